@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PEERS_ENV ?= $(HOME)/peers-env
+KERNELS ?= 5000
+SEED ?= 0
+
+.PHONY: demo test lint snapshots fuzz bench
+
+demo: $(VENV)/.base
+	$(BIN)/lanewise demo
+
+test: $(VENV)/.dev
+	LANEWISE_REQUIRE=cpu,python $(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+snapshots: $(VENV)/.dev
+	$(BIN)/pytest -q tests/test_snapshots.py --update-snapshots
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python -m tests.fuzz --count $(KERNELS) --seed $(SEED)
+
+bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python
+	$(BIN)/python benchmarks/run.py --env $(PEERS_ENV) $(ARGS)
+	$(BIN)/python benchmarks/latency.py --env $(PEERS_ENV)
+
+$(PEERS_ENV)/venv/bin/python:
+	bash benchmarks/setup.sh $(PEERS_ENV)
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@

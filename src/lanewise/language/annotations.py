@@ -1,0 +1,159 @@
+"""Annotations for kernel parameters and struct fields.
+
+Type checkers see aliases of ordinary types. At run time each is `Annotated` with a marker.
+"""
+
+import sys
+from collections.abc import Mapping
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+)
+
+import numpy as np
+
+T = TypeVar("T")
+N = TypeVar("N")
+
+
+class ArrayHint(NamedTuple):
+    """An array of `element` (a scalar type or a struct). None leaves that part open."""
+
+    element: Any
+    rank: int | None
+
+
+class FixedHint(NamedTuple):
+    element: Any
+    length: int
+
+
+class ConstHint(NamedTuple):
+    inner: Any
+
+
+if TYPE_CHECKING:
+    from typing import Protocol
+
+    from typing_extensions import TypeAliasType
+
+    E = TypeVar("E", covariant=True)
+
+    class Array(Protocol[E]):
+        """An array of any rank: a NumPy array, or a view of one inside a kernel."""
+
+        @property
+        def shape(self) -> Any: ...
+        @property
+        def dtype(self) -> Any: ...
+        @property
+        def size(self) -> int: ...
+        @property
+        def ndim(self) -> int: ...
+        @property
+        def T(self) -> Any: ...
+        @property
+        def reshape(self) -> Any: ...
+        @property
+        def view(self) -> Any: ...
+        def __len__(self) -> int: ...
+        def __iter__(self) -> Any: ...
+        def __getitem__(self, index: Any, /) -> Any: ...
+        def __setitem__(self, index: Any, value: Any, /) -> None: ...
+
+    Array1: TypeAlias = Array[T]
+    Array2: TypeAlias = Array[T]
+    Array3: TypeAlias = Array[T]
+    Array4: TypeAlias = Array[T]
+    Const: TypeAlias = Annotated[T, "compile-time value"]
+    Fixed = TypeAliasType("Fixed", tuple[T, ...], type_params=(T, N))
+
+else:
+
+    class Array:
+        """`Array[T]` annotates an array of any rank whose elements are `T`."""
+
+        rank = None
+
+        def __class_getitem__(cls, element):
+            return Annotated[np.ndarray, ArrayHint(element, cls.rank)]
+
+    class Array1(Array):
+        """`Array1[T]` annotates an array with one axis."""
+
+        rank = 1
+
+    class Array2(Array):
+        """`Array2[T]` annotates an array with two axes."""
+
+        rank = 2
+
+    class Array3(Array):
+        """`Array3[T]` annotates an array with three axes."""
+
+        rank = 3
+
+    class Array4(Array):
+        """`Array4[T]` annotates an array with four axes."""
+
+        rank = 4
+
+    class Const:
+        """`Const[T]` marks a parameter as a compile-time value; each value is compiled apart."""
+
+        def __class_getitem__(cls, inner):
+            return Annotated[inner, ConstHint(inner)]
+
+    class Fixed:
+        """`Fixed[T, Literal[4]]` annotates a struct field that holds four `T`s, as a tuple."""
+
+        def __class_getitem__(cls, arguments):
+            element, length = arguments
+            if get_origin(length) is Literal:
+                (length,) = get_args(length)
+            if type(length) is not int or length < 1:
+                raise TypeError("lw.Fixed needs a positive length: lw.Fixed[lw.f32, Literal[4]]")
+            return Annotated[tuple, FixedHint(element, length)]
+
+
+def read_annotation(annotation: Any, namespace: dict[str, Any], local: Mapping[str, Any]) -> Any:
+    """Return a hint of this module, the annotation's own type, or None where it says nothing.
+
+    Raises whatever evaluating a string annotation raises.
+    """
+    while isinstance(annotation, str):
+        annotation = eval(annotation, namespace, local)
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        for marker in arguments[1:]:
+            if isinstance(marker, ArrayHint | FixedHint | ConstHint):
+                inner = read_annotation(marker[0], namespace, local)
+                return type(marker)(inner, *marker[1:])
+        return read_annotation(arguments[0], namespace, local)
+    if annotation is Const:
+        return ConstHint(None)
+    if isinstance(annotation, type) and Array in annotation.__mro__:
+        return ArrayHint(None, getattr(annotation, "rank", None))
+    if annotation is np.ndarray:
+        return ArrayHint(None, None)
+    if origin is np.ndarray:
+        element = get_args(arguments[1]) if len(arguments) > 1 else ()
+        return ArrayHint(read_annotation(element[0], namespace, local) if element else None, None)
+    if getattr(origin, "__name__", "") == "NDArray":
+        return ArrayHint(read_annotation(arguments[0], namespace, local), None)
+    if isinstance(annotation, TypeVar) or annotation is Any or annotation is object:
+        return None
+    return annotation
+
+
+def defining_scope(depth: int) -> dict[str, Any]:
+    """The local names of the frame `depth` levels above the caller, for string annotations."""
+    frame = sys._getframe(depth + 1)
+    return {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)

@@ -1,0 +1,1 @@
+"""Device code, written in the kernel language."""
