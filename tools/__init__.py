@@ -1,0 +1,1 @@
+"""Scripts that derive and measure the device library."""
