@@ -18,8 +18,8 @@ from numpy import uint16 as u16
 from numpy import uint32 as u32
 from numpy import uint64 as u64
 
-from lanewise.errors import CompileError, DeviceError, KernelWarning
-from lanewise.language import grid
+from lanewise.errors import CompileError, DeviceError, KernelWarning, RaceError
+from lanewise.language import atomic, grid, group, warp
 from lanewise.language.annotations import Array, Array1, Array2, Array3, Array4, Const, Fixed
 from lanewise.language.bits import (
     bit_reverse,

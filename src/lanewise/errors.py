@@ -13,6 +13,12 @@ class DeviceError(RuntimeError):
     __module__ = "lanewise"
 
 
+class RaceError(RuntimeError):
+    """The `python` device saw a data race, or a read of uninitialised shared memory."""
+
+    __module__ = "lanewise"
+
+
 class KernelWarning(UserWarning):
     """A kernel is valid, but probably does not do what its author wants."""
 

@@ -2,7 +2,27 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Protocol, TypeVar
+
+R = TypeVar("R")
+
+
+class Member(Protocol):
+    """A thread's part in its group. Threads are numbered row-major, and warps are runs of them."""
+
+    group_shape: tuple[int, ...]
+    number: int
+    warp_size: int
+
+    def shared(self, shape: tuple[int, ...], dtype: Any) -> Any:
+        """The group's array for the calling site."""
+
+    def barrier(self, scope: str) -> None:
+        """Wait for the rest of the "group" or "warp", and order memory among those that meet."""
+
+    def meet(self, scope: str, name: str, value: Any, finish: Callable[[dict[int, Any]], R]) -> R:
+        """Wait likewise. One thread calls `finish` for all, with the values by number or lane."""
 
 
 class Position(threading.local):
@@ -10,6 +30,11 @@ class Position(threading.local):
 
     index: tuple[int, ...] | None = None
     shape: tuple[int, ...] = ()
+    kernel: str = "kernel"
+    member: Member | None = None
+    # The array accesses made inside this context are atomic.
+    atomically: Callable[[], AbstractContextManager[None]] = nullcontext
+    fence: Callable[[], None] = staticmethod(lambda: None)
     # Gives an array that a thread creates the device's own rules for indexing.
     wrap: Callable[[Any], Any] = staticmethod(lambda array: array)
 
@@ -36,10 +61,20 @@ def _current(name: str) -> tuple[int, ...]:
     return position.index
 
 
+def _member(name: str) -> Member:
+    _current(name)
+    if position.member is None:
+        raise ValueError(
+            f"{position.kernel} calls {name}, so it needs a group size: "
+            f"@lw.kernel(group=...) or {position.kernel}.options(group=...)"
+        )
+    return position.member
+
+
 def _index(rank: int) -> Any:
     index = _current(index_name(rank))
     if len(index) != rank:
-        raise TypeError(rank_complaint("kernel", rank, len(index)))
+        raise TypeError(rank_complaint(position.kernel, rank, len(index)))
     return index
 
 

@@ -1,0 +1,117 @@
+"""The plain meaning of `reduce` and `scan`, which groups and warps share."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.language.scalars import scalar_family, scalar_name
+from lanewise.language.threads import _member
+
+Operation = Callable[[Any, Any], Any]
+
+
+def reduce(scope: str, x: Any, op: Operation) -> Any:
+    name = f"lw.{scope}.reduce()"
+    return _member(name).meet(
+        scope, name, _plain(x), lambda values: functools.reduce(op, values.values())
+    )
+
+
+def scan(scope: str, x: Any, op: Operation, exclusive: bool, initial: Any) -> Any:
+    name = f"lw.{scope}.scan()"
+    member = _member(name)
+    x = _plain(x)
+
+    def prefixes(values: dict[int, Any]) -> dict[int, Any]:
+        items = list(values.values())
+        totals = list(itertools.accumulate(items[:-1] if exclusive else items, op))
+        if exclusive:
+            totals.insert(0, _identity(name, op, x) if initial is None else None)
+        return dict(zip(values, totals, strict=True))
+
+    place = member.number if scope == "group" else member.number % member.warp_size
+    prefix = member.meet(scope, name, x, prefixes)[place]
+    if initial is None:
+        return prefix
+    if isinstance(x, np.number) and type(initial) in (int, float):
+        initial = np.result_type(x, initial).type(initial)
+    return initial if prefix is None else op(_plain(initial), prefix)
+
+
+def _plain(x: Any) -> Any:
+    """Python's bools add up as counts, as a kernel's do. NumPy's would give their `or`."""
+    return bool(x) if isinstance(x, np.bool_) else x
+
+
+def _identity(name: str, op: Operation, x: Any) -> Any:
+    family = scalar_family(scalar_name(type(x)) or "?")
+    identities: dict[str | None, Any] = {}
+    if family in "bifc":
+        identities |= {"add": 0, "mul": 1}
+    if family == "b":
+        identities |= {"min": True, "max": False, "and": True, "or": False, "xor": False}
+    elif family == "i":
+        limits = np.iinfo(np.int64 if type(x) is int else type(x))
+        ones = -1 if limits.min else limits.max
+        identities |= {"min": limits.max, "max": limits.min, "and": ones, "or": 0, "xor": 0}
+    elif family == "f":
+        identities |= {"min": math.inf, "max": -math.inf}
+    identity = identities.get(_recognise(op))
+    if identity is None:
+        raise TypeError(
+            f"an exclusive {name} needs initial=..., the first thread's result: only add, mul, "
+            "min, max, and, or and xor on scalars have a known identity"
+        )
+    return identity if family == "b" else type(x)(identity)
+
+
+class _Operand:
+    """Stands for a number, and answers an operator between two operands with its name."""
+
+    def __init__(self, rank: int) -> None:
+        self.rank = rank
+
+    def _named(self, other: "_Operand", name: str) -> tuple[str] | None:
+        return (name,) if self.rank != other.rank else None
+
+    def __add__(self, other: "_Operand") -> object:
+        return self._named(other, "add")
+
+    def __mul__(self, other: "_Operand") -> object:
+        return self._named(other, "mul")
+
+    def __and__(self, other: "_Operand") -> object:
+        return self._named(other, "and")
+
+    def __or__(self, other: "_Operand") -> object:
+        return self._named(other, "or")
+
+    def __xor__(self, other: "_Operand") -> object:
+        return self._named(other, "xor")
+
+    def __lt__(self, other: "_Operand") -> bool:
+        return self.rank < other.rank
+
+    def __le__(self, other: "_Operand") -> bool:
+        return self.rank <= other.rank
+
+    def __bool__(self) -> bool:
+        raise TypeError("an operand has no truth value")
+
+
+def _recognise(op: Operation) -> str | None:
+    """The built-in operation that `op` is, however it is spelled, or None."""
+    low, high = _Operand(0), _Operand(1)
+    try:
+        one, other = op(low, high), op(high, low)
+    except (TypeError, AttributeError, ValueError):
+        return None
+    if one is other and isinstance(one, _Operand):
+        return "min" if one is low else "max"
+    if type(one) is tuple and len(one) == 1 and one == other:
+        return str(one[0])
+    return None

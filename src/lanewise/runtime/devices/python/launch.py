@@ -1,0 +1,94 @@
+"""Run a kernel's function once for each thread of a launch."""
+
+import contextlib
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError
+from lanewise.language.threads import position
+from lanewise.runtime.devices.python import source
+from lanewise.runtime.devices.python.arrays import View
+from lanewise.runtime.devices.python.captures import Captures
+from lanewise.runtime.devices.python.memory import Allocation, Memory
+from lanewise.runtime.devices.python.ordering import Thread
+
+
+def run(
+    function: Callable[..., Any],
+    shape: tuple[int, ...],
+    arguments: dict[str, object],
+    *,
+    group: tuple[int, ...] | None,
+    checks: bool,
+    warp_size: int = 32,
+    max_shared: int = 65536,
+) -> None:
+    """Launch `function`. With a `group`, `shape` must be whole groups.
+
+    Bounds and races are checked whatever `checks` is. Without it, an `int` wraps when stored.
+    """
+    name = getattr(function, "__name__", "kernel")
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        raise CompileError(f"{name} cannot be a kernel: it uses yield or async. Store to an array.")
+    memory = Memory(checks)
+    try:
+        call = _bind(function, arguments, Captures(memory))
+        body = functools.partial(_run_thread, call, memory, name)
+        with _launching(memory, name, shape):
+            for index in itertools.product(*map(range, shape)):
+                body(Thread(index))
+    finally:
+        memory.close()
+
+
+def _bind(
+    function: Callable[..., Any], arguments: dict[str, object], captures: Captures
+) -> Callable[[], object]:
+    translated: Any = {name: captures.translate(value, name) for name, value in arguments.items()}
+    bound = inspect.BoundArguments(inspect.signature(function), translated)
+    return functools.partial(captures.translate(function, "kernel"), *bound.args, **bound.kwargs)
+
+
+@contextlib.contextmanager
+def _launching(memory: Memory, name: str, shape: tuple[int, ...]) -> Iterator[None]:
+    """Point the language's functions at this launch, on the calling Python thread."""
+    outer = dict(vars(position))
+    position.kernel, position.shape, position.member = name, shape, None
+    position.wrap = lambda array: View.of(Allocation(memory, "local", array))
+    position.atomically = lambda: memory
+    position.fence = lambda: memory.thread.fence()
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        vars(position).clear()
+        vars(position).update(outer)
+
+
+def _run_thread(call: Callable[[], object], memory: Memory, name: str, thread: Thread) -> None:
+    memory.thread = thread
+    position.index = thread.index
+    try:
+        call()
+    except Exception as error:
+        if error is memory.reported:
+            _end_at_users_line(error)
+        else:
+            error.add_note(f"in {thread} of {name}")
+        raise
+
+
+def _end_at_users_line(error: Exception) -> None:
+    """Drop the device's own frames, so that a post-mortem debugger opens in the kernel."""
+    entry, last = error.__traceback__, None
+    while entry is not None:
+        if not entry.tb_frame.f_code.co_filename.startswith(source.HIDDEN):
+            last = entry
+        entry = entry.tb_next
+    if last is not None:
+        last.tb_next = None
