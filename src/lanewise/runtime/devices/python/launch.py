@@ -14,6 +14,7 @@ from lanewise.language.threads import position
 from lanewise.runtime.devices.python import source
 from lanewise.runtime.devices.python.arrays import View
 from lanewise.runtime.devices.python.captures import Captures
+from lanewise.runtime.devices.python.groups import Geometry, GroupLaunch
 from lanewise.runtime.devices.python.memory import Allocation, Memory
 from lanewise.runtime.devices.python.ordering import Thread
 
@@ -39,7 +40,11 @@ def run(
     try:
         call = _bind(function, arguments, Captures(memory))
         body = functools.partial(_run_thread, call, memory, name)
-        with _launching(memory, name, shape):
+        context = functools.partial(_launching, memory, name, shape)
+        if group is not None:
+            GroupLaunch(Geometry(shape, group, warp_size, max_shared), memory, body, context).run()
+            return
+        with context():
             for index in itertools.product(*map(range, shape)):
                 body(Thread(index))
     finally:

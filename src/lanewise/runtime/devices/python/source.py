@@ -113,6 +113,15 @@ def expression(code: CodeType, offset: int) -> ast.Subscript | ast.Call | None:
     return node
 
 
+def assigned_name(frame: FrameType) -> str | None:
+    """The variable that the running call's result is assigned to, if it goes straight to one."""
+    call, root = expression(frame.f_code, frame.f_lasti), definition(frame.f_code)
+    for node in ast.walk(root) if root else ():
+        if isinstance(node, ast.Assign) and node.value is call:
+            return ast.unparse(node.targets[0])
+    return None
+
+
 def describe_place(code: CodeType, offset: int) -> str:
     """The file, line and source text of an instruction, laid out as in a traceback."""
     line, end_line, column, end_column = spans(code)[offset // 2]
