@@ -22,9 +22,7 @@ Block: TypeAlias = tuple[Word, Word, Word, Word]
 
 _MULTIPLIERS = (np.uint64(0xD2511F53), np.uint64(0xCD9E8D57))
 _KEY_STEPS = tuple((np.uint64(k * 0x9E3779B9), np.uint64(k * 0xBB67AE85)) for k in range(10))
-# Three high halves share a word as digits in this base. It is odd, so that every bit of each one
-# changes the word, and its cube is below 2**30, which leaves two bits for the number of counters.
-_BASE = 1001
+_SCRAMBLER = np.uint64(0x9E3779B9)  # odd, so that multiplying by it loses no bit
 
 
 def _halves(number: Integer) -> tuple[Word, Word]:
@@ -44,18 +42,26 @@ def _philox(key: Integer, counter: Block) -> Block:
     return a, b, c, d
 
 
+def _fold(counter: Integer) -> tuple[Word, Word]:
+    """A counter in 32 + 10 bits. One that does not fit scrambles the rest into its low half."""
+    low, high = _halves(counter)
+    excess = ((high + 512) & 0xFFFFFFFF) >> 10
+    return low ^ excess * _SCRAMBLER, high & 1023
+
+
 def _pack(counters: tuple[Integer, ...]) -> Block:
-    """Philox's four words: the counters' low halves, then their high halves and their number."""
+    """Philox's four words. The top two bits count the counters, so (i,) differs from (i, 0)."""
     if len(counters) > 3:
         raise TypeError("lw.random takes a seed and at most three counters")
-    a, high_a = _halves(counters[0] if len(counters) > 0 else 0)
-    b, high_b = _halves(counters[1] if len(counters) > 1 else 0)
-    d = high_a + (len(counters) << 30)
     if len(counters) == 3:
-        c, high_c = _halves(counters[2])
-        d += high_b * _BASE + high_c * (_BASE * _BASE)
+        a, high_a = _fold(counters[0])
+        b, high_b = _fold(counters[1])
+        c, high_c = _fold(counters[2])
+        d = high_a | high_b << 10 | high_c << 20
     else:
-        c = high_b
+        a, d = _halves(counters[0] if len(counters) > 0 else 0)
+        b, c = _halves(counters[1] if len(counters) > 1 else 0)
+    d += len(counters) << 30
     return cast(a, np.uint32), cast(b, np.uint32), cast(c, np.uint32), cast(d, np.uint32)
 
 
