@@ -30,7 +30,7 @@ def launch(shape):
     shape = (shape,) if isinstance(shape, int) else tuple(shape)
 
     def threads():
-        for position.index in itertools.product(*map(range, shape)):  # noqa: B020
+        for position.index in itertools.product(*map(range, shape)):
             yield position.index
 
     saved = position.index, position.shape, position.wrap
@@ -112,7 +112,7 @@ class _Records:
         return _adapt(item) if isinstance(item, np.ndarray) else _load(item, self._array.dtype)
 
     def __setitem__(self, key, value):
-        self._array[key] = _plain(value)
+        self._array[key] = _plain(value, self._array.dtype)
 
 
 def _load(item, dtype):
@@ -135,14 +135,19 @@ def _writing_through(cls):
     """A stand-in for `cls` on which `a[i].x = v` stores into the array."""
 
     def store(self, name, value):
-        self._element[name] = _plain(value)
+        self._element[name] = _plain(value, self._element.dtype[name])
 
     return type(cls.__name__, (cls,), {"__setattr__": store, "__class__": property(lambda _: cls)})
 
 
-def _plain(value):
+def _plain(value, dtype):
+    """`value` as NumPy stores it: a tuple for a record, and a list for a fixed buffer."""
     if isinstance(value, enum.Enum):
         return value.value
     if dataclasses.is_dataclass(value):
-        value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
-    return tuple(map(_plain, value)) if isinstance(value, tuple) else value
+        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if dtype.names:
+        return tuple(
+            _plain(*pair) for pair in zip(value, map(dtype.__getitem__, dtype.names), strict=True)
+        )
+    return [_plain(item, dtype.base) for item in value] if dtype.subdtype else value
