@@ -1,0 +1,32 @@
+"""Compare random kernels with plain Python. A failure prints its seed and a shrunk kernel."""
+
+import argparse
+import os
+import sys
+
+from tests.fuzz.campaign import campaign
+from tests.fuzz.program import generate
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+    parser.add_argument("--count", type=int, default=1000, help="how many kernels")
+    parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the rest count up")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="worker processes")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--shrink", type=float, default=30, help="seconds to spend on a failure")
+    parser.add_argument("--show", action="store_true", help="print the kernels and run nothing")
+    args = parser.parse_args(argv)
+    seeds = range(args.seed, args.seed + args.count)
+    if args.show:
+        print(*map(generate, seeds), sep="\n")
+        return 0
+    results = campaign(
+        seeds, args.device, args.jobs, args.shrink, lambda report: print(report, flush=True)
+    )
+    print(results)
+    return 1 if results.failures or not results.agreed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,172 @@
+"""What a rule may use at one point of a random kernel, and the tables of rules."""
+
+import itertools
+import random
+from dataclasses import dataclass, field, replace
+
+from tests.fuzz.tree import Expr, Stmt
+
+EXPRESSIONS = []
+STATEMENTS = []
+
+
+def expression(weight, types):
+    """Register `rule(scope, type, depth)`, which returns an Expr, or None to decline."""
+
+    def register(rule):
+        EXPRESSIONS.append((rule, weight, types))
+        return rule
+
+    return register
+
+
+def statement(weight, nests=False):
+    """Register `rule(scope)`, which returns a list of Stmts, or None to decline."""
+
+    def register(rule):
+        STATEMENTS.append((rule, weight, nests))
+        return rule
+
+    return register
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Any scalar that has a name: a local, a parameter, `p.x`, `t[0]`, or a thread's element."""
+
+    name: str
+    type: str
+    bits: int = 0
+    mutable: bool = False
+    uniform: bool = False
+
+    def read(self):
+        return Expr(self.type, self.name, bits=self.bits)
+
+
+@dataclass(frozen=True)
+class Array:
+    """An array or view that is not empty. Only one that the thread owns may be written."""
+
+    name: str
+    type: str
+    rank: int
+    owned: bool = False
+    # Whether its shape is the launch's, so that the thread's own indices are in bounds.
+    like_launch: bool = False
+    uniform: bool = False
+
+
+@dataclass(frozen=True)
+class Axis:
+    index: str
+    extent: str
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: tuple[Variable | Array, ...]
+    result: str
+    # The text of any arguments that come first and are the same at every call.
+    leading: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """A variable that holds a struct or a tuple. `make` has one `{}` for each item."""
+
+    name: str
+    make: str
+    items: tuple[str, ...]
+    fields: tuple[str, ...] = ()
+    mutable: bool = True
+
+
+@dataclass
+class Unit:
+    """What all the scopes of one kernel share."""
+
+    rng: random.Random
+    types: list[str]
+    # The chance of leaving out a guard, so that a check may fail.
+    risk: float
+    # Each kernel favours a few rules and drops others, which finds more than an even mix does.
+    taste: dict
+    statements_left: int
+    definitions: list[Stmt] = field(default_factory=list)
+    options: dict = field(default_factory=lambda: {"math": "exact"})
+    counter: itertools.count = field(default_factory=itertools.count)
+
+
+@dataclass
+class Scope:
+    unit: Unit
+    names: list = field(default_factory=list)
+    # The type that `return` gives here, or None in the kernel itself.
+    result: str | None = None
+    loops: int = 0
+    depth: int = 0
+    # Whether some threads may not be here.
+    divergent: bool = False
+
+    @property
+    def rng(self):
+        return self.unit.rng
+
+    def chance(self, probability):
+        return self.rng.random() < probability
+
+    def pick(self, *choices):
+        return self.rng.choice(choices)
+
+    def risky(self):
+        return self.chance(self.unit.risk)
+
+    def fresh(self, prefix):
+        return f"{prefix}{next(self.unit.counter)}"
+
+    def some_type(self):
+        return self.rng.choice(self.unit.types)
+
+    def find(self, kind, **wanted):
+        """A random name of a kind with the wanted attributes, recent ones first; or None."""
+        found = [
+            name
+            for name in self.names
+            if isinstance(name, kind) and all(getattr(name, k) == v for k, v in wanted.items())
+        ]
+        return self.rng.choices(found, range(2, len(found) + 2))[0] if found else None
+
+    def inner(self, **changes):
+        """The scope of a nested block, whose new names are not seen outside it."""
+        return replace(self, **{"names": list(self.names), "depth": self.depth + 1, **changes})
+
+    def uniform(self):
+        """The scope in which every expression has one value for all threads."""
+        return replace(self, names=[n for n in self.names if getattr(n, "uniform", False)])
+
+    def expr(self, type, depth=2):
+        rules = [(rule, weight) for rule, weight, types in EXPRESSIONS if type in types]
+        if depth <= 0 or self.chance(0.15):
+            rules = rules[:1]  # the first rule is the leaf, which never declines
+        return self._apply(rules, type, depth - 1)
+
+    def block(self, length):
+        body = []
+        for _ in range(length):
+            self.unit.statements_left -= 1
+            may_nest = self.depth < MAX_DEPTH and self.unit.statements_left > 0
+            body += self._apply([(r, w) for r, w, nests in STATEMENTS if may_nest or not nests])
+        return body
+
+    def _apply(self, rules, *arguments):
+        weights = [weight * self.unit.taste[rule] for rule, weight in rules]
+        while True:
+            ((rule, _),) = self.rng.choices(rules, weights)
+            made = rule(self, *arguments)
+            if made is not None:
+                return made
+
+
+MAX_DEPTH = 5

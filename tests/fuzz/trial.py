@@ -1,0 +1,76 @@
+"""Run one random kernel on a device and in plain Python, and compare."""
+
+import importlib.util
+import itertools
+import sys
+import traceback
+import warnings
+from typing import NamedTuple
+
+import lanewise as lw
+from tests import oracle
+from tests.fuzz import inputs, referee
+
+# The kernel was compared, and either wrote the right values or raised the right exception.
+AGREED = ("same values", "same exception")
+# The kernel was not compared. Shrinking makes invalid ones, but the generator must not.
+UNDECIDED, INVALID = "undecided", "invalid"
+
+_numbers = itertools.count()
+
+
+class Verdict(NamedTuple):
+    kind: str
+    detail: str = ""
+
+    @property
+    def failed(self):
+        return self.kind not in (*AGREED, UNDECIDED)
+
+
+def trial(program, device, folder):
+    source = program.source()
+    arguments, expected = inputs.build(program.parameters())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # random kernels fall into every trap that has a warning
+        try:
+            raised = referee.judge(source, program.shape, arguments.values())
+        except referee.Undecided as reason:
+            return Verdict(UNDECIDED, str(reason))
+        except Exception:
+            return Verdict(INVALID, traceback.format_exc(limit=-2))
+        arguments, actual = inputs.build(program.parameters())
+        try:
+            _launch(source, folder, program.shape, arguments, device=device, **program.options)
+        except Exception as error:
+            name = type(error).__name__
+            if name not in raised:
+                wanted = " or ".join(sorted(raised)) or "no exception"
+                report = "".join(traceback.format_exception(error.__cause__ or error, limit=-3))
+                return Verdict(f"unexpected {name}", f"expected {wanted}\n{report}")
+            # What a failed launch wrote inside its arrays is unspecified.
+            for name in actual:
+                arguments[name][...] = expected[name][...] = 1
+            return _compare(actual, expected, "stray store") or Verdict("same exception")
+    if raised:
+        return Verdict("missed exception", f"expected {' or '.join(sorted(raised))}")
+    return _compare(actual, expected, "wrong values") or Verdict("same values")
+
+
+def _compare(actual, expected, kind):
+    for name, buffer in expected.items():
+        if problem := oracle.difference(actual[name], buffer, f"the buffer around {name}"):
+            return Verdict(kind, problem)
+    return None
+
+
+def _launch(source, folder, shape, arguments, **options):
+    path = folder / f"random_kernel_{next(_numbers)}.py"
+    path.write_text(source)
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    sys.modules[path.stem] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+        lw.kernel(**options)(module.kernel)[shape](*arguments.values())
+    finally:
+        del sys.modules[path.stem]

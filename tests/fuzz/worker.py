@@ -1,0 +1,71 @@
+"""Run trials in another process, so that a crash or a hang is a verdict like any other."""
+
+import multiprocessing
+import os
+import tempfile
+from pathlib import Path
+
+from tests.fuzz.trial import Verdict, trial
+
+PATIENCE_SECONDS = 30
+# Compiled code is never unloaded, so a long campaign needs a new process now and then.
+TRIALS_PER_PROCESS = 400
+
+
+def _serve(connection, device, folder):
+    os.environ["LANEWISE_CACHE"] = str(folder / "cache")
+    while True:
+        try:
+            program = connection.recv()
+        except EOFError:
+            return
+        connection.send(trial(program, device, folder))
+
+
+class Worker:
+    def __init__(self, device):
+        self._device = device
+        self._process = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._stop()
+
+    def trial(self, program, patience=PATIENCE_SECONDS):
+        if self._process is None:
+            self._start()
+        try:
+            self._connection.send(program)
+            if not self._connection.poll(patience):
+                self._stop()
+                return Verdict("hang", f"no result in {patience} s")
+            verdict = self._connection.recv()
+        except (EOFError, ConnectionError):
+            self._process.join(patience)
+            return Verdict("crash", f"exit code {self._stop()}")
+        self._trials += 1
+        if self._trials == TRIALS_PER_PROCESS:
+            self._stop()
+        return verdict
+
+    def _start(self):
+        context = multiprocessing.get_context("spawn")
+        self._folder = tempfile.TemporaryDirectory(prefix="lanewise-fuzz-")
+        self._connection, other_end = context.Pipe()
+        arguments = (other_end, self._device, Path(self._folder.name))
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
+        self._process.start()
+        self._trials = 0
+        other_end.close()
+
+    def _stop(self):
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        process.join()
+        self._connection.close()
+        self._folder.cleanup()
+        return process.exitcode

@@ -1,0 +1,93 @@
+"""Random kernels agree with plain Python, and the machinery that says so can see a failure."""
+
+import dataclasses
+import os
+import time
+
+import pytest
+
+from tests.fuzz.__main__ import main
+from tests.fuzz.campaign import campaign
+from tests.fuzz.inputs import ArrayInput, ScalarInput
+from tests.fuzz.program import Program, generate
+from tests.fuzz.shrink import shrink
+from tests.fuzz.tree import Stmt
+from tests.fuzz.trial import trial
+from tests.fuzz.worker import Worker
+
+BATCH = 25
+
+
+@pytest.mark.parametrize("first", range(0, 150, BATCH))
+def test_random_kernels_agree_with_python(first, compiled_device):
+    results = campaign(range(first, first + BATCH), compiled_device, shrink_seconds=5)
+    assert not results.failures, "\n".join(results.failures)
+    assert results.agreed >= 0.9 * BATCH, results
+
+
+def test_a_seed_always_gives_the_same_kernel():
+    assert [str(generate(seed)) for seed in range(9)] == [str(generate(seed)) for seed in range(9)]
+    assert len({generate(seed).source() for seed in range(9)}) == 9
+
+
+def written(*lines, **options):
+    inputs = {"x": ArrayInput("u8", (67,), "c", "small", 0), "n": ScalarInput("int", 2**62)}
+    return Program((67,), inputs, options, [], [Stmt(line) for line in ("i = lw.index()", *lines)])
+
+
+@pytest.mark.parametrize(
+    ("program", "kind"),
+    [
+        (written("x[i] += 1"), "same values"),
+        (written("x[i + 1] = 0"), "same exception"),
+        (written("x[i] = n * 4 % 7"), "undecided"),
+        (written("x[i] = missing"), "invalid"),
+        # A merge gives one type in a kernel and two in Python.
+        (written("x[i] = isinstance(1 if i else 0.5, float)"), "wrong values"),
+        (written("assert i < 5", checks=False), "missed exception"),
+        (written("x[i] = len([i])"), "unexpected CompileError"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_trial_tells_the_outcomes_apart(program, kind, tmp_path):
+    assert trial(program, "cpu", tmp_path).kind == kind
+
+
+class Fatal(ScalarInput):
+    def build(self):
+        os._exit(3)
+
+
+class Endless(ScalarInput):
+    def build(self):
+        time.sleep(600)
+
+
+def test_a_worker_survives_a_crash_and_a_hang():
+    good = written("x[i] = n % 7")
+
+    def with_input(cls):
+        return dataclasses.replace(good, inputs={**good.inputs, "n": cls("int", 0)})
+
+    with Worker("cpu") as worker:
+        assert worker.trial(with_input(Fatal)) == ("crash", "exit code 3")
+        assert worker.trial(with_input(Endless), patience=1).kind == "hang"
+        assert worker.trial(good).kind == "same values"
+
+
+def test_shrinking_keeps_only_what_the_failure_needs():
+    def fails(program):
+        return "while" in program.source()
+
+    program = next(filter(fails, map(generate, range(100))))
+    smaller = shrink(program, fails, seconds=60)
+    assert fails(smaller)
+    assert smaller.source().count("\n") < 12 < program.source().count("\n")
+
+
+def test_the_command_prints_failing_seeds_and_exits_with_one(capsys):
+    common = ["--count", "2", "--seed", "7", "--jobs", "1", "--shrink", "0"]
+    assert main([*common, "--device", "no-such-device"]) == 1
+    assert "seed 8" in capsys.readouterr().out
+    assert main(common) == 0
+    assert "2 agreed" in capsys.readouterr().out
