@@ -5,6 +5,7 @@ component apart. `index` is an int or a tuple. Operands are converted to the ele
 store would convert them. Atomics are relaxed: only `fence` makes them order other accesses.
 """
 
+import functools as _functools
 import math as _math
 import operator as _operator
 from collections.abc import Callable
@@ -35,8 +36,10 @@ __all__ = [
 ]
 
 _TYPES = ("i32", "i64", "u32", "u64", "f32", "f64")
+_NUMBERS = (int, float, _np.number)
 
 
+@_functools.lru_cache(maxsize=64)
 def _check(element: _np.dtype[Any]) -> None:
     for name in element.names or ():
         _check(element[name].base)
@@ -46,6 +49,8 @@ def _check(element: _np.dtype[Any]) -> None:
 
 def _components(value: Any) -> tuple[Any, ...] | None:
     """The parts of a row, a tuple or a vector. None for a number."""
+    if isinstance(value, _NUMBERS):
+        return None
     if isinstance(value, tuple | _np.ndarray | _np.void):
         return tuple(iter(value))  # type: ignore[arg-type, unused-ignore]
     names = _field_names(type(value))
@@ -58,16 +63,20 @@ def _shaped_like(model: Any, parts: tuple[Any, ...]) -> Any:
 
 
 def _convert(value: Any, cls: Any) -> Any:
-    return cls(int(value)) if isinstance(value, int) else _cast(value, cls)
+    if type(value) is cls:
+        return value
+    if isinstance(value, int):
+        return cls(int(value))
+    if _components(value) is not None:
+        raise TypeError("an atomic on one number needs a number as its operand")
+    return _cast(value, cls)
 
 
 def _each(rule: Callable[..., Any], old: Any, *operands: Any) -> Any:
     """`rule` on each component of `old` and of the operands. A number serves every component."""
     parts = _components(old)
     if parts is None:
-        if any(_components(operand) is not None for operand in operands):
-            raise TypeError("an atomic on one number needs a number as its operand")
-        return _convert(rule(old, *(_convert(x, type(old)) for x in operands)), type(old))
+        return _convert(rule(old, *[_convert(x, type(old)) for x in operands]), type(old))
     columns = [_components(operand) or (operand,) * len(parts) for operand in operands]
     for column in columns:
         if len(column) != len(parts):
@@ -99,7 +108,8 @@ def load(array: Any, index: Any) -> Any:
     """`array[index]`, which other threads may be changing with atomics. A row gives a tuple."""
     _check(array.dtype)
     with position.atomically():
-        return _each(lambda x: x, array[index])
+        value = array[index]
+        return value if isinstance(value, _NUMBERS) else _each(lambda x: x, value)
 
 
 def store(array: Any, index: Any, value: Any) -> None:

@@ -95,8 +95,10 @@ class View:
         return str(self._array)
 
     def _locate(self, key: Any) -> int | None:
-        """The address of the element, if `key` is plain ints within bounds, as most are."""
+        """The address of the element, if `key` is integers within bounds, as most are."""
         shape = self.shape
+        if type(key) is not int and isinstance(key, np.integer):
+            key = int(key)
         if type(key) is int:
             if len(shape) == 1 and 0 <= key < shape[0]:
                 return self._address + key * self.strides[0]

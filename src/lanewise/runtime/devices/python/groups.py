@@ -148,6 +148,7 @@ class Lane(Task):
     """One thread of a group. It is the `Member` that `lw.group` and `lw.warp` call."""
 
     _root: FrameType
+    _rounds: dict[FrameType, progress.Rounds]
     meeting: Meeting
 
     def __init__(self, team: Team, number: int, thread: ordering.Thread) -> None:
@@ -160,7 +161,9 @@ class Lane(Task):
     def run(self) -> None:
         position.member = self
         self._root = sys._getframe()
+        self._rounds = self.team.launch.tracers[threading.get_ident()].rounds
         self.team.launch.body(self.thread)
+        self._rounds.clear()  # of generators that were dropped half way
         del self._root
 
     def shared(self, shape: tuple[int, ...], dtype: Any) -> View:
@@ -183,8 +186,7 @@ class Lane(Task):
         chain = progress.call_chain(sys._getframe(1), self._root)
         if scope == "warp":
             progress.require_source(chain, name)
-        rounds = self.team.launch.tracers[threading.get_ident()].rounds
-        wait = Wait(scope, name, progress.progress(chain, rounds), chain[-1], value)
+        wait = Wait(scope, name, progress.progress(chain, self._rounds), chain[-1], value)
         self._pause(wait)
         if self.absentee is not None:
             raise self.team.launch.memory.report(_not_reached(self, wait, self.absentee))

@@ -122,6 +122,8 @@ def _parents(code: CodeType) -> dict[ast.AST, ast.AST]:
 
 def _find_use(code: CodeType, offset: int) -> Use:
     parents = _parents(code)
+    while dis.opname[code.co_code[offset]] == "CACHE":  # where a frame may rest during a call
+        offset -= 2
     if dis.opname[code.co_code[offset]] == "FOR_ITER":
         return _use_of_variable(_loop_variable(code, offset), parents)
     node = source.expression(code, offset)
