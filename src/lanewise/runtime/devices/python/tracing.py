@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from lanewise.runtime.devices.python import progress, source
+from lanewise.runtime.devices.python.workers import Abandoned
 
 Trace = Callable[[FrameType, Any, Any], Any]
 
@@ -76,6 +77,9 @@ class Tracer:
         return self._frame_hook
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Trace | None:
+        if event == "exception" and argument[0] is Abandoned and _debugger(self._tool):
+            self._tool = None  # the failure is another thread's, so this one must not stop
+            self._tool_frames.clear()
         theirs = self._tool_frames.get(frame)
         if theirs is not None:
             self._tool_frames[frame] = theirs(frame, event, argument) or theirs

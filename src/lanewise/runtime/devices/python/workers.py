@@ -15,7 +15,7 @@ _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.1
 
 
-class _Abandoned(BaseException):
+class Abandoned(BaseException):
     """Unwinds a kernel thread whose launch has failed."""
 
 
@@ -59,7 +59,7 @@ class Crew:
     def poll(self) -> None:
         """End the calling task if the launch is over."""
         if self._stopping:
-            raise _Abandoned
+            raise Abandoned
 
     def pause(self, task: Task) -> None:
         """Let other tasks run, until the schedule names `task` again."""
