@@ -1,0 +1,199 @@
+"""Modules, functions, operations and values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
+
+from lanewise.ir import ops
+from lanewise.ir.ops import Opcode
+from lanewise.ir.types import BOOL, I64, VOID, Type
+
+# No array extent or launch extent reaches this, so index arithmetic has room before it wraps.
+MAX_EXTENT = 2**48
+# The bound that the launcher's "small" fact puts on extents and `int` arguments.
+SMALL = 2**30
+
+
+class Location(NamedTuple):
+    """A span of the user's source. `end` is -1 where it runs past its first line."""
+
+    file: str
+    function: str
+    line: int
+    column: int
+    end: int
+    text: str
+    caller: "Location | None" = None
+
+    def called_from(self, caller: "Location") -> "Location":
+        return self._replace(caller=self.caller.called_from(caller) if self.caller else caller)
+
+
+class Message(NamedTuple):
+    """A `str.format` template, the Python class of each value, and the exception to raise."""
+
+    template: str
+    classes: tuple[str, ...] = ()
+    error: str = ""
+    optional: bool = False  # whether `checks=False` drops it
+
+
+class Table(NamedTuple):
+    """Read-only data."""
+
+    element: Type
+    values: tuple[Any, ...]
+
+
+class Value:
+    __slots__ = ("type",)
+    type: Type
+
+
+class Const(Value):
+    """A constant. `const` makes each only once."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, type_: Type, value: Any) -> None:
+        self.type, self.value = type_, value
+
+
+class Var(Value):
+    """A parameter of a function or a loop, or a result of a construct or a call.
+
+    `bounds` is a fact about a kernel's parameter: the range of an integer, or of the offsets from
+    a pointer that are in its array.
+    """
+
+    __slots__ = ("bounds", "name", "owner")
+
+    def __init__(self, type_: Type, name: str = "", owner: "Op | None" = None) -> None:
+        self.type, self.name, self.owner = type_, name, owner
+        self.bounds: tuple[int, int] | None = None
+
+
+Region: TypeAlias = list["Op"]
+
+
+class Op(Value):
+    """An operation, and the value that it gives if its type is not void."""
+
+    __slots__ = ("attr", "code", "location", "operands", "params", "regions", "results")
+
+    def __init__(
+        self,
+        code: Opcode,
+        operands: Sequence[Value] = (),
+        type_: Type = VOID,
+        attr: Any = None,
+        location: Location | None = None,
+    ) -> None:
+        self.code, self.operands, self.type = code, operands, type_
+        self.attr = attr  # of the kind that `code.attribute` names
+        self.location = location
+        self.regions: Sequence[Region] = ()
+        self.params: Sequence[Var] = ()
+        self.results: Sequence[Var] = ()
+
+
+@dataclass(eq=False)
+class Function:
+    """Its body's last operation is its only `return`, unless it cannot return at all."""
+
+    name: str
+    params: list[Var] = field(default_factory=list)
+    body: Region = field(default_factory=list)
+
+
+class Input(NamedTuple):
+    """A run-time argument. An array takes a pointer, its extents and its strides as parameters."""
+
+    name: str
+    rank: int | None = None
+    itemsize: int = 0
+
+    @property
+    def width(self) -> int:
+        return 1 if self.rank is None else 1 + 2 * self.rank
+
+
+@dataclass(eq=False)
+class Module:
+    """A kernel, with the functions that it calls, and the launch that it is made for."""
+
+    kernel: Function
+    inputs: tuple[Input, ...] = ()
+    rank: int = 1
+    group: tuple[int, ...] | None = None
+    math: str = "fused"
+    grid_limit: int = MAX_EXTENT
+
+    def with_body(self, body: Region) -> "Module":
+        return replace(self, kernel=Function(self.kernel.name, self.kernel.params, body))
+
+    def functions(self) -> list[Function]:
+        """Callees before their callers; the kernel is last."""
+        found: dict[Function, None] = {}
+
+        def visit(function: Function) -> None:
+            for op in walk(function.body):
+                if op.code.attribute == "callee" and op.attr not in found:
+                    visit(op.attr)
+            found[function] = None
+
+        visit(self.kernel)
+        return list(found)
+
+    def input_params(self) -> Iterator[tuple[Input, list[Var]]]:
+        start = 0
+        for item in self.inputs:
+            yield item, self.kernel.params[start : start + item.width]
+            start += item.width
+
+
+_CONSTANTS: dict[tuple[Type, object], Const] = {}
+
+
+def const(type_: Type, value: Any) -> Const:
+    """The constant of this type that is nearest to `value`; integers wrap."""
+    key: object
+    if type_.is_float:
+        value = type_.round(float(value))
+        key = (value.hex(), math.copysign(1, value))
+    else:
+        key = value = type_.wrap(int(value))
+    found = _CONSTANTS.get((type_, key))
+    return found or _CONSTANTS.setdefault((type_, key), Const(type_, value))
+
+
+def i64(value: int) -> Const:
+    return const(I64, value)
+
+
+TRUE, FALSE = const(BOOL, 1), const(BOOL, 0)
+
+
+def walk(region: Region) -> Iterator[Op]:
+    """Every operation under a region, in program order."""
+    stack = [iter(region)]
+    while stack:
+        for op in stack[-1]:
+            yield op
+            if op.regions:
+                stack.extend(iter(inner) for inner in reversed(op.regions))
+                break
+        else:
+            stack.pop()
+
+
+def made_by(value: Value, code: Opcode) -> Op | None:
+    """`value` as an operation, if it is one with this code."""
+    return value if isinstance(value, Op) and value.code is code else None
+
+
+def address_terms(address: Op) -> list[tuple[Value, Value]]:
+    """The (index, stride) pairs of an `address`."""
+    assert address.code is ops.ADDRESS
+    return list(zip(address.operands[1::2], address.operands[2::2], strict=True))

@@ -1,0 +1,196 @@
+"""The table of operations. The verifier, printer, parser, folder and analyses all read it.
+
+A signature lists operand types, then the result. A capital letter stands for one type throughout
+the signature: N a number, I an integer, F a float, L an integer or bool, S any scalar, P a
+pointer, A anything. `?` is a type of its own, `*` is any further operands, and a result of `?`
+is stated by whoever builds the operation.
+
+Pure operations are total: they never trap, so they may run on lanes that do not want them.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+from lanewise.ir import evaluate
+
+# pure: none. read, write: memory. effect: must stay, and in order. convergent: an effect whose
+# result depends on which threads arrive together. construct: owns regions. jump: ends a region.
+Effect = Literal["pure", "read", "write", "effect", "convergent", "construct", "jump"]
+# How the result differs between threads: as its operands do, always, or never within a warp or
+# a group.
+Varies = Literal["operands", "thread", "warp", "group"]
+# The kind of `Op.attr`. mode: "fused" or "fast", or None for exact rounding. stream: whether to
+# bypass the caches. target: the construct that a jump names.
+AttributeKind = Literal[
+    "none", "mode", "number", "name", "stream", "message", "callee", "table", "target"
+]
+
+BY_NAME: dict[str, "Opcode"] = {}
+
+
+class Opcode:
+    __slots__ = (
+        "attribute",
+        "commutes",
+        "cost",
+        "effect",
+        "fold",
+        "name",
+        "operands",
+        "pure",
+        "result",
+        "varies",
+    )
+
+    def __init__(
+        self,
+        name: str,
+        signature: str,
+        fold: Callable[..., Any] | None = None,
+        *,
+        effect: Effect = "pure",
+        varies: Varies = "operands",
+        attribute: AttributeKind = "none",
+        commutes: bool = False,
+        cost: int = 1,
+    ) -> None:
+        operands, _, result = signature.partition("->")
+        self.name, self.operands, self.result = name, operands.split(), result.strip() or "void"
+        self.fold, self.effect, self.varies, self.attribute = fold, effect, varies, attribute
+        self.commutes, self.cost, self.pure = commutes, cost, effect == "pure"
+        BY_NAME[name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+# Arithmetic. Integers wrap. Integer division floors, and gives 0 for a divisor of 0.
+ADD = Opcode("add", "N N -> N", lambda _, a, b: a + b, attribute="mode", commutes=True)
+SUB = Opcode("sub", "N N -> N", lambda _, a, b: a - b, attribute="mode")
+MUL = Opcode("mul", "N N -> N", lambda _, a, b: a * b, attribute="mode", commutes=True)
+DIV = Opcode("div", "F F -> F", evaluate.divide, attribute="mode", cost=8)
+FLOORDIV = Opcode("floordiv", "I I -> I", lambda _, a, b: b and a // b, cost=16)
+MOD = Opcode("mod", "I I -> I", lambda _, a, b: b and a % b, cost=16)
+MULHI = Opcode("mulhi", "I I -> I", lambda t, a, b: a * b >> t.bits, commutes=True, cost=4)
+NEG = Opcode("neg", "N -> N", lambda _, a: -a)
+ABS = Opcode("abs", "N -> N", lambda _, a: abs(a))
+MIN = Opcode("min", "I I -> I", lambda _, a, b: min(a, b), commutes=True)
+MAX = Opcode("max", "I I -> I", lambda _, a, b: max(a, b), commutes=True)
+
+# Floats.
+FMA = Opcode("fma", "F F F -> F")
+SQRT = Opcode("sqrt", "F -> F", attribute="mode", cost=8)
+RSQRT = Opcode("rsqrt", "F -> F", attribute="mode", cost=8)
+FLOOR = Opcode("floor", "F -> F")
+CEIL = Opcode("ceil", "F -> F")
+TRUNC = Opcode("trunc", "F -> F")
+RINT = Opcode("rint", "F -> F")
+COPYSIGN = Opcode("copysign", "F F -> F", lambda _, a, b: math.copysign(a, b))
+# The function of the math library that the attribute names; a pass links it in.
+MATH = Opcode("math", "* -> ?", attribute="name", cost=32)
+
+# Bits. A shift by the width or more, or by a negative count, gives 0 or -1.
+AND = Opcode("and", "L L -> L", lambda _, a, b: a & b, commutes=True)
+OR = Opcode("or", "L L -> L", lambda _, a, b: a | b, commutes=True)
+XOR = Opcode("xor", "L L -> L", lambda _, a, b: a ^ b, commutes=True)
+NOT = Opcode("not", "L -> L", lambda _, a: ~a)
+SHL = Opcode("shl", "I I -> I", evaluate.shift_left)
+SHR = Opcode("shr", "I I -> I", evaluate.shift_right)
+POPCOUNT = Opcode("popcount", "I -> I", lambda t, a: (a % (1 << t.bits)).bit_count())
+CLZ = Opcode("clz", "I -> I", lambda t, a: t.bits - (a % (1 << t.bits)).bit_length())
+CTZ = Opcode("ctz", "I -> I", lambda t, a: (a & -a).bit_length() - 1 if a else t.bits)
+BIT_REVERSE = Opcode("bit_reverse", "I -> I", cost=8)
+
+# Comparison and choice. Only `ne` is true of a NaN.
+EQ = Opcode("eq", "S S -> bool", lambda _, a, b: a == b, commutes=True)
+NE = Opcode("ne", "S S -> bool", lambda _, a, b: a != b, commutes=True)
+LT = Opcode("lt", "N N -> bool", lambda _, a, b: a < b)
+LE = Opcode("le", "N N -> bool", lambda _, a, b: a <= b)
+# 0 <= index < extent, for an extent that is not negative.
+WITHIN = Opcode("within", "I I -> bool", lambda _, a, b: 0 <= a < b)
+SELECT = Opcode("select", "bool A A -> A")
+
+# Between integers a conversion wraps; from a float it saturates, and NaN gives 0.
+CONVERT = Opcode("convert", "S -> ?", evaluate.convert)
+BITCAST = Opcode("bitcast", "S -> ?", evaluate.bitcast, cost=0)
+
+# Memory. An address is a base plus pairs of an index (i32 or i64) and a stride in bytes (i64).
+ADDRESS = Opcode("address", "P * -> P")
+TABLE = Opcode("table", "-> constant", attribute="table", cost=0)
+# Uninitialised storage of so many bytes: a thread's own, or one named by the group.
+LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute="number")
+SHARED = Opcode("shared", "i64 -> shared", attribute="name", varies="group", cost=0)
+LOAD = Opcode("load", "P -> ?", effect="read", attribute="stream", cost=2)
+STORE = Opcode("store", "P S", effect="write", attribute="stream", cost=2)
+# Marks an element that `a[j] op= v` updates, until the analysis of lost updates has seen it.
+UPDATE = Opcode("update", "P", effect="effect", attribute="message", cost=0)
+
+# Atomics give the old value. The attribute is one of ATOMICS.
+ATOMIC = Opcode("atomic", "P N -> N", effect="write", varies="thread", attribute="name", cost=32)
+COMPARE_EXCHANGE = Opcode(
+    "compare_exchange", "P I I -> I", effect="write", varies="thread", cost=32
+)
+ATOMIC_LOAD = Opcode("atomic_load", "P -> ?", effect="effect", varies="thread", cost=8)
+FENCE = Opcode("fence", "", effect="effect")
+ATOMICS = ("add", "min", "max", "and", "or", "xor", "exchange")
+
+# A false condition ends the launch with the message, filled in from the other operands.
+CHECK = Opcode("check", "bool *", effect="effect", attribute="message")
+PRINT = Opcode("print", "*", effect="effect", attribute="message", cost=64)
+
+# The kernel's parameter of this number, as a called function sees a captured array or number.
+ARGUMENT = Opcode("argument", "-> A", attribute="number", cost=0)
+
+# The thread's place. The attribute is an axis.
+INDEX = Opcode("index", "-> i64", varies="thread", attribute="number", cost=0)
+GRID_SIZE = Opcode("grid_size", "-> i64", attribute="number", cost=0)
+GROUP_ID = Opcode("group_id", "-> i64", varies="group", attribute="number", cost=0)
+THREAD = Opcode("thread", "-> i64", varies="thread", attribute="number", cost=0)
+WARP_ID = Opcode("warp_id", "-> i64", varies="warp", cost=0)
+LANE = Opcode("lane", "-> i64", varies="thread", cost=0)
+
+# May be true only if the last index is in [first, second). On the CPU it is true for whole vectors.
+INTERIOR = Opcode("interior", "i64 i64 -> bool", effect="read", varies="warp")
+# So many bytes that the lanes of one vector share: their local arrays, once a pass has laid them out.
+SCRATCH = Opcode("scratch", "-> private", effect="read", attribute="number")
+
+# Collectives act on the lanes that are together, or on the whole group. The attribute of a
+# reduction or an inclusive scan is one of COMBINERS.
+BARRIER = Opcode("barrier", "", effect="convergent")
+WARP_BARRIER = Opcode("warp_barrier", "", effect="convergent")
+BALLOT = Opcode("ballot", "bool -> u64", effect="convergent", varies="warp")
+SHUFFLE = Opcode("shuffle", "S i64 -> S", effect="convergent", varies="thread", cost=2)
+WARP_FIRST = Opcode("warp_first", "S -> S", effect="convergent", varies="warp")
+WARP_REDUCE = Opcode("warp_reduce", "S -> S", effect="convergent", varies="warp", attribute="name")
+WARP_SCAN = Opcode("warp_scan", "S -> S", effect="convergent", varies="thread", attribute="name")
+COMBINERS = ("add", "mul", "min", "max", "and", "or", "xor")
+# Collectives with any operator: the attribute is a function that combines two groups of values.
+# Passes lower them to the operations above. A broadcast's last operand is the thread.
+REDUCE_WARP_WITH, SCAN_WARP_WITH, REDUCE_GROUP_WITH, SCAN_GROUP_WITH = (
+    Opcode(name, "*", effect="convergent", varies=varies, attribute="callee")  # type: ignore[arg-type]
+    for name, varies in (
+        ("reduce_warp_with", "warp"),
+        ("scan_warp_with", "thread"),
+        ("reduce_group_with", "group"),
+        ("scan_group_with", "thread"),
+    )
+)
+GROUP_SHUFFLE = Opcode("group_shuffle", "*", effect="convergent", varies="thread")
+BROADCAST = Opcode("broadcast", "*", effect="convergent", varies="group")
+
+# Control. A region ends in one jump, and a construct's results come from the exits that name it.
+IF = Opcode("if", "bool", effect="construct")
+LOOP = Opcode("loop", "*", effect="construct")
+BLOCK = Opcode("block", "", effect="construct")
+# Runs its region for every thread of the group. Back ends without real threads cut groups so.
+EACH_THREAD = Opcode("each_thread", "", effect="construct")
+CALL = Opcode("call", "*", effect="effect", varies="thread", attribute="callee")
+EXIT = Opcode("exit", "*", effect="jump", attribute="target", cost=0)
+CONTINUE = Opcode("continue", "*", effect="jump", attribute="target", cost=0)
+RETURN = Opcode("return", "*", effect="jump", cost=0)
+UNREACHABLE = Opcode("unreachable", "", effect="jump", cost=0)
+
+COMPARISONS = frozenset({EQ, NE, LT, LE, WITHIN})
+# The operations that change the memory which their first operand points to.
+WRITES = frozenset(code for code in BY_NAME.values() if code.effect == "write")

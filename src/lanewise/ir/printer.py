@@ -1,0 +1,102 @@
+"""The text form of a module. `parser` reads it back."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from lanewise.ir.nodes import Const, Function, Module, Op, Region, Value, Var
+from lanewise.ir.types import VOID
+
+MAGIC = "lanewise-ir"
+FORMAT_VERSION = 1
+
+
+def print_module(module: Module, *, locations: bool = False) -> str:
+    header = {
+        "rank": module.rank,
+        "group": module.group,
+        "math": module.math,
+        "grid_limit": module.grid_limit,
+        "inputs": module.inputs,
+    }
+    lines = [f"{MAGIC} {FORMAT_VERSION}", f"module {json.dumps(header)}"]
+    functions, names = {}, _Names()
+    for function in module.functions():
+        functions[function] = "@" + names.fresh(function.name)
+        lines += ["", *_Printer(functions, locations).function(function)]
+    return "\n".join(lines) + "\n"
+
+
+def _number(value: float) -> str:
+    return "-nan" if value != value and math.copysign(1, value) < 0 else repr(value)
+
+
+class _Names:
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+
+    def fresh(self, hint: str) -> str:
+        hint = re.sub(r"\W+", "_", hint).strip("_").lstrip("0123456789")
+        count = self.counts[hint]
+        self.counts[hint] += 1
+        return str(count) if not hint else f"{hint}.{count}" if count else hint
+
+
+class _Printer:
+    def __init__(self, functions: dict[Function, str], locations: bool) -> None:
+        self.functions, self.locations = functions, locations
+        self.fresh = _Names().fresh
+        self.names: dict[Value, str] = {}
+        self.labels: dict[Op, str] = {}
+        self.lines: list[str] = []
+
+    def function(self, function: Function) -> list[str]:
+        self.lines.append(
+            f"function {self.functions[function]}({self.declare(function.params)}) {{"
+        )
+        self.region(function.body, "  ")
+        return [*self.lines, "}"]
+
+    def declare(self, values: Sequence[Value]) -> str:
+        parts = []
+        for value in values:
+            self.names[value] = "%" + self.fresh(value.name if isinstance(value, Var) else "")
+            bounds = value.bounds if isinstance(value, Var) else None
+            parts.append(f"{self.names[value]}: {value.type}" + (f" {[*bounds]}" if bounds else ""))
+        return ", ".join(parts)
+
+    def use(self, value: Value) -> str:
+        if isinstance(value, Const):
+            return f"{value.type}({_number(value.value)})"
+        return self.names.get(value, "%undefined")
+
+    def attribute(self, op: Op) -> str:
+        if op.regions:
+            return " " + self.labels.setdefault(op, f"^{len(self.labels)}")
+        if op.attr is None:
+            return ""
+        match op.code.attribute:
+            case "target":
+                return " " + self.labels.get(op.attr, "^undefined")
+            case "callee":
+                return " " + self.functions[op.attr]
+            case "table":
+                return " " + json.dumps([op.attr.element.name, [*map(_number, op.attr.values)]])
+            case "message":
+                return " " + json.dumps(op.attr)
+        return " " + json.dumps([op.attr])
+
+    def region(self, region: Region, indent: str) -> None:
+        for op in region:
+            operands = ", ".join(map(self.use, op.operands))
+            results = self.declare(op.results if op.type is VOID else [op])
+            line = f"{indent}{results}{' = ' if results else ''}{op.code.name}{self.attribute(op)}"
+            line += f" {operands}" if operands else ""
+            line += f" as ({self.declare(op.params)})" if op.params else ""
+            line += f" at {json.dumps(op.location)}" if self.locations and op.location else ""
+            self.lines.append(line + (" {" if op.regions else ""))
+            for inner in op.regions:
+                self.region(inner, indent + "  ")
+                self.lines.append(indent + ("}" if inner is op.regions[-1] else "} else {"))

@@ -1,0 +1,122 @@
+"""Copies a function through the builder, so that every pass also folds what it exposes."""
+
+from collections.abc import Sequence
+
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import FALSE, TRUE, Const, Location, Module, Op, Region, Value, Var
+from lanewise.ir.types import Type
+
+
+class Rewriter:
+    """Subclasses override `rewrite`. A branch on a constant keeps only the arm that it takes."""
+
+    def __init__(self, builder: Builder | None = None) -> None:
+        self.builder = builder or Builder()
+        self.values: dict[Value, Value] = {}
+        self.targets: dict[Op, Op] = {}
+        self.pinned: dict[Var, Value] = {}  # variables of constructs whose value is already known
+
+    def run(self, module: Module) -> Module:
+        self.copy_region(module.kernel.body)
+        return module.with_body(self.builder.region)
+
+    def __getitem__(self, value: Value) -> Value:
+        """What stands for an old value in the new function."""
+        return self.values.get(value, value)
+
+    def operands(self, op: Op) -> list[Value]:
+        get = self.values.get
+        return [get(value, value) for value in op.operands]
+
+    def type_of(self, result: Var) -> Type:
+        return result.type
+
+    def locate(self, op: Op) -> Location | None:
+        return op.location
+
+    def copy_region(self, region: Sequence[Op]) -> None:
+        builder = self.builder
+        for op in region:
+            builder.location = self.locate(op)
+            result = self.rewrite(op)
+            if result is not None:
+                self.values[op] = result
+            if not op.code.pure and builder.closed:
+                break
+
+    def rewrite(self, op: Op) -> Value | None:
+        """Emit what replaces `op`, and return its value if it has one."""
+        return self.copy(op, self.operands(op))
+
+    def copy(self, op: Op, operands: Sequence[Value]) -> Value | None:
+        """Emit `op` again, on these operands."""
+        builder, code = self.builder, op.code
+        if code.pure:
+            return builder.emit(code, *operands, type=op.type, attr=op.attr)
+        if op.regions:
+            self.copy_construct(op, operands)
+        elif code.attribute == "target":
+            builder.jump(code, self.targets[op.attr], *operands)
+        elif code is ops.CHECK:
+            builder.check(operands[0], op.attr, *operands[1:])
+            if operands[0] is FALSE:
+                builder.jump(ops.UNREACHABLE)
+        elif op.results:
+            types = [result.type for result in op.results]
+            self.bind(op.results, builder.with_results(code, operands, types, op.attr))
+        else:
+            return builder.append(code, operands, op.type, op.attr)
+        return None
+
+    def bind(self, old: Sequence[Var], new: Sequence[Value]) -> None:
+        self.values.update(zip(old, new, strict=True))
+
+    def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
+        code, regions = op.code, op.regions
+        if code is ops.IF and isinstance(operands[0], Const):
+            code, regions, operands = ops.BLOCK, [regions[operands[0] is not TRUE]], ()
+        self.copy_as(code, op, regions, operands)
+
+    def copy_as(
+        self, code: ops.Opcode, op: Op, regions: Sequence[Region], operands: Sequence[Value]
+    ) -> None:
+        if code is ops.BLOCK and self._splice(op, regions[0]):
+            return
+        types = [self.type_of(result) for result in op.results]
+        new = self.targets[op] = self.builder.construct(code, *operands, results=types)
+        pairs = [
+            *zip(op.params, new.params, strict=False),
+            *zip(op.results, new.results, strict=True),
+        ]
+        for before, after in pairs:
+            after.name = before.name
+            self.values[before] = self.pinned.get(before, after)
+        for source, region in zip(regions, new.regions, strict=True):
+            with self.builder.inside(region):
+                self.copy_region(source)
+        if new not in self.builder.exited:
+            self.builder.jump(ops.UNREACHABLE)
+
+    def _splice(self, op: Op, region: Region) -> bool:
+        """Copy a region in line, if only its last operation names its construct."""
+        if _leaves_early(op, region):
+            return False
+        last = region[-1]
+        if last.attr is not op:
+            self.copy_region(region)
+            return True
+        self.copy_region(region[:-1])
+        if not self.builder.closed:
+            self.bind(op.results, self.operands(last))
+        return True
+
+
+def _leaves_early(construct: Op, region: Region) -> bool:
+    stack = [inner for op in region for inner in op.regions]
+    while stack:
+        region = stack.pop()
+        if region[-1].attr is construct:
+            return True
+        stack.extend(inner for op in region for inner in op.regions)
+    return False

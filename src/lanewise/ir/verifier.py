@@ -1,0 +1,167 @@
+"""Checks the invariants of a module:
+
+1. Every region ends in a jump, and has no other.
+2. A value is defined once, and used only after its definition, in its region or one inside it.
+3. Operands, results and attributes match the table of operations.
+4. A jump names an enclosing construct (a loop, for `continue`) and carries the types it expects.
+5. `return` ends a function's own region, and a call matches its callee. No call is recursive.
+6. The 16-bit floats take part in no arithmetic, and atomics have 32 or 64 bits.
+7. The kernel's parameters match its inputs, and every axis is inside the launch's rank.
+"""
+
+from collections.abc import Callable, Sequence
+
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Function, Message, Module, Op, Region, Table, Value
+from lanewise.ir.types import BOOL, I32, I64, VOID, Type
+
+
+class InvalidIR(Exception):
+    pass
+
+
+def _computes(type_: Type) -> bool:
+    return type_.is_int or (type_.is_float and type_.bits > 16)
+
+
+_CLASSES: dict[str, Callable[[Type], bool]] = {
+    "N": _computes,
+    "I": lambda t: t.is_int,
+    "F": lambda t: t.is_float and t.bits > 16,
+    "L": lambda t: t.is_int or t is BOOL,
+    "S": lambda t: t.kind in "biuf",
+    "P": lambda t: t.is_pointer,
+    "A": lambda t: t is not VOID,
+}
+_ATTRIBUTES: dict[str, Callable[[object], bool]] = {
+    "none": lambda a: a is None,
+    "mode": lambda a: a in (None, "fused", "fast"),
+    "number": lambda a: type(a) is int and a >= 0,
+    "name": lambda a: isinstance(a, str),
+    "stream": lambda a: a in (None, True),
+    "message": lambda a: isinstance(a, Message),
+    "callee": lambda a: isinstance(a, Function),
+    "table": lambda a: isinstance(a, Table),
+    "target": lambda a: isinstance(a, Op),
+}
+
+
+def verify(module: Module) -> None:
+    """Raise InvalidIR at the first broken invariant."""
+    if sum(item.width for item in module.inputs) != len(module.kernel.params):
+        raise InvalidIR("the kernel's parameters do not match its inputs")
+    _Verifier(module).function(module.kernel, ())
+
+
+def _types(values: Sequence[Value]) -> list[Type]:
+    return [value.type for value in values]
+
+
+def _signature_fault(op: Op) -> str | None:
+    pattern, types = op.code.operands, _types(op.operands)
+    if pattern[-1:] == ["*"]:
+        pattern = pattern[:-1]
+        types = types[: len(pattern)]
+    if len(pattern) != len(types):
+        return f"takes {len(pattern)} operands"
+    chosen: dict[str, Type] = {}
+    for letter, type_ in zip([*pattern, op.code.result], [*types, op.type], strict=True):
+        if letter in _CLASSES:
+            fits = _CLASSES[letter](type_) and chosen.setdefault(letter, type_) is type_
+        else:
+            fits = type_.kind in "biuf" if letter == "?" else letter == type_.name
+        if not fits:
+            return f"cannot have the types {_types(op.operands)} -> {op.type}"
+    return None if _ATTRIBUTES[op.code.attribute](op.attr) else "has the wrong kind of attribute"
+
+
+def _special_fault(op: Op, module: Module) -> str | None:
+    types = _types(op.operands)
+    match op.code:
+        case ops.ADDRESS:
+            indices, strides = types[1::2], types[2::2]
+            if len(indices) != len(strides) or {*indices} - {I32, I64} or {*strides} - {I64}:
+                return "needs pairs of an index and a stride"
+        case ops.BITCAST if types[0].bits != op.type.bits:
+            return "changes the width"
+        case ops.ATOMIC if op.attr not in ops.ATOMICS or (
+            op.type.is_float and op.attr in ("and", "or", "xor")
+        ):
+            return f"cannot {op.attr} {op.type}"
+        case ops.ATOMIC | ops.COMPARE_EXCHANGE | ops.ATOMIC_LOAD if op.type.bits < 32:
+            return "needs 32 or 64 bits"
+        case ops.WARP_REDUCE | ops.WARP_SCAN if op.attr not in ops.COMBINERS:
+            return f"cannot combine with {op.attr}"
+        case ops.INDEX | ops.GRID_SIZE | ops.GROUP_ID | ops.THREAD if op.attr >= module.rank:
+            return "names an axis that the launch lacks"
+        case ops.CHECK | ops.PRINT if len(op.attr.classes) != len(types) - (op.code is ops.CHECK):
+            return "has the wrong number of values for its message"
+        case ops.LOOP if types != _types(op.params):
+            return "starts with values that do not match its parameters"
+    expected = 2 if op.code is ops.IF else int(op.code.effect == "construct")
+    return None if len(op.regions) == expected else "has the wrong number of regions"
+
+
+class _Verifier:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.defined: set[Value] = set()
+        self.returns: dict[Function, list[Type] | None] = {}
+
+    def function(self, function: Function, callers: tuple[Function, ...]) -> list[Type] | None:
+        if function in callers:
+            raise InvalidIR(f"{function.name} calls itself")
+        if function not in self.returns:
+            self.region(function.body, set(function.params), (), (*callers, function))
+            last = function.body[-1]
+            self.returns[function] = _types(last.operands) if last.code is ops.RETURN else None
+        return self.returns[function]
+
+    def region(
+        self,
+        region: Region,
+        visible: set[Value],
+        open_: tuple[Op, ...],
+        stack: tuple[Function, ...],
+    ) -> None:
+        if not region or region[-1].code.effect != "jump":
+            raise InvalidIR(f"a region of {stack[-1].name} does not end in a jump")
+        added: list[Value] = []
+        for op in region:
+            if op in self.defined:
+                fault: str | None = "appears twice"
+            elif not all(isinstance(value, Const) or value in visible for value in op.operands):
+                fault = "uses a value that is not in scope"
+            elif op.code.effect == "jump" and op is not region[-1]:
+                fault = "is not the last of its region"
+            else:
+                fault = _signature_fault(op) or _special_fault(op, self.module)
+            if fault := fault or self.flow_fault(op, open_, stack):
+                line = f" (line {op.location.line})" if op.location else ""
+                raise InvalidIR(f"in {stack[-1].name}{line}: {op.code.name} {fault}")
+            self.defined.add(op)
+            visible.update(op.params)
+            for inner in op.regions:
+                self.region(inner, visible, (*open_, op), stack)
+            visible.difference_update(op.params)
+            made = op.results if op.type is VOID else [op]
+            added.extend(made)
+            visible.update(made)
+        visible.difference_update(added)
+
+    def flow_fault(self, op: Op, open_: tuple[Op, ...], stack: tuple[Function, ...]) -> str | None:
+        types = _types(op.operands)
+        if op.code is ops.RETURN and open_:
+            return "is inside a construct"
+        if op.code.attribute == "target":
+            if op.attr not in open_ or (op.code is ops.CONTINUE and op.attr.code is not ops.LOOP):
+                return "does not name a suitable enclosing construct"
+            if types != _types(op.attr.results if op.code is ops.EXIT else op.attr.params):
+                return "carries the wrong types"
+        if op.code.attribute == "callee":
+            returned = self.function(op.attr, stack)
+            if returned is not None and returned != _types(op.results):
+                return f"does not match the results of {op.attr.name}"
+            if op.code is ops.CALL and types != _types(op.attr.params):
+                return f"does not match the parameters of {op.attr.name}"
+        return None
