@@ -37,14 +37,92 @@ from lanewise.language.bits import (
 from lanewise.language.memory import load_streaming, local, offsetof, sizeof, store_streaming
 from lanewise.language.structs import dtype, replace, struct
 from lanewise.language.threads import index, index2, index3, index4
+from lanewise.runtime.devices.base import Device
+from lanewise.runtime.devices.cpu.threads import set_threads
+from lanewise.runtime.devices.registry import device, devices, use
+from lanewise.runtime.kernel import kernel
+from lanewise.runtime.shapes import round_up
 from lanewise.version import __version__
 
+# `bf16` is left out, since `from lanewise import *` must not need ml_dtypes.
+__all__ = [
+    "Array",
+    "Array1",
+    "Array2",
+    "Array3",
+    "Array4",
+    "CompileError",
+    "Const",
+    "Device",
+    "DeviceError",
+    "Fixed",
+    "KernelWarning",
+    "RaceError",
+    "__version__",
+    "atomic",
+    "bit_reverse",
+    "bitcast",
+    "bool",
+    "c64",
+    "c128",
+    "cast",
+    "clz",
+    "ctz",
+    "device",
+    "devices",
+    "dtype",
+    "f16",
+    "f32",
+    "f64",
+    "fma",
+    "grid",
+    "group",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "index",
+    "index2",
+    "index3",
+    "index4",
+    "kernel",
+    "load_streaming",
+    "local",
+    "mat2",
+    "mat3",
+    "mat4",
+    "mulhi",
+    "offsetof",
+    "popcount",
+    "random",
+    "replace",
+    "rotl",
+    "rotr",
+    "round_up",
+    "rsqrt",
+    "set_threads",
+    "sizeof",
+    "store_streaming",
+    "struct",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "use",
+    "vec2",
+    "vec3",
+    "vec4",
+    "warp",
+]
+
 if _TYPE_CHECKING:
-    from ml_dtypes import bfloat16 as bf16
+    import ml_dtypes as _ml_dtypes
 
     from lanewise.library import random
     from lanewise.library.matrices import mat2, mat3, mat4
     from lanewise.library.vectors import vec2, vec3, vec4
+
+    bf16 = _ml_dtypes.bfloat16
 else:
 
     def __getattr__(name):

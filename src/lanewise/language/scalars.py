@@ -68,7 +68,7 @@ def convert_argument(value: Any, cls: Any) -> Any:
         source = "int" if isinstance(value, int) else "float"
     order = "bifc"
     if source is None or order.index(scalar_family(source)) > order.index(scalar_family(target)):
-        if target == "bool" and source is not None and value in (0, 1):
+        if target == "bool" and source and scalar_family(source) == "i" and value in (0, 1):
             return cls(value)
         raise TypeError(f"must be {target}, not {source or type(value).__name__}")
     if scalar_family(target) != "i":

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 import sys
 from typing import Any, TypeVar, dataclass_transform, get_args, get_origin
 
@@ -180,8 +181,11 @@ def replace(record: T, /, **changes: Any) -> T:
 
 def dtype(cls: Any) -> np.dtype[Any]:
     """The aligned, C-layout NumPy dtype of a struct. A kernel reads its elements as that struct."""
-    if isinstance(cls, np.dtype):
-        return cls
+    return cls if isinstance(cls, np.dtype) else _layout(cls)
+
+
+@functools.lru_cache(maxsize=256)  # the launcher recognises a struct's dtype by its identity
+def _layout(cls: Any) -> np.dtype[Any]:
     if scalar_name(cls) is not None:
         return np.dtype(cls)
     if isinstance(cls, FixedHint):

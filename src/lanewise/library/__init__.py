@@ -1,1 +1,14 @@
 """Device code, written in the kernel language."""
+
+from lanewise.library import math as _math
+
+# The functions that a `math` operation of the IR may name, and the module that has each.
+FUNCTIONS: dict[str, str] = {
+    **{name: f"math.{module}" for name, module in _math.FUNCTIONS.items()},
+    "float_floordiv": "arithmetic",
+    "float_mod": "arithmetic",
+    "f16_to_f32": "halves",
+    "f32_to_f16": "halves",
+    "f32_to_bf16": "halves",
+    "f64_to_odd_f32": "halves",
+}

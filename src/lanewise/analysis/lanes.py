@@ -1,0 +1,153 @@
+"""How each value differs between threads that run together, and where they drift apart.
+
+A value's stride is 0 if it is uniform, k if lane n holds lane 0's value plus k * n (modulo its
+width; in bytes for a pointer), and None if it just varies.
+
+A jump is direct when no lanes can be waiting between it and its target. Otherwise the target
+gathers: lanes arrive at different times, each with its own values.
+"""
+
+from collections.abc import Callable, Sequence
+
+from lanewise.analysis.flow import Flow
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms
+
+Stride = int | None
+# The stride of an operation that does not take it from its operands.
+Seed = Callable[[Op], Stride]
+
+
+def vector_seed(rank: int, lanes: int) -> Seed:
+    """The lanes of a vector are consecutive along the last axis."""
+
+    def seed(op: Op) -> Stride:
+        if lanes == 1 or op.code.varies != "thread":
+            return 0
+        if op.code is ops.INDEX or op.code is ops.THREAD:
+            return int(op.attr == rank - 1)
+        return 1 if op.code is ops.LANE else None
+
+    return seed
+
+
+def group_seed(op: Op) -> Stride:
+    """All the threads of a group run together."""
+    return 0 if op.code.varies == "group" else None
+
+
+class Lanes:
+    def __init__(self, body: Region, seed: Seed, flow: Flow | None = None) -> None:
+        self._seed, self._flow = seed, flow or Flow(body)
+        self._strides: dict[Value, Stride] = {}
+        self._depths: dict[Value, int] = {}  # how many loops are around a definition
+        # Each target that gathers, as (construct, jump code), and a varying `if` that causes it.
+        self.gathers: dict[tuple[Op, ops.Opcode], Op] = {}
+        self._changed = True
+        while self._changed:
+            self._changed = False
+            self._region(body, [], 0)
+
+    def stride(self, value: Value) -> Stride:
+        return self._strides.get(value, 0)
+
+    def varies(self, value: Value) -> bool:
+        return self._strides.get(value, 0) is None
+
+    def is_uniform(self, value: Value) -> bool:
+        return self._strides.get(value, 0) == 0
+
+    def splitter(self, construct: Op) -> Op | None:
+        """The varying `if` on whose account lanes may be waiting in a construct."""
+        if construct.code is ops.IF and not self.is_uniform(construct.operands[0]):
+            return construct
+        return self.gathers.get((construct, ops.EXIT)) or self.gathers.get(
+            (construct, ops.CONTINUE)
+        )
+
+    def _region(self, region: Region, open_: list[Op], depth: int) -> None:
+        strides, depths = self._strides, self._depths
+        for op in region:
+            if op.regions:
+                inner = depth + (op.code is ops.LOOP)
+                depths.update(dict.fromkeys(op.params, inner))
+                depths.update(dict.fromkeys((op, *op.results), depth))
+                self._merge(
+                    op.params, [self.stride(value) for value in op.operands[: len(op.params)]]
+                )
+                for arm in op.regions:
+                    self._region(arm, [*open_, op], inner)
+            elif op.code.attribute == "target":
+                self._jump(op, open_)
+            else:
+                strides[op] = stride = self._transfer(op)
+                depths[op] = depth
+                for result in op.results:
+                    strides[result], depths[result] = stride, depth
+
+    def _merge(self, variables: Sequence[Var], strides: Sequence[Stride]) -> None:
+        for var, stride in zip(variables, strides, strict=True):
+            if self._strides.setdefault(var, stride) not in (stride, None):
+                self._strides[var], self._changed = None, True
+
+    def _jump(self, jump: Op, open_: list[Op]) -> None:
+        target, key = jump.attr, (jump.attr, jump.code)
+        if key not in self.gathers:
+            between = open_[open_.index(target) + (jump.code is ops.CONTINUE) :]
+            if cause := next(filter(None, map(self.splitter, between)), None):
+                self.gathers[key], self._changed = cause, True
+        strides = [*map(self.stride, jump.operands)]
+        if key in self.gathers:
+            # Lanes still agree on a value that every jump carries, unless an inner loop renews it.
+            others = (self._flow.exits if jump.code is ops.EXIT else self._flow.continues)[target]
+            depth = self._depths[target] + (jump.code is ops.CONTINUE)
+            for position, value in enumerate(jump.operands):
+                shared = all(other.operands[position] is value for other in others)
+                if not shared or self._depths.get(value, 0) > depth:
+                    strides[position] = None
+        self._merge(target.results if jump.code is ops.EXIT else target.params, strides)
+
+    def _transfer(self, op: Op) -> Stride:
+        code = op.code
+        if code.varies != "operands":
+            return self._seed(op)
+        strides = [self._strides.get(value, 0) for value in op.operands]
+        if None in strides:
+            return None
+        return self._linear(op, strides) if any(strides) else 0  # type: ignore[arg-type]
+
+    def _linear(self, op: Op, strides: list[int]) -> Stride:
+        last = op.operands[-1]
+        factor = last.value if isinstance(last, Const) else None
+        match op.code:
+            case ops.ADD:
+                stride = strides[0] + strides[1]
+            case ops.SUB:
+                stride = strides[0] - strides[1]
+            case ops.NEG | ops.NOT:
+                stride = -strides[0]
+            case ops.MUL if factor is not None:
+                stride = strides[0] * factor
+            case ops.SHL if factor is not None and 0 <= factor < op.type.bits:
+                stride = strides[0] << factor
+            case ops.CONVERT if op.type.is_int and op.type.bits <= last.type.bits:
+                stride = strides[0]
+            case ops.SELECT if strides[1] == strides[2]:
+                stride = strides[1]
+            case ops.ADDRESS:
+                return self._address(op, strides[0])
+            case _:
+                return None
+        half = 1 << op.type.bits - 1
+        return (stride + half) % (2 * half) - half
+
+    def _address(self, op: Op, stride: int) -> Stride:
+        for index, step in address_terms(op):
+            moves = self._strides.get(index, 0) or 0
+            if not self.is_uniform(step):
+                return None
+            if moves:
+                if index.type.bits < 64 or not isinstance(step, Const):
+                    return None
+                stride += moves * step.value
+        return stride

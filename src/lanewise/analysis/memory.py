@@ -1,0 +1,54 @@
+"""Which storage a pointer may point into, and so what may alias and what is written."""
+
+from lanewise.analysis.flow import Flow
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Module, Op, Value, Var, walk
+
+
+class Roots:
+    """A root is a pointer parameter of the kernel, or a `local`, `shared` or `table`."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self._known: dict[Value, frozenset[Value]] = {}
+
+    def of(self, pointer: Value) -> frozenset[Value]:
+        if pointer not in self._known:
+            seen, stack, roots = {pointer}, [pointer], set()
+            while stack:
+                value = stack.pop()
+                earlier = {v for v in self.flow.origins(value) if v.type.is_pointer}
+                if not earlier:
+                    roots.add(value)
+                stack += earlier - seen
+                seen |= earlier
+            self._known[pointer] = frozenset(roots)
+        return self._known[pointer]
+
+    def may_alias(self, a: Value, b: Value) -> bool:
+        """Arguments may overlap each other, but nothing else overlaps anything."""
+        if a.type is not b.type:
+            return False
+        return a.type is types.GLOBAL or not self.of(a).isdisjoint(self.of(b))
+
+
+def accesses(module: Module) -> list[Op]:
+    reads = (ops.LOAD, ops.ATOMIC_LOAD)
+    return [op for op in walk(module.kernel.body) if op.code in ops.WRITES or op.code in reads]
+
+
+def written_inputs(module: Module) -> tuple[bool, ...]:
+    """For each input of an inlined kernel, whether it may be written."""
+    roots = Roots(Flow(module.kernel.body))
+    written: set[Value] = set()
+    for op in accesses(module):
+        if op.code in ops.WRITES:
+            written |= roots.of(op.operands[0])
+    return tuple(params[0] in written for _, params in module.input_params())
+
+
+def has_small_offsets(pointer: Value, roots: Roots) -> bool:
+    """Whether every valid offset from the pointer fits in 32 bits."""
+    if pointer.type is not types.GLOBAL:
+        return True
+    return all(isinstance(root, Var) and root.bounds for root in roots.of(pointer))

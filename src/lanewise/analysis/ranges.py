@@ -1,0 +1,302 @@
+"""The range of every integer and bool, for the threads that reach it.
+
+Conditions and passed checks narrow their operands for the code that they dominate. A loop is
+widened until it is stable, then tightened once, and a total that moves by a bounded step is
+bounded by the number of rounds.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise.analysis.flow import Flow
+from lanewise.analysis.intervals import EITHER, NO, TRANSFER, YES, Interval, hull, negate
+from lanewise.ir import ops
+from lanewise.ir.nodes import FALSE, TRUE, Const, Module, Op, Region, Value, Var, made_by
+from lanewise.ir.types import BOOL
+
+# Widening stops at these magnitudes, chosen so that what can be narrowed to 32 bits still can.
+_THRESHOLDS = (2**30, 2**31 - 1, 2**50)
+# No loop runs this many rounds: at one a nanosecond it would take months.
+_ENDLESS = 2**54
+_MAX_TRACE = 48
+
+# What holds at a point: narrower ranges of values, and pairs (a, b) for which a < b.
+Known = dict[Any, Any]
+
+
+def _full(value: Value) -> Interval:
+    return value.type.low, value.type.high
+
+
+def _is_whole(value: Value) -> bool:
+    return value.type.kind in "biu"
+
+
+def _widen(old: Interval, new: Interval, limit: Interval) -> Interval:
+    low, high = old
+    if new[0] < low:
+        low = (
+            0 if new[0] >= 0 else next((-t - 1 for t in _THRESHOLDS if -t - 1 <= new[0]), limit[0])
+        )
+    if new[1] > high:
+        high = next((t for t in _THRESHOLDS if t >= new[1]), limit[1])
+    return max(low, limit[0]), min(high, limit[1])
+
+
+class Ranges:
+    def __init__(self, module: Module, flow: Flow | None = None) -> None:
+        self.module, self.flow = module, flow or Flow(module.kernel.body)
+        self._defined: dict[Value, Interval] = {
+            p: p.bounds for p in module.kernel.params if p.bounds
+        }
+        self._seen: dict[Op, list[Interval]] = {}
+        self.exact: set[Op] = set()  # the operations that cannot wrap
+        self.rounds: dict[Op, int] = {}  # how many times each loop can repeat
+        self._known: Known = {}
+        self._arrivals: dict[tuple[Op, ops.Opcode], list[tuple[list[Interval], Known]]] = {}
+        self._widened: dict[Op, list[Interval]] = {}
+        self._drift: dict[Value, Interval] = {}
+        self._region(module.kernel.body, final=True)
+
+    def of(self, value: Value) -> Interval:
+        """The range of a value where it is defined."""
+        if isinstance(value, Const) and not value.type.is_float:
+            return value.value, value.value
+        return self._defined.get(value) or _full(value)
+
+    def operands(self, op: Op) -> list[Interval]:
+        """The ranges of an operation's operands, where it uses them."""
+        return self._seen.get(op) or [*map(self.of, op.operands)]
+
+    def _now(self, value: Value) -> Interval:
+        return self._known.get(value) or self.of(value)
+
+    def _region(self, region: Region, final: bool) -> None:
+        for op in region:
+            code = op.code
+            if code is ops.IF or code is ops.CHECK:
+                truth = self._truth(op.operands[0])
+                self._seen[op] = [truth]
+                if code is ops.CHECK:
+                    self._assume(op.operands[0], True)
+                elif not self._branch(op, truth, final):
+                    return
+            elif op.regions:
+                if not (self._loop if code is ops.LOOP else self._block)(op, final):
+                    return
+            elif code.attribute == "target":
+                arrival = ([*map(self._now, op.operands)], self._known)
+                self._arrivals.setdefault((op.attr, code), []).append(arrival)
+            elif _is_whole(op):
+                self._seen[op] = operands = [*map(self._now, op.operands)]
+                result = self._transfer(op, operands)
+                if result is not None and op.type.holds(*result):
+                    self.exact.add(op)
+                    self._defined[op] = result
+                else:
+                    self.exact.discard(op)
+                    self._defined[op] = _full(op)
+            elif code is ops.CONVERT or code is ops.ADDRESS:
+                self._seen[op] = [*map(self._now, op.operands)]
+
+    def _transfer(self, op: Op, operands: list[Interval]) -> Interval | None:
+        code, module = op.code, self.module
+        if code in TRANSFER and _is_whole(op.operands[-1]):
+            if code is ops.WITHIN and operands[0][0] >= 0 and tuple(op.operands) in self._known:
+                return YES
+            if code in (ops.LT, ops.LE, ops.NE) and tuple(op.operands) in self._known:
+                return YES
+            return TRANSFER[code](*operands)
+        group = module.group or (1,) * module.rank
+        match code:
+            case ops.NOT if op.type is BOOL:
+                return negate(operands[0])
+            case ops.INDEX | ops.GROUP_ID:
+                return 0, module.grid_limit - 2
+            case ops.GRID_SIZE:
+                return 1, module.grid_limit - 1
+            case ops.THREAD:
+                return 0, group[op.attr] - 1
+            case ops.WARP_ID:
+                return 0, (math.prod(group) - 1) // 32
+            case ops.LANE:
+                return 0, 63
+            case ops.SHUFFLE | ops.WARP_FIRST:
+                return operands[0]
+        return None
+
+    def _truth(self, condition: Value) -> Interval:
+        """A condition may have been computed earlier than the facts that settle it."""
+        truth = self._now(condition)
+        if truth == EITHER and isinstance(condition, Op) and condition.code in ops.COMPARISONS:
+            return self._transfer(condition, [*map(self._now, condition.operands)]) or EITHER
+        return truth
+
+    def _narrow(self, value: Value, low: int, high: int) -> None:
+        now = self._now(value)
+        if not isinstance(value, Const) and max(low, now[0]) <= min(high, now[1]):
+            self._known[value] = max(low, now[0]), min(high, now[1])
+
+    def _assume(self, condition: Value, holds: bool) -> None:
+        if isinstance(condition, Const) or condition in self._known:
+            return
+        self._known[condition] = YES if holds else NO
+        if isinstance(condition, Var):
+            self._assume_short_circuit(condition, holds)
+        if not isinstance(condition, Op) or not condition.operands:
+            return
+        code, a, b = condition.code, condition.operands[0], condition.operands[-1]
+        if code is ops.NOT:
+            self._assume(a, not holds)
+        elif code is (ops.AND if holds else ops.OR):
+            self._assume(a, holds)
+            self._assume(b, holds)
+        elif code in ops.COMPARISONS and a.type.is_int:
+            self._assume_order(code, a, b, holds)
+
+    def _assume_short_circuit(self, result: Var, holds: bool) -> None:
+        """`a and b` is true only through the arm that tested `b`."""
+        owner = result.owner
+        if owner is None or owner.code is not ops.IF or len(self.flow.exits[owner]) != 2:
+            return
+        for arm, region in enumerate(owner.regions):
+            value = (
+                region[-1].operands[owner.results.index(result)]
+                if region[-1].attr is owner
+                else None
+            )
+            if value is (FALSE if holds else TRUE):
+                self._assume(owner.operands[0], arm == 1)
+
+    def _assume_order(self, code: ops.Opcode, a: Value, b: Value, holds: bool) -> None:
+        if code is ops.EQ or code is ops.NE:
+            if holds == (code is ops.EQ):
+                self._narrow(a, *self._now(b))
+            elif isinstance(b, Const):
+                low, high = self._now(a)
+                self._narrow(a, low + (low == b.value), high - (high == b.value))
+            return
+        if code is ops.WITHIN:
+            if not holds:
+                return
+            self._narrow(a, 0, a.type.high)
+        strict = (code is not ops.LE) == holds
+        a, b = (a, b) if holds else (b, a)
+        self._narrow(a, a.type.low, self._now(b)[1] - strict)
+        self._narrow(b, self._now(a)[0] + strict, b.type.high)
+        if strict:
+            self._known[a, b] = True
+
+    def _branch(self, op: Op, truth: Interval, final: bool) -> bool:
+        before = self._known
+        for region, holds in zip(op.regions, (True, False), strict=True):
+            if truth != (NO if holds else YES):
+                self._known = dict(before)
+                self._assume(op.operands[0], holds)
+                self._region(region, final)
+        return self._leave(op, before)
+
+    def _block(self, op: Op, final: bool) -> bool:
+        before, self._known = self._known, dict(self._known)
+        self._region(op.regions[0], final)
+        return self._leave(op, before)
+
+    def _leave(self, op: Op, before: Known) -> bool:
+        """Merge the exits of a construct. False if there is none."""
+        arrivals = self._arrivals.pop((op, ops.EXIT), [])
+        self._known = arrivals[0][1] if len(arrivals) == 1 else before
+        self._define(op.results, _hulls([values for values, _ in arrivals]))
+        return bool(arrivals)
+
+    def _define(self, variables: Sequence[Var], ranges: list[Interval]) -> None:
+        self._defined.update(zip(variables, ranges, strict=False))
+
+    def _round(
+        self, op: Op, before: Known, params: list[Interval], final: bool
+    ) -> list[list[Interval]]:
+        self._arrivals.pop((op, ops.EXIT), None)
+        self._known = dict(before)
+        self._define(op.params, params)
+        self._region(op.regions[0], final)
+        return [values for values, _ in self._arrivals.pop((op, ops.CONTINUE), [])]
+
+    def _loop(self, op: Op, final: bool) -> bool:
+        before, first = self._known, [*map(self._now, op.operands)]
+        wide = _hulls([first, self._widened.get(op, first)])
+        while True:
+            reached = _hulls([first, *self._round(op, before, wide, False)])
+            wider = [
+                _widen(*pair, _full(p)) for *pair, p in zip(wide, reached, op.params, strict=True)
+            ]  # type: ignore[call-arg]
+            if wider == wide:
+                break
+            wide = wider
+        self._widened[op] = wide
+        tight = self._bound_totals(op, first, reached)
+        if final:
+            self._round(op, before, tight, True)
+        return self._leave(op, before)
+
+    def _bound_totals(
+        self, loop: Op, first: list[Interval], reached: list[Interval]
+    ) -> list[Interval]:
+        steps = [
+            self._step(p, self.flow.sources(p)[1:], {}, 0) if p.type.is_int else None
+            for p in loop.params
+        ]
+        rounds = _ENDLESS
+        for param, step, (low, high) in zip(loop.params, steps, reached, strict=True):
+            moves = step is not None and (step[0] > 0 or step[1] < 0)
+            if moves and param.type.holds(low + min(step[0], 0), high + max(step[1], 0)):  # type: ignore[index]
+                rounds = min(rounds, high - low)
+        self.rounds[loop] = rounds
+        tight = []
+        for param, step, start, (low, high) in zip(loop.params, steps, first, reached, strict=True):
+            self._drift.pop(param, None)
+            if step is not None:
+                self._drift[param] = drift = min(step[0], 0) * rounds, max(step[1], 0) * rounds
+                if param.type.holds(start[0] + drift[0], start[1] + drift[1]):
+                    low, high = max(low, start[0] + drift[0]), min(high, start[1] + drift[1])
+            tight.append((low, high))
+        return tight
+
+    def _step(
+        self, param: Var, values: Sequence[Value], memo: dict[Value, Interval | None], depth: int
+    ) -> Interval | None:
+        """The range of `value - param` over some values, modulo their width."""
+        result: Interval | None = None
+        for value in values:
+            if value not in memo:
+                memo[value] = None
+                if depth < _MAX_TRACE:
+                    memo[value] = (
+                        NO if value is param else self._offset(param, value, memo, depth + 1)
+                    )
+            if (offset := memo[value]) is None:
+                return None
+            result = hull(result or offset, offset)
+        return result
+
+    def _offset(
+        self, param: Var, value: Value, memo: dict[Value, Interval | None], depth: int
+    ) -> Interval | None:
+        if isinstance(value, Var):
+            sources = self.flow.sources(value)
+            if value.owner is None or value not in value.owner.params:
+                return self._step(param, sources, memo, depth)
+            start = self._step(param, sources[:1], memo, depth) if value in self._drift else None
+            return start and TRANSFER[ops.ADD](start, self._drift[value])
+        if choice := made_by(value, ops.SELECT):
+            return self._step(param, choice.operands[1:], memo, depth)
+        if isinstance(value, Op) and value.code in (ops.ADD, ops.SUB):
+            for side in (0, 1) if value.code is ops.ADD else (0,):
+                if offset := self._step(param, [value.operands[side]], memo, depth):
+                    return TRANSFER[value.code](offset, self.operands(value)[1 - side])
+        return None
+
+
+def _hulls(rows: list[list[Interval]]) -> list[Interval]:
+    return [
+        (min(r[0] for r in column), max(r[1] for r in column)) for column in zip(*rows, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""From IR to code for a device."""

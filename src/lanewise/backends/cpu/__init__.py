@@ -1,0 +1,1 @@
+"""The CPU back end: it vectorises across threads, and writes LLVM IR as text."""

@@ -1,0 +1,203 @@
+"""Control flow across lanes.
+
+A uniform branch stays a branch. A varying one runs each arm under a mask. A jump to a target that
+gathers (see `analysis.lanes`) records its lanes and their values there, then goes to the next
+place where other lanes are waiting.
+
+At least one lane is on wherever code runs, so uniform loads, stores and checks need no guard. The
+one exception is a short arm that has none of those, which runs without a test.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lanewise.backends.cpu.vectors import Vectors
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Op, Region, Var, walk
+
+# An arm that costs up to this is cheaper to run masked than to test and skip.
+UNTESTED_COST = 12
+
+
+@dataclass
+class _Point:
+    """Where exits, or continues, go."""
+
+    label: str
+    variables: Sequence[Var]
+    slots: list[str]
+    gathers: bool
+    mask: str | None  # a slot for the lanes that arrive; None if all those that entered do
+    depth: int  # of loops; a jump from deeper may run more than once
+    untouched: bool = True
+
+
+class Control:
+    def __init__(
+        self, vectors: Vectors, body: Region, emit: Callable[[Region], None], done: str
+    ) -> None:
+        self.vectors, self.writer, self.emit = vectors, vectors.writer, emit
+        self.lanes, self.points = vectors.lanes, dict[tuple[Op, ops.Opcode], _Point]()
+        self.skip, self.depth = done, 0  # where to go when no lane is left
+        self.leaky: set[tuple[Op, ops.Opcode]] = set()
+        self._find_leaks(body, [])
+
+    def _find_leaks(self, region: Region, open_: list[Op]) -> None:
+        """Find the points that only some of the lanes which enter their construct may reach."""
+        for op in region:
+            for inner in op.regions:
+                self._find_leaks(inner, [*open_, op])
+        jump = region[-1]
+        if (jump.attr, jump.code) in self.lanes.gathers:
+            for passed in open_[open_.index(jump.attr) + 1 :]:
+                self.leaky |= {(passed, ops.EXIT), (passed, ops.CONTINUE)}
+            if jump.code is ops.EXIT:
+                self.leaky.add((jump.attr, ops.CONTINUE))
+
+    def _open(self, construct: Op, code: ops.Opcode) -> _Point:
+        variables = construct.results if code is ops.EXIT else construct.params
+        slots = [self.writer.slot(self.vectors.type_of(var)) for var in variables]
+        mask = self.writer.slot(self.vectors.mask_type) if (construct, code) in self.leaky else None
+        gathers = (construct, code) in self.lanes.gathers
+        point = _Point(self.writer.fresh(code.name), variables, slots, gathers, mask, self.depth)
+        self.points[construct, code] = point
+        return point
+
+    def _clear(self, point: _Point) -> None:
+        for var, slot in zip(point.variables, point.slots, strict=True):
+            self.writer.store(self.vectors.type_of(var), "zeroinitializer", slot)
+        if point.mask:
+            self.writer.store(self.vectors.mask_type, "zeroinitializer", point.mask)
+
+    def _send(self, point: _Point, op: Op, *, gathers: bool) -> None:
+        vectors, writer = self.vectors, self.writer
+        blends = gathers and not (point.untouched and self.depth == point.depth)
+        for var, slot, value in zip(point.variables, point.slots, op.operands, strict=True):
+            varying, type_ = self.lanes.varies(var), vectors.type_of(var)
+            new = vectors.get(value, varying)
+            writer.store(
+                type_,
+                vectors.blend(type_, new, writer.load(type_, slot)) if blends and varying else new,
+                slot,
+            )
+        if point.mask:
+            mask = vectors.mask_text
+            if gathers:
+                mask = writer.value(
+                    f"or {vectors.mask_type} {writer.load(vectors.mask_type, point.mask)}, {mask}"
+                )
+            writer.store(vectors.mask_type, mask, point.mask)
+
+    def _receive(self, point: _Point, entered: str | None) -> None:
+        vectors = self.vectors
+        vectors.mask = self.writer.load(vectors.mask_type, point.mask) if point.mask else entered
+        for var, slot in zip(point.variables, point.slots, strict=True):
+            vectors.names[var] = self.writer.load(vectors.type_of(var), slot)
+
+    def _close(self, point: _Point, entered: str | None) -> None:
+        self.writer.enter(point.label)
+        self._receive(point, entered)
+        if point.gathers and point.mask:
+            self.writer.goto_unless(self.vectors.any(self.vectors.mask_text), self.skip)
+
+    def _run(self, region: Region, mask: str | None, skip: str) -> None:
+        outer, self.skip, self.vectors.mask = self.skip, skip, mask
+        self.emit(region)
+        self.skip = outer
+
+    def run_alone(self, construct: Op | None, region: Region, mask: str | None) -> None:
+        """Run the kernel's own region, or one of a construct that has no results, for one vector."""
+        end = self.writer.fresh("end")
+        if construct:
+            gathers = (construct, ops.EXIT) in self.lanes.gathers
+            self.points[construct, ops.EXIT] = _Point(end, (), [], gathers, None, self.depth)
+        self._run(region, mask, end)
+        self.writer.enter(end)
+
+    def jump(self, op: Op) -> None:
+        if op.code.attribute != "target":
+            self.writer.goto(self.skip)
+            return
+        point = self.points[op.attr, op.code]
+        self._send(point, op, gathers=point.gathers)
+        point.untouched = False
+        self.writer.goto(self.skip if point.gathers else point.label)
+
+    def block(self, op: Op) -> None:
+        entered, end = self.vectors.mask, self._open(op, ops.EXIT)
+        self._clear(end)
+        self._run(op.regions[0], entered, end.label if end.gathers else self.skip)
+        self._close(end, entered)
+
+    def branch(self, op: Op) -> None:
+        vectors, writer = self.vectors, self.writer
+        entered, end = vectors.mask, self._open(op, ops.EXIT)
+        self._clear(end)
+        if self.lanes.is_uniform(op.operands[0]):
+            otherwise, skip = writer.fresh("else"), end.label if end.gathers else self.skip
+            writer.goto_unless(vectors.scalar(op.operands[0]), otherwise)
+            self._run(op.regions[0], entered, skip)
+            writer.enter(otherwise)
+            self._run(op.regions[1], entered, skip)
+        else:
+            condition = vectors.vector(op.operands[0])
+            masks = vectors.on_and(condition), vectors.on_and(vectors.invert(condition))
+            # The shorter arm goes first, since the first to arrive needs no blend.
+            for region, mask in sorted(
+                zip(op.regions, masks, strict=True), key=lambda arm: len(arm[0])
+            ):
+                after = writer.fresh("arm")
+                if not self._needs_no_lane(region):
+                    writer.goto_unless(vectors.any(mask), after)
+                self._run(region, mask, after)
+                writer.enter(after)
+        self._close(end, entered)
+
+    def _needs_no_lane(self, region: Region) -> bool:
+        """Whether a region is short, and harmless with every lane off."""
+        lanes, cost = self.lanes, 0
+        for op in region:
+            cost += op.code.cost
+            if op.code in (ops.LOAD, ops.STORE):
+                pointer = op.operands[0]
+                contiguous = (
+                    lanes.stride(pointer)
+                    == (op if op.code is ops.LOAD else op.operands[1]).type.size
+                )
+                harmless = (
+                    contiguous
+                    and pointer.type is not types.PRIVATE
+                    and self.vectors.target.has_masks
+                )
+            elif op.code is ops.CHECK:
+                harmless = not lanes.is_uniform(op.operands[0])
+            else:
+                harmless = op.code.pure or op.code.attribute == "target"
+            if not harmless or cost > UNTESTED_COST:
+                return False
+        return True
+
+    def loop(self, op: Op, each_round: Callable[[], None]) -> None:
+        vectors, writer = self.vectors, self.writer
+        entered, end, head = vectors.mask, self._open(op, ops.EXIT), writer.fresh("head")
+        self._clear(end)
+        self.depth += 1
+        again = self._open(op, ops.CONTINUE)
+        self._send(again, op, gathers=False)
+        writer.enter(head)
+        self._receive(again, entered)
+        leave = end.label if end.gathers else self.skip
+        if again.gathers:
+            self._clear(again)
+        self._run(op.regions[0], vectors.mask, again.label if again.gathers else leave)
+        writer.enter(again.label)
+        if again.gathers and again.mask:
+            writer.goto_unless(vectors.any(writer.load(vectors.mask_type, again.mask)), leave)
+        each_round()
+        writer.goto(head)
+        self.depth -= 1
+        self._close(end, entered)
+
+
+def is_innermost(loop: Op) -> bool:
+    return not any(op.code is ops.LOOP for op in walk(loop.regions[0]))

@@ -1,0 +1,185 @@
+"""The kernel's entry function: it unpacks the arguments, and walks its range of the launch."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import NamedTuple
+
+from lanewise.analysis.flow import Flow
+from lanewise.analysis.lanes import Lanes, vector_seed
+from lanewise.backends.cpu.body import OUTER_ROUND, Body
+from lanewise.backends.cpu.host.layout import Job
+from lanewise.backends.cpu.reporting import Reporter
+from lanewise.backends.cpu.streaming import mark_streaming_stores
+from lanewise.backends.cpu.target import Target
+from lanewise.backends.cpu.vectors import Vectors, scalar_type
+from lanewise.backends.cpu.writer import Writer
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Module, Op, Region, made_by, walk
+
+# The placeholder for the entry's name, which is made from a hash of the text.
+ENTRY = "@lanewise_kernel"
+
+
+class Code(NamedTuple):
+    text: str
+    sites: list[Op]  # the checks and prints, by the number that their records carry
+
+
+def write_kernel(module: Module, target: Target, count: int) -> Code:
+    writer, region = Writer(), module.kernel.body
+    flow = Flow(region)
+    vectors = Vectors(writer, target, count, Lanes(region, vector_seed(module.rank, count), flow))
+    words = max((len(op.operands) for op in walk(region) if op.code is ops.PRINT), default=0)
+    reporter = Reporter(vectors, words, writer.fresh("done"))
+    body = Body(module, vectors, reporter, flow)
+    _unpack(module, vectors)
+    shape = [
+        writer.load("i64", writer.word("%job", Job.SHAPE + axis)) for axis in range(module.rank)
+    ]
+    body.position |= {(ops.GRID_SIZE, axis): extent for axis, extent in enumerate(shape)}
+    mark_streaming_stores(
+        module, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape)
+    )
+    _Rows(module, body, shape).write()
+    writer.enter(reporter.done)
+    if body.streams and target.is_x86:
+        writer.call("void", "@llvm.x86.sse.sfence")
+    writer.do("ret void")
+    reporter.finish()
+    width = f'"min-legal-vector-width"="{target.vector_bits}" "prefer-vector-width"="{target.vector_bits}"'
+    parameters = "ptr noalias readonly %arguments, ptr %job, i64 %begin, i64 %end"
+    writer.finish(ENTRY, f"void {ENTRY}({parameters}) nounwind {width}")
+    return Code(writer.text(), reporter.sites)
+
+
+def _unpack(module: Module, vectors: Vectors) -> None:
+    """The launcher widens every integer to an i64, and every float to a double."""
+    writer = vectors.writer
+    for position, param in enumerate(module.kernel.params):
+        held = "ptr" if param.type.is_pointer else "double" if param.type.is_float else "i64"
+        value = writer.load(held, writer.word("%arguments", position))
+        if param.type.bits < 64:
+            narrow = "fptrunc" if param.type.is_float else "trunc"
+            value = writer.value(f"{narrow} {held} {value} to {scalar_type(param.type)}")
+        vectors.names[param] = value
+
+
+@contextmanager
+def each_row(writer: Writer, extents: list[str]) -> Iterator[tuple[list[str], str, str]]:
+    """Walk the units from %begin to %end of a grid. Gives the outer indices and the last's range."""
+    slots, rest = [writer.slot("i64") for _ in extents], "%begin"
+    for slot, extent in zip(slots[:0:-1], extents[:0:-1], strict=True):
+        writer.store("i64", writer.value(f"urem i64 {rest}, {extent}"), slot)
+        rest = writer.value(f"udiv i64 {rest}, {extent}")
+    writer.store("i64", rest, slots[0])
+    if len(extents) == 1:
+        yield [], "%begin", "%end"
+        return
+    left = writer.slot("i64")
+    writer.store("i64", writer.value("sub i64 %end, %begin"), left)
+    with writer.loop() as done:
+        *outer, first = (writer.load("i64", slot) for slot in slots)
+        reach = writer.value(f"add i64 {first}, {writer.load('i64', left)}")
+        yield (
+            outer,
+            first,
+            writer.call("i64", "@llvm.smin.i64", ("i64", reach), ("i64", extents[-1])),
+        )
+        beyond = writer.value(f"sub i64 {reach}, {extents[-1]}")
+        writer.goto_if(writer.value(f"icmp sle i64 {beyond}, 0"), done)
+        writer.store("i64", beyond, left)
+        writer.store("i64", "0", slots[-1])
+        carry = "1"
+        for index, slot, extent in reversed([*zip(outer, slots, extents, strict=False)]):
+            onward = writer.value(f"add i64 {index}, {carry}")
+            wraps = writer.value(f"icmp eq i64 {onward}, {extent}")
+            writer.store("i64", writer.value(f"select i1 {wraps}, i64 0, i64 {onward}"), slot)
+            carry = writer.value(f"zext i1 {wraps} to i64")
+
+
+class _Rows:
+    """Runs a kernel without groups, a vector at a time along each row of the launch."""
+
+    def __init__(self, module: Module, body: Body, shape: list[str]) -> None:
+        self.body, self.vectors, self.writer, self.shape = (
+            body,
+            body.vectors,
+            body.vectors.writer,
+            shape,
+        )
+        self.region, self.axis, self.count = module.kernel.body, module.rank - 1, body.vectors.count
+        self.column = self.writer.slot("i64")
+        self.has_loops = any(op.code is ops.LOOP for op in walk(self.region))
+
+    def write(self) -> None:
+        writer, value, width = self.writer, self.writer.value, self.shape[-1]
+        vectors_a_row = value(
+            f"udiv i64 {value(f'add i64 {width}, {self.count - 1}')}, {self.count}"
+        )
+        with each_row(writer, [*self.shape[:-1], vectors_a_row]) as (outer, first, last):
+            self.body.position |= {(ops.INDEX, axis): index for axis, index in enumerate(outer)}
+            self.body.reporter.indices = lambda lane: [
+                *outer,
+                value(f"add i64 {self.body.position[ops.INDEX, self.axis]}, {lane}"),
+            ]
+            writer.store("i64", value(f"mul i64 {first}, {self.count}"), self.column)
+            stop = self.vectors.intrinsic(
+                "smin", "i64", value(f"mul i64 {last}, {self.count}"), width
+            )
+            self._row(stop)
+
+    def _row(self, stop: str) -> None:
+        writer, value, vectors = self.writer, self.writer.value, self.vectors
+        split = next(
+            (
+                op
+                for op in self.region
+                if op.regions and made_by(op.operands[0] if op.operands else op, ops.INTERIOR)
+            ),
+            None,
+        )
+        if split is None:
+            interior, general = None, self.region
+        else:
+            test = made_by(split.operands[0], ops.INTERIOR)
+            assert test is not None
+            self.body.emit(self.region[: self.region.index(test)])
+            (low, high), (interior, general) = map(vectors.scalar, test.operands), split.regions
+            last = value(f"sub i64 {vectors.intrinsic('smin', 'i64', high, stop)}, {self.count}")
+        with writer.loop() as done:
+            if split and interior:
+                with (
+                    writer.when(value(f"icmp sge i64 {writer.load('i64', self.column)}, {low}")),
+                    writer.loop() as edge,
+                ):
+                    self._step(
+                        split, interior, lambda at: value(f"icmp sle i64 {at}, {last}"), edge, None
+                    )
+            self._step(split, general, lambda at: value(f"icmp slt i64 {at}, {stop}"), done, stop)
+
+    def _step(
+        self,
+        split: Op | None,
+        region: Region,
+        goes_on: Callable[[str], str],
+        done: str,
+        stop: str | None,
+    ) -> None:
+        """Run one vector, masked by `stop` if that is given, or leave for `done`."""
+        writer, vectors = self.writer, self.vectors
+        at = self.body.position[ops.INDEX, self.axis] = writer.load("i64", self.column)
+        writer.goto_unless(goes_on(at), done)
+        writer.store("i64", writer.value(f"add nsw i64 {at}, {self.count}"), self.column)
+        mask = None
+        if stop and self.count > 1:
+            left = vectors.intrinsic(
+                "smin", "i64", writer.value(f"sub i64 {stop}, {at}"), str(self.count)
+            )
+            limit = vectors.splat("i32", writer.value(f"trunc i64 {left} to i32"))
+            mask = writer.value(
+                f"icmp slt {vectors.wide('i32')} {vectors.sequence(types.I32, range(self.count))}, {limit}"
+            )
+        self.body.control.run_alone(split, region, mask)
+        if self.has_loops:
+            self.body.reporter.poll(OUTER_ROUND)

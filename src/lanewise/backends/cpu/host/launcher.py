@@ -1,0 +1,305 @@
+"""The Python-facing launcher: a METH_FASTCALL function that finds a plan and runs its kernel.
+
+Its `self` is a list: the pool's address, a Python function to fall back on, then the plans. A plan
+is a tuple whose first item is its words, as bytes.
+"""
+
+from contextlib import AbstractContextManager
+
+from lanewise.backends.cpu.host.layout import MAX_RANK, STEP_WORDS, ArrayFlag, Job, Plan, Pool, Step
+from lanewise.backends.cpu.host.pool import write_pool
+from lanewise.backends.cpu.host.words import Operand, Program, Variable, Word
+from lanewise.binding import arrays
+
+# Words from the start of an object. NumPy's fields are fixed by its version 2 ABI.
+_HEAD = object.__basicsize__ // 8
+_TYPE = _HEAD - 1
+_DATA, _RANK, _EXTENTS, _STRIDES, _, _DTYPE, _FLAGS = range(_HEAD, _HEAD + 7)
+_WRITEABLE = 0x400
+_EQUALS = 2  # Py_EQ
+
+# What `attempt` gives.
+_MISS, _RAN, _RAISED = 0, 1, 2
+
+
+def host_source(triple: str) -> str:
+    program = Program(triple)
+    write_pool(program)
+    for part in (
+        _keep_error,
+        _interrupt,
+        _print,
+        _read_array,
+        _step,
+        _execute,
+        _attempt,
+        _read_shape,
+        _launch,
+    ):
+        part(program)
+    return program.writer.text()
+
+
+def _object(p: Program, name: str) -> Word:
+    p.writer.data(f"@{name}", "external global i64")
+    return p.address_of(name)
+
+
+def _keep_error(p: Program) -> None:
+    """Stop the job, and move the pending Python error into it. The GIL is held."""
+    with p.function("keep_error", 1) as (job,):
+        job.update(Job.STOP, "xchg", 1)
+        with p.when(job[Job.EXCEPTION].equals(0)):
+            p.call(
+                "PyErr_Fetch", *(job.offset(Job.EXCEPTION + k) for k in range(3)), returns="void"
+            )
+        p.call("PyErr_Clear", returns="void")
+
+
+def _interrupt(p: Program) -> None:
+    with p.function("interrupt", 1) as (job,):
+        state = p.call("PyGILState_Ensure", returns="i32")
+        with p.when(p.call("PyErr_CheckSignals", returns="i32")):
+            p.call("keep_error", job)
+        p.call("PyGILState_Release", state, returns="void")
+
+
+def _tell(p: Program, handler: Word, record: Word) -> Word:
+    """Call the Python handler with a record's address."""
+    address = p.call("PyLong_FromVoidPtr", record)
+    result = p.call("PyObject_CallOneArg", handler, address)
+    p.call("Py_DecRef", address, returns="void")
+    p.call("Py_DecRef", result, returns="void")
+    return result
+
+
+def _print(p: Program) -> None:
+    with p.function("print", 2) as (job, record):
+        p.give_if(job.load_shared(Job.STOP), 1)
+        state = p.call("PyGILState_Ensure", returns="i32")
+        with p.when(_tell(p, job[Job.HANDLER], record).equals(0)):
+            p.call("keep_error", job)
+        p.call("PyGILState_Release", state, returns="void")
+
+
+def _read_array(p: Program) -> None:
+    """The native twin of `arrays.array_facts`. The facts must be the plan's, no more and no less."""
+    with p.function("read_array", 3) as (array, step, slots):
+        first, dtype, rank, facts, flags, size = (step[k] for k in range(2, 8))
+        p.give_if(array.load_int(_RANK).differs(rank))
+        p.give_if((flags & ArrayFlag.WRITTEN) & (array.load_int(_FLAGS) & _WRITEABLE).equals(0))
+        with p.when(array[_DTYPE].differs(dtype)):
+            p.give_if(flags & ArrayFlag.SAME_DTYPE)
+            p.give_if(
+                p.call("PyObject_RichCompareBool", array[_DTYPE], dtype, _EQUALS, returns="i32") < 1
+            )
+        out, extents, strides = slots.offset(first), array[_EXTENTS], array[_STRIDES]
+        out[0] = array[_DATA]
+        span, longest, found = p.variable(size), p.variable(), p.variable()
+        with p.count(0, rank) as axis:
+            extent, stride = extents[axis], strides[axis]
+            out[axis + 1], out[axis + rank + 1] = extent, stride
+            reach = stride.at_least(stride * -1).at_most(arrays.SPAN_LIMIT)
+            span.set(span.get() + reach * extent.at_most(arrays.SMALL_LIMIT))
+            span.set(span.get().at_most(arrays.SPAN_LIMIT))
+            longest.set(longest.get().at_least(extent))
+        with p.when(rank > 0):
+            last = extents[rank - 1]
+            found.set(strides[rank - 1].equals(size) | (last < 2))
+            with p.when(found.get() & (rank > 1) & (last > 1) & (last < arrays.MAX_CHANNELS + 1)):
+                packed = strides[rank - 2].equals(last * size)
+                found.set(found.get() | packed * last * (1 << arrays.CHANNELS_SHIFT))
+        small = (longest.get() < arrays.SMALL_LIMIT) & (span.get() < arrays.SPAN_LIMIT)
+        p.give(
+            (found.get() | small * arrays.SMALL).equals(facts)
+            & (longest.get() < arrays.EXTENT_LIMIT)
+        )
+
+
+def _step(p: Program) -> None:
+    """Gives what a fetch found, as a new reference, or whether a guard holds."""
+    with p.function("step", 3) as (step, registers, slots):
+        code, value = step[0], registers[step[1]]
+        a, b, c, d = (step[k] for k in range(2, 6))
+
+        def case(kind: Step) -> AbstractContextManager[None]:
+            return p.when(code.equals(kind))
+
+        def owned(borrowed: Word) -> Word:
+            p.call("Py_IncRef", borrowed, returns="void")
+            return borrowed
+
+        def keep(number: Word, failure: Operand) -> None:
+            slots[a] = number
+            with p.when(number.equals(failure)):
+                p.give_if(p.call("PyErr_Occurred"))
+
+        for kind, name in ((Step.ATTRIBUTE, "PyObject_GetAttr"), (Step.ITEM, "PyObject_GetItem")):
+            with case(kind):
+                p.give(p.call(name, value, a))
+        with case(Step.GLOBAL):
+            found = p.call("PyDict_GetItemWithError", value, a)
+            with p.when(found):
+                p.give(owned(found))
+            p.give(owned(p.call("PyDict_GetItemWithError", b, a)))
+        with case(Step.CALL):
+            p.give(p.call("PyObject_CallOneArg", a, value))
+        with case(Step.CONSTANT):
+            p.give(owned(a))
+        with case(Step.SAME):
+            p.give(value.equals(a))
+        with case(Step.ALIAS):
+            p.give(value.equals(registers[a]))
+        with case(Step.TYPE):
+            p.give(value[_TYPE].equals(a))
+        with case(Step.EQUAL):
+            p.give_if(value[_TYPE].differs(a[_TYPE]))
+            p.give(p.call("PyObject_RichCompareBool", value, a, _EQUALS, returns="i32") > 0)
+        with case(Step.LENGTH):
+            p.give(p.call("PyObject_Size", value).equals(a))
+        with case(Step.INTEGER):
+            number = p.call("PyLong_AsLongLong", value)
+            keep(number, -1)
+            small = (number > -arrays.SMALL_LIMIT) & (number < arrays.SMALL_LIMIT)
+            p.give(((number < b) | (number > c) | (d & small)).equals(0))
+        with case(Step.UNSIGNED):
+            whole = p.call("PyNumber_Index", value)
+            p.give_if(whole.equals(0))
+            number = p.call("PyLong_AsUnsignedLongLong", whole)
+            p.call("Py_DecRef", whole, returns="void")
+            keep(number, -1)
+            p.give(number.compare("uge", arrays.SMALL_LIMIT))
+        with case(Step.FLOAT):
+            keep(p.call("PyFloat_AsDouble", value, returns="double"), -0x4010000000000000)  # -1.0
+            p.give(1)
+        with case(Step.TRUTH):
+            keep(p.call("PyObject_IsTrue", value, returns="i32"), -1)
+            p.give(1)
+        p.give(p.call("read_array", value, step, slots))
+
+
+def _execute(p: Program) -> None:
+    with p.function("execute", 4) as (pool, plan, shape, slots):
+        job, units, threads = p.words(Job.SIZE), p.variable(1), p.variable(1)
+        with p.count(0, plan[Plan.RANK]) as axis:
+            extent, tile = shape[axis], plan.offset(Plan.TILE)[axis]
+            tiles = (extent + tile - 1) // tile
+            p.give_if(plan[Plan.GROUPED] & (tiles * tile).differs(extent), _MISS)
+            job.offset(Job.SHAPE)[axis] = extent
+            units.set(units.get() * tiles)
+            threads.set(threads.get() * extent)
+        p.give_if(units.get().equals(0), _RAN)
+        for field in (Job.STOP, Job.FAILED, Job.EXCEPTION, Job.NEXT, Job.LAST_POLL):
+            job[field] = 0
+        for field in (Job.POLL, Job.FAIL, Job.PRINT, Job.INTERRUPT):
+            job[field] = p.address_of(field.name.lower())
+        job[Job.ENTRY], job[Job.HANDLER] = plan[Plan.ENTRY], plan[Plan.HANDLER]
+        job[Job.ARGUMENTS], job[Job.UNITS], job[Job.LISTENER] = (
+            slots,
+            units.get(),
+            pool[Pool.MAIN_THREAD],
+        )
+        brief = threads.get() < plan[Plan.SHARED_FROM]
+        with p.when(brief):
+            p.call(plan[Plan.ENTRY], slots, job, 0, units.get(), returns="void")
+        with p.when(brief.equals(0)):
+            state = p.call("PyEval_SaveThread")
+            p.call("run", pool, job)
+            p.call("PyEval_RestoreThread", state, returns="void")
+        with p.when(job[Job.EXCEPTION]):
+            p.call("PyErr_Restore", *(job[Job.EXCEPTION + k] for k in range(3)), returns="void")
+            p.give(_RAISED)
+        with p.when(job[Job.FAILED]):
+            _tell(p, plan[Plan.HANDLER], job.offset(Job.RECORD))
+            p.give(_RAISED)
+        p.give(_RAN)
+
+
+def _attempt(p: Program) -> None:
+    """What a plan fetches stays referenced until its kernel ends, whatever other threads rebind."""
+    with p.function("attempt", 4) as (pool, plan, shape, arguments):
+        registers, slots, given = (
+            p.words(plan[Plan.REGISTERS]),
+            p.words(plan[Plan.SLOTS]),
+            plan[Plan.ARGUMENTS],
+        )
+        with p.count(0, given) as k:
+            registers[k] = arguments[k]
+        filled, outcome = p.variable(given), p.variable(_MISS)
+        with p.loop() as done:
+            with p.count(0, plan[Plan.STEP_COUNT]) as k:
+                step = plan.offset(k * STEP_WORDS + Plan.STEPS)
+                result = p.call("step", step, registers, slots)
+                with p.when(result.equals(0)):
+                    _forgive(p, outcome)
+                    p.writer.goto(done)
+                with p.when(step[0] < Step.SAME):
+                    registers[filled.get()] = result
+                    filled.set(filled.get() + 1)
+            outcome.set(p.call("execute", pool, plan, shape, slots))
+            p.writer.goto(done)
+        with p.count(given, filled.get()) as k:
+            p.call("Py_DecRef", registers[k], returns="void")
+        p.give(outcome.get())
+
+
+def _forgive(p: Program, outcome: Variable) -> None:
+    """An ordinary error only means that the plan does not apply. Ctrl-C must get through."""
+    with p.when(p.call("PyErr_Occurred")):
+        ordinary = p.call("PyErr_ExceptionMatches", _object(p, "PyExc_Exception")[0], returns="i32")
+        outcome.set(ordinary.choose(_MISS, _RAISED))
+        with p.when(ordinary):
+            p.call("PyErr_Clear", returns="void")
+
+
+def _read_shape(p: Program) -> None:
+    """Gives twice the rank, plus 1 if every extent is small; or 0 for Python to deal with."""
+    with p.function("read_shape", 2) as (given, shape):
+        is_tuple, rank = given[_TYPE].equals(_object(p, "PyTuple_Type")), p.variable(1)
+        with p.when(is_tuple):
+            rank.set(p.call("PyTuple_Size", given))
+        p.give_if(rank.get() > MAX_RANK)
+        small, room = p.variable(1), p.variable(2**62)
+        with p.count(0, rank.get()) as axis:
+            item = p.variable(given)
+            with p.when(is_tuple):
+                item.set(p.call("PyTuple_GetItem", given, axis))
+            shape[axis] = extent = p.call("PyLong_AsLongLong", item.get())
+            with p.when(extent.compare("uge", arrays.EXTENT_LIMIT) | (extent > room.get())):
+                p.call("PyErr_Clear", returns="void")
+                p.give()
+            small.set(small.get() & (extent < arrays.SMALL_LIMIT))
+            with p.when(is_tuple):
+                room.set(room.get() // extent.at_least(1))
+        p.give(rank.get() * 2 + small.get())
+
+
+def _launch(p: Program) -> None:
+    with p.function("lanewise_launch", 4, exported=True) as (state, arguments, count, keywords):
+        shape, position = p.words(MAX_RANK), p.variable(2)
+        with p.when(keywords.equals(0) & (count > 0)):
+            form = p.call("read_shape", arguments[0], shape)
+            with p.loop() as done:
+                p.leave_if(position.get() > p.call("PyList_Size", state) - 1, done)
+                holder = p.call("PyList_GetItem", state, position.get())
+                position.set(position.get() + 1)
+                plan = p.call("PyBytes_AsString", p.call("PyTuple_GetItem", holder, 0))
+                fits = (plan[Plan.RANK] * 2 + plan[Plan.SMALL_GRID]).equals(form)
+                with p.when(fits & plan[Plan.ARGUMENTS].equals(count - 1)):
+                    pool = p.call("PyLong_AsVoidPtr", p.call("PyList_GetItem", state, 0))
+                    p.call("Py_IncRef", holder, returns="void")
+                    outcome = p.call("attempt", pool, plan, shape, arguments.offset(1))
+                    p.call("Py_DecRef", holder, returns="void")
+                    p.give_if(outcome.equals(_RAISED))
+                    with p.when(outcome.equals(_RAN)):
+                        p.call("Py_IncRef", _object(p, "_Py_NoneStruct"), returns="void")
+                        p.give(_object(p, "_Py_NoneStruct"))
+        p.give(
+            p.call(
+                "PyObject_Vectorcall",
+                p.call("PyList_GetItem", state, 1),
+                arguments,
+                count,
+                keywords,
+            )
+        )

@@ -1,0 +1,113 @@
+"""The memory that Python, the launcher, the pool and kernels share. Offsets count 64-bit words."""
+
+from enum import IntEnum
+
+MAX_RANK = 4
+MAX_THREADS = 1024
+
+
+class Record(IntEnum):
+    """What a thread says when a check fails or it prints."""
+
+    SITE = 0
+    INDEX = 1
+    VALUES = INDEX + MAX_RANK
+    SIZE = VALUES + 32  # of a failure; a print may be longer
+
+
+class Job(IntEnum):
+    """One launch. A kernel is `void entry(ptr arguments, ptr job, i64 begin, i64 end)`.
+
+    The range counts units of work in row-major order: vectors along the last axis, or groups.
+    """
+
+    STOP = 0
+    POLL = 1  # i64 (job): long kernels call it now and then, and return if it gives non-zero
+    FAIL = 2  # i64 (job, record)
+    PRINT = 3  # i64 (job, record)
+    SHAPE = 4
+    ENTRY = SHAPE + MAX_RANK
+    ARGUMENTS = 9
+    UNITS = 10
+    THREADS = 11
+    INTERRUPT = 12  # i64 (job): looks for a signal, on the thread below only
+    LISTENER = 13
+    LAST_POLL = 14
+    FAILED = 15
+    HANDLER = 16  # the Python function that formats records
+    EXCEPTION = 17  # three words: a Python error that arose during the launch
+    NEXT = 28  # the first unclaimed unit, on a cache line of its own
+    RECORD = 40
+    SIZE = RECORD + Record.SIZE
+
+
+class Pool(IntEnum):
+    THREADS = 0  # how many to use, the caller included
+    STARTED = 1
+    OWNED = 2
+    NAP = 3  # a lock that is never released, to sleep on
+    MAIN_THREAD = 4
+    STATE = 16  # the job's number << 16, | OPEN, | how many workers are in it
+    JOB = 17
+    HELPERS = 18  # how many workers the job may use
+    WORKERS = 32
+    SIZE = WORKERS + 8 * MAX_THREADS
+
+
+OPEN = 1 << 15
+
+
+class Worker(IntEnum):
+    LOCK = 0
+    ASLEEP = 1
+    NUMBER = 2
+    POOL = 3
+    SIZE = 8
+
+
+class Plan(IntEnum):
+    """When a compiled variant applies, and how to pack its arguments: a header, then steps."""
+
+    ARGUMENTS = 0
+    RANK = 1
+    SMALL_GRID = 2
+    ENTRY = 3
+    HANDLER = 4
+    GROUPED = 5  # the shape must be whole tiles
+    SHARED_FROM = 6  # a launch of fewer threads than this stays on the caller, with the GIL
+    REGISTERS = 7
+    SLOTS = 8
+    STEP_COUNT = 9
+    TILE = 10
+    STEPS = TILE + MAX_RANK
+
+
+class Step(IntEnum):
+    """A step is its code, a register, and operands a to f. The arguments are the first registers.
+
+    A fetch fills the next register. A step that does not hold ends the plan.
+    """
+
+    ATTRIBUTE = 0  # fetch: getattr(register, a)
+    ITEM = 1  # fetch: register[a]
+    GLOBAL = 2  # fetch: register[a] from a dict, or else b[a]
+    CALL = 3  # fetch: a(register)
+    CONSTANT = 4  # fetch: a
+    SAME = 5  # register is a
+    ALIAS = 6  # register is the register numbered a
+    TYPE = 7  # type(register) is a
+    EQUAL = 8  # register == a, and has its type
+    LENGTH = 9  # len(register) == a
+    INTEGER = 10  # into slot a; between b and c; and not small, if d
+    UNSIGNED = 11  # into slot a; not small
+    FLOAT = 12  # into slot a
+    TRUTH = 13  # into slot a
+    ARRAY = 14  # into the slots from a; of dtype b, rank c and facts d; e is ArrayFlag; f itemsize
+
+
+STEP_WORDS = 8
+
+
+class ArrayFlag(IntEnum):
+    WRITTEN = 1
+    SAME_DTYPE = 2  # an equal dtype will not do, since equality ignores the struct class

@@ -1,0 +1,149 @@
+"""The thread pool. It knows nothing of Python: whoever loads it supplies the `lw_` functions.
+
+    lw_thread_start(function, argument) -> -1 on failure     lw_thread_id()
+    lw_lock_new()    lw_lock_wait(lock, microseconds or -1, 0)    lw_lock_release(lock)
+    lw_clock(timespec, 1)
+
+The caller works too, and never waits for a worker that has not joined in. While one launch owns
+the pool, any other runs on its caller alone.
+"""
+
+from lanewise.backends.cpu.host.layout import OPEN, Job, Pool, Record, Worker
+from lanewise.backends.cpu.host.words import Program, Word
+
+# Rounds of waiting before a thread sleeps: about 100 microseconds, which bridges the gap between
+# the launches of a Python loop.
+SPINS = 4000
+NAP_MICROSECONDS = 50
+SIGNAL_NANOSECONDS = 20_000_000
+# A chunk is this fraction of each thread's share of what is left, so ragged work evens out.
+CHUNK_DIVISOR = 8
+# Signals are looked for between chunks, so none may be too long.
+MAX_CHUNK = 1 << 15
+
+
+def write_pool(program: Program) -> None:
+    for part in (_poll, _fail, _work, _worker, _recruit, _run):
+        part(program)
+
+
+def _poll(p: Program) -> None:
+    with p.function("poll", 1) as (job,):
+        with p.when(p.call("lw_thread_id").equals(job[Job.LISTENER])):
+            time = p.words(2)
+            p.call("lw_clock", time, 1, returns="i32")
+            now, last = time[0] * 1_000_000_000 + time.load_int(1), job[Job.LAST_POLL]
+            with p.when((now - last).compare("ugt", SIGNAL_NANOSECONDS)):
+                job[Job.LAST_POLL] = now
+                with p.when(last):
+                    p.call(job[Job.INTERRUPT], job)
+        p.give(job.load_shared(Job.STOP))
+
+
+def _fail(p: Program) -> None:
+    with p.function("fail", 2) as (job, record):
+        with p.when(job.replace(Job.FAILED, 0, 1)), p.count(0, Record.SIZE) as k:
+            job.offset(Job.RECORD)[k] = record[k]
+        job.update(Job.STOP, "xchg", 1)
+
+
+def _work(p: Program) -> None:
+    with p.function("work", 2) as (job, polls), p.loop() as done:
+        units, threads = job[Job.UNITS], job[Job.THREADS]
+        left = units - job.load_shared(Job.NEXT)
+        size = (threads > 1).choose(left.at_least(0) // (threads * CHUNK_DIVISOR), left)
+        size = size.at_most(MAX_CHUNK).at_least(1)
+        begin = job.update(Job.NEXT, "add", size)
+        p.leave_if((begin > units - 1) | job.load_shared(Job.STOP), done)
+        p.call(
+            job[Job.ENTRY],
+            job[Job.ARGUMENTS],
+            job,
+            begin,
+            (begin + size).at_most(units),
+            returns="void",
+        )
+        with p.when(polls & (left > MAX_CHUNK)):
+            p.call("poll", job)
+
+
+def _worker(p: Program) -> None:
+    with p.function("worker", 1) as (worker,):
+        pool, finished, spins = worker[Worker.POOL], p.variable(), p.variable()
+
+        def is_wanted(state: Word) -> Word:
+            new = (state & -OPEN).differs(finished.get()) & (state & OPEN).differs(0)
+            return new & (worker[Worker.NUMBER] < pool.load_shared(Pool.HELPERS))
+
+        with p.loop():
+            state = pool.load_shared(Pool.STATE)
+            with p.when(is_wanted(state)), p.when(pool.replace(Pool.STATE, state, state + 1)):
+                p.call("work", pool[Pool.JOB], 0)
+                pool.update(Pool.STATE, "add", -1)
+                finished.set(state & -OPEN)
+                spins.set(0)
+            p.pause()
+            spins.set(spins.get() + 1)
+            with p.when(spins.get() > SPINS):
+                spins.set(0)
+                worker.update(Worker.ASLEEP, "xchg", 1)
+                # Whoever clears the flag decides: if the caller did, it has released the lock.
+                sleeps = p.variable(1)
+                with p.when(is_wanted(pool.load_shared(Pool.STATE))):
+                    sleeps.set(worker.update(Worker.ASLEEP, "xchg", 0).equals(0))
+                with p.when(sleeps.get()):
+                    p.call("lw_lock_wait", worker[Worker.LOCK], -1, 0, returns="i32")
+
+
+def _held_lock(p: Program) -> Word:
+    lock = p.call("lw_lock_new")
+    p.give_if(lock.equals(0))
+    p.call("lw_lock_wait", lock, 0, 0, returns="i32")
+    return lock
+
+
+def _recruit(p: Program) -> None:
+    """Start workers up to a count, as far as the system allows."""
+    with p.function("recruit", 2) as (pool, count):
+        with p.when(pool[Pool.NAP].equals(0)):
+            pool[Pool.NAP] = _held_lock(p)
+        with p.count(pool[Pool.STARTED], count) as number:
+            worker = pool.offset(number * Worker.SIZE + Pool.WORKERS)
+            worker[Worker.LOCK], worker[Worker.ASLEEP] = _held_lock(p), 0
+            worker[Worker.NUMBER], worker[Worker.POOL] = number, pool
+            p.give_if(p.call("lw_thread_start", p.address_of("worker"), worker).equals(-1))
+            pool[Pool.STARTED] = number + 1
+
+
+def _run(p: Program) -> None:
+    with p.function("run", 2) as (pool, job):
+        wanted = pool[Pool.THREADS].at_most(job[Job.UNITS])
+        job[Job.THREADS] = 1
+        owns = p.variable()
+        with p.when(wanted > 1):
+            owns.set(pool.replace(Pool.OWNED, 0, 1))
+        with p.when(owns.get().equals(0)):
+            p.give(p.call("work", job, 1))
+        p.call("recruit", pool, wanted - 1)
+        helpers = pool[Pool.STARTED].at_most(wanted - 1)
+        job[Job.THREADS], pool[Pool.JOB] = helpers + 1, job
+        pool.update(Pool.HELPERS, "xchg", helpers)
+        pool.update(Pool.STATE, "add", 2 * OPEN + OPEN)
+        with p.count(0, helpers) as number:
+            worker = pool.offset(number * Worker.SIZE + Pool.WORKERS)
+            with (
+                p.when(worker.load_shared(Worker.ASLEEP)),
+                p.when(worker.update(Worker.ASLEEP, "xchg", 0)),
+            ):
+                p.call("lw_lock_release", worker[Worker.LOCK], returns="void")
+        p.call("work", job, 1)
+        pool.update(Pool.STATE, "and", ~OPEN)
+        spins = p.variable()
+        with p.loop() as done:
+            p.leave_if((pool.load_shared(Pool.STATE) & OPEN - 1).equals(0), done)
+            p.pause()
+            spins.set(spins.get() + 1)
+            with p.when(spins.get() > 4 * SPINS):
+                p.call("lw_lock_wait", pool[Pool.NAP], NAP_MICROSECONDS, 0, returns="i32")
+                p.call("poll", job)
+        pool.update(Pool.OWNED, "xchg", 0)

@@ -1,0 +1,73 @@
+"""All use of LLVM: optimising text into an object file, and loading one into this process."""
+
+import ctypes
+import functools
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import llvmlite.binding as binding
+
+from lanewise.backends.cpu.target import Target, native
+
+_ENGINE_LOCK = threading.RLock()
+
+
+@functools.cache
+def _initialise(foreign: bool) -> None:
+    if foreign:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+    else:
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+
+
+def _new_machine(target: Target, level: int) -> Any:
+    _initialise(target.triple != native().triple)
+    # The large code model lets the loader put code and data anywhere.
+    return binding.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=level, reloc="default", codemodel="jitdefault", jit=True
+    )
+
+
+_machine = functools.cache(_new_machine)
+
+
+def _optimise(text: str, target: Target, level: int) -> Any:
+    machine = _machine(target, level)
+    module = binding.parse_assembly(text, binding.create_context())
+    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.verify()
+    options = binding.create_pipeline_tuning_options(level)
+    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+    builder = binding.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def compile_object(text: str, target: Target, level: int = 2) -> bytes:
+    return bytes(_machine(target, level).emit_object(_optimise(text, target, level)))
+
+
+def assembly(text: str, target: Target) -> str:
+    return str(_machine(target, 2).emit_assembly(_optimise(text, target, 2)))
+
+
+@functools.cache
+def _engine() -> Any:
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _new_machine(native(), 0))
+    # Never freed: the pool's threads may be in its code while Python exits.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
+    return engine
+
+
+def load(binary: bytes, names: list[str], imports: Mapping[str, int] | None = None) -> list[int]:
+    """Load an object file, and give the addresses of its functions of these names."""
+    with _ENGINE_LOCK:
+        engine = _engine()
+        for name, address in (imports or {}).items():
+            binding.add_symbol(name, address)
+        engine.add_object_file(binding.ObjectFileRef.from_data(binary))
+        engine.finalize_object()
+        return [engine.get_function_address(name) for name in names]

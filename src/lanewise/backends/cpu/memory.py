@@ -1,0 +1,235 @@
+"""Addresses, loads and stores. No access touches memory for a lane that is off."""
+
+from collections.abc import Callable
+
+from lanewise.backends.cpu.elementwise import Arithmetic
+from lanewise.backends.cpu.vectors import Vectors, literal, scalar_type, suffix
+from lanewise.ir import types
+from lanewise.ir.nodes import Const, Op, Value, address_terms
+
+# Up to this stride, in elements, loading everything and shuffling beats a gather.
+MAX_SHUFFLED_STRIDE = 4
+# The alignment that NumPy gives its arrays, and that a streaming store needs.
+_STREAM_ALIGNMENT = 16
+_STREAMING = ", !nontemporal !{i32 1}"
+
+
+def address(vectors: Vectors, op: Op) -> str:
+    """The uniform terms go into the base, so that a gather can use a scalar base and 32-bit offsets."""
+    lanes, value = vectors.lanes, vectors.writer.value
+    base, varying = op.operands[0], lanes.varies(op)
+    wide_base = varying and not lanes.is_uniform(base)
+    pointer, base_type = vectors.get(base, wide_base), vectors.type(base.type, wide_base)
+    spread = []
+    for index, stride in address_terms(op):
+        if varying and not (lanes.is_uniform(index) and lanes.is_uniform(stride)):
+            spread.append((index, stride))
+        else:
+            pointer = value(
+                f"getelementptr i8, {base_type} {pointer}, i64 {_offset(vectors, index, stride, types.I64, False)}"
+            )
+    if not spread:
+        return pointer
+    type_ = max((index.type for index, _ in spread), key=lambda t: t.bits)
+    index, stride = spread[0]
+    if len(spread) == 1 and isinstance(stride, Const) and stride.value in (1, 2, 4, 8):
+        unit, total = f"i{8 * stride.value}", vectors.vector(index)
+    else:
+        unit, total = "i8", _offset(vectors, index, stride, type_, True)
+        for index, stride in spread[1:]:
+            total = Arithmetic(vectors, type_, True).binary(
+                "add", total, _offset(vectors, index, stride, type_, True)
+            )
+    return value(
+        f"getelementptr {unit}, {base_type} {pointer}, {vectors.type(type_, True)} {total}"
+    )
+
+
+def _offset(vectors: Vectors, index: Value, stride: Value, type_: types.Type, varying: bool) -> str:
+    pair = (
+        Arithmetic(vectors, v.type, varying).convert(vectors.get(v, varying), type_)
+        for v in (index, stride)
+    )
+    return Arithmetic(vectors, type_, varying).binary("mul", *pair)
+
+
+def table(vectors: Vectors, op: Op) -> str:
+    element, values = op.attr
+    items = ", ".join(f"{scalar_type(element)} {literal(element, value)}" for value in values)
+    name = "@" + vectors.writer.fresh("table")[1:]
+    return vectors.writer.data(
+        name, f"private unnamed_addr constant [{len(values)} x {scalar_type(element)}] [{items}]"
+    )
+
+
+class _Access:
+    def __init__(self, vectors: Vectors, pointer: Value, type_: types.Type) -> None:
+        self.vectors, self.writer, self.pointer = vectors, vectors.writer, pointer
+        self.element, self.wide = scalar_type(type_), vectors.type(type_, True)
+        stride = vectors.lanes.stride(pointer)
+        self.size = type_.size
+        # In elements; None where the lanes are not evenly spaced by whole elements.
+        self.step = stride // self.size if stride is not None and stride % self.size == 0 else None
+        self.backwards = range(vectors.count - 1, -1, -1)
+
+    def at(self, elements: int) -> str:
+        return self.writer.value(
+            f"getelementptr i8, ptr {self.vectors.scalar(self.pointer)}, i64 {elements * self.size}"
+        )
+
+    def masked(self, name: str, llvm_type: str, *arguments: tuple[str, str]) -> str:
+        where = suffix(
+            next(type_ for type_, _ in arguments if "ptr" in type_).removesuffix(" align 1")
+        )
+        result = llvm_type if name in ("load", "gather") else "void"
+        return self.writer.call(
+            result, f"@llvm.masked.{name}.{suffix(llvm_type)}.{where}", *arguments
+        )
+
+    def usually_full(
+        self, mask: str, full: Callable[[], object], partial: Callable[[], object]
+    ) -> None:
+        """Without mask registers, a masked access is slow enough to be worth a test."""
+        vectors, after = self.vectors, self.writer.fresh("after")
+        if not vectors.target.has_masks:
+            with self.writer.when(vectors.all(mask)):
+                full()
+                self.writer.goto(after)
+        partial()
+        self.writer.enter(after)
+
+    def scattered(self) -> tuple[tuple[str, str], tuple[str, str]]:
+        """The pointers and mask. Where LLVM would branch on each lane, those off use a spare slot."""
+        vectors = self.vectors
+        pointers, pointer_type, mask = (
+            vectors.vector(self.pointer),
+            vectors.wide("ptr"),
+            vectors.mask_text,
+        )
+        if vectors.mask and not (vectors.target.has_masks and self.size >= 4):
+            spare = vectors.splat("ptr", self.writer.slot("i64"))
+            self.writer.store(
+                "i64", "0", self.writer.value(f"extractelement {pointer_type} {spare}, i32 0")
+            )
+            pointers, mask = vectors.blend(pointer_type, pointers, spare), "splat (i1 true)"
+        return (f"{pointer_type} align 1", pointers), (vectors.mask_type, mask)
+
+    def load_run(self, start: str, mask: str | None) -> str:
+        plain = f"load {self.wide}, ptr {start}, align 1"
+        if mask is None or self.pointer.type is types.PRIVATE:
+            return self.writer.value(plain)
+        result, arguments = (
+            self.writer.slot(self.wide),
+            (
+                ("ptr align 1", start),
+                (self.vectors.mask_type, mask),
+                (self.wide, "zeroinitializer"),
+            ),
+        )
+        self.usually_full(
+            mask,
+            lambda: self.writer.store(self.wide, self.writer.value(plain), result),
+            lambda: self.writer.store(
+                self.wide, self.masked("load", self.wide, *arguments), result
+            ),
+        )
+        return self.writer.load(self.wide, result)
+
+    def load_strided(self, step: int) -> str:
+        """The last load is moved back, so that it ends at the last lane's element."""
+        vectors, count = self.vectors, self.vectors.count
+        starts = [*range(0, (step - 1) * count, count), (step - 1) * (count - 1)]
+        result = "poison"
+        for start in starts:
+            picks = [
+                count + k * step - start if 0 <= k * step - start < count else k
+                for k in range(count)
+            ]
+            result = vectors.shuffle(self.wide, result, self.load_run(self.at(start), None), picks)
+        return result
+
+    def store_run(self, start: str, value: str, mask: str | None, streams: str | None) -> None:
+        writer, plain = self.writer, f"store {self.wide} {value}, ptr {start}, align "
+        if mask is None:
+            after = writer.fresh("after")
+            if streams:
+                misfit = writer.value(
+                    f"and i64 {writer.value(f'ptrtoint ptr {start} to i64')}, {_STREAM_ALIGNMENT - 1}"
+                )
+                with writer.when(
+                    writer.value(f"and i1 {streams}, {writer.value(f'icmp eq i64 {misfit}, 0')}")
+                ):
+                    writer.do(f"{plain}{_STREAM_ALIGNMENT}{_STREAMING}")
+                    # Keeps LLVM from merging the two stores, which would lose the hint.
+                    writer.do('fence syncscope("singlethread") release')
+                    writer.goto(after)
+            writer.do(plain + "1")
+            writer.enter(after)
+        elif self.pointer.type is types.PRIVATE:  # a plain store lets LLVM keep it in registers
+            kept = f"select {self.vectors.mask_type} {mask}, {self.wide} {value}, {self.wide} {self.load_run(start, None)}"
+            self.store_run(start, writer.value(kept), None, None)
+        else:
+            arguments = ((self.wide, value), ("ptr align 1", start), (self.vectors.mask_type, mask))
+            self.usually_full(
+                mask,
+                lambda: writer.do(plain + "1"),
+                lambda: self.masked("store", self.wide, *arguments),
+            )
+
+    def store_strided(self, value: str, step: int) -> None:
+        vectors, count = self.vectors, self.vectors.count
+        for start in range(0, step * count, count):
+            owners = [k // step if k % step == 0 else count for k in range(start, start + count)]
+            mask = vectors.shuffle(vectors.mask_type, vectors.mask_text, "zeroinitializer", owners)
+            spread = vectors.shuffle(self.wide, value, "poison", owners)
+            self.masked(
+                "store",
+                self.wide,
+                (self.wide, spread),
+                ("ptr align 1", self.at(start)),
+                (vectors.mask_type, mask),
+            )
+
+    def reversed_mask(self) -> str | None:
+        vectors = self.vectors
+        return vectors.mask and vectors.shuffle(
+            vectors.mask_type, vectors.mask, "poison", self.backwards
+        )
+
+
+def load(vectors: Vectors, op: Op) -> str:
+    access = _Access(vectors, op.operands[0], op.type)
+    match access.step:
+        case 0:
+            return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")
+        case 1:
+            return access.load_run(access.at(0), vectors.mask)
+        case -1:
+            run = access.load_run(access.at(1 - vectors.count), access.reversed_mask())
+            return vectors.shuffle(access.wide, run, "poison", access.backwards)
+        case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.mask is None:
+            return access.load_strided(step)
+    return access.masked(
+        "gather", access.wide, *access.scattered(), (access.wide, "zeroinitializer")
+    )
+
+
+def store(vectors: Vectors, op: Op, streams: str | None) -> None:
+    """`streams` is a run-time condition for bypassing the caches, if that may be wise."""
+    pointer, value = op.operands
+    access = _Access(vectors, pointer, value.type)
+    match access.step:
+        case 0:  # the threads race, and any one of them may win
+            winner = vectors.lane(value, vectors.first_lane())
+            vectors.writer.do(f"store {access.element} {winner}, ptr {access.at(0)}, align 1")
+        case 1:
+            access.store_run(access.at(0), vectors.vector(value), vectors.mask, streams)
+        case -1:
+            run = vectors.shuffle(access.wide, vectors.vector(value), "poison", access.backwards)
+            access.store_run(access.at(1 - vectors.count), run, access.reversed_mask(), None)
+        case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.target.has_masks:
+            access.store_strided(vectors.vector(value), step)
+        case _:
+            access.masked(
+                "scatter", access.wide, (access.wide, vectors.vector(value)), *access.scattered()
+            )

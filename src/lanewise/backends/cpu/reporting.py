@@ -1,0 +1,77 @@
+"""A kernel's calls to the host: failed checks, prints, and polls for whether to stop."""
+
+from collections.abc import Callable, Sequence
+
+from lanewise.backends.cpu.host.layout import Job, Record
+from lanewise.backends.cpu.vectors import Vectors, scalar_type
+from lanewise.backends.cpu.writer import RARELY
+from lanewise.ir import types
+from lanewise.ir.nodes import Op, Value
+
+# Rounds of an innermost loop between polls: well under a millisecond of simple work.
+POLL_BUDGET = 1 << 16
+
+
+class Reporter:
+    def __init__(self, vectors: Vectors, words: int, done: str) -> None:
+        """`words` is the most values that any report has, and `done` the function's last label."""
+        self.vectors, self.writer, self.done = vectors, vectors.writer, done
+        self.sites: list[Op] = []
+        # Gives the launch indices of a lane of the vector that is being written.
+        self.indices: Callable[[str], Sequence[str]] = lambda lane: ()
+        self._record = self.writer.slot(f"[{max(Record.SIZE, Record.VALUES + words)} x i64]")
+        self._budget, self._failed = self.writer.slot("i32"), self.writer.fresh("failed")
+        self.writer.store("i32", str(POLL_BUDGET), self._budget)
+
+    def _host(self, field: Job, *arguments: str) -> str:
+        function = self.writer.load("ptr", self.writer.word("%job", int(field)))
+        return self.writer.call("i64", function, *(("ptr", a) for a in ("%job", *arguments)))
+
+    def _fill(self, op: Op, values: Sequence[Value], lane: str) -> None:
+        """A value is written in its own type, at the start of its word."""
+        writer = self.writer
+        writer.store("i64", str(len(self.sites)), self._record)
+        self.sites.append(op)
+        for axis, index in enumerate(self.indices(lane)):
+            writer.store("i64", index, writer.word(self._record, Record.INDEX + axis))
+        for position, value in enumerate(values):
+            item, element = self.vectors.lane(value, lane), scalar_type(value.type)
+            if value.type is types.BOOL:
+                item, element = writer.value(f"zext i1 {item} to i8"), "i8"
+            writer.store(element, item, writer.word(self._record, Record.VALUES + position))
+
+    def check(self, op: Op) -> None:
+        vectors, condition = self.vectors, op.operands[0]
+        failing = None
+        if vectors.lanes.is_uniform(condition):
+            fails = self.writer.value(f"xor i1 {vectors.scalar(condition)}, true")
+        else:
+            failing = vectors.on_and(vectors.invert(vectors.vector(condition)))
+            fails = vectors.any(failing)
+        with self.writer.when(fails, RARELY):
+            lane = vectors.lowest(vectors.bits(failing)) if failing else vectors.first_lane()
+            self._fill(op, op.operands[1:], lane)
+            self.writer.goto(self._failed)
+
+    def print(self, op: Op) -> None:
+        with self.vectors.each_lane() as lane:
+            self._fill(op, op.operands, lane)
+            self._stop_if(self._host(Job.PRINT, self._record))
+
+    def _stop_if(self, answer: str) -> None:
+        self.writer.goto_if(self.writer.value(f"icmp ne i64 {answer}, 0"), self.done, RARELY)
+
+    def poll(self, weight: int) -> None:
+        """Count a round of a loop, so that an endless one can be interrupted."""
+        writer = self.writer
+        left = writer.value(f"sub i32 {writer.load('i32', self._budget)}, {weight}")
+        writer.store("i32", left, self._budget)
+        with writer.when(writer.value(f"icmp slt i32 {left}, 0"), RARELY):
+            writer.store("i32", str(POLL_BUDGET), self._budget)
+            self._stop_if(self._host(Job.POLL))
+
+    def finish(self) -> None:
+        """Write the block that every failed check jumps to."""
+        self.writer.place(self._failed)
+        self._host(Job.FAIL, self._record)
+        self.writer.do(f"br label {self.done}")

@@ -1,0 +1,179 @@
+"""How IR values are held in LLVM: a scalar if uniform, lane 0's scalar if linear, else a vector."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from lanewise.analysis.lanes import Lanes
+from lanewise.backends.cpu.target import Target
+from lanewise.backends.cpu.writer import Writer
+from lanewise.ir import types
+from lanewise.ir.nodes import Const, Value
+from lanewise.ir.types import Type
+
+_SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
+
+
+def scalar_type(type_: Type) -> str:
+    """The 16-bit floats are held as their bits."""
+    if type_.is_float and type_.bits > 16:
+        return "float" if type_.bits == 32 else "double"
+    return "ptr" if type_.is_pointer else f"i{type_.bits}"
+
+
+def suffix(llvm_type: str) -> str:
+    """How a type is spelt in the name of an intrinsic."""
+    if not llvm_type.startswith("<"):
+        return _SUFFIXES.get(llvm_type, llvm_type)
+    count, _, element = llvm_type[1:-1].split()
+    return f"v{count}{suffix(element)}"
+
+
+def literal(type_: Type, value: float) -> str:
+    if type_ is types.BOOL:
+        return "true" if value else "false"
+    if type_.is_pointer:
+        return "null"
+    if type_ is types.F16:
+        return str(struct.unpack("<h", struct.pack("<e", value))[0])
+    if type_ is types.BF16:
+        return str(struct.unpack("<hh", struct.pack("<f", value))[1])
+    if type_.is_float:
+        return "0x" + struct.pack(">d", value).hex()
+    return str(types.integer(type_.bits, signed=True).wrap(int(value)))
+
+
+class Vectors:
+    """The values of one kernel, and the lanes that are on at the point being written."""
+
+    def __init__(self, writer: Writer, target: Target, count: int, lanes: Lanes) -> None:
+        self.writer, self.target, self.count, self.lanes = writer, target, count, lanes
+        self.names: dict[Value, str] = {}
+        self.mask: str | None = None  # None when every lane is known to be on
+        self.mask_type, self.bits_type = f"<{count} x i1>", f"i{count}"
+
+    def wide(self, element: str) -> str:
+        return f"<{self.count} x {element}>"
+
+    def type(self, type_: Type, varying: bool) -> str:
+        return self.wide(scalar_type(type_)) if varying else scalar_type(type_)
+
+    def type_of(self, value: Value) -> str:
+        return self.type(value.type, self.lanes.varies(value))
+
+    def constant(self, type_: Type, value: float, varying: bool) -> str:
+        text = literal(type_, value)
+        return f"splat ({scalar_type(type_)} {text})" if varying else text
+
+    def sequence(self, type_: Type, values: Iterable[int]) -> str:
+        return "<" + ", ".join(f"{scalar_type(type_)} {literal(type_, v)}" for v in values) + ">"
+
+    def scalar(self, value: Value) -> str:
+        return literal(value.type, value.value) if isinstance(value, Const) else self.names[value]
+
+    def splat(self, element: str, scalar: str) -> str:
+        wide = self.wide(element)
+        first = self.writer.value(f"insertelement {wide} poison, {element} {scalar}, i32 0")
+        return self.writer.value(
+            f"shufflevector {wide} {first}, {wide} poison, {self.wide('i32')} zeroinitializer"
+        )
+
+    def vector(self, value: Value) -> str:
+        if isinstance(value, Const):
+            return self.constant(value.type, value.value, True)
+        stride, name, element = self.lanes.stride(value), self.names[value], scalar_type(value.type)
+        if stride is None:
+            return name
+        if stride == 0:
+            return self.splat(element, name)
+        steps = [lane * stride for lane in range(self.count)]
+        if value.type.is_pointer:
+            offset = types.I32 if types.I32.holds(min(steps), max(steps)) else types.I64
+            offsets = f"{self.type(offset, True)} {self.sequence(offset, steps)}"
+            return self.writer.value(f"getelementptr i8, ptr {name}, {offsets}")
+        base = self.splat(element, name)
+        return self.writer.value(
+            f"add {self.wide(element)} {base}, {self.sequence(value.type, steps)}"
+        )
+
+    def get(self, value: Value, varying: bool) -> str:
+        return self.vector(value) if varying else self.scalar(value)
+
+    def lane(self, value: Value, lane: str) -> str:
+        """One lane's value. `lane` is an i64."""
+        if self.lanes.is_uniform(value):
+            return self.scalar(value)
+        return self.writer.value(
+            f"extractelement {self.type(value.type, True)} {self.vector(value)}, i64 {lane}"
+        )
+
+    def shuffle(self, llvm_type: str, a: str, b: str, picks: Iterable[int]) -> str:
+        picks = list(picks)
+        order = f"<{len(picks)} x i32> {self.sequence(types.I32, picks)}"
+        return self.writer.value(f"shufflevector {llvm_type} {a}, {llvm_type} {b}, {order}")
+
+    def intrinsic(self, name: str, llvm_type: str, *operands: str, flags: str = "") -> str:
+        """Call an LLVM intrinsic whose operands and result have one type."""
+        arguments = [(llvm_type, operand) for operand in operands]
+        return self.writer.call(
+            llvm_type, f"@llvm.{name}.{suffix(llvm_type)}", *arguments, flags=flags
+        )
+
+    @property
+    def mask_text(self) -> str:
+        return self.mask or "splat (i1 true)"
+
+    def on_and(self, condition: str) -> str:
+        """The lanes that are on and for which a vector condition holds."""
+        return (
+            self.writer.value(f"and {self.mask_type} {self.mask}, {condition}")
+            if self.mask
+            else condition
+        )
+
+    def invert(self, mask: str) -> str:
+        return self.writer.value(f"xor {self.mask_type} {mask}, splat (i1 true)")
+
+    def blend(self, llvm_type: str, new: str, old: str) -> str:
+        if self.mask is None:
+            return new
+        return self.writer.value(
+            f"select {self.mask_type} {self.mask}, {llvm_type} {new}, {llvm_type} {old}"
+        )
+
+    def bits(self, mask: str) -> str:
+        """A mask as an i64."""
+        bits = self.writer.value(f"bitcast {self.mask_type} {mask} to {self.bits_type}")
+        return (
+            bits if self.count == 64 else self.writer.value(f"zext {self.bits_type} {bits} to i64")
+        )
+
+    def any(self, mask: str) -> str:
+        return self.writer.value(f"icmp ne i64 {self.bits(mask)}, 0")
+
+    def all(self, mask: str) -> str:
+        return self.writer.value(f"icmp eq i64 {self.bits(self.invert(mask))}, 0")
+
+    def lowest(self, bits: str) -> str:
+        return self.writer.call("i64", "@llvm.cttz.i64", ("i64", bits), ("i1", "true"))
+
+    def first_lane(self) -> str:
+        return self.lowest(self.bits(self.mask)) if self.mask else "0"
+
+    @contextmanager
+    def each_lane(self) -> Iterator[str]:
+        """Run scalar code for every lane that is on, in order."""
+        writer = self.writer
+        if self.mask is None:
+            with writer.count(0, self.count) as lane:
+                yield lane
+            return
+        left = writer.slot("i64")
+        writer.store("i64", self.bits(self.mask), left)
+        with writer.loop() as done:
+            bits = writer.load("i64", left)
+            writer.goto_if(writer.value(f"icmp eq i64 {bits}, 0"), done)
+            writer.store(
+                "i64", writer.value(f"and i64 {bits}, {writer.value(f'add i64 {bits}, -1')}"), left
+            )
+            yield self.lowest(bits)

@@ -1,0 +1,116 @@
+"""Writes the text of LLVM functions. Mutable state lives in slots, which LLVM makes into phis."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+RARELY = ', !prof !{!"branch_weights", i32 1, i32 1000000}'
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._slots: list[str] = []
+        self._top: dict[str, str] = {}  # declarations, data and finished functions, by name
+        self._count = 0
+
+    def fresh(self, hint: str = "v") -> str:
+        self._count += 1
+        return f"%{hint}{self._count}"
+
+    def value(self, instruction: str) -> str:
+        name = self.fresh()
+        self.lines.append(f"  {name} = {instruction}")
+        return name
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(f"  {instruction}")
+
+    def slot(self, type_: str, align: int = 0) -> str:
+        name = self.fresh("slot")
+        self._slots.append(f"  {name} = alloca {type_}" + (f", align {align}" if align else ""))
+        return name
+
+    def load(self, type_: str, slot: str) -> str:
+        return self.value(f"load {type_}, ptr {slot}")
+
+    def store(self, type_: str, value: str, slot: str) -> None:
+        self.do(f"store {type_} {value}, ptr {slot}")
+
+    def word(self, base: str, index: int | str) -> str:
+        """The address of a 64-bit word."""
+        return self.value(f"getelementptr i64, ptr {base}, i64 {index}")
+
+    def place(self, label: str) -> None:
+        self.lines.append(f"{label[1:]}:")
+
+    def goto(self, label: str) -> None:
+        """Whatever is written next is unreachable, until a label is placed."""
+        self.do(f"br label {label}")
+        self.place(self.fresh("dead"))
+
+    def enter(self, label: str) -> None:
+        """Fall through into a label."""
+        self.do(f"br label {label}")
+        self.place(label)
+
+    def goto_if(self, condition: str, label: str, hint: str = "") -> None:
+        onward = self.fresh("on")
+        self.do(f"br i1 {condition}, label {label}, label {onward}{hint}")
+        self.place(onward)
+
+    def goto_unless(self, condition: str, label: str) -> None:
+        onward = self.fresh("on")
+        self.do(f"br i1 {condition}, label {onward}, label {label}")
+        self.place(onward)
+
+    @contextmanager
+    def when(self, condition: str, hint: str = "") -> Iterator[None]:
+        then, after = self.fresh("then"), self.fresh("after")
+        self.do(f"br i1 {condition}, label {then}, label {after}{hint}")
+        self.place(then)
+        yield
+        self.enter(after)
+
+    @contextmanager
+    def loop(self) -> Iterator[str]:
+        """Repeat until the body jumps to the label that this gives."""
+        head, after = self.fresh("loop"), self.fresh("after")
+        self.enter(head)
+        yield after
+        self.do(f"br label {head}")
+        self.place(after)
+
+    @contextmanager
+    def count(self, start: int | str, stop: int | str, step: int = 1) -> Iterator[str]:
+        counter = self.slot("i64")
+        self.store("i64", str(start), counter)
+        with self.loop() as after:
+            now = self.load("i64", counter)
+            self.goto_unless(self.value(f"icmp slt i64 {now}, {stop}"), after)
+            self.store("i64", self.value(f"add nsw i64 {now}, {step}"), counter)
+            yield now
+
+    def call(self, result: str, name: str, *arguments: tuple[str, str], flags: str = "") -> str:
+        """Call a function, and declare it if it is not defined here. Arguments are (type, value)."""
+        if name.startswith("@") and name not in self._top:
+            parameters = ", ".join(type_.removesuffix(" align 1") for type_, _ in arguments)
+            self._top[name] = f"declare {result} {name}({parameters})"
+        text = f"call {flags}{result} {name}({', '.join(map(' '.join, arguments))})"
+        if result != "void":
+            return self.value(text)
+        self.do(text)
+        return ""
+
+    def data(self, name: str, definition: str) -> str:
+        self._top[name] = f"{name} = {definition}"
+        return name
+
+    def finish(self, name: str, header: str) -> None:
+        """End the function that has been written, whose last block is already terminated."""
+        self._top[name] = "\n".join(
+            [f"define {header} {{", "entry:", *self._slots, *self.lines, "}"]
+        )
+        self.lines, self._slots = [], []
+
+    def text(self) -> str:
+        return "\n".join(self._top.values()) + "\n"

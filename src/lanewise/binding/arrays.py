@@ -1,0 +1,87 @@
+"""Which objects count as arrays, and what the launcher knows about their layout."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.language.scalars import scalar_name
+from lanewise.language.structs import element_class
+
+# Facts are bit sets. The native launcher computes the same ones.
+CONTIGUOUS = 1  # the last axis has unit stride
+SMALL = 2  # extents and integers are below 2**30, and an array spans less than 2**31 bytes
+CHANNELS_SHIFT = 2  # the bits from here up hold a last extent of 2 to 4 whose rows are packed
+MAX_CHANNELS = 4
+
+SMALL_LIMIT, SPAN_LIMIT, EXTENT_LIMIT = 2**30, 2**31, 2**48
+
+
+def is_array(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return True
+    if isinstance(value, np.generic | type | str):
+        return False
+    if hasattr(value, "__dlpack__") or hasattr(value, "__array_interface__"):
+        return True
+    try:
+        memoryview(value).release()  # type: ignore[arg-type]
+    except (TypeError, ValueError, BufferError):
+        return hasattr(value, "__cuda_array_interface__")
+    return True
+
+
+def as_ndarray(value: Any) -> np.ndarray[Any, Any]:
+    """A NumPy view of an array's own memory. Raises TypeError where there can be none."""
+    if isinstance(value, np.ndarray):
+        if hasattr(value, "mask") and hasattr(value, "filled"):
+            raise TypeError("is a masked array; pass its .data and its .mask as two arrays")
+        return value.view(np.ndarray) if type(value) is not np.ndarray else value
+    try:
+        try:
+            return np.asarray(memoryview(value))
+        except TypeError:
+            if hasattr(value, "__dlpack__"):
+                return np.from_dlpack(value)
+            if hasattr(value, "__array_interface__"):
+                return np.asarray(value)
+            raise BufferError("it is not in host memory") from None
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise TypeError(f"cannot be shared without a copy: {error}") from None
+
+
+def describe_dtype(dtype: np.dtype[Any]) -> Any:
+    """Plain data that fixes the layout. Raises TypeError for elements that kernels lack."""
+    if dtype.subdtype is not None:
+        return (describe_dtype(dtype.base), dtype.shape)
+    cls = element_class(dtype)
+    if dtype.fields is not None:
+        fields = [(name, *dtype.fields[name][:2]) for name in dtype.names or ()]
+        layout = tuple((name, describe_dtype(inner), offset) for name, inner, offset in fields)
+        return (layout, dtype.itemsize, cls is not None)
+    if not dtype.isnative:
+        order = "big" if dtype.byteorder == ">" else "little"
+        raise TypeError(
+            f"has {order}-endian byte order ({dtype.str}), which is not this machine's; "
+            "convert it with a.astype(a.dtype.newbyteorder('='))"
+        )
+    name = scalar_name(dtype.type)
+    if name is None:
+        raise TypeError(f"has elements of type {dtype}, but kernels work on numbers and structs")
+    return name if cls is None else (name, "enum")
+
+
+def array_facts(array: np.ndarray[Any, Any]) -> int:
+    shape, strides, size = array.shape, array.strides, array.itemsize
+    facts = 0
+    if shape and (strides[-1] == size or shape[-1] <= 1):
+        facts = CONTIGUOUS
+        if len(shape) > 1 and 2 <= shape[-1] <= MAX_CHANNELS and strides[-2] == shape[-1] * size:
+            facts |= shape[-1] << CHANNELS_SHIFT
+    span = size + sum(abs(stride) * extent for extent, stride in zip(shape, strides, strict=True))
+    if max(shape, default=0) < SMALL_LIMIT and span < SPAN_LIMIT:
+        facts |= SMALL
+    return facts
+
+
+def integer_facts(number: int) -> int:
+    return SMALL if -SMALL_LIMIT < number < SMALL_LIMIT else 0

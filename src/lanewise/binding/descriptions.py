@@ -1,0 +1,141 @@
+"""Plain data that says all that compiled code assumes about one object.
+
+Equal descriptions mean interchangeable objects, in this process or in another. What is inside an
+object (a function's globals, a struct's fields) is described under paths of its own.
+"""
+
+import enum
+import functools
+import hashlib
+import types
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise.binding.arrays import describe_dtype, is_array
+from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
+from lanewise.language.structs import field_names
+
+Description: TypeAlias = tuple[Any, ...]
+
+# A captured tuple of more numbers than this is guarded whole, not item by item.
+TABLE_LENGTH = 16
+
+_COMPLEX = ("complex", "c64", "c128")
+_UNUSABLE = (list, dict, set, frozenset, types.GeneratorType)
+
+
+def qualified_name(obj: Any) -> str:
+    module = getattr(obj, "__module__", None) or type(obj).__module__
+    return f"{module}.{getattr(obj, '__qualname__', None) or obj.__name__}"
+
+
+def is_own(obj: object) -> bool:
+    """Whether an object is part of this package, whose version is in every cache key."""
+    module = obj.__name__ if isinstance(obj, types.ModuleType) else getattr(obj, "__module__", "")
+    return isinstance(module, str) and module.partition(".")[0] == "lanewise"
+
+
+def digest(data: object) -> str:
+    return hashlib.blake2b(ascii(data).encode(), digest_size=16).hexdigest()
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, types.CodeType):
+        return code_digest(value)
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+
+
+def code_digest(code: types.CodeType) -> str:
+    """Covers the file and the lines too, since messages quote them."""
+    names = (code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars)
+    counts = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags)
+    place = (code.co_filename, code.co_firstlineno, code.co_linetable)
+    return digest((code.co_code, [*map(_constant, code.co_consts)], names, counts, place))
+
+
+def _spell_number(value: Any) -> str:
+    if isinstance(value, np.generic):
+        return value.tobytes().hex()
+    return hex(value) if isinstance(value, int) else np.array(value).tobytes().hex()
+
+
+def _table(value: Any) -> Any:
+    """The numbers in a tuple, however it nests; None if it holds anything else."""
+    if type(value) is tuple:
+        items = [_table(item) for item in value]
+        return None if None in items else items
+    name = scalar_name(type(value))
+    return name and (name, _spell_number(value))
+
+
+def _describe_class(cls: type) -> Description:
+    if is_own(cls) or not cls.__flags__ & 1 << 9:  # not a heap type: built in
+        return ("fixed", qualified_name(cls))
+    bases = [base for base in cls.__mro__ if base.__flags__ & 1 << 9 and not is_own(base)]
+    # Abstract base classes and `copy` leave caches in a class as a program runs.
+    names = [sorted(vars(base).keys() - {"__slotnames__", "__annotations__"}) for base in bases]
+    hints = getattr(cls, "__lw_hints__", None) or getattr(cls, "__annotations__", None)
+    members = getattr(cls, "__members__", {}) if issubclass(cls, enum.Enum) else {}
+    values = [(name, member.value) for name, member in members.items()]
+    lineage = [*map(qualified_name, cls.__mro__)]
+    return ("class", qualified_name(cls), digest((lineage, names, field_names(cls), hints, values)))
+
+
+def describe(value: Any, *, dynamic: bool, cast: str = "") -> Description:
+    """`dynamic` numbers are run-time inputs; `cast` names the scalar type that they must become.
+
+    Raises TypeError or OverflowError, with a sentence that lacks its subject, for a bad value.
+    """
+    if cast:
+        value = convert_argument(value, scalar_class(cast))
+    cls = type(value)
+    if (name := scalar_name(cls)) is not None:
+        if not dynamic:
+            return ("number", name, _spell_number(value))
+        if name == "int":
+            convert_argument(value, int)
+        return ("complex" if name in _COMPLEX else "scalar", name)
+    if cls is np.ndarray:
+        return ("array", describe_dtype(value.dtype), value.ndim)
+    if value is None or value is ... or value is NotImplemented or cls is str:
+        return ("text", repr(value))
+    if isinstance(value, enum.Enum):
+        return ("member",) if dynamic else ("fixed member", repr(value.value), value.name)
+    if isinstance(value, tuple) and field_names(cls) is None:
+        table = None if dynamic or len(value) <= TABLE_LENGTH else _table(value)
+        return ("table", digest(table)) if table else ("tuple", len(value))
+    if isinstance(value, type):
+        return _describe_class(value)
+    if field_names(cls) is not None:
+        return ("record",)
+    return _describe_object(value)
+
+
+def _describe_object(value: Any) -> Description:
+    if isinstance(value, types.FunctionType):
+        own = is_own(value) or value.__module__ in ("dataclasses", "numpy")
+        return ("fixed", qualified_name(value)) if own and not value.__closure__ else ("function",)
+    if isinstance(value, types.CodeType):
+        return ("code", code_digest(value))
+    if isinstance(value, types.ModuleType):
+        return ("module", value.__name__)
+    if isinstance(value, np.dtype):
+        return ("dtype", describe_dtype(value))
+    if isinstance(value, range | slice):
+        return ("text", repr(value))
+    if isinstance(value, functools.partial):
+        return ("partial", tuple(value.keywords))
+    if isinstance(value, types.MethodType):
+        return ("method",)
+    if isinstance(value, np.void) and value.dtype.names:
+        return ("void", describe_dtype(value.dtype))
+    if hasattr(value, "__origin__"):
+        return ("alias", repr(value))
+    if isinstance(value, np.ufunc | types.BuiltinFunctionType) or (
+        callable(value) and type(value).__module__.startswith("numpy")
+    ):
+        return ("fixed", qualified_name(value))
+    if isinstance(value, _UNUSABLE):
+        return ("unusable", type(value).__name__)
+    return ("foreign",) if is_array(value) else ("object", qualified_name(type(value)))

@@ -1,0 +1,62 @@
+"""Routes from a kernel or one of its arguments to an object that the kernel reads."""
+
+import builtins
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise.binding.arrays import as_ndarray
+from lanewise.language import structs
+
+Step: TypeAlias = tuple[str, Any]
+# A path begins with a root: ("function", 0), ("argument", k), or ("annotation", k).
+Path: TypeAlias = tuple[Step, ...]
+
+KERNEL: Path = (("function", 0),)
+
+
+def _global(namespace: dict[str, Any], name: str) -> Any:
+    return namespace[name] if name in namespace else vars(builtins)[name]
+
+
+def _element(dtype: Any, fields: tuple[str, ...]) -> Any:
+    for name in fields:
+        dtype = dtype.base[name]
+    return structs.element_class(dtype.base)
+
+
+STEPS: dict[str, Callable[[Any, Any], Any]] = {
+    "attr": getattr,
+    "item": lambda container, key: container[key],
+    "global": _global,
+    "cell": lambda cell, _name: cell.cell_contents,
+    "ndarray": lambda foreign, _: as_ndarray(foreign),
+    # These depend only on what the description of their parent has already fixed.
+    "type": lambda instance, _: type(instance),
+    "layout": lambda cls, _: np.dtype(cls) if isinstance(cls, str) else structs.dtype(cls),
+    "element": lambda holder, fields: _element(getattr(holder, "dtype", holder), fields),
+}
+
+
+def follow(objects: dict[Path, Any], path: Path) -> Any:
+    """The object at `path`. `objects` holds the roots, and remembers what is found."""
+    if path not in objects:
+        kind, key = path[-1]
+        objects[path] = STEPS[kind](follow(objects, path[:-1]), key)
+    return objects[path]
+
+
+def spell(path: Path, parameters: tuple[str, ...]) -> str:
+    """The name that a user knows the object by, such as `scene.lights[0]`."""
+    text = ""
+    for kind, key in path:
+        if kind in ("argument", "annotation"):
+            text = parameters[key]
+        elif kind in ("global", "cell"):
+            text = key
+        elif kind == "item":
+            text += f"[{key!r}]"
+        elif kind == "attr" and not key.startswith("__"):
+            text += f".{key}"
+    return text.lstrip(".")

@@ -1,0 +1,39 @@
+"""Shows a place in the user's source, as compile errors, warnings and failed checks all do."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+# A chain of calls longer than twice this shows only its ends.
+_CHAIN_END = 5
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def excerpt(location: Sequence[Any], indent: str = "    ") -> str:
+    """The line of an `ir.nodes.Location` (or of its plain fields), with carets under the span."""
+    _, _, _, column, end, text, _ = location
+    shown = text.strip().replace("\t", " ")
+    if not shown:
+        return ""
+    start = max(column - (len(text) - len(text.lstrip())), 0)
+    span = shown[start:] if end < 0 else shown[start : start + end - column]
+    return f"{indent}{shown}\n{indent}{' ' * _width(shown[:start])}{'^' * max(_width(span), 1)}"
+
+
+def trace(location: Sequence[Any] | None) -> str:
+    """The chain of calls that ends at a location, outermost first, in the form of a traceback."""
+    entries = []
+    while location:
+        file, function, line = location[:3]
+        entries.append(f'  File "{file}", line {line}, in {function}\n{excerpt(location)}'.rstrip())
+        location = location[6]
+    if len(entries) > 2 * _CHAIN_END:
+        entries[_CHAIN_END:-_CHAIN_END] = [f"  ... {len(entries) - 2 * _CHAIN_END} more calls ..."]
+    return "\n".join(reversed(entries))
+
+
+def report(complaint: str, location: Sequence[Any] | None, advice: str = "") -> str:
+    return "\n".join(filter(None, [complaint, trace(location), advice and f"  {advice}"]))

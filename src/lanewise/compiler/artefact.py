@@ -1,0 +1,40 @@
+"""What a compilation produces. It is plain data, so that the cache can hold it."""
+
+from typing import Any, NamedTuple
+
+from lanewise.binding.manifest import Observation
+
+
+class Site(NamedTuple):
+    """A check or a print. `error` names the exception class, and is empty for a print."""
+
+    template: str
+    classes: tuple[str, ...]
+    error: str
+    location: tuple[Any, ...] | None
+
+
+class Artefact(NamedTuple):
+    observations: tuple[Observation, ...]
+    facts: tuple[int, ...]
+    written: tuple[bool, ...]
+    warnings: tuple[tuple[str, tuple[Any, ...]], ...]
+    sites: tuple[Site, ...]
+    lanes: int
+    group: tuple[int, ...] | None  # None if the kernel makes no use of groups
+    cost: int  # of one vector, roughly in cycles; 0 if loops or prints make it unknown
+    symbol: str
+    binary: bytes
+
+    def flatten(self) -> Any:
+        return _plain(self)
+
+    @classmethod
+    def restore(cls, fields: Any) -> "Artefact":
+        made = cls(*fields)
+        observations = tuple(Observation(*item) for item in made.observations)
+        return made._replace(observations=observations, sites=tuple(Site(*s) for s in made.sites))
+
+
+def _plain(value: Any) -> Any:
+    return tuple(map(_plain, value)) if isinstance(value, tuple) else value

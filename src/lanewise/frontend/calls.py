@@ -1,0 +1,266 @@
+"""Calls. A Python function becomes one IR function for each signature that it is called with."""
+
+import ast
+import enum
+import importlib
+import inspect
+import types
+from collections.abc import Callable, Mapping, Sequence
+
+from lanewise.binding.descriptions import is_own, qualified_name
+from lanewise.frontend import closures, enums, importing, iteration, protocols, records, statements
+from lanewise.frontend.closures import Closure
+from lanewise.frontend.context import (
+    MAX_CALL_DEPTH,
+    MAX_OPERATIONS,
+    Definition,
+    Frame,
+    Instance,
+    Leave,
+)
+from lanewise.frontend.intrinsics import registry
+from lanewise.frontend.source import NoSource, find_source
+from lanewise.frontend.values import (
+    Alias,
+    Composite,
+    Partial,
+    Static,
+    Tuple,
+    Val,
+    signature,
+    variable_leaves,
+    with_leaves,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import Function, Value, Var, walk
+from lanewise.language.structs import field_names
+
+_NO_KEYWORDS: Mapping[str, Val] = {}
+_RECURSION = "Recursion must end by a condition known at compile time; otherwise write a loop."
+
+
+class Keywords(Composite):
+    """What `**kwargs` holds. The tag names the parts."""
+
+    def describe(self) -> str:
+        return "a dictionary of keyword arguments"
+
+
+def call(
+    frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Val] = _NO_KEYWORDS
+) -> Val:
+    if isinstance(callee, Partial):
+        function, *bound = callee.parts
+        split = len(bound) - len(callee.tag)
+        keywords = dict(zip(callee.tag, bound[split:], strict=True))
+        return call(frame, function, [*bound[:split], *args], keywords | dict(kwargs))
+    if isinstance(callee, Closure):
+        sealed = closures.seal(frame, callee)
+        assert isinstance(sealed, Closure)
+        bound_arguments = _bind(frame, sealed.tag.definition, args, kwargs, sealed.defaults().get)
+        return _invoke(frame, sealed.tag.definition, bound_arguments, sealed)
+    if isinstance(callee, Static):
+        return _call_static(frame, callee, args, kwargs)
+    if protocols.has_method(protocols.class_of(frame, callee).obj, "__call__"):
+        method = importing.child(frame, protocols.class_of(frame, callee), ("attr", "__call__"))
+        return call(frame, method, [callee, *args], kwargs)
+    raise frame.error(f"{callee.describe()} cannot be called")
+
+
+def _call_static(
+    frame: Frame, callee: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val:
+    obj = callee.obj
+    if (result := registry.call(frame, obj, args, kwargs)) is not None:
+        return result
+    if isinstance(obj, enum.EnumType) and len(args) == 1:
+        return enums.look_up(frame, callee, args[0])
+    if field_names(obj) is not None:
+        return records.construct(frame, callee, args, kwargs)
+    if isinstance(callee, Alias):
+        return call(frame, callee.origin, args, kwargs)
+    if hasattr(obj, "__origin__") and field_names(obj.__origin__) is not None:
+        return call(frame, importing.child(frame, callee, ("attr", "__origin__")), args, kwargs)
+    if isinstance(obj, types.FunctionType) and (callee.path or is_own(obj)):
+        definition = define(frame, callee)
+        arguments = _bind(
+            frame, definition, args, kwargs, lambda name: _default(frame, callee, name)
+        )
+        return _invoke(frame, definition, arguments, None)
+    if not isinstance(obj, type):
+        if protocols.has_method(type(obj), "__call__") and not is_own(type(obj)):
+            method = importing.child(frame, protocols.class_of(frame, callee), ("attr", "__call__"))
+            return call(frame, method, [callee, *args], kwargs)
+        if hasattr(obj, "__wrapped__") and not type(obj).__module__.startswith("numpy"):
+            return call(
+                frame, importing.child(frame, callee, ("attr", "__wrapped__")), args, kwargs
+            )
+    name = (
+        qualified_name(obj).removeprefix("builtins.")
+        if hasattr(obj, "__name__")
+        else callee.describe()
+    )
+    raise frame.error(f"a kernel cannot call {name}", _advice(obj))
+
+
+def _advice(obj: object) -> str:
+    name = qualified_name(obj) if hasattr(obj, "__name__") else ""
+    if "random" in name or "Random" in name:
+        return "Use lw.random, which gives each thread its own numbers."
+    if obj in (list, dict, set) or name.startswith(("numpy.zeros", "numpy.empty", "numpy.array")):
+        return importing.HEAP_ADVICE
+    if name.startswith("numpy"):
+        return "Kernels have NumPy's scalar functions only: loop over the elements."
+    if isinstance(obj, type):
+        return "Make the class a @lw.struct, a NamedTuple or a frozen dataclass."
+    return "Kernels can call plain Python functions, the math module and NumPy's scalar functions."
+
+
+def call_library(frame: Frame, module: str, name: str, *args: Val) -> Val:
+    function = getattr(importlib.import_module(f"lanewise.library.{module}"), name)
+    return call(frame, Static(function), args)
+
+
+def define(frame: Frame, function: Static) -> Definition:
+    definitions, code = frame.unit.definitions, function.obj.__code__
+    if function not in definitions:
+        if function.path:
+            importing.child(frame, function, ("attr", "__code__"))
+        if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            raise frame.error(f"{code.co_name} is async", "Kernels can call only plain functions.")
+        try:
+            source, node = find_source(function.obj, trusted=is_own(function.obj))
+        except NoSource as missing:
+            raise frame.error(*missing.args) from None
+        definitions[function] = Definition(node, source, function)
+    return definitions[function]
+
+
+def _default(frame: Frame, function: Static, name: str) -> Val | None:
+    obj = function.obj
+    code, defaults = obj.__code__, obj.__defaults__ or ()
+    names = code.co_varnames[: code.co_argcount][code.co_argcount - len(defaults) :]
+    if name in names:
+        position = names.index(name) - len(names)
+        return importing.child(frame, function, ("attr", "__defaults__"), ("item", position))
+    if name in (obj.__kwdefaults__ or ()):
+        return importing.child(frame, function, ("attr", "__kwdefaults__"), ("item", name))
+    return None
+
+
+def _bind(
+    frame: Frame,
+    definition: Definition,
+    args: Sequence[Val],
+    kwargs: Mapping[str, Val],
+    default: Callable[[str], Val | None],
+) -> dict[str, Val]:
+    spec: ast.arguments = definition.node.args
+    positional = [item.arg for item in (*spec.posonlyargs, *spec.args)]
+    bound = dict(zip(positional, args, strict=False))
+    if spec.vararg:
+        bound[spec.vararg.arg] = Tuple(args[len(positional) :])
+    elif len(args) > len(positional):
+        raise frame.error(
+            f"{definition.name}() takes {len(positional)} positional arguments, "
+            f"but {len(args)} were given"
+        )
+    named = [item.arg for item in (*spec.args, *spec.kwonlyargs)]
+    extra = {name: value for name, value in kwargs.items() if name not in named}
+    for name, value in kwargs.items():
+        if name in named and bound.setdefault(name, value) is not value:
+            raise frame.error(f"{definition.name}() got two values for its argument {name!r}")
+    if spec.kwarg:
+        bound[spec.kwarg.arg] = Keywords(extra.values(), tuple(extra))
+    elif extra:
+        raise frame.error(f"{definition.name}() has no argument named {next(iter(extra))!r}")
+    for name in (*positional, *named):
+        if name not in bound:
+            if (fallback := default(name)) is None:
+                raise frame.error(f"{definition.name}() is missing its argument {name!r}")
+            bound[name] = fallback
+    return bound
+
+
+def _invoke(
+    frame: Frame, definition: Definition, arguments: dict[str, Val], closure: Closure | None
+) -> Val:
+    if any(isinstance(value, iteration.Generator) for value in arguments.values()):
+        raise frame.error(
+            "a generator cannot be passed to a function",
+            "Put it straight inside sum, min, max, any or all.",
+        )
+    passed = Tuple(
+        [closures.seal(frame, value) for value in arguments.values()] + [closure] * bool(closure)
+    )  # type: ignore[list-item]
+    key = (definition, tuple(arguments), signature(passed))
+    instances = frame.unit.instances
+    if key not in instances:
+        if frame.calls >= MAX_CALL_DEPTH:
+            raise frame.error(f"calls nest more than {MAX_CALL_DEPTH} deep", _RECURSION)
+        instances[key] = None
+        try:
+            instances[key] = _instantiate(frame, definition, tuple(arguments), passed)
+        finally:
+            if instances[key] is None:
+                del instances[key]
+    instance = instances[key]
+    if instance is None:
+        raise frame.error(f"{definition.name} calls itself at run time", _RECURSION)
+    return _emit_call(frame, instance, variable_leaves(passed))
+
+
+def _emit_call(frame: Frame, instance: Instance, operands: list[Value]) -> Val:
+    result, function = instance.result, instance.function
+    frame.cautions += instance.cautions
+    returned = variable_leaves(result) if result else []
+    # What the function only hands back needs no call, and keeps its identity.
+    given = dict(zip(function.params, operands, strict=True))
+    if len(function.body) == 1 and result:
+        outputs = [given[value] for value in returned]  # type: ignore[index]
+    else:
+        made = frame.builder.with_results(ops.CALL, operands, [v.type for v in returned], function)
+        outputs = [given.get(old, new) for old, new in zip(returned, made, strict=True)]  # type: ignore[call-overload]
+    if result is None:
+        frame.stop()
+    return closures.reopen(frame, with_leaves(result, iter(outputs)))
+
+
+def _instantiate(
+    caller: Frame, definition: Definition, names: tuple[str, ...], passed: Tuple
+) -> Instance:
+    frame = Frame(caller.unit, definition, caller)
+    params = [Var(value.type) for value in variable_leaves(passed)]
+    received = with_leaves(passed, iter(params))
+    assert isinstance(received, Tuple)
+    frame.variables = dict(zip(names, received.parts, strict=False))
+    for name, value in frame.variables.items():
+        for param in variable_leaves(value):
+            param.name = name  # type: ignore[attr-defined]
+    for closure in received.parts[len(names) :]:
+        frame.captured = {
+            name: closure
+            if isinstance(value, closures.Itself) and value.tag is definition
+            else value
+            for name, value in closure.captured().items()
+        }
+    return finish(frame, Function(definition.name, params, frame.builder.region))
+
+
+def finish(frame: Frame, function: Function) -> Instance:
+    """Translate the frame's body into `function`."""
+    result: Val | None = None
+    try:
+        result = statements.function_body(frame)
+        frame.builder.jump(ops.RETURN, None, *variable_leaves(result))
+    except Leave:
+        pass
+    sizes = frame.unit.sizes
+    size = sum(sizes[op.attr] if op.code.attribute == "callee" else 1 for op in walk(function.body))
+    if size > MAX_OPERATIONS:
+        raise frame.error(
+            f"with its calls inlined, {function.name} has more than {MAX_OPERATIONS:,} operations",
+            "Call functions from a loop, not over and over.",
+        )
+    sizes[function] = size
+    return Instance(function, result, frozenset(frame.cautions))

@@ -1,0 +1,70 @@
+"""Lambdas and nested functions.
+
+While the frame that defined a closure is being translated, the closure is open and sees that
+frame's variables as they are. When it leaves the frame, as an argument or a result, it is sealed:
+it takes their values along. Nothing else can assign them, so that is what Python would see.
+"""
+
+from typing import NamedTuple
+
+from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.values import Composite, Val
+
+
+class ClosureTag(NamedTuple):
+    definition: Definition
+    frame: Frame
+    defaults: tuple[str, ...]
+    captured: tuple[str, ...] | None = None  # None while it is open
+
+
+class Closure(Composite):
+    """The parts are the default arguments, then the captured values."""
+
+    tag: ClosureTag
+
+    def describe(self) -> str:
+        return f"the function {self.tag.definition.name}"
+
+    def defaults(self) -> dict[str, Val]:
+        return dict(zip(self.tag.defaults, self.parts, strict=False))
+
+    def captured(self) -> dict[str, Val]:
+        return dict(zip(self.tag.captured or (), self.parts[len(self.tag.defaults) :], strict=True))
+
+
+class Itself(Composite):
+    """A captured value that is the closure which captures it, or one that is being sealed."""
+
+    tag: Definition
+
+
+def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
+    if not isinstance(value, Composite):
+        return value
+    if isinstance(value, Closure) and value.tag.captured is None:
+        definition = value.tag.definition
+        if definition in sealing:
+            return Itself((), definition)
+        own = frame.definition.scope.locals
+        visible = {name: item for name, item in frame.captured.items() if name not in own}
+        visible |= frame.variables
+        names = tuple(sorted(definition.scope.free & visible.keys()))
+        parts = [*value.parts, *(visible[name] for name in names)]
+        sealed = [seal(frame, part, (*sealing, definition)) for part in parts]
+        return Closure(sealed, value.tag._replace(captured=names))
+    parts = [seal(frame, part, sealing) for part in value.parts]
+    return (
+        value
+        if all(a is b for a, b in zip(parts, value.parts, strict=True))
+        else value.with_parts(parts)
+    )
+
+
+def reopen(frame: Frame, value: Val) -> Val:
+    """Undo `seal` for the frame's own closures, when a call hands one back."""
+    if not isinstance(value, Composite):
+        return value
+    if isinstance(value, Closure) and value.tag.frame is frame:
+        value = Closure(value.parts[: len(value.tag.defaults)], value.tag._replace(captured=None))
+    return value.with_parts(reopen(frame, part) for part in value.parts)

@@ -1,0 +1,100 @@
+"""Complex scalars, as pairs of floats."""
+
+from typing import Any
+
+from lanewise.frontend import arithmetic, calls, kinds
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.kinds import Kind
+from lanewise.frontend.values import Complex, Number, Tuple, Val, number
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value, const
+
+# Whole exponents up to this are multiplied out, as Python and NumPy do.
+_MULTIPLIED_POWER = 100
+
+
+def constant(value: Any) -> Complex:
+    return Complex([number(value.real), number(value.imag)])
+
+
+def convert(frame: Frame, value: Val, kind: Kind) -> Complex:
+    """Any number as the complex type whose parts are of `kind`."""
+    parts = (
+        value.parts if isinstance(value, Complex) else (conv.as_number(frame, value), number(0.0))
+    )
+    return Complex(conv.convert(frame, part, kind) for part in parts)
+
+
+def _common(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
+    reals = [v.parts[0] if isinstance(v, Complex) else conv.as_number(frame, v) for v in (a, b)]
+    kind = arithmetic.common_kind(frame, *reals)
+    kind = kind if kind in kinds.COMPLEX_NAMES else kinds.F32
+    arithmetic.note_promotion(frame, kind, *reals)
+    return convert(frame, a, kind), convert(frame, b, kind)
+
+
+def library(frame: Frame, name: str, *values: Complex) -> Complex:
+    """A function of `library.complexes`, which takes and gives parts."""
+    kind = values[0].parts[0].kind
+    parts = [conv.convert(frame, part, kinds.strong(kind)) for v in values for part in v.parts]
+    result = calls.call_library(frame, "complexes", name, *parts)
+    assert isinstance(result, Tuple)
+    return convert(frame, Complex(result.parts), kind)
+
+
+def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
+    a, b = _common(frame, left, right)
+    (p, q), (r, s) = a.parts, b.parts
+
+    def real(name: str, x: Number, y: Number) -> Number:
+        return arithmetic.binary(frame, name, x, y)
+
+    if name in ("add", "sub"):
+        return Complex([real(name, p, r), real(name, q, s)])
+    if name == "mul":
+        return Complex(
+            [
+                real("sub", real(name, p, r), real(name, q, s)),
+                real("add", real(name, p, s), real(name, q, r)),
+            ]
+        )
+    if name == "truediv":
+        return library(frame, "divide_weak" if p.kind.weak else "divide", a, b)
+    if name != "pow":
+        raise frame.error(f"complex numbers have no {arithmetic.SYMBOLS[name]}")
+    if s.constant == 0 and r.constant in range(-_MULTIPLIED_POWER, _MULTIPLIED_POWER + 1):
+        return _whole_power(frame, a, int(r.constant))
+    return library(frame, "power", a, b)
+
+
+def _whole_power(frame: Frame, base: Complex, exponent: int) -> Complex:
+    one = convert(frame, number(1.0), base.parts[0].kind)
+    if exponent < 0:
+        return binary(frame, "truediv", one, _whole_power(frame, base, -exponent))
+    result = None
+    while exponent:
+        if exponent & 1:
+            result = base if result is None else binary(frame, "mul", result, base)
+        base, exponent = binary(frame, "mul", base, base), exponent >> 1
+    return result or one
+
+
+def unary(frame: Frame, name: str, value: Complex) -> Val:
+    """`name` is neg, pos, abs or conjugate."""
+    real, imag = value.parts
+    if name == "abs":
+        return arithmetic.float_function(frame, "hypot", real.kind, real, imag)
+    if name == "conjugate":
+        return Complex([real, arithmetic.unary(frame, "neg", imag)])
+    return Complex(arithmetic.unary(frame, name, part) for part in value.parts)
+
+
+def equal(frame: Frame, left: Val, right: Val) -> Value:
+    a, b = _common(frame, left, right)
+    same = [frame.emit(ops.EQ, x.ir, y.ir) for x, y in zip(a.parts, b.parts, strict=True)]
+    return frame.emit(ops.AND, *same)
+
+
+def imaginary_part(value: Number) -> Number:
+    return Number(const(value.kind.type, 0), value.kind)

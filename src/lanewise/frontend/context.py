@@ -1,0 +1,187 @@
+"""The state of one translation, and of one function within it."""
+
+import ast
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+from lanewise.binding.manifest import Manifest
+from lanewise.binding.paths import Path
+from lanewise.binding.reports import report
+from lanewise.errors import CompileError
+from lanewise.frontend.kinds import Kind
+from lanewise.frontend.scopes import Scope
+from lanewise.frontend.source import FunctionNode, SourceText
+from lanewise.frontend.values import Number, Static, Val
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import FALSE, Function, Location, Message, Module, Region, Value
+
+if TYPE_CHECKING:
+    from lanewise.frontend.merging import Join
+
+# Limits, each far above real use, that turn endless inlining or unrolling into an error.
+MAX_CALL_DEPTH = 64
+MAX_NESTING = 200
+MAX_STEPS = 400_000  # expressions evaluated
+MAX_OPERATIONS = 100_000  # once every call is inlined
+
+# Library code whose roundings are deliberate, and whose indices are known to be good.
+_STRICT = (
+    "lanewise.library.math",
+    "lanewise.library.arithmetic",
+    "lanewise.library.halves",
+    "lanewise.library.random",
+    "lanewise.library.complexes",
+)
+
+
+class Leave(Exception):
+    """Control does not go on from here: there was a jump, or a check that always fails."""
+
+
+class Caution(NamedTuple):
+    """A `KernelWarning` to give. One about a `kind` is void if the kernel turns out to want it."""
+
+    text: str
+    location: Location
+    kind: Kind | None = None
+
+
+class Definition:
+    """A function's syntax, and the live function whose globals it sees."""
+
+    def __init__(
+        self,
+        node: FunctionNode,
+        source: SourceText,
+        function: Static,
+        enclosing: frozenset[str] = frozenset(),
+    ) -> None:
+        self.node, self.source, self.function = node, source, function
+        self.enclosing = enclosing  # the variables of the kernel code that it is nested in
+        self.name: str = getattr(node, "name", "<lambda>")
+        self.scope = Scope(node)
+        module = function.obj.__module__ or ""
+        self.library, self.strict = (
+            module.startswith("lanewise.library"),
+            module.startswith(_STRICT),
+        )
+        self._locations: dict[ast.AST, Location] = {}
+
+    def locate(self, node: Any) -> Location | None:
+        """None in the library, whose operations take the location of the user's call."""
+        if self.library:
+            return None
+        if node not in self._locations:
+            text = self.source.lines[node.lineno - 1]
+            column, end = node.col_offset, node.end_col_offset
+            if not text.isascii():
+                column, end = (
+                    len(text.encode()[:at].decode(errors="ignore")) for at in (column, end)
+                )
+            end = end if node.end_lineno == node.lineno else -1
+            where = Location(self.source.filename, self.name, node.lineno, column, end, text)
+            self._locations[node] = where
+        return self._locations[node]
+
+
+class Instance(NamedTuple):
+    """A function, compiled for one signature. `result` is None if it never returns."""
+
+    function: Function
+    result: Val | None
+    cautions: frozenset[Caution]
+
+
+@dataclass
+class Unit:
+    """One kernel's translation."""
+
+    module: Module
+    manifest: Manifest
+    parameters: tuple[str, ...]
+    changing: frozenset[Path]  # captured numbers to take at run time
+    group: tuple[int, ...] | None = None  # the option; the module gets it once it is used
+    imported: dict[Path, Val] = field(default_factory=dict)
+    definitions: dict[Hashable, Definition] = field(default_factory=dict)
+    instances: dict[Hashable, Instance | None] = field(default_factory=dict)  # None: in progress
+    sizes: dict[Function, int] = field(default_factory=dict)  # operations, with calls inlined
+    wanted_floats: set[Kind] = field(default_factory=set)
+    steps: int = 0
+
+
+class LoopExits(NamedTuple):
+    broken: "Join"
+    again: "Join"
+
+
+class Frame:
+    """One function's variables and insertion point."""
+
+    def __init__(self, unit: Unit, definition: Definition, caller: "Frame | None") -> None:
+        self.unit, self.definition, self.caller = unit, definition, caller
+        self.builder = Builder()
+        self.emit = self.builder.emit
+        self.variables: dict[str, Val] = {}
+        self.captured: dict[str, Val] = {}
+        self.cautions: list[Caution] = []
+        self.loops: list[LoopExits] = []
+        self.returns: Join | None = None
+        # The types that each loop settled on, so that an outer loop's next try starts from them.
+        self.loop_types: dict[Hashable, dict[str, Val]] = {}
+        self.rounds: tuple[int, ...] = ()  # which round of each unrolled loop this is
+        self.calls: int = caller.calls + 1 if caller else 0
+        self.nesting: int = caller.nesting if caller else 0
+        exact = definition.strict or unit.module.math == "exact"
+        self.mode = None if exact else unit.module.math
+        self.builder.location = definition.locate(definition.node)
+
+    def location(self) -> Location | None:
+        """The current place in the user's code, with the chain of calls that led there."""
+        here, outer = self.builder.location, self.caller and self.caller.location()
+        return here._replace(caller=outer) if here else outer
+
+    def error(self, complaint: str, advice: str = "") -> CompileError:
+        return CompileError(report(complaint, self.location(), advice))
+
+    def warn(self, text: str, at: Location | None = None, kind: Kind | None = None) -> None:
+        if where := at or self.builder.location:
+            self.cautions.append(Caution(text, where, kind))
+
+    def check(
+        self, condition: Value, error: str, template: str, *values: Number, optional: bool = True
+    ) -> None:
+        """Raise the named exception at run time unless the condition holds."""
+        if not (optional and self.definition.strict):
+            classes = tuple(value.kind.name for value in values)
+            message = Message(template, classes, error, optional)
+            self.builder.check(condition, message, *(value.ir for value in values))
+
+    def fail(self, error: str, text: str) -> NoReturn:
+        self.check(FALSE, error, text.replace("{", "{{").replace("}", "}}"), optional=False)
+        self.stop()
+
+    def stop(self) -> NoReturn:
+        self.builder.jump(ops.UNREACHABLE)
+        raise Leave
+
+    @contextmanager
+    def arm(self, region: Region) -> Iterator[None]:
+        """Translate into a region. Its variables do not outlive it, except through a `Join`."""
+        if self.nesting >= MAX_NESTING:
+            raise self.error(
+                f"branches and loops nest more than {MAX_NESTING} deep",
+                "Replace a long chain of `elif` with a table, or with `if`s that return.",
+            )
+        variables, location = self.variables, self.builder.location
+        self.nesting += 1
+        try:
+            with self.builder.inside(region):
+                yield
+        except Leave:
+            pass
+        finally:
+            self.nesting -= 1
+            self.variables, self.builder.location = variables, location

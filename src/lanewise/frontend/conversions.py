@@ -1,0 +1,142 @@
+"""Conversions between scalars, and the truth of a value."""
+
+from lanewise.frontend import enums, kinds, protocols
+from lanewise.frontend.context import Frame
+from lanewise.frontend.kinds import Kind
+from lanewise.frontend.values import (
+    Array,
+    Complex,
+    Member,
+    Number,
+    Record,
+    Static,
+    Text,
+    Tuple,
+    Val,
+    number,
+)
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Value, const, i64
+
+
+def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
+    """`value` as a real scalar; `use` says what needs one."""
+    if isinstance(value, Number):
+        return value
+    if isinstance(value, Member) and issubclass(value.tag.obj, int):
+        code: Number = value.parts[0]
+        return code
+    advice = ""
+    if isinstance(value, Array):
+        advice = "Kernels have no whole-array expressions: index one element, or loop over them."
+    elif isinstance(value, Text) or (isinstance(value, Static) and isinstance(value.obj, str)):
+        advice = "Strings serve only in print, assert and raise; use an Enum or a number instead."
+    elif isinstance(value, Complex):
+        advice = "Take .real, .imag or abs()."
+    elif isinstance(value, Member):
+        advice = "Take .value, or make it an IntEnum."
+    raise frame.error(f"{use} needs a number, not {value.describe()}", advice)
+
+
+def as_integer(frame: Frame, value: Val, use: str) -> Number:
+    result = as_number(frame, value, use)
+    if result.kind.is_float:
+        raise frame.error(
+            f"{use} needs an integer, not {result.describe()}", "Use int(x), or // for /."
+        )
+    return result
+
+
+def as_index(frame: Frame, value: Val, use: str) -> Value:
+    """An integer of any type as an i64."""
+    return convert(frame, as_integer(frame, value, use), kinds.INT).ir
+
+
+def constant_int(frame: Frame, value: Val, use: str) -> int:
+    known = as_integer(frame, value, use).constant
+    if known is None:
+        raise frame.error(
+            f"{use} must be known at compile time",
+            "Use a literal, a global constant, or a parameter annotated lw.Const[int].",
+        )
+    return int(known)
+
+
+def note_wrap(frame: Frame, value: Number, use: str) -> None:
+    if value.wraps:
+        frame.warn(
+            f"this {value.kind} arithmetic may wrap before its result is {use}. Widen an operand "
+            f"first, with int(x) or lw.i32(x); or, if it should wrap, write lw.{value.kind}(...)",
+            value.wraps,
+        )
+
+
+def convert(frame: Frame, value: Number, kind: Kind, *, checked: bool = True) -> Number:
+    """As NumPy converts: a Python int must fit (if `checked`), and a typed integer wraps."""
+    source, target = value.kind, kind.type
+    known = value.constant if source is kinds.INT else None
+    if known is not None and not types.I64.holds(known, known):
+        return _convert_huge(frame, known, kind, checked)
+    if source is kind:
+        return value
+    if target.bits > source.type.bits or kind.is_float:
+        note_wrap(frame, value, "widened")
+    ir = value.ir
+    if source is kinds.INT and kind.is_int and checked and target is not types.I64:
+        message = f"Python integer {{}} out of bounds for {kind.cls.__name__}"
+        frame.check(_fits(frame, ir, target), "OverflowError", message, value)
+    elif source is kinds.INT and kind.is_float:
+        ir = frame.builder.convert(ir, types.FLOAT)  # NumPy takes this route, and so rounds twice
+    return Number(frame.builder.convert(ir, target), kind)
+
+
+def _fits(frame: Frame, value: Value, target: types.Type) -> Value:
+    if target is types.U64:
+        return frame.emit(ops.LE, i64(0), value)
+    shifted = frame.emit(ops.SUB, value, i64(target.low))
+    return frame.emit(ops.WITHIN, shifted, i64(1 << target.bits))
+
+
+def _convert_huge(frame: Frame, known: int, kind: Kind, checked: bool) -> Number:
+    if kind is kinds.BOOL:
+        return number(True)
+    if kind.is_float and known.bit_length() >= 1024:
+        frame.fail("OverflowError", "int too large to convert to float")
+    if kind.is_float or kind.type.holds(known, known) or not checked:
+        return Number(const(kind.type, known), kind)
+    raise frame.error(
+        f"the constant {known} does not fit in {'64 bits' if kind.weak else kind}",
+        "A constant outside i64 must meet a float or a u64: cast the other operand with lw.u64(x).",
+    )
+
+
+def widen_half(frame: Frame, value: Number) -> Value:
+    """The IR value to compute on: 16-bit floats compute in f32, as in NumPy."""
+    half = value.kind.is_float and value.kind.type.bits == 16
+    return frame.builder.convert(value.ir, types.F32) if half else value.ir
+
+
+def rounded(frame: Frame, ir: Value, kind: Kind) -> Number:
+    """The reverse of `widen_half`."""
+    return Number(frame.builder.convert(ir, kind.type), kind)
+
+
+def truth(frame: Frame, value: Val) -> Value:
+    match value:
+        case Number():
+            return convert(frame, value, kinds.BOOL).ir
+        case Complex():
+            return frame.emit(ops.OR, *(truth(frame, part) for part in value.parts))
+        case Member():
+            return enums.truth(frame, value)
+        case Record():
+            for name in ("__bool__", "__len__"):
+                if (result := protocols.call_method(frame, value, name)) is not None:
+                    return truth(frame, result)
+        case Array():
+            raise frame.error(
+                "an array has no truth value", "Test one element, len(a), or `a is not None`."
+            )
+    if isinstance(value, Static):
+        return const(types.BOOL, bool(value.obj))
+    return const(types.BOOL, not isinstance(value, Tuple) or bool(value.parts))

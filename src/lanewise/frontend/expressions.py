@@ -1,0 +1,297 @@
+"""Expressions."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import (
+    attributes,
+    calls,
+    comparisons,
+    importing,
+    iteration,
+    memory,
+    merging,
+    messages,
+    names,
+    operators,
+    protocols,
+    tuples,
+    views,
+)
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.closures import Closure, ClosureTag
+from lanewise.frontend.context import MAX_STEPS, Definition, Frame
+from lanewise.frontend.source import FunctionNode
+from lanewise.frontend.values import (
+    NONE,
+    Alias,
+    Array,
+    Place,
+    Range,
+    Record,
+    Slice,
+    Static,
+    Tuple,
+    Val,
+    boolean,
+    number,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value
+
+OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.MatMult: "matmul",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+_UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
+    ast.List: ("lists", importing.HEAP_ADVICE),
+    ast.ListComp: ("lists", "Write a loop, or a generator expression inside sum, min or max."),
+    ast.Dict: ("dictionaries", "Use a struct for named values, or an array for a table."),
+    ast.DictComp: ("dictionaries", "Use a struct for named values, or an array for a table."),
+    ast.Set: ("sets", "Use a tuple."),
+    ast.SetComp: ("sets", "Use a tuple."),
+    ast.Yield: ("`yield`", "Write the loop in the caller, or pass in a function to call."),
+    ast.YieldFrom: ("`yield`", "Write the loop in the caller, or pass in a function to call."),
+    ast.GeneratorExp: ("generators as values", "Put it straight inside sum, min, max, any or all."),
+}
+
+
+def reference(frame: Frame, node: ast.expr) -> Val:
+    """Evaluate, but leave an array's element unread, as a `Place`."""
+    builder, unit = frame.builder, frame.unit
+    outer, builder.location = builder.location, frame.definition.locate(node)
+    unit.steps += 1
+    if unit.steps > MAX_STEPS:
+        raise frame.error(
+            "this kernel is too large once its calls and tuple loops are unrolled",
+            "Loop over a range or an array, not over tuples or by recursion.",
+        )
+    handler = _HANDLERS.get(type(node))
+    if handler is None:
+        what, advice = _UNSUPPORTED.get(type(node), ("this kind of expression", ""))
+        raise frame.error(f"kernels do not support {what}", advice)
+    result = handler(frame, node)
+    builder.location = outer
+    return result
+
+
+def evaluate(frame: Frame, node: ast.expr) -> Val:
+    value = reference(frame, node)
+    if isinstance(value, Place):
+        outer, frame.builder.location = frame.builder.location, frame.definition.locate(node)
+        value, frame.builder.location = memory.read(frame, value), outer
+    return value
+
+
+def optional(frame: Frame, node: ast.expr | None) -> Val:
+    return NONE if node is None else evaluate(frame, node)
+
+
+def condition(frame: Frame, node: ast.expr) -> Value:
+    """The truth of an expression. Only that is wanted, so `x and y` needs no common type."""
+    if isinstance(node, ast.BoolOp):
+        return conv.truth(
+            frame, _chain(frame, node, node.values, lambda n: boolean(condition(frame, n)))
+        )
+    outer, frame.builder.location = frame.builder.location, frame.definition.locate(node)
+    result, frame.builder.location = conv.truth(frame, evaluate(frame, node)), outer
+    return result
+
+
+def _chain(
+    frame: Frame, node: ast.BoolOp, rest: Sequence[ast.expr], operand: Callable[[ast.expr], Val]
+) -> Val:
+    first = operand(rest[0])
+    if len(rest) == 1:
+        return first
+    is_and = isinstance(node.op, ast.And)
+    is_bool = getattr(first, "kind", None) is number(True).kind
+    sides = [
+        lambda: _chain(frame, node, rest[1:], operand),
+        lambda: number(not is_and) if is_bool else first,
+    ]
+    return merging.choose(frame, conv.truth(frame, first), *(sides if is_and else sides[::-1]))
+
+
+def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
+    if isinstance(node.op, ast.Not):
+        return boolean(frame.emit(ops.NOT, condition(frame, node.operand)))
+    return operators.unary(frame, OPERATORS[type(node.op)], evaluate(frame, node.operand))
+
+
+def _binary(frame: Frame, node: ast.BinOp) -> Val:
+    left, right = evaluate(frame, node.left), evaluate(frame, node.right)
+    return operators.binary(frame, OPERATORS[type(node.op)], left, right)
+
+
+def _compare(frame: Frame, node: ast.Compare) -> Val:
+    def link(left: Val, k: int) -> Val:
+        op, operand = node.ops[k], node.comparators[k]
+        membership = isinstance(op, ast.In | ast.NotIn)
+        right = (
+            iterable(frame, operand, (ast.List, ast.Set))
+            if membership
+            else evaluate(frame, operand)
+        )
+        if type(op) in OPERATORS:
+            result = comparisons.compare(frame, OPERATORS[type(op)], left, right)
+        else:
+            holds = (comparisons.contains if membership else comparisons.identical)(
+                frame, right, left
+            )
+            result = boolean(
+                frame.emit(ops.NOT, holds) if isinstance(op, ast.NotIn | ast.IsNot) else holds
+            )
+        if k + 1 == len(node.ops):
+            return result
+        holds = conv.truth(frame, result)
+        return merging.choose(frame, holds, lambda: link(right, k + 1), lambda: number(False))
+
+    return link(evaluate(frame, node.left), 0)
+
+
+def iterable(frame: Frame, node: ast.expr, displays: tuple[type, ...] = (ast.List,)) -> Val:
+    """A list display that is only iterated over never becomes a value, so it serves as a tuple."""
+    return _tuple(frame, node) if isinstance(node, displays) else evaluate(frame, node)
+
+
+def _conditional(frame: Frame, node: ast.IfExp) -> Val:
+    sides = (lambda: evaluate(frame, node.body)), (lambda: evaluate(frame, node.orelse))
+    return merging.choose(frame, condition(frame, node.test), *sides)
+
+
+def _spread(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False) -> list[Val]:
+    values: list[Val] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            values += iteration.items(frame, *_spread(frame, [node.value], generators=True))
+        elif generators and isinstance(node, ast.GeneratorExp):
+            values.append(iteration.Generator(node, frame))
+        else:
+            values.append(evaluate(frame, node))
+    return values
+
+
+def _tuple(frame: Frame, node: Any) -> Val:
+    return Tuple(_spread(frame, node.elts))
+
+
+def _call(frame: Frame, node: ast.Call) -> Val:
+    callee = evaluate(frame, node.func)
+    args = _spread(frame, node.args, generators=True)
+    kwargs: dict[str, Val] = {}
+    for keyword in node.keywords:
+        value = evaluate(frame, keyword.value)
+        if keyword.arg is not None:
+            kwargs[keyword.arg] = value
+        elif isinstance(value, calls.Keywords):
+            kwargs |= zip(value.tag, value.parts, strict=True)
+        else:
+            raise frame.error("** works only on a function's own **kwargs", "Name each argument.")
+    return calls.call(frame, callee, args, kwargs)
+
+
+def subscript(frame: Frame, container: Val, key: Val) -> Val:
+    is_name = isinstance(key, Static) and isinstance(key.obj, str)
+    if isinstance(container, Place):
+        dtype, cls = container.tag.dtype, container.tag.cls
+        if dtype.names and not dtype.shape and not is_name and cls and cls.obj is tuple:
+            if (position := conv.as_integer(frame, key, "an index").constant) in range(len(dtype)):
+                return views.field(frame, container, dtype.names[position])
+        if isinstance(key, Slice) or not (is_name or dtype.shape):
+            container = memory.read(frame, container)
+        elif not is_name:  # part of a fixed buffer is a tuple too, not a view
+            part = views.index(frame, container, conv.as_integer(frame, key, "an index"))
+            inner = np.dtype((dtype.base, dtype.shape[1:])) if part.rank else dtype.base
+            return Place.of(part.pointer, (), (), part.tag._replace(dtype=inner))
+    if isinstance(container, Array):
+        return views.index(frame, container, key)
+    if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
+        return result
+    if isinstance(container, Record | calls.Keywords) and is_name:
+        fields = container.tag.names if isinstance(container, Record) else container.tag
+        if key.obj in fields:  # type: ignore[attr-defined]
+            item: Val = container.parts[fields.index(key.obj)]  # type: ignore[attr-defined]
+            return item
+    if protocols.is_tuple(container) or (isinstance(container, Record) and not container.tag.cls):
+        return tuples.index(frame, container, key)
+    if isinstance(container, Range):
+        return iteration.range_item(frame, container, key)
+    if isinstance(container, Static) and hasattr(container.obj, "__class_getitem__"):
+        classes = [part.obj for part in getattr(key, "parts", [key]) if isinstance(part, Static)]
+        return Alias(container, tuple(classes))
+    raise frame.error(f"{container.describe()} cannot be indexed by {key.describe()}")
+
+
+def _subscript(frame: Frame, node: ast.Subscript) -> Val:
+    container = reference(frame, node.value)
+    return subscript(frame, container, evaluate(frame, node.slice))
+
+
+def _named(frame: Frame, node: ast.NamedExpr) -> Val:
+    value = evaluate(frame, node.value)
+    frame.variables = {**frame.variables, node.target.id: value}
+    return value
+
+
+def closure(frame: Frame, node: FunctionNode) -> Val:
+    outer, spec = frame.definition, node.args
+    key = (outer, node)
+    if key not in frame.unit.definitions:
+        enclosing = outer.enclosing | outer.scope.locals
+        frame.unit.definitions[key] = Definition(node, outer.source, outer.function, enclosing)
+    positional = [*spec.posonlyargs, *spec.args]
+    pairs = [
+        *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
+        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+    ]
+    defaults = {item.arg: evaluate(frame, default) for item, default in pairs if default}
+    return Closure(
+        defaults.values(), ClosureTag(frame.unit.definitions[key], frame, tuple(defaults))
+    )
+
+
+_HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
+    ast.Constant: lambda frame, node: importing.constant(frame, node.value),
+    ast.Name: lambda frame, node: names.read(frame, node.id),
+    ast.Attribute: lambda frame, node: attributes.attribute(
+        frame, reference(frame, node.value), node.attr
+    ),
+    ast.Subscript: _subscript,
+    ast.Slice: lambda frame, node: Slice(
+        [optional(frame, n) for n in (node.lower, node.upper, node.step)]
+    ),
+    ast.Tuple: _tuple,
+    ast.UnaryOp: _unary,
+    ast.BinOp: _binary,
+    ast.BoolOp: lambda frame, node: _chain(frame, node, node.values, lambda n: evaluate(frame, n)),
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.NamedExpr: _named,
+    ast.Lambda: closure,
+    ast.JoinedStr: lambda frame, node: messages.f_string(frame, node),
+}

@@ -1,0 +1,66 @@
+"""Bit counts, rotations and the high half of a product."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise.frontend import arithmetic, kinds
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.values import Number, Val, integer
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import const
+from lanewise.language import bits
+
+
+def _word(frame: Frame, value: Val) -> Number:
+    result = conv.as_integer(frame, value, "a bit operation")
+    return conv.convert(frame, result, kinds.INT) if result.kind is kinds.BOOL else result
+
+
+def _counter(code: ops.Opcode) -> Callable[[Frame, Val], Val]:
+    return lambda frame, x: integer(
+        frame.builder.convert(frame.emit(code, _word(frame, x).ir), types.I64)
+    )
+
+
+intrinsic(bits.clz)(_counter(ops.CLZ))
+intrinsic(bits.ctz)(_counter(ops.CTZ))
+intrinsic(bits.popcount)(_counter(ops.POPCOUNT))
+
+
+@intrinsic(np.bitwise_count)
+def _bitwise_count(frame: Frame, x: Val, /) -> Val:
+    count = frame.emit(ops.POPCOUNT, frame.emit(ops.ABS, _word(frame, x).ir))
+    return Number(frame.builder.convert(count, types.U8), kinds.BY_NAME["u8"])
+
+
+@intrinsic(bits.bit_reverse)
+def _bit_reverse(frame: Frame, x: Val) -> Val:
+    word = _word(frame, x)
+    return Number(frame.emit(ops.BIT_REVERSE, word.ir), word.kind)
+
+
+def _rotation(first: ops.Opcode, second: ops.Opcode) -> Callable[[Frame, Val, Val], Val]:
+    def handler(frame: Frame, x: Val, count: Val) -> Val:
+        emit, word = frame.emit, _word(frame, x)
+        unsigned = types.integer(word.kind.type.bits, signed=False)
+        value, by = (frame.builder.convert(v.ir, unsigned) for v in (word, _word(frame, count)))
+        mask = const(unsigned, unsigned.bits - 1)
+        there, back = emit(ops.AND, by, mask), emit(ops.AND, emit(ops.NEG, by), mask)
+        rotated = emit(ops.OR, emit(first, value, there), emit(second, value, back))
+        return Number(frame.builder.convert(rotated, word.kind.type), word.kind)
+
+    return handler
+
+
+intrinsic(bits.rotl)(_rotation(ops.SHL, ops.SHR))
+intrinsic(bits.rotr)(_rotation(ops.SHR, ops.SHL))
+
+
+@intrinsic(bits.mulhi)
+def _mulhi(frame: Frame, a: Val, b: Val) -> Val:
+    words = [_word(frame, value) for value in (a, b)]
+    kind = arithmetic.common_kind(frame, *words)
+    return Number(frame.emit(ops.MULHI, *(conv.convert(frame, w, kind).ir for w in words)), kind)

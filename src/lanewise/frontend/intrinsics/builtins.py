@@ -1,0 +1,239 @@
+"""Python's builtins, the `operator` module, and `functools.partial`."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable
+
+from lanewise.frontend import (
+    arithmetic,
+    attributes,
+    calls,
+    comparisons,
+    expressions,
+    iteration,
+    kinds,
+    memory,
+    merging,
+    messages,
+    operators,
+    protocols,
+    records,
+)
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.values import (
+    NONE,
+    Array,
+    Enumerate,
+    Number,
+    Partial,
+    Range,
+    Record,
+    Reversed,
+    Slice,
+    Static,
+    Tuple,
+    Val,
+    Zip,
+    boolean,
+    integer,
+    is_static,
+    number,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value, i64
+from lanewise.language import structs
+
+_ZERO, _ONE, _FALSE = number(0), number(1), number(False)
+
+intrinsic(print)(messages.print_call)
+intrinsic(structs.replace, dataclasses.replace)(records.replace)
+intrinsic(isinstance)(protocols.is_instance)
+intrinsic(type)(protocols.class_of)
+intrinsic(abs, operator.abs)(lambda frame, x, /: operators.unary(frame, "abs", x))
+intrinsic(operator.truth)(lambda frame, x, /: boolean(conv.truth(frame, x)))
+intrinsic(operator.not_)(lambda frame, x, /: boolean(frame.emit(ops.NOT, conv.truth(frame, x))))
+intrinsic(operator.index)(lambda frame, x, /: integer(conv.as_index(frame, x, "operator.index")))
+intrinsic(operator.is_)(lambda frame, a, b, /: boolean(comparisons.identical(frame, a, b)))
+intrinsic(operator.is_not)(
+    lambda frame, a, b, /: boolean(frame.emit(ops.NOT, comparisons.identical(frame, a, b)))
+)
+intrinsic(operator.contains)(lambda frame, a, b, /: boolean(comparisons.contains(frame, a, b)))
+intrinsic(operator.getitem)(
+    lambda frame, a, key, /: memory.read(frame, expressions.subscript(frame, a, key))
+)
+intrinsic(iter)(lambda frame, x, /: x if isinstance(x, Tuple) else Tuple(iteration.items(frame, x)))
+intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
+intrinsic(reversed)(lambda frame, x, /: Reversed([x]))
+
+
+def _named(handler: Callable[..., Val], name: str, arity: int) -> Callable[..., Val]:
+    if arity == 1:
+        return lambda frame, a, /: handler(frame, name, a)
+    return lambda frame, a, b, /: handler(frame, name, a, b)
+
+
+for _name in arithmetic.SYMBOLS:
+    _pair = getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")
+    intrinsic(*_pair)(_named(operators.binary, _name, 2))
+for _name in comparisons.SYMBOLS:
+    intrinsic(getattr(operator, _name))(_named(comparisons.compare, _name, 2))
+for _name in ("neg", "pos", "invert"):
+    intrinsic(getattr(operator, _name))(_named(operators.unary, _name, 1))
+intrinsic(operator.inv)(_named(operators.unary, "invert", 1))
+
+
+@intrinsic(operator.setitem)
+def _setitem(frame: Frame, array: Val, key: Val, value: Val, /) -> Val:
+    target = expressions.subscript(frame, array, key)
+    if not isinstance(target, Array):
+        raise frame.error(f"part of {array.describe()} cannot be assigned")
+    memory.write(frame, target, value)
+    return NONE
+
+
+@intrinsic(functools.partial)
+def _partial(frame: Frame, function: Val, /, *args: Val, **kwargs: Val) -> Val:
+    return Partial([function, *args, *kwargs.values()], tuple(kwargs))
+
+
+@intrinsic(functools.reduce)
+def _reduce(frame: Frame, function: Val, items: Val, initial: Val | None = None, /) -> Val:
+    return iteration.fold(frame, items, initial, lambda a, b: calls.call(frame, function, [a, b]))
+
+
+@intrinsic(range)
+def _range(frame: Frame, first: Val, stop: Val | None = None, step: Val = _ONE, /) -> Val:
+    bounds = (_ZERO, first, step) if stop is None else (first, stop, step)
+    parts = [conv.as_index(frame, bound, "range()") for bound in bounds]
+    moves = frame.emit(ops.NE, parts[2], i64(0))
+    frame.check(moves, "ValueError", "range() arg 3 must not be zero", optional=False)
+    return Range(map(integer, parts))
+
+
+@intrinsic(slice)
+def _slice(frame: Frame, first: Val, stop: Val | None = None, step: Val = NONE, /) -> Val:
+    return Slice((NONE, first, step) if stop is None else (first, stop, step))
+
+
+@intrinsic(enumerate)
+def _enumerate(frame: Frame, iterable: Val, start: Val = _ZERO) -> Val:
+    return Enumerate([iterable, integer(conv.as_index(frame, start, "enumerate()"))])
+
+
+@intrinsic(zip)
+def _zip(frame: Frame, *iterables: Val, strict: Val = _FALSE) -> Val:
+    return Zip(iterables, bool(conv.constant_int(frame, strict, "zip's strict")))
+
+
+@intrinsic(len)
+def _len(frame: Frame, value: Val, /) -> Val:
+    if (own := protocols.call_method(frame, value, "__len__")) is not None:
+        return own
+    if isinstance(value, calls.Keywords):
+        return number(len(value.parts))
+    if isinstance(value, Number) or (isinstance(value, Record) and not protocols.is_tuple(value)):
+        raise frame.error(f"{value.describe()} has no len()")
+    return integer(iteration.cursor(frame, value).length)
+
+
+def _attribute_name(frame: Frame, name: Val) -> str:
+    if not isinstance(name, Static) or not isinstance(name.obj, str):
+        raise frame.error("an attribute's name must be known at compile time")
+    return name.obj
+
+
+@intrinsic(hasattr)
+def _hasattr(frame: Frame, value: Val, name: Val, /) -> Val:
+    holder = value if isinstance(value, Static) else protocols.class_of(frame, value)
+    fields = value.tag.names if isinstance(value, Record) else ()
+    text = _attribute_name(frame, name)
+    return number(text in fields or hasattr(holder.obj, text))
+
+
+@intrinsic(getattr)
+def _getattr(frame: Frame, value: Val, name: Val, /) -> Val:
+    return memory.read(frame, attributes.attribute(frame, value, _attribute_name(frame, name)))
+
+
+@intrinsic(sum)
+def _sum(frame: Frame, items: Val, /, start: Val = _ZERO) -> Val:
+    return iteration.fold(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
+
+
+def _quantifier(stop_at: bool) -> Callable[[Frame, Val], Val]:
+    def handler(frame: Frame, items: Val, /) -> Val:
+        def decided(value: Val) -> Value:
+            holds = conv.truth(frame, value)
+            return holds if stop_at else frame.emit(ops.NOT, holds)
+
+        start = number(not stop_at)
+        return iteration.fold(
+            frame, items, start, lambda _, x: boolean(conv.truth(frame, x)), decided
+        )
+
+    return handler
+
+
+intrinsic(any)(_quantifier(True))
+intrinsic(all)(_quantifier(False))
+
+
+def extreme(frame: Frame, name: str, a: Val, b: Val) -> Val:
+    """`min(a, b)` or `max(a, b)`: the first, unless the second is strictly better."""
+    better = conv.truth(frame, comparisons.compare(frame, "lt" if name == "min" else "gt", b, a))
+    if not (isinstance(a, Number) and isinstance(b, Number)):
+        return merging.select(frame, better, b, a)
+    kind = merging.merged(frame, [a, b], f"{name}()").kind  # type: ignore[attr-defined]
+    if a.constant is not None and b.constant is not None and a.kind is b.kind:
+        return merging.select(frame, better, b, a)
+    if kind.is_int and not any(
+        v.kind is kinds.INT and v.constant is None and not kind.weak for v in (a, b)
+    ):
+        pair = (conv.convert(frame, value, kind).ir for value in (a, b))
+        return Number(frame.emit(ops.BY_NAME[name], *pair), kind)
+    if kind.is_int and kind is not kinds.U64:  # only the one that is chosen must fit
+        pair = (conv.convert(frame, value, kinds.INT).ir for value in (a, b))
+        return conv.convert(frame, integer(frame.emit(ops.BY_NAME[name], *pair)), kind)
+    if not kind.is_int:
+        a, b = conv.convert(frame, a, kind), conv.convert(frame, b, kind)
+    return merging.select(frame, better, b, a)
+
+
+def _extremum(name: str) -> Callable[..., Val]:
+    def handler(
+        frame: Frame, first: Val, /, *more: Val, key: Val = NONE, default: Val | None = None
+    ) -> Val:
+        def keyed(a: Val, b: Val) -> Val:
+            ranks = [calls.call(frame, key, [value]) for value in (b, a)]
+            better = comparisons.compare(frame, "lt" if name == "min" else "gt", *ranks)
+            return merging.select(frame, conv.truth(frame, better), b, a)
+
+        combine = functools.partial(extreme, frame, name) if is_static(key, None) else keyed
+        if more:
+            return functools.reduce(combine, more, first)
+        return iteration.fold(frame, first, None, combine, default=default)
+
+    return handler
+
+
+intrinsic(min)(_extremum("min"))
+intrinsic(max)(_extremum("max"))
+
+
+@intrinsic(divmod)
+def _divmod(frame: Frame, a: Val, b: Val, /) -> Val:
+    own = protocols.call_method(frame, a, "__divmod__", b)
+    return own or Tuple([operators.binary(frame, name, a, b) for name in ("floordiv", "mod")])
+
+
+@intrinsic(pow)
+def _pow(frame: Frame, base: Val, exp: Val, mod: Val = NONE) -> Val:
+    if is_static(mod, None):
+        return operators.binary(frame, "pow", base, exp)
+    values = [
+        integer(conv.as_index(frame, value, "pow() with a modulus")) for value in (base, exp, mod)
+    ]
+    return calls.call_library(frame, "arithmetic", "modular_power", *values)

@@ -1,0 +1,143 @@
+"""Scalar constructors such as `lw.f32(x)`, and the other ways to name or change a type."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from lanewise.binding.arrays import describe_dtype
+from lanewise.frontend import complexes, importing, kinds, protocols
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.values import (
+    Alias,
+    Complex,
+    Element,
+    ElementType,
+    Number,
+    Static,
+    Val,
+    boolean,
+    number,
+)
+from lanewise.ir import ops
+from lanewise.language import bits, structs
+from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
+
+_ZERO = number(0)
+
+
+def construct(
+    frame: Frame,
+    name: str,
+    value: Val = _ZERO,
+    imaginary: Val | None = None,
+    *,
+    checked: bool = True,
+) -> Val:
+    """`T(value)` for the scalar type of this name."""
+    if name == "bool":
+        return boolean(conv.truth(frame, value))
+    if name in PYTHON_SCALARS and (own := protocols.call_method(frame, value, f"__{name}__")):
+        return own
+    if part := kinds.COMPLEX_PARTS.get(name):
+        frame.unit.wanted_floats.add(part)
+        if imaginary is None:
+            return complexes.convert(frame, value, part)
+        return Complex(
+            conv.convert(frame, conv.as_number(frame, v), part) for v in (value, imaginary)
+        )
+    if imaginary is not None:
+        raise frame.error(f"{name}() takes one argument")
+    kind = kinds.BY_NAME[name]
+    frame.unit.wanted_floats.add(kind)
+    if name == "float" and isinstance(value, Static) and isinstance(value.obj, str):
+        try:
+            return number(float(value.obj))
+        except ValueError as error:
+            raise frame.error(str(error)) from None
+    source = conv.as_number(frame, value, f"{name}()")
+    if kind is kinds.INT and checked and (known := source.constant) is not None:
+        if source.kind is kind or (source.kind is kinds.U64):
+            return number(int(known))
+    return Number(conv.convert(frame, source, kind, checked=checked).ir, kind)
+
+
+for _name in (*NUMPY_SCALARS, *PYTHON_SCALARS, "bf16"):
+    intrinsic(_name)(
+        functools.partial(
+            lambda name, frame, x=_ZERO, y=None, /: construct(frame, name, x, y), _name
+        )
+    )
+
+
+def element_type(frame: Frame, value: Val) -> Element:
+    """What a `dtype` argument names: a scalar type, a struct, or a dtype."""
+    if isinstance(value, ElementType):
+        return value.element
+    try:
+        if not isinstance(value, Static) or value.obj is None:
+            raise TypeError(f"{value.describe()} is not a type")
+        dtype = np.dtype(value.obj) if isinstance(value.obj, str) else structs.dtype(value.obj)
+        describe_dtype(dtype)
+    except TypeError as error:
+        raise frame.error(
+            f"this needs an element type: {error}", "Name one such as lw.f32."
+        ) from None
+    if isinstance(value, Alias) or value.path is None:
+        return importing.element_of(frame, dtype, None)
+    return importing.element_of(frame, dtype, (*value.path, ("layout", None)))
+
+
+def _scalar_type(frame: Frame, dtype: Val) -> str:
+    name = scalar_name(dtype.obj) if isinstance(dtype, Static) else None
+    name = name or scalar_name(element_type(frame, dtype).dtype.type)
+    if name is None:
+        raise frame.error("this needs a scalar type", "Name one such as lw.f32.")
+    return name
+
+
+@intrinsic(bits.cast)
+def cast(frame: Frame, x: Val, dtype: Val) -> Val:
+    return construct(frame, _scalar_type(frame, dtype), x, checked=False)
+
+
+@intrinsic(bits.bitcast)
+def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
+    name = _scalar_type(frame, dtype)
+    source = conv.as_number(frame, x, "lw.bitcast")
+    kind = kinds.BY_NAME.get(name)
+    if kind is None or kind.type.size != source.kind.type.size:
+        raise frame.error(
+            f"lw.bitcast needs real types of one width, not {source.kind} and {name}",
+            "Convert the value first, with lw.cast.",
+        )
+    frame.unit.wanted_floats.add(kind)
+    if kinds.BOOL in (kind, source.kind):
+        return conv.convert(frame, source, kind)
+    return Number(frame.emit(ops.BITCAST, source.ir, type=kind.type), kind)
+
+
+@intrinsic(structs.dtype, np.dtype)
+def _dtype(frame: Frame, cls: Val) -> Val:
+    return ElementType(element_type(frame, cls))
+
+
+def _compile_time(function: Any) -> None:
+    """Register a function of types alone, which is simply called."""
+
+    def handler(frame: Frame, *args: Val) -> Val:
+        objects = [
+            a.obj if isinstance(a, Static) else protocols.class_of(frame, a).obj for a in args
+        ]
+        try:
+            return importing.constant(frame, function(*objects))
+        except (TypeError, ValueError) as error:
+            raise frame.error(f"{function.__name__}: {error}") from None
+
+    intrinsic(function)(handler)
+
+
+for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types, issubclass):
+    _compile_time(_function)

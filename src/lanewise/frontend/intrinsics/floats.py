@@ -1,0 +1,285 @@
+"""The functions of `math` and NumPy that work on floats.
+
+The two differ in their types. `math` keeps an f32 and otherwise gives a Python float. NumPy gives
+a NumPy scalar: the smallest float that holds its operands.
+"""
+
+import cmath
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import arithmetic, calls, complexes, iteration, kinds, operators, protocols
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.kinds import Kind
+from lanewise.frontend.values import NONE, Complex, Number, Tuple, Val, boolean, is_static, number
+from lanewise.ir import ops
+from lanewise.ir.nodes import const
+from lanewise.language import bits
+
+Typing = Callable[[Frame, list[Number]], Kind]
+Body = Callable[..., Val]
+
+# Functions of the math library: the name in `math`, and in NumPy where that differs.
+_UNARY = (
+    "exp exp2 expm1 log2 log10 log1p sin cos tan asin:arcsin acos:arccos atan:arctan sinh cosh tanh "
+    "asinh:arcsinh acosh:arccosh atanh:arctanh cbrt erf erfc gamma lgamma ulp spacing"
+)
+_BINARY = "atan2:arctan2 nextafter logaddexp logaddexp2"
+
+
+def math_kind(frame: Frame, values: list[Number]) -> Kind:
+    typed = {value.kind for value in values if value.kind.is_float and not value.kind.weak}
+    return kinds.F32 if typed == {kinds.F32} else kinds.FLOAT
+
+
+def numpy_kind(frame: Frame, values: list[Number]) -> Kind:
+    typed = [kinds.float_for(value.kind) for value in values if not value.kind.weak]
+    if not typed or (
+        any(v.kind is kinds.FLOAT for v in values)
+        and not any(v.kind.is_float and not v.kind.weak for v in values)
+    ):
+        kind = kinds.F64
+    else:
+        kind = functools.reduce(lambda a, b: kinds.promote(a, b) or kinds.F64, typed)
+    arithmetic.note_promotion(frame, kind, *values)
+    return kind
+
+
+def typed(typing: Typing, body: Body, arity: int, complex_name: str = "") -> Callable[..., Val]:
+    """A handler that converts its operands to one float type, then calls `body(frame, *them)`."""
+
+    def run(frame: Frame, *operands: Val) -> Val:
+        if complex_name and isinstance(operands[0], Complex):
+            kind = kinds.strong(operands[0].parts[0].kind)
+            return complexes.library(
+                frame, complex_name, complexes.convert(frame, operands[0], kind)
+            )
+        values = [conv.as_number(frame, operand, "this function") for operand in operands]
+        kind = typing(frame, values)
+        return body(frame, *(conv.convert(frame, value, kind) for value in values))
+
+    return (
+        (lambda frame, x, /: run(frame, x))
+        if arity == 1
+        else lambda frame, x, y, /: run(frame, x, y)
+    )
+
+
+def register(
+    name: str, body: Body, arity: int, *, in_math: bool = True, in_numpy: bool = True
+) -> None:
+    own, _, alias = name.partition(":")
+    if in_math and hasattr(math, own):
+        intrinsic(getattr(math, own))(typed(math_kind, body, arity))
+    if in_numpy and hasattr(np, alias or own):
+        of_complex = own if own in ("exp", "log", "sqrt") else ""
+        intrinsic(getattr(np, alias or own))(typed(numpy_kind, body, arity, of_complex))
+
+
+def from_library(name: str) -> Body:
+    fold = getattr(math, name, None)
+    return lambda frame, *xs: arithmetic.float_function(frame, name, xs[0].kind, *xs, fold=fold)
+
+
+def from_opcode(code: ops.Opcode, fold: Callable[..., Any]) -> Body:
+    def body(frame: Frame, *values: Number) -> Val:
+        kind = values[0].kind
+        if all(value.constant is not None for value in values):
+            with np.errstate(all="ignore"):
+                return Number(const(kind.type, fold(*(v.constant for v in values))), kind)
+        mode = frame.mode if code.attribute == "mode" else None
+        operands = [conv.widen_half(frame, value) for value in values]
+        return conv.rounded(frame, frame.emit(code, *operands, attr=mode), kind)
+
+    return body
+
+
+def from_source(name: str) -> Body:
+    """A function of `library.arithmetic`, which works on any float type."""
+    return lambda frame, *values: calls.call_library(frame, "arithmetic", name, *values)
+
+
+ROUNDINGS = {
+    name: from_opcode(ops.BY_NAME[name], getattr(np, name))
+    for name in ("floor", "ceil", "trunc", "rint")
+}
+
+for _arity, _names in enumerate((_UNARY, _BINARY), 1):
+    for _name in _names.split():
+        register(_name, from_library(_name.partition(":")[0]), _arity)
+register("log", from_library("log"), 1, in_math=False)
+register("hypot", from_library("hypot"), 2, in_math=False)
+for _name in ("pow", "fmod", "remainder"):
+    register(_name, from_library(_name), 2, in_numpy=False)
+register("sqrt", from_opcode(ops.SQRT, np.sqrt), 1)
+register("fabs", from_opcode(ops.ABS, abs), 1)
+register("copysign", from_opcode(ops.COPYSIGN, math.copysign), 2)
+register("rint", ROUNDINGS["rint"], 1)
+for _name in ("modf", "degrees", "radians"):
+    register(_name, from_source(_name), 1)
+register("degrees:rad2deg", from_source("degrees"), 1, in_math=False)
+register("radians:deg2rad", from_source("radians"), 1, in_math=False)
+register("heaviside", from_source("heaviside"), 2)
+intrinsic(np.float_power)(typed(lambda *_: kinds.F64, from_library("pow"), 2))
+for _name in ("exp", "log", "sqrt"):
+    intrinsic(getattr(cmath, _name))(
+        functools.partial(
+            lambda name, frame, z, /: complexes.library(frame, name, _as_complex(frame, z)), _name
+        )
+    )
+
+
+def _as_complex(frame: Frame, value: Val) -> Complex:
+    part = value.parts[0] if isinstance(value, Complex) else conv.as_number(frame, value)
+    return complexes.convert(frame, value, math_kind(frame, [part]))
+
+
+@intrinsic(math.log)
+def _log(frame: Frame, x: Val, base: Val | None = None, /) -> Val:
+    logarithm = typed(math_kind, from_library("log"), 1)
+    if base is None:
+        return logarithm(frame, x)
+    return operators.binary(frame, "truediv", logarithm(frame, x), logarithm(frame, base))
+
+
+@intrinsic(math.hypot)
+def _hypot(frame: Frame, *coordinates: Val) -> Val:
+    pair = typed(math_kind, from_library("hypot"), 2)
+    padded = [*coordinates, number(0.0), number(0.0)][: max(len(coordinates), 2)]
+    return functools.reduce(lambda a, b: pair(frame, a, b), padded)
+
+
+@intrinsic(math.dist)
+def _dist(frame: Frame, p: Val, q: Val, /) -> Val:
+    first = iteration.items(frame, p)
+    second = iteration.items(frame, q, len(first))
+    if len(first) != len(second):
+        frame.fail("ValueError", "both points must have the same number of dimensions")
+    minus = typed(math_kind, lambda frame, a, b: arithmetic.binary(frame, "sub", a, b), 2)
+    return _hypot(frame, *(minus(frame, a, b) for a, b in zip(first, second, strict=True)))
+
+
+@intrinsic(math.isclose)
+def _isclose(
+    frame: Frame, a: Val, b: Val, *, rel_tol: Val = number(1e-9), abs_tol: Val = number(0.0)
+) -> Val:
+    values = [conv.as_number(frame, value, "math.isclose") for value in (a, b, rel_tol, abs_tol)]
+    kind = math_kind(frame, values)
+    return from_source("isclose")(frame, *(conv.convert(frame, value, kind) for value in values))
+
+
+def _scaling(typing: Typing) -> Callable[..., Val]:
+    def ldexp(frame: Frame, x: Val, exponent: Val, /) -> Val:
+        value = conv.as_number(frame, x, "ldexp")
+        kind = typing(frame, [value])
+        wide = conv.widen_half(frame, conv.convert(frame, value, kind))
+        by = conv.as_index(frame, exponent, "ldexp")
+        return conv.rounded(
+            frame, frame.emit(ops.MATH, wide, by, type=wide.type, attr="ldexp"), kind
+        )
+
+    return ldexp
+
+
+def _frexp(exponent: Kind) -> Body:
+    def body(frame: Frame, x: Number) -> Val:
+        from lanewise.library import FUNCTIONS
+
+        wide = conv.convert(frame, x, kinds.F64 if x.kind.type.bits == 64 else kinds.F32)
+        result = calls.call_library(frame, FUNCTIONS["frexp"], "frexp", wide)
+        assert isinstance(result, Tuple)
+        pairs = zip(result.parts, (x.kind, exponent), strict=True)
+        return Tuple(conv.convert(frame, part, kind, checked=False) for part, kind in pairs)
+
+    return body
+
+
+intrinsic(math.ldexp)(_scaling(math_kind))
+intrinsic(np.ldexp)(_scaling(numpy_kind))
+intrinsic(math.frexp)(typed(math_kind, _frexp(kinds.INT), 1))
+intrinsic(np.frexp)(typed(numpy_kind, _frexp(kinds.BY_NAME["i32"]), 1))
+
+
+def _predicate(name: str) -> Callable[[Frame, Val], Val]:
+    def handler(frame: Frame, x: Val, /) -> Val:
+        if isinstance(x, Complex):
+            tests = [conv.truth(frame, handler(frame, part)) for part in x.parts]
+            return boolean(frame.emit(ops.AND if name == "isfinite" else ops.OR, *tests))
+        value = conv.as_number(frame, x, name)
+        value = value if value.kind.is_float else conv.convert(frame, value, kinds.F32)
+        ir = conv.widen_half(frame, value)
+        magnitude, infinity = frame.emit(ops.ABS, ir), const(ir.type, math.inf)
+        if name == "signbit":
+            sign = frame.emit(ops.COPYSIGN, const(ir.type, 1), ir)
+            return boolean(frame.emit(ops.LT, sign, const(ir.type, 0)))
+        if name == "isnan":
+            return boolean(frame.emit(ops.NE, ir, ir))
+        return boolean(frame.emit(ops.EQ if name == "isinf" else ops.LT, magnitude, infinity))
+
+    return handler
+
+
+for _name in ("isnan", "isinf", "isfinite"):
+    intrinsic(*(getattr(module, _name) for module in (math, cmath, np)))(_predicate(_name))
+intrinsic(np.signbit)(_predicate("signbit"))
+
+
+def _to_integer(name: str, method: str) -> Callable[[Frame, Val], Val]:
+    def handler(frame: Frame, x: Val, /) -> Val:
+        if (own := protocols.call_method(frame, x, method)) is not None:
+            return own
+        value = conv.as_number(frame, x, method.strip("_"))
+        whole = ROUNDINGS[name](frame, value) if value.kind.is_float else value
+        return conv.convert(frame, conv.as_number(frame, whole), kinds.INT)
+
+    return handler
+
+
+for _name in ("floor", "ceil", "trunc"):
+    intrinsic(getattr(math, _name))(_to_integer(_name, f"__{_name}__"))
+
+
+@intrinsic(round)
+def round_number(frame: Frame, number: Val, ndigits: Val = NONE) -> Val:
+    if is_static(ndigits, None):
+        return _to_integer("rint", "__round__")(frame, number)
+    value = conv.as_number(frame, number, "round()")
+    digits = conv.constant_int(frame, ndigits, "the number of digits")
+    if not value.kind.is_float and digits >= 0:
+        return value
+    if abs(digits) > 18:
+        raise frame.error("round() takes at most 18 digits in a kernel")
+    name = (
+        "round_integer"
+        if not value.kind.is_float
+        else "round_exactly"
+        if value.kind.weak
+        else "round_scaled"
+    )
+    return from_source(name)(frame, value, ndigits)
+
+
+@intrinsic(bits.fma, *([math.fma] if hasattr(math, "fma") else []))
+def _fma(frame: Frame, a: Val, b: Val, c: Val) -> Val:
+    values = [conv.as_number(frame, value, "lw.fma") for value in (a, b, c)]
+    kind = arithmetic.common_kind(frame, *values)
+    if not kind.is_float:
+        return operators.binary(frame, "add", operators.binary(frame, "mul", a, b), c)
+    arithmetic.note_promotion(frame, kind, *values)
+    wide = kinds.F64 if kind.type.bits == 16 else kind  # exact there, so it rounds once
+    operands = [conv.convert(frame, conv.convert(frame, value, kind), wide).ir for value in values]
+    return conv.rounded(frame, frame.emit(ops.FMA, *operands), kind)
+
+
+def _own_kind(frame: Frame, values: list[Number]) -> Kind:
+    return values[0].kind if values[0].kind.is_float else kinds.FLOAT
+
+
+_rsqrt = typed(_own_kind, from_opcode(ops.RSQRT, lambda x: 1 / np.sqrt(x)), 1)
+intrinsic(bits.rsqrt)(lambda frame, x: _rsqrt(frame, x))

@@ -1,0 +1,220 @@
+"""NumPy's scalar functions that keep integers as integers, and the integer functions of `math`."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise.frontend import (
+    arithmetic,
+    calls,
+    comparisons,
+    complexes,
+    iteration,
+    kinds,
+    merging,
+    operators,
+)
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics import builtins, floats
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.values import (
+    NONE,
+    Complex,
+    Number,
+    Tuple,
+    Val,
+    boolean,
+    integer,
+    is_static,
+    number,
+)
+from lanewise.ir import ops
+
+Body = Callable[..., Val]
+
+_OPERATORS = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.divide: "truediv",
+    np.floor_divide: "floordiv",
+    np.remainder: "mod",
+    np.power: "pow",
+    np.left_shift: "lshift",
+    np.right_shift: "rshift",
+    np.bitwise_and: "and",
+    np.bitwise_or: "or",
+    np.bitwise_xor: "xor",
+}
+_COMPARISONS = {
+    np.equal: "eq",
+    np.not_equal: "ne",
+    np.less: "lt",
+    np.less_equal: "le",
+    np.greater: "gt",
+    np.greater_equal: "ge",
+}
+_UNARY = {np.negative: "neg", np.positive: "pos", np.invert: "invert", np.absolute: "abs"}
+_ZERO, _ONE = number(0), number(1)
+
+
+def _as_numpy(frame: Frame, value: Val) -> Val:
+    """A ufunc never gives a Python number."""
+    if isinstance(value, Complex):
+        return complexes.convert(frame, value, kinds.strong(value.parts[0].kind))
+    if isinstance(value, Tuple):
+        return Tuple(_as_numpy(frame, part) for part in value.parts)
+    result = conv.as_number(frame, value, "a NumPy function")
+    return conv.convert(frame, result, kinds.strong(result.kind))
+
+
+def _ufunc(function: object, body: Body, arity: int) -> None:
+    def run(frame: Frame, *operands: Val) -> Val:
+        for operand in operands:
+            if not isinstance(operand, Complex):
+                conv.as_number(frame, operand, "a NumPy function")
+        return _as_numpy(frame, body(frame, *operands))
+
+    intrinsic(function)(
+        (lambda frame, x, /: run(frame, x))
+        if arity == 1
+        else lambda frame, x, y, /: run(frame, x, y)
+    )
+
+
+def _named(handler: Body, name: str) -> Body:
+    return lambda frame, *operands: handler(frame, name, *operands)
+
+
+def _in_one_type(frame: Frame, *operands: Val) -> list[Number]:
+    values = [conv.as_number(frame, operand, "this function") for operand in operands]
+    if all(value.kind is kinds.BOOL for value in values):
+        return values
+    kind = kinds.strong(arithmetic.common_kind(frame, *values))
+    arithmetic.note_promotion(frame, kind, *values)
+    return [conv.convert(frame, value, kind) for value in values]
+
+
+def _from_source(name: str) -> Body:
+    return lambda frame, *xs: calls.call_library(
+        frame, "arithmetic", name, *_in_one_type(frame, *xs)
+    )
+
+
+def _extreme(name: str, *, nan_wins: bool) -> Body:
+    def body(frame: Frame, x: Val, y: Val) -> Val:
+        a, b = _in_one_type(frame, x, y)
+        plain = builtins.extreme(frame, name, a, b)  # this is `a` if either is NaN
+        decides = b if nan_wins else a
+        return merging.select(
+            frame, comparisons.compare_numbers(frame, "ne", decides, decides), b, plain
+        )
+
+    return body
+
+
+def _logical(code: ops.Opcode) -> Body:
+    return lambda frame, *xs: boolean(frame.emit(code, *(conv.truth(frame, x) for x in xs)))
+
+
+def _rounding(name: str) -> Body:
+    def body(frame: Frame, x: Val) -> Val:
+        value = conv.as_number(frame, x, name)
+        return floats.ROUNDINGS[name](frame, value) if value.kind.is_float else value
+
+    return body
+
+
+def _fmod(frame: Frame, x: Val, y: Val) -> Val:
+    a, b = _in_one_type(frame, x, y)
+    return (
+        floats.from_library("fmod")(frame, a, b)
+        if a.kind.is_float
+        else _from_source("truncated_mod")(frame, a, b)
+    )
+
+
+def _conjugate(frame: Frame, x: Val) -> Val:
+    return complexes.unary(frame, "conjugate", x) if isinstance(x, Complex) else x
+
+
+for _function, _name in _OPERATORS.items():
+    _ufunc(_function, _named(operators.binary, _name), 2)
+for _function, _name in _COMPARISONS.items():
+    _ufunc(_function, _named(comparisons.compare, _name), 2)
+for _function, _name in _UNARY.items():
+    _ufunc(_function, _named(operators.unary, _name), 1)
+for _name in ("floor", "ceil", "trunc"):
+    _ufunc(getattr(np, _name), _rounding(_name), 1)
+for _name in ("min", "max"):
+    _ufunc(getattr(np, f"{_name}imum"), _extreme(_name, nan_wins=True), 2)
+    _ufunc(getattr(np, f"f{_name}"), _extreme(_name, nan_wins=False), 2)
+for _name in ("and", "or", "xor", "not"):
+    _ufunc(
+        getattr(np, f"logical_{_name}"), _logical(ops.BY_NAME[_name]), 1 if _name == "not" else 2
+    )
+for _name, _arity in (("sign", 1), ("reciprocal", 1), ("gcd", 2), ("lcm", 2)):
+    _ufunc(getattr(np, _name), _from_source(_name), _arity)
+_ufunc(np.square, lambda frame, x: operators.binary(frame, "mul", x, x), 1)
+_ufunc(
+    np.divmod,
+    lambda frame, *xs: Tuple(operators.binary(frame, n, *xs) for n in ("floordiv", "mod")),
+    2,
+)
+_ufunc(np.fmod, _fmod, 2)
+_ufunc(np.conjugate, _conjugate, 1)
+
+
+@intrinsic(np.clip)
+def _clip(
+    frame: Frame, a: Val, a_min: Val = NONE, a_max: Val = NONE, *, min: Val = NONE, max: Val = NONE
+) -> Val:
+    value = _as_numpy(frame, a)
+    for name, bound in (("max", a_min), ("max", min), ("min", a_max), ("min", max)):
+        if is_static(bound, None):
+            continue
+        kind, limit = conv.as_number(frame, value).kind, conv.as_number(frame, bound, "np.clip")
+        if kind.is_int and limit.kind is kinds.INT:  # NumPy ignores a bound that cannot bite
+            edge = number(kind.type.low if name == "max" else kind.type.high % 2**63)
+            limit = conv.as_number(frame, builtins.extreme(frame, name, limit, edge))
+        value = _extreme(name, nan_wins=True)(frame, value, limit)
+    return value
+
+
+@intrinsic(np.where)
+def _where(frame: Frame, condition: Val, x: Val, y: Val, /) -> Val:
+    return merging.select(frame, conv.truth(frame, condition), *_in_one_type(frame, x, y))
+
+
+@intrinsic(np.round, np.around)
+def _round(frame: Frame, a: Val, decimals: Val = _ZERO) -> Val:
+    return floats.round_number(frame, _as_numpy(frame, a), decimals)
+
+
+def _on_ints(name: str) -> Body:
+    def handler(frame: Frame, *operands: Val) -> Val:
+        values = [integer(conv.as_index(frame, value, f"math.{name}")) for value in operands]
+        return calls.call_library(frame, "arithmetic", name, *values)
+
+    return handler
+
+
+for _name in ("isqrt", "factorial", "comb", "perm"):
+    intrinsic(getattr(math, _name))(_on_ints(_name))
+
+
+def _variadic(name: str, identity: Val) -> Body:
+    step = _on_ints(name)
+    return lambda frame, *xs: functools.reduce(lambda a, b: step(frame, a, b), xs, identity)
+
+
+intrinsic(math.gcd)(_variadic("gcd", _ZERO))
+intrinsic(math.lcm)(_variadic("lcm", _ONE))
+
+
+@intrinsic(math.prod)
+def _prod(frame: Frame, items: Val, /, *, start: Val = _ONE) -> Val:
+    return iteration.fold(frame, items, start, lambda a, b: operators.binary(frame, "mul", a, b))

@@ -1,0 +1,71 @@
+"""Maps a Python function to the handler that translates its calls.
+
+A handler takes the frame, then the call's own arguments as values, under their Python names.
+"""
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from lanewise.frontend.context import Frame
+from lanewise.frontend.values import Val
+from lanewise.language.scalars import scalar_name
+
+Handler = TypeVar("Handler", bound=Callable[..., Val])
+
+_FAMILIES = ("builtins", "casts", "bits", "floats", "integers", "storage", "threads")
+_HANDLERS: dict[Any, Callable[..., Val]] = {}
+
+
+class Method:
+    """A handler that no Python function stands for, such as an array's `reshape`."""
+
+    def __init__(self, handler: Callable[..., Val]) -> None:
+        self.handler, self.__name__ = handler, handler.__name__.strip("_")
+
+    @staticmethod
+    @functools.cache
+    def of(handler: Callable[..., Val]) -> "Method":
+        return Method(handler)
+
+
+def intrinsic(*functions: Any) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _HANDLERS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return register
+
+
+@functools.cache
+def _load() -> None:
+    for family in _FAMILIES:
+        importlib.import_module(f"{__package__}.{family}")
+
+
+def _find(function: Any) -> Callable[..., Val] | None:
+    _load()
+    if isinstance(function, Method):
+        return function.handler
+    if name := scalar_name(function):
+        return _HANDLERS[name]
+    return _HANDLERS.get(function) if callable(function) and function.__hash__ is not None else None
+
+
+def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:
+    """Translate a call, or return None if the function is not an intrinsic."""
+    handler = _find(function)
+    if handler is None:
+        return None
+    try:
+        return handler(frame, *args, **kwargs)
+    except TypeError:
+        try:
+            inspect.signature(handler).bind(frame, *args, **kwargs)
+        except TypeError as mismatch:
+            raise frame.error(
+                f"in a kernel, {function.__name__}() cannot be called so: {mismatch}"
+            ) from None
+        raise

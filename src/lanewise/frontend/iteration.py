@@ -1,0 +1,311 @@
+"""Iteration over ranges, arrays, tuples, their combinations, and generator expressions."""
+
+import ast
+import enum
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from lanewise.frontend import conversions as conv
+from lanewise.frontend import (
+    enums,
+    expressions,
+    loops,
+    memory,
+    merging,
+    protocols,
+    statements,
+    tuples,
+    views,
+)
+from lanewise.frontend.context import Frame
+from lanewise.frontend.merging import Join
+from lanewise.frontend.scopes import bound_names
+from lanewise.frontend.values import (
+    Array,
+    Clash,
+    Enumerate,
+    Maybe,
+    Range,
+    Record,
+    Reversed,
+    Static,
+    Tuple,
+    Val,
+    Zip,
+    boolean,
+    integer,
+    number,
+    signature,
+)
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import TRUE, Const, Value, i64
+
+# A longer tuple whose items have one type is looped over at run time.
+MAX_UNROLLED = 64
+# The most items that can be taken out of a sequence at once, as by unpacking.
+MAX_ITEMS = 4096
+
+
+class Generator(Val):
+    """A generator expression, which the call that it is written in consumes."""
+
+    def __init__(self, node: ast.GeneratorExp, frame: Frame) -> None:
+        self.node, self.frame = node, frame
+
+
+class Cursor(NamedTuple):
+    """Random access to an iterable. With `unrolled` set, positions must be constants below it."""
+
+    length: Value
+    item: Callable[[Value], Val]
+    unrolled: int | None = None
+
+
+def _range_length(frame: Frame, source: Range) -> Value:
+    emit = frame.emit
+    start, stop, step = (part.ir for part in source.parts)
+    up = emit(ops.LT, i64(0), step)
+    low, high = emit(ops.SELECT, up, start, stop), emit(ops.SELECT, up, stop, start)
+    last = emit(ops.SUB, emit(ops.SUB, high, low), i64(1))
+    wide = [frame.builder.convert(value, types.U64) for value in (last, emit(ops.ABS, step))]
+    rounds = frame.builder.convert(emit(ops.FLOORDIV, *wide), types.I64)
+    return emit(ops.SELECT, emit(ops.LT, low, high), emit(ops.ADD, rounds, i64(1)), i64(0))
+
+
+def range_item(frame: Frame, source: Range, key: Val) -> Val:
+    length, item, _ = cursor(frame, source)
+    at = conv.as_index(frame, key, "an index")
+    if isinstance(at, Const) and at.value < 0:
+        at = frame.emit(ops.ADD, at, length)
+    frame.check(frame.emit(ops.WITHIN, at, length), "IndexError", "range object index out of range")
+    return item(at)
+
+
+def _tuple_cursor(frame: Frame, parts: Sequence[Val]) -> Cursor:
+    def item(at: Value) -> Val:
+        return parts[at.value] if isinstance(at, Const) else tuples.pick(frame, parts, at)  # type: ignore[no-any-return]
+
+    rolled = len(parts) > MAX_UNROLLED and not isinstance(merging.unify(parts), Clash)
+    rolled = rolled and len({signature(merging.loosen(part)) for part in parts}) == 1
+    return Cursor(i64(len(parts)), item, None if rolled else len(parts))
+
+
+def cursor(frame: Frame, source: Val) -> Cursor:
+    emit = frame.emit
+    if (inner := protocols.call_method(frame, source, "__iter__")) is not None:
+        return cursor(frame, inner)
+    if protocols.is_tuple(source):
+        return _tuple_cursor(frame, source.parts)
+    match source:
+        case Range(parts=(start, _, step)):
+            length = _range_length(frame, source)
+            return Cursor(
+                length, lambda at: integer(emit(ops.ADD, start.ir, emit(ops.MUL, at, step.ir)))
+            )
+        case Array() if source.rank:
+            return Cursor(
+                source.shape[0], lambda at: memory.read(frame, views.row(frame, source, at))
+            )
+        case Enumerate(parts=(counted, first)):
+            base = cursor(frame, counted)
+            return base._replace(
+                item=lambda at: Tuple([integer(emit(ops.ADD, at, first.ir)), base.item(at)])
+            )
+        case Reversed(parts=(forward,)):
+            base = cursor(frame, forward)
+            last = emit(ops.SUB, base.length, i64(1))
+            return base._replace(item=lambda at: base.item(emit(ops.SUB, last, at)))
+        case Zip():
+            return _zip_cursor(frame, [cursor(frame, part) for part in source.parts], source.tag)
+        case Generator():
+            return _tuple_cursor(frame, items(frame, source))
+        case Static(obj=enum.EnumType() as cls):
+            members: list[enum.Enum] = list(cls)
+            return _tuple_cursor(frame, [enums.constant(source, member) for member in members])
+        case Record() if (size := protocols.call_method(frame, source, "__len__")) is not None:
+            length = conv.as_index(frame, size, "a length")
+            return Cursor(length, lambda at: expressions.subscript(frame, source, integer(at)))
+    raise frame.error(
+        f"{source.describe()} cannot be iterated over", "Loop over range(n), an array or a tuple."
+    )
+
+
+def _zip_cursor(frame: Frame, cursors: list[Cursor], strict: bool) -> Cursor:
+    length = cursors[0].length if cursors else i64(0)
+    for other in cursors[1:]:
+        if strict:
+            message = "zip() arguments have different lengths: {} and {}"
+            same = frame.emit(ops.EQ, length, other.length)
+            frame.check(same, "ValueError", message, integer(length), integer(other.length))
+        length = frame.emit(ops.MIN, length, other.length)
+    unrolled = min((c.unrolled for c in cursors if c.unrolled is not None), default=None)
+    return Cursor(length, lambda at: Tuple([c.item(at) for c in cursors]), unrolled)
+
+
+def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
+    """Every item. A length that is not known must be `expected`, which is then checked."""
+    if isinstance(source, Generator):
+        found: list[Val] = []
+        _generate(source, source.node.generators, found.append, static=True)
+        return found
+    if isinstance(source, Tuple):
+        return list(source.parts)
+    length, item, _ = cursor(frame, source)
+    if not isinstance(length, Const) and expected is not None:
+        message = f"expected {expected} values to unpack, but there are {{}}"
+        frame.check(
+            frame.emit(ops.EQ, length, i64(expected)), "ValueError", message, integer(length)
+        )
+        length = i64(expected)
+    count = conv.constant_int(frame, integer(length), "the number of items here")
+    if count > MAX_ITEMS:
+        raise frame.error(f"{count} items are too many to take at once", "Loop over them.")
+    return [item(i64(k)) for k in range(count)]
+
+
+def each(
+    frame: Frame,
+    source: Val,
+    plan: "loops.Plan",
+    body: Callable[[Val], None],
+    broken: Join | None = None,
+) -> None:
+    """Run `body` on every item, as a `for` statement does."""
+    if isinstance(source, Range):
+        _each_in_range(frame, source, plan, body, broken)
+        return
+    length, item, unrolled = cursor(frame, source)
+    if unrolled is None:
+        counter = Range([number(0), integer(length), number(1)])
+        _each_in_range(frame, counter, plan, lambda at: body(item(at.ir)), broken)  # type: ignore[attr-defined]
+        return
+
+    def round_(position: int, require: "loops.Require") -> None:
+        require(frame.emit(ops.LT, i64(position), length))
+        body(item(i64(position)))
+
+    loops.unroll(frame, plan, unrolled, round_, broken)
+
+
+def _each_in_range(
+    frame: Frame,
+    source: Range,
+    plan: "loops.Plan",
+    body: Callable[[Val], None],
+    broken: Join | None,
+) -> None:
+    """A larger step could jump past the end of i64, so a flag ends the loop where it would."""
+    emit, (start, stop, step) = frame.emit, (part.ir for part in source.parts)
+    counter, more = f".counter{len(frame.loops)}", f".more{len(frame.loops)}"
+    up = emit(ops.LT, i64(0), step)
+    unit = isinstance(step, Const) and abs(step.value) == 1
+    hidden: dict[str, Val] = {counter: integer(start)} | ({} if unit else {more: boolean(TRUE)})
+    frame.variables = frame.variables | hidden
+
+    def round_(require: "loops.Require") -> None:
+        at = frame.variables[counter].ir  # type: ignore[attr-defined]
+        holds = emit(ops.SELECT, up, emit(ops.LT, at, stop), emit(ops.LT, stop, at))
+        if not isinstance(step, Const):  # always true, and lets range analysis bound the counter
+            low, high = emit(ops.MIN, start, stop), emit(ops.MAX, start, stop)
+            holds = emit(
+                ops.AND, holds, emit(ops.AND, emit(ops.LE, low, at), emit(ops.LE, at, high))
+            )
+        require(holds if unit else emit(ops.AND, frame.variables[more].ir, holds))  # type: ignore[attr-defined]
+        statements.bind(frame, counter, integer(emit(ops.ADD, at, step)))
+        if not unit:
+            below = emit(
+                ops.LE, at, emit(ops.SUB, i64(types.I64.high), emit(ops.MAX, step, i64(0)))
+            )
+            above = emit(ops.LE, emit(ops.SUB, i64(types.I64.low), emit(ops.MIN, step, i64(0))), at)
+            statements.bind(frame, more, boolean(emit(ops.AND, below, above)))
+        body(integer(at))
+
+    loops.repeat(frame, plan._replace(assigned={*plan.assigned, *hidden}), round_, broken)
+    frame.variables = {name: value for name, value in frame.variables.items() if name not in hidden}
+
+
+def fold(
+    frame: Frame,
+    source: Val,
+    initial: Val | None,
+    combine: Callable[[Val, Val], Val],
+    until: Callable[[Val], Value] | None = None,
+    default: Val | None = None,
+) -> Val:
+    """Combine the items in turn. With no `initial` the first item starts; `until` stops early."""
+    total = f".total{len(frame.loops)}.{frame.nesting}"
+    if initial is not None:
+        statements.bind(frame, total, initial)
+    block = frame.builder.construct(ops.BLOCK)
+    done = Join(frame, block)
+
+    def step(item: Val) -> None:
+        old = frame.variables.get(total)
+        if isinstance(old, Maybe):
+            is_set, value = old.parts
+            new = merging.choose(frame, is_set.ir, lambda: combine(value, item), lambda: item)
+        else:
+            new = item if old is None else combine(old, item)
+        statements.bind(frame, total, new)
+        if until is not None:
+            statements.branch(frame, until(new), done.arrive)
+
+    with frame.arm(block.regions[0]):
+        if isinstance(source, Generator):
+            _generate(source, source.node.generators, step, total=total)
+        else:
+            each(frame, source, loops.Plan((total, frame.builder.location), {total}), step)
+        done.arrive()
+    done.close()
+    result = frame.variables.get(total)
+    frame.variables = {name: value for name, value in frame.variables.items() if name != total}
+    if default is not None and isinstance(result, Maybe):
+        return merging.select(frame, result.parts[0].ir, result.parts[1], default)
+    result = result or default
+    if result is None:
+        frame.fail("ValueError", "the iterable is empty")
+    if isinstance(result, Maybe):
+        frame.check(result.parts[0].ir, "ValueError", "the iterable is empty", optional=False)
+        result = result.parts[1]
+    if isinstance(result, Clash):
+        raise merging.clash_error(frame, "the result", result)
+    return result
+
+
+def _generate(
+    generator: Generator,
+    clauses: Sequence[ast.comprehension],
+    consume: Callable[[Val], None],
+    *,
+    total: str = "",
+    static: bool = False,
+) -> None:
+    """With `static`, the items are taken at compile time; otherwise a loop carries `total`."""
+    frame, node = generator.frame, generator.node
+    if not clauses:
+        consume(expressions.evaluate(frame, node.elt))
+        return
+    clause, rest = clauses[0], clauses[1:]
+    source = expressions.iterable(frame, clause.iter)
+    own = bound_names([clause.target])
+    shadowed = {name: value for name, value in frame.variables.items() if name in own}
+
+    def filtered(tests: Sequence[ast.expr]) -> None:
+        if not tests:
+            _generate(generator, rest, consume, total=total, static=static)
+            return
+        holds = expressions.condition(frame, tests[0])
+        if static:
+            conv.constant_int(frame, boolean(holds), "a condition that decides a tuple's length")
+        statements.branch(frame, holds, lambda: filtered(tests[1:]))
+
+    def body(item: Val) -> None:
+        statements.assign(frame, clause.target, item)
+        filtered(clause.ifs)
+        frame.variables = {n: v for n, v in frame.variables.items() if n not in own} | shadowed
+
+    if static:
+        for item in items(frame, source):
+            body(item)
+    else:
+        each(frame, source, loops.Plan(clause, {total, *bound_names([node])}), body)

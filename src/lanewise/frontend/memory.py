@@ -1,0 +1,132 @@
+"""Loads and stores of whole elements: scalars, complex numbers, structs and fixed buffers."""
+
+from lanewise.frontend import complexes, enums, iteration, kinds, protocols, views
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.values import (
+    Array,
+    Complex,
+    Composite,
+    Member,
+    Number,
+    Place,
+    Record,
+    RecordTag,
+    Tuple,
+    Val,
+)
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Value, i64
+from lanewise.language.scalars import scalar_name
+from lanewise.language.structs import field_hints, field_names
+
+# A fixed buffer that is read as a value becomes this many scalars at most.
+MAX_BUFFER = 1024
+
+
+def read(frame: Frame, value: Val, *, streaming: bool = False) -> Val:
+    """Load a `Place`; anything else is already a value."""
+    if not isinstance(value, Place):
+        return value
+    dtype, cls = value.tag.dtype, value.tag.cls
+    if dtype.shape:
+        return _read_buffer(frame, views.unfold(frame, value), streaming)
+    if dtype.names is not None:
+        fields = [
+            read(frame, views.field(frame, value, n), streaming=streaming) for n in dtype.names
+        ]
+        if cls is not None and cls.obj is tuple:
+            return Tuple(fields)
+        if cls is not None:  # a field declared `int` or `float` reads as Python's own
+            hints = field_hints(cls.obj)
+            fields = [_weaken(frame, f, hints[n]) for f, n in zip(fields, dtype.names, strict=True)]
+        return Record(fields, RecordTag(cls, dtype.names))
+    name = scalar_name(dtype.type) or ""
+    if part := kinds.COMPLEX_PARTS.get(name):
+        return Complex(_load(frame, at, part, streaming) for at in _halves(frame, value))
+    loaded = _load(frame, value.pointer, kinds.BY_NAME[name], streaming)
+    return Member([Number(loaded.ir, kinds.INT)], cls) if cls else loaded
+
+
+def _weaken(frame: Frame, value: Val, hint: object) -> Val:
+    kind = kinds.of_class(hint)
+    return conv.convert(frame, value, kind) if kind and isinstance(value, Number) else value
+
+
+def _halves(frame: Frame, place: Array) -> list[Value]:
+    half = place.tag.dtype.itemsize // 2
+    return [place.pointer, frame.builder.address(place.pointer, i64(half), 1)]
+
+
+def _load(frame: Frame, pointer: Value, kind: kinds.Kind, streaming: bool) -> Number:
+    stored = types.U8 if kind is kinds.BOOL else kind.type
+    loaded = frame.emit(ops.LOAD, pointer, type=stored, attr=streaming or None)
+    return Number(frame.builder.convert(loaded, kind.type), kind)
+
+
+def _read_buffer(frame: Frame, array: Array, streaming: bool) -> Val:
+    if isinstance(array, Place):
+        return read(frame, array, streaming=streaming)
+    if conv.constant_int(frame, Number(views.size(frame, array.shape), kinds.INT), "") > MAX_BUFFER:
+        raise frame.error(
+            f"this reads a fixed buffer of more than {MAX_BUFFER} items as one value",
+            "Read the fields or items that you need straight from the array: a[i].buffer[k].",
+        )
+    rows = [views.row(frame, array, i64(k)) for k in range(array.parts[1].constant)]
+    return Tuple(_read_buffer(frame, row, streaming) for row in rows)
+
+
+def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -> None:
+    """Store into a `Place`, or a tuple or vector into a row."""
+    if not isinstance(target, Place) or target.tag.dtype.shape:
+        _write_row(frame, views.unfold(frame, target), value, streaming)
+        return
+    dtype, cls = target.tag.dtype, target.tag.cls
+    if dtype.names is not None:
+        for name, item in zip(dtype.names, _fields(frame, target, value), strict=True):
+            write(frame, views.field(frame, target, name), item, streaming=streaming)
+        return
+    name = scalar_name(dtype.type) or ""
+    if part := kinds.COMPLEX_PARTS.get(name):
+        parts = complexes.convert(frame, value, part).parts
+        pairs = [*zip(_halves(frame, target), parts, strict=True)]
+    else:
+        value = enums.look_up(frame, cls, value).parts[0] if cls else value
+        item = conv.as_number(frame, value, f"an element of an array of {dtype}")
+        pairs = [(target.pointer, conv.convert(frame, item, kinds.BY_NAME[name]))]
+    for pointer, item in pairs:
+        ir = frame.builder.convert(item.ir, types.U8) if item.kind is kinds.BOOL else item.ir
+        frame.emit(ops.STORE, pointer, ir, attr=streaming or None)
+
+
+def _fields(frame: Frame, target: Place, value: Val) -> tuple[Val, ...]:
+    names, cls = target.tag.dtype.names or (), target.tag.cls
+    if isinstance(value, Record) and value.tag.names == names:
+        return value.parts
+    positional = protocols.is_tuple(value) or (isinstance(value, Record) and not value.tag.cls)
+    if positional and isinstance(value, Composite) and len(value.parts) == len(names):
+        return value.parts
+    what = cls.obj.__name__ if cls and field_names(cls.obj) else "this array"
+    raise frame.error(
+        f"{value.describe()} cannot be stored as an element of {what}",
+        f"Store a struct or a tuple with the fields {', '.join(names)}.",
+    )
+
+
+def _write_row(frame: Frame, row: Array, value: Val, streaming: bool) -> None:
+    if row.rank == 0:
+        write(frame, Place(row.parts, row.tag), value, streaming=streaming)
+        return
+    if not isinstance(value, Tuple | Record):
+        raise frame.error(
+            f"{value.describe()} cannot be assigned to {row.describe()} at once",
+            "Kernels have no whole-array assignment: loop over the elements, or store a tuple or "
+            "a vector in a row.",
+        )
+    items = iteration.items(frame, value)
+    fits = frame.emit(ops.EQ, row.shape[0], i64(len(items)))
+    frame.check(
+        fits, "ValueError", f"cannot store {len(items)} values in a row of {{}}", row.parts[1]
+    )
+    for position, item in enumerate(items):
+        write(frame, views.row(frame, row, i64(position)), item, streaming=streaming)

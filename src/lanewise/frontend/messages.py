@@ -1,0 +1,171 @@
+"""Text: f-strings, `print`, `assert` and `raise`. It is formatted on the host, from a template."""
+
+import ast
+import json
+from collections.abc import Sequence
+
+from lanewise.binding.descriptions import qualified_name
+from lanewise.frontend import enums, expressions, kinds, statements
+from lanewise.frontend.context import Frame
+from lanewise.frontend.values import Complex, Member, Number, Record, Static, Text, Tuple, Val
+from lanewise.ir import ops
+from lanewise.ir.nodes import FALSE, Message, Value
+from lanewise.language.scalars import scalar_class
+
+# A failed check has room for this many values.
+MAX_REPORTED = 32
+
+
+def f_string(frame: Frame, node: ast.JoinedStr) -> Val:
+    pieces: list[str | tuple[str, str]] = []
+    parts = []
+    for item in node.values:
+        if isinstance(item, ast.FormattedValue):
+            parts.append(expressions.evaluate(frame, item.value))
+            spec = Template(
+                frame, [expressions.evaluate(frame, item.format_spec)] if item.format_spec else []
+            )
+            if spec.values:
+                raise frame.error("a format must be known at compile time")
+            pieces.append((chr(item.conversion) if item.conversion > 0 else "", spec.text))
+        else:
+            assert isinstance(item, ast.Constant)
+            pieces.append(str(item.value))
+    return Text(parts, tuple(pieces))
+
+
+class Template:
+    """The `str.format` template that shows some values as `str` does, and their run-time parts."""
+
+    def __init__(self, frame: Frame, shown: Sequence[Val], separator: str = " ") -> None:
+        self.frame, self.text = frame, ""
+        self.classes: list[str] = []
+        self.values: list[Value] = []
+        for position, value in enumerate(shown):
+            self.literal(separator if position else "")
+            self.show(value, "s", "")
+
+    def message(self, error: str = "", *, optional: bool = False) -> Message:
+        if error and len(self.values) > MAX_REPORTED:
+            raise self.frame.error(f"an error's message can hold {MAX_REPORTED} values at most")
+        return Message(self.text, tuple(self.classes), error, optional)
+
+    def literal(self, text: str) -> None:
+        self.text += text.replace("{", "{{").replace("}", "}}")
+
+    def formatted(self, obj: object, conversion: str, spec: str) -> str:
+        try:
+            return format(
+                {"s": str, "r": repr, "a": ascii}[conversion](obj) if conversion else obj, spec
+            )
+        except (ValueError, TypeError) as error:
+            raise self.frame.error(f"this format does not work: {error}") from None
+
+    def field(
+        self, classes: list[str], parts: Sequence[Number], conversion: str, spec: str
+    ) -> None:
+        self.text += f"{{{'!' if conversion else ''}{conversion}:{spec}}}"
+        self.classes += classes
+        self.values += [part.ir for part in parts]
+
+    def show(self, value: Val, conversion: str, spec: str) -> None:
+        match value:
+            case Number() if value.constant is not None:
+                self.literal(self.formatted(value.kind.cls(value.constant), conversion, spec))
+            case Number():
+                self.formatted(value.kind.cls(0), conversion, spec)
+                self.field([value.kind.name], [value], conversion, spec)
+            case Complex():
+                name = kinds.COMPLEX_NAMES[value.parts[0].kind]
+                self.formatted(scalar_class(name)(0), conversion, spec)
+                self.field([name, "imaginary"], value.parts, conversion, spec)
+            case Member():
+                members = value.tag.obj.__members__.values()
+                texts = {enums.code_of(m): self.formatted(m, conversion, spec) for m in members}
+                self.field([json.dumps(texts)], value.parts, "", "")
+            case Static():
+                self.literal(self.formatted(value.obj, conversion, spec))
+            case Text() if not spec:
+                parts = iter(value.parts)
+                for piece in value.tag:
+                    self.literal(piece) if isinstance(piece, str) else self.show(
+                        next(parts), *piece
+                    )
+            case Tuple() | Record() if not spec:
+                self.show_items(value)
+            case _:
+                raise self.frame.error(
+                    f"{value.describe()} cannot be shown here", "Show its elements one by one."
+                )
+
+    def show_items(self, value: Tuple | Record) -> None:
+        cls = value.tag.cls if isinstance(value, Record) else None
+        name = cls and (cls.obj.__name__ if issubclass(cls.obj, tuple) else cls.obj.__qualname__)
+        self.literal(f"{name or ''}(")
+        for position, part in enumerate(value.parts):
+            self.literal(
+                (", " if position else "") + (f"{value.tag.names[position]}=" if cls else "")
+            )
+            self.show(part, "r", "")
+        self.literal(",)" if not cls and len(value.parts) == 1 else ")")
+
+
+def assert_statement(frame: Frame, node: ast.Assert) -> None:
+    holds = expressions.condition(frame, node.test)
+
+    def check(condition: Value, shown: Sequence[Val]) -> None:
+        template = Template(frame, shown, "")
+        message = template.message("AssertionError", optional=True)
+        frame.builder.check(condition, message, *template.values)
+
+    if node.msg is None:
+        check(holds, [Static(f"assert {ast.unparse(node.test)}"), *_variables(frame, node.test)])
+    elif isinstance(node.msg, ast.Constant):
+        check(holds, [Static(node.msg.value)])
+    else:  # the message is computed only on failure
+        text = node.msg
+        statements.branch(
+            frame, holds, lambda: None, lambda: check(FALSE, [expressions.evaluate(frame, text)])
+        )
+
+
+def _variables(frame: Frame, test: ast.expr) -> list[Val]:
+    """The values of the number variables in a condition, as a clause."""
+    mentioned = dict.fromkeys(node.id for node in ast.walk(test) if isinstance(node, ast.Name))
+    shown: list[Val] = []
+    for name in [*mentioned][: MAX_REPORTED // 2]:
+        if isinstance(value := frame.variables.get(name), Number | Complex):
+            shown += [Static(f"{', ' if shown else ' failed, with '}{name} = "), value]
+    return shown or [Static(" failed")]
+
+
+def raise_statement(frame: Frame, node: ast.Raise) -> None:
+    call = node.exc if isinstance(node.exc, ast.Call) else None
+    cls = expressions.optional(frame, call.func if call else node.exc)
+    is_error = (
+        isinstance(cls, Static) and isinstance(cls.obj, type) and issubclass(cls.obj, BaseException)
+    )
+    if not isinstance(cls, Static) or not is_error or (call and call.keywords):
+        raise frame.error("`raise` needs an exception class", 'Write raise ValueError("text").')
+    template = Template(
+        frame, [expressions.evaluate(frame, a) for a in call.args] if call else [], ", "
+    )
+    message = template.message(qualified_name(cls.obj).removeprefix("builtins."))
+    frame.builder.check(FALSE, message, *template.values)
+    frame.stop()
+
+
+def print_call(
+    frame: Frame,
+    *shown: Val,
+    sep: Val = Static(" "),
+    end: Val = Static("\n"),
+    flush: Val | None = None,
+) -> Val:
+    for text in (sep, end):
+        if not isinstance(text, Static) or not isinstance(text.obj, str):
+            raise frame.error("print's sep and end must be plain strings")
+    template = Template(frame, shown, sep.obj)  # type: ignore[attr-defined]
+    template.literal(end.obj)  # type: ignore[attr-defined]
+    frame.builder.append(ops.PRINT, template.values, attr=template.message())
+    return Static(None)

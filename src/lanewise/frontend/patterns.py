@@ -1,0 +1,147 @@
+"""The `match` statement. Each case is a block that a failed test leaves."""
+
+import ast
+from collections.abc import Callable
+
+from lanewise.frontend import (
+    attributes,
+    comparisons,
+    expressions,
+    iteration,
+    memory,
+    protocols,
+    statements,
+)
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.merging import Join
+from lanewise.frontend.scopes import read_names
+from lanewise.frontend.values import Number, Static, Tuple, Val, is_static, number
+from lanewise.ir import ops
+from lanewise.ir.nodes import FALSE, TRUE, Value
+
+Require = Callable[[Value], None]
+# Classes whose one positional pattern matches the whole subject.
+_SELF_MATCHING = (bool, int, float, tuple)
+
+
+def match_statement(frame: Frame, node: ast.Match) -> None:
+    subject = expressions.evaluate(frame, node.subject)
+    after = frame.definition.scope.live(node)
+    block = frame.builder.construct(ops.BLOCK)
+    done = Join(frame, block, after)
+
+    def attempt(case: ast.match_case, require: Require) -> None:
+        frame.builder.location = frame.definition.locate(case.pattern)
+        bindings = _match(frame, case.pattern, subject, require)
+        frame.variables = frame.variables | bindings
+        if case.guard:
+            require(expressions.condition(frame, case.guard))
+        statements.run(frame, case.body)
+        done.arrive()
+
+    with frame.arm(block.regions[0]):
+        for position, case in enumerate(node.cases):
+            live = after | read_names(*node.cases[position + 1 :])
+            _try(frame, lambda require, case=case: attempt(case, require), live)  # type: ignore[misc]
+        done.arrive()
+    done.close()
+
+
+def _try(frame: Frame, attempt: Callable[[Require], None], live: frozenset[str] | None) -> None:
+    """Run `attempt`, which never falls through; go on from here if a requirement fails."""
+    block = frame.builder.construct(ops.BLOCK)
+    failed = Join(frame, block, live)
+    with frame.arm(block.regions[0]):
+        attempt(lambda holds: statements.branch(frame, holds, lambda: None, failed.arrive))
+    failed.close()
+
+
+def _match(frame: Frame, pattern: ast.pattern, subject: Val, require: Require) -> dict[str, Val]:
+    """Test the subject, and give the names that the pattern binds once all of it has matched."""
+    match pattern:
+        case ast.MatchValue():
+            equal = comparisons.compare(
+                frame, "eq", subject, expressions.evaluate(frame, pattern.value)
+            )
+            require(conv.truth(frame, equal))
+        case ast.MatchSingleton(value=None):
+            require(TRUE if is_static(subject, None) else FALSE)
+        case ast.MatchSingleton():
+            require(TRUE if isinstance(subject, Number) and subject.kind.name == "bool" else FALSE)
+            require(
+                conv.truth(frame, comparisons.compare(frame, "eq", subject, number(pattern.value)))
+            )
+        case ast.MatchAs():
+            bound = _match(frame, pattern.pattern, subject, require) if pattern.pattern else {}
+            return bound | ({pattern.name: subject} if pattern.name else {})
+        case ast.MatchOr():
+            return _alternatives(frame, pattern, subject, require)
+        case ast.MatchSequence():
+            return _sequence(frame, pattern, subject, require)
+        case ast.MatchClass():
+            return _instance(frame, pattern, subject, require)
+        case _:
+            raise frame.error(
+                "kernels do not support mapping patterns", "Match a struct or a tuple."
+            )
+    return {}
+
+
+def _alternatives(
+    frame: Frame, pattern: ast.MatchOr, subject: Val, require: Require
+) -> dict[str, Val]:
+    block = frame.builder.construct(ops.BLOCK)
+    matched = Join(frame, block)
+    names: list[str] = []
+
+    def attempt(option: ast.pattern, inner: Require) -> None:
+        bound = _match(frame, option, subject, inner)
+        names[:] = sorted(bound)
+        matched.arrive(Tuple(bound[name] for name in names))
+
+    with frame.arm(block.regions[0]):
+        for option in pattern.patterns:
+            _try(frame, lambda inner, option=option: attempt(option, inner), None)  # type: ignore[misc]
+        require(FALSE)
+    values = matched.close("a name that this pattern binds")
+    assert isinstance(values, Tuple)
+    return dict(zip(names, values.parts, strict=True))
+
+
+def _sequence(
+    frame: Frame, pattern: ast.MatchSequence, subject: Val, require: Require
+) -> dict[str, Val]:
+    require(TRUE if protocols.is_tuple(subject) else FALSE)
+    items, parts = iteration.items(frame, subject), pattern.patterns
+    bound: dict[str, Val] = {}
+    for k, star in enumerate(parts):
+        if isinstance(star, ast.MatchStar):
+            end = len(items) - (len(parts) - k - 1)
+            require(TRUE if end >= k else FALSE)
+            bound = {star.name: Tuple(items[k:end])} if star.name else {}
+            items, parts = items[:k] + items[end:], parts[:k] + parts[k + 1 :]
+            break
+    require(TRUE if len(items) == len(parts) else FALSE)
+    for part, item in zip(parts, items, strict=True):
+        bound |= _match(frame, part, item, require)
+    return bound
+
+
+def _instance(
+    frame: Frame, pattern: ast.MatchClass, subject: Val, require: Require
+) -> dict[str, Val]:
+    cls = expressions.evaluate(frame, pattern.cls)
+    require(conv.truth(frame, protocols.is_instance(frame, subject, cls)))
+    assert isinstance(cls, Static)
+    if cls.obj in _SELF_MATCHING and len(pattern.patterns) == 1:
+        return _match(frame, pattern.patterns[0], subject, require)
+    positional = getattr(cls.obj, "__match_args__", ())
+    if len(pattern.patterns) > len(positional):
+        raise frame.error(f"{cls.obj.__name__}() takes {len(positional)} positional patterns")
+    bound: dict[str, Val] = {}
+    named = zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True)
+    for name, part in [*zip(positional, pattern.patterns, strict=False), *named]:
+        field = memory.read(frame, attributes.attribute(frame, subject, name))
+        bound |= _match(frame, part, field, require)
+    return bound

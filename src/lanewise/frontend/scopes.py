@@ -1,0 +1,140 @@
+"""Which names a piece of syntax binds and reads, and where each is still needed."""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from lanewise.frontend.source import FunctionNode
+
+Names = frozenset[str]
+_NONE: Names = frozenset()
+
+
+def _own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes that run in this scope: nested functions appear, but not their bodies."""
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        yield node
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            stack.extend(filter(None, [*node.args.defaults, *node.args.kw_defaults]))
+        elif isinstance(node, ast.comprehension):
+            stack.extend([node.iter, *node.ifs])
+        else:
+            stack.extend(ast.iter_child_nodes(node))
+
+
+def bound_names(roots: Iterable[ast.AST]) -> Names:
+    found = set()
+    for node in _own_nodes(roots):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found.add(node.id)
+        elif isinstance(node, ast.FunctionDef | ast.MatchAs | ast.MatchStar) and node.name:
+            found.add(node.name)
+    return frozenset(found)
+
+
+def read_names(*roots: ast.AST | None) -> Names:
+    """Every name that may be read, inside nested functions too."""
+    found = set()
+    for node in (node for root in roots if root for node in ast.walk(root)):
+        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            found.add(node.target.id)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+            found.add(node.id)
+    return frozenset(found)
+
+
+def parameter_names(arguments: ast.arguments) -> list[str]:
+    every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs]
+    return [item.arg for item in (*every, arguments.kwarg) if item]
+
+
+def _target_names(target: ast.expr) -> Names:
+    """The names that an assignment is sure to set."""
+    if isinstance(target, ast.Tuple | ast.List):
+        return _NONE.union(*map(_target_names, target.elts))
+    return frozenset([target.id]) if isinstance(target, ast.Name) else _NONE
+
+
+class Scope:
+    """A function's variables.
+
+    Only live variables are merged where control joins. A dead one may hold unrelated types on
+    different paths, and Python does not mind.
+    """
+
+    def __init__(self, node: FunctionNode) -> None:
+        self.body: Sequence[ast.AST] = node.body if isinstance(node.body, list) else [node.body]
+        self.locals = bound_names(self.body).union(parameter_names(node.args))
+        self._live: dict[tuple[ast.AST, str], Names] = {}
+        self._exposed: dict[ast.AST, Names] = {}
+        self._recording = True
+
+    @cached_property
+    def free(self) -> Names:
+        return read_names(*self.body) - self.locals
+
+    @cached_property
+    def returns_early(self) -> bool:
+        """Whether there is a `return` besides the body's last statement."""
+        returns = (node for node in _own_nodes(self.body) if isinstance(node, ast.Return))
+        return any(node is not self.body[-1] for node in returns)
+
+    @cached_property
+    def _captured(self) -> Names:
+        nested = (n for n in _own_nodes(self.body) if isinstance(n, ast.FunctionDef | ast.Lambda))
+        return _NONE.union(*(Scope(node).free for node in nested))
+
+    def live(self, statement: ast.AST, point: str = "after") -> Names:
+        """The names needed "after" a compound statement, or at a loop's "head" or "else"."""
+        if not self._live:
+            self._block(self.body, _NONE, _NONE, _NONE)
+        return self._live[statement, point] | self._captured
+
+    def _block(self, body: Sequence[ast.AST], live: Names, broken: Names, again: Names) -> Names:
+        for statement in reversed(body):
+            live = self._statement(statement, live, broken, again)
+        return live
+
+    def _statement(self, node: ast.AST, live: Names, broken: Names, again: Names) -> Names:
+        if self._recording:
+            self._live[node, "after"] = live
+        match node:
+            case ast.Break():
+                return broken
+            case ast.Continue():
+                return again
+            case ast.Return() | ast.Raise():
+                return read_names(node)
+            case ast.Assign():
+                return live.difference(*map(_target_names, node.targets)) | read_names(node)
+            case ast.AnnAssign(value=ast.expr()):
+                return live - _target_names(node.target) | read_names(node.value, node.target)
+            case ast.FunctionDef():
+                return live - {node.name} | read_names(node.args)
+            case ast.If():
+                arms = (self._block(arm, live, broken, again) for arm in (node.body, node.orelse))
+                return read_names(node.test).union(*arms)
+            case ast.Match():
+                return (live | read_names(node.subject)).union(
+                    *(read_names(case.pattern, case.guard) for case in node.cases),
+                    *(self._block(case.body, live, broken, again) for case in node.cases),
+                )
+            case ast.While() | ast.For():
+                return self._loop(node, live, self._block(node.orelse, live, broken, again))
+        return live | read_names(node)
+
+    def _loop(self, node: ast.While | ast.For, after: Names, otherwise: Names) -> Names:
+        if node not in self._exposed:  # what a round reads before it writes, whatever follows
+            recording, self._recording = self._recording, False
+            exposed = self._block(node.body, _NONE, _NONE, _NONE)
+            self._recording = recording
+            if isinstance(node, ast.For):
+                exposed = exposed - _target_names(node.target) | read_names(node.target)
+            self._exposed[node] = exposed | read_names(getattr(node, "test", None))
+        head = self._exposed[node] | after | otherwise
+        if self._recording:
+            self._live[node, "head"], self._live[node, "else"] = head, otherwise
+            self._block(node.body, head, after, head)
+        return head | read_names(getattr(node, "iter", None))

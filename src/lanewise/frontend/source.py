@@ -1,0 +1,193 @@
+"""Finds the syntax tree of a live function, and proves that it is the code Python is running."""
+
+import __future__
+
+import ast
+import dis
+import functools
+import importlib.util
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from lanewise.binding import sources
+
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+_ANNOTATIONS_FLAG = __future__.annotations.compiler_flag
+_HISTORY_LINES = 2000
+
+
+class NoSource(Exception):
+    """Its arguments are the complaint and the advice."""
+
+
+class SourceText:
+    def __init__(self, filename: str, text: str) -> None:
+        self.filename, self.lines = filename, text.split("\n")
+        with warnings.catch_warnings(action="ignore"):
+            self.tree = ast.parse(text, filename)
+        self._compiled: dict[tuple[int, int], list[CodeType]] = {}
+
+    def find(self, code: CodeType, *, trusted: bool) -> FunctionNode | None:
+        line = code.co_firstlineno
+        for statement in self.tree.body:
+            if not _first_line(statement) <= line <= (statement.end_lineno or line):
+                continue
+            nodes = [node for node in _functions(statement) if _is_candidate(node, code)]
+            if nodes and (trusted or self._compiles_to(statement, code)):
+                # Of two lambdas on a line, the one whose body holds all of the code's positions.
+                fitting = [node for node in nodes if len(nodes) == 1 or _covers(node, code)]
+                if fitting:
+                    return fitting[-1]
+        return None
+
+    def _compiles_to(self, statement: ast.stmt, code: CodeType) -> bool:
+        # Calls on imported names compile differently, and a notebook compiles statements apart.
+        imports: list[ast.stmt] = [
+            node for node in self.tree.body if isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        asserts = _assert_lines(statement) if "@pytest_ar" in _all_names(code) else None
+        for number, body in enumerate(([*imports, statement], [statement], self.tree.body)):
+            key = (id(statement) if number < 2 else 0, number)
+            if key not in self._compiled:
+                self._compiled[key] = self._compile(body, code.co_flags & _ANNOTATIONS_FLAG)
+            for other in self._compiled[key]:
+                same_start = other.co_firstlineno == code.co_firstlineno
+                if same_start and _essence(other, asserts) == _essence(code, asserts):
+                    return True
+        return False
+
+    def _compile(self, body: list[ast.stmt], flags: int) -> list[CodeType]:
+        flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                code = compile(ast.Module(body, []), self.filename, "exec", flags, True)
+        except SyntaxError:
+            return []
+        return [*_nested(code)]
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _all_names(code: CodeType) -> set[str]:
+    return {name for inner in _nested(code) for name in inner.co_names}
+
+
+def _assert_lines(statement: ast.stmt) -> frozenset[int]:
+    found = (node for node in ast.walk(statement) if isinstance(node, ast.Assert))
+    return frozenset(n for node in found for n in range(node.lineno, (node.end_lineno or 0) + 1))
+
+
+def _essence(code: CodeType, asserts: frozenset[int] | None) -> Any:
+    """What must be equal. pytest rewrites `assert`, so there only the other lines can be."""
+
+    def constant(value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return _essence(value, asserts)
+        return value if isinstance(value, frozenset) else repr(value)
+
+    if asserts is None:
+        names = (code.co_names, code.co_varnames, code.co_freevars)
+        return code.co_code, [*map(constant, code.co_consts)], names, [*code.co_positions()]
+    return {
+        (tuple(step.positions), repr(constant(step.argval)))
+        for step in dis.get_instructions(code)
+        if step.positions
+        and step.positions.lineno not in asserts
+        and step.argval is not None
+        and step.opname.startswith(("LOAD_CONST", "LOAD_GLOBAL", "BINARY_OP", "COMPARE_OP"))
+        and not isinstance(step.argval, CodeType)
+    }
+
+
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    return min([node.lineno, *(item.lineno for item in getattr(node, "decorator_list", ()))])
+
+
+def _functions(statement: ast.stmt) -> Iterator[FunctionNode]:
+    return (node for node in ast.walk(statement) if isinstance(node, ast.FunctionDef | ast.Lambda))
+
+
+def _is_candidate(node: FunctionNode, code: CodeType) -> bool:
+    name = getattr(node, "name", "<lambda>")
+    positional = [item.arg for item in (*node.args.posonlyargs, *node.args.args)]
+    return (name, _first_line(node)) == (code.co_name, code.co_firstlineno) and positional == [
+        *code.co_varnames[: code.co_argcount]
+    ]
+
+
+def _covers(node: FunctionNode, code: CodeType) -> bool:
+    if not isinstance(node, ast.Lambda):
+        return True
+    body = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if line and end_line and column is not None and end_column
+    ]
+    return bool(spans) and all(start <= first and last <= end for first, last in spans)
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(filename: str, data: str | bytes) -> SourceText | None:
+    try:
+        text = data if isinstance(data, str) else importlib.util.decode_source(data)
+        return SourceText(filename, text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _typed_blocks(name: str) -> Iterator[str]:
+    """Statements in the prompt's history that may define the function, newest first."""
+    readline: Any = sys.modules.get("readline")
+    end = readline.get_current_history_length() if readline else 0
+    block: list[str] = []
+    for number in range(end, max(end - _HISTORY_LINES, 0), -1):
+        line = readline.get_history_item(number) or ""
+        block.insert(0, line)
+        before = readline.get_history_item(number - 1) or ""
+        if not line[:1].isspace() and not before.startswith("@"):
+            if name.strip("<>") in (text := "\n".join(block)):
+                yield text
+            block = []
+
+
+def _texts(function: FunctionType) -> Iterator[str | bytes]:
+    filename = function.__code__.co_filename
+    sources.remember(filename)
+    yield from sources.remembered(filename)
+    if lines := linecache.getlines(filename, function.__globals__):
+        yield "".join(lines)
+    if filename == "<string>" and sys.argv[:1] == ["-c"]:
+        yield from sys.orig_argv[-len(sys.argv) :][:1]
+    if filename == "<stdin>":
+        yield from _typed_blocks(function.__name__)
+
+
+def find_source(function: FunctionType, *, trusted: bool) -> tuple[SourceText, FunctionNode]:
+    code, met = function.__code__, False
+    for data in _texts(function):
+        met = True
+        source = _parse(code.co_filename, data)
+        if source and (node := source.find(code, trusted=trusted)):
+            return source, node
+    if met and not code.co_filename.startswith("<"):
+        raise NoSource(
+            f"the source of {code.co_name} in {code.co_filename} has changed since it was imported",
+            "Reload its module, or restart Python.",
+        )
+    raise NoSource(
+        f"the source of {code.co_name} ({code.co_filename}) cannot be found",
+        "Define it in a .py file or a notebook cell. For generated code, write it to a file, or put "
+        "its text in linecache.cache under the file name given to compile().",
+    )

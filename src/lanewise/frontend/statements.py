@@ -1,0 +1,229 @@
+"""Statements, apart from loops and `match`."""
+
+import ast
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+from lanewise.frontend import (
+    attributes,
+    calls,
+    closures,
+    expressions,
+    iteration,
+    loops,
+    memory,
+    messages,
+    names,
+    operators,
+    patterns,
+)
+from lanewise.frontend.context import Frame
+from lanewise.frontend.merging import Join
+from lanewise.frontend.values import NONE, Array, Place, Tuple, Val
+from lanewise.ir import ops
+from lanewise.ir.nodes import TRUE, Const, Message, Value
+
+_SHARE = "Return the new value, or store it in an array."
+_UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
+    ast.Try: ("`try`", "Test for the condition with `if`; an exception ends the whole launch."),
+    ast.TryStar: ("`try`", "Test for the condition with `if`."),
+    ast.With: ("`with`", "Put it around the launch."),
+    ast.Import: ("`import`", "Import at the top of the module."),
+    ast.ImportFrom: ("`import`", "Import at the top of the module."),
+    ast.ClassDef: ("class definitions", "Define the class outside the kernel."),
+    ast.Global: ("`global`", f"Globals can be read without it, but not assigned. {_SHARE}"),
+    ast.Nonlocal: ("`nonlocal`", f"Outer variables can be read, but not assigned. {_SHARE}"),
+}
+
+
+def function_body(frame: Frame) -> Val:
+    """Translate the frame's function, and give its result."""
+    body = frame.definition.node.body
+    if isinstance(body, ast.expr):
+        return closures.seal(frame, expressions.evaluate(frame, body))
+    last = body[-1]
+    if not frame.definition.scope.returns_early:
+        run(frame, body[:-1] if isinstance(last, ast.Return) else body)
+        return _returned(frame, last.value if isinstance(last, ast.Return) else None)
+    block = frame.builder.construct(ops.BLOCK)
+    frame.returns = Join(frame, block, live=())
+    with frame.arm(block.regions[0]):
+        run(frame, body)
+        frame.returns.arrive(NONE)
+    return frame.returns.close(f"the result of {frame.definition.name}") or NONE
+
+
+def _returned(frame: Frame, node: ast.expr | None) -> Val:
+    value = expressions.optional(frame, node)
+    if frame.caller is None and node and value != NONE and not frame.definition.library:
+        frame.builder.location = frame.definition.locate(node)
+        raise frame.error(
+            "a kernel cannot return a value", "Store the result in an array argument."
+        )
+    return closures.seal(frame, value)
+
+
+def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
+    for node in body:
+        frame.builder.location = frame.definition.locate(node)
+        handler = _HANDLERS.get(type(node))
+        if handler is None:
+            what, advice = _UNSUPPORTED.get(type(node), ("this kind of statement", ""))
+            raise frame.error(f"kernels do not support {what}", advice)
+        handler(frame, node)
+
+
+def bind(frame: Frame, name: str, value: Val) -> None:
+    """Joins hold on to the old variables, so they are replaced, never changed."""
+    frame.variables = {**frame.variables, name: value}
+
+
+def assign(frame: Frame, target: ast.expr, value: Val) -> None:
+    if isinstance(target, ast.Name):
+        bind(frame, target.id, value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        _unpack(frame, target.elts, value)
+    else:
+        outer, frame.builder.location = frame.builder.location, frame.definition.locate(target)
+        memory.write(frame, _storage(frame, target), value)
+        frame.builder.location = outer
+
+
+def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
+    stars = [k for k, target in enumerate(targets) if isinstance(target, ast.Starred)]
+    items = iteration.items(frame, value, None if stars else len(targets))
+    for k in stars:
+        end = len(items) - (len(targets) - k - 1)
+        items = [*items[:k], Tuple(items[k:end]), *items[end:]] if end >= k else items
+        targets = [getattr(t, "value", t) if isinstance(t, ast.Starred) else t for t in targets]
+    if len(items) != len(targets):
+        raise frame.error(f"{len(items)} values cannot be unpacked into {len(targets)} targets")
+    for target, item in zip(targets, items, strict=True):
+        assign(frame, target, item)
+
+
+def _storage(frame: Frame, target: ast.expr) -> Array:
+    """The memory that a subscript or an attribute names."""
+    assert isinstance(target, ast.Subscript | ast.Attribute)
+    holder = expressions.reference(frame, target.value)
+    if isinstance(holder, Array):
+        if isinstance(target, ast.Attribute):
+            found = attributes.attribute(frame, holder, target.attr)
+        else:
+            found = expressions.subscript(frame, holder, expressions.evaluate(frame, target.slice))
+        if isinstance(found, Array):
+            return found
+        holder = memory.read(frame, holder)
+    name = ast.unparse(target.value)
+    if isinstance(target, ast.Attribute) and hasattr(holder, "fields"):
+        raise frame.error(
+            f"{name} is a struct value, whose fields cannot be assigned",
+            f"Write {name} = lw.replace({name}, {target.attr}=...), or assign to an array's "
+            f"element directly: a[i].{target.attr} = ...",
+        )
+    raise frame.error(
+        f"part of {holder.describe()} cannot be assigned",
+        "Only arrays can be changed: build a new value, or use lw.local(n, dtype).",
+    )
+
+
+def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value is not None:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        if isinstance(node.value, ast.GeneratorExp) and isinstance(targets[0], ast.Tuple):
+            value: Val = Tuple(iteration.items(frame, iteration.Generator(node.value, frame)))
+        else:
+            value = expressions.evaluate(frame, node.value)
+        for target in targets:
+            assign(frame, target, value)
+
+
+def _augment(frame: Frame, node: ast.AugAssign) -> None:
+    def updated(old: Val) -> Val:
+        name, operand = (
+            expressions.OPERATORS[type(node.op)],
+            expressions.evaluate(frame, node.value),
+        )
+        return operators.binary(frame, name, old, operand, in_place=True)
+
+    if isinstance(node.target, ast.Name):
+        bind(frame, node.target.id, updated(names.read(frame, node.target.id)))
+        return
+    frame.builder.location = frame.definition.locate(node.target)
+    storage = _storage(frame, node.target)
+    frame.builder.location = frame.definition.locate(node)
+    if not isinstance(storage, Place):
+        raise frame.error(
+            "kernels have no whole-array expressions",
+            "Loop over the elements, or write a[i] = lw.vec3(a[i]) + v for a row.",
+        )
+    frame.builder.append(ops.UPDATE, [storage.pointer], attr=Message(ast.unparse(node.target)))
+    memory.write(frame, storage, updated(memory.read(frame, storage)))
+
+
+def branch(
+    frame: Frame,
+    condition: Value,
+    then: Callable[[], object],
+    otherwise: Callable[[], object] = lambda: None,
+    live: Container[str] | None = None,
+) -> None:
+    """An `if` statement. A condition that is known drops the other side unread."""
+    if isinstance(condition, Const):
+        (then if condition is TRUE else otherwise)()
+        return
+    construct = frame.builder.construct(ops.IF, condition)
+    join = Join(frame, construct, live)
+    for region, side in zip(construct.regions, (then, otherwise), strict=True):
+        with frame.arm(region):
+            side()
+            join.arrive()
+    join.close()
+
+
+def _if(frame: Frame, node: ast.If) -> None:
+    holds = expressions.condition(frame, node.test)
+    frame.builder.location = frame.definition.locate(node.test)
+    live = None if isinstance(holds, Const) else frame.definition.scope.live(node)
+    branch(frame, holds, lambda: run(frame, node.body), lambda: run(frame, node.orelse), live)
+
+
+def _return(frame: Frame, node: ast.Return) -> None:
+    assert frame.returns is not None
+    frame.returns.arrive(_returned(frame, node.value))
+
+
+def _define(frame: Frame, node: ast.FunctionDef) -> None:
+    decorators = [expressions.evaluate(frame, item) for item in node.decorator_list]
+    value = expressions.closure(frame, node)
+    for decorator in reversed(decorators):
+        value = calls.call(frame, decorator, [value])
+    bind(frame, node.name, value)
+
+
+def _delete(frame: Frame, node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name):
+            raise frame.error("`del` works only on variables")
+        names.read(frame, target.id)
+        frame.variables = {n: value for n, value in frame.variables.items() if n != target.id}
+
+
+_HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], object]] = {
+    ast.Expr: lambda frame, node: expressions.evaluate(frame, node.value),
+    ast.Pass: lambda frame, node: None,
+    ast.Assign: _assign,
+    ast.AnnAssign: _assign,
+    ast.AugAssign: _augment,
+    ast.If: _if,
+    ast.While: lambda frame, node: loops.while_statement(frame, node),
+    ast.For: lambda frame, node: loops.for_statement(frame, node),
+    ast.Break: lambda frame, node: frame.loops[-1].broken.arrive(),
+    ast.Continue: lambda frame, node: frame.loops[-1].again.arrive(),
+    ast.Return: _return,
+    ast.Match: lambda frame, node: patterns.match_statement(frame, node),
+    ast.Assert: lambda frame, node: messages.assert_statement(frame, node),
+    ast.Raise: lambda frame, node: messages.raise_statement(frame, node),
+    ast.FunctionDef: _define,
+    ast.Delete: _delete,
+}

@@ -1,0 +1,96 @@
+"""The frontend's entry points: a kernel, or one library function, to IR."""
+
+import importlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from lanewise.binding import paths
+from lanewise.binding.manifest import Manifest, Observation
+from lanewise.binding.paths import Path
+from lanewise.binding.reports import report
+from lanewise.binding.requests import Parameter, Request
+from lanewise.errors import CompileError
+from lanewise.frontend import calls, importing, kinds
+from lanewise.frontend.context import Caution, Definition, Frame, Unit
+from lanewise.frontend.source import NoSource, find_source
+from lanewise.frontend.values import Array, Element, Number, Static, Val, leaves
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Function, Location, Module, Value, Var
+
+
+class Translation(NamedTuple):
+    module: Module
+    observations: list[Observation]
+    objects: dict[Path, Any]
+    warnings: list[tuple[str, Location]]
+
+
+def _root_frame(unit: Unit, function: Static) -> Frame:
+    code = function.obj.__code__
+    try:
+        source, node = find_source(function.obj, trusted=function.path is None)
+    except NoSource as missing:
+        where = Location(code.co_filename, code.co_name, code.co_firstlineno, 0, -1, "")
+        raise CompileError(report(missing.args[0], where, missing.args[1])) from None
+    return Frame(unit, Definition(node, source, function), None)
+
+
+def translate(request: Request) -> Translation:
+    function, names = request.function, tuple(p.name for p in request.parameters)
+    module = Module(Function(function.__name__), (), request.rank, None, request.math)
+    unit = Unit(module, Manifest(request.roots), names, request.changing, request.group)
+    for path in (paths.KERNEL, (*paths.KERNEL, ("attr", "__code__"))):
+        unit.manifest.observe(path)
+    unit.imported[paths.KERNEL] = kernel = Static(function, paths.KERNEL)
+    frame = _root_frame(unit, kernel)
+    module.kernel.body = frame.builder.region
+    for position, parameter in enumerate(request.parameters):
+        frame.variables[parameter.name] = _argument(frame, position, parameter)
+    instance = calls.finish(frame, module.kernel)
+    warnings = _one_a_line([c for c in instance.cautions if c.kind not in unit.wanted_floats])
+    return Translation(
+        module, [*unit.manifest.observations.values()], unit.manifest.objects, warnings
+    )
+
+
+def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
+    path: Path = (("argument", position),)
+    try:
+        value = importing.load(frame, path, dynamic=not parameter.constant, cast=parameter.cast)
+    except importing.BadObject as bad:
+        where, error = bad.args
+        name = paths.spell(where, frame.unit.parameters)
+        raise type(error)(f"{frame.definition.name}: argument {name!r} {error}") from None
+    frame.unit.wanted_floats.update(leaf.kind for leaf in leaves(value))
+    annotation: Path = (("annotation", position),)
+    if isinstance(value, Array) and annotation in frame.unit.manifest.objects:
+        classes = importing.element_of(
+            frame, frame.unit.manifest.objects[annotation], annotation
+        ).classes
+        value = Array(value.parts, Element(value.tag.dtype, classes))
+    return value
+
+
+def _one_a_line(cautions: list[Caution]) -> list[tuple[str, Location]]:
+    found: dict[tuple[str, int], tuple[str, Location]] = {}
+    for text, location, _ in sorted(cautions, key=lambda c: (c.location[:5], c.text)):
+        found.setdefault((location.file, location.line), (text, location))
+    return [*found.values()]
+
+
+def library_function(name: str, operands: Sequence[types.Type], math: str) -> Function:
+    """The IR of a function of the library, for operands of these types. An i64 is an `int`."""
+    from lanewise.library import FUNCTIONS
+
+    function = getattr(importlib.import_module(f"lanewise.library.{FUNCTIONS[name]}"), name)
+    unit = Unit(Module(Function(name), math=math), Manifest({}), (), frozenset())
+    frame = _root_frame(unit, Static(function))
+    params = [Var(type_) for type_ in operands]
+    arguments = [
+        Number(p, kinds.INT if p.type is types.I64 else kinds.BY_NAME[p.type.name]) for p in params
+    ]
+    result: list[Value] = [
+        leaf.ir for leaf in leaves(calls.call(frame, Static(function), arguments))
+    ]
+    frame.builder.jump(ops.RETURN, None, *result)
+    return Function(name, params, frame.builder.region)

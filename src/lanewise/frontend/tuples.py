@@ -1,0 +1,77 @@
+"""Indexing of tuples, at compile time and at run time."""
+
+from collections.abc import Sequence
+
+from lanewise.frontend import conversions as conv
+from lanewise.frontend import kinds, merging
+from lanewise.frontend.context import Frame
+from lanewise.frontend.values import (
+    Composite,
+    Slice,
+    Tuple,
+    Val,
+    integer,
+    is_static,
+    number,
+    with_leaves,
+)
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Table, Value, i64
+
+# Up to this many constants are picked by comparisons, which beat a gather from a table.
+_SELECTED_CONSTANTS = 4
+
+
+def index(frame: Frame, items: Composite, key: Val) -> Val:
+    parts: tuple[Val, ...] = items.parts
+    if isinstance(key, Slice):
+        bounds = [
+            None if is_static(bound, None) else conv.constant_int(frame, bound, "a tuple's slice")
+            for bound in key.parts
+        ]
+        if bounds[2] == 0:
+            frame.fail("ValueError", "slice step cannot be zero")
+        return Tuple(parts[slice(*bounds)])
+    position = conv.as_integer(frame, key, "a tuple's index")
+    if position.constant is not None or not parts:
+        if not parts or not -len(parts) <= position.constant < len(parts):
+            frame.fail("IndexError", f"tuple index {position.constant} is out of range")
+        return parts[int(position.constant)]
+    at = conv.convert(frame, position, kinds.INT).ir
+    inside = frame.emit(ops.WITHIN, at, i64(len(parts)))
+    message = "index {} is out of bounds for a tuple of {}"
+    frame.check(inside, "IndexError", message, position, number(len(parts)))
+    return pick(frame, parts, at)
+
+
+def pick(frame: Frame, parts: Sequence[Val], at: Value) -> Val:
+    """The item at a position that is known to be in range."""
+    pattern = merging.merged(frame, parts, "an item of a tuple that is indexed at run time")
+    rows = [[*merging.coerce(frame, part, pattern)] for part in parts]
+    return with_leaves(
+        pattern, iter([_pick(frame, column, at) for column in zip(*rows, strict=True)])
+    )
+
+
+def _pick(frame: Frame, column: Sequence[Value], at: Value) -> Value:
+    type_ = column[0].type
+    constants = [value.value for value in column if isinstance(value, Const)]
+    if len(constants) == len(column) > _SELECTED_CONSTANTS:
+        stored = type_
+        if type_ is types.BOOL or (
+            type_ is types.I64 and types.I32.holds(min(constants), max(constants))
+        ):
+            stored = types.I32
+        table = frame.emit(ops.TABLE, attr=Table(stored, tuple(constants)))
+        address = frame.builder.address(table, at, stored.size)
+        return frame.builder.convert(frame.emit(ops.LOAD, address, type=stored), type_)
+    result = column[-1]
+    for position in reversed(range(len(column) - 1)):
+        result = frame.emit(
+            ops.SELECT, frame.emit(ops.EQ, at, i64(position)), column[position], result
+        )
+    return result
+
+
+def integers(values: Sequence[Value]) -> Tuple:
+    return Tuple(map(integer, values))

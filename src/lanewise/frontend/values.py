@@ -1,0 +1,318 @@
+"""What an expression can be while a kernel is compiled."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from lanewise.binding.paths import Path
+from lanewise.frontend import kinds
+from lanewise.frontend.kinds import Kind
+from lanewise.ir.nodes import Const, Location, Value, const
+
+
+class Val:
+    __slots__ = ()
+
+    def describe(self) -> str:
+        """What to call it in an error."""
+        return "a " + type(self).__name__.lower()
+
+
+class Number(Val):
+    """A real scalar, or an array's pointer.
+
+    `literals` spans the `int` constants that may flow into it; for a constant it is the exact value,
+    which may lie outside 64 bits. `wraps` is where it may have wrapped in 8 or 16 bits.
+    """
+
+    __slots__ = ("ir", "kind", "literals", "wraps")
+
+    def __init__(
+        self,
+        ir: Value,
+        kind: Kind,
+        literals: tuple[int, int] | None = None,
+        wraps: Location | None = None,
+    ) -> None:
+        self.ir, self.kind, self.literals, self.wraps = ir, kind, literals, wraps
+        if literals is None and kind is kinds.INT and isinstance(ir, Const):
+            self.literals = (ir.value, ir.value)
+
+    @property
+    def constant(self) -> Any:
+        """Its value as a Python number, or None if it is not known."""
+        if not isinstance(self.ir, Const):
+            return None
+        return self.literals[0] if self.literals else self.ir.value
+
+    def describe(self) -> str:
+        return f"a value of type {self.kind}"
+
+
+def number(value: Any) -> Number:
+    """A Python or NumPy real scalar as a constant."""
+    kind = kinds.of_class(type(value))
+    assert kind is not None, value
+    return Number(const(kind.type, value), kind, (value, value) if kind is kinds.INT else None)
+
+
+def integer(ir: Value) -> Number:
+    return Number(ir, kinds.INT)
+
+
+def boolean(ir: Value) -> Number:
+    return Number(ir, kinds.BOOL)
+
+
+class Static(Val):
+    """A Python object that is known at compile time. `path` is None if it can never change."""
+
+    __slots__ = ("obj", "path")
+
+    def __init__(self, obj: Any, path: Path | None = None) -> None:
+        self.obj, self.path = obj, path
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Static):
+            return False
+        comparable = type(self.obj) is type(other.obj) and isinstance(self.obj, str | np.dtype)
+        return self.obj is other.obj or (comparable and self.obj == other.obj)
+
+    def __hash__(self) -> int:
+        return hash(self.obj) if isinstance(self.obj, str | np.dtype) else id(self.obj)
+
+    def describe(self) -> str:
+        if self.obj is None:
+            return "None"
+        if isinstance(self.obj, str):
+            return "a string"
+        kind = "class" if isinstance(self.obj, type) else type(self.obj).__name__
+        name = getattr(self.obj, "__name__", None)
+        return (
+            f"the {kind.replace('builtin_function_or_method', 'function')} {name}"
+            if name
+            else f"a {kind}"
+        )
+
+
+NONE = Static(None)
+
+
+def is_static(value: Val, obj: object) -> bool:
+    return isinstance(value, Static) and value.obj is obj
+
+
+class Composite(Val):
+    """A tree node: what is known at compile time is in `tag`, and the rest is in `parts`."""
+
+    __slots__ = ("parts", "tag")
+
+    def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
+        self.parts: tuple[Any, ...] = tuple(parts)
+        self.tag = tag
+
+    def with_parts(self, parts: Iterable[Val]) -> Self:
+        return type(self)(parts, self.tag)
+
+
+class Tuple(Composite):
+    def describe(self) -> str:
+        return f"a tuple of {len(self.parts)}"
+
+
+class RecordTag(NamedTuple):
+    cls: Static | None  # None for an element of a plain structured dtype
+    names: tuple[str, ...]
+
+
+class Record(Composite):
+    """A struct, named tuple or frozen dataclass. The parts are its fields."""
+
+    tag: RecordTag
+
+    def fields(self) -> dict[str, Val]:
+        return dict(zip(self.tag.names, self.parts, strict=True))
+
+    def describe(self) -> str:
+        return f"a {self.tag.cls.obj.__name__}" if self.tag.cls else "a record"
+
+
+class Complex(Composite):
+    """The parts are the real and the imaginary one, of one kind."""
+
+    def describe(self) -> str:
+        return f"a value of type {kinds.COMPLEX_NAMES[self.parts[0].kind]}"
+
+
+class Member(Composite):
+    """A member of the enum in the tag. Its one part is its code."""
+
+    tag: Static
+
+    def describe(self) -> str:
+        return f"a member of {self.tag.obj.__name__}"
+
+
+class Element(NamedTuple):
+    """An array's element type, and the class that each nested field path is read as."""
+
+    dtype: np.dtype[Any]
+    classes: tuple[tuple[tuple[str, ...], Static], ...] = ()
+
+    @property
+    def cls(self) -> Static | None:
+        return dict(self.classes).get(())
+
+    def field(self, name: str) -> "Element":
+        inside = tuple((path[1:], cls) for path, cls in self.classes if path[:1] == (name,))
+        return Element(self.dtype[name], inside)
+
+
+class ElementType(Static):
+    """`a.dtype`, which keeps the classes that the array's elements are read as."""
+
+    __slots__ = ("element",)
+
+    def __init__(self, element: Element) -> None:
+        super().__init__(element.dtype)
+        self.element = element
+
+
+class Alias(Static):
+    """A generic class with its arguments, such as `lw.vec3[lw.f64]`."""
+
+    __slots__ = ("origin",)
+
+    def __init__(self, origin: Static, arguments: tuple[Any, ...]) -> None:
+        super().__init__(origin.obj[arguments])
+        self.origin = origin
+
+
+class Array(Composite):
+    """A view. The parts are the pointer, the extents, and the strides in bytes."""
+
+    tag: Element
+
+    @classmethod
+    def of(
+        cls, pointer: Value, shape: Iterable[Value], strides: Iterable[Value], element: Element
+    ) -> Self:
+        first = Number(pointer, kinds.BY_NAME[pointer.type.name])
+        return cls([first, *map(integer, shape), *map(integer, strides)], element)
+
+    @property
+    def rank(self) -> int:
+        return len(self.parts) // 2
+
+    @property
+    def pointer(self) -> Value:
+        result: Value = self.parts[0].ir
+        return result
+
+    @property
+    def shape(self) -> list[Value]:
+        return [part.ir for part in self.parts[1 : 1 + self.rank]]
+
+    @property
+    def strides(self) -> list[Value]:
+        return [part.ir for part in self.parts[1 + self.rank :]]
+
+    def describe(self) -> str:
+        space = {"private": "local ", "shared": "shared "}.get(self.pointer.type.name, "")
+        return f"a {self.rank}-D {space}array of {self.tag.dtype}"
+
+
+class Place(Array):
+    """One element that has not been read yet, so that a field of it can be read or stored."""
+
+
+class Partial(Composite):
+    """A function, its leading arguments, then its keyword arguments, which the tag names."""
+
+    tag: tuple[str, ...]
+
+    def describe(self) -> str:
+        return "a function"
+
+
+class Slice(Composite):
+    """Start, stop and step; each may be None."""
+
+
+class Range(Composite):
+    """Start, stop and step."""
+
+
+class Zip(Composite):
+    """The parts are iterables."""
+
+
+class Enumerate(Composite):
+    """An iterable and the first count."""
+
+
+class Reversed(Composite):
+    """One sequence."""
+
+
+class Text(Composite):
+    """An f-string. The tag holds literal text, or a (conversion, format) for the next part."""
+
+    def describe(self) -> str:
+        return "a string"
+
+
+class Maybe(Composite):
+    """A variable that only some paths have set: whether it is set, and its value."""
+
+
+class Clash(Val):
+    """A variable whose paths hold values that cannot merge. Reading it is the error."""
+
+    __slots__ = ("complaint",)
+
+    def __init__(self, complaint: str) -> None:
+        self.complaint = complaint
+
+
+def leaves(value: Val) -> Iterator[Number]:
+    if isinstance(value, Number):
+        yield value
+    elif isinstance(value, Composite):
+        for part in value.parts:
+            yield from leaves(part)
+
+
+def map_leaves(value: Val, change: Callable[[Number], Number]) -> Val:
+    if isinstance(value, Number):
+        return change(value)
+    if isinstance(value, Composite):
+        return value.with_parts([map_leaves(part, change) for part in value.parts])
+    return value
+
+
+def variable_leaves(value: Val) -> list[Value]:
+    """The IR values in a tree that are not constants."""
+    return [leaf.ir for leaf in leaves(value) if not isinstance(leaf.ir, Const)]
+
+
+def with_leaves(value: Val, new: Iterator[Value]) -> Val:
+    """The same tree, with the next of `new` in the place of each leaf that is not a constant."""
+
+    def change(leaf: Number) -> Number:
+        if isinstance(leaf.ir, Const):
+            return leaf
+        return Number(next(new), leaf.kind, leaf.literals, leaf.wraps)
+
+    return map_leaves(value, change)
+
+
+def signature(value: Val) -> Hashable:
+    """Equal for two values if the same IR serves both."""
+    if isinstance(value, Number):
+        known = isinstance(value.ir, Const)
+        return (value.kind, value.ir, value.literals) if known else (value.kind, value.wraps)
+    if isinstance(value, Composite):
+        return (type(value), value.tag, *map(signature, value.parts))
+    return Clash if isinstance(value, Clash) else value

@@ -1,0 +1,196 @@
+"""Indexing, slicing and reshaping of arrays. None of it touches memory."""
+
+import functools
+from collections.abc import Sequence
+
+from lanewise.frontend import conversions as conv
+from lanewise.frontend import kinds, protocols
+from lanewise.frontend.context import Frame
+from lanewise.frontend.values import (
+    Array,
+    Element,
+    Number,
+    Place,
+    Slice,
+    Static,
+    Val,
+    integer,
+    is_static,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import TRUE, Const, Value, i64
+
+
+def packed_strides(frame: Frame, shape: Sequence[Value], itemsize: int) -> list[Value]:
+    strides: list[Value] = [i64(itemsize)]
+    for extent in reversed(shape[1:]):
+        strides.insert(0, frame.emit(ops.MUL, strides[0], extent))
+    return strides[: len(shape)]
+
+
+def size(frame: Frame, shape: Sequence[Value]) -> Value:
+    first: Value = i64(1)
+    return functools.reduce(lambda a, b: frame.emit(ops.MUL, a, b), shape, first)
+
+
+def unfold(frame: Frame, array: Array) -> Array:
+    """Make the axes of a fixed-buffer element into axes of the array."""
+    dtype = array.tag.dtype
+    inner = [i64(extent) for extent in dtype.shape]
+    strides = [*array.strides, *packed_strides(frame, inner, dtype.base.itemsize)]
+    return Array.of(
+        array.pointer, [*array.shape, *inner], strides, array.tag._replace(dtype=dtype.base)
+    )
+
+
+def field(frame: Frame, array: Array, name: str) -> Array:
+    """One field of every element; of a `Place`, a `Place`."""
+    fields = array.tag.dtype.fields or {}
+    if name not in fields:
+        known = f"Its fields are {', '.join(fields)}." if fields else ""
+        raise frame.error(f"an array of {array.tag.dtype} has no field {name!r}", known)
+    pointer = frame.builder.address(array.pointer, i64(fields[name][1]), 1)
+    result = type(array).of(pointer, array.shape, array.strides, array.tag.field(name))
+    return result if isinstance(result, Place) else unfold(frame, result)
+
+
+def index(frame: Frame, array: Array, key: Val) -> Array:
+    """`array[key]`: a `Place` if it names one element, else a view."""
+    if isinstance(key, Static) and isinstance(key.obj, str):
+        return field(frame, array, key.obj)
+    if isinstance(array, Place):
+        array = unfold(frame, array)
+    keys = [*key.parts] if protocols.is_tuple(key) else [key]
+    used = sum(not is_static(k, None) and not is_static(k, ...) for k in keys)
+    if used > array.rank:
+        raise frame.error(f"{used} indices are too many for {array.describe()}")
+    pointer, shape, strides = array.pointer, [], []
+    axes = iter(enumerate(zip(array.shape, array.strides, strict=True)))
+    for item in keys:
+        if is_static(item, None):
+            shape, strides = [*shape, i64(1)], [*strides, i64(0)]
+        elif is_static(item, ...):
+            for _, (_, (extent, stride)) in zip(range(array.rank - used), axes, strict=False):
+                shape, strides = [*shape, extent], [*strides, stride]
+            used = array.rank
+        else:
+            axis, (extent, stride) = next(axes)
+            if isinstance(item, Slice):
+                start, length, step = _slice(frame, item, extent)
+                shape, strides = [*shape, length], [*strides, frame.emit(ops.MUL, stride, step)]
+            else:
+                start = _position(frame, item, axis, extent)
+            pointer = frame.builder.address(pointer, start, stride)
+    for _, (extent, stride) in axes:
+        shape, strides = [*shape, extent], [*strides, stride]
+    return (Array if shape else Place).of(pointer, shape, strides, array.tag)
+
+
+def row(frame: Frame, array: Array, at: Value) -> Array:
+    """`array[at]` for an index that is known to be in range."""
+    pointer = frame.builder.address(array.pointer, at, array.strides[0])
+    cls = Array if array.rank > 1 else Place
+    return cls.of(pointer, array.shape[1:], array.strides[1:], array.tag)
+
+
+def _position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
+    given = conv.as_integer(frame, key, "an index")
+    if given.kind is kinds.BOOL:
+        raise frame.error("NumPy reads a bool index as a mask", "Write int(flag) for 0 or 1.")
+    at = conv.convert(frame, Number(given.ir, given.kind, given.literals), kinds.INT).ir
+    if (given.constant or 0) < 0:
+        at = frame.emit(ops.ADD, extent, at)
+    message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
+    frame.check(frame.emit(ops.WITHIN, at, extent), "IndexError", message, given, integer(extent))
+    return at
+
+
+def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value]:
+    """The first index, the length and the step. Bounds past the ends are clamped, as in Python."""
+    emit, zero = frame.emit, i64(0)
+    step = (
+        i64(1) if is_static(key.parts[2], None) else conv.as_index(frame, key.parts[2], "a slice")
+    )
+    frame.check(emit(ops.NE, step, zero), "ValueError", "slice step cannot be zero")
+    up = emit(ops.LT, zero, step)
+    low = emit(ops.SELECT, up, zero, i64(-1))
+    high = emit(ops.ADD, extent, low)
+
+    def bound(given: Val, forward: Value, backward: Value) -> Value:
+        if is_static(given, None):
+            return emit(ops.SELECT, up, forward, backward)
+        value = conv.as_integer(frame, given, "a slice")
+        at = conv.as_index(frame, value, "a slice")
+        if (value.constant or 0) < 0:
+            return emit(ops.MAX, emit(ops.ADD, at, extent), low)
+        message = "slice bound {} is below zero; only a literal counts from the end"
+        frame.check(emit(ops.LE, zero, at), "IndexError", message, value)
+        return emit(ops.MIN, at, high)
+
+    start, stop = bound(key.parts[0], low, high), bound(key.parts[1], high, low)
+    distance = emit(ops.SELECT, up, emit(ops.SUB, stop, start), emit(ops.SUB, start, stop))
+    rounds = emit(ops.FLOORDIV, emit(ops.SUB, distance, i64(1)), emit(ops.ABS, step))
+    return start, emit(ops.MAX, emit(ops.ADD, rounds, i64(1)), zero), step
+
+
+def transpose(array: Array, order: Sequence[int]) -> Array:
+    shape, strides = array.shape, array.strides
+    return Array.of(
+        array.pointer, [shape[k] for k in order], [strides[k] for k in order], array.tag
+    )
+
+
+def _require_packed(frame: Frame, array: Array, axes: slice, use: str) -> None:
+    emit = frame.emit
+    packed: Value = TRUE
+    wanted = packed_strides(frame, array.shape, array.tag.dtype.itemsize)
+    for extent, stride, expected in [*zip(array.shape, array.strides, wanted, strict=True)][axes]:
+        fits = emit(ops.OR, emit(ops.EQ, stride, expected), emit(ops.LE, extent, i64(1)))
+        packed = emit(ops.AND, packed, fits)
+    packed = emit(ops.OR, packed, emit(ops.EQ, size(frame, array.shape), i64(0)))
+    message = f"{use} needs a contiguous array; pass np.ascontiguousarray(a)"
+    frame.check(packed, "ValueError", message, optional=False)
+
+
+def reshape(frame: Frame, array: Array, extents: Sequence[Val]) -> Array:
+    emit = frame.emit
+    _require_packed(frame, array, slice(None), "reshape")
+    shape = [conv.as_index(frame, extent, "a shape") for extent in extents]
+    total = size(frame, array.shape)
+    unknown = [
+        k for k, extent in enumerate(shape) if isinstance(extent, Const) and extent.value < 0
+    ]
+    if len(unknown) > 1:
+        raise frame.error("reshape can work out only one extent")
+    for k in unknown:
+        shape[k] = emit(ops.FLOORDIV, total, size(frame, shape[:k] + shape[k + 1 :]))
+    # Dividing the size by each extent in turn cannot overflow, as their product could.
+    left, valid = total, emit(ops.EQ, size(frame, shape), total)
+    for extent in shape:
+        valid = emit(ops.AND, valid, emit(ops.WITHIN, extent, i64(2**48)))
+        left = emit(ops.FLOORDIV, left, extent)
+    valid = emit(ops.AND, valid, emit(ops.OR, emit(ops.EQ, left, i64(1)), _any_zero(frame, shape)))
+    message = f"cannot reshape array of size {{}} into shape ({', '.join(['{}'] * len(shape))})"
+    frame.check(valid, "ValueError", message, *map(integer, [total, *shape]), optional=False)
+    strides = packed_strides(frame, shape, array.tag.dtype.itemsize)
+    return Array.of(array.pointer, shape, strides, array.tag)
+
+
+def _any_zero(frame: Frame, shape: Sequence[Value]) -> Value:
+    tests = [frame.emit(ops.EQ, extent, i64(0)) for extent in shape]
+    return functools.reduce(lambda a, b: frame.emit(ops.OR, a, b), tests, frame.emit(ops.NOT, TRUE))
+
+
+def reinterpret(frame: Frame, array: Array, element: Element) -> Array:
+    old, new = array.tag.dtype.itemsize, element.dtype.itemsize
+    if old == new:
+        return unfold(frame, Array(array.parts, element))
+    if array.rank == 0:
+        raise frame.error("a 0-D array can be viewed only as a type of the same size")
+    _require_packed(frame, array, slice(-1, None), "a view as a type of another size")
+    length = frame.emit(ops.MUL, array.shape[-1], i64(old))
+    whole = frame.emit(ops.EQ, frame.emit(ops.MOD, length, i64(new)), i64(0))
+    message = f"the last axis holds {{}} bytes, which is not a multiple of {new}"
+    frame.check(whole, "ValueError", message, integer(length), optional=False)
+    shape = [*array.shape[:-1], frame.emit(ops.FLOORDIV, length, i64(new))]
+    return unfold(frame, Array.of(array.pointer, shape, [*array.strides[:-1], i64(new)], element))

@@ -1,0 +1,188 @@
+"""Operators and small functions that are easier to say in Python than in IR.
+
+Each works on any type that makes sense for it, and gives that type back.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lanewise.language.bits import cast, fma
+
+
+def float_mod(a: Any, b: Any) -> Any:
+    """`a % b`, which has the sign of `b`."""
+    rest = np.fmod(a, b)
+    if rest == 0:
+        return np.copysign(rest, b)
+    return rest + b if (b < 0) != (rest < 0) else rest
+
+
+def float_floordiv(a: Any, b: Any) -> Any:
+    """`a // b`, consistent with `a % b` even where `a / b` rounds to a whole number."""
+    rest = np.fmod(a, b)
+    quotient = (a - rest) / b
+    if rest != 0 and (b < 0) != (rest < 0):
+        quotient -= 1
+    whole = np.floor(quotient)
+    if quotient - whole > 0.5:
+        whole += 1
+    plain = a / b
+    return plain if b == 0 else np.copysign(whole, plain) if quotient == 0 else whole
+
+
+def truncated_mod(a: Any, b: Any) -> Any:
+    """C's remainder of integers, which has the sign of `a`."""
+    if b == 0:
+        raise ZeroDivisionError("integer modulo by zero")
+    rest = a % b
+    return type(a)(rest - b) if rest != 0 and (a < 0) != (b < 0) else rest
+
+
+def integer_power(base: Any, exponent: Any) -> Any:
+    result = type(base)(1)
+    while exponent > 0:
+        if exponent & 1:
+            result *= base
+        base *= base
+        exponent >>= 1
+    return result
+
+
+def _modular_product(a: Any, b: Any, modulus: Any) -> Any:
+    if (a | b) >> 32 == 0:
+        return a * b % modulus
+    total = np.uint64(0)
+    while b != 0:  # the modulus is at most 2**63, so no sum overflows
+        if b & 1:
+            total = (total + a) % modulus
+        a, b = (a + a) % modulus, b >> 1
+    return total
+
+
+def modular_power(base: int, exponent: int, modulus: int) -> int:
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    if exponent < 0:
+        raise ValueError("in a kernel, pow() with a modulus needs an exponent of at least 0")
+    size = cast(abs(modulus), np.uint64)
+    factor, result = cast(base % abs(modulus), np.uint64), np.uint64(1) % size
+    while exponent > 0:
+        if exponent & 1:
+            result = _modular_product(result, factor, size)
+        factor, exponent = _modular_product(factor, factor, size), exponent >> 1
+    return int(result) % modulus
+
+
+def gcd(a: Any, b: Any) -> Any:
+    while b != 0:
+        a, b = b, a % b
+    return abs(a)
+
+
+def lcm(a: Any, b: Any) -> Any:
+    divisor = gcd(a, b)
+    return abs(a // divisor * b) if divisor != 0 else divisor
+
+
+def isqrt(n: int) -> int:
+    if n < 0:
+        raise ValueError("isqrt() argument must be nonnegative")
+    root, bit = 0, 1 << 62
+    while bit != 0:
+        if n >= root + bit:
+            n, root = n - root - bit, root + 2 * bit
+        root, bit = root >> 1, bit >> 2
+    return root
+
+
+def perm(n: int, k: int | None = None) -> int:
+    count = n if k is None else k
+    if n < 0 or count < 0:
+        raise ValueError("factorials are not defined for negative values")
+    result = int(count <= n)
+    for step in range(count):
+        result *= n - step
+        if result == 0:  # it has wrapped to zero, and stays there
+            break
+    return result
+
+
+def factorial(n: int) -> int:
+    return perm(n)
+
+
+def comb(n: int, k: int) -> int:
+    if n < 0 or k < 0:
+        raise ValueError("comb() needs values of at least 0")
+    result = int(k <= n)
+    for step in range(1, min(k, n - k) + 1):
+        common = gcd(result, step)
+        rest, factor = result // common, (n - step + 1) // (step // common)
+        if rest > (2**63 - 1) // factor:
+            raise OverflowError("comb() does not fit in 64 bits")
+        result = rest * factor
+    return result
+
+
+def sign(x: Any) -> Any:
+    one = type(x)(1)
+    return one if x > 0 else type(x)(0 - one) if x < 0 else type(x)(0) if x == 0 else x
+
+
+def reciprocal(x: Any) -> Any:
+    if isinstance(x, np.integer):
+        return x if abs(x) == 1 else type(x)(0)
+    return 1 / x
+
+
+def heaviside(x: Any, at_zero: Any) -> Any:
+    return at_zero if x == 0 else x if x != x else type(x)(x > 0)
+
+
+def modf(x: Any) -> tuple[Any, Any]:
+    whole = type(x)(np.trunc(x))
+    return type(x)(np.copysign(0 if math.isinf(x) else x - whole, x)), whole
+
+
+def degrees(x: Any) -> Any:
+    return x * (180 / math.pi)
+
+
+def radians(x: Any) -> Any:
+    return x * (math.pi / 180)
+
+
+def isclose(a: Any, b: Any, relative: Any, absolute: Any) -> Any:
+    if relative < 0 or absolute < 0:
+        raise ValueError("tolerances must be non-negative")
+    gap = abs(a - b)
+    near = gap <= max(relative * max(abs(a), abs(b)), absolute)
+    return a == b or (near and not math.isinf(a) and not math.isinf(b))
+
+
+def round_scaled(x: Any, digits: int) -> Any:
+    """As NumPy rounds."""
+    scale = 10.0 ** abs(digits)
+    return np.rint(x * scale) / scale if digits >= 0 else np.rint(x / scale) * scale
+
+
+def round_exactly(x: float, digits: int) -> float:
+    """As Python rounds: a tie that only the scaling made goes the way of the exact value."""
+    scale = 10.0 ** abs(digits)
+    scaled = x * scale if digits >= 0 else x / scale
+    if not abs(scaled) < 2.0**52:
+        return x
+    lost = fma(x, scale, -scaled) if digits >= 0 else fma(-scaled, scale, x)
+    whole = float(np.rint(scaled))
+    if abs(scaled - whole) == 0.5 and lost != 0:
+        whole = math.copysign(scaled + math.copysign(0.5, lost), x)
+    return whole / scale if digits >= 0 else whole * scale
+
+
+def round_integer(n: Any, digits: int) -> Any:
+    scale = 10**-digits
+    quotient, rest = divmod(int(n), scale)
+    up = 2 * rest > scale or (2 * rest == scale and quotient & 1 == 1)
+    return cast((quotient + up) * scale, type(n))

@@ -1,0 +1,1 @@
+"""Transformations of IR, one a file. `pipelines` lists them in order."""

@@ -1,0 +1,37 @@
+"""What a pass may know besides the module."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lanewise.ir.nodes import Function, Module
+from lanewise.ir.types import Type
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the launcher has checked. `inputs` holds the bit sets of `binding.arrays`."""
+
+    inputs: tuple[int, ...] = ()
+    small_grid: bool = False
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The traits of a CPU that passes care about."""
+
+    vector_bits: int = 256
+    registers: int = 16
+    converts_f16: bool = True
+
+
+@dataclass
+class Context:
+    # Gives the IR of a library function, for a name, operand types and a math mode.
+    resolve: Callable[[str, Sequence[Type], str], Function]
+    checks: bool = True
+    facts: Facts = Facts()
+    machine: Machine = Machine()
+    lanes: int = 0  # threads per vector: 0 until `choose_lanes` has run, unless the caller insists
+
+
+Pass = Callable[[Module, Context], Module]

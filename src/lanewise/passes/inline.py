@@ -1,0 +1,48 @@
+"""Replace every call with a copy of its callee. The frontend has ruled out recursion."""
+
+from collections.abc import Sequence
+
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Function, Location, Module, Op, Value
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.context import Context
+
+
+def inline_calls(module: Module, _: Context) -> Module:
+    return _Inliner(Builder(), module, None).run(module)
+
+
+def inline(
+    builder: Builder, module: Module, callee: Function, arguments: Sequence[Value]
+) -> list[Value]:
+    """Copy a function to the builder's position, and give its results."""
+    site = builder.location
+    inliner = _Inliner(builder, module, site)
+    inliner.bind(callee.params, arguments)
+    returns = callee.body[-1].code is ops.RETURN
+    inliner.copy_region(callee.body[:-1] if returns else callee.body)
+    builder.location = site
+    return inliner.operands(callee.body[-1])
+
+
+class _Inliner(Rewriter):
+    def __init__(self, builder: Builder, module: Module, site: Location | None) -> None:
+        super().__init__(builder)
+        self.module, self.site = module, site
+
+    def locate(self, op: Op) -> Location | None:
+        if op.location is None:
+            return self.site
+        # Only what can fail or call on needs the whole chain.
+        return op.location.called_from(self.site) if self.site and not op.code.pure else op.location
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op.code is ops.ARGUMENT:
+            return self.module.kernel.params[op.attr]  # type: ignore[no-any-return]
+        if op.code is not ops.CALL:
+            return super().rewrite(op)
+        results = inline(self.builder, self.module, op.attr, self.operands(op))
+        if not self.builder.closed:
+            self.bind(op.results, results)
+        return None

@@ -1,0 +1,114 @@
+"""Compute varying 64-bit integers in 32 bits wherever that gives the same answer.
+
+The low half of a sum, product or bitwise result depends only on its operands' low halves, so each
+gets a 32-bit twin. Where a value's range fits, the twin is all of it. Dead-code elimination then
+removes whichever form is not used.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.flow import Flow
+from lanewise.analysis.intervals import Interval
+from lanewise.analysis.lanes import Lanes, vector_seed
+from lanewise.analysis.memory import Roots, has_small_offsets
+from lanewise.analysis.ranges import Ranges
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Value, Var
+from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import I32, I64, U32, U64, Type
+from lanewise.passes.context import Context
+
+_MODULAR = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.AND, ops.OR, ops.XOR, ops.NOT, ops.SELECT)
+# These need the whole of each operand.
+_WHOLE = (ops.MIN, ops.MAX, ops.ABS, ops.SHR, ops.FLOORDIV, ops.MOD, *ops.COMPARISONS)
+
+
+def narrow_integers(module: Module, context: Context) -> Module:
+    return module if context.lanes == 1 else _Narrower(module, context).run(module)
+
+
+def _fitting(*ranges: Interval, prefer: Type = I32) -> Type | None:
+    return next((t for t in (prefer, I32, U32) if all(t.holds(*r) for r in ranges)), None)
+
+
+class _Narrower(Rewriter):
+    def __init__(self, module: Module, context: Context) -> None:
+        super().__init__()
+        flow = Flow(module.kernel.body)
+        self.ranges, self.roots = Ranges(module, flow), Roots(flow)
+        self.lanes = Lanes(module.kernel.body, vector_seed(module.rank, context.lanes), flow)
+        self.twins: dict[Value, Value] = {}
+
+    def is_wide(self, value: Value) -> bool:
+        return value.type in (I64, U64) and self.lanes.varies(value)
+
+    def low(self, value: Value, type_: Type = I32) -> Value:
+        """The low half of an old value."""
+        return self.builder.convert(self.twins.get(value) or self[value], type_)
+
+    def type_of(self, result: Var) -> Type:
+        return (self.is_wide(result) and _fitting(self.ranges.of(result))) or result.type
+
+    def carried(self, values: Sequence[Value], variables: Sequence[Var]) -> list[Value]:
+        pairs = zip(values, map(self.type_of, variables), strict=True)
+        return [self.whole(v) if t is v.type else self.low(v, t) for v, t in pairs]
+
+    def whole(self, value: Value) -> Value:
+        """A narrowed variable is extended where it is used."""
+        return self.builder.convert(self[value], value.type)
+
+    def operands(self, op: Op) -> list[Value]:
+        if op.code is ops.LOOP:
+            return self.carried(op.operands, op.params)
+        if op.code.attribute == "target":
+            return self.carried(
+                op.operands, op.attr.results if op.code is ops.EXIT else op.attr.params
+            )
+        return [*map(self.whole, op.operands)]
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op.code.pure and self.lanes.varies(op) and (result := self.narrowed(op)):
+            return result
+        return super().rewrite(op)
+
+    def narrowed(self, op: Op) -> Value | None:
+        code, builder, last = op.code, self.builder, op.operands[-1] if op.operands else op
+        if code is ops.ADDRESS:
+            return self.address(op)
+        if last.type not in (I64, U64):
+            return None
+        seen = self.ranges.operands(op)
+        if code is ops.CONVERT and op.type.bits < 64 and op.type.is_int:
+            return builder.convert(self.low(last), op.type)
+        if code is ops.CONVERT and op.type.is_float:
+            type_ = _fitting(*seen)
+            return type_ and builder.convert(self.low(last, type_), op.type)
+        if code is ops.CONVERT:
+            twin = self.low(last)
+        elif code in _MODULAR or (code is ops.SHL and I32.holds(*seen[1])):
+            twin = builder.emit(
+                code, *(self.low(v) if v.type.is_int else self[v] for v in op.operands)
+            )
+        elif code in _WHOLE:
+            unsigned = code is not ops.WITHIN and last.type is U64
+            type_ = _fitting(*seen, self.ranges.of(op), prefer=U32 if unsigned else I32)
+            if type_ is None:
+                return None
+            twin = builder.emit(code, *(self.low(v, type_) for v in op.operands))
+            if code in ops.COMPARISONS:
+                return twin
+        else:
+            return None
+        self.twins[op] = twin
+        type_ = _fitting(self.ranges.of(op))
+        return type_ and builder.convert(builder.convert(twin, type_), op.type)
+
+    def address(self, op: Op) -> Value:
+        """In an array that spans less than 2**31 bytes, a valid index is its own low half."""
+        operands = self.operands(op)
+        if has_small_offsets(op, self.roots):
+            for k in range(1, len(operands), 2):
+                index, stride = op.operands[k], op.operands[k + 1]
+                if not self.lanes.is_uniform(index) and not isinstance(index, Const):
+                    operands[k], operands[k + 1] = self.low(index), self.whole(stride)
+        return self.builder.emit(ops.ADDRESS, *operands)

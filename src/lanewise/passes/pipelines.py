@@ -1,0 +1,70 @@
+"""The order of the passes."""
+
+import os
+from collections.abc import Sequence
+
+from lanewise.errors import CompileError
+from lanewise.ir.nodes import Module
+from lanewise.ir.verifier import verify
+from lanewise.passes.choose_lanes import choose_lanes
+from lanewise.passes.context import Context, Pass
+from lanewise.passes.dead_code import eliminate_dead_code
+from lanewise.passes.dead_loads import eliminate_dead_loads
+from lanewise.passes.fold_ranges import fold_ranges
+from lanewise.passes.hoist_checks import hoist_checks
+from lanewise.passes.inline import inline_calls
+from lanewise.passes.link_library import link_library
+from lanewise.passes.local_arrays import lay_out_local_arrays, zero_local_arrays
+from lanewise.passes.narrow import narrow_integers
+from lanewise.passes.simplify import simplify
+from lanewise.passes.specialise import specialise
+from lanewise.passes.split_interior import split_interior
+from lanewise.passes.strip_checks import strip_checks
+
+INLINE: Sequence[Pass] = (
+    strip_checks,  # before any copy, which ends a region at a check that always fails
+    inline_calls,
+)
+
+# The result still suits any device and any launch.
+PORTABLE: Sequence[Pass] = (
+    simplify,
+    eliminate_dead_code,
+)
+
+OPTIMISE: Sequence[Pass] = (
+    specialise,
+    eliminate_dead_loads,  # after specialise, which makes equal addresses the same value
+    fold_ranges,
+    simplify,  # removes the overflow flags of range loops, which hide their counters
+    eliminate_dead_code,
+    hoist_checks,
+    zero_local_arrays,
+)
+
+# For a function of the library, before it is linked into kernels.
+LIBRARY: Sequence[Pass] = (*INLINE, specialise, link_library, *PORTABLE)
+
+CPU: Sequence[Pass] = (
+    choose_lanes,
+    split_interior,  # while a library call is still one operation
+    link_library,
+    lay_out_local_arrays,
+    narrow_integers,  # last, since it hides that an index is linear
+    eliminate_dead_code,
+)
+
+
+def run_passes(module: Module, passes: Sequence[Pass], context: Context) -> Module:
+    """With LANEWISE_VERIFY set, as it is in the tests, the verifier runs after every pass."""
+    checked = bool(os.environ.get("LANEWISE_VERIFY"))
+    for step in passes:
+        try:
+            module = step(module, context)
+            if checked:
+                verify(module)
+        except Exception as error:
+            if not isinstance(error, CompileError):
+                error.add_note(f"in the pass {step.__name__}, on {module.kernel.name}")
+            raise
+    return module

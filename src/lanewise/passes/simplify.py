@@ -1,0 +1,76 @@
+"""Tidy control flow: drop variables that never change, and turn cheap branches into selects.
+
+Pure operations are total, so running both arms of a pure branch is always sound.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.flow import Flow
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Value, Var
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.context import Context
+
+# Arms that cost no more than this together are cheaper to run than to skip.
+SPECULATION_LIMIT = 20
+
+
+def simplify(module: Module, _: Context) -> Module:
+    return _Simplifier(module).run(module)
+
+
+class _Simplifier(Rewriter):
+    def __init__(self, module: Module) -> None:
+        super().__init__()
+        self.flow = Flow(module.kernel.body)
+        self.bind(module.kernel.params, module.kernel.params)
+
+    def rewrite(self, op: Op) -> Value | None:
+        return None if op.code is ops.UPDATE else self.copy(op, self.operands(op))
+
+    def only_value(self, var: Var) -> Value | None:
+        """The one value from before its construct that a variable can have, if there is one."""
+        seen: set[Value] = {var}
+        stack, found = [var], None
+        while stack:
+            for source in self.flow.sources(stack.pop()):
+                if isinstance(source, Const) or source in self.values:
+                    if found not in (None, self[source]):
+                        return None
+                    found = self[source]
+                elif not isinstance(source, Var) or not (source.owner and source.owner.regions):
+                    return None
+                elif source not in seen:
+                    seen.add(source)
+                    stack.append(source)
+        return found
+
+    def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
+        fixed = {var: value for var in (*op.params, *op.results) if (value := self.only_value(var))}
+        if op.code is ops.LOOP and not self.flow.continues[op]:
+            self.bind(op.params, operands)
+            self.copy_as(ops.BLOCK, op, op.regions, ())
+        else:
+            self.pinned.update(fixed)
+            super().copy_construct(op, operands)
+        self.values.update(fixed)
+        region = self.builder.region
+        if region and region[-1] is self.targets.get(op) and _is_cheap_choice(region[-1]):
+            self.speculate(op, region.pop())
+
+    def speculate(self, old: Op, branch: Op) -> None:
+        hoister = Rewriter(self.builder)
+        for arm in branch.regions:
+            hoister.copy_region(arm[:-1])
+        yes, no = (hoister.operands(arm[-1]) for arm in branch.regions)
+        self.builder.location = branch.location
+        for result, pair in zip(old.results, zip(yes, no, strict=True), strict=True):
+            if result not in self.pinned:
+                self.values[result] = self.builder.emit(ops.SELECT, branch.operands[0], *pair)
+
+
+def _is_cheap_choice(op: Op) -> bool:
+    if op.code is not ops.IF or any(arm[-1].attr is not op for arm in op.regions):
+        return False
+    work = [inner for arm in op.regions for inner in arm[:-1]]
+    return all(w.code.pure for w in work) and sum(w.code.cost for w in work) <= SPECULATION_LIMIT

@@ -1,0 +1,69 @@
+"""Apply what is known about the launch and the device: the facts, and that `float` is f64."""
+
+from dataclasses import replace
+
+from lanewise.binding import arrays
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import (
+    MAX_EXTENT,
+    SMALL,
+    Const,
+    Function,
+    Module,
+    Op,
+    Table,
+    Value,
+    Var,
+    const,
+    i64,
+)
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.context import Context
+
+
+def specialise(module: Module, context: Context) -> Module:
+    rewriter = _FloatSettler()
+    params = [Var(_settled(old.type), old.name) for old in module.kernel.params]
+    rewriter.bind(module.kernel.params, params)
+    result = replace(module, kernel=Function(module.kernel.name, params, rewriter.builder.region))
+    result.grid_limit = SMALL if context.facts.small_grid else MAX_EXTENT
+    facts = context.facts.inputs or (0,) * len(module.inputs)
+    for (item, old), (_, new), known in zip(
+        module.input_params(), result.input_params(), facts, strict=True
+    ):
+        small = known & arrays.SMALL
+        if item.rank is None:
+            new[0].bounds = (max(1 - SMALL, new[0].type.low), SMALL - 1) if small else None
+            continue
+        new[0].bounds = (types.I32.low, types.I32.high) if small else None
+        for extent in new[1 : 1 + item.rank]:
+            extent.bounds = (0, (SMALL if small else MAX_EXTENT) - 1)
+        if known & arrays.CONTIGUOUS:
+            rewriter.values[old[-1]] = i64(item.itemsize)
+        if channels := known >> arrays.CHANNELS_SHIFT:
+            rewriter.values[old[item.rank]] = i64(channels)
+            rewriter.values[old[-2]] = i64(channels * item.itemsize)
+    rewriter.copy_region(module.kernel.body)
+    return result
+
+
+def _settled(type_: types.Type) -> types.Type:
+    return types.F64 if type_ is types.FLOAT else type_
+
+
+class _FloatSettler(Rewriter):
+    def type_of(self, result: Var) -> types.Type:
+        return _settled(result.type)
+
+    def operands(self, op: Op) -> list[Value]:
+        return [
+            const(types.F64, v.value) if v.type is types.FLOAT and isinstance(v, Const) else v
+            for v in super().operands(op)
+        ]
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op.code is ops.TABLE:
+            return self.builder.emit(op.code, attr=Table(_settled(op.attr.element), op.attr.values))
+        if op.type is types.FLOAT:
+            return self.builder.emit(op.code, *self.operands(op), type=types.F64, attr=op.attr)
+        return super().rewrite(op)

@@ -1,0 +1,154 @@
+"""Give the threads that are away from every edge a copy of the kernel with no edge tests.
+
+Bounds checks, conditions such as `0 < col < w - 1`, and clamps are each assumed to go their usual
+way, and solved for the range of the last index where they all do. Guessing the usual way wrongly
+costs only speed, since the other threads run the original.
+"""
+
+from lanewise.analysis.affine import ZERO, Affine, Bounds, Sum, difference
+from lanewise.analysis.lanes import Lanes, vector_seed
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import FALSE, MAX_EXTENT, TRUE, Module, Op, Value, Var, const, i64, walk
+from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import BOOL
+from lanewise.passes.context import Context
+
+# LLVM's time grows with each copy, and a body that costs more than this hides its masks anyway.
+MAX_COST = 3000
+# A constant threshold up to this is taken for a border's width, and a larger one for a size.
+_BORDER = 64
+
+
+def split_interior(module: Module, context: Context) -> Module:
+    if module.group or not _gains(module, context):
+        return module
+    builder = Builder()
+    solver = _Solver(module)
+    solver.copy_region(_without_return(module))
+    low, high = _solve(builder, solver, module.rank - 1)
+    branch = builder.construct(ops.IF, builder.emit(ops.INTERIOR, low, high))
+    for region, body in zip(
+        branch.regions, (solver.builder.region, _without_return(module)), strict=True
+    ):
+        with builder.inside(region):
+            Rewriter(builder).copy_region(body)
+            if not builder.closed:
+                builder.jump(ops.EXIT, branch)
+    builder.jump(ops.RETURN)
+    return module.with_body(builder.region)
+
+
+def _without_return(module: Module) -> list[Op]:
+    return [op for op in module.kernel.body if op.code is not ops.RETURN]
+
+
+def _gains(module: Module, context: Context) -> bool:
+    """Time goes to the loops, if there are any, so there must be masks or checks to shed there."""
+    body = module.kernel.body
+    if body[-1].code is not ops.RETURN or sum(op.code.cost for op in walk(body)) > MAX_COST:
+        return False
+    loops = [op for op in walk(body) if op.code is ops.LOOP]
+    lanes = Lanes(body, vector_seed(module.rank, context.lanes))
+    hot = (op for loop in loops for op in walk(loop.regions[0]))
+    return (
+        not loops
+        or any(op.code in (ops.LOAD, ops.STORE) and lanes.stride(op.operands[0]) for op in hot)
+        or context.lanes == 1
+    )
+
+
+class _Solver(Rewriter):
+    """Copies the body with the assumptions applied. Each assumption is a sum that is at least 0."""
+
+    def __init__(self, module: Module) -> None:
+        super().__init__()
+        self.affine, self.assumed = Affine(module), list[Sum]()
+        every = [*walk(module.kernel.body)]
+        self.checked = {op.operands[0] for op in every if op.code is ops.CHECK}
+        guards = [counter.guard.operands[0] for counter in self.affine.counters.values()]
+        self.guards = {
+            *guards,
+            *(g.operands[0] for g in guards if getattr(g, "code", 0) is ops.NOT),
+        }  # type: ignore[attr-defined]
+        # A parameter that is subtracted is a radius, not a size.
+        self.radii = {op.operands[-1] for op in every if op.code in (ops.SUB, ops.NEG)}
+
+    def assume(self, *sums: Sum) -> bool:
+        usable = all(self.affine.has_room(s) and (s.terms or s.constant >= 0) for s in sums)
+        self.assumed += sums if usable else ()
+        return usable
+
+    def rewrite(self, op: Op) -> Value | None:
+        if (op.code in ops.COMPARISONS or op.code in (ops.MIN, ops.MAX)) and op not in self.guards:
+            a, b = map(self.affine.bounds, op.operands)
+            if a and b and (settled := self.settle(op, a, b)):
+                return settled
+        return super().rewrite(op)
+
+    def settle(self, op: Op, a: Bounds, b: Bounds) -> Value | None:
+        low, high = gap = difference(b, a)
+        if op.code is ops.WITHIN:
+            return TRUE if self.assume(a[0], low.plus(-1)) else None
+        ordered = op.code in (ops.LT, ops.LE)
+        rises = True if ordered and op in self.checked else self.usually_positive(gap)
+        if rises is None:
+            return None
+        strict = op.code in (ops.EQ, ops.NE) or op.code is (ops.LT if rises else ops.LE)
+        if not self.assume((low if rises else ZERO.plus(high, -1)).plus(-strict)):
+            return None
+        if op.code in (ops.MIN, ops.MAX):
+            chosen = self.affine.equal[op] = op.operands[rises != (op.code is ops.MIN)]
+            return self[chosen]
+        return const(BOOL, rises) if ordered else FALSE if op.code is ops.EQ else TRUE
+
+    def usually_positive(self, gap: Bounds) -> bool | None:
+        """Which side of an edge most threads are on. None if this does not look like an edge."""
+        total = gap[0]
+        indices = [s for s in total.terms if s in self.affine.indices.values()]
+        if not gap[0].terms and not gap[1].terms and (gap[0].constant >= 0 or gap[1].constant < 0):
+            return gap[0].constant >= 0
+        if len(indices) != 1:
+            return None
+        factor = total.terms[indices[0]]
+        others = {s: f for s, f in total.terms.items() if s is not indices[0]}
+        if not all(isinstance(s, Var) or getattr(s, "code", 0) is ops.GRID_SIZE for s in others):
+            return None
+        far = any(f * factor < 0 and s not in self.radii for s, f in others.items())
+        far = far or -total.constant / factor > _BORDER
+        return (factor > 0) != far
+
+
+def _solve(builder: Builder, solver: _Solver, axis: int) -> tuple[Value, Value]:
+    emit, copier = builder.emit, Rewriter(builder)
+
+    def compute(value: Value) -> Value:
+        if isinstance(value, Op) and value not in copier.values:
+            operands = [*map(compute, value.operands)]
+            copier.values[value] = emit(value.code, *operands, type=value.type, attr=value.attr)
+        return copier[value]
+
+    # Of the sums that differ only in their constant, the least implies the rest.
+    least: dict[frozenset[tuple[Value, int]], Sum] = {}
+    for total in solver.assumed:
+        key = frozenset(total.terms.items())
+        if total.terms and total.constant <= least.setdefault(key, total).constant:
+            least[key] = total
+    low: Value = i64(0)
+    high: Value = i64(MAX_EXTENT)
+    index = solver.affine.indices.get(axis)
+    for total in least.values():
+        rest: Value = i64(total.constant)
+        for symbol, times in total.terms.items():
+            if symbol is not index:
+                rest = emit(ops.ADD, emit(ops.MUL, compute(symbol), i64(times)), rest)
+        factor = total.terms.get(index, 0) if index else 0
+        if factor > 0:
+            low = emit(ops.MAX, low, emit(ops.NEG, emit(ops.FLOORDIV, rest, i64(factor))))
+        elif factor < 0:
+            high = emit(
+                ops.MIN, high, emit(ops.ADD, emit(ops.FLOORDIV, rest, i64(-factor)), i64(1))
+            )
+        else:
+            high = emit(ops.SELECT, emit(ops.LE, i64(0), rest), high, i64(0))
+    return low, high

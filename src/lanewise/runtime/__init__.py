@@ -1,0 +1,1 @@
+"""Launching: the kernel object, argument binding, the cache and the devices."""

@@ -1,0 +1,94 @@
+"""The disk cache. It is disposable: whatever goes wrong with it costs a compile and no more."""
+
+import functools
+import hashlib
+import marshal
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import llvmlite
+import numpy as np
+
+from lanewise.binding.descriptions import digest
+from lanewise.version import __version__
+
+# A kernel with more entries than this under one key loses its oldest.
+MAX_ENTRIES = 64
+_CHECKSUM_BYTES = 16
+
+
+def folder() -> str:
+    if chosen := os.environ.get("LANEWISE_CACHE"):
+        return os.path.expanduser(chosen)
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    elif sys.platform == "darwin":
+        base = "~/Library/Caches"
+    else:
+        base = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return os.path.join(os.path.expanduser(base), "lanewise")
+
+
+@functools.cache
+def _versions() -> str:
+    """Covers the package's own files too, so that a checkout never runs an older compiler's code."""
+    stamps, pending = [], [os.path.dirname(os.path.dirname(__file__))]
+    with suppress(OSError):
+        while pending:
+            for entry in os.scandir(pending.pop()):
+                if entry.name.endswith(".py"):
+                    stamps.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+                elif entry.name != "__pycache__" and entry.is_dir():
+                    pending.append(entry.path)
+    return digest((__version__, sys.version, llvmlite.__version__, np.__version__, sorted(stamps)))
+
+
+def _checksum(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=_CHECKSUM_BYTES).digest()
+
+
+def _place(key: object) -> str:
+    return os.path.join(folder(), digest((key, _versions())))
+
+
+def _newest_first(place: str) -> list[str]:
+    stamped = []
+    with suppress(OSError):
+        for entry in os.scandir(place):
+            with suppress(OSError):
+                stamped.append((entry.stat().st_mtime_ns, entry.path))
+    return [path for _, path in sorted(stamped, reverse=True)]
+
+
+def entries(key: object) -> Iterator[Any]:
+    """Everything whole that is stored under a key."""
+    place = _place(key)
+    for path in _newest_first(place):
+        try:
+            with open(path, "rb") as file:
+                checksum, data = file.read(_CHECKSUM_BYTES), file.read()
+        except OSError:
+            continue
+        if checksum == _checksum(os.path.basename(place).encode() + data):
+            yield marshal.loads(data)
+
+
+def store(key: object, name: object, value: Any) -> None:
+    """A reader sees the whole entry or none of it."""
+    place, data = _place(key), marshal.dumps(value)
+    path = os.path.join(place, digest(name))
+    temporary = f"{path}.{os.urandom(6).hex()}"
+    try:
+        os.makedirs(os.path.dirname(place), mode=0o700, exist_ok=True)
+        os.makedirs(place, mode=0o700, exist_ok=True)
+        with open(temporary, "wb") as file:
+            file.write(_checksum(os.path.basename(place).encode() + data) + data)
+        os.replace(temporary, path)
+        for old in _newest_first(place)[MAX_ENTRIES:]:
+            os.remove(old)
+    except OSError:
+        with suppress(OSError):
+            os.remove(temporary)

@@ -1,0 +1,1 @@
+"""The devices, one module each. `registry` finds them by name."""

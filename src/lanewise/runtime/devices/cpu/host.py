@@ -1,0 +1,112 @@
+"""Loads the native launcher and pool into this process."""
+
+import ctypes
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.backends.cpu import llvm, target
+from lanewise.backends.cpu.host.layout import Pool
+from lanewise.runtime import cache
+from lanewise.runtime.devices.cpu import threads
+
+_METH_FASTCALL_KEYWORDS = 0x82
+# What the pool asks for, and the interpreter's portable function that serves as each.
+_SERVICES = {
+    "lw_thread_start": "PyThread_start_new_thread",
+    "lw_thread_id": "PyThread_get_thread_ident",
+    "lw_lock_new": "PyThread_allocate_lock",
+    "lw_lock_wait": "PyThread_acquire_lock_timed",
+    "lw_lock_release": "PyThread_release_lock",
+}
+
+# Held while anything is compiled or loaded, and across `fork`, so no child finds LLVM in mid-call.
+LOCK = threading.RLock()
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def _address(library: Any, name: str) -> int:
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
+
+
+def _forever(obj: object) -> None:
+    """Native code uses this until the process ends, which is after Python has cleaned up."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(obj))
+
+
+def _object_code() -> tuple[bytes, list[str]]:
+    """The code, and the names that it needs from the interpreter."""
+    key = ("host", target.native())
+    for binary, names in cache.entries(key):
+        return binary, names
+    import re
+
+    from lanewise.backends.cpu.host.launcher import host_source
+
+    text = host_source(target.native().triple)
+    built = (
+        llvm.compile_object(text, target.native(), 1),
+        sorted({*re.findall(r"@(_?Py\w+)", text)}),
+    )
+    cache.store(key, "", built)
+    return built
+
+
+class Host:
+    def __init__(self) -> None:
+        self.pool = (ctypes.c_int64 * Pool.SIZE)()
+        self.pool[Pool.THREADS] = threads.count()
+        self._claim_main_thread()
+        binary, names = _object_code()
+        imports = {name: _address(ctypes.pythonapi, name) for name in names}
+        imports |= {name: _address(ctypes.pythonapi, real) for name, real in _SERVICES.items()}
+        windows = sys.platform == "win32"
+        system = ctypes.CDLL("ucrtbase" if windows else None)
+        imports["lw_clock"] = _address(system, "_timespec64_get" if windows else "timespec_get")
+        (launch,) = llvm.load(binary, ["lanewise_launch"], imports)
+        self._definition = _MethodDef(b"launch", launch, _METH_FASTCALL_KEYWORDS, None)
+        kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+        self._new_function = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
+        _forever(self)
+        threads.listeners.append(lambda count: self.pool.__setitem__(Pool.THREADS, count))
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_workers)
+
+    def _claim_main_thread(self) -> None:
+        self.pool[Pool.MAIN_THREAD] = threading.main_thread().ident or 0
+
+    def _forget_workers(self) -> None:
+        for field in (Pool.STARTED, Pool.OWNED, Pool.NAP, Pool.STATE):
+            self.pool[field] = 0
+        self.pool[Pool.MAIN_THREAD] = threading.get_ident()
+
+    def launcher(self, fallback: Callable[..., object]) -> tuple[Callable[..., Any], list[Any]]:
+        """A native function, and its state, in which plans go from `FIRST_PLAN` on."""
+        state = [ctypes.addressof(self.pool), fallback]
+        return self._new_function(ctypes.addressof(self._definition), state, None), state
+
+
+FIRST_PLAN = 2
+_only_host = functools.cache(Host)
+
+
+def host() -> Host:
+    with LOCK:
+        return _only_host()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )

@@ -1,0 +1,173 @@
+"""Writes the steps by which the native launcher recognises a call and packs its arguments."""
+
+import array
+import builtins
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from lanewise.backends.cpu.host.layout import MAX_RANK, STEP_WORDS, ArrayFlag, Plan, Step
+from lanewise.binding import arrays, paths
+from lanewise.binding.manifest import WIDE_INTEGERS, Observation
+from lanewise.binding.paths import Path
+from lanewise.compiler.artefact import Artefact
+from lanewise.language.scalars import scalar_class, scalar_family
+
+# Waking a second thread pays from about this much work, in the units of `Artefact.cost`.
+SHARED_WORK = 30_000
+
+# Described whole by their type, or by their type and what is observed inside them.
+_BY_TYPE = ("complex", "member", "record", "function", "method", "foreign", "tuple", "partial")
+_FIXED_ATTRIBUTES = ("__globals__", "__closure__")
+
+
+class PlanWriter:
+    def __init__(self, objects: dict[Path, Any], count: int) -> None:
+        """`count` is the number of arguments."""
+        self.objects, self.count = objects, count
+        self.registers: dict[Path, int] = {(("argument", k),): k for k in range(count)}
+        self.known: set[Path] = set()  # paths whose object cannot differ from this one
+        self.steps: list[int] = []
+        self.kept: list[object] = []
+        self.slots = 0
+
+    def keep(self, obj: object) -> int:
+        self.kept.append(obj)
+        return id(obj)
+
+    def step(self, code: Step, register: int, *operands: int) -> None:
+        self.steps += [code, register, *operands, *[0] * (STEP_WORDS - 2 - len(operands))]
+
+    def is_known(self, path: Path) -> bool:
+        kind, key = path[-1]
+        if path in self.known or kind in ("function", "annotation", "type", "element", "layout"):
+            return True
+        if len(path) == 1 or not self.is_known(path[:-1]):
+            return False
+        return key in _FIXED_ATTRIBUTES or (
+            kind == "item" and type(self.objects[path[:-1]]) is tuple
+        )
+
+    def register(self, path: Path) -> int:
+        if path not in self.registers:
+            kind, key = path[-1]
+            if self.is_known(path):
+                self.step(Step.CONSTANT, 0, self.keep(self.objects[path]))
+            elif kind == "global":
+                self.step(
+                    Step.GLOBAL,
+                    self.register(path[:-1]),
+                    self.keep(sys.intern(key)),
+                    id(vars(builtins)),
+                )
+            elif kind == "ndarray":
+                self.step(Step.CALL, self.register(path[:-1]), self.keep(arrays.as_ndarray))
+            elif kind == "item":
+                self.step(Step.ITEM, self.register(path[:-1]), self.keep(key))
+            else:
+                name = sys.intern("cell_contents" if kind == "cell" else key)
+                self.step(Step.ATTRIBUTE, self.register(path[:-1]), self.keep(name))
+            self.registers[path] = len(self.registers)
+        return self.registers[path]
+
+    def guard(self, observation: Observation, inputs: Iterator[tuple[int, bool]]) -> None:
+        path, (kind, *details), _, _ = observation
+        obj = self.objects[path]
+        if self.is_known(path) and kind not in ("scalar", "array", "same"):
+            return
+        register = self.register(path)
+        if kind == "same":
+            self.step(Step.ALIAS, register, self.register(details[0]))
+        elif kind in ("scalar", "array"):
+            self.step(Step.TYPE, register, self.keep(type(obj)))
+            (self.scalar if kind == "scalar" else self.array)(
+                register, obj, details[0], *next(inputs)
+            )
+        elif kind in _BY_TYPE:
+            self.step(Step.TYPE, register, self.keep(type(obj)))
+            if kind == "tuple":
+                self.step(Step.LENGTH, register, len(obj))
+            elif kind == "partial":
+                self.step(
+                    Step.LENGTH,
+                    self.register(self.reach(path, ("attr", "keywords"))),
+                    len(obj.keywords),
+                )
+        elif kind == "void":
+            self.step(Step.TYPE, register, self.keep(type(obj)))
+            self.step(
+                Step.SAME, self.register(self.reach(path, ("attr", "dtype"))), self.keep(obj.dtype)
+            )
+        elif _equal_means_same(kind, obj):
+            self.step(Step.EQUAL, register, self.keep(obj))
+        else:
+            self.step(Step.SAME, register, self.keep(obj))
+            self.known.add(path)
+
+    def reach(self, path: Path, step: paths.Step) -> Path:
+        paths.follow(self.objects, (*path, step))
+        return (*path, step)
+
+    def scalar(self, register: int, obj: Any, name: str, facts: int, _: bool) -> None:
+        slot, self.slots = self.slots, self.slots + 1
+        small = facts & arrays.SMALL
+        if scalar_family(name) == "f":
+            self.step(Step.FLOAT, register, slot)
+        elif isinstance(obj, bool | np.bool_):
+            self.step(Step.TRUTH, register, slot)
+        elif name == "u64" and not small:
+            self.step(Step.UNSIGNED, register, slot)
+        elif name == "bool":
+            self.step(Step.INTEGER, register, slot, 0, 1)
+        else:
+            limits, edge = np.iinfo(scalar_class(name)), arrays.SMALL_LIMIT - 1
+            low, high = (max(limits.min, -edge), edge) if small else (limits.min, limits.max)
+            self.step(Step.INTEGER, register, slot, low, high, name in WIDE_INTEGERS and not small)
+
+    def array(self, register: int, obj: Any, _: object, facts: int, written: bool) -> None:
+        slot, self.slots = self.slots, self.slots + 1 + 2 * obj.ndim
+        flags = ArrayFlag.WRITTEN * written | ArrayFlag.SAME_DTYPE * _has_class(obj.dtype)
+        self.step(
+            Step.ARRAY, register, slot, self.keep(obj.dtype), obj.ndim, facts, flags, obj.itemsize
+        )
+
+
+def _has_class(dtype: np.dtype[Any]) -> bool:
+    return bool(dtype.base.metadata) or any(
+        _has_class(dtype.base[n]) for n in dtype.base.names or ()
+    )
+
+
+def _equal_means_same(kind: str, obj: Any) -> bool:
+    """Not so for floats near zero, whose sign equality ignores, nor for NaN."""
+    if kind == "number":
+        return isinstance(obj, int | np.integer) or (obj == obj and obj.real != 0 and not obj.imag)
+    return kind == "text"
+
+
+def write_plan(
+    artefact: Artefact,
+    objects: dict[Path, Any],
+    count: int,
+    header: dict[Plan, int],
+    tile: tuple[int, ...],
+    handler: object,
+) -> tuple[bytes, list[object]]:
+    """The plan's words, and the objects whose addresses are among them. No array is kept alive."""
+    writer = PlanWriter(objects, count)
+    inputs = zip(artefact.facts, artefact.written, strict=True)
+    for observation in artefact.observations:
+        writer.guard(observation, inputs)
+    header = header | {
+        Plan.ARGUMENTS: count,
+        Plan.RANK: len(tile),
+        Plan.HANDLER: writer.keep(handler),
+        Plan.SHARED_FROM: artefact.cost and SHARED_WORK * artefact.lanes // artefact.cost,
+        Plan.REGISTERS: len(writer.registers) + 1,
+        Plan.SLOTS: writer.slots + 1,
+        Plan.STEP_COUNT: len(writer.steps) // STEP_WORDS,
+    }
+    words = [*(header[Plan(k)] for k in range(Plan.TILE)), *tile, *[1] * (MAX_RANK - len(tile))]
+    return array.array("q", words + writer.steps).tobytes(), writer.kept

@@ -1,0 +1,68 @@
+"""The `python` device, as the runtime sees it."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.binding.arrays import as_ndarray, is_array
+from lanewise.language.scalars import convert_argument, scalar_class
+from lanewise.runtime import shapes
+from lanewise.runtime.devices.base import Device, Launcher
+from lanewise.runtime.devices.python.launch import run
+from lanewise.runtime.options import Options
+from lanewise.runtime.parameters import Parameters
+
+
+class PythonDevice(Device):
+    """Runs the user's own function in the interpreter. `warp_size` may be set to 32 or 64."""
+
+    name = kind = "python"
+
+    def _launcher(self, parameters: Parameters, options: Options) -> Launcher:
+        def launch(given: Any, /, *args: Any, **kwargs: Any) -> None:
+            shape = shapes.launch_shape(parameters.name, given)
+            shapes.check_group_rank(parameters.name, shape, options.group)
+            shapes.check_group_size(options.group, self.max_group)
+            if self.warp_size not in (32, 64):
+                raise ValueError(
+                    f"the python device's warp_size must be 32 or 64, not {self.warp_size}"
+                )
+            passing, roots = parameters.check(parameters.bind(args, kwargs))
+            arguments = {}
+            for position, (name, _, cast) in enumerate(passing):
+                value = roots[(("argument", position),)]
+                if cast:
+                    value = convert_argument(value, scalar_class(cast))
+                elif is_array(value):
+                    value = _as_annotated(as_ndarray(value), roots.get((("annotation", position),)))
+                arguments[name] = value
+            run(
+                parameters.function,
+                shape,
+                arguments,
+                group=options.group,
+                checks=options.checks,
+                warp_size=self.warp_size,
+                max_shared=self.max_shared,
+            )
+
+        return launch
+
+
+def _as_annotated(array: Any, annotated: Any) -> Any:
+    return array if annotated is None else array.view(_with_classes(array.dtype, annotated))
+
+
+def _with_classes(actual: Any, annotated: Any) -> Any:
+    """The array's own layout, which may be packed, with the annotation's classes."""
+    if actual.shape:
+        return np.dtype((_with_classes(actual.base, annotated.base), actual.shape))
+    if actual.names is None:
+        return annotated
+    layout = {
+        "names": actual.names,
+        "formats": [_with_classes(actual[name], annotated[name]) for name in actual.names],
+        "offsets": [actual.fields[name][1] for name in actual.names],
+        "itemsize": actual.itemsize,
+    }
+    return np.dtype(layout, metadata=dict(annotated.metadata or {}))  # type: ignore[call-overload]

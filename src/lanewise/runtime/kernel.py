@@ -1,0 +1,106 @@
+"""`@lw.kernel`, and the object that it makes."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsIndex, Unpack, overload
+
+from lanewise.binding import sources
+from lanewise.language.annotations import defining_scope
+from lanewise.runtime.devices import registry
+from lanewise.runtime.devices.base import Device, Launcher
+from lanewise.runtime.options import Options, OptionValues
+from lanewise.runtime.parameters import Parameters
+
+if TYPE_CHECKING:
+    from lanewise.runtime.compiled import Compiled
+
+P = ParamSpec("P")
+
+_device_in_use = registry.in_use.get
+
+
+class Kernel(Generic[P]):
+    """A function that runs once for each point of a shape: `kernel[shape](*args)`."""
+
+    __name__: str
+
+    def __init__(self, function: FunctionType, options: Options, scope: Mapping[str, Any]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._options, self._scope = function, options, scope
+        self._launchers: dict[Device | None, Launcher] = {}
+        self._variations: dict[Any, Kernel[P]] = {}
+
+    @functools.cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters(self._function, self._scope)
+
+    def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
+        try:
+            return MethodType(self._launchers[_device_in_use()], shape)
+        except (KeyError, TypeError):
+            pass
+        chosen = self._options.device or _device_in_use() or registry.default_device()
+        launcher = registry.device(chosen)._launcher(self._parameters, self._options)
+        return functools.partial(self._launchers.setdefault(_device_in_use(), launcher), shape)
+
+    def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
+        raise TypeError(
+            f"a kernel needs a launch shape: {self.__name__}[n](...) runs n threads, and "
+            f"{self.__name__}[rows, columns](...) a grid of them"
+        )
+
+    __iter__ = None  # or Python would iterate through __getitem__ for ever
+
+    def options(self, **options: Unpack[OptionValues]) -> "Kernel[P]":
+        """The same kernel with some options changed."""
+        try:
+            return self._variations[(*options.items(),)]
+        except KeyError:
+            made: Kernel[P] = Kernel(self._function, self._options.changed(options), self._scope)
+            return self._variations.setdefault((*options.items(),), made)
+        except TypeError:  # a list cannot be a key
+            return Kernel(self._function, self._options.changed(options), self._scope)
+
+    def compile(self, *args_or_types: Any, target: str = "cpu") -> "Compiled":
+        """Compile without launching, for example arguments or their types; by default the annotations.
+
+        `target` is "cpu", or "cpu:" and one of "baseline", "avx2", "avx512" and "neon".
+        """
+        from lanewise.runtime.compiled import compile_for
+
+        return compile_for(self._parameters, self._options, args_or_types, target)
+
+    def __repr__(self) -> str:
+        return f"<lanewise kernel {self.__name__}>"
+
+
+def _make(function: Any, options: Options) -> Kernel[Any]:
+    if isinstance(function, Kernel):
+        function = function._function
+    if not isinstance(function, FunctionType):
+        raise TypeError(
+            f"lw.kernel needs a plain Python function, not a {type(function).__name__}; "
+            "options go by name, as in @lw.kernel(math='fast')"
+        )
+    sources.remember(function.__code__.co_filename)
+    # String annotations may name the locals of the defining function, which is gone by the launch.
+    written = " ".join(text for text in function.__annotations__.values() if isinstance(text, str))
+    names = set(re.findall(r"\w+", written))
+    scope = (
+        {name: value for name, value in defining_scope(2).items() if name in names} if names else {}
+    )
+    return Kernel(function, options, scope)
+
+
+@overload
+def kernel(function: Callable[P, None], /, **options: Unpack[OptionValues]) -> Kernel[P]: ...
+@overload
+def kernel(**options: Unpack[OptionValues]) -> Callable[[Callable[P, None]], Kernel[P]]: ...
+def kernel(function: Any = None, /, **options: Unpack[OptionValues]) -> Any:
+    """Make a function into a kernel. Use it as `@lw.kernel` or as `@lw.kernel(math="fast")`."""
+    chosen = Options().changed(options) if options else Options()
+    if function is None:
+        return lambda function: _make(function, chosen)
+    return _make(function, chosen)

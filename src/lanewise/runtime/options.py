@@ -1,0 +1,52 @@
+"""The options of a kernel."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from lanewise.runtime.devices.base import Device
+from lanewise.runtime.devices.registry import check_name
+from lanewise.runtime.shapes import group_shape
+
+_MATH = ("exact", "fused", "fast")
+
+
+class OptionValues(TypedDict, total=False):
+    device: str | Device | None
+    group: int | tuple[int, ...] | None
+    math: Literal["exact", "fused", "fast"]
+    checks: bool
+    stream: None
+    signatures: Sequence[tuple[Any, ...]] | None
+
+
+class Options(NamedTuple):
+    device: str | Device | None = None
+    group: tuple[int, ...] | None = None
+    math: str = "fused"
+    checks: bool = True
+    stream: None = None
+    signatures: Any = None
+
+    def changed(self, given: Mapping[str, Any]) -> "Options":
+        for name in given.keys() - self._fields:
+            import difflib
+
+            near = difflib.get_close_matches(name, self._fields, 1)
+            advice = f"did you mean {near[0]!r}?" if near else f"they are {', '.join(self._fields)}"
+            raise TypeError(f"a kernel has no option {name!r}; {advice}")
+        new = self._replace(**given)
+        if new.math not in _MATH:
+            raise ValueError(f'math must be "exact", "fused" or "fast", not {new.math!r}')
+        if new.checks not in (True, False):
+            raise TypeError(f"checks must be True or False, not {new.checks!r}")
+        if new.stream is not None:
+            raise TypeError(
+                "the cpu and python devices run each launch to its end, and have no streams"
+            )
+        if new.device is not None:
+            check_name(new.device)
+        if new.signatures is not None and not all(isinstance(s, tuple) for s in new.signatures):
+            raise TypeError(
+                "signatures must be a list of tuples, each with a type for every parameter"
+            )
+        return new._replace(group=None if new.group is None else group_shape(new.group))
