@@ -1,0 +1,11 @@
+import lanewise as lw
+
+
+@lw.kernel
+def kernel(a: float, x, y, out):
+    i = lw.index()
+    out[i] = a * x[i] + y[i]
+
+
+def saxpy(a, x, y, out):
+    kernel[len(x)](a, x, y, out)
