@@ -1,11 +1,11 @@
 """Runs the frontend, the passes and a back end."""
 
 import functools
+import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from lanewise.analysis.memory import written_inputs
 from lanewise.analysis.updates import lost_updates
@@ -27,6 +27,8 @@ from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Facts, Machine
 from lanewise.passes.pipelines import run_passes
 
+T = TypeVar("T")
+
 # The compiler recurses on nested code, up to the frontend's limits.
 _RECURSION_ROOM = 10_000
 _RECURSION_LOCK = threading.RLock()
@@ -40,19 +42,30 @@ class Compilation(NamedTuple):
     module: Module
 
 
-@contextmanager
-def _deep_recursion(name: str) -> Iterator[None]:
+def _guarded(name: str, work: Callable[[], T]) -> T:
+    """Make room to recurse, and keep the compiler's own frames out of what the user sees."""
     with _RECURSION_LOCK:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _RECURSION_ROOM)
         try:
-            yield
+            return work()
         except RecursionError:
-            raise CompileError(
-                f"{name} nests too deeply to compile\n  Split its longest expression into statements."
-            ) from None
+            advice = "Split its longest expression into statements."
+            failure: Exception = CompileError(f"{name} nests too deeply to compile\n  {advice}")
+        except Exception as error:
+            failure = error
+            # An error about an argument or the launch begins with the kernel's name.
+            if not isinstance(error, CompileError) and not str(error).startswith(name):
+                if os.environ.get("LANEWISE_VERIFY"):
+                    raise
+                failure = CompileError(
+                    f"the compiler failed on {name}, which is a bug in Lanewise: {error!r}\n"
+                    '  device="python" can still run it, and LANEWISE_VERIFY=1 shows the cause.'
+                )
         finally:
             sys.setrecursionlimit(limit)
+    failure.__context__ = None
+    raise failure.with_traceback(None)
 
 
 @functools.cache
@@ -65,6 +78,13 @@ def compile_kernel(
     request: Request, target: Target, *, small_grid: bool, lanes: int = 0, keep_ir: bool = False
 ) -> Compilation:
     """The facts about the arguments are taken from the request's own."""
+    name = request.function.__name__
+    return _guarded(name, lambda: _compile(request, target, small_grid, lanes, keep_ir))
+
+
+def _compile(
+    request: Request, target: Target, small_grid: bool, lanes: int, keep_ir: bool
+) -> Compilation:
     stages: dict[str, str] = {}
 
     def reached(stage: str, module: Module) -> Module:
@@ -72,21 +92,18 @@ def compile_kernel(
             stages[stage] = print_module(module)
         return module
 
-    with _deep_recursion(request.function.__name__):
-        module, observations, objects, warnings = translate(request)
-        facts = Facts(manifest.facts(observations, objects), small_grid)
-        machine = Machine(
-            target.vector_bits, target.registers, target.has("f16c") or not target.is_x86
-        )
-        context = Context(_resolve, request.checks, facts, machine, lanes)
-        module = run_passes(reached("frontend", module), pipelines.INLINE, context)
-        warnings += lost_updates(module)
-        module = reached("portable", run_passes(module, pipelines.PORTABLE, context))
-        written = written_inputs(module)
-        module = reached("optimised", run_passes(module, pipelines.OPTIMISE, context))
-        cost = _cost(module)
-        module = reached("lowered", run_passes(module, pipelines.CPU, context))
-        code = write_kernel(module, target, context.lanes)
+    module, observations, objects, warnings = translate(request)
+    facts = Facts(manifest.facts(observations, objects), small_grid)
+    machine = Machine(target.vector_bits, target.registers, target.has("f16c") or not target.is_x86)
+    context = Context(_resolve, request.checks, facts, machine, lanes)
+    module = run_passes(reached("frontend", module), pipelines.INLINE, context)
+    warnings += lost_updates(module)
+    module = reached("portable", run_passes(module, pipelines.PORTABLE, context))
+    written = written_inputs(module)
+    module = reached("optimised", run_passes(module, pipelines.OPTIMISE, context))
+    cost = _cost(module)
+    module = reached("lowered", run_passes(module, pipelines.CPU, context))
+    code = write_kernel(module, target, context.lanes)
     symbol = f"lanewise_{digest((code.text, target))}"
     source = code.text.replace(ENTRY, f"@{symbol}")
     artefact = Artefact(

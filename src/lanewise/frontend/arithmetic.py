@@ -5,13 +5,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from lanewise.analysis.intervals import TRANSFER, Interval
 from lanewise.frontend import calls, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import Number, number
 from lanewise.ir import ops
-from lanewise.ir.nodes import Value, const
+from lanewise.ir.nodes import Const, Op, Value, const
 
 SYMBOLS = {
     "add": "+",
@@ -142,10 +143,25 @@ def _integer(frame: Frame, name: str, a: Number, b: Number) -> Number:
     result = Number(ir, kind)
     if kind.type.bits <= 16 and result.constant is None:
         if name in ("add", "sub", "mul", "pow", "lshift"):
-            result.wraps = a.wraps or b.wraps or frame.builder.location
+            here = None if _unwrapped(ir) else frame.builder.location
+            result.wraps = a.wraps or b.wraps or here
         elif name in ("or", "xor"):
             result.wraps = a.wraps or b.wraps
     return result
+
+
+def _unwrapped(value: Value, depth: int = 6) -> Interval | None:
+    """The range of an operation that plainly cannot wrap, such as `255 - x`."""
+    if isinstance(value, Const):
+        return value.value, value.value
+    if (
+        not (depth and isinstance(value, Op) and value.code in TRANSFER)
+        or value.operands[-1].type.is_float
+    ):
+        return None
+    operands = [_unwrapped(v, depth - 1) or (v.type.low, v.type.high) for v in value.operands]
+    result = TRANSFER[value.code](*operands)
+    return result if result and value.type.holds(*result) else None
 
 
 def _by_squaring(base: Value, exponent: int, multiply: Callable[[Value, Value], Value]) -> Value:

@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     Range,
     Record,
     Static,
+    Super,
     Val,
     integer,
     number,
@@ -119,6 +120,8 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
     match value:
         case Static():
             return _static_attribute(frame, value, name)
+        case Super():
+            return protocols.inherited(frame, value, name)
         case Array():
             if name in _ARRAY:
                 return _ARRAY[name](frame, value)

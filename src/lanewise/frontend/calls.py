@@ -55,16 +55,35 @@ def call(
         keywords = dict(zip(callee.tag, bound[split:], strict=True))
         return call(frame, function, [*bound[:split], *args], keywords | dict(kwargs))
     if isinstance(callee, Closure):
-        sealed = closures.seal(frame, callee)
-        assert isinstance(sealed, Closure)
-        bound_arguments = _bind(frame, sealed.tag.definition, args, kwargs, sealed.defaults().get)
-        return _invoke(frame, sealed.tag.definition, bound_arguments, sealed)
+        return _call_closure(frame, callee, args, kwargs)
     if isinstance(callee, Static):
         return _call_static(frame, callee, args, kwargs)
     if protocols.has_method(protocols.class_of(frame, callee).obj, "__call__"):
         method = importing.child(frame, protocols.class_of(frame, callee), ("attr", "__call__"))
         return call(frame, method, [callee, *args], kwargs)
     raise frame.error(f"{callee.describe()} cannot be called")
+
+
+def _call_closure(
+    frame: Frame, callee: Closure, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val:
+    sealed = closures.seal(frame, callee)
+    assert isinstance(sealed, Closure)
+    definition = sealed.tag.definition
+    arguments = _bind(frame, definition, args, kwargs, sealed.defaults().get)
+    assigned = definition.scope.nonlocals
+    passed = closures.seal(frame, Tuple([*sealed.parts, *arguments.values()]))
+    if assigned and (callee.tag.captured is not None or closures.captures(passed, assigned)):
+        raise frame.error(
+            f"{definition.name} assigns {assigned[0]} with `nonlocal`, so only the function that "
+            "defines it can call it, and with no other closure of that variable",
+            "Return the new value instead, or keep it in lw.local(1, dtype).",
+        )
+    result = _invoke(frame, definition, arguments, sealed)
+    if assigned and isinstance(result, Tuple):
+        result, *values = result.parts
+        frame.variables = frame.variables | dict(zip(assigned, values, strict=True))
+    return result
 
 
 def _call_static(
@@ -193,6 +212,7 @@ def _invoke(
     passed = Tuple(
         [closures.seal(frame, value) for value in arguments.values()] + [closure] * bool(closure)
     )  # type: ignore[list-item]
+    frame.spend(passed.size // 2, passed.size)
     key = (definition, tuple(arguments), signature(passed))
     instances = frame.unit.instances
     if key not in instances:
@@ -244,6 +264,7 @@ def _instantiate(
             else value
             for name, value in closure.captured().items()
         }
+    frame.variables |= {n: v for n, v in frame.captured.items() if n in definition.scope.nonlocals}
     return finish(frame, Function(definition.name, params, frame.builder.region))
 
 

@@ -2,7 +2,8 @@
 
 While the frame that defined a closure is being translated, the closure is open and sees that
 frame's variables as they are. When it leaves the frame, as an argument or a result, it is sealed:
-it takes their values along. Nothing else can assign them, so that is what Python would see.
+it takes their values along. Only the frame itself, or a closure that it calls directly, can assign
+them, so that is what Python would see.
 """
 
 from typing import NamedTuple
@@ -59,6 +60,13 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
         if all(a is b for a, b in zip(parts, value.parts, strict=True))
         else value.with_parts(parts)
     )
+
+
+def captures(value: Val, names: list[str]) -> bool:
+    """Whether a value holds a sealed closure that has taken one of these variables along."""
+    if isinstance(value, Closure) and not set(value.tag.captured or ()).isdisjoint(names):
+        return True
+    return isinstance(value, Composite) and any(captures(part, names) for part in value.parts)
 
 
 def reopen(frame: Frame, value: Val) -> Val:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # Limits, each far above real use, that turn endless inlining or unrolling into an error.
 MAX_CALL_DEPTH = 64
 MAX_NESTING = 200
-MAX_STEPS = 400_000  # expressions evaluated
+MAX_STEPS = 250_000  # expressions evaluated, and values passed to functions
 MAX_OPERATIONS = 100_000  # once every call is inlined
 
 # Library code whose roundings are deliberate, and whose indices are known to be good.
@@ -145,6 +145,15 @@ class Frame:
 
     def error(self, complaint: str, advice: str = "") -> CompileError:
         return CompileError(report(complaint, self.location(), advice))
+
+    def spend(self, steps: int, size: int) -> None:
+        """Count work towards the limit, and check the size of the value that it made."""
+        self.unit.steps += steps
+        if self.unit.steps > MAX_STEPS or size > MAX_OPERATIONS:
+            raise self.error(
+                "this kernel is too large once its calls, tuples and loops over tuples are unrolled",
+                "Loop over a range or an array, not over tuples or by recursion.",
+            )
 
     def warn(self, text: str, at: Location | None = None, kind: Kind | None = None) -> None:
         if where := at or self.builder.location:

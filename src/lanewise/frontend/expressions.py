@@ -23,7 +23,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.closures import Closure, ClosureTag
-from lanewise.frontend.context import MAX_STEPS, Definition, Frame
+from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.source import FunctionNode
 from lanewise.frontend.values import (
     NONE,
@@ -81,19 +81,14 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
 
 def reference(frame: Frame, node: ast.expr) -> Val:
     """Evaluate, but leave an array's element unread, as a `Place`."""
-    builder, unit = frame.builder, frame.unit
+    builder = frame.builder
     outer, builder.location = builder.location, frame.definition.locate(node)
-    unit.steps += 1
-    if unit.steps > MAX_STEPS:
-        raise frame.error(
-            "this kernel is too large once its calls and tuple loops are unrolled",
-            "Loop over a range or an array, not over tuples or by recursion.",
-        )
     handler = _HANDLERS.get(type(node))
     if handler is None:
         what, advice = _UNSUPPORTED.get(type(node), ("this kind of expression", ""))
         raise frame.error(f"kernels do not support {what}", advice)
     result = handler(frame, node)
+    frame.spend(1, result.size)
     builder.location = outer
     return result
 

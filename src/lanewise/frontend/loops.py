@@ -102,6 +102,7 @@ def unroll(
 def repeat(frame: Frame, plan: Plan, body: Callable[[Require], None], broken: Join | None) -> None:
     """`broken` is where `break` goes, if not to the loop's own end."""
     builder, before = frame.builder, frame.variables
+    plan = plan._replace(assigned={*plan.assigned, *frame.definition.scope.shared})
     names = sorted(n for n in plan.assigned if plan.head is None or n in plan.head or n[0] == ".")
     known = frame.loop_types.get((plan.key, frame.rounds), {})
     patterns = _widen(names, [before, known] if known else [before], optional=known)

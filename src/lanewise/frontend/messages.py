@@ -150,6 +150,8 @@ def raise_statement(frame: Frame, node: ast.Raise) -> None:
     template = Template(
         frame, [expressions.evaluate(frame, a) for a in call.args] if call else [], ", "
     )
+    if frame.definition.library and cls.obj is TypeError and not template.values:
+        raise frame.error(template.text.format())  # how the library refuses a misuse
     message = template.message(qualified_name(cls.obj).removeprefix("builtins."))
     frame.builder.check(FALSE, message, *template.values)
     frame.stop()

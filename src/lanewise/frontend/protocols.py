@@ -20,6 +20,7 @@ from lanewise.frontend.values import (
     Record,
     Slice,
     Static,
+    Super,
     Text,
     Tuple,
     Val,
@@ -86,6 +87,18 @@ def class_attribute(frame: Frame, instance: Val, cls: Static, name: str) -> Val 
         return calls.call(frame, importing.child(frame, holder, ("attr", "fget")), [instance])
     if isinstance(raw, staticmethod | classmethod | enum.Enum) or not hasattr(raw, "__get__"):
         return importing.child(frame, cls, ("attr", name))
+    return None
+
+
+def inherited(frame: Frame, proxy: Super, name: str) -> Val | None:
+    """`super().name`"""
+    own, instance = proxy.parts
+    cls = class_of(frame, instance)
+    order = cls.obj.__mro__
+    for position in range(order.index(own.obj) + 1 if own.obj in order else len(order), len(order)):
+        if name in vars(order[position]):
+            base = importing.static_child(frame, cls, ("attr", "__mro__"), ("item", position))
+            return class_attribute(frame, instance, base, name)
     return None
 
 

@@ -66,14 +66,16 @@ class Scope:
 
     def __init__(self, node: FunctionNode) -> None:
         self.body: Sequence[ast.AST] = node.body if isinstance(node.body, list) else [node.body]
-        self.locals = bound_names(self.body).union(parameter_names(node.args))
+        declared = (n for n in _own_nodes(self.body) if isinstance(n, ast.Nonlocal))
+        self.nonlocals = sorted({name for statement in declared for name in statement.names})
+        self.locals = bound_names(self.body).union(parameter_names(node.args), self.nonlocals)
         self._live: dict[tuple[ast.AST, str], Names] = {}
         self._exposed: dict[ast.AST, Names] = {}
         self._recording = True
 
     @cached_property
     def free(self) -> Names:
-        return read_names(*self.body) - self.locals
+        return (read_names(*self.body) - self.locals).union(self.nonlocals)
 
     @cached_property
     def returns_early(self) -> bool:
@@ -82,9 +84,18 @@ class Scope:
         return any(node is not self.body[-1] for node in returns)
 
     @cached_property
+    def _nested(self) -> list["Scope"]:
+        nodes = _own_nodes(self.body)
+        return [Scope(node) for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
+
+    @cached_property
+    def shared(self) -> Names:
+        """The variables that any call of a nested function may assign."""
+        return _NONE.union(*(scope.nonlocals for scope in self._nested))
+
+    @cached_property
     def _captured(self) -> Names:
-        nested = (n for n in _own_nodes(self.body) if isinstance(n, ast.FunctionDef | ast.Lambda))
-        return _NONE.union(*(Scope(node).free for node in nested))
+        return _NONE.union(self.nonlocals, *(scope.free for scope in self._nested))
 
     def live(self, statement: ast.AST, point: str = "after") -> Names:
         """The names needed "after" a compound statement, or at a loop's "head" or "else"."""

@@ -32,7 +32,6 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.ImportFrom: ("`import`", "Import at the top of the module."),
     ast.ClassDef: ("class definitions", "Define the class outside the kernel."),
     ast.Global: ("`global`", f"Globals can be read without it, but not assigned. {_SHARE}"),
-    ast.Nonlocal: ("`nonlocal`", f"Outer variables can be read, but not assigned. {_SHARE}"),
 }
 
 
@@ -49,7 +48,7 @@ def function_body(frame: Frame) -> Val:
     frame.returns = Join(frame, block, live=())
     with frame.arm(block.regions[0]):
         run(frame, body)
-        frame.returns.arrive(NONE)
+        frame.returns.arrive(_returned(frame, None))
     return frame.returns.close(f"the result of {frame.definition.name}") or NONE
 
 
@@ -60,6 +59,8 @@ def _returned(frame: Frame, node: ast.expr | None) -> Val:
         raise frame.error(
             "a kernel cannot return a value", "Store the result in an array argument."
         )
+    if assigned := frame.definition.scope.nonlocals:  # the caller takes these back
+        value = Tuple([value, *(names.read(frame, name) for name in assigned)])
     return closures.seal(frame, value)
 
 
@@ -201,6 +202,11 @@ def _define(frame: Frame, node: ast.FunctionDef) -> None:
     bind(frame, node.name, value)
 
 
+def _nonlocal(frame: Frame, node: ast.Nonlocal) -> None:
+    if not frame.definition.enclosing.issuperset(node.names):
+        raise frame.error("a kernel cannot assign a variable of the Python code around it", _SHARE)
+
+
 def _delete(frame: Frame, node: ast.Delete) -> None:
     for target in node.targets:
         if not isinstance(target, ast.Name):
@@ -212,6 +218,7 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
 _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], object]] = {
     ast.Expr: lambda frame, node: expressions.evaluate(frame, node.value),
     ast.Pass: lambda frame, node: None,
+    ast.Nonlocal: _nonlocal,
     ast.Assign: _assign,
     ast.AnnAssign: _assign,
     ast.AugAssign: _augment,

@@ -35,7 +35,10 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
     position = conv.as_integer(frame, key, "a tuple's index")
     if position.constant is not None or not parts:
         if not parts or not -len(parts) <= position.constant < len(parts):
-            frame.fail("IndexError", f"tuple index {position.constant} is out of range")
+            frame.fail(
+                "IndexError",
+                f"index {position.constant} is out of bounds for a tuple of {len(parts)}",
+            )
         return parts[int(position.constant)]
     at = conv.convert(frame, position, kinds.INT).ir
     inside = frame.emit(ops.WITHIN, at, i64(len(parts)))

@@ -13,6 +13,7 @@ from lanewise.ir.nodes import Const, Location, Value, const
 
 class Val:
     __slots__ = ()
+    size = 1  # how many nodes its tree has
 
     def describe(self) -> str:
         """What to call it in an error."""
@@ -106,11 +107,11 @@ def is_static(value: Val, obj: object) -> bool:
 class Composite(Val):
     """A tree node: what is known at compile time is in `tag`, and the rest is in `parts`."""
 
-    __slots__ = ("parts", "tag")
+    __slots__ = ("parts", "size", "tag")
 
     def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
         self.parts: tuple[Any, ...] = tuple(parts)
-        self.tag = tag
+        self.tag, self.size = tag, 1 + sum([part.size for part in self.parts])
 
     def with_parts(self, parts: Iterable[Val]) -> Self:
         return type(self)(parts, self.tag)
@@ -234,6 +235,10 @@ class Partial(Composite):
 
     def describe(self) -> str:
         return "a function"
+
+
+class Super(Composite):
+    """What `super()` gives: the class whose method called it, and the instance."""
 
 
 class Slice(Composite):

@@ -134,6 +134,8 @@ def _convert(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None
         return emit(ops.NE, a, const(a.type, 0))
     if inner := made_by(a, ops.CONVERT):
         (source,) = inner.operands
+        if source.type.is_float and source.type.bits == 16:
+            return source if source.type is type_ else None  # these convert through f32 only
         wraps = source.type.is_int and a.type.is_int and type_.is_int and type_.bits <= a.type.bits
         # An integer wraps where the same value as a float would saturate.
         saturates = type_.is_int and a.type.is_float and not source.type.is_float

@@ -16,6 +16,7 @@ from lanewise.frontend import (
     memory,
     merging,
     messages,
+    names,
     operators,
     protocols,
     records,
@@ -23,6 +24,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.scopes import parameter_names
 from lanewise.frontend.values import (
     NONE,
     Array,
@@ -34,6 +36,7 @@ from lanewise.frontend.values import (
     Reversed,
     Slice,
     Static,
+    Super,
     Tuple,
     Val,
     Zip,
@@ -102,6 +105,16 @@ def _partial(frame: Frame, function: Val, /, *args: Val, **kwargs: Val) -> Val:
 @intrinsic(functools.reduce)
 def _reduce(frame: Frame, function: Val, items: Val, initial: Val | None = None, /) -> Val:
     return iteration.fold(frame, items, initial, lambda a, b: calls.call(frame, function, [a, b]))
+
+
+@intrinsic(super)
+def _super(frame: Frame, cls: Val | None = None, instance: Val | None = None, /) -> Val:
+    first = parameter_names(frame.definition.node.args)[:1]
+    if cls is None and not (
+        first and "__class__" in frame.definition.function.obj.__code__.co_freevars
+    ):
+        raise frame.error("super() works only in a method")
+    return Super([cls or names.read(frame, "__class__"), instance or names.read(frame, first[0])])
 
 
 @intrinsic(range)
