@@ -109,6 +109,14 @@ def polynomials(single: bool) -> Iterator[Polynomial]:
         pick(4, 7),
     )
     yield Polynomial(
+        "TAN",
+        "tan(r) = r + r**3 * P(r**2)",
+        lambda z: (mp.tan(sqrt(z)) / sqrt(z) - 1) / z,
+        lambda z: z * sqrt(z) / mp.tan(sqrt(z)),
+        (0, quarter_pi**2),
+        pick(7, 14),
+    )
+    yield Polynomial(
         "ASIN",
         "asin(s) = s + s**3 * P(s**2)",
         lambda z: (mp.asin(sqrt(z)) / sqrt(z) - 1) / z,

@@ -135,6 +135,18 @@ COS = (
     Float(-0.5),
 )
 
+# tan(r) = r + r**3 * P(r**2)
+# Relative error 2**-29.0.
+TAN = (
+    Float(0.004592448),
+    Float(-0.00034280488),
+    Float(0.011171063),
+    Float(0.021155683),
+    Float(0.054083697),
+    Float(0.13332462),
+    Float(0.33333355),
+)
+
 # asin(s) = s + s**3 * P(s**2)
 # Relative error 2**-27.6.
 ASIN = (

@@ -38,14 +38,8 @@ def _reduce_huge(a: Real) -> tuple[Real, Word]:
     return r if a < c.INF else c.NAN, bitcast(quadrant, c.Int)
 
 
-def sine_cosine_reduced(r: Real) -> tuple[Real, Real]:
-    c = constants(r)
-    z = r * r
-    return fma(r * z, polynomial(z, c.SIN), r), fma(z, polynomial(z, c.COS), 1.0)
-
-
-def _sine_cosine(x: Real) -> tuple[Real, Real, Word]:
-    """`sin(r)`, `cos(r)` and the quadrant of `abs(x)`, of which the low two bits count."""
+def _reduce(x: Real) -> tuple[Real, Word]:
+    """`r` and the quadrant of `abs(x)`. Only the low two bits of the quadrant count."""
     c = constants(x)
     a = abs(x)
     rounded = fma(a, c.TWO_OVER_PI, c.ROUNDER)
@@ -54,23 +48,31 @@ def _sine_cosine(x: Real) -> tuple[Real, Real, Word]:
     quadrant = to_bits(rounded)
     if not fast_math() and a > c.TRIG_LIMIT:
         r, quadrant = _reduce_huge(a)
-    sine, cosine = sine_cosine_reduced(r)
-    return sine, cosine, quadrant
+    return r, quadrant
+
+
+def sine_cosine_reduced(r: Real) -> tuple[Real, Real]:
+    c = constants(r)
+    z = r * r
+    return fma(r * z, polynomial(z, c.SIN), r), fma(z, polynomial(z, c.COS), 1.0)
 
 
 def sin(x: Real) -> Real:
-    sine, cosine, quadrant = _sine_cosine(x)
+    r, quadrant = _reduce(x)
+    sine, cosine = sine_cosine_reduced(r)
     sign = quadrant << (constants(x).WIDTH - 2) ^ to_bits(x)
     return flip_sign(cosine if quadrant & 1 else sine, sign)
 
 
 def cos(x: Real) -> Real:
-    sine, cosine, quadrant = _sine_cosine(x)
+    r, quadrant = _reduce(x)
+    sine, cosine = sine_cosine_reduced(r)
     sign = (quadrant + 1) << (constants(x).WIDTH - 2)
     return flip_sign(sine if quadrant & 1 else cosine, sign)
 
 
 def tan(x: Real) -> Real:
-    sine, cosine, quadrant = _sine_cosine(x)
-    above, below = (cosine, sine) if quadrant & 1 else (sine, cosine)
-    return flip_sign(above / below, quadrant << (constants(x).WIDTH - 1) ^ to_bits(x))
+    r, quadrant = _reduce(x)
+    z = r * r
+    tangent = fma(r * z, polynomial(z, constants(x).TAN), r)
+    return flip_sign(-1.0 / tangent if quadrant & 1 else tangent, to_bits(x))
