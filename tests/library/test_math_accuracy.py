@@ -1,11 +1,13 @@
 """The inexact functions, through kernels, against mpmath and C's special values."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 from mpmath import mp
 
+import lanewise as lw
 from lanewise.library.math import FUNCTIONS
 from tests.library.support import precisions, special_values
 from tests.oracle import assert_same
@@ -67,6 +69,19 @@ def test_kernel_gives_the_bits_of_the_library_source_in_plain_python(name, cls):
 def test_contraction_and_reassociation_leave_the_library_alone(name):
     function, arrays = library_function(name), arguments(name, np.float32, 5_000)
     assert_same(evaluate(function, *arrays, math="fast"), evaluate(function, *arrays))
+
+
+def test_single_precision_needs_no_doubles():
+    unary = tuple(library_function(name) for name in CASES if name not in BINARY)
+    binary = tuple(library_function(name) for name in sorted(BINARY | {"remainder", "nextafter"}))
+
+    @lw.kernel
+    def everything(x):
+        y = lw.random.normal(1, 2) * x[0]
+        x[0] = sum(f(y) for f in unary) + sum(f(y, x[1]) for f in binary)
+
+    types = set(re.findall(r": (f\w+) = ", everything.compile(np.ones(2, np.float32)).ir()))
+    assert types == {"f32"}
 
 
 @precisions

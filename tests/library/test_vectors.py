@@ -150,6 +150,15 @@ def test_arrays_and_arguments_of_vectors():
     np.testing.assert_array_equal(points.tolist(), 2 * a + np.float32([1, 2, 3]))
 
 
+def test_misuse_in_a_kernel_is_a_compile_error():
+    @lw.kernel(device="cpu")
+    def short(out):
+        out[0] = lw.vec3(1.0, 2.0).x
+
+    with pytest.raises(lw.CompileError, match="one number for each of its components"):
+        short[1](np.zeros(1, np.float32))
+
+
 def test_an_index_out_of_range_is_caught_in_a_kernel():
     @lw.kernel(device="cpu")
     def pick(out):
