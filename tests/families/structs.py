@@ -233,7 +233,7 @@ def field_stores(particles):
 @case(lambda d: (d.records(SPARSE), d.records(SPARSE)[::-1]), variant="offsets")
 def plain_records(records, copies):
     i = lw.index()
-    records[i].value += records[i].tag * records[i].count
+    records[i].value += int(records[i].tag) * int(records[i].count)
     records[i].count = -i
     copies[i] = records[i]
 

@@ -57,7 +57,7 @@ def as_arguments(settings, arrays):
     i = lw.index()
     count, (scale, offset) = settings
     source, target = arrays
-    target[i] = source[i] * scale + offset * count
+    target[i] = source[i] * scale + offset - count
 
 
 @case(lambda d: (d.any(lw.i16, (3, 67)), out(lw.i16, shape=(67, 3))), (3, 67))

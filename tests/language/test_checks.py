@@ -114,6 +114,7 @@ STRAYS = [
     "lw.local(4, lw.i32)[i % 5] = 1",
     "lw.store_streaming(x, i + 1, 0)",
     "unused = x[i + 1]",
+    "x[i] = x.shape[1]",
 ]
 
 

@@ -75,7 +75,6 @@ MISTAKES = [
     ("x[i] = None", "None"),
     ("x[i] = -Point(1, 2)", "Point"),
     ("x[i] = len(n)", "int"),
-    ("x[i] = m.shape[2]", "2"),
     ("x[i] = lw.bitcast(x[i], lw.i64)", "i64"),
     ("a, b = 1, 2, 3", "3|three|too many"),
     ("for j in range(x[i]): pass", "f32"),

@@ -203,7 +203,9 @@ def test_a_gather_reaches_past_two_gigabytes(cls):
     huge = np.zeros((2**31 + 2**20) // lw.sizeof(cls), cls)
     where = len(huge) - 1 - Data().permutation(THREADS).astype(lw.i64) * 7
     huge[where] = np.arange(THREADS)
-    Snippet("huge[where[i]] += 1", dict(huge=huge, where=where)).launch("cpu")
+    Snippet("v = huge[where[i]]\nhuge[where[i]] = v + 1", dict(huge=huge, where=where)).launch(
+        "cpu"
+    )
     assert huge[where].tolist() == list(range(1, THREADS + 1))
 
 

@@ -130,6 +130,8 @@ def _allowed(left, right, operator):
     """Whether NumPy has the operator for these types, and the table of differences does too."""
     if {left[0], right[0]} == {"u", "i"} and "u64" in (left, right) and "int" not in (left, right):
         return False
+    if (left, right) == ("complex", "f64"):
+        return False  # Python's `complex` answers first, since `f64` is a subclass of `float`
     integers = all(name[0] in "iu" for name in (left, right))
     real = all(name[0] != "c" for name in (left, right))
     return integers if operator in ("&", "<<") else real or operator in "+/"
