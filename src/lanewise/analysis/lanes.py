@@ -43,6 +43,10 @@ class Lanes:
         self._depths: dict[Value, int] = {}  # how many loops are around a definition
         # Each target that gathers, as (construct, jump code), and a varying `if` that causes it.
         self.gathers: dict[tuple[Op, ops.Opcode], Op] = {}
+        # Each group-wide operation that only some threads may reach, and the `if` that is why.
+        self.incomplete: dict[Op, Op] = {}
+        self._waiting: dict[tuple[Op, ops.Opcode], Op] = {}  # where lanes may be at this point
+        self._left: dict[Op, dict[tuple[Op, ops.Opcode], Op]] = {}  # and from a loop's past rounds
         self._changed = True
         while self._changed:
             self._changed = False
@@ -69,14 +73,7 @@ class Lanes:
         strides, depths = self._strides, self._depths
         for op in region:
             if op.regions:
-                inner = depth + (op.code is ops.LOOP)
-                depths.update(dict.fromkeys(op.params, inner))
-                depths.update(dict.fromkeys((op, *op.results), depth))
-                self._merge(
-                    op.params, [self.stride(value) for value in op.operands[: len(op.params)]]
-                )
-                for arm in op.regions:
-                    self._region(arm, [*open_, op], inner)
+                self._construct(op, open_, depth)
             elif op.code.attribute == "target":
                 self._jump(op, open_)
             else:
@@ -84,6 +81,32 @@ class Lanes:
                 depths[op] = depth
                 for result in op.results:
                     strides[result], depths[result] = stride, depth
+                if op.code in ops.GROUP_WIDE and (cause := self._cause(open_, None)):
+                    self.incomplete[op] = cause
+
+    def _construct(self, op: Op, open_: list[Op], depth: int) -> None:
+        inner = depth + (op.code is ops.LOOP)
+        self._depths.update(dict.fromkeys(op.params, inner))
+        self._depths.update(dict.fromkeys((op, *op.results), depth))
+        self._merge(op.params, [self.stride(value) for value in op.operands[: len(op.params)]])
+        before, after = self._waiting | self._left.get(op, {}), {}
+        for arm in op.regions:
+            self._waiting = dict(before)
+            self._region(arm, [*open_, op], inner)
+            after |= self._waiting
+        after.pop((op, ops.CONTINUE), None)
+        if op.code is ops.LOOP and after.keys() - before.keys():
+            self._left[op], self._changed = after.copy(), True
+        after.pop((op, ops.EXIT), None)
+        self._waiting = after
+
+    def _cause(self, around: list[Op], own: tuple[Op, ops.Opcode] | None) -> Op | None:
+        """A varying `if` that keeps lanes apart in these constructs, other than at `own`."""
+        for op in around:
+            if op.code is ops.IF and not self.is_uniform(op.operands[0]):
+                return op
+        waiting = self._waiting.items()
+        return next((cause for key, cause in waiting if key != own and key[0] in around), None)
 
     def _merge(self, variables: Sequence[Var], strides: Sequence[Stride]) -> None:
         for var, stride in zip(variables, strides, strict=True):
@@ -92,10 +115,11 @@ class Lanes:
 
     def _jump(self, jump: Op, open_: list[Op]) -> None:
         target, key = jump.attr, (jump.attr, jump.code)
-        if key not in self.gathers:
-            between = open_[open_.index(target) + (jump.code is ops.CONTINUE) :]
-            if cause := next(filter(None, map(self.splitter, between)), None):
-                self.gathers[key], self._changed = cause, True
+        between = open_[open_.index(target) :]
+        # Lanes that have left a loop do not hold up those that go round again.
+        if cause := self.gathers.get(key) or self._cause(between, (target, ops.EXIT)):
+            self._changed |= key not in self.gathers
+            self.gathers[key] = self._waiting[key] = cause
         strides = [*map(self.stride, jump.operands)]
         if key in self.gathers:
             # Lanes still agree on a value that every jump carries, unless an inner loop renews it.

@@ -119,11 +119,11 @@ class Ranges:
             case ops.THREAD:
                 return 0, group[op.attr] - 1
             case ops.WARP_ID:
-                return 0, (math.prod(group) - 1) // 32
+                return 0, math.prod(group) - 1
             case ops.LANE:
-                return 0, 63
-            case ops.SHUFFLE | ops.WARP_FIRST:
-                return operands[0]
+                return 0, op.attr - 1
+            case ops.SHUFFLE | ops.WARP_FIRST:  # another lane's value, so not as narrowed here
+                return self.of(op.operands[0])
         return None
 
     def _truth(self, condition: Value) -> Interval:

@@ -7,10 +7,12 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from lanewise.analysis.groups import check_convergence
 from lanewise.analysis.memory import written_inputs
 from lanewise.analysis.updates import lost_updates
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.entry import ENTRY, write_kernel
+from lanewise.backends.cpu.host.layout import Record
 from lanewise.backends.cpu.target import Target
 from lanewise.binding import manifest
 from lanewise.binding.descriptions import digest
@@ -95,10 +97,11 @@ def _compile(
     module, observations, objects, warnings = translate(request)
     facts = Facts(manifest.facts(observations, objects), small_grid)
     machine = Machine(target.vector_bits, target.registers, target.has("f16c") or not target.is_x86)
-    context = Context(_resolve, request.checks, facts, machine, lanes)
+    context = Context(_resolve, request.checks, facts, machine, lanes=lanes)
     module = run_passes(reached("frontend", module), pipelines.INLINE, context)
     warnings += lost_updates(module)
     module = reached("portable", run_passes(module, pipelines.PORTABLE, context))
+    check_convergence(module)
     written = written_inputs(module)
     module = reached("optimised", run_passes(module, pipelines.OPTIMISE, context))
     cost = _cost(module)
@@ -112,7 +115,15 @@ def _compile(
         written,
         tuple(dict.fromkeys((text, where._replace(caller=None)) for text, where in warnings)),
         tuple(
-            Site(op.attr.template, op.attr.classes, op.attr.error, op.location) for op in code.sites
+            Site(
+                op.attr.template,
+                op.attr.classes[: Record.SIZE - Record.VALUES]
+                if op.attr.error
+                else op.attr.classes,
+                op.attr.error,
+                op.location,
+            )
+            for op in code.sites
         ),
         context.lanes,
         module.group,
@@ -125,6 +136,6 @@ def _compile(
 
 def _cost(module: Module) -> int:
     every = [*walk(module.kernel.body)]
-    if any(op.code in (ops.LOOP, ops.PRINT) for op in every):
+    if module.group or any(op.code in (ops.LOOP, ops.PRINT) for op in every):
         return 0
     return sum(op.code.cost for op in every) + 1

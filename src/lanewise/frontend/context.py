@@ -68,6 +68,7 @@ class Definition:
             module.startswith("lanewise.library"),
             module.startswith(_STRICT),
         )
+        self.is_math = module.startswith("lanewise.library.math")
         self._locations: dict[ast.AST, Location] = {}
 
     def locate(self, node: Any) -> Location | None:

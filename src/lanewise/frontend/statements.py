@@ -186,7 +186,13 @@ def _if(frame: Frame, node: ast.If) -> None:
     holds = expressions.condition(frame, node.test)
     frame.builder.location = frame.definition.locate(node.test)
     live = None if isinstance(holds, Const) else frame.definition.scope.live(node)
-    branch(frame, holds, lambda: run(frame, node.body), lambda: run(frame, node.orelse), live)
+
+    def then() -> None:
+        if frame.definition.is_math and live is not None and not node.orelse:
+            frame.builder.append(ops.RARE)
+        run(frame, node.body)
+
+    branch(frame, holds, then, lambda: run(frame, node.orelse), live)
 
 
 def _return(frame: Frame, node: ast.Return) -> None:

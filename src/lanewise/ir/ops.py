@@ -118,13 +118,16 @@ BITCAST = Opcode("bitcast", "S -> ?", evaluate.bitcast, cost=0)
 # Memory. An address is a base plus pairs of an index (i32 or i64) and a stride in bytes (i64).
 ADDRESS = Opcode("address", "P * -> P")
 TABLE = Opcode("table", "-> constant", attribute="table", cost=0)
-# Uninitialised storage of so many bytes: a thread's own, or one named by the group.
+# Uninitialised storage of so many bytes: a thread's own, or the group's for this location.
 LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute="number")
-SHARED = Opcode("shared", "i64 -> shared", attribute="name", varies="group", cost=0)
-LOAD = Opcode("load", "P -> ?", effect="read", attribute="stream", cost=2)
-STORE = Opcode("store", "P S", effect="write", attribute="stream", cost=2)
+SHARED = Opcode("shared", "i64 -> shared", effect="read", varies="group", cost=0)
+LOAD = Opcode("load", "P -> A", effect="read", attribute="stream", cost=2)
+STORE = Opcode("store", "P A", effect="write", attribute="stream", cost=2)
 # Marks an element that `a[j] op= v` updates, until the analysis of lost updates has seen it.
 UPDATE = Opcode("update", "P", effect="effect", attribute="message", cost=0)
+
+# Marks an arm that is seldom taken, so that it stays behind a branch however short it is.
+RARE = Opcode("rare", "", effect="effect", cost=0)
 
 # Atomics give the old value. The attribute is one of ATOMICS.
 ATOMIC = Opcode("atomic", "P N -> N", effect="write", varies="thread", attribute="name", cost=32)
@@ -148,7 +151,7 @@ GRID_SIZE = Opcode("grid_size", "-> i64", attribute="number", cost=0)
 GROUP_ID = Opcode("group_id", "-> i64", varies="group", attribute="number", cost=0)
 THREAD = Opcode("thread", "-> i64", varies="thread", attribute="number", cost=0)
 WARP_ID = Opcode("warp_id", "-> i64", varies="warp", cost=0)
-LANE = Opcode("lane", "-> i64", varies="thread", cost=0)
+LANE = Opcode("lane", "-> i64", varies="thread", attribute="number", cost=0)  # of so many
 
 # May be true only if the last index is in [first, second). On the CPU it is true for whole vectors.
 INTERIOR = Opcode("interior", "i64 i64 -> bool", effect="read", varies="warp")
@@ -165,8 +168,9 @@ WARP_FIRST = Opcode("warp_first", "S -> S", effect="convergent", varies="warp")
 WARP_REDUCE = Opcode("warp_reduce", "S -> S", effect="convergent", varies="warp", attribute="name")
 WARP_SCAN = Opcode("warp_scan", "S -> S", effect="convergent", varies="thread", attribute="name")
 COMBINERS = ("add", "mul", "min", "max", "and", "or", "xor")
-# Collectives with any operator: the attribute is a function that combines two groups of values.
-# Passes lower them to the operations above. A broadcast's last operand is the thread.
+# Collectives with any operator. The attribute is a function of two sets of values like the results,
+# then of the further operands. Passes lower them to the operations above, as they do the next two,
+# whose last operand is the number of the thread to read from.
 REDUCE_WARP_WITH, SCAN_WARP_WITH, REDUCE_GROUP_WITH, SCAN_GROUP_WITH = (
     Opcode(name, "*", effect="convergent", varies=varies, attribute="callee")  # type: ignore[arg-type]
     for name, varies in (
@@ -183,14 +187,14 @@ BROADCAST = Opcode("broadcast", "*", effect="convergent", varies="group")
 IF = Opcode("if", "bool", effect="construct")
 LOOP = Opcode("loop", "*", effect="construct")
 BLOCK = Opcode("block", "", effect="construct")
-# Runs its region for every thread of the group. Back ends without real threads cut groups so.
-EACH_THREAD = Opcode("each_thread", "", effect="construct")
 CALL = Opcode("call", "*", effect="effect", varies="thread", attribute="callee")
 EXIT = Opcode("exit", "*", effect="jump", attribute="target", cost=0)
 CONTINUE = Opcode("continue", "*", effect="jump", attribute="target", cost=0)
 RETURN = Opcode("return", "*", effect="jump", cost=0)
 UNREACHABLE = Opcode("unreachable", "", effect="jump", cost=0)
 
+# What the whole group must reach together.
+GROUP_WIDE = frozenset({BARRIER, REDUCE_GROUP_WITH, SCAN_GROUP_WITH, GROUP_SHUFFLE, BROADCAST})
 COMPARISONS = frozenset({EQ, NE, LT, LE, WITHIN})
 # The operations that change the memory which their first operand points to.
 WRITES = frozenset(code for code in BY_NAME.values() if code.effect == "write")

@@ -1,12 +1,15 @@
 """Pick how many threads run in one vector. The module does not change."""
 
+import math
+
 from lanewise.analysis.flow import Flow, defined_in, find_counter
+from lanewise.analysis.groups import WARP_SIZE, uses_warps
 from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.analysis.ranges import Ranges
 from lanewise.binding.reports import report
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, Value, walk
+from lanewise.ir.nodes import Module, Op, Region, Value, walk
 from lanewise.passes.context import Context
 
 MAX_LANES = 64
@@ -17,6 +20,8 @@ _TEMPORARIES = 4
 # A gather takes about this many times as long as the scalar loads that it replaces, once the
 # lanes that idle in a loop of uneven length are counted.
 _RAGGED_GATHER = 6
+# About the cost of moving one lane of an atomic out of its vectors.
+_LANE_TRANSFER = 4
 # A body that costs more than this has enough independent work to hide its own latency.
 _LONG_BODY = 400
 
@@ -27,10 +32,25 @@ def choose_lanes(module: Module, context: Context) -> Module:
     if size > MAX_SCRATCH:
         complaint = f"the local arrays take {size:,} bytes, but a thread may have {MAX_SCRATCH:,}"
         raise CompileError(report(complaint, local[-1].location, "Pass a scratch array instead."))
-    context.lanes = context.lanes or _best(module, context)
+    if module.group and uses_warps(module):
+        context.lanes = min(WARP_SIZE, _covering(math.prod(module.group)))
+        return module
+    context.lanes = context.lanes or (_for_group if module.group else _best)(module, context)
     while size * context.lanes > MAX_SCRATCH:
         context.lanes //= 2
     return module
+
+
+def _covering(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def _for_group(module: Module, context: Context) -> int:
+    """Vectors that fit the group's rows need no masks, and keep its indices linear."""
+    assert module.group is not None
+    width, length = context.machine.vector_bits // 32, module.group[-1]
+    fitting = (n for n in (min(2 * width, WARP_SIZE), width, width // 2) if length % n == 0)
+    return next(fitting, min(width, _covering(math.prod(module.group))))
 
 
 def _best(module: Module, context: Context) -> int:
@@ -38,6 +58,8 @@ def _best(module: Module, context: Context) -> int:
     width, flow = machine.vector_bits // 32, Flow(body)
     lanes = Lanes(body, vector_seed(module.rank, width), flow)
     loops = [op for op in walk(body) if op.code is ops.LOOP]
+    if _mostly_scatters(body, lanes):
+        return 1
     if not loops:
         sizes = [op.type.bits for op in walk(body) if lanes.varies(op) and op.type.kind in "iuf"]
         return 2 * width if sizes and max(sizes) <= 16 else width
@@ -49,6 +71,19 @@ def _best(module: Module, context: Context) -> int:
     ranges = Ranges(module, flow)
     pressure = max(_pressure(loop, lanes, ranges) for loop in innermost)
     return min(2 * width, MAX_LANES) if 2 * pressure + _TEMPORARIES <= machine.registers else width
+
+
+def _mostly_scatters(body: Region, lanes: Lanes) -> bool:
+    """An atomic is done a lane at a time, so vectors pay only if there is other work."""
+    scattered = sum(
+        op.code is ops.ATOMIC and not lanes.is_uniform(op.operands[0]) for op in walk(body)
+    )
+    work = sum(
+        op.code.cost
+        for op in walk(body)
+        if op.code.pure and op.code not in (ops.ADDRESS, ops.WITHIN) and lanes.varies(op)
+    )
+    return scattered > 0 and work <= _LANE_TRANSFER * scattered
 
 
 def _walks_ragged_rows(loop: Op, lanes: Lanes, flow: Flow) -> bool:

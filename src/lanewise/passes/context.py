@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from lanewise.analysis.groups import Tiling
 from lanewise.ir.nodes import Function, Module
 from lanewise.ir.types import Type
 
@@ -31,7 +32,9 @@ class Context:
     checks: bool = True
     facts: Facts = Facts()
     machine: Machine = Machine()
+    max_shared: int = 64 * 1024
     lanes: int = 0  # threads per vector: 0 until `choose_lanes` has run, unless the caller insists
+    tiling: Tiling | None = None  # for a kernel with groups, once its collectives are lowered
 
 
 Pass = Callable[[Module, Context], Module]

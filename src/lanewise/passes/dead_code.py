@@ -9,7 +9,7 @@ from lanewise.ir.nodes import Module, Op, Region, Value, Var
 from lanewise.passes.context import Context
 
 
-def eliminate_dead_code(module: Module, _: Context) -> Module:
+def eliminate_dead_code(module: Module, _: Context | None = None) -> Module:
     body = module.kernel.body
     flow, parents = Flow(body), {}
     stack: list[Value] = []

@@ -36,7 +36,7 @@ class _Forwarder(Rewriter):
         self.held: dict[Value, Value] = {}  # by old pointer, the new value that is there
 
     def forget(self, op: Op) -> None:
-        if op.code in _ORDERING or op.code is ops.EACH_THREAD:
+        if op.code in _ORDERING:
             self.held = {}
         elif op.code is ops.STORE and self.held:
             target = op.operands[0]
@@ -66,7 +66,7 @@ class _Forwarder(Rewriter):
                 known = self.builder.append(op.code, self.operands(op), op.type, op.attr)
                 self.remember(op.operands[0], known)
             return known
-        if op.code in (ops.LOOP, ops.EACH_THREAD):
+        if op.code is ops.LOOP:
             self.forget_inside(op)
         result = super().rewrite(op)
         if op.regions:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Function, Location, Module, Op, Value
+from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 
@@ -40,9 +40,32 @@ class _Inliner(Rewriter):
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.ARGUMENT:
             return self.module.kernel.params[op.attr]  # type: ignore[no-any-return]
+        if op.code.attribute == "callee" and op.code is not ops.CALL:
+            self.collective(op)
+            return None
         if op.code is not ops.CALL:
             return super().rewrite(op)
         results = inline(self.builder, self.module, op.attr, self.operands(op))
         if not self.builder.closed:
             self.bind(op.results, results)
         return None
+
+    def collective(self, op: Op) -> None:
+        """Its operator stays a function, with no calls, that takes what it reads as operands."""
+        alone, kernel = Builder(), self.module.kernel
+        alone.location = self.builder.location
+        params = [Var(param.type) for param in op.attr.params]
+        inlined = inline(alone, self.module, op.attr, params)
+        if not alone.closed:
+            alone.jump(ops.RETURN, None, *inlined)
+        used = {value for inner in walk(alone.region) for value in inner.operands}
+        outer = [param for param in kernel.params if param in used]
+        copier, own = Rewriter(), [Var(param.type) for param in outer]
+        copier.bind(outer, own)
+        copier.copy_region(alone.region)
+        function = Function(op.attr.name, [*params, *own], copier.builder.region)
+        types = [result.type for result in op.results]
+        self.bind(
+            op.results,
+            self.builder.with_results(op.code, [*self.operands(op), *outer], types, function),
+        )

@@ -16,6 +16,8 @@ from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, const, i6
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 
+# The stack that the local arrays of a whole group may take.
+MAX_BYTES = 1024 * 1024
 # Up to this many elements are zeroed by a store each, and more by a loop.
 _UNROLLED = 16
 
@@ -96,19 +98,32 @@ def lay_out_local_arrays(module: Module, context: Context) -> Module:
     if not any(op.code is ops.LOCAL for op in walk(module.kernel.body)):
         return module
     roots = Roots(Flow(module.kernel.body))
-    return _Interleaver(_units(module, roots), roots, context.lanes).run(module)
+    waits = any(op.code is ops.BARRIER for op in walk(module.kernel.body))
+    vectors = context.tiling.vectors if context.tiling and waits else 1
+    local = [op for op in walk(module.kernel.body) if op.code is ops.LOCAL]
+    size = sum(op.attr for op in local) * context.lanes * vectors
+    if size > MAX_BYTES:
+        complaint = (
+            f"the local arrays of a group take {size:,} bytes, but it may have {MAX_BYTES:,}"
+        )
+        raise CompileError(report(complaint, local[-1].location, "Use a smaller group."))
+    return _Interleaver(_units(module, roots), roots, context.lanes, vectors).run(module)
 
 
 class _Interleaver(Rewriter):
-    def __init__(self, units: dict[Value, int], roots: Roots, lanes: int) -> None:
+    def __init__(self, units: dict[Value, int], roots: Roots, lanes: int, vectors: int) -> None:
         super().__init__()
-        self.units, self.roots, self.lanes = units, roots, lanes
+        self.units, self.roots, self.lanes, self.vectors = units, roots, lanes, vectors
 
     def rewrite(self, op: Op) -> Value | None:
         builder, operands = self.builder, self.operands(op)
         if op.code is ops.LOCAL:
-            block = builder.emit(ops.SCRATCH, attr=op.attr * self.lanes)
-            return builder.address(block, builder.emit(ops.LANE), self.units[op] or op.attr)
+            block = builder.emit(ops.SCRATCH, attr=op.attr * self.lanes * self.vectors)
+            if self.vectors > 1:
+                block = builder.address(block, builder.emit(ops.WARP_ID), op.attr * self.lanes)
+            return builder.address(
+                block, builder.emit(ops.LANE, attr=self.lanes), self.units[op] or op.attr
+            )
         if op.code is ops.ADDRESS and op.type is types.PRIVATE:
             if all(self.units[root] for root in self.roots.of(op)):
                 operands[2::2] = [builder.emit(ops.MUL, s, i64(self.lanes)) for s in operands[2::2]]

@@ -8,6 +8,7 @@ from lanewise.ir.nodes import Module
 from lanewise.ir.verifier import verify
 from lanewise.passes.choose_lanes import choose_lanes
 from lanewise.passes.context import Context, Pass
+from lanewise.passes.cut_groups import cut_groups
 from lanewise.passes.dead_code import eliminate_dead_code
 from lanewise.passes.dead_loads import eliminate_dead_loads
 from lanewise.passes.fold_ranges import fold_ranges
@@ -15,7 +16,9 @@ from lanewise.passes.hoist_checks import hoist_checks
 from lanewise.passes.inline import inline_calls
 from lanewise.passes.link_library import link_library
 from lanewise.passes.local_arrays import lay_out_local_arrays, zero_local_arrays
+from lanewise.passes.lower_collectives import lower_collectives
 from lanewise.passes.narrow import narrow_integers
+from lanewise.passes.shared_arrays import hoist_shared_arrays, limit_shared_arrays
 from lanewise.passes.simplify import simplify
 from lanewise.passes.specialise import specialise
 from lanewise.passes.split_interior import split_interior
@@ -30,10 +33,12 @@ INLINE: Sequence[Pass] = (
 PORTABLE: Sequence[Pass] = (
     simplify,
     eliminate_dead_code,
+    hoist_shared_arrays,  # before any pass asks what may alias
 )
 
 OPTIMISE: Sequence[Pass] = (
     specialise,
+    limit_shared_arrays,
     eliminate_dead_loads,  # after specialise, which makes equal addresses the same value
     fold_ranges,
     simplify,  # removes the overflow flags of range loops, which hide their counters
@@ -48,8 +53,10 @@ LIBRARY: Sequence[Pass] = (*INLINE, specialise, link_library, *PORTABLE)
 CPU: Sequence[Pass] = (
     choose_lanes,
     split_interior,  # while a library call is still one operation
+    lower_collectives,  # adds barriers, so before the group is cut
     link_library,
     lay_out_local_arrays,
+    cut_groups,
     narrow_integers,  # last, since it hides that an index is linear
     eliminate_dead_code,
 )
@@ -64,7 +71,9 @@ def run_passes(module: Module, passes: Sequence[Pass], context: Context) -> Modu
             if checked:
                 verify(module)
         except Exception as error:
-            if not isinstance(error, CompileError):
+            if not isinstance(error, CompileError) and not str(error).startswith(
+                module.kernel.name
+            ):
                 error.add_note(f"in the pass {step.__name__}, on {module.kernel.name}")
             raise
     return module

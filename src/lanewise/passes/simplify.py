@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Value, Var
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 
@@ -15,7 +15,7 @@ from lanewise.passes.context import Context
 SPECULATION_LIMIT = 20
 
 
-def simplify(module: Module, _: Context) -> Module:
+def simplify(module: Module, _: Context | None = None) -> Module:
     return _Simplifier(module).run(module)
 
 
@@ -46,6 +46,12 @@ class _Simplifier(Rewriter):
         return found
 
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
+        if (
+            op.code is ops.IF
+            and not isinstance(operands[0], Const)
+            and self.lift_survivor(op, operands[0])
+        ):
+            return
         fixed = {var: value for var in (*op.params, *op.results) if (value := self.only_value(var))}
         if op.code is ops.LOOP and not self.flow.continues[op]:
             self.bind(op.params, operands)
@@ -57,6 +63,18 @@ class _Simplifier(Rewriter):
         region = self.builder.region
         if region and region[-1] is self.targets.get(op) and _is_cheap_choice(region[-1]):
             self.speculate(op, region.pop())
+
+    def lift_survivor(self, op: Op, condition: Value) -> bool:
+        """Where one arm can only raise, the other need not be under the condition at all."""
+        for failing, surviving in (op.regions, op.regions[::-1]):
+            if len(surviving) > 1 and _only_raises(failing):
+                holds = (
+                    condition if failing is op.regions[0] else self.builder.emit(ops.NOT, condition)
+                )
+                self.builder.branch(holds, lambda arm=failing: self.copy_region(arm))  # type: ignore[misc]
+                self.copy_as(ops.BLOCK, op, [surviving], ())
+                return True
+        return False
 
     def speculate(self, old: Op, branch: Op) -> None:
         hoister = Rewriter(self.builder)
@@ -74,3 +92,10 @@ def _is_cheap_choice(op: Op) -> bool:
         return False
     work = [inner for arm in op.regions for inner in arm[:-1]]
     return all(w.code.pure for w in work) and sum(w.code.cost for w in work) <= SPECULATION_LIMIT
+
+
+def _only_raises(arm: Region) -> bool:
+    if arm[-1].code is not ops.UNREACHABLE:
+        return False
+    inside = {*walk(arm)}
+    return all(op.attr in inside for op in inside if op.code.attribute == "target")

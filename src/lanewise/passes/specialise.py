@@ -51,6 +51,13 @@ def _settled(type_: types.Type) -> types.Type:
     return types.F64 if type_ is types.FLOAT else type_
 
 
+def _settle(function: Function) -> Function:
+    rewriter, params = _FloatSettler(), [Var(_settled(old.type)) for old in function.params]
+    rewriter.bind(function.params, params)
+    rewriter.copy_region(function.body)
+    return Function(function.name, params, rewriter.builder.region)
+
+
 class _FloatSettler(Rewriter):
     def type_of(self, result: Var) -> types.Type:
         return _settled(result.type)
@@ -64,6 +71,15 @@ class _FloatSettler(Rewriter):
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.TABLE:
             return self.builder.emit(op.code, attr=Table(_settled(op.attr.element), op.attr.values))
+        if op.code.attribute == "callee" or op.code in (ops.BROADCAST, ops.GROUP_SHUFFLE):
+            settled = [self.type_of(result) for result in op.results]
+            self.bind(
+                op.results,
+                self.builder.with_results(
+                    op.code, self.operands(op), settled, op.attr and _settle(op.attr)
+                ),
+            )
+            return None
         if op.type is types.FLOAT:
             return self.builder.emit(op.code, *self.operands(op), type=types.F64, attr=op.attr)
         return super().rewrite(op)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.ranges import Ranges
-from lanewise.backends.cpu import elementwise, memory
+from lanewise.backends.cpu import atomics, elementwise, memory, warps
 from lanewise.backends.cpu.control import Control, is_innermost
 from lanewise.backends.cpu.reporting import Reporter
 from lanewise.backends.cpu.vectors import Vectors
@@ -22,8 +22,9 @@ class Body:
         self.module, self.vectors, self.reporter, self.flow = module, vectors, reporter, flow
         self.control = Control(vectors, module.kernel.body, self.emit, reporter.done)
         # The values of operations such as `index`, by code and axis, which the entry supplies.
-        self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, None): "0"}
+        self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, vectors.count): "0"}
         self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
+        self.atomics = atomics.Atomics(vectors)
         self._ranges: Ranges | None = None
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **dict.fromkeys(elementwise.CODES, lambda op: elementwise.emit(vectors, op)),
@@ -35,6 +36,10 @@ class Body:
             ops.SCRATCH: lambda op: vectors.writer.slot(f"[{op.attr} x i8]", 64),
             ops.LOAD: lambda op: memory.load(vectors, op),
             ops.STORE: lambda op: memory.store(vectors, op, self.streams.get(op)),
+            ops.SHARED: lambda op: memory.shared(vectors, op),
+            ops.RARE: lambda op: None,
+            **dict.fromkeys(warps.CODES, lambda op: warps.emit(vectors, op)),
+            **dict.fromkeys(atomics.CODES, self.atomics.emit),
             ops.CHECK: reporter.check,
             ops.PRINT: reporter.print,
             ops.IF: self.control.branch,

@@ -1,5 +1,6 @@
 """The kernel's entry function: it unpacks the arguments, and walks its range of the launch."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
+from lanewise.backends.cpu.deferred import Deferral
 from lanewise.backends.cpu.host.layout import Job
 from lanewise.backends.cpu.reporting import Reporter
 from lanewise.backends.cpu.streaming import mark_streaming_stores
@@ -41,7 +43,15 @@ def write_kernel(module: Module, target: Target, count: int) -> Code:
     mark_streaming_stores(
         module, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape)
     )
-    _Rows(module, body, shape).write()
+    chunk = writer.value(
+        f"mul i64 {writer.value('sub i64 %end, %begin')}, {math.prod(module.group or [count])}"
+    )
+    deferral = Deferral(module, body, chunk)
+    if module.group:
+        _each_group(module, body, shape)
+    else:
+        _Rows(module, body, shape).write()
+    deferral.flush()
     writer.enter(reporter.done)
     if body.streams and target.is_x86:
         writer.call("void", "@llvm.x86.sse.sfence")
@@ -96,6 +106,17 @@ def each_row(writer: Writer, extents: list[str]) -> Iterator[tuple[list[str], st
             wraps = writer.value(f"icmp eq i64 {onward}, {extent}")
             writer.store("i64", writer.value(f"select i1 {wraps}, i64 0, i64 {onward}"), slot)
             carry = writer.value(f"zext i1 {wraps} to i64")
+
+
+def _each_group(module: Module, body: Body, shape: list[str]) -> None:
+    """The kernel has been cut, so one pass through it runs a whole group."""
+    writer, pairs = body.vectors.writer, zip(shape, module.group or (), strict=True)
+    body.reporter.carried_indices = module.rank
+    counts = [writer.value(f"udiv i64 {extent}, {size}") for extent, size in pairs]
+    with each_row(writer, counts) as (outer, first, last), writer.count(first, last) as inner:
+        body.position |= {(ops.GROUP_ID, axis): at for axis, at in enumerate([*outer, inner])}
+        body.control.run_alone(None, module.kernel.body, None)
+        body.reporter.poll(OUTER_ROUND)
 
 
 class _Rows:

@@ -233,3 +233,13 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
             access.masked(
                 "scatter", access.wide, (access.wide, vectors.vector(value)), *access.scattered()
             )
+
+
+def shared(vectors: Vectors, op: Op) -> str:
+    """Cleared once, since LLVM may assume anything of memory that was never written."""
+    size = vectors.scalar(op.operands[0])
+    room = vectors.writer.slot(f"[{size} x i8]", 64)
+    vectors.writer.at_entry(
+        f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
+    )
+    return room

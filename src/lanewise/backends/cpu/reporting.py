@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from lanewise.backends.cpu.host.layout import Job, Record
 from lanewise.backends.cpu.vectors import Vectors, scalar_type
 from lanewise.backends.cpu.writer import RARELY
-from lanewise.ir import types
+from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Value
 
 # Rounds of an innermost loop between polls: well under a millisecond of simple work.
@@ -19,6 +19,7 @@ class Reporter:
         self.sites: list[Op] = []
         # Gives the launch indices of a lane of the vector that is being written.
         self.indices: Callable[[str], Sequence[str]] = lambda lane: ()
+        self.carried_indices = 0  # or how many of them end each check's operands
         self._record = self.writer.slot(f"[{max(Record.SIZE, Record.VALUES + words)} x i64]")
         self._budget, self._failed = self.writer.slot("i32"), self.writer.fresh("failed")
         self.writer.store("i32", str(POLL_BUDGET), self._budget)
@@ -32,7 +33,9 @@ class Reporter:
         writer = self.writer
         writer.store("i64", str(len(self.sites)), self._record)
         self.sites.append(op)
-        for axis, index in enumerate(self.indices(lane)):
+        split = len(values) - self.carried_indices * (op.code is ops.CHECK)
+        values, indices = values[:split], [self.vectors.lane(v, lane) for v in values[split:]]
+        for axis, index in enumerate(indices or self.indices(lane)):
             writer.store("i64", index, writer.word(self._record, Record.INDEX + axis))
         for position, value in enumerate(values):
             item, element = self.vectors.lane(value, lane), scalar_type(value.type)
@@ -54,7 +57,7 @@ class Reporter:
             self.writer.goto(self._failed)
 
     def print(self, op: Op) -> None:
-        with self.vectors.each_lane() as lane:
+        with self.vectors.each_lane() as (lane,):
             self._fill(op, op.operands, lane)
             self._stop_if(self._host(Job.PRINT, self._record))
 

@@ -161,8 +161,30 @@ class Vectors:
         return self.lowest(self.bits(self.mask)) if self.mask else "0"
 
     @contextmanager
-    def each_lane(self) -> Iterator[str]:
-        """Run scalar code for every lane that is on, in order."""
+    def each_lane(self, *values: Value) -> Iterator[list[str]]:
+        """Run scalar code for every lane that is on, in order. Gives the lane, then its values."""
+        writer, held = self.writer, {}
+        for value in values:
+            if not self.lanes.is_uniform(value):
+                held[value] = writer.slot(self.type(value.type, True))
+                writer.store(self.type(value.type, True), self.vector(value), held[value])
+        with self._lane_numbers() as lane:
+            found = [lane]
+            for value in values:
+                element = scalar_type(value.type)
+                if value in held:
+                    found.append(
+                        writer.load(
+                            element,
+                            writer.value(f"getelementptr {element}, ptr {held[value]}, i64 {lane}"),
+                        )
+                    )
+                else:
+                    found.append(self.scalar(value))
+            yield found
+
+    @contextmanager
+    def _lane_numbers(self) -> Iterator[str]:
         writer = self.writer
         if self.mask is None:
             with writer.count(0, self.count) as lane:

@@ -30,6 +30,9 @@ class Writer:
         self._slots.append(f"  {name} = alloca {type_}" + (f", align {align}" if align else ""))
         return name
 
+    def at_entry(self, instruction: str) -> None:
+        self._slots.append(f"  {instruction}")
+
     def load(self, type_: str, slot: str) -> str:
         return self.value(f"load {type_}, ptr {slot}")
 

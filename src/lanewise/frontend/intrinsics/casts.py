@@ -21,7 +21,8 @@ from lanewise.frontend.values import (
     boolean,
     number,
 )
-from lanewise.ir import ops
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Value
 from lanewise.language import bits, structs
 from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
 
@@ -117,6 +118,13 @@ def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
     if kinds.BOOL in (kind, source.kind):
         return conv.convert(frame, source, kind)
     return Number(frame.emit(ops.BITCAST, source.ir, type=kind.type), kind)
+
+
+def bits_of(frame: Frame, value: Value) -> Value:
+    """A float as the integer of its bits; anything else as it is."""
+    if not value.type.is_float:
+        return value
+    return frame.emit(ops.BITCAST, value, type=types.integer(value.type.bits, signed=False))
 
 
 @intrinsic(structs.dtype, np.dtype)

@@ -15,7 +15,17 @@ from lanewise.language.scalars import scalar_name
 
 Handler = TypeVar("Handler", bound=Callable[..., Val])
 
-_FAMILIES = ("builtins", "casts", "bits", "floats", "integers", "storage", "threads")
+_FAMILIES = (
+    "builtins",
+    "casts",
+    "bits",
+    "floats",
+    "integers",
+    "storage",
+    "threads",
+    "groups",
+    "atomics",
+)
 _HANDLERS: dict[Any, Callable[..., Val]] = {}
 
 

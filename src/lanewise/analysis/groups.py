@@ -1,0 +1,68 @@
+"""Facts about kernels that use groups: that barriers are reached, and how threads fill vectors."""
+
+import math
+from typing import NamedTuple
+
+from lanewise.analysis.lanes import Lanes, group_seed
+from lanewise.binding.reports import excerpt, report
+from lanewise.errors import CompileError
+from lanewise.ir import ops
+from lanewise.ir.nodes import Module, walk
+
+WARP_SIZE = 32
+
+_NAMES = {
+    ops.BARRIER: "barrier",
+    ops.REDUCE_GROUP_WITH: "reduce",
+    ops.SCAN_GROUP_WITH: "scan",
+    ops.GROUP_SHUFFLE: "scan",
+    ops.BROADCAST: "broadcast",
+}
+
+
+def check_convergence(module: Module) -> None:
+    """Raise unless every group-wide operation is reached by all of a group's threads or by none."""
+    body = module.kernel.body
+    for op, cause in Lanes(body, group_seed).incomplete.items() if module.group else ():
+        inside = any(inner is op for arm in cause.regions for inner in walk(arm))
+        line = f" at line {cause.location.line}" if cause.location else ""
+        advice = [
+            f"Some threads {'skip it' if inside else 'leave'}{line}, where the condition depends on the thread:",
+            excerpt(cause.location) if cause.location else "",
+            "  Move it out of the condition, and guard only the loads and stores."
+            if inside
+            else "  Guard the loads and stores instead of leaving early; give a loop the same number of\n"
+            "  rounds in every thread, as `while lw.group.any(more):` does.",
+        ]
+        complaint = f"lw.group.{_NAMES[op.code]}() is not reached by every thread of the group"
+        raise CompileError(report(complaint, op.location, "\n".join(filter(None, advice))))
+
+
+def uses_warps(module: Module) -> bool:
+    """Whether the kernel can tell how its threads are split into warps."""
+    visible = (op.code for op in walk(module.kernel.body) if op.code not in ops.GROUP_WIDE)
+    return any(code.effect == "convergent" or code in (ops.LANE, ops.WARP_ID) for code in visible)
+
+
+class Tiling(NamedTuple):
+    """A group as rows of threads, each covered by vectors. No vector spans two rows."""
+
+    rows: int
+    length: int
+    lanes: int
+
+    @property
+    def vectors_a_row(self) -> int:
+        return -(-self.length // self.lanes)
+
+    @property
+    def vectors(self) -> int:
+        return self.rows * self.vectors_a_row
+
+
+def tile(module: Module, lanes: int) -> Tiling:
+    """Warps are runs of 32 in row-major order, so a kernel that sees them may be one long row."""
+    assert module.group is not None
+    threads, length = math.prod(module.group), module.group[-1]
+    flat = length % lanes and (uses_warps(module) or length < lanes // 2)
+    return Tiling(1, threads, lanes) if flat else Tiling(threads // length, length, lanes)

@@ -1,0 +1,58 @@
+"""Which parts of a kernel belong to the group as a whole, and which to its threads.
+
+Barriers belong to the group, and so does every construct that holds one or that jumps uniformly
+out to such a construct. Each run of other operations is a segment, which the threads can run one
+vector after another.
+"""
+
+from collections import defaultdict
+
+from lanewise.analysis.lanes import Lanes, group_seed
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, walk
+
+# A value that takes no more operations than this is computed again, not kept across a barrier.
+MAX_RECOMPUTED = 24
+
+
+class Segments:
+    def __init__(self, module: Module) -> None:
+        body = module.kernel.body
+        self.lanes = Lanes(body, group_seed)
+        self.group_level: set[Op] = set()
+        self.users: dict[Value, list[Op]] = defaultdict(list)
+        for op in walk(body):
+            for operand in op.operands:
+                self.users[operand].append(op)
+        while self._mark(body, []):
+            pass
+
+    def _mark(self, region: Region, open_: list[Op]) -> bool:
+        before = len(self.group_level)
+        for op in region:
+            if op.code is ops.BARRIER:
+                self.group_level.update((op, *open_))
+            elif (
+                op.code.attribute == "target" and op.attr in self.group_level and not self.parks(op)
+            ):
+                self.group_level.update(open_)
+            for inner in op.regions:
+                self._mark(inner, [*open_, op])
+        return len(self.group_level) > before
+
+    def parks(self, jump: Op) -> bool:
+        """Whether a jump takes only some threads to a point that belongs to the group."""
+        return jump.attr in self.group_level and (jump.attr, jump.code) in self.lanes.gathers
+
+    def recomputing_cost(self, value: Value, free: dict[Value, Value]) -> int:
+        """The operations that it takes to get a value from those that are `free`, up to the limit."""
+        seen, stack = set(), [value]
+        while stack and len(seen) <= MAX_RECOMPUTED:
+            item = stack.pop()
+            if isinstance(item, Const) or item in free or item in seen:
+                continue
+            if not (isinstance(item, Op) and item.code.pure and item.code.cost <= 1):
+                return MAX_RECOMPUTED + 1
+            seen.add(item)
+            stack += item.operands
+        return len(seen)

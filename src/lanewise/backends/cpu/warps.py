@@ -1,0 +1,115 @@
+"""Warp operations, as shuffles of the vector that is the warp."""
+
+from collections.abc import Callable
+
+from lanewise.backends.cpu.elementwise import Arithmetic
+from lanewise.backends.cpu.vectors import Vectors, scalar_type
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Op, Value
+from lanewise.passes.recognise_collectives import identity
+
+
+def combine(arithmetic: Arithmetic, name: str, a: str, b: str) -> str:
+    """One of `ops.COMBINERS`. As with Python's `min` and `max`, `a` wins a tie."""
+    if name in ("min", "max"):
+        return arithmetic.select(
+            arithmetic.compare(ops.LT, *((b, a) if name == "min" else (a, b))), b, a
+        )
+    return arithmetic.binary(name, a, b)
+
+
+Combine = Callable[[Arithmetic, str, str, str], str]
+
+
+def present(vectors: Vectors, value: Value, filler: float) -> str:
+    """A value as a vector, with a filler in the lanes that are off."""
+    wide = vectors.type(value.type, True)
+    return vectors.blend(wide, vectors.vector(value), vectors.constant(value.type, filler, True))
+
+
+def reduce(
+    vectors: Vectors, type_: types.Type, name: str, vector: str, how: Combine = combine
+) -> str:
+    arithmetic, count = Arithmetic(vectors, type_, True), vectors.count
+    ordered = type_.is_float and name in ("min", "max")  # NaN and -0.0 make the order show
+    steps = [1 << k for k in range((count - 1).bit_length())]
+    for step in steps if ordered else reversed(steps):
+        other = vectors.shuffle(arithmetic.text, vector, "poison", [k ^ step for k in range(count)])
+        vector = how(arithmetic, name, vector, other)
+    return vectors.writer.value(f"extractelement {arithmetic.text} {vector}, i32 0")
+
+
+def _reduce(vectors: Vectors, op: Op) -> str:
+    return reduce(
+        vectors, op.type, op.attr, present(vectors, op.operands[0], identity(op.attr, op.type))
+    )
+
+
+def _scan(vectors: Vectors, op: Op) -> str:
+    if vectors.count == 1:
+        return vectors.scalar(op.operands[0])
+    arithmetic, count, filler = (
+        Arithmetic(vectors, op.type, True),
+        vectors.count,
+        identity(op.attr, op.type),
+    )
+    vector = present(vectors, op.operands[0], filler)
+    for step in (1 << k for k in range((count - 1).bit_length())):
+        picks = [k - step if k >= step else count + k for k in range(count)]
+        vector = combine(
+            arithmetic,
+            op.attr,
+            vectors.shuffle(arithmetic.text, vector, arithmetic.constant(filler), picks),
+            vector,
+        )
+    return vector
+
+
+def _shuffle(vectors: Vectors, op: Op) -> str:
+    value, source = op.operands
+    if vectors.count == 1:
+        return vectors.scalar(value)
+    writer, varying = vectors.writer, not vectors.lanes.is_uniform(source)
+    wanted, narrow = (
+        Arithmetic(vectors, types.I64, varying),
+        Arithmetic(vectors, types.U32, varying),
+    )
+    exists = wanted.compare(
+        ops.WITHIN, vectors.get(source, varying), wanted.constant(vectors.count)
+    )
+    lane = narrow.binary(
+        "and",
+        wanted.convert(vectors.get(source, varying), types.U32),
+        narrow.constant(vectors.count - 1),
+    )
+    if vectors.mask:
+        on = writer.value(f"trunc i64 {vectors.bits(vectors.mask)} to i32")
+        bit = narrow.binary("lshr", vectors.splat("i32", on) if varying else on, lane)
+        exists = narrow.of(types.BOOL).binary(
+            "and", exists, narrow.cast("trunc", bit, narrow.of(types.BOOL))
+        )
+    own, wide, element = vectors.vector(value), vectors.type(op.type, True), scalar_type(op.type)
+    if not varying:
+        moved = vectors.splat(element, writer.value(f"extractelement {wide} {own}, i32 {lane}"))
+        return writer.value(f"select i1 {exists}, {wide} {moved}, {wide} {own}")
+    moved = "poison"
+    for k in range(vectors.count):  # LLVM makes this one shuffle where the lanes are constants
+        item = writer.value(
+            f"extractelement {wide} {own}, i32 {writer.value(f'extractelement {narrow.text} {lane}, i32 {k}')}"
+        )
+        moved = writer.value(f"insertelement {wide} {moved}, {element} {item}, i32 {k}")
+    return Arithmetic(vectors, op.type, True).select(exists, moved, own)
+
+
+_RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
+    ops.BALLOT: lambda vectors, op: vectors.bits(vectors.on_and(vectors.vector(op.operands[0]))),
+    ops.WARP_FIRST: lambda vectors, op: vectors.lane(op.operands[0], vectors.first_lane()),
+    ops.WARP_REDUCE: _reduce,
+    ops.WARP_SCAN: _scan,
+    ops.SHUFFLE: _shuffle,
+}
+CODES = frozenset(_RULES)
+
+
+def emit(vectors: Vectors, op: Op) -> str:
+    return _RULES[op.code](vectors, op)

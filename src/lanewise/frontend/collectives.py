@@ -1,0 +1,109 @@
+"""Reductions and scans across threads, with an operator that the user gives."""
+
+from collections.abc import Callable
+
+from lanewise.frontend import calls, closures, merging
+from lanewise.frontend.context import Frame, Leave
+from lanewise.frontend.values import (
+    Array,
+    Composite,
+    Number,
+    Tuple,
+    Val,
+    is_static,
+    signature,
+    variable_leaves,
+    with_leaves,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import Function, Module, Value, Var, const, walk
+from lanewise.passes.recognise_collectives import combiner, identity
+
+# Gives the value of the thread before this one, and whether there is none.
+Previous = Callable[[Frame, Val], tuple[Val, Value]]
+
+_MAX_TRIES = 4
+
+
+def plain(frame: Frame, value: Val) -> Val:
+    """Threads can exchange numbers, and tuples and structs of them."""
+    if isinstance(value, Array | closures.Closure):
+        raise frame.error(
+            f"threads cannot exchange {value.describe()}", "Exchange an index instead."
+        )
+    for part in value.parts if isinstance(value, Composite) else ():
+        plain(frame, part)
+    return value
+
+
+def exchange(frame: Frame, code: ops.Opcode, value: Val, source: Value) -> Val:
+    values = variable_leaves(plain(frame, value))
+    made = frame.builder.with_results(code, [*values, source], [v.type for v in values])
+    return with_leaves(value, iter(made))
+
+
+def _operator(frame: Frame, pattern: Val, op: Val) -> tuple[Function, Val]:
+    """`op` on two values of the pattern, and a pattern that holds its result too."""
+    inner = Frame(frame.unit, frame.definition, frame)
+    inner.builder.location = None
+    params = [Var(value.type) for value in variable_leaves(Tuple([pattern, pattern, op]))]
+    a, b, callee = with_leaves(Tuple([pattern, pattern, op]), iter(params)).parts  # type: ignore[attr-defined]
+    try:
+        result = calls.call(inner, callee, [a, b])
+    except Leave:
+        raise frame.error("this operator never returns") from None
+    wider = merging.loosen(
+        merging.merged(frame, [pattern, result], "an operand and the operator's result")
+    )
+    inner.builder.jump(ops.RETURN, None, *merging.coerce(inner, result, wider))
+    frame.cautions += inner.cautions
+    return Function("operator", params, inner.builder.region), wider
+
+
+def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Function]:
+    op, pattern = closures.seal(frame, op), merging.loosen(plain(frame, x))
+    for _ in range(_MAX_TRIES):
+        function, wider = _operator(frame, pattern, op)
+        if signature(wider) == signature(pattern):
+            break
+        pattern = wider
+    else:
+        raise frame.error("this operator gives a new type each time that it is applied")
+    inside = (inner for f in _functions(function) for inner in walk(f.body))
+    if any(inner.code.effect in ("convergent", "write") for inner in inside):
+        raise frame.error("an operator cannot store to memory, or use lw.group or lw.warp")
+    frame.unit.sizes[function] = sum(frame.unit.sizes.get(f, 1) for f in _functions(function))
+    values = [*merging.coerce(frame, x, pattern)]
+    made = frame.builder.with_results(
+        code, [*values, *variable_leaves(op)], [v.type for v in values], function
+    )
+    return with_leaves(pattern, iter(made)), function
+
+
+def _functions(function: Function) -> list[Function]:
+    return Module(function).functions()
+
+
+def scan(
+    frame: Frame, code: ops.Opcode, x: Val, op: Val, initial: Val, previous: Previous | None
+) -> Val:
+    """Inclusive, or with `previous` exclusive."""
+    total, function = combine(frame, code, x, op)
+    has_initial = not is_static(initial, None)
+
+    def after_initial(value: Val) -> Val:
+        return calls.call(frame, op, [initial, value]) if has_initial else value
+
+    if previous is None:
+        return after_initial(total)
+    first = initial
+    if not has_initial:
+        name = combiner(frame.unit.module, function)
+        if name is None or not isinstance(total, Number):
+            raise frame.error(
+                "an exclusive scan with this operator needs initial=..., the first thread's result",
+                "Only add, mul, min, max, and, or and xor on real scalars have a known identity.",
+            )
+        first = Number(const(total.ir.type, identity(name, total.ir.type) + 0), total.kind)
+    earlier, is_first = previous(frame, total)
+    return merging.choose(frame, is_first, lambda: first, lambda: after_initial(earlier))

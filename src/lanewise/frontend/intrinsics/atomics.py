@@ -1,0 +1,136 @@
+"""`lw.atomic`. A row, a vector or a struct is updated one component at a time."""
+
+from collections.abc import Callable
+
+from lanewise.frontend import calls, kinds, views
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics import casts, storage
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.values import NONE, Array, Number, Place, Record, RecordTag, Tuple, Val
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value, i64
+from lanewise.language import atomic
+from lanewise.library import primitives
+
+# Takes one element's pointer and kind, and the operands as that kind; gives the old value.
+Action = Callable[..., Value]
+
+
+def _kind(frame: Frame, place: Array) -> kinds.Kind:
+    kind = kinds.of_class(place.tag.dtype.type)
+    if kind is None or kind.type.bits < 32:
+        raise frame.error(
+            f"atomics need 32- or 64-bit integers or floats, not {place.tag.dtype}",
+            "Count in an array of lw.i32 or lw.f32, and convert it afterwards.",
+        )
+    return kind
+
+
+def _each(
+    frame: Frame, target: Array, operands: list[Val], step: Callable[[Place, list[Val]], Val]
+) -> Val:
+    dtype = target.tag.dtype
+    if isinstance(target, Place) and not dtype.names and not dtype.shape:
+        return step(target, operands)
+    vectors = [operand for operand in operands if isinstance(operand, Tuple | Record)]
+    if isinstance(target, Place) and dtype.names:
+        parts = [views.field(frame, target, name) for name in dtype.names]
+        model: Record | Tuple = Record((), RecordTag(target.tag.cls, dtype.names))
+    else:
+        row = views.unfold(frame, target)
+        length = (
+            len(vectors[0].parts)
+            if vectors
+            else conv.constant_int(frame, row.parts[1], "this row's length")
+        )
+        message = f"cannot update a row of {{}} with {length} values"
+        frame.check(
+            frame.emit(ops.EQ, row.shape[0], i64(length)), "ValueError", message, row.parts[1]
+        )
+        parts, model = (
+            [views.row(frame, row, i64(k)) for k in range(length)],
+            vectors[0] if vectors else Tuple(()),
+        )
+    if any(len(vector.parts) != len(parts) for vector in vectors):
+        raise frame.error(f"this element has {len(parts)} components, so the value must too")
+    columns = [
+        [o.parts[k] if isinstance(o, Tuple | Record) else o for o in operands]
+        for k in range(len(parts))
+    ]
+    return model.with_parts(
+        [_each(frame, *pair, step) for pair in zip(parts, columns, strict=True)]
+    )
+
+
+def _apply(frame: Frame, array: Val, index: Val, action: Action, *operands: Val) -> Val:
+    def step(place: Place, values: list[Val]) -> Val:
+        kind = _kind(frame, place)
+        converted = [
+            conv.convert(frame, conv.as_number(frame, v, "an atomic"), kind).ir for v in values
+        ]
+        return Number(action(place.pointer, kind, *converted), kind)
+
+    return _each(frame, storage.element(frame, array, index), [*operands], step)
+
+
+def _modifier(name: str) -> Callable[..., Val]:
+    def handler(frame: Frame, array: Val, index: Val, value: Val) -> Val:
+        def action(pointer: Value, kind: kinds.Kind, operand: Value) -> Value:
+            if kind.is_float and name in ("and", "or", "xor"):
+                raise frame.error(f"an atomic {name} needs an array of integers, not of {kind}")
+            if name == "sub":
+                return frame.emit(ops.ATOMIC, pointer, frame.emit(ops.NEG, operand), attr="add")
+            return frame.emit(ops.ATOMIC, pointer, operand, attr=name)
+
+        return _apply(frame, array, index, action, value)
+
+    return handler
+
+
+for _name in ("add", "sub", "min", "max", "and_", "or_", "xor", "exchange"):
+    intrinsic(getattr(atomic, _name))(_modifier(_name.rstrip("_")))
+
+
+@intrinsic(atomic.store)
+def _store(frame: Frame, array: Val, index: Val, value: Val) -> Val:
+    _modifier("exchange")(frame, array, index, value)
+    return NONE
+
+
+@intrinsic(atomic.load)
+def _load(frame: Frame, array: Val, index: Val) -> Val:
+    return _apply(
+        frame,
+        array,
+        index,
+        lambda pointer, kind: frame.emit(ops.ATOMIC_LOAD, pointer, type=kind.type),
+    )
+
+
+@intrinsic(atomic.compare_exchange)
+def _compare_exchange(frame: Frame, array: Val, index: Val, expected: Val, value: Val) -> Val:
+    def action(pointer: Value, kind: kinds.Kind, *pair: Value) -> Value:
+        old = frame.emit(ops.COMPARE_EXCHANGE, pointer, *(casts.bits_of(frame, v) for v in pair))
+        return frame.emit(ops.BITCAST, old, type=kind.type)
+
+    return _apply(frame, array, index, action, expected, value)
+
+
+@intrinsic(atomic.update)
+def _update(frame: Frame, array: Val, index: Val, fn: Val) -> Val:
+    def step(place: Place, _: list[Val]) -> Val:
+        _kind(frame, place)
+        return calls.call_library(frame, "collectives", "update", Array(place.parts, place.tag), fn)
+
+    return _each(frame, storage.element(frame, array, index), [], step)
+
+
+@intrinsic(primitives.same_bits)
+def _same_bits(frame: Frame, a: Number, b: Number) -> Val:
+    return Number(
+        frame.emit(ops.EQ, casts.bits_of(frame, a.ir), casts.bits_of(frame, b.ir)), kinds.BOOL
+    )
+
+
+intrinsic(atomic.fence)(lambda frame: frame.emit(ops.FENCE) and NONE)

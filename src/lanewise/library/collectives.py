@@ -1,0 +1,24 @@
+"""Warp operations and atomics that are loops over simpler ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.language import atomic, warp
+from lanewise.library.primitives import matches_first, same_bits
+
+
+def match_any(x: Any) -> Any:
+    """Each round, the lanes that match the lowest remaining one leave together."""
+    while True:
+        if matches_first(x):
+            return warp.active()
+
+
+def update(element: Any, function: Callable[[Any], Any]) -> Any:
+    """Some lane's exchange succeeds in every round, so the loop ends."""
+    old = atomic.load(element, ())
+    while True:
+        seen = atomic.compare_exchange(element, (), old, function(old))
+        if same_bits(seen, old):
+            return old
+        old = seen

@@ -1,0 +1,165 @@
+"""Lower reductions, scans and broadcasts to warp operations, shared memory and barriers.
+
+Each warp combines its own lanes: natively if the operator is recognised, else by shuffles. Across
+warps, the totals go through shared memory. Operands are always combined in thread order. With
+`context.lanes` of 1, which suits a device without shuffles, shared memory does it all.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.groups import Tiling, tile
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.context import Context
+from lanewise.passes.inline import inline
+from lanewise.passes.recognise_collectives import combiner
+
+Values = Sequence[Value]
+
+
+def lower_collectives(module: Module, context: Context) -> Module:
+    if not module.group:
+        return module
+    context.tiling = tile(module, context.lanes)
+    return _Lowerer(module, context.tiling).run(module)
+
+
+class _Lowerer(Rewriter):
+    def __init__(self, module: Module, tiling: Tiling) -> None:
+        super().__init__()
+        self.module, self.tiling, self.emit = module, tiling, self.builder.emit
+        self.loops = 0
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op.code is ops.LANE:
+            return self.lane()
+        if op.code in (ops.BROADCAST, ops.GROUP_SHUFFLE):
+            *values, source = self.operands(op)
+            self.bind(op.results, self.exchange(values, source, op.code is ops.BROADCAST))
+        elif op.code.attribute == "callee":
+            self.bind(op.results, _Collective(self, op).lower())
+        else:
+            self.loops += op.code is ops.LOOP
+            result = super().rewrite(op)
+            self.loops -= op.code is ops.LOOP
+            return result
+        return None
+
+    def lane(self) -> Value:
+        return self.emit(ops.LANE, attr=self.tiling.lanes)
+
+    def highest(self, mask: Value) -> Value:
+        """The highest lane in a mask, or -1."""
+        return self.emit(
+            ops.SUB, i64(63), self.builder.convert(self.emit(ops.CLZ, mask), types.I64)
+        )
+
+    def shuffle(self, values: Values, lane: Value) -> list[Value]:
+        return [self.emit(ops.SHUFFLE, value, lane) for value in values]
+
+    def publish(self, values: Values, count: int, at: Value, condition: Value) -> list[Value]:
+        """Store values where the condition holds, and wait until every thread can read them."""
+        builder = self.builder
+        rows = [self.emit(ops.SHARED, i64(count * value.type.size)) for value in values]
+        if self.loops:  # the last round's readers must be done
+            builder.append(ops.BARRIER)
+
+        def store() -> None:
+            for row, value in zip(rows, values, strict=True):
+                held = builder.convert(value, types.U8) if value.type is types.BOOL else value
+                self.emit(ops.STORE, builder.address(row, at, value.type.size), held)
+
+        store() if condition is TRUE else builder.branch(condition, store)
+        builder.append(ops.BARRIER)
+        return rows
+
+    def fetch(self, rows: Values, like: Values, at: Value) -> list[Value]:
+        builder, found = self.builder, []
+        for row, value in zip(rows, like, strict=True):
+            held = types.U8 if value.type is types.BOOL else value.type
+            loaded = self.emit(ops.LOAD, builder.address(row, at, held.size), type=held)
+            found.append(builder.convert(loaded, value.type))
+        return found
+
+    def exchange(self, values: Values, source: Value, uniform: bool) -> Values:
+        """The values of the thread numbered `source`, which is in range."""
+        emit, tiling = self.emit, self.tiling
+        if tiling.vectors == 1:
+            moved = self.shuffle(values, source)
+            return [emit(ops.WARP_FIRST, value) for value in moved] if uniform else moved
+        number: Value = i64(0)
+        for axis, extent in enumerate(self.module.group or ()):
+            number = emit(ops.ADD, emit(ops.MUL, number, i64(extent)), emit(ops.THREAD, attr=axis))
+        if uniform:
+            return self.fetch(
+                self.publish(values, 1, i64(0), emit(ops.EQ, number, source)), values, i64(0)
+            )
+        return self.fetch(
+            self.publish(values, tiling.rows * tiling.length, number, TRUE), values, source
+        )
+
+
+class _Collective:
+    def __init__(self, lowerer: _Lowerer, op: Op) -> None:
+        self.lowerer, self.op, self.builder, self.emit = lowerer, op, lowerer.builder, lowerer.emit
+        operands = lowerer.operands(op)
+        self.values, self.captured = operands[: len(op.results)], operands[len(op.results) :]
+        self.native = combiner(lowerer.module, op.attr)
+
+    def combine(self, a: Values, b: Values) -> Values:
+        return inline(self.builder, self.lowerer.module, self.op.attr, [*a, *b, *self.captured])
+
+    def lower(self) -> Values:
+        code, lowerer, emit = self.op.code, self.lowerer, self.emit
+        reduces = code in (ops.REDUCE_WARP_WITH, ops.REDUCE_GROUP_WITH)
+        own = self.reduce_warp() if reduces else self.scan_warp()
+        count = lowerer.tiling.vectors
+        if code not in ops.GROUP_WIDE or count == 1:
+            return own
+        warp, last = emit(ops.WARP_ID), lowerer.highest(emit(ops.BALLOT, TRUE))
+        rows = lowerer.publish(own, count, warp, emit(ops.EQ, lowerer.lane(), last))
+
+        def total(stop: Value) -> Values:
+            def add(at: Value, *so_far: Value) -> Values:
+                return self.combine(so_far, lowerer.fetch(rows, own, at))
+
+            return self.builder.count(i64(1), stop, add, lowerer.fetch(rows, own, i64(0)))
+
+        if reduces:
+            return total(i64(count))
+        return self.builder.branch(
+            emit(ops.LT, i64(0), warp), lambda: self.combine(total(warp), own), own
+        )
+
+    def reduce_warp(self) -> Values:
+        if self.native:
+            return [self.emit(ops.WARP_REDUCE, *self.values, attr=self.native)]
+        lowerer = self.lowerer
+        totals = lowerer.shuffle(self.scan_warp(), lowerer.highest(self.emit(ops.BALLOT, TRUE)))
+        return [self.emit(ops.WARP_FIRST, total) for total in totals]
+
+    def scan_warp(self) -> Values:
+        """Each lane doubles its reach every round, by following links over the absent lanes."""
+        emit, lowerer, values = self.emit, self.lowerer, self.values
+        if self.native:
+            return [emit(ops.WARP_SCAN, *values, attr=self.native)]
+        one = const(types.U64, 1)
+        below = emit(
+            ops.SUB, emit(ops.SHL, one, self.builder.convert(lowerer.lane(), types.U64)), one
+        )
+        link = self.builder.convert(
+            lowerer.highest(emit(ops.AND, emit(ops.BALLOT, TRUE), below)), types.I32
+        )
+
+        def double(_: Value, link: Value, *values: Value) -> Values:
+            source = self.builder.convert(link, types.I64)
+            onward, *earlier = lowerer.shuffle([link, *values], source)
+            linked = emit(ops.LE, const(types.I32, 0), link)
+            return [
+                onward,
+                *self.builder.branch(linked, lambda: self.combine(earlier, values), values),
+            ]
+
+        rounds = (lowerer.tiling.lanes - 1).bit_length()
+        return self.builder.count(i64(0), i64(rounds), double, [link, *values])[1:]
