@@ -125,7 +125,7 @@ if _TYPE_CHECKING:
     bf16 = _ml_dtypes.bfloat16
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         """Import the heavier names on first use, to keep `import lanewise` light."""
         if name == "bf16":
             value = _importlib.import_module("lanewise.language.scalars").bfloat16()

@@ -27,12 +27,13 @@ def check_convergence(module: Module) -> None:
         inside = any(inner is op for arm in cause.regions for inner in walk(arm))
         line = f" at line {cause.location.line}" if cause.location else ""
         advice = [
-            f"Some threads {'skip it' if inside else 'leave'}{line}, where the condition depends on the thread:",
+            f"Some threads {'skip it' if inside else 'leave'}{line}, "
+            "where the condition depends on the thread:",
             excerpt(cause.location) if cause.location else "",
             "  Move it out of the condition, and guard only the loads and stores."
             if inside
-            else "  Guard the loads and stores instead of leaving early; give a loop the same number of\n"
-            "  rounds in every thread, as `while lw.group.any(more):` does.",
+            else "  Guard the loads and stores instead of leaving early; give a loop the same\n"
+            "  number of rounds in every thread, as `while lw.group.any(more):` does.",
         ]
         complaint = f"lw.group.{_NAMES[op.code]}() is not reached by every thread of the group"
         raise CompileError(report(complaint, op.location, "\n".join(filter(None, advice))))

@@ -89,7 +89,8 @@ class Lanes:
         self._depths.update(dict.fromkeys(op.params, inner))
         self._depths.update(dict.fromkeys((op, *op.results), depth))
         self._merge(op.params, [self.stride(value) for value in op.operands[: len(op.params)]])
-        before, after = self._waiting | self._left.get(op, {}), {}
+        before = self._waiting | self._left.get(op, {})
+        after: dict[tuple[Op, ops.Opcode], Op] = {}
         for arm in op.regions:
             self._waiting = dict(before)
             self._region(arm, [*open_, op], inner)

@@ -226,9 +226,7 @@ class Ranges:
         wide = _hulls([first, self._widened.get(op, first)])
         while True:
             reached = _hulls([first, *self._round(op, before, wide, False)])
-            wider = [
-                _widen(*pair, _full(p)) for *pair, p in zip(wide, reached, op.params, strict=True)
-            ]  # type: ignore[call-arg]
+            wider = [*map(_widen, wide, reached, map(_full, op.params))]
             if wider == wide:
                 break
             wide = wider

@@ -45,8 +45,8 @@ class Segments:
         return jump.attr in self.group_level and (jump.attr, jump.code) in self.lanes.gathers
 
     def recomputing_cost(self, value: Value, free: dict[Value, Value]) -> int:
-        """The operations that it takes to get a value from those that are `free`, up to the limit."""
-        seen, stack = set(), [value]
+        """How many operations get a value from those that are `free`, up to the limit."""
+        seen, stack = set[Value](), [value]
         while stack and len(seen) <= MAX_RECOMPUTED:
             item = stack.pop()
             if isinstance(item, Const) or item in free or item in seen:

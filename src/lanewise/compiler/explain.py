@@ -16,7 +16,7 @@ def _access(op: Op, lanes: Lanes) -> str:
         return f"{'vector' if stride else 'scalar'} {op.code.name}"
     if stride and stride % size == 0 and 0 < stride <= MAX_SHUFFLED_STRIDE * size:
         return f"strided {op.code.name}"
-    return f"{'gather' if loads else 'scatter'} (faster if neighbouring threads use neighbouring elements)"
+    return f"{'gather' if loads else 'scatter'} (faster if neighbours use neighbouring elements)"
 
 
 def _note(op: Op, lanes: Lanes) -> str | None:

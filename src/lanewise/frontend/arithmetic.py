@@ -11,8 +11,8 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import Number, number
-from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Value, const
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Op, Value, const, i64
 
 SYMBOLS = {
     "add": "+",
@@ -104,6 +104,12 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
     note_promotion(frame, kind, a, b)
     if name in ("floordiv", "rshift") or (name == "mod" and not _is_power_of_two(b)):
         conv.note_wrap(frame, a, "divided")
+    if (
+        divides_integers
+        and a.kind is b.kind is kinds.INT
+        and all(types.I64.holds(*(v.literals or (0, 0))) for v in (a, b))
+    ):
+        return _divide_ints(frame, a.ir, b.ir)
     exponent = b.constant
     a, b = conv.convert(frame, a, kind), conv.convert(frame, b, kind)
     if kind.is_int:
@@ -123,6 +129,21 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
     return result
 
 
+def _divide_ints(frame: Frame, a: Value, b: Value) -> Number:
+    """Python rounds the exact quotient, which shows only where a float cannot hold an operand."""
+    builder, emit = frame.builder, frame.emit
+    plain = emit(ops.DIV, *(builder.convert(v, types.FLOAT) for v in (a, b)), attr=frame.mode)
+    held = (emit(ops.WITHIN, emit(ops.ADD, v, i64(2**53)), i64(2**54)) for v in (a, b))
+
+    def exactly() -> list[Value]:
+        builder.append(ops.RARE)
+        return [emit(ops.MATH, a, b, type=types.FLOAT, attr="exact_quotient")]
+
+    return Number(
+        builder.branch(emit(ops.NOT, emit(ops.AND, *held)), exactly, [plain])[0], kinds.FLOAT
+    )
+
+
 def _is_power_of_two(value: Number) -> bool:
     known = value.constant
     return isinstance(known, int) and known > 0 and known & known - 1 == 0
@@ -136,10 +157,7 @@ def _integer(frame: Frame, name: str, a: Number, b: Number) -> Number:
         frame.check(frame.emit(ops.NE, b.ir, zero), "ZeroDivisionError", message, a)
     elif name in ("lshift", "rshift") and kind.weak:
         frame.check(frame.emit(ops.LE, zero, b.ir), "ValueError", "negative shift count {}", b)
-    if name == "pow":
-        ir = _integer_power(frame, a, b)
-    else:
-        ir = frame.emit(_CODES[name], a.ir, b.ir)
+    ir = _integer_power(frame, a, b) if name == "pow" else frame.emit(_CODES[name], a.ir, b.ir)
     result = Number(ir, kind)
     if kind.type.bits <= 16 and result.constant is None:
         if name in ("add", "sub", "mul", "pow", "lshift"):

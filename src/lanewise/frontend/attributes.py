@@ -62,6 +62,14 @@ def _conjugate(frame: Frame, value: Val) -> Val:
     return complexes.unary(frame, "conjugate", value) if isinstance(value, Complex) else value
 
 
+def _scalar_view(frame: Frame, value: Val, dtype: Val) -> Val:
+    return casts.bitcast(frame, value, dtype)
+
+
+def _astype(frame: Frame, value: Val, dtype: Val) -> Val:
+    return casts.cast(frame, value, dtype)
+
+
 def _item(frame: Frame, value: Val) -> Val:
     if isinstance(value, Number):
         name = "float" if value.kind.is_float else "int" if value.kind.is_int else "bool"
@@ -86,8 +94,8 @@ _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
     "conjugate": _conjugate,
     "conj": _conjugate,
     "item": _item,
-    "view": lambda frame, x, dtype: casts.bitcast(frame, x, dtype),
-    "astype": lambda frame, x, dtype: casts.cast(frame, x, dtype),
+    "view": _scalar_view,
+    "astype": _astype,
 }
 
 

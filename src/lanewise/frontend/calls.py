@@ -209,9 +209,8 @@ def _invoke(
             "a generator cannot be passed to a function",
             "Put it straight inside sum, min, max, any or all.",
         )
-    passed = Tuple(
-        [closures.seal(frame, value) for value in arguments.values()] + [closure] * bool(closure)
-    )  # type: ignore[list-item]
+    sealed = [closures.seal(frame, value) for value in arguments.values()]
+    passed = Tuple([*sealed, closure] if closure else sealed)
     frame.spend(passed.size // 2, passed.size)
     key = (definition, tuple(arguments), signature(passed))
     instances = frame.unit.instances

@@ -141,7 +141,7 @@ class Frame:
 
     def location(self) -> Location | None:
         """The current place in the user's code, with the chain of calls that led there."""
-        here, outer = self.builder.location, self.caller and self.caller.location()
+        here, outer = self.builder.location, self.caller.location() if self.caller else None
         return here._replace(caller=outer) if here else outer
 
     def error(self, complaint: str, advice: str = "") -> CompileError:
@@ -152,7 +152,7 @@ class Frame:
         self.unit.steps += steps
         if self.unit.steps > MAX_STEPS or size > MAX_OPERATIONS:
             raise self.error(
-                "this kernel is too large once its calls, tuples and loops over tuples are unrolled",
+                "this kernel is too large once its calls and its tuples are unrolled",
                 "Loop over a range or an array, not over tuples or by recursion.",
             )
 

@@ -182,7 +182,7 @@ def _spread(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False
     values: list[Val] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
-            values += iteration.items(frame, *_spread(frame, [node.value], generators=True))
+            values += iteration.items(frame, _spread(frame, [node.value], generators=True)[0])
         elif generators and isinstance(node, ast.GeneratorExp):
             values.append(iteration.Generator(node, frame))
         else:
@@ -214,7 +214,9 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
     if isinstance(container, Place):
         dtype, cls = container.tag.dtype, container.tag.cls
         if dtype.names and not dtype.shape and not is_name and cls and cls.obj is tuple:
-            if (position := conv.as_integer(frame, key, "an index").constant) in range(len(dtype)):
+            if (position := conv.as_integer(frame, key, "an index").constant) in range(
+                len(dtype.names)
+            ):
                 return views.field(frame, container, dtype.names[position])
         if isinstance(key, Slice) or not (is_name or dtype.shape):
             container = memory.read(frame, container)

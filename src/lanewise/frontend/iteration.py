@@ -83,7 +83,7 @@ def range_item(frame: Frame, source: Range, key: Val) -> Val:
 
 def _tuple_cursor(frame: Frame, parts: Sequence[Val]) -> Cursor:
     def item(at: Value) -> Val:
-        return parts[at.value] if isinstance(at, Const) else tuples.pick(frame, parts, at)  # type: ignore[no-any-return]
+        return parts[at.value] if isinstance(at, Const) else tuples.pick(frame, parts, at)
 
     rolled = len(parts) > MAX_UNROLLED and not isinstance(merging.unify(parts), Clash)
     rolled = rolled and len({signature(merging.loosen(part)) for part in parts}) == 1

@@ -161,7 +161,7 @@ def _widen(
 
 def _is_sum(value: Value) -> bool:
     rounded = made_by(value, ops.CONVERT)
-    return bool(rounded) and getattr(rounded.operands[0], "code", None) in (ops.ADD, ops.SUB)  # type: ignore[union-attr]
+    return rounded is not None and any(made_by(rounded.operands[0], c) for c in (ops.ADD, ops.SUB))
 
 
 def _warn_of_narrow_totals(frame: Frame, before: dict[str, Val], again: Join) -> None:

@@ -58,8 +58,10 @@ def _as_complex(value: Val) -> Val:
 
 
 def _as_plain(value: Val) -> Val:
-    is_integer = isinstance(value, Member) and issubclass(value.tag.obj, int)
-    return value.parts[0] if is_integer else value  # type: ignore[attr-defined,no-any-return]
+    if isinstance(value, Member) and issubclass(value.tag.obj, int):
+        code: Val = value.parts[0]
+        return code
+    return value
 
 
 def unify(values: Sequence[Val | None]) -> Val | None:

@@ -36,7 +36,6 @@ _CLASSES: dict[type, type] = {
     Slice: slice,
     Text: str,
 }
-_MISSING = object()
 
 
 def is_tuple(value: Val) -> TypeGuard[Composite]:
@@ -72,8 +71,8 @@ def _is_written(function: Any) -> bool:
 
 def class_attribute(frame: Frame, instance: Val, cls: Static, name: str) -> Val | None:
     """`instance.name` where its class supplies it: a bound method, a property's value, or data."""
-    raw = inspect.getattr_static(cls.obj, name, _MISSING)
-    if raw is _MISSING or name in vars(type) and not any(name in vars(b) for b in cls.obj.__mro__):
+    raw = inspect.getattr_static(cls.obj, name, None)
+    if not any(name in vars(base) for base in cls.obj.__mro__):
         return None
     if isinstance(raw, types.FunctionType):
         written = _is_written(raw)

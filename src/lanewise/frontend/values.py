@@ -23,8 +23,8 @@ class Val:
 class Number(Val):
     """A real scalar, or an array's pointer.
 
-    `literals` spans the `int` constants that may flow into it; for a constant it is the exact value,
-    which may lie outside 64 bits. `wraps` is where it may have wrapped in 8 or 16 bits.
+    `literals` spans the `int` constants that may flow into it. A constant's is its exact value,
+    even outside 64 bits. `wraps` is where it may have wrapped in 8 or 16 bits.
     """
 
     __slots__ = ("ir", "kind", "literals", "wraps")
@@ -319,5 +319,5 @@ def signature(value: Val) -> Hashable:
         known = isinstance(value.ir, Const)
         return (value.kind, value.ir, value.literals) if known else (value.kind, value.wraps)
     if isinstance(value, Composite):
-        return (type(value), value.tag, *map(signature, value.parts))
+        return (type(value).__name__, value.tag, *map(signature, value.parts))
     return Clash if isinstance(value, Clash) else value

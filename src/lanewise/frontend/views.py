@@ -1,7 +1,8 @@
 """Indexing, slicing and reshaping of arrays. None of it touches memory."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import kinds, protocols
@@ -45,7 +46,7 @@ def unfold(frame: Frame, array: Array) -> Array:
 
 def field(frame: Frame, array: Array, name: str) -> Array:
     """One field of every element; of a `Place`, a `Place`."""
-    fields = array.tag.dtype.fields or {}
+    fields: Mapping[str, Any] = array.tag.dtype.fields or {}
     if name not in fields:
         known = f"Its fields are {', '.join(fields)}." if fields else ""
         raise frame.error(f"an array of {array.tag.dtype} has no field {name!r}", known)
@@ -64,7 +65,7 @@ def index(frame: Frame, array: Array, key: Val) -> Array:
     used = sum(not is_static(k, None) and not is_static(k, ...) for k in keys)
     if used > array.rank:
         raise frame.error(f"{used} indices are too many for {array.describe()}")
-    pointer, shape, strides = array.pointer, [], []
+    pointer, shape, strides = array.pointer, list[Value](), list[Value]()
     axes = iter(enumerate(zip(array.shape, array.strides, strict=True)))
     for item in keys:
         if is_static(item, None):

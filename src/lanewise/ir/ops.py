@@ -155,7 +155,7 @@ LANE = Opcode("lane", "-> i64", varies="thread", attribute="number", cost=0)  # 
 
 # May be true only if the last index is in [first, second). On the CPU it is true for whole vectors.
 INTERIOR = Opcode("interior", "i64 i64 -> bool", effect="read", varies="warp")
-# So many bytes that the lanes of one vector share: their local arrays, once a pass has laid them out.
+# So many bytes that the lanes of a vector share, such as their local arrays once laid out.
 SCRATCH = Opcode("scratch", "-> private", effect="read", attribute="number")
 
 # Collectives act on the lanes that are together, or on the whole group. The attribute of a

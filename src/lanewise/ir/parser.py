@@ -40,7 +40,7 @@ def parse_module(text: str) -> Module:
 
 
 def _location(fields: list[Any] | None) -> Location | None:
-    return Location(*fields[:6], _location(fields[6])) if fields else None  # type: ignore[call-arg,arg-type]
+    return Location(*fields[:6], _location(fields[6])) if fields else None  # type: ignore[call-arg]
 
 
 def _number(type_: types.Type, text: str) -> float:

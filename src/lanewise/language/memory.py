@@ -30,8 +30,8 @@ def sizeof(cls: Any) -> int:
 
 def offsetof(cls: Any, field: str) -> int:
     """The offset in bytes of a field of a struct or a structured dtype."""
-    fields = _dtype(cls).fields or {}
+    fields: Any = _dtype(cls).fields or {}
     if field not in fields:
         name = getattr(cls, "__name__", cls)
         raise ValueError(f"{name} has no field {field!r}; it has {', '.join(fields) or 'none'}")
-    return fields[field][1]
+    return int(fields[field][1])

@@ -187,7 +187,8 @@ def dtype(cls: Any) -> np.dtype[Any]:
 @functools.lru_cache(maxsize=256)  # the launcher recognises a struct's dtype by its identity
 def _layout(cls: Any) -> np.dtype[Any]:
     if scalar_name(cls) is not None:
-        return np.dtype(cls)
+        plain: np.dtype[Any] = np.dtype(cls)
+        return plain
     if isinstance(cls, FixedHint):
         return np.dtype((dtype(cls.element), (cls.length,)))
     if get_origin(cls) is tuple and ... not in get_args(cls):
@@ -214,4 +215,4 @@ def _layout(cls: Any) -> np.dtype[Any]:
 
 def element_class(element: np.dtype[Any]) -> Any:
     """The struct, enum or `tuple` that `lw.dtype` made this dtype from, or None."""
-    return (element.metadata or {}).get(CLASS_KEY)
+    return element.metadata.get(CLASS_KEY) if element.metadata else None

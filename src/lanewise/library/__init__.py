@@ -6,6 +6,7 @@ from lanewise.library import math as _math
 FUNCTIONS: dict[str, str] = {
     **{name: f"math.{module}" for name, module in _math.FUNCTIONS.items()},
     "float_floordiv": "arithmetic",
+    "exact_quotient": "arithmetic",
     "float_mod": "arithmetic",
     "f16_to_f32": "halves",
     "f32_to_f16": "halves",

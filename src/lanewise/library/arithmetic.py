@@ -32,6 +32,20 @@ def float_floordiv(a: Any, b: Any) -> Any:
     return plain if b == 0 else np.copysign(whole, plain) if quotient == 0 else whole
 
 
+def exact_quotient(a: int, b: int) -> float:
+    """`a / b`, by long division to more bits than a float has, with a sticky last one."""
+    if b == 0:
+        return float(a) / 0.0
+    divisor = cast(abs(b), np.uint64)
+    quotient, rest = divmod(cast(abs(a), np.uint64), divisor)
+    scale = 1.0 if (a < 0) == (b < 0) else -1.0
+    while rest != 0 and quotient < 2**62:
+        bit = 2 * rest >= divisor
+        quotient, rest = 2 * quotient + bit, 2 * rest - divisor * bit
+        scale *= 0.5
+    return float(quotient | (rest != 0)) * scale
+
+
 def truncated_mod(a: Any, b: Any) -> Any:
     """C's remainder of integers, which has the sign of `a`."""
     if b == 0:

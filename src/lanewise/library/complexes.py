@@ -8,7 +8,7 @@ Pair = tuple[Any, Any]
 
 
 def _smith(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any]:
-    """The parts of (a + bi) / (c + di), each still to be divided by the third. Nothing overflows."""
+    """The parts of (a + bi) / (c + di), and their common divisor. Nothing overflows."""
     if abs(c) >= abs(d):
         ratio = d / c if c != 0 else c
         return a + b * ratio, b - a * ratio, abs(c) if c == 0 else c + d * ratio

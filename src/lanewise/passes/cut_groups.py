@@ -137,7 +137,7 @@ class _Cutter(Rewriter):
         lasting = self.lasting(segment, then, {value for _, value in handed})
 
         def work(threads: "_Threads") -> None:
-            threads.run(segment, lasting, handed, self.codes[point] if parks else 0)
+            threads.write(segment, lasting, handed, self.codes[point] if parks else 0)
 
         self.each_vector(work)
         for value in lasting:
@@ -149,7 +149,7 @@ class _Cutter(Rewriter):
     def lasting(self, segment: Region, then: Op, handed: set[Value]) -> list[Value]:
         """The values of a segment that must be kept for later ones."""
         inside = {*walk(segment)}
-        made = dict.fromkeys(v for op in segment for v in (op.results or [op]))
+        made = dict.fromkeys(v for op in segment for v in (op, *op.results))
         found: dict[Value, None] = {}
 
         def need(value: Value) -> None:
@@ -298,7 +298,7 @@ class _Threads(Rewriter):
             ),
         )
 
-    def run(
+    def write(
         self, segment: Region, lasting: list[Value], handed: list[tuple[Var, Value]], park: int
     ) -> None:
         builder, cutter = self.builder, self.cutter

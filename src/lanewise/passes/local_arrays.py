@@ -30,20 +30,20 @@ def _units(module: Module, roots: Roots) -> dict[Value, int]:
             for root in roots.of(op.operands[0]):
                 sizes[root].add((op.operands[1] if op.code in ops.WRITES else op).type.size)
     every = [*walk(module.kernel.body)]
-    units = {
+    units: dict[Value, int] = {
         op: min(sizes[op]) if len(sizes[op]) == 1 else 0 for op in every if op.code is ops.LOCAL
     }
     pointers = [v for op in every for v in (op, *op.params, *op.results) if v.type is types.PRIVATE]
     for pointer in pointers:
-        shared = {units[root] for root in roots.of(pointer)}  # type: ignore[index]
+        shared = {units[root] for root in roots.of(pointer)}
         if len(shared) > 1:  # arrays that one variable may name must be laid out alike
             return dict.fromkeys(units, 0)
     for pointer in pointers:
         if isinstance(pointer, Op) and pointer.code is ops.ADDRESS:
-            unit = max(units[root] for root in roots.of(pointer))  # type: ignore[index]
+            unit = max(units[root] for root in roots.of(pointer))
             if unit and not all(_is_multiple(*term, unit) for term in address_terms(pointer)):
                 return dict.fromkeys(units, 0)
-    return {**units}
+    return units
 
 
 def _is_multiple(index: Value, stride: Value, unit: int) -> bool:

@@ -82,7 +82,7 @@ class _Narrower(Rewriter):
             return builder.convert(self.low(last), op.type)
         if code is ops.CONVERT and op.type.is_float:
             type_ = _fitting(*seen)
-            return type_ and builder.convert(self.low(last, type_), op.type)
+            return builder.convert(self.low(last, type_), op.type) if type_ else None
         if code is ops.CONVERT:
             twin = self.low(last)
         elif code in _MODULAR or (code is ops.SHL and I32.holds(*seen[1])):
@@ -101,7 +101,7 @@ class _Narrower(Rewriter):
             return None
         self.twins[op] = twin
         type_ = _fitting(self.ranges.of(op))
-        return type_ and builder.convert(builder.convert(twin, type_), op.type)
+        return builder.convert(builder.convert(twin, type_), op.type) if type_ else None
 
     def address(self, op: Op) -> Value:
         """In an array that spans less than 2**31 bytes, a valid index is its own low half."""

@@ -29,7 +29,7 @@ class _Hoister(Rewriter):
         if isinstance(value, Const) or value in self.values:
             return self[value]
         if not (isinstance(value, Op) and value.code.pure and value.code.varies == "operands"):
-            complaint = "a shared array's shape must be known at compile time, or come from scalar arguments"
+            complaint = "a shared array's shape must be a constant, or come from scalar arguments"
             raise CompileError(
                 report(complaint, array.location, "Make it as large as any group needs.")
             )
@@ -44,10 +44,11 @@ class _Hoister(Rewriter):
 
 
 def limit_shared_arrays(module: Module, context: Context) -> Module:
-    """Refuse too much shared memory. An array whose size comes from arguments gets the most it can."""
+    """Refuse too much shared memory. An array sized by arguments gets all the room there is."""
     arrays = [op for op in module.kernel.body if op.code is ops.SHARED]
     fixed = sum(op.operands[0].value for op in arrays if isinstance(op.operands[0], Const))
-    template = f"{module.kernel.name} needs {{}} bytes of shared memory, but the device has {context.max_shared}"
+    template = f"{module.kernel.name} needs {{}} bytes of shared memory"
+    template += f", but the device has {context.max_shared}"
     if fixed > context.max_shared:
         raise ValueError(report(template.format(fixed), arrays[-1].location))
     if all(isinstance(op.operands[0], Const) for op in arrays):

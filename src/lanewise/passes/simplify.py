@@ -59,7 +59,7 @@ class _Simplifier(Rewriter):
         else:
             self.pinned.update(fixed)
             super().copy_construct(op, operands)
-        self.values.update(fixed)
+        self.values.update(fixed.items())
         region = self.builder.region
         if region and region[-1] is self.targets.get(op) and _is_cheap_choice(region[-1]):
             self.speculate(op, region.pop())

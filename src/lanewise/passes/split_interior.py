@@ -9,7 +9,19 @@ from lanewise.analysis.affine import ZERO, Affine, Bounds, Sum, difference
 from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import FALSE, MAX_EXTENT, TRUE, Module, Op, Value, Var, const, i64, walk
+from lanewise.ir.nodes import (
+    FALSE,
+    MAX_EXTENT,
+    TRUE,
+    Module,
+    Op,
+    Value,
+    Var,
+    const,
+    i64,
+    made_by,
+    walk,
+)
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
 from lanewise.passes.context import Context
@@ -67,10 +79,8 @@ class _Solver(Rewriter):
         every = [*walk(module.kernel.body)]
         self.checked = {op.operands[0] for op in every if op.code is ops.CHECK}
         guards = [counter.guard.operands[0] for counter in self.affine.counters.values()]
-        self.guards = {
-            *guards,
-            *(g.operands[0] for g in guards if getattr(g, "code", 0) is ops.NOT),
-        }  # type: ignore[attr-defined]
+        negated = (made_by(guard, ops.NOT) for guard in guards)
+        self.guards = {*guards, *(test.operands[0] for test in negated if test)}
         # A parameter that is subtracted is a radius, not a size.
         self.radii = {op.operands[-1] for op in every if op.code in (ops.SUB, ops.NEG)}
 

@@ -106,7 +106,7 @@ class Control:
         self.skip = outer
 
     def run_alone(self, construct: Op | None, region: Region, mask: str | None) -> None:
-        """Run the kernel's own region, or one of a construct that has no results, for one vector."""
+        """Run the kernel's own region, or one of a construct without results, for a vector."""
         end = self.writer.fresh("end")
         if construct:
             gathers = (construct, ops.EXIT) in self.lanes.gathers

@@ -38,7 +38,9 @@ class Deferral:
         for op in accesses(module):
             for root in roots.of(op.operands[0]) if op.operands[0].type is types.GLOBAL else ():
                 touching[root].append(op)
-        self.arrays = {p[0]: (item, p) for item, p in module.input_params() if p[0] in touching}
+        self.arrays: dict[Value, tuple[Input, list[Var]]] = {
+            p[0]: (item, p) for item, p in module.input_params() if p[0] in touching
+        }
         if touching.keys() != self.arrays.keys():  # a pointer has been through memory
             return
         for root, group in touching.items():
@@ -92,9 +94,8 @@ class Deferral:
         low, high, _ = self._span(*self.arrays[root])
         for other in (array for key, array in self.arrays.items() if key is not root):
             start, end, _ = self._span(*other)
-            apart = value(
-                f"or i1 {value(f'icmp ule i64 {high}, {start}')}, {value(f'icmp ule i64 {end}, {low}')}"
-            )
+            below, above = words.compare(ops.LE, high, start), words.compare(ops.LE, end, low)
+            apart = value(f"or i1 {below}, {above}")
             alone = value(f"and i1 {alone}, {apart}")
         return alone
 
@@ -142,9 +143,8 @@ class Deferral:
             str(PRIVATE_BYTES // type_.size),
         )
         regular = words.compare(ops.EQ, words.binary("and", strides, str(type_.size - 1)), "0")
-        applies = value(
-            f"and i1 {value(f'and i1 {alone}, {regular}')}, {words.compare(ops.LE, count, worthwhile)}"
-        )
+        applies = value(f"and i1 {alone}, {regular}")
+        applies = value(f"and i1 {applies}, {words.compare(ops.LE, count, worthwhile)}")
         count = words.select(applies, count, "0")
         copy, start = (
             writer.slot(f"[{PRIVATE_BYTES} x i8]", 64),

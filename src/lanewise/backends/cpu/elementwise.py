@@ -87,12 +87,10 @@ class Arithmetic:
         if types.F16 in (source, type_):
             half = self.vectors.wide("half") if self.varying else "half"
             if source is types.F16:
-                return self.value(
-                    f"fpext {half} {self.value(f'bitcast {self.text} {a} to {half}')} to {target.text}"
-                )
-            return self.value(
-                f"bitcast {half} {self.value(f'fptrunc {self.text} {a} to {half}')} to {target.text}"
-            )
+                real = self.value(f"bitcast {self.text} {a} to {half}")
+                return self.value(f"fpext {half} {real} to {target.text}")
+            real = self.value(f"fptrunc {self.text} {a} to {half}")
+            return self.value(f"bitcast {half} {real} to {target.text}")
         if source.is_float and type_.is_int:
             return self._saturate(a, target)
         if type_.is_float and not source.is_float:

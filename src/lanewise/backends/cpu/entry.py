@@ -57,7 +57,8 @@ def write_kernel(module: Module, target: Target, count: int) -> Code:
         writer.call("void", "@llvm.x86.sse.sfence")
     writer.do("ret void")
     reporter.finish()
-    width = f'"min-legal-vector-width"="{target.vector_bits}" "prefer-vector-width"="{target.vector_bits}"'
+    bits = target.vector_bits
+    width = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
     parameters = "ptr noalias readonly %arguments, ptr %job, i64 %begin, i64 %end"
     writer.finish(ENTRY, f"void {ENTRY}({parameters}) nounwind {width}")
     return Code(writer.text(), reporter.sites)
@@ -77,7 +78,7 @@ def _unpack(module: Module, vectors: Vectors) -> None:
 
 @contextmanager
 def each_row(writer: Writer, extents: list[str]) -> Iterator[tuple[list[str], str, str]]:
-    """Walk the units from %begin to %end of a grid. Gives the outer indices and the last's range."""
+    """Walk a grid's units from %begin to %end. Gives the outer indices and the last's range."""
     slots, rest = [writer.slot("i64") for _ in extents], "%begin"
     for slot, extent in zip(slots[:0:-1], extents[:0:-1], strict=True):
         writer.store("i64", writer.value(f"urem i64 {rest}, {extent}"), slot)
@@ -198,9 +199,8 @@ class _Rows:
                 "smin", "i64", writer.value(f"sub i64 {stop}, {at}"), str(self.count)
             )
             limit = vectors.splat("i32", writer.value(f"trunc i64 {left} to i32"))
-            mask = writer.value(
-                f"icmp slt {vectors.wide('i32')} {vectors.sequence(types.I32, range(self.count))}, {limit}"
-            )
+            numbers = vectors.sequence(types.I32, range(self.count))
+            mask = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")
         self.body.control.run_alone(split, region, mask)
         if self.has_loops:
             self.body.reporter.poll(OUTER_ROUND)

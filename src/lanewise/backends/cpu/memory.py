@@ -15,7 +15,7 @@ _STREAMING = ", !nontemporal !{i32 1}"
 
 
 def address(vectors: Vectors, op: Op) -> str:
-    """The uniform terms go into the base, so that a gather can use a scalar base and 32-bit offsets."""
+    """Uniform terms go into the base, so a gather can use a scalar base and 32-bit offsets."""
     lanes, value = vectors.lanes, vectors.writer.value
     base, varying = op.operands[0], lanes.varies(op)
     wide_base = varying and not lanes.is_uniform(base)
@@ -25,9 +25,8 @@ def address(vectors: Vectors, op: Op) -> str:
         if varying and not (lanes.is_uniform(index) and lanes.is_uniform(stride)):
             spread.append((index, stride))
         else:
-            pointer = value(
-                f"getelementptr i8, {base_type} {pointer}, i64 {_offset(vectors, index, stride, types.I64, False)}"
-            )
+            offset = _offset(vectors, index, stride, types.I64, False)
+            pointer = value(f"getelementptr i8, {base_type} {pointer}, i64 {offset}")
     if not spread:
         return pointer
     type_ = max((index.type for index, _ in spread), key=lambda t: t.bits)
@@ -99,7 +98,7 @@ class _Access:
         self.writer.enter(after)
 
     def scattered(self) -> tuple[tuple[str, str], tuple[str, str]]:
-        """The pointers and mask. Where LLVM would branch on each lane, those off use a spare slot."""
+        """The pointers and mask. To save a branch a lane, those that are off use a spare slot."""
         vectors = self.vectors
         pointers, pointer_type, mask = (
             vectors.vector(self.pointer),
@@ -153,9 +152,8 @@ class _Access:
         if mask is None:
             after = writer.fresh("after")
             if streams:
-                misfit = writer.value(
-                    f"and i64 {writer.value(f'ptrtoint ptr {start} to i64')}, {_STREAM_ALIGNMENT - 1}"
-                )
+                number = writer.value(f"ptrtoint ptr {start} to i64")
+                misfit = writer.value(f"and i64 {number}, {_STREAM_ALIGNMENT - 1}")
                 with writer.when(
                     writer.value(f"and i1 {streams}, {writer.value(f'icmp eq i64 {misfit}, 0')}")
                 ):
@@ -166,7 +164,8 @@ class _Access:
             writer.do(plain + "1")
             writer.enter(after)
         elif self.pointer.type is types.PRIVATE:  # a plain store lets LLVM keep it in registers
-            kept = f"select {self.vectors.mask_type} {mask}, {self.wide} {value}, {self.wide} {self.load_run(start, None)}"
+            old = f"{self.wide} {self.load_run(start, None)}"
+            kept = f"select {self.vectors.mask_type} {mask}, {self.wide} {value}, {old}"
             self.store_run(start, writer.value(kept), None, None)
         else:
             arguments = ((self.wide, value), ("ptr align 1", start), (self.vectors.mask_type, mask))

@@ -94,9 +94,8 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
         return writer.value(f"select i1 {exists}, {wide} {moved}, {wide} {own}")
     moved = "poison"
     for k in range(vectors.count):  # LLVM makes this one shuffle where the lanes are constants
-        item = writer.value(
-            f"extractelement {wide} {own}, i32 {writer.value(f'extractelement {narrow.text} {lane}, i32 {k}')}"
-        )
+        at = writer.value(f"extractelement {narrow.text} {lane}, i32 {k}")
+        item = writer.value(f"extractelement {wide} {own}, i32 {at}")
         moved = writer.value(f"insertelement {wide} {moved}, {element} {item}, i32 {k}")
     return Arithmetic(vectors, op.type, True).select(exists, moved, own)
 

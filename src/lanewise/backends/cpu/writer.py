@@ -94,7 +94,7 @@ class Writer:
             yield now
 
     def call(self, result: str, name: str, *arguments: tuple[str, str], flags: str = "") -> str:
-        """Call a function, and declare it if it is not defined here. Arguments are (type, value)."""
+        """Call a function, declaring it unless it is defined here. Arguments are (type, value)."""
         if name.startswith("@") and name not in self._top:
             parameters = ", ".join(type_.removesuffix(" align 1") for type_, _ in arguments)
             self._top[name] = f"declare {result} {name}({parameters})"

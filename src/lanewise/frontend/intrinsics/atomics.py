@@ -133,4 +133,7 @@ def _same_bits(frame: Frame, a: Number, b: Number) -> Val:
     )
 
 
-intrinsic(atomic.fence)(lambda frame: frame.emit(ops.FENCE) and NONE)
+@intrinsic(atomic.fence)
+def _fence(frame: Frame) -> Val:
+    frame.emit(ops.FENCE)
+    return NONE

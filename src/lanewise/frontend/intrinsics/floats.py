@@ -27,8 +27,8 @@ Body = Callable[..., Val]
 
 # Functions of the math library: the name in `math`, and in NumPy where that differs.
 _UNARY = (
-    "exp exp2 expm1 log2 log10 log1p sin cos tan asin:arcsin acos:arccos atan:arctan sinh cosh tanh "
-    "asinh:arcsinh acosh:arccosh atanh:arctanh cbrt erf erfc gamma lgamma ulp spacing"
+    "exp exp2 expm1 log2 log10 log1p sin cos tan asin:arcsin acos:arccos atan:arctan sinh cosh "
+    "tanh asinh:arcsinh acosh:arccosh atanh:arctanh cbrt erf erfc gamma lgamma ulp spacing"
 )
 _BINARY = "atan2:arctan2 nextafter logaddexp logaddexp2"
 

@@ -63,6 +63,12 @@ def _size(frame: Frame, axis: Val = NONE) -> Number:
     return number(_shape(frame)[axis_number(frame, axis)])
 
 
+@intrinsic(warp.size)
+def _warp_size(frame: Frame) -> Val:
+    _shape(frame)
+    return number(WARP_SIZE)
+
+
 @intrinsic(group.count)
 def _count(frame: Frame, axis: Val = NONE) -> Val:
     extent = frame.emit(ops.GRID_SIZE, attr=axis_number(frame, axis))
@@ -74,14 +80,17 @@ def _place(code: ops.Opcode) -> Callable[..., Val]:
 
 
 def _barrier(code: ops.Opcode) -> Callable[[Frame], Val]:
-    return lambda frame: _emit(frame, code) and NONE
+    def handler(frame: Frame) -> Val:
+        _emit(frame, code)
+        return NONE
+
+    return handler
 
 
 intrinsic(group.id)(_place(ops.GROUP_ID))
 intrinsic(group.thread)(_place(ops.THREAD))
 intrinsic(group.barrier)(_barrier(ops.BARRIER))
 intrinsic(warp.barrier)(_barrier(ops.WARP_BARRIER))
-intrinsic(warp.size)(lambda frame: number(_shape(frame) and WARP_SIZE))
 intrinsic(warp.id)(lambda frame: integer(_emit(frame, ops.WARP_ID)))
 intrinsic(warp.lane)(lambda frame: integer(_lane(frame)))
 
@@ -187,7 +196,11 @@ intrinsic(primitives.matches_first)(lambda frame, x: boolean(_matches_first(fram
 
 
 def _reduction(code: ops.Opcode) -> Callable[..., Val]:
-    return lambda frame, x, op: _shape(frame) and collectives.combine(frame, code, x, op)[0]
+    def handler(frame: Frame, x: Val, op: Val) -> Val:
+        _shape(frame)
+        return collectives.combine(frame, code, x, op)[0]
+
+    return handler
 
 
 def _vote(op: object) -> Callable[..., Val]:

@@ -145,8 +145,8 @@ for _function, _name in _OPERATORS.items():
     _ufunc(_function, _named(operators.binary, _name), 2)
 for _function, _name in _COMPARISONS.items():
     _ufunc(_function, _named(comparisons.compare, _name), 2)
-for _function, _name in _UNARY.items():
-    _ufunc(_function, _named(operators.unary, _name), 1)
+for _unary, _name in _UNARY.items():
+    _ufunc(_unary, _named(operators.unary, _name), 1)
 for _name in ("floor", "ceil", "trunc"):
     _ufunc(getattr(np, _name), _rounding(_name), 1)
 for _name in ("min", "max"):

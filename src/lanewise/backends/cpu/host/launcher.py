@@ -83,7 +83,7 @@ def _print(p: Program) -> None:
 
 
 def _read_array(p: Program) -> None:
-    """The native twin of `arrays.array_facts`. The facts must be the plan's, no more and no less."""
+    """The native twin of `arrays.array_facts`. The facts must be exactly the plan's."""
     with p.function("read_array", 3) as (array, step, slots):
         first, dtype, rank, facts, flags, size = (step[k] for k in range(2, 8))
         p.give_if(array.load_int(_RANK).differs(rank))
