@@ -47,6 +47,8 @@ VALUES = [
     ("a + 1e300", dict(a=lw.f32(1))),
     ("a == b", dict(a=lw.f32(2**24), b=2**24 + 1)),
     ("a / b", dict(a=7, b=2)),
+    ("a / b", dict(a=2**53 + 1, b=3)),
+    ("a / b", dict(a=3 * 2**60 + 129, b=-7)),
     ("a ** -2", dict(a=4)),
     ("np.sqrt(a)", dict(a=2.0)),
     ("np.sqrt(a)", dict(a=lw.i16(2))),
