@@ -1,0 +1,1 @@
+"""`lanewise demo`: one picture, rendered by a kernel and again by NumPy."""
