@@ -1,0 +1,181 @@
+"""The programs in `examples/`, at small sizes."""
+
+import dataclasses
+import sys
+from importlib.resources import files
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+from scipy import ndimage
+
+import lanewise as lw
+from examples import edges, nbody, path_tracer
+
+PHOTOGRAPHS = files("skimage") / "data"
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path, capsys):
+    """Runs an example in an empty folder, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(example, *arguments):
+        monkeypatch.setattr(sys, "argv", [example.__name__, *map(str, arguments)])
+        example.main()
+        return capsys.readouterr().out
+
+    return run
+
+
+def sobel(image):
+    image = np.asarray(image, np.float64)
+    return np.hypot(*(ndimage.sobel(image, axis, mode="nearest") for axis in (0, 1)))
+
+
+def luma(colours):
+    return np.asarray(colours)[..., :3] @ [0.299, 0.587, 0.114]
+
+
+def assert_shows_edges_of(brightness):
+    expected = sobel(brightness)
+    expected = 255 * np.minimum(expected / np.percentile(expected, edges.WHITE_PERCENTILE), 1)
+    np.testing.assert_allclose(Image.open("edges.png"), expected, atol=0.6, strict=False)
+
+
+@pytest.fixture
+def cat():
+    return Image.open(PHOTOGRAPHS / "chelsea.png").reduce(4)
+
+
+@pytest.mark.parametrize("name", ["camera.png", "astronaut.png", "rocket.jpg"])
+def test_edges_of_real_photographs(run, name):
+    assert "The results agree" in run(edges, PHOTOGRAPHS / name, "--compare")
+    assert_shows_edges_of(luma(Image.open(PHOTOGRAPHS / name).convert("RGB")))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (2, 2), (33, 67)])
+def test_edges_at_the_border(shape):
+    image = np.random.default_rng(1).random(shape, np.float32)
+    np.testing.assert_allclose(edges.find_edges(image), sobel(image), atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK"])
+def test_edges_in_each_mode(run, cat, mode):
+    cat.convert(mode).save("cat.tif")
+    run(edges, "cat.tif")
+    assert_shows_edges_of(luma(cat.convert(mode).convert("RGB")))
+
+
+@pytest.mark.parametrize(("dtype", "name"), [("<u2", "a.png"), (">u2", "a.tif"), ("f4", "a.tif")])
+def test_edges_keep_the_low_bits_of_a_deep_picture(run, cat, dtype, name):
+    faint = (np.asarray(cat.convert("L")) // 2).astype(int) + 156 * 256
+    Image.fromarray(faint.astype(dtype)).save(name)
+    run(edges, name)
+    assert_shows_edges_of(faint)
+
+
+def test_edges_ignore_what_is_transparent(run, cat):
+    pixels = np.array(cat.convert("RGBA"))
+    pixels[:, :50, 3] = 0
+    Image.fromarray(pixels).save("cat.png")
+    run(edges, "cat.png")
+    pixels[:, :50] = 255
+    assert_shows_edges_of(luma(pixels))
+
+
+def test_edges_follow_the_cameras_orientation(run, cat):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    cat.save("cat.png", exif=tags)
+    run(edges, "cat.png")
+    assert_shows_edges_of(np.rot90(luma(cat), -1))
+
+
+def test_a_blank_picture_has_no_edges(run):
+    Image.new("L", (9, 5), 7).save("blank.png")
+    assert "The results agree" in run(edges, "blank.png", "--compare")
+    np.testing.assert_array_equal(Image.open("edges.png"), np.zeros((5, 9)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["absent.png"], "cannot read absent.png: No such file"),
+        (["."], r"cannot read \.: "),
+        (["notes.png"], "cannot read notes.png: it is not in an image format"),
+        (["half.png"], "cannot read half.png: .*truncated"),
+        (["cat.png", "--output", "absent/out.png"], "cannot write absent.out.png: No such file"),
+        (["cat.png", "--output", "out.txt"], "cannot write out.txt: unknown file extension"),
+        (["cat.png", "--output", "./cat.png"], "is the photograph itself"),
+    ],
+)
+def test_edges_of_bad_files(run, cat, tmp_path, arguments, complaint):
+    cat.save("cat.png")
+    (tmp_path / "half.png").write_bytes((tmp_path / "cat.png").read_bytes()[:5000])
+    (tmp_path / "notes.png").write_text("a shopping list")
+    with pytest.raises(SystemExit, match=complaint):
+        run(edges, *arguments)
+
+
+def test_comparing_without_scipy(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy", None)
+    with pytest.raises(SystemExit, match="pip install scipy"):
+        run(edges, PHOTOGRAPHS / "camera.png", "--compare")
+
+
+def test_the_path_tracer_draws_what_python_draws(run):
+    arguments = ("--width", 20, "--samples", 1)
+    assert "220 paths" in run(path_tracer, *arguments, "--output", "compiled.png")
+    with lw.use("python"):
+        run(path_tracer, *arguments, "--output", "python.png")
+    compiled, python = (np.asarray(Image.open(n), int) for n in ("compiled.png", "python.png"))
+    assert compiled.shape == (11, 20, 3)
+    assert compiled.std() > 30
+    # Rounding can send a path that grazes a sphere the other way.
+    assert np.mean(np.abs(compiled - python).max(axis=2) <= 1) > 0.98
+
+
+def components(vectors):
+    return np.array(vectors.tolist(), np.float64)
+
+
+def test_the_stars_move_as_numpy_moves_them():
+    bodies = nbody.make_galaxies(61)
+    position, velocity = components(bodies["position"]), components(bodies["velocity"])
+    for _ in range(10):
+        position += velocity * nbody.TIME_STEP / 2
+        offsets = position[None] - position[:, None]
+        weights = bodies["mass"] * ((offsets**2).sum(axis=2) + nbody.SOFTENING) ** -1.5
+        velocity += (offsets * weights[..., None]).sum(axis=1) * nbody.TIME_STEP
+        position += velocity * nbody.TIME_STEP / 2
+    moved = nbody.simulate(bodies, 10)
+    # "fast" math may use an 11-bit reciprocal square root, which is cubed.
+    np.testing.assert_allclose(components(moved["position"]), position, atol=1e-3)
+    np.testing.assert_allclose(components(moved["velocity"]), velocity, atol=5e-3)
+
+
+def test_a_star_is_photographed_where_it_is():
+    def star(x, y):
+        return dataclasses.astuple(nbody.Body(lw.vec3(x, y, 0.0), nbody.ZERO, 1.0))
+
+    places = (-3.0, 1.5), (4.5, -3.0)
+    bodies = np.array([star(*place) for place in places], lw.dtype(nbody.Body))
+    picture = np.asarray(nbody.photograph(bodies, 80), int)
+    brightness, scale = picture.sum(axis=2), 80 / nbody.VIEW
+    brightest = np.argwhere(brightness >= np.sort(brightness, axis=None)[-2])
+    assert brightest.tolist() == [[25 - y * scale, 40 + x * scale] for x, y in places]
+
+
+def test_nbody_writes_a_picture(run):
+    assert "30,000 interactions" in run(nbody, "--stars", 100, "--steps", 3, "--width", 64)
+    picture = Image.open("galaxies.png")
+    assert picture.size == (64, 40)
+    assert np.ptp(picture) > 128
+
+
+@pytest.mark.parametrize("example", [nbody, path_tracer])
+def test_a_bad_width(run, example, capsys):
+    with pytest.raises(SystemExit):
+        run(example, "--width", "0")
+    assert "--width: must be a" in capsys.readouterr().err
