@@ -94,7 +94,10 @@ class Deferral:
         low, high, _ = self._span(*self.arrays[root])
         for other in (array for key, array in self.arrays.items() if key is not root):
             start, end, _ = self._span(*other)
-            below, above = words.compare(ops.LE, high, start), words.compare(ops.LE, end, low)
+            below, above = (
+                self.words.compare(ops.LE, high, start),
+                self.words.compare(ops.LE, end, low),
+            )
             apart = value(f"or i1 {below}, {above}")
             alone = value(f"and i1 {alone}, {apart}")
         return alone
