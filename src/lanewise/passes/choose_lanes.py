@@ -62,7 +62,13 @@ def _best(module: Module, context: Context) -> int:
         return 1
     if not loops:
         sizes = [op.type.bits for op in walk(body) if lanes.varies(op) and op.type.kind in "iuf"]
-        return 2 * width if sizes and max(sizes) <= 16 else width
+        gathers = any(
+            op.code in (ops.LOAD, ops.STORE) and lanes.varies(op.operands[0]) for op in walk(body)
+        )
+        # Two registers fill a cache line of a stream, and overlap a long chain's latencies.
+        doubled = width < 16 or max(sizes, default=32) <= 16
+        short = sum(op.code.cost for op in walk(body)) <= _LONG_BODY
+        return 2 * width if doubled and short and not gathers else width
     innermost = [op for op in loops if not any(i.code is ops.LOOP for i in walk(op.regions[0]))]
     if all(_walks_ragged_rows(loop, lanes, flow) for loop in innermost):
         return 1

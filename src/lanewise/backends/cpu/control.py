@@ -57,7 +57,9 @@ class Control:
     def _open(self, construct: Op, code: ops.Opcode) -> _Point:
         variables = construct.results if code is ops.EXIT else construct.params
         slots = [self.writer.slot(self.vectors.type_of(var)) for var in variables]
-        mask = self.writer.slot(self.vectors.mask_type) if (construct, code) in self.leaky else None
+        mask = (
+            self.writer.slot(self.vectors.masks.type) if (construct, code) in self.leaky else None
+        )
         gathers = (construct, code) in self.lanes.gathers
         point = _Point(self.writer.fresh(code.name), variables, slots, gathers, mask, self.depth)
         self.points[construct, code] = point
@@ -67,7 +69,7 @@ class Control:
         for var, slot in zip(point.variables, point.slots, strict=True):
             self.writer.store(self.vectors.type_of(var), "zeroinitializer", slot)
         if point.mask:
-            self.writer.store(self.vectors.mask_type, "zeroinitializer", point.mask)
+            self.writer.store(self.vectors.masks.type, "zeroinitializer", point.mask)
 
     def _send(self, point: _Point, op: Op, *, gathers: bool) -> None:
         vectors, writer = self.vectors, self.writer
@@ -81,24 +83,24 @@ class Control:
                 slot,
             )
         if point.mask:
-            mask = vectors.mask_text
+            mask = vectors.mask or vectors.masks.full
             if gathers:
-                mask = writer.value(
-                    f"or {vectors.mask_type} {writer.load(vectors.mask_type, point.mask)}, {mask}"
+                mask = vectors.masks.combine(
+                    "or", writer.load(vectors.masks.type, point.mask), mask
                 )
-            writer.store(vectors.mask_type, mask, point.mask)
+            writer.store(vectors.masks.type, mask, point.mask)
 
     def _receive(self, point: _Point, entered: str | None) -> None:
         vectors = self.vectors
-        vectors.mask = self.writer.load(vectors.mask_type, point.mask) if point.mask else entered
+        vectors.mask = self.writer.load(vectors.masks.type, point.mask) if point.mask else entered
         for var, slot in zip(point.variables, point.slots, strict=True):
             vectors.names[var] = self.writer.load(vectors.type_of(var), slot)
 
     def _close(self, point: _Point, entered: str | None) -> None:
         self.writer.enter(point.label)
         self._receive(point, entered)
-        if point.gathers and point.mask:
-            self.writer.goto_unless(self.vectors.any(self.vectors.mask_text), self.skip)
+        if point.gathers and point.mask and self.vectors.mask:
+            self.writer.goto_unless(self.vectors.masks.any(self.vectors.mask), self.skip)
 
     def _run(self, region: Region, mask: str | None, skip: str) -> None:
         outer, self.skip, self.vectors.mask = self.skip, skip, mask
@@ -140,15 +142,15 @@ class Control:
             writer.enter(otherwise)
             self._run(op.regions[1], entered, skip)
         else:
-            condition = vectors.vector(op.operands[0])
-            masks = vectors.on_and(condition), vectors.on_and(vectors.invert(condition))
+            condition = vectors.masks.of(op.operands[0])
+            masks = vectors.on_and(condition), vectors.on_and(vectors.masks.invert(condition))
             # The shorter arm goes first, since the first to arrive needs no blend.
             for region, mask in sorted(
                 zip(op.regions, masks, strict=True), key=lambda arm: len(arm[0])
             ):
                 after = writer.fresh("arm")
                 if not self._needs_no_lane(region):
-                    writer.goto_unless(vectors.any(mask), after)
+                    writer.goto_unless(vectors.masks.any(mask), after)
                 self._run(region, mask, after)
                 writer.enter(after)
         self._close(end, entered)
@@ -192,7 +194,9 @@ class Control:
         self._run(op.regions[0], vectors.mask, again.label if again.gathers else leave)
         writer.enter(again.label)
         if again.gathers and again.mask:
-            writer.goto_unless(vectors.any(writer.load(vectors.mask_type, again.mask)), leave)
+            writer.goto_unless(
+                vectors.masks.any(writer.load(vectors.masks.type, again.mask)), leave
+            )
         each_round()
         writer.goto(head)
         self.depth -= 1

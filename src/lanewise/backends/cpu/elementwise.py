@@ -199,18 +199,9 @@ class Arithmetic:
         part = f"<{width} x float>"
         name = {16: "avx512.rsqrt14.ps.512", 8: "avx.rsqrt.ps.256", 4: "sse.rsqrt.ps"}[width]
         extra = [(part, "zeroinitializer"), ("i16", "-1")] if width == 16 else []
-        pieces = [
-            vectors.shuffle(self.text, a, "poison", range(k, k + width))
-            for k in range(0, vectors.count, width)
-        ]
+        pieces = vectors.split(self.text, a, width)
         pieces = [vectors.writer.call(part, f"@llvm.x86.{name}", (part, p), *extra) for p in pieces]
-        while len(pieces) > 1:
-            pairs = zip(pieces[::2], pieces[1::2], strict=True)
-            pieces, width = (
-                [vectors.shuffle(f"<{width} x float>", *pair, range(2 * width)) for pair in pairs],
-                2 * width,
-            )
-        return pieces[0]
+        return vectors.join("float", pieces, width)
 
 
 Rule = Callable[..., str]

@@ -200,7 +200,8 @@ class _Rows:
             )
             limit = vectors.splat("i32", writer.value(f"trunc i64 {left} to i32"))
             numbers = vectors.sequence(types.I32, range(self.count))
-            mask = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")
+            flags = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")
+            mask = vectors.masks.from_flags(flags)
         self.body.control.run_alone(split, region, mask)
         if self.has_loops:
             self.body.reporter.poll(OUTER_ROUND)

@@ -9,9 +9,10 @@ from lanewise.ir.nodes import Const, Op, Value, address_terms
 
 # Up to this stride, in elements, loading everything and shuffling beats a gather.
 MAX_SHUFFLED_STRIDE = 4
-# The alignment that NumPy gives its arrays, and that a streaming store needs.
-_STREAM_ALIGNMENT = 16
+# The alignment that NumPy gives its arrays, which is the least that a streaming store needs.
+_NUMPY_ALIGNMENT = 16
 _STREAMING = ", !nontemporal !{i32 1}"
+_QUIET = "nounwind willreturn memory(inaccessiblemem: readwrite)"
 
 
 def address(vectors: Vectors, op: Op) -> str:
@@ -76,6 +77,10 @@ class _Access:
             f"getelementptr i8, ptr {self.vectors.scalar(self.pointer)}, i64 {elements * self.size}"
         )
 
+    def flags(self, mask: str | None) -> tuple[str, str]:
+        masks = self.vectors.masks
+        return masks.flags_type, masks.flags(mask or masks.full)
+
     def masked(self, name: str, llvm_type: str, *arguments: tuple[str, str]) -> str:
         where = suffix(
             next(type_ for type_, _ in arguments if "ptr" in type_).removesuffix(" align 1")
@@ -91,7 +96,7 @@ class _Access:
         """Without mask registers, a masked access is slow enough to be worth a test."""
         vectors, after = self.vectors, self.writer.fresh("after")
         if not vectors.target.has_masks:
-            with self.writer.when(vectors.all(mask)):
+            with self.writer.when(vectors.masks.all(mask)):
                 full()
                 self.writer.goto(after)
         partial()
@@ -103,15 +108,15 @@ class _Access:
         pointers, pointer_type, mask = (
             vectors.vector(self.pointer),
             vectors.wide("ptr"),
-            vectors.mask_text,
+            vectors.mask,
         )
         if vectors.mask and not (vectors.target.has_masks and self.size >= 4):
             spare = vectors.splat("ptr", self.writer.slot("i64"))
             self.writer.store(
                 "i64", "0", self.writer.value(f"extractelement {pointer_type} {spare}, i32 0")
             )
-            pointers, mask = vectors.blend(pointer_type, pointers, spare), "splat (i1 true)"
-        return (f"{pointer_type} align 1", pointers), (vectors.mask_type, mask)
+            pointers, mask = vectors.blend(pointer_type, pointers, spare), None
+        return (f"{pointer_type} align 1", pointers), self.flags(mask)
 
     def load_run(self, start: str, mask: str | None) -> str:
         plain = f"load {self.wide}, ptr {start}, align 1"
@@ -121,7 +126,7 @@ class _Access:
             self.writer.slot(self.wide),
             (
                 ("ptr align 1", start),
-                (self.vectors.mask_type, mask),
+                self.flags(mask),
                 (self.wide, "zeroinitializer"),
             ),
         )
@@ -152,47 +157,55 @@ class _Access:
         if mask is None:
             after = writer.fresh("after")
             if streams:
-                number = writer.value(f"ptrtoint ptr {start} to i64")
-                misfit = writer.value(f"and i64 {number}, {_STREAM_ALIGNMENT - 1}")
-                with writer.when(
-                    writer.value(f"and i1 {streams}, {writer.value(f'icmp eq i64 {misfit}, 0')}")
-                ):
-                    writer.do(f"{plain}{_STREAM_ALIGNMENT}{_STREAMING}")
-                    # Keeps LLVM from merging the two stores, which would lose the hint.
-                    writer.do('fence syncscope("singlethread") release')
-                    writer.goto(after)
+                with writer.when(streams):
+                    self.stream(start, plain, after)
             writer.do(plain + "1")
             writer.enter(after)
         elif self.pointer.type is types.PRIVATE:  # a plain store lets LLVM keep it in registers
-            old = f"{self.wide} {self.load_run(start, None)}"
-            kept = f"select {self.vectors.mask_type} {mask}, {self.wide} {value}, {old}"
-            self.store_run(start, writer.value(kept), None, None)
+            kept = self.vectors.blend(self.wide, value, self.load_run(start, None), mask)
+            self.store_run(start, kept, None, None)
         else:
-            arguments = ((self.wide, value), ("ptr align 1", start), (self.vectors.mask_type, mask))
+            arguments = ((self.wide, value), ("ptr align 1", start), self.flags(mask))
             self.usually_full(
                 mask,
                 lambda: writer.do(plain + "1"),
                 lambda: self.masked("store", self.wide, *arguments),
             )
 
+    def stream(self, start: str, store: str, after: str) -> None:
+        """Store around the caches, in the widest pieces that the address is aligned for."""
+        writer, widest = self.writer, self.vectors.target.vector_bits // 8
+        number = writer.value(f"ptrtoint ptr {start} to i64")
+        for alignment in dict.fromkeys(
+            (min(widest, self.size * self.vectors.count), _NUMPY_ALIGNMENT)
+        ):
+            misfit = writer.value(f"and i64 {number}, {alignment - 1}")
+            with writer.when(writer.value(f"icmp eq i64 {misfit}, 0")):
+                writer.do(f"{store}{alignment}{_STREAMING}")
+                # Keeps LLVM from merging the stores, which would lose the hint.
+                writer.do(f'call void asm sideeffect "", "i"(i32 {alignment}) {_QUIET}')
+                writer.goto(after)
+
     def store_strided(self, value: str, step: int) -> None:
         vectors, count = self.vectors, self.vectors.count
         for start in range(0, step * count, count):
             owners = [k // step if k % step == 0 else count for k in range(start, start + count)]
-            mask = vectors.shuffle(vectors.mask_type, vectors.mask_text, "zeroinitializer", owners)
+            mask = vectors.shuffle(
+                vectors.masks.type, vectors.mask or vectors.masks.full, "zeroinitializer", owners
+            )
             spread = vectors.shuffle(self.wide, value, "poison", owners)
             self.masked(
                 "store",
                 self.wide,
                 (self.wide, spread),
                 ("ptr align 1", self.at(start)),
-                (vectors.mask_type, mask),
+                self.flags(mask),
             )
 
     def reversed_mask(self) -> str | None:
         vectors = self.vectors
         return vectors.mask and vectors.shuffle(
-            vectors.mask_type, vectors.mask, "poison", self.backwards
+            vectors.masks.type, vectors.mask, "poison", self.backwards
         )
 
 

@@ -49,10 +49,10 @@ class Reporter:
         if vectors.lanes.is_uniform(condition):
             fails = self.writer.value(f"xor i1 {vectors.scalar(condition)}, true")
         else:
-            failing = vectors.on_and(vectors.invert(vectors.vector(condition)))
-            fails = vectors.any(failing)
+            failing = vectors.on_and(vectors.masks.invert(vectors.masks.of(condition)))
+            fails = vectors.masks.any(failing)
         with self.writer.when(fails, RARELY):
-            lane = vectors.lowest(vectors.bits(failing)) if failing else vectors.first_lane()
+            lane = vectors.lowest(vectors.masks.bits(failing)) if failing else vectors.first_lane()
             self._fill(op, op.operands[1:], lane)
             self.writer.goto(self._failed)
 

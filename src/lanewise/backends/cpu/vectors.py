@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from lanewise.analysis.lanes import Lanes
+from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.target import Target
 from lanewise.backends.cpu.writer import Writer
 from lanewise.ir import types
@@ -50,7 +51,7 @@ class Vectors:
         self.writer, self.target, self.count, self.lanes = writer, target, count, lanes
         self.names: dict[Value, str] = {}
         self.mask: str | None = None  # None when every lane is known to be on
-        self.mask_type, self.bits_type = f"<{count} x i1>", f"i{count}"
+        self.masks = Masks(self)
 
     def wide(self, element: str) -> str:
         return f"<{self.count} x {element}>"
@@ -119,46 +120,35 @@ class Vectors:
             llvm_type, f"@llvm.{name}.{suffix(llvm_type)}", *arguments, flags=flags
         )
 
-    @property
-    def mask_text(self) -> str:
-        return self.mask or "splat (i1 true)"
+    def split(self, llvm_type: str, vector: str, width: int) -> list[str]:
+        starts = range(0, self.count, width)
+        return [self.shuffle(llvm_type, vector, "poison", range(k, k + width)) for k in starts]
 
-    def on_and(self, condition: str) -> str:
-        """The lanes that are on and for which a vector condition holds."""
-        return (
-            self.writer.value(f"and {self.mask_type} {self.mask}, {condition}")
-            if self.mask
-            else condition
-        )
+    def join(self, element: str, pieces: list[str], width: int) -> str:
+        while len(pieces) > 1:
+            pairs = zip(pieces[::2], pieces[1::2], strict=True)
+            pieces = [
+                self.shuffle(f"<{width} x {element}>", *pair, range(2 * width)) for pair in pairs
+            ]
+            width *= 2
+        return pieces[0]
 
-    def invert(self, mask: str) -> str:
-        return self.writer.value(f"xor {self.mask_type} {mask}, splat (i1 true)")
+    def on_and(self, mask: str) -> str:
+        """The lanes of a mask that are on."""
+        return self.masks.combine("and", self.mask, mask) if self.mask else mask
 
-    def blend(self, llvm_type: str, new: str, old: str) -> str:
-        if self.mask is None:
+    def blend(self, llvm_type: str, new: str, old: str, mask: str | None = None) -> str:
+        """`new` in the lanes of a mask, which by default are those that are on."""
+        if (mask := mask or self.mask) is None:
             return new
-        return self.writer.value(
-            f"select {self.mask_type} {self.mask}, {llvm_type} {new}, {llvm_type} {old}"
-        )
-
-    def bits(self, mask: str) -> str:
-        """A mask as an i64."""
-        bits = self.writer.value(f"bitcast {self.mask_type} {mask} to {self.bits_type}")
-        return (
-            bits if self.count == 64 else self.writer.value(f"zext {self.bits_type} {bits} to i64")
-        )
-
-    def any(self, mask: str) -> str:
-        return self.writer.value(f"icmp ne i64 {self.bits(mask)}, 0")
-
-    def all(self, mask: str) -> str:
-        return self.writer.value(f"icmp eq i64 {self.bits(self.invert(mask))}, 0")
+        flags = f"{self.masks.flags_type} {self.masks.flags(mask)}"
+        return self.writer.value(f"select {flags}, {llvm_type} {new}, {llvm_type} {old}")
 
     def lowest(self, bits: str) -> str:
         return self.writer.call("i64", "@llvm.cttz.i64", ("i64", bits), ("i1", "true"))
 
     def first_lane(self) -> str:
-        return self.lowest(self.bits(self.mask)) if self.mask else "0"
+        return self.lowest(self.masks.bits(self.mask)) if self.mask else "0"
 
     @contextmanager
     def each_lane(self, *values: Value) -> Iterator[list[str]]:
@@ -191,7 +181,7 @@ class Vectors:
                 yield lane
             return
         left = writer.slot("i64")
-        writer.store("i64", self.bits(self.mask), left)
+        writer.store("i64", self.masks.bits(self.mask), left)
         with writer.loop() as done:
             bits = writer.load("i64", left)
             writer.goto_if(writer.value(f"icmp eq i64 {bits}, 0"), done)

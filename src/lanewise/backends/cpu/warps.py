@@ -83,7 +83,7 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
         narrow.constant(vectors.count - 1),
     )
     if vectors.mask:
-        on = writer.value(f"trunc i64 {vectors.bits(vectors.mask)} to i32")
+        on = writer.value(f"trunc i64 {vectors.masks.bits(vectors.mask)} to i32")
         bit = narrow.binary("lshr", vectors.splat("i32", on) if varying else on, lane)
         exists = narrow.of(types.BOOL).binary(
             "and", exists, narrow.cast("trunc", bit, narrow.of(types.BOOL))
@@ -101,7 +101,9 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
 
 
 _RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
-    ops.BALLOT: lambda vectors, op: vectors.bits(vectors.on_and(vectors.vector(op.operands[0]))),
+    ops.BALLOT: lambda vectors, op: vectors.masks.bits(
+        vectors.on_and(vectors.masks.of(op.operands[0]))
+    ),
     ops.WARP_FIRST: lambda vectors, op: vectors.lane(op.operands[0], vectors.first_lane()),
     ops.WARP_REDUCE: _reduce,
     ops.WARP_SCAN: _scan,

@@ -55,7 +55,7 @@ def _bind(
     function: Callable[..., Any], arguments: dict[str, object], captures: Captures
 ) -> Callable[[], object]:
     translated: Any = {name: captures.translate(value, name) for name, value in arguments.items()}
-    bound = inspect.BoundArguments(inspect.signature(function), translated)
+    bound = inspect.BoundArguments(inspect.signature(function, follow_wrapped=False), translated)
     return functools.partial(captures.translate(function, "kernel"), *bound.args, **bound.kwargs)
 
 
