@@ -40,7 +40,9 @@ def difference(a: Bounds, b: Bounds) -> Bounds:
 class Affine:
     """Symbols are the indices, and pure functions of the parameters and the outer indices."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, widest_range: int = -1) -> None:
+        """Any other value whose range is at most `widest_range` wide is bounded by that range."""
+        self.widest_range = widest_range
         flow = Flow(module.kernel.body)
         self.ranges = Ranges(module, flow)
         self.equal: dict[Value, Value] = {}  # what a caller has assumed about a `min` or a `max`
@@ -70,6 +72,9 @@ class Affine:
             found = self._expand(value) if value.type is I64 else None
             if found is None and value.type is I64 and value in self.row_values:
                 found = Sum({value: 1}), Sum({value: 1})
+            low, high = self.ranges.of(value)
+            if found is None and value.type is I64 and high - low <= self.widest_range:
+                found = Sum({}, low), Sum({}, high)
             self._bounds[value] = found
         return self._bounds[value]
 

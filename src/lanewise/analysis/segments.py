@@ -7,9 +7,10 @@ vector after another.
 
 from collections import defaultdict
 
+from lanewise.analysis.flow import Flow
 from lanewise.analysis.lanes import Lanes, group_seed
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 
 # A value that takes no more operations than this is computed again, not kept across a barrier.
 MAX_RECOMPUTED = 24
@@ -18,7 +19,9 @@ MAX_RECOMPUTED = 24
 class Segments:
     def __init__(self, module: Module) -> None:
         body = module.kernel.body
-        self.lanes = Lanes(body, group_seed)
+        self.flow = Flow(body)
+        self.lanes = Lanes(body, group_seed, self.flow)
+        self.order = {op: position for position, op in enumerate(walk(body))}
         self.group_level: set[Op] = set()
         self.users: dict[Value, list[Op]] = defaultdict(list)
         for op in walk(body):
@@ -43,6 +46,30 @@ class Segments:
     def parks(self, jump: Op) -> bool:
         """Whether a jump takes only some threads to a point that belongs to the group."""
         return jump.attr in self.group_level and (jump.attr, jump.code) in self.lanes.gathers
+
+    def successor(self, value: Value, end: Op) -> Var | None:
+        """The loop parameter that a value becomes, if that is no longer needed once `end` is reached.
+
+        `end` is what follows the value's segment. The two can then be kept in one slot.
+        """
+        for jump in self.users[value]:
+            if jump.code is ops.CONTINUE and end in jump.attr.regions[0]:
+                var: Var = jump.attr.params[[*jump.operands].index(value)]
+                uses = self.users[var]
+                dead = all(
+                    self.order[op] < self.order[end] and op.code is not ops.ADDRESS for op in uses
+                )
+                alone = (
+                    jump is jump.attr.regions[0][-1] and len(self.flow.continues[jump.attr]) == 1
+                )
+                if (
+                    dead
+                    and alone
+                    and not self.lanes.is_uniform(var)
+                    and not self.lanes.is_uniform(value)
+                ):
+                    return var
+        return None
 
     def recomputing_cost(self, value: Value, free: dict[Value, Value]) -> int:
         """How many operations get a value from those that are `free`, up to the limit."""

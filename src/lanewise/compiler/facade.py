@@ -129,7 +129,7 @@ def _compile(
         module.group,
         cost,
         symbol,
-        llvm.compile_object(source, target),
+        llvm.compile_object(source, target, llvm.level_for(context.lanes)),
     )
     return Compilation(artefact, objects, source, stages, module)
 

@@ -72,7 +72,7 @@ def _best(module: Module, context: Context) -> int:
     innermost = [op for op in loops if not any(i.code is ops.LOOP for i in walk(op.regions[0]))]
     if all(_walks_ragged_rows(loop, lanes, flow) for loop in innermost):
         return 1
-    if sum(op.code.cost for op in walk(body)) > _LONG_BODY:
+    if max(sum(op.code.cost for op in walk(loop.regions[0])) for loop in loops) > _LONG_BODY // 2:
         return width
     ranges = Ranges(module, flow)
     pressure = max(_pressure(loop, lanes, ranges) for loop in innermost)

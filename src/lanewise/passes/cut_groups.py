@@ -6,6 +6,7 @@ memory. A thread that jumps ahead of the others, as by an early `return` after t
 parked: it sits out the segments until its target is reached.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.groups import Tiling
@@ -13,20 +14,22 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.segments import MAX_RECOMPUTED, Segments
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, const, i64, walk
+from lanewise.ir.nodes import TRUE, Const, Module, Op, Region, Value, Var, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
+from lanewise.passes import interleave
+from lanewise.passes.context import Context, Machine
 from lanewise.passes.fold_ranges import fold_ranges
 from lanewise.passes.simplify import simplify
 
 Point = tuple[Op, ops.Opcode]
+_MAX_TOGETHER = 4
 _STORAGE = (ops.SHARED, ops.SCRATCH)
 
 
 def cut_groups(module: Module, context: Context) -> Module:
     if context.tiling is None:
         return module
-    cutter = _Cutter(module, context.tiling)
+    cutter = _Cutter(module, context.tiling, context.machine)
     cutter.region(module.kernel.body, None)
     cut = module.with_body([*cutter.slots.builder.region, *cutter.builder.region])
     return simplify(fold_ranges(cut, context))  # the vector's number now has a known range
@@ -52,6 +55,13 @@ class _Slots:
             )
         return builder.address(self.rows[value], thread or i64(0), size)
 
+    def share(self, var: Var, value: Value) -> None:
+        if var in self.rows and self.held(var) is self.held(value):
+            self.rows[value] = self.rows[var]
+
+    def shares(self, var: Var, value: Value) -> bool:
+        return var in self.rows and self.rows.get(value) is self.rows[var]
+
     def load(self, builder: Builder, value: Value, thread: Value | None) -> Value:
         loaded = builder.emit(ops.LOAD, self.address(builder, value, thread), type=self.held(value))
         return builder.convert(loaded, value.type)
@@ -65,11 +75,15 @@ class _Slots:
 class _Cutter(Rewriter):
     """Writes the group's own operations. `values` holds what the whole group shares."""
 
-    def __init__(self, module: Module, tiling: Tiling) -> None:
+    def __init__(self, module: Module, tiling: Tiling, machine: Machine) -> None:
         super().__init__()
         self.module, self.tiling, self.segments = module, tiling, Segments(module)
         self.slots, self.lanes = _Slots(module, self.segments, tiling), self.segments.lanes
         self.bind(module.kernel.params, module.kernel.params)
+        # Half of the registers go to one total for each vector. Without a barrier, the vectors
+        # share the memory of their local arrays, and so cannot overlap.
+        room = machine.registers // 2 // max(tiling.lanes * 32 // machine.vector_bits, 1)
+        self.together = min(room, _MAX_TOGETHER) if self.segments.group_level else 1
         if tiling.vectors == 1:
             self.segments.group_level.clear()  # one vector is always in step with itself
         for op in walk(module.kernel.body):
@@ -107,18 +121,41 @@ class _Cutter(Rewriter):
                 pending.append(op)
 
     def each_vector(self, work: Callable[["_Threads"], None]) -> None:
-        def run(number: Value) -> None:
-            threads = _Threads(self, number)
-            if self.tiling.length % self.tiling.lanes:
-                exists = self.builder.emit(ops.LT, threads.column, i64(self.tiling.length))
-                self.builder.branch(exists, lambda: work(threads))
+        builder, tiling = self.builder, self.tiling
+
+        def run(row: Value, part: Value) -> None:
+            threads = _Threads(self, row, part)
+            if tiling.length % tiling.lanes:
+                exists = builder.emit(ops.LT, threads.column, i64(tiling.length))
+                builder.branch(exists, lambda: work(threads))
             else:
                 work(threads)
 
-        if self.tiling.vectors == 1:
-            self.builder.branch(const(types.BOOL, True), lambda: run(i64(0)))
+        if tiling.rows == 1:
+            self.repeat(tiling.vectors, lambda part: run(i64(0), part))
         else:
-            self.builder.count(i64(0), i64(self.tiling.vectors), run)
+            across = tiling.vectors_a_row
+            self.repeat(
+                across, lambda part: self.repeat(tiling.rows, lambda row: run(row, part)), 1
+            )
+
+    def repeat(self, count: int, body: Callable[[Value], None], together: int = 0) -> None:
+        """Run `body` for each number below `count`, up to `together` of them at once."""
+        builder, number, once = self.builder, Var(types.I64), list[Op]()
+        with builder.inside(once):
+            body(i64(0) if count == 1 else number)
+        differing = interleave.dependants(once, number)
+        at_once = math.gcd(count, together or self.together) if differing else 1
+
+        def round_(step: Value) -> None:
+            first = builder.emit(ops.MUL, step, i64(at_once))
+            numbers = [builder.emit(ops.ADD, first, i64(k)) for k in range(at_once)]
+            interleave.interleave(builder, once, differing or set(), number, numbers)
+
+        if count == at_once:
+            builder.branch(TRUE, lambda: round_(i64(0)))
+        else:
+            builder.count(i64(0), i64(count // at_once), round_)
 
     def flush(self, segment: Region, then: Op) -> None:
         """Run a segment, and put in their slots the values that `then` hands to a construct."""
@@ -132,9 +169,14 @@ class _Cutter(Rewriter):
                 if self.in_slot(pair[0], point)
             ]
         parks = then.code.attribute == "target" and point in self.codes
+        lasting = self.lasting(segment, then, {value for _, value in handed})
+        for value in lasting:
+            if not self.codes and (var := self.segments.successor(value, then)):
+                self.slots.share(var, value)
+
+        handed = [(var, value) for var, value in handed if not self.slots.shares(var, value)]
         if not (segment or handed or parks):
             return
-        lasting = self.lasting(segment, then, {value for _, value in handed})
 
         def work(threads: "_Threads") -> None:
             threads.write(segment, lasting, handed, self.codes[point] if parks else 0)
@@ -235,17 +277,16 @@ class _Cutter(Rewriter):
 
 
 class _Threads(Rewriter):
-    """Writes a segment for the vector of this number."""
+    """Writes a segment for one vector: a part of a row of the group."""
 
-    def __init__(self, cutter: _Cutter, number: Value) -> None:
+    def __init__(self, cutter: _Cutter, row: Value, part: Value) -> None:
         super().__init__(cutter.builder)
-        self.cutter, self.number, self.emit = cutter, number, cutter.builder.emit
+        self.cutter, self.row, self.emit = cutter, row, cutter.builder.emit
         emit, tiling = self.emit, cutter.tiling
-        lane, across = emit(ops.LANE, attr=tiling.lanes), i64(tiling.vectors_a_row)
-        self.slot = emit(ops.ADD, emit(ops.MUL, number, i64(tiling.lanes)), lane)
-        part = number if tiling.rows == 1 else emit(ops.MOD, number, across)
+        lane = emit(ops.LANE, attr=tiling.lanes)
+        self.number = emit(ops.ADD, emit(ops.MUL, row, i64(tiling.vectors_a_row)), part)
+        self.slot = emit(ops.ADD, emit(ops.MUL, self.number, i64(tiling.lanes)), lane)
         self.column = emit(ops.ADD, emit(ops.MUL, part, i64(tiling.lanes)), lane)
-        self.row = emit(ops.FLOORDIV, number, across)
         self.block: Op | None = None
 
     def thread(self, axis: int) -> Value:

@@ -11,8 +11,9 @@ from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 
-# Arms that cost no more than this together are cheaper to run than to skip.
-SPECULATION_LIMIT = 20
+# Arms that cost no more than this together are cheaper to run than to skip. A square root or a
+# division is above it.
+SPECULATION_LIMIT = 7
 
 
 def simplify(module: Module, _: Context | None = None) -> Module:

@@ -36,7 +36,7 @@ def split_interior(module: Module, context: Context) -> Module:
     if module.group or not _gains(module, context):
         return module
     builder = Builder()
-    solver = _Solver(module)
+    solver = _Solver(module, context.lanes)
     solver.copy_region(_without_return(module))
     low, high = _solve(builder, solver, module.rank - 1)
     branch = builder.construct(ops.IF, builder.emit(ops.INTERIOR, low, high))
@@ -73,9 +73,11 @@ def _gains(module: Module, context: Context) -> bool:
 class _Solver(Rewriter):
     """Copies the body with the assumptions applied. Each assumption is a sum that is at least 0."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, lanes: int) -> None:
         super().__init__()
-        self.affine, self.assumed = Affine(module), list[Sum]()
+        # A table indexed by a byte usually has 256 entries. If not, every thread takes the other
+        # path, which with one lane is no worse than not guessing.
+        self.affine, self.assumed = Affine(module, 255 if lanes == 1 else -1), list[Sum]()
         every = [*walk(module.kernel.body)]
         self.checked = {op.operands[0] for op in every if op.code is ops.CHECK}
         guards = [counter.guard.operands[0] for counter in self.affine.counters.values()]

@@ -11,6 +11,7 @@ from lanewise.errors import DeviceError
 from lanewise.runtime.devices.cpu.host import LOCK
 from lanewise.runtime.options import Options
 from lanewise.runtime.parameters import Parameters
+from lanewise.runtime.specimens import specimens
 
 
 class Compiled:
@@ -43,10 +44,14 @@ class Compiled:
 
     def _assembly(self) -> str:
         with LOCK:
-            return llvm.assembly(self.source, self._target)
+            return llvm.assembly(
+                self.source, self._target, llvm.level_for(self._compilation.artefact.lanes)
+            )
 
 
 def _target(name: str) -> targets.Target:
+    if not isinstance(name, str):
+        raise TypeError(f'a target is a name such as "cpu" or "cpu:avx2", not {name!r}')
     kind, _, level = name.partition(":")
     if kind != "cpu":
         raise DeviceError(
@@ -60,10 +65,9 @@ def compile_for(
 ) -> Compiled:
     """The launch's rank is the one that the kernel's group or its index call has."""
     chosen = _target(target)
-    if not given:
-        given = next(iter(options.signatures or ()), None) or parameters.annotated_types()
-    pairs = zip(parameters.hints, parameters.bind(given, {}), strict=True)
-    passing, roots = parameters.check(tuple(parameters.example(*pair) for pair in pairs))
+    if options.signatures and not given:
+        given = options.signatures[0]
+    passing, roots = parameters.check(specimens(parameters, given))
     request = Request(
         parameters.function,
         passing,

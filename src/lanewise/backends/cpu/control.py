@@ -16,7 +16,7 @@ from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Region, Var, walk
 
 # An arm that costs up to this is cheaper to run masked than to test and skip.
-UNTESTED_COST = 12
+UNTESTED_COST = 7
 
 
 @dataclass

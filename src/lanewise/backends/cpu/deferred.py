@@ -160,9 +160,12 @@ class Deferral:
                 value(f"getelementptr {arithmetic.text}, ptr {copy}, i64 {k}"),
             )
 
+        base = value(f"ptrtoint ptr {self.vectors.scalar(root)} to i64")
+        twin = value(f"getelementptr i8, ptr {copy}, i64 {words.binary('sub', base, low)}")
+
         def moved(pointer: str) -> str:
-            offset = words.binary("sub", value(f"ptrtoint ptr {pointer} to i64"), low)
-            return value(f"getelementptr i8, ptr {copy}, i64 {offset}")
+            offset = words.binary("sub", value(f"ptrtoint ptr {pointer} to i64"), base)
+            return value(f"getelementptr i8, ptr {twin}, i64 {offset}")
 
         def redirect(op: Op, after: str) -> None:
             with writer.when(applies):

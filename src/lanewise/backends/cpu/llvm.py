@@ -46,12 +46,17 @@ def _optimise(text: str, target: Target, level: int) -> Any:
     return module
 
 
+def level_for(lanes: int) -> int:
+    """Scalar code is quick to compile, and gains from having its loops unswitched."""
+    return 3 if lanes == 1 else 2
+
+
 def compile_object(text: str, target: Target, level: int = 2) -> bytes:
     return bytes(_machine(target, level).emit_object(_optimise(text, target, level)))
 
 
-def assembly(text: str, target: Target) -> str:
-    return str(_machine(target, 2).emit_assembly(_optimise(text, target, 2)))
+def assembly(text: str, target: Target, level: int = 2) -> str:
+    return str(_machine(target, level).emit_assembly(_optimise(text, target, level)))
 
 
 @functools.cache

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
+from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.host.layout import Job, Record
 from lanewise.backends.cpu.vectors import Vectors, scalar_type
 from lanewise.backends.cpu.writer import RARELY
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Op, Value
+from lanewise.ir.nodes import Op, Value, made_by
 
 # Rounds of an innermost loop between polls: well under a millisecond of simple work.
 POLL_BUDGET = 1 << 16
+# The last lane's index cannot wrap round with a stride up to this.
+_MAX_STRIDE = 1 << 30
 
 
 class Reporter:
@@ -44,6 +47,32 @@ class Reporter:
             writer.store(element, item, writer.word(self._record, Record.VALUES + position))
 
     def check(self, op: Op) -> None:
+        if plain := self._plainly_within(op.operands[0]):
+            with self.writer.when(self.writer.value(f"xor i1 {plain}, true"), RARELY):
+                self._check(op)
+        else:
+            self._check(op)
+
+    def _plainly_within(self, condition: Value) -> str | None:
+        """For a linear index, a scalar test that the first lane and the last are in bounds."""
+        vectors, test = self.vectors, made_by(condition, ops.WITHIN)
+        stride = vectors.lanes.stride(test.operands[0]) if test else None
+        if (
+            not test
+            or not stride
+            or abs(stride) > _MAX_STRIDE
+            or not vectors.lanes.is_uniform(test.operands[1])
+        ):
+            return None
+        words, own = (
+            Arithmetic(vectors, types.I64, False),
+            Arithmetic(vectors, test.operands[0].type, False),
+        )
+        first, extent = (own.convert(vectors.scalar(value), types.I64) for value in test.operands)
+        last = words.binary("add", first, str(stride * (vectors.count - 1)))
+        return words.compare(ops.WITHIN, words.intrinsic("umax", first, last), extent)
+
+    def _check(self, op: Op) -> None:
         vectors, condition = self.vectors, op.operands[0]
         failing = None
         if vectors.lanes.is_uniform(condition):

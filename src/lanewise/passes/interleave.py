@@ -1,0 +1,98 @@
+"""Run several vectors of a group through a segment's loops side by side.
+
+Their totals then stay in registers, hide each other's latency, and share the loads that do not
+depend on the vector. Threads between two barriers may run in any interleaving, so this is sound
+wherever all the vectors take the same branches.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.flow import Flow
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Op, Region, Value, Var, walk
+from lanewise.ir.rewriter import Rewriter
+
+# Above this cost a segment is bound by its own work, and more copies only slow LLVM.
+MAX_COST = 160
+_SHAREABLE = ("pure", "read", "construct", "jump")
+
+
+def dependants(region: Region, number: Value) -> set[Value] | None:
+    """What differs between the vectors. None if their branches may, or if there is no gain."""
+    every, flow = [*walk(region)], Flow(region)
+    if sum(op.code.cost for op in every) > MAX_COST or not any(op.code is ops.LOOP for op in every):
+        return None
+    found, size = {number}, 0
+    while len(found) > size:
+        size = len(found)
+        for op in every:
+            own = op.code.effect not in _SHAREABLE or not found.isdisjoint(op.operands)
+            if own and not op.regions and op.code.effect != "jump":
+                found.add(op)
+            found.update(
+                v for v in (*op.params, *op.results) if not found.isdisjoint(flow.sources(v))
+            )
+    steered = any(op.code is ops.IF and op.operands[0] in found for op in every)
+    return None if steered else found
+
+
+def interleave(
+    builder: Builder, region: Region, differing: set[Value], number: Value, numbers: Sequence[Value]
+) -> None:
+    """Copy an open region once, with what differs repeated for each of `numbers`."""
+    copies = [Rewriter(builder) for _ in numbers]
+    for copy, value in zip(copies, numbers, strict=True):
+        copy.values[number] = value
+    _Interleaver(builder, copies, differing).region(region)
+
+
+class _Interleaver:
+    def __init__(self, builder: Builder, copies: list[Rewriter], differing: set[Value]) -> None:
+        self.builder, self.copies, self.differing = builder, copies, differing
+        self.targets: dict[Op, Op] = {}
+
+    def holders(self, value: Value) -> list[Rewriter]:
+        return self.copies if value in self.differing else self.copies[:1]
+
+    def spread(self, values: Sequence[Value], variables: Sequence[Var]) -> list[Value]:
+        pairs = zip(values, variables, strict=True)
+        return [copy[value] for value, var in pairs for copy in self.holders(var)]
+
+    def share(self, old: Value) -> None:
+        if old not in self.differing:
+            for copy in self.copies[1:]:
+                copy.values[old] = self.copies[0][old]
+
+    def region(self, region: Region) -> None:
+        builder = self.builder
+        for op in region:
+            builder.location = op.location
+            if builder.closed:
+                return
+            if op.regions:
+                self.construct(op)
+            elif op.code.attribute == "target":
+                variables = op.attr.results if op.code is ops.EXIT else op.attr.params
+                builder.jump(op.code, self.targets[op.attr], *self.spread(op.operands, variables))
+            else:
+                for copy in self.holders(op):
+                    if not builder.closed:
+                        copy.copy_region([op])
+                self.share(op)
+
+    def construct(self, op: Op) -> None:
+        first = self.copies[0]
+        operands = (
+            self.spread(op.operands, op.params) if op.code is ops.LOOP else first.operands(op)
+        )
+        types = [var.type for var in op.results for _ in self.holders(var)]
+        new = self.targets[op] = self.builder.construct(op.code, *operands, results=types)
+        supply = iter([*new.params, *new.results])
+        for var in (*op.params, *op.results):
+            for copy in self.holders(var):
+                copy.values[var] = next(supply)
+            self.share(var)
+        for source, region in zip(op.regions, new.regions, strict=True):
+            with self.builder.inside(region):
+                self.region(source)
