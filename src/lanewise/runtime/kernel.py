@@ -2,7 +2,9 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsIndex, Unpack, overload
 
@@ -29,12 +31,15 @@ class Kernel(Generic[P]):
     def __init__(self, function: FunctionType, options: Options, scope: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._options, self._scope = function, options, scope
+        self._read: Parameters | None = None
         self._launchers: dict[Device | None, Launcher] = {}
         self._variations: dict[Any, Kernel[P]] = {}
 
-    @functools.cached_property
+    @property
     def _parameters(self) -> Parameters:
-        return Parameters(self._function, self._scope)
+        """Read on first use, since an annotation may name a class that is defined further down."""
+        self._read = self._read or Parameters(self._function, self._scope)
+        return self._read
 
     def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
         try:
@@ -57,14 +62,15 @@ class Kernel(Generic[P]):
         """The same kernel with some options changed."""
         try:
             return self._variations[(*options.items(),)]
-        except KeyError:
-            made: Kernel[P] = Kernel(self._function, self._options.changed(options), self._scope)
-            return self._variations.setdefault((*options.items(),), made)
-        except TypeError:  # a list cannot be a key
-            return Kernel(self._function, self._options.changed(options), self._scope)
+        except (KeyError, TypeError):
+            pass
+        made: Kernel[P] = Kernel(self._function, self._options.changed(options), self._scope)
+        with suppress(TypeError):  # a list cannot be a key
+            self._variations[(*options.items(),)] = made
+        return made
 
     def compile(self, *args_or_types: Any, target: str = "cpu") -> "Compiled":
-        """Compile without launching, for example arguments or their types; by default the annotations.
+        """Compile without launching, for arguments or their types; by default the annotations.
 
         `target` is "cpu", or "cpu:" and one of "baseline", "avx2", "avx512" and "neon".
         """
@@ -72,8 +78,23 @@ class Kernel(Generic[P]):
 
         return compile_for(self._parameters, self._options, args_or_types, target)
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, as a function is pickled. That name is the kernel's, once it is decorated."""
+        name = self._function.__qualname__
+        named: Any = sys.modules.get(self._function.__module__)
+        for part in name.split("."):
+            named = getattr(named, part, None)
+        if named is self:
+            return name
+        shares = isinstance(named, Kernel) and named._function is self._function
+        return _restore, (named if shares else self._function, self._options, self._scope)
+
     def __repr__(self) -> str:
         return f"<lanewise kernel {self.__name__}>"
+
+
+def _restore(origin: Any, options: Options, scope: Mapping[str, Any]) -> Kernel[Any]:
+    return Kernel(origin._function if isinstance(origin, Kernel) else origin, options, scope)
 
 
 def _make(function: Any, options: Options) -> Kernel[Any]:

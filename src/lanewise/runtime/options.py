@@ -45,7 +45,10 @@ class Options(NamedTuple):
             )
         if new.device is not None:
             check_name(new.device)
-        if new.signatures is not None and not all(isinstance(s, tuple) for s in new.signatures):
+        if new.signatures is not None and not (
+            isinstance(new.signatures, Sequence)
+            and all(isinstance(signature, tuple) for signature in new.signatures)
+        ):
             raise TypeError(
                 "signatures must be a list of tuples, each with a type for every parameter"
             )

@@ -21,8 +21,8 @@ def launch_shape(name: str, given: Any) -> tuple[int, ...]:
         shape = ()
     if not 1 <= len(shape) <= MAX_RANK:
         raise TypeError(
-            f"a launch's shape is an int or a tuple of up to four, not {given!r}. It counts threads, "
-            f"not blocks: {name}[n](...) or {name}[rows, columns](...)"
+            f"a launch's shape is an int or a tuple of up to four, not {given!r}. It counts "
+            f"threads, not blocks: {name}[n](...) or {name}[rows, columns](...)"
         )
     if min(shape) < 0:
         raise ValueError(f"{name}: a launch's shape cannot be negative, as {given!r} is")
@@ -61,9 +61,9 @@ def check_whole_groups(name: str, shape: tuple[int, ...], group: tuple[int, ...]
     if any(extent % size for extent, size in zip(shape, group, strict=True)):
         shown: Any = (shape[0], group[0]) if len(shape) == 1 else (shape, group)
         raise ValueError(
-            f"{name} uses lw.group or lw.warp, so its shape must be whole groups, but {shown[0]} is "
-            f"not a multiple of {shown[1]}. Launch lw.round_up({shown[0]}, {shown[1]}) threads, and "
-            "guard the accesses."
+            f"{name} uses lw.group or lw.warp, so its shape must be whole groups, but {shown[0]} "
+            f"is not a multiple of {shown[1]}. Launch lw.round_up({shown[0]}, {shown[1]}) threads, "
+            "and guard the accesses."
         )
 
 

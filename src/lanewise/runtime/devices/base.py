@@ -48,5 +48,10 @@ class Device:
     def _launcher(self, parameters: "Parameters", options: "Options") -> Launcher:
         raise NotImplementedError
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lanewise.runtime.devices.registry import device
+
+        return device, (self.name,)
+
     def __repr__(self) -> str:
         return f"<lanewise device {self.name}>"

@@ -1,6 +1,5 @@
 """Finds devices by name, and holds the choice of the default one."""
 
-import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from lanewise.runtime.devices.base import Device
 _AVAILABLE = ("cpu", "python")
 _GPUS = ("cuda", "rocm", "opencl", "metal", "spirv")
 
+_made: dict[str, Device] = {}
 in_use: ContextVar[Device | None] = ContextVar("lanewise_device", default=None)
 
 
@@ -24,7 +24,6 @@ def check_name(name: object) -> None:
         )
 
 
-@functools.cache
 def _make(name: str) -> Device:
     if name == "cpu":
         from lanewise.runtime.devices.cpu.device import CpuDevice
@@ -48,7 +47,8 @@ def device(name: str | Device) -> Device:
         raise DeviceError(
             f"{name} cannot be used: {reason}. The devices are {', '.join(_AVAILABLE)}"
         )
-    return _make(kind)
+    # Of two threads that both make one, `setdefault` gives both the first.
+    return _made.get(kind) or _made.setdefault(kind, _make(kind))
 
 
 def devices() -> list[Device]:

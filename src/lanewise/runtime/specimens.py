@@ -1,0 +1,58 @@
+"""Makes arguments from types, since the compiler works from values."""
+
+import enum
+from typing import Any, get_origin
+
+import numpy as np
+
+from lanewise.language import structs
+from lanewise.language.annotations import ArrayHint, read_annotation
+from lanewise.language.scalars import scalar_name
+from lanewise.runtime.parameters import Parameters
+
+# Above `MAX_CHANNELS`, so that the code does not depend on it.
+_EXTENT = 8
+
+
+def specimens(parameters: Parameters, given: tuple[Any, ...]) -> tuple[Any, ...]:
+    """One argument for each parameter. `given` has types or values; if empty, annotations serve."""
+    arguments = parameters.bind(given, {}) if given else _annotated(parameters)
+    made = []
+    for (name, hints), item in zip(parameters.hints.items(), arguments, strict=True):
+        is_type = isinstance(item, type | ArrayHint) or get_origin(item) is not None
+        try:
+            wanted = is_type and not hints.constant
+            made.append(_specimen(read_annotation(item, {}, {}), item) if wanted else item)
+        except TypeError as error:
+            raise TypeError(f"{parameters.name}.compile: for {name!r}, {error}") from None
+    return tuple(made)
+
+
+def _annotated(parameters: Parameters) -> tuple[Any, ...]:
+    found = []
+    for name, parameter in parameters.signature.parameters.items():
+        constant, allowed = parameters.hints[name]
+        if parameter.default is not parameter.empty:
+            found.append(parameter.default)
+        elif constant or not allowed:
+            raise TypeError(f"{parameters.name}.compile needs a type or a value for {name!r}")
+        else:
+            found.append(allowed[0])
+    return tuple(found)
+
+
+def _specimen(hint: Any, otherwise: Any) -> Any:
+    if scalar_name(hint):
+        return hint(0)
+    if isinstance(hint, ArrayHint):
+        if hint.rank is None or hint.element is None:
+            raise TypeError("an array's type needs a rank and an element, as in lw.Array2[lw.f32]")
+        return np.zeros((_EXTENT,) * hint.rank, structs.dtype(hint.element))
+    if (items := structs.item_hints(hint, 1)) is not None:
+        return tuple(_specimen(item, None) for item in items)
+    cls = get_origin(hint) or hint
+    if structs.field_names(cls) is None:
+        return next(iter(cls)) if isinstance(cls, enum.EnumType) else otherwise
+    default = getattr(cls, "__lw_default_element__", None)
+    fields = structs.field_hints(cls[default] if default and cls is hint else hint)
+    return structs.assemble(cls, {name: _specimen(h, 0.0) for name, h in fields.items()})
