@@ -22,6 +22,8 @@ Description: TypeAlias = tuple[Any, ...]
 TABLE_LENGTH = 16
 
 _COMPLEX = ("complex", "c64", "c128")
+_COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
+_HEAP_TYPE = 1 << 9  # in a class's flags, unless it is built in
 _UNUSABLE = (list, dict, set, frozenset, types.GeneratorType)
 
 
@@ -69,12 +71,32 @@ def _table(value: Any) -> Any:
     return name and (name, _spell_number(value))
 
 
+def _is_open(cls: type) -> bool:
+    return bool(cls.__flags__ & _HEAP_TYPE) and not is_own(cls)
+
+
+def open_bases(cls: type) -> list[type]:
+    """The classes in which a user may define, or later add, a method of this one."""
+    return [*filter(_is_open, cls.__mro__)]
+
+
+def generated_comparisons(cls: type) -> list[str]:
+    """The comparisons that `dataclasses` wrote, which a kernel does without reading them."""
+    codes = {name: getattr(vars(cls).get(name), "__code__", None) for name in _COMPARISONS}
+    return [name for name, code in codes.items() if code and code.co_filename == "<string>"]
+
+
 def _describe_class(cls: type) -> Description:
-    if is_own(cls) or not cls.__flags__ & 1 << 9:  # not a heap type: built in
+    if not _is_open(cls):
         return ("fixed", qualified_name(cls))
-    bases = [base for base in cls.__mro__ if base.__flags__ & 1 << 9 and not is_own(base)]
     # Abstract base classes and `copy` leave caches in a class as a program runs.
-    names = [sorted(vars(base).keys() - {"__slotnames__", "__annotations__"}) for base in bases]
+    names = [
+        (
+            sorted(vars(base).keys() - {"__slotnames__", "__annotations__"}),
+            generated_comparisons(base),
+        )
+        for base in open_bases(cls)
+    ]
     hints = getattr(cls, "__lw_hints__", None) or getattr(cls, "__annotations__", None)
     members = getattr(cls, "__members__", {}) if issubclass(cls, enum.Enum) else {}
     values = [(name, member.value) for name, member in members.items()]
@@ -138,4 +160,8 @@ def _describe_object(value: Any) -> Description:
         return ("fixed", qualified_name(value))
     if isinstance(value, _UNUSABLE):
         return ("unusable", type(value).__name__)
-    return ("foreign",) if is_array(value) else ("object", qualified_name(type(value)))
+    if is_array(value):
+        return ("foreign",)
+    inherited = {name for base in type(value).__mro__ for name in vars(base)}
+    hiding = sorted(inherited.intersection(getattr(value, "__dict__", ())))
+    return ("object", qualified_name(type(value)), tuple(hiding))

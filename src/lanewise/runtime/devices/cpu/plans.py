@@ -2,14 +2,18 @@
 
 import array
 import builtins
+import functools
 import sys
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from lanewise.backends.cpu.host.layout import MAX_RANK, STEP_WORDS, ArrayFlag, Plan, Step
 from lanewise.binding import arrays, paths
+from lanewise.binding.descriptions import describe, generated_comparisons, open_bases
 from lanewise.binding.manifest import WIDE_INTEGERS, Observation
 from lanewise.binding.paths import Path
 from lanewise.compiler.artefact import Artefact
@@ -20,6 +24,8 @@ SHARED_WORK = 30_000
 
 # Described whole by their type, or by their type and what is observed inside them.
 _BY_TYPE = ("complex", "member", "record", "function", "method", "foreign", "tuple", "partial")
+# An equal one may be a new object at each launch, or each time that it is read.
+_BY_VALUE = ("number", "text")
 _FIXED_ATTRIBUTES = ("__globals__", "__closure__")
 
 
@@ -72,9 +78,54 @@ class PlanWriter:
             self.registers[path] = len(self.registers)
         return self.registers[path]
 
+    def call(self, function: Callable[[Any], Any], register: int) -> int:
+        """The register that holds `function` of another."""
+        return self.fetch(Step.CALL, register, function)
+
+    def fetch(self, code: Step, register: int, operand: object) -> int:
+        """Fill a register with something that no path of the manifest leads to."""
+        self.step(code, register, self.keep(operand))
+        self.registers[(("fetched", len(self.registers)),)] = result = len(self.registers)
+        return result
+
+    def identity(self, register: int, obj: object) -> None:
+        """Without keeping the object, and so its arrays, where that can be done."""
+        if type(obj).__weakrefoffset__:  # while a plain weak reference exists, Python reuses it
+            register, obj = self.call(weakref.ref, register), weakref.ref(obj)
+        self.step(Step.SAME, register, self.keep(obj))
+
+    def namespaces(self, cls: type) -> None:
+        """Compiled code also relies on the methods that a class does not have."""
+        for base in open_bases(cls):
+            if base.__module__ not in sys.stdlib_module_names:
+                names = self.fetch(Step.CONSTANT, 0, vars(base))
+                self.step(Step.LENGTH, names, len(vars(base)))
+                for name in generated_comparisons(base):
+                    method = self.fetch(Step.ITEM, names, sys.intern(name))
+                    self.step(Step.SAME, method, self.keep(vars(base)[name]))
+
+    def instance(self, register: int, obj: object) -> None:
+        """A new attribute of its own could hide one of its class."""
+        self.identity(register, obj)
+        self.step(Step.TYPE, register, self.keep(type(obj)))
+        if hasattr(obj, "__dict__"):
+            self.step(Step.LENGTH, self.fetch(Step.ATTRIBUTE, register, "__dict__"), len(vars(obj)))
+
+    def is_told_by_its_code(self, path: Path) -> bool:
+        """Otherwise two functions that were distinct, which `is` can see, could become one."""
+        function = self.objects[path]
+        return (*path, ("attr", "__code__")) in self.objects and not any(
+            type(other) is FunctionType
+            and other is not function
+            and other.__code__ is function.__code__
+            for other in self.objects.values()
+        )
+
     def guard(self, observation: Observation, inputs: Iterator[tuple[int, bool]]) -> None:
-        path, (kind, *details), _, _ = observation
+        path, (kind, *details), _, cast = observation
         obj = self.objects[path]
+        if kind == "class":
+            self.namespaces(obj)
         if self.is_known(path) and kind not in ("scalar", "array", "same"):
             return
         register = self.register(path)
@@ -85,6 +136,8 @@ class PlanWriter:
             (self.scalar if kind == "scalar" else self.array)(
                 register, obj, details[0], *next(inputs)
             )
+        elif kind == "function" and not self.is_told_by_its_code(path):
+            self.identity(register, obj)
         elif kind in _BY_TYPE:
             self.step(Step.TYPE, register, self.keep(type(obj)))
             if kind == "tuple":
@@ -102,6 +155,12 @@ class PlanWriter:
             )
         elif _equal_means_same(kind, obj):
             self.step(Step.EQUAL, register, self.keep(obj))
+        elif kind in _BY_VALUE:
+            spell = functools.partial(describe, dynamic=False, cast=cast)
+            self.step(Step.TYPE, register, self.keep(type(obj)))
+            self.step(Step.EQUAL, self.call(spell, register), self.keep(observation.description))
+        elif kind == "object":
+            self.instance(register, obj)
         else:
             self.step(Step.SAME, register, self.keep(obj))
             self.known.add(path)
@@ -114,6 +173,8 @@ class PlanWriter:
         slot, self.slots = self.slots, self.slots + 1
         small = facts & arrays.SMALL
         if scalar_family(name) == "f":
+            if isinstance(obj, np.integer):  # by way of a double, it would be rounded twice
+                register = self.call(scalar_class(name), register)
             self.step(Step.FLOAT, register, slot)
         elif isinstance(obj, bool | np.bool_):
             self.step(Step.TRUTH, register, slot)
@@ -141,10 +202,10 @@ def _has_class(dtype: np.dtype[Any]) -> bool:
 
 
 def _equal_means_same(kind: str, obj: Any) -> bool:
-    """Not so for floats near zero, whose sign equality ignores, nor for NaN."""
+    """Not so for zeros, whose sign equality ignores, for NaN, or for a range or a slice."""
     if kind == "number":
         return isinstance(obj, int | np.integer) or (obj == obj and obj.real != 0 and not obj.imag)
-    return kind == "text"
+    return kind == "text" and not isinstance(obj, range | slice)
 
 
 def write_plan(

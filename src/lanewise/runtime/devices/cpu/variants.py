@@ -64,9 +64,9 @@ def _matching(
 ) -> tuple[Artefact, dict[Path, Any]] | None:
     for artefact in candidates:
         objects = dict(request.roots)
-        if next(manifest.differences(artefact.observations, objects), None) is None:
-            if manifest.facts(artefact.observations, objects) == artefact.facts:
-                return artefact, objects
+        holds = next(manifest.differences(artefact.observations, objects), None) is None
+        if holds and manifest.facts(artefact.observations, objects) == artefact.facts:
+            return artefact, objects
     return None
 
 
@@ -94,7 +94,10 @@ def _compile(
         made = compile_kernel(
             request._replace(changing=frozenset(changing)), target.host(), small_grid=small_grid
         )
-        return made.artefact, made.objects
+        # The compiler's garbage has cycles, and must not keep arrays until the collector runs.
+        objects = dict(made.objects)
+        made.objects.clear()
+        return made.artefact, objects
 
     changing = family.changing - family.pinned
     try:
