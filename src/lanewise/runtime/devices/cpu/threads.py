@@ -13,28 +13,32 @@ _chosen: int | None = None
 listeners: list[Callable[[int], None]] = []
 
 
-def _read(path: str) -> list[str]:
-    with open(path) as file:
-        return file.read().split()
+def _read(path: str) -> str:
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def _enclosing_groups(membership: str) -> set[str]:
+    """Each line is `number:controllers:path`, and version 2 names no controllers."""
+    groups = {""}
+    with suppress(OSError):
+        for line in _read(membership).splitlines():
+            controllers, _, path = line.partition(":")[2].partition(":")
+            if not controllers or "cpu" in controllers.split(","):
+                parts = path.split("/")
+                groups.update("/".join(parts[: k + 1]) for k in range(len(parts)))
+    return groups
 
 
 def cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
     """The processors' worth of time that the tightest enclosing cgroup allows."""
-    groups = {""}
-    with suppress(OSError, IndexError):
-        for line in _read(membership):
-            parts = line.split(":", 2)[2].split("/")
-            groups.update("/".join(parts[: k + 1]) for k in range(len(parts)))
     quotas = [math.inf]
-    for group in groups:
-        with suppress(OSError, ValueError, ZeroDivisionError):
-            quota, period = _read(f"{root}{group}/cpu.max")
-            quotas.append(int(quota) / int(period))
-        with suppress(OSError, ValueError, ZeroDivisionError):
-            quota, period = (
-                _read(f"{root}/cpu{group}/cpu.cfs_{n}_us")[0] for n in ("quota", "period")
-            )
-            quotas.append(int(quota) / int(period))
+    for group in _enclosing_groups(membership):
+        version_1 = [f"{root}/cpu{group}/cpu.cfs_{name}_us" for name in ("quota", "period")]
+        for files in ([f"{root}{group}/cpu.max"], version_1):
+            with suppress(OSError, ValueError, ZeroDivisionError):  # no limit reads "max" or -1
+                quota, period = " ".join(map(_read, files)).split()
+                quotas.append(int(quota) / int(period))
     return min(quota for quota in quotas if quota > 0)
 
 
@@ -48,9 +52,11 @@ def count() -> int:
     if _chosen is not None:
         return _chosen
     if text := os.environ.get("LANEWISE_THREADS", "").strip():
-        if not text.lstrip("-").isdecimal():
-            raise ValueError(f"LANEWISE_THREADS must be a whole number, not {text!r}")
-        return _valid(int(text), "LANEWISE_THREADS")
+        try:
+            number = int(text)
+        except ValueError:
+            raise ValueError(f"LANEWISE_THREADS must be a whole number, not {text!r}") from None
+        return _valid(number, "LANEWISE_THREADS")
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return math.ceil(min(allowed or 1, cgroup_quota(), MAX_THREADS))
 
@@ -58,6 +64,8 @@ def count() -> int:
 def set_threads(n: int) -> None:
     """Set how many threads the `cpu` device uses, the calling thread included."""
     global _chosen
+    if not hasattr(n, "__index__"):
+        raise TypeError(f"the number of threads must be an int, not {n!r}")
     _chosen = _valid(operator.index(n), "the number of threads")
     for listener in listeners:
         listener(_chosen)
