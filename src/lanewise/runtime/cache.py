@@ -17,7 +17,11 @@ from lanewise.version import __version__
 
 # A kernel with more entries than this under one key loses its oldest.
 MAX_ENTRIES = 64
+# Every edit and every upgrade makes new keys. Past this many, the oldest quarter is removed.
+MAX_KEYS = 4096
 _CHECKSUM_BYTES = 16
+# `LANEWISE_CACHE` may name a folder that has other things in it.
+_SUFFIX = ".lanewise"
 
 
 def folder() -> str:
@@ -34,7 +38,7 @@ def folder() -> str:
 
 @functools.cache
 def _versions() -> str:
-    """Covers the package's own files too, so that a checkout never runs an older compiler's code."""
+    """Covers the package's own files, so that a checkout never runs an older compiler's code."""
     stamps, pending = [], [os.path.dirname(os.path.dirname(__file__))]
     with suppress(OSError):
         while pending:
@@ -51,7 +55,7 @@ def _checksum(data: bytes) -> bytes:
 
 
 def _place(key: object) -> str:
-    return os.path.join(folder(), digest((key, _versions())))
+    return os.path.join(folder(), digest((key, _versions())) + _SUFFIX)
 
 
 def _newest_first(place: str) -> list[str]:
@@ -76,6 +80,16 @@ def entries(key: object) -> Iterator[Any]:
             yield marshal.loads(data)
 
 
+def _make_room(root: str) -> None:
+    with suppress(OSError):
+        if len(os.listdir(root)) > MAX_KEYS:
+            import shutil
+
+            places = [path for path in _newest_first(root) if path.endswith(_SUFFIX)]
+            for old in places[MAX_KEYS * 3 // 4 :]:
+                shutil.rmtree(old, ignore_errors=True)
+
+
 def store(key: object, name: object, value: Any) -> None:
     """A reader sees the whole entry or none of it."""
     place, data = _place(key), marshal.dumps(value)
@@ -89,6 +103,7 @@ def store(key: object, name: object, value: Any) -> None:
         os.replace(temporary, path)
         for old in _newest_first(place)[MAX_ENTRIES:]:
             os.remove(old)
+        _make_room(os.path.dirname(place))
     except OSError:
         with suppress(OSError):
             os.remove(temporary)

@@ -1,0 +1,186 @@
+"""The disk cache saves a compile when it is sound, and costs only a compile when it is not."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from lanewise.runtime import cache
+from lanewise.runtime.devices.cpu import variants
+
+SQUARES = """
+import math
+
+@lw.struct
+class Scale:
+    factor: lw.f32
+
+    def apply(self, x):
+        return lw.vec2(x, math.sqrt(self.factor)).dot(lw.vec2(x, 0.0))
+
+@lw.kernel
+def squares(out, scale: Scale):
+    out[lw.index()] = scale.apply(lw.f32(lw.index()))
+
+def run(size=4):
+    squares[size](out := np.zeros(4, np.float32), Scale(2))
+    return out.tolist()
+
+if __name__ == "__main__":
+    import sys
+
+    assert run() == [0, 1, 4, 9]
+    parts = ("lanewise.frontend", "lanewise.passes", "lanewise.ir", "lanewise.analysis")
+    print("compiled" if any(name.startswith(parts) for name in sys.modules) else "cached")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEWISE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def afresh(folder, write, load, monkeypatch, compilations):
+    """Runs the kernel with nothing of it in memory, and tells whether that compiled it."""
+    path = write("squares.py", SQUARES)
+
+    def afresh():
+        monkeypatch.setattr(variants, "_FAMILIES", {})
+        compilations.clear()
+        assert load(path).run() == [0, 1, 4, 9]
+        return bool(compilations)
+
+    return afresh
+
+
+def files(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_hit_imports_no_part_of_the_compiler(folder, python, write):
+    main = write("main.py", SQUARES)
+    assert python(main, env={"PYTHONHASHSEED": 1}) == "compiled"
+    assert python(main, env={"PYTHONHASHSEED": 2}) == "cached"
+    for path in files(folder):  # the launcher's own code is among them
+        path.write_bytes(path.read_bytes()[:-100])
+    assert python(main) == "compiled"
+
+
+def test_a_hit_still_reports_errors_and_warnings(afresh, write, load, tmp_path, monkeypatch):
+    assert [afresh(), afresh()] == [True, False]
+    with pytest.raises(IndexError, match=r'(?s)squares\.py", line 15.*out\[lw\.index\(\)\]'):
+        sys.modules["squares"].run(5)
+    path = write("wraps.py", "@lw.kernel\ndef mean(a, b):\n    a[0] = (a[0] + b[0]) // 2\n")
+    for _ in range(2):
+        monkeypatch.setattr(variants, "_FAMILIES", {})
+        with pytest.warns(UserWarning, match="wrap"):
+            load(path).mean[1](*np.ones((2, 1), np.uint8))
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "one bit": lambda data: data[:-200] + bytes([data[-200] ^ 1]) + data[-199:],
+    "zeroed": lambda data: bytes(len(data)),
+    "longer": lambda data: data + b"\n",
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_entry_is_replaced(afresh, folder, kind):
+    afresh()
+    for path in files(folder):
+        path.write_bytes(DAMAGE[kind](path.read_bytes()))
+    assert [afresh(), afresh()] == [True, False]
+
+
+def test_a_folder_in_an_entrys_place(afresh, folder):
+    afresh()
+    for path in files(folder):
+        path.unlink()
+        path.mkdir()
+    assert afresh()
+    assert not files(folder)
+
+
+def test_a_cache_that_cannot_be_made(afresh, folder):
+    folder.write_text("not a folder")
+    assert [afresh(), afresh()] == [True, True]
+    assert folder.read_text() == "not a folder"
+
+
+@pytest.mark.parametrize("call", ["makedirs", "replace"])
+def test_a_cache_that_cannot_be_written(afresh, folder, monkeypatch, call):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(os, call, refuse)
+    assert [afresh(), afresh()] == [True, True]
+    assert not files(folder)
+
+
+def test_a_cache_that_is_deleted(afresh, folder):
+    afresh()
+    shutil.rmtree(folder)
+    assert [afresh(), afresh()] == [True, False]
+
+
+def test_another_version_shares_nothing(afresh, monkeypatch):
+    afresh()
+    monkeypatch.setattr(cache, "_versions", lambda: "the next")
+    assert afresh()
+
+
+def test_an_entry_under_the_wrong_key_is_ignored(folder):
+    cache.store("one", "", 1)
+    (first,) = files(folder)
+    cache.store("two", "", 2)
+    (second,) = set(files(folder)) - {first}
+    shutil.copy(first, second)
+    assert ([*cache.entries("one")], [*cache.entries("two")]) == ([1], [])
+
+
+def test_the_oldest_entries_make_room_and_other_files_stay(folder, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_KEYS", 8)
+    monkeypatch.setattr(cache, "MAX_ENTRIES", 3)
+    (folder / "mine").mkdir(parents=True)
+    (folder / "mine" / "notes").write_text("kept")
+    for number in range(30):
+        for path in folder.rglob("*"):  # the file system's clock may not tick between two stores
+            os.utime(path, (0, path.stat().st_mtime - 10))
+        cache.store(number, "", number)
+        cache.store("busy", number, number)
+    assert len([*folder.iterdir()]) <= 8
+    assert ([*cache.entries(0)], [*cache.entries(29)]) == ([], [29])
+    assert [*cache.entries("busy")] == [29, 28, 27]
+    assert (folder / "mine" / "notes").read_text() == "kept"
+
+
+def test_several_processes_fill_one_cache_at_once(folder, python, write):
+    main = write("main.py", SQUARES)
+    racers = [subprocess.Popen([sys.executable, main], stdout=subprocess.DEVNULL) for _ in range(3)]
+    assert [racer.wait() for racer in racers] == [0, 0, 0]
+    assert len(files(folder)) == 2  # the kernel and the launcher
+    assert python(main) == "cached"
+
+
+@pytest.mark.parametrize(
+    ("platform", "settings", "expected"),
+    [
+        ("linux", {}, "~/.cache/lanewise"),
+        ("linux", {"XDG_CACHE_HOME": "/fast", "LANEWISE_CACHE": ""}, "/fast/lanewise"),
+        ("linux", {"XDG_CACHE_HOME": "/fast", "LANEWISE_CACHE": "~/kernels"}, "~/kernels"),
+        ("darwin", {}, "~/Library/Caches/lanewise"),
+        ("win32", {"LOCALAPPDATA": "/local"}, "/local/lanewise"),
+    ],
+)
+def test_where_the_cache_is(monkeypatch, platform, settings, expected):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "environ", {"HOME": "/home/ada"} | settings)
+        patch.setattr(sys, "platform", platform)
+        assert cache.folder() == os.path.expanduser(expected)
