@@ -2,14 +2,14 @@
 
 import os
 
-_SNAPSHOTS: dict[str, dict[tuple[int, int], bytes]] = {}
+_SNAPSHOTS: dict[str, dict[tuple[int, ...], bytes]] = {}
 
 
 def remember(filename: str) -> None:
     try:
         status = os.stat(filename)
         versions = _SNAPSHOTS.setdefault(filename, {})
-        stamp = (status.st_mtime_ns, status.st_size)
+        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
         if stamp not in versions and os.path.isfile(filename):
             with open(filename, "rb") as file:
                 versions[stamp] = file.read()

@@ -7,6 +7,7 @@ import dis
 import functools
 import importlib.util
 import linecache
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -162,15 +163,24 @@ def _typed_blocks(name: str) -> Iterator[str]:
             block = []
 
 
+def _redirected_input() -> list[bytes]:
+    """`python < script.py` leaves a file on standard input, which can be read again."""
+    try:
+        return [os.pread(0, os.fstat(0).st_size, 0)]
+    except (OSError, AttributeError):  # a pipe or a terminal, or Windows
+        return []
+
+
 def _texts(function: FunctionType) -> Iterator[str | bytes]:
     filename = function.__code__.co_filename
     sources.remember(filename)
     yield from sources.remembered(filename)
     if lines := linecache.getlines(filename, function.__globals__):
-        yield "".join(lines)
+        yield "\n".join(line.removesuffix("\n") for line in lines)
     if filename == "<string>" and sys.argv[:1] == ["-c"]:
         yield from sys.orig_argv[-len(sys.argv) :][:1]
     if filename == "<stdin>":
+        yield from _redirected_input()
         yield from _typed_blocks(function.__name__)
 
 
@@ -188,6 +198,6 @@ def find_source(function: FunctionType, *, trusted: bool) -> tuple[SourceText, F
         )
     raise NoSource(
         f"the source of {code.co_name} ({code.co_filename}) cannot be found",
-        "Define it in a .py file or a notebook cell. For generated code, write it to a file, or put "
-        "its text in linecache.cache under the file name given to compile().",
+        "Define it in a .py file or a notebook cell. For generated code, write it to a file, or "
+        "put its text in linecache.cache under the file name given to compile().",
     )
