@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+import lanewise as lw
 from tests.fuzz.__main__ import main
 from tests.fuzz.campaign import campaign
+from tests.fuzz.group_program import generate_groups
 from tests.fuzz.inputs import ArrayInput, ScalarInput
 from tests.fuzz.program import Program, generate
 from tests.fuzz.shrink import shrink
@@ -25,9 +27,25 @@ def test_random_kernels_agree_with_python(first, compiled_device):
     assert results.agreed >= 0.9 * BATCH, results
 
 
-def test_a_seed_always_gives_the_same_kernel():
-    assert [str(generate(seed)) for seed in range(9)] == [str(generate(seed)) for seed in range(9)]
-    assert len({generate(seed).source() for seed in range(9)}) == 9
+@pytest.mark.parametrize("first", range(0, 50, BATCH))
+def test_random_group_kernels_agree_with_python(first, compiled_device):
+    seeds = range(first, first + BATCH)
+    results = campaign(seeds, compiled_device, shrink_seconds=5, make=generate_groups)
+    assert not results.failures, "\n".join(results.failures)
+    assert results.agreed >= 0.9 * BATCH, results
+
+
+@pytest.mark.parametrize("make", [generate, generate_groups])
+def test_a_seed_always_gives_the_same_kernel(make):
+    assert [str(make(seed)) for seed in range(9)] == [str(make(seed)) for seed in range(9)]
+    assert len({make(seed).source() for seed in range(9)}) == 9
+
+
+def test_group_kernels_use_every_operation():
+    text = "".join(generate_groups(seed).source() for seed in range(400))
+    spaces = {"group": lw.group, "warp": lw.warp, "atomic": lw.atomic}
+    calls = [f"lw.{space}.{name}(" for space, module in spaces.items() for name in module.__all__]
+    assert [call for call in calls if call not in text] == []
 
 
 def written(*lines, **options):
@@ -46,6 +64,9 @@ def written(*lines, **options):
         (written("x[i] = isinstance(1 if i else 0.5, float)"), "wrong values"),
         (written("assert i < 5", checks=False), "missed exception"),
         (written("x[i] = len([i])"), "unexpected CompileError"),
+        (written("x[i] = lw.group.reduce(x[i], max)", group=(67,)), "same values"),
+        (written("x[i] = lw.warp.first(n * 4 % 7)", group=(67,)), "undecided"),
+        (written("x[0] = lw.group.thread()", group=(67,)), "invalid"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

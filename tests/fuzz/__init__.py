@@ -5,8 +5,9 @@
 owns, so a kernel has one right answer. `referee` finds that answer, and discards the few kernels
 that stray into the table of differences.
 
-To teach the generator a feature, register rules in a new module and import it in `program`. A rule
-for a group operation declines where `scope.divergent` is set, takes uniform operands from
-`scope.uniform()`, and puts `group` into `scope.unit.options`. `referee.judge` is the one place
-that orders threads.
+To teach the generator a feature, register rules in a new module and import it in `program`.
+
+`group_program.generate_groups` builds the outline of a kernel from a third table, `scope.STEPS`:
+barriers, collectives, and the uniform control flow around them. Between those it puts ordinary
+statements, warp operations and atomics. The `python` device is the referee of such a kernel.
 """

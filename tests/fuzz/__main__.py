@@ -5,6 +5,7 @@ import os
 import sys
 
 from tests.fuzz.campaign import campaign
+from tests.fuzz.group_program import generate_groups
 from tests.fuzz.program import generate
 
 
@@ -13,16 +14,18 @@ def main(argv=None):
     parser.add_argument("--count", type=int, default=1000, help="how many kernels")
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the rest count up")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="worker processes")
+    parser.add_argument("--groups", action="store_true", help="with groups, warps and atomics")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--shrink", type=float, default=30, help="seconds to spend on a failure")
     parser.add_argument("--show", action="store_true", help="print the kernels and run nothing")
     args = parser.parse_args(argv)
     seeds = range(args.seed, args.seed + args.count)
+    make = generate_groups if args.groups else generate
     if args.show:
-        print(*map(generate, seeds), sep="\n")
+        print(*map(make, seeds), sep="\n")
         return 0
     results = campaign(
-        seeds, args.device, args.jobs, args.shrink, lambda report: print(report, flush=True)
+        seeds, args.device, args.jobs, args.shrink, lambda report: print(report, flush=True), make
     )
     print(results)
     return 1 if results.failures or not results.agreed else 0

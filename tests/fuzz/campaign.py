@@ -32,13 +32,15 @@ class Results:
         return f"{len(self.verdicts)} kernels: {totals} ({kinds})"
 
 
-def campaign(seeds, device, jobs=1, shrink_seconds=30, on_failure=lambda report: None):
+def campaign(
+    seeds, device, jobs=1, shrink_seconds=30, on_failure=lambda report: None, make=generate
+):
     results, remaining = Results(), iter(seeds)
 
     def work():
         with Worker(device) as worker:
             for seed in remaining:
-                program = generate(seed)
+                program = make(seed)
                 results.verdicts[seed] = verdict = worker.trial(program)
                 if verdict.failed:
                     seconds = shrink_seconds if len(results.failures) < MAX_SHRUNK else 0

@@ -74,6 +74,7 @@ def closure(scope):
     name, parameters = scope.fresh("closure"), _parameters(scope)
     names = [_captured(known) for known in scope.names if not isinstance(known, Function)]
     inner = scope.inner(names=names + parameters, result=scope.some_type(), loops=0, divergent=True)
+    inner.escape = "return"
     if scope.chance(0.5):
         value = limited(inner, inner.expr(inner.result, 2), RESULT_BITS)
         made = Stmt(f"{name} = lambda {', '.join(p.name for p in parameters)}: {{}}", [value])

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from tests.fuzz import aggregates, expressions, functions, statements  # noqa: F401 (their rules)
 from tests.fuzz.inputs import LAYOUTS, Alias, ArrayInput, ScalarInput
 from tests.fuzz.scalars import TYPED, some_value
-from tests.fuzz.scope import EXPRESSIONS, STATEMENTS, Array, Axis, Scope, Unit, Variable
+from tests.fuzz.scope import Array, Axis, Scope, Unit, Variable, some_taste
 from tests.fuzz.tree import Stmt, render
 
-IMPORTS = "import dataclasses, math, typing\nimport numpy as np\nimport lanewise as lw\n"
+IMPORTS = "import dataclasses, math, operator, typing\nimport numpy as np\nimport lanewise as lw\n"
 LIBRARY = {
     "finite": "def finite(x):\n    return float(x) if abs(x) < 1e10 else 0.5\n",
     "apply": "def apply(function, *arguments):\n    return function(*arguments)\n",
@@ -46,8 +46,7 @@ class Program:
 
 def generate(seed):
     rng = random.Random(seed)
-    types = ["int"] * rng.randint(1, 5) + rng.sample((*TYPED, "float", "bool", "f32", "i32"), 4)
-    taste = {rule: rng.choice((0.05, 1, 1, 1, 3)) for rule, *_ in EXPRESSIONS + STATEMENTS}
+    types, taste = some_types(rng), some_taste(rng)
     risk = rng.choice((0, 0, 0, 0, 0, 0.03, 0.1, 0.25))
     scope = Scope(Unit(rng, types, risk, taste, statements_left=rng.choice((6, 12, 18, 26))))
     rank = rng.choice((1, 1, 1, 1, 2, 2, 2, 3, 4))
@@ -58,18 +57,27 @@ def generate(seed):
     program = Program(shape, {}, scope.unit.options, scope.unit.definitions, [])
     if risk == 0 and scope.chance(0.2):
         program.options["checks"] = False
-    _add_indices(program, scope)
-    _add_inputs(program, scope)
-    _add_outputs(program, scope)
-    for _ in range(rng.randint(2, 4)):
-        program.body += statements.declaration(scope)
+    begin(program, scope)
     while scope.unit.statements_left > 0:
         program.body += scope.block(1)
-    _observe_variables(program, scope)
+    observe_variables(program, scope)
     return program
 
 
-def _add_array(program, scope, prefix, type, shape, contents=None):
+def some_types(rng):
+    return ["int"] * rng.randint(1, 5) + rng.sample((*TYPED, "float", "bool", "f32", "i32"), 4)
+
+
+def begin(program, scope):
+    """Give a kernel its indices, its arguments and a few variables."""
+    _add_indices(program, scope)
+    _add_inputs(program, scope)
+    _add_outputs(program, scope)
+    for _ in range(scope.rng.randint(2, 4)):
+        program.body += statements.declaration(scope)
+
+
+def add_array(program, scope, prefix, type, shape, contents=None):
     name = scope.fresh(prefix)
     contents = contents or scope.pick("small", "small", "wide", "wide", "runs")
     recipe = ArrayInput(type, shape, scope.pick(*LAYOUTS), contents, scope.rng.randrange(1000))
@@ -84,7 +92,7 @@ def _element_type(scope):
 
 def _add_indices(program, scope):
     rank = len(program.shape)
-    model = _add_array(program, scope, "a", _element_type(scope), program.shape)
+    model = add_array(program, scope, "a", _element_type(scope), program.shape)
     scope.names.append(
         Array(model, program.inputs[model].type, rank, like_launch=True, uniform=True)
     )
@@ -107,7 +115,7 @@ def _add_inputs(program, scope):
     for _ in range(scope.pick(1, 2, 3)):
         type = _element_type(scope)
         shape = scope.pick(program.shape, (scope.pick(1, 5, 16, 97),), (scope.pick(2, 7), 3))
-        name = _add_array(program, scope, "a", type, shape)
+        name = add_array(program, scope, "a", type, shape)
         scope.names.append(Array(name, type, len(shape), False, shape == program.shape, True))
     own_place = ", ".join(f"j{k}" for k in range(len(program.shape)))
     for array in [name for name in scope.names if getattr(name, "like_launch", False)]:
@@ -123,7 +131,7 @@ def _add_outputs(program, scope):
     """Arrays in which each element belongs to at most one thread."""
     threads = math.prod(program.shape)
     indices = ", ".join(f"j{k}" for k in range(len(program.shape)))
-    order = _add_array(program, scope, "order", "i32", (threads,), "permutation")
+    order = add_array(program, scope, "order", "i32", (threads,), "permutation")
     schemes = [
         (program.shape, [indices]),
         (program.shape, [indices]),
@@ -135,7 +143,7 @@ def _add_outputs(program, scope):
     ]
     for shape, places in scope.rng.sample(schemes, scope.pick(1, 2, 3)):
         type = _element_type(scope)
-        name = _add_array(program, scope, "out", type, shape)
+        name = add_array(program, scope, "out", type, shape)
         names = [name]
         if scope.chance(0.12):
             names.append(f"{name}_again")
@@ -143,13 +151,13 @@ def _add_outputs(program, scope):
         scope.names += [Variable(f"{n}[{at}]", type, mutable=True) for n in names for at in places]
     if scope.chance(0.5):
         type, length = _element_type(scope), scope.pick(2, 3, 5)
-        name = _add_array(program, scope, "out", type, (threads, length))
+        name = add_array(program, scope, "out", type, (threads, length))
         forms = (f"{name}[me]", f"{name}[{order}[me]]", f"{name}.T[:, me]")
         program.body.append(Stmt(f"row = {scope.pick(*forms)}"))
         scope.names.append(Array("row", type, 1, owned=True))
 
 
-def _observe_variables(program, scope):
+def observe_variables(program, scope):
     """Store the final value of each variable, so that no wrong one goes unseen."""
     final = [
         name

@@ -9,10 +9,13 @@ import operator
 
 import numpy as np
 
+import lanewise as lw
 from tests import oracle
+from tests.fuzz.modules import loaded
 
 CHECKS = (IndexError, ZeroDivisionError, OverflowError, AssertionError, ValueError)
 MAX_ROUNDS = 40_000
+MAX_GROUP_ROUNDS = 10_000
 
 
 class Undecided(Exception):
@@ -21,15 +24,8 @@ class Undecided(Exception):
 
 def judge(source, shape, arguments):
     """Run every thread, and return the names of the exceptions that they raise."""
-    rounds = iter(range(MAX_ROUNDS))
-
-    def count_round():
-        if next(rounds, None) is None:
-            raise Undecided("too many rounds")
-
-    namespace = {"__name__": __name__, "_round": count_round, **_WATCHERS}
-    tree = ast.fix_missing_locations(_Watch().visit(ast.parse(source)))
-    exec(compile(tree, "<random kernel>", "exec"), namespace)
+    namespace = {"__name__": __name__, **_watchers(MAX_ROUNDS)}
+    exec(compile(_watched(source), "<random kernel>", "exec"), namespace)
     raised = set()
     with oracle.launch(shape) as threads:
         for _ in threads:
@@ -38,6 +34,32 @@ def judge(source, shape, arguments):
             except CHECKS as error:
                 raised.add(type(error).__name__)
     return raised
+
+
+def judge_groups(source, shape, arguments, group, folder):
+    """As `judge`, on the `python` device. That stops at the first exception, and at any race."""
+    # The device reads the loops from a file, to tell which lanes are together.
+    with loaded(ast.unparse(_watched(source)), folder) as module:
+        vars(module).update(_watchers(MAX_GROUP_ROUNDS))
+        try:
+            lw.kernel(device="python", group=group)(module.kernel)[shape](*arguments)
+        except CHECKS as error:
+            return {type(error).__name__}
+    return set()
+
+
+def _watched(source):
+    return ast.fix_missing_locations(_Watch().visit(ast.parse(source)))
+
+
+def _watchers(max_rounds):
+    rounds = iter(range(max_rounds))
+
+    def count_round():
+        if next(rounds, None) is None:
+            raise Undecided("too many rounds")
+
+    return {"_round": count_round, **_WATCHERS}
 
 
 def _narrow(value):

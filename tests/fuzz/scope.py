@@ -8,26 +8,42 @@ from tests.fuzz.tree import Expr, Stmt
 
 EXPRESSIONS = []
 STATEMENTS = []
+# Statements that a whole group runs together.
+STEPS = []
+# The rules that a kernel uses only if it has the feature, such as "warps".
+NEEDS = {}
 
 
-def expression(weight, types):
+def expression(weight, types, needs=None):
     """Register `rule(scope, type, depth)`, which returns an Expr, or None to decline."""
 
     def register(rule):
         EXPRESSIONS.append((rule, weight, types))
+        NEEDS[rule] = needs
         return rule
 
     return register
 
 
-def statement(weight, nests=False):
+def statement(weight, nests=False, needs=None, table=STATEMENTS):
     """Register `rule(scope)`, which returns a list of Stmts, or None to decline."""
 
     def register(rule):
-        STATEMENTS.append((rule, weight, nests))
+        table.append((rule, weight, nests))
+        NEEDS[rule] = needs
         return rule
 
     return register
+
+
+def step(weight, nests=False, needs="groups"):
+    """Register a statement for a place that every thread of the group reaches."""
+    return statement(weight, nests, needs, STEPS)
+
+
+def some_taste(rng, *features):
+    rules = [rule for rule, *_ in EXPRESSIONS + STATEMENTS + STEPS]
+    return {r: rng.choice((0.05, 1, 1, 1, 3)) for r in rules if NEEDS[r] in (None, *features)}
 
 
 @dataclass(frozen=True)
@@ -96,6 +112,8 @@ class Unit:
     statements_left: int
     definitions: list[Stmt] = field(default_factory=list)
     options: dict = field(default_factory=lambda: {"math": "exact"})
+    # The one kind of failure that a kernel with groups may have, if any.
+    failure: str | None = None
     counter: itertools.count = field(default_factory=itertools.count)
 
 
@@ -109,6 +127,8 @@ class Scope:
     depth: int = 0
     # Whether some threads may not be here.
     divergent: bool = False
+    # The jump that only some threads may take out of here. None where they would miss a barrier.
+    escape: str | None = "return"
 
     @property
     def rng(self):
@@ -152,16 +172,16 @@ class Scope:
             rules = rules[:1]  # the first rule is the leaf, which never declines
         return self._apply(rules, type, depth - 1)
 
-    def block(self, length):
+    def block(self, length, table=STATEMENTS):
         body = []
         for _ in range(length):
             self.unit.statements_left -= 1
             may_nest = self.depth < MAX_DEPTH and self.unit.statements_left > 0
-            body += self._apply([(r, w) for r, w, nests in STATEMENTS if may_nest or not nests])
+            body += self._apply([(r, w) for r, w, nests in table if may_nest or not nests])
         return body
 
     def _apply(self, rules, *arguments):
-        weights = [weight * self.unit.taste[rule] for rule, weight in rules]
+        weights = [weight * self.unit.taste.get(rule, 0) for rule, weight in rules]
         while True:
             ((rule, _),) = self.rng.choices(rules, weights)
             made = rule(self, *arguments)

@@ -92,8 +92,10 @@ def condition(scope):
 
 
 def leave(scope):
-    if scope.loops and scope.chance(0.8):
+    if scope.loops and (scope.chance(0.8) or scope.escape != "return"):
         return Stmt(scope.pick("break", "continue"))
+    if scope.escape != "return":
+        return Stmt(scope.escape or "pass")
     if scope.result is None:
         return Stmt("return")
     return Stmt("return {}", [limited(scope, scope.expr(scope.result, 1), RESULT_BITS)])
@@ -102,7 +104,7 @@ def leave(scope):
 def body(scope, outer, may_leave=0.0):
     """A nested block. If some threads leave from it, what follows in `outer` is divergent too."""
     entered = scope.divergent
-    block = scope.block(scope.pick(1, 1, 2, 2, 3)) + _keep_alive(scope, outer)
+    block = scope.block(scope.pick(1, 1, 2, 2, 3)) + keep_alive(scope, outer)
     leaves = scope.chance(may_leave if scope.loops or scope.result else may_leave / 3)
     if leaves:
         block.append(leave(scope))
@@ -110,7 +112,7 @@ def body(scope, outer, may_leave=0.0):
     return block
 
 
-def _keep_alive(scope, outer):
+def keep_alive(scope, outer):
     """Add the block's own variables to outer ones, or most of it would be dead code."""
     own = [name for name in scope.names[len(outer.names) :] if isinstance(name, Variable)]
     made = []
@@ -176,7 +178,7 @@ def loop(scope, header, operands, names=(), *, uniform=False, first=()):
     return made
 
 
-def _few(scope, low, high):
+def few(scope, low, high):
     value = scope.expr("int", 1)
     forms = (f"({{}} % {high - low + 1} + {low})", f"min(max({{}}, {low}), {high})")
     return Expr("count", scope.pick(*forms, forms[0]), [value])
@@ -191,16 +193,16 @@ def for_range(scope):
     name, before, bits = scope.fresh("k"), [], 4
     if scope.chance(0.4):
         header = scope.pick("range({})", "range({})", "range(-1, {})", "reversed(range({}))")
-        operands = [scope.pick(_few(source, -1, 5), Expr("count", str(scope.pick(1, 2, 3, 5))))]
+        operands = [scope.pick(few(source, -1, 5), Expr("count", str(scope.pick(1, 2, 3, 5))))]
     else:
         first = integer(source, 1, scope.pick(6, 31, 50))
         start, step, bits = scope.fresh("start"), scope.fresh("step"), max(first.bits, 34) + 1
         fixed = Expr("count", str(scope.pick(1, 1, 2, 3, -1, -1, -2, -5, 2**29, -(2**30))))
-        varying = Expr("count", "({} or 2)", [_few(source, -3, 3)])
+        varying = Expr("count", "({} or 2)", [few(source, -3, 3)])
         before = [Stmt(f"{start} = {{}}", [first])]
         before.append(Stmt(f"{step} = {{}}", [scope.pick(fixed, fixed, varying)]))
         header = f"range({start}, {start} + {{}} * {step} + {scope.pick(0, 0, 1, -1)}, {step})"
-        operands = [_few(source, -1, 4)]
+        operands = [few(source, -1, 4)]
     counter = Variable(name, "int", bits, mutable=scope.chance(0.1), uniform=uniform)
     made = loop(scope, f"for {name} in {header}:", operands, [counter], uniform=uniform)
     if scope.chance(0.3):
@@ -219,7 +221,7 @@ def counted_while(scope):
     counter = Variable(name, "int", max(4, start.bit_length() + 1))
     scope.names.append(counter)
     test = f"{name} {scope.pick('<', '<=') if step > 0 else '>'} {start} + {step} * {{}}"
-    operands, first = [_few(scope, 0, 5)], [Stmt(f"{name} += {step}")]
+    operands, first = [few(scope, 0, 5)], [Stmt(f"{name} += {step}")]
     if scope.chance(0.4):
         test, operands = test + " and {}", [*operands, scope.expr("bool", 1)]
     if scope.chance(0.25):
@@ -235,7 +237,7 @@ def halving_while(scope):
         return None
     low, high, middle = (scope.fresh(prefix) for prefix in ("low", "high", "middle"))
     base = integer(scope, 1, scope.pick(5, 30, 31, 45))
-    start = [Stmt(f"{low} = {{}}", [base]), Stmt(f"{high} = {low} + {{}}", [_few(scope, 0, 40)])]
+    start = [Stmt(f"{low} = {{}}", [base]), Stmt(f"{high} = {low} + {{}}", [few(scope, 0, 40)])]
     scope.names += [Variable(name, "int", base.bits + 6) for name in (low, high)]
     inner = scope.inner()
     inner.names.append(Variable(middle, "int", base.bits + 6))

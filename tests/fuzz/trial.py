@@ -1,8 +1,5 @@
 """Run one random kernel on a device and in plain Python, and compare."""
 
-import importlib.util
-import itertools
-import sys
 import traceback
 import warnings
 from typing import NamedTuple
@@ -10,13 +7,12 @@ from typing import NamedTuple
 import lanewise as lw
 from tests import oracle
 from tests.fuzz import inputs, referee
+from tests.fuzz.modules import loaded
 
 # The kernel was compared, and either wrote the right values or raised the right exception.
 AGREED = ("same values", "same exception")
 # The kernel was not compared. Shrinking makes invalid ones, but the generator must not.
 UNDECIDED, INVALID = "undecided", "invalid"
-
-_numbers = itertools.count()
 
 
 class Verdict(NamedTuple):
@@ -34,7 +30,7 @@ def trial(program, device, folder):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # random kernels fall into every trap that has a warning
         try:
-            raised = referee.judge(source, program.shape, arguments.values())
+            raised = _judge(program, source, arguments.values(), folder)
         except referee.Undecided as reason:
             return Verdict(UNDECIDED, str(reason))
         except Exception:
@@ -64,13 +60,12 @@ def _compare(actual, expected, kind):
     return None
 
 
+def _judge(program, source, arguments, folder):
+    if group := program.options.get("group"):
+        return referee.judge_groups(source, program.shape, arguments, group, folder)
+    return referee.judge(source, program.shape, arguments)
+
+
 def _launch(source, folder, shape, arguments, **options):
-    path = folder / f"random_kernel_{next(_numbers)}.py"
-    path.write_text(source)
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    sys.modules[path.stem] = module = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
+    with loaded(source, folder) as module:
         lw.kernel(**options)(module.kernel)[shape](*arguments.values())
-    finally:
-        del sys.modules[path.stem]
