@@ -59,6 +59,7 @@ __all__ = [
     "KernelWarning",
     "RaceError",
     "__version__",
+    "algorithms",
     "atomic",
     "bit_reverse",
     "bitcast",
@@ -118,6 +119,7 @@ __all__ = [
 if _TYPE_CHECKING:
     import ml_dtypes as _ml_dtypes
 
+    from lanewise import algorithms
     from lanewise.library import random
     from lanewise.library.matrices import mat2, mat3, mat4
     from lanewise.library.vectors import vec2, vec3, vec4
@@ -129,6 +131,8 @@ else:
         """Import the heavier names on first use, to keep `import lanewise` light."""
         if name == "bf16":
             value = _importlib.import_module("lanewise.language.scalars").bfloat16()
+        elif name == "algorithms":
+            value = _importlib.import_module("lanewise.algorithms")
         elif name == "random":
             value = _importlib.import_module("lanewise.library.random")
         elif name in ("vec2", "vec3", "vec4"):

@@ -1,0 +1,83 @@
+"""Values as elements of an array: the conversions to and from, on the host and in a kernel."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise.algorithms.arguments import NDArray
+from lanewise.language import structs
+from lanewise.language.bits import cast
+from lanewise.language.memory import local
+from lanewise.language.scalars import convert_argument, scalar_family, scalar_name
+
+DType: TypeAlias = np.dtype[Any]
+
+
+def family(dtype: DType) -> str | None:
+    """One of "bifc", for bools, integers, floats and complex numbers. None for anything else."""
+    name = scalar_name(dtype.type)
+    return scalar_family(name) if name and structs.element_class(dtype) is None else None
+
+
+def as_item(value: Any, array: Any) -> Any:
+    """In a kernel: `value` as it would be read back from `array`."""
+    if isinstance(value, np.number):
+        return cast(value, array.dtype)
+    cell = local(1, array.dtype)
+    cell[0] = value
+    return cell[0]
+
+
+def holding(what: str, value: Any, dtype: DType) -> NDArray:
+    """An array of this one value. Refuses to drop a fraction or high bits."""
+    cell = np.zeros(1, dtype)
+    cell[0] = _plain(what, value, dtype)
+    return cell
+
+
+def _plain(what: str, value: Any, dtype: DType) -> Any:
+    cls = structs.element_class(dtype)
+    if dtype.shape:
+        item = np.dtype((dtype.base, dtype.shape[1:]))
+        return [_plain(what, part, item) for part in _parts(what, value, dtype.shape[0])]
+    if dtype.names is not None:
+        given = structs.field_names(type(value))
+        if given is not None and set(given) == set(dtype.names):
+            value = tuple(getattr(value, name) for name in dtype.names)
+        parts = zip(dtype.names, _parts(what, value, len(dtype.names)), strict=True)
+        return tuple(_plain(f"{what}.{name}", part, dtype[name]) for name, part in parts)
+    if cls is not None:
+        return cls(value).value
+    try:
+        return convert_argument(value, dtype.type)
+    except (TypeError, OverflowError) as error:
+        raise type(error)(f"{what} {error}") from None
+
+
+def _parts(what: str, value: Any, count: int) -> list[Any]:
+    sized: Any = value if isinstance(value, tuple | list | np.void | np.ndarray) else ()
+    if len(sized) != count:
+        raise TypeError(f"{what} must have the {count} fields of an item, but it is {value!r}")
+    return [sized[k] for k in range(count)]
+
+
+def first(array: NDArray) -> Any:
+    """A copy of the first item: a NumPy scalar, or the struct or enum member that it stands for."""
+    return _value(array[:1].copy()[0], array.dtype)
+
+
+def _value(item: Any, dtype: DType) -> Any:
+    cls = structs.element_class(dtype)
+    if dtype.shape:
+        return tuple(_value(part, np.dtype((dtype.base, dtype.shape[1:]))) for part in item)
+    if cls is None:
+        return item
+    if dtype.names is None:
+        return cls(int(item))
+    fields = {name: _value(item[name], dtype[name]) for name in dtype.names}
+    if cls is tuple:
+        return tuple(fields.values())
+    for name, hint in structs.field_hints(cls).items():
+        if hint in (int, float):
+            fields[name] = hint(fields[name])
+    return structs.assemble(cls, fields)

@@ -1,0 +1,82 @@
+"""Finds the element type that holds a function's results.
+
+A call on the host cannot tell: `x if x > 0 else 0` gives an `int` there for some items, and always
+`x`'s type in compiled code. So a kernel reports the types that it sees.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from lanewise.algorithms import elements
+from lanewise.algorithms.arguments import NDArray
+from lanewise.algorithms.elements import DType
+from lanewise.algorithms.operators import Function
+from lanewise.language import structs
+from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
+from lanewise.language.threads import index
+from lanewise.runtime.devices import registry
+from lanewise.runtime.kernel import kernel
+
+_TYPES = (*NUMPY_SCALARS.values(), np.longlong, np.ulonglong, bool, *PYTHON_SCALARS.values())
+# The most numbers and structs that a result may hold in its tuples.
+MAX_LEAVES = 64
+
+
+def _note(value: Any, seen: Any, leaf: int) -> int:
+    if isinstance(value, tuple):
+        for item in value:
+            leaf = _note(item, seen, leaf)
+        return leaf
+    for number, cls in enumerate(_TYPES):
+        if type(value) is cls:
+            seen[leaf, number] = True
+    return leaf + 1
+
+
+@kernel
+def _note_types(items: Any, function: Function, seen: Any, is_number: Any) -> None:
+    value = function(items[index()])
+    _note(value, seen, 0)
+    is_number[0] = not isinstance(value, tuple)
+
+
+def mapped_dtype(what: str, function: Function, a: NDArray) -> DType:
+    """The type of `function(item)`, for an array that is not empty."""
+    interpreted = (registry.in_use.get() or registry.default_device()).kind == "python"
+    items = a.reshape(-1) if interpreted else a[(slice(1),) * a.ndim].reshape(1)
+    seen, is_number = np.zeros((MAX_LEAVES, len(_TYPES)), bool), np.zeros(1, bool)
+    _note_types[len(items)](items, function, seen, is_number)
+    leaves = map(_promoted, seen)
+    if is_number[0] and seen[0].any():
+        return _layout(what, None, leaves)
+    with np.errstate(all="ignore"):  # only the host can name the classes in a result
+        return _layout(what, function(elements.first(items)), leaves)
+
+
+def _promoted(seen: NDArray) -> DType | None:
+    examples = [_TYPES[number](0) for number in np.flatnonzero(seen)]
+    return np.result_type(*examples) if examples else None
+
+
+def _layout(what: str, value: Any, leaves: Iterator[DType | None]) -> DType:
+    """The type that holds `value`. `leaves` has the kernel's finding for each part of a tuple."""
+    cls, names = type(value), structs.field_names(type(value))
+    if isinstance(value, tuple):
+        labels = names or [f"f{k}" for k in range(len(value))]
+        parts = zip(labels, value, strict=True)
+        return _record(cls, [(label, _layout(what, part, leaves)) for label, part in parts])
+    if (found := next(leaves, None)) is not None:
+        return found
+    if isinstance(value, np.void):
+        return value.dtype
+    if names is None and scalar_name(cls) is None and not hasattr(cls, "__members__"):
+        raise TypeError(f"{what} must return a number, a tuple or a struct, not {cls.__name__}")
+    if names is None or not getattr(cls, "__parameters__", ()):
+        return structs.dtype(cls)
+    return _record(cls, [(name, _layout(what, getattr(value, name), iter(()))) for name in names])
+
+
+def _record(cls: type, fields: list[tuple[str, DType]]) -> DType:
+    return np.dtype(fields, align=True, metadata={structs.CLASS_KEY: cls})

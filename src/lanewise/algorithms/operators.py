@@ -1,0 +1,67 @@
+"""What `reduce` and `scan` know about the operators that they can name."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lanewise.algorithms.elements import DType, family
+
+Function: TypeAlias = Callable[..., Any]
+
+# Each commutes on the families of numbers that follow its name.
+_KNOWN: tuple[tuple[str, str, tuple[Function, ...]], ...] = (
+    ("add", "bifc", (operator.add, np.add)),
+    ("mul", "bifc", (operator.mul, np.multiply)),
+    ("min", "bif", (min, np.minimum, np.fmin)),
+    ("max", "bif", (max, np.maximum, np.fmax)),
+    ("and", "bi", (operator.and_, np.bitwise_and)),
+    ("or", "bi", (operator.or_, np.bitwise_or)),
+    ("xor", "bi", (operator.xor, np.bitwise_xor)),
+)
+
+
+class Operator(NamedTuple):
+    name: str | None  # None for a user's function, which may not commute
+    function: Function
+    regrouped: Function  # safe to apply to any stretch of the items
+    result: DType
+    working: DType  # what partial results are held in
+
+    def identity(self) -> Any:
+        """The result for no items, or None if it is not known."""
+        numbers, name = family(self.result), self.name
+        if name is None:
+            return None
+        if numbers == "b":
+            return name in ("mul", "min", "and")
+        if numbers == "i":
+            low, high = np.iinfo(self.result).min, np.iinfo(self.result).max
+            return {"mul": 1, "min": high, "max": low, "and": -1 if low else high}.get(name, 0)
+        return {"mul": 1, "min": math.inf, "max": -math.inf}.get(name, 0)
+
+
+def _least_number(a: Any, b: Any) -> Any:
+    return b if (b < a) | (a != a) else a
+
+
+def _greatest_number(a: Any, b: Any) -> Any:
+    return b if (b > a) | (a != a) else a
+
+
+def describe(function: Function, items: DType) -> Operator:
+    numbers = family(items) or "?"
+    names = (name for name, fits, forms in _KNOWN if numbers in fits and function in forms)
+    name, regrouped, result, working = next(names, None), function, items, items
+    if name == "add" and items.itemsize <= 2:
+        if numbers == "f":
+            working = np.dtype(np.float32)
+        else:
+            result = working = np.dtype(np.uint64 if items.kind == "u" else np.int64)
+    if numbers == "f" and function in (min, max):
+        # The builtins keep a NaN on the left and skip one on the right, which is not associative:
+        # a stretch that began with NaN would hide its other items.
+        regrouped = _least_number if function is min else _greatest_number
+    return Operator(name, function, regrouped, result, working)
