@@ -37,7 +37,9 @@ def cnd(x):
 
 
 @lw.kernel(math="fast")
-def black_scholes(spot: Floats, strike: Floats, years: Floats, rate: float, vol: float, out: Floats):
+def black_scholes(
+    spot: Floats, strike: Floats, years: Floats, rate: float, vol: float, out: Floats
+):
     i = lw.index()
     s, k, t = spot[i], strike[i], years[i]
     spread = vol * math.sqrt(t)
@@ -158,6 +160,61 @@ def raytrace(spheres: lw.Array1[Sphere], n: int, out: lw.Array3[lw.f32]):
     out[row, col] = trace(spheres, lw.vec3(x, y, 1.0).normalize())
 
 
+@lw.kernel
+def reduce_sum(x: Floats, out: Floats):
+    lw.atomic.add(out, 0, x[lw.index()])
+
+
+@lw.kernel
+def histogram(x: lw.Array1[lw.u8], out: Ints):
+    lw.atomic.add(out, x[lw.index()], 1)
+
+
+TILE = 32
+
+
+@lw.kernel(group=(TILE, TILE))
+def matmul_tiled(a: lw.Array2[lw.f32], b: lw.Array2[lw.f32], out: lw.Array2[lw.f32]):
+    row, col = lw.index2()
+    y, x = lw.group.thread(0), lw.group.thread(1)
+    left = lw.group.shared((TILE, TILE), lw.f32)
+    right = lw.group.shared((TILE, TILE), lw.f32)
+    total = lw.f32(0)
+    for start in range(0, a.shape[1], TILE):
+        left[y, x] = a[row, start + x]
+        right[y, x] = b[start + y, col]
+        lw.group.barrier()
+        for k in range(TILE):
+            total += left[y, k] * right[k, x]
+        lw.group.barrier()
+    out[row, col] = total
+
+
+def scan(d: Inputs) -> Prepared:
+    (x,), out = arguments("scan", d)
+    return lambda: lw.algorithms.scan(x, out=out), lambda: out
+
+
+def sort(d: Inputs) -> Prepared:
+    (keys,), out = arguments("sort", d)
+
+    def run() -> None:
+        out[:] = keys
+        lw.algorithms.sort(out)
+
+    return run, lambda: out
+
+
+def accumulate(name: str, kernel, d: Inputs) -> Prepared:
+    (x,), out = arguments(name, d)
+
+    def run() -> None:
+        out.fill(0)
+        kernel[len(x)](x, out)
+
+    return run, lambda: out
+
+
 def prepare(name: str, kernel, d: Inputs) -> Prepared:
     values, out = arguments(name, d)
     shape = out.shape[-1] if name == "nbody" else out.shape[:2]
@@ -168,3 +225,9 @@ def prepare(name: str, kernel, d: Inputs) -> Prepared:
 
 KERNELS = (saxpy, mandelbrot, black_scholes, nbody, stencil2d, spmv_csr, monte_carlo, raytrace)
 IMPLS: dict[str, Prepare] = {k.__name__: partial(prepare, k.__name__, k) for k in KERNELS}
+IMPLS |= {k.__name__: partial(accumulate, k.__name__, k) for k in (reduce_sum, histogram)}
+IMPLS |= {
+    "matmul_tiled": partial(prepare, "matmul_tiled", matmul_tiled),
+    "scan": scan,
+    "sort": sort,
+}
