@@ -45,6 +45,8 @@ class Lanes:
         self.gathers: dict[tuple[Op, ops.Opcode], Op] = {}
         # Each group-wide operation that only some threads may reach, and the `if` that is why.
         self.incomplete: dict[Op, Op] = {}
+        # The jumps that only some of the lanes in their target may take together.
+        self.partial: set[Op] = set()
         self._waiting: dict[tuple[Op, ops.Opcode], Op] = {}  # where lanes may be at this point
         self._left: dict[Op, dict[tuple[Op, ops.Opcode], Op]] = {}  # and from a loop's past rounds
         self._changed = True
@@ -118,9 +120,11 @@ class Lanes:
         target, key = jump.attr, (jump.attr, jump.code)
         between = open_[open_.index(target) :]
         # Lanes that have left a loop do not hold up those that go round again.
-        if cause := self.gathers.get(key) or self._cause(between, (target, ops.EXIT)):
+        if cause := self._cause(between, (target, ops.EXIT)):
             self._changed |= key not in self.gathers
-            self.gathers[key] = self._waiting[key] = cause
+            self._waiting[key] = self.gathers.setdefault(key, cause)
+        if key in self.gathers and self._cause(between, None):
+            self.partial.add(jump)
         strides = [*map(self.stride, jump.operands)]
         if key in self.gathers:
             # Lanes still agree on a value that every jump carries, unless an inner loop renews it.

@@ -45,7 +45,7 @@ class Segments:
 
     def parks(self, jump: Op) -> bool:
         """Whether a jump takes only some threads to a point that belongs to the group."""
-        return jump.attr in self.group_level and (jump.attr, jump.code) in self.lanes.gathers
+        return jump.attr in self.group_level and jump in self.lanes.partial
 
     def successor(self, value: Value, end: Op) -> Var | None:
         """The loop parameter that a value becomes, if that is no longer needed once `end` is reached.

@@ -168,7 +168,7 @@ class _Cutter(Rewriter):
                 for pair in zip(variables, then.operands, strict=True)
                 if self.in_slot(pair[0], point)
             ]
-        parks = then.code.attribute == "target" and point in self.codes
+        parks = then.code.attribute == "target" and self.segments.parks(then)
         lasting = self.lasting(segment, then, {value for _, value in handed})
         for value in lasting:
             if not self.codes and (var := self.segments.successor(value, then)):
@@ -224,7 +224,7 @@ class _Cutter(Rewriter):
     def jump(self, op: Op, segment: Region, owner: Op | None) -> None:
         self.flush(segment, op)
         builder, point = self.builder, (op.attr, op.code)
-        if op.code.attribute == "target" and point not in self.codes:
+        if op.code.attribute == "target" and not self.segments.parks(op):
             variables = op.attr.results if op.code is ops.EXIT else op.attr.params
             builder.jump(
                 op.code, self.targets[op.attr], *self.shared_part(op.operands, variables, point)
