@@ -59,8 +59,8 @@ def _digit(rank: Any, shift: int) -> int:
 @kernel(group=1, checks=False)
 def _count(keys: Any, slots: Any, tile: int, shift: int, rank: Function, order: Any) -> None:
     counts, start = local(DIGITS, int), group.id() * tile
-    for key in keys[start : start + tile]:
-        counts[_digit(rank(key, order), shift)] += 1
+    for k in range(min(tile, len(keys) - start)):
+        counts[_digit(rank(keys[start + k], order), shift)] += 1
     for digit in range(DIGITS):
         slots[group.id(), digit] = counts[digit]
 
@@ -85,7 +85,8 @@ def _move(
     free, start = local(DIGITS, int), group.id() * tile
     for digit in range(DIGITS):
         free[digit] = slots[group.id(), digit]
-    for k, key in enumerate(keys[start : start + tile]):
+    for k in range(min(tile, len(keys) - start)):
+        key = keys[start + k]
         digit = _digit(rank(key, order), shift)
         slot = free[digit]
         free[digit] = slot + 1
