@@ -26,6 +26,7 @@ def pytest_configure(config):
     cache = tempfile.TemporaryDirectory(prefix="lanewise-cache-", ignore_cleanup_errors=True)
     patch = pytest.MonkeyPatch()
     patch.setenv("LANEWISE_CACHE", cache.name)
+    patch.setenv("LANEWISE_VERIFY", "1")
     patch.delenv("LANEWISE_DEVICE", raising=False)
     config.add_cleanup(cache.cleanup)
     config.add_cleanup(patch.undo)

@@ -174,3 +174,10 @@ def test_only_exact_math_promises_two_roundings(cls, compiled_device):
 @pytest.mark.parametrize("source", ["a - a", "a * 0.0", "a / a", "math.sqrt(-a)"])
 def test_fused_math_keeps_nan_and_infinity(source, compiled_device):
     assert np.isnan(evaluate(source, compiled_device, dict(a=lw.f32(math.inf)), math="fused"))
+
+
+@pytest.mark.parametrize("access", ["x[last]", "x[last:][0]", "x[(last,)]"])
+def test_a_negative_variable_does_not_count_from_the_end_though_its_value_is_known(access, device):
+    x = np.arange(THREADS, dtype=lw.f32)
+    with pytest.raises(IndexError, match="-1"):
+        Snippet(f"last = -1\nout[i] = {access}", dict(x=x, out=x.copy())).launch(device)

@@ -67,7 +67,8 @@ class Affine:
 
     def bounds(self, value: Value) -> Bounds | None:
         """A counter's bounds hold past its loop's guard, so not in the guard itself."""
-        value = self.equal.get(value, value)
+        while value in self.equal:
+            value = self.equal[value]
         if value not in self._bounds:
             found = self._expand(value) if value.type is I64 else None
             if found is None and value.type is I64 and value in self.row_values:

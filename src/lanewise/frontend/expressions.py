@@ -24,11 +24,13 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.scopes import read_names
 from lanewise.frontend.source import FunctionNode
 from lanewise.frontend.values import (
     NONE,
     Alias,
     Array,
+    Computed,
     Place,
     Range,
     Record,
@@ -37,6 +39,8 @@ from lanewise.frontend.values import (
     Tuple,
     Val,
     boolean,
+    leaves,
+    map_leaves,
     number,
 )
 from lanewise.ir import ops
@@ -243,9 +247,23 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
     raise frame.error(f"{container.describe()} cannot be indexed by {key.describe()}")
 
 
+def subscript_key(frame: Frame, node: ast.expr) -> Val:
+    if isinstance(node, ast.Tuple) and not any(isinstance(n, ast.Starred) for n in node.elts):
+        return Tuple([subscript_key(frame, item) for item in node.elts])
+    if isinstance(node, ast.Slice):
+        return Slice(
+            [subscript_key(frame, n) if n else NONE for n in (node.lower, node.upper, node.step)]
+        )
+    key, definition = evaluate(frame, node), frame.definition
+    if any(leaf.kind.is_int and (leaf.constant or 0) < 0 for leaf in leaves(key)):
+        if not read_names(node).isdisjoint(definition.scope.locals | definition.enclosing):
+            return map_leaves(key, lambda leaf: Computed(leaf.ir, leaf.kind, leaf.literals))
+    return key
+
+
 def _subscript(frame: Frame, node: ast.Subscript) -> Val:
     container = reference(frame, node.value)
-    return subscript(frame, container, evaluate(frame, node.slice))
+    return subscript(frame, container, subscript_key(frame, node.slice))
 
 
 def _named(frame: Frame, node: ast.NamedExpr) -> Val:
@@ -278,9 +296,6 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
         frame, reference(frame, node.value), node.attr
     ),
     ast.Subscript: _subscript,
-    ast.Slice: lambda frame, node: Slice(
-        [optional(frame, n) for n in (node.lower, node.upper, node.step)]
-    ),
     ast.Tuple: _tuple,
     ast.UnaryOp: _unary,
     ast.BinOp: _binary,

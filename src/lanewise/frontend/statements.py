@@ -111,7 +111,9 @@ def _storage(frame: Frame, target: ast.expr) -> Array:
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)
         else:
-            found = expressions.subscript(frame, holder, expressions.evaluate(frame, target.slice))
+            found = expressions.subscript(
+                frame, holder, expressions.subscript_key(frame, target.slice)
+            )
         if isinstance(found, Array):
             return found
         holder = memory.read(frame, holder)

@@ -51,6 +51,12 @@ class Number(Val):
         return f"a value of type {self.kind}"
 
 
+class Computed(Number):
+    """An index that comes from a variable. Though it may be known, it never counts from the end."""
+
+    __slots__ = ()
+
+
 def number(value: Any) -> Number:
     """A Python or NumPy real scalar as a constant."""
     kind = kinds.of_class(type(value))

@@ -9,6 +9,7 @@ from lanewise.frontend import kinds, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
+    Computed,
     Element,
     Number,
     Place,
@@ -94,12 +95,16 @@ def row(frame: Frame, array: Array, at: Value) -> Array:
     return cls.of(pointer, array.shape[1:], array.strides[1:], array.tag)
 
 
+def _counts_from_the_end(index: Number) -> bool:
+    return not isinstance(index, Computed) and (index.constant or 0) < 0
+
+
 def _position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
     given = conv.as_integer(frame, key, "an index")
     if given.kind is kinds.BOOL:
         raise frame.error("NumPy reads a bool index as a mask", "Write int(flag) for 0 or 1.")
     at = conv.convert(frame, Number(given.ir, given.kind, given.literals), kinds.INT).ir
-    if (given.constant or 0) < 0:
+    if _counts_from_the_end(given):
         at = frame.emit(ops.ADD, extent, at)
     message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
     frame.check(frame.emit(ops.WITHIN, at, extent), "IndexError", message, given, integer(extent))
@@ -122,7 +127,7 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
             return emit(ops.SELECT, up, forward, backward)
         value = conv.as_integer(frame, given, "a slice")
         at = conv.as_index(frame, value, "a slice")
-        if (value.constant or 0) < 0:
+        if _counts_from_the_end(value):
             return emit(ops.MAX, emit(ops.ADD, at, extent), low)
         message = "slice bound {} is below zero; only a literal counts from the end"
         frame.check(emit(ops.LE, zero, at), "IndexError", message, value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, find_counter
 from lanewise.analysis.ranges import Ranges
 from lanewise.backends.cpu import atomics, elementwise, memory, warps
 from lanewise.backends.cpu.control import Control, is_innermost
@@ -57,6 +57,23 @@ class Body:
         if not is_innermost(loop):
             self.reporter.poll(OUTER_ROUND)
             return
+        if self._walks_an_array(loop):
+            return
         self._ranges = self._ranges or Ranges(self.module, self.flow)
         if self._ranges.rounds.get(loop, 0) > _BRIEF_LOOP:
             self.reporter.poll(1)
+
+    def _walks_an_array(self, loop: Op) -> bool:
+        """Such a loop ends with its array, and a poll would keep LLVM from unrolling it."""
+        counter = find_counter(loop, self.flow)
+        if counter is None:
+            return False
+        moving: set[Value] = {counter.param}
+        for op in loop.regions[0]:
+            if op.code in (ops.ADD, ops.CONVERT, ops.ADDRESS) and not moving.isdisjoint(
+                op.operands
+            ):
+                moving.add(op)
+            elif op.code in (ops.LOAD, ops.STORE) and op.operands[0] in moving:
+                return True
+        return False

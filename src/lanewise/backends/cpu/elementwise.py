@@ -190,7 +190,7 @@ class Arithmetic:
 
     def reciprocal_root(self, a: str) -> str:
         vectors, target = self.vectors, self.vectors.target
-        width = target.vector_bits // 32
+        width = 16 if target.has("avx512f") else 8 if target.has("avx") or target.has("avx2") else 4
         if (
             not (self.mode == "fast" and self.type is types.F32 and self.varying and target.is_x86)
             or vectors.count < width

@@ -9,7 +9,7 @@ from typing import Any
 
 from lanewise.backends.cpu import llvm, target
 from lanewise.binding import manifest, paths
-from lanewise.binding.descriptions import code_digest, describe
+from lanewise.binding.descriptions import code_digest, describe, is_own
 from lanewise.binding.paths import Path
 from lanewise.binding.reports import excerpt
 from lanewise.binding.requests import Request
@@ -135,7 +135,7 @@ def find(request: Request, small_grid: bool) -> tuple[Artefact, dict[Path, Any]]
 
 def _warn(artefact: Artefact, family: Family, request: Request, churning: list[Path]) -> None:
     given = [(f"{text}\n{excerpt(where)}", where[0], where[2]) for text, where in artefact.warnings]
-    if churning:
+    if churning and not is_own(request.function):  # the algorithms take any number of operators
         names = tuple(parameter.name for parameter in request.parameters)
         code, name = (
             request.function.__code__,
