@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS_ENV ?= $(HOME)/peers-env
 KERNELS ?= 5000
+GROUP_KERNELS ?= 2000
 SEED ?= 0
 
 .PHONY: demo test lint snapshots fuzz bench
@@ -23,11 +24,12 @@ snapshots: $(VENV)/.dev
 	$(BIN)/pytest -q tests/test_snapshots.py --update-snapshots
 
 fuzz: $(VENV)/.dev
-	$(BIN)/python -m tests.fuzz --count $(KERNELS) --seed $(SEED)
+	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --count $(KERNELS) --seed $(SEED)
+	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --groups --count $(GROUP_KERNELS) --seed $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python
-	$(BIN)/python benchmarks/run.py --env $(PEERS_ENV) $(ARGS)
-	$(BIN)/python benchmarks/latency.py --env $(PEERS_ENV)
+	$(BIN)/python benchmarks/run.py --env $(PEERS_ENV) --impl benchmarks/impl_lanewise.py $(ARGS)
+	$(BIN)/python benchmarks/latency.py --env $(PEERS_ENV) --impl benchmarks/impl_lanewise.py
 
 $(PEERS_ENV)/venv/bin/python:
 	bash benchmarks/setup.sh $(PEERS_ENV)
