@@ -70,8 +70,8 @@ def _value(item: Any, dtype: DType) -> Any:
     cls = structs.element_class(dtype)
     if dtype.shape:
         return tuple(_value(part, np.dtype((dtype.base, dtype.shape[1:]))) for part in item)
-    if cls is None:
-        return item
+    if cls is None:  # a record's fields are attributes, as they are in a kernel
+        return item if dtype.names is None else np.asarray(item).view(np.recarray)[()]
     if dtype.names is None:
         return cls(int(item))
     fields = {name: _value(item[name], dtype[name]) for name in dtype.names}

@@ -17,6 +17,7 @@ from lanewise.language import structs
 from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
 from lanewise.language.threads import index
 from lanewise.runtime.devices import registry
+from lanewise.runtime.devices.python.elements import Record
 from lanewise.runtime.kernel import kernel
 
 _TYPES = (*NUMPY_SCALARS.values(), np.longlong, np.ulonglong, bool, *PYTHON_SCALARS.values())
@@ -24,11 +25,18 @@ _TYPES = (*NUMPY_SCALARS.values(), np.longlong, np.ulonglong, bool, *PYTHON_SCAL
 MAX_LEAVES = 64
 
 
+def _is_tuple(value: Any) -> bool:
+    """The python device holds an item of a plain structured array as a tuple too."""
+    return isinstance(value, tuple) and not isinstance(value, Record)
+
+
 def _note(value: Any, seen: Any, leaf: int) -> int:
-    if isinstance(value, tuple):
+    if _is_tuple(value):
         for item in value:
             leaf = _note(item, seen, leaf)
         return leaf
+    if leaf >= MAX_LEAVES:
+        raise TypeError("map returns too long a tuple; return a struct with an lw.Fixed field")
     for number, cls in enumerate(_TYPES):
         if type(value) is cls:
             seen[leaf, number] = True
@@ -39,7 +47,7 @@ def _note(value: Any, seen: Any, leaf: int) -> int:
 def _note_types(items: Any, function: Function, seen: Any, is_number: Any) -> None:
     value = function(items[index()])
     _note(value, seen, 0)
-    is_number[0] = not isinstance(value, tuple)
+    is_number[0] = not _is_tuple(value)
 
 
 def mapped_dtype(what: str, function: Function, a: NDArray) -> DType:
@@ -70,7 +78,7 @@ def _layout(what: str, value: Any, leaves: Iterator[DType | None]) -> DType:
     if (found := next(leaves, None)) is not None:
         return found
     if isinstance(value, np.void):
-        return value.dtype
+        return np.dtype((np.void, value.dtype))
     if names is None and scalar_name(cls) is None and not hasattr(cls, "__members__"):
         raise TypeError(f"{what} must return a number, a tuple or a struct, not {cls.__name__}")
     if names is None or not getattr(cls, "__parameters__", ()):

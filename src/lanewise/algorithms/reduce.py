@@ -21,19 +21,21 @@ from lanewise.runtime.kernel import kernel
 TILE = 8192
 # The threads that share a tile when the operator commutes. Otherwise one thread reads it in order.
 LANES = 16
-# Items that are folded one after another, as in NumPy's pairwise sum. The rest is a binary tree.
-LEAF = 16
-_LEVELS = (TILE // LEAF).bit_length()
+# Items that are folded one after another: half as many as in NumPy's pairwise sum. All that follows
+# is a binary tree.
+LEAF = 8
+_LEVELS = TILE.bit_length()
 
 
-def _pairwise(item: Function, count: int, combine: Function, totals: Any) -> Any:
-    """Items 0 to `count` in order. The stack holds a subtree for each set bit of `leaf`."""
+def _pairwise(item: Function, count: int, leaf: int, combine: Function, totals: Any) -> Any:
+    """Items 0 to `count` in order. The stack holds a subtree for each set bit of `done`."""
     stack, depth = local(_LEVELS, totals.dtype), 0
-    for leaf in range((count + LEAF - 1) // LEAF):
-        total = item(leaf * LEAF)
-        for k in range(leaf * LEAF + 1, min(leaf * LEAF + LEAF, count)):
-            total = combine(total, item(k))
-        for _ in range(ctz(leaf + 1)):
+    for done in range((count + leaf - 1) // leaf):
+        first = done * leaf
+        total = item(first)
+        for k in range(1, min(leaf, count - first)):
+            total = combine(total, item(first + k))
+        for _ in range(ctz(done + 1)):
             depth -= 1
             total = combine(stack[depth], total)
         stack[depth] = total
@@ -45,9 +47,10 @@ def _pairwise(item: Function, count: int, combine: Function, totals: Any) -> Any
 
 
 @kernel
-def _fold_tiles(a: Any, totals: Any, op: Function, map: Function | None) -> None:
+def _fold_tiles(a: Any, totals: Any, leaf: int, op: Function, map: Function | None) -> None:
     start, lanes, lane = group.id() * TILE, group.size(), group.thread()
     length = min(len(a) - start, TILE)
+    rows, last = length // lanes, min(length, lanes) - 1
 
     def item(k: int) -> Any:
         return as_item(a[start + k] if map is None else map(a[start + k]), totals)
@@ -55,38 +58,44 @@ def _fold_tiles(a: Any, totals: Any, op: Function, map: Function | None) -> None
     def combine(left: Any, right: Any) -> Any:
         return as_item(op(left, right), totals)
 
-    if rows := length // lanes:
-        column = _pairwise(lambda row: item(row * lanes + lane), rows, combine, totals)
-        total = as_item(group.reduce(column, op), totals) if lanes > 1 else column
+    if rows:
+        total = _pairwise(lambda row: item(row * lanes + lane), rows, leaf, combine, totals)
+        if lane < length % lanes:
+            total = combine(total, item(rows * lanes + lane))
     else:
-        total = item(0)
-    for k in range(max(rows * lanes, 1), length):
-        total = combine(total, item(k))
-    if lane == 0:
+        total = item(min(lane, last))
+    if lanes > 1:  # a scan, since the lanes past the last item must not count
+        total = as_item(group.scan(total, op), totals)
+    if lane == last:
         totals[group.id()] = total
 
 
-def fold_tiles(a: NDArray, totals: NDArray, op: Operator, map: Function | None = None) -> None:
+def fold_tiles(
+    a: NDArray, totals: NDArray, op: Operator, map: Function | None = None, leaf: int = LEAF
+) -> None:
     """Store the totals of the first `len(totals)` tiles."""
     lanes = LANES if op.name else 1
     fold = _fold_tiles.options(group=lanes, checks=op.name is None or map is not None)
-    fold[len(totals) * lanes](a, totals, op.regrouped, map)
+    fold[len(totals) * lanes](a, totals, leaf, op.regrouped, map)
 
 
-def _fold(a: NDArray, op: Operator, map: Function | None = None) -> NDArray:
+def _fold(a: NDArray, op: Operator, map: Function | None, leaf: int) -> NDArray:
     """An array of the one total of a vector that is not empty."""
     totals = np.empty(layout.tiles(len(a), TILE), op.working)
-    fold_tiles(a, totals, op, map)
-    return totals if len(totals) == 1 else _fold(totals, op)
+    fold_tiles(a, totals, op, map, leaf)
+    return _fold_totals(totals, op)
+
+
+def _fold_totals(totals: NDArray, op: Operator) -> NDArray:
+    return totals if len(totals) == 1 else _fold(totals, op, None, leaf=1)
 
 
 def _fold_runs(a: NDArray, op: Operator, map: Function | None) -> NDArray:
     # Bytes, since a list of arrays would outweigh a hundredth of a small input.
     held = bytearray()
     for run in layout.runs(layout.in_memory_order(a) if op.name else a):
-        held += _fold(run, op, map).tobytes()
-    totals = np.frombuffer(held, op.working)
-    return totals if len(totals) == 1 else _fold(totals, op)
+        held += _fold(run, op, map, LEAF).tobytes()
+    return _fold_totals(np.frombuffer(held, op.working), op)
 
 
 @kernel
@@ -104,12 +113,16 @@ def reduce(
     """
     a = arguments.array("reduce: a", a)
     arguments.function("reduce: op", op)
+    items = a.dtype
     if map is not None:
         arguments.function("reduce: map", map)
-        if not a.size and initial is not None:  # no item shows what type `map` gives
+        if a.size:
+            items = mapped_dtype("reduce: map", map, a)
+        elif initial is not None:  # no item shows what type `map` gives
             return initial
-    mapped = mapped_dtype("reduce: map", map, a) if map is not None and a.size else a.dtype
-    how = operators.describe(op, mapped)
+        elif not elements.family(items):
+            items = np.dtype(np.int64)
+    how = operators.describe(op, items)
     if not a.size and initial is None:
         if how.name in (None, "min", "max"):
             raise ValueError("reduce: the array is empty, so this operator needs initial=...")
