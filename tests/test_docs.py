@@ -23,13 +23,12 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+def targets(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
+    return {(page.parent / name).resolve() for name in re.findall(r"\]\(([^)#:]+)[)#]", prose)}
+
+
 def test_every_link_leads_to_a_file_and_the_readme_lists_every_page():
-    links = {
-        page: {
-            (page.parent / target).resolve()
-            for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
-        }
-        for page in PAGES
-    }
-    assert [target for targets in links.values() for target in targets if not target.exists()] == []
+    links = {page: targets(page) for page in PAGES}
+    assert [target for found in links.values() for target in found if not target.exists()] == []
     assert links[PAGES[0]] >= {page.resolve() for page in PAGES[1:]}

@@ -113,3 +113,36 @@ def test_a_const_drops_its_dead_branch_and_what_follows_a_return(device):
 
     check(kernel, device, lambda: (True, Data().any(lw.f32), out(lw.f32)))
     check(kernel, device, lambda: (False, Data().any(lw.f32, (THREADS, 2)), out(lw.f32)))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "z = zip(x, x)\nout[i] = sum(a for a, _ in z) + sum(b for _, b in z)",
+        "z = reversed(x)\nfor _ in range(i):\n    out[i] += sum(z)",
+        "z = iter((1, 2))\nfor _ in (0, 1):\n    out[i] += sum(z)",
+        "z = (enumerate(x), 1)\nout[i] = sum(k for k, _ in z[0]) + sum(k for k, _ in z[0])",
+        "z = reversed(x)\nf = lambda: sum(z)\nout[i] = f() + f()",
+        "y = z = reversed(x)\nout[i] = sum(y) + sum(z)",
+    ],
+)
+def test_an_iterator_is_never_run_through_twice(body, compiled_device):
+    x = np.arange(THREADS, dtype=lw.f32)
+    with pytest.raises(lw.CompileError, match="iterator"):
+        Snippet(body, dict(x=x, out=x.copy())).launch(compiled_device)
+
+
+def test_an_iterator_in_a_variable_serves_once(device):
+    x, out = np.arange(THREADS, dtype=lw.f32), np.zeros(THREADS, lw.f32)
+    body = "for _ in range(2):\n    z = zip(x, x)\n    for a, b in z:\n        out[i] += a * b"
+    Snippet(body, dict(x=x, out=out)).launch(device)
+    assert (out == 2 * (x * x).sum()).all()
+
+
+def test_a_view_that_only_some_paths_set_can_be_read_on_those(device):
+    m, out = np.arange(12.0).reshape(4, 3), np.zeros(THREADS)
+    body = "for row in m[: i % 4]:\n    pass\nif i % 4:\n    out[i] = row[1]"
+    Snippet(body, dict(m=m, out=out)).launch(device)
+    assert out.tolist() == [m[i % 4 - 1, 1] if i % 4 else 0 for i in range(THREADS)]
+    with pytest.raises(UnboundLocalError, match="row"):
+        Snippet(body.replace("if i % 4", "if i >= 0"), dict(m=m, out=out)).launch(device)

@@ -2,7 +2,7 @@
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, Value, Var, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
 
 
 class Roots:
@@ -18,7 +18,7 @@ class Roots:
             while stack:
                 value = stack.pop()
                 earlier = {v for v in self.flow.origins(value) if v.type.is_pointer}
-                if not earlier:
+                if not earlier and not isinstance(value, Const):
                     roots.add(value)
                 stack += earlier - seen
                 seen |= earlier

@@ -7,7 +7,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lanewise.frontend import complexes, enums, importing, memory, protocols, records, tuples, views
+from lanewise.frontend import (
+    calls,
+    complexes,
+    enums,
+    importing,
+    memory,
+    protocols,
+    records,
+    tuples,
+    views,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
@@ -70,6 +80,10 @@ def _astype(frame: Frame, value: Val, dtype: Val) -> Val:
     return casts.cast(frame, value, dtype)
 
 
+def _from_source(name: str) -> Callable[[Frame, Val], Val]:
+    return lambda frame, value: calls.call_library(frame, "arithmetic", name, value)
+
+
 def _item(frame: Frame, value: Val) -> Val:
     if isinstance(value, Number):
         name = "float" if value.kind.is_float else "int" if value.kind.is_int else "bool"
@@ -94,6 +108,9 @@ _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
     "conjugate": _conjugate,
     "conj": _conjugate,
     "item": _item,
+    "bit_length": _from_source("bit_length"),
+    "bit_count": _from_source("bit_count"),
+    "is_integer": _from_source("is_integer"),
     "view": _scalar_view,
     "astype": _astype,
 }

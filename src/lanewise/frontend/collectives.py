@@ -98,12 +98,12 @@ def scan(
         return after_initial(total)
     first = initial
     if not has_initial:
-        name = combiner(frame.unit.module, function)
-        if name is None or not isinstance(total, Number):
+        known = combiner(frame.unit.module, function)
+        if known is None or not isinstance(total, Number):
             raise frame.error(
                 "an exclusive scan with this operator needs initial=..., the first thread's result",
                 "Only add, mul, min, max, and, or and xor on real scalars have a known identity.",
             )
-        first = Number(const(total.ir.type, identity(name, total.ir.type) + 0), total.kind)
+        first = Number(const(total.ir.type, identity(known.name, total.ir.type) + 0), total.kind)
     earlier, is_first = previous(frame, total)
     return merging.choose(frame, is_first, lambda: first, lambda: after_initial(earlier))

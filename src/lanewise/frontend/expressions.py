@@ -269,7 +269,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Val:
 def _named(frame: Frame, node: ast.NamedExpr) -> Val:
     value = evaluate(frame, node.value)
     frame.variables = {**frame.variables, node.target.id: value}
-    return value
+    return names.read(frame, node.target.id)
 
 
 def closure(frame: Frame, node: FunctionNode) -> Val:

@@ -25,6 +25,7 @@ from lanewise.frontend.values import (
     Clash,
     Enumerate,
     Maybe,
+    OneShot,
     Range,
     Record,
     Reversed,
@@ -117,6 +118,8 @@ def cursor(frame: Frame, source: Val) -> Cursor:
             return base._replace(item=lambda at: base.item(emit(ops.SUB, last, at)))
         case Zip():
             return _zip_cursor(frame, [cursor(frame, part) for part in source.parts], source.tag)
+        case OneShot(parts=(plain,)):
+            return cursor(frame, plain)
         case Generator():
             return _tuple_cursor(frame, items(frame, source))
         case Static(obj=enum.EnumType() as cls):

@@ -154,7 +154,6 @@ def _widen(
             source.get(name) for source in sources if source is not optional or name in source
         ]
         if (pattern := merging.unify(column)) is not None:
-            pattern = merging.settable(pattern)
             patterns[name] = pattern if isinstance(pattern, Clash) else merging.loosen(pattern)
     return patterns
 

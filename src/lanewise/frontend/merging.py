@@ -26,7 +26,10 @@ from lanewise.ir.nodes import FALSE, TRUE, Const, Location, Op, Region, Value, V
 # The key under which a join carries an expression's value, or a function's result.
 RESULT = ".result"
 
-_ONE_TYPE = "A value has one type wherever paths meet: convert them to one, or use two variables."
+_ONE_TYPE = (
+    "A value has one type wherever paths meet: convert them to one, or use two variables.\n"
+    "  In place of None, use a flag or a value such as -1."
+)
 
 
 def _unify_numbers(values: Sequence[Number]) -> Val:
@@ -208,7 +211,7 @@ class Join:
             if name in self.before and all(value is self.before[name] for value in column):
                 variables[name] = self.before[name]
             elif self.wants(name) and (pattern := unify(column)) is not None:
-                patterns[name] = settable(pattern)
+                patterns[name] = pattern
         if isinstance(clash := patterns.get(RESULT), Clash):
             raise clash_error(frame, subject, clash)
         self.patch(ops.EXIT, patterns)
@@ -218,12 +221,6 @@ class Join:
         result = variables.pop(RESULT, None)
         frame.variables = variables
         return result
-
-
-def settable(pattern: Val) -> Val:
-    if isinstance(pattern, Maybe) and any(leaf.kind.type.is_pointer for leaf in leaves(pattern)):
-        return Clash("an array and not set")
-    return pattern
 
 
 def fresh_variables(patterns: dict[str, Val], owner: Op) -> list[Var]:

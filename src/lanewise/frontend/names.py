@@ -3,7 +3,7 @@
 from lanewise.frontend import importing, merging
 from lanewise.frontend.closures import Itself
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Clash, Maybe, Val
+from lanewise.frontend.values import Clash, Maybe, Spent, Val, holds_iterator
 
 
 def read(frame: Frame, name: str) -> Val:
@@ -22,7 +22,25 @@ def read(frame: Frame, name: str) -> Val:
         raise frame.error(
             f"{name} is part of a cycle of nested functions", "Define them at module level."
         )
+    if isinstance(value, Spent) or holds_iterator(value):
+        _hand_on(frame, name, value)
     return value
+
+
+def _hand_on(frame: Frame, name: str, value: Val) -> None:
+    """An iterator keeps no position here, so it may be read only where Python would find it new."""
+    made_outside = any(exits.again.before.get(name) is value for exits in frame.loops)
+    if (
+        isinstance(value, Spent)
+        or made_outside
+        or name not in frame.variables
+        or name in frame.definition.scope.captured
+    ):
+        raise frame.error(
+            f"{name} holds an iterator, which a kernel can use only once, where it was made",
+            "Call zip, enumerate or reversed again at each use.",
+        )
+    frame.variables = {**frame.variables, name: Spent()}
 
 
 def _unset(frame: Frame, name: str) -> Val:

@@ -94,14 +94,14 @@ class Scope:
         return _NONE.union(*(scope.nonlocals for scope in self._nested))
 
     @cached_property
-    def _captured(self) -> Names:
+    def captured(self) -> Names:
         return _NONE.union(self.nonlocals, *(scope.free for scope in self._nested))
 
     def live(self, statement: ast.AST, point: str = "after") -> Names:
         """The names needed "after" a compound statement, or at a loop's "head" or "else"."""
         if not self._live:
             self._block(self.body, _NONE, _NONE, _NONE)
-        return self._live[statement, point] | self._captured
+        return self._live[statement, point] | self.captured
 
     def _block(self, body: Sequence[ast.AST], live: Names, broken: Names, again: Names) -> Names:
         for statement in reversed(body):

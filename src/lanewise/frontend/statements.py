@@ -19,7 +19,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend.context import Frame
 from lanewise.frontend.merging import Join
-from lanewise.frontend.values import NONE, Array, Place, Tuple, Val
+from lanewise.frontend.values import NONE, Array, Place, Tuple, Val, holds_iterator
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Const, Message, Value
 
@@ -137,6 +137,8 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
             value: Val = Tuple(iteration.items(frame, iteration.Generator(node.value, frame)))
         else:
             value = expressions.evaluate(frame, node.value)
+        if len(targets) > 1 and holds_iterator(value):
+            raise frame.error("two variables cannot share an iterator", "Make one for each.")
         for target in targets:
             assign(frame, target, value)
 

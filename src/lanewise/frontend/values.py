@@ -113,11 +113,12 @@ def is_static(value: Val, obj: object) -> bool:
 class Composite(Val):
     """A tree node: what is known at compile time is in `tag`, and the rest is in `parts`."""
 
-    __slots__ = ("parts", "size", "tag")
+    __slots__ = ("iterators", "parts", "size", "tag")
 
     def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
         self.parts: tuple[Any, ...] = tuple(parts)
         self.tag, self.size = tag, 1 + sum([part.size for part in self.parts])
+        self.iterators: bool = isinstance(self, OneShot) or any(map(holds_iterator, self.parts))
 
     def with_parts(self, parts: Iterable[Val]) -> Self:
         return type(self)(parts, self.tag)
@@ -255,15 +256,22 @@ class Range(Composite):
     """Start, stop and step."""
 
 
-class Zip(Composite):
+class OneShot(Composite):
+    """An iterator, which Python can run through only once. Plain, its one part is the iterable."""
+
+    def describe(self) -> str:
+        return "an iterator"
+
+
+class Zip(OneShot):
     """The parts are iterables."""
 
 
-class Enumerate(Composite):
+class Enumerate(OneShot):
     """An iterable and the first count."""
 
 
-class Reversed(Composite):
+class Reversed(OneShot):
     """One sequence."""
 
 
@@ -285,6 +293,17 @@ class Clash(Val):
 
     def __init__(self, complaint: str) -> None:
         self.complaint = complaint
+
+
+class Spent(Val):
+    """A variable whose iterator has been handed on."""
+
+    def describe(self) -> str:
+        return "a used iterator"
+
+
+def holds_iterator(value: Val) -> bool:
+    return isinstance(value, Composite) and value.iterators
 
 
 def leaves(value: Val) -> Iterator[Number]:

@@ -52,7 +52,7 @@ class Value:
 
 
 class Const(Value):
-    """A constant. `const` makes each only once."""
+    """A constant. `const` makes each only once. The one constant pointer, 0, is never followed."""
 
     __slots__ = ("value",)
 

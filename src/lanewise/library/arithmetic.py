@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.language.bits import cast, fma
+from lanewise.language.bits import cast, clz, fma, popcount
 
 
 def float_mod(a: Any, b: Any) -> Any:
@@ -138,6 +138,18 @@ def comb(n: int, k: int) -> int:
             raise OverflowError("comb() does not fit in 64 bits")
         result = rest * factor
     return result
+
+
+def bit_length(n: int) -> int:
+    return 64 - clz(abs(n))
+
+
+def bit_count(n: Any) -> int:
+    return popcount(abs(n))
+
+
+def is_integer(x: Any) -> bool:
+    return bool(x - np.floor(x) == 0)
 
 
 def sign(x: Any) -> Any:

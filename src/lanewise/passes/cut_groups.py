@@ -236,16 +236,7 @@ class _Cutter(Rewriter):
             code, variables = (
                 (ops.CONTINUE, new.params) if owner.code is ops.LOOP else (ops.EXIT, new.results)
             )
-            builder.jump(code, new, *(self.filler(var) for var in variables))
-
-    def filler(self, var: Var) -> Value:
-        if var.type.is_pointer:  # never used, so any pointer of the type will do
-            return next(
-                new
-                for new in (*self.module.kernel.params, *self.slots.builder.region)
-                if new.type is var.type
-            )
-        return const(var.type, 0)
+            builder.jump(code, new, *(const(var.type, 0) for var in variables))
 
     def construct(self, op: Op) -> None:
         end, again = (op, ops.EXIT), (op, ops.CONTINUE)

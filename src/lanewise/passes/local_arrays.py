@@ -40,7 +40,7 @@ def _units(module: Module, roots: Roots) -> dict[Value, int]:
             return dict.fromkeys(units, 0)
     for pointer in pointers:
         if isinstance(pointer, Op) and pointer.code is ops.ADDRESS:
-            unit = max(units[root] for root in roots.of(pointer))
+            unit = max((units[root] for root in roots.of(pointer)), default=0)
             if unit and not all(_is_multiple(*term, unit) for term in address_terms(pointer)):
                 return dict.fromkeys(units, 0)
     return units

@@ -5,7 +5,7 @@ warps, the totals go through shared memory. Operands are always combined in thre
 `context.lanes` of 1, which suits a device without shuffles, shared memory does it all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.analysis.groups import Tiling, tile
 from lanewise.ir import ops, types
@@ -13,7 +13,7 @@ from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 from lanewise.passes.inline import inline
-from lanewise.passes.recognise_collectives import combiner
+from lanewise.passes.recognise_collectives import combiner, identity, is_half
 
 Values = Sequence[Value]
 
@@ -105,7 +105,9 @@ class _Collective:
         self.lowerer, self.op, self.builder, self.emit = lowerer, op, lowerer.builder, lowerer.emit
         operands = lowerer.operands(op)
         self.values, self.captured = operands[: len(op.results)], operands[len(op.results) :]
-        self.native = combiner(lowerer.module, op.attr)
+        known = combiner(lowerer.module, op.attr)
+        self.builtin = known.name if known and known.exact else None
+        self.native = None if self.builtin and is_half(self.values[0].type) else self.builtin
 
     def combine(self, a: Values, b: Values) -> Values:
         return inline(self.builder, self.lowerer.module, self.op.attr, [*a, *b, *self.captured])
@@ -113,7 +115,11 @@ class _Collective:
     def lower(self) -> Values:
         code, lowerer, emit = self.op.code, self.lowerer, self.emit
         reduces = code in (ops.REDUCE_WARP_WITH, ops.REDUCE_GROUP_WITH)
-        own = self.reduce_warp() if reduces else self.scan_warp()
+        within_warp = self.reduce_warp if reduces else self.scan_warp
+        if self.builtin in ("min", "max") and self.values[0].type.is_float:
+            own = self.around_nans(self.builtin, within_warp)
+        else:
+            own = within_warp(self.values)
         count = lowerer.tiling.vectors
         if code not in ops.GROUP_WIDE or count == 1:
             return own
@@ -132,16 +138,37 @@ class _Collective:
             emit(ops.LT, i64(0), warp), lambda: self.combine(total(warp), own), own
         )
 
-    def reduce_warp(self) -> Values:
+    def around_nans(self, name: str, within_warp: Callable[[Values], Values]) -> Values:
+        """Python's `min` and `max` keep a NaN that comes first, and skip any other.
+
+        That is not associative: in a tree, a NaN at the head of a branch would hide the rest of it.
+        """
+        emit, (value,) = self.emit, self.values
+
+        def is_nan(x: Value) -> Value:
+            wide = self.builder.convert(x, types.F32) if is_half(x.type) else x
+            return emit(ops.NE, wide, wide)
+
+        neutral = const(value.type, identity(name, value.type))
+        (result,) = within_warp([emit(ops.SELECT, is_nan(value), neutral, value)])
+        first = emit(ops.WARP_FIRST, value)
+        stays = is_nan(first)
+        if self.op.code in ops.GROUP_WIDE and self.lowerer.tiling.vectors > 1:
+            stays = emit(ops.AND, stays, emit(ops.EQ, emit(ops.WARP_ID), i64(0)))
+        return [emit(ops.SELECT, stays, first, result)]
+
+    def reduce_warp(self, values: Values) -> Values:
         if self.native:
-            return [self.emit(ops.WARP_REDUCE, *self.values, attr=self.native)]
+            return [self.emit(ops.WARP_REDUCE, *values, attr=self.native)]
         lowerer = self.lowerer
-        totals = lowerer.shuffle(self.scan_warp(), lowerer.highest(self.emit(ops.BALLOT, TRUE)))
+        totals = lowerer.shuffle(
+            self.scan_warp(values), lowerer.highest(self.emit(ops.BALLOT, TRUE))
+        )
         return [self.emit(ops.WARP_FIRST, total) for total in totals]
 
-    def scan_warp(self) -> Values:
+    def scan_warp(self, values: Values) -> Values:
         """Each lane doubles its reach every round, by following links over the absent lanes."""
-        emit, lowerer, values = self.emit, self.lowerer, self.values
+        emit, lowerer = self.emit, self.lowerer
         if self.native:
             return [emit(ops.WARP_SCAN, *values, attr=self.native)]
         one = const(types.U64, 1)

@@ -1,41 +1,59 @@
 """Tell whether a collective's operator is one of the built-in ones, however it is spelt."""
 
 import math
+from typing import NamedTuple
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Function, Module, Op, made_by
-from lanewise.ir.types import Type
+from lanewise.ir.nodes import Function, Module, Op, Value, made_by
+from lanewise.ir.types import F32, Type
 from lanewise.passes.dead_code import eliminate_dead_code
 from lanewise.passes.inline import inline
 from lanewise.passes.simplify import simplify
 
 
-def combiner(module: Module, operator: Function) -> str | None:
-    """One of `ops.COMBINERS`, if the function is that operation on its first two parameters."""
+class Combiner(NamedTuple):
+    name: str  # one of `ops.COMBINERS`
+    # Whether it breaks ties and treats NaN as the built-in operation does.
+    exact: bool = True
+
+
+def combiner(module: Module, operator: Function) -> Combiner | None:
+    """The built-in operation that a function is on its first two parameters, if any."""
     builder = Builder()
     results = inline(builder, module, operator, operator.params)
-    if (
-        builder.closed
-        or len(results) != 1
-        or (results[0].type.is_float and results[0].type.bits == 16)
-    ):
+    if builder.closed or len(results) != 1:
         return None
     builder.jump(ops.RETURN, None, *results)
     alone = Module(
         Function(operator.name, [*operator.params, *module.kernel.params], builder.region)
     )
     *work, last = eliminate_dead_code(simplify(alone)).kernel.body
-    result, pair = last.operands[0], {*operator.params[:2]}
+    result, (a, b) = _unconverted(last.operands[0]), operator.params[:2]
     if not isinstance(result, Op) or not all(op.code.pure for op in work):
         return None
-    if result.code.name in ops.COMBINERS and {*result.operands} == pair:
-        return result.code.name
-    if result.code is ops.SELECT and {*result.operands[1:]} == pair:
+    if result.code.name in ops.COMBINERS and {*map(_unconverted, result.operands)} == {a, b}:
+        return Combiner(result.code.name)
+    if result.code is ops.SELECT and {*result.operands[1:]} == {a, b}:
         test = made_by(result.operands[0], ops.LT) or made_by(result.operands[0], ops.LE)
-        if test and {*test.operands} == pair:
-            return "min" if test.operands[0] is result.operands[1] else "max"
+        if test and {*map(_unconverted, test.operands)} == {a, b}:
+            name = "min" if _unconverted(test.operands[0]) is result.operands[1] else "max"
+            keeps_first = test.code is ops.LT and result.operands[2] is a
+            return Combiner(name, keeps_first or not a.type.is_float)
     return None
+
+
+def is_half(type_: Type) -> bool:
+    return type_.is_float and type_.bits == 16
+
+
+def _unconverted(value: Value) -> Value:
+    """See through the conversions around arithmetic on 16-bit floats, which is done in f32."""
+    if conversion := made_by(value, ops.CONVERT):
+        source = conversion.operands[0]
+        if F32 in (source.type, value.type) and (is_half(source.type) or is_half(value.type)):
+            return source
+    return value
 
 
 def identity(name: str, type_: Type) -> float:

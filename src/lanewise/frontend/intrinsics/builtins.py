@@ -30,6 +30,7 @@ from lanewise.frontend.values import (
     Array,
     Enumerate,
     Number,
+    OneShot,
     Partial,
     Range,
     Record,
@@ -67,7 +68,7 @@ intrinsic(operator.contains)(lambda frame, a, b, /: boolean(comparisons.contains
 intrinsic(operator.getitem)(
     lambda frame, a, key, /: memory.read(frame, expressions.subscript(frame, a, key))
 )
-intrinsic(iter)(lambda frame, x, /: x if isinstance(x, Tuple) else Tuple(iteration.items(frame, x)))
+intrinsic(iter)(lambda frame, x, /: OneShot([x]))
 intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
 intrinsic(reversed)(lambda frame, x, /: Reversed([x]))
 
@@ -147,7 +148,9 @@ def _len(frame: Frame, value: Val, /) -> Val:
         return own
     if isinstance(value, calls.Keywords):
         return number(len(value.parts))
-    if isinstance(value, Number) or (isinstance(value, Record) and not protocols.is_tuple(value)):
+    if isinstance(value, Number | OneShot) or (
+        isinstance(value, Record) and not protocols.is_tuple(value)
+    ):
         raise frame.error(f"{value.describe()} has no len()")
     return integer(iteration.cursor(frame, value).length)
 

@@ -12,7 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import arithmetic, calls, complexes, iteration, kinds, operators, protocols
+from lanewise.frontend import (
+    arithmetic,
+    attributes,
+    calls,
+    complexes,
+    iteration,
+    kinds,
+    operators,
+    protocols,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic
@@ -283,3 +292,16 @@ def _own_kind(frame: Frame, values: list[Number]) -> Kind:
 
 _rsqrt = typed(_own_kind, from_opcode(ops.RSQRT, lambda x: 1 / np.sqrt(x)), 1)
 intrinsic(bits.rsqrt)(lambda frame, x: _rsqrt(frame, x))
+
+
+def _phase(typing: Typing) -> Callable[[Frame, Val], Val]:
+    angle = typed(typing, from_library("atan2"), 2)
+    return lambda frame, z, /: angle(
+        frame, *(attributes.attribute(frame, z, n) for n in ("imag", "real"))
+    )
+
+
+intrinsic(cmath.phase)(_phase(math_kind))
+intrinsic(np.angle)(_phase(numpy_kind))
+intrinsic(np.real)(lambda frame, val: attributes.attribute(frame, val, "real"))
+intrinsic(np.imag)(lambda frame, val: attributes.attribute(frame, val, "imag"))

@@ -19,7 +19,7 @@ SIGNAL_NANOSECONDS = 20_000_000
 # A chunk is this fraction of each thread's share of what is left, so ragged work evens out.
 CHUNK_DIVISOR = 8
 # Signals are looked for between chunks, so none may be too long.
-MAX_CHUNK = 1 << 15
+MAX_CHUNK = 1 << 18
 
 
 def write_pool(program: Program) -> None:
