@@ -48,7 +48,7 @@ class Segments:
         return jump.attr in self.group_level and jump in self.lanes.partial
 
     def successor(self, value: Value, end: Op) -> Var | None:
-        """The loop parameter that a value becomes, if that is no longer needed once `end` is reached.
+        """The loop parameter that a value becomes, if that is not needed after `end`.
 
         `end` is what follows the value's segment. The two can then be kept in one slot.
         """
