@@ -7,7 +7,7 @@ from lanewise.analysis.lanes import Lanes, group_seed
 from lanewise.binding.reports import excerpt, report
 from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, walk
+from lanewise.ir.nodes import Module, Op, walk
 
 WARP_SIZE = 32
 
@@ -18,12 +18,24 @@ _NAMES = {
     ops.GROUP_SHUFFLE: "scan",
     ops.BROADCAST: "broadcast",
 }
+_CAPTURES = (
+    "what its operator captures",
+    "Put each thread's own values in the operand, as a tuple.",
+)
+# The operands after the values, which have no meaning unless the whole group agrees on them.
+_COMMON_OPERANDS = {
+    ops.BROADCAST: ("its source", "To read from different threads, go through a shared array."),
+    ops.REDUCE_GROUP_WITH: _CAPTURES,
+    ops.SCAN_GROUP_WITH: _CAPTURES,
+}
 
 
 def check_convergence(module: Module) -> None:
     """Raise unless every group-wide operation is reached by all of a group's threads or by none."""
-    body = module.kernel.body
-    for op, cause in Lanes(body, group_seed).incomplete.items() if module.group else ():
+    if not module.group:
+        return
+    lanes = Lanes(module.kernel.body, group_seed)
+    for op, cause in lanes.incomplete.items():
         inside = any(inner is op for arm in cause.regions for inner in walk(arm))
         line = f" at line {cause.location.line}" if cause.location else ""
         advice = [
@@ -35,8 +47,21 @@ def check_convergence(module: Module) -> None:
             else "  Guard the loads and stores instead of leaving early; give a loop the same\n"
             "  number of rounds in every thread, as `while lw.group.any(more):` does.",
         ]
-        complaint = f"lw.group.{_NAMES[op.code]}() is not reached by every thread of the group"
+        complaint = f"lw.group.{_name(op)}() is not reached by every thread of the group"
         raise CompileError(report(complaint, op.location, "\n".join(filter(None, advice))))
+    for op in walk(module.kernel.body):
+        if op.code in _COMMON_OPERANDS and not all(
+            map(lanes.is_uniform, op.operands[len(op.results) :])
+        ):
+            what, remedy = _COMMON_OPERANDS[op.code]
+            complaint = f"lw.group.{_name(op)}() needs {what} to be the same in every thread"
+            raise CompileError(report(complaint, op.location, remedy))
+
+
+def _name(op: Op) -> str:
+    """A vote is a reduction whose operator bears its name."""
+    is_vote = op.code is ops.REDUCE_GROUP_WITH and op.attr.name in ("any", "all")
+    return str(op.attr.name) if is_vote else _NAMES[op.code]
 
 
 def uses_warps(module: Module) -> bool:

@@ -7,6 +7,7 @@ combined in a register. A small array gets a private copy on the stack.
 
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 
 from lanewise.analysis.memory import Roots, accesses
 from lanewise.backends.cpu import warps
@@ -14,7 +15,7 @@ from lanewise.backends.cpu.atomics import combine, neutral
 from lanewise.backends.cpu.body import Body
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Input, Module, Op, Value, Var, walk
+from lanewise.ir.nodes import Const, Input, Module, Op, Value, Var, address_terms, made_by, walk
 
 PRIVATE_BYTES = 64 * 1024
 _MAX_COPIES = 4
@@ -194,8 +195,18 @@ class Deferral:
 
 def _at_distinct_constants(group: list[Op]) -> bool:
     """Whether each update is to its own element, as when a minimum and a maximum share an array."""
-    pointers = [op.operands[0] for op in group]
-    constant = all(
-        isinstance(v, Const) for p in pointers if isinstance(p, Op) for v in p.operands[1:]
-    )
-    return constant and len({*pointers}) == len(pointers) and len({op.type for op in group}) == 1
+    offsets = sorted(at for op in group if (at := _constant_offset(op.operands[0])) is not None)
+    apart = all(high - low >= group[0].type.size for low, high in pairwise(offsets))
+    return len(offsets) == len(group) and apart and len({op.type for op in group}) == 1
+
+
+def _constant_offset(pointer: Value) -> int | None:
+    """How many bytes a pointer is past its array's start, if that is known."""
+    offset = 0
+    while address := made_by(pointer, ops.ADDRESS):
+        for index, step in address_terms(address):
+            if not (isinstance(index, Const) and isinstance(step, Const)):
+                return None
+            offset += index.value * step.value
+        pointer = address.operands[0]
+    return None if isinstance(pointer, Op) else offset

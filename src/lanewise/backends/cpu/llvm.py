@@ -42,7 +42,11 @@ def _optimise(text: str, target: Target, level: int) -> Any:
     options = binding.create_pipeline_tuning_options(level)
     options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
     builder = binding.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    manager = builder.getModulePassManager()
+    manager.run(module, builder)
+    # llvmlite's own `close` misses this method, which leaks every pass and its working memory.
+    binding.newpassmanagers.NewPassManager._dispose(manager)
+    manager.detach()
     return module
 
 

@@ -203,15 +203,21 @@ def _reduction(code: ops.Opcode) -> Callable[..., Val]:
     return handler
 
 
-def _vote(op: object) -> Callable[..., Val]:
-    reduce = _reduction(ops.REDUCE_GROUP_WITH)
-    return lambda frame, p: reduce(frame, boolean(conv.truth(frame, p)), Static(op))
+def _vote(name: str, op: object) -> Callable[..., Val]:
+    def handler(frame: Frame, p: Val) -> Val:
+        _shape(frame)
+        vote = boolean(conv.truth(frame, p))
+        result, function = collectives.combine(frame, ops.REDUCE_GROUP_WITH, vote, Static(op))
+        function.name = name
+        return result
+
+    return handler
 
 
 intrinsic(warp.reduce)(_reduction(ops.REDUCE_WARP_WITH))
 intrinsic(group.reduce)(_reduction(ops.REDUCE_GROUP_WITH))
-intrinsic(group.any)(_vote(operator.or_))
-intrinsic(group.all)(_vote(operator.and_))
+intrinsic(group.any)(_vote("any", operator.or_))
+intrinsic(group.all)(_vote("all", operator.and_))
 
 
 def _previous_lane(frame: Frame, value: Val) -> tuple[Val, Value]:
