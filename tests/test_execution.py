@@ -13,8 +13,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 @each_case
 def test_a_case_computes_what_python_does(case, device):
-    expected, actual = case.arguments(), case.arguments()
-    oracle.run(case.function, case.shape, *expected)
+    expected, actual = case.expected(), case.arguments()
     with warnings.catch_warnings():
         if case.warns:
             warnings.simplefilter("ignore", lw.KernelWarning)
@@ -24,9 +23,8 @@ def test_a_case_computes_what_python_does(case, device):
 
 @each_case
 def test_a_case_would_notice_a_kernel_that_did_nothing(case):
-    before, after = case.arguments(), case.arguments()
-    oracle.assert_same(after, before)
-    oracle.run(case.function, case.shape, *after)
+    before, after = case.arguments(), case.expected()
+    oracle.assert_same(case.arguments(), before)
     if isinstance(case.shape, tuple) and 0 in case.shape:
         oracle.assert_same(after, before)
     else:

@@ -1,7 +1,8 @@
 """The registry of kernel families. Every layer of tests iterates over `CASES`.
 
 A family is one module of this package. A kernel that it registers must be valid plain Python that
-avoids the table of differences, and each of its threads must write only elements of its own.
+avoids the table of differences, and each of its threads must write only elements of its own. A
+kernel whose threads cooperate comes with a model instead, which says what the launch computes.
 """
 
 import importlib

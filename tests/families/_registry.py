@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tests import oracle
 from tests.data import Data, N
 
 
@@ -21,16 +22,28 @@ class Case:
     ulps: int
     # Whether the kernel does, on purpose, something that earns a KernelWarning.
     warns: bool
+    # Where threads cooperate: a function that does the whole launch's work with NumPy.
+    model: Callable[..., None] | None
 
     def arguments(self):
         """New arguments, equal on every call."""
         return self.make(Data(zlib.crc32(self.name.encode())))
 
+    def expected(self):
+        """The arguments as the launch must leave them."""
+        arguments = self.arguments()
+        if self.model is None:
+            oracle.run(self.function, self.shape, *arguments)
+        else:
+            with np.errstate(all="ignore"):
+                self.model(*arguments)
+        return arguments
+
 
 CASES: list[Case] = []
 
 
-def case(make, shape=N, *, variant="", ulps=0, warns=False, **options):
+def case(make, shape=N, *, variant="", ulps=0, warns=False, model=None, **options):
     """Register a kernel, with `make(data)` to build its arguments."""
 
     def register(function):
@@ -38,7 +51,7 @@ def case(make, shape=N, *, variant="", ulps=0, warns=False, **options):
         name = "-".join(filter(None, (family, function.__name__, variant)))
         assert all(name != other.name for other in CASES), f"two cases are called {name}"
         settings = {"math": "exact", **options}
-        CASES.append(Case(name, family, function, shape, settings, make, ulps, warns))
+        CASES.append(Case(name, family, function, shape, settings, make, ulps, warns, model))
         return function
 
     return register
