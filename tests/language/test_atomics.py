@@ -1,0 +1,214 @@
+"""What atomics refuse, and that a device which combines them first gives the same results."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests import oracle
+from tests.data import Data
+from tests.language.support import Snippet, row_id
+
+# Enough for every core to take several chunks, each large enough to combine its updates.
+MANY = 1_000_003
+
+
+@pytest.mark.parametrize("cls", [lw.bool, lw.i8, lw.u16, lw.f16, lw.bf16, lw.c64])
+@pytest.mark.parametrize("call", ["add(a, 0, 1)", "load(a, 0)", "update(a, 0, lambda x: x)"])
+def test_atomics_need_32_or_64_bits(call, cls, device):
+    snippet = Snippet(f"lw.atomic.{call}  # here", dict(a=np.zeros(1, cls)))
+    with pytest.raises(TypeError if device == "python" else lw.CompileError) as caught:
+        snippet.launch(device)
+    assert f"32- or 64-bit integers or floats, not {np.dtype(cls)}" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        ("lw.atomic.xor(a, (0, 0), 1)", "integers"),
+        ("lw.atomic.add(a, (0, 0), (1, 2))", "number"),
+        ("lw.atomic.add(a[0, 0], 0, 1)", "array"),
+        ("lw.atomic.add(a, (0, 0, 0), 1)", "ind"),
+    ],
+    ids=row_id,
+)
+def test_a_misused_atomic_is_a_compile_error(call, complaint, compiled_device):
+    snippet = Snippet(f"{call}  # here", dict(a=np.zeros((2, 3), lw.f32)))
+    with pytest.raises(lw.CompileError, match=complaint) as caught:
+        snippet.launch(compiled_device)
+    assert snippet.is_named_in(str(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("call", "kind"),
+    [
+        ("lw.atomic.add(a, (2, 0), 1)", IndexError),
+        ("lw.atomic.max(a, (0, i - 1), 1)", IndexError),
+        ("lw.atomic.add(a, 0, (1, 2))", ValueError),
+        ("lw.atomic.add(a, (0, 0), i << 40)", OverflowError),
+    ],
+    ids=row_id,
+)
+def test_an_atomic_is_checked_as_a_store_is(call, kind, device):
+    with pytest.raises(kind):
+        Snippet(call, dict(a=np.zeros((2, 3), lw.i32))).launch(device)
+
+
+@pytest.mark.parametrize("call", ["add(a, 0, 1)", "compare_exchange(a, 0, 0, 1)"])
+def test_a_read_only_array_is_refused(call, device):
+    a = np.zeros(1, lw.i32)
+    a.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        Snippet(f"lw.atomic.{call}", dict(a=a)).launch(device)
+    assert a[0] == 0
+
+
+def test_an_atomic_on_a_local_array_is_the_threads_own(device):
+    body = "a = lw.local(3, lw.i32)\nlw.atomic.add(a, 1, i)\nlw.atomic.add(a, i % 3, 1)\n"
+    snippet = Snippet(
+        body + "y[i] = lw.atomic.max(a, 1, 5) * 100 + a[1]", dict(y=np.zeros(67, int))
+    )
+    snippet.launch(device)
+    old = np.arange(67) + (np.arange(67) % 3 == 1)
+    oracle.assert_same(snippet.arguments["y"], old * 100 + np.maximum(old, 5))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("a, 0", "a, 0"), ("a, 1", "a, 1"), ("a, 1", "a[1:], 0"), ("a, 1", "b, 1")],
+    ids=row_id,
+)
+def test_a_threads_updates_of_one_element_stay_in_order(first, second, device):
+    body = f"""
+        for k in range(n):
+            if k % 2 == 0:
+                lw.atomic.add({first}, 5)
+            else:
+                lw.atomic.min({second}, 7)
+        """
+    a = np.zeros(2, lw.i32)
+    Snippet(body, dict(a=a, b=a, n=5)).launch(device, 1)
+    assert a.sum() == 12
+
+
+@pytest.mark.parametrize("checks", [True, False])
+@pytest.mark.parametrize("place", ["a, (1, 1)", "a[1], 1", "a.T, (1, 1)"], ids=row_id)
+def test_so_do_its_updates_of_an_element_at_a_constant_address(place, checks, device):
+    body = f"""
+        for k in range(n):
+            if k % 2 == 0:
+                lw.atomic.add(a[1], 1, 5)
+            if k % 2 == 1:
+                lw.atomic.min({place}, 7)
+            if k == n - 1:
+                lw.atomic.add(a[0], 0, 1)
+        """
+    a = np.zeros((2, 2), lw.i32)
+    Snippet(body, dict(a=a, n=5)).launch(device, 1, checks=checks)
+    assert a.tolist() == [[1, 0], [0, 12]]
+
+
+@pytest.fixture(params=[1, 3])
+def cores(request):
+    before = lw.device("cpu").compute_units
+    lw.set_threads(request.param)
+    yield
+    lw.set_threads(before)
+
+
+@lw.kernel
+def summarise(x, total, bounds):
+    value = x[lw.index()]
+    if value != 3:
+        lw.atomic.add(total, 0, value)
+    lw.atomic.min(bounds, 0, value)
+    lw.atomic.max(bounds, 1, value)
+
+
+@pytest.mark.parametrize("cls", [lw.i32, lw.u64, lw.f32])
+def test_many_threads_update_one_element(cls, cores, compiled_device):
+    x = Data().between(2, 9, shape=MANY).astype(cls)
+    x[[777_777, MANY - 1]] = 1, 50
+    total, bounds = np.full(1, 10, cls), np.full(2, 5, cls)
+    summarise.options(device=compiled_device)[MANY](x, total, bounds)
+    assert (total[0], *bounds) == (10 + x[x != 3].sum(dtype=float), 1, 50)
+
+
+@lw.kernel
+def scatter(keys, x, sums, peaks):
+    i = lw.index()
+    lw.atomic.add(sums, keys[i], x[i])
+    lw.atomic.max(peaks, keys[i], x[i] - i % 1000)
+
+
+LAYOUTS = {
+    "small": lambda a: a[:100],
+    "large": lambda a: a[:100_000],
+    "as large as a private copy": lambda a: a[: 65536 // a.itemsize],
+    "one larger": lambda a: a[: 65536 // a.itemsize + 1],
+    "strided": lambda a: a[1:300:3],
+    "reversed": lambda a: a[200:0:-2],
+}
+
+
+@pytest.mark.parametrize("cls", [lw.i32, lw.f64])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_many_threads_scatter_their_updates(layout, cls, cores, compiled_device):
+    data, view = Data(), LAYOUTS[layout]
+    actual = data.between(-900, 0, shape=(2, 100_000)).astype(cls)
+    expected = actual.copy()
+    keys = data.between(0, len(view(actual[0])), shape=MANY)
+    x = data.between(1, 9, shape=MANY).astype(cls)
+    scatter.options(device=compiled_device)[MANY](keys, x, *map(view, actual))
+    np.add.at(view(expected[0]), keys, x)
+    np.maximum.at(view(expected[1]), keys, (x - np.arange(MANY) % 1000).astype(cls))
+    oracle.assert_same(actual, expected)
+
+
+def test_many_threads_update_a_table_in_fortran_order(cores, compiled_device):
+    def count(x, table):
+        row, column = lw.index2()
+        lw.atomic.add(table, (x[row, column], column % 3), 1)
+
+    x, table = Data().between(0, 10, shape=(1001, 999)), np.zeros((10, 3), lw.u32, order="F")
+    lw.kernel(count, device=compiled_device)[x.shape](x, table)
+    assert table.T.tolist() == [np.bincount(x[:, k::3].ravel()).tolist() for k in range(3)]
+
+
+def test_many_groups_update_a_small_array(cores, compiled_device):
+    def count(keys, counts, total):
+        lw.atomic.add(counts, keys[lw.index()], 1)
+        peak = lw.group.reduce(keys[lw.index()], max)
+        if lw.group.thread() == 1:
+            lw.atomic.add(total, 0, peak)
+
+    keys = Data().between(0, 200, shape=37 * 20_000)
+    counts, total = np.zeros(200, int), np.zeros(1, int)
+    lw.kernel(count, device=compiled_device, group=37)[len(keys)](keys, counts, total)
+    assert counts.tolist() == np.bincount(keys).tolist()
+    assert total[0] == keys.reshape(-1, 37).max(1).sum()
+
+
+@pytest.mark.parametrize("index", ["0", "i % 8"])
+@pytest.mark.parametrize("alias", [slice(None), slice(None, None, -1)], ids=["same", "reversed"])
+def test_a_thread_sees_its_update_through_an_overlapping_argument(index, alias, compiled_device):
+    place = index if alias.step is None else f"7 - {index}"
+    body = f"lw.atomic.add(a, {index}, 1)\nseen[i] = lw.atomic.load(b, {place})"
+    a, seen = np.zeros(8, lw.i32), np.zeros(MANY, lw.i32)
+    Snippet(body, dict(a=a, b=a[alias], seen=seen)).launch(compiled_device, MANY)
+    assert a.sum() == MANY
+    assert 1 <= seen.min() <= seen.max() == a.max()
+
+
+def test_many_threads_draw_distinct_tickets(cores, compiled_device):
+    def draw(counter, product, peak, tickets):
+        i = lw.index()
+        tickets[i] = lw.atomic.add(counter, 0, 1)
+        lw.atomic.update(product, 0, lambda old: old * 3)
+        lw.atomic.exchange(peak, 1, lw.atomic.max(peak, 0, i) * 0)
+
+    count = 200_003
+    counter, product, peak = np.zeros(1, int), np.ones(1, lw.u32), np.ones(2, lw.f32)
+    tickets = np.zeros(count, int)
+    lw.kernel(draw, device=compiled_device)[count](counter, product, peak, tickets)
+    oracle.assert_same(np.sort(tickets), np.arange(count))
+    assert (product[0], *peak) == (pow(3, count, 2**32), count - 1, 0)
