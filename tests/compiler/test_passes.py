@@ -3,6 +3,8 @@
 import math
 import operator
 
+import numpy as np
+
 import lanewise as lw
 from lanewise.backends.cpu import llvm, target
 from lanewise.ir import types
@@ -113,6 +115,15 @@ def test_ragged_rows_get_one_lane_and_a_divergent_loop_gets_two_registers():
 
     assert "rows: 1 lane," in explained(rows, I1, F1, F1)
     assert "halvings: 16 lanes" in explained(halvings, F1, I1)
+
+
+def test_a_launch_over_channels_gets_one_lane():
+    def invert(image):
+        at = lw.index3()
+        image[at] = 255 - image[at]
+
+    assert "invert: 1 lane," in explained(invert, np.zeros((9, 9, 3), np.uint8))
+    assert "invert: 16 lanes" in explained(invert, np.zeros((9, 9, 30), np.uint8))
 
 
 def test_checks_off_drops_checks_and_assertions_but_not_raise():

@@ -6,10 +6,11 @@ from lanewise.analysis.flow import Flow, defined_in, find_counter
 from lanewise.analysis.groups import WARP_SIZE, uses_warps
 from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.analysis.ranges import Ranges
+from lanewise.binding.arrays import MAX_CHANNELS
 from lanewise.binding.reports import report
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, Region, Value, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, made_by, walk
 from lanewise.passes.context import Context
 
 MAX_LANES = 64
@@ -58,7 +59,7 @@ def _best(module: Module, context: Context) -> int:
     width, flow = machine.vector_bits // 32, Flow(body)
     lanes = Lanes(body, vector_seed(module.rank, width), flow)
     loops = [op for op in walk(body) if op.code is ops.LOOP]
-    if _mostly_scatters(body, lanes):
+    if _mostly_scatters(body, lanes) or _has_short_rows(module):
         return 1
     if not loops:
         sizes = [op.type.bits for op in walk(body) if lanes.varies(op) and op.type.kind in "iuf"]
@@ -77,6 +78,25 @@ def _best(module: Module, context: Context) -> int:
     ranges = Ranges(module, flow)
     pressure = max(_pressure(loop, lanes, ranges) for loop in innermost)
     return min(2 * width, MAX_LANES) if 2 * pressure + _TEMPORARIES <= machine.registers else width
+
+
+def _has_short_rows(module: Module) -> bool:
+    """Whether the last index picks one of a few channels, so that most lanes would be off."""
+    for op in module.kernel.body:
+        if op.code is ops.ADDRESS:
+            terms = dict(address_terms(op))
+            for index, step in terms.items():
+                last = made_by(index, ops.INDEX)
+                if last and last.attr == module.rank - 1 and isinstance(step, Const):
+                    outer = (
+                        s for i, s in terms.items() if made_by(i, ops.INDEX) and i is not index
+                    )
+                    if any(
+                        isinstance(s, Const) and step.value < s.value <= MAX_CHANNELS * step.value
+                        for s in outer
+                    ):
+                        return True
+    return False
 
 
 def _mostly_scatters(body: Region, lanes: Lanes) -> bool:
