@@ -42,7 +42,7 @@ def test_a_seed_always_gives_the_same_kernel(make):
 
 
 def test_group_kernels_use_every_operation():
-    text = "".join(generate_groups(seed).source() for seed in range(400))
+    text = "".join(generate_groups(seed).source() for seed in range(1000))
     spaces = {"group": lw.group, "warp": lw.warp, "atomic": lw.atomic}
     calls = [f"lw.{space}.{name}(" for space, module in spaces.items() for name in module.__all__]
     assert [call for call in calls if call not in text] == []

@@ -7,7 +7,7 @@ from tests.fuzz import atomics, groups, sharing
 from tests.fuzz.inputs import ArrayInput, ScalarInput
 from tests.fuzz.program import Program, add_array, begin, observe_variables, some_types
 from tests.fuzz.scope import STEPS, Array, Scope, Unit, some_taste
-from tests.fuzz.tree import Stmt
+from tests.fuzz.tree import Expr, Stmt
 
 # Rows that fill vectors and rows that leave tails; part of a warp, a whole one, and several.
 GROUPS = (
@@ -40,11 +40,16 @@ def generate_groups(seed):
         _add_board(program, scope)
     if "atomics" in features:
         _add_atomics(program, scope)
+    first_step = len(program.body)
     while unit.statements_left > 3:
         program.body += scope.block(1, STEPS)
     unit.statements_left = 3
     program.body += groups.steps(scope, 1, scope.pick("return", None))
     observe_variables(program, scope)
+    if unit.failure and scope.chance(0.5):  # the checks among the steps seldom fail
+        culprit = Expr("rare", f"me == {rng.randrange(math.prod(program.shape))}")
+        at = rng.randint(first_step, len(program.body))
+        program.body[at:at] = groups.failure_if(scope, culprit)
     return program
 
 

@@ -187,8 +187,11 @@ def group_helper(scope):
 
 @step(4)
 def failing_check(scope):
+    return failure_if(scope, Expr("rare", "({} % 41 == 7)", [scope.expr("int", 1)]))
+
+
+def failure_if(scope, rare):
     """Threads fail in no set order, so all of a kernel's checks raise one exception."""
-    rare = Expr("rare", "({} % 41 == 7)", [scope.expr("int", 1)])
     match scope.unit.failure:
         case "AssertionError":
             return [Stmt("assert not {}", [rare])]
