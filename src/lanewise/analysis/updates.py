@@ -2,9 +2,27 @@
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Location, Module, Op, Region, Value, address_terms, made_by
+from lanewise.ir.nodes import (
+    Const,
+    Location,
+    Module,
+    Op,
+    Region,
+    Value,
+    Var,
+    address_terms,
+    made_by,
+)
 
-_THREAD_CODES = (ops.INDEX, ops.THREAD, ops.LANE, ops.WARP_ID, ops.GROUP_ID)
+_THREAD_CODES = (
+    ops.INDEX,
+    ops.THREAD,
+    ops.LANE,
+    ops.WARP_ID,
+    ops.GROUP_ID,
+    ops.SCAN_WARP_WITH,
+    ops.SCAN_GROUP_WITH,
+)
 _LOAD_CODES = (ops.LOAD,)
 
 
@@ -13,10 +31,15 @@ def lost_updates(module: Module) -> list[tuple[str, Location]]:
     found: list[tuple[str, Location]] = []
 
     def codes(value: Value) -> set[ops.Opcode]:
-        return {origin.code for origin in flow.slice(value) if isinstance(origin, Op)}
+        origins = (v.owner if isinstance(v, Var) else v for v in flow.slice(value))
+        return {origin.code for origin in origins if isinstance(origin, Op)}
 
     def singles_out(condition: Value) -> bool:
         """Whether a condition may pick one thread, as `if i == 0` does."""
+        if isinstance(condition, Var) and condition.owner and condition.owner.code is ops.IF:
+            *then, otherwise = flow.sources(condition)
+            if isinstance(otherwise, Const) and not otherwise.value:  # `a and b`
+                return any(map(singles_out, [condition.owner.operands[0], *then]))
         used = codes(condition)
         return not used.isdisjoint(_THREAD_CODES) and used.isdisjoint(_LOAD_CODES)
 

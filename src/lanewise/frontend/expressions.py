@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -243,7 +244,8 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         return iteration.range_item(frame, container, key)
     if isinstance(container, Static) and hasattr(container.obj, "__class_getitem__"):
         classes = [part.obj for part in getattr(key, "parts", [key]) if isinstance(part, Static)]
-        return Alias(container, tuple(classes))
+        with suppress(TypeError):
+            return Alias(container, tuple(classes))
     raise frame.error(f"{container.describe()} cannot be indexed by {key.describe()}")
 
 

@@ -32,6 +32,8 @@ class Position(threading.local):
     shape: tuple[int, ...] = ()
     kernel: str = "kernel"
     member: Member | None = None
+    # Raises if there is no member because the launch's shape is not whole groups.
+    check_groups: Callable[[], None] = staticmethod(lambda: None)
     # The array accesses made inside this context are atomic.
     atomically: Callable[[], AbstractContextManager[None]] = nullcontext
     fence: Callable[[], None] = staticmethod(lambda: None)
@@ -64,6 +66,7 @@ def _current(name: str) -> tuple[int, ...]:
 def _member(name: str) -> Member:
     _current(name)
     if position.member is None:
+        position.check_groups()
         raise ValueError(
             f"{position.kernel} calls {name}, so it needs a group size: "
             f"@lw.kernel(group=...) or {position.kernel}.options(group=...)"

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.language.threads import position
+from lanewise.runtime import shapes
 from lanewise.runtime.devices.python import source
 from lanewise.runtime.devices.python.arrays import View
 from lanewise.runtime.devices.python.captures import Captures
@@ -29,7 +31,7 @@ def run(
     warp_size: int = 32,
     max_shared: int = 65536,
 ) -> None:
-    """Launch `function`. With a `group`, `shape` must be whole groups.
+    """Launch `function`. If it uses its `group`, `shape` must be whole groups.
 
     Bounds and races are checked whatever `checks` is. Without it, an `int` wraps when stored.
     """
@@ -40,8 +42,8 @@ def run(
     try:
         call = _bind(function, arguments, Captures(memory))
         body = functools.partial(_run_thread, call, memory, name)
-        context = functools.partial(_launching, memory, name, shape)
-        if group is not None:
+        context = functools.partial(_launching, memory, name, shape, group)
+        if group is not None and not any(map(operator.mod, shape, group)):
             GroupLaunch(Geometry(shape, group, warp_size, max_shared), memory, body, context).run()
             return
         with context():
@@ -60,10 +62,14 @@ def _bind(
 
 
 @contextlib.contextmanager
-def _launching(memory: Memory, name: str, shape: tuple[int, ...]) -> Iterator[None]:
+def _launching(
+    memory: Memory, name: str, shape: tuple[int, ...], group: tuple[int, ...] | None
+) -> Iterator[None]:
     """Point the language's functions at this launch, on the calling Python thread."""
     outer = dict(vars(position))
     position.kernel, position.shape, position.member = name, shape, None
+    if group is not None:
+        position.check_groups = functools.partial(shapes.check_whole_groups, name, shape, group)
     position.wrap = lambda array: View.of(Allocation(memory, "local", array))
     position.atomically = lambda: memory
     position.fence = lambda: memory.thread.fence()
