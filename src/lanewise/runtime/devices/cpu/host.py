@@ -14,6 +14,8 @@ from lanewise.runtime import cache
 from lanewise.runtime.devices.cpu import threads
 
 _METH_FASTCALL_KEYWORDS = 0x82
+# Optimising the launcher would add more to a cold start than a million launches win back.
+_HOST_LEVEL = 0
 # What the pool asks for, and the interpreter's portable function that serves as each.
 _SERVICES = {
     "lw_thread_start": "PyThread_start_new_thread",
@@ -56,7 +58,7 @@ def _object_code() -> tuple[bytes, list[str]]:
 
     text = host_source(target.native().triple)
     built = (
-        llvm.compile_object(text, target.native(), 1),
+        llvm.compile_object(text, target.native(), _HOST_LEVEL),
         sorted({*re.findall(r"@(_?Py\w+)", text)}),
     )
     cache.store(key, "", built)
