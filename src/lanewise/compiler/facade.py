@@ -77,16 +77,14 @@ def _resolve(name: str, operands: Sequence[Type], math: str) -> Function:
 
 
 def compile_kernel(
-    request: Request, target: Target, *, small_grid: bool, lanes: int = 0, keep_ir: bool = False
+    request: Request, target: Target, *, small_grid: bool, keep_ir: bool = False
 ) -> Compilation:
     """The facts about the arguments are taken from the request's own."""
     name = request.function.__name__
-    return _guarded(name, lambda: _compile(request, target, small_grid, lanes, keep_ir))
+    return _guarded(name, lambda: _compile(request, target, small_grid, keep_ir))
 
 
-def _compile(
-    request: Request, target: Target, small_grid: bool, lanes: int, keep_ir: bool
-) -> Compilation:
+def _compile(request: Request, target: Target, small_grid: bool, keep_ir: bool) -> Compilation:
     stages: dict[str, str] = {}
 
     def reached(stage: str, module: Module) -> Module:
@@ -97,7 +95,7 @@ def _compile(
     module, observations, objects, warnings = translate(request)
     facts = Facts(manifest.facts(observations, objects), small_grid)
     machine = Machine(target.vector_bits, target.registers, target.has("f16c") or not target.is_x86)
-    context = Context(_resolve, request.checks, facts, machine, lanes=lanes)
+    context = Context(_resolve, request.checks, facts, machine)
     module = run_passes(reached("frontend", module), pipelines.INLINE, context)
     warnings += lost_updates(module)
     module = reached("portable", run_passes(module, pipelines.PORTABLE, context))

@@ -20,7 +20,7 @@ from lanewise.frontend.values import (
     is_static,
 )
 from lanewise.ir import ops
-from lanewise.ir.nodes import TRUE, Const, Value, i64
+from lanewise.ir.nodes import MAX_EXTENT, TRUE, Const, Value, i64
 
 
 def packed_strides(frame: Frame, shape: Sequence[Value], itemsize: int) -> list[Value]:
@@ -173,7 +173,7 @@ def reshape(frame: Frame, array: Array, extents: Sequence[Val]) -> Array:
     # Dividing the size by each extent in turn cannot overflow, as their product could.
     left, valid = total, emit(ops.EQ, size(frame, shape), total)
     for extent in shape:
-        valid = emit(ops.AND, valid, emit(ops.WITHIN, extent, i64(2**48)))
+        valid = emit(ops.AND, valid, emit(ops.WITHIN, extent, i64(MAX_EXTENT)))
         left = emit(ops.FLOORDIV, left, extent)
     valid = emit(ops.AND, valid, emit(ops.OR, emit(ops.EQ, left, i64(1)), _any_zero(frame, shape)))
     message = f"cannot reshape array of size {{}} into shape ({', '.join(['{}'] * len(shape))})"

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
+from lanewise.binding.arrays import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.ir import ops
 from lanewise.ir.ops import Opcode
 from lanewise.ir.types import BOOL, I64, VOID, Type
 
 # No array extent or launch extent reaches this, so index arithmetic has room before it wraps.
-MAX_EXTENT = 2**48
+MAX_EXTENT = EXTENT_LIMIT
 # The bound that the launcher's "small" fact puts on extents and `int` arguments.
-SMALL = 2**30
+SMALL = SMALL_LIMIT
 
 
 class Location(NamedTuple):

@@ -13,7 +13,6 @@ from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, made_by, walk
 from lanewise.passes.context import Context
 
-MAX_LANES = 64
 # The stack that the local arrays of one vector may take.
 MAX_SCRATCH = 256 * 1024
 # Registers that a loop needs for constants and temporaries, on top of what it carries.
@@ -36,7 +35,7 @@ def choose_lanes(module: Module, context: Context) -> Module:
     if module.group and uses_warps(module):
         context.lanes = min(WARP_SIZE, _covering(math.prod(module.group)))
         return module
-    context.lanes = context.lanes or (_for_group if module.group else _best)(module, context)
+    context.lanes = (_for_group if module.group else _best)(module, context)
     while size * context.lanes > MAX_SCRATCH:
         context.lanes //= 2
     return module
@@ -77,7 +76,7 @@ def _best(module: Module, context: Context) -> int:
         return width
     ranges = Ranges(module, flow)
     pressure = max(_pressure(loop, lanes, ranges) for loop in innermost)
-    return min(2 * width, MAX_LANES) if 2 * pressure + _TEMPORARIES <= machine.registers else width
+    return 2 * width if 2 * pressure + _TEMPORARIES <= machine.registers else width
 
 
 def _has_short_rows(module: Module) -> bool:

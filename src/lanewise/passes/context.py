@@ -33,7 +33,7 @@ class Context:
     facts: Facts = Facts()
     machine: Machine = Machine()
     max_shared: int = 64 * 1024
-    lanes: int = 0  # threads per vector: 0 until `choose_lanes` has run, unless the caller insists
+    lanes: int = 0  # threads per vector: 0 until `choose_lanes` has run
     tiling: Tiling | None = None  # for a kernel with groups, once its collectives are lowered
 
 
