@@ -27,4 +27,5 @@ class Request(NamedTuple):
     group: tuple[int, ...] | None
     math: str
     checks: bool
+    independent: bool = False
     changing: frozenset[Path] = frozenset()

@@ -111,6 +111,7 @@ class Dispatcher:
             options.group,
             options.math,
             options.checks,
+            options.independent,
         )
         # What a kernel captures is known only once it has been compiled for some device.
         device = self.place(placement.buffers_in(zip(names, arguments, strict=True)))

@@ -16,6 +16,7 @@ class OptionValues(TypedDict, total=False):
     group: int | tuple[int, ...] | None
     math: Literal["exact", "fused", "fast"]
     checks: bool
+    independent: bool
     stream: Stream | None
     signatures: Sequence[tuple[Any, ...]] | None
 
@@ -23,10 +24,11 @@ class OptionValues(TypedDict, total=False):
 class Options(NamedTuple):
     device: str | Device | None = None
     group: tuple[int, ...] | None = None
-    math: str = "fused"
+    math: str = "exact"
     checks: bool = True
     stream: Stream | None = None
     signatures: Any = None
+    independent: bool = False
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
         for name in given.keys() - self._fields:
@@ -38,8 +40,9 @@ class Options(NamedTuple):
         new = self._replace(**given)
         if new.math not in _MATH:
             raise ValueError(f'math must be "exact", "fused" or "fast", not {new.math!r}')
-        if new.checks not in (True, False):
-            raise TypeError(f"checks must be True or False, not {new.checks!r}")
+        for name in ("checks", "independent"):
+            if (value := getattr(new, name)) not in (True, False):
+                raise TypeError(f"{name} must be True or False, not {value!r}")
         if new.device is not None:
             check_name(new.device)
         if new.stream is not None:

@@ -45,7 +45,14 @@ def request_for(
     passing, roots = parameters.check(specimens(parameters, given, bound=bound))
     rank = len(options.group or (1,))
     return Request(
-        parameters.function, passing, roots, rank, options.group, options.math, options.checks
+        parameters.function,
+        passing,
+        roots,
+        rank,
+        options.group,
+        options.math,
+        options.checks,
+        options.independent,
     )
 
 

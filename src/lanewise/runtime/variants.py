@@ -68,7 +68,8 @@ def _key(request: Request, target: object, small_grid: bool) -> object:
     annotated = [
         (path, str(obj)) for path, obj in request.roots.items() if path[0][0] == "annotation"
     ]
-    options = (request.rank, request.group, request.math, request.checks, small_grid, target)
+    chosen = (request.group, request.math, request.checks, request.independent)
+    options = (request.rank, *chosen, small_grid, target)
     return repr(
         (code_digest(request.function.__code__), request.parameters, kinds, annotated, options)
     )
