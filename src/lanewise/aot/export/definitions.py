@@ -217,5 +217,7 @@ def _passed(item: Observation, expression: str) -> list[str]:
         return [f"(intptr_t){expression}.data", *layout]
     if scalar_family(name) != "f":
         return [f"(int64_t){expression}"]
-    is_half = name in ("f16", "bf16") and len(item.path) > 1
-    return [f"lwi_bits(lwi_from_{name}({expression}))" if is_half else f"lwi_bits({expression})"]
+    if name in ("f16", "bf16") and len(item.path) == 1:  # a parameter of its own is a C float
+        name = "f32"
+    is_double = name in ("f64", "float")
+    return [f"lwi_bits({expression})" if is_double else f"lwi_bits(lwi_from_{name}({expression}))"]

@@ -4,8 +4,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from lanewise.binding.float_mode import default_float_mode
 from lanewise.language.bits import bitcast, fma
-from lanewise.library.math import double, single
+
+with default_float_mode():  # the constants are rounded as they are imported
+    from lanewise.library.math import double, single
 
 # An `f32` or an `f64`, and an integer of the same width. NumPy's stubs cannot follow one type
 # variable through mixed arithmetic.

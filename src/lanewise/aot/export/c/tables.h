@@ -135,9 +135,17 @@ static inline int64_t lwi_bits(double value) {
     return both.bits;
 }
 
+/* A plain conversion would flush a subnormal, if the caller's mode says so. */
+static inline double lwi_from_f32(float value) {
+    union { float value; uint32_t bits; } both = {value};
+    if (both.bits & 0x7F800000) return value;
+    double size = (int32_t)(both.bits & 0x7FFFFF) * 0x1p-149;
+    return both.bits >> 31 ? -size : size;
+}
+
 static inline double lwi_from_bf16(uint16_t bits) {
     union { uint32_t bits; float value; } both = {(uint32_t)bits << 16};
-    return both.value;
+    return lwi_from_f32(both.value);
 }
 
 static inline double lwi_from_f16(uint16_t bits) {

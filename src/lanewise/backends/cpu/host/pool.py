@@ -10,6 +10,7 @@ worker that has not joined in. While one launch owns the pool, any other runs on
 alone. A worker ends if its wait without a limit gives 0.
 """
 
+from lanewise.backends.cpu.host.float_mode import set_default_mode
 from lanewise.backends.cpu.host.layout import OPEN, Job, Pool, Share, Worker
 from lanewise.backends.cpu.host.words import Operand, Program, Word
 from lanewise.binding.launches import Record
@@ -93,6 +94,7 @@ def _work(p: Program) -> None:
 def _worker(p: Program) -> None:
     with p.function("worker", 1) as (worker,):
         pool, finished, spins = worker[Worker.POOL], p.variable(), p.variable()
+        set_default_mode(p)  # a thread begins in the mode of the one that started it
 
         def is_wanted(state: Word) -> Word:
             new = (state & -OPEN).differs(finished.get()) & (state & OPEN).differs(0)

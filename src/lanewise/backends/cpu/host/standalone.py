@@ -4,6 +4,7 @@ Every symbol that it defines or needs begins with `lw_`.
 """
 
 from lanewise.backends.cpu.host import facts
+from lanewise.backends.cpu.host.float_mode import give_in_default_mode
 from lanewise.backends.cpu.host.layout import Job
 from lanewise.backends.cpu.host.pool import write_pool
 from lanewise.backends.cpu.host.words import Program
@@ -24,9 +25,11 @@ def standalone_source(triple: str, *, with_pool: bool) -> str:
 
 def _run_job(p: Program) -> None:
     """The caller has described the work, and has zeroed the job's other words."""
-    with p.function("lw_run_job", 3, exported=True) as (pool, job, is_brief):
+    with p.function("run_job", 3) as (pool, job, is_brief):
         job[Job.POLL], job[Job.FAIL] = p.address_of("poll"), p.address_of("fail")
         with p.when(is_brief):
             p.call(job[Job.ENTRY], job[Job.ARGUMENTS], job, 0, job[Job.UNITS], returns="void")
             p.give()
         p.call("run", pool, job)
+    with p.function("lw_run_job", 3, exported=True) as given:
+        give_in_default_mode(p, "run_job", *given)
