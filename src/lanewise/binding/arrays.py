@@ -1,5 +1,6 @@
 """Which objects count as arrays, and what the launcher knows about their layout."""
 
+import enum
 import functools
 import operator
 from collections.abc import Callable
@@ -31,6 +32,14 @@ _HOST_MEMORY = (1, 3, 11, 13)
 importers: list[Callable[[Any], DeviceArray]] = []
 
 RAGGED = "pass its rows joined in one array, and another of the offsets at which they start"
+
+
+class Indexing(enum.Enum):
+    """What an array's own class gives for an index."""
+
+    NUMPY = "numpy"
+    PYTHON = "python"  # Python's numbers
+    MATRIX = "matrix"  # two axes, unless it is one element
 
 
 def remedy(value: object) -> str:

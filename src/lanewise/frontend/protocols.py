@@ -21,6 +21,7 @@ from lanewise.frontend.values import (
     Record,
     Slice,
     Static,
+    Subarray,
     Super,
     Text,
     Tuple,
@@ -33,6 +34,7 @@ from lanewise.language.scalars import scalar_class
 _CLASSES: dict[type, type] = {
     Tuple: tuple,
     Array: np.ndarray,
+    Subarray: np.ndarray,
     Range: range,
     Slice: slice,
     Text: str,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self, TypeGuard
 
 import numpy as np
 
+from lanewise.binding.arrays import Indexing
 from lanewise.binding.paths import Path
 from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
@@ -133,6 +134,13 @@ class Tuple(Composite):
         return f"a tuple of {len(self.parts)}"
 
 
+class Subarray(Tuple):
+    """The items of a field with a shape, in a dtype that has no class. NumPy gives an array."""
+
+    def describe(self) -> str:
+        return "an array field"
+
+
 class RecordTag(NamedTuple):
     cls: Static | None  # None for an element of a plain structured dtype
     names: tuple[str, ...]
@@ -171,6 +179,8 @@ class Element(NamedTuple):
 
     dtype: np.dtype[Any]
     classes: tuple[tuple[tuple[str, ...], Static], ...] = ()
+    indexing: Indexing = Indexing.NUMPY
+    buffer: type[Tuple] = Tuple  # what a field with a shape is read as
 
     @property
     def cls(self) -> Static | None:
@@ -178,7 +188,7 @@ class Element(NamedTuple):
 
     def field(self, name: str) -> "Element":
         inside = tuple((path[1:], cls) for path, cls in self.classes if path[:1] == (name,))
-        return Element(self.dtype[name], inside)
+        return Element(self.dtype[name], inside, buffer=Tuple if self.cls else Subarray)
 
 
 class ElementType(Static):
