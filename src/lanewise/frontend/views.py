@@ -7,6 +7,7 @@ from typing import Any
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import kinds, protocols
 from lanewise.frontend.context import Frame
+from lanewise.frontend.subarrays import SubarrayPlace
 from lanewise.frontend.values import (
     Array,
     Computed,
@@ -52,8 +53,11 @@ def field(frame: Frame, array: Array, name: str) -> Array:
         known = f"Its fields are {', '.join(fields)}." if fields else ""
         raise frame.error(f"an array of {array.tag.dtype} has no field {name!r}", known)
     pointer = frame.builder.address(array.pointer, i64(fields[name][1]), 1)
-    result = type(array).of(pointer, array.shape, array.strides, array.tag.field(name))
-    return result if isinstance(result, Place) else unfold(frame, result)
+    element = array.tag.field(name)
+    if not isinstance(array, Place):
+        return unfold(frame, Array.of(pointer, array.shape, array.strides, element))
+    place = SubarrayPlace if element.dtype.shape and array.tag.cls is None else Place
+    return place.of(pointer, array.shape, array.strides, element)
 
 
 def index(frame: Frame, array: Array, key: Val) -> Array:

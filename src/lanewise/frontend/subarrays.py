@@ -1,0 +1,43 @@
+"""Fields with a shape in a plain structured dtype, such as `("position", "f8", 3)`.
+
+A kernel reads one as it reads a `lw.Fixed`, into a tuple. But to NumPy it is an array, whose
+operators work item by item, so those of a tuple must not be applied to it.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.frontend.context import Frame
+from lanewise.frontend.values import Place, Tuple, Val
+
+
+class SubarrayPlace(Place):
+    """Such a field, or a row of one, that has not been read yet."""
+
+
+class Subarray(Tuple):
+    def describe(self) -> str:
+        return f"a field that is an array of {len(self.parts)}"
+
+
+def mark(value: Val) -> Val:
+    """A tuple and those within it, as `Subarray`s."""
+    return Subarray(map(mark, value.parts)) if isinstance(value, Tuple) else value
+
+
+def unmark(value: Val) -> Val:
+    return Tuple(map(unmark, value.parts)) if isinstance(value, Subarray) else value
+
+
+def alike(values: Sequence[Val]) -> Sequence[Val]:
+    """Where paths meet, a tuple may stand in for such a field."""
+    return [*map(mark, values)] if any(isinstance(v, Subarray) for v in values) else values
+
+
+def refuse(frame: Frame, use: str, *values: Val) -> None:
+    for value in values:
+        if isinstance(value, Subarray):
+            raise frame.error(
+                f"{use} cannot be applied to {value.describe()}",
+                "Kernels have no whole-array expressions: index one element, loop over them, or "
+                "make a vector, as in lw.vec3(a[i].field).",
+            )
