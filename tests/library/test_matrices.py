@@ -28,10 +28,13 @@ def store(out, m):
 def test_constructor_forms(mat, vec, n):
     a = np.arange(n * n, dtype=np.float32).reshape(n, n)
     rows = tuple(map(tuple, a.tolist()))
-    forms = [mat(a), mat(*a), mat(rows), mat(*rows), mat(*map(vec, a)), mat(mat(a))]
-    for m in (*forms, mat(*a.ravel().tolist()), lw.replace(mat(a), y=rows[1])):
-        assert (element(m), type(m.x), len(m)) == (lw.f32, vec, n)
-        np.testing.assert_array_equal(m, a)
+    singles = [mat(a), mat(*a), mat(*map(vec, a)), mat(mat(a)), lw.replace(mat(a), y=rows[1])]
+    weak = [mat(rows), mat(*rows), mat(*a.ravel().tolist())]
+    doubles = [mat[lw.f64](a), mat[lw.f64](*rows), mat[lw.f64](mat(a)), mat[lw.f64](*a.ravel())]
+    for cls, forms in ((lw.f32, singles), (float, weak), (lw.f64, doubles)):
+        for m in forms:
+            assert (element(m), type(m.x), len(m)) == (cls, vec, n)
+            np.testing.assert_array_equal(m, a)
     np.testing.assert_array_equal(mat(2.0), np.full((n, n), 2))
 
 
@@ -39,8 +42,8 @@ def test_components_are_promoted_to_one_type():
     m = lw.mat2((0.1, 1), (2, lw.f64(3)))
     assert (element(m), m[0, 0]) == (lw.f64, 0.1)
     assert element(lw.mat2(1, 0, 0, 1)) is int
-    assert element(lw.mat2(lw.vec2(1, 0), (0, 1.0))) is lw.f32
-    assert element(lw.mat2(1, 0, 0, 1).inverse()) is lw.f32
+    assert element(lw.mat2(lw.vec2(1, 0), (0, 1.0))) is float
+    assert element(lw.mat2(1, 0, 0, 1).inverse()) is float
     assert element(lw.mat2(1.0).astype(lw.f64)) is lw.f64
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lanewise.frontend import arithmetic, calls, kinds
+from lanewise.frontend import arithmetic, calls, kinds, promotions
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
@@ -30,7 +30,7 @@ def _common(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
     reals = [v.parts[0] if isinstance(v, Complex) else conv.as_number(frame, v) for v in (a, b)]
     kind = arithmetic.common_kind(frame, *reals)
     kind = kind if kind in kinds.COMPLEX_NAMES else kinds.F32
-    arithmetic.note_promotion(frame, kind, *reals)
+    promotions.note_promotion(frame, kind, *reals)
     return convert(frame, a, kind), convert(frame, b, kind)
 
 

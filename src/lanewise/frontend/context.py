@@ -1,7 +1,7 @@
 """The state of one translation, and of one function within it."""
 
 import ast
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -36,6 +36,8 @@ _STRICT = (
     "lanewise.library.complexes",
     "lanewise.algorithms.gpu",
 )
+# Library code that converts to a type which the user has named.
+_NAMING = ("lanewise.library.named", "lanewise.library.random")
 
 
 class Leave(Exception):
@@ -46,8 +48,10 @@ class Caution(NamedTuple):
     """A `KernelWarning` to give. One about a `kind` is void if the kernel turns out to want it."""
 
     text: str
-    location: Location
+    location: Location | None  # None in the library, until the user's call adopts it
     kind: Kind | None = None
+    cause: Hashable = None  # those that share one give one warning
+    step: int = 0  # how far the translation had come
 
 
 class Definition:
@@ -64,7 +68,7 @@ class Definition:
         self.enclosing = enclosing  # the variables of the kernel code that it is nested in
         self.name: str = getattr(node, "name", "<lambda>")
         self.scope = Scope(node)
-        module = function.obj.__module__ or ""
+        module = self.module = str(function.obj.__globals__.get("__name__"))
         self.library, self.strict = (
             module.startswith("lanewise.library"),
             module.startswith(_STRICT),
@@ -109,6 +113,8 @@ class Unit:
     warp_size: int = 32
     reads_warp_size: bool = False
     imported: dict[Path, Val] = field(default_factory=dict)
+    # The names that were read from a record's class, which no attribute of an instance may hide.
+    class_reads: dict[type, set[str]] = field(default_factory=dict)
     definitions: dict[Hashable, Definition] = field(default_factory=dict)
     instances: dict[Hashable, Instance | None] = field(default_factory=dict)  # None: in progress
     sizes: dict[Function, int] = field(default_factory=dict)  # operations, with calls inlined
@@ -154,9 +160,10 @@ class Frame:
     def want(self, kind: Kind, what: str = "this") -> None:
         """Note a type that the user has named, or passed a value of."""
         unit, definition = self.unit, self.definition
+        if definition.library and definition.module not in _NAMING:
+            return
         unit.wanted_floats.add(kind)
-        is_users = not definition.library or definition.function.obj.__module__.endswith("random")
-        if kind is F64 and is_users and not unit.first_double:
+        if kind is F64 and not unit.first_double:
             unit.first_double = what, self.location()
 
     def spend(self, steps: int, size: int) -> None:
@@ -168,9 +175,21 @@ class Frame:
                 "Loop over a range or an array, not over tuples or by recursion.",
             )
 
-    def warn(self, text: str, at: Location | None = None, kind: Kind | None = None) -> None:
-        if where := at or self.builder.location:
-            self.cautions.append(Caution(text, where, kind))
+    def warn(
+        self,
+        text: str,
+        at: Location | None = None,
+        kind: Kind | None = None,
+        cause: Hashable = None,
+    ) -> None:
+        where = at or self.builder.location
+        if where or (kind and not self.definition.strict):
+            self.cautions.append(Caution(text, where, kind, cause, self.unit.steps))
+
+    def adopt(self, cautions: Iterable[Caution]) -> None:
+        """Take those of a function that is called here."""
+        here = self.builder.location
+        self.cautions += (c if c.location else c._replace(location=here) for c in cautions)
 
     def check(
         self, condition: Value, error: str, template: str, *values: Number, optional: bool = True

@@ -11,7 +11,7 @@ from lanewise.binding.paths import Path
 from lanewise.binding.reports import report
 from lanewise.binding.requests import Parameter, Request
 from lanewise.errors import CompileError, misuse
-from lanewise.frontend import calls, importing, kinds
+from lanewise.frontend import calls, importing, kinds, promotions
 from lanewise.frontend.context import Caution, Definition, Frame, Unit
 from lanewise.frontend.source import NoSource, find_source
 from lanewise.frontend.values import Array, Element, Number, Static, Val, leaves
@@ -48,7 +48,8 @@ def translate(request: Request, warp_size: int) -> Translation:
     for position, parameter in enumerate(request.parameters):
         frame.variables[parameter.name] = _argument(frame, position, parameter)
     instance = calls.finish(frame, module.kernel)
-    warnings = _one_a_line([c for c in instance.cautions if c.kind not in unit.wanted_floats])
+    unwanted = (c for c in instance.cautions if c.kind not in unit.wanted_floats)
+    warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     observations = [*unit.manifest.observations.values()]
     objects = unit.manifest.objects
     widest = tuple(
@@ -82,7 +83,8 @@ def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
 
 def _one_a_line(cautions: list[Caution]) -> list[tuple[str, Location]]:
     found: dict[tuple[str, int], tuple[str, Location]] = {}
-    for text, location, _ in sorted(cautions, key=lambda c: (c.location[:5], c.text)):
+    placed = [(c.text, c.location) for c in cautions if c.location]
+    for text, location in sorted(placed, key=lambda pair: (pair[1][:5], pair[0])):
         found.setdefault((location.file, location.line), (text, location))
     return [*found.values()]
 

@@ -2,9 +2,12 @@
 
 import operator
 from collections.abc import Callable
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
+
+from lanewise.language.scalars import scalar_name
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -28,20 +31,58 @@ def is_scalar(value: object) -> bool:
 
 
 def promote(*values: Any) -> tuple[Any, ...]:
-    """The values in the type that their sum would have, or as `f32` if that is `float`."""
+    """The values in the type that their sum would have, so Python's own numbers stay weak."""
     zero = type(values[0])(0)  # a sum of the values themselves could overflow
     for value in values:
         if not is_scalar(value):
             raise TypeError("a vector or a matrix needs one number for each of its components")
         zero = zero + type(value)(0)
-    element: Any = np.float32 if type(zero) is float else type(zero)
-    return tuple(element(value) for value in values)
+    return tuple(type(zero)(value) for value in values)
+
+
+def _floating(operation: Operation, a: Any, b: Any) -> Any:
+    """Python's floats raise on a zero divisor, where every other float gives infinity or NaN."""
+    if type(a) in (int, float) and type(b) in (int, float) and float in (type(a), type(b)):
+        return float(operation(np.float64(a), np.float64(b)))
+    return operation(a, b)
+
+
+def quotient(a: Any, b: Any) -> Any:
+    return _floating(operator.truediv, a, b)
+
+
+def _floor_quotient(a: Any, b: Any) -> Any:
+    return _floating(operator.floordiv, a, b)
+
+
+def _remainder(a: Any, b: Any) -> Any:
+    return _floating(operator.mod, a, b)
+
+
+class Typed(GenericAlias):
+    """A class with its element type, such as `lw.vec3[lw.f64]`. A call converts the components."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        from lanewise.library import named
+
+        cls: Any = self.__origin__
+        (element,) = self.__args__
+        keywords = {name: named.argument(value, element) for name, value in kwargs.items()}
+        made = cls(*(named.argument(value, element) for value in args), **keywords)
+        return named.result(made, element)
 
 
 class Componentwise:
     """Operators between two values of one class, or between one and a scalar."""
 
     __lw_default_element__ = np.float32
+
+    if not TYPE_CHECKING:
+
+        def __class_getitem__(cls, item):
+            alias = super().__class_getitem__(item)
+            is_typed = len(alias.__args__) == 1 and scalar_name(alias.__args__[0])
+            return Typed(cls, alias.__args__) if is_typed else alias
 
     def _map(self, function: Callable[[Any], Any]) -> Self:
         raise NotImplementedError
@@ -75,13 +116,13 @@ class Componentwise:
         return self._combine(operator.mul, other)
 
     def __truediv__(self, other: Self | Scalar) -> Self:
-        return self._combine(operator.truediv, other)
+        return self._combine(quotient, other)
 
     def __floordiv__(self, other: Self | Scalar) -> Self:
-        return self._combine(operator.floordiv, other)
+        return self._combine(_floor_quotient, other)
 
     def __mod__(self, other: Self | Scalar) -> Self:
-        return self._combine(operator.mod, other)
+        return self._combine(_remainder, other)
 
     def __radd__(self, other: Scalar) -> Self:
         return self._combine(operator.add, other)
@@ -93,10 +134,10 @@ class Componentwise:
         return self._combine(operator.mul, other)
 
     def __rtruediv__(self, other: Scalar) -> Self:
-        return self._combine(lambda mine, theirs: theirs / mine, other)
+        return self._combine(lambda mine, theirs: quotient(theirs, mine), other)
 
     def __rfloordiv__(self, other: Scalar) -> Self:
-        return self._combine(lambda mine, theirs: theirs // mine, other)
+        return self._combine(lambda mine, theirs: _floor_quotient(theirs, mine), other)
 
     def __rmod__(self, other: Scalar) -> Self:
-        return self._combine(lambda mine, theirs: theirs % mine, other)
+        return self._combine(lambda mine, theirs: _remainder(theirs, mine), other)

@@ -4,7 +4,6 @@ A constructor takes the rows, or every component in row-major order, or one numb
 or one 2-D array, tuple of rows or matrix. `*` is componentwise and `@` is the matrix product.
 """
 
-import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypeVar, overload
 
@@ -17,6 +16,7 @@ from lanewise.library.componentwise import (
     Scalar,
     is_scalar,
     promote,
+    quotient,
 )
 from lanewise.library.vectors import Vector, vec2, vec3, vec4
 
@@ -31,7 +31,6 @@ def _rows(vector: Any, rows: tuple[Any, ...], more: tuple[Any, ...]) -> tuple[An
             raise TypeError("a matrix needs one number for each of its components")
         numbers = promote(*rows, *more)
         return tuple(vector(numbers[k * n : k * n + n]) for k in (0, 1, 2, 3)[:n])
-    # Python floats stay weak until every row has had its say in the type.
     element = type(promote(*tuple(_zero(row) for row in rows))[0])
     return tuple(vector(*_converted(row, n, element)) for row in rows)
 
@@ -104,7 +103,7 @@ class Matrix(Componentwise, Generic[Row, Element]):
         return total
 
     def _over(self, divisor: Any) -> Self:
-        result: Self = self._combine(operator.truediv, divisor)
+        result: Self = self._combine(quotient, divisor)
         return result
 
     def astype(self, dtype: Any) -> Any:

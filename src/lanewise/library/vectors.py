@@ -1,18 +1,17 @@
 """`lw.vec2`, `lw.vec3` and `lw.vec4`: small vectors, generic in their element type.
 
 A constructor takes the components, one number for all of them, or one array row, tuple or vector.
-The components are promoted to one type, as for `+`; Python floats alone give `f32`.
+The components are promoted to one type, as for `+`, so Python's own numbers stay weak.
 
 Each class spells out its components, which compiles faster than a loop over them.
 """
 
-import operator
+import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, overload
 
 import numpy as np
 
-from lanewise.language.bits import cast
 from lanewise.language.structs import struct
 from lanewise.library.componentwise import (
     SCALARS,
@@ -22,7 +21,9 @@ from lanewise.library.componentwise import (
     Scalar,
     is_scalar,
     promote,
+    quotient,
 )
+from lanewise.library.named import cast_components
 
 
 # In plain Python, `min` and `max` would keep the type of whichever argument they chose.
@@ -52,15 +53,15 @@ class Vector(Componentwise, Generic[Element]):
     def length(self) -> Any:
         """The square root of `self.dot(self)`, which is not guarded against overflow."""
         square: Any = self.dot(self)
-        return np.sqrt(np.float32(square) if type(square) is int else square)
+        return math.sqrt(square) if type(square) in (int, float) else np.sqrt(square)
 
     def normalize(self) -> Self:
         """`self / self.length()`. The zero vector gives NaNs."""
-        return self._combine(operator.truediv, self.length())
+        return self._combine(quotient, self.length())
 
     def astype(self, dtype: Any) -> Any:
         """The vector with each component converted by `lw.cast`."""
-        return self._map(lambda value: cast(value, dtype))
+        return cast_components(self, dtype)
 
     @overload
     def min(self) -> Element: ...

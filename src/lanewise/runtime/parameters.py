@@ -16,7 +16,7 @@ from lanewise.language.annotations import (
     bare_signature,
     read_annotation,
 )
-from lanewise.language.scalars import scalar_name
+from lanewise.language.scalars import scalar_family, scalar_name
 from lanewise.runtime.arguments import accept, is_record
 
 # An annotation that cannot be read is a mistake if it has one of these words. Any other may name
@@ -27,6 +27,25 @@ _OWN_WORDS = ("lw.", "lanewise", "Const[", *(f"Array{rank}[" for rank in range(1
 class Hints(NamedTuple):
     constant: bool
     allowed: list[Any]  # an empty list allows anything
+
+
+def _element_type(hints: Hints) -> Any:
+    """The first float type that the annotation gives a vector or a matrix, or None."""
+    for hint in hints.allowed:
+        if hasattr(get_origin(hint), "__lw_default_element__"):
+            (element, *_) = get_args(hint)
+            if scalar_family(scalar_name(element) or "int") == "f":
+                return element
+    return None
+
+
+def _typed(value: Any, element: Any) -> Any:
+    if element is None or not hasattr(type(value), "__lw_default_element__"):
+        return value
+    from lanewise.library import named
+
+    component = getattr(value.x, "x", value.x)
+    return named.result(value, element) if type(component) is float else value
 
 
 def _binder(function: FunctionType, signature: inspect.Signature) -> FunctionType:
@@ -48,6 +67,8 @@ class Parameters:
                     f"{self.name}: a kernel cannot take **{parameter.name}; name each one"
                 )
         self.hints = {name: self._hints(name, scope) for name in self.signature.parameters}
+        self._elements = [_element_type(hints) for hints in self.hints.values()]
+        self._has_vectors = any(self._elements)
         self.all_positional = self.code.co_argcount == len(self.hints)
         self._binder: FunctionType | None = None
 
@@ -75,7 +96,11 @@ class Parameters:
         return Hints(constant, [*hints, NoneType] if parameter.default is None else hints)
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
-        """One argument for each parameter, in order."""
+        """One argument for each parameter, in order. A weak vector takes its annotated type."""
+        arguments = self._in_order(args, kwargs)
+        return tuple(map(_typed, arguments, self._elements)) if self._has_vectors else arguments
+
+    def _in_order(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
         if self.all_positional and len(args) == len(self.hints) and not kwargs:
             return args
         binder = self._binder = self._binder or _binder(self.function, self.signature)

@@ -21,6 +21,7 @@ from lanewise.frontend import (
     iteration,
     kinds,
     operators,
+    promotions,
     protocols,
 )
 from lanewise.frontend import conversions as conv
@@ -57,7 +58,7 @@ def numpy_kind(frame: Frame, values: list[Number]) -> Kind:
         kind = kinds.F64
     else:
         kind = functools.reduce(lambda a, b: kinds.promote(a, b) or kinds.F64, typed)
-    arithmetic.note_promotion(frame, kind, *values)
+    promotions.note_promotion(frame, kind, *values)
     return kind
 
 
@@ -297,7 +298,7 @@ def _fma(frame: Frame, a: Val, b: Val, c: Val) -> Val:
     kind = arithmetic.common_kind(frame, *values)
     if not kind.is_float:
         return operators.binary(frame, "add", operators.binary(frame, "mul", a, b), c)
-    arithmetic.note_promotion(frame, kind, *values)
+    promotions.note_promotion(frame, kind, *values)
     wide = kinds.F64 if kind.type.bits == 16 else kind  # exact there, so it rounds once
     operands = [conv.convert(frame, conv.convert(frame, value, kind), wide).ir for value in values]
     return conv.rounded(frame, frame.emit(ops.FMA, *operands), kind)
