@@ -68,6 +68,8 @@ class Kernel:
         self.size = 8 * len(re.findall("[;,]", _STRUCT.search(source)[1]))  # of its arguments
         self.shared = 0
         source = source.replace(" [[threadgroup(0)]]", "")
+        # NVIDIA's threads are scheduled apart, so one that polls lets the others run.
+        source = source.replace("(*(volatile ", "(shim::yield(), *(volatile ")
         self.body = _REGION.sub(
             r"u8* const \1 = shim::state.region;", _ARRAY.sub(self._place, source)
         )

@@ -10,6 +10,7 @@ from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.analysis.memory import Roots, access_size
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.rows import RowLoop, find_row_loops
+from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import (
     Const,
@@ -78,6 +79,8 @@ def _best(module: Module, context: Context) -> int:
     loops = [op for op in walk(body) if op.code is ops.LOOP]
     if context.channels:
         return width
+    if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
+        return width  # a thread that watches a flag may be waiting for its neighbour
     if _mostly_scatters(body, lanes) or short_row(module):
         return 1
     if not loops and not machine.has_masks and _mostly_stores_singly(body, lanes, flow):

@@ -3,6 +3,10 @@
 
 #include "cuda_common.h"
 
+namespace shim {
+void yield();
+}
+
 inline namespace nvidia {
 
 float atomicAdd(float*, float);

@@ -101,11 +101,16 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
     return Arithmetic(vectors, op.type, True).select(exists, moved, own)
 
 
+def _first(vectors: Vectors, op: Op) -> str:
+    return vectors.lane(op.operands[0], vectors.first_lane())
+
+
 _RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
     ops.BALLOT: lambda vectors, op: vectors.masks.bits(
         vectors.on_and(vectors.masks.of(op.operands[0]))
     ),
-    ops.WARP_FIRST: lambda vectors, op: vectors.lane(op.operands[0], vectors.first_lane()),
+    ops.WARP_FIRST: _first,
+    ops.SAME_IN_GROUP: _first,
     ops.WARP_REDUCE: _reduce,
     ops.WARP_SCAN: _scan,
     ops.SHUFFLE: _shuffle,

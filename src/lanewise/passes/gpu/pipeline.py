@@ -20,9 +20,11 @@ from lanewise.passes.link_library import link_library
 from lanewise.passes.lower_collectives import lower_collectives
 from lanewise.passes.narrow import narrow_integers
 from lanewise.passes.split_interior import split_interior
+from lanewise.passes.suspend_waits import suspend_waits
 
 GPU: Sequence[Pass] = (
     demote_doubles,
+    suspend_waits,
     split_interior,
     raise_checks,
     lower_collectives,

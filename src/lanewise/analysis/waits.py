@@ -1,0 +1,195 @@
+"""Find the busy-wait loops: those that may not end until another thread acts.
+
+A loop waits if an atomic decides whether it goes round again, and the thread cannot get past that
+atomic alone. Lock-free loops do not wait: a compare-exchange that is retried with the value just
+seen, a probe that moves on to the next slot, or a queue whose counter only grows. A loop that is
+wrongly taken to wait only runs more slowly.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from lanewise.analysis.flow import Flow, defined_in, outward_jumps
+from lanewise.analysis.memory import Roots
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
+from lanewise.ir.rewriter import Rewriter
+
+ATOMIC_WRITES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE})
+
+
+def find_waits(body: Region) -> dict[Op, list[Op]]:
+    """Each waiting loop, with the atomics that it polls."""
+    atomics = [op for op in walk(body) if op.code in ops.ATOMIC_ACCESSES]
+    atomics = [op for op in atomics if op.operands[0].type is not types.PRIVATE]
+    loops = [op for op in walk(body) if op.code is ops.LOOP] if atomics else []
+    if not loops:
+        return {}
+    flow = Flow(body)
+    roots, found = Roots(flow), {}
+    for op in loops:
+        loop = _Loop(op, flow)
+        if loop.inside.isdisjoint(atomics) or loop.is_bounded():
+            continue
+        deciding = loop.influences(branch.operands[0] for branch in loop.decisions())
+        polls = [
+            poll
+            for poll in atomics
+            if poll in deciding and loop.may_block(poll, _is_released(poll, atomics, roots))
+        ]
+        if polls and not loop.ends_alone():
+            found[op] = polls
+    return found
+
+
+def _is_released(poll: Op, atomics: Sequence[Op], roots: Roots) -> bool:
+    """Whether the kernel may undo what this atomic writes, as unlocking does."""
+    others = (op for op in atomics if op.code in ATOMIC_WRITES and op is not poll)
+    return any(
+        not roots.of(op.operands[0]).isdisjoint(roots.of(poll.operands[0]))
+        for op in others
+        if op.code is not poll.code or op.attr != poll.attr or op.operands[1] != poll.operands[1]
+    )
+
+
+def _closure(values: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> set[Value]:
+    found = {*values}
+    stack = [*found]
+    while stack:
+        fresh = {*step(stack.pop())} - found
+        found |= fresh
+        stack += fresh
+    return found
+
+
+class _Loop:
+    def __init__(self, loop: Op, flow: Flow) -> None:
+        self.loop, self.flow, self.inside = loop, flow, defined_in(loop)
+
+    def decisions(self) -> list[Op]:
+        """The branches that bear on whether there is another round."""
+        constructs = [op for op in walk(self.loop.regions[0]) if op.regions]
+        targets = {op: {jump.attr for jump in outward_jumps([op])} for op in constructs}
+        steering = {op for op in constructs if not targets[op] <= self.inside}
+        return [
+            op
+            for op in constructs
+            if op.code is ops.IF and (op in steering or not steering.isdisjoint(targets[op]))
+        ]
+
+    def influences(self, values: Iterable[Value]) -> set[Value]:
+        """What the values depend on within the loop, through data or through control."""
+
+        def step(value: Value) -> Iterable[Value]:
+            if value in self.inside:
+                yield from self.flow.origins(value)
+                if isinstance(value, Var) and value.owner and value in value.owner.results:
+                    yield from (op.operands[0] for op in walk([value.owner]) if op.code is ops.IF)
+
+        return _closure(values, step) & self.inside
+
+    def following(self, param: Var) -> list[Value]:
+        position = self.loop.params.index(param)
+        return [jump.operands[position] for jump in self.flow.continues[self.loop]]
+
+    def copies(self, value: Value) -> Sequence[Value]:
+        """The values that this one passes on unchanged, within one round."""
+        if value not in self.inside:
+            return ()
+        if isinstance(value, Var):
+            is_merge = value.owner is not None and value in value.owner.results
+            return self.flow.sources(value) if is_merge else ()
+        assert isinstance(value, Op)
+        if value.code in (ops.BITCAST, ops.CONVERT):
+            return value.operands
+        return value.operands[1:] if value.code is ops.SELECT else ()
+
+    def moves(self, values: set[Value]) -> bool:
+        """Whether one of the values is a parameter that every round computes anew."""
+        return any(
+            param in values and param not in _closure(self.following(param), self.copies)
+            for param in self.loop.params
+        )
+
+    def is_bounded(self) -> bool:
+        """Whether each round tests a counter of the thread's own, and may leave by it."""
+        for op in self.loop.regions[0]:
+            if op.code is ops.IF and any(
+                arm[-1].code is ops.EXIT and arm[-1].attr not in self.inside for arm in op.regions
+            ):
+                tested = self.influences(op.operands)
+                is_own = all(v.code.effect in ("pure", "read") for v in tested if isinstance(v, Op))
+                if is_own and self.moves(tested):
+                    return True
+        return False
+
+    def may_block(self, poll: Op, is_released: bool) -> bool:
+        if is_released and poll.code in ATOMIC_WRITES:
+            return True
+        if poll.code is ops.ATOMIC and poll.attr == "add":
+            if not isinstance(step := poll.operands[1], Const) or step.value:
+                return False
+        own = {*self.loop.params}
+        address = _closure(
+            poll.operands[:1],
+            lambda v: self.flow.origins(v) if v in self.inside and v not in own else (),
+        )
+        return not self.moves(address)
+
+    def expects_what_it_saw(self, exchange: Op) -> bool:
+        def earlier(value: Value) -> Sequence[Value]:
+            carried = isinstance(value, Var) and value in self.loop.params
+            return self.following(value) if carried else self.copies(value)  # type: ignore[arg-type]
+
+        pointer, expected = exchange.operands[:2]
+        origins = [value for value in _closure([expected], earlier) if not earlier(value)]
+        reads = (ops.LOAD, ops.ATOMIC_LOAD, ops.COMPARE_EXCHANGE)
+        return bool(origins) and all(
+            isinstance(op, Op) and op in self.inside and op.code in reads
+            and op.operands[0] is pointer
+            for op in origins
+        )  # fmt: skip
+
+    def ends_alone(self) -> bool:
+        """Whether it ends when no other thread interferes; the second round is for a flag."""
+        every, params = [*walk(self.loop.regions[0])], self.loop.params
+        nested = {op for inner in every if inner.code is ops.LOOP for op in walk(inner.regions[0])}
+        retried = {
+            op
+            for op in every
+            if op.code is ops.COMPARE_EXCHANGE and op not in nested
+            if self.expects_what_it_saw(op)
+        }
+        if not retried:
+            return False
+        return not any(
+            _Round(self.loop, retried).continues(carried)
+            for carried in _Round(self.loop, retried).continues(params)
+        )
+
+
+class _Round(Rewriter):
+    """Folds one round of a loop in which these compare-exchanges succeed."""
+
+    def __init__(self, loop: Op, succeeding: set[Op]) -> None:
+        super().__init__()
+        self.loop, self.succeeding = loop, succeeding
+        self.carried: list[Sequence[Value]] = []
+
+    def continues(self, params: Sequence[Value]) -> list[Sequence[Value]]:
+        """What each `continue` that can still be reached hands to the next round."""
+        self.bind(self.loop.params, params)
+        self.copy_region(self.loop.regions[0])
+        return self.carried
+
+    def rewrite(self, op: Op) -> Value | None:
+        operands = self.operands(op)
+        if op in self.succeeding:
+            return operands[1]
+        if op.code in (ops.EQ, ops.NE) and operands[0] is operands[1]:  # floats too
+            return TRUE if op.code is ops.EQ else FALSE
+        if op.code.attribute == "target" and op.attr not in self.targets:
+            if op.code is ops.CONTINUE and op.attr is self.loop:
+                self.carried.append(operands)
+            self.builder.jump(ops.UNREACHABLE)
+            return None
+        return self.copy(op, operands)
