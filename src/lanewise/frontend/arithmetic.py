@@ -10,6 +10,7 @@ from lanewise.frontend import calls, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
+from lanewise.frontend.promotions import note_promotion
 from lanewise.frontend.values import Number, number
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Op, Value, const, i64
@@ -61,19 +62,6 @@ def common_kind(frame: Frame, *values: Number) -> Kind:
             )
         kind = promoted
     return kind
-
-
-def note_promotion(frame: Frame, kind: Kind, *operands: Number) -> None:
-    typed = [
-        value.kind for value in operands if not value.kind.weak and value.kind is not kinds.BOOL
-    ]
-    if kind.is_float and not kind.weak and any(other is not kind for other in typed):
-        met = " with ".join(value.kind.name for value in operands)
-        frame.warn(
-            f"{met} gives {kind} here, a type that no argument has. Cast the operands with "
-            f"lw.f32(x), use the math module on constants, or write lw.{kind}(x) if you mean it",
-            kind=kind,
-        )
 
 
 def _exact(frame: Frame, name: str, a: int, b: int) -> Number | None:

@@ -1,6 +1,7 @@
 """Conversions between scalars, and the truth of a value."""
 
-from lanewise.frontend import enums, kinds, protocols
+from lanewise.frontend import kinds, subarrays
+from lanewise.frontend import truth as truths
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import (
@@ -8,10 +9,7 @@ from lanewise.frontend.values import (
     Complex,
     Member,
     Number,
-    Record,
-    Static,
     Text,
-    Tuple,
     Val,
     is_string,
     number,
@@ -123,21 +121,10 @@ def rounded(frame: Frame, ir: Value, kind: Kind) -> Number:
 
 
 def truth(frame: Frame, value: Val) -> Value:
+    subarrays.refuse(frame, "a test of truth", value)
     match value:
         case Number():
             return convert(frame, value, kinds.BOOL).ir
         case Complex():
             return frame.emit(ops.OR, *(truth(frame, part) for part in value.parts))
-        case Member():
-            return enums.truth(frame, value)
-        case Record():
-            for name in ("__bool__", "__len__"):
-                if (result := protocols.call_method(frame, value, name)) is not None:
-                    return truth(frame, result)
-        case Array():
-            raise frame.error(
-                "an array has no truth value", "Test one element, len(a), or `a is not None`."
-            )
-    if isinstance(value, Static):
-        return const(types.BOOL, bool(value.obj))
-    return const(types.BOOL, not isinstance(value, Tuple) or bool(value.parts))
+    return truths.of_object(frame, value)

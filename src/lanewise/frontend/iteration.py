@@ -5,8 +5,8 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from lanewise.frontend import conversions as conv
 from lanewise.frontend import (
+    containers,
     enums,
     expressions,
     loops,
@@ -18,6 +18,7 @@ from lanewise.frontend import (
     tuples,
     views,
 )
+from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import bound_names
@@ -105,6 +106,7 @@ def cursor(frame: Frame, source: Val) -> Cursor:
                 length, lambda at: integer(emit(ops.ADD, start.ir, emit(ops.MUL, at, step.ir)))
             )
         case Array() if source.rank:
+            containers.require_flat_rows(frame, source)
             return Cursor(
                 source.shape[0], lambda at: memory.read(frame, views.row(frame, source, at))
             )

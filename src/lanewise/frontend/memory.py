@@ -1,6 +1,15 @@
 """Loads and stores of whole elements: scalars, complex numbers, structs and fixed buffers."""
 
-from lanewise.frontend import complexes, enums, iteration, kinds, protocols, views
+from lanewise.frontend import (
+    complexes,
+    containers,
+    enums,
+    iteration,
+    kinds,
+    protocols,
+    subarrays,
+    views,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
@@ -30,7 +39,8 @@ def read(frame: Frame, value: Val, *, streaming: bool = False) -> Val:
         return value
     dtype, cls = value.tag.dtype, value.tag.cls
     if dtype.shape:
-        return _read_buffer(frame, views.unfold(frame, value), streaming)
+        items = _read_buffer(frame, views.unfold(frame, value), streaming)
+        return subarrays.mark(items) if isinstance(value, subarrays.SubarrayPlace) else items
     if dtype.names is not None:
         fields = [
             read(frame, views.field(frame, value, n), streaming=streaming) for n in dtype.names
@@ -45,7 +55,11 @@ def read(frame: Frame, value: Val, *, streaming: bool = False) -> Val:
     if part := kinds.COMPLEX_PARTS.get(name):
         return Complex(_load(frame, at, part, streaming) for at in _halves(frame, value))
     loaded = _load(frame, value.pointer, kinds.BY_NAME[name], streaming)
-    return Member([Number(loaded.ir, kinds.INT)], cls) if cls else loaded
+    return (
+        Member([Number(loaded.ir, kinds.INT)], cls)
+        if cls
+        else containers.loaded_item(frame, value.tag, loaded)
+    )
 
 
 def _weaken(frame: Frame, value: Val, hint: object) -> Val:
@@ -93,6 +107,7 @@ def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -
     else:
         value = enums.look_up(frame, cls, value).parts[0] if cls else value
         item = conv.as_number(frame, value, f"an element of an array of {dtype}")
+        item = containers.stored_item(frame, target.tag, item)
         pairs = [(target.pointer, conv.convert(frame, item, kinds.BY_NAME[name]))]
     for pointer, item in pairs:
         ir = frame.builder.convert(item.ir, types.U8) if item.kind is kinds.BOOL else item.ir

@@ -28,6 +28,7 @@ from lanewise.passes.specialise import specialise
 from lanewise.passes.split_guards import split_guards
 from lanewise.passes.split_interior import split_interior
 from lanewise.passes.strip_checks import strip_checks
+from lanewise.passes.suspend_waits import suspend_waits
 from lanewise.passes.unroll import unroll_loops
 
 INLINE: Sequence[Pass] = (
@@ -61,6 +62,7 @@ CPU: Sequence[Pass] = (
     merge_stores,
     fold_rows,
     choose_lanes,
+    suspend_waits,  # one lane has no other to wait for
     split_interior,  # while a library call is still one operation
     block_rows,
     fit_interior,

@@ -20,6 +20,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import builtins, floats
 from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.promotions import note_promotion
 from lanewise.frontend.values import (
     NONE,
     Complex,
@@ -94,7 +95,7 @@ def _in_one_type(frame: Frame, *operands: Val) -> list[Number]:
     if all(value.kind is kinds.BOOL for value in values):
         return values
     kind = kinds.strong(arithmetic.common_kind(frame, *values))
-    arithmetic.note_promotion(frame, kind, *values)
+    note_promotion(frame, kind, *values)
     return [conv.convert(frame, value, kind) for value in values]
 
 

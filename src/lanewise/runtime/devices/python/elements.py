@@ -12,6 +12,7 @@ from lanewise.language.bits import cast
 from lanewise.language.memory import offsetof
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import assemble, element_class, field_names
+from lanewise.runtime.devices.python import subarrays
 from lanewise.runtime.devices.python.memory import Allocation
 from lanewise.runtime.devices.python.usage import Path
 
@@ -70,7 +71,9 @@ def load(slot: Slot, frame: FrameType, wanted: frozenset[Path] | None = None) ->
         fields = {n: load(slot.field(n), frame, _within(wanted, n)) for n in dtype.names}
         return assemble(cls or _record_class(dtype.names), fields)
     if dtype.subdtype is not None:
-        return tuple(load(item, frame, wanted) for item in slot.items())
+        items = tuple(load(item, frame, wanted) for item in slot.items())
+        is_plain = isinstance(slot.holder, np.void) and not element_class(slot.holder.dtype)
+        return subarrays.mark(items) if is_plain else items
     value = slot.holder[slot.key]
     if wanted is not None:
         return value
