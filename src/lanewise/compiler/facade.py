@@ -14,6 +14,7 @@ from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.memory import written_inputs
 from lanewise.analysis.updates import lost_updates
 from lanewise.backends.cpu.target import Target
+from lanewise.binding.float_mode import default_float_mode
 from lanewise.binding.launches import Record
 from lanewise.binding.paths import Path
 from lanewise.binding.reports import report
@@ -54,7 +55,7 @@ class Compilation(NamedTuple):
 
 def guarded(name: str, work: Callable[[], T]) -> T:
     """Make room to recurse, and keep the compiler's own frames out of what the user sees."""
-    with room_to_recurse():
+    with room_to_recurse(), default_float_mode():
         try:
             return work()
         except RecursionError:
@@ -100,6 +101,7 @@ def make_portable(
     return guarded(request.function.__name__, work)
 
 
+@default_float_mode()
 def read_portable(text: str | Module, trace: Trace | None = None) -> Portable:
     """From IR at the stage "frontend" or "portable". Bad text raises `InvalidIR`."""
     from lanewise.ir.parser import parse_module

@@ -29,15 +29,17 @@ class Options(NamedTuple):
     stream: Stream | None = None
     signatures: Any = None
     independent: bool = False
+    math_given: bool = False  # no option: whether `math` was named, or is the default
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
-        for name in given.keys() - self._fields:
+        names = [*OptionValues.__annotations__]
+        for name in given.keys() - names:
             import difflib
 
-            near = difflib.get_close_matches(name, self._fields, 1)
-            advice = f"did you mean {near[0]!r}?" if near else f"they are {', '.join(self._fields)}"
+            near = difflib.get_close_matches(name, names, 1)
+            advice = f"did you mean {near[0]!r}?" if near else f"they are {', '.join(names)}"
             raise TypeError(f"a kernel has no option {name!r}; {advice}")
-        new = self._replace(**given)
+        new = self._replace(**given, math_given=self.math_given or "math" in given)
         if new.math not in _MATH:
             raise ValueError(f'math must be "exact", "fused" or "fast", not {new.math!r}')
         for name in ("checks", "independent"):

@@ -8,6 +8,7 @@ import sys
 from contextlib import AbstractContextManager
 
 from lanewise.backends.cpu.host.facts import array_facts
+from lanewise.backends.cpu.host.float_mode import give_in_default_mode
 from lanewise.backends.cpu.host.layout import STEP_WORDS, ArrayFlag, Job, Plan, Pool, Step
 from lanewise.backends.cpu.host.pool import write_pool
 from lanewise.backends.cpu.host.words import Operand, Program, Variable, Word
@@ -314,7 +315,7 @@ def _read_shape(p: Program) -> None:
 
 
 def _launch(p: Program) -> None:
-    with p.function("lanewise_launch", 4, exported=True) as (state, arguments, count, keywords):
+    with p.function("launch", 4) as (state, arguments, count, keywords):
         shape, position = p.words(MAX_RANK), p.variable(2)
         with p.when(keywords.equals(0) & (count > 0)):
             form = p.call("read_shape", arguments[0], shape)
@@ -334,3 +335,5 @@ def _launch(p: Program) -> None:
                     p.give(_owned(p, _object(p, "_Py_NoneStruct")))
         fallback = _lasting_item(p, state, 1)
         p.give(p.call("PyObject_Vectorcall", fallback, arguments, count, keywords))
+    with p.function("lanewise_launch", 4, exported=True) as given:
+        give_in_default_mode(p, "launch", *given)
