@@ -18,6 +18,7 @@ from numpy import uint16 as u16
 from numpy import uint32 as u32
 from numpy import uint64 as u64
 
+from lanewise.binding.forks import LOCK as _LOCK
 from lanewise.errors import CompileError, DeviceError, KernelWarning, RaceError
 from lanewise.language import atomic, grid, group, warp
 from lanewise.language.annotations import Array, Array1, Array2, Array3, Array4, Const, Fixed
@@ -131,20 +132,24 @@ if _TYPE_CHECKING:
     bf16 = _ml_dtypes.bfloat16
 else:
 
+    def _import(name: str) -> object:
+        with _LOCK:
+            return _importlib.import_module(name)
+
     def __getattr__(name: str) -> object:
         """Import the heavier names on first use, to keep `import lanewise` light."""
         if name == "bf16":
-            value = _importlib.import_module("lanewise.language.scalars").bfloat16()
+            value = _import("lanewise.language.scalars").bfloat16()
         elif name == "algorithms":
-            value = _importlib.import_module("lanewise.algorithms")
+            value = _import("lanewise.algorithms")
         elif name == "profile":
-            value = _importlib.import_module("lanewise.runtime.profiles").profile
+            value = _import("lanewise.runtime.profiles").profile
         elif name == "random":
-            value = _importlib.import_module("lanewise.library.random")
+            value = _import("lanewise.library.random")
         elif name in ("vec2", "vec3", "vec4"):
-            value = getattr(_importlib.import_module("lanewise.library.vectors"), name)
+            value = getattr(_import("lanewise.library.vectors"), name)
         elif name in ("mat2", "mat3", "mat4"):
-            value = getattr(_importlib.import_module("lanewise.library.matrices"), name)
+            value = getattr(_import("lanewise.library.matrices"), name)
         else:
             raise AttributeError(f"module 'lanewise' has no attribute {name!r}")
         globals()[name] = value

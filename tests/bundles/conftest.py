@@ -5,6 +5,7 @@ import weakref
 import pytest
 
 from lanewise.runtime import variants
+from lanewise.runtime.bundles import offers
 from tests.bundles.support import SHOP, Project
 
 
@@ -45,3 +46,16 @@ def use(monkeypatch, tmp_path):
     yield use
     for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
         del sys.modules[name]
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The target and the facts of each piece of machine code that is taken from a bundle."""
+    taken, real = [], offers.Offer.load
+
+    def load(self):
+        taken.append((self.variant["target"], self.variant["facts"]))
+        return real(self)
+
+    monkeypatch.setattr(offers.Offer, "load", load)
+    return taken

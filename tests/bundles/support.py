@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import zlib
 from pathlib import Path
 
 import lanewise as lw
@@ -142,3 +143,11 @@ def compiled_in(done):
     """The kernels that a build's progress names."""
     lines = [line for line in done.stderr.splitlines() if line.startswith("[")]
     return sorted(line.partition("(")[0].rpartition(".")[2] for line in lines)
+
+
+def parts_of(data):
+    rest = data[48:]
+    while rest:
+        reader = zlib.decompressobj()
+        yield reader.decompress(rest)
+        rest = reader.unused_data

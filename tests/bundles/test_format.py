@@ -1,39 +1,46 @@
 """The bundle's format: the stored one opens whole, damage is found, and stamps are kept up."""
 
 import inspect
+import json
 import shutil
 import sys
-import zlib
 from pathlib import Path
 
 import pytest
 
 import lanewise as lw
-from lanewise.aot.bundling import writing
+from lanewise.aot.bundling import jobs, writing
 from lanewise.aot.bundling.drafts import drafts_of
 from lanewise.aot.bundling.jobs import Product
 from lanewise.aot.signatures import requests
 from lanewise.backends.cpu.host import launcher, layout
 from lanewise.binding import launches
 from lanewise.binding.descriptions import digest
+from lanewise.ir.nodes import Location
 from lanewise.runtime import reports
-from lanewise.runtime.bundles import agreement, container, portraits
+from lanewise.runtime.bundles import agreement, artefacts, container, portraits
 from lanewise.runtime.bundles.container import Bundle
 from lanewise.runtime.bundles.replay import Replay
-from tests.bundles.support import execute, without_sources
+from tests.bundles.support import execute, parts_of, without_sources
 from tests.families import CASES
 
-STORED = Path(__file__).parents[1] / "fixtures" / "bundle-version-1" / "lasting"
-DATA = (STORED / "lanewise.bundle").read_bytes()
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2)}
+DATA = (STORED[1] / "lanewise.bundle").read_bytes()
 USE = Path(__file__).with_name("use_lasting.py")
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
+@pytest.fixture(scope="module", params=STORED)
+def installed(request, tmp_path_factory):
     """Without its sources, so that nothing but the bundle can supply its kernels."""
     folder = tmp_path_factory.mktemp("stored")
-    without_sources(shutil.copytree(STORED, folder / "lasting"))
+    without_sources(shutil.copytree(STORED[request.param], folder / "lasting"))
     return folder
+
+
+def test_each_version_is_stored():
+    found = [Bundle("", (STORED[k] / "lanewise.bundle").read_bytes()).version for k in STORED]
+    assert found == [*range(1, container.FORMAT_VERSION + 1)]
 
 
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
@@ -47,32 +54,35 @@ def test_the_stored_bundle_runs_from_its_ir(installed, name):
 
 
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
-def test_the_stored_machine_code_is_right_or_is_refused(installed, name):
+def test_the_stored_machine_code_runs_with_the_jit_off(installed, name):
     from lanewise.backends.cpu.target import native
 
-    index = Bundle("", DATA).index
-    built = index["targets"]["cpu:baseline" if name == "cpu" else name]
-    holds = (
-        agreement.is_current(built)
-        and agreement.launcher_key(native().triple) in index["launchers"]
-    )
-    done = execute(
-        sys.executable, USE, name, paths=[installed], LANEWISE_JIT=0, status=int(not holds)
-    )
-    assert "line 16, in saxpy" in done.stdout if holds else "Build it again" in done.stderr
+    if agreement.platform_of(native().triple) != "x86_64-linux":
+        pytest.skip("it was built for x86-64 Linux")
+    done = execute(sys.executable, USE, name, paths=[installed], LANEWISE_JIT=0)
+    assert "line 16, in saxpy" in done.stdout
 
 
-def test_the_stored_bundle_has_every_kind_of_observation_and_no_path():
-    bundle = Bundle("", DATA)
+@pytest.mark.parametrize("version", STORED)
+def test_the_stored_bundle_has_every_kind_of_observation_and_no_path(version):
+    bundle = Bundle("", data := (STORED[version] / "lanewise.bundle").read_bytes())
     entries = [entry for key in bundle.index["kernels"] for entry in bundle.entries(key)]
     kinds = {record[0] for entry in entries for _, record, _, _ in entry["observed"]}
     others = {"alias", "class", "code", "function", "named", "object", "own code", "same"}
     assert kinds == portraits.LASTING | others
-    rest = DATA[48:]
-    while rest:
-        reader = zlib.decompressobj()
-        part, rest = reader.decompress(rest), reader.unused_data
-        assert b"fixtures" not in part and b".py" not in part
+    assert not [part for part in parts_of(data) if b"fixtures" in part or b".py" in part]
+
+
+def test_every_field_of_an_artefact_is_stored_with_its_locations_anywhere(monkeypatch):
+    where = Location("0", "f", 2, 4, 9, "    x = 1", Location("0", "g", 1, 0, -1, ""))
+    about = {"layout": None, "extra": ((1, "load", (where,)), None)}
+    monkeypatch.setattr(artefacts, "STORED", ("layout", "extra", "newer"))
+    stored = json.loads(container.encoded({k: jobs._marked(v) for k, v in about.items()}))
+    code = execute.__code__
+    caller = (code.co_filename, "g", code.co_firstlineno, 0, -1, "", None)
+    placed = (code.co_filename, "f", code.co_firstlineno + 1, 4, 9, "    x = 1", caller)
+    found = artefacts.stored_fields(stored, [execute], is_legacy=False)
+    assert found == {"layout": None, "extra": ((1, "load", (placed,)), None)}
 
 
 def test_any_damage_is_found_and_named():
@@ -93,10 +103,19 @@ def test_a_later_version_asks_for_an_upgrade(monkeypatch):
 
 
 def test_a_stamp_follows_the_layouts(monkeypatch):
-    before = [*map(agreement.stamp, ("cpu", "gpu"))]
+    """A change to plans alone costs a bundle its launcher, and none of its kernels."""
+    sides = ("cpu", "gpu", "launcher")
+    before = [*map(agreement.stamp, sides)]
+
+    def changed():
+        return [agreement.stamp.__wrapped__(a) != b for a, b in zip(sides, before, strict=True)]
+
     monkeypatch.setattr(layout, "STEP_WORDS", layout.STEP_WORDS + 1)
-    cpu, gpu = map(agreement.stamp.__wrapped__, ("cpu", "gpu"))
-    assert cpu != before[0] and gpu == before[1]
+    assert changed() == [False, False, True]
+    monkeypatch.setattr(layout, "Job", layout.Pool)
+    assert changed() == [True, False, True]
+    monkeypatch.setattr(launches, "Header", launches.Status)
+    assert changed() == [True, True, True]
 
 
 def test_a_change_to_the_agreement_is_considered():

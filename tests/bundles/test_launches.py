@@ -86,19 +86,6 @@ def linear(shop, use):
     return use(shop.package.parent, "shop.linear")
 
 
-@pytest.fixture
-def loads(monkeypatch):
-    """The target and the facts of each piece of machine code that is taken from a bundle."""
-    taken, real = [], offers.Offer.load
-
-    def load(self):
-        taken.append((self.variant["target"], self.variant["facts"]))
-        return real(self)
-
-    monkeypatch.setattr(offers.Offer, "load", load)
-    return taken
-
-
 def after(kernel, *numbers):
     x = np.array(numbers, np.int32)
     kernel[len(x)](x)
@@ -170,6 +157,8 @@ def test_a_launch_that_is_not_bundled_names_the_kernel_and_the_signature(k):
         k.fill[2, 2](image, 6)
     with pytest.raises(lw.CompileError, match=r"not for .*math='fast'"):
         k.fill.options(math="fast")[2, 2](image, 5)
+    with pytest.raises(lw.CompileError, match=r"not for .*independent=True"):
+        k.fill.options(independent=True)[2, 2](image, 5)
     with pytest.raises(lw.CompileError, match="n has changed since"):
         after(k.make(5), 1)
     assert not image.any()

@@ -189,8 +189,8 @@ def test_names():
 
 def test_the_library_has_the_launchers_rule_for_what_facts_imply():
     text = standalone_source(target.native().triple, with_pool=False)
-    (address,) = llvm.load(llvm.compile_object(text, target.native()), ["lw_implies"])
-    native = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(address)
+    code = llvm.Code(llvm.compile_object(text, target.native()), "lw_implies")
+    native = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(code.address)
     for known, assumed in itertools.product(range(2 * arrays.WIDE), repeat=2):
         assert native(known, assumed) == arrays.implies(known, assumed), (known, assumed)
 

@@ -202,7 +202,7 @@ def test_ctrl_c_at_each_import_of_the_first_launch_leaves_the_next_working(pytho
 def test_an_interrupt_never_leaves_the_compiler_s_lock_held(python):
     program = """if True:
         import signal
-        from lanewise.runtime.devices.cpu.host import LOCK
+        from lanewise.binding.forks import LOCK
 
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         left_held = 0

@@ -29,3 +29,4 @@ class Request(NamedTuple):
     checks: bool
     independent: bool = False
     changing: frozenset[Path] = frozenset()
+    math_given: bool = False  # by the user, so that it is not just the default

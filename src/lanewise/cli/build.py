@@ -64,11 +64,13 @@ class _Progress:
 
 
 def _summary(outcome: Outcome, targets: str) -> str:
-    path, count, compiled, size = outcome
-    return (
+    path, count, compiled, size, captured = outcome
+    head = (
         f"{path}: {count} signature{'s' * (count != 1)} ({compiled} compiled, "
         f"{count - compiled} up to date) for {targets}; {-(-size // 1024):,} KiB"
     )
+    listed = ["  It stores these captured values:", *captured] if captured else []
+    return "\n".join(filter(None, [head, "\n    ".join(listed)]))
 
 
 def run(options: argparse.Namespace) -> int:

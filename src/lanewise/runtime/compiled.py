@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from lanewise.backends.cpu import llvm
+from lanewise.binding.forks import LOCK
 from lanewise.binding.requests import Request
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.explain import explain
@@ -13,7 +14,6 @@ from lanewise.compiler.portable import Portable, warp_size_of
 from lanewise.compiler.trace import Trace
 from lanewise.runtime import shapes
 from lanewise.runtime.devices.base import Device
-from lanewise.runtime.devices.cpu.host import LOCK
 from lanewise.runtime.options import Options
 from lanewise.runtime.parameters import Parameters
 from lanewise.runtime.specimens import at_its_rank, request_for

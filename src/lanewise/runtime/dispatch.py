@@ -8,18 +8,20 @@ from typing import Any
 
 from lanewise.binding import manifest, paths
 from lanewise.binding.buffers import DeviceArray
+from lanewise.binding.forks import LOCK
 from lanewise.binding.interrupts import with_whole_imports
 from lanewise.binding.requests import Request
 from lanewise.errors import CompileError
 from lanewise.runtime import bundles, jit, shapes, variants
 from lanewise.runtime.devices import placement
 from lanewise.runtime.devices.base import Device, Launcher
-from lanewise.runtime.devices.cpu.host import FIRST_PLAN, LOCK, host
+from lanewise.runtime.devices.cpu.host import FIRST_PLAN, host
 from lanewise.runtime.options import Options
 from lanewise.runtime.parameters import Parameters
+from lanewise.runtime.plan_index import PlanIndex
 from lanewise.runtime.plans import Call, WrittenPlan
 
-# The launcher tries plans in turn, so the oldest are dropped; their code stays in memory.
+# The launcher tries plans in turn, so it has only the latest. The rest are found by the index.
 MAX_PLANS = 16
 # How often a launch is planned again because another thread rebinds what it reads.
 _RETRIES = 100
@@ -29,10 +31,6 @@ _GPU_SECONDS = variants.PATIENCE / 32
 # For profiles, under `LOCK`: every dispatcher, and what is called with each new one.
 LIVE: "weakref.WeakSet[Dispatcher]" = weakref.WeakSet()
 greeters: list[Callable[["Dispatcher"], None]] = []
-
-
-def _missed(*_: object) -> bool:
-    return True
 
 
 class Dispatcher:
@@ -45,7 +43,8 @@ class Dispatcher:
         self.device, self.parameters, self.options = device, parameters, options
         self.fallback = self.slowly  # the launcher borrows it, even once it has been replaced
         self.launch, self.fast = host().launcher(self.fallback)
-        self.bound, self.plans = host().launcher(_missed)
+        self.index = PlanIndex(self.put_first)
+        self.bound, self.plans = host().launcher(self.index.attempt)
         self.twin: Dispatcher | None = None
         # Plans that only `bound` has, so that their launches are timed; and the least each counts.
         self.stopgaps: list[tuple[WrittenPlan, float]] = []
@@ -66,6 +65,12 @@ class Dispatcher:
 
     def is_stopgap(self, plan: WrittenPlan) -> bool:
         return any(plan is stopgap for stopgap, _ in self.stopgaps)
+
+    def put_first(self, plan: WrittenPlan) -> None:
+        with LOCK:
+            for plans in [self.plans] if self.is_stopgap(plan) else self.lists:
+                others = [other for other in plans[FIRST_PLAN:] if other is not plan]
+                plans[FIRST_PLAN:] = [plan, *others[: MAX_PLANS - 1]]
 
     def on_trial(self, shape: Any, /, *arguments: Any) -> bool:
         """As `bound`. Once the kernel has spent long enough in stopgaps, they are dropped."""
@@ -91,8 +96,7 @@ class Dispatcher:
                     plan = self.plan(shape, arguments)
                 except CompileError as error:  # a notebook would show every frame on the way here
                     raise error.with_traceback(None) from error.__cause__
-                for plans in [self.plans] if self.is_stopgap(plan) else self.lists:
-                    plans[FIRST_PLAN:] = [plan, *plans[FIRST_PLAN : FIRST_PLAN + MAX_PLANS - 1]]
+                self.put_first(plan)
             if not (self.on_trial if self.stopgaps else self.bound)(shape, *arguments):
                 return
         raise RuntimeError(
@@ -112,6 +116,7 @@ class Dispatcher:
             options.math,
             options.checks,
             options.independent,
+            math_given=options.math_given,
         )
         # What a kernel captures is known only once it has been compiled for some device.
         device = self.place(placement.buffers_in(zip(names, arguments, strict=True)))
@@ -136,6 +141,8 @@ class Dispatcher:
         if call.stopgap:
             least = _GPU_SECONDS if chosen._target else 0.0
             self.stopgaps = [(plan, least), *self.stopgaps[: MAX_PLANS - 1]]
+        else:
+            self.index.add(plan, call, [item.constant for item in passing])
         return plan
 
     def place(self, buffers: list[tuple[str, Any]]) -> Device:

@@ -8,6 +8,7 @@ from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsIndex, Unpack, overload
 
 from lanewise.binding import arrays, sources
+from lanewise.binding.forks import LOCK
 from lanewise.binding.interrupts import with_whole_imports
 from lanewise.language.annotations import annotations_of, defining_scope
 from lanewise.language.references import pickler_copies
@@ -56,8 +57,9 @@ class Kernel(Generic[P]):
     @with_whole_imports
     def _new_launcher(self) -> Launcher:
         named = self._options.stream.device if self._options.stream else self._options.device
-        chosen = named or _device_in_use() or registry.default_device()
-        launcher = registry.device(chosen)._launcher(self._parameters, self._options)
+        with LOCK:
+            chosen = named or _device_in_use() or registry.default_device()
+            launcher = registry.device(chosen)._launcher(self._parameters, self._options)
         return self._launchers.setdefault(_device_in_use(), launcher)
 
     def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
@@ -87,12 +89,14 @@ class Kernel(Generic[P]):
         `target` is a device, or needs no hardware: "cuda:sm_90", "rocm:gfx942", "opencl", "metal",
         "spirv", "cpu", or "cpu:" and one of "baseline", "avx2", "avx512" and "neon".
         """
-        from lanewise.runtime.compiled import compile_for
+        with LOCK:
+            from lanewise.runtime.compiled import compile_for
 
         return compile_for(self._parameters, self._options, args_or_types, target)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        from lanewise.runtime.pickling import reduction
+        with LOCK:
+            from lanewise.runtime.pickling import reduction
 
         return reduction(self, copying=pickler_copies())
 

@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from lanewise.binding.descriptions import is_own
+from lanewise.binding.forks import LOCK
 from lanewise.runtime.devices.base import Device
 from lanewise.runtime.devices.placement import Elsewhere
 
@@ -87,9 +88,9 @@ class Profile:
         self._pending: deque[tuple[_Key, Span]] = deque()
 
     def __enter__(self) -> Self:
-        from lanewise.runtime import timing
+        with LOCK:
+            from lanewise.runtime import timing
 
-        with timing.LOCK:
             if self in _open:
                 raise RuntimeError("this profile is open already; nest a new lw.profile() in it")
             timing.start()
@@ -99,7 +100,7 @@ class Profile:
     def __exit__(self, *_: object) -> None:
         from lanewise.runtime import timing
 
-        with timing.LOCK:
+        with LOCK:
             _open.remove(self)
             if not _open:
                 timing.stop()

@@ -13,7 +13,6 @@ from lanewise.binding.requests import Request
 from lanewise.runtime import dispatch, variants
 from lanewise.runtime.devices import placement
 from lanewise.runtime.devices.base import Device
-from lanewise.runtime.devices.cpu.host import LOCK as LOCK
 from lanewise.runtime.dispatch import Dispatcher
 from lanewise.runtime.plans import Call, WrittenPlan
 from lanewise.runtime.profiles import Sample

@@ -2,6 +2,7 @@
 
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from types import CodeType
@@ -17,9 +18,11 @@ from lanewise.binding.requests import Request
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.artefact import Artefact
 from lanewise.errors import CompileError, DeviceError, KernelWarning
+from lanewise.language.scalars import scalar_name
 from lanewise.runtime import bundles, jit
 
 if TYPE_CHECKING:
+    from lanewise.runtime.bundles.container import Bundle
     from lanewise.runtime.bundles.offers import Offer
 
 # A kernel that is compiled this often for the same argument types gets a warning.
@@ -27,6 +30,9 @@ RECOMPILE_LIMIT = 8
 # Bundled code that is more general than a launch needs is a stopgap. It serves until the kernel has
 # spent this many seconds in it, which is about what compiling the special code takes.
 PATIENCE = 0.25
+# Artefacts are searched in turn, so older ones than this are left to the disk cache.
+MAX_ARTEFACTS = 1024
+_SPARE_CODE = 16
 
 
 class Found(NamedTuple):
@@ -45,6 +51,8 @@ class Family:
     warned: set[object] = field(default_factory=set)
     stopgaps: dict[object, list[Artefact]] = field(default_factory=dict)
     patience: float = PATIENCE
+    # The latest code stays loaded without a plan, for kernels that a function makes at each call.
+    loaded: deque[object] = field(default_factory=lambda: deque(maxlen=_SPARE_CODE))
 
 
 _FAMILIES: "weakref.WeakKeyDictionary[CodeType, dict[str, Family]]" = weakref.WeakKeyDictionary()
@@ -73,6 +81,16 @@ def _key(request: Request, target: object, small_grid: bool) -> object:
     return repr(
         (code_digest(request.function.__code__), request.parameters, kinds, annotated, options)
     )
+
+
+def _constants(request: Request) -> list[Any]:
+    """The disk cache keeps few entries under a key, so each `lw.Const` number has its own."""
+    given = [(item, request.roots[(("argument", k),)]) for k, item in enumerate(request.parameters)]
+    return [
+        describe(value, dynamic=False)
+        for item, value in given
+        if item.constant and scalar_name(type(value))
+    ]
 
 
 def _matching(candidates: Iterable[Artefact], request: Request) -> Found | None:
@@ -132,9 +150,11 @@ def _compile(
     return result
 
 
-def _offer(request: Request, target: cpu.Target | GpuTarget, small_grid: bool) -> "Offer | str":
+def _offer(
+    bundle: "Bundle | None", request: Request, target: cpu.Target | GpuTarget, small_grid: bool
+) -> "Offer | str":
     """Or why the kernel's bundle has nothing, which is empty if there is no bundle."""
-    if (bundle := bundles.bundle_of(request.function)) is None:
+    if bundle is None:
         return ""
     from lanewise.runtime.bundles.offers import offer
 
@@ -144,9 +164,36 @@ def _offer(request: Request, target: cpu.Target | GpuTarget, small_grid: bool) -
     return offer(bundle, request, target, small_grid)
 
 
-def _compile_afresh(
+def _cached(key: object, request: Request) -> Found | None:
+    from lanewise.binding import cache  # which a launch from a bundle does without
+
+    return _matching(map(Artefact.restore, cache.entries((key, _constants(request)))), request)
+
+
+def _stored(key: object, request: Request, found: Found) -> Found:
+    from lanewise.binding import cache
+
+    made = found.artefact
+    cache.store((key, _constants(request)), (made.observations, made.facts), made.flatten())
+    return found
+
+
+def _warn_at_kernel(request: Request, text: str) -> None:
+    code = request.function.__code__
+    text = f"{code.co_name} {text}"
+    warnings.warn_explicit(text, KernelWarning, code.co_filename, code.co_firstlineno)
+
+
+def _refusal(request: Request, target: cpu.Target | GpuTarget, why: str) -> CompileError:
+    kernel = request.function.__name__ + jit.signature(request.parameters, request.roots)
+    return jit.refusal(kernel, target.name if isinstance(target, GpuTarget) else "cpu", why)
+
+
+def _from_source(
     request: Request, family: Family, target: cpu.Target | GpuTarget, small_grid: bool, why: str
 ) -> Found:
+    if not jit.is_on():
+        raise _refusal(request, target, why)
     try:
         return _compile(request, family, target, small_grid)
     except CompileError as error:
@@ -155,56 +202,68 @@ def _compile_afresh(
         raise
 
 
-def _obtain(
-    request: Request, family: Family, key: object, target: cpu.Target | GpuTarget, small_grid: bool
-) -> Found:
-    """Code that is not in memory."""
-    answer = _offer(request, target, small_grid)
-    offer, why = (None, answer) if isinstance(answer, str) else (answer, "")
-    if offer and offer.is_exact:
+def _from_bundle(offer: "Offer", request: Request, family: Family, key: object) -> Found:
+    if offer.is_exact:
         return Found(offer.load(), offer.seen.objects)
-    from lanewise.binding import cache  # which a launch from a bundle does without
-
-    if found := _matching(map(Artefact.restore, cache.entries(key)), request):
+    if found := _cached(key, request):
         return found
-    if offer and offer.variant and (family.patience > 0 or not jit.is_on()):
+    if offer.variant and (family.patience > 0 or not jit.is_on()):
         return Found(offer.load(), offer.seen.objects, stopgap=jit.is_on())
     if not jit.is_on():
-        kernel = request.function.__name__ + jit.signature(request.parameters, request.roots)
-        where = target.name if isinstance(target, GpuTarget) else "cpu"
-        raise jit.refusal(kernel, where, offer.lack if offer else why)
-    if offer is None:
-        found = _compile_afresh(request, family, target, small_grid, why)
-    else:
+        raise _refusal(request, offer.target, offer.lack)
+    try:
+        return _stored(key, request, Found(offer.finish(), offer.seen.objects))
+    except (CompileError, DeviceError) as error:  # such as the lack of a vendor's compiler
+        if offer.variant is None:
+            raise
+        _warn_at_kernel(
+            request, f"keeps to general code from its bundle, which may be slow: {error}"
+        )
+        return Found(offer.load(), offer.seen.objects)
+
+
+def _despite_legacy(offer: "Offer", request: Request, family: Family, key: object) -> Found:
+    """A legacy entry may lose updates, so it serves only where its source cannot be compiled."""
+    if found := _cached(key, request):
+        return found
+    if jit.is_on() and offer.has_sources():
+        why = f"{offer.bundle.path} is from an earlier release, whose code may lose updates"
         try:
-            found = Found(offer.finish(), offer.seen.objects)
-        except (CompileError, DeviceError) as error:  # such as the lack of a vendor's compiler
+            found = _from_source(request, family, offer.target, offer.small_grid, why)
+            return _stored(key, request, found)
+        except DeviceError as error:  # such as the lack of a vendor's compiler
             if offer.variant is None:
                 raise
-            code = request.function.__code__
-            text = f"{code.co_name} keeps to general code from its bundle, which may be slow: "
-            warnings.warn_explicit(
-                f"{text}{error}", KernelWarning, code.co_filename, code.co_firstlineno
-            )
+            _warn_at_kernel(request, f"runs from its bundle, though {why}: {error}")
             return Found(offer.load(), offer.seen.objects)
-    artefact = found.artefact
-    cache.store(key, (artefact.observations, artefact.facts), artefact.flatten())
-    return found
+    # What is finished from its IR must not be taken for code that was compiled from the source.
+    return _from_bundle(offer, request, family, (key, "legacy", offer.entry["math"]))
 
 
 def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Found:
-    target = gpu or cpu.host()
+    target, bundle = gpu or cpu.host(), bundles.bundle_of(request.function)
     family, key = family_of(request.function.__code__), _key(request, target, small_grid)
-    known, stopgaps = family.artefacts.setdefault(key, []), family.stopgaps.setdefault(key, [])
+    # Legacy code may have fused math, which a kernel that asks for exact math must not find.
+    held = (key, request.math_given) if bundle and bundle.is_legacy else key
+    known, stopgaps = family.artefacts.setdefault(held, []), family.stopgaps.setdefault(held, [])
     if found := _matching(known, request):
         return found
     if family.patience > 0 and (found := _matching(stopgaps, request)):
         return found._replace(stopgap=True)
     changes = _changes(known, request)
     family.changing.update(path for path, is_number in changes.items() if is_number)
-    found = _obtain(request, family, key, target, small_grid)
+    offer = _offer(bundle, request, target, small_grid)
+    if isinstance(offer, str):
+        found = _cached(key, request) or _stored(
+            key, request, _from_source(request, family, target, small_grid, offer)
+        )
+    elif offer.bundle.is_legacy:
+        found = _despite_legacy(offer, request, family, key)
+    else:
+        found = _from_bundle(offer, request, family, key)
     _warn(found.artefact, family, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
     (stopgaps if found.stopgap else known).insert(0, found.artefact)
+    del known[MAX_ARTEFACTS:]
     return found
 
 

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     signatures: int
     compiled: int
     size: int
+    captured: list[str]  # each value that is compiled in, with its name
 
 
 def _drafts(
@@ -137,5 +138,6 @@ def build(
             writing.remove(path)
         titles = {draft.title for draft in some}
         size = len(contents.get(path, b""))
-        outcomes.append(Outcome(path, len(titles), len(titles & compiled), size))
+        captured = sorted({text for draft in some for text in draft.captured})
+        outcomes.append(Outcome(path, len(titles), len(titles & compiled), size, captured))
     return outcomes

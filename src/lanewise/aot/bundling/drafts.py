@@ -6,6 +6,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from lanewise.analysis.groups import WARP_SIZE
+from lanewise.aot.bundling.captures import captured_values
 from lanewise.aot.bundling.observing import Unbundled, observed
 from lanewise.aot.signatures import Unannotated, fact_sets, requests
 from lanewise.binding.reports import excerpt
@@ -34,6 +35,7 @@ class Draft(NamedTuple):
     cpu_facts: list[Facts]
     gpu_facts: list[Facts]
     warnings: list[str]
+    captured: list[str]
 
 
 class Skipped(Exception):
@@ -45,7 +47,8 @@ def place_of(function: FunctionType) -> str:
 
 
 def _draft(request: Request, portable: Portable) -> Draft:
-    seen = observed(portable, tuple(item.name for item in request.parameters))
+    names = tuple(item.name for item in request.parameters)
+    seen = observed(portable, names)
     portable.module.relocate(seen.anywhere)
     depends = {"group": portable.module.group, "warp_size": portable.origin.warp_size}
     key = kernel_key(request.function)
@@ -59,6 +62,7 @@ def _draft(request: Request, portable: Portable) -> Draft:
         fact_sets(portable, for_gpu=False),
         fact_sets(portable, for_gpu=True),
         [f"{at.file}:{at.line}: warning: {text}\n{excerpt(at)}" for text, at in portable.warnings],
+        [*captured_values(portable, names)],
     )
 
 

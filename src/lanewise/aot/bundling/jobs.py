@@ -24,8 +24,9 @@ from lanewise.compiler.facade import Compilation
 from lanewise.compiler.portable import Portable
 from lanewise.errors import DeviceError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, walk
+from lanewise.ir.nodes import Const, Location, walk
 from lanewise.passes.context import Facts
+from lanewise.runtime.bundles.artefacts import STORED
 from lanewise.runtime.bundles.container import encoded
 from lanewise.runtime.devices.cpu.host import compile_host
 
@@ -84,13 +85,19 @@ def _shared_bytes(made: Compilation) -> int | None:
     return made.context.launch.shared_bytes
 
 
+def _marked(value: Any) -> Any:
+    """With each location as `runtime.bundles.artefacts` finds it."""
+    if isinstance(value, Location):
+        return {"at": value}
+    return [*map(_marked, value)] if isinstance(value, tuple) else value
+
+
 def product(portable: Portable, facts: Facts, target: Target | GpuTarget) -> Product:
     """OpenCL C and Metal stay as source, since only a device's own driver can compile them."""
     made = facade.lower(portable, facts, target)
     is_source = isinstance(target, GpuTarget) and target.kind in ("opencl", "metal")
     code = made.source.encode() if is_source else facade.build(made)
-    fields = ("written", "sites", "lanes", "group", "tile", "cost", "symbol", "layout")
-    about = {name: getattr(made.artefact, name) for name in fields}
+    about = {name: _marked(getattr(made.artefact, name)) for name in STORED}
     about["optimises"] = getattr(made.target, "optimises", True)
     return Product(zlib.compress(encoded(about)), zlib.compress(code), _shared_bytes(made))
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.aot.excerpts import excerpt_of, quoted
 from lanewise.aot.export.names import Scope
 from lanewise.aot.loading import module_name
 from lanewise.aot.signatures import Unannotated, fact_sets, requests
@@ -20,11 +21,13 @@ from lanewise.binding.requests import Parameter, Request
 from lanewise.compiler.facade import make_portable
 from lanewise.compiler.portable import Portable
 from lanewise.errors import KernelWarning
+from lanewise.ir.nodes import Location
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import element_class, field_names
 from lanewise.passes.context import Facts
 from lanewise.runtime import shapes
 from lanewise.runtime.arguments import parts
+from lanewise.runtime.bundles.definitions import is_own_code
 from lanewise.runtime.devices.base import Device
 from lanewise.runtime.kernel import Kernel
 from lanewise.runtime.specimens import at_its_rank
@@ -79,6 +82,7 @@ def _of_kernel(name: str, kernel: Kernel[Any], root: Path, for_gpu: bool) -> Ite
             request, portable = at_its_rank(guess, make_portable)
         except (TypeError, OverflowError, ValueError) as error:
             raise ValueError(f"{name} cannot be exported: {error}") from None
+        _quote_code_alone(portable)
         portable = portable.with_files(lambda file: _shortened(file, root))
         labels = tuple(
             _label(request.roots[(("argument", k),)], parameter)
@@ -93,6 +97,23 @@ def _of_kernel(name: str, kernel: Kernel[Any], root: Path, for_gpu: bool) -> Ite
         unique = {(facts.inputs, facts.small_grid): facts for facts in function.facts}
         ordered = sorted(unique.values(), key=_demands, reverse=True)
         yield function._replace(name=name + suffix, facts=ordered)
+
+
+def _quote_code_alone(portable: Portable) -> None:
+    """Messages quote lines, which must bring no comment and nothing from around the function."""
+    excerpts = [
+        excerpt_of(portable.objects[path[:-1]])
+        for path, description, *_ in portable.observations
+        if description[0] == "code" and not is_own_code(portable.objects[path[:-1]])
+    ]
+
+    def cut(where: Location | None) -> Location | None:
+        if where is None:
+            return None
+        found = quoted(where, excerpts)
+        return (found[1] if found else where)._replace(caller=cut(where.caller))
+
+    portable.module.relocate(cut)
 
 
 def _demands(facts: Facts) -> int:

@@ -19,7 +19,7 @@ from lanewise.aot.export.publishing import check_destination, publish
 from lanewise.aot.export.toolchain import SYSTEM_LIBRARIES, Toolchain
 from lanewise.aot.export.variants import host_object, variants_of
 from lanewise.aot.loading import imported
-from lanewise.runtime.devices.cpu.host import LOCK
+from lanewise.binding.forks import LOCK
 
 RUNTIME = Path(__file__).with_name("c")
 

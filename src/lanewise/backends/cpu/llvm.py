@@ -1,21 +1,25 @@
 """All use of LLVM: optimising text into an object file, and loading one into this process."""
 
-import ctypes
 import functools
+import gc
 import importlib
+import mmap
 import re
-import threading
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
 from lanewise.backends.cpu.target import Target, native
+from lanewise.binding.forks import LOCK
 from lanewise.binding.interrupts import uninterrupted
 
 # If its import were interrupted, the next would leave the package without its submodules.
 binding = uninterrupted(importlib.import_module)("llvmlite.binding")
 
 _SCALAR_LEVEL = 3
-_ENGINE_LOCK = threading.RLock()
+# A loaded object takes three memory maps, and LLVM aborts the process if it cannot have one.
+_SPARE_MAPS = 24
+_UNUSED_ENGINES: list[Any] = []
 
 
 @functools.cache
@@ -115,26 +119,51 @@ def assembly(text: str, target: Target, level: int = 2) -> str:
     return str(_machine(target, level).emit_assembly(_optimise(text, target, level)))
 
 
-@functools.cache
-def _engine() -> Any:
-    # llvmlite's own memory manager, the default on Arm, puts an object's sections in one block.
-    engine = binding.create_mcjit_compiler(
-        binding.parse_assembly(""),
-        _new_machine(_for_loader(native()), 0),
-        _is_compact(native()) or None,
-    )
-    # Never freed: the pool's threads may be in its code while Python exits.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
-    return engine
+def _has_room() -> bool:
+    """Whether the system allows more memory maps. Those of `mmap` are shared, so none merge."""
+    try:
+        return len([mmap.mmap(-1, mmap.PAGESIZE) for _ in range(_SPARE_MAPS)]) > 0
+    except OSError:
+        return False
 
 
 @uninterrupted
-def load(binary: bytes, names: list[str], imports: Mapping[str, int] | None = None) -> list[int]:
-    """Load an object file, and give the addresses of its functions of these names."""
-    with _ENGINE_LOCK:
-        engine = _engine()
-        for name, address in (imports or {}).items():
-            binding.add_symbol(name, address)
-        engine.add_object_file(binding.ObjectFileRef.from_data(binary))
-        engine.finalize_object()
-        return [engine.get_function_address(name) for name in names]
+def _free(*engines: Any) -> None:
+    """A finaliser may run anywhere, so this leaves them to a later call rather than wait."""
+    _UNUSED_ENGINES.extend(engines)
+    if LOCK.acquire(blocking=False):
+        try:
+            while _UNUSED_ENGINES:
+                _UNUSED_ENGINES.pop().close()
+        finally:
+            LOCK.release()
+
+
+class Code:
+    """A function of an object file, which stays loaded while this lives.
+
+    Each has an engine of its own, since LLVM frees code only with its engine.
+    """
+
+    @uninterrupted
+    def __init__(self, binary: bytes, name: str, imports: Mapping[str, int] | None = None) -> None:
+        with LOCK:
+            _free()
+            if not _has_room():
+                gc.collect()  # a kernel is in a cycle with its plans
+                if not _has_room():
+                    raise MemoryError(
+                        "no more code can be loaded, since this process has nearly all the memory "
+                        "maps that the system allows (vm.max_map_count on Linux). Each compiled "
+                        "kernel takes three, so drop the kernels that are no longer needed"
+                    )
+            # llvmlite's own memory manager, the default on Arm, puts the sections in one block.
+            empty, machine = binding.parse_assembly(""), _new_machine(_for_loader(native()), 0)
+            engine = binding.create_mcjit_compiler(empty, machine, _is_compact(native()) or None)
+            # Not at exit, when a daemon thread or the pool may still be in the code.
+            weakref.finalize(self, _free, engine).atexit = False
+            for symbol, address in (imports or {}).items():
+                binding.add_symbol(symbol, address)
+            engine.add_object_file(binding.ObjectFileRef.from_data(binary))
+            engine.finalize_object()
+            self.address: int = engine.get_function_address(name)

@@ -19,8 +19,10 @@ from lanewise.binding.descriptions import digest
 from lanewise.binding.targets import GpuTarget
 
 # The stamps follow the tables by themselves. Raise one of these when a meaning changes and no
-# number does: "cpu" for kernels, the launcher and the pool, and "gpu" for GPU kernels.
-REVISIONS = {"cpu": 1, "gpu": 1}
+# number does: "cpu" and "gpu" for kernels, and "launcher" for what only plans and the pool see.
+REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 1}
+# In version 1, the stamp of a CPU kernel covers the launcher too. Its code suits this stamp.
+_LEGACY_STAMPS = {"f487c9965f1e046394ae29d6916887b5": "e1e1489305754b0aa5f25246dc89cd33"}
 
 # What a device must have exactly, and at least, as the target that the code was built for had.
 _SAME = ("kind", "warp_size", "on_cpu", "loops_over_threads")
@@ -41,7 +43,12 @@ def _numbers(module: ModuleType) -> dict[str, object]:
 @functools.cache
 def stamp(side: str) -> str:
     numbers = _numbers(arrays) | _numbers(buffers) | _numbers(launches)
-    numbers |= _numbers(layout) if side == "cpu" else {"Layout": launches.Layout._fields}
+    if side == "gpu":
+        numbers["Layout"] = launches.Layout._fields
+    elif side == "cpu":
+        numbers["Job"] = _numbers(layout)["Job"]
+    else:
+        numbers |= _numbers(layout) | {"kernels": stamp("cpu")}
     return digest((REVISIONS[side], sorted(numbers.items())))
 
 
@@ -55,11 +62,12 @@ def platform_of(triple: str) -> str:
 def launcher_key(triple: str) -> str:
     """The launcher also reads the heads of CPython's objects, and the fields of NumPy's arrays."""
     numpy = np.__version__.partition(".")[0]
-    return f"{platform_of(triple)} head-{object.__basicsize__} numpy-{numpy} {stamp('cpu')}"
+    return f"{platform_of(triple)} head-{object.__basicsize__} numpy-{numpy} {stamp('launcher')}"
 
 
 def is_current(built: dict[str, Any]) -> bool:
-    return bool(built["stamp"] == stamp("cpu" if built["kind"] == "cpu" else "gpu"))
+    given = _LEGACY_STAMPS.get(built["stamp"], built["stamp"])
+    return bool(given == stamp("cpu" if built["kind"] == "cpu" else "gpu"))
 
 
 def _runs_on(kind: str, built: str, device: str) -> bool:

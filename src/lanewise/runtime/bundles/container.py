@@ -11,7 +11,7 @@ import zlib
 from typing import Any, TypeAlias
 
 MAGIC = b"lanewise bundle\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _START = struct.Struct("<16sII")  # the magic, the CRC-32 of all that follows, and the version
 _CHECKED_FROM = len(MAGIC) + 4
 _HEADER = struct.Struct("<QQQ")  # the file's size, and the index's offset and length
@@ -59,6 +59,11 @@ class Bundle:
                 f"{FORMAT_VERSION}. Upgrade Lanewise"
             )
         return ""
+
+    @property
+    def is_legacy(self) -> bool:
+        """Whether it was built under defaults that may lose updates, and with fused math."""
+        return self.version == 1
 
     @property
     def outdated(self) -> str:

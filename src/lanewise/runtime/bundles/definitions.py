@@ -1,10 +1,11 @@
 """Proves that a live function is the one that was built, under any Python and with no source file.
 
-A bundle holds the text of the statement that defines the function. This Python compiles that text,
-without running it, and the result must be the live code. Where the function is in its file does not
-matter, so the bundle's locations count lines from each function's first.
+A bundle holds a text that defines the function. This Python compiles that text, without running
+it, and the result must be the live code. Where the function is in its file does not matter, so the
+bundle's locations count lines from each function's first.
 """
 
+import dis
 import functools
 import os
 import warnings
@@ -12,10 +13,32 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
-from lanewise.binding.descriptions import code_digest
-
 _FUTURE_ANNOTATIONS = 0x1000000
 _OPTIMISATIONS = (0, 1, 2)
+# These say where a function is defined, and whether it has a docstring.
+_CO_NESTED, _CO_HAS_DOCSTRING, _CO_METHOD = 0x10, 0x4000000, 0x8000000
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, CodeType):
+        return essence(value)
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+
+
+def essence(code: CodeType) -> tuple[Any, ...]:
+    """What the code does, and on which of its lines. Docstrings and columns are left out."""
+    steps = [
+        (
+            step.opcode,
+            _constant(code.co_consts[step.arg or 0]) if step.opcode in dis.hasconst else step.arg,
+        )
+        for step in dis.get_instructions(code)
+    ]
+    lines = [line and line - code.co_firstlineno for line, *_ in code.co_positions()]
+    names = (code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars)
+    counts = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount)
+    flags = code.co_flags & ~(_CO_NESTED | _CO_HAS_DOCSTRING | _CO_METHOD)
+    return steps, lines, code.co_exceptiontable, names, counts, flags
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -34,11 +57,13 @@ def _compiled(text: str, above: int, file: str, flags: int, optimise: int) -> li
         return []
 
 
-def namesakes(code: CodeType, text: str, line: int, optimise: int = -1) -> list[str]:
-    """The digest of each function that a line of the text defines with the name of `code`."""
-    flags, first = code.co_flags & _FUTURE_ANNOTATIONS, code.co_firstlineno
-    made = _compiled(text, max(first - line, 0), code.co_filename, flags, optimise)
-    return [code_digest(c) for c in made if (c.co_name, c.co_firstlineno) == (code.co_name, first)]
+def namesakes(code: CodeType, text: str, line: int, optimise: int = -1) -> list[tuple[Any, ...]]:
+    """The essence of each function that a line of the text defines with the name of `code`."""
+    flags, above = code.co_flags & _FUTURE_ANNOTATIONS, max(code.co_firstlineno - line, 0)
+    made = _compiled(text, above, code.co_filename, flags, optimise)
+    return [
+        essence(c) for c in made if (c.co_name, c.co_firstlineno) == (code.co_name, above + line)
+    ]
 
 
 def _is_sourceless(function: FunctionType) -> bool:
@@ -48,7 +73,7 @@ def _is_sourceless(function: FunctionType) -> bool:
 def is_defined_by(function: FunctionType, text: str, line: int, ordinal: int) -> bool:
     """A lone .pyc file may have been compiled with any of Python's -O flags."""
     code = function.__code__
-    wanted = [code_digest(code)]
+    wanted = [essence(code)]
     return any(
         namesakes(code, text, line, optimise)[ordinal : ordinal + 1] == wanted
         for optimise in (_OPTIMISATIONS if _is_sourceless(function) else (-1,))

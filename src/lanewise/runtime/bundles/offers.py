@@ -5,17 +5,18 @@ from typing import Any
 from lanewise.backends.cpu.target import Target
 from lanewise.binding import manifest, paths
 from lanewise.binding.arrays import implies
-from lanewise.binding.launches import Layout
 from lanewise.binding.requests import Request
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.artefact import Artefact, Site
 from lanewise.runtime import jit
 from lanewise.runtime.bundles import agreement, kernel_key
+from lanewise.runtime.bundles.artefacts import stored_fields
 from lanewise.runtime.bundles.container import Bundle, frozen
-from lanewise.runtime.bundles.definitions import placed
 from lanewise.runtime.bundles.replay import Mismatch, Replay
 
 _CPU_WARP = 32
+_LEGACY_MATH = "fused"
+_OPTIONS = ("rank", "math", "checks", "independent")
 
 
 class Offer:
@@ -93,24 +94,20 @@ class Offer:
             standard = self._built(self.variant)["standard"]
             target = self.target._replace(standard=standard, optimises=made["optimises"])
             code = build(code.decode(), target)
-        sites = [
-            self.site(template, classes, error, placed(location, self.seen.functions))
-            for template, classes, error, location in frozen(made["sites"])
-        ]
-        return Artefact(
-            observations=self.seen.observations,
-            facts=self.facts,
-            written=frozen(made["written"]),
-            warnings=(),
-            sites=tuple(sites),
-            lanes=made["lanes"],
-            group=frozen(made["group"]),
-            tile=frozen(made["tile"]),
-            cost=made["cost"],
-            symbol=made["symbol"],
-            binary=code,
-            layout=made["layout"] and Layout(*frozen(made["layout"])),
-        )
+        fields = stored_fields(made, self.seen.functions, is_legacy=self.bundle.is_legacy)
+        fields["sites"] = tuple(self.site(*site) for site in fields["sites"])
+        return Artefact(self.seen.observations, self.facts, warnings=(), binary=code, **fields)
+
+    def has_sources(self) -> bool:
+        """Whether the source of the kernel, and of all that it calls, can be found."""
+        from lanewise.frontend.source import NoSource, find_source
+
+        try:
+            for function in self.seen.functions:
+                find_source(function, trusted=False)
+        except NoSource:
+            return False
+        return True
 
     def finish(self) -> Artefact:
         """Compile the portable IR for exactly this launch."""
@@ -128,17 +125,29 @@ def heading(request: Request) -> dict[str, Any]:
         "rank": request.rank,
         "math": request.math,
         "checks": bool(request.checks),
+        "independent": bool(request.independent),
         "parameters": [[item.name, item.constant, item.cast] for item in request.parameters],
         "structs": [path[0][1] for path in request.roots if path[0][0] == "annotation"],
     }
 
 
-def _has_options(entry: dict[str, Any], request: Request, warp_size: int) -> bool:
+def _acceptable(bundle: Bundle, request: Request) -> list[dict[str, Any]]:
+    """The headings that may serve, best first. A legacy entry has the defaults of its day."""
+    wanted = heading(request)
+    if not bundle.is_legacy:
+        return [wanted]
+    del wanted["independent"]
+    return [wanted] if request.math_given else [wanted, wanted | {"math": _LEGACY_MATH}]
+
+
+def _has_options(
+    entry: dict[str, Any], wanted: dict[str, Any], request: Request, warp: int
+) -> bool:
     """An entry names a group or a warp size only if its code depends on it."""
     return (
-        all(entry[name] == getattr(request, name) for name in ("rank", "math", "checks"))
+        all(entry.get(name) == wanted.get(name) for name in _OPTIONS)
         and frozen(entry["group"]) in (None, request.group)
-        and entry["warp_size"] in (None, warp_size)
+        and entry["warp_size"] in (None, warp)
     )
 
 
@@ -158,12 +167,18 @@ def offer(
     if not entries:
         return bundle.fault or f"It is not in {bundle.path}"
     warp_size = target.warp_size if isinstance(target, GpuTarget) else _CPU_WARP
-    entries = [entry for entry in entries if _has_options(entry, request, warp_size)]
-    if not entries:
-        options = f"math={request.math!r}, checks={request.checks}, group={request.group}"
+    candidates = [
+        (entry, wanted)
+        for wanted in _acceptable(bundle, request)
+        for entry in entries
+        if _has_options(entry, wanted, request, warp_size)
+    ]
+    if not candidates:
+        names = ("math", "checks", "independent", "group")
+        options = ", ".join(f"{name}={getattr(request, name)!r}" for name in names)
         return f"{bundle.path} has it, but not for a launch of rank {request.rank} with {options}"
-    wanted, mismatches = heading(request).items(), []
-    for entry in (entry for entry in entries if wanted <= entry.items()):
+    mismatches = []
+    for entry in (entry for entry, wanted in candidates if wanted.items() <= entry.items()):
         try:
             return Offer(bundle, entry, request, target, small_grid)
         except Mismatch as mismatch:

@@ -9,11 +9,18 @@ import sys
 import types
 from typing import Any, get_args, get_origin
 
-from lanewise.binding.descriptions import Description, generated_comparisons, is_own, open_bases
+from lanewise.binding.descriptions import (
+    Description,
+    blake2b,
+    generated_comparisons,
+    is_own,
+    open_bases,
+)
 from lanewise.language.annotations import ArrayHint, FixedHint
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import field_names
 from lanewise.runtime.bundles import imported_name
+from lanewise.runtime.bundles.container import encoded
 
 # The kinds whose description is its own portrait. The committed bundle holds one of each.
 LASTING = frozenset(
@@ -111,6 +118,15 @@ def _class(cls: Any, within: tuple[type, ...] = ()) -> Any:
         tuple(_hint(hint, (*within, cls)) for hint in hints.values()),
         tuple((name, repr(member.value)) for name, member in members.items()),
     )
+
+
+def fingerprint(whole: Description) -> Description:
+    """What a bundle stores of a portrait, which may tell of methods and fields that no kernel uses.
+
+    A class keeps its name, for the message that says that it has changed.
+    """
+    checksum = blake2b(encoded(whole), digest_size=16).hexdigest()
+    return (*whole[: 2 if whole[0] == "class" else 1], checksum)
 
 
 def portrait(value: Any, description: Description) -> Description | None:

@@ -8,7 +8,7 @@ from lanewise.binding.manifest import Manifest
 from lanewise.binding.paths import UNWRAPPING, Path
 from lanewise.runtime.bundles.container import Bundle, frozen
 from lanewise.runtime.bundles.definitions import is_defined_by, is_own_code
-from lanewise.runtime.bundles.portraits import name_of, portrait
+from lanewise.runtime.bundles.portraits import fingerprint, name_of, portrait
 
 
 class Mismatch(Exception):
@@ -73,4 +73,5 @@ class Replay:
             case ("code", text, line, ordinal):
                 self.functions.append(objects[path[:-1]])
                 return is_defined_by(self.functions[-1], self.bundle.text(text), line, ordinal)
-        return portrait(objects[path], found) == expected
+        whole = portrait(objects[path], found)
+        return (whole if self.bundle.is_legacy or whole is None else fingerprint(whole)) == expected

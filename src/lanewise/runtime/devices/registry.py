@@ -1,10 +1,12 @@
 """Finds devices by name, and holds the choice of the default one."""
 
+import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+from lanewise.binding.forks import LOCK
 from lanewise.errors import DeviceError
 from lanewise.runtime.devices.base import Device
 
@@ -23,13 +25,22 @@ def check_name(name: object) -> None:
 
 
 def _make(name: str) -> Device:
-    if name == "cpu":
-        from lanewise.runtime.devices.cpu.device import CpuDevice
+    with LOCK:
+        if name == "cpu":
+            from lanewise.runtime.devices.cpu.device import CpuDevice
 
-        return CpuDevice()
-    from lanewise.runtime.devices.python.device import PythonDevice
+            return CpuDevice()
+        from lanewise.runtime.devices.python.device import PythonDevice
 
-    return PythonDevice()
+        return PythonDevice()
+
+
+@functools.cache
+def _discovery() -> Callable[[str], Sequence[Device]]:
+    with LOCK:
+        from lanewise.runtime.devices.gpu.discovery import discover
+
+    return discover
 
 
 def device(name: str | Device) -> Device:
@@ -63,9 +74,7 @@ def of_kind(kind: str) -> Sequence[Device]:
     if kind in HOSTS:
         # Of two threads that both make one, `setdefault` gives both the first.
         return [_made.get(kind) or _made.setdefault(kind, _make(kind))]
-    from lanewise.runtime.devices.gpu.discovery import discover
-
-    return discover(kind)
+    return _discovery()(kind)
 
 
 def devices() -> list[Device]:

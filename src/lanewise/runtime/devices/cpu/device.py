@@ -1,22 +1,28 @@
 """The `cpu` device."""
 
+import weakref
+
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.host.layout import Plan, Pool
 from lanewise.compiler.artefact import Artefact
 from lanewise.runtime.devices.base import Device
 from lanewise.runtime.devices.cpu.host import host
 from lanewise.runtime.plans import Call, PlanWriter, WrittenPlan
+from lanewise.runtime.variants import family_of
 
 # Waking a second thread pays from about this much work, in the units of `Artefact.cost`.
 SHARED_WORK = 60_000
 
-_ADDRESSES: dict[str, int] = {}
+# Plans keep their code loaded, and the launcher holds a plan for as long as it runs.
+_LOADED: "weakref.WeakValueDictionary[str, llvm.Code]" = weakref.WeakValueDictionary()
 
 
-def _address(artefact: Artefact) -> int:
-    if artefact.symbol not in _ADDRESSES:
-        (_ADDRESSES[artefact.symbol],) = llvm.load(artefact.binary, [artefact.symbol])
-    return _ADDRESSES[artefact.symbol]
+def _code(call: Call) -> llvm.Code:
+    artefact = call.artefact
+    if (code := _LOADED.get(artefact.symbol)) is None:
+        code = _LOADED[artefact.symbol] = llvm.Code(artefact.binary, artefact.symbol)
+        family_of(call.parameters.function.__code__).loaded.append(code)
+    return code
 
 
 def shared_from(artefact: Artefact) -> int:
@@ -37,9 +43,10 @@ class CpuDevice(Device):
         artefact = call.artefact
         writer = PlanWriter(call.objects, len(call.parameters.hints))
         writer.guard_all(artefact)
+        writer.keep(code := _code(call))
         header = {
             Plan.SMALL_GRID: self._has_small_grid(call.shape),
-            Plan.ENTRY: _address(artefact),
+            Plan.ENTRY: code.address,
             Plan.GROUPED: bool(artefact.group),
             Plan.SHARED_FROM: shared_from(artefact),
         }

@@ -10,16 +10,13 @@ from typing import Any
 
 from lanewise.backends.cpu import llvm, target
 from lanewise.backends.cpu.host.layout import Pool
-from lanewise.binding.interrupts import reentrant_lock
+from lanewise.binding.forks import LOCK
 from lanewise.runtime import bundles, jit
 from lanewise.runtime.devices.cpu import system, threads
 
 _METH_FASTCALL_KEYWORDS = 0x82
 # Optimising the launcher would add more to a cold start than a million launches win back.
 _HOST_LEVEL = 0
-
-# Held while anything is compiled or loaded, and across `fork`, so no child finds LLVM in mid-call.
-LOCK = reentrant_lock()
 
 
 class _MethodDef(ctypes.Structure):
@@ -48,18 +45,23 @@ def compile_host(machine: target.Target) -> tuple[bytes, list[str]]:
 
 
 def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
-    """From the kernel's bundle or the cache. None if it is in neither, and may not be compiled."""
+    """From the kernel's bundle or the cache. None if it is in neither, and may not be compiled.
+
+    With the JIT off, it is compiled only for a bundle whose kernels have outlasted its launcher.
+    """
+    is_needed = False
     if kernel and (bundle := bundles.bundle_of(kernel)):
-        from lanewise.runtime.bundles.agreement import launcher_key
+        from lanewise.runtime.bundles.agreement import is_current, launcher_key
 
         if found := bundle.index["launchers"].get(launcher_key(target.native().triple)):
             return bundle.data(found["code"]), bundle.record(found["about"])
+        is_needed = any(map(is_current, bundle.index["targets"].values()))
     from lanewise.binding import cache
 
     key = ("host", target.native())
     for binary, names in cache.entries(key):
         return binary, names
-    if not jit.is_on():
+    if not (jit.is_on() or is_needed):
         return None
     cache.store(key, "", built := compile_host(target.native()))
     return built
@@ -87,8 +89,8 @@ class Host:
             return self._definition is not None
 
     def _load(self, binary: bytes, names: list[str]) -> None:
-        (launch,) = llvm.load(binary, ["lanewise_launch"], system.imports(names))
-        self._definition = _MethodDef(b"launch", launch, _METH_FASTCALL_KEYWORDS, None)
+        self._code = llvm.Code(binary, "lanewise_launch", system.imports(names))
+        self._definition = _MethodDef(b"launch", self._code.address, _METH_FASTCALL_KEYWORDS, None)
 
     def _claim_main_thread(self) -> None:
         self.pool[Pool.MAIN_THREAD] = system.thread_word(threading.main_thread().ident or 0)
@@ -113,9 +115,3 @@ _only_host = functools.cache(Host)
 def host() -> Host:
     with LOCK:
         return _only_host()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
-    )

@@ -1,11 +1,13 @@
 """A GPU, whoever made it."""
 
 import atexit
+import itertools
 import os
 import sys
 import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from lanewise.runtime.devices.gpu.buffers import Buffer
 from lanewise.runtime.devices.gpu.driver import Driver, Program
 from lanewise.runtime.devices.gpu.marks import Marks
 from lanewise.runtime.devices.gpu.memory import Block, Pool
+from lanewise.runtime.devices.gpu.programs import Programs
 from lanewise.runtime.devices.gpu.queues import WorkQueue
 from lanewise.runtime.devices.gpu.streams import GpuEvent, GpuStream
 from lanewise.runtime.reports import Reporter
@@ -66,8 +69,10 @@ class GpuDevice(Device):
         self._queues: list[WorkQueue] = []  # the default one is first
         self._abandoned: list[WorkQueue] = []
         self._unreported: list[BaseException] = []
-        self._programs: dict[tuple[str, bytes], Program] = {}
-        self._tickets: dict[object, tuple[int, Reporter]] = {}
+        self._programs = Programs(driver, lambda: [queue.mark() for queue in [*self._queues]])
+        self._reporters: WeakValueDictionary[object, Reporter] = WeakValueDictionary()
+        self._tickets: WeakKeyDictionary[Reporter, int] = WeakKeyDictionary()
+        self._new_tickets = itertools.count()
         _DEVICES.append(self)
 
     @property
@@ -126,18 +131,18 @@ class GpuDevice(Device):
         stream: Any = call.options.stream
         return write_plan(call, stream._queue if stream else self._default())
 
-    def _load(self, artefact: Artefact) -> Program:
-        """The caller holds the compiler's lock."""
+    def _load(self, artefact: Artefact, user: object) -> Program:
+        """It stays loaded while `user` lives. The caller holds the compiler's lock."""
         self._check_usable()
-        key = (artefact.symbol, artefact.binary)
-        if key not in self._programs:
-            self._programs[key] = self._driver.load(artefact)
-        return self._programs[key]
+        return self._programs.load(artefact, user)
 
     def _ticket(self, reporter: Reporter) -> tuple[int, Reporter]:
         """The same for kernels that share their code, so that a stream has few to remember."""
         key = (id(reporter.sites), reporter.name, *reporter.errors.values())
-        return self._tickets.setdefault(key, (len(self._tickets), reporter))
+        reporter = self._reporters.setdefault(key, reporter)
+        if reporter not in self._tickets:
+            self._tickets[reporter] = next(self._new_tickets)
+        return self._tickets[reporter], reporter
 
     def _allocate(self, size: int) -> Block:
         block = self._pool.take(size)
@@ -201,8 +206,7 @@ class GpuDevice(Device):
         with suppress(DeviceError):  # as after a fault, when a driver refuses every call
             self._settle()
             self._marks.close()
-            for program in self._programs.values():
-                program.unload()
+            self._programs.close()
             for queue in self._queues:
                 queue.close()
             self._pool.close()

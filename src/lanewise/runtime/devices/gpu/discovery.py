@@ -3,8 +3,8 @@
 import importlib
 from typing import Any
 
+from lanewise.binding.forks import LOCK
 from lanewise.errors import DeviceError
-from lanewise.runtime.devices.cpu.host import LOCK
 
 _MODULES = {"spirv": "opencl"}
 

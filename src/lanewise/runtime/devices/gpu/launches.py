@@ -39,7 +39,7 @@ class Launch:
         artefact, layout = call.artefact, call.artefact.layout
         assert layout is not None
         self.queue, self.arrays, self.layout, self.rank = queue, arrays, layout, len(call.shape)
-        self.program = queue.device._load(artefact)
+        self.program = queue.device._load(artefact, self)
         self.group = artefact.group
         self.hint = grids.hardware_axes(call.options.group) if call.options.group else None
         self.grids: dict[bytes, Grid] = {}

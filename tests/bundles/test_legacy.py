@@ -1,0 +1,89 @@
+"""An entry of version 1 may lose updates, so it serves only where nothing else can."""
+
+import platform
+import shutil
+import sys
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.runtime import variants
+from lanewise.runtime.bundles import offers
+from tests.bundles.support import execute, without_sources
+
+STORED = Path(__file__).parents[1] / "fixtures" / "bundle-version-1-defaults"
+
+pytestmark = pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"),
+    reason="it was built for x86-64 Linux",
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(STORED, tmp_path / "stored")
+
+
+def squared(kernel):
+    kernel[3](x := np.array([1.0, 2.0, 3.0]))
+    return x.tolist()
+
+
+def test_it_is_passed_over_where_the_source_can_be_compiled(folder, use, loads, monkeypatch):
+    dated = use(folder, "dated")
+    monkeypatch.setenv("LANEWISE_JIT", "1")
+    assert squared(dated.squares) == squared(dated.squares.options(math="fused")) == [1, 4, 9]
+    assert not loads
+
+
+def test_it_serves_with_the_jit_off_and_an_empty_cache(folder):
+    script = "import dated, numpy as np; dated.squares[3](x := np.arange(3.0)); print(x)"
+    done = execute(sys.executable, "-c", script, paths=[folder], LANEWISE_JIT=0)
+    assert (done.stdout, done.stderr) == ("[0. 1. 4.]\n", "")
+
+
+def test_it_serves_without_a_source_and_leaves_nothing_in_the_cache(
+    folder, use, loads, monkeypatch
+):
+    dated = use(folder, "dated")
+    monkeypatch.setenv("LANEWISE_JIT", "1")
+    with monkeypatch.context() as patch:
+        patch.setattr(offers.Offer, "has_sources", lambda _: False)
+        variants.family_of(dated.squares.__wrapped__.__code__).patience = 0
+        dated.squares[2]((x := np.arange(4.0))[1::2])  # this has its IR finished
+        assert x.tolist() == [0, 1, 2, 9]
+    compiled = []
+    real = variants._compile
+    monkeypatch.setattr(variants, "_compile", lambda *a: compiled.append(a[0].math) or real(*a))
+    monkeypatch.setattr(variants, "_FAMILIES", weakref.WeakKeyDictionary())
+    dated.squares.options(device="cpu")[2](x[1::2])
+    assert (x.tolist(), compiled) == ([0, 1, 2, 81], ["exact"])
+
+
+def test_it_serves_pyc_files_alone(folder, use, loads, monkeypatch):
+    without_sources(folder)
+    dated = use(folder, "dated")
+    monkeypatch.setenv("LANEWISE_JIT", "1")
+    assert squared(dated.squares) == [1, 4, 9] and len(loads) == 1
+
+
+def test_it_serves_with_a_warning_if_a_compiler_is_missing(folder, use, loads, monkeypatch):
+    def lacking(*_):
+        raise lw.DeviceError("no compiler")
+
+    dated = use(folder, "dated")
+    monkeypatch.setenv("LANEWISE_JIT", "1")
+    monkeypatch.setattr(variants, "_compile", lacking)
+    with pytest.warns(lw.KernelWarning, match="squares runs from its bundle.*may lose updates"):
+        assert squared(dated.squares) == [1, 4, 9]
+
+
+def test_its_fused_code_serves_the_default_but_not_a_wish_for_exact_math(folder, use, loads):
+    dated = use(folder, "dated")
+    assert squared(dated.squares) == squared(dated.squares.options(independent=True)) == [1, 4, 9]
+    assert len(loads) == 2
+    with pytest.raises(lw.CompileError, match=r"not for .*math='exact'"):
+        squared(dated.squares.options(math="exact"))
