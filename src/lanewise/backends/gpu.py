@@ -13,13 +13,15 @@ pointer, an i64 or an f64. Besides pure operations and control flow, a module ho
   `warp_barrier`, `shuffle` of a u32 from a lane in range, and those in `Abilities.collectives`.
 
 `unreachable` ends the thread. Contraction has been done, so the back end must forbid more.
+It must also keep the order of a loop's sums, where `may_regroup_sums`.
 """
 
 from typing import NamedTuple
 
 from lanewise.binding.launches import Layout
+from lanewise.binding.targets import GpuTarget
 from lanewise.ir import ops
-from lanewise.ir.nodes import Region, Value, walk
+from lanewise.ir.nodes import Op, Region, Value, walk
 from lanewise.ir.types import VOID, Type
 
 # Stands for the entry point's name, which is made from a digest of the text.
@@ -31,6 +33,22 @@ class Entry(NamedTuple):
     alignments: dict[int, int]  # by word: what each array's pointer and strides are multiples of
     uses_warps: bool  # so the hardware's warps must have the target's size
     loop_depth: int = 0
+
+
+def may_regroup_sums(target: GpuTarget) -> bool:
+    """Intel's CPU driver vectorises a thread's own loop without leave to reassociate.
+
+    Code for no device in particular may meet that driver.
+    """
+    is_opencl = target.kind in ("opencl", "spirv")
+    return is_opencl and (not target.arch or (target.on_cpu and not target.loops_over_threads))
+
+
+def is_ordered_step(op: Op) -> bool:
+    """Whether it could be a step of a float sum or product whose order must be kept."""
+    return (
+        op.code in (ops.ADD, ops.SUB, ops.MUL, ops.FMA) and op.type.is_float and op.attr != "fast"
+    )
 
 
 def whole_locals(body: Region) -> dict[Value, Type]:

@@ -7,16 +7,11 @@ operators work item by item, so those of a tuple must not be applied to it.
 from collections.abc import Sequence
 
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Place, Tuple, Val
+from lanewise.frontend.values import Place, Subarray, Tuple, Val
 
 
 class SubarrayPlace(Place):
     """Such a field, or a row of one, that has not been read yet."""
-
-
-class Subarray(Tuple):
-    def describe(self) -> str:
-        return f"a field that is an array of {len(self.parts)}"
 
 
 def mark(value: Val) -> Val:

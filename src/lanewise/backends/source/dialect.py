@@ -45,6 +45,7 @@ class Dialect:
     helpers: Mapping[str, str] = field(default_factory=dict)
     static_shared: int = Abilities.static_shared
     flushing_adds: bool = False
+    in_order: str = ""  # the line before a loop whose float sums the vendor must not regroup
 
     def abilities(self) -> Abilities:
         keys = [key.split() for key in self.intrinsics]

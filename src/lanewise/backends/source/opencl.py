@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from lanewise.backends.gpu import SYMBOL, Entry
+from lanewise.backends.gpu import SYMBOL, Entry, may_regroup_sums
 from lanewise.backends.source.dialect import Dialect, Heading, Word, each
 from lanewise.binding.targets import GpuTarget
 from lanewise.ir.types import CONSTANT, GLOBAL, PRIVATE, SHARED
@@ -178,4 +178,5 @@ def dialect(target: GpuTarget) -> Dialect:
         },
         intrinsics={**_INTRINSICS, **later, **(_SUB_GROUPS if target.shuffles else {})},
         helpers=_HELPERS,
+        in_order="#pragma clang loop vectorize(disable)" if may_regroup_sums(target) else "",
     )

@@ -13,7 +13,7 @@ from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.memory import Roots
 from lanewise.analysis.ranges import Ranges
-from lanewise.backends.gpu import whole_locals
+from lanewise.backends.gpu import is_ordered_step, whole_locals
 from lanewise.backends.source.exits import Exits, Target
 from lanewise.backends.source.expressions import Expressions, bare, call, cast
 from lanewise.backends.source.memory import Memory
@@ -21,7 +21,7 @@ from lanewise.backends.source.spelling import assigned_name, line_directive, lit
 from lanewise.backends.source.unit import Unit
 from lanewise.backends.source.unrolling import should_unroll
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Location, Module, Op, Region, Value, Var
+from lanewise.ir.nodes import Const, Location, Module, Op, Region, Value, Var, walk
 from lanewise.ir.types import PRIVATE, SHARED, VOID
 
 # An expression longer than this gets a name, which also keeps brackets from nesting too deeply.
@@ -155,8 +155,8 @@ class Body:
             return
         if op.code is ops.LOOP:
             self.variables(op.params, op.operands)
-            if should_unroll(op, self.flow, self.memory.roots):
-                self.lines.append("#pragma unroll")
+            if pragmas := [*self.pragmas(op)]:
+                self.lines += pragmas
                 self.location, self.numbered = None, None
         self.around.append(op)
         with self.braces("for (;;)") if op.code is ops.LOOP else self.braces("do", "} while (0);"):
@@ -167,6 +167,12 @@ class Body:
         self.around.pop()
         for target in self.exits.crossed[op]:
             self.line(f"if ({self.flags[target]}) {self.step_towards(target)};")
+
+    def pragmas(self, loop: Op) -> Iterator[str]:
+        if self.unit.dialect.in_order and any(map(is_ordered_step, walk(loop.regions[0]))):
+            yield self.unit.dialect.in_order
+        if should_unroll(loop, self.flow, self.memory.roots):
+            yield "#pragma unroll"
 
     def arms(self, op: Op) -> None:
         if op.code is not ops.IF:

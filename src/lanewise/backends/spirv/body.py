@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from lanewise.backends.gpu import whole_locals
+from lanewise.backends.gpu import may_regroup_sums, whole_locals
 from lanewise.backends.llvm.spelling import literal
-from lanewise.backends.spirv import arithmetic, threads
+from lanewise.backends.spirv import arithmetic, ordering, threads
 from lanewise.backends.spirv.calls import spell
 from lanewise.backends.spirv.memory import Memory
+from lanewise.binding.targets import GpuTarget
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Function, Op, Region, Value, Var, walk
 
@@ -28,12 +29,15 @@ class _Point:
 
 
 class Body:
-    def __init__(self, memory: Memory, function: Function, symbols: dict[Function, str]) -> None:
+    def __init__(
+        self, memory: Memory, function: Function, symbols: dict[Function, str], target: GpuTarget
+    ) -> None:
         self.writer, self.memory, self.symbols = memory.writer, memory, symbols
         self.names: dict[Value, str] = {}
         self.result = result_type(function)
         self._block = "%entry"
         self._points: dict[tuple[Op, ops.Opcode], _Point] = {}
+        self._hidden = ordering.carried(function) if may_regroup_sums(target) else set()
         whole = whole_locals(function.body)
         self._handlers: dict[ops.Opcode, Callable[..., str | None]] = {
             ops.ADDRESS: lambda op, *operands: memory.address(op, list(operands)),
@@ -60,6 +64,9 @@ class Body:
                 literal(value.type, value.value) if isinstance(value, Const) else self.names[value]
                 for value in op.operands
             ]
+            for position, value in enumerate(op.operands):
+                if (op, value) in self._hidden:
+                    operands[position] = ordering.hide(self.writer, value.type, operands[position])
             name: str | None
             if op.code in arithmetic.CODES:
                 name = arithmetic.emit(self.writer, op, operands)

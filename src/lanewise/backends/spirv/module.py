@@ -19,8 +19,10 @@ def abilities(target: GpuTarget) -> Abilities:
     return Abilities(functions={"fused": _FUNCTIONS, "fast": _FUNCTIONS})
 
 
-def _write_function(memory: Memory, function: Function, symbols: dict[Function, str]) -> None:
-    body, writer = Body(memory, function, symbols), memory.writer
+def _write_function(
+    memory: Memory, function: Function, symbols: dict[Function, str], target: GpuTarget
+) -> None:
+    body, writer = Body(memory, function, symbols, target), memory.writer
     body.names.update({param: writer.fresh("in") for param in function.params})
     body.emit(function.body)
     params = ", ".join(f"{spell(param.type)} {body.names[param]}" for param in function.params)
@@ -48,8 +50,8 @@ def write(module: Module, entry: Entry, target: GpuTarget) -> str:
     *callees, kernel = module.functions()
     symbols = {function: f"@function{k}" for k, function in enumerate(callees)}
     for function in callees:
-        _write_function(memory, function, symbols)
-    body = Body(memory, kernel, symbols)
+        _write_function(memory, function, symbols, target)
+    body = Body(memory, kernel, symbols, target)
     header = f"spir_kernel void @{SYMBOL}({', '.join(_take_arguments(body, kernel, entry))})"
     body.emit(kernel.body)
     if group := entry.layout.group:
