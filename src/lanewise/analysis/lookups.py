@@ -1,57 +1,69 @@
-"""Finds look-ups in a table, `table[keys[i]]`, whose keys lie evenly spaced in memory."""
+"""Finds keys: the loaded values that addresses are computed from, as in `table[keys[i]]`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lanewise.analysis.flow import Flow
 from lanewise.analysis.lanes import Lanes
-from lanewise.analysis.memory import Roots
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, address_terms, made_by, walk
-from lanewise.ir.types import Type
+from lanewise.ir.types import BOOL, Type
 
 
 class Lookup(NamedTuple):
-    """The index is `source`, converted to each type in turn. Its element has not changed since."""
+    """The index is `source`, converted to each type in turn. The thread has not written since."""
 
     source: Op
     conversions: tuple[Type, ...]
     stride: Value
+    is_sole_use: bool  # of the key, so that no check or other access relies on its value
 
 
-def find_lookups(body: Region, lanes: Lanes, roots: Roots) -> dict[Op, Lookup]:
-    """Keys in an array that the kernel writes are left out, since another thread may change one."""
-    stores = (op for op in walk(body) if op.code in ops.WRITES)
-    written = {root for op in stores for root in roots.of(op.operands[0])}
-    return {
-        op: lookup
-        for op, lookup in _in_region(body, lanes)
-        if written.isdisjoint(roots.of(lookup.source.operands[0]))
-    }
+def find_keys(body: Region, flow: Flow) -> set[Op]:
+    """The loads whose values reach an address, other than by choosing between two."""
+    stack: list[Value] = [op for op in walk(body) if op.code is ops.ADDRESS]
+    seen, keys = set(stack), set[Op]()
+    while stack:
+        if load := made_by(value := stack.pop(), ops.LOAD):
+            keys.add(load)
+        else:
+            fresh = {origin for origin in flow.origins(value) if origin.type is not BOOL} - seen
+            seen |= fresh
+            stack += fresh
+    return keys
 
 
-def _in_region(region: Region, lanes: Lanes) -> Iterator[tuple[Op, Lookup]]:
+def find_lookups(body: Region, lanes: Lanes) -> dict[Op, Lookup]:
+    """Those whose keys lie evenly spaced in memory."""
+    uses = Counter(value for op in walk(body) for value in op.operands)
+    return dict(_in_region(body, lanes, uses))
+
+
+def _in_region(region: Region, lanes: Lanes, uses: Counter[Value]) -> Iterator[tuple[Op, Lookup]]:
     current: set[Op] = set()
     for op in region:
         if op.code is ops.LOAD and lanes.stride(op.operands[0]):
             current.add(op)
         elif op.code is ops.LOAD:
-            if (lookup := _as_lookup(op, lanes)) and lookup.source in current:
+            if (lookup := _as_lookup(op, lanes, uses)) and lookup.source in current:
                 yield op, lookup
         elif not op.code.pure and op.code is not ops.CHECK:
             current.clear()
             for inner in op.regions:
-                yield from _in_region(inner, lanes)
+                yield from _in_region(inner, lanes, uses)
 
 
-def _as_lookup(load: Op, lanes: Lanes) -> Lookup | None:
+def _as_lookup(load: Op, lanes: Lanes, uses: Counter[Value]) -> Lookup | None:
     address = made_by(load.operands[0], ops.ADDRESS)
     if address is None or sum(not lanes.is_uniform(v) for v in address.operands) != 1:
         return None
     for index, stride in address_terms(address):
         conversions: list[Type] = []
+        chain: list[Value] = [address, index]
         while (converted := made_by(index, ops.CONVERT)) and index.type.is_int:
             conversions.insert(0, index.type)
-            index = converted.operands[0]
+            chain.append(index := converted.operands[0])
         if (source := made_by(index, ops.LOAD)) and index.type.is_int and lanes.varies(index):
-            return Lookup(source, tuple(conversions), stride)
+            return Lookup(source, tuple(conversions), stride, all(uses[v] == 1 for v in chain))
     return None

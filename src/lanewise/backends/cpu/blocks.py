@@ -39,10 +39,10 @@ class Blocks:
             ]
         return rows
 
-    def load(self, at: Offsets, shift: int) -> list[str]:
+    def load(self, at: Offsets, shift: int, instruction: str) -> list[str]:
         """`shift` is the distance from the address to the block's start."""
         blocks = [
-            self.value(f"load {self.type}, ptr {pointer}, align 1")
+            self.value(f"{instruction} {self.type}, ptr {pointer}, align 1")
             for pointer in self._pointers(at, shift)
         ]
         rows = (blocks[k :: self.width] for k in range(self.width))

@@ -11,6 +11,7 @@ from lanewise.backends.cpu import (
     conversions,
     division,
     elementwise,
+    gathers,
     memory,
     prefetches,
     warps,
@@ -19,6 +20,7 @@ from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.records import Records
 from lanewise.backends.cpu.reporting import Reporter
 from lanewise.backends.cpu.vectors import Vectors
+from lanewise.backends.llvm.writer import RARELY
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value
 
@@ -56,7 +58,7 @@ class Body:
             ops.RARE: lambda op: None,
             **dict.fromkeys(warps.CODES, lambda op: warps.emit(vectors, op)),
             **dict.fromkeys(atomics.CODES, self.atomics.emit),
-            ops.CHECK: reporter.check,
+            ops.CHECK: self._check,
             ops.PRINT: reporter.print,
             ops.IF: self.control.branch,
             ops.BLOCK: self.control.block,
@@ -79,6 +81,14 @@ class Body:
         if self.records.serves(op):
             return self.records.load(op)
         return memory.load(self.vectors, op, self.lookups.get(op))
+
+    def _check(self, op: Op) -> None:
+        if plain := gathers.narrow_keys_within(self.vectors, op.operands[0]):
+            writer = self.vectors.writer
+            with writer.when(writer.value(f"xor i1 {plain}, true"), RARELY):
+                self.reporter.check(op)
+        else:
+            self.reporter.check(op)
 
     def _store(self, op: Op) -> None:
         if self.records.serves(op):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, usual_path
 from lanewise.analysis.lanes import Lanes, vector_seed
-from lanewise.analysis.lookups import find_lookups
+from lanewise.analysis.lookups import find_keys, find_lookups
 from lanewise.analysis.memory import Roots
 from lanewise.analysis.records import find_records
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
@@ -57,7 +57,9 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
         reporter.carried_indices = module.rank + 1
     if count > 1:
         roots = Roots(flow)
-        body.lookups = find_lookups(region, vectors.lanes, roots)
+        body.lookups = find_lookups(region, vectors.lanes)
+        unshared = {item.source for item in body.lookups.values() if item.is_sole_use}
+        vectors.keys = find_keys(region, flow) - unshared
         body.records.add(
             find_records(
                 usual_path(region),

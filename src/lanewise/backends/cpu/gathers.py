@@ -9,20 +9,55 @@ from lanewise.analysis.lookups import Lookup
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.backends.llvm.spelling import scalar_type
-from lanewise.ir import types
-from lanewise.ir.nodes import Op
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Op, Value, made_by
 
 _AVX2_LANES = 8
 
 
+def narrow_keys_within(vectors: Vectors, condition: Value) -> str | None:
+    """For a bounds check of widened keys, a test of every lane that does not widen them."""
+    test = made_by(condition, ops.WITHIN)
+    index = made_by(test.operands[0], ops.CONVERT) if test else None
+    if not (test and index and vectors.mask is None and vectors.lanes.is_uniform(test.operands[1])):
+        return None
+    keys, value = index.operands[0], vectors.writer.value
+    if keys.type not in (types.U8, types.U16) or index.type.bits <= keys.type.bits:
+        return None
+    if not (made_by(keys, ops.LOAD) and vectors.lanes.varies(keys)):
+        return None
+    own, extent = Arithmetic(vectors, index.type, False), vectors.scalar(test.operands[1])
+    last = own.intrinsic("umin", own.binary("sub", extent, "1"), str(2**keys.type.bits - 1))
+    bound = vectors.splat(scalar_type(keys.type), own.convert(last, keys.type))
+    inside = value(f"icmp ule {vectors.type_of(keys)} {vectors.vector(keys)}, {bound}")
+    bits = value(f"bitcast {vectors.wide('i1')} {inside} to i{vectors.count}")
+    every = value(f"icmp eq i{vectors.count} {bits}, -1")
+    return value(f"and i1 {every}, {own.compare(ops.LT, '0', extent)}")
+
+
+def _keys(vectors: Vectors, lookup: Lookup) -> tuple[str, int]:
+    """Where the first lane's key is, and how far apart the others are.
+
+    Another thread may change a key in its array. So one that was checked, or is used in any other
+    way, is read from a copy of the vector.
+    """
+    source = lookup.source
+    if lookup.is_sole_use:
+        return vectors.scalar(source.operands[0]), vectors.lanes.stride(source.operands[0]) or 0
+    wide, align = vectors.type(source.type, True), vectors.target.vector_bits // 8
+    copy = vectors.writer.slot(wide, align)
+    vectors.writer.do(f"store {wide} {vectors.vector(source)}, ptr {copy}, align {align}")
+    return copy, source.type.size
+
+
 def look_up(vectors: Vectors, op: Op, lookup: Lookup, base: str) -> str:
-    """With every lane on, read each index again as a scalar, which beats extracting it."""
+    """With every lane on, read each index from memory as a scalar, which beats extracting it."""
     value, source = vectors.writer.value, lookup.source
     element, wide = scalar_type(op.type), vectors.type(op.type, True)
-    start, stride = vectors.scalar(source.operands[0]), vectors.lanes.stride(source.operands[0])
+    start, stride = _keys(vectors, lookup)
     result = "poison"
     for lane in range(vectors.count):
-        at = value(f"getelementptr i8, ptr {start}, i64 {lane * (stride or 0)}")
+        at = value(f"getelementptr i8, ptr {start}, i64 {lane * stride}")
         # Or LLVM would take it from the vector after all.
         index = value(f"load volatile {scalar_type(source.type)}, ptr {at}, align 1")
         for held, wanted in pairwise((source.type, *lookup.conversions, types.I64)):

@@ -75,7 +75,10 @@ def table(vectors: Vectors, op: Op) -> str:
 
 
 class _Access:
-    def __init__(self, vectors: Vectors, pointer: Value, type_: types.Type) -> None:
+    def __init__(
+        self, vectors: Vectors, pointer: Value, type_: types.Type, load: str = "load"
+    ) -> None:
+        self.load = load
         self.vectors, self.writer, self.pointer = vectors, vectors.writer, pointer
         self.element, self.wide = scalar_type(type_), vectors.type(type_, True)
         stride = vectors.lanes.stride(pointer)
@@ -164,7 +167,7 @@ class _Access:
         )
 
     def load_run(self, start: str, mask: str | None) -> str:
-        writer, plain = self.writer, f"load {self.wide}, ptr {start}, align 1"
+        writer, plain = self.writer, f"{self.load} {self.wide}, ptr {start}, align 1"
         if mask is None or self.is_groups_own:
             return writer.value(plain)
         if not self.lacks_masks:
@@ -297,7 +300,7 @@ def distance(vectors: Vectors, op: Op) -> str:
 
 
 def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
-    access = _Access(vectors, op.operands[0], op.type)
+    access = _Access(vectors, op.operands[0], op.type, vectors.load_instruction(op))
     match access.step:
         case 0:
             return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")

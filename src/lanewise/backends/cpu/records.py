@@ -40,12 +40,13 @@ class Records:
     def load(self, op: Op) -> str:
         """The items are moved as integers, since a record's fields need not share a type."""
         vectors, record, bits = self.vectors, self.of[op], f"i{8 * op.type.size}"
+        load = vectors.load_instruction(*record.offsets)
         if op is record.first and record.is_block:
-            self._loaded[id(record)] = Blocks(vectors, op.type.size).load(*self._block(op))
+            self._loaded[id(record)] = Blocks(vectors, op.type.size).load(*self._block(op), load)
         elif op is record.first:
             total = record.width * vectors.count
             wide = f"<{total} x {bits}>"
-            run = self.writer.value(f"load {wide}, ptr {self._start(op)}, align 1")
+            run = self.writer.value(f"{load} {wide}, ptr {self._start(op)}, align 1")
             self._loaded[id(record)] = Transposer(vectors, op.type.size, record.width).to_fields(
                 run
             )

@@ -11,7 +11,7 @@ from lanewise.backends.cpu.target import Target
 from lanewise.backends.llvm.spelling import literal, scalar_type, suffix
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import types
-from lanewise.ir.nodes import Const, Value
+from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.types import Type
 
 
@@ -31,9 +31,15 @@ class Vectors:
         self.writer, self.target, self.count, self.lanes = writer, target, count, lanes
         self.names: dict[Value, str] = {}
         self.offsets: dict[Value, Offsets] = {}  # for the varying pointers that have that form
+        # LLVM may read a vector twice, as when its halves are widened, and another thread may
+        # write between. These loads are volatile, so that the key that is checked is the one used.
+        self.keys: set[Op] = set()
         self.mask: str | None = None  # None when every lane is known to be on
         self.is_at_edge = False  # in the copy that few threads run, where short code is best
         self.masks, self.storage = Masks(self), Storage(writer)
+
+    def load_instruction(self, *loads: Op) -> str:
+        return "load" if self.keys.isdisjoint(loads) else "load volatile"
 
     def wide(self, element: str) -> str:
         return f"<{self.count} x {element}>"
