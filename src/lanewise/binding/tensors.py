@@ -29,6 +29,15 @@ def check_tensor(tensor: Any) -> None:
         raise BufferError("it is ragged; pass its .values() and its .offsets() as two arrays")
 
 
+def mark_written(array: object) -> None:
+    """Raise a tensor's version, as its own operations in place do. Other arrays have none.
+
+    Autograd then refuses to use it where it had saved the earlier values for a gradient.
+    """
+    if is_tensor(array):
+        sys.modules["torch"].autograd.graph.increment_version(array)
+
+
 def view_of_tensor(tensor: Any) -> np.ndarray[Any, Any]:
     """Not by `.numpy()`, which would forbid the tensor to be resized ever after."""
     torch = sys.modules["torch"]

@@ -9,6 +9,7 @@ from lanewise.runtime.devices.base import Device
 from lanewise.runtime.devices.cpu.host import host
 from lanewise.runtime.plans import Call, PlanWriter, WrittenPlan
 from lanewise.runtime.variants import family_of
+from lanewise.runtime.versions import raise_versions
 
 # Waking a second thread pays from about this much work, in the units of `Artefact.cost`.
 SHARED_WORK = 60_000
@@ -43,6 +44,7 @@ class CpuDevice(Device):
         artefact = call.artefact
         writer = PlanWriter(call.objects, len(call.parameters.hints))
         writer.guard_all(artefact)
+        raise_versions(writer, artefact)
         writer.keep(code := _code(call))
         header = {
             Plan.SMALL_GRID: self._has_small_grid(call.shape),

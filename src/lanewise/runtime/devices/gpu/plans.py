@@ -14,6 +14,7 @@ from lanewise.binding.manifest import inputs
 from lanewise.runtime.devices.gpu.launches import ArrayInput, Launch
 from lanewise.runtime.devices.gpu.queues import WorkQueue
 from lanewise.runtime.plans import Call, PlanWriter, WrittenPlan
+from lanewise.runtime.versions import raise_versions
 
 
 class GpuPlanWriter(PlanWriter):
@@ -72,6 +73,7 @@ def write_plan(call: Call, queue: WorkQueue) -> WrittenPlan:
     artefact, names = call.artefact, tuple(call.parameters.hints)
     writer = GpuPlanWriter(call.objects, len(names), queue)
     writer.guard_all(artefact)
+    raise_versions(writer, artefact)
     assert artefact.layout is not None
     writer.fetch_shared_size(artefact.layout.shared)
     for single in artefact.layout.singles:
