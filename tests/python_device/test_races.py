@@ -190,7 +190,7 @@ def test_a_lock_covers_only_what_is_inside_it():
         lw.atomic.fence()
         lw.atomic.store(lock, 0, 0)
         if late:
-            a[1] += 1
+            a[1] = lw.index()
 
     a = np.zeros(2)
     count[100](np.zeros(1, int), a, False)

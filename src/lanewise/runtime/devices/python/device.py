@@ -57,6 +57,7 @@ class PythonDevice(Device):
                     arguments,
                     group=options.group,
                     checks=options.checks,
+                    independent=options.independent,
                     warp_size=self.warp_size,
                     max_shared=self.max_shared,
                 )

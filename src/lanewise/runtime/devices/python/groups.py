@@ -197,6 +197,7 @@ class Lane(Task):
 
     def _pause(self, wait: Wait) -> None:
         self.wait = wait
+        self.team.launch.memory.updates.interrupt()
         self.team.launch.crew.pause(self)
         self.team.launch.memory.thread = self.thread
 

@@ -29,27 +29,30 @@ def run(
     *,
     group: tuple[int, ...] | None,
     checks: bool,
+    independent: bool = False,
     warp_size: int = 32,
     max_shared: int = 65536,
 ) -> None:
     """Launch `function`. If it uses its `group`, `shape` must be whole groups.
 
     Bounds and races are checked whatever `checks` is. Without it, an `int` wraps when stored.
+    Under `independent`, conflicts between threads are no error.
     """
     name = getattr(function, "__name__", "kernel")
     if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
         raise CompileError(f"{name} cannot be a kernel: it uses yield or async. Store to an array.")
-    memory = Memory(checks)
+    memory = Memory(checks, independent, _run_thread.__code__)
     try:
         call = _bind(function, arguments, Captures(memory))
         body = functools.partial(_run_thread, call, memory, name)
         context = functools.partial(_launching, memory, name, shape, group)
         if group is not None and not any(map(operator.mod, shape, group)):
             GroupLaunch(Geometry(shape, group, warp_size, max_shared), memory, body, context).run()
-            return
-        with context():
-            for index in itertools.product(*map(range, shape)):
-                body(Thread(index))
+        else:
+            with context():
+                for index in itertools.product(*map(range, shape)):
+                    body(Thread(index))
+        memory.judge_suspects()
     finally:
         memory.close()
 
@@ -73,7 +76,7 @@ def _launching(
         position.check_groups = functools.partial(shapes.check_whole_groups, name, shape, group)
     position.wrap = lambda array: View.of(Allocation(memory, "local", array))
     position.atomically = lambda: memory
-    position.fence = lambda: memory.thread.fence()
+    position.fence = memory.fence
     try:
         with np.errstate(all="ignore"):
             yield
@@ -93,6 +96,7 @@ def _run_thread(call: Callable[[], object], memory: Memory, name: str, thread: T
         else:
             error.add_note(f"in {thread} of {name}")
         raise
+    memory.updates.interrupt()
 
 
 def _end_at_users_line(error: Exception) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from lanewise.errors import RaceError
 from lanewise.runtime.devices.python import source, usage
 from lanewise.runtime.devices.python.ordering import Access, Thread
 from lanewise.runtime.devices.python.shadow import Conflict, Shadow
+from lanewise.runtime.devices.python.updates import Load, Updates
 
 E = TypeVar("E", bound=Exception)
 Array = np.ndarray[Any, Any]
@@ -20,8 +21,12 @@ Array = np.ndarray[Any, Any]
 class Memory:
     """The state that every array of a launch shares. One kernel thread runs at a time."""
 
-    def __init__(self, checks: bool) -> None:
-        self.checks = checks
+    def __init__(self, checks: bool, independent: bool, base: CodeType) -> None:
+        """`base` is the code that calls the kernel."""
+        self.checks, self.independent = checks, independent
+        self.updates = Updates(base)
+        # For each load that met an update or an atomic, the error if it is no update itself.
+        self.suspects: dict[Load, RaceError] = {}
         self.thread = Thread(())
         self.atomic = False  # true inside `with memory:`
         self.captured: set[tuple[str, int]] = set()  # see `usage.is_compile_time`
@@ -37,6 +42,8 @@ class Memory:
     def add_global(self, name: str, array: Array) -> "Allocation":
         """Register an array before any thread runs. Arrays that overlap get one shadow."""
         added = Allocation(self, name, array)
+        if self.independent:
+            return added
         shadow = added.shadow = Shadow(grain_of(array, added.address))
         low, high = byte_bounds(array)
         for other in self._globals:
@@ -49,11 +56,22 @@ class Memory:
         self._globals.append(added)
         return added
 
+    def fence(self) -> None:
+        self.updates.interrupt()
+        self.thread.fence()
+
+    def judge_suspects(self) -> None:
+        """Raise for the first load that raced. Call it when every thread has ended."""
+        for load, error in self.suspects.items():
+            if not self.updates.is_update(load):
+                raise error
+
     def close(self) -> None:
         """Free the shadows, which a traceback would otherwise keep alive."""
         for allocation in self._globals:
             allocation.shadow = None
         self._globals.clear()
+        self.suspects.clear()
         self.reported = None
 
     def report(self, error: E) -> E:
@@ -79,47 +97,56 @@ class Allocation:
         self.array = array
         self.address: int = array.ctypes.data
         self.writable = array.flags.writeable
-        self.shadow: Shadow | None = None  # None for an array that is private to a thread
+        self._struct_size = array.itemsize if array.dtype.names else 1
+        self.shadow: Shadow | None = None  # None if its accesses cannot race
         # Set for shared memory, which starts uninitialised. It lets the rest of the group run.
         self.stall: Callable[[], None] | None = None
 
     def read(self, address: int, size: int, frame: FrameType) -> None:
-        shadow = self.shadow
-        if shadow is None or (access := self._access(frame)) is None:
+        memory, shadow = self.memory, self.shadow
+        if shadow is None or (user := _kernel_frame(frame)) is None:
             return
-        record = shadow.atomic_read if self.memory.atomic else shadow.read
+        thread, load = memory.thread, None
+        access = thread, thread.time, user.f_code, user.f_lasti
+        if not memory.atomic:
+            load = memory.updates.site(user), (address - self.address) % self._struct_size
+            memory.updates.load(load, address)
         for cell in (
             (address,) if size == shadow.grain else range(address, address + size, shadow.grain)
         ):
-            if conflict := record(cell, access):
-                raise self._race(cell, conflict, access, "reads")
+            conflict = shadow.read(cell, access, load) if load else shadow.atomic_read(cell, access)
+            if conflict and not memory.independent:
+                raise memory.report(self._race(cell, conflict, access, "reads"))
+            if load and (conflict := shadow.unordered_change(cell, thread)):
+                self._suspect(load, cell, conflict, access, "reads")
             if self.stall is not None and not shadow.is_written(cell):
                 # If another thread is about to store here, its report names both lines.
-                self.memory.atomic = False
+                memory.atomic = False
                 self.stall()
                 raise self._uninitialised(cell, access)
 
     def write(self, address: int, old: Any, new: Any, frame: FrameType) -> None:
-        shadow = self.shadow
-        if shadow is None or (access := self._access(frame)) is None:
+        memory, shadow = self.memory, self.shadow
+        if shadow is None or (user := _kernel_frame(frame)) is None:
             return
+        thread, atomic = memory.thread, memory.atomic
+        access = thread, thread.time, user.f_code, user.f_lasti
+        updates = memory.updates.store(memory.updates.site(user), None if atomic else address)
         for cell in range(address, address + new.itemsize, shadow.grain):
-            if self.memory.atomic:
-                conflict = shadow.atomic_write(cell, access)
+            if atomic or updates:
+                conflict = (shadow.atomic_write if atomic else shadow.update)(cell, access)
+                for load, reader in shadow.unordered_reads(cell, thread):
+                    self._suspect(load, cell, reader, access, "writes")
             else:
                 conflict = shadow.write(cell, access, old, new)
-            if conflict:
-                raise self._race(cell, conflict, access, "writes")
+            if conflict and not memory.independent:
+                raise memory.report(self._race(cell, conflict, access, "writes"))
 
-    def _access(self, frame: FrameType) -> Access | None:
-        code = frame.f_code
-        if code.co_filename.startswith(source.HIDDEN):
-            frame = source.user_frame(frame)
-            code = frame.f_code
-        if code.co_name == "<module>":  # typed at a debugger's prompt
-            return None
-        thread = self.memory.thread
-        return thread, thread.time, code, frame.f_lasti
+    def _suspect(
+        self, load: Load, cell: int, conflict: Conflict, access: Access, verb: str
+    ) -> None:
+        if load not in self.memory.suspects and not self.memory.independent:
+            self.memory.suspects[load] = self._race(cell, conflict, access, verb)
 
     def _element(self, address: int) -> str:
         """The element that holds `address`, as `name[i, j]`."""
@@ -138,6 +165,8 @@ class Allocation:
             advice = "Put lw.group.barrier() between the two, or make both of them lw.atomic."
         else:
             advice = "Give each thread its own element, or make both accesses lw.atomic."
+        if self.stall is None:
+            advice += "\n  If the conflict is harmless, say so with the option independent=True."
         verb = f"atomically {verb}" if self.memory.atomic else verb
         lines = (
             f"data race on {self._element(cell)}",
@@ -147,7 +176,7 @@ class Allocation:
             source.describe_place(*access[2:]),
             f"  {advice}",
         )
-        return self.memory.report(RaceError("\n".join(lines)))
+        return RaceError("\n".join(lines))
 
     def _uninitialised(self, cell: int, access: Access) -> RaceError:
         lines = (
@@ -156,6 +185,12 @@ class Allocation:
             "  Store to it first, then call lw.group.barrier().",
         )
         return self.memory.report(RaceError("\n".join(lines)))
+
+
+def _kernel_frame(frame: FrameType) -> FrameType | None:
+    """The user's frame that is making an access, unless it was typed at a debugger's prompt."""
+    frame = source.user_frame(frame)
+    return None if frame.f_code.co_name == "<module>" else frame
 
 
 def grain_of(array: Array, address: int) -> int:

@@ -1,14 +1,18 @@
 """A record of who last touched each cell of a stretch of memory, to find data races.
 
-A cell is named by its address. Every report is a true race. Only two readers and two atomic users
-of a cell are remembered, so a race with a third can be missed when fences or the barrier of part of
-a warp order those two and not the third.
+A cell is named by its address. Every report is a true race. Only two threads are remembered for
+each kind of access to a cell, so a race with a third can be missed when fences or the barrier of
+part of a warp order those two and not the third.
+
+A load that meets an atomic or an update is only a suspect, since it may be part of an update too.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from lanewise.runtime.devices.python.ordering import Access, History, Thread, join
+from lanewise.runtime.devices.python.updates import Load
 
 
 class Conflict(NamedTuple):
@@ -51,10 +55,11 @@ class Shadow:
         self.grain = grain  # bytes in a cell
         self._writes: dict[int, Access] = {}
         self._twins: dict[int, Access] = {}  # an unordered store of the same value as the last
-        self._reads = _Witnesses("reads")
+        self._reads: dict[Load, _Witnesses] = {}
+        self._updates = _Witnesses("writes")
         self._atomic_reads = _Witnesses("atomically reads")
         self._atomic_writes = _Witnesses("atomically writes")
-        self._kinds = (self._reads, self._atomic_writes, self._atomic_reads)
+        self._kinds = [self._updates, self._atomic_writes, self._atomic_reads]
         self._released: dict[int, History | None] = {}
 
     def refine(self, grain: int) -> None:
@@ -72,16 +77,35 @@ class Shadow:
     def is_written(self, cell: int) -> bool:
         return cell in self._writes or cell in self._atomic_writes.oldest
 
-    def read(self, cell: int, access: Access) -> Conflict | None:
+    def read(self, cell: int, access: Access, load: Load) -> Conflict | None:
         thread, write = access[0], self._writes.get(cell)
         # Right after the thread's own store, whatever races with the read races with the store.
         if write is None or write[0] is not thread or write[1] != access[1]:
-            self._reads.add(cell, access)
+            if load not in self._reads:
+                self._reads[load] = _Witnesses("reads")
+                self._kinds.append(self._reads[load])
+            self._reads[load].add(cell, access)
             if write is not None and not self._sees(cell, thread, write):
                 return Conflict(write, "writes")
-        if cell in self._atomic_writes.oldest:
-            return self._atomic_writes.conflict(cell, thread)
         return None
+
+    def unordered_change(self, cell: int, thread: Thread) -> Conflict | None:
+        """An update or an atomic that makes a suspect of the thread's load."""
+        for kind in (self._updates, self._atomic_writes):
+            if cell in kind.oldest and (conflict := kind.conflict(cell, thread)):
+                return conflict
+        return None
+
+    def unordered_reads(self, cell: int, thread: Thread) -> Iterator[tuple[Load, Conflict]]:
+        """The loads that the thread's update or atomic makes suspects of."""
+        for load, kind in self._reads.items():
+            if cell in kind.oldest and (conflict := kind.conflict(cell, thread)):
+                yield load, conflict
+
+    def update(self, cell: int, access: Access) -> Conflict | None:
+        self._updates.add(cell, access)
+        rival = self._unordered_store(cell, access[0])
+        return Conflict(rival, "writes") if rival else None
 
     def write(self, cell: int, access: Access, old: Any, new: Any) -> Conflict | None:
         thread, write = access[0], self._writes.get(cell)
@@ -115,9 +139,8 @@ class Shadow:
         self._atomic_writes.add(cell, access)
         if thread.released is not None:
             self._released[cell] = join(self._released.get(cell), thread.released)
-        if rival := self._unordered_store(cell, thread):
-            return Conflict(rival, "writes")
-        return self._reads.conflict(cell, thread)
+        rival = self._unordered_store(cell, thread)
+        return Conflict(rival, "writes") if rival else None
 
     def _sees(self, cell: int, thread: Thread, write: Access) -> bool:
         return thread.follows(write) or (cell in self._twins and thread.follows(self._twins[cell]))
