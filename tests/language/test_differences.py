@@ -36,12 +36,9 @@ MERGES = [
     ("min(a, 1000)", dict(a=lw.u8(7)), lw.i64(7)),
 ]
 PAST_64_BITS = [
-    ("a + 1", dict(a=2**63 - 1), -(2**63)),
-    ("a * a", dict(a=2**32 + 3), (2**32 + 3) ** 2 % 2**64),
-    ("-a", dict(a=-(2**63)), -(2**63)),
-    ("a // b", dict(a=-(2**63), b=-1), -(2**63)),
-    ("a << b", dict(a=5, b=64), 0),
-    ("3**a", dict(a=41), int(lw.i64(3) ** 41)),
+    ("lw.cast(a + 1, int)", dict(a=2**63 - 1), -(2**63)),
+    ("a * a % 2**64", dict(a=2**32 + 3), (2**32 + 3) ** 2 % 2**64),
+    ("lw.cast(3**a, int)", dict(a=41), int(lw.i64(3) ** 41)),
     ("a + 2**100 // 2**98", dict(a=1), 5),
     ("a + (1 << 70) % 1000", dict(a=0), (1 << 70) % 1000),
     ("a ^ (2**64 - 1)", dict(a=lw.u64(1)), lw.u64(2**64 - 2)),
@@ -70,13 +67,11 @@ MATH_ON_F32 = [
 ]
 ROUNDING = [("a ** 2", dict(a=lw.f32(1.1)), lw.f32(1.1) * lw.f32(1.1))]
 SATURATION = [
-    ("int(a)", dict(a=math.nan), 0),
-    ("int(a)", dict(a=math.inf), 2**63 - 1),
-    ("int(a)", dict(a=lw.f32(-1e30)), -(2**63)),
-    ("round(a)", dict(a=1e300), 2**63 - 1),
-    ("math.floor(a)", dict(a=math.nan), 0),
+    ("lw.cast(a, int)", dict(a=math.nan), 0),
+    ("lw.cast(a, int)", dict(a=math.inf), 2**63 - 1),
+    ("lw.cast(a, int)", dict(a=lw.f32(-1e30)), -(2**63)),
     ("lw.i32(a)", dict(a=lw.f32(2.0**31)), lw.i32(2**31 - 1)),
-    ("lw.i8(a)", dict(a=-200.0), lw.i8(-128)),
+    ("lw.cast(a, lw.i8)", dict(a=-200.0), lw.i8(-128)),
     ("lw.u8(a)", dict(a=lw.f32(256)), lw.u8(255)),
     ("lw.u32(a)", dict(a=lw.f64(-1)), lw.u32(0)),
     ("lw.u64(a)", dict(a=lw.f32(math.inf)), lw.u64(2**64 - 1)),
@@ -102,7 +97,11 @@ ERRORS = [
     ("divmod(a, b)[1]", dict(a=lw.i64(1), b=lw.i64(0)), ZeroDivisionError),
     ("a ** b", dict(a=2, b=-1), ValueError),
     ("(1, 2, 3)[a]", dict(a=-1), IndexError),
-    ("a + 2**63", dict(a=1), lw.CompileError),
+    ("a + 1 > 0", dict(a=2**63 - 1), OverflowError),
+    ("float(a * a)", dict(a=2**32 + 3), OverflowError),
+    ("int(a) % 7", dict(a=1e300), OverflowError),
+    ("(a + 2**63) // 3", dict(a=1), lw.CompileError),
+    ("a + 2**64", dict(a=1), lw.CompileError),
 ]
 
 
@@ -139,10 +138,10 @@ def test_a_literal_negative_index_counts_from_the_end(device):
     assert (y == x[-1, -4] * 100 + x[-3][-2:][0]).all()
 
 
-def test_a_typed_integer_wraps_when_stored(device):
+def test_a_typed_integer_wraps_in_an_unsigned_array(device):
     x = np.arange(THREADS, dtype=lw.i64) * 1_000_000_007 - 2**35
     targets = {
-        f"y{k}": np.zeros(THREADS, cls) for k, cls in enumerate((lw.i8, lw.u16, lw.i32, lw.u64))
+        f"y{k}": np.zeros(THREADS, cls) for k, cls in enumerate((lw.u8, lw.u16, lw.u32, lw.u64))
     }
     Snippet("y0[i] = y1[i] = y2[i] = y3[i] = x[i]", dict(x=x, **targets)).launch(device)
     for y in targets.values():

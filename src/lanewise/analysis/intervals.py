@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from lanewise.ir import ops
+from lanewise.ir.types import I64
 
 Interval = tuple[int, int]
 
@@ -71,6 +72,14 @@ def negate(truth: Interval) -> Interval:
     return 1 - truth[1], 1 - truth[0]
 
 
+def _fits(code: ops.Opcode) -> Callable[[Interval, Interval], Interval]:
+    def transfer(a: Interval, b: Interval) -> Interval:
+        result = TRANSFER[code](a, b)
+        return YES if result and I64.holds(*result) else EITHER
+
+    return transfer
+
+
 TRANSFER: dict[ops.Opcode, Callable[..., Interval | None]] = {
     ops.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
     ops.SUB: lambda a, b: (a[0] - b[1], a[1] - b[0]),
@@ -96,4 +105,5 @@ TRANSFER: dict[ops.Opcode, Callable[..., Interval | None]] = {
     ops.WITHIN: lambda a, b: _and(_less((-1, -1), a), _less(a, b)),
     ops.SELECT: lambda c, a, b: a if c == YES else b if c == NO else hull(a, b),
     ops.CONVERT: lambda a: a,
+    **{test: _fits(code) for code, test in ops.FITS.items()},
 }

@@ -13,16 +13,21 @@ from lanewise.analysis.flow import Flow
 from lanewise.analysis.intervals import EITHER, NO, TRANSFER, YES, Interval, hull, negate
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Const, Module, Op, Region, Value, Var, made_by
+from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.types import BOOL, I32
 
 # Widening stops at these magnitudes, chosen so that what can be narrowed to 32 bits still can.
 _THRESHOLDS = (2**30, 2**31 - 1, 2**50)
-# No loop runs this many rounds: at one a nanosecond it would take months.
+# No thread runs this many rounds, of all its loops together: it would take months.
 _ENDLESS = 2**54
 _MAX_TRACE = 48
+_TESTS = ops.COMPARISONS.union(ops.TESTED)
 
-# What holds at a point: narrower ranges of values, and pairs (a, b) for which a < b.
+# What holds at a point: narrower ranges of values, pairs (a, b) for which a < b, and the tests for
+# overflow (code, a, b) that have passed.
 Known = dict[Any, Any]
+Moves = dict[Value, Interval]
+Offsets = dict[Value, Interval | None]
 
 
 def _full(value: Value) -> Interval:
@@ -31,6 +36,16 @@ def _full(value: Value) -> Interval:
 
 def _is_whole(value: Value) -> bool:
     return value.type.kind in "biu"
+
+
+def _meet(a: Interval, b: Interval) -> Interval:
+    """Their intersection. Where that is empty the code cannot be reached, and `b` will do."""
+    low, high = max(a[0], b[0]), min(a[1], b[1])
+    return (low, high) if low <= high else b
+
+
+def _repeated(step: Interval, times: int) -> Interval:
+    return min(step[0], 0) * times, max(step[1], 0) * times
 
 
 def _widen(old: Interval, new: Interval, limit: Interval) -> Interval:
@@ -56,7 +71,8 @@ class Ranges:
         self._known: Known = {}
         self._arrivals: dict[tuple[Op, ops.Opcode], list[tuple[list[Interval], Known]]] = {}
         self._widened: dict[Op, list[Interval]] = {}
-        self._drift: dict[Value, Interval] = {}
+        self.drift: dict[Value, Interval] = {}  # how far a loop can move a total
+        self._pace: dict[Value, Interval] = {}  # and how far any one round inside it can
         self._region(module.kernel.body, final=True)
 
     def of(self, value: Value) -> Interval:
@@ -77,6 +93,8 @@ class Ranges:
             code = op.code
             if code is ops.IF or code is ops.CHECK:
                 truth = self._truth(op.operands[0])
+                if truth == EITHER and is_overflow_check(op) and self._is_implied(op.operands[0]):
+                    truth = YES
                 self._seen[op] = [truth]
                 if code is ops.CHECK:
                     self._assume(op.operands[0], True)
@@ -91,6 +109,8 @@ class Ranges:
             elif _is_whole(op):
                 self._seen[op] = operands = [*map(self._now, op.operands)]
                 result = self._transfer(op, operands)
+                if result and code in ops.FITS and (ops.FITS[code], *op.operands) in self._known:
+                    result = _meet(result, _full(op))
                 if result is not None and op.type.holds(*result):
                     self.exact.add(op)
                     self._defined[op] = result
@@ -133,9 +153,20 @@ class Ranges:
     def _truth(self, condition: Value) -> Interval:
         """A condition may have been computed earlier than the facts that settle it."""
         truth = self._now(condition)
-        if truth == EITHER and isinstance(condition, Op) and condition.code in ops.COMPARISONS:
+        if truth == EITHER and isinstance(condition, Op) and condition.code in _TESTS:
             return self._transfer(condition, [*map(self._now, condition.operands)]) or EITHER
         return truth
+
+    def _is_implied(self, condition: Value) -> bool:
+        """Whether `a or b` holds since `a` does wherever `b` does not, as a speculated check is."""
+        either = made_by(condition, ops.OR)
+        if either is None:
+            return self._truth(condition) == YES
+        before, self._known = self._known, dict(self._known)
+        self._assume(either.operands[1], False)
+        holds = self._is_implied(either.operands[0])
+        self._known = before
+        return holds
 
     def _narrow(self, value: Value, low: int, high: int) -> None:
         now = self._now(value)
@@ -158,6 +189,8 @@ class Ranges:
             self._assume(b, holds)
         elif code in ops.COMPARISONS and a.type.is_int:
             self._assume_order(code, a, b, holds)
+        elif code in ops.TESTED and holds:
+            self._known[code, a, b] = True
 
     def _assume_short_circuit(self, result: Var, holds: bool) -> None:
         """`a and b` is true only through the arm that tested `b`."""
@@ -244,7 +277,7 @@ class Ranges:
         self, loop: Op, first: list[Interval], reached: list[Interval]
     ) -> list[Interval]:
         steps = [
-            self._step(p, self.flow.sources(p)[1:], {}, 0) if p.type.is_int else None
+            self._step(p, self.flow.sources(p)[1:], {}, self.drift) if p.type.is_int else None
             for p in loop.params
         ]
         rounds = _ENDLESS
@@ -255,25 +288,31 @@ class Ranges:
         self.rounds[loop] = rounds
         tight = []
         for param, step, start, (low, high) in zip(loop.params, steps, first, reached, strict=True):
-            self._drift.pop(param, None)
+            self.drift.pop(param, None)
             if step is not None:
-                self._drift[param] = drift = min(step[0], 0) * rounds, max(step[1], 0) * rounds
+                pace = self._step(param, self.flow.sources(param)[1:], {}, self._pace) or step
+                self._pace[param] = _repeated(pace, 1)
+                drift = _meet(_repeated(step, rounds), _repeated(pace, _ENDLESS))
+                self.drift[param] = drift
                 if param.type.holds(start[0] + drift[0], start[1] + drift[1]):
                     low, high = max(low, start[0] + drift[0]), min(high, start[1] + drift[1])
             tight.append((low, high))
         return tight
 
     def _step(
-        self, param: Var, values: Sequence[Value], memo: dict[Value, Interval | None], depth: int
+        self, param: Var, values: Sequence[Value], memo: Offsets, inner: Moves, depth: int = 0
     ) -> Interval | None:
-        """The range of `value - param` over some values, modulo their width."""
+        """The range of `value - param` over some values, modulo their width.
+
+        `inner` says how far to take each total of a loop inside to have moved.
+        """
         result: Interval | None = None
         for value in values:
             if value not in memo:
                 memo[value] = None
                 if depth < _MAX_TRACE:
                     memo[value] = (
-                        NO if value is param else self._offset(param, value, memo, depth + 1)
+                        NO if value is param else self._offset(param, value, memo, inner, depth + 1)
                     )
             if (offset := memo[value]) is None:
                 return None
@@ -281,19 +320,21 @@ class Ranges:
         return result
 
     def _offset(
-        self, param: Var, value: Value, memo: dict[Value, Interval | None], depth: int
+        self, param: Var, value: Value, memo: Offsets, inner: Moves, depth: int
     ) -> Interval | None:
         if isinstance(value, Var):
             sources = self.flow.sources(value)
             if value.owner is None or value not in value.owner.params:
-                return self._step(param, sources, memo, depth)
-            start = self._step(param, sources[:1], memo, depth) if value in self._drift else None
-            return start and TRANSFER[ops.ADD](start, self._drift[value])
+                return self._step(param, sources, memo, inner, depth)
+            start = (
+                self._step(param, sources[:1], memo, inner, depth) if value in self.drift else None
+            )
+            return start and TRANSFER[ops.ADD](start, inner[value])
         if choice := made_by(value, ops.SELECT):
-            return self._step(param, choice.operands[1:], memo, depth)
+            return self._step(param, choice.operands[1:], memo, inner, depth)
         if isinstance(value, Op) and value.code in (ops.ADD, ops.SUB):
             for side in (0, 1) if value.code is ops.ADD else (0,):
-                if offset := self._step(param, [value.operands[side]], memo, depth):
+                if offset := self._step(param, [value.operands[side]], memo, inner, depth):
                     return TRANSFER[value.code](offset, self.operands(value)[1 - side])
         return None
 

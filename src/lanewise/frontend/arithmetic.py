@@ -43,6 +43,7 @@ _CODES = {
     "or": ops.OR,
     "xor": ops.XOR,
 }
+_UNBOUNDED = {plain: code for code, plain in ops.UNBOUNDED.items()}
 _BITWISE = ("and", "or", "xor")
 # Constant expressions are exact up to this many bits.
 MAX_CONSTANT_BITS = 1 << 14
@@ -98,6 +99,8 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
         and all(types.I64.holds(*(v.literals or (0, 0))) for v in (a, b))
     ):
         return _divide_ints(frame, a.ir, b.ir)
+    if kind is kinds.INT and name == "mod" and b.constant in (2**63, 2**64):
+        name, b = "and", number(b.constant - 1)
     exponent = b.constant
     a, b = conv.convert(frame, a, kind), conv.convert(frame, b, kind)
     if kind.is_int:
@@ -137,6 +140,22 @@ def _is_power_of_two(value: Number) -> bool:
     return isinstance(known, int) and known > 0 and known & known - 1 == 0
 
 
+def emit_integer(frame: Frame, kind: Kind, code: ops.Opcode, *operands: Value) -> Value:
+    """A typed integer wraps, and an `int` grows. The strict library's are known to fit."""
+    grows = kind is kinds.INT and code in _UNBOUNDED and not frame.definition.strict
+    if grows and not _keeps_size(code, operands[0], operands[-1]):
+        code = _UNBOUNDED[code]
+    return frame.emit(code, *operands)
+
+
+def _keeps_size(code: ops.Opcode, a: Value, b: Value) -> bool:
+    """Whether it is a division that cannot overflow, or folds to an operand or to 0."""
+    if code is ops.FLOORDIV:
+        return isinstance(b, Const) and b.value != -1
+    neutral = (i64(0), i64(1)) if code is ops.MUL else (i64(0),)
+    return b in neutral or (code.commutes and a in neutral) or (code is ops.SUB and a is b)
+
+
 def _integer(frame: Frame, name: str, a: Number, b: Number) -> Number:
     kind, zero = a.kind, const(a.kind.type, 0)
     if name in ("floordiv", "mod"):
@@ -145,7 +164,10 @@ def _integer(frame: Frame, name: str, a: Number, b: Number) -> Number:
         frame.check(frame.emit(ops.NE, b.ir, zero), "ZeroDivisionError", message, a)
     elif name in ("lshift", "rshift") and kind.weak:
         frame.check(frame.emit(ops.LE, zero, b.ir), "ValueError", "negative shift count {}", b)
-    ir = _integer_power(frame, a, b) if name == "pow" else frame.emit(_CODES[name], a.ir, b.ir)
+    if name == "pow":
+        ir = _integer_power(frame, a, b)
+    else:
+        ir = emit_integer(frame, kind, _CODES[name], a.ir, b.ir)
     result = Number(ir, kind)
     if kind.type.bits <= 16 and result.constant is None:
         if name in ("add", "sub", "mul", "pow", "lshift"):
@@ -180,11 +202,13 @@ def _by_squaring(base: Value, exponent: int, multiply: Callable[[Value, Value], 
 
 def _integer_power(frame: Frame, a: Number, b: Number) -> Value:
     if b.constant is not None and b.constant >= 0:
-        return _by_squaring(a.ir, b.constant, lambda x, y: frame.emit(ops.MUL, x, y))
+        return _by_squaring(
+            a.ir, b.constant, lambda x, y: emit_integer(frame, a.kind, ops.MUL, x, y)
+        )
     if b.kind.type.kind == "i":
         message = "an integer cannot be raised to the negative power {}; make the base a float"
         frame.check(frame.emit(ops.LE, const(b.kind.type, 0), b.ir), "ValueError", message, b)
-    return conv.as_number(frame, calls.call_library(frame, "arithmetic", "integer_power", a, b)).ir
+    return conv.as_number(frame, calls.call_library(frame, "integers", "power", a, b)).ir
 
 
 def _float_power(frame: Frame, a: Number, b: Number, exponent: Any) -> Number:
@@ -230,6 +254,8 @@ def unary(frame: Frame, name: str, a: Number) -> Number:
     if name == "invert" and a.kind.is_float:
         raise frame.error(f"~ needs an integer or a bool, not {a.kind}", "Use `not`, or int(x).")
     code = {"neg": ops.NEG, "invert": ops.NOT, "abs": ops.ABS}[name]
+    if a.kind is kinds.INT:
+        return Number(emit_integer(frame, a.kind, code, a.ir), a.kind)
     result = conv.rounded(frame, frame.emit(code, conv.widen_half(frame, a)), a.kind)
     result.wraps = a.wraps
     return result

@@ -1,5 +1,7 @@
 """Conversions between scalars, and the truth of a value."""
 
+import math
+
 from lanewise.frontend import kinds, subarrays
 from lanewise.frontend import truth as truths
 from lanewise.frontend.context import Frame
@@ -14,8 +16,8 @@ from lanewise.frontend.values import (
     is_string,
     number,
 )
-from lanewise.ir import ops, types
-from lanewise.ir.nodes import Value, const, i64
+from lanewise.ir import ops, overflow, types
+from lanewise.ir.nodes import Const, Value, const, i64
 
 
 def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
@@ -71,29 +73,75 @@ def note_wrap(frame: Frame, value: Number, use: str) -> None:
 
 
 def convert(frame: Frame, value: Number, kind: Kind, *, checked: bool = True) -> Number:
-    """As NumPy converts: a Python int must fit (if `checked`), and a typed integer wraps."""
+    """As NumPy's and Python's constructors convert, or without `checked` as `lw.cast` does.
+
+    A Python number must fit an integer type, and any number must fit an `int`. Otherwise an integer
+    wraps and a float saturates.
+    """
     source, target = value.kind, kind.type
     known = value.constant if source is kinds.INT else None
     if known is not None and not types.I64.holds(known, known):
         return _convert_huge(frame, known, kind, checked)
+    if source is kinds.INT and target is types.I64 and known is None:
+        if not checked or kind is not source:
+            return Number(frame.emit(ops.FIT if checked else ops.WRAP, value.ir), kind)
     if source is kind:
         return value
     if target.bits > source.type.bits or kind.is_float:
         note_wrap(frame, value, "widened")
     ir = value.ir
-    if source is kinds.INT and kind.is_int and checked and target is not types.I64:
-        message = f"Python integer {{}} out of bounds for {kind.cls.__name__}"
-        frame.check(_fits(frame, ir, target), "OverflowError", message, value)
+    if source is kinds.U64 and kind is kinds.INT and checked and not frame.definition.strict:
+        if not isinstance(ir, Const) or ir.value > types.I64.high:
+            return Number(frame.emit(ops.FROM_UNSIGNED, ir), kind)
+    elif kind.is_int and checked and (source.weak or kind.weak):
+        _check_fits(frame, value, kind)
     elif source is kinds.INT and kind.is_float:
         ir = frame.builder.convert(ir, types.FLOAT)  # NumPy takes this route, and so rounds twice
     return Number(frame.builder.convert(ir, target), kind)
 
 
-def _fits(frame: Frame, value: Value, target: types.Type) -> Value:
+def stored(frame: Frame, value: Number, kind: Kind) -> Number:
+    """As `a[i] = value` converts. NumPy puts a number in a signed array through `int(value)`."""
+    if kind.is_int and kind.type.kind == "i" and not value.kind.weak:
+        _check_fits(frame, value, kind)
+    saturates = kind.is_int and kind.type.kind == "u" and value.kind.is_float
+    return convert(frame, value, kind, checked=not saturates)
+
+
+def _check_fits(frame: Frame, value: Number, kind: Kind) -> None:
+    source, target = value.kind.type, kind.type
+    where = "an int's 64 bits" if kind.weak else kind.cls.__name__
+    if source.is_float:
+        ir = widen_half(frame, value)
+        fits = _float_fits(frame, ir, target)
+        is_number = frame.emit(ops.OR, fits, frame.emit(ops.EQ, ir, ir))  # one test settles both
+        frame.check(is_number, "ValueError", overflow.NAN_TO_INTEGER)
+        message = f"cannot convert float {{}} to integer: it is out of bounds for {where}"
+        frame.check(fits, "OverflowError", message, value)
+    elif not target.holds(source.low, source.high):
+        message = f"Python integer {{}} out of bounds for {where}"
+        frame.check(_integer_fits(frame, value.ir, target), "OverflowError", message, value)
+
+
+def _integer_fits(frame: Frame, value: Value, target: types.Type) -> Value:
+    source = value.type
     if target is types.U64:
         return frame.emit(ops.LE, i64(0), value)
-    shifted = frame.emit(ops.SUB, value, i64(target.low))
-    return frame.emit(ops.WITHIN, shifted, i64(1 << target.bits))
+    if source.kind == "u":
+        return frame.emit(ops.LE, value, const(source, target.high))
+    shifted = frame.emit(ops.SUB, value, const(source, target.low))
+    return frame.emit(ops.WITHIN, shifted, const(source, 1 << target.bits))
+
+
+def _float_fits(frame: Frame, value: Value, target: types.Type) -> Value:
+    """Whether its integer part fits. The bounds stay right where `float` has 32 bits."""
+    below = frame.emit(ops.LT, value, const(value.type, target.high + 1))
+    if target.low > -(2**24):
+        above = frame.emit(ops.LT, const(value.type, target.low - 1), value)
+    else:
+        least = min(math.nextafter(target.low - 1, 0), target.low)
+        above = frame.emit(ops.LE, const(value.type, least), value)
+    return frame.emit(ops.AND, above, below)
 
 
 def _convert_huge(frame: Frame, known: int, kind: Kind, checked: bool) -> Number:
@@ -103,6 +151,8 @@ def _convert_huge(frame: Frame, known: int, kind: Kind, checked: bool) -> Number
         frame.fail("OverflowError", "int too large to convert to float")
     if kind.is_float or kind.type.holds(known, known) or not checked:
         return Number(const(kind.type, known), kind)
+    if kind is kinds.INT and types.U64.holds(known, known):
+        return Number(frame.emit(ops.FROM_UNSIGNED, const(types.U64, known)), kind)
     raise frame.error(
         f"the constant {known} does not fit in {'64 bits' if kind.weak else kind}",
         "A constant outside i64 must meet a float or a u64: cast the other operand with lw.u64(x).",

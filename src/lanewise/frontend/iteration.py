@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lanewise.frontend import (
+    arithmetic,
     containers,
     enums,
     expressions,
+    kinds,
     loops,
     memory,
     merging,
@@ -64,15 +66,23 @@ class Cursor(NamedTuple):
     unrolled: int | None = None
 
 
+def _bounds(frame: Frame, source: Range) -> list[Value]:
+    """Each must fit in an i64, so that the loop's counter is a plain one."""
+    return [conv.convert(frame, part, kinds.I64).ir for part in source.parts]
+
+
 def _range_length(frame: Frame, source: Range) -> Value:
     emit = frame.emit
-    start, stop, step = (part.ir for part in source.parts)
+    start, stop, step = _bounds(frame, source)
     up = emit(ops.LT, i64(0), step)
     low, high = emit(ops.SELECT, up, start, stop), emit(ops.SELECT, up, stop, start)
     last = emit(ops.SUB, emit(ops.SUB, high, low), i64(1))
     wide = [frame.builder.convert(value, types.U64) for value in (last, emit(ops.ABS, step))]
     rounds = frame.builder.convert(emit(ops.FLOORDIV, *wide), types.I64)
-    return emit(ops.SELECT, emit(ops.LT, low, high), emit(ops.ADD, rounds, i64(1)), i64(0))
+    length = emit(ops.SELECT, emit(ops.LT, low, high), emit(ops.ADD, rounds, i64(1)), i64(0))
+    fits = emit(ops.OR, emit(ops.SUB_FITS, high, low), emit(ops.LE, i64(0), length))
+    frame.check(fits, "OverflowError", "this range has more items than an int's 64 bits can count")
+    return length
 
 
 def range_item(frame: Frame, source: Range, key: Val) -> Val:
@@ -112,9 +122,11 @@ def cursor(frame: Frame, source: Val) -> Cursor:
             )
         case Enumerate(parts=(counted, first)):
             base = cursor(frame, counted)
-            return base._replace(
-                item=lambda at: Tuple([integer(emit(ops.ADD, at, first.ir)), base.item(at)])
-            )
+
+            def numbered(at: Value) -> Val:
+                return Tuple([arithmetic.binary(frame, "add", integer(at), first), base.item(at)])
+
+            return base._replace(item=numbered)
         case Reversed(parts=(forward,)):
             base = cursor(frame, forward)
             last = emit(ops.SUB, base.length, i64(1))
@@ -201,7 +213,7 @@ def _each_in_range(
     broken: Join | None,
 ) -> None:
     """A larger step could jump past the end of i64, so a flag ends the loop where it would."""
-    emit, (start, stop, step) = frame.emit, (part.ir for part in source.parts)
+    emit, (start, stop, step) = frame.emit, _bounds(frame, source)
     counter, more = f".counter{len(frame.loops)}", f".more{len(frame.loops)}"
     up = emit(ops.LT, i64(0), step)
     unit = isinstance(step, Const) and abs(step.value) == 1

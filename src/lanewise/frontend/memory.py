@@ -108,7 +108,7 @@ def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -
         value = enums.look_up(frame, cls, value).parts[0] if cls else value
         item = conv.as_number(frame, value, f"an element of an array of {dtype}")
         item = containers.stored_item(frame, target.tag, item)
-        pairs = [(target.pointer, conv.convert(frame, item, kinds.BY_NAME[name]))]
+        pairs = [(target.pointer, conv.stored(frame, item, kinds.BY_NAME[name]))]
     for pointer, item in pairs:
         ir = frame.builder.convert(item.ir, types.U8) if item.kind is kinds.BOOL else item.ir
         frame.emit(ops.STORE, pointer, ir, attr=streaming or None)

@@ -46,6 +46,13 @@ def _sub(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
     return const(type_, 0) if a is b else None
 
 
+def _sub_fits(emit: Emit, _: Type, operands: Sequence[Value]) -> Value | None:
+    a, b = operands
+    if isinstance(b, Const) and b.value != I64.low:
+        return emit(ops.ADD_FITS, a, i64(-b.value))
+    return None
+
+
 def _mul(_: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
     a, b = operands
     if type_.is_int and _number(b) in (0, 1):
@@ -173,6 +180,7 @@ def _address(emit: Emit, _: Type, operands: Sequence[Value]) -> Value | None:
 RULES: dict[ops.Opcode, Rule] = {
     ops.ADD: _add,
     ops.SUB: _sub,
+    ops.SUB_FITS: _sub_fits,
     ops.MUL: _mul,
     ops.FLOORDIV: _floordiv,
     ops.MOD: _mod,

@@ -65,6 +65,10 @@ class Opcode:
         return self.name
 
 
+def _fits(number: int) -> bool:
+    return -(2**63) <= number < 2**63
+
+
 # Arithmetic. Integers wrap. Integer division floors, and gives 0 for a divisor of 0.
 ADD = Opcode("add", "N N -> N", lambda _, a, b: a + b, attribute="mode", commutes=True)
 SUB = Opcode("sub", "N N -> N", lambda _, a, b: a - b, attribute="mode")
@@ -110,6 +114,26 @@ LE = Opcode("le", "N N -> bool", lambda _, a, b: a <= b)
 # 0 <= index < extent, for an extent that is not negative.
 WITHIN = Opcode("within", "I I -> bool", lambda _, a, b: 0 <= a < b)
 SELECT = Opcode("select", "bool A A -> A")
+
+# Whether the exact result of an operation fits in an i64. `lower_fits` spells them out.
+ADD_FITS = Opcode("add_fits", "i64 i64 -> bool", lambda _, a, b: _fits(a + b), commutes=True)
+SUB_FITS = Opcode("sub_fits", "i64 i64 -> bool", lambda _, a, b: _fits(a - b))
+MUL_FITS = Opcode("mul_fits", "i64 i64 -> bool", lambda _, a, b: _fits(a * b), commutes=True)
+SHL_FITS = Opcode("shl_fits", "i64 i64 -> bool", lambda _, a, b: _fits(a << min(b % 2**64, 64)))
+FITS = {ADD: ADD_FITS, SUB: SUB_FITS, MUL: MUL_FITS, SHL: SHL_FITS}
+TESTED = {test: code for code, test in FITS.items()}
+
+# Operations on Python's `int`, which has any size. They last until `lower_ints`, and are not pure
+# so that each is folded with no other, and is judged by its own uses.
+INT_ADD, INT_SUB, INT_MUL, INT_SHL, INT_FLOORDIV = (
+    Opcode(f"int_{name}", "i64 i64 -> i64", effect="read")
+    for name in ("add", "sub", "mul", "shl", "floordiv")
+)
+INT_NEG = Opcode("int_neg", "i64 -> i64", effect="read")
+INT_ABS = Opcode("int_abs", "i64 -> i64", effect="read")
+FROM_UNSIGNED = Opcode("from_unsigned", "u64 -> i64", effect="read")  # the `int` of the same value
+FIT = Opcode("fit", "i64 -> i64", effect="read")  # an `int` as an i64, which must hold it
+WRAP = Opcode("wrap", "i64 -> i64", effect="read")  # an `int`'s low 64 bits as an i64
 
 # Between integers a conversion wraps; from a float it saturates, and NaN gives 0.
 CONVERT = Opcode("convert", "S -> ?", evaluate.convert)
@@ -213,6 +237,19 @@ CONTINUE = Opcode("continue", "*", effect="jump", attribute="target", cost=0)
 RETURN = Opcode("return", "*", effect="jump", cost=0)
 UNREACHABLE = Opcode("unreachable", "", effect="jump", cost=0)
 
+# The operation that gives the low 64 bits of each one on `int`s.
+UNBOUNDED = {
+    INT_ADD: ADD,
+    INT_SUB: SUB,
+    INT_MUL: MUL,
+    INT_SHL: SHL,
+    INT_FLOORDIV: FLOORDIV,
+    INT_NEG: NEG,
+    INT_ABS: ABS,
+    FROM_UNSIGNED: CONVERT,
+    FIT: CONVERT,
+    WRAP: CONVERT,
+}
 # What the whole group must reach together.
 GROUP_WIDE = frozenset({BARRIER, REDUCE_GROUP_WITH, SCAN_GROUP_WITH, GROUP_SHUFFLE, BROADCAST})
 ATOMIC_ACCESSES = frozenset({ATOMIC, COMPARE_EXCHANGE, ATOMIC_LOAD})

@@ -25,9 +25,9 @@ def stage_of(module: Module) -> str:
     if module.origin is None:
         return least
     stage = module.origin.stage
-    has_calls = not codes.isdisjoint((ops.CALL, ops.ARGUMENT))
+    is_untouched = not codes.isdisjoint((ops.CALL, ops.ARGUMENT, *ops.UNBOUNDED))
     if (stage in ("frontend", "portable") and least != "frontend") or (
-        stage == "portable" and has_calls
+        stage == "portable" and is_untouched
     ):
         raise InvalidIR(f"its operations are not those of the stage {stage!r}")
     return stage

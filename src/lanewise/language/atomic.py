@@ -69,7 +69,7 @@ def _convert(value: Any, cls: Any) -> Any:
         return cls(int(value))
     if _components(value) is not None:
         raise TypeError("an atomic on one number needs a number as its operand")
-    return _cast(value, cls)
+    return cls(int(value)) if issubclass(cls, _np.signedinteger) else _cast(value, cls)
 
 
 def _each(rule: Callable[..., Any], old: Any, *operands: Any) -> Any:

@@ -1,13 +1,14 @@
 """Check a counted loop's indices once, before it starts.
 
-This applies where the loop can end only by finishing, and can fail only with an IndexError. A
-check that fails in some round is then sure to be reached, or another like it, and what a failed
-launch has written is unspecified.
+This applies where the loop can end only by finishing, and can fail only with an IndexError or an
+overflow. A check that fails in some round is then sure to be reached, or another that fails, and
+what a failed launch has written is unspecified.
 """
 
 from lanewise.analysis.flow import Counter, Flow, defined_in, find_counter
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, i64, made_by, walk
+from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
 from lanewise.passes.context import Context
@@ -20,7 +21,9 @@ def hoist_checks(module: Module, _: Context) -> Module:
 def _only_finishes(loop: Op, counter: Counter, inside: set[Value]) -> bool:
     leaving = {arm[-1] for arm in counter.guard.regions}
     for op in walk(loop.regions[0]):
-        if op.code is ops.PRINT or (op.code is ops.CHECK and op.attr.error != "IndexError"):
+        if op.code is ops.PRINT:
+            return False
+        if op.code is ops.CHECK and op.attr.error != "IndexError" and not is_overflow_check(op):
             return False
         if op.code.effect == "jump" and op not in leaving and op.attr not in inside:
             if op.code is not ops.CONTINUE or op.attr is not loop:

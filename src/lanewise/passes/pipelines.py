@@ -19,11 +19,14 @@ from lanewise.passes.inline import inline_calls
 from lanewise.passes.link_library import link_library
 from lanewise.passes.local_arrays import lay_out_local_arrays, zero_local_arrays
 from lanewise.passes.lower_collectives import lower_collectives
+from lanewise.passes.lower_fits import lower_fits
+from lanewise.passes.lower_ints import lower_ints
 from lanewise.passes.merge_stores import merge_stores
 from lanewise.passes.narrow import narrow_integers, narrow_pixels
 from lanewise.passes.saturate import saturate_sums
 from lanewise.passes.shared_arrays import hoist_shared_arrays, limit_shared_arrays
 from lanewise.passes.simplify import simplify
+from lanewise.passes.sink_sum_checks import sink_sum_checks
 from lanewise.passes.specialise import specialise
 from lanewise.passes.split_guards import split_guards
 from lanewise.passes.split_interior import split_interior
@@ -34,6 +37,7 @@ from lanewise.passes.unroll import unroll_loops
 INLINE: Sequence[Pass] = (
     strip_checks,  # before any copy, which ends a region at a check that always fails
     inline_calls,
+    lower_ints,  # once inlining shows every use of an `int`
 )
 
 # The result still suits any device and any launch.
@@ -50,12 +54,14 @@ OPTIMISE: Sequence[Pass] = (
     fold_ranges,
     simplify,  # removes the overflow flags of range loops, which hide their counters
     eliminate_dead_code,
+    sink_sum_checks,
+    lower_fits,  # once the passes above have removed all that they can
     hoist_checks,
     zero_local_arrays,
 )
 
 # For a function of the library, before it is linked into kernels.
-LIBRARY: Sequence[Pass] = (*INLINE, specialise, link_library, *PORTABLE)
+LIBRARY: Sequence[Pass] = (*INLINE, specialise, lower_fits, link_library, *PORTABLE)
 
 CPU: Sequence[Pass] = (
     unroll_loops,

@@ -9,6 +9,7 @@ from lanewise.ir.nodes import Function, Module, Op, Value, made_by
 from lanewise.ir.types import F32, Type
 from lanewise.passes.dead_code import eliminate_dead_code
 from lanewise.passes.inline import inline
+from lanewise.passes.lower_ints import lower_region
 from lanewise.passes.simplify import simplify
 
 
@@ -25,6 +26,7 @@ def combiner(module: Module, operator: Function) -> Combiner | None:
     if builder.closed or len(results) != 1:
         return None
     builder.jump(ops.RETURN, None, *results)
+    lower_region(builder.region, checks=False)  # the frontend asks only for the identity
     alone = Module(
         Function(operator.name, [*operator.params, *module.kernel.params], builder.region)
     )

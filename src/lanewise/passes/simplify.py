@@ -1,13 +1,15 @@
 """Tidy control flow: drop variables that never change, and turn cheap branches into selects.
 
-Pure operations are total, so running both arms of a pure branch is always sound.
+Pure operations are total, so running both arms of a pure branch is always sound. A check for
+overflow goes along, and passes where its arm is not taken.
 """
 
 from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
+from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 
@@ -79,8 +81,15 @@ class _Simplifier(Rewriter):
 
     def speculate(self, old: Op, branch: Op) -> None:
         hoister = Rewriter(self.builder)
-        for arm in branch.regions:
-            hoister.copy_region(arm[:-1])
+        for arm, is_else in zip(branch.regions, (False, True), strict=True):
+            for op in arm[:-1]:
+                if op.code is not ops.CHECK:
+                    hoister.copy_region([op])
+                    continue
+                holds, *values = hoister.operands(op)
+                self.builder.location, (skipped,) = op.location, branch.operands
+                skipped = skipped if is_else else self.builder.emit(ops.NOT, skipped)
+                self.builder.check(self.builder.emit(ops.OR, holds, skipped), op.attr, *values)
         yes, no = (hoister.operands(arm[-1]) for arm in branch.regions)
         self.builder.location = branch.location
         for result, pair in zip(old.results, zip(yes, no, strict=True), strict=True):
@@ -92,7 +101,24 @@ def _is_cheap_choice(op: Op) -> bool:
     if op.code is not ops.IF or any(arm[-1].attr is not op for arm in op.regions):
         return False
     work = [inner for arm in op.regions for inner in arm[:-1]]
-    return all(w.code.pure for w in work) and sum(w.code.cost for w in work) <= SPECULATION_LIMIT
+    checks = [w for w in work if not w.code.pure]
+    if not all(map(_can_be_speculated, checks)):
+        return False
+    free = _feeding(checks, work) - _feeding([arm[-1] for arm in op.regions], work)
+    return sum(w.code.cost for w in work if w not in free) <= SPECULATION_LIMIT
+
+
+def _can_be_speculated(op: Op) -> bool:
+    """A check that an `int` fits a narrow type stays, since its branch often proves it."""
+    return is_overflow_check(op) and not made_by(op.operands[0], ops.WITHIN)
+
+
+def _feeding(users: Region, work: Region) -> set[Value]:
+    found: set[Value] = {*users, *(value for user in users for value in user.operands)}
+    for op in reversed(work):
+        if op in found:
+            found.update(op.operands)
+    return found
 
 
 def _only_raises(arm: Region) -> bool:

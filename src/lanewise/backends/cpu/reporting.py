@@ -10,6 +10,7 @@ from lanewise.backends.llvm.writer import RARELY
 from lanewise.binding.launches import Record
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Value, made_by
+from lanewise.ir.overflow import is_overflow_check
 
 # Rounds of an innermost loop between polls: well under a millisecond of simple work.
 POLL_BUDGET = 1 << 16
@@ -49,11 +50,19 @@ class Reporter:
             writer.store(element, item, writer.word(self._record, Record.VALUES + position))
 
     def check(self, op: Op) -> None:
-        if plain := self._plainly_within(op.operands[0]):
+        if plain := self._plainly_within(op.operands[0]) or self._usually_fits(op):
             with self.writer.when(self.writer.value(f"xor i1 {plain}, true"), RARELY):
                 self._check(op)
         else:
             self._check(op)
+
+    def _usually_fits(self, op: Op) -> str | None:
+        """An overflow check `usual or exact` tests the first for all lanes, and then is done."""
+        vectors, either = self.vectors, made_by(op.operands[0], ops.OR)
+        if not either or not is_overflow_check(op) or vectors.lanes.is_uniform(either):
+            return None
+        doubtful = vectors.on_and(vectors.masks.invert(vectors.masks.of(either.operands[0])))
+        return self.writer.value(f"xor i1 {vectors.masks.any(doubtful)}, true")
 
     def _plainly_within(self, condition: Value) -> str | None:
         """For a linear index, a scalar test that the first lane and the last are in bounds."""

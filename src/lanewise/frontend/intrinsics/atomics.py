@@ -67,7 +67,7 @@ def _apply(frame: Frame, array: Val, index: Val, action: Action, *operands: Val)
     def step(place: Place, values: list[Val]) -> Val:
         kind = _kind(frame, place)
         converted = [
-            conv.convert(frame, conv.as_number(frame, v, "an atomic"), kind).ir for v in values
+            conv.stored(frame, conv.as_number(frame, v, "an atomic"), kind).ir for v in values
         ]
         return Number(action(place.pointer, kind, *converted), kind)
 

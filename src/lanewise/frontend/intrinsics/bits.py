@@ -15,8 +15,10 @@ from lanewise.language import bits
 
 
 def _word(frame: Frame, value: Val) -> Number:
+    """An `int` counts as the i64 of its low bits."""
     result = conv.as_integer(frame, value, "a bit operation")
-    return conv.convert(frame, result, kinds.INT) if result.kind is kinds.BOOL else result
+    is_weak = result.kind in (kinds.BOOL, kinds.INT)
+    return conv.convert(frame, result, kinds.INT, checked=False) if is_weak else result
 
 
 def _counter(code: ops.Opcode) -> Callable[[Frame, Val], Val]:
@@ -32,7 +34,8 @@ intrinsic(bits.popcount)(_counter(ops.POPCOUNT))
 
 @intrinsic(np.bitwise_count)
 def _bitwise_count(frame: Frame, x: Val, /) -> Val:
-    count = frame.emit(ops.POPCOUNT, frame.emit(ops.ABS, _word(frame, x).ir))
+    size = arithmetic.unary(frame, "abs", conv.as_integer(frame, x, "a bit operation"))
+    count = frame.emit(ops.POPCOUNT, size.ir)
     return Number(frame.builder.convert(count, types.U8), kinds.BY_NAME["u8"])
 
 
@@ -61,6 +64,6 @@ intrinsic(bits.rotr)(_rotation(ops.SHR, ops.SHL))
 
 @intrinsic(bits.mulhi)
 def _mulhi(frame: Frame, a: Val, b: Val) -> Val:
-    words = [_word(frame, value) for value in (a, b)]
+    words = [conv.as_integer(frame, value, "a bit operation") for value in (a, b)]
     kind = arithmetic.common_kind(frame, *words)
     return Number(frame.emit(ops.MULHI, *(conv.convert(frame, w, kind).ir for w in words)), kind)

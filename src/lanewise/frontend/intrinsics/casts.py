@@ -116,6 +116,8 @@ def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
             "Convert the value first, with lw.cast.",
         )
     frame.want(kind)
+    if source.kind is kinds.INT:
+        source = conv.convert(frame, source, kinds.I64, checked=False)
     if kinds.BOOL in (kind, source.kind):
         return conv.convert(frame, source, kind)
     return Number(frame.emit(ops.BITCAST, source.ir, type=kind.type), kind)

@@ -99,10 +99,19 @@ def _in_one_type(frame: Frame, *operands: Val) -> list[Number]:
     return [conv.convert(frame, value, kind) for value in values]
 
 
-def _from_source(name: str) -> Body:
-    return lambda frame, *xs: calls.call_library(
-        frame, "arithmetic", name, *_in_one_type(frame, *xs)
-    )
+def _from_source(name: str, module: str = "arithmetic") -> Body:
+    return lambda frame, *xs: calls.call_library(frame, module, name, *_in_one_type(frame, *xs))
+
+
+def _wrapping(body: Body) -> Body:
+    """NumPy computes on Python's `int`s as on i64s."""
+
+    def run(frame: Frame, first: Val, *rest: Val) -> Val:
+        if all(isinstance(x, Number) and x.kind is kinds.INT for x in (first, *rest)):
+            first = _as_numpy(frame, first)
+        return body(frame, first, *rest)
+
+    return run
 
 
 def _extreme(name: str, *, nan_wins: bool) -> Body:
@@ -139,11 +148,12 @@ def _fmod(frame: Frame, x: Val, y: Val) -> Val:
 
 
 for _function, _name in _OPERATORS.items():
-    _ufunc(_function, _named(operators.binary, _name), 2)
+    _body = _named(operators.binary, _name)
+    _ufunc(_function, _body if _name == "truediv" else _wrapping(_body), 2)
 for _function, _name in _COMPARISONS.items():
     _ufunc(_function, _named(comparisons.compare, _name), 2)
 for _unary, _name in _UNARY.items():
-    _ufunc(_unary, _named(operators.unary, _name), 1)
+    _ufunc(_unary, _wrapping(_named(operators.unary, _name)), 1)
 for _name in ("floor", "ceil", "trunc"):
     _ufunc(getattr(np, _name), _rounding(_name), 1)
 for _name in ("min", "max"):
@@ -153,12 +163,16 @@ for _name in ("and", "or", "xor", "not"):
     _ufunc(
         getattr(np, f"logical_{_name}"), _logical(ops.BY_NAME[_name]), 1 if _name == "not" else 2
     )
-for _name, _arity in (("sign", 1), ("reciprocal", 1), ("gcd", 2), ("lcm", 2)):
-    _ufunc(getattr(np, _name), _from_source(_name), _arity)
-_ufunc(np.square, lambda frame, x: operators.binary(frame, "mul", x, x), 1)
+for _name in ("sign", "reciprocal"):
+    _ufunc(getattr(np, _name), _from_source(_name), 1)
+for _name in ("gcd", "lcm"):
+    _ufunc(getattr(np, _name), _from_source(_name, "integers"), 2)
+_ufunc(np.square, _wrapping(lambda frame, x: operators.binary(frame, "mul", x, x)), 1)
 _ufunc(
     np.divmod,
-    lambda frame, *xs: Tuple(operators.binary(frame, n, *xs) for n in ("floordiv", "mod")),
+    _wrapping(
+        lambda frame, *xs: Tuple(operators.binary(frame, n, *xs) for n in ("floordiv", "mod"))
+    ),
     2,
 )
 _ufunc(np.fmod, _fmod, 2)
@@ -194,7 +208,7 @@ def _round(frame: Frame, a: Val, decimals: Val = _ZERO) -> Val:
 def _on_ints(name: str) -> Body:
     def handler(frame: Frame, *operands: Val) -> Val:
         values = [integer(conv.as_index(frame, value, f"math.{name}")) for value in operands]
-        return calls.call_library(frame, "arithmetic", name, *values)
+        return calls.call_library(frame, "integers", name, *values)
 
     return handler
 
@@ -205,7 +219,12 @@ for _name in ("isqrt", "factorial", "comb", "perm"):
 
 def _variadic(name: str, identity: Val) -> Body:
     step = _on_ints(name)
-    return lambda frame, *xs: functools.reduce(lambda a, b: step(frame, a, b), xs, identity)
+
+    def handler(frame: Frame, *operands: Val) -> Val:
+        padded = [*operands, identity, identity][: max(len(operands), 2)]
+        return functools.reduce(lambda a, b: step(frame, a, b), padded)
+
+    return handler
 
 
 intrinsic(math.gcd)(_variadic("gcd", _ZERO))

@@ -3,6 +3,7 @@
 import collections
 import enum
 import functools
+import math
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -151,8 +152,9 @@ def _convert(value: Any, cls: Any, allocation: Allocation, frame: FrameType) -> 
         raise memory.failure(TypeError, problem, frame)
     if limits is None:
         return cls(value)
-    if isinstance(value, int | np.integer) and int(value) in limits:
-        return cls(value)
-    if isinstance(value, int) and memory.checks:
-        raise memory.failure(OverflowError, f"{value} does not fit in {np.dtype(cls)}", frame)
+    if memory.checks and (isinstance(value, int) or limits.start < 0):
+        if value != value:
+            raise memory.failure(ValueError, "cannot convert float NaN to integer", frame)
+        if value in (math.inf, -math.inf) or int(value) not in limits:
+            raise memory.failure(OverflowError, f"{value} does not fit in {np.dtype(cls)}", frame)
     return cast(value, cls)

@@ -1,0 +1,83 @@
+"""Check a loop's running `int` total once, after the loop.
+
+Where all its rounds together move the total by less than 2**63, the wrapped distance is the true
+one. If nothing else reads the total on the way, only the last value has to fit.
+"""
+
+from lanewise.analysis.flow import Flow, is_innermost
+from lanewise.analysis.ranges import Ranges
+from lanewise.ir import ops
+from lanewise.ir.nodes import Module, Op, Value, Var, walk
+from lanewise.ir.overflow import is_overflow_check, outgrown
+from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import I64
+from lanewise.passes.context import Context
+
+_TESTS = (ops.ADD_FITS, ops.SUB_FITS)
+
+
+def sink_sum_checks(module: Module, _: Context) -> Module:
+    loops = [op for op in walk(module.kernel.body) if op.code is ops.LOOP and is_innermost(op)]
+    loops = [loop for loop in loops if any(op.code in _TESTS for op in walk(loop.regions[0]))]
+    return _Sinker(module, loops).run(module) if loops else module
+
+
+def _own_checks(loop: Op, total: Var, flow: Flow) -> list[Op]:
+    """The checks on a total that is only added to and passed on. Nothing if it has another use."""
+    sums, tests, checks = set[Value]([total]), set[Value](), []
+    for op in walk(loop.regions[0]):
+        reads = [value in sums for value in op.operands]
+        if op.code is ops.CHECK and op.operands[0] in tests and is_overflow_check(op):
+            checks.append(op)
+        elif op.code is ops.OR and op.operands[0] in tests:
+            tests.add(op)
+        elif not any(reads):
+            continue
+        elif op.code in _TESTS:
+            tests.add(op)
+        elif op.code in (ops.ADD, ops.SUB, ops.SELECT):
+            sums.add(op)
+        elif op.code.attribute == "target":
+            variables = op.attr.results if op.code is ops.EXIT else op.attr.params
+            sums.update(var for var, is_sum in zip(variables, reads, strict=True) if is_sum)
+        else:
+            return []
+    ends, inside = {total, *flow.sources(total)[1:]}, {*walk(loop.regions[0])}
+    for var in sums:
+        if isinstance(var, Var) and var is not total and var.owner not in inside:
+            if var not in loop.results or not ends.issuperset(flow.sources(var)):
+                return []
+    return checks
+
+
+class _Sinker(Rewriter):
+    def __init__(self, module: Module, loops: list[Op]) -> None:
+        super().__init__()
+        self.flow = flow = Flow(module.kernel.body)
+        ranges = Ranges(module, flow)
+        self.sunk: dict[Var, list[Op]] = {}
+        for loop in loops:
+            for total in loop.params:
+                drift = ranges.drift.get(total)
+                if total.type is I64 and drift and I64.holds(2 * drift[0], 2 * drift[1]):
+                    if checks := _own_checks(loop, total, flow):
+                        self.sunk[total] = checks
+        self.dropped = {check for checks in self.sunk.values() for check in checks}
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op in self.dropped:
+            return None
+        result = super().rewrite(op)
+        for total, start in zip(op.params, self.operands(op), strict=False):
+            if total in self.sunk and not self.builder.closed:
+                self.check_ends(op, total, start)
+        return result
+
+    def check_ends(self, loop: Op, total: Var, start: Value) -> None:
+        builder, ends = self.builder, {total, *self.flow.sources(total)[1:]}
+        builder.location = self.sunk[total][0].location
+        for result in loop.results:
+            if ends.issuperset(self.flow.sources(result)):
+                moved = builder.emit(ops.SUB, self[result], start)
+                fits = builder.emit(ops.ADD_FITS, start, moved)
+                builder.check(fits, outgrown("{} + {}", ("int", "int")), start, moved)
