@@ -4,19 +4,23 @@ All cores part a long stretch by its leading digit: they count each tile's digit
 into the first slot for each digit of each tile, and move every item to its slot. One core then
 sorts each part within its cache. Ties keep their order at every step, so the result does
 not depend on how the work is shared.
+
+Ctrl-C may end any kernel. So the sort keeps a list of the stretches whose items are whole only in
+the spare copy, and brings those home whatever happens.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.algorithms import arguments, layout, radix, ranks
+from lanewise.algorithms import arguments, completion, layout, radix, ranks
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import family
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of, rank_of
 from lanewise.language import atomic, group
 from lanewise.language.memory import local
 from lanewise.language.threads import index
+from lanewise.library.primitives import uninterruptible
 from lanewise.runtime.devices import registry
 from lanewise.runtime.kernel import kernel
 
@@ -26,6 +30,8 @@ MIN_TILE = 1 << 15
 TILES_PER_UNIT = 4
 
 Pair = tuple[NDArray, NDArray | None]  # keys and values
+# Stretches that are whole in the spare copy: home, that copy, and rows of a start and a stop.
+Away = list[tuple[Pair, Pair, NDArray]]
 
 
 @kernel(group=1, checks=False)
@@ -59,7 +65,10 @@ def _move(source: Any, target: Any, slots: Any, tile: int, shift: int, ranking: 
 
 @kernel(group=1, checks=False)
 def _finish(home: Any, spare: Any, at_home: bool, edges: Any, bits: int, ranking: Ranking) -> None:
+    """Sort each part at home, and empty its edges, since its spare copy is then spoilt."""
+    uninterruptible()
     start, stop = int(edges[group.id(), 0]), int(edges[group.id(), 1])
+    edges[group.id(), 1] = start
     if not at_home:  # and both are then in the cache, which halves the cost of a scattered store
         radix.copy(spare, home, start, stop)
     radix.sort_part(home, spare, start, stop, bits, ranking)
@@ -91,6 +100,7 @@ def sort(keys: Any, values: Any = None, *, descending: bool = False) -> None:
     """Sort `keys` in place, and move each of `values` with its key. Equal keys keep their order.
 
     NaN comes last in either direction, and -0.0 equals 0.0. `keys` may be a field of `values`.
+    After Ctrl-C or any other exception, every key is still there, with its value.
     """
     keys = arguments.writable_vector("sort: keys", keys)
     if keys.dtype.names is not None or family(keys.dtype) == "c":
@@ -113,40 +123,76 @@ def sort(keys: Any, values: Any = None, *, descending: bool = False) -> None:
 
 
 def _sort(keys: NDArray, values: NDArray | None, ranking: Ranking) -> None:
-    tiles = (registry.in_use.get() or registry.default_device()).compute_units * TILES_PER_UNIT
+    device = registry.in_use.get() or registry.default_device()
+    tiles = device.compute_units * TILES_PER_UNIT
+    if device.kind == "python":  # which can be interrupted anywhere in a kernel
+        copies = (keys.copy(), None if values is None else values.copy())
+        _sort_in_place(copies, ranking, tiles)
+        completion.copy_together(copies, (keys, values))
+    else:
+        _sort_in_place((keys, values), ranking, tiles)
+
+
+def _sort_in_place(home: Pair, ranking: Ranking, tiles: int) -> None:
+    keys, values = home
     spare = (np.empty_like(keys), None if values is None else np.empty_like(values))
     longest, bits = max(len(keys) // tiles, 2 * MIN_TILE), 8 * keys.itemsize
     if len(keys) <= longest:
-        _finish[1]((keys, values), spare, True, np.array([[0, len(keys)]]), bits, ranking)
-    else:
-        _part((keys, values), spare, True, bits, ranking, tiles, longest)
+        _finish[1](home, spare, True, np.array([[0, len(keys)]]), bits, ranking)
+        return
+    parting = _Parting(ranking, tiles, longest, [])
+    completion.then_always(lambda: parting.sort(home, spare, None, bits), parting.bring_home)
 
 
-def _part(
-    home: Pair, spare: Pair, at_home: bool, bits: int, ranking: Ranking, tiles: int, longest: int
-) -> None:
-    """Sort by the lowest `bits`. A part that is too long for one core is parted again."""
-    (source, target), length = (home, spare) if at_home else (spare, home), len(home[0])
-    if not bits:
-        for away, own in zip(spare, home, strict=True):
-            if own is not None and not at_home:
-                _copy[length](away, own)
-        return
-    count, shift = min(length // MIN_TILE, tiles), max(bits - DIGIT_BITS, 0)
-    tile = layout.tiles(length, count)
-    slots, edges = np.empty((count, DIGITS), np.int64), np.empty((DIGITS, 2), np.int64)
-    _count[count](source[0], slots, tile, shift, ranking)
-    _allot[1](slots, edges)
-    sizes = edges[:, 1] - edges[:, 0]
-    if sizes.max() == length:  # so go straight to the first bit in which the keys differ
-        differing = np.zeros(1, np.uint64)
-        _differ[length](source[0], differing, ranking)
-        _part(home, spare, at_home, int(differing[0]).bit_length(), ranking, tiles, longest)
-        return
-    _move[count](source, target, slots, tile, shift, ranking)
-    at_home = not at_home
-    short = edges[(sizes > 0) & (sizes <= longest)]
-    _finish[len(short)](home, spare, at_home, short, shift, ranking)
-    for start, stop in edges[sizes > longest]:
-        here, there = ((a[start:stop], b if b is None else b[start:stop]) for a, b in (home, spare))
-        _part(here, there, at_home, shift, ranking, tiles, longest)
+def _stretch(pair: Pair, start: int, stop: int) -> Pair:
+    keys, values = pair
+    return keys[start:stop], None if values is None else values[start:stop]
+
+
+class _Parting(NamedTuple):
+    ranking: Ranking
+    tiles: int
+    longest: int  # of a part that one core sorts
+    away: Away
+
+    def sort(self, home: Pair, spare: Pair, entry: NDArray | None, bits: int) -> None:
+        """Sort by the lowest `bits`. A part that is too long for one core is parted again.
+
+        If the items are in the spare copy, `entry` is the row of `away` that says so.
+        """
+        source, target = (home, spare) if entry is None else (spare, home)
+        ranking, length = self.ranking, len(home[0])
+        if not bits:
+            if entry is not None:
+                for copy, own in zip(spare, home, strict=True):
+                    if own is not None:
+                        _copy[length](copy, own)
+                entry[1] = entry[0]
+            return
+        count, shift = min(length // MIN_TILE, self.tiles), max(bits - DIGIT_BITS, 0)
+        tile = layout.tiles(length, count)
+        slots, edges = np.empty((count, DIGITS), np.int64), np.empty((DIGITS, 2), np.int64)
+        _count[count](source[0], slots, tile, shift, ranking)
+        _allot[1](slots, edges)
+        sizes = edges[:, 1] - edges[:, 0]
+        if sizes.max() == length:  # so go straight to the first bit in which the keys differ
+            differing = np.zeros(1, np.uint64)
+            _differ[length](source[0], differing, ranking)
+            self.sort(home, spare, entry, int(differing[0]).bit_length())
+            return
+        short, long = edges[(sizes > 0) & (sizes <= self.longest)], edges[sizes > self.longest]
+        _move[count](source, target, slots, tile, shift, ranking)
+        # Both copies are whole now, and one step changes which of them counts.
+        at_home = entry is not None
+        if entry is not None:
+            entry[1] = entry[0]
+        else:
+            self.away.extend([(home, spare, short), (home, spare, long)])
+        _finish[len(short)](home, spare, at_home, short, shift, ranking)
+        for row in long:
+            self.sort(_stretch(home, *row), _stretch(spare, *row), None if at_home else row, shift)
+
+    def bring_home(self) -> None:
+        for home, spare, edges in self.away:
+            for row in edges[edges[:, 0] < edges[:, 1]]:
+                completion.copy_together(_stretch(spare, *row), _stretch(home, *row))

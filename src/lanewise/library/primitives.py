@@ -12,6 +12,10 @@ def fast_math() -> bool:
     return False
 
 
+def uninterruptible() -> None:
+    """Make each group of this kernel that has begun run to its end, in spite of Ctrl-C."""
+
+
 def same_bits(a: Any, b: Any) -> bool:
     """Equality of two scalars that tells the zeros apart, and finds a NaN equal to itself."""
     return np.array(a).tobytes() == np.array(b).tobytes()

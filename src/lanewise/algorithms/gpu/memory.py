@@ -27,11 +27,11 @@ def beside(argument: Any, result: Any) -> Any:
 
 
 @contextmanager
-def written(device: Device, a: Any, *, read: bool) -> Iterator[Any]:
+def written(device: Device, a: Any) -> Iterator[Any]:
     """A vector itself, or if it is on the host, a buffer that is copied to it afterwards."""
     if not isinstance(a, np.ndarray):
         yield a
         return
-    buffer = device.array(a) if read else device.empty(a.shape, a.dtype)
+    buffer = device.empty(a.shape, a.dtype)
     yield buffer
     a[...] = buffer.numpy()

@@ -134,5 +134,5 @@ def _scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: 
 
 def scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: bool) -> None:
     """For vectors that are not empty. `seed` may be None if the scan is inclusive."""
-    with memory.written(device, out, read=False) as target:
+    with memory.written(device, out) as target:
         _scan(device, memory.flat(device, a), target, op, seed, exclusive)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.algorithms import operators
+from lanewise.algorithms import completion, operators
 from lanewise.algorithms.gpu import memory, shapes
 from lanewise.algorithms.gpu.board import claim_tile
 from lanewise.algorithms.gpu.scan import scan
@@ -189,29 +189,42 @@ def _run(device: Device, keys: Any, values: Any) -> int:
     return shapes.items(device, min(shapes.SORT_BYTES, room // DIGITS), size)
 
 
-def _sort(device: Device, keys: Any, values: Any, ranking: Ranking) -> None:
-    length, run = len(keys), _run(device, keys, values)
+def _pass(
+    device: Device, source: Any, target: Any, firsts: Any, ranking: Ranking, place: int
+) -> None:
+    """Move every item, by one digit of its key. `firsts` is None without forward progress."""
+    length, run, shift = len(source[0]), _run(device, *source), place * DIGIT_BITS
     count, counter = tiles(length, DIGITS * run), _counter(length)
-    home: tuple[Any, ...] = (keys, values)
-    source = home
-    target = tuple(None if a is None else device.empty(length, a.dtype) for a in home)
-    totals = _digit_counts(device, keys, ranking)
+    if firsts is not None:
+        starts, board = firsts[place], device.zeros((count + 1) * DIGITS, counter)
+    else:
+        starts, board = device.empty(count * DIGITS, counter), None
+        _count_tiles[count * DIGITS](source[0], starts, ranking, shift, DIGITS * run)
+        add = operators.describe(operator.add, counter, widens=False)
+        scan(device, starts, starts, add, 0, True)
+    _move[count * DIGITS](source, target, starts, board, ranking, shift, run)
+
+
+def _sort(device: Device, home: tuple[Any, ...], ranking: Ranking) -> None:
+    """A pass leaves its source whole, so that is what goes home if the sort is interrupted."""
+    length, source = len(home[0]), home
+    spare = tuple(None if a is None else device.empty(length, a.dtype) for a in home)
+    totals, firsts = _digit_counts(device, home[0], ranking), None
     if device.forward_progress:
-        firsts = device.array((totals.cumsum(axis=1) - totals).astype(counter))
-    for place in np.flatnonzero(totals.max(axis=1) < length).tolist():  # others would move nothing
-        shift = place * DIGIT_BITS
-        if device.forward_progress:
-            starts, board = firsts[place], device.zeros((count + 1) * DIGITS, counter)
-        else:
-            starts, board = device.empty(count * DIGITS, counter), None
-            _count_tiles[count * DIGITS](source[0], starts, ranking, shift, DIGITS * run)
-            scan(device, starts, starts, operators.describe(operator.add, counter), 0, True)
-        _move[count * DIGITS](source, target, starts, board, ranking, shift, run)
-        source, target = target, source
-    if source is not home:
-        for spare, own in zip(source, home, strict=True):
-            if own is not None:
-                own.copy_from(spare)
+        firsts = device.array((totals.cumsum(axis=1) - totals).astype(_counter(length)))
+
+    def passes() -> None:
+        nonlocal source
+        for place in np.flatnonzero(totals.max(axis=1) < length).tolist():  # others move nothing
+            target = spare if source is home else home
+            _pass(device, source, target, firsts, ranking, place)
+            source = target
+
+    def bring_home() -> None:
+        if source is not home:
+            completion.copy_together(source, home)
+
+    completion.then_always(passes, bring_home)
 
 
 def _counter(length: int) -> np.dtype[Any]:
@@ -219,8 +232,14 @@ def _counter(length: int) -> np.dtype[Any]:
 
 
 def sort(device: Device, keys: Any, values: Any, ranking: Ranking) -> None:
-    with memory.written(device, keys, read=True) as own_keys:
-        if values is None:
-            return _sort(device, own_keys, None, ranking)
-        with memory.written(device, values, read=True) as own_values:
-            return _sort(device, own_keys, own_values, ranking)
+    given = (keys, values)
+    if not any(isinstance(a, np.ndarray) for a in given):
+        _sort(device, given, ranking)
+        return
+    # A buffer beside a host array is copied too, so that neither changes before the other.
+    copies = tuple(None if a is None else device.array(a) for a in given)
+    _sort(device, copies, ranking)
+    results = [
+        None if a is None else memory.beside(a, b) for a, b in zip(given, copies, strict=True)
+    ]
+    completion.copy_together(results, given)

@@ -54,6 +54,12 @@ def _grid_size(frame: Frame, axis: Val = NONE) -> Val:
     return integer(frame.emit(ops.GRID_SIZE, attr=axis_number(frame, axis)))
 
 
+@intrinsic(primitives.uninterruptible)
+def _uninterruptible(frame: Frame) -> Val:
+    frame.unit.module.interruptible = False
+    return NONE
+
+
 @intrinsic(primitives.fast_math)
 def _fast_math(frame: Frame) -> Val:
     return number(frame.unit.module.math == "fast")
