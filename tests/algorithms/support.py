@@ -66,7 +66,7 @@ def composed(a, scale=1, shift=0):
 
 def sum_type(dtype):
     dtype = np.dtype(dtype)
-    return np.zeros(0, dtype).sum().dtype if dtype.kind in "biu" and dtype.itemsize < 4 else dtype
+    return np.zeros(0, dtype).sum().dtype if dtype.kind in "biu" else dtype
 
 
 def assert_same(got, expected):

@@ -148,7 +148,7 @@ def test_buffers_of_any_rank_and_strides(gpu):
     held = gpu.array(cube)
     for view in (lambda a: a, lambda a: a.T, lambda a: a[::-1, 1:, ::3], lambda a: a[..., ::2]):
         a, buffer = view(cube), view(held)
-        assert_same(reduce(buffer), a.sum(dtype=lw.i32))
+        assert_same(reduce(buffer), a.sum())
         assert_same(select(buffer, positive).numpy(), a[a > 0])
         assert_same(histogram(buffer, 9).numpy(), np.histogram(a, 9)[0])
     assert reduce(held[1, 2, 3]) == cube[1, 2, 3]
@@ -250,7 +250,7 @@ def test_foreign_arrays(gpu_device):
     a = numbers(LENGTH, lw.i32)
     held = gpu_device.array(a)
     foreign = Foreign(held)
-    assert_same(reduce(foreign), a.sum(dtype=lw.i32))
+    assert_same(reduce(foreign), a.sum())
     assert_same(on(gpu_device, select(foreign, positive)), a[a > 0])
     sort(foreign)
     assert scan(foreign, out=foreign) is foreign

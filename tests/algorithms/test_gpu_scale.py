@@ -22,8 +22,9 @@ def positive(x):
 
 def check_all(n):
     a = numbers(n, lw.i32)
-    assert_same(reduce(a), a.sum(dtype=lw.i32))
-    assert_same(scan(a), np.cumsum(a, dtype=lw.i32))
+    assert_same(reduce(a), a.sum())
+    assert_same(scan(a), np.cumsum(a))
+    assert_same(scan(a, out=np.empty_like(a)), np.cumsum(a, dtype=lw.i32))
     assert_same(select(a, positive), a[a > 0])
     assert_same(histogram(a, 300, (-(2**30), 2**31)), np.histogram(a, 300, (-(2**30), 2**31))[0])
     keys, values = a >> 12, np.arange(n, dtype=lw.i32)

@@ -32,7 +32,7 @@ def shifted(totals, first):
 
 def test_lengths(threads):
     a = numbers(HUGE, lw.i32)
-    totals = np.cumsum(a, dtype=lw.i32)
+    totals = np.cumsum(a)
     for n in [*around(LANES, TILE, 2 * TILE, (LANES + 1) * TILE), HUGE]:
         assert_same(scan(a[:n]), totals[:n])
         assert_same(scan(a[:n], exclusive=True, initial=7), shifted(totals[:n] + 7, 7))
@@ -42,7 +42,7 @@ def test_lengths_in_the_interpreter():
     with lw.use("python"):
         for n in [*around(LANES), TILE + 1]:
             a = numbers(n, lw.i32)
-            assert_same(scan(a), np.cumsum(a, dtype=lw.i32))
+            assert_same(scan(a), np.cumsum(a))
 
 
 def test_three_levels_of_tiles():
@@ -145,7 +145,8 @@ def test_out_may_overlap_a(threads, source, target):
 
 def test_out_sets_the_type_of_the_sum(on_device):
     a = np.full(40, 2**30, lw.i32)
-    assert_same(scan(a, out=np.empty(40, lw.i64)), np.cumsum(a, dtype=lw.i64))
+    assert_same(scan(a, out=np.empty(40, lw.i64)), np.cumsum(a))
+    assert_same(scan(a, out=np.empty(40, lw.i32)), np.cumsum(a, dtype=lw.i32))
     small = numbers(40, lw.u8)
     expected = np.cumsum(small, dtype=lw.u8)
     assert_same(scan(small, out=small), expected)
@@ -162,7 +163,7 @@ def test_memory():
     out = np.empty_like(a)
     assert peak_memory(lambda: scan(a, out=out)) < a.nbytes / 100
     assert peak_memory(lambda: scan(a, out=a)) < a.nbytes / 100
-    assert a.nbytes <= peak_memory(lambda: scan(a)) < a.nbytes * 1.01
+    assert 2 * a.nbytes <= peak_memory(lambda: scan(a)) < 2 * a.nbytes * 1.01
 
 
 def test_an_operators_error_surfaces(on_device):

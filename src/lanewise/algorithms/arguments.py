@@ -14,6 +14,7 @@ from lanewise.binding.arrays import (
     remedy,
 )
 from lanewise.binding.buffers import HostArray
+from lanewise.binding.tensors import mark_written
 from lanewise.errors import DeviceError
 from lanewise.runtime.devices import registry
 from lanewise.runtime.devices.base import Device
@@ -49,6 +50,7 @@ def writable_vector(what: str, value: Any) -> Any:
         raise ValueError(f"{what} is a read-only array")
     if len(view) > 1 and abs(view.strides[0]) < view.itemsize:
         raise ValueError(f"{what} cannot be written, because its items overlap each other")
+    mark_written(value)
     return view
 
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lanewise.algorithms.elements import DType, family
+from lanewise.language.associativity import ADVICE, is_not_associative
+from lanewise.language.structs import element_class
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -21,6 +23,11 @@ _KNOWN: tuple[tuple[str, str, tuple[Function, ...]], ...] = (
     ("or", "bi", (operator.or_, np.bitwise_or)),
     ("xor", "bi", (operator.xor, np.bitwise_xor)),
 )
+_ORDERINGS = (
+    *(operator.lt, operator.le, operator.gt, operator.ge),
+    *(np.less, np.less_equal, np.greater, np.greater_equal),
+)
+_EQUALITIES = (operator.eq, operator.ne, np.equal, np.not_equal)
 
 
 class Operator(NamedTuple):
@@ -51,15 +58,29 @@ def _greatest_number(a: Any, b: Any) -> Any:
     return b if (b > a) | (a != a) else a
 
 
-def describe(function: Function, items: DType) -> Operator:
+def check(what: str, function: Function, items: DType) -> None:
+    """Refuse an operator that is known not to be associative. `what` names the argument."""
+    numbers = family(items)
+    if numbers == "b":  # cast back to a bool, `a - b` is xor
+        is_flawed = function in _ORDERINGS
+    else:
+        is_vector = hasattr(element_class(items), "__lw_default_element__")
+        is_flawed = bool(numbers or is_vector) and (
+            function in _EQUALITIES or is_not_associative(function)
+        )
+    if is_flawed:
+        raise ValueError(f"{what} is not associative. {ADVICE}")
+
+
+def describe(function: Function, items: DType, *, widens: bool = True) -> Operator:
+    """A sum of bools or of integers has 64 bits if it `widens`, as NumPy's does."""
     numbers = family(items) or "?"
     names = (name for name, fits, forms in _KNOWN if numbers in fits and function in forms)
     name, regrouped, result, working = next(names, None), function, items, items
-    if name == "add" and items.itemsize <= 2:
-        if numbers == "f":
-            working = np.dtype(np.float32)
-        else:
-            result = working = np.dtype(np.uint64 if items.kind == "u" else np.int64)
+    if name == "add" and numbers == "f" and items.itemsize == 2:
+        working = np.dtype(np.float32)
+    elif name == "add" and numbers in "bi" and widens:
+        result = working = np.dtype(np.uint64 if items.kind == "u" else np.int64)
     if numbers == "f" and function in (min, max):
         # The builtins keep a NaN on the left and skip one on the right, which is not associative:
         # a stretch that began with NaN would hide its other items.

@@ -115,7 +115,7 @@ def reduce(
     """`initial` and every item of `a`, in row-major order, combined by the associative `op`.
 
     `map` is applied to each item first. The result has the type of an item, or of `map`'s result,
-    except that sums of bools and of 8- and 16-bit integers have 64 bits.
+    except that sums of bools and of integers have 64 bits, as NumPy's do.
     """
     a = arguments.array("reduce: a", a)
     arguments.function("reduce: op", op)
@@ -128,6 +128,7 @@ def reduce(
             return initial
         elif not elements.family(items):
             items = np.dtype(np.int64)
+    operators.check("reduce: op", op, items)
     how = operators.describe(op, items)
     if not a.size and initial is None:
         if how.name in (None, "min", "max"):

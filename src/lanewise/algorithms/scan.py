@@ -136,10 +136,12 @@ def scan(
     """For each item of `a`: `initial` and the items up to it, combined by the associative `op`.
 
     An exclusive scan leaves out the item itself, so it needs `initial` unless `op` is a built-in
-    operation on numbers. The results go to `out`, which may be `a`, or to a new array.
+    operation on numbers. The results go to `out`, which may be `a`, or to a new array. A sum
+    of integers has 64 bits, as NumPy's does, unless `out` is narrower.
     """
     given, a, exclusive = a, arguments.vector("scan: a", a), bool(exclusive)
     arguments.function("scan: op", op)
+    operators.check("scan: op", op, a.dtype)
     how = operators.describe(op, a.dtype)
     if out is None:
         target = (np if isinstance(a, np.ndarray) else a.device).empty(len(a), how.result)
@@ -147,7 +149,7 @@ def scan(
     else:
         target = arguments.writable_vector("scan: out", out)
         _check_out(a, target, how.result)
-        how = operators.describe(op, target.dtype) if family(a.dtype) else how
+        how = operators.describe(op, target.dtype, widens=False) if family(a.dtype) else how
     if initial is None:
         initial = how.identity() if exclusive else _neutral(how)
     if initial is None and exclusive:

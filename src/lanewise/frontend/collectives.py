@@ -17,6 +17,8 @@ from lanewise.frontend.values import (
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Function, Module, Value, Var, const
+from lanewise.language.associativity import ADVICE
+from lanewise.passes.associativity import is_not_associative
 from lanewise.passes.recognise_collectives import combiner, identity
 
 # Gives the value of the thread before this one, and whether there is none.
@@ -72,6 +74,8 @@ def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Funct
     alone = Module(function)
     if any(inner.code.effect in ("convergent", "write") for inner in alone.operations()):
         raise frame.error("an operator cannot store to memory, or use lw.group or lw.warp")
+    if is_not_associative(frame.unit.module, function):
+        raise frame.error("this operator is not associative", ADVICE)
     frame.unit.sizes[function] = sum(frame.unit.sizes.get(f, 1) for f in alone.functions())
     values = [*merging.coerce(frame, x, pattern)]
     made = frame.builder.with_results(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.language.associativity import ADVICE, is_not_associative
 from lanewise.language.scalars import scalar_family, scalar_name
 from lanewise.language.threads import _member
 
@@ -16,9 +17,12 @@ Operation = Callable[[Any, Any], Any]
 
 def reduce(scope: str, x: Any, op: Operation) -> Any:
     name = f"lw.{scope}.reduce()"
-    return _member(name).meet(
-        scope, name, _plain(x), lambda values: functools.reduce(op, values.values())
-    )
+
+    def total(values: dict[int, Any]) -> Any:
+        _check_associative(name, op, x)
+        return functools.reduce(op, values.values())
+
+    return _member(name).meet(scope, name, _plain(x), total)
 
 
 def scan(scope: str, x: Any, op: Operation, exclusive: bool, initial: Any) -> Any:
@@ -27,6 +31,7 @@ def scan(scope: str, x: Any, op: Operation, exclusive: bool, initial: Any) -> An
     x = _plain(x)
 
     def prefixes(values: dict[int, Any]) -> dict[int, Any]:
+        _check_associative(name, op, x)
         items = list(values.values())
         totals = list(itertools.accumulate(items[:-1] if exclusive else items, op))
         if exclusive:
@@ -40,6 +45,12 @@ def scan(scope: str, x: Any, op: Operation, exclusive: bool, initial: Any) -> An
     if isinstance(x, np.number) and type(initial) in (int, float):
         initial = np.result_type(x, initial).type(initial)
     return initial if prefix is None else op(_plain(initial), prefix)
+
+
+def _check_associative(name: str, op: Operation, x: Any) -> None:
+    is_vector = hasattr(type(x), "__lw_default_element__")
+    if (is_vector or scalar_name(type(x))) and is_not_associative(op):
+        raise ValueError(f"the operator of {name} is not associative. {ADVICE}")
 
 
 def _plain(x: Any) -> Any:

@@ -99,7 +99,14 @@ def select(device: Device, a: Any, predicate: Function) -> Any:
     pack = _pack_tiles.options(group=tile.threads)[count * tile.threads]
     pack(items, packed, counts, board, predicate, tile.run)
     if board is None:
-        scan(device, counts, counts, operators.describe(operator.add, counter), 0, exclusive=False)
+        scan(
+            device,
+            counts,
+            counts,
+            operators.describe(operator.add, counter, widens=False),
+            0,
+            exclusive=False,
+        )
     kept = int(counts[-1:].numpy()[0])
     if board is not None:
         wasteful = kept < MIN_SHARE * a.size

@@ -124,6 +124,8 @@ def reduce(
     arguments.function("reduce: op", op)
     if map is not None:
         arguments.function("reduce: map", map)
+    else:  # otherwise the items' type is known only when a block is read
+        operators.check("reduce: op", op, a.dtype)
     a = _without_empty_blocks(a)
     if a.size and max(a.numblocks[1:], default=1) > 1 and not _commutes(op, map, a.dtype):
         a = a.rechunk(("auto", *a.shape[1:]))  # so that the blocks are in row-major order
@@ -143,6 +145,7 @@ def scan(
     arguments.function("scan: op", op)
     if a.ndim != 1:
         raise ValueError(f"scan: a must have one axis, but its shape is {a.shape}")
+    operators.check("scan: op", op, a.dtype)
     a, how = _without_empty_blocks(a), operators.describe(op, a.dtype)
     if initial is None and exclusive and (initial := how.identity()) is None:
         raise TypeError("scan: an exclusive scan with this operator needs initial=...")

@@ -1,0 +1,103 @@
+"""Finds operators that are provably not associative, by applying them to symbolic operands.
+
+A parallel reduction regroups its operands, so with such an operator it has no one right answer.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+ADVICE = (
+    "Its operands are combined as a tree, so op(op(a, b), c) must equal op(a, op(b, c)). Rewrite "
+    "it, as a - b - c is a - (b + c), or loop over the items in one thread."
+)
+
+# Those that cannot be applied to symbolic operands.
+_FUNCTIONS = (
+    *(math.atan2, math.fmod, math.ldexp, math.log, math.nextafter, math.pow, math.remainder),
+    *(np.arctan2, np.float_power, np.fmod, np.heaviside, np.ldexp, np.nextafter),
+    *(np.less, np.less_equal, np.greater, np.greater_equal),
+)
+_NUMBERS = (int, float, np.integer, np.floating)
+
+
+class Unknown(Exception):
+    """The operator does something that the symbolic operands cannot follow."""
+
+
+class Flawed:
+    """The result of an operation such as `a / b` on the operands themselves."""
+
+    def __bool__(self) -> bool:
+        raise Unknown
+
+
+class Linear:
+    """`left * a + right * b + constant`, for the operands `a` and `b`."""
+
+    def __init__(self, left: float, right: float, constant: float = 0) -> None:
+        self.terms = left, right, constant
+
+    @staticmethod
+    def of(value: Any) -> "Linear":
+        if isinstance(value, _NUMBERS):
+            return Linear(0, 0, value.item() if isinstance(value, np.generic) else value)
+        if not isinstance(value, Linear):
+            raise Unknown
+        return value
+
+    def __add__(self, other: Any) -> "Linear":
+        return Linear(*(p + q for p, q in zip(self.terms, Linear.of(other).terms, strict=True)))
+
+    def __sub__(self, other: Any) -> "Linear":
+        return self + -Linear.of(other)
+
+    def __rsub__(self, other: Any) -> "Linear":
+        return -self + other
+
+    def __neg__(self) -> "Linear":
+        return self * -1
+
+    def __mul__(self, other: Any) -> "Linear":
+        left, right, factor = Linear.of(other).terms
+        if left or right:
+            raise Unknown
+        return Linear(*(term * factor for term in self.terms))
+
+    def __truediv__(self, other: Any) -> "Linear | Flawed":
+        return self * (1 / other) if isinstance(other, _NUMBERS) else self._flawed(other)
+
+    def __floordiv__(self, other: Any) -> Flawed:
+        is_mean = isinstance(other, _NUMBERS) and other > 1 and self.terms[:2] == (1, 1)
+        return Flawed() if is_mean else self._flawed(other)
+
+    def _flawed(self, other: Any) -> Flawed:
+        if {self.terms, Linear.of(other).terms} != {(1, 0, 0), (0, 1, 0)}:
+            raise Unknown
+        return Flawed()
+
+    def __bool__(self) -> bool:
+        raise Unknown
+
+    def __eq__(self, other: object) -> bool:
+        raise Unknown
+
+    __radd__, __rmul__ = __add__, __mul__
+    __mod__ = __pow__ = __lshift__ = __rshift__ = __divmod__ = _flawed
+    __lt__ = __le__ = __gt__ = __ge__ = _flawed
+
+
+def is_not_associative(op: Callable[[Any, Any], Any]) -> bool:
+    """For operands that are numbers other than bools. False where it cannot tell."""
+    if any(op is known for known in _FUNCTIONS):
+        return True
+    try:
+        result = op(Linear(1, 0), Linear(0, 1))
+    except Exception:  # any function at all may be given, and it expects numbers
+        return False
+    if not isinstance(result, Linear):
+        return isinstance(result, Flawed)
+    left, right, constant = result.terms
+    return left not in (0, 1) or right not in (0, 1) or (left != right and constant != 0)
