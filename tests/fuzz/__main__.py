@@ -7,6 +7,7 @@ import sys
 import lanewise as lw
 from tests import devices
 from tests.fuzz.campaign import campaign
+from tests.fuzz.conflict_program import generate_conflicts
 from tests.fuzz.group_program import generate_groups
 from tests.fuzz.patterns import generate_patterns
 from tests.fuzz.program import generate
@@ -17,14 +18,19 @@ def main(argv=None):
     parser.add_argument("--count", type=int, default=1000, help="how many kernels")
     parser.add_argument("--seed", type=int, default=0, help="the first kernel's; the rest count up")
     parser.add_argument("--jobs", type=int, default=os.cpu_count() or 1, help="worker processes")
-    parser.add_argument("--groups", action="store_true", help="with groups, warps and atomics")
-    parser.add_argument("--patterns", action="store_true", help="windows, channels, rows and trees")
+    modes = parser.add_mutually_exclusive_group()
+    for flag, make, about in (
+        ("--groups", generate_groups, "with groups, warps and atomics"),
+        ("--patterns", generate_patterns, "windows, channels, rows and trees"),
+        ("--conflicts", generate_conflicts, "threads that share elements, or nearly do"),
+    ):
+        modes.add_argument(flag, dest="make", action="store_const", const=make, help=about)
     parser.add_argument("--device", default="cpu", help=f"one of {', '.join(devices.ALL)}")
     parser.add_argument("--shrink", type=float, default=30, help="seconds to spend on a failure")
     parser.add_argument("--show", action="store_true", help="print the kernels and run nothing")
     args = parser.parse_args(argv)
     seeds = range(args.seed, args.seed + args.count)
-    make = generate_groups if args.groups else generate_patterns if args.patterns else generate
+    make = args.make or generate
     try:
         traits = devices.traits(devices.resolve(args.device))
     except lw.DeviceError as error:

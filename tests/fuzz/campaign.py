@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from tests import devices
+from tests.fuzz.cases import Case
 from tests.fuzz.program import generate
 from tests.fuzz.shrink import shrink
 from tests.fuzz.trial import AGREED, INVALID, Verdict
@@ -67,6 +68,8 @@ def _explain(program, verdict, worker, seconds):
             verdict = again
         return again is verdict
 
+    if isinstance(program, Case):  # a few lines already
+        return f"{verdict.kind}\n{verdict.detail}\n{program}"
     if seconds and verdict.kind != INVALID:
         program = shrink(program, still_fails, seconds)
     return f"{verdict.kind}\n{verdict.detail}\n{program if seconds else ''}"

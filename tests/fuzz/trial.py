@@ -13,8 +13,10 @@ from tests import devices, oracle
 from tests.fuzz import inputs, referee
 from tests.fuzz.modules import loaded
 
+# Threads that conflict must run in order, with a warning, or be refused.
+IN_ORDER, REFUSED = "same values in order", "refused"
 # The kernel was compared, and either wrote the right values or raised the right exception.
-AGREED = ("same values", "same exception")
+AGREED = ("same values", "same exception", IN_ORDER, REFUSED)
 # The kernel was not compared. Shrinking makes invalid ones, but the generator must not.
 UNDECIDED, INVALID = "undecided", "invalid"
 

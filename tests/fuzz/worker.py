@@ -5,6 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from tests.fuzz.case_trial import trial_of_case
+from tests.fuzz.cases import Case
 from tests.fuzz.trial import Verdict, trial
 
 PATIENCE_SECONDS = 30
@@ -19,7 +21,8 @@ def _serve(connection, device, folder):
             program = connection.recv()
         except EOFError:
             return
-        connection.send(trial(program, device, folder))
+        judge = trial_of_case if isinstance(program, Case) else trial
+        connection.send(judge(program, device, folder))
 
 
 class Worker:
