@@ -10,7 +10,7 @@ import array
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -75,8 +75,9 @@ def _parts(value: Any, names: Names) -> list[Any]:
 class Captures:
     """Translates the values of one launch. Each is translated once, so identities hold."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, origins: Mapping[int, object]) -> None:
+        """`origins` has the argument that each NumPy array stands for, by the array's id."""
+        self._memory, self._origins = memory, origins
         self._done: dict[int, tuple[Any, Any]] = {}  # the original is kept, so its id stays its own
         self._modules: dict[int, ModuleType] = {}
         self._filled: set[tuple[int, str]] = set()
@@ -94,7 +95,9 @@ class Captures:
         if _is_array(value):  # not remembered: one array passed twice has two names
             if on_device(value):
                 raise Elsewhere(label, value)
-            return View.of(self._memory.add_global(label, _as_numpy(value)))
+            allocation = self._memory.add_global(label, _as_numpy(value))
+            allocation.origin = self._origins.get(id(value), value)
+            return View.of(allocation)
         self._done[id(value)] = value, (copy := self._rebuild(value, label, names))
         return copy
 

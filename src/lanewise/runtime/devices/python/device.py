@@ -42,19 +42,21 @@ class PythonDevice(Device):
                     f"the python device's warp_size must be 32 or 64, not {self.warp_size}"
                 )
             passing, roots = parameters.check(parameters.bind(args, kwargs))
-            arguments = {}
+            arguments, origins = {}, {}
             for position, (name, _, cast) in enumerate(passing):
-                value = roots[(("argument", position),)]
+                value = origin = roots[(("argument", position),)]
                 if cast:
                     value = convert_argument(value, scalar_class(cast))
                 elif is_array(value) and not on_device(value):
                     value = _as_annotated(as_ndarray(value), roots.get((("annotation", position),)))
+                    origins[id(value)] = origin
                 arguments[name] = value
             with profiles.interpreting(parameters.function, self):
                 run(
                     parameters.function,
                     shape,
                     arguments,
+                    origins=origins,
                     group=options.group,
                     checks=options.checks,
                     independent=options.independent,

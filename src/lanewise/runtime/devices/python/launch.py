@@ -5,7 +5,7 @@ import functools
 import inspect
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ def run(
     shape: tuple[int, ...],
     arguments: dict[str, object],
     *,
+    origins: Mapping[int, object],
     group: tuple[int, ...] | None,
     checks: bool,
     independent: bool = False,
@@ -43,7 +44,7 @@ def run(
         raise CompileError(f"{name} cannot be a kernel: it uses yield or async. Store to an array.")
     memory = Memory(checks, independent, _run_thread.__code__)
     try:
-        call = _bind(function, arguments, Captures(memory))
+        call = _bind(function, arguments, Captures(memory, origins))
         body = functools.partial(_run_thread, call, memory, name)
         context = functools.partial(_launching, memory, name, shape, group)
         if group is not None and not any(map(operator.mod, shape, group)):

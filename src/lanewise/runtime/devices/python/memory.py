@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from lanewise.binding.tensors import mark_written
 from lanewise.errors import RaceError
 from lanewise.runtime.devices.python import source, usage
 from lanewise.runtime.devices.python.ordering import Access, Thread
@@ -97,6 +98,7 @@ class Allocation:
         self.array = array
         self.address: int = array.ctypes.data
         self.writable = array.flags.writeable
+        self.origin: object = None  # the user's own array, until the first store to it
         self._struct_size = array.itemsize if array.dtype.names else 1
         self.shadow: Shadow | None = None  # None if its accesses cannot race
         # Set for shared memory, which starts uninitialised. It lets the rest of the group run.
@@ -126,6 +128,9 @@ class Allocation:
                 raise self._uninitialised(cell, access)
 
     def write(self, address: int, old: Any, new: Any, frame: FrameType) -> None:
+        if self.origin is not None:
+            mark_written(self.origin)
+            self.origin = None
         memory, shadow = self.memory, self.shadow
         if shadow is None or (user := _kernel_frame(frame)) is None:
             return
