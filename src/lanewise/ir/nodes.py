@@ -145,6 +145,7 @@ class Module:
     math: str = "fused"
     grid_limit: int = MAX_EXTENT
     origin: Origin | None = None
+    interruptible: bool = True  # or on the CPU, a group that has begun runs to its end
 
     def at_stage(self, stage: str) -> "Module":
         origin = self.origin or Origin(self.kernel.name)
