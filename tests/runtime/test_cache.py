@@ -261,3 +261,92 @@ def test_where_the_cache_is(monkeypatch, platform, settings, expected):
         patch.setattr(os, "environ", {"HOME": "/home/ada"} | settings)
         patch.setattr(sys, "platform", platform)
         assert os.path.normpath(cache.folder()) == os.path.normpath(os.path.expanduser(expected))
+
+
+def swap_for_a_link(path):
+    moved = path.rename(path.parents[1] / "elsewhere")
+    path.symlink_to(moved)
+
+
+def swap_for_a_pipe(path):
+    path.unlink()
+    os.mkfifo(path)
+
+
+def give_away(path):
+    if os.geteuid():
+        pytest.skip("only root can give a file away")
+    os.chown(path, 65534, -1)
+
+
+EXPOSURES = {
+    "an entry that its group may write": lambda entry: entry.chmod(0o620),
+    "an entry that anyone may write": lambda entry: entry.chmod(0o602),
+    "an entry of another user": give_away,
+    "a link for an entry": swap_for_a_link,
+    "a pipe for an entry": swap_for_a_pipe,
+    "a folder that anyone may write": lambda entry: entry.parent.chmod(0o1777),
+    "a folder of another user": lambda entry: give_away(entry.parent),
+    "a link for a folder": lambda entry: swap_for_a_link(entry.parent),
+}
+with_owners = pytest.mark.skipif(not hasattr(os, "geteuid"), reason="needs POSIX's owners")
+
+
+@with_owners
+@pytest.mark.parametrize("kind", EXPOSURES)
+def test_what_another_user_could_have_written_is_not_read(folder, kind):
+    cache.store("key", "", "earlier")
+    (entry,) = files(folder)
+    assert [*cache.entries("key")] == ["earlier"]
+    EXPOSURES[kind](entry)
+    assert [*cache.entries("key")] == []
+    cache.store("key", "", "later")
+    is_lost = kind in ("a folder of another user", "a link for a folder")
+    assert [*cache.entries("key")] == ([] if is_lost else ["later"])
+
+
+@with_owners
+def test_an_entry_that_is_swapped_after_it_was_listed_is_not_read(folder, monkeypatch):
+    cache.store("key", "", 1)
+    (entry,) = files(folder)
+    real = os.open
+
+    def swapping(path, *args, **kwargs):
+        if os.path.basename(path) == entry.name:
+            shutil.copy(entry, copy := folder / "copy")
+            copy.chmod(0o666)
+            copy.replace(entry)
+        return real(path, *args, **kwargs)
+
+    monkeypatch.setattr(os, "open", swapping)
+    assert [*cache.entries("key")] == []
+
+
+@with_owners
+def test_neither_a_kernel_nor_the_launcher_is_run_from_an_open_cache(folder, python, write, capsys):
+    main = write("main.py", SQUARES)
+    earlier = os.umask(0)
+    try:
+        assert [python(main), python(main)] == ["compiled", "cached"]
+    finally:
+        os.umask(earlier)
+    for path in files(folder):
+        path.chmod(0o666)
+    cli.main(["cache", "info"])
+    assert "Ignored   2 entries" in capsys.readouterr().out
+    assert python(main) == "compiled"
+    assert [path.stat().st_mode & 0o777 for path in files(folder)] == [0o600] * 2
+
+
+@with_owners
+def test_users_who_share_a_folder_each_have_their_own_entries_and_roots(folder, monkeypatch):
+    if os.geteuid():
+        pytest.skip("only root can give a file away")
+    cache.store("key", "", "root's")
+    for user in (1001, 1002):
+        monkeypatch.setattr(os, "geteuid", lambda user=user: user)
+        before = {*folder.rglob("*")}
+        cache.store("key", "", user)
+        for path in {*folder.rglob("*")} - before:
+            os.chown(path, user, -1)
+        assert [*cache.entries("key")] == [user, "root's"]

@@ -13,6 +13,7 @@ import numpy as np
 
 from lanewise.binding import eviction
 from lanewise.binding.descriptions import blake2b, digest
+from lanewise.binding.ownership import private_folder, trusted_users
 from lanewise.version import __version__
 
 # A kernel with more entries than this under one key loses its oldest.
@@ -52,48 +53,44 @@ def _checksum(data: bytes) -> bytes:
     return blake2b(data, digest_size=_CHECKSUM_BYTES).digest()
 
 
-def _place(key: object) -> str:
-    return os.path.join(folder(), digest((key, _versions())) + eviction.SUFFIX)
+def _place(key: object, user: int) -> str:
+    """Users who share the folder have places of their own in it."""
+    return os.path.join(folder(), digest((key, user, _versions())) + eviction.SUFFIX)
 
 
-def _newest_first(place: str) -> list[str]:
-    stamped = []
-    with suppress(OSError):
-        for entry in os.scandir(place):
-            with suppress(OSError):
-                stamped.append((entry.stat().st_mtime_ns, entry.path))
-    return [path for _, path in sorted(stamped, reverse=True)]
+def read(path: str) -> bytes | None:
+    """An entry's contents, unless it is damaged or another user could have written it."""
+    place, name = os.path.split(path)
+    try:
+        with private_folder(place) as inside:
+            whole = inside.read(name)
+    except OSError:
+        return None
+    checksum, data = whole[:_CHECKSUM_BYTES], whole[_CHECKSUM_BYTES:]
+    return data if checksum == _checksum(os.path.basename(place).encode() + data) else None
 
 
 def entries(key: object) -> Iterator[Any]:
-    """Everything whole that is stored under a key."""
-    place = _place(key)
-    for path in _newest_first(place):
-        try:
-            with open(path, "rb") as file:
-                checksum, data = file.read(_CHECKSUM_BYTES), file.read()
-        except OSError:
-            continue
-        if checksum == _checksum(os.path.basename(place).encode() + data):
-            yield marshal.loads(data)
+    """Everything that is stored under a key and can be read, newest first."""
+    for user in trusted_users():
+        for entry in reversed(eviction.in_place(_place(key, user))):
+            if (data := read(entry.path)) is not None:
+                yield marshal.loads(data)
 
 
 def store(key: object, name: object, value: Any) -> None:
-    """A reader sees the whole entry or none of it."""
-    place, data, limit = _place(key), marshal.dumps(value), eviction.size_limit()
+    place, data, limit = (
+        _place(key, trusted_users()[0]),
+        marshal.dumps(value),
+        eviction.size_limit(),
+    )
     if len(data) > limit * 3 // 4:  # it would push out everything, and then itself
         return
-    path = os.path.join(place, digest(name))
-    temporary = f"{path}.{os.urandom(6).hex()}"
-    try:
+    with suppress(OSError):
         os.makedirs(os.path.dirname(place), mode=0o700, exist_ok=True)
         os.makedirs(place, mode=0o700, exist_ok=True)
-        with open(temporary, "wb") as file:
-            file.write(_checksum(os.path.basename(place).encode() + data) + data)
-        os.replace(temporary, path)
+        with private_folder(place, reclaim=True) as inside:
+            inside.write(digest(name), _checksum(os.path.basename(place).encode() + data) + data)
         eviction.remove(eviction.in_place(place)[:-MAX_ENTRIES])
         eviction.account(os.path.dirname(place), _CHECKSUM_BYTES + len(data), limit)
         eviction.limit_keys(os.path.dirname(place), MAX_KEYS)
-    except OSError:
-        with suppress(OSError):
-            os.remove(temporary)

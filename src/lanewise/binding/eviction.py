@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from lanewise.binding.ownership import CAREFULLY
 from lanewise.binding.sizes import read_size
 from lanewise.errors import DeviceError
 
@@ -97,7 +98,7 @@ def _shrink(root: str, limit: int) -> int:
 
 
 def _open_tally(path: str, flags: int) -> int:
-    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
+    return os.open(path, flags | CAREFULLY, 0o600)
 
 
 def account(root: str, size: int, limit: int) -> None:

@@ -27,6 +27,8 @@ def run(options: argparse.Namespace) -> int:
         return 0
     limit = spell_size(eviction.size_limit())
     print(f"Folder    {root}\nContents  {_count(entries)}\nLimit     {limit} (LANEWISE_CACHE_SIZE)")
+    if ignored := [entry for entry in entries if cache.read(entry.path) is None]:
+        print(f"Ignored   {_count(ignored)}: damaged, or another user could have written there")
     if entries:
         print(f"Oldest    {time.strftime('%Y-%m-%d %H:%M', time.localtime(entries[0].time / 1e9))}")
     return 0

@@ -1,0 +1,79 @@
+"""Reads and writes files that no other user could have written, since they hold code to run.
+
+Each check is on an open descriptor, and a file is opened through its folder's, so nothing can be
+swapped in between a check and a read. Root can write anything, so its files are trusted. Windows
+has no such owners and modes, and there nothing is checked.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NamedTuple
+
+_HAS_OWNERS = hasattr(os, "geteuid")
+_SHARED = stat.S_IWGRP | stat.S_IWOTH
+# Without the second, opening a named pipe would wait for a writer.
+CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+def trusted_users() -> list[int]:
+    """This process's own is first."""
+    return [*dict.fromkeys((os.geteuid(), 0))] if _HAS_OWNERS else [0]
+
+
+def _check(descriptor: int) -> None:
+    status = os.fstat(descriptor)
+    if _HAS_OWNERS and (status.st_uid not in trusted_users() or status.st_mode & _SHARED):
+        raise PermissionError(errno.EACCES, "another user could have written it")
+
+
+class Folder(NamedTuple):
+    path: str
+    descriptor: int | None
+
+    def _name(self, name: str) -> str:
+        return os.path.join(self.path, name) if self.descriptor is None else name
+
+    def _open(self, name: str, mode: str) -> BinaryIO:
+        def opener(path: str, flags: int) -> int:
+            return os.open(path, flags | CAREFULLY, 0o600, dir_fd=self.descriptor)
+
+        return open(self._name(name), mode, opener=opener)  # type: ignore[return-value]
+
+    def read(self, name: str) -> bytes:
+        with self._open(name, "rb") as file:
+            _check(file.fileno())
+            return file.read() or b""
+
+    def write(self, name: str, data: bytes) -> None:
+        """A reader sees all of it or none."""
+        temporary, inside = f"{name}.{os.urandom(6).hex()}", self.descriptor
+        try:
+            with self._open(temporary, "xb") as file:
+                file.write(data)
+            os.replace(
+                self._name(temporary), self._name(name), src_dir_fd=inside, dst_dir_fd=inside
+            )
+        except OSError:
+            with suppress(OSError):
+                os.remove(self._name(temporary), dir_fd=inside)
+            raise
+
+
+@contextmanager
+def private_folder(path: str, *, reclaim: bool = False) -> Iterator[Folder]:
+    """Raises `OSError` unless it is private. `reclaim` first makes it so, if it is this user's."""
+    if not _HAS_OWNERS:
+        yield Folder(path, None)
+        return
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | CAREFULLY)
+    try:
+        status = os.fstat(descriptor)
+        if reclaim and status.st_uid == os.geteuid() and status.st_mode & _SHARED:
+            os.fchmod(descriptor, stat.S_IMODE(status.st_mode) & ~_SHARED)
+        _check(descriptor)
+        yield Folder(path, descriptor)
+    finally:
+        os.close(descriptor)
