@@ -92,7 +92,7 @@ class Kernel(Generic[P]):
         with LOCK:
             from lanewise.runtime.compiled import compile_for
 
-        return compile_for(self._parameters, self._options, args_or_types, target)
+            return compile_for(self._parameters, self._options, args_or_types, target)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         with LOCK:

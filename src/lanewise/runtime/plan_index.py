@@ -1,7 +1,6 @@
 """Finds a plan by a hash of the arguments, for a kernel with more than the launcher tries."""
 
 import enum
-import os
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,7 +58,7 @@ class PlanIndex:
     """It is changed under the compiler's lock, and read without it."""
 
     def __init__(self, promote: Callable[[WrittenPlan], None]) -> None:
-        self._promote = promote
+        self._promote, self._state = promote, 0
         self._constant: list[bool] = []  # for each parameter
         self._entries: list[_Entry] = []
         self._buckets: dict[int, tuple[_Entry, ...]] = {}
@@ -79,9 +78,14 @@ class PlanIndex:
             if any(reference() is None for reference in other.guarded):
                 self._remove(other)
         if len(self._entries) >= CAPACITY:
-            self._remove(self._entries[int.from_bytes(os.urandom(4)) % CAPACITY])
+            self._remove(self._entries[self._victim()])
         self._entries.append(entry := _Entry(key, plan, attempt, guarded))
         self._buckets[key] = (entry, *self._buckets.get(key, ()))
+
+    def _victim(self) -> int:
+        """A linear congruential generator, whose high bits are the random ones."""
+        self._state = (self._state * 1664525 + 1013904223) % 2**32
+        return self._state * len(self._entries) >> 32
 
     def _remove(self, old: _Entry) -> None:
         self._entries.remove(old)
