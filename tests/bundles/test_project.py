@@ -4,6 +4,7 @@ import codecs
 
 import pytest
 
+from lanewise import cli
 from lanewise.aot.bundling.project import read_project
 from lanewise.aot.bundling.scanning import may_hold_kernels, modules_of
 from lanewise.aot.bundling.targets import choose_targets
@@ -60,6 +61,31 @@ def test_the_settings_are_read_however_they_were_saved(tmp_path, saved):
 def test_a_mistake_in_the_settings_says_what_was_meant(tmp_path, settings, complaint):
     with pytest.raises(ValueError, match=complaint):
         choose_targets(project_with(tmp_path, HEAD + settings))
+
+
+KEYS = [
+    *("project.name", "tool.lanewise", "tool.hatch.build.packages"),
+    *(f"tool.lanewise.{key}" for key in ("targets", "packages", "exclude")),
+    "tool.hatch.build.targets.wheel.packages",
+]
+MALFORMED = {
+    "a number": " = 3",
+    "a list of tables": " = [{a = 1}]",
+    "deep arrays": " = " + "[" * 5000 + "]" * 5000,
+    "deep tables": ".a" * 1500 + " = 1",
+    "a long number": " = " + "9" * 5000,
+}
+
+
+@pytest.mark.parametrize("kind", MALFORMED)
+def test_any_key_of_the_wrong_form_is_a_message(tmp_path, capsys, kind):
+    Project(tmp_path, {"src/shop/__init__.py": ""})
+    for key in KEYS:
+        (tmp_path / "pyproject.toml").write_text(key + MALFORMED[kind])
+        assert cli.main(["build", str(tmp_path)]) == 1, key
+        message = capsys.readouterr().err
+        assert message.startswith(f"lanewise: error: {tmp_path / 'pyproject.toml'}")
+        assert len(message) < len(str(tmp_path)) + 300
 
 
 def test_a_place_that_is_no_project(tmp_path):

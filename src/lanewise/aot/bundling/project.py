@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -68,8 +69,18 @@ def _document(file: Path) -> dict[str, Any]:
     text = file.read_text(json.detect_encoding(file.read_bytes()), errors="replace")
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise ValueError(f"{file} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise ValueError(f"{file} nests its arrays or tables too deeply to be read") from None
+
+
+def _strings(file: Path, key: str, value: Any) -> list[str]:
+    """One string stands for a list of it."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise ValueError(f"{file}: {key} must be a list of strings, not {reprlib.repr(value)}")
+    return items
 
 
 def _table(document: Any, *keys: str) -> dict[str, Any]:
@@ -92,9 +103,7 @@ def _settings(file: Path, document: dict[str, Any]) -> dict[str, list[str]]:
         if key not in KEYS:
             advice = nearest(key, KEYS) or f" Its keys are {', '.join(KEYS)}."
             raise ValueError(f"{file}: [tool.lanewise] has no key {key!r}.{advice}")
-        settings[key] = [value] if isinstance(value, str) else value
-        if not isinstance(settings[key], list) or {*map(type, settings[key])} - {str}:
-            raise ValueError(f"{file}: {key} must be a list of strings, not {value!r}")
+        settings[key] = _strings(file, key, value)
     return settings
 
 
@@ -123,7 +132,7 @@ def _named(file: Path, name: str) -> list[Package]:
     spellings = (relative, f"{relative}.py", relative.replace(".", "/"))
     tried = (Path(os.path.abspath(top / item)) for top in (home, source) for item in spellings)
     path = next(
-        (path for path in tried if path.is_dir() or (path.suffix == ".py" and path.exists())), None
+        (p for p in tried if os.path.isdir(p) or (p.suffix == ".py" and os.path.exists(p))), None
     )
     if path is None:
         tops = [top for top in (home, source) if top.is_dir()]
@@ -139,7 +148,9 @@ def _named(file: Path, name: str) -> list[Package]:
 
 def _guessed(file: Path, document: dict[str, Any]) -> list[Package]:
     home = file.parent
-    name = re.sub(r"[-_.]+", "_", str(_table(document, "project").get("name", ""))).lower()
+    if not isinstance(name := _table(document, "project").get("name", ""), str):
+        raise ValueError(f"{file}: project.name must be a string, not {reprlib.repr(name)}")
+    name = re.sub(r"[-_.]+", "_", name).lower()
     found = [path for path in _importable(home) if path.stem.lower() == name]
     if not any(next(_within(path, home), None) for path in found):
         if (home / "src").is_dir() and (packages := _named(file, "src")):
@@ -150,14 +161,21 @@ def _guessed(file: Path, document: dict[str, Any]) -> list[Package]:
     return [package for path in found for package in _within(path, home)]
 
 
+def _hatch_packages(file: Path, document: dict[str, Any]) -> list[str]:
+    for table in ("tool.hatch.build.targets.wheel", "tool.hatch.build"):
+        value = _table(document, *table.split(".")).get("packages", [])
+        if names := _strings(file, f"{table}.packages", value):
+            return names
+    return []
+
+
 def read_project(place: Path | None = None) -> Project:
     """With no `place`, the project is the one that holds the current folder."""
     file = _find(place)
     document = _document(file)
-    settings, hatch = _settings(file, document), _table(document, "tool", "hatch", "build")
-    lists = (settings, _table(hatch, "targets", "wheel"), hatch)
-    names = next((table["packages"] for table in lists if table.get("packages")), ())
-    packages = [package for name in names for package in _named(file, str(name))]
+    settings = _settings(file, document)
+    names = settings.get("packages") or _hatch_packages(file, document)
+    packages = [package for name in names for package in _named(file, name)]
     packages = [*dict.fromkeys(packages if names else _guessed(file, document))]
     if not packages:
         raise ValueError(
