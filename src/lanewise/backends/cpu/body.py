@@ -104,6 +104,8 @@ class Body:
         return elementwise.emit(self.vectors, op)
 
     def _poll(self, loop: Op) -> None:
+        if not self.module.interruptible:
+            return
         if not is_innermost(loop):
             self.reporter.poll(OUTER_ROUND)
             return
