@@ -19,6 +19,7 @@ LIBRARY = {
 }
 # Last axes that leave tails at every lane count, and that fill up to 64 lanes.
 LENGTHS = {1: (1, 7, 33, 67, 67, 131, 131, 200), 2: (3, 19, 37, 67), 3: (5, 17, 35), 4: (3, 18, 33)}
+RISKS = (0, 0, 0, 0, 0, 0.03, 0.1, 0.25)
 
 
 @dataclass
@@ -46,10 +47,11 @@ class Program:
         return self.source() + "".join(f"# {line}\n" for line in launch)
 
 
-def generate(seed, traits=HOST_TRAITS):
+def generate(seed, traits=HOST_TRAITS, features=(), risks=RISKS, scalars=None):
+    """`features` name further rules to use, and `scalars` are further arguments."""
     rng = random.Random(seed)
-    types, taste = some_types(rng, traits), some_taste(rng)
-    risk = rng.choice((0, 0, 0, 0, 0, 0.03, 0.1, 0.25))
+    types, taste = some_types(rng, traits), some_taste(rng, *features)
+    risk = rng.choice(risks)
     scope = Scope(Unit(rng, types, risk, taste, rng.choice((6, 12, 18, 26)), traits))
     rank = rng.choice((1, 1, 1, 1, 2, 2, 2, 3, 4))
     shape = (
@@ -59,6 +61,9 @@ def generate(seed, traits=HOST_TRAITS):
     program = Program(shape, {}, scope.unit.options, scope.unit.definitions, [])
     if risk == 0 and scope.chance(0.2):
         program.options["checks"] = False
+    for name, recipe in (scalars or {}).items():
+        program.inputs[name] = recipe
+        scope.names.append(Variable(name, recipe.type, uniform=True))
     begin(program, scope)
     while scope.unit.statements_left > 0:
         program.body += scope.block(1)
