@@ -54,16 +54,6 @@ def truncated_mod(a: Any, b: Any) -> Any:
     return type(a)(rest - b) if rest != 0 and (a < 0) != (b < 0) else rest
 
 
-def integer_power(base: Any, exponent: Any) -> Any:
-    result = type(base)(1)
-    while exponent > 0:
-        if exponent & 1:
-            result *= base
-        base *= base
-        exponent >>= 1
-    return result
-
-
 def _modular_product(a: Any, b: Any, modulus: Any) -> Any:
     if (a | b) >> 32 == 0:
         return a * b % modulus
@@ -87,57 +77,6 @@ def modular_power(base: int, exponent: int, modulus: int) -> int:
             result = _modular_product(result, factor, size)
         factor, exponent = _modular_product(factor, factor, size), exponent >> 1
     return int(result) % modulus
-
-
-def gcd(a: Any, b: Any) -> Any:
-    while b != 0:
-        a, b = b, a % b
-    return abs(a)
-
-
-def lcm(a: Any, b: Any) -> Any:
-    divisor = gcd(a, b)
-    return abs(a // divisor * b) if divisor != 0 else divisor
-
-
-def isqrt(n: int) -> int:
-    if n < 0:
-        raise ValueError("isqrt() argument must be nonnegative")
-    root, bit = 0, 1 << 62
-    while bit != 0:
-        if n >= root + bit:
-            n, root = n - root - bit, root + 2 * bit
-        root, bit = root >> 1, bit >> 2
-    return root
-
-
-def perm(n: int, k: int | None = None) -> int:
-    count = n if k is None else k
-    if n < 0 or count < 0:
-        raise ValueError("factorials are not defined for negative values")
-    result = int(count <= n)
-    for step in range(count):
-        result *= n - step
-        if result == 0:  # it has wrapped to zero, and stays there
-            break
-    return result
-
-
-def factorial(n: int) -> int:
-    return perm(n)
-
-
-def comb(n: int, k: int) -> int:
-    if n < 0 or k < 0:
-        raise ValueError("comb() needs values of at least 0")
-    result = int(k <= n)
-    for step in range(1, min(k, n - k) + 1):
-        common = gcd(result, step)
-        rest, factor = result // common, (n - step + 1) // (step // common)
-        if rest > (2**63 - 1) // factor:
-            raise OverflowError("comb() does not fit in 64 bits")
-        result = rest * factor
-    return result
 
 
 def bit_length(n: int) -> int:
@@ -222,10 +161,3 @@ def round_exactly(x: float, digits: int) -> float:
     if abs(scaled - whole) == 0.5 and lost != 0:
         whole = math.copysign(scaled + math.copysign(0.5, lost), x)
     return whole / scale if digits >= 0 else whole * scale
-
-
-def round_integer(n: Any, digits: int) -> Any:
-    scale = 10**-digits
-    quotient, rest = divmod(int(n), scale)
-    up = 2 * rest > scale or (2 * rest == scale and quotient & 1 == 1)
-    return cast((quotient + up) * scale, type(n))

@@ -282,13 +282,9 @@ def round_number(frame: Frame, number: Val, ndigits: Val = NONE) -> Val:
         return value
     if abs(digits) > 18:
         raise frame.error("round() takes at most 18 digits in a kernel")
-    name = (
-        "round_integer"
-        if not value.kind.is_float
-        else "round_exactly"
-        if value.kind.weak
-        else "round_scaled"
-    )
+    if not value.kind.is_float:
+        return calls.call_library(frame, "integers", "round_integer", value, ndigits)
+    name = "round_exactly" if value.kind.weak else "round_scaled"
     return from_source(name)(frame, value, ndigits)
 
 
