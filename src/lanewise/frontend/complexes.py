@@ -10,9 +10,6 @@ from lanewise.frontend.values import Complex, Number, Tuple, Val, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, const
 
-# Whole exponents up to this are multiplied out, as Python and NumPy do.
-_MULTIPLIED_POWER = 100
-
 
 def constant(value: Any) -> Complex:
     return Complex([number(value.real), number(value.imag)])
@@ -63,21 +60,22 @@ def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
         return library(frame, "divide_weak" if p.kind.weak else "divide", a, b)
     if name != "pow":
         raise frame.error(f"complex numbers have no {arithmetic.SYMBOLS[name]}")
-    if s.constant == 0 and r.constant in range(-_MULTIPLIED_POWER, _MULTIPLIED_POWER + 1):
+    from lanewise.library.complexes import MULTIPLIED_POWER
+
+    if s.constant == 0 and r.constant in range(1, MULTIPLIED_POWER + 1):
         return _whole_power(frame, a, int(r.constant))
-    return library(frame, "power", a, b)
+    return library(frame, "power_weak" if p.kind.weak else "power", a, b)
 
 
 def _whole_power(frame: Frame, base: Complex, exponent: int) -> Complex:
-    one = convert(frame, number(1.0), base.parts[0].kind)
-    if exponent < 0:
-        return binary(frame, "truediv", one, _whole_power(frame, base, -exponent))
+    """The library's products, written out for a positive exponent that is known."""
     result = None
     while exponent:
         if exponent & 1:
             result = base if result is None else binary(frame, "mul", result, base)
         base, exponent = binary(frame, "mul", base, base), exponent >> 1
-    return result or one
+    assert result is not None
+    return result
 
 
 def unary(frame: Frame, name: str, value: Complex) -> Val:

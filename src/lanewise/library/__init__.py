@@ -5,6 +5,7 @@ from lanewise.library import math as _math
 # The functions that a `math` operation of the IR may name, and the module that has each.
 FUNCTIONS: dict[str, str] = {
     **{name: f"math.{module}" for name, module in _math.FUNCTIONS.items()},
+    "log_base": "math.logarithm",
     "float_floordiv": "arithmetic",
     "exact_quotient": "arithmetic",
     "float_mod": "arithmetic",

@@ -92,8 +92,9 @@ def is_integer(x: Any) -> bool:
 
 
 def sign(x: Any) -> Any:
-    one = type(x)(1)
-    return one if x > 0 else type(x)(0 - one) if x < 0 else type(x)(0) if x == 0 else x
+    """ml_dtypes keeps the sign of a zero, and NumPy's own floats do not."""
+    one, zero = type(x)(1), type(x)(0) if isinstance(x, np.floating) else x
+    return one if x > 0 else type(x)(0 - one) if x < 0 else zero if x == 0 else x
 
 
 def reciprocal(x: Any) -> Any:

@@ -48,3 +48,26 @@ def f64_to_odd_f32(x: Any) -> Any:
     if np.float64(near) != x and x == x:
         word = (word - 1 if abs(np.float64(near)) > abs(x) else word) | 1
     return bitcast(word, np.float32)
+
+
+def _step(x: Any, upward: Any) -> Any:
+    """The neighbour of a 16-bit float that is not NaN."""
+    word = bitcast(x, np.uint16)
+    if x == 0:
+        word = np.uint16(1 if upward else 0x8001)
+    else:
+        word = np.uint16(word + 1 if upward == (x > 0) else word - 1)
+    return bitcast(word, type(x))
+
+
+def nextafter(x: Any, y: Any) -> Any:
+    """Of two equal values, NumPy's `f16` gives the first, and ml_dtypes' `bf16` the second."""
+    if x == y:
+        return x if isinstance(x, np.float16) else y
+    return _step(x, x < y) if x == x and y == y else x + y
+
+
+def spacing(x: Any) -> Any:
+    """NumPy's `f16` steps upward, and ml_dtypes' `bf16` away from zero."""
+    upward = isinstance(x, np.float16) or not np.signbit(x)
+    return _step(x, upward) - x if np.isfinite(x) else x - x

@@ -5,6 +5,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Function, Module, Region
 from lanewise.passes.dead_code import eliminate_dead_code
 from lanewise.passes.inline import inline
+from lanewise.passes.lower_ints import lower_region
 from lanewise.passes.simplify import simplify
 
 
@@ -15,6 +16,7 @@ def simplified(module: Module, operator: Function) -> Region | None:
     if builder.closed:
         return None
     builder.jump(ops.RETURN, None, *results)
+    lower_region(builder.region, checks=False)  # only the form of the result is asked for
     alone = Module(
         Function(operator.name, [*operator.params, *module.kernel.params], builder.region)
     )

@@ -39,9 +39,9 @@ Body = Callable[..., Val]
 # Functions of the math library: the name in `math`, and in NumPy where that differs.
 _UNARY = (
     "exp exp2 expm1 log2 log10 log1p sin cos tan asin:arcsin acos:arccos atan:arctan sinh cosh "
-    "tanh asinh:arcsinh acosh:arccosh atanh:arctanh cbrt erf erfc gamma lgamma ulp spacing"
+    "tanh asinh:arcsinh acosh:arccosh atanh:arctanh cbrt erf erfc gamma lgamma ulp"
 )
-_BINARY = "atan2:arctan2 nextafter logaddexp logaddexp2"
+_BINARY = "atan2:arctan2 logaddexp logaddexp2"
 
 
 def math_kind(frame: Frame, values: list[Number]) -> Kind:
@@ -60,6 +60,17 @@ def numpy_kind(frame: Frame, values: list[Number]) -> Kind:
         kind = functools.reduce(lambda a, b: kinds.promote(a, b) or kinds.F64, typed)
     promotions.note_promotion(frame, kind, *values)
     return kind
+
+
+def _without_bf16(frame: Frame, values: list[Number]) -> Kind:
+    """For a function that ml_dtypes does not define."""
+    kind = numpy_kind(frame, values)
+    return kinds.F32 if kind is kinds.BF16 else kind
+
+
+def _float_power_kind(frame: Frame, values: list[Number]) -> Kind:
+    """NumPy has only an f64 form, and ml_dtypes adds its own."""
+    return kinds.BF16 if all(value.kind is kinds.BF16 for value in values) else kinds.F64
 
 
 def typed(typing: Typing, body: Body, arity: int, complex_name: str = "") -> Callable[..., Val]:
@@ -116,6 +127,27 @@ def from_source(name: str) -> Body:
     return lambda frame, *values: calls.call_library(frame, "arithmetic", name, *values)
 
 
+def _of_neighbours(name: str) -> Body:
+    """Unlike any other function, it cannot compute a 16-bit float in f32 and round that."""
+
+    def body(frame: Frame, *values: Number) -> Val:
+        if values[0].kind.type.bits == 16:
+            return calls.call_library(frame, "halves", name, *values)
+        return from_library(name)(frame, *values)
+
+    return body
+
+
+def _rounded_once(name: str) -> Body:
+    """`from_source`, but a 16-bit float is computed in f32, as NumPy does."""
+
+    def body(frame: Frame, x: Number) -> Val:
+        wide = conv.convert(frame, x, kinds.F32) if x.kind.type.bits == 16 else x
+        return conv.convert(frame, conv.as_number(frame, from_source(name)(frame, wide)), x.kind)
+
+    return body
+
+
 ROUNDINGS = {
     name: from_opcode(ops.BY_NAME[name], getattr(np, name))
     for name in ("floor", "ceil", "trunc", "rint")
@@ -132,12 +164,15 @@ register("sqrt", from_opcode(ops.SQRT, np.sqrt), 1)
 register("fabs", from_opcode(ops.ABS, abs), 1)
 register("copysign", from_opcode(ops.COPYSIGN, math.copysign), 2)
 register("rint", ROUNDINGS["rint"], 1)
-for _name in ("modf", "degrees", "radians"):
-    register(_name, from_source(_name), 1)
-register("degrees:rad2deg", from_source("degrees"), 1, in_math=False)
-register("radians:deg2rad", from_source("radians"), 1, in_math=False)
+register("nextafter", _of_neighbours("nextafter"), 2)
+register("spacing", _of_neighbours("spacing"), 1)
+register("modf", from_source("modf"), 1)
+for _name, _alias in (("degrees", "rad2deg"), ("radians", "deg2rad")):
+    register(_name, _rounded_once(_name), 1, in_numpy=False)
+    intrinsic(getattr(np, _name))(typed(_without_bf16, _rounded_once(_name), 1))
+    register(f"{_name}:{_alias}", _rounded_once(_name), 1, in_math=False)
 register("heaviside", from_source("heaviside"), 2)
-intrinsic(np.float_power)(typed(lambda *_: kinds.F64, from_library("pow"), 2))
+intrinsic(np.float_power)(typed(_float_power_kind, from_library("pow"), 2))
 for _name in ("exp", "log", "sqrt"):
     intrinsic(getattr(cmath, _name))(
         functools.partial(
@@ -153,10 +188,21 @@ def _as_complex(frame: Frame, value: Val) -> Complex:
 
 @intrinsic(math.log)
 def _log(frame: Frame, x: Val, base: Val | None = None, /) -> Val:
-    logarithm = typed(math_kind, from_library("log"), 1)
     if base is None:
-        return logarithm(frame, x)
-    return operators.binary(frame, "truediv", logarithm(frame, x), logarithm(frame, base))
+        return typed(math_kind, from_library("log"), 1)(frame, x)
+    values = [conv.as_number(frame, value, "math.log") for value in (x, base)]
+    kind = math_kind(frame, values)
+    # Rounding a base such as 1.001 to an f32 would change the result far beyond its last bit.
+    working = kind if all(map(_fits_single, values)) else kinds.FLOAT
+    result = arithmetic.float_function(frame, "log_base", working, *values, fold=math.log)
+    return conv.convert(frame, result, kind)
+
+
+def _fits_single(value: Number) -> bool:
+    known = value.constant
+    if known is None:
+        return value.kind is kinds.F32 or value.kind.type.bits <= 16
+    return bool(abs(known) < 2**64 and kinds.F32.type.round(known) == known)
 
 
 @intrinsic(math.hypot)

@@ -85,3 +85,23 @@ def log1p(x: Real) -> Real:
     reduced = _log1p_reduced(x if e == 0 else m - 1.0)
     lost = (x - (whole - 1.0)) / whole if abs(e) < c.INF else c.ZERO
     return reduced if e == 0 else fma(e, c.LN2, reduced + lost)
+
+
+def log_base(x: Real, base: Real) -> Real:
+    """`math.log(x, base)`, which `int(math.log(100, 10))` relies on to the last bit.
+
+    Python divides two doubles that are all but correctly rounded. An `f32` gets that, rounded.
+    """
+    (hi, lo), (base_hi, base_lo) = _rounded_log(x), _rounded_log(base)
+    quotient = hi / base_hi
+    if isinstance(x, np.float32):
+        lost = fma(-quotient, base_lo, fma(-quotient, base_hi, hi) + lo) / base_hi
+        return quotient + lost if (lost == lost) & (lost != 0) else quotient
+    return quotient
+
+
+def _rounded_log(x: Real) -> tuple[Real, Real]:
+    """`log(x)` rounded once, and what that lost."""
+    hi, lo = log_extended(x)
+    total = hi + lo
+    return total if abs(hi) < constants(x).INF else hi, lo - (total - hi)
