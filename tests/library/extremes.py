@@ -54,7 +54,7 @@ def _agrees(got, expected, ulps, least_size):
 
 
 def disagreements(device, cls, columns, expressions):
-    """`expressions` of `x` and `y` map to their tolerance. Where Python raises, nothing is asked."""
+    """`expressions` of `x` and `y` map to a tolerance. Where Python raises, nothing is asked."""
     names = "xy"[: len(columns)]
     body = "".join(f"    out[{k}, i] = {text}\n" for k, text in enumerate(expressions))
     loads = "".join(f"    {name} = cls({name}s[i])\n" for name in names)
