@@ -4,7 +4,7 @@
     python examples/heat.py --width 4000 --steps 50 --dask 1250
 
 One kernel serves both: Dask runs it on each block, with a rim of the neighbouring blocks' cells.
-It needs Pillow, SciPy for --compare, and lanewise[dask] for --dask.
+It needs Pillow, SciPy for --compare, and Dask for --dask.
 """
 
 import argparse
@@ -160,7 +160,7 @@ def main() -> None:
         try:
             heat = simulate_on_dask(board, options.steps, options.dask)
         except ImportError:
-            sys.exit('--dask needs Dask: pip install "lanewise[dask]"')
+            sys.exit('--dask needs Dask: pip install "dask[array,distributed]"')
     else:
         heat = simulate(board, options.steps)
     seconds = time.perf_counter() - start

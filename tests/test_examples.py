@@ -238,7 +238,7 @@ def test_only_the_air_takes_heat_from_the_board():
 
 def test_heat_has_the_same_bits_on_dask():
     if not find_spec("dask"):
-        devices.require("dask", 'pip install "lanewise[dask]"')
+        devices.require("dask", 'pip install "dask[array,distributed]"')
     board = heat.make_board(60)
     np.testing.assert_array_equal(heat.simulate_on_dask(board, 13, 29), heat.simulate(board, 13))
 

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.bundles.support import COMPILER, SHOP, USE_SHOP, Project, execute
+from tests.bundles.support import COMPILER, LEAST, SHOP, USE_SHOP, Project, execute
 from tests.readme import ROOT, first_example
 
 
@@ -65,13 +65,11 @@ def test_the_demo(scripts, tmp_path):
     assert Image.open(tmp_path / "lanewise-demo.png").size == (160, 100)
 
 
-HOOK = """
-[tool.hatch.build.hooks.lanewise]
-
-[build-system]
-requires = ["hatchling", "lanewise"]
-build-backend = "hatchling.build"
-"""
+def documented_project():
+    """The manual's `pyproject.toml`, with this checkout's URL."""
+    page = (ROOT / "docs" / "aot.md").read_text(encoding="utf-8")
+    printed = page.partition("```toml\n")[2].partition("```")[0]
+    return {"pyproject.toml": printed.replace("file:///path/to/lanewise", ROOT.as_uri())}
 
 
 def pip_wheel(scripts, project, **settings):
@@ -84,17 +82,21 @@ def pip_wheel(scripts, project, **settings):
 
 
 def test_a_users_wheel_has_its_bundle_and_runs_elsewhere_with_the_jit_off(scripts, tmp_path):
-    extra = {"pyproject.toml": SHOP["pyproject.toml"] + HOOK, ".gitignore": "*.bundle"}
-    project = Project(tmp_path / "project", SHOP | extra)
-    pip_wheel(scripts, project)
+    project = Project(
+        tmp_path / "project", SHOP | documented_project() | {".gitignore": "*.bundle"}
+    )
+    pip_wheel(scripts, project, LANEWISE_TARGETS=LEAST)
     (wheel,) = tmp_path.glob("shop-1.0-py3-none-*.whl")
     assert wheel.stem.lower().endswith(platform.machine().lower())
     with zipfile.ZipFile(wheel) as archive:
         assert archive.namelist().count("shop/lanewise.bundle") == 1
         assert "Root-Is-Purelib: false" in archive.read("shop-1.0.dist-info/WHEEL").decode()
+        metadata = archive.read("shop-1.0.dist-info/METADATA").decode().replace(" @", "@")
+        assert f"Requires-Dist: lanewise@ {ROOT.as_uri()}" in metadata
     shutil.rmtree(project.home)
     python = scripts / "python"
-    run(tmp_path, sys.executable, "-m", "pip", "--python", python, "install", "--no-index", wheel)
+    install = ["install", "--no-index", "--no-deps", wheel]
+    run(tmp_path, sys.executable, "-m", "pip", "--python", python, *install)
     script = f"import sys, numpy as np\n{USE_SHOP}\nprint({COMPILER})"
     assert execute(python, "-c", script, PYTHONPATH="", LANEWISE_JIT=0).stdout == "[]\n"
 
@@ -117,7 +119,7 @@ def test_the_packaged_example_shades_as_matplotlib_does_with_the_jit_off(scripts
 
 
 def test_a_kernel_that_does_not_compile_fails_the_wheel(scripts, tmp_path):
-    project = Project(tmp_path / "bad", SHOP | {"pyproject.toml": SHOP["pyproject.toml"] + HOOK})
+    project = Project(tmp_path / "bad", SHOP | documented_project())
     project.edit("helpers.py", "x + by", "[x] + by")
     done = pip_wheel(scripts, project, status=1)
     assert f"{project.package / 'helpers.py'}:5: lifted does not" in done.stdout + done.stderr

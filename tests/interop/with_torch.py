@@ -188,3 +188,66 @@ def test_a_list_a_scalar_result_and_no_second_derivative():
     assert (result.item(), gradient.tolist()) == (210, [10, 100])
     with pytest.raises(RuntimeError, match="no autograd formula"):
         gradient.sum().backward()
+
+
+@lw.kernel
+def tenfold(pair, flags):
+    source, target = pair
+    target[lw.index()] = source[lw.index()] * 10
+    lw.atomic.add(flags, 0, 1)
+
+
+@pytest.mark.devices("cpu", "python", "opencl", "cuda-shim")
+def test_each_launch_raises_the_version_of_what_it_writes(device):
+    source, target, flags = torch.ones(2), torch.ones(2), torch.zeros(1, dtype=torch.int32)
+    weights = torch.ones(2, requires_grad=True)
+    for _ in range(3):  # the later ones take the launcher's own path
+        reads, writes = (source * weights).sum(), (target * weights).sum()
+        before = flags._version
+        tenfold.options(device=device)[2]((source, target[:].detach()), flags)
+        assert flags._version > before
+        reads.backward()
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            writes.backward()
+    assert (source._version, target.tolist()) == (0, [10, 10])
+
+
+@pytest.mark.devices("cpu", "python")
+def test_captured_tensors_have_versions_and_those_for_inference_need_none(device):
+    captured = torch.zeros(2)
+
+    @lw.kernel(device=device)
+    def fill(given):
+        captured[lw.index()] = given[lw.index()] = 3
+
+    with torch.inference_mode():
+        given = torch.zeros(2)
+    fill[2](given)
+    assert captured._version > 0 and given.tolist() == captured.tolist() == [3, 3]
+
+
+def test_the_algorithms_raise_the_version_of_what_they_write():
+    keys, values, out = torch.tensor([2.0, 1.0]), torch.tensor([0.0, 1.0]), torch.zeros(2)
+    lw.algorithms.scan(keys, out=out)
+    assert (keys._version, out._version > 0) == (0, True)
+    lw.algorithms.sort(keys, values)
+    assert keys._version > 0 and values._version > 0
+
+
+@pytest.mark.devices("cuda-shim")
+def test_a_tensor_on_a_gpu_has_its_version_raised(device):
+    """No GPU is here, so it is a tensor that lends the memory of a buffer."""
+
+    class Lent(Tensor):
+        def __dlpack_device__(self):
+            return self.buffer.__dlpack_device__()
+
+        def __dlpack__(self, **options):
+            return self.buffer.__dlpack__(**options)
+
+    source, target = Lent(), Lent()
+    source.buffer, target.buffer = device.array(np.ones(2, "f4")), device.zeros(2, "f4")
+    for launches in (1, 2):
+        tenfold.options(device=device)[2]((source, target), device.zeros(1, "i4"))
+        assert (source._version, target._version) == (0, launches)
+    assert target.buffer.numpy().tolist() == [10, 10]

@@ -94,7 +94,7 @@ def test_a_build_needs_no_toolchain_of_its_own(server, python, tmp_path):
     (tmp_path / "hidden" / "cuda.py").write_text("raise ImportError('hidden')")
     path = os.pathsep.join([str(tmp_path / "hidden"), str(Path(lw.__file__).parents[1])])
     command = "-m", "lanewise", "build", "--target", "cuda:sm_90", "-j", "1"
-    assert "lanewise[cuda]" in python(*command, env={"PYTHONPATH": path}, status=1)
+    assert "nvidia-cuda-nvrtc" in python(*command, env={"PYTHONPATH": path}, status=1)
     routed = {"LANEWISE_COMPILER_CUDA": server, "LANEWISE_COMPILER_TOKEN": TOKEN}
     settings = os.environ | routed | {"PYTHONPATH": path}
     done = subprocess.run(
@@ -261,4 +261,4 @@ def test_a_server_that_cannot_start(flags, token, complaint, monkeypatch, capsys
 def test_the_server_names_its_extra(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     assert main(["serve"]) == 1
-    assert 'pip install "lanewise[serve]"' in capsys.readouterr().err
+    assert 'pip install "aiohttp' in capsys.readouterr().err

@@ -128,7 +128,7 @@ def test_a_missing_package_is_named(monkeypatch, capsys):
     working, missing = capsys.readouterr().out.split("\nNot available:\n")
     assert [line.split()[0] for line in working.splitlines()] == ["cpu", "python"]
     assert missing.startswith("cuda ")
-    assert 'pip install "lanewise[cuda]"' in missing
+    assert 'pip install "cuda-bindings' in missing
 
 
 def test_a_broken_installation_hides_no_other_device(monkeypatch):

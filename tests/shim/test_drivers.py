@@ -190,7 +190,7 @@ def test_rocm_says_why_it_has_no_device(monkeypatch):
     with pytest.raises(lw.DeviceError, match=r"no AMD GPU.*render"):
         rocm.drivers(empty, "")
     monkeypatch.setitem(sys.modules, "rocm.bindings.hip", None)
-    with pytest.raises(lw.DeviceError, match=r"pip install .lanewise\[rocm\]"):
+    with pytest.raises(lw.DeviceError, match="pip install hip-python"):
         rocm.load_api()
 
 
@@ -233,7 +233,7 @@ def test_metal_says_why_it_has_no_device(monkeypatch):
     with pytest.raises(lw.DeviceError, match="finds no GPU"):
         metal.drivers(api, "")
     monkeypatch.setitem(sys.modules, "Metal", None)
-    with pytest.raises(lw.DeviceError, match=r"pip install .lanewise\[metal\]"):
+    with pytest.raises(lw.DeviceError, match="pip install pyobjc-framework-Metal"):
         metal_toolchain.load_api()
     monkeypatch.setattr(sys, "platform", "linux")
     with pytest.raises(lw.DeviceError, match="needs macOS"):

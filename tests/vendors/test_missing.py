@@ -24,11 +24,13 @@ def modules(monkeypatch):
 def test_no_cuda_bindings(modules):
     modules(dict.fromkeys(["cuda", "cuda.bindings", "cuda.bindings.driver", "cuda.bindings.nvrtc"]))
     for attempt in (lambda: cuda.discover("cuda"), nvrtc.version):
-        with pytest.raises(lw.DeviceError, match=r'cuda-bindings.*pip install "lanewise\[cuda\]"'):
+        with pytest.raises(lw.DeviceError, match=r'cuda-bindings.*pip install "cuda-bindings'):
             attempt()
 
 
-@pytest.mark.parametrize(("release", "remedy"), [("13.0.1", r"\[cuda\]"), ("12.9.0", "nvrtc-cu12")])
+@pytest.mark.parametrize(
+    ("release", "remedy"), [("13.0.1", "nvidia-cuda-nvrtc>=13"), ("12.9.0", "nvrtc-cu12")]
+)
 def test_no_nvrtc(modules, release, remedy):
     api = SimpleNamespace(nvrtcVersion=unloadable)
     modules({"cuda.bindings": SimpleNamespace(__version__=release), "cuda.bindings.nvrtc": api})
@@ -57,7 +59,7 @@ def test_no_fit_cuda_driver(modules, version, message):
 def test_no_pyopencl(modules):
     modules({"pyopencl": None})
     for attempt in (opencl_devices.binding, opencl_compiler.version):
-        with pytest.raises(lw.DeviceError, match=r'pyopencl.*pip install "lanewise\[opencl\]"'):
+        with pytest.raises(lw.DeviceError, match=r"pyopencl.*pip install pyopencl"):
             attempt()
 
 
@@ -65,7 +67,7 @@ def test_discovery_without_pyopencl(python):
     script = (
         "import sys; sys.modules['pyopencl'] = None; import lanewise; lanewise.device('opencl')"
     )
-    assert "lanewise[opencl]" in python("-c", script, status=1)
+    assert "pip install pyopencl" in python("-c", script, status=1)
 
 
 @pytest.mark.needs("opencl")

@@ -67,7 +67,7 @@ def _ready(address: str, port: int) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if not importlib.util.find_spec("aiohttp"):
-        raise DeviceError('the server needs aiohttp: pip install "lanewise[serve]"')
+        raise DeviceError('the server needs aiohttp: pip install "aiohttp>=3.13.3,<4"')
     from lanewise.compiler.remote import server
 
     if not options.host.strip():  # which would mean every address

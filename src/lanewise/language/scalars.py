@@ -36,7 +36,7 @@ def bfloat16() -> Any:
     try:
         import ml_dtypes
     except ImportError:
-        raise ImportError("lw.bf16 needs ml_dtypes: pip install 'lanewise[bf16]'") from None
+        raise ImportError("lw.bf16 needs ml_dtypes: pip install ml_dtypes") from None
     return ml_dtypes.bfloat16
 
 

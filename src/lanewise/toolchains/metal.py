@@ -34,7 +34,7 @@ def version() -> str:
 
 def _macos_version() -> str:
     if importlib.util.find_spec("Metal") is None:
-        raise DeviceError('Metal\'s binding is not installed: pip install "lanewise[metal]"')
+        raise DeviceError("Metal's binding is not installed: pip install pyobjc-framework-Metal")
     release = platform.mac_ver()[0]
     major = int(release.partition(".")[0] or 0)
     # To a Python that was built for an old system, every later one is 10.16.
@@ -48,7 +48,7 @@ def load_api() -> Api:
         metal, objc = map(importlib.import_module, ("Metal", "objc"))
     except ImportError as error:
         raise DeviceError(
-            f'Metal\'s binding cannot be loaded ({error}): pip install "lanewise[metal]"'
+            f"Metal's binding cannot be loaded ({error}): pip install pyobjc-framework-Metal"
         ) from None
     return Api(metal, objc.autorelease_pool)
 

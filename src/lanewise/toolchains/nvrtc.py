@@ -11,7 +11,7 @@ from lanewise.binding.targets import GpuTarget
 from lanewise.errors import DeviceError
 from lanewise.toolchains.refusals import refusal
 
-INSTALL = 'pip install "lanewise[cuda]"'
+INSTALL = 'pip install "cuda-bindings>=12.8,<14" "nvidia-cuda-nvrtc>=13.0,<14"'
 _OPTIONS = ("--std=c++17", "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false")
 # From this version on, NVRTC starts the driver for the sake of a cache, unless told not to.
 _HAS_CACHE = (12, 9)

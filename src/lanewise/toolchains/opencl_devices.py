@@ -15,7 +15,7 @@ from typing import Any
 from lanewise.binding.targets import GpuTarget
 from lanewise.errors import DeviceError
 
-INSTALL = 'pip install "lanewise[opencl]"'
+INSTALL = "pip install pyopencl"
 INSTALL_DRIVER = (
     "install your GPU's OpenCL driver, or for an x86-64 processor: "
     "pip install intel-opencl-rt intel-cmplr-lib-rt"

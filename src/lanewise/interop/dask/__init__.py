@@ -3,7 +3,9 @@
 try:
     import dask.array  # noqa: F401
 except ImportError as error:
-    raise ImportError("lanewise.interop.dask needs Dask: pip install 'lanewise[dask]'") from error
+    raise ImportError(
+        "lanewise.interop.dask needs Dask: pip install 'dask[array,distributed]'"
+    ) from error
 
 from lanewise.interop.dask.blocks import map_blocks, map_overlap
 from lanewise.interop.dask.folds import reduce, scan

@@ -32,7 +32,7 @@ def discover(kind: str) -> list[Driver]:
     if not os.path.exists("/dev/kfd") and not os.path.exists("/dev/dxg"):  # the second is WSL's
         raise DeviceError(
             "there is no driver for AMD GPUs (/dev/kfd). With one, install ROCm 6 or later and "
-            'pip install "lanewise[rocm]"'
+            "pip install hip-python"
         )
     return drivers(load_api(), build.version(kind))
 
@@ -41,7 +41,7 @@ def load_api() -> Any:
     try:
         api = importlib.import_module("rocm.bindings.hip")
     except ImportError:
-        raise DeviceError('HIP\'s binding is not installed: pip install "lanewise[rocm]"') from None
+        raise DeviceError("HIP's binding is not installed: pip install hip-python") from None
     try:
         _, version = api.hipRuntimeGetVersion()  # the first call loads the library
     except (RuntimeError, OSError) as error:
