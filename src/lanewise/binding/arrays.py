@@ -1,14 +1,16 @@
 """Which objects count as arrays, and what the launcher knows about their layout."""
 
+import ctypes
 import enum
 import functools
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from lanewise.binding import tensors
+from lanewise.binding import classes, tensors
 from lanewise.binding.buffers import DeviceArray, address_of
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import element_class
@@ -42,6 +44,17 @@ class Indexing(enum.Enum):
     MATRIX = "matrix"  # two axes, unless it is one element
 
 
+# A dtype's metadata holds, under this key, any `Indexing` but NumPy's.
+_INDEXING_KEY = "lanewise indexing"
+_PYTHON_BUFFERS = ("array.array", "mmap.mmap")  # by name, which spares their import
+# What a kernel does to an array itself, without asking its class.
+_ASSUMED = frozenset(
+    {"__getitem__", "__setitem__", "__len__", "__iter__", "__reversed__", "__contains__"}
+    | {"__getattribute__", "shape", "strides", "size", "ndim", "itemsize", "dtype", "T"}
+    | {"transpose", "reshape", "ravel", "view"}
+)
+
+
 def remedy(value: object) -> str:
     """For something that is not an array, but holds one: how to get at it. Else nothing."""
     cls = type(value)
@@ -64,13 +77,21 @@ def is_array(value: object) -> bool:
         return True
     if isinstance(value, np.generic | type | str):
         return False
-    if hasattr(value, "__dlpack__") or hasattr(value, "__array_interface__"):
+    if inspect.isroutine(classes.peek(value, "__dlpack__")) or _has_interface(value, "array"):
         return True
     try:
         memoryview(value).release()  # type: ignore[arg-type]
     except (TypeError, ValueError, BufferError):
-        return hasattr(value, "__cuda_array_interface__")
+        return _has_interface(value, "cuda_array")
     return True
+
+
+def _has_interface(value: object, kind: str) -> bool:
+    """A `__getattr__` may answer to any name, and a property may refuse to answer."""
+    name = f"__{kind}_interface__"
+    if classes.owner(type(value), name):
+        return hasattr(value, name)
+    return isinstance(found := classes.peek(value, name), dict) and "shape" in found
 
 
 def on_device(value: Any) -> bool:
@@ -122,6 +143,43 @@ def as_ndarray(value: Any) -> np.ndarray[Any, Any]:
         raise TypeError(f"cannot be shared without a copy: {error}") from None
 
 
+@functools.lru_cache(maxsize=64)
+def _indexing_of_class(cls: type) -> tuple[Indexing, tuple[type, ...]]:
+    """With the classes that may override it, which come before the one that defines it."""
+    for position, base in enumerate(cls.__mro__):
+        name, before = f"{base.__module__}.{base.__name__}", cls.__mro__[:position]
+        if base in (bytes, bytearray, memoryview, ctypes.Array) or name in _PYTHON_BUFFERS:
+            return Indexing.PYTHON, before
+        if issubclass(base, np.ndarray) and name.startswith("numpy."):
+            return Indexing.MATRIX if base is np.matrix else Indexing.NUMPY, before
+    return Indexing.NUMPY, ()
+
+
+@functools.lru_cache(maxsize=64)  # the launcher recognises such a dtype by its identity
+def _marked(code: str, indexing: Indexing) -> np.dtype[Any]:
+    return np.dtype(code, metadata={_INDEXING_KEY: indexing})
+
+
+def indexing_of(dtype: np.dtype[Any]) -> Indexing:
+    """For the dtype of an array from `as_indexed`."""
+    found: Indexing = (dtype.metadata or {}).get(_INDEXING_KEY, Indexing.NUMPY)
+    return found
+
+
+def as_indexed(value: Any) -> np.ndarray[Any, Any]:
+    """`as_ndarray` for a kernel to index, with a dtype that says how the array's class does so."""
+    array, (indexing, subclasses) = as_ndarray(value), _indexing_of_class(type(value))
+    for base in subclasses:
+        if not _ASSUMED.isdisjoint(vars(base)):
+            raise TypeError(
+                f"is a {type(value).__name__}, whose own {min(_ASSUMED.intersection(vars(base)))} "
+                "a kernel cannot run; pass np.asarray of it"
+            )
+    if indexing is Indexing.NUMPY or array.dtype.names:
+        return array
+    return array.view(_marked(array.dtype.str, indexing))
+
+
 def describe_dtype(dtype: np.dtype[Any]) -> Any:
     """Plain data that fixes the layout. Raises TypeError for elements that kernels lack."""
     if dtype.subdtype is not None:
@@ -143,6 +201,8 @@ def describe_dtype(dtype: np.dtype[Any]) -> Any:
         raise TypeError(
             f"has elements of type {dtype}, but kernels work on numbers and structs{advice}"
         )
+    if (indexing := indexing_of(dtype)) is not Indexing.NUMPY:
+        return (name, indexing.value)
     return name if cls is None else (name, "enum")
 
 

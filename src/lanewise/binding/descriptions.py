@@ -6,15 +6,18 @@ object (a function's globals, a struct's fields) is described under paths of its
 
 import enum
 import functools
+import sys
 import types
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_origin
 
 import numpy as np
 
+from lanewise.binding import classes
 from lanewise.binding.arrays import describe_dtype, is_array, on_device
 from lanewise.binding.buffers import DeviceArray, HostArray, Phantom
 from lanewise.binding.sources import is_generated
 from lanewise.language.annotations import HEAP_TYPE, annotations_of
+from lanewise.language.references import named
 from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
 from lanewise.language.structs import field_names
 
@@ -35,7 +38,8 @@ _CACHES = {
     *("__slotnames__", "__lw_annotations__"),
     *("__annotations__", "__annotations_cache__", "__annotate_func__"),
 }
-_UNUSABLE = (list, dict, set, frozenset, types.GeneratorType)
+_UNUSABLE = (list, set, frozenset, types.GeneratorType)
+_NUMPY_FUNCTIONS = (np.ufunc, type(np.clip))
 
 
 def qualified_name(obj: Any) -> str:
@@ -45,8 +49,24 @@ def qualified_name(obj: Any) -> str:
 
 def is_own(obj: object) -> bool:
     """Whether an object is part of this package, whose version is in every cache key."""
-    module = obj.__name__ if isinstance(obj, types.ModuleType) else getattr(obj, "__module__", "")
-    return isinstance(module, str) and module.partition(".")[0] == "lanewise"
+    if isinstance(obj, types.ModuleType):
+        return _package(obj.__name__) == "lanewise"
+    if _package(classes.peek(obj, "__module__")) != "lanewise":
+        return False
+    if isinstance(obj, types.FunctionType):  # `functools.wraps` copies the name of the module
+        return _package(classes.home(obj)) == "lanewise"
+    return isinstance(obj, type) or _package(type(obj).__module__) in ("lanewise", "typing")
+
+
+def _package(module: object) -> str:
+    return module.partition(".")[0] if isinstance(module, str) else ""
+
+
+def is_users(cls: type) -> bool:
+    """Whether a program may change a class, as it does not Python's, NumPy's or this package's."""
+    package = _package(cls.__module__)
+    supplied = package in sys.stdlib_module_names or package == "numpy"
+    return _is_open(cls) and not (supplied and named(cls.__module__, cls.__qualname__) is cls)
 
 
 def digest(data: object) -> str:
@@ -106,7 +126,7 @@ def _describe_class(cls: type) -> Description:
     ]
     hints = getattr(cls, "__lw_hints__", None) or annotations_of(cls)
     members = getattr(cls, "__members__", {}) if issubclass(cls, enum.Enum) else {}
-    values = [(name, member.value) for name, member in members.items()]
+    values = [(name, member._value_) for name, member in members.items()]
     lineage = [*map(qualified_name, cls.__mro__)]
     return ("class", qualified_name(cls), digest((lineage, names, field_names(cls), hints, values)))
 
@@ -127,11 +147,13 @@ def describe(value: Any, *, dynamic: bool, cast: str = "") -> Description:
         return ("complex" if name in _COMPLEX else "scalar", name)
     if cls is np.ndarray or issubclass(cls, HostArray | Phantom):
         return ("array", describe_dtype(value.dtype), value.ndim)
-    if value is None or value is ... or value is NotImplemented or cls is str:
+    if value is None or value is ... or value is NotImplemented or cls in (str, np.str_):
         return ("text", repr(value))
     if isinstance(value, enum.Enum):
-        return ("member",) if dynamic else ("fixed member", repr(value.value), value.name)
+        return ("member",) if dynamic else ("fixed member", repr(value._value_), value._name_)
     if isinstance(value, tuple) and field_names(cls) is None:
+        if is_users(cls):  # a record whose fields have no names
+            return ("record", tuple.__len__(value))
         table = None if dynamic or len(value) <= TABLE_LENGTH else _table(value)
         return ("table", digest(table)) if table else ("tuple", len(value))
     if isinstance(value, type):
@@ -143,7 +165,8 @@ def describe(value: Any, *, dynamic: bool, cast: str = "") -> Description:
 
 def _describe_object(value: Any) -> Description:
     if isinstance(value, types.FunctionType):
-        own = is_own(value) or value.__module__ in ("dataclasses", "numpy")
+        supplied = value.__module__ in ("dataclasses", "numpy")
+        own = is_own(value) or (supplied and _package(classes.home(value)) == value.__module__)
         return ("fixed", qualified_name(value)) if own and not value.__closure__ else ("function",)
     if isinstance(value, types.CodeType):
         return ("code", code_digest(value))
@@ -153,24 +176,22 @@ def _describe_object(value: Any) -> Description:
         return ("dtype", describe_dtype(value))
     if isinstance(value, range | slice):
         return ("text", repr(value))
-    if isinstance(value, functools.partial):
+    if classes.owner(type(value), "__call__") is functools.partial:
         return ("partial", tuple(value.keywords))
     if isinstance(value, types.MethodType):
         return ("method",)
     if isinstance(value, np.void) and value.dtype.names:
         return ("void", describe_dtype(value.dtype))
-    if hasattr(value, "__origin__"):
+    if get_origin(value) is not None and not isinstance(value, types.UnionType):
         return ("alias", repr(value))
-    if isinstance(value, np.ufunc | types.BuiltinFunctionType) or (
-        callable(value) and type(value).__module__.startswith("numpy")
-    ):
+    if isinstance(value, (*_NUMPY_FUNCTIONS, types.BuiltinFunctionType)):
         return ("fixed", qualified_name(value))
-    if isinstance(value, _UNUSABLE):
+    if type(value) in _UNUSABLE:
         return ("unusable", type(value).__name__)
     if isinstance(value, DeviceArray):
         return ("buffer",)
     if is_array(value):
         return ("foreign buffer",) if on_device(value) else ("foreign",)
     inherited = {name for base in type(value).__mro__ for name in vars(base)}
-    hiding = sorted(inherited.intersection(getattr(value, "__dict__", ())))
+    hiding = sorted(inherited.intersection(classes.peek(value, "__dict__") or ()))
     return ("object", qualified_name(type(value)), tuple(hiding))

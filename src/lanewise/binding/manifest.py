@@ -28,6 +28,10 @@ class Manifest:
         self.observations: dict[Path, Observation] = {}
         self._first: dict[int, Path] = {}
 
+    def path_of(self, obj: object) -> Path | None:
+        """Where a function, class, module or instance was first observed."""
+        return self._first.get(id(obj))
+
     def observe(self, path: Path, *, dynamic: bool = False, cast: str = "") -> Observation:
         """Look at the object at `path`, and return the observation that stands for it."""
         if path not in self.observations:

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lanewise.binding.arrays import as_buffer, as_ndarray
+from lanewise.binding import classes, queries
+from lanewise.binding.arrays import as_buffer, as_indexed
 from lanewise.language import structs
 
 Step: TypeAlias = tuple[str, Any]
@@ -42,13 +43,16 @@ STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "item": lambda container, key: container[key],
     "global": _global,
     "cell": lambda cell, _name: cell.cell_contents,
-    "ndarray": lambda foreign, _: as_ndarray(foreign),
+    "tuple item": tuple.__getitem__,  # whatever a subclass overrides
+    "role": classes.role,
+    "ndarray": lambda foreign, _: as_indexed(foreign),
     "buffer": lambda foreign, _: as_buffer(foreign),
     "phantom": lambda buffer, _: buffer._phantom,
     # These depend only on what the description of their parent has already fixed.
     "type": lambda instance, _: type(instance),
     "layout": lambda cls, _: np.dtype(cls) if isinstance(cls, str) else structs.dtype(cls),
     "element": lambda holder, fields: _element(getattr(holder, "dtype", holder), fields),
+    "hinted": lambda cls, position: classes.hinted_classes(cls)[position],
 }
 
 # From each kind of array that is not NumPy's own, the step towards one that is.
@@ -63,8 +67,14 @@ def follow(objects: dict[Path, Any], path: Path) -> Any:
     """The object at `path`. `objects` holds the roots, and remembers what is found."""
     if path not in objects:
         kind, key = path[-1]
-        objects[path] = STEPS[kind](follow(objects, path[:-1]), key)
+        parent = follow(objects, path[:-1])
+        objects[path] = query(objects, key)(parent) if kind == "query" else STEPS[kind](parent, key)
     return objects[path]
+
+
+def query(objects: dict[Path, Any], key: tuple[Any, ...]) -> Callable[[Any], Any]:
+    """The function that takes a "query" step."""
+    return queries.bound(key, lambda path: follow(objects, path))
 
 
 def spell(path: Path, parameters: tuple[str, ...]) -> str:
@@ -75,7 +85,7 @@ def spell(path: Path, parameters: tuple[str, ...]) -> str:
             text = parameters[key]
         elif kind in ("global", "cell"):
             text = key
-        elif kind == "item":
+        elif kind in ("item", "tuple item"):
             text += f"[{key!r}]"
         elif kind == "attr" and not key.startswith("__"):
             text += f".{key}"

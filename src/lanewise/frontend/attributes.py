@@ -2,14 +2,17 @@
 
 import difflib
 import enum
-import types
 from collections.abc import Callable
 
 import numpy as np
 
+from lanewise.binding import classes
+from lanewise.binding.descriptions import is_users
+from lanewise.errors import CompileError
 from lanewise.frontend import (
     calls,
     complexes,
+    containers,
     enums,
     importing,
     memory,
@@ -23,6 +26,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import Method
 from lanewise.frontend.values import (
+    Alias,
     Array,
     Complex,
     ElementType,
@@ -53,11 +57,12 @@ def _shape_arguments(arguments: tuple[Val, ...]) -> tuple[Val, ...]:
 
 
 def _reshape(frame: Frame, array: Array, *shape: Val) -> Val:
+    containers.require_flat_rows(frame, array)
     return views.reshape(frame, array, _shape_arguments(shape))
 
 
 def _ravel(frame: Frame, array: Array) -> Val:
-    return views.reshape(frame, array, [number(-1)])
+    return _reshape(frame, array, number(-1))
 
 
 def _view(frame: Frame, array: Array, dtype: Val) -> Val:
@@ -156,22 +161,75 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
                 views.field(frame, value, name) if name in (value.tag.dtype.names or ()) else None
             )
         case Record():
-            if name in value.tag.names:
-                return value.fields()[name]
-            if name == "_replace" and protocols.is_tuple(value):
-                return _bound(records.replace, value)
-        case Member() if name == "value":
-            return enums.value_of(frame, value)
-        case Member() if name == "name" and (member := enums.known_member(value)) is not None:
-            return Static(member.name)
+            return _record_attribute(frame, value, name)
+        case Member():
+            return _member_attribute(frame, value, name)
         case Range() if name in ("start", "stop", "step"):
             part: Val = value.parts[("start", "stop", "step").index(name)]
             return part
         case Number() | Complex():
             return _scalar_attribute(frame, value, name)
-    if isinstance(value, Record | Member):
-        return protocols.class_attribute(frame, value, protocols.class_of(frame, value), name)
     return None
+
+
+def _record_attribute(frame: Frame, value: Record, name: str) -> Val | None:
+    cls = value.tag.cls
+    is_field = name in value.tag.names
+    if cls is None or (is_field and not protocols.is_tuple(value)):
+        return value.fields().get(name)
+    role = protocols.role(frame, cls, name)
+    if is_field and role == classes.FIELD:
+        return value.fields()[name]
+    if name == "_replace" and role == classes.SUPPLIED:
+        return _bound(records.replace, value)
+    protocols.refuse_overrides(frame, cls, "__getattribute__")
+    if role != classes.PROPERTY:
+        records.note_class_read(frame, cls, name, is_data=role in (classes.DATA, classes.ABSENT))
+    return _from_class(frame, value, name, role)
+
+
+def _member_attribute(frame: Frame, value: Member, name: str) -> Val | None:
+    role = protocols.role(frame, value.tag, name)
+    if name == "_value_" or (name == "value" and role == classes.SUPPLIED):
+        return enums.value_of(frame, value)
+    if name == "_name_" or (name == "name" and role == classes.SUPPLIED):
+        member = enums.known_member(value)
+        return None if member is None else Static(member._name_)
+    if role not in (classes.PROPERTY, classes.DESCRIPTOR):
+        is_data = role == classes.DATA and not enums.is_flag(value)
+        is_member = name in value.tag.obj.__members__
+        if not is_member and (is_data or importing.ask(frame, "members hold", value.tag, name)):
+            return enums.own_attribute(frame, value, name)
+    return _from_class(frame, value, name, role)
+
+
+def _from_class(frame: Frame, value: Val, name: str, role: str) -> Val | None:
+    if role == classes.ABSENT:
+        return protocols.call_method(frame, value, "__getattr__", Static(name))
+    if name == "__class__" and role.startswith(classes.BUILTIN):
+        return protocols.class_of(frame, value)
+    return protocols.class_attribute(frame, value, name)
+
+
+def has_attribute(frame: Frame, value: Val, name: str) -> bool:
+    """`hasattr(value, name)`"""
+    if isinstance(value, Static):
+        return bool(importing.ask(frame, "hasattr", value, name))
+    cls = protocols.type_of(frame, value)
+    if isinstance(value, Record) and name in value.tag.names:
+        return True
+    role = protocols.role(frame, cls, name)
+    if role == classes.PROPERTY:
+        _find(frame, value, name)  # Python runs it, to see whether it raises AttributeError
+    if role != classes.ABSENT:
+        return True
+    if isinstance(value, Record) and value.tag.cls:
+        records.note_class_read(frame, cls, name, is_data=True)
+    if isinstance(value, Member):
+        if importing.ask(frame, "members hold", cls, name):
+            return _find(frame, value, name) is not None
+    protocols.refuse_overrides(frame, cls, "__getattr__", "__getattribute__")
+    return False
 
 
 def _scalar_attribute(frame: Frame, value: Number | Complex, name: str) -> Val | None:
@@ -197,12 +255,20 @@ def _static_attribute(frame: Frame, value: Static, name: str) -> Val | None:
     obj = value.obj
     if isinstance(obj, enum.EnumType) and name in obj.__members__:
         return enums.constant(value, obj[name])
-    plain = isinstance(obj, type | types.ModuleType | np.dtype) or value.path is None
-    if not plain and name not in getattr(obj, "__dict__", ()):
-        found = protocols.class_attribute(frame, value, protocols.class_of(frame, value), name)
-        if found is not None:
-            return found
-    try:
+    if isinstance(value, Alias) and not name.startswith("__"):
+        return _static_attribute(frame, value.origin, name)
+    if not isinstance(obj, type) and value.path and _has_property(type(obj), name):
+        return protocols.class_attribute(frame, value, name)
+    try:  # the launcher reads it in the same way, whatever supplies it by then
         return importing.child(frame, value, ("attr", name))
     except AttributeError:
         return None
+    except CompileError:
+        raise
+    except Exception as error:
+        raise importing.raised(frame, value, error) from None
+
+
+def _has_property(cls: type, name: str) -> bool:
+    hooked = classes.is_overridden(classes.role(cls, "__getattribute__"))
+    return is_users(cls) and not hooked and classes.role(cls, name) == classes.PROPERTY

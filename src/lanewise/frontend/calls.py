@@ -2,13 +2,26 @@
 
 import ast
 import enum
+import functools
 import importlib
 import inspect
 import types
 from collections.abc import Callable, Mapping, Sequence
+from typing import get_origin
 
-from lanewise.binding.descriptions import is_own, qualified_name
-from lanewise.frontend import closures, enums, importing, iteration, protocols, records, statements
+from lanewise.binding import classes
+from lanewise.binding.descriptions import is_own, is_users, qualified_name
+from lanewise.frontend import (
+    closures,
+    enums,
+    generics,
+    importing,
+    iteration,
+    numba_callees,
+    protocols,
+    records,
+    statements,
+)
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import (
     MAX_CALL_DEPTH,
@@ -21,6 +34,7 @@ from lanewise.frontend.context import (
 from lanewise.frontend.intrinsics import registry
 from lanewise.frontend.source import NoSource, find_source
 from lanewise.frontend.values import (
+    HEAP_ADVICE,
     Alias,
     Composite,
     Partial,
@@ -36,6 +50,8 @@ from lanewise.ir.nodes import Function, Value, Var, walk
 from lanewise.language.structs import field_names
 
 _NO_KEYWORDS: Mapping[str, Val] = {}
+# Objects whose call means that of the function that they wrap.
+_TRANSPARENT = (staticmethod, type(functools.cache(len)))
 _RECURSION = "Recursion must end by a condition known at compile time; otherwise write a loop."
 
 
@@ -58,10 +74,19 @@ def call(
         return _call_closure(frame, callee, args, kwargs)
     if isinstance(callee, Static):
         return _call_static(frame, callee, args, kwargs)
-    if protocols.has_method(protocols.class_of(frame, callee).obj, "__call__"):
-        method = importing.child(frame, protocols.class_of(frame, callee), ("attr", "__call__"))
-        return call(frame, method, [callee, *args], kwargs)
+    if (result := _call_instance(frame, callee, args, kwargs)) is not None:
+        return result
     raise frame.error(f"{callee.describe()} cannot be called")
+
+
+def _call_instance(
+    frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val | None:
+    """By a `__call__` that its class has, be that a metaclass."""
+    if not protocols.overrides(frame, callee, "__call__"):
+        return None
+    method = protocols.class_attribute(frame, callee, "__call__")
+    return method and call(frame, method, args, kwargs)
 
 
 def _call_closure(
@@ -79,7 +104,7 @@ def _call_closure(
             "defines it can call it, and with no other closure of that variable",
             "Return the new value instead, or keep it in lw.local(1, dtype).",
         )
-    result = _invoke(frame, definition, arguments, sealed)
+    result = invoke(frame, definition, arguments, sealed)
     if assigned and isinstance(result, Tuple):
         result, *values = result.parts
         frame.variables = frame.variables | dict(zip(assigned, values, strict=True))
@@ -92,30 +117,31 @@ def _call_static(
     obj = callee.obj
     if (result := registry.call(frame, obj, args, kwargs)) is not None:
         return result
-    if isinstance(obj, enum.EnumType) and len(args) == 1:
+    if isinstance(obj, types.FunctionType) and (callee.path or is_own(obj)):
+        return invoke(frame, define(frame, callee), bind_static(frame, callee, args, kwargs), None)
+    if type(obj).__module__.partition(".")[0] == "numba":
+        return numba_callees.call(frame, callee, args, kwargs)
+    if (result := _call_instance(frame, callee, args, kwargs)) is not None:
+        return result
+    if isinstance(obj, enum.EnumType) and len(args) == 1 and not kwargs:
         return enums.look_up(frame, callee, args[0])
-    if field_names(obj) is not None:
+    if records.is_record_class(obj):
         return records.construct(frame, callee, args, kwargs)
     if isinstance(callee, Alias):
-        return call(frame, callee.origin, args, kwargs)
-    if hasattr(obj, "__origin__") and field_names(obj.__origin__) is not None:
-        return call(frame, importing.child(frame, callee, ("attr", "__origin__")), args, kwargs)
-    if isinstance(obj, types.FunctionType) and (callee.path or is_own(obj)):
-        return _invoke(frame, define(frame, callee), bind_static(frame, callee, args, kwargs), None)
-    if not isinstance(obj, type):
-        if protocols.has_method(type(obj), "__call__") and not is_own(type(obj)):
-            method = importing.child(frame, protocols.class_of(frame, callee), ("attr", "__call__"))
-            return call(frame, method, [callee, *args], kwargs)
-        if hasattr(obj, "__wrapped__") and not type(obj).__module__.startswith("numpy"):
-            return call(
-                frame, importing.child(frame, callee, ("attr", "__wrapped__")), args, kwargs
-            )
-    name = (
-        qualified_name(obj).removeprefix("builtins.")
-        if hasattr(obj, "__name__")
-        else callee.describe()
-    )
+        return generics.construct(frame, obj, callee.origin, args, kwargs)
+    if get_origin(obj) is not None and field_names(classes.peek(obj, "__origin__")) is not None:
+        origin = importing.child(frame, callee, ("attr", "__origin__"))
+        return generics.construct(frame, obj, origin, args, kwargs)
+    if type(obj) in _TRANSPARENT or (is_own(type(obj)) and hasattr(obj, "__wrapped__")):
+        return call(frame, importing.child(frame, callee, ("attr", "__wrapped__")), args, kwargs)
+    name = _name(obj).removeprefix("builtins.") or callee.describe()
     raise frame.error(f"a kernel cannot call {name}", _advice(obj))
+
+
+def _name(obj: object) -> str:
+    """Empty for an instance, though it may bear the name of a function that it wraps."""
+    is_named = isinstance(obj, type) or not is_users(type(obj))
+    return qualified_name(obj) if is_named and classes.peek(obj, "__name__") else ""
 
 
 def bind_static(
@@ -127,11 +153,13 @@ def bind_static(
 
 
 def _advice(obj: object) -> str:
-    name = qualified_name(obj) if hasattr(obj, "__name__") else ""
+    name = _name(obj)
     if "random" in name or "Random" in name:
         return "Use lw.random, which gives each thread its own numbers."
-    if obj in (list, dict, set) or name.startswith(("numpy.zeros", "numpy.empty", "numpy.array")):
-        return importing.HEAP_ADVICE
+    if name in ("builtins.list", "builtins.dict", "builtins.set") or name.startswith(
+        ("numpy.zeros", "numpy.empty", "numpy.array")
+    ):
+        return HEAP_ADVICE
     if name.startswith(("itertools.", "numpy.ndindex", "numpy.ndenumerate")):
         return "Write plain loops, one inside another, over range, zip or enumerate."
     if obj is sorted:
@@ -209,7 +237,7 @@ def _bind(
     return bound
 
 
-def _invoke(
+def invoke(
     frame: Frame, definition: Definition, arguments: dict[str, Val], closure: Closure | None
 ) -> Val:
     if any(isinstance(value, iteration.Generator) for value in arguments.values()):
@@ -239,7 +267,7 @@ def _invoke(
 
 def _emit_call(frame: Frame, instance: Instance, operands: list[Value]) -> Val:
     result, function = instance.result, instance.function
-    frame.cautions += instance.cautions
+    frame.adopt(instance.cautions)
     returned = variable_leaves(result) if result else []
     # What the function only hands back needs no call, and keeps its identity.
     given = dict(zip(function.params, operands, strict=True))

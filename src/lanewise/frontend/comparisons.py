@@ -1,23 +1,40 @@
 """Comparisons, which are exact between integers of any types."""
 
+import enum
 import operator
 
-from lanewise.frontend import arithmetic, complexes, enums, iteration, kinds, merging, protocols
+from lanewise.binding import classes
+from lanewise.frontend import (
+    arithmetic,
+    attributes,
+    calls,
+    complexes,
+    enums,
+    importing,
+    instances,
+    iteration,
+    kinds,
+    merging,
+    numba_callees,
+    protocols,
+    subarrays,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
-    Complex,
     Composite,
     Member,
     Number,
     Range,
     Record,
+    Slice,
     Static,
     Text,
+    Tuple,
     Val,
     boolean,
-    is_static,
+    is_string,
     number,
 )
 from lanewise.ir import ops, types
@@ -61,7 +78,7 @@ def _compare_integers(frame: Frame, name: str, a: Number, b: Number) -> Value:
         name, a, b = _MIRRORED[name], b, a
     if b.kind is kinds.INT and b.constant is not None and a.kind is not kinds.BOOL:
         if not a.kind.type.holds(b.constant, b.constant):
-            return _known(name, 0, b.constant)
+            return _compare_with_huge(frame, name, a, b.constant)
         return _emit(frame, name, a.ir, const(a.kind.type, b.constant))
     left, right = (side if side is kinds.BOOL else kinds.strong(side) for side in (a.kind, b.kind))
     if kind := kinds.promote(left, right):
@@ -71,6 +88,16 @@ def _compare_integers(frame: Frame, name: str, a: Number, b: Number) -> Value:
     negative = frame.emit(ops.LT, a.ir, const(a.kind.type, 0))
     otherwise = _emit(frame, name, frame.builder.convert(a.ir, types.U64), b.ir)
     return frame.emit(ops.SELECT, negative, _known(name, -1, 0), otherwise)
+
+
+def _compare_with_huge(frame: Frame, name: str, a: Number, bound: int) -> Value:
+    """An `int` is compared even if the answer is known, since it must be checked for overflow."""
+    if a.kind is kinds.INT:
+        nearest = min(max(bound, 2**63), 2**64 - 1)
+        holds = _emit(frame, name, a.ir, conv.convert(frame, number(nearest), kinds.INT).ir)
+        if nearest == bound:
+            return holds
+    return _known(name, 0, bound)
 
 
 def _compare_exactly(frame: Frame, name: str, whole: Number, real: Number) -> Value:
@@ -91,64 +118,187 @@ def _compare_exactly(frame: Frame, name: str, whole: Number, real: Number) -> Va
     return emit(ops.SELECT, emit(ops.AND, rounds, emit(ops.EQ, near.ir, real.ir)), tie, plain)
 
 
-def _numeric(value: Val) -> bool:
-    return isinstance(value, Number) or (
-        isinstance(value, Member) and issubclass(value.tag.obj, int)
-    )
-
-
 def _negated_unless(frame: Frame, name: str, equal: Value) -> Val:
     return boolean(equal if name == "eq" else frame.emit(ops.NOT, equal))
 
 
 def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
     """`name` is one of SYMBOLS."""
-    if _numeric(a) and _numeric(b):
-        return boolean(
-            compare_numbers(frame, name, conv.as_number(frame, a), conv.as_number(frame, b))
-        )
-    for left, method, right in ((a, name, b), (b, _MIRRORED[name], a)):
-        result = protocols.call_method(frame, left, f"__{method}__", right)
-        if result is not None and not is_static(result, NotImplemented):
+    numba_callees.check_operation(frame, name, a, b)
+    if isinstance(a, Number) and isinstance(b, Number):
+        return boolean(compare_numbers(frame, name, a, b))
+    x, y = _as_static(a), _as_static(b)
+    if x is None or y is None:
+        return _dispatch(frame, name, a, b)
+    if not (importing.is_immutable(x) and importing.is_immutable(y)):
+        return protocols.compiled_or_asked(frame, lambda: _dispatch(frame, name, a, b), name, x, y)
+    return importing.answer(frame, name, Static(x.obj), Static(y.obj))
+
+
+def _as_static(value: Val) -> Static | None:
+    """For an operand that can be handed to Python."""
+    if isinstance(value, Number) and value.kind is kinds.INT and value.constant is not None:
+        return Static(value.constant)
+    return value if isinstance(value, Static) else None
+
+
+def _dispatch(frame: Frame, name: str, a: Val, b: Val) -> Val:
+    """Ask each operand in turn, as Python does. If neither answers, `==` means `is`."""
+    attempts = [(name, a, b), (_MIRRORED[name], b, a)]
+    for attempt in attempts[:: -1 if instances.right_goes_first(frame, a, b) else 1]:
+        if (result := _rich_comparison(frame, *attempt)) is not None:
             return result
-        if name == "ne" and (equal := protocols.call_method(frame, left, "__eq__", right)):
-            if not is_static(equal, NotImplemented):
-                return _negated_unless(frame, name, conv.truth(frame, equal))
-    if isinstance(a, Static) and isinstance(b, Static) and name in ("eq", "ne"):
-        return number(bool(getattr(operator, name)(a.obj, b.obj)))
-    for side in (a, b):
-        if isinstance(side, Array | Text):
-            conv.as_number(frame, side, "a comparison")
-    if (pair := _comparable_items(name, a, b)) is not None:
-        return _compare_items(frame, name, *pair)
     if name not in ("eq", "ne"):
         raise frame.error(f"{SYMBOLS[name]} cannot order {a.describe()} and {b.describe()}")
-    if all(_numeric(side) or isinstance(side, Complex) for side in (a, b)):
-        return _negated_unless(frame, name, complexes.equal(frame, a, b))
-    return _negated_unless(frame, name, FALSE)
+    if isinstance(a, Static | Member) or isinstance(b, Static | Member):
+        return _negated_unless(frame, name, _same_object(frame, a, b))
+    if protocols.class_of(frame, a) != protocols.class_of(frame, b):
+        return _negated_unless(frame, name, FALSE)
+    raise frame.error(
+        f"{SYMBOLS[name]} asks whether {a.describe()} is the same object as another, which a "
+        "kernel cannot tell",
+        "Give the class an __eq__." if isinstance(a, Record) else "",
+    )
 
 
-def _comparable_items(name: str, a: Val, b: Val) -> tuple[tuple[Val, ...], tuple[Val, ...]] | None:
-    if protocols.is_tuple(a) and protocols.is_tuple(b):
-        return a.parts, b.parts
-    if not (isinstance(a, Record | Member) and isinstance(b, Composite) and a.tag == b.tag):
+def _rich_comparison(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    """`left.__name__(right)`, or None for NotImplemented."""
+    method = f"__{name}__"
+    if protocols.overrides(frame, left, method):
+        return protocols.try_method(frame, left, method, right)
+    subarrays.refuse(frame, SYMBOLS[name], left)
+    if isinstance(left, Array | Text):
+        conv.as_number(frame, left, "a comparison")
+    cls = protocols.class_of(frame, left)
+    role = classes.role(cls.obj, method)
+    if role == classes.GENERATED:
+        return _compare_dataclasses(frame, name, cls, left, right)
+    if role == f"{classes.BUILTIN}object":
+        equal = _rich_comparison(frame, "eq", left, right) if name == "ne" else None
+        return equal and _negated_unless(frame, name, conv.truth(frame, equal))
+    if role.startswith(classes.BUILTIN):
+        if instances.number_class(left):
+            return _compare_as_numbers(frame, name, left, right)
+        if handler := _BUILTIN.get(role.removeprefix(classes.BUILTIN)):
+            return handler(frame, name, left, right)
+    raise _cannot_compare(frame, left, right)
+
+
+def _cannot_compare(frame: Frame, a: Val, b: Val) -> Exception:
+    return frame.error(f"a kernel cannot compare {a.describe()} with {b.describe()}")
+
+
+def _compare_as_numbers(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    if not instances.takes(left, right):
+        if instances.is_numpys(left) and not is_string(right):
+            cls = protocols.class_of(frame, right).obj  # NumPy makes an array of these
+            if issubclass(cls, str) and name in ("eq", "ne"):
+                return number(name == "ne")
+            if issubclass(cls, tuple | range | list):
+                raise _cannot_compare(frame, left, right)
         return None
-    if isinstance(a, Member) or a.tag.cls is None:
-        return (a.parts, b.parts) if name in ("eq", "ne") else None
-    cls = a.tag.cls.obj
-    if name not in ("eq", "ne") and not cls.__dataclass_params__.order:
+    a, b = instances.plain(frame, left, right), instances.plain(frame, right, left)
+    if isinstance(a, Number) and isinstance(b, Number):
+        return boolean(compare_numbers(frame, name, a, b))
+    if isinstance(a, Static) or isinstance(b, Static):
+        raise _cannot_compare(frame, left, right)
+    return (
+        _negated_unless(frame, name, complexes.equal(frame, a, b)) if name in ("eq", "ne") else None
+    )
+
+
+def _compare_strings(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    if not issubclass(protocols.class_of(frame, right).obj, str):
         return None
-    keep = [k for k, field in enumerate(a.tag.names) if cls.__dataclass_fields__[field].compare]
-    return tuple(a.parts[k] for k in keep), tuple(b.parts[k] for k in keep)
+    if isinstance(left, Member):
+        return enums.by_data(frame, left, lambda text: _compare_text(frame, name, text, right))
+    if not is_string(left):
+        raise _cannot_compare(frame, left, right)
+    return _compare_text(frame, name, left.obj, right)
+
+
+def _compare_text(frame: Frame, name: str, text: str, other: Val) -> Val:
+    if isinstance(other, Member):
+        return enums.by_data(frame, other, lambda its: boolean(_known(name, text, its)))
+    if not is_string(other):
+        raise _cannot_compare(frame, Static(text), other)
+    return boolean(_known(name, text, str(other.obj)))
+
+
+def _compare_tuples(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    if not issubclass(protocols.class_of(frame, right).obj, tuple):
+        return None
+    if isinstance(left, Member) and isinstance(right, Member) and left.tag == right.tag:
+        if name in ("eq", "ne"):  # members that were equal would be one
+            return _negated_unless(frame, name, _same_object(frame, left, right))
+    if not (protocols.is_tuple(left) and protocols.is_tuple(right)):
+        raise _cannot_compare(frame, left, right)
+    return _compare_items(frame, name, left.parts, right.parts)
+
+
+def _compare_ranges(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    """Ranges are equal if their items are."""
+    if not (isinstance(left, Range) and isinstance(right, Range) and name in ("eq", "ne")):
+        return None
+    emit, (size, other) = frame.emit, (iteration.cursor(frame, r).length for r in (left, right))
+    equal = emit(ops.EQ, size, other)
+    for position, unused_at in ((0, 0), (2, 1)):
+        same = emit(ops.EQ, left.parts[position].ir, right.parts[position].ir)
+        equal = emit(ops.AND, equal, emit(ops.OR, same, emit(ops.LE, size, i64(unused_at))))
+    return _negated_unless(frame, name, equal)
+
+
+def _compare_slices(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    both = isinstance(left, Slice) and isinstance(right, Slice)
+    return _compare_items(frame, name, left.parts, right.parts) if both else None  # type: ignore[attr-defined]
+
+
+def _compare_elements(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    """Those of a structured dtype that has no class."""
+    if isinstance(left, Record) and isinstance(right, Record) and left.tag == right.tag:
+        if name in ("eq", "ne"):
+            fields = ((*map(subarrays.unmark, side.parts),) for side in (left, right))
+            return _compare_items(frame, name, *fields)
+    raise _cannot_compare(frame, left, right)
+
+
+_BUILTIN = {
+    "str": _compare_strings,
+    "tuple": _compare_tuples,
+    "range": _compare_ranges,
+    "slice": _compare_slices,
+    "void": _compare_elements,
+    "NoneType": lambda *_: None,
+}
+
+
+def _compare_dataclasses(frame: Frame, name: str, cls: Static, left: Val, right: Val) -> Val | None:
+    if protocols.class_of(frame, right) != cls:
+        return None
+    names = importing.ask(frame, "compared fields", cls, f"__{name}__").split()
+    fields = ((*(attributes.attribute(frame, side, n) for n in names),) for side in (left, right))
+    return _compare_items(frame, name, *fields)
+
+
+def _same_item(frame: Frame, a: Val, b: Val) -> Value:
+    """Containers take an object to be equal to itself, whatever its `__eq__` says."""
+    same: Value = FALSE
+    if isinstance(a, Static | Member) and protocols.overrides(frame, a, "__eq__"):
+        same = _same_object(frame, a, b)
+    if same is TRUE or (isinstance(a, Static) and a == b):
+        return TRUE
+    return frame.emit(ops.OR, same, conv.truth(frame, compare(frame, "eq", a, b)))
 
 
 def _compare_items(frame: Frame, name: str, a: tuple[Val, ...], b: tuple[Val, ...]) -> Val:
     """The first pair that differs decides, and then the lengths."""
     result = _known(name, len(a), len(b))
     for x, y in reversed([*zip(a, b, strict=False)]):
-        equal = conv.truth(frame, compare(frame, "eq", x, y))
+        equal = _same_item(frame, x, y)
         if name in ("eq", "ne"):
             decided: Value = _known(name, 0, 1)
+        elif equal is TRUE:
+            continue
         else:
             decided = conv.truth(frame, compare(frame, name, x, y))
         result = frame.emit(ops.SELECT, equal, result, decided)
@@ -156,29 +306,72 @@ def _compare_items(frame: Frame, name: str, a: tuple[Val, ...], b: tuple[Val, ..
 
 
 def identical(frame: Frame, a: Val, b: Val) -> Value:
+    """`a is b`"""
+    for member, other in ((a, b), (b, a)):
+        if isinstance(member, Member) and issubclass(member.tag.obj, int):
+            if isinstance(other, Number) and other.constant is None:  # they merge into a number
+                raise frame.error(
+                    f"`is` cannot tell whether {other.describe()} was {member.describe()}",
+                    "Compare values with ==.",
+                )
+    return _same_object(frame, a, b)
+
+
+def _same_object(frame: Frame, a: Val, b: Val) -> Value:
     if isinstance(a, Static) or isinstance(b, Static):
         return TRUE if a == b else FALSE
+    if isinstance(a, Member) and isinstance(b, Member) and a.tag == b.tag:
+        return frame.emit(ops.EQ, a.parts[0].ir, b.parts[0].ir)
     if isinstance(a, Member) or isinstance(b, Member):
-        same_enum = isinstance(a, Member) and isinstance(b, Member) and a.tag == b.tag
-        return conv.truth(frame, compare(frame, "eq", a, b)) if same_enum else FALSE
+        return FALSE
     raise frame.error(
         "`is` works only with None, classes, functions and enum members", "Compare values with ==."
     )
 
 
 def contains(frame: Frame, container: Val, item: Val) -> Value:
+    if isinstance(container, Static):
+        return conv.truth(frame, _in_captured(frame, container, item))
     if (result := protocols.call_method(frame, container, "__contains__", item)) is not None:
         return conv.truth(frame, result)
     if isinstance(container, Member) and enums.is_flag(container):
-        both = enums.combine(frame, "and", container, item)
-        return conv.truth(frame, compare(frame, "eq", both or container, item))
+        if not (isinstance(item, Member) and item.tag == container.tag):
+            raise frame.error(f"{item.describe()} cannot be in {container.describe()}")
+        bits = item.parts[0].ir
+        return frame.emit(ops.EQ, frame.emit(ops.AND, container.parts[0].ir, bits), bits)
     if isinstance(container, Range) and container.parts[2].constant == 1:
         whole = conv.as_integer(frame, item, "`in range(...)`")
         above = compare_numbers(frame, "ge", whole, container.parts[0])
         return frame.emit(ops.AND, above, compare_numbers(frame, "lt", whole, container.parts[1]))
+    if isinstance(container, calls.Keywords):
+        container = Tuple(map(Static, container.tag))
+    elif isinstance(container, Composite) and protocols.is_tuple(container):
+        container = Tuple(container.parts)  # a subclass's `__iter__` plays no part
+    return _found_in(frame, container, item)
 
+
+def _found_in(frame: Frame, container: Val, item: Val) -> Value:
     def accumulate(found: Val, other: Val) -> Val:
-        equal = conv.truth(frame, compare(frame, "eq", other, item))
-        return merging.select(frame, equal, number(True), found)
+        return merging.select(frame, _same_item(frame, other, item), number(True), found)
 
     return conv.truth(frame, iteration.fold(frame, container, number(False), accumulate))
+
+
+def _in_captured(frame: Frame, container: Static, item: Val) -> Val:
+    def compiled() -> Val:
+        if (result := protocols.call_method(frame, container, "__contains__", item)) is not None:
+            return result
+        if isinstance(container.obj, enum.EnumType):  # Pythons differ on values and combined flags
+            if isinstance(item, Member) and item.tag == container and not enums.is_flag(item):
+                return number(True)
+            if isinstance(item, Member) and not instances.number_class(item):
+                if item.tag != container and not issubclass(item.tag.obj, str):
+                    return number(False)
+        raise frame.error(
+            f"a kernel cannot look for {item.describe()} in {container.describe()}",
+            "Look in a tuple or an array.",
+        )
+
+    if (known := _as_static(item)) is None:
+        return compiled()
+    return protocols.compiled_or_asked(frame, compiled, "contains", container, known)

@@ -14,6 +14,7 @@ from lanewise.frontend import (
     merging,
     messages,
     names,
+    numba_callees,
     operators,
     subscripts,
 )
@@ -22,6 +23,7 @@ from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.source import FunctionNode
 from lanewise.frontend.values import (
+    HEAP_ADVICE,
     NONE,
     Place,
     Tuple,
@@ -57,7 +59,7 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.GtE: "ge",
 }
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
-    ast.List: ("lists", importing.HEAP_ADVICE),
+    ast.List: ("lists", HEAP_ADVICE),
     ast.ListComp: ("lists", "Write a loop, or a generator expression inside sum, min or max."),
     ast.Dict: ("dictionaries", "Use a struct for named values, or an array for a table."),
     ast.DictComp: ("dictionaries", "Use a struct for named values, or an array for a table."),
@@ -77,7 +79,7 @@ def reference(frame: Frame, node: ast.expr) -> Val:
     if handler is None:
         what, advice = _UNSUPPORTED.get(type(node), ("this kind of expression", ""))
         raise frame.error(f"kernels do not support {what}", advice)
-    result = handler(frame, node)
+    result = numba_callees.checked(frame, node, handler(frame, node))
     frame.spend(1, result.size)
     builder.location = outer
     return result
@@ -196,6 +198,7 @@ def _call(frame: Frame, node: ast.Call) -> Val:
             kwargs |= zip(value.tag, value.parts, strict=True)
         else:
             raise frame.error("** works only on a function's own **kwargs", "Name each argument.")
+    numba_callees.check_call(frame, callee, [*args, *kwargs.values()])
     return calls.call(frame, callee, args, kwargs)
 
 

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.binding import paths
-from lanewise.binding.arrays import is_array
-from lanewise.binding.descriptions import is_own
+from lanewise.binding import classes, paths, queries
+from lanewise.binding.arrays import indexing_of, is_array
+from lanewise.binding.descriptions import is_own, is_users
 from lanewise.binding.paths import Path, Step
-from lanewise.frontend import complexes, enums, kinds
+from lanewise.errors import CompileError
+from lanewise.frontend import complexes, enums, kinds, records
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
+    HEAP_ADVICE,
     Array,
     Complex,
     Element,
@@ -33,10 +35,9 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops
 from lanewise.ir import types as ir_types
 from lanewise.ir.nodes import Const, Input, Value, Var
+from lanewise.language.references import named
 from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
 from lanewise.language.structs import element_class, field_names
-
-HEAP_ADVICE = "Use a tuple, an array argument or lw.local(n, dtype) instead."
 
 
 class BadObject(Exception):
@@ -49,10 +50,10 @@ def constant(frame: Frame, obj: Any) -> Val:
     if name is not None:
         return complexes.constant(obj) if name in kinds.COMPLEX_PARTS else number(obj)
     if isinstance(obj, enum.Enum):
-        return enums.constant(Static(type(obj)), obj)
+        return enums.constant(locate(frame, type(obj)), obj)
     if (names := field_names(type(obj))) is not None:
         fields = [constant(frame, getattr(obj, name)) for name in names]
-        return Record(fields, RecordTag(Static(type(obj)), names))
+        return Record(fields, RecordTag(locate(frame, type(obj)), names))
     if isinstance(obj, tuple):
         return Tuple([constant(frame, item) for item in obj])
     if isinstance(obj, range | slice):
@@ -62,7 +63,70 @@ def constant(frame: Frame, obj: Any) -> Val:
         return Partial([Static(obj.__func__), constant(frame, obj.__self__)], ())
     if isinstance(obj, list | dict | set) or is_array(obj):
         raise frame.error(f"a kernel cannot use this {type(obj).__name__}", HEAP_ADVICE)
-    return Static(obj)
+    return locate(frame, obj)
+
+
+def locate(frame: Frame, obj: Any) -> Static:
+    """An object that was come upon by no path. If a program can change it, it needs one."""
+    if not is_users(obj if isinstance(obj, type) else type(obj)):
+        return Static(obj)
+    manifest = frame.unit.manifest
+    if path := manifest.path_of(obj):
+        return Static(obj, path)
+    for path, description, *_ in [*manifest.observations.values()]:
+        holder = manifest.objects[path]
+        if description[0] == "class" and field_names(holder) is not None:
+            for position, hinted in enumerate(classes.hinted_classes(holder)):
+                if hinted is obj:
+                    return static_child(frame, Static(holder, path), ("hinted", position))
+    raise frame.error(
+        f"a kernel cannot reach {Static(obj).describe()} in this way",
+        "Give it a name, and use that.",
+    )
+
+
+def is_immutable(value: Static) -> bool:
+    """Whether its identity or its description settles its truth, its text and what it equals."""
+    fixed = type | types.FunctionType | types.ModuleType | np.dtype
+    return value.path is None or (isinstance(value.obj, fixed) and not is_users(type(value.obj)))
+
+
+def _operand(frame: Frame, value: Static, start: Static) -> tuple[Any, ...]:
+    obj = value.obj
+    if value.path:
+        return ("path", value.path)
+    if obj is None or type(obj) in (str, int, bool):
+        return ("value", obj)
+    if isinstance(obj, type) and named(obj.__module__, obj.__qualname__) is obj:
+        return ("class", obj.__module__, obj.__qualname__)
+    raise frame.error(f"a kernel cannot do this with {start.describe()} and {value.describe()}")
+
+
+def answer(frame: Frame, query: str, *operands: Static | str) -> Val:
+    """What Python answers to one of `queries.QUERIES`, which the manifest records."""
+    values = [item if isinstance(item, Static) else Static(item) for item in operands]
+    start = next((value for value in values if value.path), None)
+    try:
+        if start is None:
+            return constant(frame, queries.QUERIES[query](*(value.obj for value in values)))
+        key = [_operand(frame, value, start) for value in values]
+        key[key.index(("path", start.path))] = ("self",)
+        return child(frame, start, ("query", (query, *key)))
+    except CompileError:
+        raise
+    except Exception as error:  # it ran the user's code
+        raise raised(frame, start or values[0], error) from None
+
+
+def ask(frame: Frame, query: str, *operands: Static | str) -> Any:
+    """`answer` as a Python string or bool."""
+    found = answer(frame, query, *operands)
+    return found.obj if isinstance(found, Static) else found.constant  # type: ignore[attr-defined]
+
+
+def raised(frame: Frame, subject: Static, error: Exception) -> CompileError:
+    name = paths.spell(subject.path or (), frame.unit.parameters) or subject.describe()
+    return frame.error(f"this use of {name} raises {type(error).__name__} in Python: {error}")
 
 
 def child(frame: Frame, parent: Static, *steps: Step) -> Val:
@@ -146,8 +210,13 @@ def _build(frame: Frame, path: Path, dynamic: bool, cast: str) -> Val:
         case "tuple":
             return Tuple([inner(("item", k)) for k in range(len(obj))])
         case "record":
-            tag = RecordTag(inner(("type", None)), field_names(type(obj)) or ())
-            return Record([inner(("attr", name)) for name in tag.names], tag)
+            owner = inner(("type", None))
+            tag = RecordTag(owner, records.names_of(owner.obj, *description[1:]))
+            record = Record([inner(step) for step in _field_steps(frame, owner, tag.names)], tag)
+            records.check_unhidden(frame, owner.obj, path)
+            return record
+        case "class" if issubclass(obj, enum.Enum) and (fault := enums.fault(obj)):
+            raise BadObject(path, TypeError(fault))
         case "void":
             cls = inner(("element", ())) if element_class(obj.dtype) else None
             tag = RecordTag(cls, obj.dtype.names)
@@ -169,6 +238,14 @@ def _build(frame: Frame, path: Path, dynamic: bool, cast: str) -> Val:
                 path, TypeError(f"is a {description[1]}, which kernels lack. {HEAP_ADVICE}")
             )
     return Static(obj, None if description[0] == "fixed" or _is_own_module(obj) else path)
+
+
+def _field_steps(frame: Frame, cls: Static, names: tuple[str, ...]) -> list[Step]:
+    """A subclass of a named tuple may give a field's name another meaning."""
+    if issubclass(cls.obj, tuple):
+        if field_names(cls.obj) is None or not records.has_plain_fields(frame, cls):
+            return [("tuple item", k) for k in range(len(names))]
+    return [("attr", name) for name in names]
 
 
 def _is_own_module(obj: object) -> bool:
@@ -205,13 +282,13 @@ def _array_input(frame: Frame, path: Path, array: np.ndarray[Any, Any]) -> Array
     rank = array.ndim
     slots = [ir_types.GLOBAL, *[ir_types.I64] * (2 * rank)]
     pointer, *rest = _declare(frame, path, Input("", rank, array.itemsize), *slots)
-    element = element_of(frame, array.dtype, path)
+    element = element_of(frame, array.dtype, path)._replace(indexing=indexing_of(array.dtype))
     return Array.of(pointer, rest[:rank], rest[rank:], element)
 
 
 def element_of(frame: Frame, dtype: np.dtype[Any], holder: Path | None) -> Element:
     """Find the classes in a dtype. `holder` leads to it or to its array; None if it is fixed."""
-    classes = []
+    found_at = []
 
     def visit(dtype: np.dtype[Any], fields: tuple[str, ...]) -> None:
         dtype = dtype.base
@@ -219,11 +296,12 @@ def element_of(frame: Frame, dtype: np.dtype[Any], holder: Path | None) -> Eleme
         if kind := kinds.COMPLEX_PARTS.get(name) or kinds.BY_NAME.get(name):
             frame.want(kind, _subject(frame, holder))
         if (cls := element_class(dtype)) is not None:
-            found = Static(cls) if holder is None else load(frame, (*holder, ("element", fields)))
+            step = ("element", fields)
+            found = locate(frame, cls) if holder is None else load(frame, (*holder, step))
             assert isinstance(found, Static)
-            classes.append((fields, found))
+            found_at.append((fields, found))
         for field in dtype.names or ():
             visit(dtype[field], (*fields, field))
 
     visit(dtype, ())
-    return Element(dtype, tuple(classes))
+    return Element(dtype, tuple(found_at))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 
 from lanewise.binding.descriptions import qualified_name
-from lanewise.frontend import enums, expressions, kinds, statements
+from lanewise.frontend import enums, expressions, importing, kinds, names, protocols, statements
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Complex,
@@ -21,6 +21,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, Message, Value
 from lanewise.language.scalars import scalar_class
+from lanewise.language.structs import field_names
 
 # A failed check has room for this many values.
 MAX_REPORTED = 32
@@ -79,6 +80,9 @@ class Template:
         self.values += [part.ir for part in parts]
 
     def show(self, value: Val, conversion: str, spec: str) -> None:
+        if isinstance(value, Record) and (text := self.own_text(value, conversion, spec)):
+            self.show(text, "", "" if self.formats(value, conversion) else spec)
+            return
         match value:
             case Number() if value.constant is not None:
                 self.literal(self.formatted(value.kind.cls(value.constant), conversion, spec))
@@ -90,11 +94,11 @@ class Template:
                 self.formatted(scalar_class(name)(0), conversion, spec)
                 self.field([name, "imaginary"], value.parts, conversion, spec)
             case Member():
-                members = value.tag.obj.__members__.values()
-                texts = {enums.code_of(m): self.formatted(m, conversion, spec) for m in members}
-                self.field([json.dumps(texts)], value.parts, "", "")
-            case Static():
+                self.show_member(value, conversion, spec)
+            case Static() if importing.is_immutable(value):
                 self.literal(self.formatted(value.obj, conversion, spec))
+            case Static():
+                self.literal(importing.ask(self.frame, "format", value, conversion, spec))
             case Text() if not spec:
                 parts = iter(value.parts)
                 for piece in value.tag:
@@ -108,19 +112,47 @@ class Template:
                     f"{value.describe()} cannot be shown here", "Show its elements one by one."
                 )
 
+    def formats(self, value: Record, conversion: str) -> bool:
+        return not conversion and protocols.overrides(self.frame, value, "__format__")
+
+    def own_text(self, value: Record, conversion: str, spec: str) -> Val | None:
+        """What a method of its class makes of a record."""
+        if self.formats(value, conversion):
+            return protocols.call_method(self.frame, value, "__format__", Static(spec))
+        plain = protocols.call_method(self.frame, value, "__str__") if conversion in "s" else None
+        return plain or protocols.call_method(self.frame, value, "__repr__")
+
+    def show_member(self, value: Member, conversion: str, spec: str) -> None:
+        frame, cls = self.frame, value.tag
+        members, known = [*cls.obj.__members__.values()], enums.known_member(value)
+        texts = {
+            enums.code_of(member): self.formatted(member, conversion, spec)
+            for member in (members if known is None else [known])
+        }
+        if any(protocols.overrides(frame, value, f"__{n}__") for n in ("str", "repr", "format")):
+            importing.ask(frame, "format members", cls, conversion, spec)
+        self.field([json.dumps(texts)], value.parts, "", "")
+
     def show_items(self, value: Tuple | Record) -> None:
         cls = value.tag.cls if isinstance(value, Record) else None
-        name = cls and (cls.obj.__name__ if issubclass(cls.obj, tuple) else cls.obj.__qualname__)
-        self.literal(f"{name or ''}(")
-        for position, part in enumerate(value.parts):
-            self.literal(
-                (", " if position else "") + (f"{value.tag.names[position]}=" if cls else "")
-            )
+        shown: list[tuple[str, Val]] = [("", part) for part in value.parts]
+        title = ""
+        if cls and isinstance(value, Record) and field_names(cls.obj) is not None:
+            is_tuple, fields = protocols.is_tuple(value), value.fields()
+            title = cls.obj.__name__ if is_tuple else cls.obj.__qualname__
+            chosen = fields if is_tuple else importing.ask(self.frame, "shown fields", cls).split()
+            shown = [(f"{name}=", fields[name]) for name in chosen]
+        self.literal(f"{title}(")
+        for position, (label, part) in enumerate(shown):
+            self.literal((", " if position else "") + label)
             self.show(part, "r", "")
-        self.literal(",)" if not cls and len(value.parts) == 1 else ")")
+        self.literal(",)" if not title and len(shown) == 1 else ")")
 
 
 def assert_statement(frame: Frame, node: ast.Assert) -> None:
+    if not __debug__ and not frame.definition.library:  # as under `python -O`
+        names.read(frame, "__debug__")  # so that the code is not taken for one that has asserts
+        return
     holds = expressions.condition(frame, node.test)
 
     def check(condition: Value, shown: Sequence[Val]) -> None:

@@ -1,6 +1,17 @@
 """Sends an operator to the arithmetic of its operands."""
 
-from lanewise.frontend import arithmetic, complexes, enums, protocols
+import types
+
+from lanewise.binding import classes
+from lanewise.frontend import (
+    arithmetic,
+    complexes,
+    enums,
+    instances,
+    numba_callees,
+    protocols,
+    subarrays,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import MAX_OPERATIONS, Frame
 from lanewise.frontend.values import (
@@ -12,24 +23,52 @@ from lanewise.frontend.values import (
     Static,
     Tuple,
     Val,
-    is_static,
 )
 
 _UNARY_SYMBOLS = {"neg": "-", "pos": "+", "invert": "~", "abs": "abs()"}
 
 
+def by_method(frame: Frame, name: str, a: Val, b: Val) -> Val | None:
+    """`a.__name__(b)` or `b.__rname__(a)` in Python's order, if a class overrides one."""
+    forward, reflected = f"__{name}__", f"__r{name}__"
+    if isinstance(a, Array):
+        return None
+    has_reflected = protocols.overrides(frame, b, reflected)
+    has_reflected = has_reflected and protocols.class_of(frame, a) != protocols.class_of(frame, b)
+    if has_reflected and instances.right_goes_first(frame, a, b):
+        mine, theirs = (classes.raw(protocols.class_of(frame, v).obj, reflected) for v in (a, b))
+        if mine is not theirs:
+            if (result := protocols.try_method(frame, b, reflected, a)) is not None:
+                return result
+            has_reflected = False
+    if protocols.overrides(frame, a, forward):
+        if (result := protocols.try_method(frame, a, forward, b)) is not None:
+            return result
+        if instances.number_class(a) and not has_reflected and not isinstance(b, Number | Complex):
+            raise frame.error(f"{forward} of {a.describe()} does not take {b.describe()}")
+    elif instances.takes(a, b):
+        return None
+    return protocols.try_method(frame, b, reflected, a) if has_reflected else None
+
+
+def _is_class(value: Val) -> bool:
+    if isinstance(value, Static):
+        return value.obj is None or isinstance(value.obj, type | types.UnionType)
+    return isinstance(value, Tuple) and all(map(_is_class, value.parts))
+
+
 def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -> Val:
     """`name` is a key of `arithmetic.SYMBOLS`."""
+    numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
-    attempts = [(a, f"__i{name}__", b)] * in_place + [(a, f"__{name}__", b), (b, f"__r{name}__", a)]
-    for left, method, right in attempts[: 1 + in_place if isinstance(a, Array) else None]:
-        result = protocols.call_method(frame, left, method, right)
-        if result is not None and not is_static(result, NotImplemented):
-            return result
+    result = protocols.try_method(frame, a, f"__i{name}__", b) if in_place else None
+    if (result := result or by_method(frame, name, a, b)) is not None:
+        return result
+    subarrays.refuse(frame, arithmetic.SYMBOLS[name], a, b)
     if flag := enums.combine(frame, name, a, b):
         return flag
-    if name == "or" and isinstance(a, Static | Tuple) and isinstance(b, Static):
+    if name == "or" and _is_class(a) and _is_class(b):
         return Tuple([a, b])  # a union of classes, which only isinstance can use
     if name == "add" and protocols.is_tuple(a) and protocols.is_tuple(b):
         return Tuple(a.parts + b.parts)
@@ -47,16 +86,19 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
             f"there is no {symbol} between {a.describe()} and {b.describe()}",
             f"Work on the parts one by one, or give the struct a __{name}__ method.",
         )
+    a, b = instances.plain(frame, a, b), instances.plain(frame, b, a)
     if isinstance(a, Complex) or isinstance(b, Complex):
         return complexes.binary(frame, name, a, b)
     return arithmetic.binary(frame, name, *(conv.as_number(frame, v, symbol) for v in (a, b)))
 
 
 def unary(frame: Frame, name: str, a: Val) -> Val:
+    numba_callees.check_operation(frame, name, a)
     if (result := protocols.call_method(frame, a, f"__{name}__")) is not None:
         return result
     if isinstance(a, Complex):
         return complexes.unary(frame, name, a)
     if isinstance(a, Member) and name == "invert" and enums.is_flag(a):
         return enums.invert(frame, a)
-    return arithmetic.unary(frame, name, conv.as_number(frame, a, _UNARY_SYMBOLS[name]))
+    operand = conv.as_number(frame, instances.plain(frame, a), _UNARY_SYMBOLS[name])
+    return arithmetic.unary(frame, name, operand)

@@ -1,12 +1,15 @@
 """The `match` statement. Each case is a block that a failed test leaves."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from lanewise.binding import classes
+from lanewise.binding.arrays import Indexing
 from lanewise.frontend import (
     attributes,
     comparisons,
     expressions,
+    importing,
     iteration,
     memory,
     protocols,
@@ -16,13 +19,13 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import read_names
-from lanewise.frontend.values import Number, Static, Tuple, Val, is_static, number
+from lanewise.frontend.values import Array, Number, Static, Tuple, Val, is_static, is_string, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Value
 
 Require = Callable[[Value], None]
 # Classes whose one positional pattern matches the whole subject.
-_SELF_MATCHING = (bool, int, float, tuple)
+_SELF_MATCHING = (int, float, str, tuple)
 
 
 def match_statement(frame: Frame, node: ast.Match) -> None:
@@ -109,10 +112,22 @@ def _alternatives(
     return dict(zip(names, values.parts, strict=True))
 
 
+def _is_sequence(frame: Frame, subject: Val) -> bool:
+    if isinstance(subject, Array) and subject.tag.indexing is Indexing.PYTHON:
+        raise frame.error("a kernel cannot match a Python buffer against a sequence pattern")
+    cls = protocols.class_of(frame, subject)
+    if issubclass(cls.obj, tuple):
+        protocols.refuse_overrides(frame, cls, "__len__", "__getitem__")
+        return True
+    return not issubclass(cls.obj, str) and bool(
+        protocols.is_subclass(frame, cls, Static(Sequence)).constant  # type: ignore[attr-defined]
+    )
+
+
 def _sequence(
     frame: Frame, pattern: ast.MatchSequence, subject: Val, require: Require
 ) -> dict[str, Val]:
-    require(TRUE if protocols.is_tuple(subject) else FALSE)
+    require(TRUE if _is_sequence(frame, subject) else FALSE)
     items, parts = iteration.items(frame, subject), pattern.patterns
     bound: dict[str, Val] = {}
     for k, star in enumerate(parts):
@@ -134,11 +149,21 @@ def _instance(
     cls = expressions.evaluate(frame, pattern.cls)
     require(conv.truth(frame, protocols.is_instance(frame, subject, cls)))
     assert isinstance(cls, Static)
-    if cls.obj in _SELF_MATCHING and len(pattern.patterns) == 1:
-        return _match(frame, pattern.patterns[0], subject, require)
-    positional = getattr(cls.obj, "__match_args__", ())
+    positional: list[str] = []
+    if pattern.patterns and protocols.role(frame, cls, "__match_args__") != classes.ABSENT:
+        names = iteration.items(frame, importing.child(frame, cls, ("attr", "__match_args__")))
+        positional = [name.obj for name in names if is_string(name)]
+    elif issubclass(cls.obj, _SELF_MATCHING) and len(pattern.patterns) == 1:
+        whole = _match(frame, pattern.patterns[0], subject, require)
+        return whole | _attributes(frame, pattern, [], subject, require)
     if len(pattern.patterns) > len(positional):
         raise frame.error(f"{cls.obj.__name__}() takes {len(positional)} positional patterns")
+    return _attributes(frame, pattern, positional, subject, require)
+
+
+def _attributes(
+    frame: Frame, pattern: ast.MatchClass, positional: list[str], subject: Val, require: Require
+) -> dict[str, Val]:
     bound: dict[str, Val] = {}
     named = zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True)
     for name, part in [*zip(positional, pattern.patterns, strict=False), *named]:

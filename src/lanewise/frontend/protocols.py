@@ -1,31 +1,36 @@
 """The classes of values, and the methods that users define on them."""
 
-import enum
-import inspect
+import functools
 import types
-from typing import Any, TypeGuard
+from collections.abc import Callable
+from typing import TypeGuard
 
 import numpy as np
 
-from lanewise.binding import sources
-from lanewise.frontend import calls, importing, kinds
+from lanewise.binding import classes
+from lanewise.binding.descriptions import is_users
+from lanewise.errors import CompileError
+from lanewise.frontend import calls, importing, kinds, records
 from lanewise.frontend.context import Frame
+from lanewise.frontend.subarrays import Subarray
 from lanewise.frontend.values import (
     Array,
     Complex,
     Composite,
+    Enumerate,
     Member,
     Number,
     Partial,
     Range,
     Record,
+    Reversed,
     Slice,
     Static,
-    Subarray,
     Super,
     Text,
     Tuple,
     Val,
+    Zip,
     is_static,
     number,
 )
@@ -38,7 +43,13 @@ _CLASSES: dict[type, type] = {
     Range: range,
     Slice: slice,
     Text: str,
+    Zip: zip,
+    Enumerate: enumerate,
+    Reversed: reversed,
+    Super: super,
 }
+# What a `Partial` may have been in Python.
+_BOUND = (functools.partial, types.MethodType, types.BuiltinFunctionType)
 
 
 def is_tuple(value: Val) -> TypeGuard[Composite]:
@@ -48,7 +59,7 @@ def is_tuple(value: Val) -> TypeGuard[Composite]:
 
 
 def class_of(frame: Frame, value: Val) -> Static:
-    """`type(value)`"""
+    """The class whose methods a value has. Every kind of function counts as a plain one."""
     match value:
         case Number():
             return Static(value.kind.cls)
@@ -60,72 +71,193 @@ def class_of(frame: Frame, value: Val) -> Static:
             return value.tag
         case Static():
             return importing.static_child(frame, value, ("type", None))
+        case calls.Keywords():
+            return Static(dict)
     return Static(_CLASSES.get(type(value), types.FunctionType))
 
 
-def _is_written(function: Any) -> bool:
-    """False for the methods that dataclasses, named tuples and enums supply."""
-    if not isinstance(function, types.FunctionType):
+def _possible_classes(frame: Frame, value: Val) -> list[Static]:
+    cls = class_of(frame, value)
+    if isinstance(value, Partial):
+        return [*map(Static, _BOUND)]
+    if cls.obj is types.FunctionType and not isinstance(value, Static | calls.Closure):
+        raise frame.error(f"a kernel cannot tell the class of {value.describe()}")
+    return [cls, Static(np.bool_)] if cls.obj is bool else [cls]
+
+
+def type_of(frame: Frame, value: Val, /) -> Static:
+    """`type(value)`"""
+    if isinstance(value, Partial):
+        raise frame.error("a kernel cannot tell the class of a method or a partial function")
+    return _possible_classes(frame, value)[0]
+
+
+def role(frame: Frame, cls: Static, name: str, *, settled: bool = False) -> str:
+    """What a class does for a name, as `classes.role` says, with the guard that this needs.
+
+    With `settled`, the launcher watches only the number of the class's attributes, which is free.
+    """
+    if cls.path is None or not is_users(cls.obj):
+        return classes.role(cls.obj, name)
+    if settled:
+        return str(importing.ask(frame, "role", cls, name))
+    return str(importing.static_child(frame, cls, ("role", name)).obj)
+
+
+def overrides(frame: Frame, value: Val, name: str) -> bool:
+    """Whether the class of a value has a special method that was written in Python for it."""
+    if isinstance(value, Static):
+        if not is_users(type(value.obj)):
+            return False
+    elif not isinstance(value, Record | Member):
         return False
-    generated = sources.is_generated(function.__code__)
-    return not generated and function.__module__ not in ("enum", "collections", "dataclasses")
+    return classes.is_overridden(role(frame, class_of(frame, value), name))
 
 
-def class_attribute(frame: Frame, instance: Val, cls: Static, name: str) -> Val | None:
-    """`instance.name` where its class supplies it: a bound method, a property's value, or data."""
-    raw = inspect.getattr_static(cls.obj, name, None)
-    if not any(name in vars(base) for base in cls.obj.__mro__):
+def call_method(frame: Frame, value: Val, name: str, *arguments: Val) -> Val | None:
+    """Call a special method. None if the class of the value does not override it."""
+    if not overrides(frame, value, name):
         return None
-    if isinstance(raw, types.FunctionType):
-        written = _is_written(raw)
-        return (
-            Partial([importing.child(frame, cls, ("attr", name)), instance], ())
-            if written
-            else None
+    cls = class_of(frame, value)
+    method = _bind(frame, value, cls, cls, name)
+    if method is None or is_static(method, None):
+        raise frame.error(
+            f"{cls.obj.__name__}.{name} is not a function that a kernel can call",
+            "Define it with def.",
         )
-    if isinstance(raw, property):
-        holder = importing.static_child(frame, cls, ("attr", name))
-        return calls.call(frame, importing.child(frame, holder, ("attr", "fget")), [instance])
-    if isinstance(raw, staticmethod | classmethod | enum.Enum) or not hasattr(raw, "__get__"):
-        return importing.child(frame, cls, ("attr", name))
+    return calls.call(frame, method, arguments)
+
+
+def try_method(frame: Frame, value: Val, name: str, other: Val) -> Val | None:
+    """`call_method` for a binary operator, where NotImplemented is as good as no method."""
+    result = call_method(frame, value, name, other)
+    return None if result is None or is_static(result, NotImplemented) else result
+
+
+def refuse_overrides(frame: Frame, cls: Static, *names: str) -> None:
+    """For hooks that change all that a class does, and which nobody adds to one in use."""
+    for name in names:
+        if classes.is_overridden(role(frame, cls, name, settled=True)):
+            raise frame.error(f"{cls.obj.__name__} has its own {name}, which a kernel cannot run")
+
+
+def compiled_or_asked(
+    frame: Frame, compiled: Callable[[], Val], query: str, *operands: Static
+) -> Val:
+    """An operation on captured objects. If it cannot be compiled, Python does it at each launch."""
+    location = frame.builder.location
+    try:
+        return compiled()
+    except CompileError:
+        frame.builder.location = location
+        return importing.answer(frame, query, *operands)
+
+
+def _bind(frame: Frame, instance: Val, cls: Static, holder: Static, name: str) -> Val | None:
+    """What `holder`, which is the class `cls` or one of its bases, gives for `instance.name`."""
+    step = ("attr", name)
+    match role(frame, holder, name):
+        case classes.FUNCTION:
+            function = importing.child(frame, holder, step)
+            return function if instance is cls else Partial([function, instance], ())
+        case classes.PROPERTY if instance is not cls:
+            base = _base(frame, holder, classes.owner(holder.obj, name))
+            getter = (("attr", "__dict__"), ("item", name), ("attr", "fget"))
+            return calls.call(frame, importing.child(frame, base, *getter), [instance])
+        case classes.CLASS_METHOD:
+            return Partial([importing.child(frame, holder, step, ("attr", "__func__")), cls], ())
+        case classes.STATIC_METHOD | classes.DATA:
+            return importing.child(frame, holder, step)
     return None
+
+
+def _base(frame: Frame, cls: Static, base: type | None) -> Static:
+    if base is cls.obj:
+        return cls
+    position = cls.obj.__mro__.index(base)
+    return importing.static_child(frame, cls, ("attr", "__mro__"), ("item", position))
+
+
+def owner(frame: Frame, cls: Static, name: str) -> Static:
+    """The class or the base that defines a name."""
+    return _base(frame, cls, classes.owner(cls.obj, name))
+
+
+def class_attribute(frame: Frame, instance: Val, name: str) -> Val | None:
+    """`instance.name` where its class supplies it: a bound method, a property's value, or data."""
+    cls = class_of(frame, instance)
+    return _bind(frame, instance, cls, cls, name)
 
 
 def inherited(frame: Frame, proxy: Super, name: str) -> Val | None:
     """`super().name`"""
     own, instance = proxy.parts
-    cls = class_of(frame, instance)
+    is_class = isinstance(instance, Static) and own.obj in getattr(instance.obj, "__mro__", ())
+    cls = instance if is_class else class_of(frame, instance)
     order = cls.obj.__mro__
-    for position in range(order.index(own.obj) + 1 if own.obj in order else len(order), len(order)):
-        if name in vars(order[position]):
-            base = importing.static_child(frame, cls, ("attr", "__mro__"), ("item", position))
-            return class_attribute(frame, instance, base, name)
+    for found in order[order.index(own.obj) + 1 :] if own.obj in order else ():
+        if name in vars(found) or is_users(found):
+            base = _base(frame, cls, found)
+            overridden = classes.is_overridden(role(frame, base, name))
+            if name == "__new__" and name in vars(found) and not overridden:
+                return records.inherited_constructor(base)
+            if name in vars(found):
+                return _bind(frame, instance, cls, base, name)
     return None
 
 
-def call_method(frame: Frame, value: Val, name: str, *arguments: Val) -> Val | None:
-    """Call a special method of a struct or an enum. None if the user has not written one."""
-    if not isinstance(value, Record | Member):
-        return None
-    cls = class_of(frame, value)
-    if not _is_written(inspect.getattr_static(cls.obj, name, None)):
-        return None
-    return calls.call(frame, importing.child(frame, cls, ("attr", name)), [value, *arguments])
+def inherits(frame: Frame, cls: Static, base: Static) -> bool:
+    """Two classes may have one name, so their descriptions do not settle this."""
+    if cls != base and is_users(cls.obj) and is_users(base.obj):
+        return bool(importing.ask(frame, "inherits", cls, base))
+    return base.obj in cls.obj.__mro__
 
 
-def has_method(cls: type, name: str) -> bool:
-    return _is_written(inspect.getattr_static(cls, name, None))
+def _alternatives(frame: Frame, wanted: Val, use: str) -> list[Static]:
+    if isinstance(wanted, Tuple):
+        return [item for part in wanted.parts for item in _alternatives(frame, part, use)]
+    if not isinstance(wanted, Static):
+        raise frame.error(f"{use}() needs a class, not {wanted.describe()}")
+    if isinstance(wanted.obj, types.UnionType):
+        return _alternatives(frame, importing.child(frame, wanted, ("attr", "__args__")), use)
+    return [Static(types.NoneType) if wanted.obj is None else wanted]
 
 
-def is_instance(frame: Frame, value: Val, classes: Val, /) -> Val:
-    def unpack(item: Val) -> object:
-        if isinstance(item, Tuple):
-            return tuple(map(unpack, item.parts))
-        return type(None) if is_static(item, None) else getattr(item, "obj", item)
-
-    cls = class_of(frame, value).obj
+def _is_subclass(frame: Frame, cls: Static, base: Static, use: str) -> bool:
+    """An abstract class may have others registered with it at any time."""
+    if isinstance(base.obj, type) and classes.owner(type(base.obj), "__subclasscheck__") is type:
+        return inherits(frame, cls, base)
     try:
-        kin = (bool, np.bool_) if cls is bool else (cls,)
-        return number(any(issubclass(one, unpack(classes)) for one in kin))  # type: ignore[arg-type]
+        found = issubclass(cls.obj, base.obj)
     except TypeError:
-        raise frame.error(f"isinstance() needs a class, not {classes.describe()}") from None
+        raise frame.error(f"{use}() needs a class, not {base.describe()}") from None
+    changes = is_users(cls.obj) or not isinstance(base.obj, type) or is_users(base.obj)
+    return bool(importing.ask(frame, "issubclass", cls, base)) if changes else found
+
+
+def is_subclass(frame: Frame, cls: Val, wanted: Val, /) -> Val:
+    if not (isinstance(cls, Static) and isinstance(cls.obj, type)):
+        raise frame.error(f"issubclass() needs a class, not {cls.describe()}")
+    bases = _alternatives(frame, wanted, "issubclass")
+    return number(any(_is_subclass(frame, cls, base, "issubclass") for base in bases))
+
+
+def _is_instance(frame: Frame, value: Val, base: Static) -> bool:
+    check = classes.owner(type(base.obj), "__instancecheck__")
+    if isinstance(value, Static):
+        if check is not type or classes.owner(type(value.obj), "__class__") is not object:
+            if isinstance(base.obj, type):
+                return bool(importing.ask(frame, "isinstance", value, base))
+    elif check and is_users(check):
+        raise frame.error(
+            f"{base.describe()} has its own __instancecheck__, which a kernel cannot run"
+        )
+    answers = {_is_subclass(frame, c, base, "isinstance") for c in _possible_classes(frame, value)}
+    if len(answers) > 1 and isinstance(value, Partial):
+        raise frame.error("a kernel cannot tell a method from a partial function")
+    return True in answers
+
+
+def is_instance(frame: Frame, value: Val, wanted: Val, /) -> Val:
+    bases = _alternatives(frame, wanted, "isinstance")
+    return number(any(_is_instance(frame, value, base) for base in bases))

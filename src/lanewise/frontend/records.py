@@ -5,70 +5,173 @@ import enum
 from collections.abc import Mapping, Sequence
 from typing import Any, get_origin
 
+from lanewise.binding import classes
+from lanewise.binding.descriptions import is_users
+from lanewise.binding.paths import Path, spell
 from lanewise.frontend import calls, enums, importing, iteration, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.values import Record, RecordTag, Static, Tuple, Val
+from lanewise.frontend.intrinsics.registry import Method, intrinsic
+from lanewise.frontend.values import Partial, Record, RecordTag, Static, Tuple, Val
 from lanewise.language import structs
 from lanewise.language.scalars import scalar_name
 
+# Any of these may give an instance attributes besides its fields.
+_INITIALISERS = ("__new__", "__init__", "__post_init__", "__lw_post_init__")
 
-def construct(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Record:
-    made, name = cls.obj, cls.obj.__name__
-    names = structs.field_names(made) or ()
-    if not structs.is_struct(made) and not issubclass(made, tuple):
-        if protocols.has_method(made, "__init__") or protocols.has_method(made, "__new__"):
-            raise frame.error(
-                f"{name} has its own constructor, which a kernel cannot run",
-                "Keep the generated one, and add a classmethod that calls it.",
-            )
-    if hasattr(made, "__lw_arguments__"):
-        spread = importing.child(frame, cls, ("attr", "__lw_arguments__"))
-        args, kwargs = iteration.items(frame, calls.call(frame, spread, args, kwargs)), {}
-    fields = getattr(made, "__dataclass_fields__", {})
-    positional = [n for n in names if n not in fields or (fields[n].init and not fields[n].kw_only)]
+
+def is_record_class(cls: object) -> bool:
+    if isinstance(cls, type) and issubclass(cls, tuple) and is_users(cls):
+        return not issubclass(cls, enum.Enum)
+    return structs.field_names(cls) is not None and not isinstance(cls, enum.EnumType)
+
+
+def names_of(cls: type, length: int = 0) -> tuple[str, ...]:
+    """The fields of a tuple that is not a named one go by their positions."""
+    names = structs.field_names(cls)
+    return (*map(str, range(length)),) if names is None else names
+
+
+def construct(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+    protocols.refuse_overrides(frame, cls, "__getattribute__")
+    if not issubclass(cls.obj, tuple):
+        return _dataclass(frame, cls, args, kwargs)
+    new: Val | None
+    if classes.is_overridden(protocols.role(frame, cls, "__new__")):
+        new = importing.child(frame, cls, ("attr", "__new__"))
+    elif (new := inherited_constructor(protocols.owner(frame, cls, "__new__"))) is None:
+        raise frame.error(f"{cls.obj.__name__} has a constructor that a kernel cannot run")
+    made = calls.call(frame, new, [cls, *args], kwargs)
+    if isinstance(made, Record) and made.tag.cls and protocols.overrides(frame, made, "__init__"):
+        initialise = protocols.class_attribute(frame, made, "__init__")
+        if initialise and protocols.inherits(frame, made.tag.cls, cls):
+            calls.call(frame, initialise, args, kwargs)
+    return made
+
+
+def inherited_constructor(base: Static) -> Val | None:
+    """The `__new__` of `tuple`, or one that was generated for a named tuple."""
+    if base.obj is tuple:
+        return Static(tuple.__new__)
+    return (
+        Partial([Static(Method.of(_named_tuple)), base], ())
+        if "_fields" in vars(base.obj)
+        else None
+    )
+
+
+@intrinsic(tuple.__new__)
+def _tuple(frame: Frame, cls: Val, source: Val | None = None, /) -> Val:
+    items = [] if source is None else iteration.items(frame, source)
+    if not (isinstance(cls, Static) and is_record_class(cls.obj) and issubclass(cls.obj, tuple)):
+        raise frame.error(f"tuple.__new__ needs a subclass of tuple, not {cls.describe()}")
+    names = names_of(cls.obj, len(items))
+    if len(names) != len(items):
+        raise frame.error(f"{cls.obj.__name__} takes {len(names)} values, not {len(items)}")
+    return Record(items, RecordTag(cls, names))
+
+
+def _named_tuple(frame: Frame, base: Static, cls: Val, /, *args: Val, **kwargs: Val) -> Val:
+    names = names_of(base.obj)
+    given = _bind(frame, base, names, (), args, kwargs)
+    for position, name in enumerate(names, -len(names)):
+        if name not in given:
+            if -position > len(base.obj.__new__.__defaults__ or ()):
+                raise _unset(frame, base, name)
+            steps = (("attr", "__new__"), ("attr", "__defaults__"), ("item", position))
+            given[name] = importing.child(frame, base, *steps)
+    return _tuple(frame, cls, Tuple(given[name] for name in names))
+
+
+def _bind(
+    frame: Frame,
+    cls: Static,
+    positional: Sequence[str],
+    by_keyword: Sequence[str],
+    args: Sequence[Val],
+    kwargs: Mapping[str, Val],
+) -> dict[str, Val]:
+    name, names = cls.obj.__name__, [*positional, *by_keyword]
     if len(args) > len(positional):
         raise frame.error(f"{name} takes {len(positional)} values, but {len(args)} were given")
     given = dict(zip(positional, args, strict=False))
     for key in kwargs:
         if key not in names or key in given:
             raise frame.error(f"{name} has no field {key!r} left to set", _known(names))
-    given |= kwargs
-    values = [given[n] if n in given else _default(frame, cls, n) for n in names]
-    return _finish(frame, Record(values, RecordTag(cls, names)))
+    return given | dict(kwargs)
+
+
+def _constructor(frame: Frame, cls: Static) -> list[list[str]]:
+    """What `classes.constructor_parameters` says of a dataclass."""
+    overridden = classes.is_overridden(protocols.role(frame, cls, "__new__", settled=True))
+    role = protocols.role(frame, cls, "__init__")
+    if overridden or classes.is_overridden(role):
+        raise frame.error(
+            f"{cls.obj.__name__} has its own constructor, which a kernel cannot run",
+            "Keep the generated one, and add a classmethod that calls it.",
+        )
+    if role not in (classes.GENERATED, classes.STRUCT_HOOK):
+        return [[], [], [], []]
+    return [part.split() for part in importing.ask(frame, "constructor", cls).split(";")]
+
+
+def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+    positional, by_keyword, parameters, hook = _constructor(frame, cls)
+    names = names_of(cls.obj)
+    if hasattr(cls.obj, "__lw_arguments__"):
+        spread = importing.child(frame, cls, ("attr", "__lw_arguments__"))
+        args, kwargs = iteration.items(frame, calls.call(frame, spread, args, kwargs)), {}
+    given = _bind(frame, cls, positional, by_keyword, args, kwargs)
+    for name in dict.fromkeys((*parameters, *names)):
+        role = protocols.role(frame, cls, name, settled=True)
+        if role in (classes.PROPERTY, classes.DESCRIPTOR) and name in names:
+            raise frame.error(
+                f"the field {cls.obj.__name__}.{name} is a descriptor, which a kernel cannot set"
+            )
+        if name not in given:
+            given[name] = _default(
+                frame, cls, name, name not in parameters and role == classes.DATA
+            )
+    record = Record([given[name] for name in names], RecordTag(cls, names))
+    hook_role = protocols.role(frame, cls, hook[0]) if hook else classes.ABSENT
+    converts = classes.role(cls.obj, "__init__") == classes.STRUCT_HOOK and not hook
+    if converts or hook_role == classes.STRUCT_HOOK:
+        record = _convert_fields(frame, record, cls.obj)
+    if hook:
+        only_passed = [given[name] for name in parameters if name not in names]
+        method = "__lw_post_init__" if hook_role == classes.STRUCT_HOOK else hook[0]
+        protocols.call_method(frame, record, method, *only_passed)
+    return record
 
 
 def _known(names: Sequence[str]) -> str:
     return f"Its fields are {', '.join(names)}."
 
 
-def _default(frame: Frame, cls: Static, name: str) -> Val:
-    if name in getattr(cls.obj, "_field_defaults", ()):
-        return importing.child(frame, cls, ("attr", "_field_defaults"), ("item", name))
-    field = getattr(cls.obj, "__dataclass_fields__", {}).get(name)
+def _unset(frame: Frame, cls: Static, name: str) -> Exception:
+    return frame.error(f"{cls.obj.__name__} needs a value for its field {name!r}")
+
+
+def _default(frame: Frame, cls: Static, name: str, from_class: bool) -> Val:
+    """With `from_class`, the constructor leaves the field to the class, unless it has a factory."""
+    base = protocols.owner(frame, cls, "__init__")
+    field = getattr(base.obj, "__dataclass_fields__", {}).get(name)
     steps = (("attr", "__dataclass_fields__"), ("item", name))
-    if field and field.default is not dataclasses.MISSING:
-        return importing.child(frame, cls, *steps, ("attr", "default"))
     if field and field.default_factory is not dataclasses.MISSING:
-        return calls.call(
-            frame, importing.child(frame, cls, *steps, ("attr", "default_factory")), []
-        )
-    raise frame.error(f"{cls.obj.__name__} needs a value for its field {name!r}")
-
-
-def _finish(frame: Frame, record: Record) -> Record:
-    cls, hook = record.tag.cls, "__post_init__"
-    if cls and structs.is_struct(cls.obj):
-        record, hook = _convert_fields(frame, record, cls.obj), "__lw_post_init__"
-    protocols.call_method(frame, record, hook)
-    return record
+        factory = importing.child(frame, base, *steps, ("attr", "default_factory"))
+        return calls.call(frame, factory, [])
+    if from_class:
+        return importing.child(frame, cls, ("attr", name))
+    if field and field.default is not dataclasses.MISSING:
+        return importing.child(frame, base, *steps, ("attr", "default"))
+    raise _unset(frame, cls, name)
 
 
 def _convert_fields(frame: Frame, record: Record, annotation: Any) -> Record:
     assert record.tag.cls is not None
     hints, owner = structs.field_hints(annotation), record.tag.cls
     return record.with_parts(
-        _convert(frame, value, hints[name], f"{owner.obj.__name__}.{name}")
+        _convert(frame, value, hints.get(name), f"{owner.obj.__name__}.{name}")
         for name, value in record.fields().items()
     )
 
@@ -86,8 +189,7 @@ def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
         return Tuple(_convert(frame, *pair, where) for pair in zip(items, hints, strict=True))
     cls = get_origin(hint) or hint
     if isinstance(cls, type) and issubclass(cls, enum.Enum):
-        known = protocols.class_of(frame, value)
-        return value if known.obj is cls else enums.look_up(frame, Static(cls), value)
+        return enums.look_up(frame, importing.locate(frame, cls), value)
     if structs.field_names(cls) is None:
         return value
     if not isinstance(value, Record) or not issubclass(protocols.class_of(frame, value).obj, cls):
@@ -102,6 +204,49 @@ def replace(frame: Frame, record: Val, /, **changes: Val) -> Val:
     for name in changes.keys() - fields.keys():
         raise frame.error(f"{record.describe()} has no field {name!r}", _known(record.tag.names))
     cls = record.tag.cls
-    if cls and hasattr(cls.obj, "__lw_arguments__"):
-        return construct(frame, cls, [], fields | changes)
-    return _finish(frame, record.with_parts((fields | changes).values()))
+    if cls and not issubclass(cls.obj, tuple):
+        parameters = _constructor(frame, cls)[2]
+        kept = {name: value for name, value in fields.items() if name in parameters}
+        return calls.call(frame, cls, [], kept | changes)
+    if cls and protocols.overrides(frame, record, "_replace"):
+        return calls.call(
+            frame, importing.child(frame, cls, ("attr", "_replace")), [record], changes
+        )
+    if cls:
+        protocols.refuse_overrides(frame, cls, "_make", "__iter__")
+    return record.with_parts((fields | changes).values())
+
+
+def has_plain_fields(frame: Frame, cls: Static) -> bool:
+    """Whether each field of a named tuple reads the item at its position."""
+    protocols.refuse_overrides(frame, cls, "__getattribute__")
+    roles = (protocols.role(frame, cls, name, settled=True) for name in names_of(cls.obj))
+    return all(role == classes.FIELD for role in roles)
+
+
+def note_class_read(frame: Frame, cls: Static, name: str, *, is_data: bool) -> None:
+    """A record is its fields alone, so none that came from Python may hide this attribute."""
+    made = cls.obj
+    if not (is_users(made) and made.__dictoffset__):
+        return
+    sealed = "__dataclass_fields__" in vars(made) and not any(
+        classes.is_overridden(classes.role(made, hook)) for hook in _INITIALISERS
+    )
+    names = frame.unit.class_reads.setdefault(made, set())
+    if name not in names and (is_data or not sealed):
+        names.add(name)
+        manifest = frame.unit.manifest
+        for path, description, *_ in [*manifest.observations.values()]:
+            if description[0] == "record" and type(manifest.objects[path]) is made:
+                check_unhidden(frame, made, path)
+
+
+def check_unhidden(frame: Frame, cls: type, path: Path) -> None:
+    record = Static(frame.unit.manifest.objects[path], path)
+    for name in sorted(frame.unit.class_reads.get(cls, ())):
+        if importing.ask(frame, "holds", record, name):
+            raise frame.error(
+                f"{spell(path, frame.unit.parameters)} has its own attribute {name!r}, but a "
+                f"kernel sees only the fields of a {cls.__name__}",
+                "Make it a field.",
+            )

@@ -12,7 +12,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from lanewise.binding import sources
-from lanewise.frontend import prompts
+from lanewise.frontend import mangling, prompts
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
@@ -33,16 +33,33 @@ class SourceText:
 
     def find(self, code: CodeType, *, trusted: bool) -> FunctionNode | None:
         line = code.co_firstlineno
-        for statement in self.tree.body:
-            if not first_line(statement) <= line <= (statement.end_lineno or line):
-                continue
-            nodes = [node for node in _functions(statement) if _is_candidate(node, code)]
-            if nodes and (trusted or self._compiles_to(statement, code)):
-                # Of two lambdas on a line, the one whose body holds all of the code's positions.
-                fitting = [node for node in nodes if len(nodes) == 1 or _covers(node, code)]
-                if fitting:
-                    return fitting[-1]
+        found = [
+            (statement, node)
+            for statement in self.tree.body
+            if first_line(statement) <= line <= (statement.end_lineno or line)
+            for node in mangling.functions(statement, line)
+            if _is_candidate(node, code)
+        ]
+        # Of two lambdas on a line, the innermost whose body holds all of the code's positions.
+        for statement, node in reversed(found):
+            if len(found) == 1 or _covers(node, code):
+                if trusted or self._compiles_to(statement, code):
+                    return node
         return None
+
+    def moved_to(self, code: CodeType) -> Iterator[str]:
+        """Each statement that may define the code, on the lines where it must once have been."""
+        body = self.tree.body
+        imports = [ast.unparse(n) for n in body if isinstance(n, ast.Import | ast.ImportFrom)]
+        for statement in body:
+            for node in ast.walk(statement):
+                if isinstance(node, FunctionNode) and _name(node) == code.co_name:
+                    start = first_line(statement)
+                    above = [""] * (code.co_firstlineno - first_line(node) + start - 1)
+                    lines = self.lines[start - 1 : statement.end_lineno]
+                    yield "\n".join(
+                        [*above, *lines, *(i for i in imports if "__future__" not in i)]
+                    )
 
     def _compiles_to(self, statement: ast.stmt, code: CodeType) -> bool:
         # Calls on imported names compile differently, and a notebook compiles statements apart.
@@ -112,12 +129,12 @@ def first_line(node: ast.stmt | ast.expr) -> int:
     return min([node.lineno, *(item.lineno for item in getattr(node, "decorator_list", ()))])
 
 
-def _functions(statement: ast.stmt) -> Iterator[FunctionNode]:
-    return (node for node in ast.walk(statement) if isinstance(node, ast.FunctionDef | ast.Lambda))
+def _name(node: FunctionNode) -> str:
+    return getattr(node, "name", "<lambda>")
 
 
 def _is_candidate(node: FunctionNode, code: CodeType) -> bool:
-    name = getattr(node, "name", "<lambda>")
+    name = _name(node)
     positional = [item.arg for item in (*node.args.posonlyargs, *node.args.args)]
     return (name, first_line(node)) == (code.co_name, code.co_firstlineno) and positional == [
         *code.co_varnames[: code.co_argcount]
@@ -182,6 +199,12 @@ def find_source(function: FunctionType, *, trusted: bool) -> tuple[SourceText, F
         source = _parse(code.co_filename, data)
         if source and (node := source.find(code, trusted=trusted)):
             return source, node
+    for data in sources.remembered(code.co_filename):  # an edit above it may have moved it
+        source = _parse(code.co_filename, data)
+        for text in source.moved_to(code) if source else ():
+            moved = _parse(code.co_filename, text)
+            if moved and (node := moved.find(code, trusted=False)):
+                return moved, node
     if met and not code.co_filename.startswith("<"):
         raise NoSource(
             f"the source of {code.co_name} in {code.co_filename} has changed since it was imported",

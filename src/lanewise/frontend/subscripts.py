@@ -1,11 +1,25 @@
 """`value[key]`"""
 
 import ast
+import enum
 from contextlib import suppress
 
 import numpy as np
 
-from lanewise.frontend import calls, expressions, iteration, memory, protocols, tuples, views
+from lanewise.binding import classes
+from lanewise.binding.descriptions import is_users
+from lanewise.frontend import (
+    calls,
+    containers,
+    enums,
+    expressions,
+    importing,
+    iteration,
+    memory,
+    protocols,
+    tuples,
+    views,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.scopes import read_names
@@ -14,6 +28,7 @@ from lanewise.frontend.values import (
     Alias,
     Array,
     Computed,
+    Number,
     Place,
     Range,
     Record,
@@ -42,9 +57,14 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         elif not is_name:  # part of a fixed buffer is a tuple too, not a view
             part = views.index(frame, container, conv.as_integer(frame, key, "an index"))
             inner = np.dtype((dtype.base, dtype.shape[1:])) if part.rank else dtype.base
-            return Place.of(part.pointer, (), (), part.tag._replace(dtype=inner))
+            return type(container).of(part.pointer, (), (), part.tag._replace(dtype=inner))
     if isinstance(container, Array):
-        return views.index(frame, container, key)
+        found = views.index(frame, container, key)
+        if not isinstance(found, Place) and found.rank != container.rank:
+            containers.require_flat_rows(frame, container)
+        return found
+    if isinstance(container, Static):
+        return _of_captured(frame, container, key)
     if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
         return result
     if isinstance(container, Record | calls.Keywords) and is_string(key):
@@ -56,11 +76,45 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         return tuples.index(frame, container, key)
     if isinstance(container, Range):
         return iteration.range_item(frame, container, key)
-    if isinstance(container, Static) and hasattr(container.obj, "__class_getitem__"):
-        classes = [part.obj for part in getattr(key, "parts", [key]) if isinstance(part, Static)]
-        with suppress(TypeError):
-            return Alias(container, tuple(classes))
-    raise frame.error(f"{container.describe()} cannot be indexed by {key.describe()}")
+    raise _cannot_index(frame, container, key)
+
+
+def _cannot_index(frame: Frame, container: Val, key: Val, advice: str = "") -> Exception:
+    return frame.error(f"{container.describe()} cannot be indexed by {key.describe()}", advice)
+
+
+def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
+    obj = container.obj
+    if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
+        return result
+    if isinstance(obj, dict) and container.path:
+        return _of_dictionary(frame, container, key)
+    if isinstance(obj, enum.EnumType) and is_string(key) and key.obj in obj.__members__:
+        return enums.constant(container, obj.__members__[key.obj])
+    if isinstance(obj, type) and (maker := classes.owner(obj, "__class_getitem__")):
+        parts = key.parts if isinstance(key, Tuple) else [key]
+        if is_users(maker):
+            hook = importing.child(frame, container, ("attr", "__class_getitem__"))
+            return calls.call(frame, hook, [key])
+        if all(isinstance(part, Static) for part in parts):
+            with suppress(TypeError):
+                return Alias(container, tuple(part.obj for part in parts))  # type: ignore[attr-defined]
+    raise _cannot_index(frame, container, key)
+
+
+def _of_dictionary(frame: Frame, container: Static, key: Val) -> Val:
+    """The launcher looks the key up again at each launch."""
+    if is_string(key):
+        known = str(key.obj)
+    elif isinstance(key, Number) and key.kind.is_int and key.constant is not None:
+        known = key.constant
+    else:
+        advice = "A key must be a string or an int that is known at compile time; or use an array."
+        raise _cannot_index(frame, container, key, advice)
+    try:
+        return importing.child(frame, container, ("item", known))
+    except KeyError as error:
+        raise importing.raised(frame, container, error) from None
 
 
 def evaluate_key(frame: Frame, node: ast.expr) -> Val:

@@ -31,7 +31,7 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
         ]
         if bounds[2] == 0:
             frame.fail("ValueError", "slice step cannot be zero")
-        return Tuple(parts[slice(*bounds)])
+        return (type(items) if isinstance(items, Tuple) else Tuple)(parts[slice(*bounds)])
     position = conv.as_integer(frame, key, "a tuple's index")
     if position.constant is not None or not parts:
         if not parts or not -len(parts) <= position.constant < len(parts):

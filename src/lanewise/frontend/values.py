@@ -6,10 +6,13 @@ from typing import Any, NamedTuple, Self, TypeGuard
 import numpy as np
 
 from lanewise.binding.arrays import Indexing
+from lanewise.binding.classes import peek
 from lanewise.binding.paths import Path
 from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
 from lanewise.ir.nodes import Const, Location, Value, const
+
+HEAP_ADVICE = "Use a tuple, an array argument or lw.local(n, dtype) instead."
 
 
 class Val:
@@ -84,11 +87,14 @@ class Static(Val):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Static):
             return False
-        comparable = type(self.obj) is type(other.obj) and isinstance(self.obj, str | np.dtype)
+        comparable = type(self.obj) is type(other.obj) and self._is_value()
         return self.obj is other.obj or (comparable and self.obj == other.obj)
 
     def __hash__(self) -> int:
-        return hash(self.obj) if isinstance(self.obj, str | np.dtype) else id(self.obj)
+        return hash(self.obj) if self._is_value() else id(self.obj)
+
+    def _is_value(self) -> bool:
+        return is_string(self) or isinstance(self.obj, np.dtype)
 
     def describe(self) -> str:
         if self.obj is None:
@@ -96,10 +102,10 @@ class Static(Val):
         if isinstance(self.obj, str):
             return "a string"
         kind = "class" if isinstance(self.obj, type) else type(self.obj).__name__
-        name = getattr(self.obj, "__name__", None)
+        name = peek(self.obj, "__name__")
         return (
             f"the {kind.replace('builtin_function_or_method', 'function')} {name}"
-            if name
+            if isinstance(name, str)
             else f"a {kind}"
         )
 
@@ -112,7 +118,7 @@ def is_static(value: Val, obj: object) -> bool:
 
 
 def is_string(value: Val) -> TypeGuard[Static]:
-    return isinstance(value, Static) and isinstance(value.obj, str)
+    return isinstance(value, Static) and type(value.obj) in (str, np.str_)
 
 
 class Composite(Val):
@@ -138,7 +144,7 @@ class Subarray(Tuple):
     """The items of a field with a shape, in a dtype that has no class. NumPy gives an array."""
 
     def describe(self) -> str:
-        return "an array field"
+        return f"a field that is an array of {len(self.parts)}"
 
 
 class RecordTag(NamedTuple):
@@ -147,7 +153,7 @@ class RecordTag(NamedTuple):
 
 
 class Record(Composite):
-    """A struct, named tuple or frozen dataclass. The parts are its fields."""
+    """A struct, a frozen dataclass, or a tuple of a subclass. The parts are its fields."""
 
     tag: RecordTag
 
@@ -180,7 +186,6 @@ class Element(NamedTuple):
     dtype: np.dtype[Any]
     classes: tuple[tuple[tuple[str, ...], Static], ...] = ()
     indexing: Indexing = Indexing.NUMPY
-    buffer: type[Tuple] = Tuple  # what a field with a shape is read as
 
     @property
     def cls(self) -> Static | None:
@@ -188,7 +193,7 @@ class Element(NamedTuple):
 
     def field(self, name: str) -> "Element":
         inside = tuple((path[1:], cls) for path, cls in self.classes if path[:1] == (name,))
-        return Element(self.dtype[name], inside, buffer=Tuple if self.cls else Subarray)
+        return Element(self.dtype[name], inside)
 
 
 class ElementType(Static):
@@ -359,4 +364,6 @@ def signature(value: Val) -> Hashable:
         return (value.kind, value.ir, value.literals) if known else (value.kind, value.wraps)
     if isinstance(value, Composite):
         return (type(value).__name__, value.tag, *map(signature, value.parts))
+    if isinstance(value, Static) and isinstance(value.obj, np.dtype):  # equality ignores classes
+        return value, value.element if isinstance(value, ElementType) else value.path
     return Clash if isinstance(value, Clash) else value

@@ -58,6 +58,7 @@ def struct(cls: type[T]) -> type[T]:
         if "__post_init__" in vars(cls) or not hasattr(cls, "__lw_post_init__"):
             made.__lw_post_init__ = user_hook
         made.__post_init__ = __post_init__
+    vars(__init__)["__lw_generated__"] = assign
     made.__init__ = __init__
     made.__array_ufunc__ = None  # so that `np.float32(2) * p` calls p.__rmul__
     return cls

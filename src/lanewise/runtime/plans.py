@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lanewise.backends.cpu.host.layout import STEP_WORDS, ArrayFlag, Plan, Step
-from lanewise.binding import arrays, paths
+from lanewise.binding import arrays, classes, paths, queries
 from lanewise.binding.arrays import MAX_RANK
-from lanewise.binding.descriptions import describe, generated_comparisons, open_bases
+from lanewise.binding.descriptions import describe, generated_comparisons, is_users
 from lanewise.binding.manifest import WIDE_INTEGERS, Observation
 from lanewise.binding.paths import Path
 from lanewise.compiler.artefact import Artefact
@@ -36,6 +36,8 @@ _BY_TYPE = (
 # An equal one may be a new object at each launch, or each time that it is read.
 _BY_VALUE = ("number", "text")
 _FIXED_ATTRIBUTES = ("__globals__", "__closure__")
+# Steps whose object is fixed by what the description of their parent says.
+_DERIVED = ("function", "annotation", "type", "element", "layout", "hinted")
 
 
 class Call(NamedTuple):
@@ -63,6 +65,7 @@ class PlanWriter:
         self.steps: list[int] = []
         self.kept: list[object] = []
         self.slots = 0
+        self.absent: dict[type, list[str]] = {}  # the names that each class must go on lacking
 
     def keep(self, obj: object) -> int:
         self.kept.append(obj)
@@ -73,8 +76,10 @@ class PlanWriter:
 
     def is_known(self, path: Path) -> bool:
         kind, key = path[-1]
-        if path in self.known or kind in ("function", "annotation", "type", "element", "layout"):
+        if path in self.known or kind in _DERIVED or path[-1] == ("global", "__debug__"):
             return True
+        if kind == "query":
+            return key[0] in queries.SETTLED
         if len(path) == 1 or not self.is_known(path[:-1]):
             return False
         return key in _FIXED_ATTRIBUTES or (
@@ -97,6 +102,13 @@ class PlanWriter:
                 self.unwrap(kind, self.register(path[:-1]))
             elif kind == "item":
                 self.step(Step.ITEM, self.register(path[:-1]), self.keep(key))
+            elif kind == "tuple item":
+                items = self.call(_items, self.register(path[:-1]))
+                self.step(Step.ITEM, items, self.keep(key))
+            elif kind == "query":
+                self.step(
+                    Step.CALL, self.register(path[:-1]), self.keep(paths.query(self.objects, key))
+                )
             else:
                 name = sys.intern("cell_contents" if kind == "cell" else key)
                 self.step(Step.ATTRIBUTE, self.register(path[:-1]), self.keep(name))
@@ -106,7 +118,7 @@ class PlanWriter:
     def unwrap(self, kind: str, register: int) -> None:
         """Fetch what is inside an array that is not NumPy's own."""
         assert kind == "ndarray", "the CPU cannot read another device's memory"
-        self.step(Step.CALL, register, self.keep(arrays.as_ndarray))
+        self.step(Step.CALL, register, self.keep(arrays.as_indexed))
 
     def call(self, function: Callable[[Any], Any], register: int) -> int:
         """The register that holds `function` of another."""
@@ -129,19 +141,37 @@ class PlanWriter:
 
     def namespaces(self, cls: type) -> None:
         """Compiled code also relies on the methods that a class does not have."""
-        for base in open_bases(cls):
-            if base.__module__ not in sys.stdlib_module_names:
-                names = self.fetch(Step.CONSTANT, 0, vars(base))
-                self.step(Step.LENGTH, names, len(vars(base)))
-                for name in generated_comparisons(base):
-                    method = self.fetch(Step.ITEM, names, sys.intern(name))
-                    self.step(Step.SAME, method, self.keep(vars(base)[name]))
+        bases = [*filter(is_users, cls.__mro__)]
+        if len(bases) > 1:  # `__bases__` can be assigned
+            order = self.fetch(Step.ATTRIBUTE, self.fetch(Step.CONSTANT, 0, cls), "__mro__")
+            self.step(Step.SAME, order, self.keep(cls.__mro__))
+        for base in bases:
+            names = self.fetch(Step.CONSTANT, 0, vars(base))
+            self.step(Step.LENGTH, names, len(vars(base)))
+            for name in generated_comparisons(base):
+                method = self.fetch(Step.ITEM, names, sys.intern(name))
+                self.step(Step.SAME, method, self.keep(vars(base)[name]))
+
+    def role(self, cls: type, name: str) -> None:
+        """Guard that Python finds a name in the same class, and as the same kind of thing."""
+        for base in cls.__mro__:
+            if name in vars(base):
+                if is_users(base):
+                    names, found = self.fetch(Step.CONSTANT, 0, vars(base)), vars(base)[name]
+                    register = self.fetch(Step.ITEM, names, sys.intern(name))
+                    if classes.is_overridden(classes.role(cls, name)):  # read by a path of its own
+                        self.step(Step.TYPE, register, self.keep(type(found)))
+                    else:
+                        self.step(Step.SAME, register, self.keep(found))
+                return
+            if is_users(base):
+                self.absent.setdefault(base, []).append(sys.intern(name))
 
     def instance(self, register: int, obj: object) -> None:
         """A new attribute of its own could hide one of its class."""
         self.identity(register, obj)
         self.step(Step.TYPE, register, self.keep(type(obj)))
-        if hasattr(obj, "__dict__"):
+        if type(obj).__dictoffset__:
             self.step(Step.LENGTH, self.fetch(Step.ATTRIBUTE, register, "__dict__"), len(vars(obj)))
 
     def is_told_by_its_code(self, path: Path) -> bool:
@@ -158,12 +188,18 @@ class PlanWriter:
         inputs = zip(artefact.facts, artefact.written, strict=True)
         for observation in artefact.observations:
             self.guard(observation, inputs)
+        for cls, names in self.absent.items():  # the view of a class's names stays current
+            lacks = self.call(vars(cls).keys().isdisjoint, self.fetch(Step.CONSTANT, 0, (*names,)))
+            self.step(Step.SAME, lacks, self.keep(True))
 
     def guard(self, observation: Observation, inputs: Iterator[tuple[int, bool]]) -> None:
         path, (kind, *details), _, cast = observation
         obj = self.objects[path]
         if kind == "class":
             self.namespaces(obj)
+        if path[-1][0] == "role":
+            self.role(self.objects[path[:-1]], path[-1][1])
+            return
         if self.is_known(path) and kind not in ("scalar", "array", "same"):
             return
         register = self.register(path)
@@ -180,6 +216,8 @@ class PlanWriter:
             self.step(Step.TYPE, register, self.keep(type(obj)))
             if kind == "tuple":
                 self.step(Step.LENGTH, register, len(obj))
+            elif kind == "record" and details:
+                self.step(Step.LENGTH, self.call(_items, register), details[0])
             elif kind == "partial":
                 self.step(
                     Step.LENGTH,
@@ -250,6 +288,10 @@ class PlanWriter:
         fields = [header.get(Plan(k), 0) for k in range(Plan.TILE)]
         words = [*fields, *tile, *[1] * (MAX_RANK - len(tile)), *self.steps]
         return array.array("q", words).tobytes(), self.kept
+
+
+def _items(subclassed: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple.__getitem__(subclassed, slice(None))
 
 
 def _has_class(dtype: np.dtype[Any]) -> bool:

@@ -10,6 +10,8 @@ from lanewise.frontend import (
     attributes,
     calls,
     comparisons,
+    importing,
+    instances,
     iteration,
     kinds,
     memory,
@@ -29,6 +31,7 @@ from lanewise.frontend.values import (
     NONE,
     Array,
     Enumerate,
+    Member,
     Number,
     OneShot,
     Partial,
@@ -56,7 +59,8 @@ _ZERO, _ONE, _FALSE = number(0), number(1), number(False)
 intrinsic(print)(messages.print_call)
 intrinsic(structs.replace, dataclasses.replace)(records.replace)
 intrinsic(isinstance)(protocols.is_instance)
-intrinsic(type)(protocols.class_of)
+intrinsic(issubclass)(protocols.is_subclass)
+intrinsic(type)(protocols.type_of)
 intrinsic(abs, operator.abs)(lambda frame, x, /: operators.unary(frame, "abs", x))
 intrinsic(operator.truth)(lambda frame, x, /: boolean(conv.truth(frame, x)))
 intrinsic(operator.not_)(lambda frame, x, /: boolean(frame.emit(ops.NOT, conv.truth(frame, x))))
@@ -71,7 +75,6 @@ intrinsic(operator.getitem)(
 )
 intrinsic(iter)(lambda frame, x, /: OneShot([x]))
 intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
-intrinsic(reversed)(lambda frame, x, /: Reversed([x]))
 
 
 def _named(handler: Callable[..., Val], name: str, arity: int) -> Callable[..., Val]:
@@ -81,8 +84,9 @@ def _named(handler: Callable[..., Val], name: str, arity: int) -> Callable[..., 
 
 
 for _name in arithmetic.SYMBOLS:
-    _pair = getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")
-    intrinsic(*_pair)(_named(operators.binary, _name, 2))
+    intrinsic(getattr(operator, f"__{_name}__"))(_named(operators.binary, _name, 2))
+    _in_place = functools.partial(operators.binary, in_place=True)
+    intrinsic(getattr(operator, f"__i{_name}__"))(_named(_in_place, _name, 2))
 for _name in comparisons.SYMBOLS:
     intrinsic(getattr(operator, _name))(_named(comparisons.compare, _name, 2))
 for _name in ("neg", "pos", "invert"):
@@ -143,17 +147,41 @@ def _zip(frame: Frame, *iterables: Val, strict: Val = _FALSE) -> Val:
     return Zip(iterables, bool(conv.constant_int(frame, strict, "zip's strict")))
 
 
+@intrinsic(reversed)
+def _reversed(frame: Frame, value: Val, /) -> Val:
+    """Python goes by `__len__` and `__getitem__`, whatever `__iter__` gives."""
+    if (own := protocols.call_method(frame, value, "__reversed__")) is not None:
+        return own
+    if any(protocols.overrides(frame, value, f"__{name}__") for name in ("iter", "getitem")):
+        if protocols.is_tuple(value) or protocols.overrides(frame, value, "__iter__"):
+            count = conv.constant_int(frame, _len(frame, value), "the length of what is reversed")
+            places = (subscripts.subscript(frame, value, number(k)) for k in range(count))
+            value = Tuple(memory.read(frame, place) for place in places)
+    return Reversed([value])
+
+
 @intrinsic(len)
 def _len(frame: Frame, value: Val, /) -> Val:
-    if (own := protocols.call_method(frame, value, "__len__")) is not None:
-        return own
-    if isinstance(value, calls.Keywords):
+    if isinstance(value, Static):
+        return protocols.compiled_or_asked(frame, lambda: _own_len(frame, value), "len", value)
+    if protocols.overrides(frame, value, "__len__"):
+        return _own_len(frame, value)
+    if isinstance(value, calls.Keywords) or protocols.is_tuple(value):
         return number(len(value.parts))
-    if isinstance(value, Number | OneShot) or (
-        isinstance(value, Record) and not protocols.is_tuple(value)
-    ):
+    if isinstance(value, Array) and value.rank:
+        return integer(value.shape[0])
+    if isinstance(value, Number | OneShot | Record | Member):
         raise frame.error(f"{value.describe()} has no len()")
     return integer(iteration.cursor(frame, value).length)
+
+
+def _own_len(frame: Frame, value: Val) -> Val:
+    own = protocols.call_method(frame, value, "__len__")
+    if own is not None:
+        return integer(conv.as_index(frame, own, "a length"))
+    if isinstance(value, Static) and importing.is_immutable(value):
+        return importing.answer(frame, "len", Static(value.obj))
+    raise frame.error(f"{value.describe()} has no len()")
 
 
 def _attribute_name(frame: Frame, name: Val) -> str:
@@ -165,15 +193,15 @@ def _attribute_name(frame: Frame, name: Val) -> str:
 
 @intrinsic(hasattr)
 def _hasattr(frame: Frame, value: Val, name: Val, /) -> Val:
-    holder = value if isinstance(value, Static) else protocols.class_of(frame, value)
-    fields = value.tag.names if isinstance(value, Record) else ()
-    text = _attribute_name(frame, name)
-    return number(text in fields or hasattr(holder.obj, text))
+    return number(attributes.has_attribute(frame, value, _attribute_name(frame, name)))
 
 
 @intrinsic(getattr)
-def _getattr(frame: Frame, value: Val, name: Val, /) -> Val:
-    return memory.read(frame, attributes.attribute(frame, value, _attribute_name(frame, name)))
+def _getattr(frame: Frame, value: Val, name: Val, default: Val | None = None, /) -> Val:
+    text = _attribute_name(frame, name)
+    if default is not None and not attributes.has_attribute(frame, value, text):
+        return default
+    return memory.read(frame, attributes.attribute(frame, value, text))
 
 
 @intrinsic(sum)
@@ -243,14 +271,17 @@ intrinsic(max)(_extremum("max"))
 
 @intrinsic(divmod)
 def _divmod(frame: Frame, a: Val, b: Val, /) -> Val:
-    own = protocols.call_method(frame, a, "__divmod__", b)
-    return own or Tuple([operators.binary(frame, name, a, b) for name in ("floordiv", "mod")])
+    own = operators.by_method(frame, "divmod", a, b)
+    x, y = instances.plain(frame, a, b), instances.plain(frame, b, a)
+    return own or Tuple([operators.binary(frame, name, x, y) for name in ("floordiv", "mod")])
 
 
 @intrinsic(pow)
 def _pow(frame: Frame, base: Val, exp: Val, mod: Val = NONE) -> Val:
     if is_static(mod, None):
         return operators.binary(frame, "pow", base, exp)
+    if (own := protocols.call_method(frame, base, "__pow__", exp, mod)) is not None:
+        return own
     values = [
         integer(conv.as_index(frame, value, "pow() with a modulus")) for value in (base, exp, mod)
     ]

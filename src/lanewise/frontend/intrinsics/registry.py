@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from lanewise.binding.descriptions import is_users
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Val
 from lanewise.language.scalars import scalar_name
@@ -62,7 +63,9 @@ def _find(function: Any) -> Callable[..., Val] | None:
         return function.handler
     if name := scalar_name(function):
         return _HANDLERS[name]
-    return _HANDLERS.get(function) if callable(function) and function.__hash__ is not None else None
+    if not callable(function) or is_users(type(function)):  # it could claim to equal any function
+        return None
+    return _HANDLERS.get(function) if function.__hash__ is not None else None
 
 
 def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:
