@@ -15,7 +15,7 @@ from peers import HERE, print_table
 
 KERNELS = 100
 TEMPLATE = """
-@lw.kernel
+@lw.kernel(math="fused")
 def kernel{k}(a: float, x: lw.Array1[lw.f32], y: lw.Array1[lw.f32]):
     i = lw.index()
     y[i] = a * x[i] + {k}

@@ -40,7 +40,7 @@ def seconds(folder: Path, shape: str, length: int) -> float:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     start = time.process_time()
-    lw.kernel(module.kernel).compile(lw.Array1[lw.f32], lw.Array1[lw.f32], int)
+    lw.kernel(module.kernel, math="fused").compile(lw.Array1[lw.f32], lw.Array1[lw.f32], int)
     return time.process_time() - start
 
 

@@ -1,7 +1,7 @@
 import lanewise as lw
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def kernel(a: float, x, y, out):
     i = lw.index()
     out[i] = a * x[i] + y[i]

@@ -12,13 +12,13 @@ Ints = lw.Array1[lw.i32]
 CHECKS = os.environ.get("PEERS_UNCHECKED") != "1"  # run.py --unchecked sets it
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def saxpy(a: float, x: Floats, y: Floats, out: Floats):
     i = lw.index()
     out[i] = a * x[i] + y[i]
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def mandelbrot(n: int, step: lw.f32, limit: int, out: lw.Array2[lw.i32]):
     row, col = lw.index2()
     cr, ci = -2.0 + col * step, -1.25 + row * step
@@ -63,7 +63,7 @@ def nbody(x: Floats, y: Floats, z: Floats, mass: Floats, out: lw.Array2[lw.f32])
     out[0, i], out[1, i], out[2, i] = ax, ay, az
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def stencil2d(grid: lw.Array2[lw.f32], out: lw.Array2[lw.f32]):
     i, j = lw.index2()
     rows, columns = grid.shape
@@ -94,7 +94,7 @@ def draw(state):
     return state, lw.f32(((word >> 22) ^ word) >> 8) * 2**-24
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def monte_carlo(n: int, samples: int, out: Ints):
     i = lw.index()
     state, hits = lw.u32(i) * 2654435769, 0
@@ -162,12 +162,12 @@ def raytrace(spheres: lw.Array1[Sphere], n: int, out: lw.Array3[lw.f32]):
     out[row, col] = trace(spheres, lw.vec3(x, y, 1.0).normalize())
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def reduce_sum(x: Floats, out: Floats):
     lw.atomic.add(out, 0, x[lw.index()])
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def histogram(x: lw.Array1[lw.u8], out: Ints):
     lw.atomic.add(out, x[lw.index()], 1)
 
@@ -175,7 +175,7 @@ def histogram(x: lw.Array1[lw.u8], out: Ints):
 TILE = 32
 
 
-@lw.kernel(group=(TILE, TILE))
+@lw.kernel(group=(TILE, TILE), math="fused")
 def matmul_tiled(a: lw.Array2[lw.f32], b: lw.Array2[lw.f32], out: lw.Array2[lw.f32]):
     row, col = lw.index2()
     y, x = lw.group.thread(0), lw.group.thread(1)

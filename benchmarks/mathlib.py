@@ -31,13 +31,13 @@ ARRAY_BYTES = 128 * 1024  # three fit the L2 cache, and a call's overhead is a f
 CALLS_PER_TURN = 5
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def unary(function, out, x):
     i = lw.index()
     out[i] = function(x[i])
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def binary(function, out, x, y):
     i = lw.index()
     out[i] = function(x[i], y[i])

@@ -5,7 +5,7 @@ import lanewise as lw
 GROUP, BINS, VECTOR = 256, 256, 16
 
 
-@lw.kernel(group=GROUP)
+@lw.kernel(group=GROUP, math="fused")
 def reduce_sum_tree(x, sums, each: int):
     part, lane = lw.group.shared(GROUP, lw.f32), lw.group.thread()
     base, total = lw.group.id() * GROUP * each + lane, lw.f32(0)
@@ -22,7 +22,7 @@ def reduce_sum_tree(x, sums, each: int):
         sums[lw.group.id()] = part[0]
 
 
-@lw.kernel(group=1)
+@lw.kernel(group=1, math="fused")
 def reduce_sum_chunks(x, sums, each: int):
     base, totals = lw.index() * each, lw.local(VECTOR, lw.f32)
     for k in range(each // VECTOR):
@@ -31,7 +31,7 @@ def reduce_sum_chunks(x, sums, each: int):
     sums[lw.index()] = sum(totals)
 
 
-@lw.kernel(group=GROUP)
+@lw.kernel(group=GROUP, math="fused")
 def histogram_local(x, out, each: int):
     bins, lane = lw.group.shared(BINS, lw.i32), lw.group.thread()
     base = lw.group.id() * GROUP * each + lane
@@ -43,7 +43,7 @@ def histogram_local(x, out, each: int):
     lw.atomic.add(out, lane, bins[lane])
 
 
-@lw.kernel(group=1)
+@lw.kernel(group=1, math="fused")
 def histogram_chunks(x, out, each: int):
     base, bins = lw.index() * each, lw.local(BINS, lw.i32)
     for k in range(each):
@@ -52,7 +52,7 @@ def histogram_chunks(x, out, each: int):
         lw.atomic.add(out, b, bins[b])
 
 
-@lw.kernel(group=1)
+@lw.kernel(group=1, math="fused")
 def scan_sums(x, sums, each: int):
     base, total = lw.index() * each, lw.i32(0)
     for k in range(each):
@@ -60,7 +60,7 @@ def scan_sums(x, sums, each: int):
     sums[lw.index()] = total
 
 
-@lw.kernel(group=1)
+@lw.kernel(group=1, math="fused")
 def scan_chunks(x, sums, out, each: int):
     base, total = lw.index() * each, lw.i32(0)
     for chunk in range(lw.index()):

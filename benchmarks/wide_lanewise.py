@@ -9,7 +9,7 @@ from wide_workloads import GROUP, WIDE, arguments, prepared
 from workloads import Inputs, Prepare, Prepared
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def sepia(image: lw.Array3[lw.u8], out: lw.Array3[lw.u8]):
     y, x = lw.index2()
     r, g, b = int(image[y, x, 0]), int(image[y, x, 1]), int(image[y, x, 2])
@@ -18,7 +18,7 @@ def sepia(image: lw.Array3[lw.u8], out: lw.Array3[lw.u8]):
     out[y, x, 2] = min((70 * r + 137 * g + 34 * b) >> 8, 255)
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def box_blur(image: lw.Array2[lw.u16], out: lw.Array2[lw.u16]):
     y, x = lw.index2()
     height, width = image.shape
@@ -31,7 +31,7 @@ def box_blur(image: lw.Array2[lw.u16], out: lw.Array2[lw.u16]):
     out[y, x] = total // 9
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def life(board: lw.Array2[lw.u8], out: lw.Array2[lw.u8]):
     y, x = lw.index2()
     height, width = board.shape
@@ -51,7 +51,7 @@ class Particle:
     age: lw.f32
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def particles(swarm: lw.Array1[Particle], wind: float, dt: float):
     i = lw.index()
     p = swarm[i]
@@ -63,7 +63,7 @@ def particles(swarm: lw.Array1[Particle], wind: float, dt: float):
     swarm[i] = Particle(position, p.inverse_mass, velocity, p.age + dt)
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def heat3d(u: lw.Array3[lw.f64], rate: float, out: lw.Array3[lw.f64]):
     i, j, k = lw.index3()
     ni, nj, nk = u.shape
@@ -75,13 +75,13 @@ def heat3d(u: lw.Array3[lw.f64], rate: float, out: lw.Array3[lw.f64]):
         out[i, j, k] = u[i, j, k]
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def tone_map(image: lw.Array2[lw.u16], curve: lw.Array1[lw.u8], out: lw.Array2[lw.u8]):
     y, x = lw.index2()
     out[y, x] = curve[image[y, x]]
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def binary_search(keys: Ints, table: Ints, out: Ints):
     i = lw.index()
     low, high = 0, len(table)
@@ -94,7 +94,7 @@ def binary_search(keys: Ints, table: Ints, out: Ints):
     out[i] = low
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def nearest_centre(points: lw.Array2[lw.f32], centres: lw.Array2[lw.f32], out: Ints):
     i = lw.index()
     best, nearest = math.inf, 0
@@ -108,7 +108,7 @@ def nearest_centre(points: lw.Array2[lw.f32], centres: lw.Array2[lw.f32], out: I
     out[i] = nearest
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def hash64(keys: lw.Array1[lw.u64], buckets: int, out: lw.Array1[lw.u64]):
     i = lw.index()
     h = keys[i]
@@ -117,19 +117,19 @@ def hash64(keys: lw.Array1[lw.u64], buckets: int, out: lw.Array1[lw.u64]):
     out[i] = (h ^ (h >> 31)) % buckets
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def transpose(a: lw.Array2[lw.f32], out: lw.Array2[lw.f32]):
     i, j = lw.index2()
     out[i, j] = a[j, i]
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def standardise(table: lw.Array2[lw.f32], mean: Floats, scale: Floats, out: lw.Array2[lw.f32]):
     row, col = lw.index2()
     out[row, col] = (table[row, col] - mean[col]) * scale[col]
 
 
-@lw.kernel(group=GROUP)
+@lw.kernel(group=GROUP, math="fused")
 def tree_sum(x: Floats, out: Floats):
     t = lw.group.thread()
     sums = lw.group.shared(GROUP, lw.f32)

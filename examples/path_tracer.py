@@ -211,7 +211,7 @@ def develop(light: lw.f32) -> lw.u8:
     return lw.u8(255 * np.minimum(level, 1) ** (1 / 2.2) + 0.5)
 
 
-@lw.kernel
+@lw.kernel(math="fused")
 def render(
     spheres: lw.Array1[Sphere], camera: Camera, samples: int, pixels: lw.Array3[lw.u8]
 ) -> None:
