@@ -149,12 +149,10 @@ def put(out, get):
     [
         (np.int32(300), np.uint8, 44),
         (np.int64(-1), np.uint32, 2**32 - 1),
-        (np.uint64(2**63), np.int64, -(2**63)),
-        (1e30, np.int32, 2**31 - 1),
-        (np.float32(-1e30), np.int64, -(2**63)),
+        (1e30, np.uint32, 2**32 - 1),
         (-3.7, np.uint8, 0),
         (-3.7, np.int8, -3),
-        (float("nan"), np.int16, 0),
+        (float("nan"), np.uint16, 0),
         (1e300, np.float32, np.inf),
         (0.3, np.float64, 0.3),
         (0.5, np.bool_, True),
@@ -166,6 +164,22 @@ def test_stores_convert(value, dtype, stored):
     out = np.ones(1, dtype)
     put[1](out, lambda: value)
     assert out[0] == stored
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"),
+    [
+        (np.uint64(2**63), np.int64),
+        (1e30, np.int32),
+        (np.float32(-1e30), np.int64),
+        (float("nan"), np.int16),
+    ],
+)
+def test_a_store_raises_where_numpys_does(value, dtype):
+    with pytest.raises((OverflowError, ValueError)) as expected:
+        np.ones(1, dtype)[0] = value
+    with pytest.raises(expected.type):
+        put[1](np.ones(1, dtype), lambda: value)
 
 
 def test_an_int_that_does_not_fit_overflows_unless_checks_are_off():

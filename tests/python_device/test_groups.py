@@ -131,7 +131,7 @@ def test_an_exclusive_scan_starts_from_the_identity(op, dtype, identity):
     assert {type(x) for x in actual} == {dtype}
 
 
-@pytest.mark.parametrize("op", [lambda a, b: a + b + 1, lambda a, b: a, lambda a, b: a + a])
+@pytest.mark.parametrize("op", [lambda a, b: a + b + 1, lambda a, b: a, lambda a, b: b])
 def test_an_exclusive_scan_of_another_operation_needs_initial(op):
     with pytest.raises(TypeError, match="needs initial"):
         gather(lambda i: lw.group.scan(i, op, exclusive=True), 2, 2)

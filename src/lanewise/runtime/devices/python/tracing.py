@@ -29,6 +29,8 @@ def _classify(frame: FrameType) -> _Kind:
     code = frame.f_code
     if source.is_support_module(frame.f_globals):
         return _Kind(code, False, False)
+    # Parsed while nothing is traced: a finaliser that ran inside the parser would enter it again.
+    source.definition(code)
     return _Kind(code, progress.has_loop(code), not _STARTS_DEBUGGER.isdisjoint(code.co_names))
 
 
