@@ -6,6 +6,7 @@ KERNELS ?= 5000
 GROUP_KERNELS ?= 2000
 PATTERN_KERNELS ?= 3000
 CONFLICT_KERNELS ?= 5000
+OVERFLOW_KERNELS ?= 1000
 SEED ?= 0
 DEVICE ?= cpu
 DURATION ?= 600
@@ -50,6 +51,7 @@ fuzz: $(VENV)/.dev
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --groups --count $(GROUP_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --patterns --count $(PATTERN_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --conflicts --count $(CONFLICT_KERNELS) --seed $(SEED)
+	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --overflows --count $(OVERFLOW_KERNELS) --seed $(SEED)
 	$(BIN)/python -m tests.compiler.mutations 60 $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python

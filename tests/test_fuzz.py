@@ -12,6 +12,7 @@ from tests.fuzz.__main__ import main
 from tests.fuzz.campaign import campaign
 from tests.fuzz.group_program import generate_groups
 from tests.fuzz.inputs import ArrayInput, ScalarInput
+from tests.fuzz.overflows import generate_overflows
 from tests.fuzz.patterns import generate_patterns
 from tests.fuzz.program import Program, generate
 from tests.fuzz.shrink import shrink
@@ -44,6 +45,11 @@ def test_random_group_kernels_agree_with_python(first, compiled_device, device_n
 @pytest.mark.parametrize("first", range(0, 100, BATCH))
 def test_kernels_that_optimisations_match_agree_with_python(first, compiled_device, device_name):
     assert_agreement(first, BATCH, device_name, generate_patterns)
+
+
+@pytest.mark.only_on("cpu", *devices.HARDWARE)
+def test_kernels_whose_ints_overflow_agree_or_raise(compiled_device, device_name):
+    assert_agreement(0, 12, device_name, generate_overflows)
 
 
 @pytest.mark.parametrize("make", [generate, generate_groups])
@@ -87,7 +93,8 @@ def written(*lines, **options):
     [
         (written("x[i] += 1"), "same values"),
         (written("x[i + 1] = 0"), "same exception"),
-        (written("x[i] = n * 4 % 7"), "undecided"),
+        (written("x[i] = n * 4 % 7"), "same exception"),
+        (written("x[i] = n * 4 % 7", checks=False), "undecided"),
         (written("x[i] = missing"), "invalid"),
         # A merge gives one type in a kernel and two in Python.
         (written("x[i] = isinstance(1 if i else 0.5, float)"), "wrong values"),

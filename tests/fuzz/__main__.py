@@ -9,6 +9,7 @@ from tests import devices
 from tests.fuzz.campaign import campaign
 from tests.fuzz.conflict_program import generate_conflicts
 from tests.fuzz.group_program import generate_groups
+from tests.fuzz.overflows import generate_overflows
 from tests.fuzz.patterns import generate_patterns
 from tests.fuzz.program import generate
 
@@ -22,6 +23,7 @@ def main(argv=None):
     for flag, make, about in (
         ("--groups", generate_groups, "with groups, warps and atomics"),
         ("--patterns", generate_patterns, "windows, channels, rows and trees"),
+        ("--overflows", generate_overflows, "ints past 64 bits, and stores that may not fit"),
         ("--conflicts", generate_conflicts, "threads that share elements, or nearly do"),
     ):
         modes.add_argument(flag, dest="make", action="store_const", const=make, help=about)

@@ -80,7 +80,7 @@ def _compare(actual, expected, kind):
 def _judge(program, source, arguments, warp_size, folder):
     if group := program.options.get("group"):
         return referee.judge_groups(source, program.shape, arguments, group, warp_size, folder)
-    return referee.judge(source, program.shape, arguments)
+    return referee.judge(source, program.shape, arguments, program.options.get("checks", True))
 
 
 def _launch(source, folder, shape, arguments, **options):
