@@ -1,11 +1,15 @@
 """Vectors, on the host and in kernels, against NumPy."""
 
+import math
 import operator
+import pickle
+import re
 
 import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.aot.signatures import launch_requests, requests
 from tests import devices
 from tests.library.support import run_both
 
@@ -30,8 +34,11 @@ def element(v):
 def test_constructor_forms(vec, n):
     values = (1.0, 2.0, 3.0, 4.0)[:n]
     named = dict(zip("xyzw", values, strict=False))
-    for v in (vec(*values), vec(values), vec(np.float32(values)), vec(vec(values)), vec(**named)):
-        assert (tuple(v), element(v), len(v)) == (values, lw.f32, n)
+    for make, cls in ((vec, float), (vec[lw.f32], lw.f32), (vec[lw.f64], lw.f64)):
+        for v in (make(*values), make(values), make(vec(values)), make(**named)):
+            assert (type(v), tuple(v), element(v), len(v)) == (vec, values, cls, n)
+    assert element(vec(np.float32(values))) is lw.f32
+    assert element(vec[lw.f64](np.float32(values))) is lw.f64
     assert tuple(vec(7.0)) == (7.0,) * n
     assert tuple(lw.replace(vec(values), y=9)) == (1.0, 9.0, *values[2:])
 
@@ -41,7 +48,7 @@ def test_constructor_forms(vec, n):
     ("components", "expected"),
     [
         ((1, 2, 3), int),
-        ((1, 2.0, 3), lw.f32),
+        ((1, 2.0, 3), float),
         ((0.1, lw.f64(2), 3), lw.f64),
         ((lw.u8(200), lw.u8(100), 3), lw.u8),
         ((lw.f16(1), 2.0, 3), lw.f16),
@@ -142,9 +149,95 @@ def test_element_types_in_a_kernel(compiled_device):
         out[i, 4] = lw.vec3(lw.f64(i)).min(0.1)
 
     (out,) = run_both(compiled_device, types, 3, np.zeros((3, 5, 3)))
-    unit = np.float32([1, 2, 2]) / 3
-    expected = [[np.float32(0.1), 2, 2], [0.1, 2, 2], [1, 3, -4], unit, [0.1] * 3]
+    expected = [[0.1, 2, 2], [0.1, 2, 2], [1, 3, -4], [1 / 3, 2 / 3, 2 / 3], [0.1] * 3]
     np.testing.assert_array_equal(out[2], expected)
+
+
+Doubles = lw.vec3[lw.f64]
+LIGHT = lw.vec3(0.1, 0.2, 0.7)
+
+
+def test_python_floats_take_the_type_that_they_meet(device):
+    def mix(out, singles, doubles, dx):
+        single, double = lw.vec3(singles), lw.vec3(doubles)
+        out[0] = double + lw.vec3(dx, 0.1, 0)
+        out[1] = single + lw.vec3(dx, 0.1, 0)
+        out[2] = single * LIGHT.length()
+        out[3] = lw.mat3(0.1, 0, 0, 0, dx, 0, 0, 0, 1) @ double
+        out[4] = lw.vec3[lw.f64](single.x, 0.1, dx)
+        out[5] = Doubles(singles) * 0.1
+        out[6] = lw.vec3[lw.f32](z=dx, y=0.1, x=double.x)
+        out[7] = lw.mat3[lw.f64](singles, (0.1, dx, 0), LIGHT).y + single
+
+    dx, singles, doubles = 1234567.89, np.float32([0.3, 1, 2]), np.array([0.3, 1, 2])
+    out, *_ = run_both(device, mix, 1, np.zeros((8, 3)), singles, doubles, dx)
+    expected = [
+        np.add(doubles, [dx, 0.1, 0]),
+        singles + np.float32([dx, 0.1, 0]),
+        singles * math.sqrt(0.1 * 0.1 + 0.2 * 0.2 + 0.7 * 0.7),
+        np.multiply(doubles, [0.1, dx, 1]),
+        [float(singles[0]), 0.1, dx],
+        singles.astype(float) * 0.1,
+        np.float32([0.3, 0.1, dx]),
+        np.array([0.1, dx, 0]) + singles,
+    ]
+    assert out.tolist() == [np.asarray(row).tolist() for row in expected]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_python_floats_divide_by_zero_as_any_others_do(device):
+    def divide(out, zero):
+        out[0] = 1 / lw.vec2(zero, -zero)
+        out[1] = lw.vec2(zero).normalize()
+        out[2] = lw.mat2(1.0, zero, zero, zero).inverse().y
+        out[3] = lw.vec2(1.0) // zero
+        out[4] = lw.vec2(1.0) % zero
+
+    out, _ = run_both(device, divide, 1, np.zeros((5, 2)), 0.0)
+    inf, nan = np.inf, np.nan
+    np.testing.assert_array_equal(out, [[inf, -inf], [nan, nan], [nan, inf], [inf, inf], [nan] * 2])
+
+
+def test_python_floats_keep_single_precision_code_free_of_doubles():
+    @lw.kernel
+    def shade(normals: lw.Array2[lw.f32], out: lw.Array2[lw.f32]):
+        total = lw.vec3(0.0)
+        for row in normals:
+            total += LIGHT.normalize() * max(lw.vec3(row).dot(LIGHT), 0.0) / LIGHT.length()
+        out[lw.index()] = total
+
+    assert not re.search(r"\b(f64|float)\b", shade.compile().ir(stage="lowered").split("\n", 2)[2])
+
+
+def test_an_annotation_gives_its_type_to_python_floats(device):
+    @lw.kernel(device=device)
+    def copy(single: lw.vec3[lw.f32], rows: lw.mat2[lw.f32], bare: lw.vec3, out):
+        out[0], out[1], out[2] = single.x, rows.y.x, bare.x
+
+    out = np.zeros(3)
+    for _ in range(2):
+        copy[1](LIGHT, lw.mat2(0.1), LIGHT, out)
+        assert out.tolist() == [float(lw.f32(0.1))] * 2 + [0.1]
+    copy[1](Doubles(LIGHT), lw.mat2[lw.f64](0.1), lw.vec3[lw.f32](LIGHT), out)
+    assert out.tolist() == [0.1, 0.1, float(lw.f32(0.1))]
+
+
+def test_a_bundle_is_built_for_both_kinds_of_a_bare_vector():
+    @lw.kernel
+    def push(typed: lw.vec2[lw.f32], bare: lw.vec3):
+        pass
+
+    def kinds(found):
+        return [[element(r.roots[(("argument", k),)]) for k in (0, 1)] for r in found]
+
+    assert kinds(requests(push)) == [[lw.f32, lw.f32]]
+    assert kinds(launch_requests(push)) == [[lw.f32, lw.f32], [lw.f32, float]]
+
+
+def test_a_named_type_refuses_what_it_cannot_hold():
+    with pytest.raises(OverflowError):
+        lw.vec2[lw.u8](1, 300)
+    assert pickle.loads(pickle.dumps(Doubles))(1) == lw.vec3(lw.f64(1))
 
 
 def test_arrays_and_arguments_of_vectors(compiled_device):

@@ -15,6 +15,7 @@ from lanewise.ir.nodes import Module, Value, walk
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import field_names
 from lanewise.passes.context import Facts
+from lanewise.runtime.arguments import parts
 from lanewise.runtime.kernel import Kernel
 from lanewise.runtime.parameters import Parameters
 from lanewise.runtime.specimens import request_for
@@ -44,16 +45,16 @@ def _annotated(parameters: Parameters) -> list[tuple[Any, ...]]:
     return [*itertools.product(*choices)]
 
 
-def _request(kernel: Kernel[Any], signature: tuple[Any, ...]) -> Request:
+def _request(kernel: Kernel[Any], signature: tuple[Any, ...], weak: bool) -> Request:
     parameters, options = kernel._parameters, kernel._options
     in_order = len(signature) == len(parameters.hints) and not any(
         parameter.kind is parameter.VAR_POSITIONAL
         for parameter in parameters.signature.parameters.values()
     )
-    return request_for(parameters, options, signature, bound=in_order)
+    return request_for(parameters, options, signature, bound=in_order, weak=weak)
 
 
-def requests(kernel: Kernel[Any]) -> list[Request]:
+def requests(kernel: Kernel[Any], *, weak: bool = False) -> list[Request]:
     """One for each of the kernel's signatures, or each combination that its annotations allow.
 
     Their rank is a first guess, which `at_its_rank` corrects. A mistake is a ValueError.
@@ -61,7 +62,7 @@ def requests(kernel: Kernel[Any]) -> list[Request]:
     name, given = kernel.__name__, kernel._options.signatures
     try:
         signatures = _annotated(kernel._parameters) if given is None else given
-        return [_request(kernel, signature) for signature in signatures]
+        return [_request(kernel, signature, weak) for signature in signatures]
     except (TypeError, OverflowError) as error:
         complaint = str(error).removeprefix(f"{name}.compile: ").removeprefix(f"{name}: ")
         if given is not None:
@@ -70,6 +71,21 @@ def requests(kernel: Kernel[Any]) -> list[Request]:
             f"{name} cannot be built from its annotations: {complaint}. Annotate each parameter "
             "in full, as in x: lw.Array1[lw.f32], or give the option signatures=[(...)]"
         ) from None
+
+
+def launch_requests(kernel: Kernel[Any]) -> list[Request]:
+    """`requests`, and more for a launch from Python, where a bare `lw.vec3` may hold its floats."""
+    typed = requests(kernel)
+    pairs = zip(typed, requests(kernel, weak=True), strict=True)
+    return typed + [weak for usual, weak in pairs if _classes(weak) != _classes(usual)]
+
+
+def _classes(request: Request) -> list[type]:
+    """Of the arguments and of all their parts."""
+    values = [*request.roots.values()]
+    for value in values:
+        values += (part for _, part in parts(value))
+    return [*map(type, values)]
 
 
 def _likely_channels(module: Module) -> list[int]:

@@ -55,7 +55,7 @@ class Linear:
         return self + -Linear.of(other)
 
     def __rsub__(self, other: Any) -> "Linear":
-        return -self + other
+        return -self + Linear.of(other)
 
     def __neg__(self) -> "Linear":
         return self * -1

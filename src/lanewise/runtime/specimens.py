@@ -20,11 +20,12 @@ _EXTENT = 8
 
 
 def specimens(
-    parameters: Parameters, given: tuple[Any, ...], *, bound: bool = False
+    parameters: Parameters, given: tuple[Any, ...], *, bound: bool = False, weak: bool = False
 ) -> tuple[Any, ...]:
     """One argument for each parameter. `given` has types or values; if empty, annotations serve.
 
-    If it is `bound`, it has an item for each parameter already, keyword-only ones too.
+    If it is `bound`, it has an item for each parameter already, keyword-only ones too. If `weak`, a
+    bare `lw.vec3` holds Python floats rather than the `f32`s that it has in memory.
     """
     arguments = given if bound else parameters.bind(given, {}) if given else _annotated(parameters)
     made = []
@@ -32,17 +33,22 @@ def specimens(
         is_type = isinstance(item, type | ArrayHint) or get_origin(item) is not None
         try:
             wanted = is_type and not hints.constant
-            made.append(_specimen(read_annotation(item, {}, {}), item) if wanted else item)
+            made.append(_specimen(read_annotation(item, {}, {}), item, weak) if wanted else item)
         except TypeError as error:
             raise TypeError(f"{parameters.name}.compile: for {name!r}, {error}") from None
     return tuple(made)
 
 
 def request_for(
-    parameters: Parameters, options: Options, given: tuple[Any, ...], *, bound: bool = False
+    parameters: Parameters,
+    options: Options,
+    given: tuple[Any, ...],
+    *,
+    bound: bool = False,
+    weak: bool = False,
 ) -> Request:
     """Its rank is a first guess, which `at_its_rank` corrects."""
-    passing, roots = parameters.check(specimens(parameters, given, bound=bound))
+    passing, roots = parameters.check(specimens(parameters, given, bound=bound, weak=weak))
     rank = len(options.group or (1,))
     return Request(
         parameters.function,
@@ -80,7 +86,7 @@ def _annotated(parameters: Parameters) -> tuple[Any, ...]:
     return tuple(found)
 
 
-def _specimen(hint: Any, otherwise: Any) -> Any:
+def _specimen(hint: Any, otherwise: Any, weak: bool) -> Any:
     if scalar_name(hint):
         return hint(0)
     if isinstance(hint, ArrayHint):
@@ -88,10 +94,12 @@ def _specimen(hint: Any, otherwise: Any) -> Any:
             raise TypeError("an array's type needs a rank and an element, as in lw.Array2[lw.f32]")
         return np.zeros((_EXTENT,) * hint.rank, structs.dtype(hint.element))
     if (items := structs.item_hints(hint, 1)) is not None:
-        return tuple(_specimen(item, None) for item in items)
+        return tuple(_specimen(item, None, weak) for item in items)
     cls = get_origin(hint) or hint
     if structs.field_names(cls) is None:
         return next(iter(cls)) if isinstance(cls, enum.EnumType) else otherwise
     default = getattr(cls, "__lw_default_element__", None)
-    fields = structs.field_hints(cls[default] if default and cls is hint else hint)
-    return structs.assemble(cls, {name: _specimen(h, 0.0) for name, h in fields.items()})
+    if default and cls is hint:
+        hint = cls[float if weak else default]
+    fields = structs.field_hints(hint)
+    return structs.assemble(cls, {name: _specimen(h, 0.0, weak) for name, h in fields.items()})
