@@ -172,7 +172,9 @@ class _Access:
             return writer.value(plain)
         if not self.lacks_masks:
             arguments = ("ptr align 1", start), self.flags(mask), (self.wide, "zeroinitializer")
-            return self.masked("load", self.wide, *arguments)
+            loaded = self.masked("load", self.wide, *arguments)
+            # Unfrozen, LLVM 22 would sink it into a later blend, past any store in between.
+            return writer.value(f"freeze {self.wide} {loaded}")
         result, after = writer.slot(self.wide), writer.fresh("after")
         place = writer.value(f"and i64 {writer.value(f'ptrtoint ptr {start} to i64')}, {_PAGE - 1}")
         room = _PAGE - self.size * self.vectors.count
