@@ -1,6 +1,7 @@
 """Lanewise: write a parallel kernel in plain Python, and run it on every SIMD lane and core."""
 
 import importlib as _importlib
+from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from numpy import bool_ as bool
@@ -132,7 +133,7 @@ if _TYPE_CHECKING:
     bf16 = _ml_dtypes.bfloat16
 else:
 
-    def _import(name: str) -> object:
+    def _import(name: str) -> _ModuleType:
         with _LOCK:
             return _importlib.import_module(name)
 

@@ -19,7 +19,7 @@ Position: TypeAlias = tuple[int, int]  # a line from 1, and a column in characte
 
 
 class Excerpt(NamedTuple):
-    function: FunctionType
+    function: Any  # as a FunctionType, mypy would take it for a method
     source: SourceText
     node: ast.FunctionDef | ast.Lambda
 
