@@ -61,8 +61,10 @@ class Signs:
                 return source.kind in "bu" and source.bits < WORD
             case ops.AND:
                 return any(map(self.is_natural, value.operands))
-            case ops.OR | ops.XOR | ops.SELECT | ops.MIN | ops.MAX | ops.FLOORDIV:
+            case ops.OR | ops.XOR | ops.SELECT | ops.MIN | ops.MAX:
                 return all(map(self.is_natural, value.operands[-2:]))
+            case ops.FLOORDIV | ops.INT_FLOORDIV | ops.ABS | ops.INT_ABS:
+                return all(map(self.is_natural, value.operands))
             case ops.SHR:
                 return self.is_natural(value.operands[0])
             case ops.MOD:
@@ -76,7 +78,7 @@ class Signs:
                 return True
             case ops.AND | ops.MIN:
                 return all(v in self.large for v in inputs if self.is_natural(v))
-            case ops.SHR | ops.FLOORDIV:
+            case ops.SHR | ops.FLOORDIV | ops.INT_FLOORDIV:
                 shrinks = isinstance(inputs[1], Const) and inputs[1].value > 1
                 return inputs[0] in self.large and not shrinks
             case ops.MOD:

@@ -10,7 +10,6 @@ from lanewise.analysis.intervals import TRANSFER, Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.nodes import (
-    MAX_EXTENT,
     TRUE,
     Const,
     Function,
@@ -75,13 +74,12 @@ class _Lowerer(Rewriter):
             return False
         code = ops.TESTED[test.code]
         exact = TRANSFER[code](*self.ranges.operands(test))
-        if exact is None or exact[0] < MAX_EXTENT - 2**64:
-            return False
         for later in self.checks_after(check):
             bounds = made_by(later.operands[0], ops.WITHIN)
             index = bounds and made_by(bounds.operands[0], code)
-            if index and [*index.operands] == [*test.operands]:
-                return bool(later.attr.error == "IndexError")
+            if exact and bounds and index and [*index.operands] == [*test.operands]:
+                longest = self.ranges.operands(bounds)[1][1]
+                return later.attr.error == "IndexError" and exact[0] + 2**64 >= longest
         return False
 
     def operator(self, op: Op) -> Function:

@@ -39,7 +39,10 @@ _FORMULAS = {
     ops.INT_NEG: "-({})",
     ops.INT_ABS: "abs({})",
 }
-_UNSIGNED_FORMS = (ops.EQ, ops.NE, ops.LT, ops.LE, ops.SHR, ops.FLOORDIV, ops.MOD, ops.MIN, ops.MAX)
+_UNSIGNED_FORMS = (
+    *(ops.EQ, ops.NE, ops.LT, ops.LE, ops.MIN, ops.MAX),
+    *(ops.SHR, ops.FLOORDIV, ops.INT_FLOORDIV, ops.MOD),
+)
 
 
 def lower_ints(module: Module, context: Context) -> Module:
@@ -53,7 +56,7 @@ def lower_region(body: Region, *, checks: bool) -> None:
     if found:
         _Lowering(body, checks).region(body)
     for op in found:
-        op.code = ops.UNBOUNDED[op.code]
+        op.code = ops.UNBOUNDED.get(op.code, op.code)
 
 
 class _Lowering:
@@ -172,6 +175,9 @@ class _Lowering:
     def read_unsigned(self, op: Op) -> bool:
         """Rewrite an operation that has a large operand. Its result is then whole."""
         code, signs = op.code, self.demands.signs
+        if code in (ops.ABS, ops.INT_ABS):
+            op.code = ops.CONVERT
+            return True
         if code in (ops.CHECK, ops.PRINT):
             values = op.operands[code is ops.CHECK :]
             pairs = zip(values, op.attr.classes, strict=True)
@@ -194,7 +200,7 @@ class _Lowering:
         return True
 
     def unsigned_form(self, op: Op) -> Value:
-        emit, code = self.emit, op.code
+        emit, code = self.emit, ops.UNBOUNDED.get(op.code, op.code)
         x, y = (emit(ops.CONVERT, value, type=U64) for value in op.operands)
         signed = next((v for v in op.operands if not self.demands.signs.is_natural(v)), None)
         if signed is None or code is ops.SHR:

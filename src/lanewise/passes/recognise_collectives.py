@@ -4,13 +4,9 @@ import math
 from typing import NamedTuple
 
 from lanewise.ir import ops
-from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Function, Module, Op, Value, made_by
 from lanewise.ir.types import F32, Type
-from lanewise.passes.dead_code import eliminate_dead_code
-from lanewise.passes.inline import inline
-from lanewise.passes.lower_ints import lower_region
-from lanewise.passes.simplify import simplify
+from lanewise.passes.operator_bodies import simplified
 
 
 class Combiner(NamedTuple):
@@ -21,16 +17,10 @@ class Combiner(NamedTuple):
 
 def combiner(module: Module, operator: Function) -> Combiner | None:
     """The built-in operation that a function is on its first two parameters, if any."""
-    builder = Builder()
-    results = inline(builder, module, operator, operator.params)
-    if builder.closed or len(results) != 1:
+    body = simplified(module, operator)
+    if body is None or len(body[-1].operands) != 1:
         return None
-    builder.jump(ops.RETURN, None, *results)
-    lower_region(builder.region, checks=False)  # the frontend asks only for the identity
-    alone = Module(
-        Function(operator.name, [*operator.params, *module.kernel.params], builder.region)
-    )
-    *work, last = eliminate_dead_code(simplify(alone)).kernel.body
+    *work, last = body
     result, (a, b) = _unconverted(last.operands[0]), operator.params[:2]
     if not isinstance(result, Op) or not all(op.code.pure for op in work):
         return None

@@ -150,5 +150,5 @@ def _compile_time(function: Any) -> None:
     intrinsic(function)(handler)
 
 
-for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types, issubclass):
+for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types):
     _compile_time(_function)

@@ -188,9 +188,10 @@ def _clip(
         if is_static(bound, None):
             continue
         kind, limit = conv.as_number(frame, value).kind, conv.as_number(frame, bound, "np.clip")
-        if kind.is_int and limit.kind is kinds.INT:  # NumPy ignores a bound that cannot bite
-            edge = number(kind.type.low if name == "max" else kind.type.high % 2**63)
-            limit = conv.as_number(frame, builtins.extreme(frame, name, limit, edge))
+        edge = kind.type.low if name == "max" else kind.type.high
+        # NumPy ignores a bound that cannot bite. Only a constant can be past the end of a u64.
+        if kind.is_int and limit.kind is kinds.INT and (edge < 2**63 or limit.constant is not None):
+            limit = conv.as_number(frame, builtins.extreme(frame, name, limit, number(edge)))
         value = _extreme(name, nan_wins=True)(frame, value, limit)
     return value
 
