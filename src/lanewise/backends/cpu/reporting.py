@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from lanewise.backends.cpu import conversions
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.host.layout import Job
 from lanewise.backends.cpu.vectors import Vectors
@@ -50,7 +51,9 @@ class Reporter:
             writer.store(element, item, writer.word(self._record, Record.VALUES + position))
 
     def check(self, op: Op) -> None:
-        if plain := self._plainly_within(op.operands[0]) or self._usually_fits(op):
+        condition = op.operands[0]
+        plain = self._plainly_within(condition) or conversions.plainly_fits(self.vectors, condition)
+        if plain := plain or self._usually_fits(op):
             with self.writer.when(self.writer.value(f"xor i1 {plain}, true"), RARELY):
                 self._check(op)
         else:
