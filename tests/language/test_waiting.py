@@ -84,7 +84,17 @@ def by_any_free_slot(lock, k, work):
     A.store(lock, (k, slot), 0)
 
 
+def by_ticket_with_a_time_limit(lock, k, work):
+    ticket = A.add(lock, (k, 0), 1)
+    for _ in range(2**60):
+        if A.load(lock, (k, 1)) == ticket:
+            break
+    work()
+    A.store(lock, (k, 1), ticket + 1)
+
+
 LOCKS = (
+    by_ticket_with_a_time_limit,
     by_compare_exchange,
     by_exchange,
     by_testing_first,
@@ -217,7 +227,7 @@ root = i
 while (parent := A.load(a, root)) != root:
     root = parent
 while root < 1000:
-    if A.load(a, 3):
+    if A.load(a, 3) or f[root % 2] > 5:
         break
     root += len(a)
 """

@@ -15,6 +15,7 @@ from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
 
 ATOMIC_WRITES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE})
+_ACCESSES = ops.ATOMIC_ACCESSES | {ops.LOAD, ops.STORE}
 
 
 def find_waits(body: Region) -> dict[Op, list[Op]]:
@@ -28,14 +29,13 @@ def find_waits(body: Region) -> dict[Op, list[Op]]:
     roots, found = Roots(flow), {}
     for op in loops:
         loop = _Loop(op, flow)
-        if loop.inside.isdisjoint(atomics) or loop.is_bounded():
+        if loop.inside.isdisjoint(atomics):
             continue
         deciding = loop.influences(branch.operands[0] for branch in loop.decisions())
-        polls = [
-            poll
-            for poll in atomics
-            if poll in deciding and loop.may_block(poll, _is_released(poll, atomics, roots))
-        ]
+        released = {
+            poll: _is_released(poll, atomics, roots) for poll in atomics if poll in deciding
+        }
+        polls = [poll for poll in released if released[poll] or loop.may_block(poll)]
         if polls and not loop.ends_alone():
             found[op] = polls
     return found
@@ -44,7 +44,7 @@ def find_waits(body: Region) -> dict[Op, list[Op]]:
 def _is_released(poll: Op, atomics: Sequence[Op], roots: Roots) -> bool:
     """Whether the kernel may undo what this atomic writes, as unlocking does."""
     others = (op for op in atomics if op.code in ATOMIC_WRITES and op is not poll)
-    return any(
+    return poll.code in ATOMIC_WRITES and any(
         not roots.of(op.operands[0]).isdisjoint(roots.of(poll.operands[0]))
         for op in others
         if op.code is not poll.code or op.attr != poll.attr or op.operands[1] != poll.operands[1]
@@ -122,9 +122,11 @@ class _Loop:
                     return True
         return False
 
-    def may_block(self, poll: Op, is_released: bool) -> bool:
-        if is_released and poll.code in ATOMIC_WRITES:
-            return True
+    def may_block(self, poll: Op) -> bool:
+        """A bounded loop with no other access waits with a time limit; else it is a search."""
+        accesses = (op for op in walk(self.loop.regions[0]) if op.code in _ACCESSES)
+        if any(op is not poll for op in accesses) and self.is_bounded():
+            return False
         if poll.code is ops.ATOMIC and poll.attr == "add":
             if not isinstance(step := poll.operands[1], Const) or step.value:
                 return False

@@ -116,8 +116,8 @@ class _Suspender(Rewriter):
                 emit(ops.NOT, again), lambda: builder.jump(ops.EXIT, loop, state, *saved)
             )
             builder.jump(ops.CONTINUE, loop, state, *saved)
-        state, *saved = loop.results
-        final = dict(zip(slots, saved, strict=True))
+        state = loop.results[0]
+        final: dict[Value, Value] = dict(zip(slots, loop.results[1:], strict=True))
         for jump, code in coroutine.departures.items():
             self.depart(jump, emit(ops.EQ, state, const(I32, code)), final, coroutine.handed[jump])
         for op in stretch.run:

@@ -240,8 +240,8 @@ class _Taint:
             return tainted
         parts = {part: self._reads(part) for part in ast.iter_child_nodes(node)}
         if node is self._sink and isinstance(node, ast.Call):
-            named = {keyword.arg: parts[keyword] for keyword in node.keywords}
-            self._reach({**dict(enumerate(parts[item] for item in node.args)), **named})
+            self._reach(dict(enumerate(parts[item] for item in node.args)))
+            self._reach({keyword.arg: parts[keyword] for keyword in node.keywords})
             if isinstance(node.func, ast.Attribute) and parts[node.func]:
                 self._reach({None: True})
         return node is self._origin or any(parts.values())
