@@ -139,6 +139,26 @@ def test_captured_arrays_are_written_in_place_and_left_bound():
     assert out.tolist() == [10, 11, 12, 13, 14]
 
 
+@pytest.mark.parametrize("make", [bytearray, lambda items: array.array("B", items)])
+def test_the_items_of_pythons_buffers_are_pythons_numbers(make):
+    captured = make([200])
+
+    @kernel
+    def total(given, annotated: lw.Array1[lw.u8], out):
+        out[0] = given[0] + given[0]
+        out[1] = annotated[0] + annotated[0]
+        out[2] = captured[0] + captured[0]
+        given[0] += 1
+
+    given, out = make([200]), np.zeros(3, int)
+    total[1](given, make([200]), out)
+    assert (given[0], out.tolist()) == (201, [400] * 3)
+    with pytest.raises(TypeError):
+        put[1](given, lambda: 1.5)
+    with pytest.raises(OverflowError):
+        put[1](given, lambda: np.int32(300))
+
+
 @kernel
 def put(out, get):
     out[0] = get()

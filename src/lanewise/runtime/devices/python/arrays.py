@@ -1,5 +1,6 @@
 """What a kernel holds in place of a NumPy array, so that each of its accesses is seen."""
 
+import operator
 import sys
 from collections.abc import Iterable, Iterator
 from types import FrameType
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.binding.arrays import Indexing, indexing_of
 from lanewise.language import structs
 from lanewise.language.memory import offsetof
 from lanewise.runtime.devices.python import elements, indexing, usage
@@ -125,11 +127,15 @@ class View:
         if isinstance(part, View):
             return part
         use = usage.WHOLE if self.dtype.names is None else usage.use_of_element(frame)
-        return _reach(part, use, frame)
+        value = _reach(part, use, frame)
+        is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not self._allocation.memory.atomic
+        return value.item() if is_plain else value
 
     def _set(self, key: Any, value: Any, frame: FrameType) -> None:
         part = self._select(key, frame)
         if not isinstance(part, View):
+            if self.dtype.kind in "iu" and indexing_of(self.dtype) is Indexing.PYTHON:
+                value = operator.index(bool(value) if isinstance(value, np.bool_) else value)
             elements.store(part, value, frame)
         elif not part.shape:
             part._set((), value, frame)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.binding.arrays import on_device
+from lanewise.binding.arrays import as_indexed, on_device
 from lanewise.binding.paths import current_value
 from lanewise.language.structs import assemble, field_names
 from lanewise.runtime.devices.placement import Elsewhere
@@ -38,11 +38,6 @@ def _is_array(value: object) -> bool:
     if isinstance(value, np.ndarray | memoryview | array.array | bytearray):
         return True
     return hasattr(type(value), "__dlpack__") or on_device(value)
-
-
-def _as_numpy(value: Any) -> np.ndarray[Any, Any]:
-    foreign = not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__")
-    return np.from_dlpack(value) if foreign else np.asarray(value)
 
 
 def _closure(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -95,7 +90,7 @@ class Captures:
         if _is_array(value):  # not remembered: one array passed twice has two names
             if on_device(value):
                 raise Elsewhere(label, value)
-            allocation = self._memory.add_global(label, _as_numpy(value))
+            allocation = self._memory.add_global(label, as_indexed(value))
             allocation.origin = self._origins.get(id(value), value)
             return View.of(allocation)
         self._done[id(value)] = value, (copy := self._rebuild(value, label, names))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.binding.arrays import as_ndarray, is_array, on_device
+from lanewise.binding.arrays import Indexing, as_indexed, indexing_of, is_array, on_device
 from lanewise.language.scalars import convert_argument, scalar_class
 from lanewise.runtime import profiles, shapes
 from lanewise.runtime.devices import placement
@@ -48,7 +48,7 @@ class PythonDevice(Device):
                 if cast:
                     value = convert_argument(value, scalar_class(cast))
                 elif is_array(value) and not on_device(value):
-                    value = _as_annotated(as_ndarray(value), roots.get((("annotation", position),)))
+                    value = _as_annotated(as_indexed(value), roots.get((("annotation", position),)))
                     origins[id(value)] = origin
                 arguments[name] = value
             with profiles.interpreting(parameters.function, self):
@@ -68,7 +68,11 @@ class PythonDevice(Device):
 
 
 def _as_annotated(array: Any, annotated: Any) -> Any:
-    return array if annotated is None else array.view(_with_classes(array.dtype, annotated))
+    if annotated is None or (
+        indexing_of(array.dtype) is Indexing.PYTHON and not annotated.metadata
+    ):
+        return array
+    return array.view(_with_classes(array.dtype, annotated))
 
 
 def _with_classes(actual: Any, annotated: Any) -> Any:
