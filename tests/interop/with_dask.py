@@ -184,6 +184,9 @@ def test_scan(exclusive):
 
 
 def test_small_types_are_summed_in_wider_ones():
+    large = da.full(9, 2**30, dtype=np.int32, chunks=4)
+    assert reduce(large).compute() == 9 * 2**30
+    assert scan(large).compute().tolist() == [k * 2**30 for k in range(1, 10)]
     total = reduce(da.full(300, 255, dtype=np.uint8, chunks=7)).compute()
     assert (total, type(total)) == (76500, np.uint64)
     halves = da.from_array(np.float16([60000, 60000, -60000, -60000, 1]), 2)
@@ -207,6 +210,9 @@ def test_min_treats_nan_as_the_builtin_does(values):
         (lambda: reduce(ONES[:0], max).compute(), ValueError, "empty"),
         (lambda: scan(ONES), ValueError, "one axis"),
         (lambda: scan(ONES[0], operator.sub, exclusive=True), TypeError, "needs initial"),
+        (lambda: scan(ONES[0], operator.sub), ValueError, "not associative"),
+        (lambda: reduce(ONES, operator.sub), ValueError, "not associative"),
+        (lambda: reduce(ONES, operator.sub, map=abs).compute(), ValueError, "not associative"),
         (lambda: scan(da.arange(3), initial=0.5), TypeError, "initial must be i64"),
         (lambda: Output(FIELD), TypeError, "a type or a Dask array"),
     ],

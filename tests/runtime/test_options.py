@@ -103,16 +103,16 @@ def test_checks_can_be_turned_off(compiled_device):
         positive[3](-x)
 
 
-def test_exact_math_is_not_served_by_fused_code(compiled_device):
+def test_math_is_exact_by_default_and_is_not_served_by_fused_code(compiled_device):
     @lw.kernel(device=compiled_device)
     def residual(x, square, out):
         i = lw.index()
         out[i] = x[i] * x[i] - square[i]
 
     x, out = np.random.default_rng(0).random((2, 100))
-    residual[100](x, x * x, out)
+    residual.options(math="fused")[100](x, x * x, out)
     np.testing.assert_allclose(out, 0, atol=2**-53)
-    residual.options(math="exact")[100](x, x * x, out)
+    residual[100](x, x * x, out)
     assert not out.any()
 
 

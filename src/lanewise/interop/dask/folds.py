@@ -145,10 +145,10 @@ def scan(
     arguments.function("scan: op", op)
     if a.ndim != 1:
         raise ValueError(f"scan: a must have one axis, but its shape is {a.shape}")
-    operators.check("scan: op", op, a.dtype)
     a, how = _without_empty_blocks(a), operators.describe(op, a.dtype)
     if initial is None and exclusive and (initial := how.identity()) is None:
         raise TypeError("scan: an exclusive scan with this operator needs initial=...")
+    operators.check("scan: op", op, a.dtype)
     if initial is not None:
         elements.holding("scan: initial", initial, how.working)
     meta = np.empty(0, how.result)
