@@ -178,6 +178,34 @@ def test_a_thread_may_wait_for_any_later_one_of_its_group(compiled_device):
     assert out.tolist() == [3 * (GROUP - 1 - i % GROUP) + 3 for i in range(THREADS)]
 
 
+def test_a_thread_may_wait_for_a_later_warp_between_warp_operations(compiled_device):
+    def mirror(flags, out):
+        i, t = lw.index(), lw.group.thread()
+        A.store(flags, i, i + 1)
+        one = lw.warp.first(1)
+        found = wait_for(flags, i - t + GROUP - one - t)
+        out[i] = found * lw.warp.first(one)
+
+    flags, out = np.zeros((2, THREADS), lw.i32)
+    launch(mirror, compiled_device, GROUP, flags, out)
+    assert out.tolist() == (np.arange(THREADS).reshape(-1, GROUP)[:, ::-1] + 1).ravel().tolist()
+
+
+def test_one_lane_of_each_warp_may_hold_a_lock_over_a_warp_operation(compiled_device):
+    def total(lock, out):
+        leads = lw.warp.lane() == 0
+        while leads and A.exchange(lock, 0, 1):
+            pass
+        count = lw.popcount(lw.warp.active())
+        if leads:
+            A.store(out, 0, A.load(out, 0) + count)
+            A.store(lock, 0, 0)
+
+    lock, out = np.zeros((2, 1), lw.i32)
+    launch(total, compiled_device, GROUP, lock, out)
+    assert out[0] == THREADS
+
+
 @pytest.mark.parametrize("leaves_first", [False, True])
 def test_a_lock_among_warp_operations_and_early_returns(leaves_first, compiled_device):
     def total(lock, out, n):

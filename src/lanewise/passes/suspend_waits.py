@@ -62,7 +62,8 @@ class _Suspender(Rewriter):
         self.lanes = Lanes(body, group_seed) if module.group else None
         self.meets, self.writes = holders(body, _MEETINGS), holders(body, ATOMIC_WRITES)
         self.in_warps = holders(body, _MEETINGS - ops.GROUP_WIDE)
-        self.holding = {op for op in walk(body) if not waits.isdisjoint(walk([op]))}
+        self.waits, self.order = waits, [*walk(body)]
+        self.holding = {op for op in self.order if not waits.isdisjoint(walk([op]))}
         self.stretches = {stretch.run[0]: stretch for stretch in self.find(body, None)}
         self.enclosed = {op for stretch in self.stretches.values() for op in stretch.run}
 
@@ -75,18 +76,31 @@ class _Suspender(Rewriter):
                     found for op in run for arm in op.regions for found in self.find(arm, op)
                 )
             elif not self.holding.isdisjoint(run):
-                start, stop = region.index(run[0]), region.index(run[-1]) + 1
-                before = region[start - 1] if start else owner
-                after = region[stop] if region[stop] in self.meets else owner
-                for_group = self.for_groups and self.in_warps.isdisjoint([before, after])
-                yield from self.trimmed(run, for_group)
+                yield from self.trimmed(run, self.for_groups and self.may_meet(run, region, owner))
+
+    def may_meet(self, run: Region, region: Region, owner: Op | None) -> bool:
+        """Whether barriers around a run are safe: no lock is held into it, or released after it.
+
+        Next to a group-wide operation, or to an end of the kernel, they change nothing.
+        """
+        start, stop = region.index(run[0]), region.index(run[-1]) + 1
+        before = region[start - 1] if start else owner
+        after = region[stop] if region[stop] in self.meets else owner
+        first = self.order.index(run[0])
+        earlier, later = self.order[:first], self.order[first + len([*walk(run)]) :]
+        if any(op.code is ops.LOOP and run[0] in walk([op]) for op in earlier):
+            earlier = later = self.order
+        return not (
+            (before in self.in_warps and not self.waits.isdisjoint(earlier))
+            or (after in self.in_warps and any(op.code in ATOMIC_WRITES for op in later))
+        )
 
     def trimmed(self, run: Region, for_group: bool) -> Iterator[_Stretch]:
-        """The part of a run that needs to be resumable, unless nothing in it can end a wait."""
+        """The part of a run that needs to be resumable, unless nothing can end a wait in it."""
         starts = (op in self.holding or (for_group and outward_jumps([op])) for op in run)
         first = next(k for k, starts_here in enumerate(starts) if starts_here)
         last = max(k for k, op in enumerate(run) if op in self.holding or op in self.writes)
-        if not self.writes.isdisjoint(run if for_group else run[first:]):
+        if not self.writes.isdisjoint(self.order if for_group else run[first:]):
             yield _Stretch(run[first : last + 1], for_group)
 
     def rewrite(self, op: Op) -> Value | None:
