@@ -9,6 +9,9 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.binding import manifest
 from lanewise.binding.arrays import ALIGNED, CHANNELS_SHIFT, MAX_CHANNELS, WIDE
 from lanewise.binding.requests import Request
+from lanewise.binding.sharing.hazards import Hazards, Kind, Sharing
+from lanewise.binding.sharing.verdicts import is_refused
+from lanewise.compiler.facade import shared_by
 from lanewise.compiler.portable import Portable
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Value, walk
@@ -111,5 +114,16 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
     )
     counts = [0] * len(usual) if for_gpu else _likely_channels(portable.module)
     packed = tuple(plain | n << CHANNELS_SHIFT for plain, n in zip(usual, counts, strict=True))
-    special = [Facts(facts, True) for facts in dict.fromkeys([given, packed, usual])]
-    return [*special, Facts(tuple(facts & ALIGNED for facts in given), False)]
+    level, general = int(shared_by(portable).usual), tuple(facts & ALIGNED for facts in given)
+    special = [Facts(facts, True, sharing=level) for facts in dict.fromkeys([given, packed, usual])]
+    levels = [level, *_further_levels(shared_by(portable).hazards, for_gpu=for_gpu)]
+    return [*special, *(Facts(general, False, sharing=n) for n in levels)]
+
+
+def _further_levels(hazards: Hazards, *, for_gpu: bool) -> list[int]:
+    """Of sharing, for the unusual launch. A level serves those below it, so few are needed."""
+    served = (h for h in hazards.found if not is_refused(hazards, h, on_gpu=for_gpu))
+    levels = {Kind(hazard.kind).sharing for hazard in served} - {Sharing.USUAL}
+    if Sharing.SERIAL in levels:
+        levels.discard(Sharing.ALL)
+    return sorted(map(int, levels))

@@ -30,3 +30,4 @@ class Request(NamedTuple):
     independent: bool = False
     changing: frozenset[Path] = frozenset()
     math_given: bool = False  # by the user, so that it is not just the default
+    shape: tuple[int, ...] = ()  # of the launch, if there is one

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from lanewise.binding.launches import Layout
 from lanewise.binding.manifest import Observation
+from lanewise.binding.sharing.hazards import Hazards
 
 
 class Site(NamedTuple):
@@ -28,6 +29,8 @@ class Artefact(NamedTuple):
     symbol: str
     binary: bytes
     layout: Layout | None = None  # for a GPU
+    hazards: Hazards = Hazards()
+    sharing: int = 0  # the level of `Sharing` that it serves
 
     def flatten(self) -> Any:
         return _plain(self)
@@ -40,6 +43,7 @@ class Artefact(NamedTuple):
             observations=observations,
             sites=tuple(Site(*site) for site in made.sites),
             layout=made.layout and Layout(*made.layout),
+            hazards=Hazards.restore(made.hazards),
         )
 
 

@@ -23,6 +23,7 @@ def lower(module: Module, context: Context, target: Target) -> Lowered:
     symbol = f"lanewise_{digest((code.text, target))}"
     source = code.text.replace(ENTRY, f"@{symbol}")
     unit = (context.rows, context.lanes, *[MAX_EXTENT] * bool(context.channels))
+    unit = (MAX_EXTENT,) * rank if context.in_order else unit
     tile = module.group or (*[1] * rank, *unit)[-rank:]
     return Lowered(module, source, symbol, code.sites, context.lanes, tile, cost)
 

@@ -101,6 +101,9 @@ def explain(compilation: Compilation) -> str:
     kept = {op.location for op in walk(body) if op.code is ops.CHECK}
     for op in compilation.checks:
         add(op, None if op.location in kept else "check removed")
+    for _, stores, _, level in compilation.portable.shared.updates:
+        for op in stores if level <= compilation.artefact.sharing else ():
+            add(op, "atomic update (faster with independent=True, if no two threads share it)")
     lines = _heading(compilation)
     shown = None
     for (file, line, text), found in sorted(notes.items()):

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.memory import written_inputs
-from lanewise.analysis.updates import lost_updates
+from lanewise.analysis.sharing.hazards import Shared
 from lanewise.backends.cpu.target import Target
 from lanewise.binding.float_mode import default_float_mode
 from lanewise.binding.launches import Record
 from lanewise.binding.paths import Path
 from lanewise.binding.reports import report
 from lanewise.binding.requests import Request
+from lanewise.binding.sharing.verdicts import needed
 from lanewise.binding.targets import GpuTarget, is_remote
 from lanewise.compiler.artefact import Artefact, Site
 from lanewise.compiler.lowered import Lowered
@@ -81,7 +82,23 @@ def compile_kernel(
 ) -> Compilation:
     """Both halves, on the facts of the request's own arguments."""
     portable = make_portable(request, warp_size_of(target))
-    return finish(portable, portable.facts(target, small_grid=small_grid), target)
+    return finish_for(portable, request.shape, target, small_grid=small_grid)
+
+
+def finish_for(
+    portable: Portable, shape: tuple[int, ...], target: Target | GpuTarget, *, small_grid: bool
+) -> Compilation:
+    """For a launch on the objects that the kernel has observed; without a shape, the usual one."""
+    facts, on_gpu = portable.facts(target, small_grid=small_grid), isinstance(target, GpuTarget)
+    if shape:
+        found = (shared_by(portable).hazards, portable.observations, portable.objects)
+        facts = replace(facts, sharing=needed(*found, shape, on_gpu=on_gpu))
+    return finish(portable, facts, target)
+
+
+def shared_by(portable: Portable) -> Shared:
+    """What the kernel's threads may share."""
+    return guarded(portable.origin.name, lambda: portable.shared)
 
 
 def make_portable(
@@ -170,7 +187,7 @@ def context_for(
     if facts.inputs and not facts_fit(module, facts):
         raise CompileError(f"the facts do not fit the inputs of {module.kernel.name}")
     widest = (module.origin and module.origin.widest) or (1,) * count
-    facts = Facts(facts.inputs or (0,) * count, facts.small_grid, widest)
+    facts = replace(facts, inputs=facts.inputs or (0,) * count, widest=widest)
     context = Context(_resolve, facts=facts, watch=trace.step if trace else None)
     _half(target).configure(context, target)
     return context
@@ -197,7 +214,7 @@ def _simplified(
     if trace:
         trace.stage("frontend", module)
     module = run_passes(module, pipelines.INLINE, context)
-    warnings = [(t, where._replace(caller=None)) for t, where in warnings + lost_updates(module)]
+    warnings = [(t, where._replace(caller=None)) for t, where in warnings]
     module = run_passes(module, pipelines.PORTABLE, context).at_stage("portable")
     if trace:
         trace.stage("portable", module)
@@ -229,7 +246,10 @@ def _lower(
     portable: Portable, facts: Facts, target: Target | GpuTarget, trace: Trace | None
 ) -> Compilation:
     _check_suits(portable, target)
+    shared = portable.shared
+    facts = replace(facts, sharing=int(shared.usual) if facts.sharing is None else facts.sharing)
     context = context_for(portable.module, facts, target, trace)
+    context.shared = shared
     checks = [
         op for op in walk(portable.module.kernel.body if trace else []) if op.code is ops.CHECK
     ]
@@ -255,6 +275,8 @@ def _lower(
         lowered.symbol,
         b"",
         lowered.layout,
+        shared.hazards,
+        facts.sharing or 0,
     )
     stages, explained = trace.stages if trace else {}, module if context.gpu else lowered.module
     target = context.gpu or target

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lanewise.analysis.groups import WARP_SIZE
+from lanewise.analysis.sharing.hazards import Shared, find_hazards
 from lanewise.backends.cpu.target import Target
 from lanewise.binding import arrays, manifest
 from lanewise.binding.manifest import Observation
@@ -47,6 +48,10 @@ class Portable:
     def origin(self) -> Origin:
         assert self.module.origin is not None
         return self.module.origin
+
+    @functools.cached_property
+    def shared(self) -> Shared:
+        return find_hazards(self.module)
 
     def text(self) -> str:
         return print_module(self.module, locations=True)

@@ -22,7 +22,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.merging import Join
 from lanewise.frontend.values import NONE, Array, Place, Tuple, Val, holds_iterator
 from lanewise.ir import ops
-from lanewise.ir.nodes import TRUE, Const, Message, Value
+from lanewise.ir.nodes import TRUE, Const, Value
 
 _SHARE = "Return the new value, or store it in an array."
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
@@ -163,7 +163,6 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
             "kernels have no whole-array expressions",
             "Loop over the elements, or write a[i] = lw.vec3(a[i]) + v for a row.",
         )
-    frame.builder.append(ops.UPDATE, [storage.pointer], attr=Message(ast.unparse(node.target)))
     memory.write(frame, storage, updated(memory.read(frame, storage)))
 
 

@@ -58,7 +58,13 @@ def translate(request: Request, warp_size: int) -> Translation:
     )
     read = warp_size if unit.reads_warp_size else None
     module.origin = Origin(
-        function.__name__, "frontend", read, widest, unit.first_double, request.checks
+        function.__name__,
+        "frontend",
+        read,
+        widest,
+        unit.first_double,
+        request.checks,
+        request.independent,
     )
     return Translation(module, observations, objects, warnings)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Message, Value, const, i64
+from lanewise.ir.nodes import Message, Value, address_terms, const, i64, made_by
 from lanewise.ir.types import BOOL, I64, U64, Type
 
 
@@ -46,6 +46,15 @@ def from_bits(builder: Builder, bits: Value, type_: Type) -> Value:
     if type_ is BOOL:
         return builder.convert(bits, BOOL)
     return builder.emit(ops.BITCAST, bits, type=type_)
+
+
+def byte_offset(builder: Builder, pointer: Value) -> Value:
+    """From the base of an address."""
+    address = made_by(pointer, ops.ADDRESS)
+    total: Value = i64(0)
+    for index, stride in address_terms(address) if address else ():
+        total = builder.emit(ops.ADD, total, builder.emit(ops.MUL, builder.convert(index, I64), stride))
+    return total
 
 
 def check_in_thread(

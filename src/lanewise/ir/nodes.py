@@ -132,6 +132,7 @@ class Origin(NamedTuple):
     widest: tuple[int, ...] = ()  # the size of each input's widest scalar; 0 if it is no array
     double: tuple[str, Location | None] | None = None  # what first names an f64, and where
     checks: bool = True  # the option, which every stage but the first has applied
+    independent: bool = False  # the option
 
 
 @dataclass(eq=False)

@@ -147,7 +147,7 @@ LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute=
 SHARED = Opcode("shared", "i64 -> shared", effect="read", varies="group", cost=0)
 LOAD = Opcode("load", "P -> A", effect="read", attribute="stream", cost=2)
 STORE = Opcode("store", "P A", effect="write", attribute="stream", cost=2)
-# Marks an element that `a[j] op= v` updates, until the analysis of lost updates has seen it.
+# Versions 1 and 2 of the text mark the element of `a[j] op= v` so. It means nothing.
 UPDATE = Opcode("update", "P", effect="effect", attribute="message", cost=0)
 
 # Marks an arm that is seldom taken, so that it stays behind a branch however short it is.
@@ -213,6 +213,7 @@ BROADCAST = Opcode("broadcast", "*", effect="convergent", varies="group")
 # These arise while a kernel is lowered for a GPU. The attribute of `hardware` is "thread", "group"
 # or "global" (the thread's place in this piece of the launch), then "_x", "_y" or "_z".
 HARDWARE = Opcode("hardware", "-> i64", varies="thread", attribute="name", cost=0)
+POINTER_BITS = Opcode("pointer_bits", "P -> i64", effect="read", cost=0)
 SHARED_REGION = Opcode("shared_region", "-> shared", effect="read", varies="group", cost=0)
 BARRIER_ANY = Opcode("barrier_any", "bool -> bool", effect="convergent", varies="group")
 # If any thread of the group (which also waits as at a barrier) or of the warp says so, all end.

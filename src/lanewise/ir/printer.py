@@ -1,6 +1,7 @@
 """The text form of a module. `parser` reads it back.
 
-Version 2 is version 1 with the module's origin, and with locations in a table of places.
+Version 2 is version 1 with the module's origin, and with locations in a table of places. Version 3
+has more operations, and the option `independent` in its origin.
 """
 
 import json
@@ -13,7 +14,7 @@ from lanewise.ir.nodes import Const, Function, Location, Module, Op, Region, Val
 from lanewise.ir.types import VOID
 
 MAGIC = "lanewise-ir"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def print_module(module: Module, *, locations: bool = False) -> str:

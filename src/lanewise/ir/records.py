@@ -96,6 +96,7 @@ def origin(value: Any, locate: Locate) -> Origin:
         tuple(choice(size, "a scalar's size", (0, 1, 2, 4, 8)) for size in widest),
         double,
         choice(given.get("checks", True), "checks", (False, True)),
+        choice(given.get("independent", False), "independent", (False, True)),
     )
 
 

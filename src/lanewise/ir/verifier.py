@@ -5,7 +5,7 @@
 3. Operands, results and attributes match the table of operations.
 4. A jump names an enclosing construct (a loop, for `continue`) and carries the types it expects.
 5. `return` ends a function's own region, and a call matches its callee. No call is recursive.
-6. The 16-bit floats take part in no arithmetic, and atomics have 32 or 64 bits.
+6. The 16-bit floats take part in no arithmetic, or in atomics.
 7. The kernel's parameters match its inputs, and every axis is inside the launch's rank.
 """
 
@@ -95,8 +95,8 @@ def _special_fault(op: Op, module: Module) -> str | None:
             op.type.is_float and op.attr in ("and", "or", "xor")
         ):
             return f"cannot {op.attr} {op.type}"
-        case ops.ATOMIC | ops.COMPARE_EXCHANGE | ops.ATOMIC_LOAD if op.type.bits < 32:
-            return "needs 32 or 64 bits"
+        case ops.ATOMIC_LOAD if op.type.bits < 32 and not op.type.is_int:
+            return "needs an integer, or 32 or 64 bits"
         case ops.WARP_REDUCE | ops.WARP_SCAN if op.attr not in ops.COMBINERS:
             return f"cannot combine with {op.attr}"
         case ops.INDEX | ops.GRID_SIZE | ops.GROUP_ID | ops.THREAD if op.attr >= module.rank:

@@ -51,6 +51,9 @@ _TILE_ROWS = 32
 
 def choose_lanes(module: Module, context: Context) -> Module:
     size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
+    if context.in_order:
+        context.lanes = 1
+        return module
     if module.group and uses_warps(module):
         context.lanes = min(WARP_SIZE, _covering(math.prod(module.group)))
         return module
@@ -128,7 +131,7 @@ def _without_loops(body: Region, lanes: Lanes, width: int) -> int:
 
 def fit_interior(module: Module, context: Context) -> Module:
     """Look again at what most threads run, now that its clamps are gone and its rows unrolled."""
-    if module.group:
+    if module.group or context.in_order:
         return module
     body, width = module.kernel.body, context.machine.vector_bits // 32
     usual, lanes = usual_path(body), Lanes(body, vector_seed(module.rank, context.lanes))

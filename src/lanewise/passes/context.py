@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.analysis.groups import Tiling
+from lanewise.analysis.sharing.hazards import Shared
+from lanewise.binding.sharing.hazards import Sharing
 from lanewise.binding.targets import GpuTarget
 from lanewise.ir.nodes import Function, Module, Op
 from lanewise.ir.ops import Opcode
@@ -17,6 +19,7 @@ class Facts:
     inputs: tuple[int, ...] = ()
     small_grid: bool = False
     widest: tuple[int, ...] = ()  # for a GPU: the size of the widest scalar in each input
+    sharing: int | None = None  # a level of `Sharing`; by default, what an ordinary launch needs
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Context:
     resolve: Callable[[str, Sequence[Type], str], Function]
     checks: bool = True
     facts: Facts = Facts()
+    shared: Shared | None = None  # what the threads of the portable kernel may share
     machine: Machine = Machine()
     max_shared: int = 64 * 1024
     lanes: int = 0  # threads per vector: 0 until `choose_lanes` has run
@@ -71,6 +75,11 @@ class Context:
     abilities: Abilities = Abilities()
     launch: Launch = field(default_factory=Launch)
     watch: Callable[[str, Module], None] | None = None  # gets each pass's name and result
+
+    @property
+    def in_order(self) -> bool:
+        """Whether the threads must run one at a time, in row-major order."""
+        return self.facts.sharing == Sharing.SERIAL
 
     @property
     def target(self) -> GpuTarget:

@@ -29,7 +29,7 @@ _STORAGE = (ops.SHARED, ops.SCRATCH)
 def cut_groups(module: Module, context: Context) -> Module:
     if context.tiling is None:
         return module
-    cutter = _Cutter(module, context.tiling, context.machine)
+    cutter = _Cutter(module, context.tiling, context.machine, in_order=context.in_order)
     cutter.region(module.kernel.body, None)
     cut = module.with_body([*cutter.slots.builder.region, *cutter.builder.region])
     return simplify(fold_ranges(cut, context))  # the vector's number now has a known range
@@ -38,7 +38,7 @@ def cut_groups(module: Module, context: Context) -> Module:
 class _Cutter(Rewriter):
     """Writes the group's own operations. `values` holds what the whole group shares."""
 
-    def __init__(self, module: Module, tiling: Tiling, machine: Machine) -> None:
+    def __init__(self, module: Module, tiling: Tiling, machine: Machine, *, in_order: bool) -> None:
         super().__init__()
         self.module, self.tiling, self.segments = module, tiling, Segments(module)
         self.slots, self.lanes = Slots(module, tiling), self.segments.lanes
@@ -46,7 +46,8 @@ class _Cutter(Rewriter):
         # Half of the registers go to one total for each vector. Without a barrier, the vectors
         # share the memory of their local arrays, and so cannot overlap.
         room = machine.registers // 2 // max(tiling.lanes * 32 // machine.vector_bits, 1)
-        self.together = min(room, _MAX_TOGETHER) if self.segments.group_level else 1
+        self.in_order, may_overlap = in_order, self.segments.group_level and not in_order
+        self.together = min(room, _MAX_TOGETHER) if may_overlap else 1
         if tiling.vectors == 1:
             self.segments.group_level.clear()  # one vector is always in step with itself
         for op in walk(module.kernel.body):
@@ -124,6 +125,9 @@ class _Cutter(Rewriter):
             builder.count(i64(0), reach, lambda part: run(i64(0), part))
         elif tiling.rows == 1:
             self.repeat(tiling.vectors, lambda part: run(i64(0), part))
+        elif self.in_order:
+            across = tiling.vectors_a_row
+            self.repeat(tiling.rows, lambda row: self.repeat(across, lambda part: run(row, part)))
         else:
             across = tiling.vectors_a_row
             self.repeat(

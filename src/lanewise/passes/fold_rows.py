@@ -32,7 +32,7 @@ def short_row(module: Module) -> int | None:
 
 
 def fold_rows(module: Module, context: Context) -> Module:
-    channels = None if module.group else short_row(module)
+    channels = None if module.group or context.in_order else short_row(module)
     every = [*walk(module.kernel.body)]
     if not channels or every[-1].code is not ops.RETURN:
         return module

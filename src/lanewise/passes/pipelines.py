@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from lanewise.errors import is_compiler_fault
 from lanewise.ir.nodes import Module
 from lanewise.ir.verifier import verify
+from lanewise.passes.atomic_updates import make_updates_atomic
 from lanewise.passes.block_rows import block_rows
 from lanewise.passes.choose_lanes import choose_lanes, fit_interior
 from lanewise.passes.context import Context, Pass
@@ -48,6 +49,7 @@ PORTABLE: Sequence[Pass] = (
 )
 
 OPTIMISE: Sequence[Pass] = (
+    make_updates_atomic,  # first, since the access analysis has named the portable operations
     specialise,
     limit_shared_arrays,
     eliminate_dead_loads,  # after specialise, which makes equal addresses the same value

@@ -11,8 +11,9 @@ from lanewise.binding.buffers import DeviceArray
 from lanewise.binding.forks import LOCK
 from lanewise.binding.interrupts import with_whole_imports
 from lanewise.binding.requests import Request
-from lanewise.errors import CompileError
-from lanewise.runtime import bundles, jit, shapes, variants
+from lanewise.binding.sharing.verdicts import verdict
+from lanewise.errors import CompileError, RaceError
+from lanewise.runtime import bundles, hazards, jit, shapes, variants
 from lanewise.runtime.devices import placement
 from lanewise.runtime.devices.base import Device, Launcher
 from lanewise.runtime.devices.cpu.host import FIRST_PLAN, host
@@ -94,7 +95,7 @@ class Dispatcher:
             with LOCK, placement.preferring(self.device):
                 try:
                     plan = self.plan(shape, arguments)
-                except CompileError as error:  # a notebook would show every frame on the way here
+                except (CompileError, RaceError) as error:  # a notebook would show every frame
                     raise error.with_traceback(None) from error.__cause__
                 self.put_first(plan)
             if not (self.on_trial if self.stopgaps else self.bound)(shape, *arguments):
@@ -117,6 +118,7 @@ class Dispatcher:
             options.checks,
             options.independent,
             math_given=options.math_given,
+            shape=shape,
         )
         # What a kernel captures is known only once it has been compiled for some device.
         device = self.place(placement.buffers_in(zip(names, arguments, strict=True)))
@@ -137,6 +139,13 @@ class Dispatcher:
                 )
         if artefact.group:
             shapes.check_whole_groups(name, shape, artefact.group)
+        if hazard := verdict(artefact.hazards, artefact.observations, call.objects, shape):
+            family, call = (
+                variants.family_of(request.function.__code__),
+                call._replace(hazard=hazard),
+            )
+            gpu = chosen.name if chosen._target else None
+            hazards.announce(name, artefact.hazards, hazard, gpu, family.warned)
         plan = chosen._plan(call)
         if call.stopgap:
             least = _GPU_SECONDS if chosen._target else 0.0

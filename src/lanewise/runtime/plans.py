@@ -17,6 +17,7 @@ from lanewise.binding.arrays import MAX_RANK
 from lanewise.binding.descriptions import describe, generated_comparisons, is_users
 from lanewise.binding.manifest import WIDE_INTEGERS, Observation
 from lanewise.binding.paths import Path
+from lanewise.binding.sharing.hazards import Hazard
 from lanewise.compiler.artefact import Artefact
 from lanewise.language.scalars import scalar_class, scalar_family
 from lanewise.runtime.reports import Reporter
@@ -49,6 +50,7 @@ class Call(NamedTuple):
     artefact: Artefact
     objects: dict[Path, Any]
     stopgap: bool = False  # see `variants.PATIENCE`
+    hazard: Hazard | None = None  # the gravest that holds for this launch
     timed: bool = False  # for a profile
 
     def reporter(self) -> Reporter:

@@ -15,6 +15,7 @@ from lanewise.binding.descriptions import code_digest, describe, is_own
 from lanewise.binding.paths import Path
 from lanewise.binding.reports import excerpt
 from lanewise.binding.requests import Request
+from lanewise.binding.sharing.verdicts import needed
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.artefact import Artefact
 from lanewise.errors import CompileError, DeviceError, KernelWarning
@@ -101,7 +102,11 @@ def _matching(candidates: Iterable[Artefact], request: Request) -> Found | None:
         if holds and artefact.facts == manifest.facts(
             artefact.observations, objects, alignment=on_gpu
         ):
-            return Found(artefact, objects)
+            hazards, observations = artefact.hazards, artefact.observations
+            if artefact.sharing == needed(
+                hazards, observations, objects, request.shape, on_gpu=on_gpu
+            ):
+                return Found(artefact, objects)
     return None
 
 
@@ -174,7 +179,9 @@ def _stored(key: object, request: Request, found: Found) -> Found:
     from lanewise.binding import cache
 
     made = found.artefact
-    cache.store((key, _constants(request)), (made.observations, made.facts), made.flatten())
+    cache.store(
+        (key, _constants(request)), (made.observations, made.facts, made.sharing), made.flatten()
+    )
     return found
 
 

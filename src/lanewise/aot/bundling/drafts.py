@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lanewise.analysis.groups import WARP_SIZE
 from lanewise.aot.bundling.captures import captured_values
 from lanewise.aot.bundling.observing import Unbundled, observed
-from lanewise.aot.signatures import Unannotated, fact_sets, requests
+from lanewise.aot.signatures import Unannotated, fact_sets, launch_requests
 from lanewise.binding.reports import excerpt
 from lanewise.binding.requests import Request
 from lanewise.compiler import facade
@@ -34,6 +34,7 @@ class Draft(NamedTuple):
     ir: str
     cpu_facts: list[Facts]
     gpu_facts: list[Facts]
+    first_wide_level: int | None  # of sharing, at which an update needs a 64-bit atomic
     warnings: list[str]
     captured: list[str]
 
@@ -51,7 +52,7 @@ def _draft(request: Request, portable: Portable) -> Draft:
     seen = observed(portable, names)
     portable.module.relocate(seen.anywhere)
     depends = {"group": portable.module.group, "warp_size": portable.origin.warp_size}
-    key = kernel_key(request.function)
+    key, updates = kernel_key(request.function), facade.shared_by(portable).updates
     return Draft(
         key,
         key.replace(":", ".") + jit.signature(request.parameters, request.roots),
@@ -61,6 +62,7 @@ def _draft(request: Request, portable: Portable) -> Draft:
         portable.text(),
         fact_sets(portable, for_gpu=False),
         fact_sets(portable, for_gpu=True),
+        min((u.level for u in updates if u.loads[0].type.bits == 64), default=None),
         [f"{at.file}:{at.line}: warning: {text}\n{excerpt(at)}" for text, at in portable.warnings],
         [*captured_values(portable, names)],
     )
@@ -84,7 +86,9 @@ def drafts_of(kernel: Kernel[Any], warp_sizes: set[int]) -> list[Draft]:
     """`warp_sizes` are those of the targets."""
     place, name = place_of(kernel._function), kernel.__name__
     try:
-        return [d for request in requests(kernel) for d in _for_each_warp(request, warp_sizes)]
+        return [
+            d for request in launch_requests(kernel) for d in _for_each_warp(request, warp_sizes)
+        ]
     except Unannotated as error:
         raise Skipped(f"{place}: {error}") from None
     except Unbundled as error:

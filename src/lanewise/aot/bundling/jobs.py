@@ -44,7 +44,7 @@ class Job(NamedTuple):
     def key(self) -> str:
         """Equal keys mean equal products."""
         kind = self.target.kind if isinstance(self.target, GpuTarget) else "cpu"
-        facts = (self.facts.inputs, self.facts.small_grid)
+        facts = (self.facts.inputs, self.facts.small_grid, self.facts.sharing)
         return digest((_compiler(), _toolchain(kind), self.ir, facts, tuple(self.target)))
 
 

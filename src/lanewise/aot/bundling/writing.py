@@ -20,8 +20,18 @@ from lanewise.version import __version__
 def jobs_of(draft: Draft, targets: Sequence[BuildTarget]) -> Iterator[tuple[BuildTarget, Job]]:
     for item in targets:
         if draft.heading["warp_size"] in (None, warp_size_of(item.target)):
-            for facts in draft.gpu_facts if isinstance(item.target, GpuTarget) else draft.cpu_facts:
-                yield item, Job(draft.ir, facts, item.target)
+            yield from ((item, Job(draft.ir, facts, item.target)) for facts in _facts(draft, item))
+
+
+def _facts(draft: Draft, item: BuildTarget) -> list[Facts]:
+    """A target without 64-bit atomics does without the unusual variants that need them."""
+    if not isinstance(item.target, GpuTarget):
+        return draft.cpu_facts
+    limit = None if item.target.wide_atomics else draft.first_wide_level
+    usual = draft.gpu_facts[0].sharing
+    return [
+        f for f in draft.gpu_facts if not limit or f.sharing == usual or (f.sharing or 0) < limit
+    ]
 
 
 def launcher_jobs(targets: Sequence[BuildTarget]) -> dict[str, Job]:
@@ -68,6 +78,7 @@ def assemble(
         variants = [
             stored(job)
             | {"target": key, "facts": job.facts.inputs, "small_grid": job.facts.small_grid}
+            | {"sharing": job.facts.sharing}
             for (key, _), job in sorted(jobs.items())
         ]
         observed = [observation(*item) for item in draft.observed]

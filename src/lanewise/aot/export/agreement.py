@@ -4,10 +4,13 @@ from lanewise.aot.export import literals
 from lanewise.aot.export.messages import MAX_PRECISION
 from lanewise.aot.export.names import internal
 from lanewise.backends.cpu.host.layout import MAX_THREADS, Job, Pool
+from lanewise.backends.cpu.host.overlaps import SPAN_WORDS
 from lanewise.binding import arrays
 from lanewise.binding.launches import Header, Record, Status
+from lanewise.binding.sharing import hazards
 from lanewise.runtime import shapes
 from lanewise.runtime.devices.gpu import cuda, grids
+from lanewise.runtime.judging import SCRATCH_WORDS
 
 
 def write_agreement(prefix: str, *, for_gpu: bool) -> str:
@@ -27,6 +30,11 @@ def write_agreement(prefix: str, *, for_gpu: bool) -> str:
         "MAX_THREADS": MAX_THREADS,
         "MAX_PRECISION": MAX_PRECISION,
         "MAX_PIECE": grids.MAX_PIECE,
+        "WORD_SEVERAL": hazards.SEVERAL,
+        "WORD_OVERLAPS": hazards.OVERLAPS,
+        "WORD_SHAPE": hazards.SHAPE,
+        "SPAN_WORDS": SPAN_WORDS,
+        "JUDGE_SCRATCH": SCRATCH_WORDS,
         "GPU_GROUP": grids.GPU_GROUP,
         "GPU_ROW": grids.GPU_ROW,
         "SHARED_WITHOUT_OPT_IN": cuda.SHARED_WITHOUT_OPT_IN,

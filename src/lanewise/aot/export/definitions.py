@@ -11,6 +11,7 @@ from lanewise.aot.export import literals
 from lanewise.aot.export.captures import Tables
 from lanewise.aot.export.declarations import Declarations
 from lanewise.aot.export.formulas import write_formula
+from lanewise.aot.export.hazards import write_hazards
 from lanewise.aot.export.levels import Level
 from lanewise.aot.export.literals import braces, fields
 from lanewise.aot.export.messages import name_list, write_site
@@ -89,7 +90,10 @@ class Definitions:
             inputs.append(self._input(interface, item, len(words), expression is None, written))
             value = function.portable.objects[item.path]
             words += _passed(item, expression) if expression else self._captured(item, value)
+        self._lines.append(f"static bool lwi_warned{len(self._lines)} __attribute__((unused));")
+        warned = f"&lwi_warned{len(self._lines) - 1}"
         kernel = fields(
+            hazards=write_hazards(function, warned, self._array, for_gpu=self._for_gpu),
             name=literals.string(function.request.function.__name__),
             rank=rank,
             input_count=len(inputs),
@@ -158,6 +162,7 @@ class Definitions:
         found: dict[str, object] = {
             "level": variant.level,
             "small_grid": variant.small_grid,
+            "sharing": artefact.sharing,
             "facts": self._array("int64_t", artefact.facts),
             "sites": self._array("struct lwi_site", sites),
             "site_count": len(sites),

@@ -5,6 +5,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -91,11 +92,15 @@ def _of_kernel(name: str, kernel: Kernel[Any], root: Path, for_gpu: bool) -> Ite
         function = made.setdefault((labels, portable.text()), Function(name, request, portable, []))
         function.facts.extend(fact_sets(portable, for_gpu=for_gpu))
         if for_gpu:  # the second moves single bytes, for arrays that are not aligned
-            function.facts.extend(portable.general_facts(aligned=a) for a in (True, False))
+            function.facts.extend(
+                replace(portable.general_facts(aligned=aligned), sharing=level)
+                for level in {facts.sharing for facts in function.facts}
+                for aligned in (True, False)
+                if aligned or not level
+            )
     suffixes = _suffixes([labels for labels, _ in made])
     for function, suffix in zip(made.values(), suffixes, strict=True):
-        unique = {(facts.inputs, facts.small_grid): facts for facts in function.facts}
-        ordered = sorted(unique.values(), key=_demands, reverse=True)
+        ordered = sorted(dict.fromkeys(function.facts), key=_demands, reverse=True)
         yield function._replace(name=name + suffix, facts=ordered)
 
 
@@ -116,8 +121,10 @@ def _quote_code_alone(portable: Portable) -> None:
     portable.module.relocate(cut)
 
 
-def _demands(facts: Facts) -> int:
-    return facts.small_grid + sum(known.bit_count() for known in facts.inputs)
+def _demands(facts: Facts) -> tuple[int, int]:
+    return -(facts.sharing or 0), facts.small_grid + sum(
+        known.bit_count() for known in facts.inputs
+    )
 
 
 def _shortened(file: str, root: Path) -> str:

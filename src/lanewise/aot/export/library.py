@@ -17,7 +17,7 @@ from lanewise.aot.export.names import Scope, library_names
 from lanewise.aot.export.parameters import Interface
 from lanewise.aot.export.publishing import check_destination, publish
 from lanewise.aot.export.toolchain import SYSTEM_LIBRARIES, Toolchain
-from lanewise.aot.export.variants import host_object, variants_of
+from lanewise.aot.export.variants import host_object, judge_object, variants_of
 from lanewise.aot.loading import imported
 from lanewise.binding.forks import LOCK
 
@@ -54,6 +54,7 @@ def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = 
         with LOCK, ThreadPoolExecutor(1) as beside:
             runtime = beside.submit(toolchain.compile, work, "runtime.c")
             objects = {"host.o": host_object(toolchain.architecture, prefix, for_gpu=for_gpu)}
+            objects["judge.o"] = judge_object(toolchain.architecture, prefix)
             for interface in interfaces:
                 variants = [*variants_of(interface.function, levels, prefix)]
                 definitions.add(interface, variants)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise.aot.export.functions import Function
+from lanewise.aot.export.hazards import judge_for
 from lanewise.aot.export.levels import Level, host_target
 from lanewise.aot.export.names import internal
 from lanewise.backends.cpu import llvm
@@ -58,6 +59,11 @@ def host_object(architecture: str, prefix: str, *, for_gpu: bool) -> bytes:
     text = standalone_source(target.triple, with_pool=not for_gpu)
     text = re.sub(r"@lw_(\w+)", lambda found: f"@{internal(prefix, found[1])}", text)
     return llvm.compile_linkable(_hidden(text), target)
+
+
+def judge_object(architecture: str, prefix: str) -> bytes:
+    target = host_target(architecture)
+    return _linkable(judge_for(target), target, internal(prefix, "judge"), "").binary
 
 
 def _hidden(text: str) -> str:

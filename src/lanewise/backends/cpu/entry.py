@@ -69,6 +69,8 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
                 in_step=bool(module.group),
             )
         )
+    if context.in_order:
+        _claim_everything(module, writer, shape, reporter.done)
     traffic = Traffic(module, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape))
     traffic.mark_streaming_stores()
     threads = math.prod(module.group or [count, context.rows])
@@ -77,7 +79,8 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
     if module.group:
         _each_group(module, body, shape)
     else:
-        _Rows(module, body, shape).write(context.rows, traffic.turns())
+        rows = _Rows(module, body, shape, is_one_unit=context.in_order)
+        rows.write(context.rows, None if context.in_order else traffic.turns())
     deferral.flush()
     writer.enter(reporter.done)
     if body.streams and target.is_x86:
@@ -87,9 +90,18 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
     reporter.finish()
     bits = target.vector_bits
     width = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-    parameters = "ptr noalias readonly %arguments, ptr %job, i64 %begin, i64 %end"
+    units = "i64 %first, i64 %last" if context.in_order else "i64 %begin, i64 %end"
+    parameters = f"ptr noalias readonly %arguments, ptr %job, {units}"
     writer.finish(ENTRY, f"void {ENTRY}({parameters}) nounwind {width} {probes(target.triple)}")
     return Code(writer.text(), reporter.sites)
+
+
+def _claim_everything(module: Module, writer: Writer, shape: list[str], done: str) -> None:
+    """Whichever thread of the pool gets the first unit runs the whole launch, in order."""
+    writer.goto_if(writer.value("icmp ne i64 %first, 0"), done)
+    threads = reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape)
+    writer.do("%begin = add i64 0, 0")
+    writer.do(f"%end = udiv i64 {threads}, {math.prod(module.group or ())}")
 
 
 def _unpack(module: Module, vectors: Vectors) -> None:
@@ -118,7 +130,7 @@ def _each_group(module: Module, body: Body, shape: list[str]) -> None:
 class _Rows:
     """Runs a kernel without groups, a vector at a time along each row of the launch."""
 
-    def __init__(self, module: Module, body: Body, shape: list[str]) -> None:
+    def __init__(self, module: Module, body: Body, shape: list[str], *, is_one_unit: bool) -> None:
         self.body, self.vectors, self.writer, self.shape = (
             body,
             body.vectors,
@@ -127,7 +139,7 @@ class _Rows:
         )
         self.region, self.axis, self.count = module.kernel.body, module.rank - 1, body.vectors.count
         self.column = self.writer.slot("i64")
-        self.has_loops = any(op.code is ops.LOOP for op in walk(self.region))
+        self.polls = is_one_unit or any(op.code is ops.LOOP for op in walk(self.region))
 
     def write(self, together: int, turns: Turns | None) -> None:
         """A unit of work is one vector in each of `together` rows."""
@@ -201,5 +213,5 @@ class _Rows:
             flags = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")
             mask = vectors.masks.from_flags(flags)
         self.body.control.run_alone(split, region, mask)
-        if self.has_loops:
+        if self.polls:
             self.body.reporter.poll(OUTER_ROUND)

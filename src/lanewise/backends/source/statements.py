@@ -130,6 +130,8 @@ class Body:
             return self.memory.load(op)
         if code is ops.STORE:
             return self.memory.store(op)
+        if code is ops.POINTER_BITS:
+            return f"(i64)(u64)({self.text(op.operands[0])})"
         if code in ops.ATOMIC_ACCESSES:
             return self.memory.atomic(op, is_read=self.uses[op] > 0)
         operands = [*map(self.text, op.operands)]

@@ -41,6 +41,7 @@ class Body:
         whole = whole_locals(function.body)
         self._handlers: dict[ops.Opcode, Callable[..., str | None]] = {
             ops.ADDRESS: lambda op, *operands: memory.address(op, list(operands)),
+            ops.POINTER_BITS: memory.pointer_bits,
             ops.TABLE: lambda op: memory.table(op.attr),
             ops.LOCAL: lambda op: memory.local(op.attr, whole.get(op, types.VOID)),
             ops.SHARED: lambda op, size: memory.shared(op),

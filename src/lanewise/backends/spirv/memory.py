@@ -58,6 +58,9 @@ class Memory:
             total = value(f"add i64 {total}, {term}") if total else term
         return self.offset(op.type, operands[0], total) if total else operands[0]
 
+    def pointer_bits(self, op: Op, pointer: str) -> str:
+        return self.writer.value(f"ptrtoint {spell(op.operands[0].type)} {pointer} to i64")
+
     def _place(self, op: Op, pointer: str, type_: Type) -> str:
         # No hardware streams less than a word, and Intel's compiler crashes on a streamed bool.
         hint = ", !nontemporal !{i32 1}" if op.attr and type_.size >= 4 else ""

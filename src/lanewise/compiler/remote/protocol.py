@@ -9,6 +9,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from lanewise.backends.cpu.target import Target
+from lanewise.binding.sharing.hazards import Sharing
 from lanewise.binding.targets import ALL_FLOAT_ADDS, KINDS, GpuTarget
 from lanewise.errors import DeviceError
 from lanewise.ir import records
@@ -60,7 +61,8 @@ def checked_token(token: str, origin: str) -> str:
 def encode(order: Order) -> bytes:
     fields = {"kind": "cpu"} | order.target._asdict()
     fields.pop("toolchain", None)  # the server has its own
-    facts = {"inputs": order.facts.inputs, "small_grid": order.facts.small_grid}
+    facts: dict[str, Any] = {"inputs": order.facts.inputs, "small_grid": order.facts.small_grid}
+    facts["sharing"] = order.facts.sharing
     return json.dumps({"ir": order.ir, "facts": facts, "target": fields}).encode()
 
 
@@ -68,13 +70,14 @@ def decode(body: bytes) -> Order:
     """It checks all but the IR. Anything wrong is a `Refusal`."""
     try:
         given = records.keys(json.loads(body), "the request", Order._fields)
-        facts = records.keys(given.get("facts", {}), "facts", ("inputs", "small_grid"))
+        facts = records.keys(given.get("facts", {}), "facts", ("inputs", "small_grid", "sharing"))
         inputs = records.items(facts.get("inputs", []), "the facts' inputs")
         return Order(
             records.string(given.get("ir"), "ir"),
             Facts(
                 tuple(records.whole(bits, "an input's facts", 0, 127) for bits in inputs),
                 records.choice(facts.get("small_grid", False), "small_grid", (False, True)),
+                sharing=records.choice(facts.get("sharing"), "sharing", (None, *map(int, Sharing))),
             ),
             _target(given.get("target")),
         )

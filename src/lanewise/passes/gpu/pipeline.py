@@ -10,6 +10,7 @@ from lanewise.passes.gpu.contract import contract
 from lanewise.passes.gpu.converge import converge_groups, converge_warps
 from lanewise.passes.gpu.doubles import demote_doubles
 from lanewise.passes.gpu.early_checks import raise_checks
+from lanewise.passes.gpu.narrow_atomics import widen_atomics
 from lanewise.passes.gpu.offsets import peel_offsets
 from lanewise.passes.gpu.reports import lower_reports, poll_waiting_loops
 from lanewise.passes.gpu.shared_memory import place_shared_arrays
@@ -33,6 +34,7 @@ GPU: Sequence[Pass] = (
     split_unaligned,  # while the parameters are still the inputs that the facts describe
     add_header,
     poll_waiting_loops,  # before lower_atomics, whose own loops never wait
+    widen_atomics,
     lower_atomics,
     lower_reports,
     eliminate_dead_code,

@@ -5,8 +5,8 @@ from lanewise.binding import arrays
 from lanewise.binding.reports import report
 from lanewise.errors import misuse
 from lanewise.ir import ops, types
-from lanewise.ir.idioms import from_bits, to_bits, unsigned
-from lanewise.ir.nodes import Message, Module, Op, Value, Var, address_terms, const, i64, made_by
+from lanewise.ir.idioms import byte_offset, from_bits, to_bits, unsigned
+from lanewise.ir.nodes import Message, Module, Op, Value, Var, const, i64, made_by
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 
@@ -68,9 +68,5 @@ class _Splitter(Rewriter):
         if address is None or self.alignments.of(address.operands[0]) < op.type.size:
             advice = "Use an aligned array, such as a.copy() or one of lw.dtype(...)."
             raise misuse(ValueError(report(f"{self.name}: {_COMPLAINT}", op.location, advice)))
-        offset: Value = i64(0)
-        for index, stride in address_terms(address):
-            term = builder.emit(ops.MUL, builder.convert(self[index], types.I64), self[stride])
-            offset = builder.emit(ops.ADD, offset, term)
-        rest = builder.emit(ops.AND, offset, i64(op.type.size - 1))
+        rest = builder.emit(ops.AND, byte_offset(builder, self[address]), i64(op.type.size - 1))
         builder.check(builder.emit(ops.EQ, rest, i64(0)), Message(_COMPLAINT, (), "ValueError"))

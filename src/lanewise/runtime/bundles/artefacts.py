@@ -5,6 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from lanewise.binding.launches import Layout
+from lanewise.binding.sharing.hazards import Hazards
 from lanewise.compiler.artefact import Artefact
 from lanewise.runtime.bundles.definitions import placed
 
@@ -26,4 +27,5 @@ def stored_fields(
     if is_legacy:
         about = about | {"sites": [[*site[:3], {"at": site[3]}] for site in about["sites"]]}
     fields = {name: _placed(about[name], functions) for name in STORED if name in about}
+    fields["hazards"] = Hazards.restore(fields.get("hazards", ()))
     return fields | {"layout": fields["layout"] and Layout(*fields["layout"])}

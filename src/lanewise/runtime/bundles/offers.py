@@ -1,11 +1,14 @@
 """What a bundle has for one launch: machine code, or IR to finish, or a reason why neither."""
 
+from dataclasses import replace
 from typing import Any
 
 from lanewise.backends.cpu.target import Target
 from lanewise.binding import manifest, paths
 from lanewise.binding.arrays import implies
 from lanewise.binding.requests import Request
+from lanewise.binding.sharing.hazards import Hazards
+from lanewise.binding.sharing.verdicts import needed
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.artefact import Artefact, Site
 from lanewise.runtime import jit
@@ -34,6 +37,13 @@ class Offer:
         self.seen = seen = Replay(bundle, entry, request.roots)
         on_gpu = isinstance(target, GpuTarget)
         self.facts = manifest.facts(seen.observations, seen.objects, alignment=on_gpu)
+        self.shape, self.sharing = request.shape, 0
+        current = (item for item in entry["variants"] if agreement.is_current(self._built(item)))
+        if (first := next(current, None)) and not bundle.is_legacy:
+            hazards = Hazards.restore(bundle.record(first["about"])["hazards"])
+            self.sharing = needed(
+                hazards, seen.observations, seen.objects, self.shape, on_gpu=on_gpu
+            )
         suitable = filter(self.suits, entry["variants"])
         self.variant: dict[str, Any] | None = max(suitable, key=self.merit, default=None)
 
@@ -44,6 +54,7 @@ class Offer:
             self.variant is not None
             and (tuple(self.variant["facts"]), self.variant["small_grid"])
             == (self.facts, self.small_grid)
+            and self.variant.get("sharing", 0) == self.sharing
             and agreement.uses_all_of(self._built(self.variant), self.target)
         )
 
@@ -74,11 +85,13 @@ class Offer:
             if needed > target.max_shared or (is_capped and jit.is_on()):
                 return False
         fits = all(map(implies, self.facts, variant["facts"]))
+        fits = fits and variant.get("sharing", 0) >= self.sharing
         return fits and variant["small_grid"] <= self.small_grid
 
     def merit(self, variant: dict[str, Any]) -> tuple[Any, ...]:
         built, assumed = self._built(variant), sum(map(int.bit_count, variant["facts"]))
-        return assumed, variant["small_grid"], built.get("vector_bits", 0), built.get("arch", "")
+        machine = built.get("vector_bits", 0), built.get("arch", "")
+        return -variant.get("sharing", 0), assumed, variant["small_grid"], *machine
 
     def site(self, template: str, classes: Any, error: str, location: Any) -> Site:
         return Site(template, classes, self.seen.errors.get(error, error), location)
@@ -96,6 +109,7 @@ class Offer:
             code = build(code.decode(), target)
         fields = stored_fields(made, self.seen.functions, is_legacy=self.bundle.is_legacy)
         fields["sites"] = tuple(self.site(*site) for site in fields["sites"])
+        fields["sharing"] = self.sharing
         return Artefact(self.seen.observations, self.facts, warnings=(), binary=code, **fields)
 
     def has_sources(self) -> bool:
@@ -111,12 +125,15 @@ class Offer:
 
     def finish(self) -> Artefact:
         """Compile the portable IR for exactly this launch."""
-        from lanewise.runtime.bundles.finishing import finish
+        from lanewise.compiler.facade import finish_for
+        from lanewise.runtime.bundles.finishing import installed
 
         text, functions = self.bundle.text(self.entry["ir"]), self.seen.functions
-        made = finish(text, functions, self.facts, self.small_grid, self.target)
+        portable = installed(text, functions, is_legacy=self.bundle.is_legacy)
+        seen = replace(portable, observations=self.seen.observations, objects=self.seen.objects)
+        made = finish_for(seen, self.shape, self.target, small_grid=self.small_grid).artefact
         sites = tuple(self.site(*site) for site in made.sites)
-        return made._replace(observations=self.seen.observations, sites=sites)
+        return made._replace(sites=sites)
 
 
 def heading(request: Request) -> dict[str, Any]:

@@ -94,7 +94,7 @@ static int64_t facts_of(const struct lwi_input *input, const int64_t *words) {
 
 /* Null only on a GPU, for a kernel with atomics and an array that is not aligned. */
 static const struct lwi_variant *choose_variant(const struct lwi_kernel *kernel,
-                                                const int64_t *words, int level) {
+                                                const int64_t *words, int level, int sharing) {
     int64_t found[kernel->input_count + 1];
     bool small_grid = true;
     for (int axis = 0; axis < kernel->rank; axis++)
@@ -104,6 +104,7 @@ static const struct lwi_variant *choose_variant(const struct lwi_kernel *kernel,
     for (int number = 0; number < kernel->variant_count; number++) {
         const struct lwi_variant *variant = &kernel->variants[number];
         bool suits = variant->level == level && (small_grid || !variant->small_grid);
+        suits = suits && variant->sharing >= sharing;
         for (int k = 0; suits && k < kernel->input_count; k++)
             suits = LWI(implies)(found[k], variant->facts[k]);
         if (suits) return variant;

@@ -152,7 +152,9 @@ lw_status LWI(launch)(const struct lwi_kernel *kernel, int64_t *words) {
     if (!__atomic_load_n(&pool[LWI_POOL_THREADS], __ATOMIC_RELAXED))
         return fail(LW_DEVICE_ERROR, "%s", threads_complaint);
     place_arrays(kernel, words);
-    const struct lwi_variant *variant = choose_variant(kernel, words, chosen_level);
+    int sharing;
+    if ((status = test_hazards(kernel, words, &sharing))) return status;
+    const struct lwi_variant *variant = choose_variant(kernel, words, chosen_level, sharing);
 
     _Alignas(64) int64_t job[LWI_JOB_SIZE];
     int64_t threads = 1, units = 1;

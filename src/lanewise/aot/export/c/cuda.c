@@ -300,7 +300,9 @@ static lw_status run(const struct lwi_kernel *kernel, struct device *device, int
     for (int k = 0; k < kernel->input_count; k++)
         if (kernel->inputs[k].kind == LWI_ARRAY)
             TRY(place_array(kernel, &kernel->inputs[k], device, words + kernel->inputs[k].word));
-    const struct lwi_variant *variant = choose_variant(kernel, words, device->level);
+    int sharing;
+    TRY(test_hazards(kernel, words, &sharing));
+    const struct lwi_variant *variant = choose_variant(kernel, words, device->level, sharing);
     if (!variant) return REFUSE("%s", "its arrays must be aligned, for the sake of atomics");
     struct program *program = &device->programs[variant->number];
     if (!program->function) TRY(load_program(program, variant));

@@ -23,6 +23,7 @@ static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 #include "numbers.c"
 #include "reports.c"
 #include "arguments.c"
+#include "hazards.c"
 
 #if LWI_CUDA
 #include "grids.c"

@@ -84,6 +84,7 @@ struct lwi_table {
 struct lwi_variant {
     int level;
     bool small_grid;
+    int sharing; /* the level of binding/sharing/hazards.py that it serves */
     const int64_t *facts; /* for each input, those that the code relies on */
     const struct lwi_site *sites;
     uint32_t site_count;
@@ -102,11 +103,28 @@ struct lwi_variant {
     int64_t (*shared)(const int64_t *words);
 };
 
+struct lwi_hazard {
+    int sharing;
+    bool is_refused;
+    const char *text; /* of the refusal or the warning, if there is one */
+};
+
+/* The fields of a `Hazards`. */
+struct lwi_hazards {
+    const int64_t *program, *arrays;
+    int64_t length, words, array_count;
+    bool always;
+    const struct lwi_hazard *found;
+    bool *warned;
+};
+
 struct lwi_kernel {
     const char *name;
     int rank, input_count, variant_count;
     const struct lwi_input *inputs;
-    const struct lwi_variant *variants; /* within a level, the most demanding first */
+    const struct lwi_hazards *hazards; /* or null */
+    /* Within a level, by their sharing, and then the most demanding first. */
+    const struct lwi_variant *variants;
 };
 
 /* The code for a kind of processor. A GPU's runs on compute capabilities from `least` to `most`. */

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from lanewise.backends.cpu.host.facts import array_facts
 from lanewise.backends.cpu.host.float_mode import give_in_default_mode
 from lanewise.backends.cpu.host.layout import STEP_WORDS, ArrayFlag, Job, Plan, Pool, Step
+from lanewise.backends.cpu.host.overlaps import write_hazard_test
 from lanewise.backends.cpu.host.pool import write_pool
 from lanewise.backends.cpu.host.words import Operand, Program, Variable, Word
 from lanewise.binding import arrays
@@ -39,6 +40,7 @@ def host_source(triple: str) -> str:
         _print,
         _read_array,
         _step,
+        write_hazard_test,
         _execute,
         _attempt,
         _read_shape,
@@ -275,6 +277,11 @@ def _attempt(p: Program) -> None:
                 with p.when(step[0] < Step.SAME):
                     registers[filled.get()] = result
                     filled.set(filled.get() + 1)
+            with p.when(test := plan[Plan.HAZARDS]):
+                suits = p.call("test_hazards", test, shape, plan[Plan.RANK], slots, registers)
+                with p.when(suits.equals(0)):
+                    _forgive(p, outcome)
+                    p.writer.goto(done)
             end = registers.offset(filled.get())
             outcome.set(p.call("execute", pool, plan, shape, slots, end))
             p.writer.goto(done)

@@ -84,7 +84,8 @@ class Plan(IntEnum):
     HANDED = 10
     STATUS = 11
     TICKET = 12
-    TILE = 13
+    HAZARDS = 13  # the address of a `HazardTest`, or 0
+    TILE = 14
     STEPS = TILE + MAX_RANK
 
 
@@ -121,3 +122,32 @@ class ArrayFlag(IntEnum):
     SAME_DTYPE = 2  # an equal dtype will not do, since equality ignores the struct class
     OFFSET = 4  # the pointer's slot gets its distance from `buffers.ORIGIN`
     ALIGNMENT = 256  # times the element's widest scalar, if the facts include the alignment
+
+
+class HazardTest(IntEnum):
+    """What a plan needs of the threads that share elements. See `binding.sharing`."""
+
+    JUDGE = 0  # a Python function from the packed words to the kind of hazard that holds, or 0
+    EXPECTED = 1
+    SLOT = 2  # where the words would begin among the slots
+    WORD_COUNT = 3
+    ARRAY_COUNT = 4
+    ALWAYS = 5  # whether to judge a launch in which no arrays overlap
+    ARRAYS = 6  # a `Watched` for each, then the `WordUse` of each word
+
+
+class Watched(IntEnum):
+    WORD = 0
+    RANK = 1
+    SIZE = 2
+    WRITTEN = 3
+    SPACE = 4  # the register of the allocation that holds it, or a negative number for a memory
+
+
+WATCHED_WORDS = 5
+
+
+class WordUse(IntEnum):
+    PLAIN = 1  # it matters if no arrays overlap
+    OVERLAPPING = 2  # it matters if some do
+    POINTER = 4

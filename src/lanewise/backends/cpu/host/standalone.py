@@ -6,6 +6,7 @@ Every symbol that it defines or needs begins with `lw_`.
 from lanewise.backends.cpu.host import facts
 from lanewise.backends.cpu.host.float_mode import give_in_default_mode
 from lanewise.backends.cpu.host.layout import Job
+from lanewise.backends.cpu.host.overlaps import write_overlaps
 from lanewise.backends.cpu.host.pool import write_pool
 from lanewise.backends.cpu.host.words import Program
 
@@ -17,6 +18,7 @@ def standalone_source(triple: str, *, with_pool: bool) -> str:
         p.give(facts.array_facts(p, words[0], extents, extents.offset(rank), rank, size, widest)[0])
     with p.function("lw_implies", 2, exported=True) as (known, assumed):
         p.give(facts.implies(known, assumed))
+    write_overlaps(p, exported=True)
     if with_pool:
         write_pool(p)
         _run_job(p)

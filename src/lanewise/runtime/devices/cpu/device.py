@@ -5,6 +5,7 @@ import weakref
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.host.layout import Plan, Pool
 from lanewise.compiler.artefact import Artefact
+from lanewise.runtime import hazards
 from lanewise.runtime.devices.base import Device
 from lanewise.runtime.devices.cpu.host import host
 from lanewise.runtime.plans import Call, PlanWriter, WrittenPlan
@@ -51,5 +52,6 @@ class CpuDevice(Device):
             Plan.ENTRY: code.address,
             Plan.GROUPED: bool(artefact.group),
             Plan.SHARED_FROM: shared_from(artefact),
+            Plan.HAZARDS: hazards.write_test(writer, call, 0, {}),
         }
         return writer.finish(header, artefact.tile, call.reporter())

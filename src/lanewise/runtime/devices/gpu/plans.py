@@ -11,10 +11,15 @@ from lanewise.binding import arrays, paths
 from lanewise.binding.buffers import Phantom
 from lanewise.binding.launches import Header
 from lanewise.binding.manifest import inputs
+from lanewise.binding.sharing.hazards import PARAMETERS
+from lanewise.runtime import hazards
 from lanewise.runtime.devices.gpu.launches import ArrayInput, Launch
 from lanewise.runtime.devices.gpu.queues import WorkQueue
 from lanewise.runtime.plans import Call, PlanWriter, WrittenPlan
 from lanewise.runtime.versions import raise_versions
+
+# As a `Watched.SPACE`. The host's is -1.
+_DEVICE_MEMORY = -2
 
 
 class GpuPlanWriter(PlanWriter):
@@ -79,14 +84,19 @@ def write_plan(call: Call, queue: WorkQueue) -> WrittenPlan:
     for single in artefact.layout.singles:
         writer.step(Step.SINGLE, 0, single)
     writer.fetch_words()
-    word, found = int(Header.INPUTS), []
+    word, found, spaces = int(Header.INPUTS), [], {}
     for item, written in zip(inputs(artefact.observations), artefact.written, strict=True):
         if item.description[0] == "array":
             on_host = not isinstance(call.objects[item.path], Phantom)
             if on_host:
                 writer.call(np.asarray, writer.register(item.path))
             else:
-                writer.fetch(Step.ATTRIBUTE, writer.register(item.path[:-1]), sys.intern("_block"))
+                buffer = writer.register(item.path[:-1])
+                block = writer.fetch(Step.ATTRIBUTE, buffer, sys.intern("_block"))
+                has_addresses = queue.driver.target.has_addresses
+                spaces[word - Header.INPUTS + PARAMETERS] = (
+                    _DEVICE_MEMORY if has_addresses else block
+                )
             found.append(ArrayInput(paths.spell(item.path, names), word, on_host, written))
             word += 2 * item.description[2]
         word += 1
@@ -101,5 +111,6 @@ def write_plan(call: Call, queue: WorkQueue) -> WrittenPlan:
         Plan.HANDED: 2 + len(found),
         Plan.STATUS: launch.status_word,
         Plan.TICKET: launch.ticket,
+        Plan.HAZARDS: hazards.write_test(writer, call, Header.INPUTS, spaces),
     }
     return writer.finish(header, artefact.group or (1,) * len(call.shape), launch.handler())

@@ -1,0 +1,198 @@
+"""Gives each access to an argument or to shared memory its array, its index and its guards."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.arithmetic import Arithmetic
+from lanewise.analysis.access.control import Control
+from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Variable
+from lanewise.analysis.access.indices import Indices
+from lanewise.analysis.access.numbering import Numbering
+from lanewise.analysis.access.uniformity import Uniformity
+from lanewise.analysis.memory import Roots, accesses
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made_by
+
+
+@dataclass(eq=False)
+class Access:
+    """An operation whose pointer may be into several arrays is an access to each."""
+
+    op: Op
+    array: Value  # a parameter of the kernel, or a `shared` operation
+    size: int
+    offset: Form  # in bytes
+    # Its index on each of an argument's axes, and its offset in the element; if it has such.
+    subscripts: tuple[Form, ...]
+    field: int
+    is_certain: bool  # whether it is known to be to this array
+    source: "Accesses"
+
+    @property
+    def writes(self) -> bool:
+        return self.op.code in ops.WRITES
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.op.code in ops.ATOMIC_ACCESSES
+
+    @property
+    def is_shared(self) -> bool:
+        return self.array.type is types.SHARED
+
+    @functools.cached_property
+    def variables(self) -> dict[Variable, None]:
+        """Those that its index depends on."""
+        return forms.closure([self.offset])
+
+    @functools.cached_property
+    def guard(self) -> Condition:
+        """What the tests on the way to it imply."""
+        return self.source.indices.guard(self.source.control.guards[self.op])
+
+    @functools.cached_property
+    def domain(self) -> tuple[tuple[Clause, ...], bool]:
+        """All that is known about the variables where it runs, and whether that is all there."""
+        known = forms.both(self._relevant(self.guard), *self.source.bounds(self))
+        threads = self.source.indices.threads
+        used = [self.offset, *threads.indices, *(c.form for c in forms.constraints(known))]
+        definitions = (variable.definition for variable in forms.closure(used))
+        found, is_whole = forms.clauses(forms.both(known, *definitions))
+        return (*found,), is_whole
+
+    def _relevant(self, condition: Condition) -> Condition:
+        """Without the tests of a thread's own data that say nothing of its index."""
+        if isinstance(condition, forms.All | forms.Either):
+            join = forms.both if isinstance(condition, forms.All) else forms.either
+            return join(*map(self._relevant, condition.parts))
+        variables = condition.form.variables if isinstance(condition, forms.Constraint) else []
+        stray = (v for v in variables if not v.is_exact and v.scope is Scope.THREAD)
+        is_idle = variables and len([v for v in stray if v not in self.variables]) == len(variables)
+        return forms.TRUE if is_idle else condition
+
+    def is_apart_from(self, other: "Access") -> bool:
+        """Whether one thread's two accesses to an array are to different bytes."""
+        gap = (other.offset - self.offset).constant
+        if gap is not None:
+            return gap >= self.size or -gap >= other.size
+        pairs = zip(self.subscripts, other.subscripts, strict=False)
+        return any((a - b).constant for a, b in pairs) or self.is_in_other_field(other)
+
+    def is_in_other_field(self, other: "Access") -> bool:
+        gap = other.field - self.field
+        return bool(self.subscripts and other.subscripts) and not -other.size < gap < self.size
+
+
+class Accesses:
+    def __init__(self, module: Module, like: "Accesses | None" = None) -> None:
+        """Its variables are numbered after those of `like`."""
+        self.module, self.control = module, Control(module.kernel.body)
+        self.roots = Roots(self.control.flow)
+        self.numbering = Numbering(self.control, self.roots)
+        self.uniformity = Uniformity(module, self.control, self.roots, self.numbering.written)
+        arithmetic = Arithmetic(like and like.indices.arithmetic.numbers)
+        self.indices = Indices(module, self.control, self.numbering, self.uniformity, arithmetic)
+        self.arguments: dict[Value, tuple[Input, list[Var]]] = {
+            params[0]: (item, params)
+            for item, params in module.input_params()
+            if item.rank is not None
+        }
+        self.of: dict[Op, list[Access]] = {op: [*self._describe(op)] for op in accesses(module)}
+        self.all = [access for found in self.of.values() for access in found]
+
+    def _describe(self, op: Op) -> Iterator[Access]:
+        pointer = op.operands[0]
+        size = (op.operands[1] if op.code is ops.STORE else op).type.size
+        roots = self.roots.of(pointer) if pointer.type in (types.GLOBAL, types.SHARED) else ()
+        shared = (root for root in self.control.body if root.code is ops.SHARED)
+        for array in (root for root in (*self.arguments, *shared) if root in roots):
+            offset = self._offset(pointer, array) or self.indices.inexact(pointer)
+            subscripts, field = self._split(offset, array, size)
+            is_certain = _base(pointer) is array
+            yield Access(op, array, size, offset, subscripts, field, is_certain, self)
+
+    def element(self, op: Op) -> Any:
+        """What is equal for two accesses if one thread's are to the same place."""
+        found, canonical = self.of[op], self.numbering.canonical
+        if len(found) == 1 and found[0].is_certain:
+            return found[0].array, found[0].offset
+        return canonical(op.operands[0])
+
+    def _offset(self, pointer: Value, array: Value, depth: int = 0) -> Form | None:
+        """Of a pointer that may be one of several views, supposing that it is into this array."""
+        base, total = _base(pointer), forms.ZERO
+        if base is not array:
+            views = [view for view in self._choices(base) if array in self.roots.of(view)]
+            if depth or len(views) != 1 or (start := self._offset(views[0], array, 1)) is None:
+                return None
+            total = start
+        address = made_by(pointer, ops.ADDRESS)
+        for index, stride in address_terms(address) if address else ():
+            step = self._stride(stride, array) if base is not array else self.indices.form(stride)
+            at = self.indices.form(index)
+            if step is None or not (step.is_fixed or at.is_fixed):
+                return None
+            total += at * step
+        return total
+
+    def _choices(self, value: Value) -> list[Value]:
+        """What a value is chosen from. One that a loop makes for its next round stays as it is."""
+        found, seen, stack, is_carried = [], {value}, [value], False
+        while stack:
+            item = stack.pop()
+            select = made_by(item, ops.SELECT)
+            sources = self.control.flow.sources(item) if isinstance(item, Var) else []
+            is_carried |= isinstance(item, Var) and bool(item.owner and item.owner.params)
+            parts = select.operands[1:] if select else sources
+            found += [item] * (not parts)
+            stack += [part for part in dict.fromkeys(parts) if part not in seen]
+            seen.update(parts)
+        in_loops = any(isinstance(item, Op) and self.control.loops[item] for item in found)
+        return [value] if is_carried and in_loops else found
+
+    def _stride(self, stride: Value, array: Value) -> Form | None:
+        """A stride that is chosen along with its array. Those of other arrays do not count."""
+        others = {p for key, (_, own) in self.arguments.items() if key is not array for p in own}
+        slices = {one: self.control.flow.slice(one) for one in self._choices(stride)}
+        steps = {self.indices.form(one) for one, used in slices.items() if others.isdisjoint(used)}
+        return steps.pop() if len(steps) == 1 else None
+
+    def _split(self, offset: Form, array: Value, size: int) -> tuple[tuple[Form, ...], int]:
+        if array not in self.arguments:
+            return (), 0
+        item, params = self.arguments[array]
+        strides = [*map(self._symbol, params[1 + (item.rank or 0) :])]
+        subscripts, rest = [Form({}) for _ in strides], Form({})
+        for (variable, monomial), factor in offset.terms.items():
+            named = [symbol for symbol in monomial if symbol in strides]
+            if len(named) == 1:
+                others = tuple(symbol for symbol in monomial if symbol != named[0])
+                subscripts[strides.index(named[0])].terms[variable, others] = factor
+            else:
+                rest.terms[variable, monomial] = factor
+        field = rest.constant
+        if field is None or not 0 <= field <= item.itemsize - size:
+            return (), 0
+        return (*subscripts,), field
+
+    def _symbol(self, param: Var) -> forms.Symbol:
+        ((_, (symbol,)),) = self.indices.form(param).terms
+        return symbol
+
+    def bounds(self, access: Access) -> Iterator[Condition]:
+        """An access that is out of bounds never happens, or is already a fault."""
+        form = self.indices.form
+        pairs = [(form(i), form(n)) for i, n in self.control.extents.get(access.op, ())]
+        if access.subscripts:
+            extents = map(form, self.arguments[access.array][1][1:])
+            pairs += zip(access.subscripts, extents, strict=False)
+        for index, extent in pairs:
+            yield forms.both(forms.at_most(0, index), forms.below(index, extent))
+
+
+def _base(pointer: Value) -> Value:
+    address = made_by(pointer, ops.ADDRESS)
+    return address.operands[0] if address else pointer

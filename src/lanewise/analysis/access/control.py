@@ -1,0 +1,168 @@
+"""Where each operation stands: its constructs, the tests that lead to it, and its barriers."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+from lanewise.analysis.flow import Flow
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Region, Value, made_by
+
+
+class Test(NamedTuple):
+    value: Value
+    outcome: bool
+
+
+class Paths(NamedTuple):
+    """The ways through a construct that some threads leave for elsewhere."""
+
+    ways: tuple[tuple["Guard", ...], ...]
+
+
+Guard: TypeAlias = Test | Paths
+# The last barrier that a thread passed, if any, and the loops that it has gone round since.
+Phase: TypeAlias = tuple[Op | None, frozenset[Op]]
+
+
+class Control:
+    def __init__(self, body: Region) -> None:
+        self.body, self.flow = body, Flow(body)
+        self.order: list[Op] = []
+        self.position: dict[Op, int] = {}
+        self.end: dict[Op, int] = {}  # of a construct: the position after all that it holds
+        self.parent: dict[Op, Op | None] = {}
+        self.region: dict[Op, Region] = {}
+        self.loops: dict[Op, tuple[Op, ...]] = {}  # those around it, outermost first
+        self.guards: dict[Op, tuple[Guard, ...]] = {}
+        # The constructs that can be left for somewhere else than their end, and for where. A
+        # failure goes to None.
+        self.escapes: dict[Op, set[Op | None]] = {}
+        # For each address, the extents that its indices have been checked against.
+        self.extents: dict[Op, list[tuple[Value, Value]]] = {}
+        self._scan(body, None, (), (), {})
+
+    def _scan(
+        self,
+        region: Region,
+        parent: Op | None,
+        loops: tuple[Op, ...],
+        guards: tuple[Guard, ...],
+        checked: dict[Value, Value],
+    ) -> set[Op | None]:
+        targets: set[Op | None] = set()
+        for op in region:
+            self.position[op], self.parent[op], self.region[op] = len(self.order), parent, region
+            self.loops[op], self.guards[op] = loops, guards
+            self.order.append(op)
+            if op.regions:
+                guards = self._construct(op, loops, guards, checked)
+                targets |= self.escapes[op]
+            elif op.code.effect == "jump":
+                targets.add(op.attr)
+            elif op.code is ops.CHECK and (test := made_by(op.operands[0], ops.WITHIN)):
+                checked[test.operands[0]] = test.operands[1]
+            elif not op.code.pure and op.operands and (at := made_by(op.operands[0], ops.ADDRESS)):
+                self.extents[op] = [(i, checked[i]) for i in at.operands[1::2] if i in checked]
+        return targets
+
+    def _construct(
+        self, op: Op, loops: tuple[Op, ...], guards: tuple[Guard, ...], checked: dict[Value, Value]
+    ) -> tuple[Guard, ...]:
+        targets: set[Op | None] = set()
+        for arm in op.regions:
+            tests = [Test(op.operands[0], arm is op.regions[0])] if op.code is ops.IF else []
+            inner = (*loops, op) if op.code is ops.LOOP else loops
+            targets |= self._scan(arm, op, inner, (*guards, *tests), dict(checked))
+        self.escapes[op], self.end[op] = targets - {op}, len(self.order)
+        if op.code is ops.LOOP or not self.escapes[op]:
+            return guards
+        ways = (*map(self.way_to, self.flow.exits[op]),)
+        return guards + (ways[0] if len(ways) == 1 else (Paths(ways),))
+
+    def way_to(self, jump: Op, start: Op | None = None) -> tuple[Guard, ...]:
+        """The guards between a construct, by default the jump's target, and the jump."""
+        return self.guards[jump][len(self.guards[start or jump.attr]) :]
+
+    def inside(self, op: Op) -> list[Op]:
+        """The operation, and all that it holds."""
+        return self.order[self.position[op] : self.end.get(op, self.position[op] + 1)]
+
+    def between(self, a: Op, b: Op) -> list[Op]:
+        low, high = sorted((self.position[a], self.position[b]))
+        return self.order[low + 1 : high]
+
+    def ancestors(self, op: Op) -> list[Op]:
+        """From the outermost construct down to the operation itself."""
+        chain = [op]
+        while outer := self.parent[chain[-1]]:
+            chain.append(outer)
+        return chain[::-1]
+
+    def common_region(self, members: Iterable[Op]) -> Region:
+        found = self.body
+        for level in zip(*map(self.ancestors, members), strict=False):
+            if any(self.region[op] is not self.region[level[0]] for op in level):
+                break
+            found = self.region[level[0]]
+        return found
+
+    def reaches(self, a: Op, b: Op) -> bool:
+        """Whether a thread can run `b` after `a`, in one round of the loops around both."""
+        if self.position[a] >= self.position[b]:
+            return False
+        if any(self.region[outer] is self.region[a] for outer in self.ancestors(b)):
+            return True
+        entered: set[Op | None] = set()
+        left: set[Op] = set()
+        is_live, previous = True, a
+        for op in [*self.between(a, b), b]:
+            if op is self.region[op][0]:
+                is_live = self.parent[op] in entered
+            elif previous.code.effect == "jump":
+                region = self.region[op]
+                is_live = region[region.index(op) - 1] in left
+            if is_live and op.regions:
+                entered.add(op)
+            elif is_live and op.code.attribute == "target":
+                if op.code is ops.EXIT or op.attr not in self.loops[b]:
+                    left.update([op.attr] if op.code is ops.EXIT else self._targets(op.attr))
+            previous = op
+        return is_live
+
+    def _targets(self, loop: Op) -> list[Op]:
+        return [loop, *filter(None, self.escapes[loop])]
+
+    @functools.cached_property
+    def barrier_loops(self) -> set[Op]:
+        return {loop for op in self.order if op.code is ops.BARRIER for loop in self.loops[op]}
+
+    @functools.cached_property
+    def phases(self) -> dict[Op, frozenset[Phase]]:
+        """Two operations can run at once in a group only if they may follow the same barrier."""
+        found: dict[Op, frozenset[Phase]] = {}
+        arriving: dict[tuple[Op, ops.Opcode], frozenset[Phase]] = defaultdict(frozenset)
+
+        def run(region: Region, state: frozenset[Phase]) -> None:
+            for op in region:
+                found[op] = state
+                if op.code is ops.BARRIER:
+                    state = frozenset([(op, frozenset())])
+                elif op.code.attribute == "target":
+                    arriving[op.attr, op.code] |= state
+                elif op.regions:
+                    state = run_construct(op, state)
+
+        def run_construct(op: Op, state: frozenset[Phase]) -> frozenset[Phase]:
+            crossed = {op} & self.barrier_loops
+            while True:
+                for arm in op.regions:
+                    run(arm, state)
+                again = {(last, loops | crossed) for last, loops in arriving[op, ops.CONTINUE]}
+                if again <= state:
+                    return arriving[op, ops.EXIT]
+                state |= again
+
+        run(self.body, frozenset([(None, frozenset())]))
+        return found

@@ -1,0 +1,266 @@
+"""Linear forms, and conditions on them.
+
+A form is linear in variables, such as a thread's index or a loop's round. Its coefficients are
+polynomials in symbols, which are numbers that are known once a launch is: `i * n + j` is a form.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+from lanewise.binding.sharing import judge
+from lanewise.ir.nodes import Op, Value
+
+
+class Scope(IntEnum):
+    """The threads that agree on a variable."""
+
+    LAUNCH = 0
+    GROUP = 1
+    ROUND = 2  # a group's, while they are in the same round of loops that hold barriers
+    THREAD = 3
+
+
+@dataclass(eq=False)
+class Variable:
+    """Its definition holds on every path, and is all that is known about it."""
+
+    number: int
+    scope: Scope
+    definition: "Condition"
+    is_exact: bool = True  # False if it takes values from data, or from unknown arithmetic
+    value: Value | None = None  # what it stands for, if it is not exact
+    loop: Op | None = None  # the loop whose rounds it counts
+    # An argument of which it is a one-to-one function, where the second form is not zero.
+    preimage: "tuple[Form, Form] | None" = None
+
+    def __hash__(self) -> int:
+        return self.number
+
+
+class Symbol(NamedTuple):
+    """One of the operations of `judge` on forms without variables, or a word of the launch."""
+
+    code: int
+    a: "Form"
+    b: "Form"
+
+
+WORD = -1
+Monomial: TypeAlias = tuple[Symbol, ...]
+
+
+class Form:
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: dict[tuple[Variable, Monomial], int]) -> None:
+        self.terms, self._hash = terms, 0
+
+    def __hash__(self) -> int:
+        self._hash = self._hash or hash(frozenset(self.terms.items()))
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Form) and self.terms == other.terms
+
+    def __add__(self, other: "Form | int") -> "Form":
+        terms = dict(self.terms)
+        for key, factor in _form(other).terms.items():
+            if total := terms.get(key, 0) + factor:
+                terms[key] = total
+            else:
+                del terms[key]
+        return Form(terms)
+
+    def __neg__(self) -> "Form":
+        return self * -1
+
+    def __sub__(self, other: "Form | int") -> "Form":
+        return self + -other
+
+    def __mul__(self, other: "Form | int") -> "Form":
+        """One of the two must be fixed."""
+        if isinstance(other, int):
+            return Form({key: f * other for key, f in self.terms.items() if other})
+        total = ZERO
+        for (left, first), factor in other.terms.items():
+            total += Form(
+                {
+                    (right if left is ONE else left, (*sorted(first + second, key=hash),)): f
+                    * factor
+                    for (right, second), f in self.terms.items()
+                }
+            )
+        return total
+
+    @property
+    def constant(self) -> int | None:
+        return self.terms.get(_UNIT, 0) if len(self.terms) == (_UNIT in self.terms) else None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the launch alone decides it."""
+        return all(variable is ONE for variable, _ in self.terms)
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable for variable, _ in self.terms if variable is not ONE]
+
+    @property
+    def is_exact(self) -> bool:
+        return all(variable.is_exact for variable, _ in self.terms)
+
+    @property
+    def scope(self) -> Scope:
+        return max((variable.scope for variable, _ in self.terms), default=Scope.LAUNCH)
+
+    def beyond(self, scope: Scope) -> "Form":
+        """The terms on which the threads of a scope may differ."""
+        return Form({key: f for key, f in self.terms.items() if key[0].scope > scope})
+
+    def coefficients(self) -> dict[Variable, "Form"]:
+        """The constant term is that of `ONE`."""
+        found: dict[Variable, Form] = {}
+        for (variable, monomial), factor in self.terms.items():
+            found.setdefault(variable, Form({})).terms[ONE, monomial] = factor
+        return found
+
+
+class Constraint(NamedTuple):
+    """The form is zero, or at least zero."""
+
+    form: Form
+    is_equality: bool = False
+
+
+@dataclass(frozen=True)
+class All:
+    parts: tuple["Condition", ...]
+
+
+@dataclass(frozen=True)
+class Either:
+    parts: tuple["Condition", ...]
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A test that is not linear. It may be true."""
+
+    value: Value
+
+
+Condition: TypeAlias = Constraint | All | Either | Unknown
+# Some alternative holds, each of which is a set of constraints that all hold.
+Clause: TypeAlias = tuple[tuple[Constraint, ...], ...]
+
+TRUE, FALSE = All(()), Either(())
+ONE = Variable(0, Scope.LAUNCH, TRUE)
+_UNIT: tuple[Variable, Monomial] = (ONE, ())
+ZERO = Form({})
+_MAX_ALTERNATIVES = 12
+
+
+def number(value: int) -> Form:
+    return Form({_UNIT: value} if value else {})
+
+
+def _form(value: Form | int) -> Form:
+    return number(value) if isinstance(value, int) else value
+
+
+def of(variable: Variable) -> Form:
+    return Form({(variable, ()): 1})
+
+
+def word(position: int) -> Form:
+    return Form({(ONE, (Symbol(WORD, number(position), ZERO),)): 1})
+
+
+def computed(code: int, a: Form | int, b: Form | int) -> Form:
+    """An operation of `judge` on fixed forms."""
+    a, b = _form(a), _form(b)
+    if a.constant is not None and b.constant is not None:
+        if (result := judge.compute(code, a.constant, b.constant)) != judge.UNDEFINED:
+            return number(result)
+    return Form({(ONE, (Symbol(code, a, b),)): 1})
+
+
+def at_most(a: Form | int, b: Form | int) -> Condition:
+    form = _form(b) - a
+    return Constraint(form) if form.constant is None else TRUE if form.constant >= 0 else FALSE
+
+
+def below(a: Form | int, b: Form | int) -> Condition:
+    return at_most(_form(a) + 1, b)
+
+
+def equal(a: Form | int, b: Form | int) -> Condition:
+    form = _form(b) - a
+    return Constraint(form, True) if form.constant is None else FALSE if form.constant else TRUE
+
+
+def unequal(a: Form | int, b: Form | int) -> Condition:
+    return either(below(a, b), below(b, a))
+
+
+def both(*conditions: Condition) -> Condition:
+    parts = dict.fromkeys(p for c in conditions for p in (c.parts if isinstance(c, All) else [c]))
+    return FALSE if FALSE in parts else next(iter(parts)) if len(parts) == 1 else All((*parts,))
+
+
+def either(*conditions: Condition) -> Condition:
+    flat = (p for c in conditions for p in (c.parts if isinstance(c, Either) else [c]))
+    parts = dict.fromkeys(flat)
+    return TRUE if TRUE in parts else next(iter(parts)) if len(parts) == 1 else Either((*parts,))
+
+
+def leaves(condition: Condition) -> Iterator[Constraint | Unknown]:
+    if isinstance(condition, All | Either):
+        for part in condition.parts:
+            yield from leaves(part)
+    else:
+        yield condition
+
+
+def constraints(condition: Condition) -> Iterator[Constraint]:
+    return (leaf for leaf in leaves(condition) if isinstance(leaf, Constraint))
+
+
+def closure(forms: Iterable[Form]) -> dict[Variable, None]:
+    """The variables of some forms, and those in which they are defined."""
+    found: dict[Variable, None] = {}
+    stack = [variable for form in forms for variable in form.variables]
+    while stack:
+        if (variable := stack.pop()) not in found:
+            found[variable] = None
+            stack += (v for c in constraints(variable.definition) for v in c.form.variables)
+    return found
+
+
+def _alternatives(condition: Condition) -> list[tuple[Constraint, ...]] | None:
+    """None if there would be too many."""
+    if isinstance(condition, Constraint | Unknown):
+        return [(condition,) if isinstance(condition, Constraint) else ()]
+    found: list[tuple[Constraint, ...]] = [()] if isinstance(condition, All) else []
+    for part in condition.parts:
+        if (more := _alternatives(part)) is None:
+            return None
+        found = [a + b for a in found for b in more] if isinstance(condition, All) else found + more
+        found = [()] if () in found else [*dict.fromkeys(found)]
+        if len(found) > _MAX_ALTERNATIVES:
+            return None
+    return found
+
+
+def clauses(condition: Condition) -> tuple[list[Clause], bool]:
+    """A condition as clauses that all hold, and whether none was left out for its size."""
+    found: list[Clause] = []
+    is_whole = True
+    for part in condition.parts if isinstance(condition, All) else [condition]:
+        alternatives = _alternatives(part)
+        is_whole &= alternatives is not None
+        if alternatives is not None and () not in alternatives:
+            found.append((*alternatives,) or ((Constraint(number(-1)),),))
+    return found, is_whole

@@ -1,0 +1,391 @@
+"""Reads integers as forms, and tests as conditions. What it cannot read is an inexact variable."""
+
+import functools
+from collections.abc import Callable, Iterable
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.arithmetic import Arithmetic
+from lanewise.analysis.access.control import Control, Guard, Test
+from lanewise.analysis.access.forms import (
+    Condition,
+    Form,
+    Scope,
+    Unknown,
+    at_most,
+    below,
+    both,
+    computed,
+    either,
+    equal,
+    number,
+    unequal,
+)
+from lanewise.analysis.access.numbering import Numbering
+from lanewise.analysis.access.uniformity import Uniformity
+from lanewise.binding.sharing import judge
+from lanewise.binding.sharing.hazards import PARAMETERS, SHAPE
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, made_by
+from lanewise.ir.types import BOOL, U64
+
+# A product with a larger constant is taken for a hash, which wraps.
+_LARGEST_FACTOR = 1 << 32
+# A test against a larger constant only guards against overflow.
+_LARGEST_BOUND = 1 << 44
+
+
+class Threads:
+    """The variables that tell the threads of a launch apart."""
+
+    def __init__(self, module: Module, arithmetic: Arithmetic) -> None:
+        self.groups: list[Form] = []
+        self.places: list[Form] = []  # in the group, or in the launch if it has no groups
+        self.indices: list[Form] = []
+        self.number = forms.ZERO  # in the group
+
+        def counter(scope: Scope, size: int, extent: Form) -> Form:
+            return arithmetic.variable(
+                scope, lambda x: both(at_most(0, x), below(x * size, extent))
+            )
+
+        for axis in range(module.rank):
+            extent = forms.word(SHAPE + axis)
+            size = module.group[axis] if module.group else 0
+            self.places.append(counter(Scope.THREAD, 1, number(size) if size else extent))
+            self.groups += [counter(Scope.GROUP, size, extent)] if size else []
+            self.indices.append(self.places[-1] + (self.groups[-1] * size if size else 0))
+            self.number = self.number * size + self.places[-1]
+
+
+class Indices:
+    def __init__(
+        self,
+        module: Module,
+        control: Control,
+        numbering: Numbering,
+        uniformity: Uniformity,
+        arithmetic: Arithmetic,
+    ) -> None:
+        self.module, self.control, self.numbering = module, control, numbering
+        self.uniformity, self.arithmetic = uniformity, arithmetic
+        self.threads = Threads(module, arithmetic)
+        self.words = {param: PARAMETERS + k for k, param in enumerate(module.kernel.params)}
+        self._forms: dict[Value, Form] = {}
+        self._conditions: dict[tuple[Value, bool], Condition] = {}
+        self._rounds: dict[Op, Form] = {}
+
+    def form(self, value: Value) -> Form:
+        """Of an integer, or of a bool as 0 or 1."""
+        value = self.numbering.canonical(value)
+        if value not in self._forms:
+            self._forms[value] = self._read(value) or self.inexact(value)
+        return self._forms[value]
+
+    def inexact(
+        self, value: Value, define: Callable[[Form], Condition] | None = None, **traits: object
+    ) -> Form:
+        type_ = value.type
+
+        def definition(x: Form) -> Condition:
+            known = [define(x)] if define else []
+            if type_.bits < 32:
+                known += [at_most(type_.low, x), at_most(x, type_.high)]
+            return both(*known, *[at_most(1, x)] * self._is_positive(value))
+
+        scope = self.uniformity.scope(value)
+        return self.arithmetic.variable(scope, definition, is_exact=False, value=value, **traits)
+
+    def _is_positive(self, value: Value, assumed: frozenset[Value] = frozenset()) -> bool:
+        """As a stride is that begins at 1 and doubles."""
+        if isinstance(value, Const) or value in assumed:
+            return not isinstance(value, Const) or value.value > 0
+        if isinstance(value, Var):
+            parts = self.control.flow.sources(value) if len(assumed) < 4 else []
+            assumed |= {value}
+        else:
+            assert isinstance(value, Op)
+            parts = [*value.operands][: {ops.ADD: 2, ops.MUL: 2, ops.SHL: 1}.get(value.code, 0)]
+        return bool(parts) and all(self._is_positive(part, assumed) for part in parts)
+
+    def _read(self, value: Value) -> Form | None:
+        if isinstance(value, Const):
+            return number(int(value.value))
+        if value in self.words:
+            word = forms.word(self.words[value])
+            is_plain = computed(judge.LT, -1, word)
+            return computed(judge.REQUIRE, word, is_plain) if value.type is U64 else word
+        if value.type is BOOL:
+            return self._flag(value)
+        if isinstance(value, Var):
+            return self._merged(value)
+        assert isinstance(value, Op)
+        if not value.operands:
+            return self._place(value)
+        if not value.code.pure or any(v.type.is_float or v.type.is_pointer for v in value.operands):
+            return None
+        found = self._compute(value)
+        return found and (self.arithmetic.wrapped(found, value.type) if _wraps(value) else found)
+
+    def _place(self, op: Op) -> Form | None:
+        threads, origin = self.threads, self.module.origin
+        match op.code:
+            case ops.INDEX:
+                return threads.indices[op.attr]  # type: ignore[no-any-return]
+            case ops.THREAD:
+                return threads.places[op.attr]  # type: ignore[no-any-return]
+            case ops.GROUP_ID:
+                return threads.groups[op.attr]  # type: ignore[no-any-return]
+            case ops.GRID_SIZE:
+                return forms.word(SHAPE + op.attr)
+            case ops.LANE:
+                return self.arithmetic.divide(threads.number, number(op.attr))[1]
+            case ops.WARP_ID if origin and origin.warp_size:
+                return self.arithmetic.divide(threads.number, number(origin.warp_size))[0]
+        return None
+
+    def _compute(self, op: Op) -> Form | None:
+        if op.code is ops.SELECT:
+            return self._select(op, op.operands[0], *map(self.form, op.operands[1:]))
+        a, b, arithmetic = self.form(op.operands[0]), self.form(op.operands[-1]), self.arithmetic
+        match op.code:
+            case ops.CONVERT | ops.BITCAST:
+                return a
+            case ops.ADD | ops.SUB:
+                return a + b if op.code is ops.ADD else a - b
+            case ops.NEG | ops.NOT:
+                return -a - (op.code is ops.NOT)
+            case ops.MUL:
+                return self._product(op, a, b)
+            case ops.SHL if b.is_fixed:
+                return self._product(op, a, computed(judge.SHL, 1, b))
+            case ops.SHL:
+                return self.inexact(op, preimage=(a, number(1)) if b.scope < Scope.THREAD else None)
+            case ops.AND | ops.OR | ops.XOR:
+                return self._bitwise(op, *((b, a) if a.is_fixed else (a, b)))
+        if op.type is U64:  # whose forms may be negative where its values are huge
+            return None
+        match op.code:
+            case ops.MIN:
+                return arithmetic.least(a, b)
+            case ops.MAX | ops.ABS:
+                return arithmetic.greatest(a, b if op.code is ops.MAX else -a)
+            case ops.SHR if b.is_fixed:
+                return arithmetic.divide(a, computed(judge.SHL, 1, b))[0]
+            case ops.FLOORDIV | ops.MOD if b.is_fixed:
+                return arithmetic.divide(a, b)[op.code is ops.MOD]
+            case ops.MOD:
+                return self.inexact(op, lambda r: either(at_most(b, 0), self._within(r, b)))
+        return None
+
+    def _product(self, op: Op, a: Form, b: Form) -> Form | None:
+        if a.is_fixed or b.is_fixed:
+            product = a * b
+            factors = map(abs, product.terms.values())
+            return product if product.is_fixed or max(factors) < _LARGEST_FACTOR else None
+        a, b = (b, a) if a.scope < b.scope else (a, b)
+        return self.inexact(op, preimage=(a, b) if b.scope < Scope.THREAD else None)
+
+    def _bitwise(self, op: Op, a: Form, b: Form) -> Form | None:
+        if op.code is ops.AND and b.constant == 1:
+            return self.arithmetic.divide(self._parity(op.operands[0]), number(2))[1]
+        if op.code is ops.XOR and all(map(_is_bit, op.operands)):
+            return self.arithmetic.divide(a + b, number(2))[1]
+        common = self.arithmetic.masked(a, b) if b.is_fixed else None
+        if common is not None and op.code is not ops.XOR:
+            return common if op.code is ops.AND else a + b - common
+        a, b = (b, a) if a.scope < b.scope else (a, b)
+        preimage = (a, number(1)) if op.code is ops.XOR and b.scope < Scope.THREAD else None
+        if common is not None:
+            result = a + b - common * 2
+            if result.is_fixed:
+                return result
+            traits = {"is_exact": a.is_exact, "preimage": preimage}
+            return self.arithmetic.variable(a.scope, lambda x: equal(x, result), **traits)
+        return self.inexact(op, functools.partial(self._packed, op), preimage=preimage)
+
+    def _packed(self, op: Op, x: Form) -> Condition:
+        """`high << n | low` is a sum if `low` has at most n bits."""
+        for high, low in (op.operands, op.operands[::-1]) if op.code is not ops.AND else ():
+            shift = made_by(high, ops.SHL)
+            if shift and (count := self.form(shift.operands[1])).is_fixed:
+                rest, limit = self.form(low), computed(judge.SHL, 1, count)
+                total = both(self._within(rest, limit), equal(x, self.form(high) + rest))
+                return either(total, below(rest, 0), at_most(limit, rest))
+        return forms.TRUE
+
+    def _parity(self, value: Value) -> Form:
+        """A form whose lowest bit is the value's."""
+        if isinstance(value, Op) and value.code is ops.XOR:
+            return self._parity(value.operands[0]) + self._parity(value.operands[1])
+        return self.form(value)
+
+    def _select(self, value: Value, test: Value, yes: Form, no: Form) -> Form:
+        if (flag := self._fixed_flag(test)) is not None:
+            return no + (yes - no) * flag
+        cases = [(self.condition(test, True), yes), (self.condition(test, False), no)]
+        return self.arithmetic.choice(value, cases, self.uniformity.scope(value))
+
+    def _flag(self, value: Value) -> Form | None:
+        if isinstance(self.condition(value, True), Unknown):
+            return None
+        return self._select(value, value, number(1), forms.ZERO)
+
+    def _fixed_flag(self, test: Value) -> Form | None:
+        """As 0 or 1, if the launch alone decides the test."""
+        if self.uniformity.scope(test) > Scope.LAUNCH:
+            return None
+        return _truth(self.condition(test, True))
+
+    def _merged(self, var: Var) -> Form | None:
+        owner = var.owner
+        if owner is None or not owner.regions:
+            return None
+        if var in owner.params:
+            return self._counter(var, owner)
+        if owner.code is ops.LOOP or self.control.escapes[owner]:
+            return None
+        cases = [(way, self.form(source)) for way, source in self._ways(var, owner)]
+        flags = [_truth(way) for way, _ in cases]
+        if None not in flags:
+            return sum(
+                (form * flag for (_, form), flag in zip(cases, flags, strict=True)), forms.ZERO
+            )  # type: ignore[operator]
+        return self.arithmetic.choice(var, cases, self.uniformity.scope(var))
+
+    def _ways(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
+        ways = (self.guard(self.control.way_to(jump)) for jump in self.control.flow.exits[owner])
+        return [*zip(ways, self.control.flow.sources(var), strict=True)]
+
+    def _counter(self, param: Var, loop: Op) -> Form | None:
+        start, *following = self.control.flow.sources(param)
+        steps = {self._step(param, value) for value in following}
+        if len(steps) != 1 or (step := steps.pop()) is None:
+            return None
+        return self.arithmetic.wrapped(self.form(start) + self.round(loop) * step, param.type)
+
+    def _step(self, param: Var, value: Value) -> Form | None:
+        """What is added to a loop's parameter to make a value, if the launch decides that."""
+        value = self.numbering.canonical(value)
+        if value is param:
+            return forms.ZERO
+        if not isinstance(value, Op) or value.code not in (ops.ADD, ops.SUB):
+            return None
+        for base, added in (value.operands, value.operands[::-1])[: 1 + (value.code is ops.ADD)]:
+            if self.uniformity.scope(added) is Scope.LAUNCH and (step := self.form(added)).is_fixed:
+                before = self._step(param, base)
+                return before and before + (step if value.code is ops.ADD else -step)
+        return None
+
+    def round(self, loop: Op) -> Form:
+        """How many rounds of a loop came before this one."""
+        if loop not in self._rounds:
+            scope = self.uniformity.rounds_scope([loop])
+            self._rounds[loop] = self.arithmetic.variable(scope, lambda k: at_most(0, k), loop=loop)
+        return self._rounds[loop]
+
+    def guard(self, guards: Iterable[Guard]) -> Condition:
+        return both(
+            *(
+                self.condition(*one)
+                if isinstance(one, Test)
+                else either(*map(self.guard, one.ways))
+                for one in guards
+            )
+        )
+
+    def condition(self, value: Value, outcome: bool) -> Condition:
+        key = (value := self.numbering.canonical(value), outcome)
+        if key not in self._conditions:
+            self._conditions[key] = self._test(value, outcome) or self._unknown(value, outcome)
+        return self._conditions[key]
+
+    def _unknown(self, value: Value, outcome: bool) -> Condition:
+        """Threads that agree on a test take the same branch, whatever it is."""
+        if self.uniformity.scope(value) is Scope.THREAD:
+            return Unknown(value)
+        if value not in self._forms:
+            self._forms[value] = self.inexact(value)
+        return equal(self._forms[value], outcome)
+
+    def _test(self, value: Value, outcome: bool) -> Condition | None:
+        if isinstance(value, Const) or value in self.words:
+            return equal(self.form(value), outcome)
+        if isinstance(value, Var):
+            owner = value.owner
+            if owner is None or owner.code not in (ops.IF, ops.BLOCK):
+                return None
+            ways = self._ways(value, owner)
+            return either(*(both(way, self.condition(source, outcome)) for way, source in ways))
+        assert isinstance(value, Op)
+        types = {operand.type for operand in value.operands}
+        if value.code.pure and types == {BOOL}:
+            return self._logic(value, outcome)
+        if value.code not in ops.COMPARISONS or not all(t.is_int and t is not U64 for t in types):
+            return None
+        a, b = map(self.form, value.operands)
+        if any(abs(factor) > _LARGEST_BOUND for factor in (a - b).terms.values()):
+            return None
+        match value.code:
+            case ops.LT:
+                return below(a, b) if outcome else at_most(b, a)
+            case ops.LE:
+                return at_most(a, b) if outcome else below(b, a)
+            case ops.WITHIN:
+                return self._within(a, b) if outcome else either(below(a, 0), at_most(b, a))
+        return equal(a, b) if outcome is (value.code is ops.EQ) else unequal(a, b)
+
+    def _within(self, index: Form, extent: Form) -> Condition:
+        return both(at_most(0, index), below(index, extent))
+
+    def _logic(self, op: Op, outcome: bool) -> Condition | None:
+        first, *rest = op.operands
+        if op.code is ops.NOT:
+            return self.condition(first, not outcome)
+        if op.code in (ops.AND, ops.OR):
+            join = both if outcome is (op.code is ops.AND) else either
+            return join(*(self.condition(part, outcome) for part in op.operands))
+        if op.code is ops.SELECT:
+            yes, no = (self.condition(part, outcome) for part in rest)
+        elif op.code in (ops.EQ, ops.NE, ops.XOR):
+            same = outcome is (op.code is ops.EQ)
+            yes, no = self.condition(rest[0], same), self.condition(rest[0], not same)
+        else:
+            return None
+        return either(
+            both(self.condition(first, True), yes), both(self.condition(first, False), no)
+        )
+
+
+def _wraps(op: Op) -> bool:
+    if op.code in (ops.CONVERT, ops.BITCAST):
+        return not op.type.holds(op.operands[0].type.low, op.operands[0].type.high)
+    return op.code in (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.NOT, ops.SHL, ops.ABS)
+
+
+def _is_bit(value: Value) -> bool:
+    if not isinstance(value, Op) or not value.operands:
+        return False
+    last = value.operands[-1]
+    if value.code is ops.CONVERT:
+        return last.type is BOOL
+    is_masked = value.code is ops.AND and isinstance(last, Const) and last.value == 1
+    return is_masked or (value.code is ops.XOR and all(map(_is_bit, value.operands)))
+
+
+def _truth(condition: Condition) -> Form | None:
+    """A condition as 0 or 1, if the launch alone decides it."""
+    if isinstance(condition, Unknown):
+        return None
+    if isinstance(condition, forms.Constraint):
+        form = condition.form
+        if not form.is_fixed:
+            return None
+        holds = computed(judge.LT, -1, form)
+        return holds - computed(judge.LT, 0, form) if condition.is_equality else holds
+    is_all = isinstance(condition, forms.All)
+    total = number(is_all)
+    for part in condition.parts:
+        if (flag := _truth(part)) is None:
+            return None
+        total = computed(judge.AND if is_all else judge.OR, total, flag)
+    return total

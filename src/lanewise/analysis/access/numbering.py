@@ -1,0 +1,75 @@
+"""Value numbering, by which `c[key[i]] = c[key[i]] + 1` is seen to touch one element."""
+
+from collections import Counter
+from typing import Any
+
+from lanewise.analysis.access.control import Control
+from lanewise.analysis.memory import Roots
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Value, Var
+
+_ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
+_REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE)
+
+
+class Numbering:
+    def __init__(self, control: Control, roots: Roots) -> None:
+        self._control, self._roots = control, roots
+        self._first: dict[Any, Value] = {}
+        self._found: dict[Value, Value] = {}
+        # For each load, how often its arrays may have changed before it.
+        self._epochs: dict[Op, int] = {}
+        writes = [op for op in control.order if op.code in ops.WRITES]
+        self.written = {root for op in writes for root in roots.of(op.operands[0])}
+        changes = Counter[Value]()
+        for op in control.order:
+            if op.code is ops.LOAD:
+                self._epochs[op] = sum(changes[root] for root in roots.of(op.operands[0]))
+            elif op.code in ops.WRITES:
+                changes.update(roots.of(op.operands[0]))
+            elif op.code in _ORDERING or (op.code is ops.LOOP and not self._only_reads(op)):
+                changes.update(self.written)
+
+    def _only_reads(self, construct: Op) -> bool:
+        return all(
+            op.code.effect in ("pure", "construct", "jump") or op.code in _REPEATABLE
+            for op in self._control.inside(construct)
+        )
+
+    def canonical(self, value: Value) -> Value:
+        """One of the values that a thread computes in the same way."""
+        if value not in self._found:
+            key = self._key(value)
+            self._found[value] = (
+                key if isinstance(key, Value) else self._first.setdefault(key, value)
+            )
+        return self._found[value]
+
+    def _key(self, value: Value) -> Any:
+        if isinstance(value, Op) and (value.code.pure or value.code is ops.LOAD):
+            operands = map(self.canonical, value.operands)
+            return value.code, value.type, value.attr, self._epochs.get(value), *operands
+        owner = value.owner if isinstance(value, Var) else None
+        if owner is None or not owner.regions or value in owner.params:
+            return value
+        sources = self._control.flow.sources(value)  # type: ignore[arg-type]
+        if owner.code is not ops.LOOP and len({*sources}) == 1:
+            return self.canonical(sources[0])
+        if any(self._control.escapes[owner]) or not self._only_reads(owner):
+            return value
+        return owner.results.index(value), self._structure(owner)
+
+    def _structure(self, construct: Op) -> tuple[Any, ...]:
+        inside = self._control.inside(construct)
+        defined = (value for op in inside for value in (op, *op.params, *op.results))
+        local = {value: position for position, value in enumerate(defined)}
+        return tuple(
+            (
+                op.code,
+                op.type,
+                local[op.attr] if op.code.attribute == "target" else op.attr,
+                self._epochs.get(op),
+                *(local[v] if v in local else self.canonical(v) for v in op.operands),
+            )
+            for op in inside
+        )

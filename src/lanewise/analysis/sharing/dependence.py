@@ -1,0 +1,62 @@
+"""What depends on some loads: through its operands, or through the branches that lead to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lanewise.analysis.access.control import Control
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Value
+
+
+class Dependants(NamedTuple):
+    values: set[Value]
+    users: set[Op]  # the operations that have one of those values as an operand
+    decided: list[range]  # the positions of the operations that run or not, depending on them
+    control: Control
+
+    def decides(self, op: Op) -> bool:
+        return any(self.control.position[op] in stretch for stretch in self.decided)
+
+    def affects(self, op: Op) -> bool:
+        return op in self.users or self.decides(op)
+
+
+class Dependence:
+    def __init__(self, control: Control) -> None:
+        self.control = control
+        self.users: dict[Value, list[Op]] = defaultdict(list)
+        for op in control.order:
+            for operand in op.operands:
+                self.users[operand].append(op)
+
+    def of(self, loads: Sequence[Op]) -> Dependants:
+        found = Dependants(set(), set(), [], self.control)
+        stack: list[Value] = [*loads]
+        while stack:
+            if (value := stack.pop()) in found.values:
+                continue
+            found.values.add(value)
+            for op in self.users[value]:
+                found.users.add(op)
+                stack += self._gives(op, value, found.decided)
+        return found
+
+    def _gives(self, op: Op, operand: Value, decided: list[range]) -> list[Value]:
+        if op.code is ops.IF:
+            return self._branch(op, decided)
+        if op.code is ops.LOOP or op.code.attribute == "target":
+            target = op if op.code is ops.LOOP else op.attr
+            variables = target.results if op.code is ops.EXIT else target.params
+            return [var for var, v in zip(variables, op.operands, strict=True) if v is operand]
+        return [op, *op.results]
+
+    def _branch(self, branch: Op, decided: list[range]) -> list[Value]:
+        """It decides all that one of its jumps can skip, or repeat. Failing is not deciding."""
+        control = self.control
+        targets = [branch, *filter(None, control.escapes[branch])]
+        repeated = (control.position[target] for target in targets if target.code is ops.LOOP)
+        start = min(repeated, default=control.position[branch])
+        decided.append(range(start + 1, max(control.end[target] for target in targets)))
+        passed = (op for op in control.ancestors(branch) if control.end[op] <= decided[-1].stop)
+        return [var for op in passed for var in op.results]

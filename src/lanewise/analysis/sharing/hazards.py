@@ -1,0 +1,58 @@
+"""Puts together all that a kernel's launches must test, and all that the passes must know."""
+
+from typing import NamedTuple
+
+from lanewise.analysis.access.accesses import Accesses
+from lanewise.analysis.groups import uses_warps
+from lanewise.analysis.sharing.aliasing import aliased_updates
+from lanewise.analysis.sharing.conflicts import Conflicts
+from lanewise.analysis.sharing.meetings import Pairs, Prover
+from lanewise.analysis.sharing.ownership import Ownership
+from lanewise.analysis.sharing.program import write_program
+from lanewise.analysis.sharing.segments import Segment
+from lanewise.binding.sharing.hazards import Hazards, Kind, Sharing
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Module, Op, walk
+
+# How many problems one kernel may put to the solver, for its updates and then for its conflicts.
+_PROOFS = 200
+
+
+class Atomic(NamedTuple):
+    """An update that can be atomic, and the least level of sharing at which it is."""
+
+    loads: list[Op]
+    stores: list[Op]
+    blockers: list[Op]
+    level: Sharing
+
+
+class Shared(NamedTuple):
+    hazards: Hazards = Hazards()
+    updates: tuple[Atomic, ...] = ()  # one that uses another's old value comes after that one
+    segments: tuple[Segment, ...] = ()
+
+    @property
+    def usual(self) -> Sharing:
+        """What an ordinary launch needs."""
+        is_shared = any(found.kind == Kind.USUAL_UPDATE for found in self.hazards.found)
+        return Sharing.USUAL if is_shared else Sharing.NONE
+
+
+def find_hazards(module: Module) -> Shared:
+    """Of a kernel at the stage "portable"."""
+    stores = (op for op in walk(module.kernel.body) if op.code is ops.STORE)
+    is_promised = module.origin is not None and module.origin.independent
+    if is_promised or all(op.operands[0].type is types.PRIVATE for op in stores):
+        return Shared()
+    accesses, prover = Accesses(module), Prover(Pairs(), _PROOFS)
+    ownership = Ownership(accesses, prover)
+    prover.budget = _PROOFS
+    tests = [*ownership.tests, *aliased_updates(ownership), *Conflicts(ownership).find()]
+    hazards = write_program(accesses, tests)
+    ordered = sorted(ownership.levels, key=lambda update: -len(update.fed))
+    return Shared(
+        hazards._replace(can_run_in_order=not (module.group and uses_warps(module))),
+        tuple(Atomic(u.loads, u.stores, u.blockers, ownership.levels[u]) for u in ordered),
+        (*ownership.segments,),
+    )

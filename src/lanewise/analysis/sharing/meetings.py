@@ -1,0 +1,170 @@
+"""The question whether two threads touch the same bytes, and what can be said of it in advance."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum
+from typing import Any, NamedTuple
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access
+from lanewise.analysis.access.forms import Clause, Condition, Constraint, Form, Scope, Variable
+from lanewise.binding.sharing import feasibility, judge
+
+
+class Between(Enum):
+    """Which two threads are meant."""
+
+    THREADS = "two of a launch without groups"
+    GROUPS = "two in different groups"
+    GROUP_MATES = "two in one group"
+    ANY = "any two, or one thread twice"
+
+
+class Pairs:
+    """Writes conditions over two threads. The second one's variables are twins of the first's."""
+
+    def __init__(self) -> None:
+        self._twins: dict[Variable, Variable] = {}
+
+    def second(self, form: Form) -> Form:
+        return Form({(self._twin(v), monomial): f for (v, monomial), f in form.terms.items()})
+
+    def _twin(self, variable: Variable) -> Variable:
+        if variable is not forms.ONE and variable not in self._twins:
+            self._twins[variable] = replace(variable, scope=variable.scope + judge.SECOND)  # type: ignore[arg-type]
+        return self._twins.get(variable, variable)
+
+    def differ(self, places: Sequence[Form]) -> Condition:
+        return forms.either(*(forms.unequal(x, self.second(x)) for x in places))
+
+    def differ_in_one(self, places: Sequence[Form]) -> Condition:
+        same = [forms.equal(x, self.second(x)) for x in places]
+        return forms.either(
+            *(forms.both(self.differ([x]), *same[:k], *same[k + 1 :]) for k, x in enumerate(places))
+        )
+
+
+class Meeting(NamedTuple):
+    first: Access
+    second: Access
+    between: Between
+    shared: Scope  # the widest scope of the variables on which the two threads agree
+    known: Condition  # over both threads
+
+    @property
+    def is_by_axis(self) -> bool:
+        return bool(self.first.subscripts and self.second.subscripts)
+
+    @property
+    def indices(self) -> list[tuple[Form, Form]]:
+        if self.is_by_axis:
+            return [*zip(self.first.subscripts, self.second.subscripts, strict=True)]
+        return [(self.first.offset, self.second.offset)]
+
+
+def places_of(access: Access, between: Between) -> list[Form]:
+    """What differs between two such threads."""
+    threads = access.source.indices.threads
+    return {Between.GROUPS: threads.groups, Between.ANY: []}.get(between, threads.places)
+
+
+class Prover:
+    """Proves that threads never meet in an array that does not overlap itself, for any launch."""
+
+    def __init__(self, pairs: Pairs, budget: int) -> None:
+        """After so many problems for the solver, it proves only what is plain to see."""
+        self.pairs, self.budget = pairs, budget
+        self._answers: dict[Any, bool] = {}
+
+    def never(self, meeting: Meeting) -> bool:
+        a, b = meeting.first, meeting.second
+        if a.is_in_other_field(b) or self._is_own(meeting):
+            return True
+        key = (*meeting.indices, a.size, b.size, a.domain, b.domain, meeting.shared, meeting.known)
+        if key not in self._answers:
+            self.budget -= 1
+            self._answers[key] = self.budget >= 0 and self._solve(meeting) == feasibility.NO
+        return self._answers[key]
+
+    def _is_own(self, meeting: Meeting) -> bool:
+        """Whether each of the thread's places is, near enough, an index of both accesses."""
+        a, b = meeting.first, meeting.second
+        least = 1 if meeting.is_by_axis else max(a.size, b.size)
+        common = [x.beyond(meeting.shared) for x, y in meeting.indices if x == y]
+        wanted = a.source.indices.threads.indices
+        return all(
+            any(_multiple(index, place.beyond(meeting.shared)) >= least for index in common)
+            for place in wanted
+        )
+
+    @functools.cached_property
+    def _room(self) -> tuple[Any, Any]:
+        sizes = (feasibility.MAX_ROWS, feasibility.NOTES)
+        rows, notes = ([[0] * feasibility.MAX_COLUMNS for _ in range(count)] for count in sizes)
+        return rows, notes
+
+    def _solve(self, meeting: Meeting) -> int:
+        """Each product of symbols, or of symbols and a variable, is taken for one more variable."""
+        a, b, second = meeting.first, meeting.second, self.pairs.second
+        if meeting.is_by_axis:
+            same = [forms.equal(x, second(y)) for x, y in meeting.indices]
+        else:
+            gap = second(b.offset) - a.offset
+            same = [forms.below(gap, a.size), forms.below(-gap, b.size)]
+        joint = forms.clauses(forms.both(*same, meeting.known, *self._inverses(a, b)))[0]
+        parts = [(joint, False), (a.domain[0], False), (b.domain[0], True)]
+        columns: dict[Any, int] = {(0, False, ()): feasibility.CONSTANT}
+        rows: list[tuple[list[int], list[tuple[int, int]]]] = []
+        choices: list[int] = []
+
+        def terms(constraint: Constraint, is_second: bool) -> Iterable[tuple[int, int]]:
+            for (variable, monomial), factor in constraint.form.terms.items():
+                twin, scope = divmod(variable.scope, judge.SECOND)
+                key = variable.number, bool(twin or is_second) and scope > meeting.shared, monomial
+                yield columns.setdefault(key, len(columns) + feasibility.CONSTANT), factor
+
+        def add(clause: Clause, is_second: bool) -> None:
+            number = len(choices) if len(clause) > 1 else feasibility.ALWAYS
+            choices.extend([len(clause)] * (len(clause) > 1))
+            for choice, alternative in enumerate(clause):
+                for one in alternative:
+                    state = feasibility.EQUAL if one.is_equality else feasibility.LIVE
+                    rows.append(([state, number, choice], [*terms(one, is_second)]))
+
+        for clauses, is_second in parts:
+            for clause in clauses:
+                add(clause, is_second)
+        width = len(columns) + feasibility.CONSTANT
+        table = [head + [0] * len(columns) for head, _ in rows]
+        for row, (_, entries) in zip(table, rows, strict=True):
+            for column, factor in entries:
+                row[column] += factor
+        table = [row for row in table if max(map(abs, row)) < feasibility.LIMIT]
+        limits = (feasibility.MAX_ROWS, feasibility.MAX_COLUMNS, feasibility.MAX_CLAUSES)
+        if any(n > most for n, most in zip((len(table), width, len(choices)), limits, strict=True)):
+            return feasibility.UNKNOWN
+        return feasibility.satisfiable(table, len(table), width, choices, len(choices), self._room)
+
+    def _inverses(self, a: Access, b: Access) -> Iterable[Condition]:
+        """Threads that agree on a one-to-one function agree on its argument."""
+        second = self.pairs.second
+        for variable in a.variables:
+            if variable.preimage and variable in b.variables:
+                (argument, factor), value = variable.preimage, forms.of(variable)
+                other = variable.value.operands if hasattr(variable.value, "operands") else ()  # type: ignore[union-attr]
+                common = (a.source.indices.form(v) for v in other)
+                fixed = [forms.unequal(x, second(x)) for x in common if x != argument]
+                yield forms.either(
+                    forms.equal(argument, second(argument)),
+                    forms.unequal(value, second(value)),
+                    forms.equal(factor, 0),
+                    *fixed,
+                )
+
+
+def _multiple(form: Form, unit: Form) -> int:
+    """The size of the whole number that `unit` is multiplied by to give `form`, or 0."""
+    key, factor = next(iter(unit.terms.items()))
+    times = form.terms.get(key, 0) // factor
+    return abs(times) if form == unit * times else 0

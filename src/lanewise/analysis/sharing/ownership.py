@@ -1,0 +1,247 @@
+"""Decides which updates need atomics: those whose elements are not provably their threads' own."""
+
+import functools
+from collections.abc import Iterator
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.access.forms import Form, Scope
+from lanewise.analysis.sharing.combiners import combiner
+from lanewise.analysis.sharing.meetings import Between, Meeting, Prover, places_of
+from lanewise.analysis.sharing.program import Test, write_program
+from lanewise.analysis.sharing.schedule import Schedule, can_split, schedule
+from lanewise.analysis.sharing.segments import Segment, find_segments
+from lanewise.analysis.sharing.updates import Update, find_updates
+from lanewise.binding.sharing import judge
+from lanewise.binding.sharing.hazards import PARAMETERS, SEVERAL, SHAPE, Hazard, Kind, Sharing
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Value, Var
+
+# Every extent and integer of the launch that stands for the usual one.
+_USUAL = 1024
+
+
+def hazard(kind: Kind, first: Op, second: Op, verbs: tuple[str, str] | None = None) -> Hazard:
+    verbs = verbs or (_verb(first), _verb(second))
+    return Hazard(int(kind), verbs[0], first.location, verbs[1], second.location)
+
+
+def _verb(op: Op) -> str:
+    return "reads" if op.code is ops.LOAD else "writes"
+
+
+class Ownership:
+    def __init__(self, accesses: Accesses, prover: Prover) -> None:
+        self.accesses, self.prover, self.pairs = accesses, prover, prover.pairs
+        self.tests: list[Test] = []
+        self.segments: dict[Segment, None] = {}
+        self.schedules: dict[Update, Schedule] = {}
+        self.levels: dict[Update, Sharing] = {}  # the least at which each one is atomic, if it can be
+        self.wide: list[Update] = []  # those that no atomic can do
+        self.found = find_updates(accesses)
+        guarding = [update for update in self.found if self._classify(update)]
+        self.updates = {
+            op: update for update in (*self.levels, *self.wide) for op in update.members
+        }
+        for update in (*self.levels, *self.wide):
+            self._test(update)
+        for update in guarding:
+            self._test_guarded_store(update)
+
+    def _classify(self, update: Update) -> bool:
+        """Gives whether its test may guard another store."""
+        if update.is_coupled:
+            partners = [other for other in self.found if update.is_coupled_to(other)]
+            self.wide += [update] * self._is_one_element(partners)
+            return update in self.wide
+        if update.blockers:
+            if can_split(self.accesses, update):
+                self.levels[update] = Sharing.ALL
+        elif made := schedule(self.accesses, update):
+            self.schedules[update], self.levels[update] = made, Sharing.ALL
+        return True
+
+    def _is_one_element(self, updates: list[Update]) -> bool:
+        """Whether they are the parts of a complex number, or the fields of a struct."""
+        first, *others = (self.accesses.of[update.stores[0]][0] for update in updates)
+        gaps = [(other.offset - first.offset).constant for other in others]
+        if None in gaps or any(other.array is not first.array for other in others):
+            return False
+        if first.subscripts:
+            return all(other.subscripts == first.subscripts for other in others)
+        is_pair = gaps == [first.size] and first.op.operands[1].type.is_float
+        return is_pair and first.op.location == others[0].op.location
+
+    def meetings(self, a: Access, b: Access) -> Iterator[Meeting]:
+        """The ways in which two threads may be at two accesses at once."""
+        control, found = self.accesses.control, list[tuple[Between, Scope]]()
+        if not self.accesses.module.group:
+            found.append((Between.THREADS, Scope.LAUNCH))
+        else:
+            mine, theirs = control.phases[a.op], control.phases[b.op]
+            barriers = {barrier for barrier, _ in mine}
+            in_step = mine == theirs and len(barriers) == len(mine)
+            if not barriers.isdisjoint(barrier for barrier, _ in theirs):
+                found.append((Between.GROUP_MATES, Scope.ROUND if in_step else Scope.GROUP))
+            found += [(Between.GROUPS, Scope.LAUNCH)] * (not a.is_shared)
+        for between, shared in found:
+            yield Meeting(a, b, between, shared, self.pairs.differ(places_of(a, between)))
+
+    def _test(self, update: Update) -> None:
+        if update.changes_nothing and not self._rivals(update, but=update):
+            return
+        for mine, theirs in self._rivals(update):
+            for meeting in self.meetings(mine, theirs):
+                if not self.prover.never(meeting) and not self._in_own_segment(meeting):
+                    self._add(update, meeting)
+        if self.levels.get(update, Sharing.ALL) < Sharing.ALL:
+            self._test_alignment(update)
+
+    def _rivals(self, update: Update, but: Update | None = None) -> list[tuple[Access, Access]]:
+        """Its stores, each with every update or atomic on its array."""
+        return [
+            (mine, theirs)
+            for store in update.stores
+            for mine in self.accesses.of[store]
+            for theirs in self.accesses.all
+            if theirs.array is mine.array and theirs.writes and not mine.is_in_other_field(theirs)
+            if theirs.is_atomic or self.updates.get(theirs.op, but) is not but
+        ]
+
+    def _in_own_segment(self, meeting: Meeting) -> bool:
+        theirs = dict(find_segments(self.accesses, meeting.second, self.pairs))
+        for segment, ordered in find_segments(self.accesses, meeting.first, self.pairs):
+            known = forms.both(meeting.known, ordered)
+            if segment in theirs and self.prover.never(meeting._replace(known=known)):
+                self.segments[segment] = None
+                return True
+        return False
+
+    def _add(self, update: Update, meeting: Meeting) -> None:
+        is_usual = self._is_usual(meeting)
+        kind = Kind.USUAL_UPDATE if is_usual else Kind.UNPROVEN_UPDATE
+        if update in self.levels:
+            self.levels[update] = min(self.levels[update], kind.sharing)
+        else:
+            kind = Kind.WIDE_UPDATE
+        found = hazard(kind, meeting.first.op, meeting.second.op, ("updates", "updates"))
+        self.tests.append(self._possibly(found, meeting, is_usual))
+
+    def _possibly(self, found: Hazard, meeting: Meeting, is_usual: bool) -> Test:
+        """A meeting that only a launch of one thread avoids is not worth solving for."""
+        a, b = meeting.first.offset, meeting.second.offset
+        is_data = not (a.is_exact and b.is_exact) and any(map(self._is_looked_up, meeting[:2]))
+        if is_usual and (is_data or (a.is_fixed and b.is_fixed and meeting.first.guard == forms.TRUE)):
+            return Test(found, meeting, judge.APPLIES, forms.word(SEVERAL))
+        return Test(found, meeting, judge.POSSIBLE)
+
+    def _is_usual(self, meeting: Meeting) -> bool:
+        """Whether threads along one axis meet, in a launch of ordinary size on ordinary arrays."""
+        along = self.pairs.differ_in_one(places_of(meeting.first, meeting.between))
+        is_exact = meeting.first.offset.is_exact and meeting.second.offset.is_exact
+        found = hazard(Kind.USUAL_UPDATE, meeting.first.op, meeting.second.op)
+        test = Test(
+            found, meeting._replace(known=along), judge.CERTAIN if is_exact else judge.POSSIBLE
+        )
+        program = write_program(self.accesses, [test]).program
+        return not program or judge.judge_in_python(program, self._usual_words) == 0
+
+    @functools.cached_property
+    def _usual_words(self) -> list[int]:
+        words = [1, 0, *[_USUAL] * (PARAMETERS - SHAPE)]
+        for item, _ in self.accesses.module.input_params():
+            axes = range(item.rank or 0)[::-1]
+            strides = [item.itemsize * _USUAL ** min(axis, 3) for axis in axes]
+            words += [_USUAL] if item.rank is None else [0, *[_USUAL] * item.rank, *strides]
+        return words
+
+    def _test_alignment(self, update: Update) -> None:
+        """An atomic needs an aligned element, which a packed struct or a view of bytes may lack."""
+        for access in (a for store in update.stores for a in self.accesses.of[store]):
+            bits = self._low_bits(access) if access.size > 1 else None
+            if (
+                bits is not None
+                and (misaligned := forms.computed(judge.AND, bits, access.size - 1)) != forms.ZERO
+            ):
+                found = hazard(Kind.WIDE_UPDATE, access.op, access.op, ("updates", "updates"))
+                when = forms.computed(judge.MIN, misaligned, forms.word(SEVERAL))
+                meeting = Meeting(access, access, Between.ANY, Scope.LAUNCH, forms.TRUE)
+                self.tests.append(Test(found, meeting, judge.APPLIES, when))
+
+    def _low_bits(self, access: Access) -> Form | None:
+        if not access.is_certain:
+            return None
+        words = self.accesses.indices.words
+        total = forms.ZERO if access.is_shared else forms.word(words[access.array])  # type: ignore[index]
+        strides = self.accesses.arguments[access.array][1] if access.subscripts else []
+        parts = [*map(self.accesses.indices.form, strides[1 + len(access.subscripts) :])]
+        parts += [forms.number(access.field)] if parts else access.offset.coefficients().values()
+        for part in parts:
+            if any(factor % access.size for factor in part.terms.values()):
+                total = forms.computed(judge.OR, total, part)
+        return total
+
+    def _test_guarded_store(self, update: Update) -> None:
+        """As in an arg-max, where the store that follows a won test can land after a better one."""
+        dependants, accesses = update.dependants, self.accesses
+        if not any(map(dependants.decides, update.stores)) or self.is_fenced(*update.members[:2]):
+            return
+        others = [
+            access.op
+            for access in accesses.all
+            if access.op.code is ops.STORE and access.op not in update.stores
+            if dependants.decides(access.op) and not self._is_flag(access.op, update)
+        ]
+        for mine in (a for store in update.stores for a in accesses.of[store]) if others else ():
+            if not mine.offset.is_exact and not self._is_looked_up(mine):
+                continue
+            for meeting in self.meetings(mine, mine):
+                if not self.prover.never(meeting) and not self._in_own_segment(meeting):
+                    verbs = ("tests an element", "stores to it and here")
+                    found = hazard(Kind.GUARDED_STORES, update.loads[0], others[0], verbs)
+                    if mine.offset.is_exact:
+                        self.tests.append(Test(found, meeting, judge.CERTAIN))
+                    elif self._is_usual(meeting):
+                        self.tests.append(self._possibly(found, meeting, is_usual=True))
+
+    def _is_flag(self, store: Op, update: Update) -> bool:
+        """Whether it does the same whichever thread wins the test."""
+        if (other := self.updates.get(store)) and other.changes_nothing:
+            return True
+        keys = {v for access in self.accesses.of[update.stores[0]] for v in access.offset.variables}
+        places = (v for access in self.accesses.of[store] for v in access.offset.variables)
+        is_fixed = self.accesses.uniformity.scope(store.operands[1]) is Scope.LAUNCH
+        if other and (found := combiner(other)) and found.name == "or":
+            is_fixed = all(
+                self.accesses.uniformity.scope(v) is Scope.LAUNCH for v, _ in found.operands
+            )
+        return is_fixed and all(v in keys or v.scope is Scope.LAUNCH for v in places)
+
+    def _is_looked_up(self, access: Access) -> bool:
+        """Not so for a thread's own arithmetic, or for a counter, that is just too hard to read."""
+        origins = self.accesses.control.flow.slice(access.op.operands[0])
+        return any(map(_comes_from_data, origins))
+
+    def is_fenced(self, a: Op, b: Op) -> bool:
+        """Whether a fence after one, and a fence before the other, could order two accesses."""
+        control = self.accesses.control
+
+        def precedes(x: Op, y: Op) -> bool:
+            in_a_loop = control.loops[x] and control.loops[x][:1] == control.loops[y][:1]
+            return bool(in_a_loop) or control.position[x] < control.position[y]
+
+        return any(
+            any(precedes(x, fence) for fence in self._fences)
+            and any(precedes(fence, y) for fence in self._fences)
+            for x, y in ((a, b), (b, a))
+        )
+
+    @functools.cached_property
+    def _fences(self) -> list[Op]:
+        return [op for op in self.accesses.control.order if op.code is ops.FENCE]
+
+
+def _comes_from_data(value: Value) -> bool:
+    if isinstance(value, Var):
+        return value.owner is not None and value not in value.owner.params
+    return isinstance(value, Op) and value.code is ops.LOAD

@@ -1,0 +1,108 @@
+"""Makes a copy of a kernel in which the accesses that are sure to happen have exact indices.
+
+A loop whose rounds are not simply counted is replaced by its first two, so that a stride which
+halves has known values, and a length that comes from data does not seem endless. So is a loop with
+a barrier, which puts the end of one round beside the start of the next. The copy is only analysed.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Value, Var
+from lanewise.ir.rewriter import Rewriter
+
+# Once the copy has this many operations, a loop gives one round.
+_BUDGET = 3000
+
+
+class Rounds:
+    """Tells the loops that an access is only sure to be in the first rounds of."""
+
+    def __init__(self, accesses: Accesses) -> None:
+        self._accesses, self._counted = accesses, dict[Op, bool]()
+
+    def doubtful(self, access: Access) -> list[Op]:
+        loops = self._accesses.control.loops[access.op]
+        guards = [c.form for c in forms.constraints(access.guard)] if loops else []
+        carried = {
+            variable.value.owner
+            for variable in forms.closure([access.offset, *guards] if loops else [])
+            if isinstance(variable.value, Var) and variable.value.type.is_int
+        }
+        counted = {v.loop for v in access.variables}
+        limited = {v.loop for form in guards if not form.is_exact for v in form.variables}
+        return [
+            loop
+            for loop in loops
+            if loop in carried
+            or (loop in counted and (loop in limited or not self._is_counted(loop)))
+        ]
+
+    def _is_counted(self, loop: Op) -> bool:
+        """Whether it ends at a known round, and every test that ends it stays true once it is."""
+        if loop not in self._counted:
+            control, indices = self._accesses.control, self._accesses.indices
+            (counter,) = indices.round(loop).variables
+            inside = control.inside(loop)
+            targets = {loop, *control.escapes[loop]} - {None}
+            exits = [op for op in inside if op.code.attribute == "target" and op.attr in targets]
+            tests = [
+                constraint
+                for jump in exits
+                if jump.code is ops.EXIT or jump.attr is not loop
+                for constraint in forms.constraints(indices.guard(control.way_to(jump, loop)))
+                if constraint.form.is_exact and counter in forms.closure([constraint.form])
+            ]
+            self._counted[loop] = bool(tests) and all(
+                not test.is_equality and counter in test.form.variables for test in tests
+            )
+        return self._counted[loop]
+
+
+def peeled(accesses: Accesses) -> tuple[Accesses, dict[Op, Op]]:
+    """The copy's accesses, and the operation that each of those is a copy of."""
+    rounds, chosen = Rounds(accesses), set(accesses.control.barrier_loops)
+    for access in accesses.all:
+        inexact = (v.value for v in access.offset.variables if not v.is_exact)
+        if not any(isinstance(value, Op) and value.code is ops.LOAD for value in inexact):
+            chosen.update(rounds.doubtful(access))
+    if not chosen:
+        return accesses, {op: op for op in accesses.of}
+    peeler = _Peeler(chosen)
+    return Accesses(peeler.run(accesses.module), like=accesses), peeler.originals
+
+
+class _Peeler(Rewriter):
+    def __init__(self, chosen: set[Op]) -> None:
+        super().__init__()
+        self.chosen, self.copied = chosen, 0
+        self.rounds: dict[Op, Op] = {}
+        self.originals: dict[Op, Op] = {}
+
+    def rewrite(self, op: Op) -> Value | None:
+        self.copied += 1
+        if op.code is ops.CONTINUE and op.attr in self.chosen:
+            self.builder.jump(ops.EXIT, self.rounds[op.attr], *self.operands(op))
+            return None
+        made = super().rewrite(op)
+        if isinstance(made, Op) and not op.code.pure:
+            self.originals[made] = op
+        return made
+
+    def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
+        if op not in self.chosen:
+            return super().copy_construct(op, operands)
+        builder = self.builder
+        whole = builder.construct(ops.BLOCK, results=[var.type for var in op.results])
+        self.targets[op] = whole
+        with builder.inside(whole.regions[0]):
+            for _ in range(1 + (self.copied < _BUDGET)):
+                self.bind(op.params, operands)
+                one = builder.construct(ops.BLOCK, results=[var.type for var in op.params])
+                self.rounds[op], operands = one, one.results
+                with builder.inside(one.regions[0]):
+                    self.copy_region(op.regions[0])
+            builder.jump(ops.EXIT, whole, *(Var(var.type) for var in op.results))
+        self.bind(op.results, whole.results)

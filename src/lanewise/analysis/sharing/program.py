@@ -1,0 +1,189 @@
+"""Writes the tests that a launch must make as a program for `binding.sharing.judge`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.access.forms import Clause, Form, Monomial, Symbol
+from lanewise.analysis.sharing.meetings import Meeting
+from lanewise.binding.sharing import feasibility, judge
+from lanewise.binding.sharing.hazards import PARAMETERS, SEVERAL, Hazard, Hazards
+from lanewise.ir.nodes import Value
+
+_MAX_WORDS = judge.MAX_VALUES // 2
+
+
+class Test(NamedTuple):
+    hazard: Hazard
+    meeting: Meeting
+    want: int
+    when: Form | int = judge.EVERY_LAUNCH
+
+
+class _Full(Exception):
+    """The program has no room for another value or variable."""
+
+
+def write_program(accesses: Accesses, tests: Sequence[Test]) -> Hazards:
+    """A test that does not fit becomes the cautious one: it holds if it is only a possibility."""
+    writer, written = _Writer(accesses), list[tuple[Test, list[int]]]()
+    plain_words: tuple[int, ...] | None = None
+    for is_overlap in (False, True):
+        for test in tests:
+            if (test.when == judge.OVERLAPPING) is is_overlap:
+                written += [(test, fields) for fields in writer.test(test)]
+        if written and not is_overlap:
+            plain_words = (*sorted(writer.words),)
+    if not written:
+        return Hazards()
+    written.sort(key=lambda pair: -pair[0].hazard.kind)
+    arrays = [writer.arrays[array] for array in writer.numbers]
+    layouts = {k for word, rank, *_ in arrays for k in range(word, word + 1 + 2 * rank)}
+    return Hazards(
+        writer.finish([fields for _, fields in written]),
+        tuple(test.hazard for test, _ in written),
+        tuple(
+            array
+            for key, array in zip(writer.numbers, arrays, strict=True)
+            if key in writer.watched
+        ),
+        plain_words,
+        (*sorted(writer.words | layouts),),
+        tuple(word for word, *_ in writer.arrays.values() if word in writer.words | layouts),
+    )
+
+
+class _Writer:
+    def __init__(self, accesses: Accesses) -> None:
+        self.count = min(PARAMETERS + len(accesses.module.kernel.params), _MAX_WORDS)
+        self.arrays = {
+            root: (
+                accesses.indices.words[params[0]],
+                item.rank or 0,
+                item.itemsize,
+                root in accesses.numbering.written,
+            )
+            for root, (item, params) in accesses.arguments.items()
+        }
+        self.program = [0] * (judge.TESTS + 1)
+        self.steps: list[int] = []
+        self.words: set[int] = set()
+        self.numbers: dict[Value, int] = {}  # of the arrays
+        self.watched: set[Value] = set()  # those whose overlaps matter
+        self.variables: dict[int, int] = {}
+        self.known: dict[Any, int] = {}
+
+    def put(self, *items: int) -> int:
+        if items not in self.known:
+            self.known[items] = len(self.program)
+            self.program += items
+        return self.known[items]
+
+    def put_list(self, items: Iterable[int], width: int = 1) -> int:
+        listed = [*items]
+        return self.put(len(listed) // width, *listed)
+
+    def step(self, code: int, a: int, b: int = 0) -> int:
+        if (key := ("step", code, a, b)) not in self.known:
+            if (number := self.count + len(self.steps) // judge.STEP_WORDS) == judge.MAX_VALUES:
+                raise _Full
+            self.known[key] = number
+            self.steps += key[1:]
+        return self.known[key]
+
+    def symbol(self, symbol: Symbol) -> int:
+        if symbol.code != forms.WORD:
+            return self.step(symbol.code, self.value(symbol.a), self.value(symbol.b))
+        if (word := symbol.a.constant or 0) >= self.count:
+            raise _Full
+        self.words.add(word)
+        return word
+
+    def term(self, monomial: Monomial, factor: int) -> int:
+        parts = [*map(self.symbol, monomial)]
+        if factor != 1 or not parts:
+            parts.append(
+                self.step(judge.NUMBER, factor if abs(factor) < 1 << 62 else judge.UNDEFINED)
+            )
+        return self.fold(judge.MUL, parts)
+
+    def fold(self, code: int, parts: list[int]) -> int:
+        total, *rest = parts
+        for part in rest:
+            total = self.step(code, total, part)
+        return total
+
+    def value(self, form: Form) -> int:
+        if (key := ("value", form)) not in self.known:
+            terms = [self.term(monomial, factor) for (_, monomial), factor in form.terms.items()]
+            self.known[key] = self.fold(judge.ADD, terms or [self.term((), 0)])
+        return self.known[key]
+
+    def form(self, form: Form) -> int:
+        if form not in self.known:
+            coefficients, terms = form.coefficients(), list[int]()
+            constant = self.value(coefficients.pop(forms.ONE, forms.ZERO))
+            for variable, coefficient in coefficients.items():
+                if len(self.variables) == judge.MAX_VARIABLES:
+                    raise _Full
+                number = self.variables.setdefault(variable.number, len(self.variables))
+                terms += [number, int(variable.scope), self.value(coefficient)]
+            self.known[form] = self.put(constant, len(coefficients), *terms)
+        return self.known[form]
+
+    def clauses(self, clauses: Iterable[Clause]) -> int:
+        def alternative(constraints: Iterable[forms.Constraint]) -> int:
+            states = (feasibility.LIVE, feasibility.EQUAL)
+            pairs = ((states[is_equality], self.form(form)) for form, is_equality in constraints)
+            return self.put_list((item for pair in pairs for item in pair), 2)
+
+        return self.put_list(self.put_list(map(alternative, clause)) for clause in clauses)
+
+    def access(self, access: Access, *, by_axis: bool | None) -> int:
+        """With only the forms that a test will read, which are none if `by_axis` is None."""
+        if (key := (access, by_axis)) not in self.known:
+            array = -1
+            if access.array in self.arrays:
+                word, rank, *_ = self.arrays[access.array]
+                if word + 2 * rank >= self.count:
+                    raise _Full
+                array = self.numbers.setdefault(access.array, len(self.numbers))
+            offset = self.form(access.offset) if by_axis is False else 0
+            subscripts = self.put_list(map(self.form, access.subscripts if by_axis else ()))
+            domain = 0 if by_axis is None else self.clauses(access.domain[0])
+            self.known[key] = self.put(array, access.size, offset, subscripts, domain)
+        return self.known[key]
+
+    def test(self, test: Test) -> list[list[int]]:
+        """Its fields, unless it is left out or is the same as an earlier one."""
+        meeting, is_overlap = test.meeting, test.when == judge.OVERLAPPING
+        pair = (meeting.first, meeting.second)
+        try:
+            when = test.when if isinstance(test.when, int) else self.value(test.when)
+            by_axis = None if test.want == judge.APPLIES else meeting.is_by_axis and not is_overlap
+            first, second = (self.access(access, by_axis=by_axis) for access in pair)
+            known = 0 if by_axis is None else self.clauses(forms.clauses(meeting.known)[0])
+            fields = [when, test.want, int(meeting.shared), first, second, known]
+            self.watched.update(access.array for access in pair if is_overlap)
+        except _Full:
+            if is_overlap or test.want == judge.CERTAIN:
+                return []
+            self.words.add(SEVERAL)
+            fields = [SEVERAL, judge.APPLIES, 0, 0, 0, 0]
+        key = ("test", test.hazard.kind, *fields)
+        is_new, self.known[key] = key not in self.known, 0
+        return [fields] * is_new
+
+    def finish(self, tests: list[list[int]]) -> tuple[int, ...]:
+        program = self.program
+        program[judge.WORDS], program[judge.VARIABLES] = self.count, len(self.variables)
+        program[judge.ARRAYS] = len(program)
+        program += (
+            item for array in self.numbers for item in self.arrays[array][: judge.ARRAY_WORDS]
+        )
+        program[judge.STEPS] = self.put_list(self.steps, judge.STEP_WORDS)
+        program[judge.TESTS] = self.put_list(
+            (f for fields in tests for f in fields), judge.TEST_WORDS
+        )
+        return (*program,)

@@ -1,0 +1,142 @@
+"""Orders the operations around an update, so that it can be done as one step.
+
+The step must hold all that leads from the loads to a store, and nothing that cannot be done twice.
+What else uses the old value waits until after it, and the rest goes before.
+"""
+
+from typing import NamedTuple
+
+from lanewise.analysis.access.accesses import Accesses
+from lanewise.analysis.sharing.updates import Update, may_touch
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Region, Value
+
+_REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE)
+
+
+class Schedule(NamedTuple):
+    """The three lists replace their operations in `region`, or in the regions around it."""
+
+    region: Region
+    before: list[Op]
+    step: list[Op]
+    after: list[Op]
+    is_observed: bool  # whether the old value has another use than to make the new one
+    crossed: list[Op]  # accesses to other arrays that it moves past, which must not overlap it
+
+
+def _has_effect(op: Op) -> bool:
+    return op.code.effect not in ("pure", "construct", "jump") and op.code not in _REPEATABLE
+
+
+def schedule(accesses: Accesses, update: Update) -> Schedule | None:
+    control, dependants = accesses.control, update.dependants
+    users = [op for op in dependants.users if not op.code.pure]
+    region = control.common_region([*update.stores, *users])
+    tops = {
+        op: top
+        for op in {*update.members, *users}
+        for top in control.ancestors(op)
+        if control.region[top] is region
+    }
+    # A load from further out comes in, with what is computed from it there.
+    first, last = control.position[region[0]], control.position[tops[update.stores[-1]]]
+    sunk = [op for op in dependants.values if isinstance(op, Op) and control.position[op] < first]
+    sunk.sort(key=control.position.__getitem__)
+    if any(op.code is ops.LOAD and op not in update.loads for op in sunk):
+        return None
+    start = first if sunk else control.position[tops[update.loads[0]]]
+    items = [*sunk, *(op for op in region if start <= control.position[op] <= last)]
+    involved = {*tops.values(), *sunk, *(op for op in items if op in dependants.users)}
+    needed = _needed(accesses, update, items, {tops[store] for store in update.stores}, involved)
+    made = Schedule(region, [], [], [], False, [])
+    moved: set[Value] = set()
+    has_begun = False
+    for op in items:
+        is_late = op in involved or (has_begun and not op.code.pure)
+        if not is_late and not any(
+            v in moved for inner in control.inside(op) for v in inner.operands
+        ):
+            made.before.append(op)
+            continue
+        (made.step if op in needed else made.after).append(op)
+        moved.update((op, *op.results))
+        has_begun |= not op.code.pure and op not in update.loads
+    if not _is_sound(accesses, update, made):
+        return None
+    inside = {inner for op in made.step for inner in control.inside(op)}
+    observed = not dependants.users <= inside or any(
+        dependants.affects(op) for op in inside if _has_effect(op) and op not in update.stores
+    )
+    passed = control.between(update.loads[0], update.stores[-1])
+    late = {inner for op in made.after for inner in control.inside(op)}
+    arrays = {access.array for access in accesses.of[update.stores[0]]}
+    crossed = [
+        op
+        for op in passed
+        if op.code in ops.WRITES or op in late
+        if any(access.array not in arrays for access in accesses.of.get(op, ()))
+    ]
+    return made._replace(is_observed=observed, crossed=crossed)
+
+
+def can_split(accesses: Accesses, update: Update) -> bool:
+    """Whether its value can be computed again at its store, and its blockers' addresses compared."""
+    control, (store, *others) = accesses.control, update.stores
+    if others or store not in update.dependants.users:
+        return False
+    regions = [control.region[outer] for outer in control.ancestors(store)]
+    return all(
+        (op.code.pure or op.code is ops.CHECK) and control.position[op] < control.position[store] and any(control.region[op] is region for region in regions)
+        for op in update.dependants.users - {store}
+    ) and all(
+        access.is_certain and any(control.region[op] is region for region in regions)
+        for op in (store, *update.blockers)
+        for access in accesses.of[op]
+    )
+
+
+def _needed(
+    accesses: Accesses, update: Update, items: list[Op], storing: set[Op], involved: set[Op]
+) -> set[Op]:
+    """The stores, the loads, what may fail or leave before a store, and the operands of all those."""
+    control, needed, wanted = accesses.control, set[Op](), set[Value](update.loads)
+    for op in reversed(items):
+        inside = control.inside(op)
+        is_wanted = op in storing or any(v in wanted for v in (*inside, *op.results))
+        if is_wanted or op.code is ops.CHECK or control.escapes.get(op):
+            needed.add(op)
+            wanted.update(v for inner in inside for v in inner.operands)
+    return needed
+
+
+def _is_sound(accesses: Accesses, update: Update, made: Schedule) -> bool:
+    control = accesses.control
+    step = [inner for op in made.step for inner in control.inside(op)]
+    effects = [op for op in step if _has_effect(op) and op not in update.stores]
+    if any(control.reaches(op, store) for op in effects for store in update.stores):
+        return False
+    if any(op.code.effect == "convergent" for op in step):
+        return False
+    for early in (inner for op in made.after for inner in control.inside(op)):
+        if early.code is not ops.LOAD and not _has_effect(early):
+            continue
+        for late in (op for op in step if control.position[op] > control.position[early]):
+            if not _may_pass(accesses, early, late, step):
+                return False
+    return True
+
+
+def _may_pass(accesses: Accesses, early: Op, late: Op, step: list[Op]) -> bool:
+    """Whether an operation of the step can be done ahead of an earlier load or effect."""
+    if late.code.attribute == "target":
+        return late.attr in step or not _has_effect(early)
+    if late.code is not ops.LOAD and not _has_effect(late):
+        return True
+    if early not in accesses.of or late not in accesses.of:  # such as a print
+        return late in accesses.of or early in accesses.of
+    if early.code is late.code is ops.LOAD:
+        return True
+    if not accesses.of[early] and not accesses.of[late]:  # a thread's own memory
+        return not accesses.roots.may_alias(early.operands[0], late.operands[0])
+    return not may_touch(accesses, early, late)

@@ -1,0 +1,87 @@
+"""Segments such as `range(p[i], p[i + 1])`, which do not overlap provided that `p` never falls."""
+
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.access.control import Test
+from lanewise.analysis.access.forms import Condition, Form, Variable
+from lanewise.analysis.sharing.meetings import Pairs
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Op, Value, Var, i64, made_by
+
+
+class Segment(NamedTuple):
+    """Two loads of neighbouring offsets. Each thread that passes `tests` must check their order."""
+
+    start: Op
+    stop: Op
+    tests: tuple[Test, ...]
+
+
+def find_segments(
+    accesses: Accesses, access: Access, pairs: Pairs
+) -> Iterator[tuple[Segment, Condition]]:
+    """Each segment that an access may be confined to, and what its check implies for two threads."""
+    used = [access.offset, *(c.form for c in forms.constraints(access.guard))]
+    threads = accesses.indices.threads
+    loaded = {
+        variable: found
+        for variable in forms.closure(used)
+        if isinstance(variable.value, Op) and variable.value.code is ops.LOAD
+        for found in accesses.of[variable.value]
+        if found.is_certain and found.subscripts and found.array not in accesses.numbering.written
+        if is_known_at_entry(found.op.operands[0]) and _has_unit_steps(accesses, found)
+    }
+    for (low, start), (high, stop) in permutations(loaded.items(), 2):
+        if start.array is not stop.array or len(start.subscripts) > 1 or start.field != stop.field:
+            continue
+        (at,), (following,) = start.subscripts, stop.subscripts
+        row = at.beyond(forms.Scope.LAUNCH)
+        if (following - at).constant == 1 and row in (*threads.indices, *threads.groups):
+            if (at - row).is_fixed and start.op.type is stop.op.type:
+                tests = _tests(accesses, start.op, stop.op, row)
+                yield Segment(start.op, stop.op, tests), _ordered(low, high, at, pairs)
+
+
+def _has_unit_steps(accesses: Accesses, access: Access) -> bool:
+    address, stride = (
+        made_by(access.op.operands[0], ops.ADDRESS),
+        accesses.arguments[access.array][1][-1],
+    )
+    return bool(address) and all(step in (stride, i64(1)) for step in address.operands[2::2])  # type: ignore[union-attr]
+
+
+def is_known_at_entry(value: Value) -> bool:
+    if isinstance(value, Op):
+        return value.code.pure and all(map(is_known_at_entry, value.operands))
+    return isinstance(value, Const) or (isinstance(value, Var) and value.owner is None)
+
+
+def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Test, ...]:
+    """Those that leave a range of rows without gaps, since a row that is skipped may hide a fall."""
+    common = [g for g in accesses.control.guards[start] if g in accesses.control.guards[stop]]
+
+    def is_range(condition: Condition) -> bool:
+        if isinstance(condition, forms.All):
+            return all(map(is_range, condition.parts))
+        if not isinstance(condition, forms.Constraint):
+            return False
+        return any((condition.form - row * sign).is_fixed for sign in (-1, 0, 1))
+
+    tests = (
+        guard for guard in common if isinstance(guard, Test) and is_known_at_entry(guard.value)
+    )
+    return tuple(test for test in tests if is_range(accesses.indices.condition(*test)))
+
+
+def _ordered(low: Variable, high: Variable, at: Form, pairs: Pairs) -> Condition:
+    start, stop, second = forms.of(low), forms.of(high), pairs.second
+    same = (forms.equal(x, second(x)) for x in (at, start, stop))
+    return forms.either(
+        forms.both(*same),
+        forms.both(forms.below(at, second(at)), forms.at_most(stop, second(start))),
+        forms.both(forms.below(second(at), at), forms.at_most(second(stop), start)),
+    )

@@ -1,0 +1,118 @@
+"""Finds updates: loads and a store of one element, with only pure work between them."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.sharing.dependence import Dependants, Dependence
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op
+
+_ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
+
+
+@dataclass(eq=False)
+class Update:
+    """It has several stores only if a thread can reach no more than one of them."""
+
+    loads: list[Op]
+    stores: list[Op]
+    dependence: Dependence
+    # The stores between them that may be to the same element, under another index.
+    blockers: list[Op] = field(default_factory=list)
+    # The updates that overlap it in time, and whose stores depend on what it loaded.
+    feeds: list["Update"] = field(default_factory=list)
+
+    @functools.cached_property
+    def dependants(self) -> Dependants:
+        return self.dependence.of(self.loads)
+
+    @property
+    def members(self) -> list[Op]:
+        return [*self.loads, *self.stores]
+
+    @property
+    def changes_nothing(self) -> bool:
+        """As when a struct is written back with this field as it was."""
+        return all(store.operands[1] in self.loads for store in self.stores)
+
+    def is_coupled_to(self, other: "Update") -> bool:
+        """Whether each needs what the other loaded, as the halves of a butterfly or a swap do."""
+        return other in self.fed and self in other.fed
+
+    @functools.cached_property
+    def fed(self) -> set["Update"]:
+        """Those that it feeds, directly or not."""
+        found, stack = set[Update](), [*self.feeds]
+        while stack:
+            if (update := stack.pop()) not in found:
+                found.add(update)
+                stack += update.feeds
+        return found
+
+    @property
+    def is_coupled(self) -> bool:
+        return self in self.fed
+
+
+def find_updates(accesses: Accesses) -> list[Update]:
+    control, dependence = accesses.control, Dependence(accesses.control)
+    loads: dict[Any, list[Op]] = defaultdict(list)
+    owners: dict[Op, Update] = {}
+    for op in (op for op, found in accesses.of.items() if found):
+        if op.code is ops.LOAD:
+            loads[accesses.element(op), op.type].append(op)
+        elif op.code is ops.STORE:
+            earlier = loads[accesses.element(op), op.operands[1].type]
+            if not (own := [load for load in earlier if _is_open(accesses, load, op)]):
+                continue
+            # After a store that may be to the element, a fresh load begins a fresh update.
+            own = [load for load in own if not any(_between(accesses, load, op))] or own
+            update = Update(own, [op], dependence, [*_between(accesses, own[0], op)])
+            for other in dict.fromkeys(owners[load] for load in own if load in owners):
+                update.loads = sorted(
+                    {*update.loads, *other.loads}, key=control.position.__getitem__
+                )
+                update.stores[:0] = other.stores
+                update.blockers += other.blockers
+            owners |= dict.fromkeys(update.loads, update)
+    updates = [*dict.fromkeys(owners.values())]
+    spans = {u: (control.position[u.loads[0]], control.position[u.stores[-1]]) for u in updates}
+    for update, (start, end) in spans.items():
+        update.feeds = [
+            other
+            for other, (first, last) in spans.items()
+            if other is not update and first < end and start < last
+            if any(map(update.dependants.affects, other.stores))
+        ]
+    return updates
+
+
+def _between(accesses: Accesses, load: Op, store: Op) -> Iterator[Op]:
+    """What may order or change the element on the way from a load to a store."""
+    control = accesses.control
+    for op in control.between(load, store):
+        if op.code in _ORDERING or (op.code in ops.WRITES and may_touch(accesses, op, store)):
+            if control.reaches(load, op) and control.reaches(op, store):
+                yield op
+
+
+def _is_open(accesses: Accesses, load: Op, store: Op) -> bool:
+    """Whether a thread goes from a load to a store with no other store of its that names the element."""
+    control, element = accesses.control, accesses.element(store)
+    if not {*control.loops[store]} <= {*control.loops[load]} or not control.reaches(load, store):
+        return False
+    between = _between(accesses, load, store)
+    return all(op.code is ops.STORE and accesses.element(op) != element for op in between)
+
+
+def may_touch(accesses: Accesses, a: Op, b: Op) -> bool:
+    """Whether two accesses by one thread may be to the same bytes of one array."""
+    return any(_may_touch(x, y) for x in accesses.of[a] for y in accesses.of[b])
+
+
+def _may_touch(a: Access, b: Access) -> bool:
+    return a.array is b.array and not a.is_apart_from(b)

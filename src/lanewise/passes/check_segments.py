@@ -1,0 +1,53 @@
+"""Check that an array of offsets never falls, where a thread's ownership of its segment needs it."""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.sharing.segments import Segment
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import TRUE, Message, Module, Op, Value, address_terms, i64, made_by
+from lanewise.ir.types import I64
+
+_FALLS = Message(
+    "the offsets fall from {} to {}, so segments may overlap, and threads would lose each other's "
+    "updates. Make them rise, or promise that no two overlap with independent=True",
+    ("int", "int"),
+    "RaceError",
+)
+
+
+def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]) -> None:
+    """At the start of the kernel, so that a thread which skips its segment still checks it."""
+    params = module.kernel.params
+
+    def compute(value: Value) -> Value:
+        if not isinstance(value, Op):
+            return value
+        return builder.emit(
+            value.code, *map(compute, value.operands), type=value.type, attr=value.attr
+        )
+
+    def is_in_bounds(pointer: Value) -> Value:
+        address, position = made_by(pointer, ops.ADDRESS), i64(0)
+        assert address is not None
+        extent, stride = params[params.index(address.operands[0]) + 1 :][:2]  # type: ignore[arg-type]
+        total: Value = position
+        for index, step in address_terms(address):
+            total = builder.emit(ops.ADD, total, compute(index)) if step is stride else total
+        return builder.emit(ops.WITHIN, total, extent)
+
+    def check(loads: Sequence[Op]) -> None:
+        found = (builder.emit(ops.LOAD, compute(op.operands[0]), type=op.type) for op in loads)
+        start, stop = (builder.convert(value, I64) for value in found)
+        builder.check(builder.emit(ops.LE, start, stop), _FALLS, start, stop)
+
+    for start, stop, tests in segments:
+        builder.location = stop.location
+        conditions = [is_in_bounds(op.operands[0]) for op in (start, stop)]
+        conditions += (
+            compute(v) if holds else builder.emit(ops.NOT, compute(v)) for v, holds in tests
+        )
+        applies: Value = TRUE
+        for condition in conditions:
+            applies = builder.emit(ops.AND, applies, condition)
+        builder.branch(applies, lambda loads=(start, stop): check(loads))  # type: ignore[misc]

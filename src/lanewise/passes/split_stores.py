@@ -1,0 +1,40 @@
+"""Separate an update from the stores between its load and its own, which may be to its element.
+
+In `a[p], a[q] = a[p] + d, a[q] - d`, the second is an update unless `p == q`. So where the
+addresses differ, the element is loaded again and the value computed from that, which is the same
+for one thread, and can be made atomic. Where they do not, the store stays as it was.
+"""
+
+from lanewise.analysis.sharing.updates import Update
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.idioms import byte_offset
+from lanewise.ir.nodes import TRUE, Op, Value, i64
+from lanewise.ir.rewriter import Rewriter
+
+
+def split_store(update: Update) -> tuple[Op, Op]:
+    """In place. Gives the new load and store."""
+    control, (store,) = update.dependence.control, update.stores
+    pointer, value = store.operands
+    builder, is_apart = Builder(), TRUE
+    builder.location, emit = store.location, builder.emit
+    for other in update.blockers:
+        gap = emit(ops.SUB, byte_offset(builder, other.operands[0]), byte_offset(builder, pointer))
+        before = emit(ops.LE, gap, i64(-other.operands[1].type.size))
+        apart = emit(ops.OR, before, emit(ops.LE, i64(value.type.size), gap))
+        is_apart = emit(ops.AND, is_apart, apart)  # type: ignore[assignment]
+    choice = builder.construct(ops.IF, is_apart)
+    with builder.inside(choice.regions[0]):
+        copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)
+        copier.values = dict[Value, Value].fromkeys(update.loads, load)
+        users = (op for op in update.dependants.users if op is not store)
+        copier.copy_region(sorted(users, key=control.position.__getitem__))
+        builder.location = store.location
+        again = builder.append(ops.STORE, [pointer, copier[value]])
+        builder.jump(ops.EXIT, choice)
+    choice.regions[1].extend([store, Op(ops.EXIT, attr=choice)])
+    region = control.region[store]
+    at = region.index(store)
+    region[at : at + 1] = builder.region
+    return load, again
