@@ -6,6 +6,7 @@ object (a function's globals, a struct's fields) is described under paths of its
 
 import enum
 import functools
+import os
 import sys
 import types
 from typing import Any, TypeAlias, get_origin
@@ -38,6 +39,8 @@ _CACHES = {
     *("__slotnames__", "__lw_annotations__"),
     *("__annotations__", "__annotations_cache__", "__annotate_func__"),
 }
+_IMMUTABLE_TYPE = 1 << 8  # in a class's flags
+_STANDARD_LIBRARY = os.path.dirname(getattr(enum, "__file__", ""))
 _UNUSABLE = (list, set, frozenset, types.GeneratorType)
 _NUMPY_FUNCTIONS = (np.ufunc, type(np.clip))
 
@@ -64,9 +67,18 @@ def _package(module: object) -> str:
 
 def is_users(cls: type) -> bool:
     """Whether a program may change a class, as it does not Python's, NumPy's or this package's."""
+    if not _is_open(cls) or cls.__flags__ & _IMMUTABLE_TYPE:
+        return False
     package = _package(cls.__module__)
-    supplied = package in sys.stdlib_module_names or package == "numpy"
-    return _is_open(cls) and not (supplied and named(cls.__module__, cls.__qualname__) is cls)
+    if package in sys.stdlib_module_names:  # unless a module of the program has taken the name
+        file = getattr(sys.modules.get(package), "__file__", None) or _STANDARD_LIBRARY
+        return not (file.startswith(_STANDARD_LIBRARY) and _is_importable(cls))
+    return not (package in ("numpy", "ml_dtypes") and _is_importable(cls))
+
+
+def _is_importable(cls: type) -> bool:
+    """A class that a factory made may bear the factory's module."""
+    return named(cls.__module__, cls.__qualname__) is cls
 
 
 def digest(data: object) -> str:

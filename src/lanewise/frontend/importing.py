@@ -234,6 +234,7 @@ def _build(frame: Frame, path: Path, dynamic: bool, cast: str) -> Val:
             leading = [inner(("attr", "func")), *inner(("attr", "args")).parts]
             return Partial([*leading, *keywords], description[1])
         case "unusable":
+            del manifest.observations[path]  # whoever does without it must not depend on it
             raise BadObject(
                 path, TypeError(f"is a {description[1]}, which kernels lack. {HEAP_ADVICE}")
             )

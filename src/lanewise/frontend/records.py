@@ -200,13 +200,13 @@ def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
 def replace(frame: Frame, record: Val, /, **changes: Val) -> Val:
     if not isinstance(record, Record):
         raise frame.error(f"only a struct has fields to replace, not {record.describe()}")
-    fields = record.fields()
-    for name in changes.keys() - fields.keys():
-        raise frame.error(f"{record.describe()} has no field {name!r}", _known(record.tag.names))
-    cls = record.tag.cls
-    if cls and not issubclass(cls.obj, tuple):
-        parameters = _constructor(frame, cls)[2]
-        kept = {name: value for name, value in fields.items() if name in parameters}
+    fields, cls = record.fields(), record.tag.cls
+    is_dataclass = cls is not None and not protocols.is_tuple(record)
+    settable = _constructor(frame, cls)[2] if cls and is_dataclass else record.tag.names
+    for name in changes.keys() - settable:
+        raise frame.error(f"{record.describe()} has no field {name!r}", _known(settable))
+    if cls and is_dataclass:  # Python calls its constructor
+        kept = {name: value for name, value in fields.items() if name in settable}
         return calls.call(frame, cls, [], kept | changes)
     if cls and protocols.overrides(frame, record, "_replace"):
         return calls.call(
