@@ -5,6 +5,7 @@ import ctypes
 import re
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pytest
@@ -64,6 +65,19 @@ class Child(Seeded):
     def kind(cls): return 10 * super().kind()
     def __radd__(self, other): return 3
 Seeded.__add__ = lambda self, other: 4
+@dataclasses.dataclass(frozen=True)
+class Window:
+    data: np.ndarray
+    def __len__(self): return len(self.data)
+    def __getitem__(self, k): return self.data[k] * 2
+@dataclasses.dataclass(frozen=True)
+class Counted:
+    count: int
+    def __len__(self): return self.count
+    def __getitem__(self, k):
+        if k >= self.count: raise IndexError("no more")
+        return k * k
+DATA = np.arange(5)
 TWICE, PAIR = Twice(5), Pair((1, 2, 3))
 """
 INSTANCES = """
@@ -119,6 +133,7 @@ UNDERSTOOD = {
         RECORDS,
         *("Unit(n, 4).x", "Unit(n).y", "Unit(n)._replace(y=3).y", "Twice(n).x", "TWICE[0]"),
         *("TWICE == n", "Twice(n) != (2,)", "len(TWICE)", "sum(TWICE)", "n + 5 in TWICE"),
+        *("sum(Window(DATA[n:]))", "sum(Counted(n))"),
         *("PAIR[n]", "len(PAIR)", "isinstance(PAIR, Pair)", "Pair((n, 1)) == (1, 1)"),
         *("Seeded(n).b", "Seeded(1, n).c", "Child(0, 1, n) == Child(0, 1, 2)", "Child.kind()"),
         *(
@@ -161,6 +176,7 @@ REFUSED = [
     (FROZEN % "" + " def __getattribute__(self, name): return 1", "P(n).a", "own __getattribute__"),
     (FROZEN % "" + "class Q(P): a = property(lambda s: 1, lambda s, v: 0)", "Q(n).a", "descriptor"),
     (FROZEN % "" + " k = 1\np = P(1); object.__setattr__(p, 'k', 2)", "p.k", "own attribute 'k'"),
+    ("f = lambda a: a\ng = lambda **k: f(a=1, **k)", "g(a=n)", "two values"),
     ("F = fractions.Fraction(3)", "n == F", "cannot compare a Fraction"),
     ("", "x == (1, 2)", "cannot compare"),
     ("", "1 if f'{n}' else 0", "no truth value"),
@@ -193,18 +209,34 @@ def test_what_is_not_understood_is_refused(definitions, expression, words):
         Expressions(definitions, expression).in_kernel()
 
 
+@pytest.mark.needs("cpu")
+def test_an_element_of_an_array_has_the_properties_of_its_class():
+    class Plain(typing.NamedTuple):
+        x: int
+
+    class Twice(Plain):
+        x = property(lambda self: self[0] * 2)
+
+    @lw.kernel
+    def read(items, out):
+        out[0] = items[0].x
+
+    read[1](np.array([(3,)], lw.dtype(Twice)), out := np.zeros(1))
+    assert out[0] == Twice(3).x
+
+
 @lw.kernel
 def scale(items, factor):
     items[lw.index()] = items[lw.index()] * factor // 4
 
 
-def test_a_python_buffer_is_told_from_an_ndarray(compiled_device):
-    kernel = scale.options(device=compiled_device)
+def test_a_python_buffer_is_told_from_an_ndarray(device):
+    kernel = scale.options(device=device)
     for make in (np.array, lambda a: array.array("i", a), lambda a: (ctypes.c_int32 * 1)(*a)) * 2:
         items, expected = (make(np.full(1, 2**30, np.int32)) for _ in range(2))
         with np.errstate(over="ignore"):
             expected[0] = expected[0] * 4 // 4
-        kernel[1](items, 4)
+            kernel[1](items, 4)
         assert items[0] == expected[0]
 
 

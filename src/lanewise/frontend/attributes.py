@@ -126,6 +126,7 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         isinstance(value, Place)
         and not value.tag.dtype.shape
         and name in (value.tag.dtype.names or ())
+        and _is_stored(frame, value.tag.cls, name)
     ):
         return views.field(frame, value, name)
     value = memory.read(frame, value)
@@ -146,6 +147,13 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         f"kernels do not support .{name} of {value.describe()}",
         advice if isinstance(value, Array) else "",
     )
+
+
+def _is_stored(frame: Frame, cls: Static | None, field: str) -> bool:
+    """A subclass of a named tuple may give a field's name another meaning."""
+    if cls is None or cls.obj is tuple or not issubclass(cls.obj, tuple):
+        return True
+    return protocols.role(frame, cls, field) == classes.FIELD
 
 
 def _find(frame: Frame, value: Val, name: str) -> Val | None:

@@ -2,6 +2,8 @@
 
 import enum
 import operator
+from collections.abc import Callable
+from typing import Any
 
 from lanewise.binding import classes
 from lanewise.frontend import (
@@ -228,12 +230,24 @@ def _compare_text(frame: Frame, name: str, text: str, other: Val) -> Val:
 def _compare_tuples(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
     if not issubclass(protocols.class_of(frame, right).obj, tuple):
         return None
-    if isinstance(left, Member) and isinstance(right, Member) and left.tag == right.tag:
-        if name in ("eq", "ne"):  # members that were equal would be one
-            return _negated_unless(frame, name, _same_object(frame, left, right))
+    if isinstance(left, Member):
+        return _by_items(frame, left, lambda items: _compare_tuples(frame, name, items, right))
+    if isinstance(right, Member):
+        return _by_items(frame, right, lambda items: _compare_tuples(frame, name, left, items))
     if not (protocols.is_tuple(left) and protocols.is_tuple(right)):
         raise _cannot_compare(frame, left, right)
     return _compare_items(frame, name, left.parts, right.parts)
+
+
+def _by_items(frame: Frame, member: Member, outcome: Callable[[Val], Any]) -> Val:
+    return enums.by_data(frame, member, lambda data: outcome(importing.constant(frame, data)))
+
+
+def _compare_containers(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    """Those of a kind that a kernel cannot make, so that only a captured one could be equal."""
+    if isinstance(right, Static | calls.Keywords):
+        raise _cannot_compare(frame, left, right)
+    return None
 
 
 def _compare_ranges(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
@@ -269,6 +283,7 @@ _BUILTIN = {
     "slice": _compare_slices,
     "void": _compare_elements,
     "NoneType": lambda *_: None,
+    **dict.fromkeys(("dict", "list", "set", "frozenset", "SimpleNamespace"), _compare_containers),
 }
 
 

@@ -1,10 +1,15 @@
-"""What indexing means for an array that Python does not index as it does an ndarray."""
+"""What indexing means for a container that Python does not index as it does an ndarray."""
 
 from lanewise.binding.arrays import Indexing
 from lanewise.frontend import conversions as conv
+from lanewise.frontend import protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.values import Array, Element, Number, Val
+from lanewise.frontend.values import Array, Element, Number, Record, Val, integer
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import FALSE, Function, Op, Region, Value
+from lanewise.passes.inline import inline
 
 
 def loaded_item(frame: Frame, element: Element, loaded: Number) -> Val:
@@ -31,3 +36,39 @@ def require_flat_rows(frame: Frame, array: Array) -> None:
             "a row or a column of an np.matrix is itself a matrix, which kernels lack",
             "Index single elements, as m[i, j], or pass np.asarray(m).",
         )
+
+
+def sequence_length(frame: Frame, sequence: Record) -> Value | None:
+    """How many items a loop takes from a record that has no `__iter__`. None if it is no sequence.
+
+    Python goes on until `__getitem__` raises IndexError, which must provably be at `__len__`.
+    """
+    if not all(protocols.overrides(frame, sequence, f"__{name}__") for name in ("len", "getitem")):
+        return None
+
+    def length() -> Value:
+        size = protocols.call_method(frame, sequence, "__len__")
+        assert size is not None
+        return conv.as_index(frame, size, "a length")
+
+    probe: Region = []
+    with frame.arm(probe):
+        protocols.call_method(frame, sequence, "__getitem__", integer(length()))
+        frame.builder.jump(ops.RETURN)
+    folded = Builder()
+    inline(folded, frame.unit.module, Function("probe", [], probe), [])
+    if not any(map(_raises_index_error, folded.region)):
+        raise frame.error(
+            f"Python loops over {sequence.describe()} until its __getitem__ raises IndexError, "
+            "which may not be at its len()",
+            "Loop over range(len(...)), or give it an __iter__.",
+        )
+    return length()
+
+
+def _raises_index_error(op: Op) -> bool:
+    if op.code is not ops.CHECK or op.attr.error != "IndexError":
+        return False
+    test = op.operands[0]
+    is_bounds_test = isinstance(test, Op) and test.code is ops.WITHIN
+    return test is FALSE or (is_bounds_test and test.operands[0] is test.operands[1])  # type: ignore[attr-defined]

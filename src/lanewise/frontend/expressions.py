@@ -193,11 +193,14 @@ def _call(frame: Frame, node: ast.Call) -> Val:
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
         if keyword.arg is not None:
-            kwargs[keyword.arg] = value
+            given = {keyword.arg: value}
         elif isinstance(value, calls.Keywords):
-            kwargs |= zip(value.tag, value.parts, strict=True)
+            given = dict(zip(value.tag, value.parts, strict=True))
         else:
             raise frame.error("** works only on a function's own **kwargs", "Name each argument.")
+        for name in given.keys() & kwargs.keys():
+            raise frame.error(f"this call has two values for its argument {name!r}")
+        kwargs |= given
     numba_callees.check_call(frame, callee, [*args, *kwargs.values()])
     return calls.call(frame, callee, args, kwargs)
 

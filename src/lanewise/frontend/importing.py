@@ -99,6 +99,9 @@ def _operand(frame: Frame, value: Static, start: Static) -> tuple[Any, ...]:
         return ("value", obj)
     if isinstance(obj, type) and named(obj.__module__, obj.__qualname__) is obj:
         return ("class", obj.__module__, obj.__qualname__)
+    for name, cls in vars(types).items():
+        if cls is obj:
+            return ("class", "types", name)
     raise frame.error(f"a kernel cannot do this with {start.describe()} and {value.describe()}")
 
 

@@ -49,7 +49,7 @@ _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "T")
 _REAL_NAMES = ("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan")
 _REAL_NAMES += ("sinh", "cosh", "tanh", "fabs", "isnan", "isinf", "isfinite")
 _OF_ONE_REAL = (abs, *(getattr(module, name) for module in (math, np) for name in _REAL_NAMES))
-_OF_WIDE = (int, float, bool, len, range, enumerate, zip, math.floor, math.ceil, math.trunc)
+_OF_WIDE = (int, float, bool, len, range, enumerate, zip)
 _OF_WIDE += (math.atan2, math.hypot, math.copysign, math.asin, math.acos, math.atan, math.erf)  # type: ignore[assignment]
 
 
@@ -247,6 +247,8 @@ def check_call(frame: Frame, callee: Val, args: Sequence[Val]) -> None:
     found = {value.kind for value in args if isinstance(value, Number)}
     if any(obj is one for one in _OF_ONE_REAL):
         agrees = len(args) == 1 and found <= {kinds.INT, kinds.I64, kinds.F32, kinds.F64}
+    elif obj is math.floor or obj is math.ceil or obj is math.trunc:  # Numba's round an integer
+        agrees = found == {kinds.F64}
     elif obj is min or obj is max:  # they differ on NaN
         agrees = len(args) > 1 and all(isinstance(value, Number) for value in args)
         agrees = agrees and found <= {kinds.INT, kinds.I64}

@@ -12,7 +12,6 @@ from lanewise.binding.descriptions import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import calls, importing, kinds, records
 from lanewise.frontend.context import Frame
-from lanewise.frontend.subarrays import Subarray
 from lanewise.frontend.values import (
     Array,
     Complex,
@@ -26,6 +25,7 @@ from lanewise.frontend.values import (
     Reversed,
     Slice,
     Static,
+    Subarray,
     Super,
     Text,
     Tuple,
