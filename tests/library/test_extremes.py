@@ -45,6 +45,8 @@ NUMPY_FLOAT_BINARY = {
     **{f"np.{name}(x, y) + 0": 0 for name in ("minimum", "maximum", "fmin", "fmax")},
     **{f"x {symbol} y": 0 for symbol in ("+", "-", "*", "/", "//", "%", "<", "==")},
     "x ** y": ULPS,
+    "lw.fma(x, y, -x)": 0,
+    "lw.rsqrt(x)": 1,
 }
 MATH_UNARY = {
     **calls("math", f"{ELEMENTARY} asin acos atan asinh acosh atanh erf erfc gamma", "x", ULPS),
