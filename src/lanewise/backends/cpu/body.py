@@ -41,6 +41,7 @@ class Body:
         self._sweeps = prefetches.find_sweeps(module, vectors.lanes)
         self.atomics = atomics.Atomics(vectors)
         self.records = Records(vectors)
+        checked = conversions.find_checked(module.kernel.body)
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **dict.fromkeys(elementwise.CODES, lambda op: elementwise.emit(vectors, op)),
             **dict.fromkeys(
@@ -53,7 +54,7 @@ class Body:
             ops.STORE: self._store,
             ops.DISTANCE: lambda op: memory.distance(vectors, op),
             **dict.fromkeys((ops.FLOORDIV, ops.MOD), self._divide),
-            ops.CONVERT: lambda op: conversions.convert(vectors, op),
+            ops.CONVERT: lambda op: conversions.convert(vectors, op, op in checked),
             ops.SHARED: lambda op: memory.shared(vectors, op),
             ops.RARE: lambda op: None,
             **dict.fromkeys(warps.CODES, lambda op: warps.emit(vectors, op)),
