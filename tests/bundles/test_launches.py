@@ -1,5 +1,6 @@
 """What a launch does with a bundle: which entry it takes, and which it must not."""
 
+import array
 import shutil
 
 import numpy as np
@@ -20,6 +21,12 @@ from tests.bundles.support import (
 )
 
 KINDS = """
+import array
+
+@lw.kernel(signatures=[(array.array("i", [0]),)])
+def average(x):
+    x[lw.index()] = x[lw.index()] * 4 // 4
+
 @lw.struct
 class Cell:
     mass: lw.f32
@@ -136,11 +143,22 @@ def test_the_level_is_the_widest_that_the_processor_has(built, use, loads, monke
     assert [name for name, _ in loads] == ["cpu:avx2", "cpu:baseline"]
 
 
-def test_any_kind_of_array_serves(linear):
-    import array
+def test_a_python_buffer_has_an_entry_of_its_own(k):
+    """Its items are Python's numbers, which do not wrap as an annotated array's do."""
+    numbers = array.array("i", [1, 2**30])
+    k.average[2](numbers)
+    assert numbers.tolist() == [1, 2**30]
+    with pytest.raises(lw.CompileError, match=r"(?s)x: array as Array1\[i32\].*`signatures`"):
+        k.copy[2](numbers)
 
-    numbers = array.array("i", [1, 2, 3])
-    linear.doubled[3](numbers)
+
+def test_any_kind_of_array_serves(linear):
+    class Lender:
+        def __init__(self, values):
+            self.__array_interface__ = values.__array_interface__
+
+    numbers = np.array([1, 2, 3], np.int32)
+    linear.doubled[3](Lender(numbers))
     assert numbers.tolist() == [2, 4, 6]
     frozen = np.zeros(3, np.int32)
     frozen.flags.writeable = False

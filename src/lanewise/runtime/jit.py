@@ -3,7 +3,14 @@
 import os
 from typing import Any
 
-from lanewise.binding.arrays import is_array, layout_of
+from lanewise.binding.arrays import (
+    Indexing,
+    as_indexed,
+    indexing_of,
+    is_array,
+    layout_of,
+    on_device,
+)
 from lanewise.binding.paths import Path
 from lanewise.binding.requests import Parameter
 from lanewise.errors import CompileError
@@ -26,7 +33,9 @@ def _type(value: Any) -> str:
         array = layout_of(value)
         cls = element_class(array.dtype)
         element = cls.__name__ if cls else scalar_name(array.dtype.type) or array.dtype
-        return f"Array{array.ndim}[{element}]"
+        text = f"Array{array.ndim}[{element}]"
+        is_usual = on_device(value) or indexing_of(as_indexed(value).dtype) is Indexing.NUMPY
+        return text if is_usual else f"{type(value).__name__} as {text}"
     if type(value) is tuple:
         return f"tuple[{', '.join(map(_type, value))}]"
     if value is None or hasattr(value, "__name__"):
