@@ -54,14 +54,14 @@ def _arguments(module):
 
 
 class Case:
-    """A kernel whose parameters are the arrays that its body names. `i`, and `j`, are the thread."""
+    """A kernel whose parameters are the values that its body names. `i, j` are the thread."""
 
     def __init__(self, body, shape=N, group=None, **arguments):
         body, self.shape, self.group = textwrap.dedent(body).strip(), shape, group
         names = [*_arguments(load(HEADER + DEFINITIONS)) | arguments]
         names = [name for name in names if re.search(rf"\b{name}\b", body)]
         head = "i, j = lw.index2()" if isinstance(shape, tuple) else "i = lw.index()"
-        text = f"def kernel({', '.join(names)}):\n{textwrap.indent(f'{head}{chr(10)}{body}', '    ')}\n"
+        text = f"def kernel({', '.join(names)}):\n" + textwrap.indent(f"{head}\n{body}\n", "    ")
         self.module = load(f"{HEADER}{DEFINITIONS}\n{text}")
         self.function = self.module.kernel
         self.arguments = {name: (_arguments(self.module) | arguments)[name] for name in names}

@@ -171,7 +171,8 @@ MISSING = cases(
     TILE + "s[t] = 0\ns[0] += 1\nlw.group.barrier()\nb[i] = s[0]",
     TILE + "for k in range(n):\n    s[t] = x[i] + k\n    lw.group.barrier()\n    b[i] += s[31 - t]",
     TILE
-    + "s[t] = x[i]\nlw.group.barrier()\nh = 16\nwhile h:\n    if t < h: s[t] += s[t + h]\n    h //= 2\nb[i] = s[t]",
+    + "s[t] = x[i]\nlw.group.barrier()\nh = 16\n"
+    + "while h:\n    if t < h: s[t] += s[t + h]\n    h //= 2\nb[i] = s[t]",
     "t = lw.group.thread()\na[i] = a[i - t + 31 - t]",
 )
 

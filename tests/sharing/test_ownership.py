@@ -1,4 +1,4 @@
-"""Kernels whose threads share nothing that they change stay silent, parallel and without atomics."""
+"""Kernels whose threads share nothing that changes stay silent, parallel and without atomics."""
 
 import numpy as np
 import pytest
@@ -70,7 +70,7 @@ OWN = cases(
     ("if i < j < 12: grid[i, j], grid[j, i] = grid[j, i], grid[i, j]", GRID),
     ("if i > one and j > one: grid[i, j] -= grid[i, one] * grid[one, j]", GRID),
     (
-        "if 0 < i < 12 and 0 < n - i < 16: grid[i, n - i] += grid[i - 1, n - i] + grid[i, n - i - 1]",
+        "k = n - i\nif i and 0 < k < 16: grid[i, k] += grid[i - 1, k] + grid[i, k - 1]",
         12,
     ),
     (

@@ -123,7 +123,9 @@ def test_narrow_elements_beside_each_other(compiled_device, element):
 
 
 def test_a_thread_that_stores_twice_to_one_element(compiled_device):
-    Case("u, v = perm[i], perm[i + 0 * one]\na[u], a[v] = a[u] + 1, a[v] + 5").check(compiled_device)
+    Case("u, v = perm[i], perm[i + 0 * one]\na[u], a[v] = a[u] + 1, a[v] + 5").check(
+        compiled_device
+    )
 
 
 def test_an_exchange_gives_each_old_value_once(compiled_device):
@@ -218,11 +220,17 @@ def _packed():
 WIDE = [
     ("z[keys[i]] *= 1j", {"z": np.ones(8, np.complex64)}),
     ("t = tallies[keys[i]]\ntallies[keys[i]] = Tally(t.label + 1, t.total, t.count + 2)", {}),
+    (
+        "t = lw.local(3, lw.i32)\nt[keys[i] % 3] = a[keys[i]]\na[keys[i]] = t[0] + t[1] + t[2] + 1",
+        {},
+    ),
     ("packed['count'][keys[i]] += 1", {"packed": _packed()}),
 ]
 
 
-@pytest.mark.parametrize(("body", "arguments"), WIDE, ids=["complex", "struct", "misaligned"])
+@pytest.mark.parametrize(
+    ("body", "arguments"), WIDE, ids=["complex", "struct", "local", "misaligned"]
+)
 def test_what_no_atomic_can_do_runs_in_order(body, arguments):
     case = Case(body, **arguments)
     case.check("cpu")
@@ -230,7 +238,9 @@ def test_what_no_atomic_can_do_runs_in_order(body, arguments):
 
 
 @pytest.mark.devices("cuda-shim", "opencl")
-@pytest.mark.parametrize(("body", "arguments"), WIDE, ids=["complex", "struct", "misaligned"])
+@pytest.mark.parametrize(
+    ("body", "arguments"), WIDE, ids=["complex", "struct", "local", "misaligned"]
+)
 def test_a_gpu_refuses_what_no_atomic_can_do(gpu_device, body, arguments):
     with pytest.raises(lw.RaceError, match="independent=True"):
         Case(body, **arguments).launch(gpu_device)

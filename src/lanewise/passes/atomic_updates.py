@@ -48,8 +48,10 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
     return module
 
 
-def _convert_some(module: Module, context: Context, waiting: list[tuple[list[Op], list[Op]]]) -> int:
-    """One analysis serves until an update meets what an earlier one moves. Gives how many."""
+def _convert_some(
+    module: Module, context: Context, waiting: list[tuple[list[Op], list[Op]]]
+) -> int:
+    """Gives how many: one analysis serves until an update meets what an earlier one moves."""
     accesses, moved, ready = Accesses(module), set[Op](), list[tuple[Update, Schedule]]()
     dependence, name = Dependence(accesses.control), module.kernel.name
     for loads, stores in waiting:

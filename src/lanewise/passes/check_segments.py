@@ -1,4 +1,4 @@
-"""Check that an array of offsets never falls, where a thread's ownership of its segment needs it."""
+"""Check that an array of offsets never falls, where threads own their segments only if so."""
 
 from collections.abc import Sequence
 

@@ -35,6 +35,8 @@ _TEMPORARIES = 4
 _RAGGED_GATHER = 6
 # About the cost of moving one lane of an atomic out of its vectors.
 _LANE_TRANSFER = 4
+# A compare-exchange costs as many atomics, with its load, and the lanes that lose and try again.
+_RETRY = 8
 # A body that costs more than this has enough independent work to hide its own latency.
 _LONG_BODY = 400
 # A body that costs this much waits on its own chains of arithmetic more than on memory.
@@ -159,6 +161,7 @@ def _mostly_scatters(body: Region, lanes: Lanes) -> bool:
     scattered = sum(
         op.code is ops.ATOMIC and not lanes.is_uniform(op.operands[0]) for op in walk(body)
     )
+    scattered += _RETRY * sum(op.code is ops.COMPARE_EXCHANGE for op in walk(body))
     work = sum(
         op.code.cost
         for op in walk(body)

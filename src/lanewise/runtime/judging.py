@@ -7,6 +7,7 @@ import numpy as np
 
 from lanewise.binding.sharing.feasibility import MAX_CLAUSES, MAX_COLUMNS, MAX_ROWS, NOTES
 from lanewise.binding.sharing.judge import MAX_VALUES, MAX_VARIABLES, judge
+from lanewise.language import group
 from lanewise.runtime.kernel import kernel
 
 # How the scratch memory is divided.
@@ -18,13 +19,13 @@ _ROWS = _SIZES + 4
 SCRATCH_WORDS = _ROWS + 2 * _TABLE + NOTES * MAX_COLUMNS
 
 
-@kernel(device="cpu", checks=False, independent=True)
+@kernel(device="cpu", group=1, checks=False, independent=True)
 def judging(program: Any, words: Any, scratch: Any) -> None:
-    """Leaves its answer in the first word of the scratch memory."""
+    """Leaves its answer in the first word of the scratch memory. A group of one has one lane."""
     rows = scratch[_ROWS:SCRATCH_WORDS].reshape(2 * MAX_ROWS + NOTES, MAX_COLUMNS)
     problem = (rows, scratch[_COLUMNS:], scratch[_CHOICES:], scratch[_SIZES:])
     room = (rows[MAX_ROWS:], rows[2 * MAX_ROWS :])
-    scratch[0] = judge(program, words, scratch, problem, room)
+    scratch[group.id()] = judge(program, words, scratch, problem, room)
 
 
 def judge_natively(program: Sequence[int], words: Sequence[int]) -> int:

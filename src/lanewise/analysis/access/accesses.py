@@ -1,6 +1,7 @@
 """Gives each access to an argument or to shared memory its array, its index and its guards."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -93,8 +94,10 @@ class Accesses:
         self.roots = Roots(self.control.flow)
         self.numbering = Numbering(self.control, self.roots)
         self.uniformity = Uniformity(module, self.control, self.roots, self.numbering.written)
-        arithmetic = Arithmetic(like and like.indices.arithmetic.numbers)
-        self.indices = Indices(module, self.control, self.numbering, self.uniformity, arithmetic)
+        arithmetic = Arithmetic(like.indices.arithmetic.numbers if like else itertools.count(1))
+        self.indices: Indices = Indices(
+            module, self.control, self.numbering, self.uniformity, arithmetic
+        )
         self.arguments: dict[Value, tuple[Input, list[Var]]] = {
             params[0]: (item, params)
             for item, params in module.input_params()

@@ -1,6 +1,5 @@
 """Arithmetic that is not linear, as forms over new variables with linear definitions."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -27,8 +26,8 @@ _MAX_RUNS = 6
 
 
 class Arithmetic:
-    def __init__(self, numbers: Iterator[int] | None = None) -> None:
-        self.numbers = numbers or itertools.count(1)
+    def __init__(self, numbers: Iterator[int]) -> None:
+        self.numbers = numbers
         self._known: dict[Any, Form] = {}
 
     def variable(self, scope: Scope, define: Callable[[Form], Condition], **traits: Any) -> Form:

@@ -85,6 +85,13 @@ class Control:
         """The guards between a construct, by default the jump's target, and the jump."""
         return self.guards[jump][len(self.guards[start or jump.attr]) :]
 
+    def ends_in_loop(self, construct: Op) -> bool:
+        """Whether it is a loop, or is left from one, so that its results are some round's."""
+        exits = self.flow.exits[construct]
+        return construct.code is ops.LOOP or any(
+            self.loops[op] != self.loops[construct] for op in exits
+        )
+
     def inside(self, op: Op) -> list[Op]:
         """The operation, and all that it holds."""
         return self.order[self.position[op] : self.end.get(op, self.position[op] + 1)]
@@ -108,11 +115,15 @@ class Control:
             found = self.region[level[0]]
         return found
 
+    def dominates(self, a: Op, b: Op) -> bool:
+        is_around = any(self.region[outer] is self.region[a] for outer in self.ancestors(b))
+        return is_around and self.position[a] < self.position[b]
+
     def reaches(self, a: Op, b: Op) -> bool:
         """Whether a thread can run `b` after `a`, in one round of the loops around both."""
         if self.position[a] >= self.position[b]:
             return False
-        if any(self.region[outer] is self.region[a] for outer in self.ancestors(b)):
+        if self.dominates(a, b):
             return True
         entered: set[Op | None] = set()
         left: set[Op] = set()

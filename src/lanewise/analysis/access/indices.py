@@ -26,7 +26,7 @@ from lanewise.binding.sharing import judge
 from lanewise.binding.sharing.hazards import PARAMETERS, SHAPE
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, made_by
-from lanewise.ir.types import BOOL, U64
+from lanewise.ir.types import BOOL, I64, U64
 
 # A product with a larger constant is taken for a hash, which wraps.
 _LARGEST_FACTOR = 1 << 32
@@ -90,7 +90,9 @@ class Indices:
             known = [define(x)] if define else []
             if type_.bits < 32:
                 known += [at_most(type_.low, x), at_most(x, type_.high)]
-            return both(*known, *[at_most(1, x)] * self._is_positive(value))
+            elif type_ is I64 and self._is_positive(value):
+                known.append(at_most(1, x))
+            return both(*known)
 
         scope = self.uniformity.scope(value)
         return self.arithmetic.variable(scope, definition, is_exact=False, value=value, **traits)
@@ -159,7 +161,7 @@ class Indices:
             case ops.SHL if b.is_fixed:
                 return self._product(op, a, computed(judge.SHL, 1, b))
             case ops.SHL:
-                return self.inexact(op, preimage=(a, number(1)) if b.scope < Scope.THREAD else None)
+                return self._scaled(op, a, b, number(1))
             case ops.AND | ops.OR | ops.XOR:
                 return self._bitwise(op, *((b, a) if a.is_fixed else (a, b)))
         if op.type is U64:  # whose forms may be negative where its values are huge
@@ -183,7 +185,12 @@ class Indices:
             factors = map(abs, product.terms.values())
             return product if product.is_fixed or max(factors) < _LARGEST_FACTOR else None
         a, b = (b, a) if a.scope < b.scope else (a, b)
-        return self.inexact(op, preimage=(a, b) if b.scope < Scope.THREAD else None)
+        return self._scaled(op, a, b, b)
+
+    def _scaled(self, op: Op, a: Form, by: Form, factor: Form) -> Form:
+        """Threads that agree on `by` get different results, unless a narrow type wraps."""
+        is_one_to_one = by.scope < Scope.THREAD and op.type.bits == 64
+        return self.inexact(op, preimage=(a, factor) if is_one_to_one else None)
 
     def _bitwise(self, op: Op, a: Form, b: Form) -> Form | None:
         if op.code is ops.AND and b.constant == 1:
@@ -242,14 +249,12 @@ class Indices:
             return None
         if var in owner.params:
             return self._counter(var, owner)
-        if owner.code is ops.LOOP or self.control.escapes[owner]:
+        if self.control.ends_in_loop(owner) or self.control.escapes[owner]:
             return None
         cases = [(way, self.form(source)) for way, source in self._ways(var, owner)]
-        flags = [_truth(way) for way, _ in cases]
-        if None not in flags:
-            return sum(
-                (form * flag for (_, form), flag in zip(cases, flags, strict=True)), forms.ZERO
-            )  # type: ignore[operator]
+        terms = [form * flag for way, form in cases if (flag := _truth(way)) is not None]
+        if len(terms) == len(cases):
+            return sum(terms, forms.ZERO)
         return self.arithmetic.choice(var, cases, self.uniformity.scope(var))
 
     def _ways(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
@@ -312,7 +317,7 @@ class Indices:
             return equal(self.form(value), outcome)
         if isinstance(value, Var):
             owner = value.owner
-            if owner is None or owner.code not in (ops.IF, ops.BLOCK):
+            if owner is None or not owner.regions or self.control.ends_in_loop(owner):
                 return None
             ways = self._ways(value, owner)
             return either(*(both(way, self.condition(source, outcome)) for way, source in ways))

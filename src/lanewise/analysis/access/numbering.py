@@ -53,7 +53,7 @@ class Numbering:
         if owner is None or not owner.regions or value in owner.params:
             return value
         sources = self._control.flow.sources(value)  # type: ignore[arg-type]
-        if owner.code is not ops.LOOP and len({*sources}) == 1:
+        if len({*sources}) == 1 and not self._control.ends_in_loop(owner):
             return self.canonical(sources[0])
         if any(self._control.escapes[owner]) or not self._only_reads(owner):
             return value

@@ -52,7 +52,7 @@ class Conflicts:
 
     def _sample(self, found: list[Access]) -> list[Access]:
         """Without repeats of one access between the same barriers and under the same tests."""
-        distinct = {}
+        distinct: dict[object, Access] = {}
         for access in found:
             phase = self.accesses.module.group and self.control.phases[access.op]
             stored = access.writes and access.op.operands[1]
@@ -123,7 +123,7 @@ class Conflicts:
         return not is_flag and (a.array, a.offset) != (b.array, b.offset)
 
     def _updates_clash(self, mine: Update, theirs: Update) -> bool:
-        """Atomics interleave, which no order of the threads explains if a thread's steps are tied."""
+        """Atomics interleave, which no order of threads explains if one's updates are tied."""
         ownership = self.ownership
         if mine is theirs:
             shared = (other for other, level in ownership.levels.items() if level < Sharing.ALL)

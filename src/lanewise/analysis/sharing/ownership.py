@@ -36,7 +36,7 @@ class Ownership:
         self.tests: list[Test] = []
         self.segments: dict[Segment, None] = {}
         self.schedules: dict[Update, Schedule] = {}
-        self.levels: dict[Update, Sharing] = {}  # the least at which each one is atomic, if it can be
+        self.levels: dict[Update, Sharing] = {}  # the least at which each one is atomic
         self.wide: list[Update] = []  # those that no atomic can do
         self.found = find_updates(accesses)
         guarding = [update for update in self.found if self._classify(update)]
@@ -59,7 +59,15 @@ class Ownership:
                 self.levels[update] = Sharing.ALL
         elif made := schedule(self.accesses, update):
             self.schedules[update], self.levels[update] = made, Sharing.ALL
+        elif self._is_pure(update):
+            self.wide.append(update)
         return True
+
+    def _is_pure(self, update: Update) -> bool:
+        """Whether only the thread's own memory changes on the way, as in a use of `lw.local`."""
+        between = self.accesses.control.between(update.loads[0], update.stores[-1])
+        changed = (op for op in between if op.code in ops.WRITES and op not in update.stores)
+        return not any(self.accesses.of[op] for op in changed)
 
     def _is_one_element(self, updates: list[Update]) -> bool:
         """Whether they are the parts of a complex number, or the fields of a struct."""
@@ -131,12 +139,14 @@ class Ownership:
         """A meeting that only a launch of one thread avoids is not worth solving for."""
         a, b = meeting.first.offset, meeting.second.offset
         is_data = not (a.is_exact and b.is_exact) and any(map(self._is_looked_up, meeting[:2]))
-        if is_usual and (is_data or (a.is_fixed and b.is_fixed and meeting.first.guard == forms.TRUE)):
+        if is_usual and (
+            is_data or (a.is_fixed and b.is_fixed and meeting.first.guard == forms.TRUE)
+        ):
             return Test(found, meeting, judge.APPLIES, forms.word(SEVERAL))
         return Test(found, meeting, judge.POSSIBLE)
 
     def _is_usual(self, meeting: Meeting) -> bool:
-        """Whether threads along one axis meet, in a launch of ordinary size on ordinary arrays."""
+        """Whether threads along one axis meet, in an ordinary launch on ordinary arrays."""
         along = self.pairs.differ_in_one(places_of(meeting.first, meeting.between))
         is_exact = meeting.first.offset.is_exact and meeting.second.offset.is_exact
         found = hazard(Kind.USUAL_UPDATE, meeting.first.op, meeting.second.op)

@@ -48,7 +48,7 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
     start = first if sunk else control.position[tops[update.loads[0]]]
     items = [*sunk, *(op for op in region if start <= control.position[op] <= last)]
     involved = {*tops.values(), *sunk, *(op for op in items if op in dependants.users)}
-    needed = _needed(accesses, update, items, {tops[store] for store in update.stores}, involved)
+    needed = _needed(accesses, update, items, {tops[store] for store in update.stores})
     made = Schedule(region, [], [], [], False, [])
     moved: set[Value] = set()
     has_begun = False
@@ -81,25 +81,20 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
 
 
 def can_split(accesses: Accesses, update: Update) -> bool:
-    """Whether its value can be computed again at its store, and its blockers' addresses compared."""
+    """Whether its value can be computed again at its store, and its blockers' addresses too."""
     control, (store, *others) = accesses.control, update.stores
     if others or store not in update.dependants.users:
         return False
-    regions = [control.region[outer] for outer in control.ancestors(store)]
-    return all(
-        (op.code.pure or op.code is ops.CHECK) and control.position[op] < control.position[store] and any(control.region[op] is region for region in regions)
-        for op in update.dependants.users - {store}
-    ) and all(
-        access.is_certain and any(control.region[op] is region for region in regions)
-        for op in (store, *update.blockers)
-        for access in accesses.of[op]
+    slice_ = update.dependants.users - {store}
+    return (
+        all(op.code.pure or op.code is ops.CHECK for op in slice_)
+        and all(control.dominates(op, store) for op in (*slice_, *update.blockers))
+        and all(a.is_certain for op in (store, *update.blockers) for a in accesses.of[op])
     )
 
 
-def _needed(
-    accesses: Accesses, update: Update, items: list[Op], storing: set[Op], involved: set[Op]
-) -> set[Op]:
-    """The stores, the loads, what may fail or leave before a store, and the operands of all those."""
+def _needed(accesses: Accesses, update: Update, items: list[Op], storing: set[Op]) -> set[Op]:
+    """The stores, the loads, what may fail or leave before a store, and all their operands."""
     control, needed, wanted = accesses.control, set[Op](), set[Value](update.loads)
     for op in reversed(items):
         inside = control.inside(op)

@@ -24,7 +24,7 @@ class Segment(NamedTuple):
 def find_segments(
     accesses: Accesses, access: Access, pairs: Pairs
 ) -> Iterator[tuple[Segment, Condition]]:
-    """Each segment that an access may be confined to, and what its check implies for two threads."""
+    """Each segment that an access may keep to, and what its check implies for two threads."""
     used = [access.offset, *(c.form for c in forms.constraints(access.guard))]
     threads = accesses.indices.threads
     loaded = {
@@ -61,7 +61,7 @@ def is_known_at_entry(value: Value) -> bool:
 
 
 def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Test, ...]:
-    """Those that leave a range of rows without gaps, since a row that is skipped may hide a fall."""
+    """Those that leave a range of rows without gaps, since a skipped row may hide a fall."""
     common = [g for g in accesses.control.guards[start] if g in accesses.control.guards[stop]]
 
     def is_range(condition: Condition) -> bool:

@@ -101,7 +101,7 @@ def _between(accesses: Accesses, load: Op, store: Op) -> Iterator[Op]:
 
 
 def _is_open(accesses: Accesses, load: Op, store: Op) -> bool:
-    """Whether a thread goes from a load to a store with no other store of its that names the element."""
+    """Whether a thread can go from a load to a store without naming the element in another."""
     control, element = accesses.control, accesses.element(store)
     if not {*control.loops[store]} <= {*control.loops[load]} or not control.reaches(load, store):
         return False

@@ -11,6 +11,7 @@ from lanewise.aot.export.names import internal
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.host.standalone import standalone_source
 from lanewise.backends.cpu.target import Target
+from lanewise.binding import cache
 from lanewise.compiler import facade
 from lanewise.compiler.artefact import Artefact
 from lanewise.ir import ops
@@ -62,8 +63,13 @@ def host_object(architecture: str, prefix: str, *, for_gpu: bool) -> bytes:
 
 
 def judge_object(architecture: str, prefix: str) -> bytes:
+    """It takes longer to compile than most kernels, so it is cached."""
     target = host_target(architecture)
-    return _linkable(judge_for(target), target, internal(prefix, "judge"), "").binary
+    for binary in cache.entries(key := ("judge", target, prefix)):
+        return bytes(binary)
+    binary = _linkable(judge_for(target), target, internal(prefix, "judge"), "").binary
+    cache.store(key, "", binary)
+    return binary
 
 
 def _hidden(text: str) -> str:

@@ -2,7 +2,7 @@
 
 Atomics are relaxed, so where nothing in the kernel can see an array that only gets one kind of
 update, the updates may be combined privately and applied once. One element for the whole launch is
-combined in a register. A small array gets a private copy on the stack.
+combined in a register, as is one for each row or group. A small array gets a private copy.
 """
 
 from collections import defaultdict
@@ -14,6 +14,7 @@ from lanewise.backends.cpu import warps
 from lanewise.backends.cpu.atomics import combine, neutral
 from lanewise.backends.cpu.body import Body
 from lanewise.backends.cpu.elementwise import Arithmetic
+from lanewise.backends.llvm.writer import RARELY
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Input, Module, Op, Value, Var, address_terms, made_by, walk
 
@@ -51,19 +52,21 @@ class Deferral:
     def _is_blind(self, op: Op) -> bool:
         return op.code is ops.ATOMIC and op not in self.atomics.used and op.attr != "exchange"
 
-    def _is_fixed(self, value: Value) -> bool:
-        """Whether a value is the same for the whole launch."""
+    def _is_fixed(self, value: Value, *, in_row: bool = False) -> bool:
+        """Whether a value is the same for the whole launch, or for a whole row or group."""
         if isinstance(value, Op):
+            if value.code is ops.GROUP_ID or value.code is ops.INDEX:
+                return in_row and (value.code is ops.GROUP_ID or value.attr < self.module.rank - 1)
             return (
                 value.code.pure
                 and value.code.varies == "operands"
-                and all(map(self._is_fixed, value.operands))
+                and all(self._is_fixed(operand, in_row=in_row) for operand in value.operands)
             )
         return isinstance(value, Const) or (isinstance(value, Var) and value.owner is None)
 
     def _defer(self, root: Value, group: list[Op]) -> None:
         one_kind = len({(op.attr, op.type) for op in group}) == 1
-        fixed = [op for op in group if self._is_fixed(op.operands[0])]
+        fixed = [op for op in group if self._is_fixed(op.operands[0], in_row=True)]
         if not one_kind and not (fixed == group and _at_distinct_constants(group)):
             return
         alone = self._overlaps_nothing(root)
@@ -112,13 +115,19 @@ class Deferral:
 
         def accumulate(op: Op, after: str) -> None:
             with writer.when(alone):
+                pointer = vectors.scalar(op.operands[0])
+                if not self._is_fixed(op.operands[0]):
+                    has_moved = writer.value(f"icmp ne ptr {writer.load('ptr', target)}, {pointer}")
+                    with writer.when(has_moved, RARELY):
+                        flush()
+                        writer.store(arithmetic.text, arithmetic.constant(start), total)
                 operand = warps.present(vectors, op.operands[1], start)
                 writer.store(
                     arithmetic.text,
                     combine(arithmetic, op.attr, writer.load(arithmetic.text, total), operand),
                     total,
                 )
-                writer.store("ptr", vectors.scalar(op.operands[0]), target)
+                writer.store("ptr", pointer, target)
                 writer.goto(after)
 
         def flush() -> None:

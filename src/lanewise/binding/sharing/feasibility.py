@@ -224,7 +224,7 @@ def _project(rows: Any, count: int, width: int, column: int, step: int) -> int:
 
 
 def _search(rows: Any, count: int, width: int, notes: Any, first: int, steps: int) -> int:
-    """Give the projected variables values, last first. Those before step `first` always have one."""
+    """Give the projected variables values, last first. Those before step `first` have one."""
     order, values, highest = notes[_ORDER], notes[_VALUE], notes[_HIGHEST]
     failure = NO
     for c in range(FIRST, width):

@@ -42,7 +42,7 @@ class Hazard(NamedTuple):
 
 
 class Hazards(NamedTuple):
-    """All of a kernel's. A launch is described by words: its shape, then the kernel's parameters."""
+    """All of a kernel's. They see a launch as words, which end with the kernel's parameters."""
 
     program: tuple[int, ...] = ()  # for `judge`, which gives a position in `found`
     found: tuple[Hazard, ...] = ()

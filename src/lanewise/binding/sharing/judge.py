@@ -1,12 +1,12 @@
-"""Runs a kernel's hazard program on the words of one launch. Like `feasibility`, it can be compiled.
+"""Runs a kernel's hazard program on the words of a launch. Like `feasibility`, it can be compiled.
 
 A program is integers. A list is its length and then its items, and "at" means a position.
 
     program   the number of words, of variables, at the arrays, at the steps, at the tests
     array     first word, rank, item size
     step      an operation and two operands. Its value is numbered after the words and earlier steps
-    test      a `When`, a `Want`, the widest scope that two threads share, at two accesses, at a list
-              of clauses over both threads
+    test      when it applies, what makes it hold, the widest scope that two threads share, at two
+              accesses, at a list of clauses over both threads
     access    its array or -1, its size, at its offset, at a list of its subscripts, at its clauses
     clause    a list of alternatives, each a list of constraints: EQUAL or LIVE, and at a form
     form      the value that is its constant, and a list of terms: variable, scope, value
@@ -140,7 +140,7 @@ def _overlap(program: Any, values: Any, first: int, second: int) -> bool:
     return False
 
 
-# The problem that is being written: how many rows, columns and clauses it has, and if it is too big.
+# Of the problem that is being written: its rows, columns and clauses, and whether it is too big.
 _ROWS, _WIDTH, _CLAUSES, _FAILED = range(4)
 
 

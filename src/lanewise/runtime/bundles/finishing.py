@@ -1,4 +1,4 @@
-"""Reads a bundle's portable IR, to compile it for a device or an architecture that it has no code for."""
+"""Reads a bundle's portable IR, for a launch that it has no machine code for."""
 
 from collections.abc import Sequence
 from types import FunctionType

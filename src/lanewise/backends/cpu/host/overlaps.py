@@ -1,7 +1,7 @@
 """The native part of a launch's test for hazards: which arrays overlap, and the words to judge.
 
 Most launches have no overlap and nothing else to ask, and end here. The others look their words up
-among earlier verdicts, so each word that cannot matter is zeroed, and each address is made relative.
+among earlier verdicts, so words that cannot matter are zeroed, and addresses are made relative.
 """
 
 from lanewise.backends.cpu.host.layout import WATCHED_WORDS, HazardTest, Watched, WordUse
