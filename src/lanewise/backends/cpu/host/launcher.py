@@ -149,6 +149,10 @@ def _step(p: Program) -> None:
     """Gives what a fetch found, as a new reference, or whether a guard holds."""
     with p.function("step", 3) as (step, registers, slots):
         code, value = step[0], registers[step[1]]
+        with p.when(code.equals(Step.TYPE)):  # the two commonest come first
+            p.give(value[_TYPE].equals(step[2]))
+        with p.when(code.equals(Step.ARRAY)):
+            p.give(p.call("read_array", value, step, slots))
         a, b, c, d = (step[k] for k in range(2, 6))
 
         def case(kind: Step) -> AbstractContextManager[None]:
@@ -176,8 +180,6 @@ def _step(p: Program) -> None:
             p.give(value.equals(a))
         with case(Step.ALIAS):
             p.give(value.equals(registers[a]))
-        with case(Step.TYPE):
-            p.give(value[_TYPE].equals(a))
         with case(Step.EQUAL):
             p.give_if(value[_TYPE].differs(a[_TYPE]))
             p.give(p.call("PyObject_RichCompareBool", value, a, _EQUALS, returns="i32") > 0)
@@ -204,7 +206,6 @@ def _step(p: Program) -> None:
         with case(Step.SINGLE):
             slots[a] = slots[a].as_single()
             p.give(1)
-        p.give(p.call("read_array", value, step, slots))
 
 
 def _execute(p: Program) -> None:

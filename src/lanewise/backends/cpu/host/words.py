@@ -1,4 +1,7 @@
-"""A small notation for the host code, in which every value, pointers too, is a 64-bit word."""
+"""A small notation for the host code, in which every value, pointers too, is a 64-bit word.
+
+The launcher is compiled without optimisation, so it is written in forms that are quick as they are.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,8 +20,9 @@ def _text(operand: Operand) -> str:
 class Word:
     """Comparisons give 0 or 1. `word[k]` is the k-th word at that address."""
 
-    def __init__(self, writer: Writer, name: str) -> None:
-        self.writer, self.name = writer, name
+    def __init__(self, writer: Writer, name: str, flag: str = "") -> None:
+        """`flag` is the i1 that it was widened from."""
+        self.writer, self.name, self.flag = writer, name, flag
 
     def new(self, instruction: str) -> "Word":
         return Word(self.writer, self.writer.value(instruction))
@@ -27,7 +31,8 @@ class Word:
         return self.new(f"{opcode} i64 {self.name}, {_text(other)}")
 
     def compare(self, predicate: str, other: Operand) -> "Word":
-        return self.new(f"zext i1 {self.binary(f'icmp {predicate}', other).name} to i64")
+        flag = self.binary(f"icmp {predicate}", other).name
+        return Word(self.writer, self.writer.value(f"zext i1 {flag} to i64"), flag)
 
     def __add__(self, other: Operand) -> "Word":
         return self.binary("add", other)
@@ -61,7 +66,7 @@ class Word:
 
     @property
     def truth(self) -> str:
-        return self.binary("icmp ne", 0).name
+        return self.flag or self.binary("icmp ne", 0).name
 
     def choose(self, yes: Operand, no: Operand) -> "Word":
         return self.new(f"select i1 {self.truth}, i64 {_text(yes)}, i64 {_text(no)}")
@@ -82,7 +87,7 @@ class Word:
         return self + index * 8
 
     def pointer(self, index: Operand = 0) -> str:
-        return self.new(f"inttoptr i64 {self.offset(index).name} to ptr").name
+        return self.writer.word(self.new(f"inttoptr i64 {self.name} to ptr").name, _text(index))
 
     def __getitem__(self, index: Operand) -> "Word":
         return self.new(f"load i64, ptr {self.pointer(index)}")
