@@ -1,5 +1,6 @@
 """An entry of version 1 may lose updates, so it serves only where nothing else can."""
 
+import array
 import platform
 import shutil
 import sys
@@ -87,3 +88,8 @@ def test_its_fused_code_serves_the_default_but_not_a_wish_for_exact_math(folder,
     assert len(loads) == 2
     with pytest.raises(lw.CompileError, match=r"not for .*math='exact'"):
         squared(dated.squares.options(math="exact"))
+
+
+def test_it_serves_a_python_buffer_as_it_always_did(folder, use):
+    use(folder, "dated").squares[2](numbers := array.array("d", [2, 3]))
+    assert numbers.tolist() == [4, 9]

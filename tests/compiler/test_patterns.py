@@ -159,7 +159,7 @@ def test_a_clamped_sum_saturates_only_where_that_is_the_same(top, instruction):
     assert instruction in compiled(brighten, a, out, top)._assembly()
 
 
-def test_a_look_up_reads_its_key_again_only_if_nothing_can_have_changed_it():
+def test_a_look_up_reads_its_keys_as_scalars_from_a_private_copy():
     def look_up(keys, table, out, clear: lw.Const[bool]):
         i = lw.index()
         key = keys[i]
@@ -172,7 +172,9 @@ def test_a_look_up_reads_its_key_again_only_if_nothing_can_have_changed_it():
         keys = np.arange(200, dtype=np.uint8)
         lw.kernel(look_up)[len(keys)](keys, table, keys, clear)
         assert np.array_equal(keys, table[:200])
-        assert ("volatile" in compiled(look_up, keys, table, keys, clear).source) != clear
+        source = compiled(look_up, keys, table, keys, clear).source
+        bases = re.findall(r"getelementptr i8, ptr (%[a-z]+).*\n.*load volatile i8", source)
+        assert {*bases} == (set() if clear else {"%slot"})
 
 
 @pytest.mark.parametrize("shape", [(7_000_003,), (1009, 7001), (3, 701, 3499)])

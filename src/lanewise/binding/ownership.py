@@ -49,16 +49,14 @@ class Folder(NamedTuple):
 
     def write(self, name: str, data: bytes) -> None:
         """A reader sees all of it or none."""
-        temporary, inside = f"{name}.{os.urandom(6).hex()}", self.descriptor
+        temporary = f"{name}.{os.urandom(6).hex()}"
         try:
             with self._open(temporary, "xb") as file:
                 file.write(data)
-            os.replace(
-                self._name(temporary), self._name(name), src_dir_fd=inside, dst_dir_fd=inside
-            )
+            os.replace(os.path.join(self.path, temporary), os.path.join(self.path, name))
         except OSError:
             with suppress(OSError):
-                os.remove(self._name(temporary), dir_fd=inside)
+                os.remove(self._name(temporary), dir_fd=self.descriptor)
             raise
 
 
