@@ -140,9 +140,8 @@ def cursor(frame: Frame, source: Val) -> Cursor:
         case Static(obj=enum.EnumType() as cls):
             members: list[enum.Enum] = list(cls)
             return _tuple_cursor(frame, [enums.constant(source, member) for member in members])
-        case Record() if (size := protocols.call_method(frame, source, "__len__")) is not None:
-            length = conv.as_index(frame, size, "a length")
-            return Cursor(length, lambda at: subscripts.subscript(frame, source, integer(at)))
+        case Record() if (size := containers.sequence_length(frame, source)) is not None:
+            return Cursor(size, lambda at: subscripts.subscript(frame, source, integer(at)))
     raise frame.error(
         f"{source.describe()} cannot be iterated over", "Loop over range(n), an array or a tuple."
     )
