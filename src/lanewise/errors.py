@@ -18,7 +18,7 @@ class DeviceError(RuntimeError):
 
 
 class RaceError(RuntimeError):
-    """The `python` device saw a data race, or a read of uninitialised shared memory."""
+    """Threads conflict in a way that the device cannot put in order, or a barrier is missing."""
 
     __module__ = "lanewise"
 

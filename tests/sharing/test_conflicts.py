@@ -184,6 +184,12 @@ def test_a_missing_barrier_is_an_error_everywhere(device, row):
         Case(*row, N, 32).launch(device)
 
 
+def test_a_barrier_that_every_launch_misses_is_found_without_one():
+    case = Case(*MISSING[0], N, 32)
+    with pytest.raises(lw.RaceError, match="barrier"):
+        case.kernel("cpu").compile(*case.arguments.values(), target="cuda:sm_90")
+
+
 def test_warps_cannot_run_in_order():
     with pytest.raises(lw.RaceError, match="warp operations"):
         Case("a[i + 32] = lw.warp.first(a[i])", N, 32).launch("cpu")

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -83,8 +84,13 @@ class Access:
         return any((a - b).constant for a, b in pairs) or self.is_in_other_field(other)
 
     def is_in_other_field(self, other: "Access") -> bool:
-        gap = other.field - self.field
-        return bool(self.subscripts and other.subscripts) and not -other.size < gap < self.size
+        """Whether the two are to different parts of whichever elements they touch."""
+        if self.subscripts and other.subscripts:
+            return not -other.size < other.field - self.field < self.size
+        (mine, start), (theirs, end) = self.offset.residue, other.offset.residue
+        if not (period := math.gcd(mine, theirs)):
+            return not -other.size < end - start < self.size
+        return self.size <= (end - start) % period <= period - other.size
 
 
 class Accesses:

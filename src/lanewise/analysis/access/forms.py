@@ -4,6 +4,7 @@ A form is linear in variables, such as a thread's index or a loop's round. Its c
 polynomials in symbols, which are numbers that are known once a launch is: `i * n + j` is a form.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -97,6 +98,12 @@ class Form:
     @property
     def constant(self) -> int | None:
         return self.terms.get(_UNIT, 0) if len(self.terms) == (_UNIT in self.terms) else None
+
+    @property
+    def residue(self) -> tuple[int, int]:
+        """A modulus, or 0, and what the form always is by that modulus."""
+        factors = (factor for key, factor in self.terms.items() if key != _UNIT)
+        return math.gcd(*factors), self.terms.get(_UNIT, 0)
 
     @property
     def is_fixed(self) -> bool:

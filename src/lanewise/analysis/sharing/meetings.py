@@ -26,6 +26,7 @@ class Pairs:
 
     def __init__(self) -> None:
         self._twins: dict[Variable, Variable] = {}
+        self._differences: dict[tuple[Form, ...], Condition] = {}
 
     def second(self, form: Form) -> Form:
         return Form({(self._twin(v), monomial): f for (v, monomial), f in form.terms.items()})
@@ -36,7 +37,9 @@ class Pairs:
         return self._twins.get(variable, variable)
 
     def differ(self, places: Sequence[Form]) -> Condition:
-        return forms.either(*(forms.unequal(x, self.second(x)) for x in places))
+        if (key := (*places,)) not in self._differences:
+            self._differences[key] = forms.either(*(forms.unequal(x, self.second(x)) for x in key))
+        return self._differences[key]
 
     def differ_in_one(self, places: Sequence[Form]) -> Condition:
         same = [forms.equal(x, self.second(x)) for x in places]
@@ -75,16 +78,29 @@ class Prover:
     def __init__(self, pairs: Pairs, budget: int) -> None:
         """After so many problems for the solver, it proves only what is plain to see."""
         self.pairs, self.budget = pairs, budget
-        self._answers: dict[Any, bool] = {}
+        self._answers: dict[Any, int] = {}
 
     def never(self, meeting: Meeting) -> bool:
+        return self._answer(meeting) == feasibility.NO
+
+    def always(self, meeting: Meeting) -> bool:
+        """Whether two threads of every group meet, whatever the launch."""
+        pair = (meeting.first, meeting.second)
+        used = [a.offset for a in pair] + [c.form for a in pair for c in forms.constraints(a.guard)]
+        defining = (v.definition for v in forms.closure(used))
+        used += (c.form for definition in defining for c in forms.constraints(definition))
+        is_plain = not any(monomial for form in used for _, monomial in form.terms)
+        return is_plain and self._answer(meeting) == feasibility.YES
+
+    def _answer(self, meeting: Meeting) -> int:
         a, b = meeting.first, meeting.second
         if a.is_in_other_field(b) or self._is_own(meeting):
-            return True
-        key = (*meeting.indices, a.size, b.size, a.domain, b.domain, meeting.shared, meeting.known)
+            return feasibility.NO
+        indices = ((x - x.residue[1], y - x.residue[1]) for x, y in meeting.indices)
+        key = (*indices, a.size, b.size, a.domain, b.domain, meeting.shared, meeting.known)
         if key not in self._answers:
             self.budget -= 1
-            self._answers[key] = self.budget >= 0 and self._solve(meeting) == feasibility.NO
+            self._answers[key] = self._solve(meeting) if self.budget >= 0 else feasibility.UNKNOWN
         return self._answers[key]
 
     def _is_own(self, meeting: Meeting) -> bool:
