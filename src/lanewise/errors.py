@@ -37,4 +37,6 @@ def misuse(error: E) -> E:
 
 def is_compiler_fault(error: Exception) -> bool:
     """Whether an exception that arose while compiling is a bug in Lanewise."""
-    return not isinstance(error, CompileError | DeviceError) and "_is_misuse" not in vars(error)
+    return not isinstance(
+        error, CompileError | DeviceError | RaceError
+    ) and "_is_misuse" not in vars(error)

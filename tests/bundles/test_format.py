@@ -16,6 +16,7 @@ from lanewise.aot.signatures import requests
 from lanewise.backends.cpu.host import launcher, layout
 from lanewise.binding import launches
 from lanewise.binding.descriptions import digest
+from lanewise.binding.sharing import hazards, judge
 from lanewise.ir.nodes import Location
 from lanewise.runtime import reports
 from lanewise.runtime.bundles import agreement, artefacts, container, portraits
@@ -63,6 +64,15 @@ def test_the_stored_machine_code_runs_with_the_jit_off(installed, name):
     assert "line 16, in saxpy" in done.stdout
 
 
+@pytest.mark.parametrize("installed", [2], indirect=True)
+@pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
+@pytest.mark.parametrize("jit", [0, 1])
+def test_the_stored_bundle_tests_for_conflicts(installed, name, jit):
+    script = USE.with_name("use_sharing.py")
+    done = execute(sys.executable, script, name, paths=[installed], LANEWISE_JIT=jit)
+    assert "out[i + by] = x[i] + 1" in done.stdout
+
+
 @pytest.mark.parametrize("version", STORED)
 def test_the_stored_bundle_has_every_kind_of_observation_and_no_path(version):
     bundle = Bundle("", data := (STORED[version] / "lanewise.bundle").read_bytes())
@@ -82,7 +92,8 @@ def test_every_field_of_an_artefact_is_stored_with_its_locations_anywhere(monkey
     caller = (code.co_filename, "g", code.co_firstlineno, 0, -1, "", None)
     placed = (code.co_filename, "f", code.co_firstlineno + 1, 4, 9, "    x = 1", caller)
     found = artefacts.stored_fields(stored, [execute], is_legacy=False)
-    assert found == {"layout": None, "extra": ((1, "load", (placed,)), None)}
+    expected = {"layout": None, "extra": ((1, "load", (placed,)), None)}
+    assert found == expected | {"hazards": hazards.Hazards()}
 
 
 def test_any_damage_is_found_and_named():
@@ -121,7 +132,9 @@ def test_a_stamp_follows_the_layouts(monkeypatch):
 def test_a_change_to_the_agreement_is_considered():
     """Stamps follow numbers by themselves. This covers what the numbers mean."""
     texts = [launcher.host_source("x86_64-unknown-linux-gnu")]
-    texts += map(inspect.getsource, (layout, launches, reports._word, reports._values))
+    texts += map(
+        inspect.getsource, (layout, launches, hazards, judge, reports._word, reports._values)
+    )
     words = " ".join(texts).split()
     assert digest(words) == "18f7fd19036715d2bdd7593d637f9a84", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "

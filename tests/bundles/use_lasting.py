@@ -9,7 +9,8 @@ from lasting import kernels, things
 
 import lanewise as lw
 
-lw.use(sys.argv[1]).__enter__()
+in_use = lw.use(sys.argv[1])  # which would end if it were collected
+in_use.__enter__()
 
 x, y = np.arange(40, dtype=np.float32), np.ones(40, np.float32)
 kernels.saxpy[40](2, x, y)

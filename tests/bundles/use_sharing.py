@@ -8,7 +8,8 @@ from lasting import sharing
 
 import lanewise as lw
 
-lw.use(sys.argv[1]).__enter__()
+in_use = lw.use(sys.argv[1])  # which would end if it were collected
+in_use.__enter__()
 warnings.simplefilter("error")
 
 a, sums = np.ones((3, 1000), np.int32), np.zeros(3, np.int32)

@@ -63,6 +63,20 @@ def test_text_of_version_2_runs_and_reports_its_own_lines(monkeypatch):
         same_arguments[128](x, y, 200)
 
 
+def test_text_of_version_3_checks_its_ints_and_keeps_its_promise(monkeypatch):
+    @lw.kernel(device="cpu")
+    def same_arguments(x, y, n):
+        pass
+
+    launch_from_text(monkeypatch, fixture(3))
+    x, y = np.arange(9), np.zeros(9, int)
+    same_arguments[9](x, y, 5)
+    assert y.tolist() == [((k + 5) * 5 - k << 2) // 3 % 1000 for k in range(9)]
+    assert not facade.read_portable(fixture(3)).shared.updates
+    with pytest.raises(OverflowError):
+        same_arguments[9](x, y, 2**40)
+
+
 DOUBLING = "function @g0() {\nreturn\n}\n" + "".join(
     f"function @g{k + 1}() {{\ncall @g{k}\ncall @g{k}\nreturn\n}}\n" for k in range(60)
 )
@@ -75,7 +89,7 @@ PLACES = 'lanewise-ir 2\nmodule {}\norigin {"name": "f"}\n' + "".join(
 MALFORMED = {
     "line 1: expected 'lanewise-ir', but the text ends": "",
     "line 1: expected 'lanewise-ir', but found 'def f": "def f():\n    pass",
-    "up to version 2, not 3": "lanewise-ir 3",
+    "up to version 3, not 4": "lanewise-ir 4",
     "line 2: rank must be a whole number from 1 to 4": kernel("", '{"rank": 5}'),
     "group must be a list of 1": kernel("", '{"group": [8, 8]}'),
     "math must be one of": kernel("", '{"math": "fast\\n#include <x>"}'),

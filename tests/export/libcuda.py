@@ -200,6 +200,16 @@ def devices(library):
     print(calls["cuModuleLoadData"] - 1, "modules", flush=True)
 
 
+def conflicts(library):
+    library.small_last_error.restype = ctypes.c_char_p
+    array, grid = on_device(0, (2, 1, 1, 8))
+    assert call(library.small_onward, (1, 1, 1, 7), grid) == BAD_ARGUMENT and not array.any()
+    assert b"cuda cannot run them in order" in library.small_last_error()
+    assert call(library.small_onward, (2, 1, 1, 1), grid) == 0
+    assert array[:, 0, 0, 1].tolist() == [1, 1] and array.sum() == 2
+    close(library)
+
+
 def generations(library):
     """Each GPU gets the cubin of its generation, or else PTX."""
     from tests.shim.cuda_api import _DEVICES

@@ -37,6 +37,11 @@ SMALL = """
         i, _, k, m = lw.index4()
         j = lw.group.id(1) * 7 + lw.group.thread(1)
         out[i, j, k, m] += i * 1000 + j * 100 + k * 10 + m + 5
+
+    @lw.kernel
+    def onward(out: lw.Array4[lw.i64]):
+        i, j, k, m = lw.index4()
+        out[i, j, k, m + 1] = out[i, j, k, m] + 1
 """
 
 
@@ -64,6 +69,10 @@ def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     export_for_the_shim(write(folder / "small.py", SMALL), folder, "cuda:sm_75,cuda:sm_90")
     return folder / "libsmall.so"
+
+
+def test_a_conflict_is_refused(stand_in, small):
+    assert stand_in("conflicts", small) == ""
 
 
 def test_the_c_program_on_the_stand_in(stand_in, tmp_path):

@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lanewise.errors import CompileError, DeviceError
+from lanewise.errors import CompileError, DeviceError, RaceError
 from lanewise.version import __version__
 
 COMMANDS = {
@@ -51,7 +51,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (OSError, ValueError, CompileError, DeviceError) as error:  # the user's mistakes
+    except (
+        OSError,
+        ValueError,
+        CompileError,
+        RaceError,
+        DeviceError,
+    ) as error:
         print(f"lanewise: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

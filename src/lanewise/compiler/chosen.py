@@ -7,7 +7,7 @@ from lanewise.backends.cpu.target import Target
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.facade import context_for
 from lanewise.compiler.trace import Trace
-from lanewise.errors import CompileError
+from lanewise.errors import CompileError, RaceError
 from lanewise.ir.limits import room_to_recurse
 from lanewise.ir.nodes import STAGES, Module
 from lanewise.ir.portability import stage_of
@@ -50,7 +50,7 @@ def run_chosen(
                 module = step(module, context)
                 trace.step(name, module)
                 verify(module)
-            except CompileError:
+            except (CompileError, RaceError):
                 raise
             except Exception as error:
                 raise CompileError(

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Function, Location, Module, Op, Region, Value, Var
 from lanewise.ir.types import VOID
 
@@ -28,15 +29,24 @@ def print_module(module: Module, *, locations: bool = False) -> str:
     }
     origin, places = module.origin if locations else None, _Places()
     locate = places.number if origin else json.dumps if locations else None
-    head = [f"{MAGIC} {FORMAT_VERSION if origin else 1}", f"module {json.dumps(header)}"]
+    version = 1 if origin is None else 3 if origin.independent or _has_new_operations(module) else 2
+    head = [f"{MAGIC} {version}", f"module {json.dumps(header)}"]
     if origin:
         double = origin.double and (origin.double[0], places.number(origin.double[1]))
-        head.append(f"origin {json.dumps(origin._asdict() | {'double': double})}")
+        fields = origin._asdict() | {"double": double}
+        if version < 3:
+            del fields["independent"]
+        head.append(f"origin {json.dumps(fields)}")
     functions, names, lines = {}, _Names(), []
     for function in module.functions():
         functions[function] = "@" + names.fresh(function.name)
         lines += ["", *_Printer(functions, locate).function(function)]
     return "\n".join([*head, *places.lines, *lines]) + "\n"
+
+
+def _has_new_operations(module: Module) -> bool:
+    new = {*ops.UNBOUNDED, *ops.TESTED, ops.POINTER_BITS}
+    return any(op.code in new or op.attr == "log_base" for op in module.operations())
 
 
 def _number(value: float) -> str:

@@ -16,7 +16,6 @@ from lanewise.analysis.sharing.schedule import Schedule, schedule
 from lanewise.analysis.sharing.updates import Update
 from lanewise.binding.sharing.hazards import Sharing
 from lanewise.binding.sharing.messages import cannot_be_atomic
-from lanewise.errors import misuse
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, to_bits, unsigned
@@ -57,10 +56,15 @@ def _convert_some(
     for loads, stores in waiting:
         update, where = Update(loads, stores, dependence), stores[0].location
         if (made := schedule(accesses, update)) is None:
-            raise misuse(cannot_be_atomic(name, "its other updates are in the way", where))
+            raise cannot_be_atomic(
+                name,
+                "its other updates are in the way",
+                "Load each element just before its own store.",
+                where,
+            )
         if context.gpu and loads[0].type.bits == 64 and not context.gpu.wide_atomics:
             reason = f"the {context.gpu.kind} device has no atomics on 64 bits"
-            raise misuse(cannot_be_atomic(name, reason, where))
+            raise cannot_be_atomic(name, reason, "Use an array of a 32-bit type.", where)
         is_alone = bool(made.after) or made.is_observed
         if ready and (is_alone or not moved.isdisjoint(walk(made.step))):
             break

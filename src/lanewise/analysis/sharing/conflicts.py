@@ -17,7 +17,6 @@ from lanewise.analysis.sharing.updates import Update
 from lanewise.binding.sharing import judge
 from lanewise.binding.sharing.hazards import Kind, Sharing
 from lanewise.binding.sharing.messages import refusal
-from lanewise.errors import misuse
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
@@ -103,7 +102,7 @@ class Conflicts:
                 continue
             found = hazard(kind, a.op, b.op)
             if kind is Kind.SHARED_BARRIER and self.prover.always(meeting):
-                raise misuse(refusal(self.accesses.module.kernel.name, found, None))
+                raise refusal(self.accesses.module.kernel.name, found, None)
             if may_be_apart and not self.prover.never(meeting):
                 self.tests.append(program.Test(found, meeting, judge.CERTAIN))
             if not a.is_shared:

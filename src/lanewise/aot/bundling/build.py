@@ -14,7 +14,7 @@ from lanewise.aot.bundling.jobs import Job, Product
 from lanewise.aot.bundling.project import Project
 from lanewise.aot.bundling.targets import BuildTarget
 from lanewise.compiler.portable import warp_size_of
-from lanewise.errors import CompileError, DeviceError
+from lanewise.errors import CompileError, DeviceError, RaceError
 from lanewise.runtime.bundles.container import FORMAT_VERSION, opened
 from lanewise.runtime.bundles.finishing import installed
 from lanewise.runtime.kernel import Kernel
@@ -70,7 +70,7 @@ def _fail(draft: Draft, name: str, job: Job, error: Exception) -> NoReturn:
     if not isinstance(error, DeviceError):
         try:
             jobs.product(installed(job.ir, draft.functions), job.facts, job.target)
-        except (CompileError, ValueError, DeviceError) as located:
+        except (CompileError, RaceError, ValueError, DeviceError) as located:
             error = located
     if isinstance(error, DeviceError):
         raise DeviceError(f"the target {name} cannot be built: {error}") from None

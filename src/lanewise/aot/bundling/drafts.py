@@ -13,7 +13,7 @@ from lanewise.binding.reports import excerpt
 from lanewise.binding.requests import Request
 from lanewise.compiler import facade
 from lanewise.compiler.portable import Portable
-from lanewise.errors import CompileError
+from lanewise.errors import CompileError, RaceError
 from lanewise.passes.context import Facts
 from lanewise.runtime import jit
 from lanewise.runtime.bundles import kernel_key
@@ -93,7 +93,7 @@ def drafts_of(kernel: Kernel[Any], warp_sizes: set[int]) -> list[Draft]:
         raise Skipped(f"{place}: {error}") from None
     except Unbundled as error:
         raise Skipped(f"{place}: {name} cannot be built: {error}") from None
-    except (CompileError, TypeError, ValueError, OverflowError) as error:
+    except (CompileError, RaceError, TypeError, ValueError, OverflowError) as error:
         if _NEEDS_GROUP in str(error):
             advice = f"Give it one, or make {name}.options(group=...) when its module is imported"
             raise Skipped(

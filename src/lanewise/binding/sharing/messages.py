@@ -49,8 +49,8 @@ def refusal(kernel: str, hazard: Hazard, device: str | None) -> RaceError:
     return RaceError(_describe(complaint, hazard, " The cpu device can." if device else ""))
 
 
-def cannot_be_atomic(kernel: str, reason: str, location: Sequence[Any] | None) -> RaceError:
+def cannot_be_atomic(
+    kernel: str, reason: str, remedy: str, location: Sequence[Any] | None
+) -> RaceError:
     complaint = f"threads of {kernel} may update one element, which cannot be atomic: {reason}"
-    return RaceError(
-        report(complaint, location, f"Use a type of 32 bits, or the cpu device.\n  {_PROMISE}")
-    )
+    return RaceError(report(complaint, location, f"{remedy}\n  {_PROMISE}"))

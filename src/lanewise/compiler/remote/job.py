@@ -18,7 +18,7 @@ from lanewise.compiler import facade
 from lanewise.compiler.remote import protocol
 from lanewise.compiler.remote.client import snippets
 from lanewise.compiler.remote.protocol import Refusal
-from lanewise.errors import CompileError, DeviceError
+from lanewise.errors import CompileError, DeviceError, RaceError
 from lanewise.ir.limits import room_to_recurse
 from lanewise.ir.parser import parse_module
 from lanewise.ir.verifier import InvalidIR
@@ -43,7 +43,7 @@ def answer(body: bytes) -> tuple[HTTPStatus, dict[str, str]]:
         return error.status, {"error": str(error)}
     except InvalidIR as error:
         return HTTPStatus.BAD_REQUEST, {"error": f"the IR is invalid: {error}"}
-    except (CompileError, ValueError, TypeError, OverflowError) as error:
+    except (CompileError, RaceError, ValueError, TypeError, OverflowError) as error:
         return HTTPStatus.UNPROCESSABLE_ENTITY, {"error": str(error)}
     except DeviceError as error:
         return HTTPStatus.NOT_IMPLEMENTED, {"error": f"on the server, {error}"}

@@ -20,7 +20,7 @@ from lanewise.binding.targets import GpuTarget
 
 # The stamps follow the tables by themselves. Raise one of these when a meaning changes and no
 # number does: "cpu" and "gpu" for kernels, and "launcher" for what only plans and the pool see.
-REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 1}
+REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 2}
 # In version 1, the stamp of a CPU kernel covers the launcher too. Its code suits this stamp.
 _LEGACY_STAMPS = {"f487c9965f1e046394ae29d6916887b5": "e1e1489305754b0aa5f25246dc89cd33"}
 
