@@ -148,7 +148,8 @@ def test_the_drivers_functions_and_constants_are_those_of_cuda_h():
 
 def test_c_computes_a_shared_size_as_the_runtime_does(tmp_path):
     foldable = {name for name, code in ops.BY_NAME.items() if code.fold and code.operands[0] != "F"}
-    assert OPERATIONS.keys() == foldable | {"select"}
+    lowered = {code.name for code in ops.TESTED}  # before any size is written
+    assert OPERATIONS.keys() == foldable - lowered | {"select"}
     cases = []
     for name, type_ in itertools.product(OPERATIONS, ["i8", "u32", "i64", "u64"]):
         code = ops.BY_NAME[name]
