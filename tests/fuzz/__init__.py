@@ -14,8 +14,9 @@ statements, warp operations and atomics. The `python` device is the referee of s
 `overflows` adds ints that pass 64 bits, masked hashes, and conversions and stores that may not fit.
 
 `conflict_program.generate_conflicts` picks a small `cases.Case` whose threads do share elements, or
-nearly do, from the makers in `updates`, `conflicts` and `near_misses`. `case_trial` records which
-threads touch which elements in plain Python, and so knows whether a launch must warn or be refused.
+nearly do, from the makers in `updates`, `conflicts`, `affine_conflicts` and `near_misses`.
+`case_trial` records which threads touch which elements in plain Python, and so knows whether a
+launch must warn or be refused.
 
 A seed's kernel depends on the device's `Traits`. It has no type or atomic that the device lacks,
 and without doubles no Python float either, since that then rounds differently.

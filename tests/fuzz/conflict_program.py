@@ -6,10 +6,10 @@ import random
 import numpy as np
 
 from tests.devices import HOST_TRAITS
-from tests.fuzz import conflicts, near_misses, updates
+from tests.fuzz import affine_conflicts, conflicts, near_misses, updates
 from tests.fuzz.cases import APART, UPDATES, Launch
 
-MAKERS = updates.MAKERS | conflicts.MAKERS | near_misses.MAKERS
+MAKERS = updates.MAKERS | conflicts.MAKERS | affine_conflicts.MAKERS | near_misses.MAKERS
 LOW_BITS = ("{} & 255", "({} ^ n) & 1023", "({} + n) % 256", "({} << 3) & 255")
 ALL_BITS = ("{} % 251", "({} >> 60) % 7", "{} // big % 7", "{} > 9")
 
