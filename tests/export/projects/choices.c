@@ -13,9 +13,9 @@ SPIES(avx2_amd)
 SPIES(avx512)
 
 int main(void) {
-    static float x[16];
+    static float x[16], y[8];
     lw_const_array1_f32 arrays[] = {{x, {8}, {4}}, {x, {8}, {8}}, {x, {1 << 30}, {4}}};
     for (int k = 0; k < 3; k++)
-        if (sample_saxpy(8, 1, arrays[k], lw_array1_f32_of(x, 8))) puts(sample_last_error());
+        if (sample_saxpy(8, 1, arrays[k], lw_array1_f32_of(y, 8))) puts(sample_last_error());
     return 0;
 }
