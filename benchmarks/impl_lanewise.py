@@ -10,6 +10,7 @@ from workloads import Inputs, Prepare, Prepared, arguments
 Floats = lw.Array1[lw.f32]
 Ints = lw.Array1[lw.i32]
 CHECKS = os.environ.get("PEERS_UNCHECKED") != "1"  # run.py --unchecked sets it
+OPTIONS = {} if CHECKS else {"checks": False}
 
 
 @lw.kernel(math="fused")
@@ -208,7 +209,7 @@ def sort(d: Inputs) -> Prepared:
 
 
 def configured(kernel):
-    return kernel if CHECKS else kernel.options(checks=False)
+    return kernel.options(**OPTIONS) if OPTIONS else kernel
 
 
 def accumulate(name: str, kernel, d: Inputs) -> Prepared:
