@@ -23,6 +23,18 @@ def test_the_python_device_reports_exactly_the_conflicts(tmp_path):
     assert_agreement(range(150), "python", tmp_path)
 
 
+@pytest.mark.needs("cpu")
+@pytest.mark.parametrize("first", range(0, 60, 20))
+def test_the_cpu_updates_atomically_and_orders_conflicts(first, tmp_path):
+    assert_agreement(range(first, first + 20), "cpu", tmp_path)
+
+
+def test_a_gpu_updates_atomically_and_refuses_conflicts(gpu_device, device_name, tmp_path):
+    """Each device has seeds of its own. `make fuzz` is the long run."""
+    first = 1000 * (1 + devices.GPUS.index(device_name))
+    assert_agreement(range(first, first + 6), device_name, tmp_path)
+
+
 def test_a_seed_gives_one_case_and_every_maker_has_a_turn():
     cases = [*map(generate_conflicts, range(600))]
     assert [*map(str, cases[:20])] == [str(generate_conflicts(seed)) for seed in range(20)]

@@ -134,6 +134,25 @@ def test_a_lock_admits_one_thread_at_a_time(locked, group, compiled_device):
         assert sorted(lists[k, : lengths[k]]) == wanted
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_lock_and_fences_make_plain_accesses_safe(compiled_device):
+    def keep_greatest(lock, x, best, where):
+        i = lw.index()
+
+        def work():
+            A.fence()
+            if x[i] > best[0]:
+                best[0], where[0] = x[i], i
+            where[1] += 1
+            A.fence()
+
+        by_compare_exchange(lock, 0, work)
+
+    x, where = np.sin(np.arange(THREADS, dtype=lw.f32)), np.zeros(2, lw.i32)
+    launch(keep_greatest, compiled_device, None, np.zeros((1, 2), lw.i32), x, x[:1].copy(), where)
+    assert where.tolist() == [x.argmax(), THREADS]
+
+
 def wait_for(flags, k):
     while A.load(flags, k) == 0:
         pass
