@@ -2,6 +2,7 @@
 
 An update is a load and then a store of one element by one thread, with no other store, fence or
 meeting of threads between, where the stored value or a test around the store depends on the load.
+Updates may interleave, as those of a struct's fields do.
 
 A store is known for one as it is made. A load is not, since a thread whose test fails never stores.
 So loads are judged by their place in the source, once the launch has shown what follows them there.
@@ -42,6 +43,8 @@ class Updates:
         self._open: dict[Load, set[int]] = defaultdict(set)
         self._closing: Site | None = None  # the store in progress, which may cover a whole row
         self._paired: set[Load] = set()  # the open loads that it has completed
+        # The open loads that other updates' stores have passed, as in `_unfinished`.
+        self._passed: dict[Load, set[tuple[Site | None, bool]]] = defaultdict(set)
         self._stores: set[Site] = set()
         self._partners: dict[Load, set[Site]] = defaultdict(set)  # the stores that completed each
         # For a load that was left open: the store that came next, and whether it completed another.
@@ -65,13 +68,13 @@ class Updates:
 
     def load(self, load: Load, address: int) -> None:
         if self._closing is not None:
-            self.interrupt()
+            self._end_store(self._closing)
         self._open[load].add(address)
 
     def store(self, site: Site, address: int | None) -> bool:
         """Note a store, and give whether it completes an update. An atomic has no address."""
         if self._closing is not None and self._closing is not site:
-            self.interrupt()
+            self._end_store(self._closing)
         self._closing, completes = site, False
         self._stores.add(site)
         for load, addresses in self._open.items():
@@ -84,10 +87,24 @@ class Updates:
 
     def interrupt(self) -> None:
         """No load that the running thread has made so far can begin an update any more."""
+        self._close([*self._open])
+
+    def _end_store(self, store: Site) -> None:
+        """An update leaves open the rest of its row or struct, and the loads that it ignores."""
+        sites = {site for site, _ in self._paired}
+        closed = []
         for load, addresses in self._open.items():
-            if addresses:
-                self._unfinished[load].add((self._closing, load in self._paired))
-        self._open.clear()
+            if addresses and sites and (load[0] in sites or not self._dependence(load[0], store)):
+                self._passed[load].add((store, load in self._paired))
+            else:
+                closed.append(load)
+        self._close(closed)
+
+    def _close(self, loads: list[Load]) -> None:
+        for load in loads:
+            passed = self._passed.pop(load, ())
+            if self._open.pop(load):
+                self._unfinished[load].update(passed, [(self._closing, load in self._paired)])
         self._paired.clear()
         self._closing = None
 
