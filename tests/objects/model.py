@@ -21,7 +21,7 @@ def hook(**methods):
     return install
 """
 # In an expression, `n` is an int, `x` an i64, `y` a float and `s` an f32, all known at run time.
-NUMBERS = ("n", "x", "y", "s", "0", "1", "2", "3", "1.5", "0.1", "s * 0 + lw.f32(0.1)")
+NUMBERS = ("n", "x", "y", "s", "0", "1", "2", "3", "1.5", "0.1")
 PLAIN = ("None", "'a'", "''", "()", "(n, 1)", "(1, 2)", "range(n)", "range(0, n, 2)", "range(1)")
 COMPARISONS = ("==", "!=", "==", "!=", "<", "<=", ">", ">=")
 ARITHMETIC = ("+", "-", "*", "|", "&", "^")
@@ -271,11 +271,15 @@ def expression(pick, program):
     a, (left, right) = own(), pick.sample([own(), other()], 2)
     cls = pick.choice((family.name, "Kind", "int", "tuple", "str", "numbers.Real"))
     attribute, symbol = pick.choice(ATTRIBUTES), pick.choice(ARITHMETIC)
+    # A container takes an object to equal itself, but in a kernel a record has no identity.
+    is_record = not {*family.values}.isdisjoint(program.arguments)
+    item = "n" if is_record and right.strip("()").isidentifier() else right
     forms = (
+        f"lw.f32(0.1) {pick.choice(COMPARISONS)} {a}",
         *[f"{left} {pick.choice(COMPARISONS)} {right}"] * 6,
         *[f"{left} {symbol} {right}", f"{a}.{attribute}", f"1 if {left} else 2"] * 2,
         *(f"({left} {symbol} {right}).value", f"operator.iadd({left}, {right})"),
-        *(f"{left} in {right}", f"{left} in ({right}, 1)", f"({left}, 1) == ({right}, 1)"),
+        *(f"{left} in {right}", f"{left} in ({item}, 1)", f"({left}, 1) == ({item}, 1)"),
         *(f"{left} is {right}", f"type({left}) is type({right})", f"-{a}", f"int({a})"),
         *(f"len({a})", f"{a}[{pick.choice(('0', '1', '-1', 'n % 2'))}]", f"{a}(n)", f"{a}(n)"),
         *(f"sum({a})", f"(*reversed({a}),)[0]", f"max({left}, {right}) is {left}"),

@@ -9,6 +9,7 @@ import lanewise as lw
 from lanewise.backends.cpu.host.layout import Step
 from lanewise.runtime import variants
 from lanewise.runtime.plans import PlanWriter
+from tests import devices
 from tests.bundles.conftest import use
 from tests.bundles.support import HEAD, LEAST, Project
 from tests.language.support import load
@@ -82,6 +83,7 @@ def test_each_change_is_seen():
 
 
 @pytest.mark.may_use_64_bits
+@pytest.mark.devices(*devices.QUICK)
 def test_changes_are_seen_on_a_gpu(gpu_device):
     chosen = [*CHANGES][:3]
     kernel = Expressions(OBJECTS, *chosen)
@@ -107,11 +109,11 @@ def test_an_argument_that_hides_its_class_is_not_served_by_the_last_plan():
 
 
 @pytest.mark.needs("cpu")
-def test_a_kernel_on_numbers_arrays_and_plain_structs_calls_no_python_to_launch(monkeypatch):
+def test_a_kernel_on_numbers_arrays_and_struct_fields_calls_nothing_to_launch(monkeypatch):
     codes, real = [], PlanWriter.step
     monkeypatch.setattr(PlanWriter, "step", lambda s, c, *a: codes.append(c) or real(s, c, *a))
     definitions = "@lw.struct\nclass P:\n a: int\np, K, MODE = P(1), 2, 'a'"
-    Expressions(definitions, "p.a + P(n).a", "K if MODE == 'a' else 0", "lw.vec2(n).x").check()
+    Expressions(definitions, "p.a", "K if MODE == 'a' else 0", "lw.vec2(n).x").check()
     assert Step.ARRAY in codes and Step.CALL not in codes
 
 

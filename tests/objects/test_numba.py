@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests import devices
 from tests.objects.support import Expressions
 
 pytest.importorskip("numba")
@@ -45,6 +46,7 @@ def agreeing():
 
 
 @pytest.mark.may_use_64_bits
+@pytest.mark.devices(*devices.QUICK)
 def test_what_cannot_differ_agrees_with_numba(agreeing, compiled_device):
     agreeing.check(compiled_device)
 

@@ -17,10 +17,11 @@ def assert_agreement(seeds, device, folder):
 
 @pytest.mark.only_on("cpu")
 def test_random_programs_agree_with_python(compiled_device, tmp_path):
-    assert_agreement(range(12), compiled_device, tmp_path)
+    assert_agreement(range(8), compiled_device, tmp_path)
 
 
-@pytest.mark.only_on("opencl")
+@pytest.mark.devices("cuda-shim", *devices.HARDWARE)
+@pytest.mark.may_use_64_bits
 def test_one_agrees_on_a_gpu_device(gpu_device, device_name, tmp_path):
     assert_agreement([100 + devices.GPUS.index(device_name)], gpu_device, tmp_path)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests import devices
 from tests.language.support import load
 from tests.objects.support import Expressions, text_of
 
@@ -164,6 +165,7 @@ UNDERSTOOD = {
 @pytest.mark.may_use_64_bits
 @pytest.mark.parametrize("name", UNDERSTOOD)
 @pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
+@pytest.mark.devices(*devices.QUICK)
 def test_a_kernel_agrees_with_python(name, compiled_device):
     Expressions(*UNDERSTOOD[name]).check(compiled_device)
 
@@ -176,6 +178,11 @@ REFUSED = [
     (FROZEN % "" + " def __getattribute__(self, name): return 1", "P(n).a", "own __getattribute__"),
     (FROZEN % "" + "class Q(P): a = property(lambda s: 1, lambda s, v: 0)", "Q(n).a", "descriptor"),
     (FROZEN % "" + " k = 1\np = P(1); object.__setattr__(p, 'k', 2)", "p.k", "own attribute 'k'"),
+    (
+        FROZEN % "" + " def __len__(s): return s.a\n def __getitem__(s, k): return (1, 2, 3, 4)[k]",
+        "sum(P(n))",
+        "may not be at its len()",
+    ),
     ("f = lambda a: a\ng = lambda **k: f(a=1, **k)", "g(a=n)", "two values"),
     ("F = fractions.Fraction(3)", "n == F", "cannot compare a Fraction"),
     ("", "x == (1, 2)", "cannot compare"),
@@ -230,6 +237,7 @@ def scale(items, factor):
     items[lw.index()] = items[lw.index()] * factor // 4
 
 
+@pytest.mark.devices(*devices.QUICK)
 def test_a_python_buffer_is_told_from_an_ndarray(device):
     kernel = scale.options(device=device)
     for make in (np.array, lambda a: array.array("i", a), lambda a: (ctypes.c_int32 * 1)(*a)) * 2:

@@ -162,17 +162,17 @@ def _marked(code: str, indexing: Indexing) -> np.dtype[Any]:
 
 def indexing_of(dtype: np.dtype[Any]) -> Indexing:
     """For the dtype of an array from `as_indexed`."""
-    found: Indexing = (dtype.metadata or {}).get(_INDEXING_KEY, Indexing.NUMPY)
-    return found
+    return Indexing(dict(dtype.metadata or {}).get(_INDEXING_KEY, Indexing.NUMPY))
 
 
 def as_indexed(value: Any) -> np.ndarray[Any, Any]:
     """`as_ndarray` for a kernel to index, with a dtype that says how the array's class does so."""
-    array, (indexing, subclasses) = as_ndarray(value), _indexing_of_class(type(value))
+    cls: type = type(value)
+    array, (indexing, subclasses) = as_ndarray(value), _indexing_of_class(cls)
     for base in subclasses:
         if not _ASSUMED.isdisjoint(vars(base)):
             raise TypeError(
-                f"is a {type(value).__name__}, whose own {min(_ASSUMED.intersection(vars(base)))} "
+                f"is a {cls.__name__}, whose own {min(_ASSUMED.intersection(vars(base)))} "
                 "a kernel cannot run; pass np.asarray of it"
             )
     if indexing is Indexing.NUMPY or array.dtype.names:

@@ -63,7 +63,6 @@ LIVE: dict[str, Callable[..., Any]] = {
 }
 # The answers to these stand while their operands are the same objects, as the launcher checks.
 SETTLED: dict[str, Callable[..., Any]] = {
-    "role": classes.role,
     "inherits": lambda cls, base: base in cls.__mro__,
     "compared fields": classes.compared_fields,
     "shown fields": classes.shown_fields,

@@ -101,10 +101,11 @@ def by_member(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val
 
 def by_data(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val:
     """`outcome` of the `str`, `float` or `tuple` that a member is, by inheritance."""
-    base: Any = next(base for base in (str, float, tuple) if issubclass(value.tag.obj, base))
+    bases: tuple[Any, ...] = (str, float, tuple)
+    base = next(base for base in bases if issubclass(value.tag.obj, base))
 
     def of(member: Any) -> Val:
-        if type(member._value_) is not base or base.__repr__(member) != repr(member._value_):
+        if base.__repr__(member) != repr(member._value_) or type(member._value_) is not base:
             raise frame.error(f"{member._name_} is a {base.__name__} other than its value")
         if not _is_literal(member._value_):
             raise frame.error(f"{member._name_} holds more than numbers and strings")

@@ -46,11 +46,16 @@ _SYNTAX = (
     *(ast.unaryop, ast.boolop, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
 )
 _ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "T")
-_REAL_NAMES = ("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan")
-_REAL_NAMES += ("sinh", "cosh", "tanh", "fabs", "isnan", "isinf", "isfinite")
+_REAL_NAMES = (
+    *("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan"),
+    *("sinh", "cosh", "tanh", "fabs", "isnan", "isinf", "isfinite"),
+)
+# The functions that agree on one integer or float, and those that agree on any 64-bit arguments.
 _OF_ONE_REAL = (abs, *(getattr(module, name) for module in (math, np) for name in _REAL_NAMES))
-_OF_WIDE = (int, float, bool, len, range, enumerate, zip)
-_OF_WIDE += (math.atan2, math.hypot, math.copysign, math.asin, math.acos, math.atan, math.erf)  # type: ignore[assignment]
+_OF_WIDE = (
+    *(int, float, bool, len, range, enumerate, zip),
+    *(math.atan2, math.hypot, math.copysign, math.asin, math.acos, math.atan, math.erf),
+)
 
 
 class Jitted(Static):
@@ -202,7 +207,7 @@ def _spell(value: Val) -> str:
     if isinstance(value, Array):
         return f"{value.tag.dtype}[{value.rank}]"
     if isinstance(value, Number):
-        return np.dtype(value.kind.cls).name
+        return str(np.dtype(value.kind.cls))
     return "none" if is_static(value, None) else value.describe()
 
 

@@ -11,6 +11,7 @@ from lanewise.binding import classes
 from lanewise.binding.descriptions import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import calls, importing, kinds, records
+from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
@@ -80,7 +81,7 @@ def _possible_classes(frame: Frame, value: Val) -> list[Static]:
     cls = class_of(frame, value)
     if isinstance(value, Partial):
         return [*map(Static, _BOUND)]
-    if cls.obj is types.FunctionType and not isinstance(value, Static | calls.Closure):
+    if cls.obj is types.FunctionType and not isinstance(value, Static | Closure):
         raise frame.error(f"a kernel cannot tell the class of {value.describe()}")
     return [cls, Static(np.bool_)] if cls.obj is bool else [cls]
 
@@ -92,15 +93,10 @@ def type_of(frame: Frame, value: Val, /) -> Static:
     return _possible_classes(frame, value)[0]
 
 
-def role(frame: Frame, cls: Static, name: str, *, settled: bool = False) -> str:
-    """What a class does for a name, as `classes.role` says, with the guard that this needs.
-
-    With `settled`, the launcher watches only the number of the class's attributes, which is free.
-    """
+def role(frame: Frame, cls: Static, name: str) -> str:
+    """What a class does for a name, as `classes.role` says, with the guard that this needs."""
     if cls.path is None or not is_users(cls.obj):
         return classes.role(cls.obj, name)
-    if settled:
-        return str(importing.ask(frame, "role", cls, name))
     return str(importing.static_child(frame, cls, ("role", name)).obj)
 
 
@@ -135,9 +131,8 @@ def try_method(frame: Frame, value: Val, name: str, other: Val) -> Val | None:
 
 
 def refuse_overrides(frame: Frame, cls: Static, *names: str) -> None:
-    """For hooks that change all that a class does, and which nobody adds to one in use."""
     for name in names:
-        if classes.is_overridden(role(frame, cls, name, settled=True)):
+        if classes.is_overridden(role(frame, cls, name)):
             raise frame.error(f"{cls.obj.__name__} has its own {name}, which a kernel cannot run")
 
 

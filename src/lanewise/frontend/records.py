@@ -103,7 +103,7 @@ def _bind(
 
 def _constructor(frame: Frame, cls: Static) -> list[list[str]]:
     """What `classes.constructor_parameters` says of a dataclass."""
-    overridden = classes.is_overridden(protocols.role(frame, cls, "__new__", settled=True))
+    overridden = classes.is_overridden(protocols.role(frame, cls, "__new__"))
     role = protocols.role(frame, cls, "__init__")
     if overridden or classes.is_overridden(role):
         raise frame.error(
@@ -123,7 +123,7 @@ def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[s
         args, kwargs = iteration.items(frame, calls.call(frame, spread, args, kwargs)), {}
     given = _bind(frame, cls, positional, by_keyword, args, kwargs)
     for name in dict.fromkeys((*parameters, *names)):
-        role = protocols.role(frame, cls, name, settled=True)
+        role = protocols.role(frame, cls, name)
         if role in (classes.PROPERTY, classes.DESCRIPTOR) and name in names:
             raise frame.error(
                 f"the field {cls.obj.__name__}.{name} is a descriptor, which a kernel cannot set"
@@ -220,7 +220,7 @@ def replace(frame: Frame, record: Val, /, **changes: Val) -> Val:
 def has_plain_fields(frame: Frame, cls: Static) -> bool:
     """Whether each field of a named tuple reads the item at its position."""
     protocols.refuse_overrides(frame, cls, "__getattribute__")
-    roles = (protocols.role(frame, cls, name, settled=True) for name in names_of(cls.obj))
+    roles = (protocols.role(frame, cls, name) for name in names_of(cls.obj))
     return all(role == classes.FIELD for role in roles)
 
 

@@ -96,9 +96,10 @@ def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
         if is_users(maker):
             hook = importing.child(frame, container, ("attr", "__class_getitem__"))
             return calls.call(frame, hook, [key])
-        if all(isinstance(part, Static) for part in parts):
+        arguments = tuple(part.obj for part in parts if isinstance(part, Static))
+        if len(arguments) == len(parts):
             with suppress(TypeError):
-                return Alias(container, tuple(part.obj for part in parts))  # type: ignore[attr-defined]
+                return Alias(container, arguments)
     raise _cannot_index(frame, container, key)
 
 
