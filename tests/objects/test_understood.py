@@ -112,6 +112,7 @@ THREE, NUMBER = fractions.Fraction(3), int | float
 """
 BUFFERS = """
 ints, floats = array.array("i", [2**30] * 4), array.array("f", [0.1] * 4)
+DATA = np.zeros((4, 2))
 shorts, data = (ctypes.c_int16 * 4)(30000, 1, 2, 3), bytes([200] * 4)
 view, matrix = memoryview(bytearray(data)), np.arange(16.0).reshape(4, 4).view(np.matrix)
 """
@@ -152,12 +153,13 @@ UNDERSTOOD = {
         *("half_up(n + 0.5)", "negated(n)", "g(n)", "h(n)", "poly.coef[n % 2]"),
         *("table['a'] + table[1][n]", "'b' in table", "isinstance(n, NUMBER)"),
         *("range(n) == range(0, n)", "range(1, n, 2) == range(1, 2)", "1 if range(n) else 0"),
+        "slice(n) == slice(1)",
         *("issubclass(Id, (Rate, int))", "isinstance(zip(), zip)", "(lambda **k: bool(k))()"),
     ),
     "buffers": (
         BUFFERS,
         *("ints[n] * 4", "floats[n] * 3", "shorts[n] * 2", "data[n] + data[0]", "sum(view)"),
-        *("sum(ints[1:])", "matrix[n, 1]"),
+        *("sum(ints[1:])", "matrix[n, 1]", "len(DATA.view(matrix.dtype)[n])"),
     ),
 }
 
@@ -166,8 +168,8 @@ UNDERSTOOD = {
 @pytest.mark.parametrize("name", UNDERSTOOD)
 @pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 @pytest.mark.devices(*devices.QUICK)
-def test_a_kernel_agrees_with_python(name, compiled_device):
-    Expressions(*UNDERSTOOD[name]).check(compiled_device)
+def test_a_kernel_agrees_with_python(name, device):
+    Expressions(*UNDERSTOOD[name]).check(device)
 
 
 FROZEN = "@dataclasses.dataclass(frozen=True%s)\nclass P:\n a: int\n"
@@ -184,6 +186,7 @@ REFUSED = [
         "may not be at its len()",
     ),
     ("f = lambda a: a\ng = lambda **k: f(a=1, **k)", "g(a=n)", "two values"),
+    ("def f():\n return 1\n yield", "f() == 1", "is a generator"),
     ("F = fractions.Fraction(3)", "n == F", "cannot compare a Fraction"),
     ("", "x == (1, 2)", "cannot compare"),
     ("", "1 if f'{n}' else 0", "no truth value"),

@@ -100,12 +100,12 @@ def on_device(value: Any) -> bool:
         return False
     if isinstance(value, DeviceArray):
         return True
-    if hasattr(value, "__dlpack_device__"):
+    if inspect.isroutine(classes.peek(value, "__dlpack_device__")):
         try:
             return value.__dlpack_device__()[0] not in _HOST_MEMORY
         except (BufferError, RuntimeError, ValueError, TypeError):  # `as_ndarray` will say why
             return False
-    return not hasattr(value, "__array_interface__") and hasattr(value, "__cuda_array_interface__")
+    return not _has_interface(value, "array") and _has_interface(value, "cuda_array")
 
 
 def as_buffer(value: Any) -> DeviceArray:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise.binding import classes
+from lanewise.binding.arrays import Indexing
 from lanewise.binding.descriptions import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import (
@@ -101,7 +102,7 @@ _ARRAY: dict[str, Callable[[Frame, Array], Val]] = {
     "size": lambda frame, a: integer(views.size(frame, a.shape)),
     "ndim": lambda _, a: number(a.rank),
     "itemsize": lambda _, a: number(a.tag.dtype.itemsize),
-    "dtype": lambda _, a: ElementType(a.tag),
+    "dtype": lambda _, a: ElementType(a.tag._replace(indexing=Indexing.NUMPY)),
     "T": _transpose,
     "transpose": lambda _, a: _bound(_transpose, a),
     "reshape": lambda _, a: _bound(_reshape, a),

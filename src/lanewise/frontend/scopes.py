@@ -84,6 +84,10 @@ class Scope:
         return any(node is not self.body[-1] for node in returns)
 
     @cached_property
+    def yields(self) -> bool:
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(self.body))
+
+    @cached_property
     def _nested(self) -> list["Scope"]:
         nodes = _own_nodes(self.body)
         return [Scope(node) for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]

@@ -67,6 +67,7 @@ class PlanWriter:
         self.steps: list[int] = []
         self.kept: list[object] = []
         self.slots = 0
+        self.class_registers: dict[type, int] = {}  # each holds the namespace of a class
         self.absent: dict[type, list[str]] = {}  # the names that each class must go on lacking
 
     def keep(self, obj: object) -> int:
@@ -141,6 +142,11 @@ class PlanWriter:
             register, obj = self.call(weakref.ref, register), weakref.ref(obj)
         self.step(Step.SAME, register, self.keep(obj))
 
+    def namespace(self, cls: type) -> int:
+        if cls not in self.class_registers:
+            self.class_registers[cls] = self.fetch(Step.CONSTANT, 0, vars(cls))
+        return self.class_registers[cls]
+
     def namespaces(self, cls: type) -> None:
         """Compiled code also relies on the methods that a class does not have."""
         bases = [*filter(is_users, cls.__mro__)]
@@ -148,7 +154,7 @@ class PlanWriter:
             order = self.fetch(Step.ATTRIBUTE, self.fetch(Step.CONSTANT, 0, cls), "__mro__")
             self.step(Step.SAME, order, self.keep(cls.__mro__))
         for base in bases:
-            names = self.fetch(Step.CONSTANT, 0, vars(base))
+            names = self.namespace(base)
             self.step(Step.LENGTH, names, len(vars(base)))
             for name in generated_comparisons(base):
                 method = self.fetch(Step.ITEM, names, sys.intern(name))
@@ -159,7 +165,7 @@ class PlanWriter:
         for base in cls.__mro__:
             if name in vars(base):
                 if is_users(base):
-                    names, found = self.fetch(Step.CONSTANT, 0, vars(base)), vars(base)[name]
+                    names, found = self.namespace(base), vars(base)[name]
                     register = self.fetch(Step.ITEM, names, sys.intern(name))
                     if classes.is_overridden(classes.role(cls, name)):  # read by a path of its own
                         self.step(Step.TYPE, register, self.keep(type(found)))

@@ -6,7 +6,7 @@ A handler takes the frame, then the call's own arguments as values, under their 
 import functools
 import importlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from lanewise.binding.descriptions import is_users
@@ -65,7 +65,7 @@ def _find(function: Any) -> Callable[..., Val] | None:
         return _HANDLERS[name]
     if not callable(function) or is_users(type(function)):  # it could claim to equal any function
         return None
-    return _HANDLERS.get(function) if function.__hash__ is not None else None
+    return _HANDLERS.get(function) if isinstance(function, Hashable) else None
 
 
 def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:
