@@ -9,6 +9,8 @@ FUNCTIONS: dict[str, str] = {
     "float_floordiv": "arithmetic",
     "exact_quotient": "arithmetic",
     "float_mod": "arithmetic",
+    "rounded_quotient": "division",
+    "rounded_root": "division",
     "f16_to_f32": "halves",
     "f32_to_f16": "halves",
     "f32_to_bf16": "halves",
