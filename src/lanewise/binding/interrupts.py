@@ -29,6 +29,20 @@ def with_whole_imports(function: Callable[P, R]) -> Callable[P, R]:
     return _deferring(function, _is_importing)
 
 
+def with_deaf_children(start: Callable[[], R]) -> R:
+    """Call `start`. The processes that it starts never hear Ctrl-C, even while they are importing.
+
+    They inherit this thread's mask of signals, which Windows lacks.
+    """
+    if sys.platform == "win32":
+        return start()
+    before = _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGINT])
+    try:
+        return uninterrupted(start)()  # another thread may still take the signal
+    finally:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, before)
+
+
 def _is_importing(frame: FrameType | None, outermost: CodeType) -> bool:
     while frame and frame.f_code is not outermost:
         if frame.f_code.co_filename.startswith("<frozen importlib"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import FunctionType, NoneType, UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin
 
-from lanewise.binding.paths import KERNEL, Path
+from lanewise.binding.paths import KERNEL, Path, follow
 from lanewise.binding.requests import Parameter
 from lanewise.errors import CompileError
 from lanewise.language import structs
@@ -46,6 +46,19 @@ def _typed(value: Any, element: Any) -> Any:
 
     component = getattr(value.x, "x", value.x)
     return named.result(value, element) if type(component) is float else value
+
+
+def as_given(objects: dict[Path, Any], arguments: tuple[Any, ...]) -> dict[Path, Any]:
+    """With what the launcher will be given, in place of what `check` made of it.
+
+    Every float is passed as a double, so the kernel itself rounds those of a weak vector.
+    """
+    given = {(("argument", k),): value for k, value in enumerate(arguments)}
+    converted = [root for root, value in given.items() if objects[root] is not value]
+    found = {path: obj for path, obj in objects.items() if path[:1] not in converted} | given
+    for path in objects:
+        follow(found, path)
+    return found
 
 
 def _binder(function: FunctionType, signature: inspect.Signature) -> FunctionType:
