@@ -18,7 +18,7 @@ from lanewise.runtime.devices import placement
 from lanewise.runtime.devices.base import Device, Launcher
 from lanewise.runtime.devices.cpu.host import FIRST_PLAN, host
 from lanewise.runtime.options import Options
-from lanewise.runtime.parameters import Parameters
+from lanewise.runtime.parameters import Parameters, as_given
 from lanewise.runtime.plan_index import PlanIndex
 from lanewise.runtime.plans import Call, WrittenPlan
 
@@ -146,7 +146,7 @@ class Dispatcher:
             )
             gpu = chosen.name if chosen._target else None
             hazards.announce(name, artefact.hazards, hazard, gpu, family.warned)
-        plan = chosen._plan(call)
+        plan = chosen._plan(call._replace(objects=as_given(call.objects, arguments)))
         if call.stopgap:
             least = _GPU_SECONDS if chosen._target else 0.0
             self.stopgaps = [(plan, least), *self.stopgaps[: MAX_PLANS - 1]]

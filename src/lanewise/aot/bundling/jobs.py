@@ -18,6 +18,7 @@ import llvmlite
 import lanewise.version
 from lanewise.backends.cpu.target import Target
 from lanewise.binding.descriptions import digest
+from lanewise.binding.interrupts import with_deaf_children
 from lanewise.binding.targets import GpuTarget
 from lanewise.compiler import facade
 from lanewise.compiler.facade import Compilation
@@ -143,7 +144,7 @@ def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Product
     with ProcessPoolExecutor(processes, context, _follow, (lifeline,)) as pool, lifeline:
         futures: dict[Future[Product], Job] = {}
         try:
-            futures = {pool.submit(run, job): job for job in jobs}
+            futures = with_deaf_children(lambda: {pool.submit(run, job): job for job in jobs})
             for future in as_completed(futures):
                 error = future.exception()
                 yield futures[future], error if isinstance(error, Exception) else future.result()

@@ -3,12 +3,10 @@
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
-from lanewise.binding.arrays import Indexing, describe_dtype, indexing_of
 from lanewise.binding.descriptions import qualified_name
 from lanewise.binding.manifest import Manifest
 from lanewise.binding.paths import UNWRAPPING, Path
+from lanewise.runtime.bundles import legacy
 from lanewise.runtime.bundles.container import Bundle, frozen
 from lanewise.runtime.bundles.definitions import is_defined_by, is_own_code
 from lanewise.runtime.bundles.portraits import fingerprint, name_of, portrait
@@ -76,9 +74,8 @@ class Replay:
             case ("code", text, line, ordinal):
                 self.functions.append(objects[path[:-1]])
                 return is_defined_by(self.functions[-1], self.bundle.text(text), line, ordinal)
-        if self.bundle.is_legacy and found[0] == "array":  # its code serves Python's buffers too
-            dtype = objects[path].dtype
-            if indexing_of(dtype) is Indexing.PYTHON:
-                found = ("array", describe_dtype(np.dtype(dtype.str)), found[2])
+        if self.bundle.is_legacy:
+            found = legacy.restated(objects, path, found, expected)
+            return portrait(objects[path], found) == expected
         whole = portrait(objects[path], found)
-        return (whole if self.bundle.is_legacy or whole is None else fingerprint(whole)) == expected
+        return whole is not None and fingerprint(whole) == expected
