@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.analysis.intervals import TRANSFER, Interval
-from lanewise.frontend import calls, kinds
+from lanewise.frontend import calls, kinds, powers
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
@@ -240,6 +240,8 @@ def float_function(
             return Number(const(kind.type, fold(*(value.constant for value in operands))), kind)
         except (ArithmeticError, ValueError):
             pass  # the library gives the infinity or the NaN
+    if name == "pow" and powers.is_small_whole(operands[1]):
+        return powers.whole_power(frame, *operands)
     values = [conv.widen_half(frame, value) for value in operands]
     return conv.rounded(frame, frame.emit(ops.MATH, *values, type=values[0].type, attr=name), kind)
 
