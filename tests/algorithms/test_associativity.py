@@ -26,6 +26,9 @@ FLAWED = {
     "decay": lambda a, b: 0.9 * a + b,
     "digits": lambda a, b: a * 10 + b,
     "count": lambda a, b: a + 1,
+    "sum of squares": lambda a, b: a + b * b,
+    "square first": lambda a, b: b**2 + a,
+    "count of tests": lambda a, b: a + (b > 0),
 }
 SOUND = [
     lambda a, b: a + b + 1,
@@ -34,6 +37,8 @@ SOUND = [
     lambda a, b: (a + b) % 7,
     lambda a, b: a + b - a * b,
     lambda a, b: a if a > b else b,
+    lambda a, b: a if a > 0 else b,
+    lambda a, b: a * (a > 0) + b * (a <= 0),
 ]
 
 

@@ -11,7 +11,8 @@ import numpy as np
 
 ADVICE = (
     "Its operands are combined as a tree, so op(op(a, b), c) must equal op(a, op(b, c)). Rewrite "
-    "it, as a - b - c is a - (b + c), or loop over the items in one thread."
+    "it, as a - b - c is a - (b + c), or work out each item's term first, or loop over the items "
+    "in one thread."
 )
 
 # Those that cannot be applied to symbolic operands.
@@ -34,6 +35,23 @@ class Flawed:
         raise Unknown
 
 
+class Curved:
+    """A square or a test of one operand alone. A fold may add that to the other; a tree may not."""
+
+    def __init__(self, operand: "Linear") -> None:
+        if operand.terms[:2] not in ((1, 0), (0, 1)):
+            raise Unknown
+        self.other = operand.terms[1::-1]
+
+    def __add__(self, other: Any) -> Flawed:
+        if Linear.of(other).terms[:2] != self.other:
+            raise Unknown
+        return Flawed()
+
+    def __bool__(self) -> bool:
+        raise Unknown
+
+
 class Linear:
     """`left * a + right * b + constant`, for the operands `a` and `b`."""
 
@@ -48,30 +66,40 @@ class Linear:
             raise Unknown
         return value
 
-    def __add__(self, other: Any) -> "Linear":
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, Curved):
+            return other + self
         return Linear(*(p + q for p, q in zip(self.terms, Linear.of(other).terms, strict=True)))
 
-    def __sub__(self, other: Any) -> "Linear":
+    def __sub__(self, other: Any) -> Any:
         return self + -Linear.of(other)
 
-    def __rsub__(self, other: Any) -> "Linear":
+    def __rsub__(self, other: Any) -> Any:
         return -self + Linear.of(other)
 
-    def __neg__(self) -> "Linear":
+    def __neg__(self) -> Any:
         return self * -1
 
-    def __mul__(self, other: Any) -> "Linear":
+    def __mul__(self, other: Any) -> Any:
         left, right, factor = Linear.of(other).terms
+        if (left, right, factor) == self.terms:
+            return Curved(self)
         if left or right:
             raise Unknown
         return Linear(*(term * factor for term in self.terms))
 
-    def __truediv__(self, other: Any) -> "Linear | Flawed":
+    def __truediv__(self, other: Any) -> Any:
         return self * (1 / other) if isinstance(other, _NUMBERS) else self._flawed(other)
 
     def __floordiv__(self, other: Any) -> Flawed:
         is_mean = isinstance(other, _NUMBERS) and other > 1 and self.terms[:2] == (1, 1)
         return Flawed() if is_mean else self._flawed(other)
+
+    def __pow__(self, other: Any) -> Any:
+        return self * self if isinstance(other, _NUMBERS) and other == 2 else self._flawed(other)
+
+    def _compared(self, other: Any) -> Curved | Flawed:
+        return Curved(self) if isinstance(other, _NUMBERS) else self._flawed(other)
 
     def _flawed(self, other: Any) -> Flawed:
         if {self.terms, Linear.of(other).terms} != {(1, 0, 0), (0, 1, 0)}:
@@ -85,8 +113,8 @@ class Linear:
         raise Unknown
 
     __radd__, __rmul__ = __add__, __mul__
-    __mod__ = __pow__ = __lshift__ = __rshift__ = __divmod__ = _flawed
-    __lt__ = __le__ = __gt__ = __ge__ = _flawed
+    __mod__ = __lshift__ = __rshift__ = __divmod__ = _flawed
+    __lt__ = __le__ = __gt__ = __ge__ = _compared
 
 
 def is_not_associative(op: Callable[[Any, Any], Any]) -> bool:
