@@ -120,6 +120,23 @@ def test_an_interrupted_build_keeps_the_bundle_and_leaves_no_process(shop, numbe
     assert (shop.bundle.read_bytes(), sorted(shop.package.iterdir())) == (before, files)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no masks of signals")
+def test_a_worker_that_is_still_starting_does_not_hear_ctrl_c(shop):
+    kernel = "@lw.kernel\ndef k{0}(x: lw.Array1[lw.f32]):\n    x[lw.index()] *= {0}\n"
+    shop.write("src/shop/many.py", PRELUDE + "".join(map(kernel.format, range(8))))
+    hook = """
+        import os, signal, sys
+
+        if "--multiprocessing-fork" in sys.orig_argv:
+            print("a worker starts", flush=True)
+            os.kill(os.getpid(), signal.SIGINT)
+        """
+    shop.write("hooks/sitecustomize.py", hook)
+    command = (sys.executable, "-m", "lanewise", "build", "--jobs", 2, shop.home)
+    done = execute(*command, paths=[shop.home / "hooks"])
+    assert "a worker starts" in done.stdout and "Traceback" not in done.stderr
+
+
 def test_a_damaged_bundle_is_named_and_built_afresh(shop):
     whole = shop.bundle.read_bytes()
     shop.bundle.write_bytes(whole[:-1])

@@ -93,3 +93,31 @@ def test_its_fused_code_serves_the_default_but_not_a_wish_for_exact_math(folder,
 def test_it_serves_a_python_buffer_as_it_always_did(folder, use):
     use(folder, "dated").squares[2](numbers := array.array("d", [2, 3]))
     assert numbers.tolist() == [4, 9]
+
+
+@pytest.fixture
+def seen(tmp_path, use):
+    return use(
+        shutil.copytree(STORED.with_name("bundle-version-1-objects"), tmp_path / "s"), "seen"
+    )
+
+
+def test_it_takes_python_floats_in_vectors_as_the_f32s_that_they_were(seen, monkeypatch):
+    seen.captured[1](out := np.zeros(7))
+    expected = [0.1, 0.63 / 0.62**0.5, 0.3, 0.1, 2, 2.5, 0.1**0.5]
+    assert np.array_equal(out, out.astype("f4")) and np.allclose(out, expected, rtol=3e-7, atol=0)
+    for x in (0.1, 0.7):
+        v = lw.vec3(x)
+        seen.passed[1](v, v, seen.Ray(v), seen.TURN, out)
+        assert out[:4].tolist() == np.float32([x, x, x, 0.3]).tolist()
+    with pytest.raises(lw.CompileError, match="not for this signature"):
+        seen.passed[1](v, lw.vec3[lw.f64](v), seen.Ray(v), seen.TURN, out)
+    monkeypatch.setattr(seen, "STEP", lw.vec3(0.100001, 0.0, -0.3))
+    with pytest.raises(lw.CompileError, match=r"STEP\.x has changed"):
+        seen.captured[1](out)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_it_serves_a_numpy_matrix(seen):
+    seen.corner[1](matrix := np.matrix(np.zeros((2, 2))))
+    assert matrix.tolist() == [[0, 0], [0, 7]]
