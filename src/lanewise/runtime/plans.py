@@ -242,7 +242,7 @@ class PlanWriter:
         elif kind in _BY_VALUE:
             spell = functools.partial(describe, dynamic=False, cast=cast)
             self.step(Step.TYPE, register, self.keep(type(obj)))
-            self.step(Step.EQUAL, self.call(spell, register), self.keep(observation.description))
+            self.step(Step.EQUAL, self.call(spell, register), self.keep(spell(obj)))
         elif kind == "object":
             self.instance(register, obj)
         else:
