@@ -8,6 +8,7 @@ from lanewise.passes.gpu.arguments import add_header, read_words
 from lanewise.passes.gpu.atomics import lower_atomics
 from lanewise.passes.gpu.contract import contract
 from lanewise.passes.gpu.converge import converge_groups, converge_warps
+from lanewise.passes.gpu.division import round_divisions
 from lanewise.passes.gpu.doubles import demote_doubles
 from lanewise.passes.gpu.early_checks import raise_checks
 from lanewise.passes.gpu.narrow_atomics import widen_atomics
@@ -49,5 +50,6 @@ GPU: Sequence[Pass] = (
     read_words,
     narrow_integers,
     eliminate_dead_code,
-    link_library,  # last, since a call is never removed
+    link_library,  # late, since a call is never removed
+    round_divisions,  # the library's too
 )
