@@ -7,6 +7,7 @@ GROUP_KERNELS ?= 2000
 PATTERN_KERNELS ?= 3000
 CONFLICT_KERNELS ?= 5000
 OVERFLOW_KERNELS ?= 1000
+OBJECT_PROGRAMS ?= 1000
 SEED ?= 0
 DEVICE ?= cpu
 DURATION ?= 600
@@ -52,6 +53,7 @@ fuzz: $(VENV)/.dev
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --patterns --count $(PATTERN_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --conflicts --count $(CONFLICT_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --overflows --count $(OVERFLOW_KERNELS) --seed $(SEED)
+	LANEWISE_VERIFY=1 $(BIN)/python -m tests.objects --device $(DEVICE) --count $(OBJECT_PROGRAMS) --seed $(SEED)
 	$(BIN)/python -m tests.compiler.mutations 60 $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python
