@@ -1,5 +1,6 @@
 """A conflict runs in order on the CPU, with one warning, and a GPU refuses it."""
 
+import math
 import warnings
 
 import numpy as np
@@ -37,6 +38,9 @@ CONFLICTS = cases(
     "if x[i] > a[keys[i]]: a[keys[i]] = x[i]; b[keys[i]] = i",
     "k = keys[i]\nif x[i] <= a[k]: return\nb[k] = i\na[k] = x[i]",
     "if w[i] > tallies[keys[i]].total: tallies[keys[i]] = Tally(0, w[i], i)",
+    "k = i % 4\nif b[k] == 0: b[k] = x[i]; a[i] = 1",
+    "k = keys[i]\nif b[k] == 0: b[k] = 1; a[k] = 0\na[k] += 1",
+    "for k in range(3):\n    if i % (2 << k) == 0: a[i] += a[i + (1 << k)]",
     "if a[0] < 40: b[a[0]] = x[i]; a[0] += 1",
     ("if 0 < i < 11 and 0 < j < 15: grid[i, j] = grid[i - 1, j] + grid[i, j + 1]", GRID),
     ("if i and j and (i + j) % 2: grid[i, j] += grid[i - 1, j - 1]", GRID),
@@ -147,6 +151,39 @@ def test_only_a_collision_in_this_launch_counts(monkeypatch, patience):
                 assert collides, (threads, by, step)
             else:
                 assert not collides, (threads, by, step)
+
+
+@pytest.mark.parametrize("patience", [60, 0], ids=["interpreted", "compiled"])
+@pytest.mark.parametrize("test", ["rate > 2.5", "rate <= -2.0", "rate", "rate == limit"])
+@pytest.mark.devices("cpu", "cuda-shim")
+def test_a_float_argument_can_rule_a_collision_out(monkeypatch, compiled_device, test, patience):
+    monkeypatch.setattr(hazards._Judge, "patience", patience)
+    hazards._verdicts.cache_clear()
+    case = Case(f"if {test}: a[i + 1] = a[i]", rate=0.0, limit=-2.0)
+    kernel = case.kernel(compiled_device)
+    for rate in (0.0, 3.0, -0.0, 2.5, -2.0, math.nan, -math.inf, -1.0, math.inf):
+        given, collides = case.arguments | {"rate": rate}, False
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            try:
+                kernel[N](*given.values())
+            except (lw.KernelWarning, lw.RaceError):
+                collides = True
+        assert collides == bool(eval(test, given)), rate
+
+
+def test_many_fields_of_arguments_that_overlap():
+    def rotate(x, out):
+        i = lw.index()
+        out[i] = (x[i, 7], x[i, 0], x[i, 1], x[i, 2], x[i, 3], x[i, 4], x[i, 5], x[i, 6])
+
+    kernel, given, expected = lw.kernel(rotate), *np.arange(8 * 9).reshape(9, 8)[None].repeat(2, 0)
+    kernel[9](given, given)
+    oracle.run(rotate, 9, expected, expected)
+    with pytest.warns(lw.KernelWarning):
+        kernel[8](given[:-1], given[1:])
+    oracle.run(rotate, 8, expected[:-1], expected[1:])
+    assert (given == expected).all()
 
 
 def test_independent_threads_are_not_ordered_or_refused(device):

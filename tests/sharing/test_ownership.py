@@ -51,6 +51,8 @@ OWN = cases(
     "if i == 0:\n    for k in range(half): a[keys[k]] += 1",
     "start = keys[0]\na[start + i] += 1",
     "h = keys[0]\nif i < h: a[i] += a[i + h]",
+    ("; ".join(f"a[i + {k} * n] += {k}" for k in range(20)), 16),
+    ("; ".join(f"a[6 * i + {k}] += {k}" for k in range(6)), 64),
     "b[perm[i]] = x[i]",
     "if x[i] > 0: b[0] = 1",
     "if x[i] > 0: b[0] = 1\nif x[i] < -3: b[0] = 1",

@@ -51,7 +51,8 @@ def _convert_some(
     module: Module, context: Context, waiting: list[tuple[list[Op], list[Op]]]
 ) -> int:
     """Gives how many: one analysis serves until an update meets what an earlier one moves."""
-    accesses, moved, ready = Accesses(module), set[Op](), list[tuple[Update, Schedule]]()
+    accesses, ready = Accesses(module), list[tuple[Update, Schedule]]()
+    taken, reordered = set[int](), set[int]()  # positions
     dependence, name = Dependence(accesses.control), module.kernel.name
     for loads, stores in waiting:
         update, where = Update(loads, stores, dependence), stores[0].location
@@ -65,13 +66,16 @@ def _convert_some(
         if context.gpu and loads[0].type.bits == 64 and not context.gpu.wide_atomics:
             reason = f"the {context.gpu.kind} device has no atomics on 64 bits"
             raise cannot_be_atomic(name, reason, "Use an array of a 32-bit type.", where)
-        is_alone = bool(made.after) or made.is_observed
-        if ready and (is_alone or not moved.isdisjoint(walk(made.step))):
+        # One that reorders more than its own operations needs its whole span to itself.
+        span = range(accesses.control.position[made.step[0]], accesses.control.position[stores[-1]])
+        changed = walk([*made.step, *made.after])
+        places = {accesses.control.position[op] for op in changed}
+        places.update(span if made.after or made.is_observed else ())
+        if not taken.isdisjoint(places) or not reordered.isdisjoint(span):
             break
-        moved.update(walk(made.step))
+        taken |= places
+        reordered.update(places if made.after or made.is_observed else ())
         ready.append((update, made))
-        if is_alone:
-            break
     for update, made in ready:
         _convert(accesses, update, made)
     return len(ready)

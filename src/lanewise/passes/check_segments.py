@@ -1,5 +1,6 @@
 """Check that an array of offsets never falls, where threads own their segments only if so."""
 
+import functools
 from collections.abc import Sequence
 
 from lanewise.analysis.sharing.segments import Segment
@@ -18,8 +19,9 @@ _FALLS = Message(
 
 def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]) -> None:
     """At the start of the kernel, so that a thread which skips its segment still checks it."""
-    params = module.kernel.params
+    layouts: dict[Value, Sequence[Value]] = {p[0]: p[1:] for _, p in module.input_params()}
 
+    @functools.cache
     def compute(value: Value) -> Value:
         if not isinstance(value, Op):
             return value
@@ -28,21 +30,24 @@ def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]
         )
 
     def is_in_bounds(pointer: Value) -> Value:
-        address, position = made_by(pointer, ops.ADDRESS), i64(0)
+        address = made_by(pointer, ops.ADDRESS)
         assert address is not None
-        extent, stride = params[params.index(address.operands[0]) + 1 :][:2]  # type: ignore[arg-type]
-        total: Value = position
+        extent, stride = layouts[address.operands[0]]
+        total: Value = i64(0)
         for index, step in address_terms(address):
             total = builder.emit(ops.ADD, total, compute(index)) if step is stride else total
         return builder.emit(ops.WITHIN, total, extent)
 
-    def check(loads: Sequence[Op]) -> None:
-        found = (builder.emit(ops.LOAD, compute(op.operands[0]), type=op.type) for op in loads)
+    def check(*loads: Op) -> None:
+        pointers = (compute(op.operands[0]) for op in loads)
+        found = (builder.emit(ops.LOAD, pointer, type=loads[0].type) for pointer in pointers)
         start, stop = (builder.convert(value, I64) for value in found)
         builder.check(builder.emit(ops.LE, start, stop), _FALLS, start, stop)
 
     for start, stop, tests in segments:
         builder.location = stop.location
+        for op in (start, stop):
+            compute(op.operands[0])  # outside the branch, since a later segment may share it
         conditions = [is_in_bounds(op.operands[0]) for op in (start, stop)]
         conditions += (
             compute(v) if holds else builder.emit(ops.NOT, compute(v)) for v, holds in tests
@@ -50,4 +55,4 @@ def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]
         applies: Value = TRUE
         for condition in conditions:
             applies = builder.emit(ops.AND, applies, condition)
-        builder.branch(applies, lambda loads=(start, stop): check(loads))  # type: ignore[misc]
+        builder.branch(applies, functools.partial(check, start, stop))

@@ -17,13 +17,14 @@ def split_store(update: Update) -> tuple[Op, Op]:
     """In place. Gives the new load and store."""
     control, (store,) = update.dependence.control, update.stores
     pointer, value = store.operands
-    builder, is_apart = Builder(), TRUE
+    builder = Builder()
+    is_apart: Value = TRUE
     builder.location, emit = store.location, builder.emit
     for other in update.blockers:
         gap = emit(ops.SUB, byte_offset(builder, other.operands[0]), byte_offset(builder, pointer))
         before = emit(ops.LE, gap, i64(-other.operands[1].type.size))
         apart = emit(ops.OR, before, emit(ops.LE, i64(value.type.size), gap))
-        is_apart = emit(ops.AND, is_apart, apart)  # type: ignore[assignment]
+        is_apart = emit(ops.AND, is_apart, apart)
     choice = builder.construct(ops.IF, is_apart)
     with builder.inside(choice.regions[0]):
         copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,7 @@ class Access:
     subscripts: tuple[Form, ...]
     field: int
     is_certain: bool  # whether it is known to be to this array
+    checked: Sequence[tuple[Value, Value]]  # indices, and extents that they are known to be within
     source: "Accesses"
 
     @property
@@ -56,9 +57,14 @@ class Access:
         return self.source.indices.guard(self.source.control.guards[self.op])
 
     @functools.cached_property
+    def relevant_guard(self) -> Condition:
+        """Without the tests of a thread's own data that say nothing of its index."""
+        return self._relevant(self.guard)
+
+    @functools.cached_property
     def domain(self) -> tuple[tuple[Clause, ...], bool]:
         """All that is known about the variables where it runs, and whether that is all there."""
-        known = forms.both(self._relevant(self.guard), *self.source.bounds(self))
+        known = forms.both(self.relevant_guard, *self.source.bounds(self))
         threads = self.source.indices.threads
         used = [self.offset, *threads.indices, *(c.form for c in forms.constraints(known))]
         definitions = (variable.definition for variable in forms.closure(used))
@@ -66,13 +72,16 @@ class Access:
         return (*found,), is_whole
 
     def _relevant(self, condition: Condition) -> Condition:
-        """Without the tests of a thread's own data that say nothing of its index."""
         if isinstance(condition, forms.All | forms.Either):
             join = forms.both if isinstance(condition, forms.All) else forms.either
             return join(*map(self._relevant, condition.parts))
-        variables = condition.form.variables if isinstance(condition, forms.Constraint) else []
-        stray = (v for v in variables if not v.is_exact and v.scope is Scope.THREAD)
-        is_idle = variables and len([v for v in stray if v not in self.variables]) == len(variables)
+        if isinstance(condition, forms.Unknown):
+            return forms.TRUE
+        variables = condition.form.variables
+        is_idle = variables and all(
+            not v.is_exact and v.scope is Scope.THREAD and v not in self.variables
+            for v in variables
+        )
         return forms.TRUE if is_idle else condition
 
     def is_apart_from(self, other: "Access") -> bool:
@@ -109,6 +118,7 @@ class Accesses:
             for item, params in module.input_params()
             if item.rank is not None
         }
+        self._arrays = [*self.arguments, *(op for op in self.control.body if op.code is ops.SHARED)]
         self.of: dict[Op, list[Access]] = {op: [*self._describe(op)] for op in accesses(module)}
         self.all = [access for found in self.of.values() for access in found]
 
@@ -116,12 +126,12 @@ class Accesses:
         pointer = op.operands[0]
         size = (op.operands[1] if op.code is ops.STORE else op).type.size
         roots = self.roots.of(pointer) if pointer.type in (types.GLOBAL, types.SHARED) else ()
-        shared = (root for root in self.control.body if root.code is ops.SHARED)
-        for array in (root for root in (*self.arguments, *shared) if root in roots):
+        checked = self.control.extents.get(op, ())
+        for array in (root for root in self._arrays if root in roots):
             offset = self._offset(pointer, array) or self.indices.inexact(pointer)
-            subscripts, field = self._split(offset, array, size)
+            subscripts, field = self.split(offset, array, size)
             is_certain = _base(pointer) is array
-            yield Access(op, array, size, offset, subscripts, field, is_certain, self)
+            yield Access(op, array, size, offset, subscripts, field, is_certain, checked, self)
 
     def element(self, op: Op) -> Any:
         """What is equal for two accesses if one thread's are to the same place."""
@@ -169,7 +179,8 @@ class Accesses:
         steps = {self.indices.form(one) for one, used in slices.items() if others.isdisjoint(used)}
         return steps.pop() if len(steps) == 1 else None
 
-    def _split(self, offset: Form, array: Value, size: int) -> tuple[tuple[Form, ...], int]:
+    def split(self, offset: Form, array: Value, size: int) -> tuple[tuple[Form, ...], int]:
+        """The subscripts and the field that make an offset, if there are such."""
         if array not in self.arguments:
             return (), 0
         item, params = self.arguments[array]
@@ -194,12 +205,11 @@ class Accesses:
     def bounds(self, access: Access) -> Iterator[Condition]:
         """An access that is out of bounds never happens, or is already a fault."""
         form = self.indices.form
-        pairs = [(form(i), form(n)) for i, n in self.control.extents.get(access.op, ())]
+        pairs = [(form(i), form(n)) for i, n in access.checked]
         if access.subscripts:
             extents = map(form, self.arguments[access.array][1][1:])
             pairs += zip(access.subscripts, extents, strict=False)
-        for index, extent in pairs:
-            yield forms.both(forms.at_most(0, index), forms.below(index, extent))
+        return itertools.starmap(forms.within, pairs)
 
 
 def _base(pointer: Value) -> Value:

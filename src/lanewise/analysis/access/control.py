@@ -125,10 +125,16 @@ class Control:
             return False
         if self.dominates(a, b):
             return True
+        pairs = zip(self.ancestors(a), self.ancestors(b), strict=False)
+        mine, theirs = next((x, y) for x, y in pairs if x is not y)
+        return self.region[mine] is self.region[theirs] and self._completes(mine, a)
+
+    def _completes(self, construct: Op, start: Op) -> bool:
+        """Whether a thread can go from an operation to the end of a construct around it."""
         entered: set[Op | None] = set()
         left: set[Op] = set()
-        is_live, previous = True, a
-        for op in [*self.between(a, b), b]:
+        is_live, previous = True, start
+        for op in self.order[self.position[start] + 1 : self.end[construct]]:
             if op is self.region[op][0]:
                 is_live = self.parent[op] in entered
             elif previous.code.effect == "jump":
@@ -137,10 +143,14 @@ class Control:
             if is_live and op.regions:
                 entered.add(op)
             elif is_live and op.code.attribute == "target":
-                if op.code is ops.EXIT or op.attr not in self.loops[b]:
+                if op.code is ops.EXIT or op.attr not in self.loops[construct]:
                     left.update([op.attr] if op.code is ops.EXIT else self._targets(op.attr))
             previous = op
-        return is_live
+        return construct in left
+
+    def repeats(self, op: Op, loop: Op) -> bool:
+        """Whether a thread may go on from an operation to another round of a loop around it."""
+        return any(self.reaches(op, jump) for jump in self.flow.continues[loop])
 
     def _targets(self, loop: Op) -> list[Op]:
         return [loop, *filter(None, self.escapes[loop])]

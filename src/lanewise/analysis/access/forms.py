@@ -35,6 +35,7 @@ class Variable:
     loop: Op | None = None  # the loop whose rounds it counts
     # An argument of which it is a one-to-one function, where the second form is not zero.
     preimage: "tuple[Form, Form] | None" = None
+    is_twin: bool = False  # whether it is a second thread's, in a condition over two
 
     def __hash__(self) -> int:
         return self.number
@@ -167,6 +168,8 @@ ONE = Variable(0, Scope.LAUNCH, TRUE)
 _UNIT: tuple[Variable, Monomial] = (ONE, ())
 ZERO = Form({})
 _MAX_ALTERNATIVES = 12
+# The most terms and symbols in a coefficient that is kept multiplied out.
+_MAX_COEFFICIENT = 48
 
 
 def number(value: int) -> Form:
@@ -194,6 +197,21 @@ def computed(code: int, a: Form | int, b: Form | int) -> Form:
     return Form({(ONE, (Symbol(code, a, b),)): 1})
 
 
+def compact(form: Form) -> Form:
+    """With each long coefficient as one symbol, since products multiply their lengths."""
+
+    def is_long(part: Form) -> bool:
+        return sum(1 + len(monomial) for _, monomial in part.terms) > _MAX_COEFFICIENT
+
+    if not is_long(form):
+        return form
+    terms = {}
+    for variable, part in form.coefficients().items():
+        coefficient = computed(judge.ADD, part, 0) if is_long(part) else part
+        terms |= {(variable, monomial): f for (_, monomial), f in coefficient.terms.items()}
+    return Form(terms)
+
+
 def at_most(a: Form | int, b: Form | int) -> Condition:
     form = _form(b) - a
     return Constraint(form) if form.constant is None else TRUE if form.constant >= 0 else FALSE
@@ -201,6 +219,10 @@ def at_most(a: Form | int, b: Form | int) -> Condition:
 
 def below(a: Form | int, b: Form | int) -> Condition:
     return at_most(_form(a) + 1, b)
+
+
+def within(index: Form, extent: Form | int) -> Condition:
+    return both(at_most(0, index), below(index, extent))
 
 
 def equal(a: Form | int, b: Form | int) -> Condition:

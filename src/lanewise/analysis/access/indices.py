@@ -1,6 +1,7 @@
 """Reads integers as forms, and tests as conditions. What it cannot read is an inexact variable."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 
 from lanewise.analysis.access import forms
@@ -19,6 +20,7 @@ from lanewise.analysis.access.forms import (
     equal,
     number,
     unequal,
+    within,
 )
 from lanewise.analysis.access.numbering import Numbering
 from lanewise.analysis.access.uniformity import Uniformity
@@ -32,6 +34,10 @@ from lanewise.ir.types import BOOL, I64, U64
 _LARGEST_FACTOR = 1 << 32
 # A test against a larger constant only guards against overflow.
 _LARGEST_BOUND = 1 << 44
+# A test with more parts is not read, since each `!=` of bools can double their number.
+_MAX_PARTS = 128
+# The operations that keep integers positive, and how many of their first operands must be.
+_KEEP_POSITIVE = {ops.ADD: 2, ops.MUL: 2, ops.SHL: 1}
 
 
 class Threads:
@@ -73,12 +79,13 @@ class Indices:
         self._forms: dict[Value, Form] = {}
         self._conditions: dict[tuple[Value, bool], Condition] = {}
         self._rounds: dict[Op, Form] = {}
+        self._parities: dict[Value, Form] = {}
 
     def form(self, value: Value) -> Form:
         """Of an integer, or of a bool as 0 or 1."""
         value = self.numbering.canonical(value)
         if value not in self._forms:
-            self._forms[value] = self._read(value) or self.inexact(value)
+            self._forms[value] = forms.compact(self._read(value) or self.inexact(value))
         return self._forms[value]
 
     def inexact(
@@ -97,17 +104,22 @@ class Indices:
         scope = self.uniformity.scope(value)
         return self.arithmetic.variable(scope, definition, is_exact=False, value=value, **traits)
 
-    def _is_positive(self, value: Value, assumed: frozenset[Value] = frozenset()) -> bool:
+    def _is_positive(self, value: Value) -> bool:
         """As a stride is that begins at 1 and doubles."""
-        if isinstance(value, Const) or value in assumed:
-            return not isinstance(value, Const) or value.value > 0
-        if isinstance(value, Var):
-            parts = self.control.flow.sources(value) if len(assumed) < 4 else []
-            assumed |= {value}
-        else:
-            assert isinstance(value, Op)
-            parts = [*value.operands][: {ops.ADD: 2, ops.MUL: 2, ops.SHL: 1}.get(value.code, 0)]
-        return bool(parts) and all(self._is_positive(part, assumed) for part in parts)
+        seen, stack = {value}, [value]
+        while stack:
+            match stack.pop():
+                case Const(value=constant) if constant > 0:
+                    continue
+                case Op(code=code, operands=operands) if code in _KEEP_POSITIVE:
+                    parts = operands[: _KEEP_POSITIVE[code]]
+                case Var(owner=Op(regions=[_, *_])) as var:
+                    parts = self.control.flow.sources(var)
+                case _:
+                    return False
+            stack += (part for part in parts if part not in seen)
+            seen.update(parts)
+        return True
 
     def _read(self, value: Value) -> Form | None:
         if isinstance(value, Const):
@@ -130,15 +142,16 @@ class Indices:
 
     def _place(self, op: Op) -> Form | None:
         threads, origin = self.threads, self.module.origin
+        axis: int = op.attr
         match op.code:
             case ops.INDEX:
-                return threads.indices[op.attr]  # type: ignore[no-any-return]
+                return threads.indices[axis]
             case ops.THREAD:
-                return threads.places[op.attr]  # type: ignore[no-any-return]
+                return threads.places[axis]
             case ops.GROUP_ID:
-                return threads.groups[op.attr]  # type: ignore[no-any-return]
+                return threads.groups[axis]
             case ops.GRID_SIZE:
-                return forms.word(SHAPE + op.attr)
+                return forms.word(SHAPE + axis)
             case ops.LANE:
                 return self.arithmetic.divide(threads.number, number(op.attr))[1]
             case ops.WARP_ID if origin and origin.warp_size:
@@ -176,7 +189,7 @@ class Indices:
             case ops.FLOORDIV | ops.MOD if b.is_fixed:
                 return arithmetic.divide(a, b)[op.code is ops.MOD]
             case ops.MOD:
-                return self.inexact(op, lambda r: either(at_most(b, 0), self._within(r, b)))
+                return self.inexact(op, lambda r: either(at_most(b, 0), within(r, b)))
         return None
 
     def _product(self, op: Op, a: Form, b: Form) -> Form | None:
@@ -194,8 +207,9 @@ class Indices:
 
     def _bitwise(self, op: Op, a: Form, b: Form) -> Form | None:
         if op.code is ops.AND and b.constant == 1:
-            return self.arithmetic.divide(self._parity(op.operands[0]), number(2))[1]
-        if op.code is ops.XOR and all(map(_is_bit, op.operands)):
+            masked = op.operands[self.form(op.operands[1]).constant != 1]
+            return self.arithmetic.divide(self._parity(masked), number(2))[1]
+        if op.code is ops.XOR and _is_bit(op):
             return self.arithmetic.divide(a + b, number(2))[1]
         common = self.arithmetic.masked(a, b) if b.is_fixed else None
         if common is not None and op.code is not ops.XOR:
@@ -216,15 +230,18 @@ class Indices:
             shift = made_by(high, ops.SHL)
             if shift and (count := self.form(shift.operands[1])).is_fixed:
                 rest, limit = self.form(low), computed(judge.SHL, 1, count)
-                total = both(self._within(rest, limit), equal(x, self.form(high) + rest))
+                total = both(within(rest, limit), equal(x, self.form(high) + rest))
                 return either(total, below(rest, 0), at_most(limit, rest))
         return forms.TRUE
 
     def _parity(self, value: Value) -> Form:
         """A form whose lowest bit is the value's."""
-        if isinstance(value, Op) and value.code is ops.XOR:
-            return self._parity(value.operands[0]) + self._parity(value.operands[1])
-        return self.form(value)
+        if not (mixed := made_by(value, ops.XOR)):
+            return self.form(value)
+        if value not in self._parities:
+            total = sum(map(self._parity, mixed.operands), forms.ZERO)
+            self._parities[value] = Form({key: 1 for key, f in total.terms.items() if f % 2})
+        return self._parities[value]
 
     def _select(self, value: Value, test: Value, yes: Form, no: Form) -> Form:
         if (flag := self._fixed_flag(test)) is not None:
@@ -301,7 +318,10 @@ class Indices:
     def condition(self, value: Value, outcome: bool) -> Condition:
         key = (value := self.numbering.canonical(value), outcome)
         if key not in self._conditions:
-            self._conditions[key] = self._test(value, outcome) or self._unknown(value, outcome)
+            found = self._test(value, outcome)
+            if found is None or any(itertools.islice(forms.leaves(found), _MAX_PARTS, None)):
+                found = self._unknown(value, outcome)
+            self._conditions[key] = found
         return self._conditions[key]
 
     def _unknown(self, value: Value, outcome: bool) -> Condition:
@@ -336,11 +356,8 @@ class Indices:
             case ops.LE:
                 return at_most(a, b) if outcome else below(b, a)
             case ops.WITHIN:
-                return self._within(a, b) if outcome else either(below(a, 0), at_most(b, a))
+                return within(a, b) if outcome else either(below(a, 0), at_most(b, a))
         return equal(a, b) if outcome is (value.code is ops.EQ) else unequal(a, b)
-
-    def _within(self, index: Form, extent: Form) -> Condition:
-        return both(at_most(0, index), below(index, extent))
 
     def _logic(self, op: Op, outcome: bool) -> Condition | None:
         first, *rest = op.operands
@@ -367,14 +384,15 @@ def _wraps(op: Op) -> bool:
     return op.code in (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.NOT, ops.SHL, ops.ABS)
 
 
-def _is_bit(value: Value) -> bool:
+def _is_bit(value: Value, depth: int = 4) -> bool:
     if not isinstance(value, Op) or not value.operands:
         return False
+    if value.code is ops.XOR:
+        return depth > 0 and all(_is_bit(part, depth - 1) for part in value.operands)
     last = value.operands[-1]
     if value.code is ops.CONVERT:
         return last.type is BOOL
-    is_masked = value.code is ops.AND and isinstance(last, Const) and last.value == 1
-    return is_masked or (value.code is ops.XOR and all(map(_is_bit, value.operands)))
+    return value.code is ops.AND and isinstance(last, Const) and last.value == 1
 
 
 def _truth(condition: Condition) -> Form | None:

@@ -49,10 +49,12 @@ class Numbering:
         if isinstance(value, Op) and (value.code.pure or value.code is ops.LOAD):
             operands = map(self.canonical, value.operands)
             return value.code, value.type, value.attr, self._epochs.get(value), *operands
-        owner = value.owner if isinstance(value, Var) else None
+        if not isinstance(value, Var):
+            return value
+        owner = value.owner
         if owner is None or not owner.regions or value in owner.params:
             return value
-        sources = self._control.flow.sources(value)  # type: ignore[arg-type]
+        sources = self._control.flow.sources(value)
         if len({*sources}) == 1 and not self._control.ends_in_loop(owner):
             return self.canonical(sources[0])
         if any(self._control.escapes[owner]) or not self._only_reads(owner):

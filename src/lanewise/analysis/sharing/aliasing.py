@@ -11,26 +11,26 @@ from lanewise.analysis.sharing.program import Test
 from lanewise.binding.sharing import judge
 from lanewise.binding.sharing.hazards import Kind, Sharing
 
-# More pairs than this are not solved for: any overlap is taken to make them meet.
-_MAX_PAIRS = 200
+# More updates than this are not solved for: any overlap is taken to make them meet.
+_MAX_RIVALS = 20
 
 
 def aliased_updates(ownership: Ownership) -> Iterator[Test]:
-    accesses, updates = ownership.accesses, ownership.updates
-    rivals = [
-        access
-        for access in accesses.all
-        if access.writes and not access.is_shared and (access.is_atomic or access.op in updates)
-    ]
-    pairs = [*combinations_with_replacement(rivals, 2)]
-    want = judge.POSSIBLE if len(pairs) <= _MAX_PAIRS else judge.APPLIES
-    for a, b in pairs:
-        involved = [updates[access.op] for access in (a, b) if not access.is_atomic]
-        if not involved or (a.array is b.array and a.is_in_other_field(b)):
+    accesses = ownership.accesses
+    rivals = [access for access in ownership.writers if not access.is_shared]
+    is_solved = len(rivals) <= _MAX_RIVALS
+    if not is_solved:
+        rivals = [
+            *{(a.array, a.field, ownership.is_wide(a), a.is_atomic): a for a in rivals}.values()
+        ]
+    want = judge.POSSIBLE if is_solved else judge.APPLIES
+    for a, b in combinations_with_replacement(rivals, 2):
+        if (a.is_atomic and b.is_atomic) or (a.array is b.array and a.is_in_other_field(b)):
             continue
-        is_wide = any(update not in ownership.levels for update in involved)
+        is_wide = ownership.is_wide(a) or ownership.is_wide(b)
         kind = Kind.WIDE_UPDATE if is_wide else Kind.ALIASED_UPDATE
-        for meeting in ownership.meetings(a, b):
+        anyhow = Meeting(a, b, Between.ANY, Scope.LAUNCH, forms.TRUE)
+        for meeting in ownership.meetings(a, b) if is_solved else [anyhow]:
             found = hazard(kind, a.op, b.op, ("updates", "updates"))
             yield Test(found, meeting, want, judge.OVERLAPPING)
     for update, made in ownership.schedules.items():

@@ -2,14 +2,17 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import combinations_with_replacement
+from collections.abc import Iterable, Iterator
+from itertools import combinations_with_replacement, islice
 
+from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.access.control import Control, Guard, Test
 from lanewise.analysis.access.forms import Scope
+from lanewise.analysis.access.hulls import summarise
 from lanewise.analysis.sharing import program
 from lanewise.analysis.sharing.combiners import family
+from lanewise.analysis.sharing.float_tests import outcomes
 from lanewise.analysis.sharing.meetings import Between, Meeting, places_of
 from lanewise.analysis.sharing.ownership import Ownership, hazard
 from lanewise.analysis.sharing.peeling import Rounds, peeled
@@ -21,7 +24,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
 # A kernel's first accesses and pairs are enough to show how it uses its arrays.
-_MAX_ACCESSES, _MAX_TESTS = 48, 600
+_MAX_ACCESSES, _MAX_TESTS = 48, 300
 
 
 class Conflicts:
@@ -29,7 +32,6 @@ class Conflicts:
         self.ownership, self.prover = ownership, ownership.prover
         self.accesses, self.originals = peeled(ownership.accesses)
         self.control: Control = self.accesses.control
-        self.tests: list[program.Test] = []
         self._rounds = Rounds(self.accesses)
         self._origins: dict[Op, set[ops.Opcode]] = {}
 
@@ -38,15 +40,45 @@ class Conflicts:
         for access in filter(self._is_evidence, self.accesses.all):
             by_array[access.array].append(access)
         arrays = [*map(self._sample, by_array.values())]
-        written = [found for found in arrays if any(access.writes for access in found)]
-        for found in written:
-            for a, b in combinations_with_replacement(found, 2):
-                self._add(a, b, may_be_apart=True)
-        for mine, theirs in combinations_with_replacement(arrays, 2):
-            if mine is not theirs and not (mine[0].is_shared or theirs[0].is_shared):
-                for a, b in ((a, b) for a in mine for b in theirs if a.writes or b.writes):
-                    self._add(*sorted((a, b), key=self._position), may_be_apart=False)
-        return self.tests
+        tests = [test for found in arrays for test in islice(self._within(found), _MAX_TESTS)]
+        arguments = (access for found in arrays for access in found if not access.is_shared)
+        return [*tests, *islice(self._overlapping(arguments), _MAX_TESTS)]
+
+    def _within(self, found: list[Access]) -> Iterator[program.Test]:
+        """The tests for one array that does not overlap itself."""
+        for a, b in combinations_with_replacement(found, 2):
+            for meeting, kind in self._meetings(a, b) if self._clash(a, b) else ():
+                if kind is Kind.SHARED_BARRIER and self.prover.always(meeting):
+                    raise refusal(self.accesses.module.kernel.name, hazard(kind, a.op, b.op), None)
+                if not self.prover.never(meeting):
+                    yield self._test(meeting, kind, judge.EVERY_LAUNCH)
+
+    def _overlapping(self, accesses: Iterable[Access]) -> Iterator[program.Test]:
+        covered = summarise(accesses, self._role, exactly=True)
+        pairs = combinations_with_replacement(sorted(covered, key=self._position), 2)
+        # Two arrays overlap more often than one overlaps itself.
+        for a, b in sorted(pairs, key=lambda pair: pair[0].array is pair[1].array):
+            if self._clash(covered[a][0], covered[b][-1]):
+                for meeting, kind in self._meetings(a, b):
+                    yield self._test(meeting, kind, judge.OVERLAPPING)
+
+    def _test(self, meeting: Meeting, kind: Kind, when: int) -> program.Test:
+        a, b = meeting.first, meeting.second
+        known = forms.both(meeting.known, *outcomes(a), *outcomes(b))
+        found = hazard(kind, a.op, b.op)
+        return program.Test(found, meeting._replace(known=known), judge.CERTAIN, when)
+
+    def _role(self, access: Access) -> object:
+        """What is equal for accesses that clash with the same others, and are on one line."""
+        op, update = access.op, self._update(access)
+        kind = update and (update.changes_nothing, family(update))
+        return op.code, op.location and op.location[:3], kind, self._flag(access)
+
+    def _flag(self, access: Access) -> Value | None:
+        """What it stores, if every thread stores the same."""
+        value = access.op.operands[-1]
+        is_flag = access.writes and self.accesses.uniformity.scope(value) is Scope.LAUNCH
+        return self.accesses.numbering.canonical(value) if is_flag else None
 
     def _position(self, access: Access) -> int:
         return self.control.position[access.op]
@@ -94,20 +126,6 @@ class Conflicts:
             self._origins[op] = {one.code for one in made if isinstance(one, Op)}
         yield from self._origins[op]
 
-    def _add(self, a: Access, b: Access, *, may_be_apart: bool) -> None:
-        if len(self.tests) > _MAX_TESTS or not self._clash(a, b):
-            return
-        for meeting, kind in self._meetings(a, b):
-            if not self._agree_on_data(meeting) or not (a.domain[1] and b.domain[1]):
-                continue
-            found = hazard(kind, a.op, b.op)
-            if kind is Kind.SHARED_BARRIER and self.prover.always(meeting):
-                raise refusal(self.accesses.module.kernel.name, found, None)
-            if may_be_apart and not self.prover.never(meeting):
-                self.tests.append(program.Test(found, meeting, judge.CERTAIN))
-            if not a.is_shared:
-                self.tests.append(program.Test(found, meeting, judge.CERTAIN, judge.OVERLAPPING))
-
     def _clash(self, a: Access, b: Access) -> bool:
         """Whether it would matter if two threads made these accesses to one element."""
         if not (a.writes or b.writes) or (a.array is b.array and a.is_in_other_field(b)):
@@ -120,9 +138,7 @@ class Conflicts:
         if not (a.writes and b.writes) or mine or theirs:
             return True
         # Whichever thread stores last, the element has the value of some order of the threads.
-        value, canonical = a.op.operands[1], self.accesses.numbering.canonical
-        is_flag = self.accesses.uniformity.scope(value) is Scope.LAUNCH
-        is_flag = is_flag and canonical(value) is canonical(b.op.operands[1])
+        is_flag = self._flag(a) is not None and self._flag(a) is self._flag(b)
         return not is_flag and (a.array, a.offset) != (b.array, b.offset)
 
     def _updates_clash(self, mine: Update, theirs: Update) -> bool:
@@ -145,6 +161,11 @@ class Conflicts:
         return ownership.accesses.control.reaches(first.stores[0], second.stores[-1])
 
     def _meetings(self, a: Access, b: Access) -> Iterator[tuple[Meeting, Kind]]:
+        """Those that would be evidence."""
+        found = self._all_meetings(a, b) if a.domain[1] and b.domain[1] else ()
+        return ((meeting, kind) for meeting, kind in found if self._agree_on_data(meeting))
+
+    def _all_meetings(self, a: Access, b: Access) -> Iterator[tuple[Meeting, Kind]]:
         def meeting(between: Between, shared: Scope) -> Meeting:
             return Meeting(a, b, between, shared, self.prover.pairs.differ(places_of(a, between)))
 

@@ -18,6 +18,10 @@ class Dependants(NamedTuple):
     def decides(self, op: Op) -> bool:
         return any(self.control.position[op] in stretch for stretch in self.decided)
 
+    def decided_operations(self) -> list[Op]:
+        positions = {position for stretch in self.decided for position in stretch}
+        return [self.control.order[position] for position in sorted(positions)]
+
     def affects(self, op: Op) -> bool:
         return op in self.users or self.decides(op)
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.access.forms import Clause, Condition, Constraint, Form, Scope, Variable
-from lanewise.binding.sharing import feasibility, judge
+from lanewise.binding.sharing import feasibility
+from lanewise.ir.nodes import Op
 
 
 class Between(Enum):
@@ -33,7 +34,7 @@ class Pairs:
 
     def _twin(self, variable: Variable) -> Variable:
         if variable is not forms.ONE and variable not in self._twins:
-            self._twins[variable] = replace(variable, scope=variable.scope + judge.SECOND)  # type: ignore[arg-type]
+            self._twins[variable] = replace(variable, is_twin=True)
         return self._twins.get(variable, variable)
 
     def differ(self, places: Sequence[Form]) -> Condition:
@@ -136,8 +137,8 @@ class Prover:
 
         def terms(constraint: Constraint, is_second: bool) -> Iterable[tuple[int, int]]:
             for (variable, monomial), factor in constraint.form.terms.items():
-                twin, scope = divmod(variable.scope, judge.SECOND)
-                key = variable.number, bool(twin or is_second) and scope > meeting.shared, monomial
+                is_own = (variable.is_twin or is_second) and variable.scope > meeting.shared
+                key = variable.number, is_own, monomial
                 yield columns.setdefault(key, len(columns) + feasibility.CONSTANT), factor
 
         def add(clause: Clause, is_second: bool) -> None:
@@ -168,8 +169,8 @@ class Prover:
         for variable in a.variables:
             if variable.preimage and variable in b.variables:
                 (argument, factor), value = variable.preimage, forms.of(variable)
-                other = variable.value.operands if hasattr(variable.value, "operands") else ()  # type: ignore[union-attr]
-                common = (a.source.indices.form(v) for v in other)
+                operands = variable.value.operands if isinstance(variable.value, Op) else ()
+                common = map(a.source.indices.form, operands)
                 fixed = [forms.unequal(x, second(x)) for x in common if x != argument]
                 yield forms.either(
                     forms.equal(argument, second(argument)),

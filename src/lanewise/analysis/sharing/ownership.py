@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Form, Scope
+from lanewise.analysis.access.hulls import summarise
 from lanewise.analysis.sharing.combiners import combiner
 from lanewise.analysis.sharing.meetings import Between, Meeting, Prover, places_of
 from lanewise.analysis.sharing.program import Test, write_program
@@ -19,6 +20,8 @@ from lanewise.ir.nodes import Op, Value, Var
 
 # Every extent and integer of the launch that stands for the usual one.
 _USUAL = 1024
+# After so many tests, a meeting that is not ruled out is taken to happen in every launch.
+_MAX_TESTS = 200
 
 
 def hazard(kind: Kind, first: Op, second: Op, verbs: tuple[str, str] | None = None) -> Hazard:
@@ -28,6 +31,10 @@ def hazard(kind: Kind, first: Op, second: Op, verbs: tuple[str, str] | None = No
 
 def _verb(op: Op) -> str:
     return "reads" if op.code is ops.LOAD else "writes"
+
+
+def _if_several(found: Hazard, meeting: Meeting) -> Test:
+    return Test(found, meeting, judge.APPLIES, forms.word(SEVERAL))
 
 
 class Ownership:
@@ -43,8 +50,15 @@ class Ownership:
         self.updates = {
             op: update for update in (*self.levels, *self.wide) for op in update.members
         }
-        for update in (*self.levels, *self.wide):
-            self._test(update)
+        writers = (a for a in accesses.all if a.writes and (a.is_atomic or a.op in self.updates))
+        # Stand-ins for the atomics and the stores of updates, each with those that it covers.
+        self.writers = summarise(writers, self._role)
+        for mine in self.writers:
+            if not mine.is_atomic:
+                self._test(mine)
+        for update, level in self.levels.items():
+            if level < Sharing.ALL:
+                self._test_alignment(update)
         for update in guarding:
             self._test_guarded_store(update)
 
@@ -95,26 +109,27 @@ class Ownership:
         for between, shared in found:
             yield Meeting(a, b, between, shared, self.pairs.differ(places_of(a, between)))
 
-    def _test(self, update: Update) -> None:
-        if update.changes_nothing and not self._rivals(update, but=update):
-            return
-        for mine, theirs in self._rivals(update):
-            for meeting in self.meetings(mine, theirs):
-                if not self.prover.never(meeting) and not self._in_own_segment(meeting):
-                    self._add(update, meeting)
-        if self.levels.get(update, Sharing.ALL) < Sharing.ALL:
-            self._test_alignment(update)
+    def is_wide(self, access: Access) -> bool:
+        """Whether it is the store of an update that no atomic can do."""
+        return not access.is_atomic and self.updates[access.op] not in self.levels
 
-    def _rivals(self, update: Update, but: Update | None = None) -> list[tuple[Access, Access]]:
-        """Its stores, each with every update or atomic on its array."""
-        return [
-            (mine, theirs)
-            for store in update.stores
-            for mine in self.accesses.of[store]
-            for theirs in self.accesses.all
-            if theirs.array is mine.array and theirs.writes and not mine.is_in_other_field(theirs)
-            if theirs.is_atomic or self.updates.get(theirs.op, but) is not but
+    def _role(self, access: Access) -> object:
+        update = self.updates.get(access.op)
+        return access.field, self.is_wide(access), update and update.changes_nothing
+
+    def _test(self, mine: Access) -> None:
+        """Against every update or atomic on its array, until one is met in every launch."""
+        update = self.updates[mine.op]
+        rivals = [
+            x for x in self.writers if x.array is mine.array and not mine.is_in_other_field(x)
         ]
+        others = (a for theirs in rivals for a in self.writers[theirs] if a.op not in update.stores)
+        if update.changes_nothing and not any(others):
+            return
+        for meeting in (found for theirs in rivals for found in self.meetings(mine, theirs)):
+            if not self.prover.never(meeting) and not self._in_own_segment(meeting):
+                if self._add(meeting).want == judge.APPLIES:
+                    return
 
     def _in_own_segment(self, meeting: Meeting) -> bool:
         theirs = dict(find_segments(self.accesses, meeting.second, self.pairs))
@@ -125,24 +140,29 @@ class Ownership:
                 return True
         return False
 
-    def _add(self, update: Update, meeting: Meeting) -> None:
-        is_usual = self._is_usual(meeting)
+    def _add(self, meeting: Meeting) -> Test:
+        is_crowded = len(self.tests) >= _MAX_TESTS
+        is_usual = is_crowded or self._is_usual(meeting)
         kind = Kind.USUAL_UPDATE if is_usual else Kind.UNPROVEN_UPDATE
-        if update in self.levels:
-            self.levels[update] = min(self.levels[update], kind.sharing)
-        else:
-            kind = Kind.WIDE_UPDATE
+        for update in (self.updates[access.op] for access in self.writers[meeting.first]):
+            if update in self.levels:
+                self.levels[update] = min(self.levels[update], kind.sharing)
+            else:
+                kind = Kind.WIDE_UPDATE
         found = hazard(kind, meeting.first.op, meeting.second.op, ("updates", "updates"))
-        self.tests.append(self._possibly(found, meeting, is_usual))
+        test = (
+            _if_several(found, meeting) if is_crowded else self._possibly(found, meeting, is_usual)
+        )
+        self.tests.append(test)
+        return test
 
     def _possibly(self, found: Hazard, meeting: Meeting, is_usual: bool) -> Test:
         """A meeting that only a launch of one thread avoids is not worth solving for."""
         a, b = meeting.first.offset, meeting.second.offset
         is_data = not (a.is_exact and b.is_exact) and any(map(self._is_looked_up, meeting[:2]))
-        if is_usual and (
-            is_data or (a.is_fixed and b.is_fixed and meeting.first.guard == forms.TRUE)
-        ):
-            return Test(found, meeting, judge.APPLIES, forms.word(SEVERAL))
+        is_one_element = a.is_fixed and b.is_fixed and meeting.first.guard == forms.TRUE
+        if is_usual and (is_data or is_one_element):
+            return _if_several(found, meeting)
         return Test(found, meeting, judge.POSSIBLE)
 
     def _is_usual(self, meeting: Meeting) -> bool:
@@ -168,21 +188,15 @@ class Ownership:
     def _test_alignment(self, update: Update) -> None:
         """An atomic needs an aligned element, which a packed struct or a view of bytes may lack."""
         for access in (a for store in update.stores for a in self.accesses.of[store]):
-            bits = self._low_bits(access) if access.size > 1 else None
-            if (
-                bits is not None
-                and (misaligned := forms.computed(judge.AND, bits, access.size - 1)) != forms.ZERO
-            ):
+            misaligned = forms.computed(judge.AND, self._low_bits(access), access.size - 1)
+            if access.is_certain and access.size > 1 and misaligned != forms.ZERO:
                 found = hazard(Kind.WIDE_UPDATE, access.op, access.op, ("updates", "updates"))
                 when = forms.computed(judge.MIN, misaligned, forms.word(SEVERAL))
                 meeting = Meeting(access, access, Between.ANY, Scope.LAUNCH, forms.TRUE)
                 self.tests.append(Test(found, meeting, judge.APPLIES, when))
 
-    def _low_bits(self, access: Access) -> Form | None:
-        if not access.is_certain:
-            return None
-        words = self.accesses.indices.words
-        total = forms.ZERO if access.is_shared else forms.word(words[access.array])  # type: ignore[index]
+    def _low_bits(self, access: Access) -> Form:
+        total = forms.ZERO if access.is_shared else self.accesses.indices.form(access.array)
         strides = self.accesses.arguments[access.array][1] if access.subscripts else []
         parts = [*map(self.accesses.indices.form, strides[1 + len(access.subscripts) :])]
         parts += [forms.number(access.field)] if parts else access.offset.coefficients().values()
@@ -196,11 +210,11 @@ class Ownership:
         dependants, accesses = update.dependants, self.accesses
         if not any(map(dependants.decides, update.stores)) or self.is_fenced(*update.members[:2]):
             return
+        stores = (op for op in dependants.decided_operations() if op.code is ops.STORE)
         others = [
-            access.op
-            for access in accesses.all
-            if access.op.code is ops.STORE and access.op not in update.stores
-            if dependants.decides(access.op) and not self._is_flag(access.op, update)
+            op
+            for op in stores
+            if accesses.of[op] and op not in update.stores and not self._is_flag(op, update)
         ]
         for mine in (a for store in update.stores for a in accesses.of[store]) if others else ():
             if not mine.offset.is_exact and not self._is_looked_up(mine):
@@ -218,14 +232,15 @@ class Ownership:
         """Whether it does the same whichever thread wins the test."""
         if (other := self.updates.get(store)) and other.changes_nothing:
             return True
-        keys = {v for access in self.accesses.of[update.stores[0]] for v in access.offset.variables}
-        places = (v for access in self.accesses.of[store] for v in access.offset.variables)
-        is_fixed = self.accesses.uniformity.scope(store.operands[1]) is Scope.LAUNCH
-        if other and (found := combiner(other)) and found.name == "or":
-            is_fixed = all(
-                self.accesses.uniformity.scope(v) is Scope.LAUNCH for v, _ in found.operands
-            )
-        return is_fixed and all(v in keys or v.scope is Scope.LAUNCH for v in places)
+        found, scope = other and combiner(other), self.accesses.uniformity.scope
+        values = [v for v, _ in found.operands] if found and found.name == "or" else []
+        if any(scope(value) > Scope.LAUNCH for value in values or [store.operands[1]]):
+            return False
+        flags, keys = self.accesses.of[store], self.accesses.of[update.stores[0]]
+        cleared = [flag for flag in flags if not other and not flag.offset.is_fixed]
+        if any(_may_undo(flag, writer) for flag in cleared for writer in self.writers):
+            return False
+        return all(_follows(flag, key) for flag in flags for key in keys)
 
     def _is_looked_up(self, access: Access) -> bool:
         """Not so for a thread's own arithmetic, or for a counter, that is just too hard to read."""
@@ -249,6 +264,22 @@ class Ownership:
     @functools.cached_property
     def _fences(self) -> list[Op]:
         return [op for op in self.accesses.control.order if op.code is ops.FENCE]
+
+
+def _may_undo(store: Access, update: Access) -> bool:
+    return store.array is update.array and not update.is_atomic and not store.is_apart_from(update)
+
+
+def _follows(access: Access, key: Access) -> bool:
+    """Whether threads that agree on the key's element agree on the access's."""
+    known, looked_up = _varying(key), {v for v in key.offset.variables if not v.is_exact}
+    return all(x in known or looked_up.issuperset(x.variables) for x in _varying(access))
+
+
+def _varying(access: Access) -> list[Form]:
+    """What differs between threads in each of its indices."""
+    element = Form({key: f // access.size or f for key, f in access.offset.terms.items()})
+    return [index.beyond(Scope.LAUNCH) for index in access.subscripts or [element]]
 
 
 def _comes_from_data(value: Value) -> bool:

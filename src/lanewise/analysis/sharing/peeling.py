@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value, Var
+from lanewise.ir.nodes import Op, Value, Var, made_by
 from lanewise.ir.rewriter import Rewriter
 
 # Once the copy has this many operations, a loop gives one round.
@@ -65,13 +65,22 @@ def peeled(accesses: Accesses) -> tuple[Accesses, dict[Op, Op]]:
     """The copy's accesses, and the operation that each of those is a copy of."""
     rounds, chosen = Rounds(accesses), set(accesses.control.barrier_loops)
     for access in accesses.all:
-        inexact = (v.value for v in access.offset.variables if not v.is_exact)
-        if not any(isinstance(value, Op) and value.code is ops.LOAD for value in inexact):
-            chosen.update(rounds.doubtful(access))
+        inexact = [v.value for v in access.offset.variables if v.value]
+        if not any(made_by(value, ops.LOAD) for value in inexact):
+            chosen.update(rounds.doubtful(access), _obscuring(accesses, access, inexact))
     if not chosen:
         return accesses, {op: op for op in accesses.of}
     peeler = _Peeler(chosen)
     return Accesses(peeler.run(accesses.module), like=accesses), peeler.originals
+
+
+def _obscuring(accesses: Accesses, access: Access, inexact: list[Value]) -> list[Op]:
+    """The loops whose counters make an index inexact, as `k` does in `i + (1 << k)`."""
+    loops = accesses.control.loops[access.op]
+    origins = {part for value in inexact if loops for part in accesses.control.flow.slice(value)}
+    if any(isinstance(part, Op) and not part.code.pure for part in origins):
+        return []
+    return [loop for loop in loops if not origins.isdisjoint(loop.params)]
 
 
 class _Peeler(Rewriter):

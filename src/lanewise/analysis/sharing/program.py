@@ -103,9 +103,8 @@ class _Writer:
     def term(self, monomial: Monomial, factor: int) -> int:
         parts = [*map(self.symbol, monomial)]
         if factor != 1 or not parts:
-            parts.append(
-                self.step(judge.NUMBER, factor if abs(factor) < 1 << 62 else judge.UNDEFINED)
-            )
+            fits = -(1 << 63) <= factor < 1 << 63
+            parts.append(self.step(judge.NUMBER, factor if fits else judge.UNDEFINED))
         return self.fold(judge.MUL, parts)
 
     def fold(self, code: int, parts: list[int]) -> int:
@@ -128,7 +127,8 @@ class _Writer:
                 if len(self.variables) == judge.MAX_VARIABLES:
                     raise _Full
                 number = self.variables.setdefault(variable.number, len(self.variables))
-                terms += [number, int(variable.scope), self.value(coefficient)]
+                scope = variable.scope + judge.SECOND * variable.is_twin
+                terms += [number, scope, self.value(coefficient)]
             self.known[form] = self.put(constant, len(coefficients), *terms)
         return self.known[form]
 

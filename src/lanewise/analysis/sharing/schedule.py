@@ -40,13 +40,13 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
         if control.region[top] is region
     }
     # A load from further out comes in, with what is computed from it there.
-    first, last = control.position[region[0]], control.position[tops[update.stores[-1]]]
+    first = control.position[region[0]]
     sunk = [op for op in dependants.values if isinstance(op, Op) and control.position[op] < first]
     sunk.sort(key=control.position.__getitem__)
     if any(op.code is ops.LOAD and op not in update.loads for op in sunk):
         return None
-    start = first if sunk else control.position[tops[update.loads[0]]]
-    items = [*sunk, *(op for op in region if start <= control.position[op] <= last)]
+    start = 0 if sunk else region.index(tops[update.loads[0]])
+    items = [*sunk, *region[start : region.index(tops[update.stores[-1]]) + 1]]
     involved = {*tops.values(), *sunk, *(op for op in items if op in dependants.users)}
     needed = _needed(accesses, update, items, {tops[store] for store in update.stores})
     made = Schedule(region, [], [], [], False, [])

@@ -10,7 +10,7 @@ from lanewise.analysis.access.control import Test
 from lanewise.analysis.access.forms import Condition, Form, Variable
 from lanewise.analysis.sharing.meetings import Pairs
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Value, Var, i64, made_by
+from lanewise.ir.nodes import Op, Value, Var, address_terms, i64, made_by
 
 
 class Segment(NamedTuple):
@@ -33,7 +33,7 @@ def find_segments(
         if isinstance(variable.value, Op) and variable.value.code is ops.LOAD
         for found in accesses.of[variable.value]
         if found.is_certain and found.subscripts and found.array not in accesses.numbering.written
-        if is_known_at_entry(found.op.operands[0]) and _has_unit_steps(accesses, found)
+        if _is_known_at_entry(accesses, found.op.operands[0]) and _has_unit_steps(accesses, found)
     }
     for (low, start), (high, stop) in permutations(loaded.items(), 2):
         if start.array is not stop.array or len(start.subscripts) > 1 or start.field != stop.field:
@@ -47,17 +47,16 @@ def find_segments(
 
 
 def _has_unit_steps(accesses: Accesses, access: Access) -> bool:
-    address, stride = (
-        made_by(access.op.operands[0], ops.ADDRESS),
-        accesses.arguments[access.array][1][-1],
+    address = made_by(access.op.operands[0], ops.ADDRESS)
+    units = (accesses.arguments[access.array][1][-1], i64(1))
+    return address is not None and all(step in units for _, step in address_terms(address))
+
+
+def _is_known_at_entry(accesses: Accesses, value: Value) -> bool:
+    return all(
+        part.code.pure if isinstance(part, Op) else not (isinstance(part, Var) and part.owner)
+        for part in accesses.control.flow.slice(value)
     )
-    return bool(address) and all(step in (stride, i64(1)) for step in address.operands[2::2])  # type: ignore[union-attr]
-
-
-def is_known_at_entry(value: Value) -> bool:
-    if isinstance(value, Op):
-        return value.code.pure and all(map(is_known_at_entry, value.operands))
-    return isinstance(value, Const) or (isinstance(value, Var) and value.owner is None)
 
 
 def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Test, ...]:
@@ -71,10 +70,12 @@ def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Test, ..
             return False
         return any((condition.form - row * sign).is_fixed for sign in (-1, 0, 1))
 
-    tests = (
-        guard for guard in common if isinstance(guard, Test) and is_known_at_entry(guard.value)
+    return tuple(
+        test
+        for test in common
+        if isinstance(test, Test) and _is_known_at_entry(accesses, test.value)
+        if is_range(accesses.indices.condition(*test))
     )
-    return tuple(test for test in tests if is_range(accesses.indices.condition(*test)))
 
 
 def _ordered(low: Variable, high: Variable, at: Form, pairs: Pairs) -> Condition:

@@ -12,6 +12,8 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 
 _ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
+# A store looks back for its loads until so many have proved to be those of earlier stores.
+_MAX_CLOSED = 4
 
 
 @dataclass(eq=False)
@@ -67,7 +69,7 @@ def find_updates(accesses: Accesses) -> list[Update]:
             loads[accesses.element(op), op.type].append(op)
         elif op.code is ops.STORE:
             earlier = loads[accesses.element(op), op.operands[1].type]
-            if not (own := [load for load in earlier if _is_open(accesses, load, op)]):
+            if not (own := _open_loads(accesses, earlier, op)):
                 continue
             # After a store that may be to the element, a fresh load begins a fresh update.
             own = [load for load in own if not any(_between(accesses, load, op))] or own
@@ -100,13 +102,20 @@ def _between(accesses: Accesses, load: Op, store: Op) -> Iterator[Op]:
                 yield op
 
 
-def _is_open(accesses: Accesses, load: Op, store: Op) -> bool:
-    """Whether a thread can go from a load to a store without naming the element in another."""
+def _open_loads(accesses: Accesses, loads: list[Op], store: Op) -> list[Op]:
+    """Those from which a thread can go to the store without naming the element in another."""
     control, element = accesses.control, accesses.element(store)
-    if not {*control.loops[store]} <= {*control.loops[load]} or not control.reaches(load, store):
-        return False
-    between = _between(accesses, load, store)
-    return all(op.code is ops.STORE and accesses.element(op) != element for op in between)
+    found, closed = [], 0
+    for load in reversed(loads):
+        inner = (loop for loop in control.loops[store] if loop not in control.loops[load])
+        if not control.reaches(load, store) or any(control.repeats(store, x) for x in inner):
+            continue
+        between = _between(accesses, load, store)
+        if all(op.code is ops.STORE and accesses.element(op) != element for op in between):
+            found.append(load)
+        elif (closed := closed + 1) == _MAX_CLOSED:
+            break
+    return found[::-1]
 
 
 def may_touch(accesses: Accesses, a: Op, b: Op) -> bool:

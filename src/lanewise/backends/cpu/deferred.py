@@ -54,15 +54,15 @@ class Deferral:
 
     def _is_fixed(self, value: Value, *, in_row: bool = False) -> bool:
         """Whether a value is the same for the whole launch, or for a whole row or group."""
-        if isinstance(value, Op):
-            if value.code is ops.GROUP_ID or value.code is ops.INDEX:
-                return in_row and (value.code is ops.GROUP_ID or value.attr < self.module.rank - 1)
-            return (
-                value.code.pure
-                and value.code.varies == "operands"
-                and all(self._is_fixed(operand, in_row=in_row) for operand in value.operands)
-            )
-        return isinstance(value, Const) or (isinstance(value, Var) and value.owner is None)
+
+        def is_steady(part: Value) -> bool:
+            if not isinstance(part, Op):
+                return not (isinstance(part, Var) and part.owner)
+            if part.code is ops.GROUP_ID or part.code is ops.INDEX:
+                return in_row and (part.code is ops.GROUP_ID or part.attr < self.module.rank - 1)
+            return part.code.pure and part.code.varies == "operands"
+
+        return all(map(is_steady, self.body.flow.slice(value)))
 
     def _defer(self, root: Value, group: list[Op]) -> None:
         one_kind = len({(op.attr, op.type) for op in group}) == 1

@@ -1,5 +1,6 @@
 """What the access analysis leaves for a launch to decide, as plain data."""
 
+import struct
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -65,3 +66,8 @@ class Hazards(NamedTuple):
 SEVERAL, OVERLAPS, SHAPE, PARAMETERS = 0, 1, 2, 6
 # Arrays that cannot overlap, such as those in different memories, get addresses this far apart.
 SPACE = 1 << 52
+
+
+def float_word(value: float) -> int:
+    """A launch has each of its floats as the bits of a double."""
+    return int.from_bytes(struct.pack("<d", value), "little", signed=True)

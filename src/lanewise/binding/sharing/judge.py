@@ -45,6 +45,9 @@ APPLIES, POSSIBLE, CERTAIN = range(3)
 SECOND = 4
 
 NUMBER, ADD, MUL, FLOORDIV, MIN, MAX, AND, OR, XOR, SHL, LT, REQUIRE = range(12)
+# These compare the bits of two doubles, as floats.
+FLOAT_LT, FLOAT_LE = range(12, 14)
+_MAGNITUDE, _INFINITY = (1 << 63) - 1, 0x7FF << 52
 # What a step gives if its value is too large, or is not defined.
 UNDEFINED = -(1 << 62)
 MAX_VALUES, MAX_VARIABLES = 2048, 512
@@ -90,6 +93,8 @@ def judge(program: Any, words: Any, values: Any, problem: Any, room: Any) -> int
 
 
 def compute(code: int, a: int, b: int) -> int:
+    if code >= FLOAT_LT:
+        return _compare_floats(code, a, b)
     if UNDEFINED in (a, b):
         return UNDEFINED
     if code == LT:
@@ -109,6 +114,13 @@ def compute(code: int, a: int, b: int) -> int:
     if code == MUL:
         return a * b if abs(a) <= LIMIT // max(abs(b), 1) else UNDEFINED
     return a + b if code == ADD else a // b if b else 0
+
+
+def _compare_floats(code: int, a: int, b: int) -> int:
+    if max(a & _MAGNITUDE, b & _MAGNITUDE) > _INFINITY:
+        return 0
+    a, b = a if a >= 0 else -(a & _MAGNITUDE), b if b >= 0 else -(b & _MAGNITUDE)
+    return int(a < b or (a == b and code == FLOAT_LE))
 
 
 def _span(program: Any, values: Any, array: int) -> tuple[int, int]:

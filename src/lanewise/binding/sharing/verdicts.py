@@ -15,6 +15,7 @@ from lanewise.binding.sharing.hazards import (
     Hazards,
     Kind,
     Sharing,
+    float_word,
 )
 from lanewise.binding.sharing.judge import judge_in_python
 from lanewise.language.scalars import scalar_family
@@ -38,8 +39,10 @@ def verdict(
             space = block and (block if block.address == ORIGIN else "device")
             start = spaces.setdefault(space, len(spaces)) * SPACE + address_of(value) % SPACE
             words += [start, *value.shape, *value.strides]
+        elif scalar_family(name) == "f":
+            words.append(float_word(float(value)))
         else:
-            words.append(0 if scalar_family(name) == "f" else (int(value) + 2**63) % 2**64 - 2**63)
+            words.append((int(value) + 2**63) % 2**64 - 2**63)
     position = judge_in_python(hazards.program, words)
     return hazards.found[position] if position >= 0 else None
 
