@@ -10,6 +10,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.aot.signatures import launch_requests, requests
+from lanewise.runtime.parameters import Parameters
 from tests import devices
 from tests.library.support import run_both
 
@@ -220,6 +221,22 @@ def test_an_annotation_gives_its_type_to_python_floats(device):
         assert out.tolist() == [float(lw.f32(0.1))] * 2 + [0.1]
     copy[1](Doubles(LIGHT), lw.mat2[lw.f64](0.1), lw.vec3[lw.f32](LIGHT), out)
     assert out.tolist() == [0.1, 0.1, float(lw.f32(0.1))]
+
+
+def test_python_floats_for_a_typed_vector_are_launched_natively(compiled_device, monkeypatch):
+    @lw.kernel(device=compiled_device)
+    def copy(
+        v: lw.vec3[lw.f32], pair: tuple[lw.vec2[lw.f32], ...], c: lw.Const[lw.vec3[lw.f32]], out
+    ):
+        out[0], out[1], out[2] = v.x - lw.f32(0.5), pair[1].y - lw.f32(0.5), c.y + c.x
+
+    def launched(x):
+        copy[1](lw.vec3(x), (lw.vec2(x),) * 2, lw.vec3(0.0, 0.1, 0.2), out := np.ones(3, "f4"))
+        return out.tolist()
+
+    launched(0.25)
+    monkeypatch.setattr(Parameters, "bind", None)  # with which the slow path begins
+    assert launched(0.5 + 1e-9) == [0, 0, lw.f32(0.1)]
 
 
 def test_a_bundle_is_built_for_both_kinds_of_a_bare_vector():

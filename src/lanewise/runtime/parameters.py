@@ -29,23 +29,21 @@ class Hints(NamedTuple):
     allowed: list[Any]  # an empty list allows anything
 
 
-def _element_type(hints: Hints) -> Any:
-    """The first float type that the annotation gives a vector or a matrix, or None."""
-    for hint in hints.allowed:
-        if hasattr(get_origin(hint), "__lw_default_element__"):
-            (element, *_) = get_args(hint)
-            if scalar_family(scalar_name(element) or "int") == "f":
-                return element
-    return None
+def _is_vector(cls: Any) -> bool:
+    return hasattr(cls, "__lw_default_element__")
 
 
-def _typed(value: Any, element: Any) -> Any:
-    if element is None or not hasattr(type(value), "__lw_default_element__"):
-        return value
-    from lanewise.library import named
-
-    component = getattr(value.x, "x", value.x)
-    return named.result(value, element) if type(component) is float else value
+def _typed(value: Any, hints: list[Any]) -> Any:
+    """A vector or a matrix of Python floats takes the first float type that a hint gives it."""
+    for hint in hints:
+        if type(value) is tuple and (items := structs.item_hints(hint, len(value))) is not None:
+            if len(items) == len(value):
+                return tuple(_typed(x, [item]) for x, item in zip(value, items, strict=True))
+        elif _is_vector(type(value)) and get_origin(hint) is type(value):
+            (element, *_), component = get_args(hint), getattr(value.x, "x", value.x)
+            if type(component) is float and scalar_family(scalar_name(element) or "int") == "f":
+                return hint(value)
+    return value
 
 
 def as_given(objects: dict[Path, Any], arguments: tuple[Any, ...]) -> dict[Path, Any]:
@@ -80,8 +78,6 @@ class Parameters:
                     f"{self.name}: a kernel cannot take **{parameter.name}; name each one"
                 )
         self.hints = {name: self._hints(name, scope) for name in self.signature.parameters}
-        self._elements = [_element_type(hints) for hints in self.hints.values()]
-        self._has_vectors = any(self._elements)
         self.all_positional = self.code.co_argcount == len(self.hints)
         self._binder: FunctionType | None = None
 
@@ -109,11 +105,7 @@ class Parameters:
         return Hints(constant, [*hints, NoneType] if parameter.default is None else hints)
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
-        """One argument for each parameter, in order. A weak vector takes its annotated type."""
-        arguments = self._in_order(args, kwargs)
-        return tuple(map(_typed, arguments, self._elements)) if self._has_vectors else arguments
-
-    def _in_order(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        """One argument for each parameter, in order."""
         if self.all_positional and len(args) == len(self.hints) and not kwargs:
             return args
         binder = self._binder = self._binder or _binder(self.function, self.signature)
@@ -135,7 +127,7 @@ class Parameters:
                 hint = accept(name, value, allowed, constant=constant)
             except (TypeError, OverflowError) as error:
                 raise type(error)(f"{self.name}: argument {error}") from None
-            roots[(("argument", position),)] = value
+            roots[(("argument", position),)] = _typed(value, allowed)
             if isinstance(hint, ArrayHint) and is_record(hint.element):
                 roots[(("annotation", position),)] = structs.dtype(hint.element)
             parameters.append(Parameter(name, constant, scalar_name(hint) or ""))
