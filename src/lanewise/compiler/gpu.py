@@ -16,7 +16,6 @@ from lanewise.compiler.lowered import Lowered
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, walk
-from lanewise.ir.types import F32
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.pipeline import GPU
 from lanewise.passes.gpu.unaligned import parameter_alignments
@@ -94,8 +93,3 @@ def _check_limits(module: Module, layout: Layout, target: GpuTarget) -> None:
             f"the local arrays of a group take {size:,} bytes, but it may have {_STACK_BYTES:,}"
         )
         raise CompileError(report(complaint, local[-1].location, "Use a smaller group."))
-    if module.math == "exact" and not target.exact_division:
-        for op in module.operations():
-            if op.code in (ops.DIV, ops.SQRT, ops.RSQRT) and op.type is F32:
-                complaint = f"{device} cannot round an f32 division or square root exactly"
-                raise CompileError(report(complaint, op.location, 'Use math="fused" there.'))
