@@ -106,6 +106,14 @@ def test_which_devices_run_which_code(built, present, runs):
     assert agreement.runs(BuildTarget("", "", built).traits(), present, "fused") == runs
 
 
+@pytest.mark.parametrize("rounds", [False, True])
+def test_exact_code_is_built_for_a_gpu_that_approximates_division(portable, use, rounds):
+    (request,) = requests(use(portable.package.parent, "shop.gpu").lanes)
+    bundle = portable.opened()
+    variant = offer(bundle, request, named("opencl")._replace(exact_division=rounds), True).variant
+    assert bundle.index["targets"][variant["target"]]["exact_division"] == rounds
+
+
 def test_wide_strides_are_not_implied_by_a_contiguous_axis():
     wide = arrays.ALIGNED | arrays.WIDE
     assert not arrays.implies(wide | arrays.CONTIGUOUS, wide)

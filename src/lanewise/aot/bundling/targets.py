@@ -57,10 +57,12 @@ def _expanded(name: str) -> list[BuildTarget]:
     found = [BuildTarget(name, name, target)]
     if isinstance(target, GpuTarget) and target.kind in ("opencl", "spirv"):
         on_cpu = target._replace(on_cpu=True)
-        found.append(BuildTarget(name, f"{name} on a cpu", on_cpu))
-        found.append(
-            BuildTarget(name, f"{name} in loops", on_cpu._replace(loops_over_threads=True))
-        )
+        drivers = {
+            "on a cpu": on_cpu,
+            "in loops": on_cpu._replace(loops_over_threads=True),
+            "that approximates": target._replace(exact_division=False),
+        }
+        found += (BuildTarget(name, f"{name} {key}", other) for key, other in drivers.items())
     return found
 
 

@@ -27,7 +27,7 @@ _LEGACY_STAMPS = {"f487c9965f1e046394ae29d6916887b5": "e1e1489305754b0aa5f25246d
 # What a device must have exactly, and at least, as the target that the code was built for had.
 _SAME = ("kind", "warp_size", "on_cpu", "loops_over_threads")
 _NEEDED = ("shuffles", "doubles", "wide_atomics")
-GPU_TRAITS = (*_SAME, *_NEEDED, "arch", "float_adds", "max_shared", "standard")
+GPU_TRAITS = (*_SAME, *_NEEDED, "arch", "exact_division", "float_adds", "max_shared", "standard")
 
 
 def _numbers(module: ModuleType) -> dict[str, object]:
@@ -88,7 +88,7 @@ def runs(built: dict[str, Any], target: cpu.Target | GpuTarget, math: str) -> bo
             all(built.get(name) == getattr(target, name) for name in _SAME)
             and all(built[name] <= getattr(target, name) for name in _NEEDED)
             and set(built["float_adds"]) <= set(target.float_adds)
-            and (target.exact_division or math != "exact")
+            and (math != "exact" or built.get("exact_division", True) == target.exact_division)
             and _runs_on(target.kind, built["arch"], target.arch)
         )
     return (
