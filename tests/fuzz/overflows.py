@@ -1,7 +1,7 @@
 """Random kernels whose `int`s pass 64 bits, and whose conversions and stores may not fit.
 
-They are the kernels of `program`, with the rules below as well. Without a risk, growth stays at the
-edge or under a mask, so that most kernels have values to compare.
+They are the kernels of `program`, with the rules below as well. Most growth stays at the edge or
+under a mask, so that many kernels have values to compare.
 """
 
 from tests.devices import HOST_TRAITS
@@ -19,13 +19,18 @@ FACTORS = (31, -7, 0x100000001B3, 6364136223846793005, 0xBF58476D1CE4E5B9, 2**64
 
 
 def generate_overflows(seed, traits=HOST_TRAITS):
-    risks = (0, 0, 0.03, 0.1, 0.25, 0.5)
-    return generate(seed, traits, ("overflow",), risks, {"zero": ScalarInput("int", 0)})
+    scalars = {"zero": ScalarInput("int", 0)}
+    return generate(seed, traits, ("overflow",), (0, 0, 0, 0.02), scalars)
 
 
 def _unfolded(value):
     """A constant past 64 bits is refused, so no rule lets one grow at compile time."""
     return Expr("int", "({} ^ zero)", [value], value.bits)
+
+
+def _overflows(scope):
+    """Whether to risk it. Other risks are rare here, since their failures would hide this one's."""
+    return scope.unit.options.get("checks", True) and scope.chance(0.3)
 
 
 def _can_grow(scope):
@@ -46,7 +51,7 @@ def _wide(scope, depth):
 def growth(scope, type, depth):
     if not _can_grow(scope):
         return None
-    if not scope.risky():
+    if not _overflows(scope):
         bits = scope.pick(1, 20, 31, 32, 62)
         form, sizes = scope.pick(("*", (bits, 62 - bits)), ("+", (61, 61)), ("-", (61, 61)))
         a, b = (Expr("int", f"({{}} >> {63 - size})", [_wide(scope, depth)]) for size in sizes)
@@ -59,6 +64,17 @@ def growth(scope, type, depth):
     )
     operands = [_wide(scope, depth) for _ in range(form.count("{}"))]
     return Expr(type, form, [_unfolded(operands[0]), *operands[1:]], 62)
+
+
+@statement(5, needs="overflow")
+def watched_growth(scope):
+    """Store a result's high bits at once, so that a missing check shows as a wrong value."""
+    value = growth(scope, "int", 1)
+    own = [n for n in scope.names if isinstance(n, Variable) and n.name.startswith("out")]
+    if value is None or not own:
+        return None
+    place = scope.pick(*own)
+    return [Stmt(f"{place.name} = ({{}} >> 58) % 101", [value])]
 
 
 def _modular(scope, depth, start=None):
@@ -112,7 +128,7 @@ def total_near_the_edge(scope):
     """A sum that starts a few steps from the end of i64, or with a risk may pass it."""
     if not _can_grow(scope) or scope.loops >= MAX_LOOPS:
         return None
-    name, room = scope.fresh("total"), scope.pick(0, 9, 40) if scope.risky() else 99
+    name, room = scope.fresh("total"), scope.pick(0, 9, 40) if _overflows(scope) else 99
     start = number(scope.pick(2**63 - 1 - room, room - 2**63))
     step = Stmt(f"{name} {scope.pick(*'+-')}= {{}} & 15", [scope.expr("int", 1)])
     if scope.chance(0.3):
@@ -128,7 +144,7 @@ def _real(scope, depth):
     """A float, which is finite and small unless the kernel takes the risk."""
     value = scope.expr(scope.pick("f32", "f64" if scope.has("f64") else "f32"), depth)
     small = Expr(value.type, "({0} if abs({0}) < 127 else type({0})(3))", [value])
-    return value if scope.risky() else small
+    return value if _overflows(scope) else small
 
 
 @expression(4, ("int",), needs="overflow")
@@ -153,6 +169,6 @@ def converting_store(scope):
         value = _real(scope, 0)
     else:
         value = scope.expr(scope.pick(*INTEGERS), 1)
-        if place.type.startswith("i") and not scope.risky():
+        if place.type.startswith("i") and not _overflows(scope):
             value = convert(scope, Expr(value.type, "({} & 127)", [value]), scope.pick(*INTEGERS))
     return [Stmt(f"{place.template} = {{}}", [*place.operands, value])]
