@@ -63,6 +63,7 @@ LIVE: dict[str, Callable[..., Any]] = {
 }
 # The answers to these stand while their operands are the same objects, as the launcher checks.
 SETTLED: dict[str, Callable[..., Any]] = {
+    "role": classes.role,  # stored bundles ask it so; the frontend takes the step of that name
     "inherits": lambda cls, base: base in cls.__mro__,
     "compared fields": classes.compared_fields,
     "shown fields": classes.shown_fields,
