@@ -44,6 +44,25 @@ SHARED = cases(
     "k = a[keys[i]]; a[keys[i]] += 1; b[keys[i] * 32 + k] = 7",
     "k = a[0]; b[k] = 1; a[0] = k + 1 + k % 2",
     "u, v = keys[i], 8 + keys[i] % 3\na[u], a[v] = a[u] + x[i], a[v] * 3",
+    "k, v = i % 3, i * 7 % 11\na[k], b[k] = min(a[k], v), max(b[k], v)",
+    "u, v = keys[i], 8 + keys[i] % 3\ns, t = a[u], b[v]\nif x[i] > 0: a[u] = s + 1\nb[v] = t + 1",
+    """
+    t = tallies[keys[i]]
+    if x[i] > 0: tallies[keys[i]] = lw.replace(t, count=t.count + 1)
+    else: tallies[keys[i]] = lw.replace(t, label=t.label + 1)
+    """,
+    """
+    found = 0
+    for k in range(8):
+        if a[k] >= 50: continue
+        a[k] += 1
+        found += 1
+    b[i] = found // 9
+    """,
+    "t = 0\nfor k in range(8): t += a[k]; a[k] = a[k] * 3 % 7\nb[i] = t < 0",
+    "if lw.u32(i) + lw.u32(4294967280 + n // 2) < 3: a[0] += 1",
+    "h = lw.u32(x[i])\nif h + lw.u32(30) < h: a[0] += 1",
+    "if lw.i64(lw.u32(x[i])) != x[i]: a[0] += 1",
     "bump(a[3:], keys[i], x[i])",
     "bump(grid[:, 2], keys[i], x[i])",
     "(a if x[i] > 0 else b)[keys[i]] += 1",

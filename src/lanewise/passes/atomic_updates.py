@@ -23,7 +23,7 @@ from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.check_segments import check_segments
 from lanewise.passes.context import Context
-from lanewise.passes.split_stores import split_store
+from lanewise.passes.split_stores import split_stores
 
 
 def make_updates_atomic(module: Module, context: Context) -> Module:
@@ -38,10 +38,11 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
     waiting, dependence = [], Dependence(Control(module.kernel.body))
     for update in chosen:
         loads, stores, blockers = ([cast(Op, copier[op]) for op in part] for part in update[:3])
-        if blockers:
-            load, store = split_store(Update(loads, stores, dependence, blockers))
-            loads, stores = [load], [store]
-        waiting.append((loads, stores))
+        if update.is_split:
+            whole = Update(loads, stores, dependence, blockers)
+            waiting += (([load], [store]) for load, store in split_stores(whole))
+        else:
+            waiting.append((loads, stores))
     while waiting:
         del waiting[: _convert_some(module, context, waiting)]
     return module

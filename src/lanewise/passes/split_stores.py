@@ -1,8 +1,8 @@
-"""Separate an update from the stores between its load and its own, which may be to its element.
+"""Load an update's element again at each of its stores, and compute the value from that.
 
-In `a[p], a[q] = a[p] + d, a[q] - d`, the second is an update unless `p == q`. So where the
-addresses differ, the element is loaded again and the value computed from that, which is the same
-for one thread, and can be made atomic. Where they do not, the store stays as it was.
+That is the same for one thread, and can be made atomic whatever lay between. Except that a store
+between may be to the element: in `a[p], a[q] = a[p] + d, a[q] - d`, the second is an update unless
+`p == q`. Where the addresses are the same, the store stays as it was.
 """
 
 from lanewise.analysis.sharing.updates import Update
@@ -13,14 +13,18 @@ from lanewise.ir.nodes import TRUE, Op, Value, i64
 from lanewise.ir.rewriter import Rewriter
 
 
-def split_store(update: Update) -> tuple[Op, Op]:
-    """In place. Gives the new load and store."""
-    control, (store,) = update.dependence.control, update.stores
+def split_stores(update: Update) -> list[tuple[Op, Op]]:
+    """In place. Gives each new load and store."""
+    return [_split(update, store) for store in update.stores]
+
+
+def _split(update: Update, store: Op) -> tuple[Op, Op]:
+    control = update.dependence.control
     pointer, value = store.operands
     builder = Builder()
     is_apart: Value = TRUE
     builder.location, emit = store.location, builder.emit
-    for other in update.blockers:
+    for other in (op for op in update.blockers if control.dominates(op, store)):
         gap = emit(ops.SUB, byte_offset(builder, other.operands[0]), byte_offset(builder, pointer))
         before = emit(ops.LE, gap, i64(-other.operands[1].type.size))
         apart = emit(ops.OR, before, emit(ops.LE, i64(value.type.size), gap))
@@ -29,7 +33,7 @@ def split_store(update: Update) -> tuple[Op, Op]:
     with builder.inside(choice.regions[0]):
         copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)
         copier.values = dict[Value, Value].fromkeys(update.loads, load)
-        users = (op for op in update.dependants.users if op is not store)
+        users = (op for op in update.dependants.users if control.dominates(op, store))
         copier.copy_region(sorted(users, key=control.position.__getitem__))
         builder.location = store.location
         again = builder.append(ops.STORE, [pointer, copier[value]])

@@ -20,8 +20,8 @@ from lanewise.analysis.access.forms import (
 from lanewise.binding.sharing import judge
 from lanewise.ir.types import Type
 
-# Sums of indices with factors up to this are taken to fit in 32 bits.
-_SMALL_FACTOR = 256
+# Sums of indices with factors and a constant up to these are taken to fit in 32 bits.
+_SMALL_FACTOR, _SMALL_OFFSET = 256, 1 << 24
 _MAX_RUNS = 6
 
 
@@ -114,9 +114,16 @@ class Arithmetic:
 
 
 def _is_modest(x: Form, type_: Type) -> bool:
-    least = -_SMALL_FACTOR if type_.kind == "i" else 0
-    return all(
-        (least <= factor <= _SMALL_FACTOR and len(monomial) <= (variable is forms.ONE))
-        or (variable is forms.ONE and not monomial and least * factor <= 0 < factor < 1 << 24)
-        for (variable, monomial), factor in x.terms.items()
-    )
+    """Unsigned arithmetic is often meant to wrap, so less of it is taken to fit."""
+    is_signed = type_.kind == "i"
+
+    def fits(variable: Variable, monomial: forms.Monomial, factor: int) -> bool:
+        if factor < 0 and not is_signed:
+            return False
+        if variable is not forms.ONE:
+            return not monomial and abs(factor) <= _SMALL_FACTOR
+        if monomial:
+            return is_signed and len(monomial) == 1 and abs(factor) <= _SMALL_FACTOR
+        return -_SMALL_FACTOR <= factor < _SMALL_OFFSET
+
+    return all(fits(*key, factor) for key, factor in x.terms.items())

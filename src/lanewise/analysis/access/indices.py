@@ -350,6 +350,8 @@ class Indices:
         a, b = map(self.form, value.operands)
         if any(abs(factor) > _LARGEST_BOUND for factor in (a - b).terms.values()):
             return None
+        if (a - b).constant is not None and not a.is_exact:
+            return None  # it asks whether data wraps, as `x + 1 < x` does
         match value.code:
             case ops.LT:
                 return below(a, b) if outcome else at_most(b, a)

@@ -8,6 +8,7 @@ from lanewise.analysis.access.forms import Scope
 from lanewise.analysis.sharing.meetings import Between, Meeting
 from lanewise.analysis.sharing.ownership import Ownership, hazard
 from lanewise.analysis.sharing.program import Test
+from lanewise.analysis.sharing.schedule import crossed
 from lanewise.binding.sharing import judge
 from lanewise.binding.sharing.hazards import Kind, Sharing
 
@@ -33,7 +34,8 @@ def aliased_updates(ownership: Ownership) -> Iterator[Test]:
         for meeting in ownership.meetings(a, b) if is_solved else [anyhow]:
             found = hazard(kind, a.op, b.op, ("updates", "updates"))
             yield Test(found, meeting, want, judge.OVERLAPPING)
-    for update, made in ownership.schedules.items():
+    shared = (update for update, level in ownership.levels.items() if level < Sharing.ALL)
+    for update in shared:
         yield from (
             Test(
                 hazard(Kind.WIDE_UPDATE, mine.op, op, ("updates", "touches")),
@@ -42,7 +44,7 @@ def aliased_updates(ownership: Ownership) -> Iterator[Test]:
                 judge.OVERLAPPING,
             )
             for mine in accesses.of[update.stores[0]]
-            for op in (made.crossed if ownership.levels[update] < Sharing.ALL else ())
+            for op in crossed(accesses, update, ownership.schedules.get(update))
             for theirs in accesses.of[op]
             if theirs.array is not mine.array and not (mine.is_shared or theirs.is_shared)
         )

@@ -1,7 +1,7 @@
 """What depends on some loads: through its operands, or through the branches that lead to it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.access.control import Control
@@ -34,7 +34,8 @@ class Dependence:
             for operand in op.operands:
                 self.users[operand].append(op)
 
-    def of(self, loads: Sequence[Op]) -> Dependants:
+    def of(self, loads: Sequence[Op], around: Container[Op]) -> Dependants:
+        """Later rounds of the loops `around` load afresh, so what they are handed is left out."""
         found = Dependants(set(), set(), [], self.control)
         stack: list[Value] = [*loads]
         while stack:
@@ -43,7 +44,8 @@ class Dependence:
             found.values.add(value)
             for op in self.users[value]:
                 found.users.add(op)
-                stack += self._gives(op, value, found.decided)
+                if not (op.code is ops.CONTINUE and op.attr in around):
+                    stack += self._gives(op, value, found.decided)
         return found
 
     def _gives(self, op: Op, operand: Value, decided: list[range]) -> list[Value]:

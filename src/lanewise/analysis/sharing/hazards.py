@@ -24,6 +24,7 @@ class Atomic(NamedTuple):
     loads: list[Op]
     stores: list[Op]
     blockers: list[Op]
+    is_split: bool  # whether it needs `passes.split_stores` first
     level: Sharing
 
 
@@ -53,6 +54,9 @@ def find_hazards(module: Module) -> Shared:
     ordered = sorted(ownership.levels, key=lambda update: -len(update.fed))
     return Shared(
         hazards._replace(can_run_in_order=not (module.group and uses_warps(module))),
-        tuple(Atomic(u.loads, u.stores, u.blockers, ownership.levels[u]) for u in ordered),
+        tuple(
+            Atomic(u.loads, u.stores, u.blockers, u not in ownership.schedules, ownership.levels[u])
+            for u in ordered
+        ),
         (*ownership.segments,),
     )

@@ -1,6 +1,7 @@
 """Decides which updates need atomics: those whose elements are not provably their threads' own."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from lanewise.analysis.access import forms
@@ -42,11 +43,12 @@ class Ownership:
         self.accesses, self.prover, self.pairs = accesses, prover, prover.pairs
         self.tests: list[Test] = []
         self.segments: dict[Segment, None] = {}
-        self.schedules: dict[Update, Schedule] = {}
+        self.schedules: dict[Update, Schedule] = {}  # an atomic one that has none is split
         self.levels: dict[Update, Sharing] = {}  # the least at which each one is atomic
         self.wide: list[Update] = []  # those that no atomic can do
         self.found = find_updates(accesses)
         guarding = [update for update in self.found if self._classify(update)]
+        self._untangle()
         self.updates = {
             op: update for update in (*self.levels, *self.wide) for op in update.members
         }
@@ -68,14 +70,33 @@ class Ownership:
             partners = [other for other in self.found if update.is_coupled_to(other)]
             self.wide += [update] * self._is_one_element(partners)
             return update in self.wide
-        if update.blockers:
-            if can_split(self.accesses, update):
-                self.levels[update] = Sharing.ALL
-        elif made := schedule(self.accesses, update):
+        if not update.blockers and (made := schedule(self.accesses, update)):
             self.schedules[update], self.levels[update] = made, Sharing.ALL
+        elif can_split(self.accesses, update):
+            self.levels[update] = Sharing.ALL
         elif self._is_pure(update):
             self.wide.append(update)
         return True
+
+    def _untangle(self) -> None:
+        """Once a step is a loop that retries, no other update can begin in it and end outside."""
+        control, begun = self.accesses.control, defaultdict[Op, list[Update]](list)
+        for update in self.schedules:
+            for op in {*update.loads, *update.dependants.users}.difference(update.stores):
+                begun[op] += [update] * (not op.code.pure)
+        for update, made in [*self.schedules.items()]:
+            step = dict.fromkeys(inner for op in made.step for inner in control.inside(op))
+            for other in dict.fromkeys(other for op in step for other in begun[op]):
+                is_whole = all(op in step for op in (*other.loads, *other.stores))
+                if not is_whole and {update, other} <= self.schedules.keys():
+                    self._separate(update, other, is_inside=other.stores[-1] in step)
+
+    def _separate(self, update: Update, other: Update, *, is_inside: bool) -> None:
+        if split := next((u for u in (other, update) if can_split(self.accesses, u)), None):
+            del self.schedules[split]
+        elif not is_inside:
+            del self.schedules[other], self.levels[other]
+            self.wide.append(other)
 
     def _is_pure(self, update: Update) -> bool:
         """Whether only the thread's own memory changes on the way, as in a use of `lw.local`."""

@@ -22,7 +22,6 @@ class Schedule(NamedTuple):
     step: list[Op]
     after: list[Op]
     is_observed: bool  # whether the old value has another use than to make the new one
-    crossed: list[Op]  # accesses to other arrays that it moves past, which must not overlap it
 
 
 def _has_effect(op: Op) -> bool:
@@ -31,7 +30,9 @@ def _has_effect(op: Op) -> bool:
 
 def schedule(accesses: Accesses, update: Update) -> Schedule | None:
     control, dependants = accesses.control, update.dependants
-    users = [op for op in dependants.users if not op.code.pure]
+    # A use beyond the region of its loads and stores is made through a jump that leaves it.
+    end = control.position[control.common_region(update.members)[-1]]
+    users = [op for op in dependants.users if not op.code.pure and control.position[op] <= end]
     region = control.common_region([*update.stores, *users])
     tops = {
         op: top
@@ -49,7 +50,7 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
     items = [*sunk, *region[start : region.index(tops[update.stores[-1]]) + 1]]
     involved = {*tops.values(), *sunk, *(op for op in items if op in dependants.users)}
     needed = _needed(accesses, update, items, {tops[store] for store in update.stores})
-    made = Schedule(region, [], [], [], False, [])
+    made = Schedule(region, [], [], [], False)
     moved: set[Value] = set()
     has_begun = False
     for op in items:
@@ -68,29 +69,37 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
     observed = not dependants.users <= inside or any(
         dependants.affects(op) for op in inside if _has_effect(op) and op not in update.stores
     )
-    passed = control.between(update.loads[0], update.stores[-1])
-    late = {inner for op in made.after for inner in control.inside(op)}
-    arrays = {access.array for access in accesses.of[update.stores[0]]}
-    crossed = [
-        op
-        for op in passed
-        if op.code in ops.WRITES or op in late
-        if any(access.array not in arrays for access in accesses.of.get(op, ()))
-    ]
-    return made._replace(is_observed=observed, crossed=crossed)
+    return made._replace(is_observed=observed)
 
 
 def can_split(accesses: Accesses, update: Update) -> bool:
-    """Whether its value can be computed again at its store, and its blockers' addresses too."""
-    control, (store, *others) = accesses.control, update.stores
-    if others or store not in update.dependants.users:
-        return False
-    slice_ = update.dependants.users - {store}
-    return (
-        all(op.code.pure or op.code is ops.CHECK for op in slice_)
-        and all(control.dominates(op, store) for op in (*slice_, *update.blockers))
-        and all(a.is_certain for op in (store, *update.blockers) for a in accesses.of[op])
+    """Whether its value can be computed again at each store, and its blockers' addresses too."""
+    control, stores, users = accesses.control, update.stores, update.dependants.users
+    checks = [op for op in users if not op.code.pure and op not in stores]
+    ordered = (
+        (op, store) for op in update.blockers for store in stores if control.reaches(op, store)
     )
+    return (
+        users.issuperset(stores)
+        and update.dependants.values.isdisjoint(store.operands[0] for store in stores)
+        and all(op.code is ops.CHECK for op in checks)
+        and all(any(control.dominates(op, store) for store in stores) for op in checks)
+        and all(control.dominates(op, store) for op, store in ordered)
+        and all(a.is_certain for op in (*stores, *update.blockers) for a in accesses.of[op])
+    )
+
+
+def crossed(accesses: Accesses, update: Update, made: Schedule | None) -> list[Op]:
+    """The accesses to other arrays that it moves past, which must not overlap it."""
+    control = accesses.control
+    late = {inner for op in (made.after if made else ()) for inner in control.inside(op)}
+    arrays = {access.array for access in accesses.of[update.stores[0]]}
+    return [
+        op
+        for op in control.between(update.loads[0], update.stores[-1])
+        if op.code in ops.WRITES or op in late
+        if any(access.array not in arrays for access in accesses.of.get(op, ()))
+    ]
 
 
 def _needed(accesses: Accesses, update: Update, items: list[Op], storing: set[Op]) -> set[Op]:
@@ -111,6 +120,10 @@ def _is_sound(accesses: Accesses, update: Update, made: Schedule) -> bool:
     effects = [op for op in step if _has_effect(op) and op not in update.stores]
     if any(control.reaches(op, store) for op in effects for store in update.stores):
         return False
+    loops = {loop for store in update.stores for loop in control.loops[store]}.intersection(step)
+    for op in (*effects, *update.stores):
+        if any(control.repeats(op, loop) for loop in loops.intersection(control.loops[op])):
+            return False
     if any(op.code.effect == "convergent" for op in step):
         return False
     for early in (inner for op in made.after for inner in control.inside(op)):

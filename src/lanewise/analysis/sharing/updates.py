@@ -30,7 +30,8 @@ class Update:
 
     @functools.cached_property
     def dependants(self) -> Dependants:
-        return self.dependence.of(self.loads)
+        loops = (set(self.dependence.control.loops[op]) for op in self.members)
+        return self.dependence.of(self.loads, set.intersection(*loops))
 
     @property
     def members(self) -> list[Op]:
