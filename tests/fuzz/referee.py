@@ -186,6 +186,11 @@ class _Watch(ast.NodeTransformer):
     def visit_Call(self, node):
         return _call("_narrow", self.generic_visit(node))
 
+    def visit_ClassDef(self, node):
+        """Its decorators run on import, before a module has its watchers."""
+        node.body = [self.visit(statement) for statement in node.body]
+        return node
+
     def visit_Assign(self, node):
         if not getattr(node.targets[0], "id", "").startswith(HASH):
             return self.generic_visit(node)
