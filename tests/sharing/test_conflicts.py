@@ -41,6 +41,8 @@ CONFLICTS = cases(
     "k = i % 4\nif b[k] == 0: b[k] = x[i]; a[i] = 1",
     "k = keys[i]\nif b[k] == 0: b[k] = 1; a[k] = 0\na[k] += 1",
     "for k in range(3):\n    if i % (2 << k) == 0: a[i] += a[i + (1 << k)]",
+    "k = keys[i]\nif x[i] > a[k] or (x[i] == a[k] and i < b[k]): a[k] = x[i]; b[k] = i",
+    "k = keys[i]\nif b[k] == 0 or x[i] > a[k]: a[k] = x[i]; b[k] = i + 1",
     "if a[0] < 40: b[a[0]] = x[i]; a[0] += 1",
     ("if 0 < i < 11 and 0 < j < 15: grid[i, j] = grid[i - 1, j] + grid[i, j + 1]", GRID),
     ("if i and j and (i + j) % 2: grid[i, j] += grid[i - 1, j - 1]", GRID),

@@ -36,13 +36,16 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
     check_segments(copier.builder, module, shared.segments)
     module = copier.run(module)
     waiting, dependence = [], Dependence(Control(module.kernel.body))
-    for update in chosen:
-        loads, stores, blockers = ([cast(Op, copier[op]) for op in part] for part in update[:3])
-        if update.is_split:
-            whole = Update(loads, stores, dependence, blockers)
-            waiting += (([load], [store]) for load, store in split_stores(whole))
+
+    def copies(originals: list[Op]) -> list[Op]:
+        return [cast(Op, copier[op]) for op in originals]
+
+    for loads, stores, blockers, _ in chosen:
+        if blockers is None:
+            waiting.append((copies(loads), copies(stores)))
         else:
-            waiting.append((loads, stores))
+            whole = Update(copies(loads), copies(stores), dependence, copies(blockers))
+            waiting += (([load], [store]) for load, store in split_stores(whole))
     while waiting:
         del waiting[: _convert_some(module, context, waiting)]
     return module
@@ -67,15 +70,15 @@ def _convert_some(
         if context.gpu and loads[0].type.bits == 64 and not context.gpu.wide_atomics:
             reason = f"the {context.gpu.kind} device has no atomics on 64 bits"
             raise cannot_be_atomic(name, reason, "Use an array of a 32-bit type.", where)
-        # One that reorders more than its own operations needs its whole span to itself.
-        span = range(accesses.control.position[made.step[0]], accesses.control.position[stores[-1]])
-        changed = walk([*made.step, *made.after])
-        places = {accesses.control.position[op] for op in changed}
-        places.update(span if made.after or made.is_observed else ())
+        position, reorders = accesses.control.position, bool(made.after) or made.is_observed
+        span = range(position[made.step[0]], position[stores[-1]])
+        places = {position[op] for op in walk([*made.step, *made.after])}
+        # One that changes more than its own operations needs its whole span to itself.
+        places.update(span if reorders else ())
         if not taken.isdisjoint(places) or not reordered.isdisjoint(span):
             break
         taken |= places
-        reordered.update(places if made.after or made.is_observed else ())
+        reordered.update(places if reorders else ())
         ready.append((update, made))
     for update, made in ready:
         _convert(accesses, update, made)

@@ -52,6 +52,11 @@ class Access:
         return forms.closure([self.offset])
 
     @functools.cached_property
+    def is_looked_up(self) -> bool:
+        """Whether its index comes from data, and is not just arithmetic that is hard to read."""
+        return any(map(_comes_from_data, self.source.control.flow.slice(self.op.operands[0])))
+
+    @functools.cached_property
     def guard(self) -> Condition:
         """What the tests on the way to it imply."""
         return self.source.indices.guard(self.source.control.guards[self.op])
@@ -210,6 +215,12 @@ class Accesses:
             extents = map(form, self.arguments[access.array][1][1:])
             pairs += zip(access.subscripts, extents, strict=False)
         return itertools.starmap(forms.within, pairs)
+
+
+def _comes_from_data(value: Value) -> bool:
+    if isinstance(value, Var):
+        return value.owner is not None and value not in value.owner.params
+    return made_by(value, ops.LOAD) is not None
 
 
 def _base(pointer: Value) -> Value:

@@ -155,6 +155,23 @@ class Control:
     def _targets(self, loop: Op) -> list[Op]:
         return [loop, *filter(None, self.escapes[loop])]
 
+    def is_fenced(self, a: Op, b: Op) -> bool:
+        """Whether a fence after one, and a fence before the other, could order two accesses."""
+
+        def precedes(x: Op, y: Op) -> bool:
+            in_a_loop = self.loops[x] and self.loops[x][:1] == self.loops[y][:1]
+            return bool(in_a_loop) or self.position[x] < self.position[y]
+
+        return bool(self._fences) and any(
+            any(precedes(x, fence) for fence in self._fences)
+            and any(precedes(fence, y) for fence in self._fences)
+            for x, y in ((a, b), (b, a))
+        )
+
+    @functools.cached_property
+    def _fences(self) -> list[Op]:
+        return [op for op in self.order if op.code is ops.FENCE]
+
     @functools.cached_property
     def barrier_loops(self) -> set[Op]:
         return {loop for op in self.order if op.code is ops.BARRIER for loop in self.loops[op]}

@@ -14,11 +14,12 @@ from lanewise.analysis.sharing import program
 from lanewise.analysis.sharing.combiners import family
 from lanewise.analysis.sharing.float_tests import outcomes
 from lanewise.analysis.sharing.meetings import Between, Meeting, places_of
-from lanewise.analysis.sharing.ownership import Ownership, hazard
+from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.peeling import Rounds, peeled
+from lanewise.analysis.sharing.program import hazard
 from lanewise.analysis.sharing.updates import Update
 from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import Kind, Sharing
+from lanewise.binding.sharing.hazards import Kind
 from lanewise.binding.sharing.messages import refusal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
@@ -32,7 +33,7 @@ class Conflicts:
         self.ownership, self.prover = ownership, ownership.prover
         self.accesses, self.originals = peeled(ownership.accesses)
         self.control: Control = self.accesses.control
-        self._rounds = Rounds(self.accesses)
+        self._rounds, self._family = Rounds(self.accesses), functools.cache(family)
         self._origins: dict[Op, set[ops.Opcode]] = {}
 
     def find(self) -> list[program.Test]:
@@ -71,7 +72,7 @@ class Conflicts:
     def _role(self, access: Access) -> object:
         """What is equal for accesses that clash with the same others, and are on one line."""
         op, update = access.op, self._update(access)
-        kind = update and (update.changes_nothing, family(update))
+        kind = update and (update.changes_nothing, self._family(update))
         return op.code, op.location and op.location[:3], kind, self._flag(access)
 
     def _flag(self, access: Access) -> Value | None:
@@ -130,11 +131,11 @@ class Conflicts:
         """Whether it would matter if two threads made these accesses to one element."""
         if not (a.writes or b.writes) or (a.array is b.array and a.is_in_other_field(b)):
             return False
-        if self.ownership.is_fenced(self.originals[a.op], self.originals[b.op]):
+        if self.ownership.accesses.control.is_fenced(self.originals[a.op], self.originals[b.op]):
             return False
         mine, theirs = self._update(a), self._update(b)
         if mine and theirs:
-            return self._updates_clash(mine, theirs) and a.writes is not b.writes
+            return a.writes is not b.writes and self._updates_clash(mine, theirs)
         if not (a.writes and b.writes) or mine or theirs:
             return True
         # Whichever thread stores last, the element has the value of some order of the threads.
@@ -145,15 +146,15 @@ class Conflicts:
         """Atomics interleave, which no order of threads explains if one's updates are tied."""
         ownership = self.ownership
         if mine is theirs:
-            shared = (other for other, level in ownership.levels.items() if level < Sharing.ALL)
             return any(
                 other is not mine
                 and not other.changes_nothing
                 and any(store.operands[1] in mine.dependants.values for store in other.stores)
                 and all(a.offset.is_exact for a in ownership.accesses.of[other.stores[0]])
-                for other in (shared if mine in ownership.levels else ())
+                for other in (ownership.shared if mine in ownership.levels else ())
             )
-        if mine.changes_nothing or theirs.changes_nothing or family(mine) == family(theirs):
+        is_idle = mine.changes_nothing or theirs.changes_nothing
+        if is_idle or self._family(mine) == self._family(theirs):
             return False
         first, second = sorted(
             (mine, theirs), key=lambda u: ownership.accesses.control.position[u.stores[0]]

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.groups import uses_warps
-from lanewise.analysis.sharing.aliasing import aliased_updates
+from lanewise.analysis.sharing.aliasing import aliased_updates, reordered_updates
+from lanewise.analysis.sharing.alignment import misaligned_updates
 from lanewise.analysis.sharing.conflicts import Conflicts
+from lanewise.analysis.sharing.guarded_stores import guarded_stores
 from lanewise.analysis.sharing.meetings import Pairs, Prover
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import write_program
@@ -23,8 +25,7 @@ class Atomic(NamedTuple):
 
     loads: list[Op]
     stores: list[Op]
-    blockers: list[Op]
-    is_split: bool  # whether it needs `passes.split_stores` first
+    blockers: list[Op] | None  # None unless it needs `passes.split_stores` first
     level: Sharing
 
 
@@ -48,15 +49,17 @@ def find_hazards(module: Module) -> Shared:
         return Shared()
     accesses, prover = Accesses(module), Prover(Pairs(), _PROOFS)
     ownership = Ownership(accesses, prover)
+    tests = [*ownership.tests, *misaligned_updates(ownership), *guarded_stores(ownership)]
+    tests += [*aliased_updates(ownership), *reordered_updates(ownership)]
     prover.budget = _PROOFS
-    tests = [*ownership.tests, *aliased_updates(ownership), *Conflicts(ownership).find()]
+    tests += Conflicts(ownership).find()
     hazards = write_program(accesses, tests)
-    ordered = sorted(ownership.levels, key=lambda update: -len(update.fed))
+    updates = (
+        Atomic(u.loads, u.stores, None if made else u.blockers, ownership.levels[u])
+        for u, made in sorted(ownership.strategies.atomic.items(), key=lambda x: -len(x[0].fed))
+    )
     return Shared(
         hazards._replace(can_run_in_order=not (module.group and uses_warps(module))),
-        tuple(
-            Atomic(u.loads, u.stores, u.blockers, u not in ownership.schedules, ownership.levels[u])
-            for u in ordered
-        ),
+        (*updates,),
         (*ownership.segments,),
     )

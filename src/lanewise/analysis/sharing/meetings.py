@@ -1,7 +1,7 @@
 """The question whether two threads touch the same bytes, and what can be said of it in advance."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any, NamedTuple
@@ -71,6 +71,28 @@ def places_of(access: Access, between: Between) -> list[Form]:
     """What differs between two such threads."""
     threads = access.source.indices.threads
     return {Between.GROUPS: threads.groups, Between.ANY: []}.get(between, threads.places)
+
+
+def any_meeting(a: Access, b: Access) -> Meeting:
+    return Meeting(a, b, Between.ANY, Scope.LAUNCH, forms.TRUE)
+
+
+def unordered_meetings(a: Access, b: Access, pairs: Pairs) -> Iterator[Meeting]:
+    """Every way in which two threads may be at two accesses, with no barrier to order them."""
+
+    def meeting(between: Between, shared: Scope) -> Meeting:
+        return Meeting(a, b, between, shared, pairs.differ(places_of(a, between)))
+
+    if not a.source.module.group:
+        yield meeting(Between.THREADS, Scope.LAUNCH)
+        return
+    mine, theirs = (a.source.control.phases[access.op] for access in (a, b))
+    barriers = {barrier for barrier, _ in mine}
+    if not barriers.isdisjoint(barrier for barrier, _ in theirs):
+        in_step = mine == theirs and len(barriers) == len(mine)
+        yield meeting(Between.GROUP_MATES, Scope.ROUND if in_step else Scope.GROUP)
+    if not a.is_shared:
+        yield meeting(Between.GROUPS, Scope.LAUNCH)
 
 
 class Prover:

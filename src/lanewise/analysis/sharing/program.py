@@ -8,10 +8,12 @@ from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Clause, Form, Monomial, Symbol
 from lanewise.analysis.sharing.meetings import Meeting
 from lanewise.binding.sharing import feasibility, judge
-from lanewise.binding.sharing.hazards import PARAMETERS, SEVERAL, Hazard, Hazards
-from lanewise.ir.nodes import Value
+from lanewise.binding.sharing.hazards import PARAMETERS, SEVERAL, Hazard, Hazards, Kind
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Value
 
 _MAX_WORDS = judge.MAX_VALUES // 2
+UPDATING = ("updates", "updates")
 
 
 class Test(NamedTuple):
@@ -19,6 +21,11 @@ class Test(NamedTuple):
     meeting: Meeting
     want: int
     when: Form | int = judge.EVERY_LAUNCH
+
+
+def hazard(kind: Kind, first: Op, second: Op, verbs: Sequence[str] = ()) -> Hazard:
+    verbs = verbs or ["reads" if op.code is ops.LOAD else "writes" for op in (first, second)]
+    return Hazard(int(kind), verbs[0], first.location, verbs[1], second.location)
 
 
 class _Full(Exception):

@@ -42,23 +42,20 @@ class Update:
         """As when a struct is written back with this field as it was."""
         return all(store.operands[1] in self.loads for store in self.stores)
 
-    def is_coupled_to(self, other: "Update") -> bool:
-        """Whether each needs what the other loaded, as the halves of a butterfly or a swap do."""
-        return other in self.fed and self in other.fed
+    @functools.cached_property
+    def partners(self) -> list["Update"]:
+        """The others that it feeds and that feed it, as the halves of a butterfly or a swap do."""
+        return [other for other in self.fed if other is not self and self in other.fed]
 
     @functools.cached_property
-    def fed(self) -> set["Update"]:
+    def fed(self) -> dict["Update", None]:
         """Those that it feeds, directly or not."""
-        found, stack = set[Update](), [*self.feeds]
+        found, stack = dict[Update, None](), [*self.feeds]
         while stack:
             if (update := stack.pop()) not in found:
-                found.add(update)
+                found[update] = None
                 stack += update.feeds
         return found
-
-    @property
-    def is_coupled(self) -> bool:
-        return self in self.fed
 
 
 def find_updates(accesses: Accesses) -> list[Update]:

@@ -1,0 +1,37 @@
+"""An atomic needs an aligned element, which a packed struct or a view of bytes may lack."""
+
+from collections.abc import Iterator
+
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access
+from lanewise.analysis.access.forms import Form
+from lanewise.analysis.sharing.meetings import any_meeting
+from lanewise.analysis.sharing.ownership import Ownership
+from lanewise.analysis.sharing.program import UPDATING, Test, hazard
+from lanewise.binding.sharing import judge
+from lanewise.binding.sharing.hazards import SEVERAL, Kind
+
+
+def misaligned_updates(ownership: Ownership) -> Iterator[Test]:
+    stores = (store for update in ownership.shared for store in update.stores)
+    for access in (access for store in stores for access in ownership.accesses.of[store]):
+        misaligned = forms.computed(judge.AND, _low_bits(access), access.size - 1)
+        if access.is_certain and access.size > 1 and misaligned != forms.ZERO:
+            found = hazard(Kind.WIDE_UPDATE, access.op, access.op, UPDATING)
+            when = forms.computed(judge.MIN, misaligned, forms.word(SEVERAL))
+            yield Test(found, any_meeting(access, access), judge.APPLIES, when)
+
+
+def _low_bits(access: Access) -> Form:
+    """All that is added to make its address, or-ed together, but for multiples of its size."""
+    form = access.source.indices.form
+    if access.subscripts:
+        strides = access.source.arguments[access.array][1][1 + len(access.subscripts) :]
+        parts = [*map(form, strides), forms.number(access.field)]
+    else:
+        parts = [*access.offset.coefficients().values()]
+    total = forms.ZERO if access.is_shared else form(access.array)
+    for part in parts:
+        if any(factor % access.size for factor in part.terms.values()):
+            total = forms.computed(judge.OR, total, part)
+    return total

@@ -1,0 +1,88 @@
+"""Finds a test of an element that guards both a store to it and another store.
+
+As in an arg-max, the store that follows a won test can land after that of a better thread.
+"""
+
+from collections.abc import Iterator
+
+from lanewise.analysis.access.accesses import Access
+from lanewise.analysis.access.forms import Form, Scope
+from lanewise.analysis.sharing.combiners import combiner
+from lanewise.analysis.sharing.ownership import Ownership
+from lanewise.analysis.sharing.program import Test, hazard
+from lanewise.analysis.sharing.updates import Update
+from lanewise.binding.sharing import judge
+from lanewise.binding.sharing.hazards import Kind
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op
+
+
+def guarded_stores(ownership: Ownership) -> Iterator[Test]:
+    for update in ownership.strategies.found:
+        if other := _other_store(ownership, update):
+            yield from _tests(ownership, update, other)
+
+
+def _other_store(ownership: Ownership, update: Update) -> Op | None:
+    accesses, dependants = ownership.accesses, update.dependants
+    if not any(map(dependants.decides, update.stores)):
+        return None
+    if accesses.control.is_fenced(*update.members[:2]):
+        return None
+    if _is_exchange(update) and update not in ownership.strategies.wide:
+        return None
+    decided = dependants.decided_operations()
+    stores = (op for op in decided if op.code is ops.STORE and op not in update.stores)
+    return next((op for op in stores if not _is_harmless(ownership, op, update)), None)
+
+
+def _is_exchange(update: Update) -> bool:
+    """Whether it stores what a partner loaded, and a partner what it loaded, as a swap does."""
+
+    def takes(one: Update, other: Update) -> bool:
+        return any(store.operands[1] in other.dependants.values for store in one.stores)
+
+    partners = update.partners
+    return any(takes(update, u) for u in partners) and any(takes(u, update) for u in partners)
+
+
+def _tests(ownership: Ownership, update: Update, other: Op) -> Iterator[Test]:
+    found = hazard(Kind.GUARDED_STORES, update.loads[0], other)
+    for key in (access for store in update.stores for access in ownership.accesses.of[store]):
+        if key.offset.is_exact:
+            yield from (Test(found, one, judge.CERTAIN) for one in ownership.unproven(key, key))
+        elif key.is_looked_up:
+            usual = filter(ownership.is_usual, ownership.unproven(key, key))
+            yield from (ownership.usual_test(found, meeting) for meeting in usual)
+
+
+def _is_harmless(ownership: Ownership, store: Op, update: Update) -> bool:
+    """Whether a store does the same whichever thread wins the test, as one to a flag does."""
+    accesses, own = ownership.accesses, ownership.updates.get(store)
+    flags, keys = accesses.of[store], accesses.of[update.stores[0]]
+    if not flags or (own and own.changes_nothing):
+        return True
+    found = own and combiner(own)
+    values = [v for v, _ in found.operands] if found and found.name == "or" else store.operands[1:]
+    if any(accesses.uniformity.scope(value) > Scope.LAUNCH for value in values):
+        return False
+    keyed = [flag for flag in flags if not own and not flag.offset.is_fixed]
+    if any(_may_undo(flag, writer) for flag in keyed for writer in ownership.writers):
+        return False
+    return all(_follows(flag, key) for flag in flags for key in keys)
+
+
+def _may_undo(store: Access, update: Access) -> bool:
+    return store.array is update.array and not update.is_atomic and not store.is_apart_from(update)
+
+
+def _follows(access: Access, key: Access) -> bool:
+    """Whether threads that agree on the key's element agree on the access's."""
+    known, looked_up = _varying(key), {v for v in key.offset.variables if not v.is_exact}
+    return all(x in known or looked_up.issuperset(x.variables) for x in _varying(access))
+
+
+def _varying(access: Access) -> list[Form]:
+    """What differs between threads in each of its indices."""
+    element = Form({key: f // access.size or f for key, f in access.offset.terms.items()})
+    return [index.beyond(Scope.LAUNCH) for index in access.subscripts or [element]]
