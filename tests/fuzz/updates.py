@@ -228,6 +228,28 @@ def row(rng, traits):
     return _case(rng, traits, _shape(rng, 0), type_, statement, make, range(9))
 
 
+def interleaved(rng, traits):
+    """Two updates whose loads come before both stores. An `int` operand is checked at each."""
+    type_, first = rng.choice(["i32", "u32", "i64", "f32", "i16"]), "a[at, 0]"
+    second, v = rng.choice(["a[at, 1]", "a[0, 1]"]), rng.choice(["v", "n * 7 % 11"])
+    one, other = (rng.choice(["{} + u % 2", "min({}, u)", "max({}, u)"]) for _ in range(2))
+    stores = [f"{first} = {one.format('p')}", f"{second} = {other.format('q')}"]
+    statement = f"u = {v}\n" + rng.choice(
+        [
+            f"{first}, {second} = {one.format(first)}, {other.format(second)}",
+            f"p, q = {first}, {second}\n" + "\n".join(stores),
+            f"p, q = {first}, {second}\n" + "\n".join(stores[::-1]),
+        ]
+    )
+
+    def make(m):
+        return numbers(rng, (m, 2), type_)
+
+    case = _case(rng, traits, _shape(rng, 0), type_, statement, make, range(12))
+    case.may_lack_atomics |= v != "v"
+    return case
+
+
 def with_atomics(rng, traits):
     type_ = rng.choice(["i32", "u32", "f32", *["i64"] * traits.wide_atomics])
     plain, name = rng.choice(
@@ -249,6 +271,8 @@ def tickets(rng, traits):
         [f"k = a[{at}]\na[{at}] = k + 1", f"a[{at}] = (k := a[{at}]) + 1", f"k = take(a, {at})"]
     )
     body = f"{take}\n" + rng.choice([f"out[{at}, k] = n + 1", "out[0, n] = k"])
+    if rng.random() < 0.25:  # the last ticket is used after the loop
+        body = f"k = a.dtype.type(0)\nfor r in range(keys[n] % 2):\n{indented(take)}\nout[0, n] = k"
     body = rng.choice([body, f"if keys[n] != 1:\n{indented(body)}"])
     helper = "def take(a, at):\n    k = a[at]\n    a[at] = k + 1\n    return k\n"
     arrays = {
@@ -289,6 +313,7 @@ MAKERS = {
     struct_field: 3,
     whole_struct: 2,
     row: 3,
+    interleaved: 3,
     with_atomics: 2,
     tickets: 3,
     in_shared_memory: 5,
