@@ -47,6 +47,14 @@ OWN = cases(
     ("u, v = perm[2 * i], perm[2 * i + 1]\na[u], a[v] = a[v], a[u]", N // 2),
     ("u, v = perm[2 * i], perm[2 * i + 1]\ns, t = a[u], a[v]\na[u], a[v] = s + t, s - t", N // 2),
     ("u, v = perm[2 * i], perm[2 * i + 1]\nif a[u] > a[v]: a[u], a[v] = a[v], a[u]", N // 2),
+    (
+        "u, v = perm[2 * i], perm[2 * i + 1]\na[u], a[v] = min(a[u], a[v]), max(a[u], a[v])",
+        N // 2,
+    ),
+    (
+        "u, v = perm[2 * i], perm[2 * i + 1]\nf[u], f[v] = min(f[u], f[v]), max(f[u], f[v])",
+        N // 2,
+    ),
     "if i == 0: a[0] = a[half - 2]\nelif i == half - 1: a[i] = a[1]",
     "if i == 0:\n    for k in range(half): a[keys[k]] += 1",
     "start = keys[0]\na[start + i] += 1",

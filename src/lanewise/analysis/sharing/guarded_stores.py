@@ -3,10 +3,11 @@
 As in an arg-max, the store that follows a won test can land after that of a better thread.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from lanewise.analysis.access.accesses import Access
+from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Form, Scope
+from lanewise.analysis.flow import Flow
 from lanewise.analysis.sharing.combiners import combiner
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import Test, hazard
@@ -14,7 +15,7 @@ from lanewise.analysis.sharing.updates import Update
 from lanewise.binding.sharing import judge
 from lanewise.binding.sharing.hazards import Kind
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op
+from lanewise.ir.nodes import Op, Value, Var
 
 
 def guarded_stores(ownership: Ownership) -> Iterator[Test]:
@@ -25,15 +26,46 @@ def guarded_stores(ownership: Ownership) -> Iterator[Test]:
 
 def _other_store(ownership: Ownership, update: Update) -> Op | None:
     accesses, dependants = ownership.accesses, update.dependants
-    if not any(map(dependants.decides, update.stores)):
-        return None
     if accesses.control.is_fenced(*update.members[:2]):
         return None
-    if _is_exchange(update) and update not in ownership.strategies.wide:
+    if _keeps_best(accesses, update):
+        users = sorted(dependants.users, key=accesses.control.position.__getitem__)
+        guarded = [*dependants.decided_operations(), *(op for op in users if _picks(update, op))]
+    elif any(map(dependants.decides, update.stores)):
+        is_exempt = _is_exchange(update) and update not in ownership.strategies.wide
+        guarded = [] if is_exempt else dependants.decided_operations()
+    else:
         return None
-    decided = dependants.decided_operations()
-    stores = (op for op in decided if op.code is ops.STORE and op not in update.stores)
+    stores = (op for op in guarded if op.code is ops.STORE and op not in update.stores)
     return next((op for op in stores if not _is_harmless(ownership, op, update)), None)
+
+
+def _choice(flow: Flow, value: Value) -> tuple[Value | None, Sequence[Value]]:
+    """The test of a conditional expression and its options, or just the options of an extreme."""
+    match value:
+        case Op(code=ops.SELECT, operands=[test, *options]):
+            return test, options
+        case Op(code=ops.MIN | ops.MAX):
+            return None, value.operands
+        case Var(owner=Op(code=ops.IF, operands=[test])):
+            return test, flow.sources(value)
+    return None, ()
+
+
+def _keeps_best(accesses: Accesses, update: Update) -> bool:
+    """Whether it chooses between the element and its thread's candidate, as `max` does."""
+    test, options = _choice(accesses.control.flow, update.stores[0].operands[1])
+    candidates = [value for value in options if value not in update.loads]
+    if len(options) != 2 or len(candidates) != 1 or (test and test not in update.dependants.values):
+        return False
+    is_loaded = any(candidates[0] in u.dependants.values for u in (update, *update.partners))
+    return not is_loaded and accesses.uniformity.scope(candidates[0]) > Scope.LAUNCH
+
+
+def _picks(update: Update, op: Op) -> bool:
+    """Whether a test of the element chooses what an operation stores."""
+    test, _ = _choice(update.dependence.control.flow, op.operands[-1])
+    return test in update.dependants.values
 
 
 def _is_exchange(update: Update) -> bool:
