@@ -71,6 +71,7 @@ OWN = cases(
     ("if a[keys[i]] < 20: a[keys[i]] = 20; b[keys[i]] = i", 1),
     ("a[i * n + j] += grid[i, j]", GRID),
     ("a[i * grid.shape[1] + j] += 1", GRID),
+    ("if i & (n + 5): a[i * n + j] += 1", GRID),
     ("if j < 16: a[i << 4 | j] += 1", GRID),
     ("if j == 0: a[i] += grid[i, j]", GRID),
     (f"if {INSIDE} and (i + j) % 2 == one: {AROUND}", GRID),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.binding.sharing.feasibility import MAX_CLAUSES, MAX_COLUMNS, MAX_ROWS, NOTES
-from lanewise.binding.sharing.judge import MAX_VALUES, MAX_VARIABLES, judge
+from lanewise.binding.sharing.judge import MAX_VALUES, MAX_VARIABLES, SIZE_WORDS, judge
 from lanewise.language import group
 from lanewise.runtime.kernel import kernel
 
@@ -15,7 +15,7 @@ _TABLE = MAX_ROWS * MAX_COLUMNS
 _COLUMNS = MAX_VALUES
 _CHOICES = _COLUMNS + 2 * MAX_VARIABLES
 _SIZES = _CHOICES + MAX_CLAUSES
-_ROWS = _SIZES + 4
+_ROWS = _SIZES + SIZE_WORDS
 SCRATCH_WORDS = _ROWS + 2 * _TABLE + NOTES * MAX_COLUMNS
 
 

@@ -19,6 +19,7 @@ from lanewise.binding.sharing.feasibility import (
     CHOICE,
     CLAUSE,
     CONSTANT,
+    DROPPED,
     EQUAL,
     FIRST,
     LIMIT,
@@ -26,6 +27,7 @@ from lanewise.binding.sharing.feasibility import (
     MAX_CLAUSES,
     MAX_COLUMNS,
     MAX_ROWS,
+    NO,
     NOTES,
     STATE,
     UNKNOWN,
@@ -53,6 +55,10 @@ UNDEFINED = -(1 << 62)
 MAX_VALUES, MAX_VARIABLES = 2048, 512
 # A launch solves at most so many problems, and takes the rest to be undecided.
 _MAX_PROBLEMS = 2000
+# Of the problem that is being written: its rows, columns and clauses, whether it is too big, and
+# whether a constraint has been left out, so that only an answer of NO can be trusted.
+_ROWS, _WIDTH, _CLAUSES, _FAILED, _RELAXED = range(5)
+SIZE_WORDS = 5
 
 
 def judge_in_python(program: Any, words: Any) -> int:
@@ -60,7 +66,7 @@ def judge_in_python(program: Any, words: Any) -> int:
         return [[0] * MAX_COLUMNS for _ in range(rows)]
 
     values, columns = [0] * MAX_VALUES, [0] * (2 * MAX_VARIABLES)
-    problem = (table(MAX_ROWS), columns, [0] * MAX_CLAUSES, [0] * 4)
+    problem = (table(MAX_ROWS), columns, [0] * MAX_CLAUSES, [0] * SIZE_WORDS)
     return judge(program, words, values, problem, (table(MAX_ROWS), table(NOTES)))
 
 
@@ -152,14 +158,10 @@ def _overlap(program: Any, values: Any, first: int, second: int) -> bool:
     return False
 
 
-# Of the problem that is being written: its rows, columns and clauses, and whether it is too big.
-_ROWS, _WIDTH, _CLAUSES, _FAILED = range(4)
-
-
 def _meet(program: Any, test: int, values: Any, problem: Any, room: Any) -> int:
     """Whether two threads touch the same bytes, one by each of a test's accesses."""
     rows, columns, choices, size = problem
-    size[_ROWS], size[_WIDTH], size[_CLAUSES], size[_FAILED] = 0, FIRST, 0, 0
+    size[_ROWS], size[_WIDTH], size[_CLAUSES], size[_FAILED], size[_RELAXED] = 0, FIRST, 0, 0, 0
     for k in range(2 * program[VARIABLES]):
         columns[k] = 0
     shared, first, second = program[test + 2], program[test + 3], program[test + 4]
@@ -174,7 +176,8 @@ def _meet(program: Any, test: int, values: Any, problem: Any, room: Any) -> int:
                 if by_axis
                 else program[(second if side else first) + 2]
             )
-            _add(program, at, values, -sign if side else sign, side, shared, row, problem)
+            if not _add(program, at, values, -sign if side else sign, side, shared, row, problem):
+                size[_FAILED] = 1
         if not by_axis:  # each begins before the other ends
             gap = _start(program, values, first) - _start(program, values, second)
             row[CONSTANT] += sign * gap + program[(first if k else second) + 1] - 1
@@ -184,7 +187,8 @@ def _meet(program: Any, test: int, values: Any, problem: Any, room: Any) -> int:
         _add_clauses(program, at, values, int(part == 2), shared, problem)
     if size[_FAILED]:
         return UNKNOWN
-    return satisfiable(rows, size[_ROWS], size[_WIDTH], choices, size[_CLAUSES], room)
+    found = satisfiable(rows, size[_ROWS], size[_WIDTH], choices, size[_CLAUSES], room)
+    return UNKNOWN if size[_RELAXED] and found != NO else found
 
 
 def _start(program: Any, values: Any, access: int) -> int:
@@ -216,12 +220,14 @@ def _add_clauses(program: Any, at: int, values: Any, side: int, shared: int, pro
             alternative = program[clause + 1 + choice]
             for place in range(alternative + 1, alternative + 1 + 2 * program[alternative], 2):
                 row = _new_row(problem, program[place], number, choice)
-                _add(program, program[place + 1], values, 1, side, shared, row, problem)
+                if not _add(program, program[place + 1], values, 1, side, shared, row, problem):
+                    row[STATE], size[_RELAXED] = DROPPED, 1
 
 
 def _add(
     program: Any, form: int, values: Any, sign: int, side: int, shared: int, row: Any, problem: Any
-) -> None:
+) -> bool:
+    """Add a form to a row, unless one of its numbers is too large or is not defined."""
     _, columns, _, size = problem
     for k in range(-1, program[form + 1]):
         column, value = CONSTANT, values[program[form]]
@@ -235,7 +241,7 @@ def _add(
                 columns[name] = min(size[_WIDTH], MAX_COLUMNS - 1)
                 size[_WIDTH] = columns[name] + 1
             column = columns[name]
-        if -LIMIT // 4 < value < LIMIT // 4:
-            row[column] += sign * value
-        else:
-            size[_FAILED] = 1
+        if not -LIMIT // 4 < value < LIMIT // 4:
+            return False
+        row[column] += sign * value
+    return True
