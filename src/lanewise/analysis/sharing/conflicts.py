@@ -25,7 +25,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
 # A kernel's first accesses and pairs are enough to show how it uses its arrays.
-_MAX_ACCESSES, _MAX_TESTS = 48, 300
+_MAX_ACCESSES, _MAX_TESTS = 48, 600
 
 
 class Conflicts:
