@@ -105,6 +105,37 @@ def test_a_global_that_numba_freezes_is_refused():
         kernel.in_kernel()
 
 
+REBOUND = """
+import numba
+@numba.njit
+def one(a): return a + 1
+@numba.njit(inline="always")
+def two(a): return math.sin(a)
+def make(inner):
+    @numba.njit
+    def f(a): return g(a) + inner(a) + helpers.h(a) + two(a) + abs(a)
+    return f
+g, helpers = one, types.ModuleType("helpers")
+helpers.h, f = one, make(one)
+"""
+
+
+@pytest.mark.needs("cpu")
+def test_a_function_that_numba_has_frozen_and_that_is_rebound_is_refused():
+    kernel = Expressions(REBOUND, "f(n)")
+    frozen = kernel.check()
+    places = {"g": "g", "h": "helpers.h", "inner": "f.py_func.__closure__[0].cell_contents"}
+    for name, place in places.items():
+        kernel.change(f"{place} = two")
+        assert kernel.in_python() == frozen
+        with pytest.raises(lw.CompileError, match=f"keeps the value that {name} had"):
+            kernel.in_kernel()
+        kernel.change(f"{place} = one")
+        kernel.check()
+    kernel.change("g = two; f.recompile()")
+    assert kernel.check() != frozen
+
+
 @pytest.mark.needs("cpu")
 def test_a_narrow_sum_is_refused_but_the_python_function_is_not():
     text = "import numba\nA = np.int32([2**30])\n@numba.njit\ndef f(a): return a[0] + a[0]"

@@ -7,6 +7,7 @@ its name and then its operands: ("self",) for the object that the step starts fr
 """
 
 import functools
+import inspect
 import json
 import operator
 from collections.abc import Callable
@@ -48,6 +49,36 @@ def _numba_signatures(dispatcher: Any) -> str:
     return json.dumps([[*map(_numba_type, (*one.args, one.return_type))] for one in found])
 
 
+def _numba_rebound(dispatcher: Any) -> str:
+    """A name of a function or a module that has changed since Numba compiled it in, if any."""
+    function = dispatcher.py_func
+    code, resolve = function.__code__, dispatcher.typingctx.resolve_value_type
+    lines = {(code.co_filename, line) for *_, line in code.co_lines()}  # the rest was inlined
+    captured = inspect.getclosurevars(function)
+    current = {**captured.builtins, **captured.globals, **captured.nonlocals}
+    for overload in dispatcher.overloads.values():
+        typed = overload.type_annotation  # only text, if it came from Numba's cache
+        modules: dict[str, Any] = {}  # by the variables that hold them
+        for block in getattr(typed, "blocks", {}).values():
+            for statement in block.body:
+                if (statement.loc.filename, statement.loc.line) not in lines:
+                    continue
+                read: Any = getattr(statement, "value", None)
+                if type(read).__name__ in ("Global", "FreeVar"):
+                    name, now = read.name, current.get(read.name)
+                elif getattr(read, "op", "") == "getattr" and read.value.name in modules:
+                    name, now = read.attr, getattr(modules[read.value.name], read.attr, None)
+                else:
+                    continue
+                if inspect.ismodule(now):
+                    modules[statement.target.name] = now
+                elif not callable(now):
+                    continue
+                if resolve(now) != typed.typemap[statement.target.name]:
+                    return str(name)
+    return ""
+
+
 # The launcher asks these at every launch.
 LIVE: dict[str, Callable[..., Any]] = {
     "truth": operator.truth,
@@ -63,7 +94,6 @@ LIVE: dict[str, Callable[..., Any]] = {
 }
 # The answers to these stand while their operands are the same objects, as the launcher checks.
 SETTLED: dict[str, Callable[..., Any]] = {
-    "role": classes.role,  # stored bundles ask it so; the frontend takes the step of that name
     "inherits": lambda cls, base: base in cls.__mro__,
     "compared fields": classes.compared_fields,
     "shown fields": classes.shown_fields,
@@ -72,6 +102,7 @@ SETTLED: dict[str, Callable[..., Any]] = {
     "boundary": lambda flag: flag._boundary_.name,
     "numba options": _numba_options,
     "numba signatures": _numba_signatures,
+    "numba rebound": _numba_rebound,
 }
 QUERIES = LIVE | SETTLED
 

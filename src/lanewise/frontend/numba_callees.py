@@ -34,6 +34,7 @@ from lanewise.ir import types as ir_types
 from lanewise.ir.nodes import const
 
 _HARMLESS_OPTIONS = {"nopython", "nogil", "boundscheck", "debug", "inline", "forceinline"}
+_FROZEN = "Numba keeps the value that {} had when it compiled"
 _WIDE = (kinds.INT, kinds.FLOAT, kinds.I64, kinds.F64, kinds.BOOL)
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BITWISE = ("and", "or", "xor", "invert")
@@ -114,6 +115,8 @@ def call(frame: Frame, dispatcher: Static, args: Sequence[Val], kwargs: Mapping[
     typed = {parameter: _typed(frame, name, value) for parameter, value in bound.items()}
     result = calls.invoke(frame, definition, typed, None)
     del frame.cautions[known:]  # they are about NumPy's promotion, not Numba's
+    if rebound := importing.ask(frame, "numba rebound", dispatcher):
+        _refuse(frame, name, _FROZEN.format(rebound))
     if not _is_plain(result):
         _refuse(frame, name, f"it returns {result.describe()}")
     if not conv.constant_int(
@@ -239,7 +242,7 @@ def _check_captured(frame: Frame, name: str, value: Val) -> None:
         return
     holder = names.read(frame, name)
     if not (is_static(holder, math) or is_static(holder, np)):
-        _refuse_here(frame, f"Numba keeps the value that {name} had when it compiled")
+        _refuse_here(frame, _FROZEN.format(name))
 
 
 def check_call(frame: Frame, callee: Val, args: Sequence[Val]) -> None:
