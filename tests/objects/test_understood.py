@@ -185,6 +185,18 @@ REFUSED = [
         "sum(P(n))",
         "may not be at its len()",
     ),
+    (
+        "class B(abc.ABC):\n @abc.abstractmethod\n def f(s): pass\n"
+        + (FROZEN % "").replace("P:", "P(B):"),
+        "P(n).a",
+        "P is abstract, since it lacks f",
+    ),
+    ("class E(enum.Enum): A = 0; B = 1", "E(n % 2).name == 'A'", "chosen at run time has no name"),
+    ("A = array.array('d')", "isinstance(A, array.array)", "class of a 1-D Python buffer"),
+    ("A = array.array('d')", "isinstance(A, np.ndarray)", "class of a 1-D Python buffer"),
+    ("A = array.array('d')", "type(A) is np.ndarray", "class of a 1-D Python buffer"),
+    ("class B(np.ndarray): pass\nA = np.ones(1).view(B)", "isinstance(A, B)", "tell the class"),
+    ("A, B = bytes(4), np.ones(4, 'u1')", "(A if n else B)[n]", "buffer of uint8 and a 1-D array"),
     ("f = lambda a: a\ng = lambda **k: f(a=1, **k)", "g(a=n)", "two values"),
     ("def f():\n return 1\n yield", "f() == 1", "is a generator"),
     ("F = fractions.Fraction(3)", "n == F", "cannot compare a Fraction"),
@@ -249,6 +261,17 @@ def test_a_python_buffer_is_told_from_an_ndarray(device):
             expected[0] = expected[0] * 4 // 4
             kernel[1](items, 4)
         assert items[0] == expected[0]
+
+
+@pytest.mark.needs("cpu")
+@pytest.mark.filterwarnings("ignore:the matrix subclass")
+def test_the_class_of_an_array_is_told_where_it_is_known():
+    Expressions(
+        "A, M, N = array.array('d'), np.matrix([[1]]), np.ones(1)",
+        *("isinstance(A, tuple | float)", "isinstance(M, np.matrix)"),
+        *("isinstance(M, np.ndarray)", "type(M) is np.ndarray", "isinstance(N, np.ndarray)"),
+    ).check()
+    Expressions("N = np.ones(1)", "isinstance(N, np.matrix)").check()
 
 
 @pytest.mark.needs("cpu")

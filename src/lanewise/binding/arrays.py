@@ -77,13 +77,18 @@ def is_array(value: object) -> bool:
         return True
     if isinstance(value, np.generic | type | str):
         return False
-    if inspect.isroutine(classes.peek(value, "__dlpack__")) or _has_interface(value, "array"):
+    if _has_method(value, "__dlpack__") or _has_interface(value, "array"):
         return True
     try:
         memoryview(value).release()  # type: ignore[arg-type]
     except (TypeError, ValueError, BufferError):
         return _has_interface(value, "cuda_array")
     return True
+
+
+def _has_method(value: object, name: str) -> bool:
+    """What a class declares counts. A `__getattr__` may answer to any name."""
+    return bool(classes.owner(type(value), name)) or inspect.isroutine(classes.peek(value, name))
 
 
 def _has_interface(value: object, kind: str) -> bool:
@@ -100,7 +105,7 @@ def on_device(value: Any) -> bool:
         return False
     if isinstance(value, DeviceArray):
         return True
-    if inspect.isroutine(classes.peek(value, "__dlpack_device__")):
+    if _has_method(value, "__dlpack_device__"):
         try:
             return value.__dlpack_device__()[0] not in _HOST_MEMORY
         except (BufferError, RuntimeError, ValueError, TypeError):  # `as_ndarray` will say why
@@ -156,13 +161,31 @@ def _indexing_of_class(cls: type) -> tuple[Indexing, tuple[type, ...]]:
 
 
 @functools.lru_cache(maxsize=64)  # the launcher recognises such a dtype by its identity
-def _marked(code: str, indexing: Indexing) -> np.dtype[Any]:
-    return np.dtype(code, metadata={_INDEXING_KEY: indexing})
+def marked(dtype: np.dtype[Any], indexing: Indexing) -> np.dtype[Any]:
+    """The same layout, with the indexing noted on each number in it."""
+    if dtype.subdtype is not None:
+        return np.dtype((marked(dtype.base, indexing), dtype.shape))
+    if dtype.fields is None:
+        return np.dtype(dtype.str, metadata={_INDEXING_KEY: indexing})
+    layout: Any = {
+        "names": dtype.names,
+        "formats": [marked(field[0], indexing) for field in dtype.fields.values()],
+        "offsets": [field[1] for field in dtype.fields.values()],
+        "itemsize": dtype.itemsize,
+    }
+    result: np.dtype[Any] = np.dtype(layout)
+    return result
 
 
 def indexing_of(dtype: np.dtype[Any]) -> Indexing:
-    """For the dtype of an array from `as_indexed`."""
-    return Indexing(dict(dtype.metadata or {}).get(_INDEXING_KEY, Indexing.NUMPY))
+    """For the dtype of an array from `as_indexed`, or of a field in it."""
+    return Indexing(dict(dtype.base.metadata or {}).get(_INDEXING_KEY, Indexing.NUMPY))
+
+
+def is_marked(dtype: np.dtype[Any]) -> bool:
+    """Whether any number in a dtype is not indexed as NumPy's are."""
+    fields = (dtype.base[name] for name in dtype.base.names or ())
+    return indexing_of(dtype) is not Indexing.NUMPY or any(map(is_marked, fields))
 
 
 def as_indexed(value: Any) -> np.ndarray[Any, Any]:
@@ -175,9 +198,9 @@ def as_indexed(value: Any) -> np.ndarray[Any, Any]:
                 f"is a {cls.__name__}, whose own {min(_ASSUMED.intersection(vars(base)))} "
                 "a kernel cannot run; pass np.asarray of it"
             )
-    if indexing is Indexing.NUMPY or array.dtype.names:
+    if indexing is Indexing.NUMPY or (array.dtype.names and not isinstance(value, ctypes.Array)):
         return array
-    return array.view(_marked(array.dtype.str, indexing))
+    return array.view(marked(array.dtype, indexing))
 
 
 def describe_dtype(dtype: np.dtype[Any]) -> Any:

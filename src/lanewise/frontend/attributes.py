@@ -202,8 +202,12 @@ def _member_attribute(frame: Frame, value: Member, name: str) -> Val | None:
     if name == "_value_" or (name == "value" and role == classes.SUPPLIED):
         return enums.value_of(frame, value)
     if name == "_name_" or (name == "name" and role == classes.SUPPLIED):
-        member = enums.known_member(value)
-        return None if member is None else Static(member._name_)
+        if (member := enums.known_member(value)) is None:
+            raise frame.error(
+                f"{value.describe()} that is chosen at run time has no name in a kernel",
+                "Compare the member itself, or print it.",
+            )
+        return Static(member._name_)
     if role not in (classes.PROPERTY, classes.DESCRIPTOR):
         is_data = role == classes.DATA and not enums.is_flag(value)
         is_member = name in value.tag.obj.__members__

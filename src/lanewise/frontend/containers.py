@@ -1,5 +1,9 @@
 """What indexing means for a container that Python does not index as it does an ndarray."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from lanewise.binding.arrays import Indexing
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import protocols
@@ -27,6 +31,18 @@ def stored_item(frame: Frame, element: Element, item: Number) -> Number:
     if element.dtype == whole.kind.cls:
         return whole
     return conv.as_number(frame, casts.construct(frame, "int", whole))
+
+
+def alike(values: Sequence[Val]) -> Sequence[Val]:
+    """Where a buffer meets an ndarray, its items take the 64-bit types, as when numbers meet."""
+    return [
+        Array(value.parts, value.tag._replace(indexing=Indexing.NUMPY))
+        if type(value) is Array
+        and value.tag.indexing is Indexing.PYTHON
+        and value.tag.dtype in (np.int64, np.float64)
+        else value
+        for value in values
+    ]
 
 
 def require_flat_rows(frame: Frame, array: Array) -> None:

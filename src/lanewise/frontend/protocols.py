@@ -1,6 +1,9 @@
 """The classes of values, and the methods that users define on them."""
 
+import array
+import ctypes
 import functools
+import mmap
 import types
 from collections.abc import Callable
 from typing import TypeGuard
@@ -8,6 +11,7 @@ from typing import TypeGuard
 import numpy as np
 
 from lanewise.binding import classes
+from lanewise.binding.arrays import Indexing
 from lanewise.binding.descriptions import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import calls, importing, kinds, records
@@ -51,6 +55,8 @@ _CLASSES: dict[type, type] = {
 }
 # What a `Partial` may have been in Python.
 _BOUND = (functools.partial, types.MethodType, types.BuiltinFunctionType)
+# And an array whose items are Python's numbers.
+_BUFFERS = (array.array, bytes, bytearray, memoryview, mmap.mmap, ctypes.Array)
 
 
 def is_tuple(value: Val) -> TypeGuard[Composite]:
@@ -77,20 +83,31 @@ def class_of(frame: Frame, value: Val) -> Static:
     return Static(_CLASSES.get(type(value), types.FunctionType))
 
 
+def _unknown_class(frame: Frame, value: Val) -> CompileError:
+    what = "a method or a partial function" if isinstance(value, Partial) else value.describe()
+    advice = "Pass np.asarray of it." if isinstance(value, Array) else ""
+    return frame.error(f"a kernel cannot tell the class of {what}", advice)
+
+
 def _possible_classes(frame: Frame, value: Val) -> list[Static]:
     cls = class_of(frame, value)
     if isinstance(value, Partial):
         return [*map(Static, _BOUND)]
+    if isinstance(value, Array) and value.tag.indexing is Indexing.PYTHON:
+        return [*map(Static, _BUFFERS)]
+    if isinstance(value, Array) and value.tag.indexing is Indexing.MATRIX:
+        return [Static(np.matrix)]
     if cls.obj is types.FunctionType and not isinstance(value, Static | Closure):
-        raise frame.error(f"a kernel cannot tell the class of {value.describe()}")
+        raise _unknown_class(frame, value)
     return [cls, Static(np.bool_)] if cls.obj is bool else [cls]
 
 
 def type_of(frame: Frame, value: Val, /) -> Static:
     """`type(value)`"""
-    if isinstance(value, Partial):
-        raise frame.error("a kernel cannot tell the class of a method or a partial function")
-    return _possible_classes(frame, value)[0]
+    first, *others = _possible_classes(frame, value)
+    if others and not isinstance(value, Number):
+        raise _unknown_class(frame, value)
+    return first
 
 
 def role(frame: Frame, cls: Static, name: str) -> str:
@@ -248,9 +265,19 @@ def _is_instance(frame: Frame, value: Val, base: Static) -> bool:
             f"{base.describe()} has its own __instancecheck__, which a kernel cannot run"
         )
     answers = {_is_subclass(frame, c, base, "isinstance") for c in _possible_classes(frame, value)}
-    if len(answers) > 1 and isinstance(value, Partial):
-        raise frame.error("a kernel cannot tell a method from a partial function")
+    if len(answers) > 1 and not isinstance(value, Number):
+        raise _unknown_class(frame, value)
+    if answers == {False} and isinstance(value, Array) and _may_have_been(frame, base.obj):
+        raise _unknown_class(frame, value)
     return True in answers
+
+
+def _may_have_been(frame: Frame, cls: object) -> bool:
+    """Whether the answer for a class of arrays is in doubt: no guard records a foreign one's."""
+    if not (isinstance(cls, type) and classes.owner(cls, "__dlpack__")):
+        return False
+    observations = frame.unit.manifest.observations.values()
+    return any(item.description[0].startswith("foreign") for item in observations)
 
 
 def is_instance(frame: Frame, value: Val, wanted: Val, /) -> Val:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, get_origin
 
@@ -116,6 +117,9 @@ def _constructor(frame: Frame, cls: Static) -> list[list[str]]:
 
 
 def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+    if inspect.isabstract(cls.obj):
+        lacking = ", ".join(sorted(cls.obj.__abstractmethods__))
+        raise frame.error(f"{cls.obj.__name__} is abstract, since it lacks {lacking}")
     positional, by_keyword, parameters, hook = _constructor(frame, cls)
     names = names_of(cls.obj)
     if hasattr(cls.obj, "__lw_arguments__"):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self, TypeGuard
 
 import numpy as np
 
-from lanewise.binding.arrays import Indexing
+from lanewise.binding.arrays import Indexing, indexing_of
 from lanewise.binding.classes import peek
 from lanewise.binding.paths import Path
 from lanewise.frontend import kinds
@@ -13,6 +13,11 @@ from lanewise.frontend.kinds import Kind
 from lanewise.ir.nodes import Const, Location, Value, const
 
 HEAP_ADVICE = "Use a tuple, an array argument or lw.local(n, dtype) instead."
+_ARRAY_NOUNS = {
+    Indexing.NUMPY: "array",
+    Indexing.PYTHON: "Python buffer",
+    Indexing.MATRIX: "matrix",
+}
 
 
 class Val:
@@ -193,7 +198,8 @@ class Element(NamedTuple):
 
     def field(self, name: str) -> "Element":
         inside = tuple((path[1:], cls) for path, cls in self.classes if path[:1] == (name,))
-        return Element(self.dtype[name], inside)
+        dtype = self.dtype[name]  # a class declares the types of its own fields
+        return Element(dtype, inside, Indexing.NUMPY if self.cls else indexing_of(dtype))
 
 
 class ElementType(Static):
@@ -247,7 +253,8 @@ class Array(Composite):
 
     def describe(self) -> str:
         space = {"private": "local ", "shared": "shared "}.get(self.pointer.type.name, "")
-        return f"a {self.rank}-D {space}array of {self.tag.dtype}"
+        noun = _ARRAY_NOUNS[self.tag.indexing]
+        return f"a {self.rank}-D {space}{noun} of {self.tag.dtype}"
 
 
 class Place(Array):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.binding.arrays import Indexing, describe_dtype, indexing_of
+from lanewise.binding.arrays import Indexing, describe_dtype, is_marked, marked
 from lanewise.binding.descriptions import Description, describe
 from lanewise.binding.paths import Path, follow
 
@@ -36,8 +36,8 @@ def restated(
     """What version 1 would have found, as far as that can be told."""
     value = objects[path]
     match found:
-        case ("array", _, rank) if indexing_of(value.dtype) is not Indexing.NUMPY:
-            return ("array", describe_dtype(np.dtype(value.dtype.str)), rank)
+        case ("array", _, rank) if is_marked(value.dtype):
+            return ("array", describe_dtype(marked(value.dtype, Indexing.NUMPY)), rank)
         case ("record", length):  # a subclass of tuple
             return describe(value[:length], dynamic=expected[0] == "tuple")
         case ("scalar", "float") if expected == ("scalar", "f32"):  # both are passed as doubles
