@@ -17,14 +17,14 @@ from tests.test_docs import ROOT, examples
 SCRIPT = """
 import lanewise as lw
 
-@lw.kernel
+@lw.kernel(math="fused")
 def saxpy(a: float, x: lw.Array1[lw.f32], y: lw.Array1[lw.f32]):
     i = lw.index()
     y[i] = a * x[i] + y[i]
 
 @lw.kernel(signatures=[(lw.Array1[lw.u8],), (lw.Array1[lw.f64],)])
 def mean(x):
-    x[0] = (x[0] + x[1]) // 2
+    x[2] = (x[0] + x[1]) // 2
 
 @lw.kernel(group=2048)
 def crowded(x: lw.Array1[lw.i32]):

@@ -32,7 +32,7 @@ pytestmark = pytest.mark.devices(*SWEPT)
 def test_lengths(threads):
     a = numbers(HUGE, lw.i32)
     for n in [*around(LANES, LANES * LEAF, 3 * LANES * LEAF, TILE, 2 * TILE, LANES * TILE), HUGE]:
-        assert_same(reduce(a[:n]), a[:n].sum(dtype=lw.i32))
+        assert_same(reduce(a[:n]), a[:n].sum())
 
 
 def test_lengths_in_the_interpreter():

@@ -114,16 +114,22 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
     )
     counts = [0] * len(usual) if for_gpu else _likely_channels(portable.module)
     packed = tuple(plain | n << CHANNELS_SHIFT for plain, n in zip(usual, counts, strict=True))
-    level, general = int(shared_by(portable).usual), tuple(facts & ALIGNED for facts in given)
+    level, general = _likely_level(portable), tuple(facts & ALIGNED for facts in given)
     special = [Facts(facts, True, sharing=level) for facts in dict.fromkeys([given, packed, usual])]
-    levels = [level, *_further_levels(shared_by(portable).hazards, for_gpu=for_gpu)]
+    levels = sorted({level, *_levels(shared_by(portable).hazards, for_gpu=for_gpu)})
     return [*special, *(Facts(general, False, sharing=n) for n in levels)]
 
 
-def _further_levels(hazards: Hazards, *, for_gpu: bool) -> list[int]:
-    """Of sharing, for the unusual launch. A level serves those below it, so few are needed."""
+def _likely_level(portable: Portable) -> int:
+    """Of sharing. A kernel that never asks which thread it is in is launched on one."""
+    is_serial = all(op.code.varies == "operands" for op in portable.module.operations())
+    return int(Sharing.NONE if is_serial else shared_by(portable).usual)
+
+
+def _levels(hazards: Hazards, *, for_gpu: bool) -> set[int]:
+    """Enough for any launch. A level serves those below it, so few are needed."""
     served = (h for h in hazards.found if not is_refused(hazards, h, on_gpu=for_gpu))
-    levels = {Kind(hazard.kind).sharing for hazard in served} - {Sharing.USUAL}
+    levels = {Kind(hazard.kind).sharing for hazard in served}
     if Sharing.SERIAL in levels:
         levels.discard(Sharing.ALL)
-    return sorted(map(int, levels))
+    return {*map(int, levels)}
