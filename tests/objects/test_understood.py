@@ -197,6 +197,7 @@ REFUSED = [
     ("A = array.array('d')", "type(A) is np.ndarray", "class of a 1-D Python buffer"),
     ("class B(np.ndarray): pass\nA = np.ones(1).view(B)", "isinstance(A, B)", "tell the class"),
     ("A, B = bytes(4), np.ones(4, 'u1')", "(A if n else B)[n]", "buffer of uint8 and a 1-D array"),
+    ("U = int | float\ndef f(n):\n match n:\n  case U(k): return k", "f(n)", "needs a class"),
     ("f = lambda a: a\ng = lambda **k: f(a=1, **k)", "g(a=n)", "two values"),
     ("def f():\n return 1\n yield", "f() == 1", "is a generator"),
     ("F = fractions.Fraction(3)", "n == F", "cannot compare a Fraction"),
@@ -272,6 +273,14 @@ def test_the_class_of_an_array_is_told_where_it_is_known():
         *("isinstance(M, np.ndarray)", "type(M) is np.ndarray", "isinstance(N, np.ndarray)"),
     ).check()
     Expressions("N = np.ones(1)", "isinstance(N, np.matrix)").check()
+
+
+@pytest.mark.needs("cpu")
+def test_isinstance_sees_through_a_proxy_and_takes_a_builtin():
+    Expressions(
+        "import weakref\nclass C: pass\nheld = C()\nproxy = weakref.proxy(held)",
+        *("isinstance(proxy, C)", "isinstance(abs, collections.abc.Callable)"),
+    ).check()
 
 
 @pytest.mark.needs("cpu")

@@ -147,8 +147,9 @@ def _instance(
     frame: Frame, pattern: ast.MatchClass, subject: Val, require: Require
 ) -> dict[str, Val]:
     cls = expressions.evaluate(frame, pattern.cls)
+    if not (isinstance(cls, Static) and isinstance(cls.obj, type)):
+        raise frame.error(f"a class pattern needs a class, not {cls.describe()}")
     require(conv.truth(frame, protocols.is_instance(frame, subject, cls)))
-    assert isinstance(cls, Static)
     positional: list[str] = []
     if pattern.patterns and protocols.role(frame, cls, "__match_args__") != classes.ABSENT:
         names = iteration.items(frame, importing.child(frame, cls, ("attr", "__match_args__")))

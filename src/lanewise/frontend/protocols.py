@@ -254,13 +254,21 @@ def is_subclass(frame: Frame, cls: Val, wanted: Val, /) -> Val:
     return number(any(_is_subclass(frame, cls, base, "issubclass") for base in bases))
 
 
+def _is_proxy(obj: object) -> bool:
+    """Whether it may claim a `__class__` other than its own."""
+    claimed = classes.peek(obj, "__class__")
+    return claimed is not type(obj) or classes.owner(type(obj), "__class__") is not object
+
+
 def _is_instance(frame: Frame, value: Val, base: Static) -> bool:
     check = classes.owner(type(base.obj), "__instancecheck__")
+    is_hooked = check is not None and is_users(check)
     if isinstance(value, Static):
-        if check is not type or classes.owner(type(value.obj), "__class__") is not object:
-            if isinstance(base.obj, type):
-                return bool(importing.ask(frame, "isinstance", value, base))
-    elif check and is_users(check):
+        # A built-in function has no path, and its class settles what Python's own checks say.
+        goes_by_class = check is type or (callable(value.obj) and not (value.path or is_hooked))
+        if isinstance(base.obj, type) and (_is_proxy(value.obj) or not goes_by_class):
+            return bool(importing.ask(frame, "isinstance", value, base))
+    elif is_hooked:
         raise frame.error(
             f"{base.describe()} has its own __instancecheck__, which a kernel cannot run"
         )
