@@ -69,6 +69,26 @@ def splitmix(a):
     z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & M64
     return z ^ (z >> 31)
 
+def xorshift(x, rounds):
+    for _ in range(rounds):
+        x ^= (x << 13) & M64
+        x ^= x >> 7
+        x ^= (x << 17) & M64
+    return x
+
+def lcg(state, rounds):
+    for _ in range(rounds):
+        state = (state * 6364136223846793005 + 1442695040888963407) & M64
+    return state
+
+def pcg(state, rounds):
+    total = 0
+    for _ in range(rounds):
+        old, state = state, lcg(state, 1)
+        word, turn = (((old >> 18) ^ old) >> 27) & M32, (old >> 59) & 31
+        total += (word >> turn | word << (-turn & 31)) & M32
+    return total
+
 def whole_if_small(a, b):
     low = a * b & 255
     return a * b if -9 < a < 9 and -9 < b < 9 else low
@@ -211,6 +231,26 @@ def test_an_int_made_from_a_u64_keeps_its_value(compiled_device):
     edges = (0, 1, 10, HIGH, 2**63, 2**63 + 5, 2**64 - 1)
     pairs = [*itertools.product(edges, edges)]
     table(rows, "int({})").check(compiled_device, pairs, np.uint64, np.uint64)
+
+
+# `abs(a >> 1)` is a seed that the compiler must take to be signed.
+SEEDED = (
+    *("xorshift(abs(a >> 1), b & 3) >> 11", "lcg(a, b & 3) % 1000", "lcg(a, b & 3)"),
+    *("xorshift(abs(a >> 1), b & 3)", "splitmix(a) ^ b", "pcg(a, b & 3)", "lcg(a, b & 3) // 7"),
+    *("lcg(a, b & 1) < lcg(b, a & 1)", "lcg(a, b & 1) >> (b & 63)", "lcg(a, b & 3) % b"),
+    *("lcg(a, b & 3) / 2**64 < 0.25", "((a & M64) | b) >> 2", "lcg(a, b & 1) + (a & 2)"),
+    *("(splitmix(a) if b & 1 else -1) == -1", "xorshift(abs(a >> 1), 2) & (b & 999)"),
+)
+
+
+@everywhere
+def test_a_masked_generator_may_start_from_any_int(compiled_device):
+    rows = table(SEEDED if compiled_device == "cpu" else SEEDED[:2], "int({})")
+    rows.check(compiled_device, PAIRS, np.int64, failures=thoroughness(compiled_device))
+
+
+def test_a_masked_generator_fills_a_u64():
+    table(SEEDED[2:5], "int({})").check("cpu", PAIRS, np.int64, np.uint64, failures=40)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ FLAGGED = 65
 WHOLE = 66
 
 _MODULAR = (ops.INT_ADD, ops.INT_SUB, ops.INT_MUL, ops.INT_NEG, ops.OR, ops.XOR, ops.NOT)
+_JOINING = (ops.OR, ops.XOR, ops.SELECT)
 
 
 def is_merge(value: Value) -> bool:
@@ -122,6 +123,20 @@ class DemandedBits:
                     stack += zip(value.operands, self.on_operands(value), strict=True)
                 elif is_merge(value):
                     stack += ((source, demand) for source in self.flow.origins(value))
+        self.mixed = self._mixed() if self.signs.large else set()
+
+    def _mixed(self) -> set[Value]:
+        """The values that are needed whole, and may be negative or large."""
+        joins = [
+            value
+            for value, demand in self.of.items()
+            if demand == WHOLE
+            if is_merge(value) or (isinstance(value, Op) and value.code in _JOINING)
+        ]
+        found, count = {*self.signs.large}, -1
+        while count != (count := len(found)):
+            found.update(v for v in joins if not found.isdisjoint(self.flow.origins(v)))
+        return found - self.signs.large
 
     @staticmethod
     def _passes_on(op: Op) -> bool:

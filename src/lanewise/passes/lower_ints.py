@@ -6,29 +6,16 @@ An `int` that may be 2**63 or more is read as unsigned by the operations that ca
 the rest. The function is changed in place, and `simplify` folds what that leaves.
 """
 
-from collections.abc import Sequence
-
 from lanewise.analysis.demanded_bits import FLAGGED, WHOLE, WORD, DemandedBits
 from lanewise.binding.reports import report
 from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.builder import Builder, result_type
-from lanewise.ir.nodes import (
-    FALSE,
-    TRUE,
-    Const,
-    Module,
-    Op,
-    Region,
-    Value,
-    Var,
-    const,
-    i64,
-    walk,
-)
+from lanewise.ir.nodes import FALSE, TRUE, Const, Module, Op, Region, Value, const, i64, walk
 from lanewise.ir.overflow import outgrown
-from lanewise.ir.types import BOOL, I64, U64, Type
+from lanewise.ir.types import I64, U64
+from lanewise.passes.carry_signs import SignCarrier
 from lanewise.passes.context import Context
+from lanewise.passes.flagged_words import FlaggedWords, handed_over
 
 _FORMULAS = {
     ops.INT_ADD: "{} + {}",
@@ -52,59 +39,36 @@ def lower_ints(module: Module, context: Context) -> Module:
 
 
 def lower_region(body: Region, *, checks: bool) -> None:
-    found = [op for op in walk(body) if op.code in ops.UNBOUNDED]
-    if found:
-        _Lowering(body, checks).region(body)
-    for op in found:
+    if not any(op.code in ops.UNBOUNDED for op in walk(body)):
+        return
+    demands = DemandedBits(body)
+    if demands.mixed:
+        SignCarrier(demands, checks).region(body)
+        demands = DemandedBits(body)
+    _Lowering(demands, checks).region(body)
+    for op in walk(body):
         op.code = ops.UNBOUNDED.get(op.code, op.code)
 
 
-class _Lowering:
-    def __init__(self, body: Region, checks: bool) -> None:
-        self.demands, self.checks, self.builder = DemandedBits(body), checks, Builder()
-        self.large = self.demands.signs.large
-        self.flags: dict[Value, Value] = {}  # whether the word is the whole number
+class _Lowering(FlaggedWords):
+    """The flag says whether the word is the whole number."""
 
-    def emit(self, code: ops.Opcode, *operands: Value, type: Type | None = None) -> Op:
-        """The builder's own would fold through operations that are about to change."""
-        return self.builder.append(code, operands, type or result_type(code, operands))
+    def __init__(self, demands: DemandedBits, checks: bool) -> None:
+        super().__init__()
+        self.demands, self.checks, self.large = demands, checks, demands.signs.large
 
     def all_of(self, *conditions: Value) -> Value:
         first, *rest = [condition for condition in conditions if condition is not TRUE] or [TRUE]
         return self.emit(ops.AND, first, self.all_of(*rest)) if rest else first
 
-    def region(self, region: Region) -> None:
-        old, region[:] = [*region], []
-        for op in old:
-            self.builder.region, self.builder.location = region, op.location
-            if op.code is ops.LOOP or op.code.attribute == "target":
-                self.carry(op)
-            elif op.operands:
-                self.operation(op)
-            region.append(op)
-            op.results = self.with_flags(op.results) if op.regions else op.results
-            op.params = self.with_flags(op.params)
-            for inner in op.regions:
-                self.region(inner)
-
     def is_flagged(self, value: Value) -> bool:
         return self.checks and self.demands.of.get(value) == FLAGGED
 
-    def with_flags(self, variables: Sequence[Var]) -> Sequence[Var]:
-        added = {v: Var(BOOL, "whole", v.owner) for v in variables if self.is_flagged(v)}
-        self.flags.update(added.items())
-        return [*variables, *added.values()] if added else variables
-
     def carry(self, op: Op) -> None:
-        """Pass values, and their flags, to a loop's parameters or a construct's results."""
-        owner = op if op.code is ops.LOOP else op.attr
-        pairs = [
-            *zip(op.operands, owner.results if op.code is ops.EXIT else owner.params, strict=False)
-        ]
-        for value, variable in pairs:
+        for value, variable in handed_over(op):
             if self.demands.of.get(variable) == WHOLE:
                 self.require_signed(value)
-        op.operands = [*op.operands, *(self.flag(v) for v, var in pairs if self.is_flagged(var))]
+        super().carry(op)
 
     def flag(self, value: Value) -> Value:
         if value in self.large:
