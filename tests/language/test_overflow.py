@@ -240,6 +240,10 @@ SEEDED = (
     *("lcg(a, b & 1) < lcg(b, a & 1)", "lcg(a, b & 1) >> (b & 63)", "lcg(a, b & 3) % b"),
     *("lcg(a, b & 3) / 2**64 < 0.25", "((a & M64) | b) >> 2", "lcg(a, b & 1) + (a & 2)"),
     *("(splitmix(a) if b & 1 else -1) == -1", "xorshift(abs(a >> 1), 2) & (b & 999)"),
+    *("min(splitmix(a), b)", "max(b, splitmix(a)) >> 1", "min(lcg(a, b & 1), lcg(b, a & 1))"),
+    *("max(lcg(a, b & 1), b) % 1000", "splitmix(a) // max(b, 2)"),
+    "repeated(lambda top: max(top, lcg(top, b & 1), b), a, b & 7) % 1000",
+    "repeated(lambda x: lcg(x, b & 1) ^ x >> (b & 15), abs(a >> 1), b & 7) >> 2",
 )
 
 

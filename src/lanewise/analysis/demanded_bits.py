@@ -60,9 +60,9 @@ class Signs:
             case ops.CONVERT:
                 source = value.operands[0].type
                 return source.kind in "bu" and source.bits < WORD
-            case ops.AND:
+            case ops.AND | ops.MAX:
                 return any(map(self.is_natural, value.operands))
-            case ops.OR | ops.XOR | ops.SELECT | ops.MIN | ops.MAX:
+            case ops.OR | ops.XOR | ops.SELECT | ops.MIN:
                 return all(map(self.is_natural, value.operands[-2:]))
             case ops.FLOORDIV | ops.INT_FLOORDIV | ops.ABS | ops.INT_ABS:
                 return all(map(self.is_natural, value.operands))
@@ -89,10 +89,12 @@ class Signs:
     def reads_unsigned(self, op: Op, position: int) -> bool:
         """Whether an operation can take a large value as this operand."""
         match op.code:
-            case ops.EQ | ops.NE | ops.LT | ops.LE | ops.MOD | ops.CONVERT | ops.ADDRESS:
-                return op.code is not ops.MOD or position == 0 or self.is_natural(op.operands[0])
-            case ops.CHECK | ops.PRINT:
+            case ops.EQ | ops.NE | ops.LT | ops.LE | ops.MIN:
                 return True
+            case ops.CONVERT | ops.ADDRESS | ops.CHECK | ops.PRINT:
+                return True
+            case ops.MOD:
+                return position == 0 or self.is_natural(op.operands[0])
             case ops.SHR | ops.WITHIN:
                 return position == 0
         return op.type is I64 and op in self.natural

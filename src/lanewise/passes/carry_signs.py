@@ -6,6 +6,7 @@ that each arm has a kind of `int` that `lower_ints` knows.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from lanewise.analysis.demanded_bits import WHOLE, DemandedBits
 from lanewise.ir import ops
@@ -50,7 +51,7 @@ class SignCarrier(FlaggedWords):
                 self.natural.add(result)
         elif read:
             op.operands = [
-                self.by_sign(value, lambda number: number) if k in read else value
+                self.by_sign(value, partial(self.emit, ops.FIT)) if k in read else value
                 for k, value in enumerate(op.operands)
             ]
 

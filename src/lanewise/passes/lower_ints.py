@@ -41,10 +41,9 @@ def lower_ints(module: Module, context: Context) -> Module:
 def lower_region(body: Region, *, checks: bool) -> None:
     if not any(op.code in ops.UNBOUNDED for op in walk(body)):
         return
-    demands = DemandedBits(body)
-    if demands.mixed:
+    # The copies of a use may give a mixed result. This ends, since no operand is split twice.
+    while (demands := DemandedBits(body)).mixed:
         SignCarrier(demands, checks).region(body)
-        demands = DemandedBits(body)
     _Lowering(demands, checks).region(body)
     for op in walk(body):
         op.code = ops.UNBOUNDED.get(op.code, op.code)
@@ -174,5 +173,10 @@ class _Lowering(FlaggedWords):
             rest = emit(ops.MOD, x, emit(ops.SELECT, negative, emit(ops.NEG, y), y))
             below = emit(ops.AND, negative, emit(ops.NE, rest, const(U64, 0)))
             return emit(ops.SELECT, below, emit(ops.ADD, rest, y), rest)
+        if code in (ops.MIN, ops.MAX):
+            least, greatest = (x, y) if signed is op.operands[0] else (y, x)
+            return emit(
+                ops.SELECT, negative, least if code is ops.MIN else greatest, emit(code, x, y)
+            )
         holds = code is ops.NE or (code is not ops.EQ and signed is op.operands[0])
         return emit(ops.SELECT, negative, TRUE if holds else FALSE, emit(code, x, y))
