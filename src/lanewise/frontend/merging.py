@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
-from lanewise.frontend import conversions, kinds, subarrays
+from lanewise.frontend import containers, conversions, kinds, subarrays
 from lanewise.frontend.context import Frame, Leave
 from lanewise.frontend.values import (
     Array,
@@ -88,7 +88,7 @@ def _unify(values: Sequence[Val]) -> Val:
     if clash := next((value for value in values if isinstance(value, Clash)), None):
         return clash
     if len({(type(value), getattr(value, "tag", None)) for value in values}) > 1:
-        values = subarrays.alike([_as_plain(value) for value in values])
+        values = containers.alike(subarrays.alike([_as_plain(value) for value in values]))
         if any(isinstance(value, Complex) for value in values):
             values = [_as_complex(value) for value in values]
         first = values[0]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.binding.arrays import Indexing, indexing_of
 from lanewise.language.bits import cast
 from lanewise.language.memory import offsetof
 from lanewise.language.scalars import scalar_name
@@ -72,14 +73,22 @@ def load(slot: Slot, frame: FrameType, wanted: frozenset[Path] | None = None) ->
         fields = {n: load(slot.field(n), frame, _within(wanted, n)) for n in dtype.names}
         return assemble(cls or _record_class(dtype.names), fields)
     if dtype.subdtype is not None:
-        items = tuple(load(item, frame, wanted) for item in slot.items())
+        items = tuple(_as_indexed(item, load(item, frame, wanted)) for item in slot.items())
         is_plain = isinstance(slot.holder, np.void) and not element_class(slot.holder.dtype)
         return subarrays.mark(items) if is_plain else items
     value = slot.holder[slot.key]
     if wanted is not None:
         return value
     slot.allocation.read(slot.address, dtype.itemsize, frame)
-    return value if cls is None else cls(int(value))
+    if cls is not None:
+        return cls(int(value))
+    return _as_indexed(slot, value) if isinstance(slot.holder, np.void) else value
+
+
+def _as_indexed(field: Slot, value: Any) -> Any:
+    """The fields of a ctypes structure are Python's numbers."""
+    is_plain = indexing_of(field.dtype) is Indexing.PYTHON and not field.allocation.memory.atomic
+    return value.item() if is_plain and isinstance(value, np.generic) else value
 
 
 def _within(wanted: frozenset[Path] | None, name: str) -> frozenset[Path] | None:
