@@ -284,6 +284,33 @@ def test_isinstance_sees_through_a_proxy_and_takes_a_builtin():
 
 
 @pytest.mark.needs("cpu")
+def test_a_python_buffer_of_64_bits_may_swap_with_an_ndarray():
+    Expressions(
+        """
+        A, B = array.array("d", [0.1, 0.2, 0.3, 0.4]), np.arange(4.0)
+        def swapped(a, b, n):
+            for _ in range(n): a, b = b, a
+            return a[n]
+        """,
+        *("(A if n else B)[n]", "swapped(A, B, n)"),
+    ).check()
+
+
+@pytest.mark.may_use_64_bits
+@pytest.mark.devices(*devices.QUICK)
+def test_the_fields_of_a_ctypes_structure_are_pythons_numbers(device):
+    Expressions(
+        """
+        class S(ctypes.Structure):
+            _fields_ = [("f", ctypes.c_float), ("a", ctypes.c_int16), ("b", ctypes.c_uint8 * 2)]
+        A = (S * 4)(*(S(k / 10, 30000 + k, (200, k)) for k in range(4)))
+        def whole(s): return s.a * 2 + s.b[0] * 2
+        """,
+        *("A[n].a + A[n].a", "A[n].b[0] * 2", "A[n].f * 0.1", "whole(A[n])"),
+    ).check(device)
+
+
+@pytest.mark.needs("cpu")
 def test_a_python_buffer_takes_only_what_fits():
     with pytest.raises(OverflowError):
         scale[1](bytearray([200]), np.int64(8))
