@@ -39,7 +39,7 @@ def test_lengths_in_the_interpreter():
     with lw.use("python"):
         for n in [*around(LANES, LANES * LEAF), TILE + 1]:
             a = numbers(n, lw.i32)
-            assert_same(reduce(a), a.sum(dtype=lw.i32))
+            assert_same(reduce(a), a.sum())
 
 
 def test_three_levels_of_tiles_and_an_index_past_31_bits():
@@ -175,7 +175,7 @@ def test_any_rank_and_strides():
     cube = numbers(60 * 70 * 80, lw.i32).reshape(60, 70, 80)
     views = [cube, cube.T, cube[::-1, 3:, ::3], cube[:, 0, 0], cube[1, 2, 3, ...], cube[:, :0]]
     for a in [*views, cube.reshape(2, 30, 7, 10, 80)[:, :, :, 1:]]:
-        assert_same(reduce(a), a.sum(dtype=lw.i32))
+        assert_same(reduce(a), a.sum())
 
 
 def test_any_rank_is_read_in_row_major_order():
@@ -217,7 +217,7 @@ def test_an_operators_error_surfaces(on_device):
         ((np.ones(2),), {"map": lambda x: (x,) * 65}, TypeError, "too long a tuple"),
         ((np.ones(0), min), {}, ValueError, "needs initial"),
         ((affines(0), compose), {}, ValueError, "needs initial"),
-        ((np.ones(2, lw.i32),), {"initial": 0.5}, TypeError, "initial must be i32"),
+        ((np.ones(2, lw.i32),), {"initial": 0.5}, TypeError, "initial must be i64"),
         ((np.ones(2, lw.u8), max), {"initial": 256}, OverflowError, "initial is 256"),
         ((affines(2), compose), {"initial": 1}, TypeError, "2 fields"),
     ],

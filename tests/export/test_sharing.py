@@ -17,6 +17,10 @@ KERNELS = """
     def count(out: lw.Array1[lw.i32], n: int):
         out[lw.index() % n] += 1
 
+    @lw.kernel
+    def tick(out: lw.Array1[lw.i32]):
+        out[0] += 1
+
     @lw.kernel(group=32)
     def rotate(out: lw.Array1[lw.i32], by: int):
         tile, t = lw.group.shared(32, lw.i32), lw.group.thread()
@@ -62,6 +66,12 @@ def test_no_update_is_lost(library, bins):
     out = np.zeros(bins, np.int32)
     assert call(library.shares_count, 100_000, out, bins) == 0
     assert (out == np.bincount(np.arange(100_000) % bins)).all()
+
+
+def test_a_kernel_for_one_thread_may_be_launched_on_many(library):
+    out = np.zeros(1, np.int32)
+    assert call(library.shares_tick, 1, out) == call(library.shares_tick, 100_000, out) == 0
+    assert out[0] == 100_001
 
 
 def test_a_missing_barrier_is_refused(library):

@@ -31,10 +31,6 @@ TRAPS = [
     ("y[i] = k[i] * x[i]  # here", FLOAT_CAST),
     ("y[i] = a[i] / 255  # here", FLOAT_CAST),
     ("y[i] = x[i] * np.sqrt(2.0)  # here", FLOAT_CAST),
-    ("y[0] += x[i]  # here", "atomic"),
-    ("y[n - 1] -= x[i]  # here", "atomic"),
-    ("k[a[i]] += 1  # here", "atomic"),
-    ("j = int(x[i]) % 4\nk[j] += 1  # here", "atomic"),
 ]
 LOOK_ALIKES = [
     "a[i] = a[i] + b[i]",

@@ -26,7 +26,7 @@ EXACT_BINARY = {
     "fmod": math.fmod,
     "remainder": math.remainder,
     "nextafter": math.nextafter,
-    "ldexp": lambda x, y: math.ldexp(x, int(y) % 5000 - 2500),
+    "ldexp": lambda x, y: math.ldexp(x, lw.cast(y, int) % 5000 - 2500),
 }
 EXACT_UNARY = {
     "frexp": lambda x: math.frexp(x)[0] + math.frexp(x)[1] * 2,

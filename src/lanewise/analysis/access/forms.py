@@ -205,7 +205,7 @@ def compact(form: Form) -> Form:
 
     if not is_long(form):
         return form
-    terms = {}
+    terms: dict[tuple[Variable, Monomial], int] = {}
     for variable, part in form.coefficients().items():
         coefficient = computed(judge.ADD, part, 0) if is_long(part) else part
         terms |= {(variable, monomial): f for (_, monomial), f in coefficient.terms.items()}
