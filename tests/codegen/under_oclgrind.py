@@ -38,7 +38,8 @@ def main(parts):
     assert "Oclgrind" in device.description, device.description
     for part in parts:
         if part == "race":
-            lw.kernel(race, device=device, group=64)[64](np.arange(64, dtype=np.int32))
+            kernel = lw.kernel(race, device=device, group=64, independent=True)
+            kernel[64](np.arange(64, dtype=np.int32))
         elif part in algorithms(ITEMS):
             # They take one pass where groups may wait for each other, and several where not.
             for device.forward_progress in (False, True):

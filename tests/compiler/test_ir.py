@@ -85,7 +85,7 @@ def test_no_identity_of_integers_is_applied_to_floats():
         ("%b: i32 = bitcast %a", "changes the width"),
         ("%b: i64 = index [1]", "axis"),
         ("%b: i64 = index", "attribute"),
-        ('%b: i8 = atomic ["add"] %p, i8(1)', "32 or 64 bits"),
+        ("%b: f16 = atomic_load %p", "32 or 64 bits"),
         ('%b: f32 = atomic ["xor"] %p, f32(1.0)', "cannot xor"),
         ("block ^0 {\n%b: i64 = neg %a\nexit ^0\n}\n%c: i64 = neg %b", "not in scope"),
         ("block ^0 {\n%b: i64 = neg %a\n}", "does not end in a jump"),

@@ -132,6 +132,7 @@ def test_shared_arrays_without_locations_stay_apart():
     def two(x: lw.Array1[lw.f32]):
         a, b = lw.group.shared(64, lw.f32), lw.group.shared(64, lw.f32)
         a[0], b[0] = 1, 2
+        lw.group.barrier()
         x[0] = a[0] + b[0]
 
     text = lw.kernel(two, group=64).compile().ir("frontend")

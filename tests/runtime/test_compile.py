@@ -100,7 +100,8 @@ def test_structs_and_tuples_as_types():
     def weigh(particles: lw.Array1[Particle], like: Particle, scales: tuple[lw.f32, int]):
         particles[lw.index()].mass = like.mass * scales[0] + scales[1]
 
-    values = np.zeros(9, lw.dtype(Particle)), Particle(lw.vec3(0.0), 1.0), (lw.f32(2), 3)
+    like = Particle(lw.vec3[lw.f32](0.0), 1.0)
+    values = np.zeros(9, lw.dtype(Particle)), like, (lw.f32(2), 3)
     assert weigh.compile().ir() == weigh.compile(*values).ir()
 
 

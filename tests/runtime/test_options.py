@@ -15,9 +15,11 @@ def overflow(out):
 
 def device_of(kernel):
     """Only the interpreter's `int` grows past 64 bits."""
-    out = np.zeros(1, bool)
-    kernel[1](out)
-    return "python" if out[0] else "cpu"
+    try:
+        kernel[1](np.zeros(1, bool))
+    except OverflowError:
+        return "cpu"
+    return "python"
 
 
 def test_use_sets_the_default_device_for_its_block():
