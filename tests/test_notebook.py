@@ -175,7 +175,8 @@ def test_errors_and_warnings_quote_the_cell(notebook):
         return "".join(notebook.run(f"@lw.kernel\ndef k(out):\n    {line}\nshow(k)"))
 
     assert re.search(r"(?s)IndexError.*\n    out\[3\] = 1\n    \^{6}\n", complaint("out[3] = 1"))
-    assert re.search(r"KernelWarning: .*\n    out\[0\] \+= 1\n", complaint("out[0] += 1"))
+    conflict = complaint("out[lw.index()] += out[0]")
+    assert re.search(r"(?s)KernelWarning: .*\n    out\[lw.index\(\)\] \+= out\[0\]\n", conflict)
     refusal = complaint("out[0] = {1: 2}")
     assert re.search(r"(?s)CompileError.*out\[0\] = \{1: 2\}\n +\^{6}", refusal)
     assert "frontend" not in refusal and "facade" not in refusal

@@ -136,7 +136,7 @@ def test_a_change_to_the_agreement_is_considered():
         inspect.getsource, (layout, launches, hazards, judge, reports._word, reports._values)
     )
     words = " ".join(texts).split()
-    assert digest(words) == "18f7fd19036715d2bdd7593d637f9a84", (
+    assert digest(words) == "c2b192da0cb4c47df92f4c97626ba55e", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in runtime/bundles/agreement.py. Then put "
         "the new digest in this test."

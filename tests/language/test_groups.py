@@ -357,6 +357,8 @@ SHARED = "s = lw.group.shared(64, lw.i32)\ns[t] = x[i]\nlw.group.barrier()\n"
 @pytest.mark.parametrize(
     "body",
     [
+        "s[0] += x[i]",
+        "s[x[i] % 37] += 1",
         "s[t] += 1",
         "s[36 - t] *= 2",
         "if t < 18:\n    s[t] += s[t + 18]",
@@ -376,12 +378,6 @@ SHARED = "s = lw.group.shared(64, lw.i32)\ns[t] = x[i]\nlw.group.barrier()\n"
 def test_ordinary_updates_of_shared_memory_earn_no_warning(body, compiled_device, recwarn):
     run(grouped(SHARED + body, HELPERS), compiled_device)
     assert [str(warning.message) for warning in recwarn] == []
-
-
-@pytest.mark.parametrize("update", ["s[0] += x[i]", "s[x[i] % 37] += 1"])
-def test_an_update_that_threads_share_earns_one(update, compiled_device):
-    with pytest.warns(lw.KernelWarning, match="atomic"):
-        run(grouped(SHARED + update), compiled_device)
 
 
 @pytest.mark.devices(*devices.USUAL, "spirv", "pocl")

@@ -1,8 +1,10 @@
 """Which storage a pointer may point into, and so what may alias and what is written."""
 
+from collections import Counter
+
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 
 
 class Roots:
@@ -50,6 +52,25 @@ def written_inputs(module: Module) -> tuple[bool, ...]:
         if op.code in ops.WRITES:
             written |= roots.of(op.operands[0])
     return tuple(params[0] in written for _, params in module.input_params())
+
+
+def short_lived_loads(body: Region) -> set[Op]:
+    """The loads whose values, and all that is made of them, end in their region's next write."""
+    every, found = [*walk(body)], set[Op]()
+    uses = Counter(value for op in every for value in op.operands)
+    for region in (body, *(arm for op in every for arm in op.regions)):
+        stretch: list[Op] = []
+        for op in region:
+            if op.code.pure or op.code is ops.LOAD:
+                stretch.append(op)
+                continue
+            ended = Counter(op.operands if op.code is ops.STORE else ())
+            for earlier in reversed(stretch):
+                if ended[earlier] == uses[earlier]:
+                    ended.update(earlier.operands)
+                    found.update([earlier] * (earlier.code is ops.LOAD))
+            stretch = []
+    return found
 
 
 def has_small_offsets(pointer: Value, roots: Roots) -> bool:

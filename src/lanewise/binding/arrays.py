@@ -87,8 +87,9 @@ def is_array(value: object) -> bool:
 
 
 def _has_method(value: object, name: str) -> bool:
-    """What a class declares counts. A `__getattr__` may answer to any name."""
-    return bool(classes.owner(type(value), name)) or inspect.isroutine(classes.peek(value, name))
+    """What an object or its class declares counts. A `__getattr__` may answer to any name."""
+    is_declared = inspect.getattr_static(value, name, value) is not value
+    return is_declared or inspect.isroutine(classes.peek(value, name))
 
 
 def _has_interface(value: object, kind: str) -> bool:

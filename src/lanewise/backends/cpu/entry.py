@@ -9,7 +9,7 @@ from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, usual_path
 from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.analysis.lookups import find_keys, find_lookups
-from lanewise.analysis.memory import Roots
+from lanewise.analysis.memory import Roots, short_lived_loads
 from lanewise.analysis.records import find_records
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
 from lanewise.backends.cpu.deferred import Deferral
@@ -60,6 +60,7 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
         body.lookups = find_lookups(region, vectors.lanes)
         unshared = {item.source for item in body.lookups.values() if item.is_sole_use}
         vectors.keys = find_keys(region, flow) - unshared
+        vectors.short_lived = short_lived_loads(region)
         body.records.add(
             find_records(
                 usual_path(region),

@@ -166,7 +166,7 @@ class _Access:
             f"getelementptr [{step} x {self.element}], ptr {start}, i64 {lane}"
         )
 
-    def load_run(self, start: str, mask: str | None) -> str:
+    def load_run(self, start: str, mask: str | None, *, outlives_a_store: bool = True) -> str:
         writer, plain = self.writer, f"{self.load} {self.wide}, ptr {start}, align 1"
         if mask is None or self.is_groups_own:
             return writer.value(plain)
@@ -174,7 +174,7 @@ class _Access:
             arguments = ("ptr align 1", start), self.flags(mask), (self.wide, "zeroinitializer")
             loaded = self.masked("load", self.wide, *arguments)
             # Unfrozen, LLVM 22 would sink it into a later blend, past any store in between.
-            return writer.value(f"freeze {self.wide} {loaded}")
+            return writer.value(f"freeze {self.wide} {loaded}") if outlives_a_store else loaded
         result, after = writer.slot(self.wide), writer.fresh("after")
         place = writer.value(f"and i64 {writer.value(f'ptrtoint ptr {start} to i64')}, {_PAGE - 1}")
         room = _PAGE - self.size * self.vectors.count
@@ -307,7 +307,8 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
         case 0:
             return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")
         case 1:
-            return access.load_run(access.at(0), vectors.mask)
+            lasts = op not in vectors.short_lived
+            return access.load_run(access.at(0), vectors.mask, outlives_a_store=lasts)
         case -1:
             run = access.load_run(access.at(1 - vectors.count), access.reversed_mask())
             return vectors.shuffle(access.wide, run, "poison", access.backwards)

@@ -34,6 +34,7 @@ class Vectors:
         # LLVM may read a vector twice, as when its halves are widened, and another thread may
         # write between. These loads are volatile, so that the key that is checked is the one used.
         self.keys: set[Op] = set()
+        self.short_lived: set[Op] = set()  # the loads whose values outlive no store
         self.mask: str | None = None  # None when every lane is known to be on
         self.is_at_edge = False  # in the copy that few threads run, where short code is best
         self.masks, self.storage = Masks(self), Storage(writer)
