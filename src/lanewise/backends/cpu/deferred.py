@@ -31,6 +31,7 @@ class Deferral:
         self.vectors, self.writer, self.atomics = body.vectors, body.vectors.writer, body.atomics
         self.words = Arithmetic(self.vectors, types.I64, False)
         self.flushes: list[Callable[[], None]] = []
+        self.follows_rows = False  # whether a total is applied each time that the row changes
         every = [*walk(module.kernel.body)]
         self.atomics.used = {value for op in every for value in op.operands}
         if any(op.code is ops.FENCE for op in every):
@@ -110,13 +111,15 @@ class Deferral:
         vectors, writer = self.vectors, self.writer
         arithmetic, start = Arithmetic(vectors, op.type, True), neutral(op.attr, op.type)
         total, target = writer.slot(arithmetic.text), writer.slot("ptr")
+        moves = not self._is_fixed(op.operands[0])
+        self.follows_rows |= moves
         writer.store(arithmetic.text, arithmetic.constant(start), total)
         writer.store("ptr", "null", target)
 
         def accumulate(op: Op, after: str) -> None:
             with writer.when(alone):
                 pointer = vectors.scalar(op.operands[0])
-                if not self._is_fixed(op.operands[0]):
+                if moves:
                     has_moved = writer.value(f"icmp ne ptr {writer.load('ptr', target)}, {pointer}")
                     with writer.when(has_moved, RARELY):
                         flush()

@@ -81,7 +81,8 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
         _each_group(module, body, shape)
     else:
         rows = _Rows(module, body, shape, is_one_unit=context.in_order)
-        rows.write(context.rows, None if context.in_order else traffic.turns())
+        keeps_order = context.in_order or deferral.follows_rows
+        rows.write(context.rows, None if keeps_order else traffic.turns())
     deferral.flush()
     writer.enter(reporter.done)
     if body.streams and target.is_x86:
