@@ -173,7 +173,7 @@ def test_a_look_up_reads_its_keys_as_scalars_from_a_private_copy():
         lw.kernel(look_up)[len(keys)](keys, table, keys, clear)
         assert np.array_equal(keys, table[:200])
         source = compiled(look_up, keys, table, keys, clear).source
-        bases = re.findall(r"getelementptr i8, ptr (%[a-z]+).*\n.*load volatile i8", source)
+        bases = re.findall(r"getelementptr i8, ptr (%[a-z]+).*\n.*load volatile i64", source)
         assert {*bases} == (set() if clear else {"%slot"})
 
 

@@ -3,10 +3,12 @@
 It moves a 64-bit pointer out of a vector register for every lane, and blends those under a mask.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from lanewise.analysis.lookups import Lookup
 from lanewise.backends.cpu.elementwise import Arithmetic
+from lanewise.backends.cpu.prefetches import prefetch
 from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
@@ -35,31 +37,39 @@ def narrow_keys_within(vectors: Vectors, condition: Value) -> str | None:
     return value(f"and i1 {every}, {own.compare(ops.LT, '0', extent)}")
 
 
-def _keys(vectors: Vectors, lookup: Lookup) -> tuple[str, int]:
-    """Where the first lane's key is, and how far apart the others are.
+def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
+    """Each lane's key as a scalar. The loads are volatile, or LLVM would use the vector.
 
     Another thread may change a key in its array. So one that was checked, or is used in any other
-    way, is read from a copy of the vector.
+    way, is read from a copy of the vector, and a word at a time, since forwarding a store is slow.
     """
-    source = lookup.source
+    source, value = lookup.source, vectors.writer.value
+    key, wide = scalar_type(source.type), vectors.type(source.type, True)
     if lookup.is_sole_use:
-        return vectors.scalar(source.operands[0]), vectors.lanes.stride(source.operands[0]) or 0
-    wide, align = vectors.type(source.type, True), vectors.target.vector_bits // 8
+        start, stride = vectors.scalar(source.operands[0]), vectors.lanes.stride(source.operands[0])
+        for lane in range(vectors.count):
+            at = value(f"getelementptr i8, ptr {start}, i64 {lane * (stride or 0)}")
+            yield value(f"load volatile {key}, ptr {at}, align 1")
+        return
+    prefetch(vectors, source)  # loads that wait for a store's data are retried until it comes
+    align = vectors.target.vector_bits // 8
     copy = vectors.writer.slot(wide, align)
     vectors.writer.do(f"store {wide} {vectors.vector(source)}, ptr {copy}, align {align}")
-    return copy, source.type.size
+    bits = min(64, vectors.count * source.type.bits)
+    for offset in range(0, vectors.count * source.type.size, bits // 8):
+        at = value(f"getelementptr i8, ptr {copy}, i64 {offset}")
+        word = value(f"load volatile i{bits}, ptr {at}")
+        for shift in range(0, bits, source.type.bits):
+            moved = value(f"lshr i{bits} {word}, {shift}")
+            yield moved if bits == source.type.bits else value(f"trunc i{bits} {moved} to {key}")
 
 
 def look_up(vectors: Vectors, op: Op, lookup: Lookup, base: str) -> str:
     """With every lane on, read each index from memory as a scalar, which beats extracting it."""
     value, source = vectors.writer.value, lookup.source
     element, wide = scalar_type(op.type), vectors.type(op.type, True)
-    start, stride = _keys(vectors, lookup)
     result = "poison"
-    for lane in range(vectors.count):
-        at = value(f"getelementptr i8, ptr {start}, i64 {lane * stride}")
-        # Or LLVM would take it from the vector after all.
-        index = value(f"load volatile {scalar_type(source.type)}, ptr {at}, align 1")
+    for lane, index in enumerate(_keys(vectors, lookup)):
         for held, wanted in pairwise((source.type, *lookup.conversions, types.I64)):
             index = Arithmetic(vectors, held, False).convert(index, wanted)
         offset = value(f"mul i64 {index}, {vectors.scalar(lookup.stride)}")
