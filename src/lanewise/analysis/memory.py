@@ -55,7 +55,10 @@ def written_inputs(module: Module) -> tuple[bool, ...]:
 
 
 def short_lived_loads(body: Region) -> set[Op]:
-    """The loads whose values, and all that is made of them, end in their region's next write."""
+    """The loads of shared memory that only feed arithmetic which their region's next write stores.
+
+    A copy does not count, since a later load may be given the stored value itself.
+    """
     every, found = [*walk(body)], set[Op]()
     uses = Counter(value for op in every for value in op.operands)
     for region in (body, *(arm for op in every for arm in op.regions)):
@@ -64,11 +67,14 @@ def short_lived_loads(body: Region) -> set[Op]:
             if op.code.pure or op.code is ops.LOAD:
                 stretch.append(op)
                 continue
-            ended = Counter(op.operands if op.code is ops.STORE else ())
+            is_end = op.code is ops.STORE and op.operands[0].type is types.SHARED
+            ended = Counter(op.operands if is_end else ())
             for earlier in reversed(stretch):
-                if ended[earlier] == uses[earlier]:
-                    ended.update(earlier.operands)
-                    found.update([earlier] * (earlier.code is ops.LOAD))
+                if ended[earlier] != uses[earlier] or earlier.code in (ops.SELECT, ops.BITCAST):
+                    continue
+                ended.update(earlier.operands)
+                if earlier.code is ops.LOAD and earlier not in op.operands:
+                    found.update([earlier] * (earlier.operands[0].type is types.SHARED))
             stretch = []
     return found
 
