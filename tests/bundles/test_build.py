@@ -151,3 +151,19 @@ def test_a_lone_module_is_built_from_a_folder_below_and_runs_as_a_program(tmp_pa
     execute(sys.executable, "-m", "lanewise", "build", "--target", LEAST, cwd=tmp_path / "docs")
     assert (tmp_path / "shop.lanewise.bundle").is_file()
     assert execute(sys.executable, "-m", "shop", cwd=tmp_path, LANEWISE_JIT=0).stdout == "[7]\n"
+
+
+def test_a_kernel_for_one_thread_needs_no_atomics_though_it_has_a_local_array(shop):
+    source = """
+@lw.kernel
+def tally(keys: lw.Array1[lw.i64], counts: lw.Array1[lw.i64]):
+    weights = lw.local(4, lw.i64)
+    for k in range(4):
+        weights[k] = k
+    for k in range(len(keys)):
+        counts[keys[k]] += weights[k % 4]
+"""
+    shop.write("src/shop/tallies.py", PRELUDE + source)
+    shop.build("--target", "metal")
+    shop.edit("tallies.py", "range(len(keys))", "range(lw.index(), len(keys), 64)")
+    assert "no atomics on 64 bits" in shop.build("--target", "metal", status=1).stderr

@@ -122,7 +122,8 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
 
 def _likely_level(portable: Portable) -> int:
     """Of sharing. A kernel that never asks which thread it is in is launched on one."""
-    is_serial = all(op.code.varies == "operands" for op in portable.module.operations())
+    codes = (op.code for op in portable.module.operations())
+    is_serial = all(code.varies == "operands" or code is ops.LOCAL for code in codes)
     return int(Sharing.NONE if is_serial else shared_by(portable).usual)
 
 
