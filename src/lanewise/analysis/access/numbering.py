@@ -8,8 +8,12 @@ from lanewise.analysis.memory import Roots
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
-_ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
+ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
 _REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE)
+
+
+def has_effect(op: Op) -> bool:
+    return op.code.effect not in ("pure", "construct", "jump") and op.code not in _REPEATABLE
 
 
 class Numbering:
@@ -27,14 +31,11 @@ class Numbering:
                 self._epochs[op] = sum(changes[root] for root in roots.of(op.operands[0]))
             elif op.code in ops.WRITES:
                 changes.update(roots.of(op.operands[0]))
-            elif op.code in _ORDERING or (op.code is ops.LOOP and not self._only_reads(op)):
+            elif op.code in ORDERING or (op.code is ops.LOOP and not self._only_reads(op)):
                 changes.update(self.written)
 
     def _only_reads(self, construct: Op) -> bool:
-        return all(
-            op.code.effect in ("pure", "construct", "jump") or op.code in _REPEATABLE
-            for op in self._control.inside(construct)
-        )
+        return not any(map(has_effect, self._control.inside(construct)))
 
     def canonical(self, value: Value) -> Value:
         """One of the values that a thread computes in the same way."""

@@ -107,16 +107,12 @@ class Conflicts:
             return False
         if not access.offset.beyond(Scope.GROUP).is_exact or self._rounds.doubtful(access):
             return False
-        heard = (
-            code.effect == "convergent" or code in ops.ATOMIC_ACCESSES
-            for code in self._tested(access.op)
-        )
-        return not (self._synchronises and any(heard))
+        return not (self._synchronises and any(map(_hears_others, self._tested(access.op))))
 
     @functools.cached_property
     def _synchronises(self) -> bool:
         codes = {op.code for op in self.control.order} - {ops.BARRIER}
-        return any(code.effect == "convergent" or code in ops.ATOMIC_ACCESSES for code in codes)
+        return any(map(_hears_others, codes))
 
     def _tested(self, op: Op) -> Iterator[ops.Opcode]:
         """The operations that the tests on the way to an access come from."""
@@ -196,6 +192,10 @@ class Conflicts:
         if a.array is not b.array:
             return not mine and not theirs
         return mine == theirs and all(variable.scope <= meeting.shared for variable, _ in mine)
+
+
+def _hears_others(code: ops.Opcode) -> bool:
+    return code.effect == "convergent" or code in ops.ATOMIC_ACCESSES
 
 
 def _tests(guards: tuple[Guard, ...]) -> Iterator[Value]:

@@ -7,11 +7,10 @@ What else uses the old value waits until after it, and the rest goes before.
 from typing import NamedTuple
 
 from lanewise.analysis.access.accesses import Accesses
+from lanewise.analysis.access.numbering import has_effect
 from lanewise.analysis.sharing.updates import Update, may_touch
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value
-
-_REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE)
 
 
 class Schedule(NamedTuple):
@@ -22,10 +21,6 @@ class Schedule(NamedTuple):
     step: list[Op]
     after: list[Op]
     is_observed: bool  # whether the old value has another use than to make the new one
-
-
-def _has_effect(op: Op) -> bool:
-    return op.code.effect not in ("pure", "construct", "jump") and op.code not in _REPEATABLE
 
 
 def schedule(accesses: Accesses, update: Update) -> Schedule | None:
@@ -67,7 +62,7 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
         return None
     inside = {inner for op in made.step for inner in control.inside(op)}
     observed = not dependants.users <= inside or any(
-        dependants.affects(op) for op in inside if _has_effect(op) and op not in update.stores
+        dependants.affects(op) for op in inside if has_effect(op) and op not in update.stores
     )
     return made._replace(is_observed=observed)
 
@@ -117,7 +112,7 @@ def _needed(accesses: Accesses, update: Update, items: list[Op], storing: set[Op
 def _is_sound(accesses: Accesses, update: Update, made: Schedule) -> bool:
     control = accesses.control
     step = [inner for op in made.step for inner in control.inside(op)]
-    effects = [op for op in step if _has_effect(op) and op not in update.stores]
+    effects = [op for op in step if has_effect(op) and op not in update.stores]
     if any(control.reaches(op, store) for op in effects for store in update.stores):
         return False
     loops = {loop for store in update.stores for loop in control.loops[store]}.intersection(step)
@@ -127,7 +122,7 @@ def _is_sound(accesses: Accesses, update: Update, made: Schedule) -> bool:
     if any(op.code.effect == "convergent" for op in step):
         return False
     for early in (inner for op in made.after for inner in control.inside(op)):
-        if early.code is not ops.LOAD and not _has_effect(early):
+        if early.code is not ops.LOAD and not has_effect(early):
             continue
         for late in (op for op in step if control.position[op] > control.position[early]):
             if not _may_pass(accesses, early, late, step):
@@ -138,8 +133,8 @@ def _is_sound(accesses: Accesses, update: Update, made: Schedule) -> bool:
 def _may_pass(accesses: Accesses, early: Op, late: Op, step: list[Op]) -> bool:
     """Whether an operation of the step can be done ahead of an earlier load or effect."""
     if late.code.attribute == "target":
-        return late.attr in step or not _has_effect(early)
-    if late.code is not ops.LOAD and not _has_effect(late):
+        return late.attr in step or not has_effect(early)
+    if late.code is not ops.LOAD and not has_effect(late):
         return True
     if early not in accesses.of or late not in accesses.of:  # such as a print
         return late in accesses.of or early in accesses.of

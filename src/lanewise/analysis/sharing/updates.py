@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.access.numbering import ORDERING
 from lanewise.analysis.sharing.dependence import Dependants, Dependence
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 
-_ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
 # A store looks back for its loads until so many have proved to be those of earlier stores.
 _MAX_CLOSED = 4
 
@@ -95,7 +95,7 @@ def _between(accesses: Accesses, load: Op, store: Op) -> Iterator[Op]:
     """What may order or change the element on the way from a load to a store."""
     control = accesses.control
     for op in control.between(load, store):
-        if op.code in _ORDERING or (op.code in ops.WRITES and may_touch(accesses, op, store)):
+        if op.code in ORDERING or (op.code in ops.WRITES and may_touch(accesses, op, store)):
             if control.reaches(load, op) and control.reaches(op, store):
                 yield op
 
