@@ -54,7 +54,7 @@ fuzz: $(VENV)/.dev
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --conflicts --count $(CONFLICT_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --overflows --count $(OVERFLOW_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.objects --device $(DEVICE) --count $(OBJECT_PROGRAMS) --seed $(SEED)
-	$(BIN)/python -m tests.compiler.mutations 60 $(SEED)
+	$(BIN)/python -m tests.ir.mutations 60 $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python
 	$(BIN)/python benchmarks/run.py --env $(PEERS_ENV) --impl benchmarks/impl_lanewise.py $(ARGS)

@@ -17,8 +17,8 @@ import numpy as np
 
 import impl_lanewise
 import wide_lanewise
-from lanewise.aot.export.library import export
-from lanewise.runtime.kernel import Kernel
+from lanewise.export.library import export
+from lanewise.launch.kernel import Kernel
 from sets import EVERY
 from workloads import aligned
 

@@ -19,7 +19,10 @@ from numpy import uint16 as u16
 from numpy import uint32 as u32
 from numpy import uint64 as u64
 
-from lanewise.binding.forks import LOCK as _LOCK
+from lanewise.declaration.shapes import round_up
+from lanewise.devices.base import Device
+from lanewise.devices.cpu.threads import set_threads
+from lanewise.devices.registry import device, devices, use
 from lanewise.errors import CompileError, DeviceError, KernelWarning, RaceError
 from lanewise.language import atomic, grid, group, warp
 from lanewise.language.annotations import Array, Array1, Array2, Array3, Array4, Const, Fixed
@@ -36,15 +39,12 @@ from lanewise.language.bits import (
     rotr,
     rsqrt,
 )
-from lanewise.language.memory import load_streaming, local, offsetof, sizeof, store_streaming
 from lanewise.language.native import native
+from lanewise.language.storage import load_streaming, local, offsetof, sizeof, store_streaming
 from lanewise.language.structs import dtype, replace, struct
 from lanewise.language.threads import index, index2, index3, index4
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.devices.cpu.threads import set_threads
-from lanewise.runtime.devices.registry import device, devices, use
-from lanewise.runtime.kernel import kernel
-from lanewise.runtime.shapes import round_up
+from lanewise.launch.kernel import kernel
+from lanewise.support.forks import LOCK as _LOCK
 from lanewise.version import __version__
 
 # `bf16` is left out, since `from lanewise import *` must not need ml_dtypes.
@@ -125,10 +125,10 @@ if _TYPE_CHECKING:
     import ml_dtypes as _ml_dtypes
 
     from lanewise import algorithms
+    from lanewise.launch.profiles import profile
     from lanewise.library import random
     from lanewise.library.matrices import mat2, mat3, mat4
     from lanewise.library.vectors import vec2, vec3, vec4
-    from lanewise.runtime.profiles import profile
 
     bf16 = _ml_dtypes.bfloat16
 else:
@@ -144,7 +144,7 @@ else:
         elif name == "algorithms":
             value = _import("lanewise.algorithms")
         elif name == "profile":
-            value = _import("lanewise.runtime.profiles").profile
+            value = _import("lanewise.launch.profiles").profile
         elif name == "random":
             value = _import("lanewise.library.random")
         elif name in ("vec2", "vec3", "vec4"):

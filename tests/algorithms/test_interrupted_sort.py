@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.abi.host_layout import Job
 from lanewise.algorithms import radix, sort
 from lanewise.algorithms.ranks import rank_of, ranking
 from lanewise.algorithms.sort import MIN_TILE, _finish
-from lanewise.backends.cpu.host.layout import Job
 from tests import devices
 
 

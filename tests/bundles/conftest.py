@@ -4,8 +4,8 @@ import weakref
 
 import pytest
 
-from lanewise.runtime import variants
-from lanewise.runtime.bundles import offers
+from lanewise.bundles import offers
+from lanewise.launch import variants
 from tests.bundles.support import SHOP, Project
 
 

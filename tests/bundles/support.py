@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path
 
 import lanewise as lw
-from lanewise.runtime.bundles.container import Bundle
+from lanewise.bundles.container import Bundle
 
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64")
 LEAST = "cpu:baseline" if ON_X86 else "cpu:neon"

@@ -27,7 +27,7 @@ def test_the_kernels_of_every_module_run_with_no_compiler_imported(built):
     project, done = built
     assert compiled_in(done) == EVERY
     assert f"{project.bundle}: 4 signatures (4 compiled, 0 up to date)" in done.stdout
-    unused = "'lanewise.backends.cpu.host.launcher' in sys.modules"
+    unused = "'lanewise.launcher.entry' in sys.modules"
     assert project.run(f"{USE_SHOP}\nprint({COMPILER}, {unused})").stdout == "[] False\n"
 
 

@@ -7,8 +7,8 @@ import types
 
 import pytest
 
-from lanewise.aot.excerpts import excerpt_of
-from lanewise.runtime.bundles.definitions import essence, namesakes
+from lanewise.bundles.definitions import essence, namesakes
+from lanewise.bundles.excerpts import excerpt_of
 from tests.bundles.support import PRELUDE, SHOP, Project, execute, parts_of, without_sources
 
 # Nothing that has the word "secret" in it, in either case, is used by a kernel.

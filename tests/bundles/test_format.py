@@ -9,19 +9,19 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
-from lanewise.aot.bundling import jobs, writing
-from lanewise.aot.bundling.drafts import drafts_of
-from lanewise.aot.bundling.jobs import Product
-from lanewise.aot.signatures import requests
-from lanewise.backends.cpu.host import launcher, layout
-from lanewise.binding import launches
-from lanewise.binding.descriptions import digest
-from lanewise.binding.sharing import hazards, judge
+from lanewise.abi import host_layout, launches
+from lanewise.abi.sharing import hazards, judge
+from lanewise.bundles import artefacts, container, portraits, stamps
+from lanewise.bundles.builder import jobs, writing
+from lanewise.bundles.builder.drafts import drafts_of
+from lanewise.bundles.builder.jobs import Product
+from lanewise.bundles.container import Bundle
+from lanewise.bundles.replay import Replay
+from lanewise.declaration.signatures import requests
+from lanewise.devices import reports
 from lanewise.ir.nodes import Location
-from lanewise.runtime import reports
-from lanewise.runtime.bundles import agreement, artefacts, container, portraits
-from lanewise.runtime.bundles.container import Bundle
-from lanewise.runtime.bundles.replay import Replay
+from lanewise.launcher import entry
+from lanewise.support.digests import digest
 from tests.bundles.support import execute, parts_of, without_sources
 from tests.families import CASES
 
@@ -46,9 +46,7 @@ def test_each_version_is_stored():
 
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
 def test_the_stored_bundle_runs_from_its_ir(installed, name):
-    later = (
-        "from lanewise.runtime.bundles.agreement import REVISIONS; REVISIONS.update(cpu=0, gpu=0)"
-    )
+    later = "from lanewise.bundles.stamps import REVISIONS; REVISIONS.update(cpu=0, gpu=0)"
     script = f"{later}; import runpy; runpy.run_path({str(USE)!r})"
     done = execute(sys.executable, "-c", script, name, paths=[installed])
     assert f'"{installed / "lasting" / "kernels.py"}", line 16, in saxpy' in done.stdout
@@ -56,9 +54,9 @@ def test_the_stored_bundle_runs_from_its_ir(installed, name):
 
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
 def test_the_stored_machine_code_runs_with_the_jit_off(installed, name):
-    from lanewise.backends.cpu.target import native
+    from lanewise.abi.cpu_target import native
 
-    if agreement.platform_of(native().triple) != "x86_64-linux":
+    if stamps.platform_of(native().triple) != "x86_64-linux":
         pytest.skip("it was built for x86-64 Linux")
     done = execute(sys.executable, USE, name, paths=[installed], LANEWISE_JIT=0)
     assert "line 16, in saxpy" in done.stdout
@@ -116,14 +114,14 @@ def test_a_later_version_asks_for_an_upgrade(monkeypatch):
 def test_a_stamp_follows_the_layouts(monkeypatch):
     """A change to plans alone costs a bundle its launcher, and none of its kernels."""
     sides = ("cpu", "gpu", "launcher")
-    before = [*map(agreement.stamp, sides)]
+    before = [*map(stamps.stamp, sides)]
 
     def changed():
-        return [agreement.stamp.__wrapped__(a) != b for a, b in zip(sides, before, strict=True)]
+        return [stamps.stamp.__wrapped__(a) != b for a, b in zip(sides, before, strict=True)]
 
-    monkeypatch.setattr(layout, "STEP_WORDS", layout.STEP_WORDS + 1)
+    monkeypatch.setattr(host_layout, "STEP_WORDS", host_layout.STEP_WORDS + 1)
     assert changed() == [False, False, True]
-    monkeypatch.setattr(layout, "Job", layout.Pool)
+    monkeypatch.setattr(host_layout, "Job", host_layout.Pool)
     assert changed() == [True, False, True]
     monkeypatch.setattr(launches, "Header", launches.Status)
     assert changed() == [True, True, True]
@@ -131,14 +129,14 @@ def test_a_stamp_follows_the_layouts(monkeypatch):
 
 def test_a_change_to_the_agreement_is_considered():
     """Stamps follow numbers by themselves. This covers what the numbers mean."""
-    texts = [launcher.host_source("x86_64-unknown-linux-gnu")]
+    texts = [entry.host_source("x86_64-unknown-linux-gnu")]
     texts += map(
-        inspect.getsource, (layout, launches, hazards, judge, reports._word, reports._values)
+        inspect.getsource, (host_layout, launches, hazards, judge, reports._word, reports._values)
     )
     words = " ".join(texts).split()
-    assert digest(words) == "c2b192da0cb4c47df92f4c97626ba55e", (
+    assert digest(words) == "23b8212aafccd92e3ae21e8da4948e5a", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
-        "bundle could now go wrong, raise REVISIONS in runtime/bundles/agreement.py. Then put "
+        "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."
     )
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.aot.bundling.targets import BuildTarget
-from lanewise.aot.signatures import requests
-from lanewise.binding import arrays
-from lanewise.binding.targets import named
-from lanewise.runtime.bundles import agreement
-from lanewise.runtime.bundles.offers import offer
+from lanewise.abi.facts import ALIGNED, CONTIGUOUS, WIDE, implies
+from lanewise.abi.targets import named
+from lanewise.bundles import stamps
+from lanewise.bundles.builder.targets import BuildTarget
+from lanewise.bundles.offers import offer
+from lanewise.declaration.signatures import requests
 from lanewise.toolchains import build as toolchains
 from tests import devices
 from tests.bundles.support import HEAD, PRELUDE, Project, without_sources
@@ -103,7 +103,7 @@ def test_a_vendors_binary_is_offered_to_its_devices(tmp_path, use, compiler, bui
     ],
 )
 def test_which_devices_run_which_code(built, present, runs):
-    assert agreement.runs(BuildTarget("", "", built).traits(), present, "fused") == runs
+    assert stamps.runs(BuildTarget("", "", built).traits(), present, "fused") == runs
 
 
 @pytest.mark.parametrize("rounds", [False, True])
@@ -115,6 +115,6 @@ def test_exact_code_is_built_for_a_gpu_that_approximates_division(portable, use,
 
 
 def test_wide_strides_are_not_implied_by_a_contiguous_axis():
-    wide = arrays.ALIGNED | arrays.WIDE
-    assert not arrays.implies(wide | arrays.CONTIGUOUS, wide)
-    assert arrays.implies(wide | arrays.CONTIGUOUS, arrays.ALIGNED)
+    wide = ALIGNED | WIDE
+    assert not implies(wide | CONTIGUOUS, wide)
+    assert implies(wide | CONTIGUOUS, ALIGNED)

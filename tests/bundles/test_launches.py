@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.runtime import variants
-from lanewise.runtime.bundles import agreement, offers
+from lanewise.bundles import offers, stamps
+from lanewise.launch import variants
 from tests import devices
 from tests.bundles.support import (
     LEAST,
@@ -130,15 +130,17 @@ def test_the_most_special_variant_that_holds_is_taken(k, loads):
 
 @pytest.mark.skipif(not ON_X86, reason="only x86-64 has several levels")
 def test_the_level_is_the_widest_that_the_processor_has(built, use, loads, monkeypatch):
-    from lanewise.backends.cpu import target
+    from lanewise.abi import cpu_target
 
-    linear, avx2 = use(built[0].package.parent, "shop.linear"), target.level("avx2")
-    if not target.native().has("avx2"):
+    linear, avx2 = use(built[0].package.parent, "shop.linear"), cpu_target.level("avx2")
+    if not cpu_target.native().has("avx2"):
         pytest.skip("this processor lacks AVX2")
-    monkeypatch.setattr(target, "host", lambda: avx2)
+    monkeypatch.setattr(cpu_target, "host", lambda: avx2)
     assert after(linear.doubled, 4) == [8]
-    lacking = target.native()._replace(features=target.native().features.replace("+bmi2", "-bmi2"))
-    monkeypatch.setattr(target, "native", lambda: lacking)
+    lacking = cpu_target.native()._replace(
+        features=cpu_target.native().features.replace("+bmi2", "-bmi2")
+    )
+    monkeypatch.setattr(cpu_target, "native", lambda: lacking)
     assert after(linear.lifted, 4) == [15]
     assert [name for name, _ in loads] == ["cpu:avx2", "cpu:baseline"]
 
@@ -332,7 +334,7 @@ def test_general_code_stays_with_a_warning_if_there_is_no_compiler(linear, monke
 def test_code_for_another_agreement_is_replaced_by_its_ir(shop, use, loads, monkeypatch):
     without_sources(shop.package)
     linear = use(shop.package.parent, "shop.linear")
-    monkeypatch.setattr(agreement, "stamp", lambda side: "of a later release")
+    monkeypatch.setattr(stamps, "stamp", lambda side: "of a later release")
     with pytest.raises(lw.CompileError, match="is for another platform or release"):
         after(linear.lifted, 1)
     monkeypatch.setenv("LANEWISE_JIT", "1")

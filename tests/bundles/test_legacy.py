@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.runtime import variants
-from lanewise.runtime.bundles import offers
+from lanewise.bundles import offers
+from lanewise.launch import variants
 from tests.bundles.support import execute, without_sources
 
 STORED = Path(__file__).parents[1] / "fixtures" / "bundle-version-1-defaults"

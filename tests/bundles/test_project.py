@@ -5,9 +5,9 @@ import codecs
 import pytest
 
 from lanewise import cli
-from lanewise.aot.bundling.project import read_project
-from lanewise.aot.bundling.scanning import may_hold_kernels, modules_of
-from lanewise.aot.bundling.targets import choose_targets
+from lanewise.bundles.builder.project import read_project
+from lanewise.bundles.builder.scanning import may_hold_kernels, modules_of
+from lanewise.bundles.builder.targets import choose_targets
 from tests.bundles.support import HEAD, Project
 
 SETTINGS = f'{HEAD}authors = [{{name = "Zoë"}}]\n[tool.lanewise]\ntargets = ["metal", "cpu:neon"]\n'

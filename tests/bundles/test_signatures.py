@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.aot.signatures import fact_sets, requests
-from lanewise.binding.arrays import array_facts
+from lanewise.abi.facts import array_facts
 from lanewise.compiler.facade import make_portable
-from lanewise.runtime.specimens import at_its_rank
+from lanewise.declaration.examples import at_its_rank
+from lanewise.declaration.signatures import fact_sets, requests
 
 
 def constants(a: lw.Array2[lw.u8], out: lw.Array1[lw.u8]):

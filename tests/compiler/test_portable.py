@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.binding import arrays
+from lanewise.abi.facts import CONTIGUOUS, SMALL
 from lanewise.compiler import facade
 from lanewise.compiler.portable import warp_size_of
 from lanewise.compiler.trace import Trace
+from lanewise.declaration.targets import named_target
+from lanewise.launch.compiled import portable_for
 from lanewise.passes import pipelines
-from lanewise.runtime.compiled import portable_for
-from lanewise.runtime.targets import named_target
 from tests.compiler.support import launch_from_text
 from tests.families import CASES
 
@@ -58,8 +58,8 @@ def _scale(x, y, n, k):
 def test_the_usual_facts_are_those_of_ordinary_arguments():
     given = np.zeros(64, np.float32), np.zeros((64, 64)), 3, np.int32(2)
     made = portable(_scale, *given)
-    small = arrays.SMALL | arrays.CONTIGUOUS
-    assert made.usual_facts(CPU).inputs == (small, small, arrays.SMALL, 0)
+    small = SMALL | CONTIGUOUS
+    assert made.usual_facts(CPU).inputs == (small, small, SMALL, 0)
     for target in (CPU, CUDA):
         assert facade.read_portable(made.text()).usual_facts(target) == made.facts(target)
     assert made.written == (False, True, False, False)

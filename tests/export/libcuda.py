@@ -20,7 +20,7 @@ from tests.shim.cuda_api import Cuda
 from tests.shim.machine import FAULTS, check
 from tests.shim.runtimes import INVALID_VALUE
 
-DRIVER_HEADER = Path(lanewise.__file__).parent / "aot/export/c/cuda_driver.h"
+DRIVER_HEADER = Path(lanewise.__file__).parent / "export/c/cuda_driver.h"
 NAMES = [*re.findall(r"X\((cu\w+)", DRIVER_HEADER.read_text()), "cuMemAllocManaged"]
 # Every argument is an integer or a pointer, so one prototype serves: the surplus is junk. Once
 # Python has gone, calls are only listed.

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from lanewise.cli import main
-from tests.codegen.support import program, run
+from tests.backends.support import program, run
 
 PROJECTS = Path(__file__).with_name("projects")
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")

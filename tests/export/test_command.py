@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
-from lanewise.aot.export import publishing
-from lanewise.aot.export.library import RUNTIME
-from lanewise.aot.export.names import Scope, library_names
-from lanewise.backends.cpu import llvm, target
-from lanewise.backends.cpu.host.standalone import standalone_source
-from lanewise.binding import arrays
+from lanewise.abi import cpu_target
+from lanewise.abi.facts import WIDE, implies
+from lanewise.backends.cpu import llvm
 from lanewise.cli import main
-from tests.codegen.support import run
+from lanewise.export import publishing
+from lanewise.export.library import RUNTIME
+from lanewise.export.names import Scope, library_names
+from lanewise.launcher.standalone import standalone_source
+from tests.backends.support import run
 from tests.export.support import STRICT, export, output_of, write
 
 QUICK = ("--target", "cpu:baseline")
@@ -188,11 +189,11 @@ def test_names():
 
 
 def test_the_library_has_the_launchers_rule_for_what_facts_imply():
-    text = standalone_source(target.native().triple, with_pool=False)
-    code = llvm.Code(llvm.compile_object(text, target.native()), "lw_implies")
+    text = standalone_source(cpu_target.native().triple, with_pool=False)
+    code = llvm.Code(llvm.compile_object(text, cpu_target.native()), "lw_implies")
     native = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(code.address)
-    for known, assumed in itertools.product(range(2 * arrays.WIDE), repeat=2):
-        assert native(known, assumed) == arrays.implies(known, assumed), (known, assumed)
+    for known, assumed in itertools.product(range(2 * WIDE), repeat=2):
+        assert native(known, assumed) == implies(known, assumed), (known, assumed)
 
 
 def test_the_tightest_cgroup_quota_limits_the_threads(tmp_path):

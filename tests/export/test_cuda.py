@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.aot.export.agreement import write_agreement
-from lanewise.aot.export.formulas import OPERATIONS, write_formula
-from lanewise.aot.export.library import RUNTIME
 from lanewise.compiler import facade
+from lanewise.export.agreement import write_agreement
+from lanewise.export.formulas import OPERATIONS, write_formula
+from lanewise.export.library import RUNTIME
 from lanewise.ir import formulas, ops
 from lanewise.toolchains import nvrtc
 from tests import devices
-from tests.codegen.support import run
+from tests.backends.support import run
 from tests.export import libcuda
 from tests.export.support import CHECKS_OUTPUT, PROJECTS, build, export, output_of, write
 

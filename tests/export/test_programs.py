@@ -7,16 +7,18 @@ import sys
 
 import pytest
 
-from lanewise.backends.cpu import target
-from lanewise.runtime.devices.cpu import threads
-from tests.codegen.support import program, run
+from lanewise.abi import cpu_target
+from lanewise.devices.cpu import threads
+from tests.backends.support import program, run
 from tests.export.support import CHECKS_OUTPUT, PROJECTS, STRICT, build, export, output_of, write
 
 LEVELS = ["baseline", "avx2", "avx512"]
 
 
 def runs_here(level):
-    return all(target.native().has(name[1:]) for name in target.level(level).features.split(","))
+    return all(
+        cpu_target.native().has(name[1:]) for name in cpu_target.level(level).features.split(",")
+    )
 
 
 @pytest.fixture(scope="module")

@@ -138,7 +138,7 @@ def test_another_version_of_python_is_refused(monkeypatch):
 
 
 def test_without_cloudpickle(monkeypatch):
-    monkeypatch.delattr("lanewise.runtime.parcels", raising=False)
-    monkeypatch.setitem(sys.modules, "lanewise.runtime.parcels", None)
+    monkeypatch.delattr("lanewise.launch.pickled_kernels", raising=False)
+    monkeypatch.setitem(sys.modules, "lanewise.launch.pickled_kernels", None)
     with pytest.raises(pickle.PicklingError, match="pip install cloudpickle"):
         pickle.dumps(adder(1))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.binding.arrays import as_ndarray
+from lanewise.capture.arrays import as_ndarray
 from tests.interop.kernels import double, doubled
 
 VALUES = np.arange(8, dtype=np.float32).reshape(2, 4)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.backends.cpu import target
+from lanewise.abi import cpu_target
 
 THREADS, LAUNCHES, SIZE, OUTSIDE = 256, 4000, 16, 200
 
@@ -74,7 +74,7 @@ def race(kernel, key_type):
         writer.join()
 
 
-@pytest.mark.skipif(not target.native().has("avx2"), reason="this processor lacks AVX2")
+@pytest.mark.skipif(not cpu_target.native().has("avx2"), reason="this processor lacks AVX2")
 def test_a_racing_writer_cannot_evade_a_check():
     done = subprocess.run(
         [sys.executable, __file__], env=os.environ | {"LANEWISE_CPU": "avx2"}, capture_output=True

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.aot.signatures import launch_requests, requests
-from lanewise.runtime.parameters import Parameters
+from lanewise.declaration.parameters import Parameters
+from lanewise.declaration.signatures import launch_requests, requests
 from tests import devices
 from tests.library.support import run_both
 

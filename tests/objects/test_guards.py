@@ -6,9 +6,9 @@ import weakref
 import pytest
 
 import lanewise as lw
-from lanewise.backends.cpu.host.layout import Step
-from lanewise.runtime import variants
-from lanewise.runtime.plans import PlanWriter
+from lanewise.abi.host_layout import Step
+from lanewise.launch import variants
+from lanewise.launch.plans import PlanWriter
 from tests import devices
 from tests.bundles.conftest import use
 from tests.bundles.support import HEAD, LEAST, Project

@@ -1,1 +1,1 @@
-from tests.runtime.conftest import load, python, write  # noqa: F401
+from tests.launch.conftest import load, python, write  # noqa: F401

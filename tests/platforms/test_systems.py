@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.backends.cpu import llvm, target
-from lanewise.backends.cpu.host.launcher import host_source
-from lanewise.binding import cache
-from lanewise.binding.interrupts import uninterrupted, with_whole_imports
-from lanewise.runtime.devices.cpu import system
-from tests.codegen.support import compile_case
+from lanewise.abi import cpu_target
+from lanewise.backends.cpu import llvm
+from lanewise.launcher import system
+from lanewise.launcher.entry import host_source
+from lanewise.support import cache
+from lanewise.support.interrupts import uninterrupted, with_whole_imports
+from tests.backends.support import compile_case
 
 # As LLVM names each system that llvmlite has wheels for, with its lowest level of CPU.
 SYSTEMS = {
@@ -35,7 +36,7 @@ each_system = pytest.mark.parametrize("triple", SYSTEMS)
 def machine(triple):
     if "apple" in triple and os.name == "nt":
         pytest.skip("on Windows llvmlite writes only ELF, which is not for Apple's systems")
-    return target.Target(triple, *target.LEVELS[SYSTEMS[triple]])
+    return cpu_target.Target(triple, *cpu_target.LEVELS[SYSTEMS[triple]])
 
 
 def hungry(x, y):
@@ -72,7 +73,7 @@ def test_the_launcher_compiles_with_the_system_s_own_long(triple):
 
 
 def test_every_symbol_of_the_launcher_is_supplied_here():
-    text = host_source(target.native().triple)
+    text = host_source(cpu_target.native().triple)
     needed = {*re.findall(r"(?m)^(?:declare \w+ )?@(?!llvm\.)(\w+)", text)}
     supplied = system.imports(name for name in needed if "Py" in name)
     assert {"lw_clock", "_Py_NoneStruct"} <= needed
@@ -87,8 +88,8 @@ def test_a_thread_s_identifier_keeps_its_bits():
 @each_system
 def test_a_system_s_own_level_is_its_own_triple(triple, monkeypatch):
     system.check_supported(triple)
-    monkeypatch.setattr(target, "native", lambda: machine(triple))
-    assert target.level(SYSTEMS[triple]) == machine(triple)
+    monkeypatch.setattr(cpu_target, "native", lambda: machine(triple))
+    assert cpu_target.level(SYSTEMS[triple]) == machine(triple)
 
 
 @pytest.mark.parametrize("triple", ["i686-pc-windows-msvc", "s390x-ibm-linux", "riscv64-linux-gnu"])
@@ -202,7 +203,7 @@ def test_ctrl_c_at_each_import_of_the_first_launch_leaves_the_next_working(pytho
 def test_an_interrupt_never_leaves_the_compiler_s_lock_held(python):
     program = """if True:
         import signal
-        from lanewise.binding.forks import LOCK
+        from lanewise.support.forks import LOCK
 
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         left_held = 0

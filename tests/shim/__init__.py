@@ -15,8 +15,8 @@ import functools
 import warnings
 from contextlib import contextmanager, suppress
 
-from lanewise.runtime.devices.gpu import cuda, metal, rocm
-from lanewise.runtime.devices.gpu.device import GpuDevice
+from lanewise.devices.gpu import cuda, metal, rocm
+from lanewise.devices.gpu.device import GpuDevice
 from lanewise.toolchains import build
 from lanewise.toolchains.metal import Api
 from tests.shim import compiling, kernels

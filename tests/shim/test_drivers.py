@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.binding.targets import named
-from lanewise.runtime.devices.gpu import metal, rocm
-from lanewise.runtime.devices.gpu.device import GpuDevice
+from lanewise.abi.targets import named
+from lanewise.devices.gpu import metal, rocm
+from lanewise.devices.gpu.device import GpuDevice
 from lanewise.toolchains import hiprtc
 from lanewise.toolchains import metal as metal_toolchain
 from tests import devices, shim

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tests import devices
-from tests.codegen.support import program, run
+from tests.backends.support import program, run
 
 # A function's name, and its body. Its arguments are a to k, and it prints the first so many.
 _OUT = "*(long*)a = {};"
@@ -42,7 +42,7 @@ _FUNCTIONS = {
 
 SCRIPT = """
 from types import SimpleNamespace
-from lanewise.runtime.devices.gpu import rocm
+from lanewise.devices.gpu import rocm
 
 (driver,) = rocm.drivers(rocm.load_api(), "")
 print(driver.description, driver.target.arch, driver.target.warp_size)

@@ -7,7 +7,7 @@ import pytest
 
 import lanewise as lw
 from tests import devices, oracle, shim
-from tests.codegen.specimens import every_intrinsic
+from tests.backends.extra_kernels import every_intrinsic
 from tests.families import CASES
 from tests.shim import kernels
 from tests.shim.machine import Machine, Stream

@@ -12,7 +12,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.compiler.artefact import Artefact
-from lanewise.runtime.devices.gpu import cuda
+from lanewise.devices.gpu import cuda
 
 SOURCE = """
 void *(*find)(const char *);

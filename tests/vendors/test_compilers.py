@@ -5,7 +5,7 @@ import re
 import pytest
 
 import lanewise as lw
-from lanewise.binding.targets import named
+from lanewise.abi.targets import named
 from lanewise.toolchains import build, nvrtc, workers
 from tests import devices
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
-from lanewise.runtime.devices.gpu import cuda
+from lanewise.devices.gpu import cuda
 from lanewise.toolchains import nvrtc
 from tests import devices, shim
 from tests.vendors import libcuda

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import lanewise as lw
-from lanewise.runtime.devices.gpu import cuda, opencl
+from lanewise.devices.gpu import cuda, opencl
 from lanewise.toolchains import nvrtc, opencl_devices
 from lanewise.toolchains import opencl as opencl_compiler
 

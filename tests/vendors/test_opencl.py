@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.binding.launches import Layout
+from lanewise.abi.launches import Layout
 from lanewise.compiler.artefact import Artefact
-from lanewise.runtime.devices.gpu import opencl
+from lanewise.devices.gpu import opencl
 from lanewise.toolchains import build
 
 pytestmark = pytest.mark.only_on("opencl", "pocl")
@@ -127,7 +127,7 @@ def test_errors_name_the_call_and_leave_the_driver_working(driver):
 def test_discovery_puts_pocl_last_and_leaves_no_setting_behind(python):
     script = """
 import os
-from lanewise.runtime.devices.gpu import opencl
+from lanewise.devices.gpu import opencl
 found = opencl.discover("opencl")
 print(len(found) > 1, "Portable" in found[-1].description, "OCL_ICD_FILENAMES" in os.environ)
 """

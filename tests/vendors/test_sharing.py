@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.runtime.devices.gpu.foreign import locate
+from lanewise.devices.gpu.foreign import locate
 from tests import shim
 
 on_both = pytest.mark.only_on("cuda-shim", "rocm-shim")

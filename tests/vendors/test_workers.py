@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
-from lanewise.binding.targets import named
+from lanewise.abi.targets import named
 from lanewise.toolchains import workers
 
 TARGET = named("cuda", "sm_90")
@@ -31,7 +31,7 @@ def build(source, target):
 """
 ASK = """
 import os, sys
-from lanewise.binding.targets import named
+from lanewise.abi.targets import named
 from lanewise.toolchains import workers
 
 def ask(source):

@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lanewise.binding.arrays import (
+from lanewise.abi.buffers import HostArray
+from lanewise.capture.arrays import (
     as_buffer,
     as_ndarray,
     describe_dtype,
@@ -13,11 +14,10 @@ from lanewise.binding.arrays import (
     on_device,
     remedy,
 )
-from lanewise.binding.buffers import HostArray
-from lanewise.binding.tensors import mark_written
+from lanewise.capture.tensors import mark_written
+from lanewise.devices import registry
+from lanewise.devices.base import Device
 from lanewise.errors import DeviceError
-from lanewise.runtime.devices import registry
-from lanewise.runtime.devices.base import Device
 
 NDArray: TypeAlias = np.ndarray[Any, Any]
 

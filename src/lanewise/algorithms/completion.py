@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from lanewise.binding.interrupts import uninterrupted
+from lanewise.support.interrupts import uninterrupted
 
 
 def then_always(work: Callable[[], object], settle: Callable[[], object]) -> None:

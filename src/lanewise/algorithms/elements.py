@@ -7,8 +7,8 @@ import numpy as np
 from lanewise.algorithms.arguments import NDArray
 from lanewise.language import structs
 from lanewise.language.bits import cast
-from lanewise.language.memory import local
 from lanewise.language.scalars import convert_argument, scalar_family, scalar_name
+from lanewise.language.storage import local
 
 DType: TypeAlias = np.dtype[Any]
 

@@ -12,7 +12,7 @@ from lanewise.algorithms.reduce import reduce
 from lanewise.language import atomic
 from lanewise.language.bits import cast
 from lanewise.language.threads import index
-from lanewise.runtime.kernel import kernel
+from lanewise.launch.kernel import kernel
 
 # Bins are numbered in 32 bits, which doubles the lanes of a vector.
 MAX_BINS = 2**31 - 2

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.abi.buffers import address_of
 from lanewise.algorithms.arguments import NDArray
-from lanewise.binding.buffers import address_of
 
 # An array whose axes cannot be merged is copied in about this many pieces, to bound the memory.
 PIECES = 512

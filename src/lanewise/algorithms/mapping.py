@@ -13,12 +13,12 @@ from lanewise.algorithms import arguments, elements, layout
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType
 from lanewise.algorithms.operators import Function
+from lanewise.devices import registry
+from lanewise.interpreter.elements import Record
 from lanewise.language import structs
 from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
 from lanewise.language.threads import index
-from lanewise.runtime.devices import registry
-from lanewise.runtime.devices.python.elements import Record
-from lanewise.runtime.kernel import kernel
+from lanewise.launch.kernel import kernel
 
 _TYPES = (*NUMPY_SCALARS.values(), np.longlong, np.ulonglong, bool, *PYTHON_SCALARS.values())
 _SINGLES: dict[DType, DType] = {np.dtype("f8"): np.dtype("f4"), np.dtype("c16"): np.dtype("c8")}

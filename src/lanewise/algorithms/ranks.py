@@ -6,7 +6,7 @@ import numpy as np
 
 from lanewise.algorithms.elements import DType, family
 from lanewise.language.bits import cast
-from lanewise.language.memory import sizeof
+from lanewise.language.storage import sizeof
 
 DIGIT_BITS = 8
 DIGITS = 1 << DIGIT_BITS

@@ -10,11 +10,11 @@ from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType, as_item, family
 from lanewise.algorithms.operators import Function, Operator
 from lanewise.algorithms.reduce import LANES, TILE, fold_tiles
+from lanewise.devices.base import Device
 from lanewise.language import group
 from lanewise.language.annotations import Const
-from lanewise.language.memory import store_streaming
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.kernel import kernel
+from lanewise.language.storage import store_streaming
+from lanewise.launch.kernel import kernel
 
 # An output of this many bytes leaves the caches before it is read, so it is written around them.
 STREAMING_BYTES = 16 << 20

@@ -9,7 +9,7 @@ from lanewise.algorithms.operators import Function
 from lanewise.algorithms.scan import scan
 from lanewise.language import group, warp
 from lanewise.language.bits import ctz, popcount
-from lanewise.runtime.kernel import kernel
+from lanewise.launch.kernel import kernel
 
 # The items in a word of marks. No device has narrower warps.
 WORD = 32

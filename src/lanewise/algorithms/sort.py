@@ -17,12 +17,12 @@ from lanewise.algorithms import arguments, completion, layout, radix, ranks
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import family
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of, rank_of
+from lanewise.devices import registry
 from lanewise.language import atomic, group
-from lanewise.language.memory import local
+from lanewise.language.storage import local
 from lanewise.language.threads import index
+from lanewise.launch.kernel import kernel
 from lanewise.library.primitives import uninterruptible
-from lanewise.runtime.devices import registry
-from lanewise.runtime.kernel import kernel
 
 # A tile is never shorter, so that its counts stay small beside its keys.
 MIN_TILE = 1 << 15

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from lanewise.abi.facts import WIDE_BYTES
 from lanewise.analysis.flow import Flow
-from lanewise.binding.arrays import WIDE_BYTES
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, walk
 

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from lanewise.analysis.lanes import Lanes, Seed, group_seed, vector_seed
-from lanewise.binding.reports import excerpt, report
+from lanewise.analysis.uniformity import Lanes, Seed, group_seed, vector_seed
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, walk
+from lanewise.support.diagnostics import excerpt, report
 
 WARP_SIZE = 32  # on the CPU
 # What collectives are lowered to, besides barriers.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.lanes import Lanes
+from lanewise.analysis.uniformity import Lanes
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, address_terms, made_by, walk
 from lanewise.ir.types import BOOL, Type

@@ -8,8 +8,8 @@ address is its own, a record is any block of 16 bytes that is read or written wh
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from lanewise.analysis.lanes import Lanes
-from lanewise.analysis.memory import Roots, access_size
+from lanewise.analysis.points_to import Roots, access_size
+from lanewise.analysis.uniformity import Lanes
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, Value, made_by, walk
 

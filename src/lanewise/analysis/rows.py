@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.flow import Counter, Flow, defined_in, find_counter, outward_jumps
-from lanewise.analysis.lanes import Lanes
-from lanewise.analysis.memory import access_size
+from lanewise.analysis.points_to import access_size
+from lanewise.analysis.uniformity import Lanes
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Region, Value, address_terms, i64, made_by, walk
 

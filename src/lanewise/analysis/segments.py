@@ -8,7 +8,7 @@ vector after another.
 from collections import defaultdict
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.lanes import Lanes, group_seed
+from lanewise.analysis.uniformity import Lanes, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 

@@ -9,7 +9,7 @@ wrongly taken to wait only runs more slowly.
 from collections.abc import Callable, Iterable, Sequence
 
 from lanewise.analysis.flow import Flow, defined_in, outward_jumps
-from lanewise.analysis.memory import Roots
+from lanewise.analysis.points_to import Roots
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter

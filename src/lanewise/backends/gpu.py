@@ -18,8 +18,8 @@ It must also keep the order of a loop's sums, where `may_regroup_sums`.
 
 from typing import NamedTuple
 
-from lanewise.binding.launches import Layout
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.launches import Layout
+from lanewise.abi.targets import GpuTarget
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, walk
 from lanewise.ir.types import VOID, Type

@@ -6,11 +6,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from lanewise.aot.bundling import writing
-from lanewise.aot.bundling.build import Outcome, build
-from lanewise.aot.bundling.project import read_project
-from lanewise.aot.bundling.targets import choose_targets
-from lanewise.runtime.devices.cpu import threads
+from lanewise.bundles.builder import writing
+from lanewise.bundles.builder.build import Outcome, build
+from lanewise.bundles.builder.project import read_project
+from lanewise.bundles.builder.targets import choose_targets
+from lanewise.devices.cpu import threads
 
 _ERASE = "\r\x1b[K"
 

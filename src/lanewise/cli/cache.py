@@ -3,8 +3,8 @@
 import argparse
 import time
 
-from lanewise.binding import cache, eviction
-from lanewise.binding.sizes import spell_size
+from lanewise.support import cache, eviction
+from lanewise.support.sizes import spell_size
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -7,26 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lanewise.aot.loading import loaded_kernel, signatures_of
-from lanewise.backends.cpu.target import Target
-from lanewise.binding.reports import report
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.targets import GpuTarget
 from lanewise.cli import stats
 from lanewise.cli.files import STANDARD, read_text, write_whole
 from lanewise.compiler import facade
 from lanewise.compiler.chosen import run_chosen
 from lanewise.compiler.portable import Portable, warp_size_of
 from lanewise.compiler.trace import Trace
+from lanewise.declaration import shapes
+from lanewise.declaration.loading import loaded_kernel, signatures_of
+from lanewise.declaration.targets import find_target
 from lanewise.ir.limits import MAX_TEXT, room_to_recurse
 from lanewise.ir.nodes import STAGES, Module
 from lanewise.ir.parser import parse_module
 from lanewise.ir.portability import stage_of
 from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import InvalidIR
+from lanewise.launch.compiled import Compiled, portable_for
 from lanewise.passes.context import Facts
-from lanewise.runtime import shapes
-from lanewise.runtime.compiled import Compiled, portable_for
-from lanewise.runtime.targets import find_target
+from lanewise.support.diagnostics import report
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -2,8 +2,8 @@
 
 import argparse
 
+from lanewise.devices import registry
 from lanewise.errors import DeviceError
-from lanewise.runtime.devices import registry
 
 
 def declare(_: argparse.ArgumentParser) -> None:

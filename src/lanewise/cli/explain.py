@@ -2,7 +2,7 @@
 
 import argparse
 
-from lanewise.aot.loading import loaded_kernel, signatures_of
+from lanewise.declaration.loading import loaded_kernel, signatures_of
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from lanewise.aot.export.library import export
+from lanewise.export.library import export
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from lanewise.binding.sizes import spell_size
+from lanewise.support.sizes import spell_size
 
 STANDARD = Path("-")
 

@@ -11,12 +11,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from lanewise.binding.sizes import read_size
 from lanewise.cli.files import read_text
 from lanewise.compiler.remote.pool import Limits
 from lanewise.compiler.remote.protocol import TOKEN_VARIABLE, checked_token
+from lanewise.devices.cpu import threads
 from lanewise.errors import DeviceError
-from lanewise.runtime.devices.cpu import threads
+from lanewise.support.sizes import read_size
 
 _QUEUE = 64
 

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from lanewise.binding.launches import Layout
-from lanewise.binding.manifest import Observation
-from lanewise.binding.sharing.hazards import Hazards
+from lanewise.abi.launches import Layout
+from lanewise.abi.sharing.hazards import Hazards
+from lanewise.capture.manifest import Observation
 
 
 class Site(NamedTuple):

@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Sequence
 
-from lanewise.backends.cpu.target import Target
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.targets import GpuTarget
 from lanewise.compiler.facade import context_for
 from lanewise.compiler.trace import Trace
 from lanewise.errors import CompileError, RaceError

@@ -1,14 +1,14 @@
 """Finishes an optimised module for a CPU."""
 
+from lanewise.abi.cpu_target import Target
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.entry import ENTRY, write_kernel
-from lanewise.backends.cpu.target import Target
-from lanewise.binding.descriptions import digest
 from lanewise.compiler.lowered import Lowered
 from lanewise.ir import ops
 from lanewise.ir.nodes import MAX_EXTENT, Module, walk
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Machine
+from lanewise.support.digests import digest
 
 
 def configure(context: Context, target: Target) -> None:

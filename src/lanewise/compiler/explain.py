@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.lanes import Lanes, vector_seed
-from lanewise.analysis.memory import Roots, access_size
+from lanewise.analysis.points_to import Roots, access_size
 from lanewise.analysis.records import MAX_FIELDS, find_records
+from lanewise.analysis.uniformity import Lanes, vector_seed
 from lanewise.compiler.facade import Compilation
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, walk

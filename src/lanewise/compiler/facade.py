@@ -10,17 +10,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.launches import Record
+from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
-from lanewise.analysis.memory import written_inputs
+from lanewise.analysis.points_to import written_inputs
 from lanewise.analysis.sharing.hazards import Shared
-from lanewise.backends.cpu.target import Target
-from lanewise.binding.float_mode import default_float_mode
-from lanewise.binding.launches import Record
-from lanewise.binding.paths import Path
-from lanewise.binding.reports import report
-from lanewise.binding.requests import Request
-from lanewise.binding.sharing.verdicts import needed
-from lanewise.binding.targets import GpuTarget, is_remote
+from lanewise.capture.paths import Path
+from lanewise.capture.requests import Request
+from lanewise.capture.verdicts import needed
 from lanewise.compiler.artefact import Artefact, Site
 from lanewise.compiler.lowered import Lowered
 from lanewise.compiler.portable import Portable, facts_fit, kind_of, warp_size_of
@@ -35,6 +33,8 @@ from lanewise.library import FUNCTIONS
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Facts
 from lanewise.passes.pipelines import run_passes
+from lanewise.support.diagnostics import report
+from lanewise.support.float_mode import default_float_mode
 
 T = TypeVar("T")
 

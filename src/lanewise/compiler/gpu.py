@@ -5,13 +5,11 @@ import math
 import re
 from typing import Any
 
+from lanewise.abi.launches import Header, Layout
+from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.flow import loop_depth
 from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.backends.gpu import SYMBOL, Entry
-from lanewise.binding.descriptions import digest
-from lanewise.binding.launches import Header, Layout
-from lanewise.binding.reports import report
-from lanewise.binding.targets import GpuTarget
 from lanewise.compiler.lowered import Lowered
 from lanewise.errors import CompileError
 from lanewise.ir import ops
@@ -20,6 +18,8 @@ from lanewise.passes.context import Context
 from lanewise.passes.gpu.pipeline import GPU
 from lanewise.passes.gpu.unaligned import parameter_alignments
 from lanewise.passes.pipelines import run_passes
+from lanewise.support.diagnostics import report
+from lanewise.support.digests import digest
 from lanewise.toolchains import build as toolchains
 
 # The least that the vendors allow a kernel's arguments, in words: as a struct, and one by one.

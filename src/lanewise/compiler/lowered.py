@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.binding.launches import Layout
+from lanewise.abi.launches import Layout
 from lanewise.ir.nodes import Module, Op
 
 

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.facts import ALIGNED, CONTIGUOUS, SMALL, WIDE, channels
+from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.groups import WARP_SIZE
 from lanewise.analysis.sharing.hazards import Shared, find_hazards
-from lanewise.backends.cpu.target import Target
-from lanewise.binding import arrays, manifest
-from lanewise.binding.manifest import Observation
-from lanewise.binding.paths import Path
-from lanewise.binding.targets import GpuTarget
+from lanewise.capture import manifest
+from lanewise.capture.manifest import Observation
+from lanewise.capture.paths import Path
 from lanewise.ir.nodes import Location, Module, Origin
 from lanewise.ir.printer import print_module
 from lanewise.ir.types import I64, U64
@@ -29,7 +30,7 @@ def warp_size_of(target: Target | GpuTarget) -> int:
 def facts_fit(module: Module, facts: Facts) -> bool:
     """Whether each input has the axes that its facts speak of."""
     return len(facts.inputs) == len(module.inputs) and all(
-        (item.rank or 0) >= (2 if arrays.channels(known) else known & arrays.CONTIGUOUS)
+        (item.rank or 0) >= (2 if channels(known) else known & CONTIGUOUS)
         for item, known in zip(module.inputs, facts.inputs, strict=True)
     )
 
@@ -77,16 +78,16 @@ class Portable:
 
     def general_facts(self, *, aligned: bool = False) -> Facts:
         """None, or only that elements are aligned, without which a GPU has no atomics."""
-        known = arrays.ALIGNED * aligned
+        known = ALIGNED * aligned
         return Facts(tuple(0 if item.rank is None else known for item in self.module.inputs))
 
     def usual_facts(self, target: Target | GpuTarget | None = None) -> Facts:
         """Those of arrays that are new, contiguous and not huge, and of small integers."""
-        known = arrays.SMALL | (arrays.ALIGNED | arrays.WIDE) * isinstance(target, GpuTarget)
+        known = SMALL | (ALIGNED | WIDE) * isinstance(target, GpuTarget)
         inputs = [
-            arrays.SMALL * (params[0].type in (I64, U64))
+            SMALL * (params[0].type in (I64, U64))
             if item.rank is None
-            else known | arrays.CONTIGUOUS * (item.rank > 0)
+            else known | CONTIGUOUS * (item.rank > 0)
             for item, params in self.module.input_params()
         ]
         return Facts(tuple(inputs), small_grid=True)

@@ -8,8 +8,8 @@ import numpy as np
 from lanewise.demo.scene import C_IMAG, C_REAL, ESCAPED, LIMIT, SAMPLES, SHADES, SPAN
 from lanewise.language.annotations import Array2, Array3
 from lanewise.language.threads import index2
+from lanewise.launch.kernel import kernel
 from lanewise.library.vectors import vec3
-from lanewise.runtime.kernel import kernel
 
 
 def shade(x: Any, y: Any) -> int:

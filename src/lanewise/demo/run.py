@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lanewise.demo import baseline, julia, png, scene
-from lanewise.runtime.devices.registry import device
+from lanewise.devices.registry import device
 
 # The two sides' logarithms differ in their last bits, which can move a level of 255 by one.
 TOLERANCE = 1

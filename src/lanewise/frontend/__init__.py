@@ -7,7 +7,7 @@ scalars, so none of them reaches the IR.
 
 import importlib
 
-from lanewise.binding.interrupts import uninterrupted
+from lanewise.support.interrupts import uninterrupted
 
 # The modules import one another, so after an interrupt some would hold the remains of the others.
 uninterrupted(importlib.import_module)("lanewise.frontend.translate")

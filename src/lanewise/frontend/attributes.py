@@ -6,17 +6,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lanewise.binding import classes
-from lanewise.binding.arrays import Indexing
-from lanewise.binding.descriptions import is_users
+from lanewise.capture import classes
+from lanewise.capture.arrays import Indexing
+from lanewise.capture.descriptions import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import (
     calls,
     complexes,
     containers,
+    elements,
     enums,
     importing,
-    memory,
     protocols,
     records,
     tuples,
@@ -130,7 +130,7 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         and _is_stored(frame, value.tag.cls, name)
     ):
         return views.field(frame, value, name)
-    value = memory.read(frame, value)
+    value = elements.read(frame, value)
     result = _find(frame, value, name)
     if result is not None:
         return result

@@ -9,8 +9,9 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import get_origin
 
-from lanewise.binding import classes
-from lanewise.binding.descriptions import is_own, is_users, qualified_name
+from lanewise.capture import classes
+from lanewise.capture.descriptions import is_own, is_users, qualified_name
+from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.frontend import (
     closures,
     enums,
@@ -32,7 +33,6 @@ from lanewise.frontend.context import (
     Leave,
 )
 from lanewise.frontend.intrinsics import registry
-from lanewise.frontend.source import NoSource, find_source
 from lanewise.frontend.values import (
     HEAP_ADVICE,
     Alias,

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.binding import classes
+from lanewise.capture import classes
 from lanewise.frontend import (
     arithmetic,
     attributes,

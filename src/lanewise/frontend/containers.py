@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanewise.binding.arrays import Indexing
+from lanewise.capture.arrays import Indexing
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import protocols
 from lanewise.frontend.context import Frame
@@ -13,7 +13,7 @@ from lanewise.frontend.values import Array, Element, Number, Record, Val, intege
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Function, Op, Region, Value
-from lanewise.passes.inline import inline
+from lanewise.passes.common.inline import inline
 
 
 def loaded_item(frame: Frame, element: Element, loaded: Number) -> Val:

@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from lanewise.binding.manifest import Manifest
-from lanewise.binding.paths import Path
-from lanewise.binding.reports import report
+from lanewise.capture.manifest import Manifest
+from lanewise.capture.paths import Path
+from lanewise.capture.syntax_trees import FunctionNode, SourceText
 from lanewise.errors import CompileError
 from lanewise.frontend.kinds import F64, Kind
 from lanewise.frontend.scopes import Scope
-from lanewise.frontend.source import FunctionNode, SourceText
 from lanewise.frontend.values import Number, Static, Val
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Function, Location, Message, Module, Region, Value
+from lanewise.support.diagnostics import report
 
 if TYPE_CHECKING:
     from lanewise.frontend.merging import Join

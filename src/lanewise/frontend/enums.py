@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from lanewise.binding import classes
+from lanewise.capture import classes
 from lanewise.errors import CompileError
 from lanewise.frontend import (
     calls,

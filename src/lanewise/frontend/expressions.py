@@ -4,13 +4,14 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from lanewise.capture.syntax_trees import FunctionNode
 from lanewise.frontend import (
     attributes,
     calls,
     comparisons,
+    elements,
     importing,
     iteration,
-    memory,
     merging,
     messages,
     names,
@@ -21,7 +22,6 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
-from lanewise.frontend.source import FunctionNode
 from lanewise.frontend.values import (
     HEAP_ADVICE,
     NONE,
@@ -89,7 +89,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Val:
     value = reference(frame, node)
     if isinstance(value, Place):
         outer, frame.builder.location = frame.builder.location, frame.definition.locate(node)
-        value, frame.builder.location = memory.read(frame, value), outer
+        value, frame.builder.location = elements.read(frame, value), outer
     return value
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.binding import classes, paths, queries
-from lanewise.binding.arrays import indexing_of, is_array
-from lanewise.binding.descriptions import is_own, is_users
-from lanewise.binding.paths import Path, Step
+from lanewise.capture import classes, paths, queries
+from lanewise.capture.arrays import indexing_of, is_array
+from lanewise.capture.descriptions import is_own, is_users
+from lanewise.capture.paths import Path, Step
 from lanewise.errors import CompileError
 from lanewise.frontend import complexes, enums, kinds, records
 from lanewise.frontend.context import Frame

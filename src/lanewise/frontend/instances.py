@@ -1,6 +1,6 @@
 """Instances of subclasses of Python's numbers, and which operand an operator asks first."""
 
-from lanewise.binding import classes
+from lanewise.capture import classes
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import enums, importing, kinds, protocols
 from lanewise.frontend.context import Frame

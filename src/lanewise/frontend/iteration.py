@@ -8,11 +8,11 @@ from typing import NamedTuple
 from lanewise.frontend import (
     arithmetic,
     containers,
+    elements,
     enums,
     expressions,
     kinds,
     loops,
-    memory,
     merging,
     protocols,
     statements,
@@ -118,7 +118,7 @@ def cursor(frame: Frame, source: Val) -> Cursor:
         case Array() if source.rank:
             containers.require_flat_rows(frame, source)
             return Cursor(
-                source.shape[0], lambda at: memory.read(frame, views.row(frame, source, at))
+                source.shape[0], lambda at: elements.read(frame, views.row(frame, source, at))
             )
         case Enumerate(parts=(counted, first)):
             base = cursor(frame, counted)

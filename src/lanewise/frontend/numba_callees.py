@@ -15,7 +15,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from lanewise.binding.arrays import Indexing
+from lanewise.capture.arrays import Indexing
 from lanewise.frontend import calls, importing, kinds, names
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame

@@ -2,7 +2,7 @@
 
 import types
 
-from lanewise.binding import classes
+from lanewise.capture import classes
 from lanewise.frontend import (
     arithmetic,
     complexes,

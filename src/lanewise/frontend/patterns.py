@@ -3,15 +3,15 @@
 import ast
 from collections.abc import Callable, Sequence
 
-from lanewise.binding import classes
-from lanewise.binding.arrays import Indexing
+from lanewise.capture import classes
+from lanewise.capture.arrays import Indexing
 from lanewise.frontend import (
     attributes,
     comparisons,
+    elements,
     expressions,
     importing,
     iteration,
-    memory,
     protocols,
     statements,
 )
@@ -168,6 +168,6 @@ def _attributes(
     bound: dict[str, Val] = {}
     named = zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True)
     for name, part in [*zip(positional, pattern.patterns, strict=False), *named]:
-        field = memory.read(frame, attributes.attribute(frame, subject, name))
+        field = elements.read(frame, attributes.attribute(frame, subject, name))
         bound |= _match(frame, part, field, require)
     return bound

@@ -10,9 +10,9 @@ from typing import TypeGuard
 
 import numpy as np
 
-from lanewise.binding import classes
-from lanewise.binding.arrays import Indexing
-from lanewise.binding.descriptions import is_users
+from lanewise.capture import classes
+from lanewise.capture.arrays import Indexing
+from lanewise.capture.descriptions import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import calls, importing, kinds, records
 from lanewise.frontend.closures import Closure

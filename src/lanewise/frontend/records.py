@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, get_origin
 
-from lanewise.binding import classes
-from lanewise.binding.descriptions import is_users
-from lanewise.binding.paths import Path, spell
+from lanewise.capture import classes
+from lanewise.capture.descriptions import is_users
+from lanewise.capture.paths import Path, spell
 from lanewise.frontend import calls, enums, importing, iteration, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from lanewise.frontend.source import FunctionNode
+from lanewise.capture.syntax_trees import FunctionNode
 
 Names = frozenset[str]
 _NONE: Names = frozenset()

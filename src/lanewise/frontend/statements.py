@@ -8,10 +8,10 @@ from lanewise.frontend import (
     attributes,
     calls,
     closures,
+    elements,
     expressions,
     iteration,
     loops,
-    memory,
     messages,
     names,
     operators,
@@ -87,7 +87,7 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
         _unpack(frame, target.elts, value)
     else:
         outer, frame.builder.location = frame.builder.location, frame.definition.locate(target)
-        memory.write(frame, _storage(frame, target), value)
+        elements.write(frame, _storage(frame, target), value)
         frame.builder.location = outer
 
 
@@ -117,7 +117,7 @@ def _storage(frame: Frame, target: ast.expr) -> Array:
             )
         if isinstance(found, Array):
             return found
-        holder = memory.read(frame, holder)
+        holder = elements.read(frame, holder)
     name = ast.unparse(target.value)
     if isinstance(target, ast.Attribute) and hasattr(holder, "fields"):
         raise frame.error(
@@ -163,7 +163,7 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
             "kernels have no whole-array expressions",
             "Loop over the elements, or write a[i] = lw.vec3(a[i]) + v for a row.",
         )
-    memory.write(frame, storage, updated(memory.read(frame, storage)))
+    elements.write(frame, storage, updated(elements.read(frame, storage)))
 
 
 def branch(

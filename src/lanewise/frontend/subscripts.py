@@ -6,16 +6,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from lanewise.binding import classes
-from lanewise.binding.descriptions import is_users
+from lanewise.capture import classes
+from lanewise.capture.descriptions import is_users
 from lanewise.frontend import (
     calls,
     containers,
+    elements,
     enums,
     expressions,
     importing,
     iteration,
-    memory,
     protocols,
     tuples,
     views,
@@ -53,7 +53,7 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
             ):
                 return views.field(frame, container, dtype.names[position])
         if isinstance(key, Slice) or not (is_name or dtype.shape):
-            container = memory.read(frame, container)
+            container = elements.read(frame, container)
         elif not is_name:  # part of a fixed buffer is a tuple too, not a view
             part = views.index(frame, container, conv.as_integer(frame, key, "an index"))
             inner = np.dtype((dtype.base, dtype.shape[1:])) if part.rank else dtype.base

@@ -4,19 +4,19 @@ import importlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.binding import paths
-from lanewise.binding.arrays import widest_scalar
-from lanewise.binding.manifest import Manifest, Observation, inputs
-from lanewise.binding.paths import Path
-from lanewise.binding.reports import report
-from lanewise.binding.requests import Parameter, Request
+from lanewise.abi.facts import widest_scalar
+from lanewise.capture import paths
+from lanewise.capture.manifest import Manifest, Observation, inputs
+from lanewise.capture.paths import Path
+from lanewise.capture.requests import Parameter, Request
+from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.errors import CompileError, misuse
 from lanewise.frontend import calls, importing, kinds, promotions
 from lanewise.frontend.context import Caution, Definition, Frame, Unit
-from lanewise.frontend.source import NoSource, find_source
 from lanewise.frontend.values import Array, Element, Number, Static, Val, leaves
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Function, Location, Module, Origin, Value, Var
+from lanewise.support.diagnostics import report
 
 
 class Translation(NamedTuple):

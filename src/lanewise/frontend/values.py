@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self, TypeGuard
 
 import numpy as np
 
-from lanewise.binding.arrays import Indexing, indexing_of
-from lanewise.binding.classes import peek
-from lanewise.binding.paths import Path
+from lanewise.capture.arrays import Indexing, indexing_of
+from lanewise.capture.classes import peek
+from lanewise.capture.paths import Path
 from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
 from lanewise.ir.nodes import Const, Location, Value, const

@@ -10,8 +10,8 @@ try:
 except ImportError as error:
     raise ImportError("lanewise.interop.torch needs PyTorch: pip install torch") from error
 
-from lanewise.binding.arrays import as_ndarray
-from lanewise.runtime.kernel import Kernel
+from lanewise.capture.arrays import as_ndarray
+from lanewise.launch.kernel import Kernel
 
 __all__ = ["custom_op"]
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lanewise.binding.interrupts import reentrant_lock
+from lanewise.support.interrupts import reentrant_lock
 
 MAX_TEXT = 32 << 20  # characters
 MAX_OPERATIONS = 400_000  # once every call is inlined

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
-from lanewise.binding.arrays import EXTENT_LIMIT, SMALL_LIMIT
+from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.ir import ops
 from lanewise.ir.ops import Opcode
 from lanewise.ir.types import BOOL, I64, VOID, Type

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lanewise.ir import ops, records, types
+from lanewise.ir import json_values, ops, types
 from lanewise.ir.limits import MAX_CALLERS, MAX_DEPTH, MAX_OPERATIONS, MAX_TEXT, room_to_recurse
 from lanewise.ir.nodes import Function, Location, Module, Op, Region, Value, Var, const
 from lanewise.ir.printer import FORMAT_VERSION, MAGIC
@@ -53,13 +53,13 @@ class _Parser:
             )
         self.version = int(version)
         scanner.expect("module")
-        fields = records.header(scanner.data())
+        fields = json_values.header(scanner.data())
         if self.version > 1:
             scanner.expect("origin")
             given, at = scanner.data(), scanner.at
             self.read_places()
             scanner.at, at = at, scanner.at  # so that a complaint names the origin's line
-            fields["origin"] = records.origin(given, self.location)
+            fields["origin"] = json_values.origin(given, self.location)
             scanner.at = at
         kernel = self.function()
         while scanner.skip():
@@ -80,7 +80,7 @@ class _Parser:
             if scanner.word() != str(len(self.places)):
                 raise ValueError("places must be numbered in order, from 0")
             fields = scanner.data()
-            place = records.location(fields, self.location)
+            place = json_values.location(fields, self.location)
             length = self.places[fields[-1]][1] + 1 if place.caller else 1
             if length > MAX_CALLERS:
                 raise ValueError(f"a place has more than {MAX_CALLERS} callers")
@@ -90,7 +90,7 @@ class _Parser:
         if value is None:
             return None
         if self.version == 1:
-            return records.location(value, self.location)
+            return json_values.location(value, self.location)
         if type(value) is not int or not 0 <= value < len(self.places):
             raise ValueError("a location must be the number of an earlier place")
         return self.places[value][0]
@@ -118,9 +118,9 @@ class _Parser:
             if var.type is types.VOID:
                 raise ValueError("a value cannot have the type void")
             if scanner.sees("["):
-                low, high = records.items(scanner.data(), "a value's bounds", 2)
-                low = records.whole(low, "a bound", types.I64.low, types.U64.high)
-                var.bounds = (low, records.whole(high, "the upper bound", low, types.U64.high))
+                low, high = json_values.items(scanner.data(), "a value's bounds", 2)
+                low = json_values.whole(low, "a bound", types.I64.low, types.U64.high)
+                var.bounds = (low, json_values.whole(high, "the upper bound", low, types.U64.high))
             found.append((name, var))
             scanner.accept(",")
         return found
@@ -206,10 +206,10 @@ class _Parser:
         if not scanner.sees("["):
             return None
         if code.attribute == "message":
-            return records.message(scanner.data())
+            return json_values.message(scanner.data())
         if code.attribute == "table":
-            return records.table(scanner.data())
-        return records.items(scanner.data(), "an attribute", 1)[0]
+            return json_values.table(scanner.data())
+        return json_values.items(scanner.data(), "an attribute", 1)[0]
 
     def operand(self) -> Value:
         scanner = self.scanner
@@ -220,6 +220,6 @@ class _Parser:
             return value
         type_ = scanner.lookup(types.BY_NAME, name)
         scanner.expect("(")
-        value = const(type_, records.number(type_, scanner.word()))
+        value = const(type_, json_values.number(type_, scanner.word()))
         scanner.expect(")")
         return value

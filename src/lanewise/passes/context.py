@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from lanewise.abi.sharing.hazards import Sharing
+from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.groups import Tiling
 from lanewise.analysis.sharing.hazards import Shared
-from lanewise.binding.sharing.hazards import Sharing
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir.nodes import Function, Module, Op
 from lanewise.ir.ops import Opcode
 from lanewise.ir.types import Type
@@ -14,7 +14,7 @@ from lanewise.ir.types import Type
 
 @dataclass(frozen=True)
 class Facts:
-    """What the launcher has checked. `inputs` holds the bit sets of `binding.arrays`."""
+    """What the launcher has checked. `inputs` holds the bit sets of `capture.arrays`."""
 
     inputs: tuple[int, ...] = ()
     small_grid: bool = False
@@ -47,7 +47,7 @@ class Abilities:
 
 @dataclass
 class Launch:
-    """What the passes for a GPU decide that the host must know. See `binding.launches.Layout`."""
+    """What the passes for a GPU decide that the host must know. See `abi.launches.Layout`."""
 
     sites: list[Op] = field(default_factory=list)  # each check and print, by its number
     group: tuple[int, int, int] | None = None

@@ -6,34 +6,34 @@ from collections.abc import Sequence
 from lanewise.errors import is_compiler_fault
 from lanewise.ir.nodes import Module
 from lanewise.ir.verifier import verify
-from lanewise.passes.atomic_updates import make_updates_atomic
-from lanewise.passes.block_rows import block_rows
-from lanewise.passes.choose_lanes import choose_lanes, fit_interior
+from lanewise.passes.common.atomic_updates import make_updates_atomic
+from lanewise.passes.common.dead_code import eliminate_dead_code
+from lanewise.passes.common.fold_ranges import fold_ranges
+from lanewise.passes.common.forward_loads import eliminate_dead_loads
+from lanewise.passes.common.hoist_checks import hoist_checks
+from lanewise.passes.common.inline import inline_calls
+from lanewise.passes.common.link_library import link_library
+from lanewise.passes.common.local_arrays import lay_out_local_arrays, zero_local_arrays
+from lanewise.passes.common.lower_collectives import lower_collectives
+from lanewise.passes.common.lower_fits import lower_fits
+from lanewise.passes.common.lower_ints import lower_ints
+from lanewise.passes.common.narrow import narrow_integers, narrow_pixels
+from lanewise.passes.common.shared_arrays import hoist_shared_arrays, limit_shared_arrays
+from lanewise.passes.common.simplify import simplify
+from lanewise.passes.common.sink_sum_checks import sink_sum_checks
+from lanewise.passes.common.specialise import specialise
+from lanewise.passes.common.split_interior import split_interior
+from lanewise.passes.common.strip_checks import strip_checks
+from lanewise.passes.common.suspend_waits import suspend_waits
 from lanewise.passes.context import Context, Pass
-from lanewise.passes.cut_groups import cut_groups
-from lanewise.passes.dead_code import eliminate_dead_code
-from lanewise.passes.dead_loads import eliminate_dead_loads
-from lanewise.passes.fold_ranges import fold_ranges
-from lanewise.passes.fold_rows import fold_rows
-from lanewise.passes.hoist_checks import hoist_checks
-from lanewise.passes.inline import inline_calls
-from lanewise.passes.link_library import link_library
-from lanewise.passes.local_arrays import lay_out_local_arrays, zero_local_arrays
-from lanewise.passes.lower_collectives import lower_collectives
-from lanewise.passes.lower_fits import lower_fits
-from lanewise.passes.lower_ints import lower_ints
-from lanewise.passes.merge_stores import merge_stores
-from lanewise.passes.narrow import narrow_integers, narrow_pixels
-from lanewise.passes.saturate import saturate_sums
-from lanewise.passes.shared_arrays import hoist_shared_arrays, limit_shared_arrays
-from lanewise.passes.simplify import simplify
-from lanewise.passes.sink_sum_checks import sink_sum_checks
-from lanewise.passes.specialise import specialise
-from lanewise.passes.split_guards import split_guards
-from lanewise.passes.split_interior import split_interior
-from lanewise.passes.strip_checks import strip_checks
-from lanewise.passes.suspend_waits import suspend_waits
-from lanewise.passes.unroll import unroll_loops
+from lanewise.passes.cpu.barrier_fission import cut_groups
+from lanewise.passes.cpu.block_rows import block_rows
+from lanewise.passes.cpu.choose_lanes import choose_lanes, fit_interior
+from lanewise.passes.cpu.fold_rows import fold_rows
+from lanewise.passes.cpu.merge_stores import merge_stores
+from lanewise.passes.cpu.saturate import saturate_sums
+from lanewise.passes.cpu.split_guards import split_guards
+from lanewise.passes.cpu.unroll import unroll_loops
 
 INLINE: Sequence[Pass] = (
     strip_checks,  # before any copy, which ends a region at a check that always fails

@@ -16,9 +16,9 @@ import functools
 import importlib
 from collections.abc import Callable
 
-from lanewise.binding import cache
-from lanewise.binding.targets import GpuTarget, is_remote
+from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.errors import DeviceError
+from lanewise.support import cache
 from lanewise.toolchains import workers
 
 _TOOLCHAINS = {

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.targets import GpuTarget
 from lanewise.errors import DeviceError
 from lanewise.toolchains.refusals import refusal
 

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.targets import GpuTarget
 from lanewise.errors import DeviceError
 from lanewise.toolchains.refusals import refusal
 

@@ -4,7 +4,7 @@ import functools
 import importlib.util
 from typing import Any
 
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.targets import GpuTarget
 from lanewise.errors import DeviceError
 from lanewise.toolchains import opencl_devices
 from lanewise.toolchains.refusals import refusal

@@ -12,7 +12,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.targets import GpuTarget
 from lanewise.errors import DeviceError
 
 INSTALL = "pip install pyopencl"

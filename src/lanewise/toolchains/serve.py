@@ -53,7 +53,7 @@ def _answer(
     path: list[str], toolchain: str, function: str, source: Any, fields: Any
 ) -> tuple[str, Any]:
     sys.path[:] = path
-    from lanewise.binding.targets import GpuTarget
+    from lanewise.abi.targets import GpuTarget
     from lanewise.errors import CompileError, DeviceError
 
     try:

@@ -5,7 +5,7 @@ import os
 from array import array
 from typing import Any
 
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.targets import GpuTarget
 from lanewise.toolchains.refusals import refusal
 
 # A module declares an extension only if it uses it.

@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 from typing import IO, Any, cast
 
-from lanewise.binding.targets import GpuTarget
+from lanewise.abi.targets import GpuTarget
 from lanewise.errors import CompileError, DeviceError
 from lanewise.toolchains import serve
 from lanewise.toolchains.refusals import ADVICE, quoted

@@ -15,10 +15,10 @@ import numpy as np
 from lanewise.algorithms.gpu.steps import scan_lanes
 from lanewise.algorithms.layout import tiles
 from lanewise.algorithms.operators import Function
+from lanewise.devices.base import Device
 from lanewise.language import atomic, group, warp
 from lanewise.language.bits import cast
-from lanewise.language.memory import local, sizeof
-from lanewise.runtime.devices.base import Device
+from lanewise.language.storage import local, sizeof
 
 _POSTED = 1 << 32
 

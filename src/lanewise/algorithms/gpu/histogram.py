@@ -12,14 +12,14 @@ import numpy as np
 
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType
-from lanewise.algorithms.gpu import memory, shapes
+from lanewise.algorithms.gpu import shapes, transfers
 from lanewise.algorithms.gpu.steps import add_wide, sweep
+from lanewise.devices.base import Device
 from lanewise.language import atomic, group
 from lanewise.language.annotations import Const
 from lanewise.language.bits import cast
-from lanewise.language.memory import sizeof
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.kernel import kernel
+from lanewise.language.storage import sizeof
+from lanewise.launch.kernel import kernel
 
 # With more, too few groups would fit in a compute unit to keep its memory busy.
 MAX_SHARED_BYTES = 64 * 1024
@@ -184,6 +184,6 @@ def histogram(device: Device, a: Any, edges: NDArray, limits: Any) -> Any:
         room = min(device.max_shared - shapes.RESERVED_SHARED, MAX_SHARED_BYTES)
         count = _count if a.itemsize == 1 or 4 * len(firsts) <= room else _count_globally
         launch = count.options(group=tile.threads)[groups * tile.threads]
-        items = memory.flat(device, a)
+        items = transfers.flat(device, a)
         launch(items, firsts, estimate, totals.view(np.uint32), tile.run)
-    return memory.beside(a, totals)
+    return transfers.beside(a, totals)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from lanewise.algorithms.elements import combined, mapped
-from lanewise.algorithms.gpu import memory, shapes
+from lanewise.algorithms.gpu import shapes, transfers
 from lanewise.algorithms.gpu.steps import locate, scan_lanes, scan_warps
 from lanewise.algorithms.operators import Function, Operator
+from lanewise.devices.base import Device
 from lanewise.language import group, warp
 from lanewise.language.annotations import Const
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.kernel import kernel
+from lanewise.launch.kernel import kernel
 
 
 def _tree(item: Function, combine: Function, first: int, count: int) -> Any:
@@ -55,7 +55,7 @@ def fold_tiles(a: Any, totals: Any, op: Operator, map: Function | None, tile: sh
 
 def fold(device: Device, a: Any, op: Operator, map: Function | None) -> Any:
     """A buffer of the one total of an array that is not empty."""
-    a = memory.flat(device, a)
+    a = transfers.flat(device, a)
     while True:
         tile = shapes.for_fold(device, a.itemsize, op.working.itemsize)
         totals = device.empty(tile.count(len(a)), op.working)

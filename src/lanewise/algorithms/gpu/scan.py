@@ -7,16 +7,16 @@ are folded, and their totals scanned, beforehand.
 from typing import Any
 
 from lanewise.algorithms.elements import as_item, combined
-from lanewise.algorithms.gpu import memory, shapes
+from lanewise.algorithms.gpu import shapes, transfers
 from lanewise.algorithms.gpu.board import claim_tile, look_back, new_board
 from lanewise.algorithms.gpu.reduce import fold_tiles
 from lanewise.algorithms.gpu.steps import load_run, locate, scan_lanes, scan_warps
 from lanewise.algorithms.operators import Function, Operator
+from lanewise.devices.base import Device
 from lanewise.language import group, warp
 from lanewise.language.annotations import Const
-from lanewise.language.memory import local
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.kernel import kernel
+from lanewise.language.storage import local
+from lanewise.launch.kernel import kernel
 
 
 def _scan_rows(items: Any, before: Any, ahead: int, exclusive: bool, combine: Function) -> Any:
@@ -134,5 +134,5 @@ def _scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: 
 
 def scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: bool) -> None:
     """For vectors that are not empty. `seed` may be None if the scan is inclusive."""
-    with memory.written(device, out) as target:
-        _scan(device, memory.flat(device, a), target, op, seed, exclusive)
+    with transfers.written(device, out) as target:
+        _scan(device, transfers.flat(device, a), target, op, seed, exclusive)

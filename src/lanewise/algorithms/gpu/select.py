@@ -11,17 +11,17 @@ import numpy as np
 
 from lanewise.algorithms import operators
 from lanewise.algorithms.elements import is_kept
-from lanewise.algorithms.gpu import memory, shapes
+from lanewise.algorithms.gpu import shapes, transfers
 from lanewise.algorithms.gpu.board import claim_tile, look_back, new_board
 from lanewise.algorithms.gpu.scan import scan
 from lanewise.algorithms.gpu.steps import load_run, locate
 from lanewise.algorithms.operators import Function
+from lanewise.devices.base import Device
 from lanewise.language import group, warp
 from lanewise.language.annotations import Const
 from lanewise.language.bits import cast, popcount
-from lanewise.language.memory import local, sizeof
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.kernel import kernel
+from lanewise.language.storage import local, sizeof
+from lanewise.launch.kernel import kernel
 
 # Items up to this size pass through shared memory. Of larger ones, only the places do.
 MAX_PACKED = 16
@@ -90,8 +90,8 @@ def _close_gaps(packed: Any, ends: Any, out: Any, size: int) -> None:
 
 def select(device: Device, a: Any, predicate: Function) -> Any:
     if not a.size:
-        return memory.beside(a, device.empty(0, a.dtype))
-    items, tile = memory.flat(device, a), shapes.for_select(device, a.itemsize)
+        return transfers.beside(a, device.empty(0, a.dtype))
+    items, tile = transfers.flat(device, a), shapes.for_select(device, a.itemsize)
     count, counter = tile.count(a.size), np.dtype(np.uint32 if a.size < 2**32 else np.uint64)
     board = new_board(device, count, counter.itemsize) if device.forward_progress else None
     packed: Any = device.empty(a.size, a.dtype)
@@ -110,7 +110,7 @@ def select(device: Device, a: Any, predicate: Function) -> Any:
     kept = int(counts[-1:].numpy()[0])
     if board is not None:
         wasteful = kept < MIN_SHARE * a.size
-        return memory.beside(a, packed[:kept].copy() if wasteful else packed[:kept])
+        return transfers.beside(a, packed[:kept].copy() if wasteful else packed[:kept])
     out = device.empty(kept, a.dtype)
     _close_gaps.options(group=tile.threads)[count * tile.threads](packed, counts, out, tile.size)
-    return memory.beside(a, out)
+    return transfers.beside(a, out)

@@ -6,7 +6,7 @@ The sizes suit the registers and shared memory of an H100. None has been timed.
 from typing import Any, NamedTuple
 
 from lanewise.algorithms.layout import tiles
-from lanewise.runtime.devices.base import Device
+from lanewise.devices.base import Device
 
 THREADS = 256
 # The widest access of one thread.

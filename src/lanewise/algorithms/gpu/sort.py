@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from lanewise.algorithms import completion, operators
-from lanewise.algorithms.gpu import memory, shapes
+from lanewise.algorithms.gpu import shapes, transfers
 from lanewise.algorithms.gpu.board import claim_tile
 from lanewise.algorithms.gpu.scan import scan
 from lanewise.algorithms.gpu.steps import add_wide, load_run, locate, sweep
 from lanewise.algorithms.layout import tiles
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of
+from lanewise.devices.base import Device
 from lanewise.language import atomic, group, warp
 from lanewise.language.annotations import Const
 from lanewise.language.bits import cast, popcount
-from lanewise.language.memory import local, sizeof
-from lanewise.runtime.devices.base import Device
-from lanewise.runtime.kernel import kernel
+from lanewise.language.storage import local, sizeof
+from lanewise.launch.kernel import kernel
 
 # So many lanes rank their keys together: a bit for each, and a slot of the tile, fill one u32.
 TEAM = 16
@@ -240,6 +240,6 @@ def sort(device: Device, keys: Any, values: Any, ranking: Ranking) -> None:
     copies = tuple(None if a is None else device.array(a) for a in given)
     _sort(device, copies, ranking)
     results = [
-        None if a is None else memory.beside(a, b) for a, b in zip(given, copies, strict=True)
+        None if a is None else transfers.beside(a, b) for a, b in zip(given, copies, strict=True)
     ]
     completion.copy_together(results, given)

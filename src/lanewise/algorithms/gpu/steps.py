@@ -8,7 +8,7 @@ from lanewise.algorithms.elements import as_item
 from lanewise.algorithms.operators import Function
 from lanewise.language import atomic, grid, group, warp
 from lanewise.language.bits import cast, clz
-from lanewise.language.memory import local
+from lanewise.language.storage import local
 from lanewise.language.threads import index
 
 

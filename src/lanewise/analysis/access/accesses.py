@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise.analysis.access import forms
+from lanewise.analysis.access.agreement import Uniformity
 from lanewise.analysis.access.arithmetic import Arithmetic
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Variable
 from lanewise.analysis.access.indices import Indices
 from lanewise.analysis.access.numbering import Numbering
-from lanewise.analysis.access.uniformity import Uniformity
-from lanewise.analysis.memory import Roots, accesses
+from lanewise.analysis.points_to import Roots, accesses
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made_by
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from lanewise.abi.sharing import judge
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.forms import (
     Condition,
@@ -17,7 +18,6 @@ from lanewise.analysis.access.forms import (
     equal,
     number,
 )
-from lanewise.binding.sharing import judge
 from lanewise.ir.types import Type
 
 # Sums of indices with factors and a constant up to these are taken to fit in 32 bits.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from lanewise.binding.sharing import judge
+from lanewise.abi.sharing import judge
 from lanewise.ir.nodes import Op, Value
 
 

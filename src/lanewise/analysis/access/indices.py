@@ -4,7 +4,10 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import PARAMETERS, SHAPE
 from lanewise.analysis.access import forms
+from lanewise.analysis.access.agreement import Uniformity
 from lanewise.analysis.access.arithmetic import Arithmetic
 from lanewise.analysis.access.control import Control, Guard, Test
 from lanewise.analysis.access.forms import (
@@ -23,9 +26,6 @@ from lanewise.analysis.access.forms import (
     within,
 )
 from lanewise.analysis.access.numbering import Numbering
-from lanewise.analysis.access.uniformity import Uniformity
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import PARAMETERS, SHAPE
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, made_by
 from lanewise.ir.types import BOOL, I64, U64

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from lanewise.analysis.access.control import Control
-from lanewise.analysis.memory import Roots
+from lanewise.analysis.points_to import Roots
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import Kind
 from lanewise.analysis.sharing.meetings import any_meeting, unordered_meetings
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import UPDATING, Test, hazard
 from lanewise.analysis.sharing.schedule import crossed
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import Kind
 
 # More updates than this are not solved for: any overlap is taken to make them meet.
 _MAX_RIVALS = 20

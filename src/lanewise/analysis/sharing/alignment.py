@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import SEVERAL, Kind
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.access.forms import Form
 from lanewise.analysis.sharing.meetings import any_meeting
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import UPDATING, Test, hazard
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import SEVERAL, Kind
 
 
 def misaligned_updates(ownership: Ownership) -> Iterator[Test]:

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement, islice
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import Kind
+from lanewise.abi.sharing.messages import refusal
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.access.control import Control, Guard, Test
@@ -18,9 +21,6 @@ from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.peeling import Rounds, peeled
 from lanewise.analysis.sharing.program import hazard
 from lanewise.analysis.sharing.updates import Update
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import Kind
-from lanewise.binding.sharing.messages import refusal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 

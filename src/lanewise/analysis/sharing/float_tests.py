@@ -5,11 +5,11 @@ This only rules evidence out. It proves no ownership, since a GPU may round a Py
 
 from collections.abc import Iterator
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import float_word
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.access.forms import Condition, Form
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import float_word
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Value, Var
 

@@ -5,6 +5,8 @@ As in an arg-max, the store that follows a won test can land after that of a bet
 
 from collections.abc import Iterator, Sequence
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import Kind
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Form, Scope
 from lanewise.analysis.flow import Flow
@@ -12,8 +14,6 @@ from lanewise.analysis.sharing.combiners import combiner
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import Test, hazard
 from lanewise.analysis.sharing.updates import Update
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import Kind
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from lanewise.abi.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.groups import uses_warps
 from lanewise.analysis.sharing.aliasing import aliased_updates, reordered_updates
@@ -12,7 +13,6 @@ from lanewise.analysis.sharing.meetings import Pairs, Prover
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import write_program
 from lanewise.analysis.sharing.segments import Segment
-from lanewise.binding.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, walk
 
@@ -25,7 +25,7 @@ class Atomic(NamedTuple):
 
     loads: list[Op]
     stores: list[Op]
-    blockers: list[Op] | None  # None unless it needs `passes.split_stores` first
+    blockers: list[Op] | None  # None unless it needs `passes.common.split_stores` first
     level: Sharing
 
 

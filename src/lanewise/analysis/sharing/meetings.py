@@ -6,10 +6,10 @@ from dataclasses import replace
 from enum import Enum
 from typing import Any, NamedTuple
 
+from lanewise.abi.sharing import feasibility
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.access.forms import Clause, Condition, Constraint, Form, Scope, Variable
-from lanewise.binding.sharing import feasibility
 from lanewise.ir.nodes import Op
 
 

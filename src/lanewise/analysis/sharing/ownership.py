@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Iterator
 
+from lanewise.abi.sharing import judge
+from lanewise.abi.sharing.hazards import PARAMETERS, SEVERAL, SHAPE, Hazard, Kind, Sharing
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.hulls import summarise
@@ -11,8 +13,6 @@ from lanewise.analysis.sharing.program import UPDATING, Test, hazard, write_prog
 from lanewise.analysis.sharing.segments import Segment, find_segments
 from lanewise.analysis.sharing.strategies import Strategies
 from lanewise.analysis.sharing.updates import Update
-from lanewise.binding.sharing import judge
-from lanewise.binding.sharing.hazards import PARAMETERS, SEVERAL, SHAPE, Hazard, Kind, Sharing
 
 # Every extent and integer of the launch that stands for the usual one.
 _USUAL = 1024

@@ -1,14 +1,14 @@
-"""Writes the tests that a launch must make as a program for `binding.sharing.judge`."""
+"""Writes the tests that a launch must make as a program for `abi.sharing.judge`."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from lanewise.abi.sharing import feasibility, judge
+from lanewise.abi.sharing.hazards import PARAMETERS, SEVERAL, Hazard, Hazards, Kind
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Clause, Form, Monomial, Symbol
 from lanewise.analysis.sharing.meetings import Meeting
-from lanewise.binding.sharing import feasibility, judge
-from lanewise.binding.sharing.hazards import PARAMETERS, SEVERAL, Hazard, Hazards, Kind
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
 

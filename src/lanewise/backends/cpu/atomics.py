@@ -8,7 +8,7 @@ from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Value
-from lanewise.passes.recognise_collectives import identity
+from lanewise.passes.common.recognise_collectives import identity
 
 CODES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE, ops.ATOMIC_LOAD, ops.FENCE})
 

@@ -7,12 +7,12 @@ from lanewise.analysis.flow import Flow, find_counter, is_innermost
 from lanewise.analysis.lookups import Lookup
 from lanewise.analysis.ranges import Ranges
 from lanewise.backends.cpu import (
+    accesses,
     atomics,
     conversions,
     division,
     elementwise,
     gathers,
-    memory,
     prefetches,
     warps,
 )
@@ -47,15 +47,15 @@ class Body:
             **dict.fromkeys(
                 (ops.EXIT, ops.CONTINUE, ops.RETURN, ops.UNREACHABLE), self.control.jump
             ),
-            ops.ADDRESS: lambda op: memory.address(vectors, op),
-            ops.TABLE: lambda op: memory.table(vectors, op),
+            ops.ADDRESS: lambda op: accesses.address(vectors, op),
+            ops.TABLE: lambda op: accesses.table(vectors, op),
             ops.SCRATCH: lambda op: vectors.storage.room(op.attr),
             ops.LOAD: self._load,
             ops.STORE: self._store,
-            ops.DISTANCE: lambda op: memory.distance(vectors, op),
+            ops.DISTANCE: lambda op: accesses.distance(vectors, op),
             **dict.fromkeys((ops.FLOORDIV, ops.MOD), self._divide),
             ops.CONVERT: lambda op: conversions.convert(vectors, op, op in checked),
-            ops.SHARED: lambda op: memory.shared(vectors, op),
+            ops.SHARED: lambda op: accesses.shared(vectors, op),
             ops.RARE: lambda op: None,
             **dict.fromkeys(warps.CODES, lambda op: warps.emit(vectors, op)),
             **dict.fromkeys(atomics.CODES, self.atomics.emit),
@@ -81,7 +81,7 @@ class Body:
             prefetches.prefetch(self.vectors, op)
         if self.records.serves(op):
             return self.records.load(op)
-        return memory.load(self.vectors, op, self.lookups.get(op))
+        return accesses.load(self.vectors, op, self.lookups.get(op))
 
     def _check(self, op: Op) -> None:
         if plain := gathers.narrow_keys_within(self.vectors, op.operands[0]):
@@ -95,7 +95,7 @@ class Body:
         if self.records.serves(op):
             self.records.store(op, self.streams.get(op))
         else:
-            memory.store(self.vectors, op, self.streams.get(op))
+            accesses.store(self.vectors, op, self.streams.get(op))
 
     def _divide(self, op: Op) -> str:
         lanes = self.vectors.lanes

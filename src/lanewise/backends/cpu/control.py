@@ -1,7 +1,7 @@
 """Control flow across lanes.
 
 A uniform branch stays a branch. A varying one runs each arm under a mask. A jump to a target that
-gathers (see `analysis.lanes`) records its lanes and their values there, then goes to the next
+gathers (see `analysis.uniformity`) records its lanes and their values there, then goes to the next
 place where other lanes are waiting.
 
 At least one lane is on wherever code runs, so uniform loads, stores and checks need no guard. The
@@ -11,7 +11,7 @@ one exception is a short arm that has none of those, which runs without a test.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from lanewise.analysis.memory import access_size
+from lanewise.analysis.points_to import access_size
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.writer import RARELY
 from lanewise.ir import ops, types

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import pairwise
 
-from lanewise.analysis.memory import Roots, accesses
+from lanewise.analysis.points_to import Roots, accesses
 from lanewise.backends.cpu import warps
 from lanewise.backends.cpu.atomics import combine, neutral
 from lanewise.backends.cpu.body import Body

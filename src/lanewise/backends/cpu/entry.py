@@ -5,19 +5,19 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.host_layout import Job
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, usual_path
-from lanewise.analysis.lanes import Lanes, vector_seed
 from lanewise.analysis.lookups import find_keys, find_lookups
-from lanewise.analysis.memory import Roots, short_lived_loads
+from lanewise.analysis.points_to import Roots, short_lived_loads
 from lanewise.analysis.records import find_records
+from lanewise.analysis.uniformity import Lanes, vector_seed
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
 from lanewise.backends.cpu.deferred import Deferral
-from lanewise.backends.cpu.host.layout import Job
 from lanewise.backends.cpu.reporting import Reporter
 from lanewise.backends.cpu.storage import probes
 from lanewise.backends.cpu.streaming import Traffic
-from lanewise.backends.cpu.target import Target
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.cpu.walks import Turns, each_row, least
 from lanewise.backends.llvm.spelling import scalar_type

@@ -9,9 +9,9 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from lanewise.backends.cpu.target import Target, native
-from lanewise.binding.forks import LOCK
-from lanewise.binding.interrupts import uninterrupted
+from lanewise.abi.cpu_target import Target, native
+from lanewise.support.forks import LOCK
+from lanewise.support.interrupts import uninterrupted
 
 # If its import were interrupted, the next would leave the package without its submodules.
 binding = uninterrupted(importlib.import_module)("llvmlite.binding")

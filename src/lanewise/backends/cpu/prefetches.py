@@ -1,6 +1,6 @@
 """Fetches a group's stream in advance, since memory would be idle during its other phases."""
 
-from lanewise.analysis.lanes import Lanes
+from lanewise.analysis.uniformity import Lanes
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, walk

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from lanewise.analysis.records import Record
-from lanewise.backends.cpu import memory
+from lanewise.backends.cpu import accesses
 from lanewise.backends.cpu.blocks import Blocks
 from lanewise.backends.cpu.transposes import Transposer
 from lanewise.backends.cpu.vectors import Offsets, Vectors
@@ -75,7 +75,7 @@ class Records:
             return
         transposer, start = Transposer(vectors, size, record.width), self._start(op)
         if vectors.target.is_x86:
-            memory.store_whole(vectors, start, transposer.to_pieces(fields), bits, size, streams)
+            accesses.store_whole(vectors, start, transposer.to_pieces(fields), bits, size, streams)
         else:
             run = transposer.to_run(fields)
             self.writer.do(f"store <{record.width * count} x {bits}> {run}, ptr {start}, align 1")

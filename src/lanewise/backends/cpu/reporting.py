@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from lanewise.abi.host_layout import Job
+from lanewise.abi.launches import Record
 from lanewise.backends.cpu import conversions
 from lanewise.backends.cpu.elementwise import Arithmetic
-from lanewise.backends.cpu.host.layout import Job
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import RARELY
-from lanewise.binding.launches import Record
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Value, made_by
 from lanewise.ir.overflow import is_overflow_check

@@ -1,7 +1,7 @@
 """What a launch that is too large for the caches does about it."""
 
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.memory import Roots, accesses
+from lanewise.analysis.points_to import Roots, accesses
 from lanewise.backends.cpu.body import Body
 from lanewise.backends.cpu.walks import Turns
 from lanewise.ir import ops, types

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lanewise.analysis.lanes import Lanes
+from lanewise.abi.cpu_target import Target
+from lanewise.analysis.uniformity import Lanes
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.storage import Storage
-from lanewise.backends.cpu.target import Target
 from lanewise.backends.llvm.spelling import literal, scalar_type, suffix
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import types

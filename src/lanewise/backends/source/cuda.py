@@ -4,9 +4,9 @@ import functools
 import math
 from collections.abc import Sequence
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import SYMBOL, Entry
 from lanewise.backends.source.dialect import Dialect, Heading, Word, each, struct_of
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir.types import CONSTANT, GLOBAL, PRIVATE, SHARED
 
 FUNCTION = "static __device__ inline"

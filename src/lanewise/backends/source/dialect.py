@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import Entry
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir import ops, types
 from lanewise.ir.types import Type
 from lanewise.passes.context import Abilities

@@ -2,9 +2,9 @@
 
 import functools
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.source import cuda
 from lanewise.backends.source.dialect import Dialect, each
-from lanewise.binding.targets import GpuTarget
 
 _RELAXED = "__ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT"
 # HIP's vote takes shared memory that the kernel's total would not count, and AMD documents its

@@ -4,10 +4,10 @@ import functools
 import math
 from collections.abc import Sequence
 
+from lanewise.abi.launches import Header
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import SYMBOL, Entry
 from lanewise.backends.source.dialect import Dialect, Heading, Word, each, struct_of
-from lanewise.binding.launches import Header
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir.types import CONSTANT, GLOBAL, PRIVATE, SHARED
 
 # Turning fast math off does not stop contraction.

@@ -2,12 +2,12 @@
 
 import importlib
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import Entry
 from lanewise.backends.source.dialect import Dialect, Word
 from lanewise.backends.source.spelling import typedefs
 from lanewise.backends.source.statements import Body
 from lanewise.backends.source.unit import Unit
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir.nodes import Function, Module
 from lanewise.passes.context import Abilities
 

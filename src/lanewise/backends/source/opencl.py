@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import SYMBOL, Entry, may_regroup_sums
 from lanewise.backends.source.dialect import Dialect, Heading, Word, each
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir.types import CONSTANT, GLOBAL, PRIVATE, SHARED
 
 _FUNCTION = "static inline"

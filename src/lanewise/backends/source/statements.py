@@ -11,12 +11,12 @@ from itertools import pairwise
 
 from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.memory import Roots
+from lanewise.analysis.points_to import Roots
 from lanewise.analysis.ranges import Ranges
 from lanewise.backends.gpu import is_ordered_step, whole_locals
+from lanewise.backends.source.accesses import Memory
 from lanewise.backends.source.exits import Exits, Target
 from lanewise.backends.source.expressions import Expressions, bare, call, cast
-from lanewise.backends.source.memory import Memory
 from lanewise.backends.source.spelling import assigned_name, line_directive, literal
 from lanewise.backends.source.unit import Unit
 from lanewise.backends.source.unrolling import should_unroll

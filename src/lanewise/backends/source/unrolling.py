@@ -3,7 +3,7 @@
 import math
 
 from lanewise.analysis.flow import Flow, find_counter
-from lanewise.analysis.memory import Roots
+from lanewise.analysis.points_to import Roots
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, walk
 from lanewise.ir.types import PRIVATE

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import may_regroup_sums, whole_locals
 from lanewise.backends.llvm.spelling import literal
 from lanewise.backends.spirv import arithmetic, ordering, threads
+from lanewise.backends.spirv.accesses import Memory
 from lanewise.backends.spirv.calls import spell
-from lanewise.backends.spirv.memory import Memory
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Function, Op, Region, Value, Var, walk
 

@@ -1,11 +1,11 @@
 """The module: its functions, and an entry point that takes a launch's buffers and words."""
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import SYMBOL, Entry
 from lanewise.backends.llvm.writer import Writer
+from lanewise.backends.spirv.accesses import Memory
 from lanewise.backends.spirv.body import REGION, Body
 from lanewise.backends.spirv.calls import spell
-from lanewise.backends.spirv.memory import Memory
-from lanewise.binding.targets import GpuTarget
 from lanewise.ir import types
 from lanewise.ir.nodes import Function, Module
 from lanewise.passes.context import Abilities

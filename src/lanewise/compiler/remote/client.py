@@ -17,8 +17,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, urlsplit
 
-from lanewise.binding.reports import report
-from lanewise.binding.targets import compiler_variable
+from lanewise.abi.targets import compiler_variable
 from lanewise.compiler.portable import Portable, kind_of
 from lanewise.compiler.remote import protocol
 from lanewise.errors import CompileError, DeviceError
@@ -27,6 +26,7 @@ from lanewise.ir.limits import room_to_recurse
 from lanewise.ir.nodes import FALSE, Module, Op
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
+from lanewise.support.diagnostics import report
 from lanewise.toolchains import workers
 from lanewise.version import __version__
 

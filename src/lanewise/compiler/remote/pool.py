@@ -8,9 +8,9 @@ from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
 
-from lanewise.binding.sizes import spell_size
 from lanewise.compiler.remote import job
 from lanewise.compiler.remote.protocol import Refusal
+from lanewise.support.sizes import spell_size
 
 # A process keeps every constant that it has seen, so it is replaced after so many orders.
 _ORDERS_EACH = 200

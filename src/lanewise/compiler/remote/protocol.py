@@ -8,11 +8,11 @@ import re
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from lanewise.backends.cpu.target import Target
-from lanewise.binding.sharing.hazards import Sharing
-from lanewise.binding.targets import ALL_FLOAT_ADDS, KINDS, GpuTarget
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.sharing.hazards import Sharing
+from lanewise.abi.targets import ALL_FLOAT_ADDS, KINDS, GpuTarget
 from lanewise.errors import DeviceError
-from lanewise.ir import records
+from lanewise.ir import json_values
 from lanewise.passes.context import Facts
 
 PATH = "/v1/compile"
@@ -69,15 +69,19 @@ def encode(order: Order) -> bytes:
 def decode(body: bytes) -> Order:
     """It checks all but the IR. Anything wrong is a `Refusal`."""
     try:
-        given = records.keys(json.loads(body), "the request", Order._fields)
-        facts = records.keys(given.get("facts", {}), "facts", ("inputs", "small_grid", "sharing"))
-        inputs = records.items(facts.get("inputs", []), "the facts' inputs")
+        given = json_values.keys(json.loads(body), "the request", Order._fields)
+        facts = json_values.keys(
+            given.get("facts", {}), "facts", ("inputs", "small_grid", "sharing")
+        )
+        inputs = json_values.items(facts.get("inputs", []), "the facts' inputs")
         return Order(
-            records.string(given.get("ir"), "ir"),
+            json_values.string(given.get("ir"), "ir"),
             Facts(
-                tuple(records.whole(bits, "an input's facts", 0, 127) for bits in inputs),
-                records.choice(facts.get("small_grid", False), "small_grid", (False, True)),
-                sharing=records.choice(facts.get("sharing"), "sharing", (None, *map(int, Sharing))),
+                tuple(json_values.whole(bits, "an input's facts", 0, 127) for bits in inputs),
+                json_values.choice(facts.get("small_grid", False), "small_grid", (False, True)),
+                sharing=json_values.choice(
+                    facts.get("sharing"), "sharing", (None, *map(int, Sharing))
+                ),
             ),
             _target(given.get("target")),
         )
@@ -88,27 +92,27 @@ def decode(body: bytes) -> Order:
 
 
 def _matching(value: Any, field: str, pattern: str) -> str:
-    if not re.fullmatch(pattern, records.string(value, f"the target's {field}"), re.ASCII):
+    if not re.fullmatch(pattern, json_values.string(value, f"the target's {field}"), re.ASCII):
         raise ValueError(f"the target's {field} cannot be {value[:60]!r}")
     return str(value)
 
 
 def _target(value: Any) -> Target | GpuTarget:
     kind = value.get("kind") if isinstance(value, dict) else None
-    if records.choice(kind, "the target's kind", ("cpu", *KINDS)) == "cpu":
-        given = records.keys(value, "a CPU target", ("kind", *Target._fields))
+    if json_values.choice(kind, "the target's kind", ("cpu", *KINDS)) == "cpu":
+        given = json_values.keys(value, "a CPU target", ("kind", *Target._fields))
         return Target(**{k: _matching(given.get(k), k, form) for k, form in _CPU_FIELDS.items()})
     allowed = tuple(name for name in GpuTarget._fields if name != "toolchain")
-    target = GpuTarget(**records.keys(value, "a GPU target", allowed))
+    target = GpuTarget(**json_values.keys(value, "a GPU target", allowed))
     for name, default in GpuTarget._field_defaults.items():
         if isinstance(default, bool):
-            records.choice(getattr(target, name), name, (False, True))
+            json_values.choice(getattr(target, name), name, (False, True))
     for name, most in _LIMITS.items():
-        records.whole(getattr(target, name), name, 1, most)
-    records.choice(target.warp_size, "warp_size", (32, 64))
+        json_values.whole(getattr(target, name), name, 1, most)
+    json_values.choice(target.warp_size, "warp_size", (32, 64))
     _matching(target.arch, "arch", _ARCHITECTURES.get(target.kind, _DEVICE_NAME))
     _matching(target.standard, "standard", r"(CL\d\.\d)?")
-    adds = records.items(value.get("float_adds", []), "float_adds")
+    adds = json_values.items(value.get("float_adds", []), "float_adds")
     return target._replace(
-        float_adds=tuple(records.choice(add, "a float add", ALL_FLOAT_ADDS) for add in adds)
+        float_adds=tuple(json_values.choice(add, "a float add", ALL_FLOAT_ADDS) for add in adds)
     )

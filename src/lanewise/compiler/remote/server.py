@@ -10,10 +10,10 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from lanewise.binding.sizes import spell_size
 from lanewise.compiler.remote import protocol
 from lanewise.compiler.remote.pool import Limits, Pool
 from lanewise.compiler.remote.protocol import Refusal
+from lanewise.support.sizes import spell_size
 
 _IDLE_SECONDS = 30.0  # for a request's body to arrive, and between two requests
 _GRACE_SECONDS = 1.0  # for requests in progress, once the server is told to stop

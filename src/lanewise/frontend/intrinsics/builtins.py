@@ -10,11 +10,11 @@ from lanewise.frontend import (
     attributes,
     calls,
     comparisons,
+    elements,
     importing,
     instances,
     iteration,
     kinds,
-    memory,
     merging,
     messages,
     names,
@@ -71,7 +71,7 @@ intrinsic(operator.is_not)(
 )
 intrinsic(operator.contains)(lambda frame, a, b, /: boolean(comparisons.contains(frame, a, b)))
 intrinsic(operator.getitem)(
-    lambda frame, a, key, /: memory.read(frame, subscripts.subscript(frame, a, key))
+    lambda frame, a, key, /: elements.read(frame, subscripts.subscript(frame, a, key))
 )
 intrinsic(iter)(lambda frame, x, /: OneShot([x]))
 intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
@@ -99,7 +99,7 @@ def _setitem(frame: Frame, array: Val, key: Val, value: Val, /) -> Val:
     target = subscripts.subscript(frame, array, key)
     if not isinstance(target, Array):
         raise frame.error(f"part of {array.describe()} cannot be assigned")
-    memory.write(frame, target, value)
+    elements.write(frame, target, value)
     return NONE
 
 
@@ -156,7 +156,7 @@ def _reversed(frame: Frame, value: Val, /) -> Val:
         if protocols.is_tuple(value) or protocols.overrides(frame, value, "__iter__"):
             count = conv.constant_int(frame, _len(frame, value), "the length of what is reversed")
             places = (subscripts.subscript(frame, value, number(k)) for k in range(count))
-            value = Tuple(memory.read(frame, place) for place in places)
+            value = Tuple(elements.read(frame, place) for place in places)
     return Reversed([value])
 
 
@@ -201,7 +201,7 @@ def _getattr(frame: Frame, value: Val, name: Val, default: Val | None = None, /)
     text = _attribute_name(frame, name)
     if default is not None and not attributes.has_attribute(frame, value, text):
         return default
-    return memory.read(frame, attributes.attribute(frame, value, text))
+    return elements.read(frame, attributes.attribute(frame, value, text))
 
 
 @intrinsic(sum)

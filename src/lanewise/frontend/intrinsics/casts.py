@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.binding.arrays import describe_dtype
+from lanewise.capture.arrays import describe_dtype
 from lanewise.frontend import complexes, importing, kinds, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame

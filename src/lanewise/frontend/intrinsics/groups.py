@@ -4,7 +4,6 @@ import math
 import operator
 from collections.abc import Callable
 
-from lanewise.binding.reports import report
 from lanewise.errors import misuse
 from lanewise.frontend import calls, collectives, kinds, protocols, views
 from lanewise.frontend import conversions as conv
@@ -30,6 +29,7 @@ from lanewise.ir.idioms import highest_lane, lanes_below, thread_number
 from lanewise.ir.nodes import TRUE, Value, const, i64
 from lanewise.language import group, warp
 from lanewise.library import primitives
+from lanewise.support.diagnostics import report
 
 _FALSE = number(False)
 # Sizes in bytes are clamped to this as they are multiplied, so that none wraps.

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import memory, protocols, views
+from lanewise.frontend import elements, protocols, views
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.values import NONE, Array, Static, Val, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import i64
-from lanewise.language import memory as language
-from lanewise.passes.local_arrays import MAX_THREAD_BYTES
+from lanewise.language import storage as language
+from lanewise.passes.common.local_arrays import MAX_THREAD_BYTES
 
 
 def extents(shape: Val) -> tuple[Val, ...]:
@@ -46,12 +46,12 @@ def element(frame: Frame, array: Val, index: Val) -> Array:
 
 @intrinsic(language.load_streaming)
 def _load_streaming(frame: Frame, array: Val, index: Val) -> Val:
-    return memory.read(frame, element(frame, array, index), streaming=True)
+    return elements.read(frame, element(frame, array, index), streaming=True)
 
 
 @intrinsic(language.store_streaming)
 def _store_streaming(frame: Frame, array: Val, index: Val, value: Val) -> Val:
-    memory.write(frame, element(frame, array, index), value, streaming=True)
+    elements.write(frame, element(frame, array, index), value, streaming=True)
     return NONE
 
 

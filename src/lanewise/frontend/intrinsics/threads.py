@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from lanewise.binding.reports import report
 from lanewise.errors import misuse
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import tuples
@@ -12,6 +11,7 @@ from lanewise.frontend.values import NONE, Val, integer, is_static, number
 from lanewise.ir import ops
 from lanewise.language import grid, threads
 from lanewise.library import primitives
+from lanewise.support.diagnostics import report
 
 
 def _index(rank: int) -> Callable[[Frame], Val]:

@@ -10,13 +10,14 @@ import dask.array as da
 import numpy as np
 from dask.layers import ArraySliceDep
 
-from lanewise.binding.arrays import MAX_RANK, as_ndarray, is_array, on_device
+from lanewise.abi.facts import MAX_RANK
+from lanewise.capture.arrays import as_ndarray, is_array, on_device
 from lanewise.interop.dask import chunks, halos
 from lanewise.interop.dask.chunks import Chunks
 from lanewise.interop.dask.launches import OFFSET, BlockLaunch, Made, Output, Taken
 from lanewise.interop.dask.tasks import Job
 from lanewise.language import structs
-from lanewise.runtime.kernel import Kernel
+from lanewise.launch.kernel import Kernel
 
 Key: TypeAlias = int | str
 Boundary: TypeAlias = str | complex

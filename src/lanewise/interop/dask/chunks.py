@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 
-from lanewise.binding.arrays import as_ndarray, describe_dtype
+from lanewise.capture.arrays import as_ndarray, describe_dtype
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 

@@ -23,10 +23,10 @@ from lanewise.algorithms.elements import DType
 from lanewise.algorithms.mapping import mapped_dtype
 from lanewise.algorithms.operators import Function
 from lanewise.algorithms.reduce import fold_runs
+from lanewise.devices import registry
+from lanewise.devices.contents import to_host
 from lanewise.interop.dask import chunks
 from lanewise.interop.dask.tasks import Job
-from lanewise.runtime.devices import registry
-from lanewise.runtime.devices.contents import to_host
 
 
 class _Total(NamedTuple):

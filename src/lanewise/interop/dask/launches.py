@@ -12,7 +12,7 @@ import numpy as np
 from lanewise.interop.dask.chunks import as_block
 from lanewise.interop.dask.halos import Halo
 from lanewise.language import structs
-from lanewise.runtime.kernel import Kernel
+from lanewise.launch.kernel import Kernel
 
 # From this size, an allocator maps fresh pages, which are zeros already. Below it, `np.zeros` made
 # a stencil on two threads an eighth slower than filling an empty array did.

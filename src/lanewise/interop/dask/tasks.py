@@ -8,14 +8,14 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.runtime import parcels
-from lanewise.runtime.devices.cpu import threads
+from lanewise.devices.cpu import threads
+from lanewise.launch import pickled_kernels
 
 # A worker keeps this many jobs unpacked, so that each block finds its kernel ready to launch.
 _KEPT_JOBS = 16
 
 _UNPACKING = threading.Lock()
-_unpacked = functools.lru_cache(_KEPT_JOBS)(parcels.unpack)
+_unpacked = functools.lru_cache(_KEPT_JOBS)(pickled_kernels.unpack)
 
 
 class Job:
@@ -41,7 +41,7 @@ class Job:
 
     def _parcel(self) -> bytes:
         work = self._work
-        return work if isinstance(work, bytes) else parcels.pack(work, freezing=True)
+        return work if isinstance(work, bytes) else pickled_kernels.pack(work, freezing=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, (self._parcel(),)

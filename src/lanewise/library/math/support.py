@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lanewise.binding.float_mode import default_float_mode
 from lanewise.language.bits import bitcast, fma
+from lanewise.support.float_mode import default_float_mode
 
 with default_float_mode():  # the constants are rounded as they are imported
     from lanewise.library.math import double, single

@@ -1,9 +1,9 @@
-"""Make the kernel's parameters the words of a launch, as `binding.launches` lays them out."""
+"""Make the kernel's parameters the words of a launch, as `abi.launches` lays them out."""
 
 from dataclasses import replace
 
-from lanewise.binding.arrays import MAX_RANK
-from lanewise.binding.launches import Header
+from lanewise.abi.facts import MAX_RANK
+from lanewise.abi.launches import Header
 from lanewise.ir import ops
 from lanewise.ir.idioms import from_bits
 from lanewise.ir.nodes import Function, Input, Module, Op, Var, walk

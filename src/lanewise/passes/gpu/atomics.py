@@ -1,12 +1,12 @@
 """Build the atomics that a target lacks from compare-exchange, or refuse them."""
 
-from lanewise.binding.reports import report
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import from_bits, to_bits, unsigned
 from lanewise.ir.nodes import Module, Op, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
+from lanewise.support.diagnostics import report
 
 # Adding an f32 at least this large neither depends on a subnormal number nor gives one.
 _ABOVE_SUBNORMALS = 2.0**-100

@@ -16,6 +16,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
 from lanewise.ir.types import BOOL, I64, U64
+from lanewise.passes.common.recognise_collectives import identity
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.failures import vote_on_failures
 from lanewise.passes.gpu.runs import (
@@ -26,7 +27,6 @@ from lanewise.passes.gpu.runs import (
     holders,
     warp_scope,
 )
-from lanewise.passes.recognise_collectives import identity
 
 # PoCL copies all the code after each such fork, so its time doubles with every one.
 _MAX_FORKS = 4

@@ -8,7 +8,7 @@ values that a check refused. A vote just before a barrier takes the barrier's pl
 from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow, outward_jumps
-from lanewise.analysis.lanes import Lanes, group_seed
+from lanewise.analysis.uniformity import Lanes, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, walk
 from lanewise.passes.gpu.runs import BARRIERS, Encloser, Scope, holders

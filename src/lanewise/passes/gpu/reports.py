@@ -8,8 +8,8 @@ loop in which it may be waiting for it through memory.
 import functools
 from collections.abc import Sequence
 
+from lanewise.abi.launches import Header, Record, Status
 from lanewise.analysis.flow import Flow, find_counter
-from lanewise.binding.launches import Header, Record, Status
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import to_bits

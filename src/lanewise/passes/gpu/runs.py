@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.analysis.groups import WARP_OPERATIONS, warp_seed
-from lanewise.analysis.lanes import Lanes, group_seed
+from lanewise.analysis.uniformity import Lanes, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, const, walk
 from lanewise.ir.rewriter import Rewriter

@@ -4,16 +4,16 @@ An array whose size comes from arguments goes in the shared region, which the ho
 launch. So do all the others, if they are more than the target can declare.
 """
 
+from lanewise.abi.launches import Header
 from lanewise.analysis.alignment import LIMIT
-from lanewise.binding.launches import Header
-from lanewise.binding.reports import report
 from lanewise.errors import misuse
 from lanewise.ir import formulas, ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Const, Module, Op, Value, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.common.shared_arrays import too_much
 from lanewise.passes.context import Context
-from lanewise.passes.shared_arrays import too_much
+from lanewise.support.diagnostics import report
 
 
 def _padded(builder: Builder, size: Value) -> Value:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from lanewise.abi.facts import MAX_RANK
+from lanewise.abi.launches import Header
 from lanewise.analysis.groups import WARP_OPERATIONS
-from lanewise.binding.arrays import MAX_RANK
-from lanewise.binding.launches import Header
 from lanewise.ir import ops
 from lanewise.ir.nodes import SMALL, Module, Op, Value, i64, walk
 from lanewise.ir.rewriter import Rewriter

@@ -1,14 +1,14 @@
 """Split each access that may be misaligned into ones that are not, since a GPU faults on it."""
 
+from lanewise.abi.facts import ALIGNED, WIDE
 from lanewise.analysis.alignment import LIMIT, Alignments
-from lanewise.binding import arrays
-from lanewise.binding.reports import report
 from lanewise.errors import misuse
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import byte_offset, from_bits, to_bits, unsigned
 from lanewise.ir.nodes import Message, Module, Op, Value, Var, const, i64, made_by
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
+from lanewise.support.diagnostics import report
 
 _COMPLAINT = "an atomic needs an element whose address is a multiple of its size"
 
@@ -19,7 +19,7 @@ def parameter_alignments(module: Module, context: Context) -> dict[Var, int]:
     known = zip(context.facts.inputs, context.facts.widest, strict=True)
     for (item, params), (facts, widest) in zip(module.input_params(), known, strict=False):
         if item.rank is not None:
-            unit = LIMIT if facts & arrays.WIDE else widest if facts & arrays.ALIGNED else 1
+            unit = LIMIT if facts & WIDE else widest if facts & ALIGNED else 1
             found.update(dict.fromkeys([params[0], *params[1 + item.rank :]], unit))
     return found
 

@@ -7,8 +7,8 @@ thread puts its value in shared memory, and the group waits before and after rea
 import math
 from collections.abc import Callable
 
+from lanewise.abi.targets import VOTE_BYTES
 from lanewise.analysis.groups import WARP_OPERATIONS
-from lanewise.binding.targets import VOTE_BYTES
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, lanes_below, thread_number, to_bits, unsigned

@@ -1,0 +1,1 @@
+"""What compiled code and its launcher agree on: facts, layouts and targets."""

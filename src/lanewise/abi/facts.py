@@ -1,0 +1,67 @@
+"""Facts: what the launcher checks of an argument, so that compiled code may assume it."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from lanewise.abi.buffers import address_of
+
+# Facts are bit sets. The native launcher computes the same ones.
+CONTIGUOUS = 1  # the last axis has unit stride
+SMALL = 2  # extents and integers are below 2**30, and an array spans less than 2**31 bytes
+CHANNELS_SHIFT = 2  # three bits from here hold a last extent of 2 to 7 whose rows are packed
+MAX_CHANNELS = 7
+# Only GPUs ask about alignment.
+ALIGNED = 32  # the pointer and every stride are multiples of the element's widest scalar
+WIDE = 64  # and of WIDE_BYTES, but for the stride of a contiguous last axis
+WIDE_BYTES = 16
+
+MAX_RANK = 4  # of a launch
+SMALL_LIMIT, SPAN_LIMIT, EXTENT_LIMIT = 2**30, 2**31, 2**48
+
+
+def array_facts(array: np.ndarray[Any, Any]) -> int:
+    shape, strides, size = array.shape, array.strides, array.itemsize
+    facts = 0
+    if shape and (strides[-1] == size or shape[-1] <= 1):
+        facts = CONTIGUOUS
+        if len(shape) > 1 and 2 <= shape[-1] <= MAX_CHANNELS and strides[-2] == shape[-1] * size:
+            facts |= shape[-1] << CHANNELS_SHIFT
+    span = size + sum(abs(stride) * extent for extent, stride in zip(shape, strides, strict=True))
+    if max(shape, default=0) < SMALL_LIMIT and span < SPAN_LIMIT:
+        facts |= SMALL
+    return facts
+
+
+def channels(facts: int) -> int:
+    return facts >> CHANNELS_SHIFT & 7
+
+
+def implies(known: int, assumed: int) -> bool:
+    """Whether code that assumes some facts about an input is right where others are known."""
+    flags = CONTIGUOUS | SMALL | ALIGNED | WIDE
+    if assumed & WIDE and known & ~assumed & CONTIGUOUS:  # WIDE then omits the last stride
+        return False
+    return not assumed & flags & ~known and channels(assumed) in (0, channels(known))
+
+
+def widest_scalar(dtype: np.dtype[Any]) -> int:
+    dtype = dtype.base
+    if dtype.names is not None:
+        return max((widest_scalar(dtype[name]) for name in dtype.names), default=1)
+    return dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+
+
+def alignment_facts(array: np.ndarray[Any, Any]) -> int:
+    strides = array.strides
+    outer = strides[:-1] if array_facts(array) & CONTIGUOUS else strides
+    bits = functools.reduce(operator.or_, outer, address_of(array))
+    if functools.reduce(operator.or_, strides, bits) % widest_scalar(array.dtype):
+        return 0
+    return ALIGNED if bits % WIDE_BYTES else ALIGNED | WIDE
+
+
+def integer_facts(number: int) -> int:
+    return SMALL if -SMALL_LIMIT < number < SMALL_LIMIT else 0

@@ -1,0 +1,37 @@
+"""Brings arguments into a device's memory, and results back to where the arguments were."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from lanewise.algorithms import layout
+from lanewise.devices.base import Device
+
+
+def flat(device: Device, a: Any) -> Any:
+    """The items in row-major order as a vector on the device; a view if they are evenly spaced."""
+    if isinstance(a, np.ndarray):
+        return device.array(a).reshape(-1)
+    if a.ndim == 1:
+        return a
+    if a.size and layout.evenly_spaced(a._phantom):
+        return a._with(a._phantom.reshape(-1))
+    return a.copy().reshape(-1)
+
+
+def beside(argument: Any, result: Any) -> Any:
+    """The result in host memory if the argument was."""
+    return np.asarray(result.numpy()) if isinstance(argument, np.ndarray) else result
+
+
+@contextmanager
+def written(device: Device, a: Any) -> Iterator[Any]:
+    """A vector itself, or if it is on the host, a buffer that is copied to it afterwards."""
+    if not isinstance(a, np.ndarray):
+        yield a
+        return
+    buffer = device.empty(a.shape, a.dtype)
+    yield buffer
+    a[...] = buffer.numpy()

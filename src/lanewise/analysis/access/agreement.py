@@ -1,0 +1,66 @@
+"""Which threads are sure to agree on a value."""
+
+import functools
+
+from lanewise.analysis.access.control import Control
+from lanewise.analysis.access.forms import Scope
+from lanewise.analysis.points_to import Roots
+from lanewise.analysis.uniformity import Lanes, Seed, Stride, group_seed
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Value, Var
+
+
+class _Lanes(Lanes):
+    """Threads may load different values from one element, if the kernel writes to its array."""
+
+    def __init__(self, control: Control, seed: Seed, changing: set[Op]) -> None:
+        self._changing = changing
+        super().__init__(control.body, seed, control.flow, wary=True)
+
+    def _transfer(self, op: Op) -> Stride:
+        return None if op in self._changing else super()._transfer(op)
+
+
+class Uniformity:
+    def __init__(self, module: Module, control: Control, roots: Roots, written: set[Value]) -> None:
+        self._module, self._control = module, control
+        loads = (op for op in control.order if op.code is ops.LOAD)
+        self._changing = {op for op in loads if not written.isdisjoint(roots.of(op.operands[0]))}
+        self._scopes: dict[Value, Scope] = dict.fromkeys(module.kernel.params, Scope.LAUNCH)
+
+    @functools.cached_property
+    def _in_launch(self) -> Lanes:
+        return _Lanes(self._control, lambda _: None, self._changing)
+
+    @functools.cached_property
+    def _in_group(self) -> Lanes:
+        return _Lanes(self._control, group_seed, self._changing)
+
+    def scope(self, value: Value) -> Scope:
+        if value not in self._scopes:
+            self._scopes[value] = self._find(value)
+        return self._scopes[value]
+
+    def _find(self, value: Value) -> Scope:
+        if isinstance(value, Const):
+            return Scope.LAUNCH
+        if isinstance(value, Op) and value.code.varies == "operands":
+            if value.code.pure or (value.code is ops.LOAD and value not in self._changing):
+                return max(map(self.scope, value.operands), default=Scope.LAUNCH)
+        if isinstance(value, Op) and value.code is ops.GROUP_ID:
+            return Scope.GROUP
+        op = value.owner if isinstance(value, Var) else value
+        if not isinstance(op, Op):
+            return Scope.THREAD
+        loops = [*self._control.loops[op], *[op] * (value in op.params)]
+        if loops:
+            in_step = self.rounds_scope(loops) is Scope.ROUND and self._in_group.is_uniform(value)
+            return Scope.ROUND if in_step else Scope.THREAD
+        if self._in_launch.is_uniform(value):
+            return Scope.LAUNCH
+        in_group = self._module.group and self._in_group.is_uniform(value)
+        return Scope.GROUP if in_group else Scope.THREAD
+
+    def rounds_scope(self, loops: list[Op]) -> Scope:
+        """That of the round of the innermost of some nested loops."""
+        return Scope.ROUND if loops[-1] in self._control.barrier_loops else Scope.THREAD

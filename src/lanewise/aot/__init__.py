@@ -1,1 +1,0 @@
-"""Compiling ahead of time: bundles, the build hook, and libraries for C."""

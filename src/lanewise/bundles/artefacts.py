@@ -1,0 +1,31 @@
+"""How a bundle stores the fields of an `Artefact`. A field that it lacks has its default."""
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+from lanewise.abi.launches import Layout
+from lanewise.abi.sharing.hazards import Hazards
+from lanewise.bundles.definitions import placed
+from lanewise.compiler.artefact import Artefact
+
+# The launch supplies the first two, the build has given the warnings, and the binary is a part.
+_NOT_STORED = ("observations", "facts", "warnings", "binary")
+STORED = tuple(name for name in Artefact._fields if name not in _NOT_STORED)
+
+
+def _placed(value: Any, functions: Sequence[FunctionType]) -> Any:
+    """A location is stored as `{"at": fields}`, however deep it lies."""
+    if isinstance(value, dict):
+        return placed(value["at"], functions)
+    return tuple(_placed(item, functions) for item in value) if isinstance(value, list) else value
+
+
+def stored_fields(
+    about: dict[str, Any], functions: Sequence[FunctionType], *, is_legacy: bool
+) -> dict[str, Any]:
+    if is_legacy:
+        about = about | {"sites": [[*site[:3], {"at": site[3]}] for site in about["sites"]]}
+    fields = {name: _placed(about[name], functions) for name in STORED if name in about}
+    fields["hazards"] = Hazards.restore(fields.get("hazards", ()))
+    return fields | {"layout": fields["layout"] and Layout(*fields["layout"])}

@@ -1,0 +1,110 @@
+"""Translates a kernel into the entries that its bundle will have, less their machine code."""
+
+import re
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from lanewise.analysis.groups import WARP_SIZE
+from lanewise.bundles import kernel_key
+from lanewise.bundles.builder.captures import captured_values
+from lanewise.bundles.builder.observing import Unbundled, observed
+from lanewise.bundles.offers import heading
+from lanewise.capture.requests import Request
+from lanewise.compiler import facade
+from lanewise.compiler.portable import Portable
+from lanewise.declaration import jit
+from lanewise.declaration.examples import at_its_rank
+from lanewise.declaration.signatures import Unannotated, fact_sets, launch_requests
+from lanewise.errors import CompileError, RaceError
+from lanewise.launch.kernel import Kernel
+from lanewise.passes.context import Facts
+from lanewise.support.diagnostics import excerpt
+
+_WIDE_WARP = 64
+_NEEDS_GROUP = "so it needs a group size"
+
+
+class Draft(NamedTuple):
+    key: str
+    title: str  # with the signature
+    heading: dict[str, Any]
+    observed: list[tuple[Any, ...]]
+    functions: list[FunctionType]
+    ir: str
+    cpu_facts: list[Facts]
+    gpu_facts: list[Facts]
+    first_wide_level: int | None  # of sharing, at which an update needs a 64-bit atomic
+    warnings: list[str]
+    captured: list[str]
+
+
+class Skipped(Exception):
+    """A kernel is left to be compiled at its launch. The message says why."""
+
+
+def place_of(function: FunctionType) -> str:
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+
+
+def _draft(request: Request, portable: Portable) -> Draft:
+    names = tuple(item.name for item in request.parameters)
+    seen = observed(portable, names)
+    portable.module.relocate(seen.anywhere)
+    depends = {"group": portable.module.group, "warp_size": portable.origin.warp_size}
+    key, updates = kernel_key(request.function), facade.shared_by(portable).updates
+    return Draft(
+        key,
+        key.replace(":", ".") + jit.signature(request.parameters, request.roots),
+        heading(request) | depends,
+        seen.records,
+        seen.functions,
+        portable.text(),
+        fact_sets(portable, for_gpu=False),
+        fact_sets(portable, for_gpu=True),
+        min((u.level for u in updates if u.loads[0].type.bits == 64), default=None),
+        [f"{at.file}:{at.line}: warning: {text}\n{excerpt(at)}" for text, at in portable.warnings],
+        [*captured_values(portable, names)],
+    )
+
+
+def _for_each_warp(request: Request, warp_sizes: set[int]) -> Iterator[Draft]:
+    """A kernel may suit one size only. That is an error if a target has the other."""
+    for size in (WARP_SIZE, _WIDE_WARP):
+        try:
+            request, portable = at_its_rank(request, lambda r, n=size: facade.make_portable(r, n))  # type: ignore[misc]
+        except (CompileError, ValueError):
+            if size in warp_sizes:
+                raise
+            continue
+        yield _draft(request, portable)
+        if portable.origin.warp_size is None:
+            return
+
+
+def drafts_of(kernel: Kernel[Any], warp_sizes: set[int]) -> list[Draft]:
+    """`warp_sizes` are those of the targets."""
+    place, name = place_of(kernel._function), kernel.__name__
+    try:
+        return [
+            d for request in launch_requests(kernel) for d in _for_each_warp(request, warp_sizes)
+        ]
+    except Unannotated as error:
+        raise Skipped(f"{place}: {error}") from None
+    except Unbundled as error:
+        raise Skipped(f"{place}: {name} cannot be built: {error}") from None
+    except (CompileError, RaceError, TypeError, ValueError, OverflowError) as error:
+        if _NEEDS_GROUP in str(error):
+            advice = f"Give it one, or make {name}.options(group=...) when its module is imported"
+            raise Skipped(
+                f"{place}: {name} cannot be built without a group size. {advice}"
+            ) from None
+        raise failure(kernel._function, error) from None
+
+
+def failure(function: FunctionType, error: Exception, target: str = "") -> CompileError:
+    """It begins with file:line, of the innermost call that the message shows if it shows any."""
+    frames = re.findall(r'^  File "(.*)", line (\d+), in ', str(error), re.MULTILINE)
+    place = ":".join(frames[-1]) if frames else place_of(function)
+    what = f"{function.__name__} does not compile{target and f' for {target}'}"
+    return CompileError(f"{place}: {what}: {error}")

@@ -1,0 +1,153 @@
+"""Turns IR into machine code, in processes that never import the project."""
+
+import functools
+import multiprocessing
+import os
+import re
+import signal
+import threading
+import zlib
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llvmlite
+
+import lanewise.version
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.targets import GpuTarget
+from lanewise.bundles.artefacts import STORED
+from lanewise.bundles.container import encoded
+from lanewise.compiler import facade
+from lanewise.compiler.facade import Compilation
+from lanewise.compiler.portable import Portable
+from lanewise.errors import DeviceError
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Location, walk
+from lanewise.launch.native import compile_host
+from lanewise.passes.context import Facts
+from lanewise.support.digests import digest
+from lanewise.support.interrupts import with_deaf_children
+
+# Starting a process takes about as long as this many small jobs.
+_JOBS_PER_PROCESS = 8
+
+
+class Job(NamedTuple):
+    """Without IR, it makes the launcher and the pool."""
+
+    ir: str
+    facts: Facts
+    target: Target | GpuTarget
+
+    def key(self) -> str:
+        """Equal keys mean equal products."""
+        kind = self.target.kind if isinstance(self.target, GpuTarget) else "cpu"
+        facts = (self.facts.inputs, self.facts.small_grid, self.facts.sharing)
+        return digest((_compiler(), _toolchain(kind), self.ir, facts, tuple(self.target)))
+
+
+class Product(NamedTuple):
+    """Two parts of a bundle, compressed. `shared` is None if the arguments decide it."""
+
+    about: bytes
+    code: bytes
+    shared: int | None = 0
+
+
+@functools.cache
+def _compiler() -> str:
+    home = Path(lanewise.version.__file__).parent
+    files = sorted((path.relative_to(home).as_posix(), path) for path in home.rglob("*.py"))
+    sums = [(name, zlib.crc32(path.read_bytes())) for name, path in files]
+    return digest((lanewise.version.__version__, llvmlite.__version__, sums))
+
+
+@functools.cache
+def _toolchain(kind: str) -> str:
+    if kind in ("cuda", "rocm"):
+        from lanewise.toolchains.build import version
+
+        with suppress(DeviceError):  # compiling will say what is missing
+            # hipRTC's ends with the time that it was installed, which must not reach the bundle.
+            return re.sub(r" \d{18,}$", "", version(kind))
+    return ""
+
+
+def _shared_bytes(made: Compilation) -> int | None:
+    """What a group needs on a GPU."""
+    if made.artefact.layout is None:
+        return 0
+    sizes = [op.operands[0] for op in walk(made.module.kernel.body) if op.code is ops.SHARED]
+    if not all(isinstance(size, Const) for size in sizes):
+        return None
+    return made.context.launch.shared_bytes
+
+
+def _marked(value: Any) -> Any:
+    """With each location as `bundles.artefacts` finds it."""
+    if isinstance(value, Location):
+        return {"at": value}
+    return [*map(_marked, value)] if isinstance(value, tuple) else value
+
+
+def product(portable: Portable, facts: Facts, target: Target | GpuTarget) -> Product:
+    """OpenCL C and Metal stay as source, since only a device's own driver can compile them."""
+    made = facade.lower(portable, facts, target)
+    is_source = isinstance(target, GpuTarget) and target.kind in ("opencl", "metal")
+    code = made.source.encode() if is_source else facade.build(made)
+    about = {name: _marked(getattr(made.artefact, name)) for name in STORED}
+    about["optimises"] = getattr(made.target, "optimises", True)
+    return Product(zlib.compress(encoded(about)), zlib.compress(code), _shared_bytes(made))
+
+
+_parsed = functools.lru_cache(maxsize=4)(facade.read_portable)
+
+
+def run(job: Job) -> Product:
+    if job.ir:
+        return product(_parsed(job.ir), job.facts, job.target)
+    assert isinstance(job.target, Target)
+    code, names = compile_host(job.target)
+    return Product(zlib.compress(encoded(names)), zlib.compress(code))
+
+
+def _follow(lifeline: Any) -> None:
+    """A worker ends as soon as the build does, however that ends."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _attempt(job: Job) -> Product | Exception:
+    try:
+        return run(job)
+    except Exception as error:
+        return error
+
+
+def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Product | Exception]]:
+    """In the order that they finish. Closing the iterator stops the rest at once."""
+    processes = min(processes, len(jobs) // _JOBS_PER_PROCESS)
+    if processes < 2:
+        yield from ((job, _attempt(job)) for job in jobs)
+        return
+    context = multiprocessing.get_context("spawn")  # the project may have started threads
+    lifeline, held = context.Pipe(duplex=False)
+    with ProcessPoolExecutor(processes, context, _follow, (lifeline,)) as pool, lifeline:
+        futures: dict[Future[Product], Job] = {}
+        try:
+            futures = with_deaf_children(lambda: {pool.submit(run, job): job for job in jobs})
+            for future in as_completed(futures):
+                error = future.exception()
+                yield futures[future], error if isinstance(error, Exception) else future.result()
+            pool.shutdown()
+        finally:
+            held.close()

@@ -1,0 +1,203 @@
+"""What a bundle has for one launch: machine code, or IR to finish, or a reason why neither."""
+
+from dataclasses import replace
+from typing import Any
+
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.facts import implies
+from lanewise.abi.sharing.hazards import Hazards
+from lanewise.abi.targets import GpuTarget
+from lanewise.bundles import kernel_key, stamps
+from lanewise.bundles.artefacts import stored_fields
+from lanewise.bundles.container import Bundle, frozen
+from lanewise.bundles.replay import Mismatch, Replay
+from lanewise.capture import manifest, paths
+from lanewise.capture.requests import Request
+from lanewise.capture.verdicts import needed
+from lanewise.compiler.artefact import Artefact, Site
+from lanewise.declaration import jit
+
+_CPU_WARP = 32
+_LEGACY_MATH = "fused"
+_OPTIONS = ("rank", "math", "checks", "independent")
+
+
+class Offer:
+    """An entry that is right for the launch. `variant` is its best machine code, if any runs."""
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        entry: dict[str, Any],
+        request: Request,
+        target: Target | GpuTarget,
+        small_grid: bool,
+    ) -> None:
+        self.bundle, self.entry, self.target, self.small_grid = bundle, entry, target, small_grid
+        self.seen = seen = Replay(bundle, entry, request.roots)
+        on_gpu = isinstance(target, GpuTarget)
+        self.facts = manifest.facts(seen.observations, seen.objects, alignment=on_gpu)
+        self.shape, self.sharing = request.shape, 0
+        current = (item for item in entry["variants"] if stamps.is_current(self._built(item)))
+        if (first := next(current, None)) and not bundle.is_legacy:
+            hazards = Hazards.restore(bundle.record(first["about"])["hazards"])
+            self.sharing = needed(
+                hazards, seen.observations, seen.objects, self.shape, on_gpu=on_gpu
+            )
+        suitable = filter(self.suits, entry["variants"])
+        self.variant: dict[str, Any] | None = max(suitable, key=self.merit, default=None)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the machine code is as good as compiling for this launch would make it."""
+        return (
+            self.variant is not None
+            and (tuple(self.variant["facts"]), self.variant["small_grid"])
+            == (self.facts, self.small_grid)
+            and self.variant.get("sharing", 0) == self.sharing
+            and stamps.uses_all_of(self._built(self.variant), self.target)
+        )
+
+    @property
+    def lack(self) -> str:
+        """Why there is no machine code."""
+        built = [*map(self._built, self.entry["variants"])]
+        if built and not any(map(stamps.is_current, built)):
+            return self.bundle.outdated
+        names = ", ".join(dict.fromkeys(item["name"] for item in built))
+        return (
+            f"{self.bundle.path} has its IR, but no machine code that suits this device and these "
+            f"arrays. It was built for {names}"
+        )
+
+    def _built(self, variant: dict[str, Any]) -> dict[str, Any]:
+        built: dict[str, Any] = self.bundle.index["targets"][variant["target"]]
+        return built
+
+    def suits(self, variant: dict[str, Any]) -> bool:
+        built, target = self._built(variant), self.target
+        if not (stamps.is_current(built) and stamps.runs(built, target, self.entry["math"])):
+            return False
+        if isinstance(target, GpuTarget):
+            # The limit of a size that comes from the arguments is compiled in.
+            is_capped = variant["shared"] is None and built["max_shared"] < target.max_shared
+            needed = built["max_shared"] if variant["shared"] is None else variant["shared"]
+            if needed > target.max_shared or (is_capped and jit.is_on()):
+                return False
+        fits = all(map(implies, self.facts, variant["facts"]))
+        fits = fits and variant.get("sharing", 0) >= self.sharing
+        return fits and variant["small_grid"] <= self.small_grid
+
+    def merit(self, variant: dict[str, Any]) -> tuple[Any, ...]:
+        built, assumed = self._built(variant), sum(map(int.bit_count, variant["facts"]))
+        machine = built.get("vector_bits", 0), built.get("arch", "")
+        return -variant.get("sharing", 0), assumed, variant["small_grid"], *machine
+
+    def site(self, template: str, classes: Any, error: str, location: Any) -> Site:
+        return Site(template, classes, self.seen.errors.get(error, error), location)
+
+    def load(self) -> Artefact:
+        """It bears the launch's facts, which are those that its plan will test."""
+        assert self.variant is not None
+        made, binary = self.bundle.record(self.variant["about"]), self.variant["code"]
+        code = self.bundle.data(binary)
+        if isinstance(self.target, GpuTarget) and self.target.kind == "opencl":
+            from lanewise.toolchains.build import build
+
+            standard = self._built(self.variant)["standard"]
+            target = self.target._replace(standard=standard, optimises=made["optimises"])
+            code = build(code.decode(), target)
+        fields = stored_fields(made, self.seen.functions, is_legacy=self.bundle.is_legacy)
+        fields["sites"] = tuple(self.site(*site) for site in fields["sites"])
+        fields["sharing"] = self.sharing
+        return Artefact(self.seen.observations, self.facts, warnings=(), binary=code, **fields)
+
+    def has_sources(self) -> bool:
+        """Whether the source of the kernel, and of all that it calls, can be found."""
+        from lanewise.capture.syntax_trees import NoSource, find_source
+
+        try:
+            for function in self.seen.functions:
+                find_source(function, trusted=False)
+        except NoSource:
+            return False
+        return True
+
+    def finish(self) -> Artefact:
+        """Compile the portable IR for exactly this launch."""
+        from lanewise.bundles.finishing import installed
+        from lanewise.compiler.facade import finish_for
+
+        text, functions = self.bundle.text(self.entry["ir"]), self.seen.functions
+        portable = installed(text, functions, is_legacy=self.bundle.is_legacy)
+        seen = replace(portable, observations=self.seen.observations, objects=self.seen.objects)
+        made = finish_for(seen, self.shape, self.target, small_grid=self.small_grid).artefact
+        sites = tuple(self.site(*site) for site in made.sites)
+        return made._replace(sites=sites)
+
+
+def heading(request: Request) -> dict[str, Any]:
+    """What decides the code besides the observations and the group."""
+    return {
+        "rank": request.rank,
+        "math": request.math,
+        "checks": bool(request.checks),
+        "independent": bool(request.independent),
+        "parameters": [[item.name, item.constant, item.cast] for item in request.parameters],
+        "structs": [path[0][1] for path in request.roots if path[0][0] == "annotation"],
+    }
+
+
+def _acceptable(bundle: Bundle, request: Request) -> list[dict[str, Any]]:
+    """The headings that may serve, best first. A legacy entry has the defaults of its day."""
+    wanted = heading(request)
+    if not bundle.is_legacy:
+        return [wanted]
+    del wanted["independent"]
+    return [wanted] if request.math_given else [wanted, wanted | {"math": _LEGACY_MATH}]
+
+
+def _has_options(
+    entry: dict[str, Any], wanted: dict[str, Any], request: Request, warp: int
+) -> bool:
+    """An entry names a group or a warp size only if its code depends on it."""
+    return (
+        all(entry.get(name) == wanted.get(name) for name in _OPTIONS)
+        and frozen(entry["group"]) in (None, request.group)
+        and entry["warp_size"] in (None, warp)
+    )
+
+
+def _why_not(bundle: Bundle, request: Request, nearest: Mismatch | None) -> str:
+    if nearest is None or (nearest.path[0][0] == "argument" and not nearest.edited_class):
+        return f"{bundle.path} has it, but not for this signature. Add that to its `signatures`"
+    parameters = tuple(item.name for item in request.parameters)
+    name = nearest.edited_class or paths.spell(nearest.path, parameters)
+    return f"{name or request.function.__name__} has changed since {bundle.path} was built"
+
+
+def offer(
+    bundle: Bundle, request: Request, target: Target | GpuTarget, small_grid: bool
+) -> Offer | str:
+    """Or a sentence that says why the bundle has nothing."""
+    entries = bundle.entries(kernel_key(request.function))
+    if not entries:
+        return bundle.fault or f"It is not in {bundle.path}"
+    warp_size = target.warp_size if isinstance(target, GpuTarget) else _CPU_WARP
+    candidates = [
+        (entry, wanted)
+        for wanted in _acceptable(bundle, request)
+        for entry in entries
+        if _has_options(entry, wanted, request, warp_size)
+    ]
+    if not candidates:
+        names = ("math", "checks", "independent", "group")
+        options = ", ".join(f"{name}={getattr(request, name)!r}" for name in names)
+        return f"{bundle.path} has it, but not for a launch of rank {request.rank} with {options}"
+    mismatches = []
+    for entry in (entry for entry, wanted in candidates if wanted.items() <= entry.items()):
+        try:
+            return Offer(bundle, entry, request, target, small_grid)
+        except Mismatch as mismatch:
+            mismatches.append(mismatch.with_traceback(None))  # whose frames hold the arguments
+    return _why_not(bundle, request, max(mismatches, key=lambda m: m.position, default=None))

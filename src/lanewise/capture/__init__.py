@@ -1,0 +1,1 @@
+"""How compiled code is tied to the live Python objects that it was made from."""

@@ -1,0 +1,92 @@
+"""Routes from a kernel or one of its arguments to an object that the kernel reads."""
+
+import builtins
+import types
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise.capture import classes, queries
+from lanewise.capture.arrays import as_buffer, as_indexed
+from lanewise.language import structs
+
+Step: TypeAlias = tuple[str, Any]
+# A path begins with a root: ("function", 0), ("argument", k), or ("annotation", k).
+Path: TypeAlias = tuple[Step, ...]
+
+KERNEL: Path = (("function", 0),)
+_LAZY_IMPORT = getattr(types, "LazyImportType", None)
+
+
+def current_value(namespace: dict[str, Any], name: str) -> Any:
+    """Of a module's variable. A `lazy import` is carried out, as reading it in Python would."""
+    if type(namespace[name]) is _LAZY_IMPORT:
+        with suppress(ImportError):  # the kernel may never reach it
+            namespace[name] = namespace[name].resolve()
+    return namespace[name]
+
+
+def _global(namespace: dict[str, Any], name: str) -> Any:
+    return current_value(namespace, name) if name in namespace else vars(builtins)[name]
+
+
+def _element(dtype: Any, fields: tuple[str, ...]) -> Any:
+    for name in fields:
+        dtype = dtype.base[name]
+    return structs.element_class(dtype.base)
+
+
+STEPS: dict[str, Callable[[Any, Any], Any]] = {
+    "attr": getattr,
+    "item": lambda container, key: container[key],
+    "global": _global,
+    "cell": lambda cell, _name: cell.cell_contents,
+    "tuple item": tuple.__getitem__,  # whatever a subclass overrides
+    "role": classes.role,
+    "ndarray": lambda foreign, _: as_indexed(foreign),
+    "buffer": lambda foreign, _: as_buffer(foreign),
+    "phantom": lambda buffer, _: buffer._phantom,
+    # These depend only on what the description of their parent has already fixed.
+    "type": lambda instance, _: type(instance),
+    "layout": lambda cls, _: np.dtype(cls) if isinstance(cls, str) else structs.dtype(cls),
+    "element": lambda holder, fields: _element(getattr(holder, "dtype", holder), fields),
+    "hinted": lambda cls, position: classes.hinted_classes(cls)[position],
+}
+
+# From each kind of array that is not NumPy's own, the step towards one that is.
+UNWRAPPING: dict[str, Step] = {
+    "foreign": ("ndarray", None),
+    "foreign buffer": ("buffer", None),
+    "buffer": ("phantom", None),
+}
+
+
+def follow(objects: dict[Path, Any], path: Path) -> Any:
+    """The object at `path`. `objects` holds the roots, and remembers what is found."""
+    if path not in objects:
+        kind, key = path[-1]
+        parent = follow(objects, path[:-1])
+        objects[path] = query(objects, key)(parent) if kind == "query" else STEPS[kind](parent, key)
+    return objects[path]
+
+
+def query(objects: dict[Path, Any], key: tuple[Any, ...]) -> Callable[[Any], Any]:
+    """The function that takes a "query" step."""
+    return queries.bound(key, lambda path: follow(objects, path))
+
+
+def spell(path: Path, parameters: tuple[str, ...]) -> str:
+    """The name that a user knows the object by, such as `scene.lights[0]`."""
+    text = ""
+    for kind, key in path:
+        if kind in ("argument", "annotation"):
+            text = parameters[key]
+        elif kind in ("global", "cell"):
+            text = key
+        elif kind in ("item", "tuple item"):
+            text += f"[{key!r}]"
+        elif kind == "attr" and not key.startswith("__"):
+            text += f".{key}"
+    return text.lstrip(".")

@@ -1,0 +1,33 @@
+"""What the runtime asks the compiler for."""
+
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from lanewise.capture.paths import Path
+
+
+class Parameter(NamedTuple):
+    """`cast` names the scalar type that the argument is converted to, if it is annotated."""
+
+    name: str
+    constant: bool = False
+    cast: str = ""
+
+
+class Request(NamedTuple):
+    """`roots` holds the function, its arguments, and the dtypes of arrays annotated with structs.
+
+    `changing` holds the captured numbers that are to be passed at run time, not compiled in.
+    """
+
+    function: FunctionType
+    parameters: tuple[Parameter, ...]
+    roots: dict[Path, Any]
+    rank: int
+    group: tuple[int, ...] | None
+    math: str
+    checks: bool
+    independent: bool = False
+    changing: frozenset[Path] = frozenset()
+    math_given: bool = False  # by the user, so that it is not just the default
+    shape: tuple[int, ...] = ()  # of the launch, if there is one

@@ -1,0 +1,68 @@
+"""Judges one launch from its Python objects. The native launcher packs the same words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lanewise.abi.buffers import ORIGIN, Phantom, address_of
+from lanewise.abi.sharing.hazards import (
+    PARAMETERS,
+    SHAPE,
+    SPACE,
+    Hazard,
+    Hazards,
+    Kind,
+    Sharing,
+    float_word,
+)
+from lanewise.abi.sharing.judge import judge_in_python
+from lanewise.capture import manifest
+from lanewise.capture.manifest import Observation
+from lanewise.capture.paths import Path
+from lanewise.language.scalars import scalar_family
+
+
+def verdict(
+    hazards: Hazards,
+    observations: Sequence[Observation],
+    objects: dict[Path, Any],
+    shape: Sequence[int],
+) -> Hazard | None:
+    """The gravest hazard that holds."""
+    if not hazards.program:
+        return None
+    words = [int(max(shape) > 1), 1, *shape, *[0] * (PARAMETERS - SHAPE - len(shape))]
+    spaces: dict[object, int] = {None: 0}
+    for path, (kind, name, *_), *_ in manifest.inputs(observations):
+        value = objects[path]
+        if kind == "array":
+            block = objects[path[:-1]]._block if isinstance(value, Phantom) else None
+            space = block and (block if block.address == ORIGIN else "device")
+            start = spaces.setdefault(space, len(spaces)) * SPACE + address_of(value) % SPACE
+            words += [start, *value.shape, *value.strides]
+        elif scalar_family(name) == "f":
+            words.append(float_word(float(value)))
+        else:
+            words.append((int(value) + 2**63) % 2**64 - 2**63)
+    position = judge_in_python(hazards.program, words)
+    return hazards.found[position] if position >= 0 else None
+
+
+def is_refused(hazards: Hazards, hazard: Hazard, *, on_gpu: bool) -> bool:
+    needs_order = hazard.kind >= Sharing.SERIAL
+    is_mistake = hazard.kind in (Kind.GLOBAL_BARRIER, Kind.SHARED_BARRIER)
+    return is_mistake or (needs_order and (on_gpu or not hazards.can_run_in_order))
+
+
+def needed(
+    hazards: Hazards,
+    observations: Sequence[Observation],
+    objects: dict[Path, Any],
+    shape: Sequence[int],
+    *,
+    on_gpu: bool,
+) -> int:
+    """The launch's level of `Sharing`. Any code will do for one that is to be refused."""
+    hazard = verdict(hazards, observations, objects, shape)
+    if hazard is None or is_refused(hazards, hazard, on_gpu=on_gpu):
+        return int(Sharing.NONE)
+    return int(Kind(hazard.kind).sharing)

@@ -1,0 +1,90 @@
+"""What every device offers."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lanewise.abi.facts import SMALL_LIMIT
+from lanewise.devices.contents import HostBuffer, to_host
+from lanewise.devices.streams import Event, Stream
+from lanewise.language import structs
+
+if TYPE_CHECKING:
+    from lanewise.abi.targets import GpuTarget
+    from lanewise.declaration.options import Options
+    from lanewise.declaration.parameters import Parameters
+    from lanewise.launch.plans import Call, WrittenPlan
+
+# Takes a launch's shape, then the kernel's arguments.
+Launcher = Callable[..., None]
+
+
+class Device:
+    """Somewhere that kernels run. Get one from `lw.device(name)` or `lw.devices()`."""
+
+    name: str
+    kind: str
+    description: str
+    warp_size = 32
+    max_group = 1024
+    max_shared = 64 * 1024
+    forward_progress = False
+
+    _target: "GpuTarget | None" = None
+
+    @property
+    def compute_units(self) -> int:
+        """How many groups can run at once."""
+        return 1
+
+    def array(self, host: Any) -> Any:
+        """A copy, in this device's memory, of an array on the host or on any device."""
+        return np.array(host if isinstance(host, np.ndarray) else to_host(host)).view(HostBuffer)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any = np.float64) -> Any:
+        """A new array in this device's memory, with unspecified contents."""
+        return np.empty(shape, self._element(dtype)).view(HostBuffer)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any = np.float64) -> Any:
+        """A new array of zeros in this device's memory."""
+        return np.zeros(shape, self._element(dtype)).view(HostBuffer)
+
+    def stream(self) -> Stream:
+        """A new stream, whose launches may run beside those of others."""
+        return Stream(self)
+
+    def event(self) -> Event:
+        """An event that is reached when the default stream's work so far has ended."""
+        return Event(self)
+
+    def synchronize(self) -> None:
+        """Wait for every stream, write what kernels printed, and raise any check that failed."""
+
+    def _element(self, dtype: Any) -> np.dtype[Any]:
+        return np.dtype(dtype) if isinstance(dtype, str) else structs.dtype(dtype)
+
+    def _launcher(self, parameters: "Parameters", options: "Options") -> Launcher:
+        from lanewise.launch.dispatch import launcher_for
+
+        return launcher_for(self, parameters, options)
+
+    def _has_small_grid(self, shape: tuple[int, ...]) -> bool:
+        """Whether the launch can use code that counts its threads in 32 bits."""
+        return max(shape) < SMALL_LIMIT
+
+    def _plan(self, call: "Call") -> "WrittenPlan":
+        raise NotImplementedError
+
+    def __deepcopy__(self, _: object = None) -> "Device":
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lanewise.devices.registry import device
+
+        return device, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<lanewise device {self.name}>"

@@ -1,0 +1,105 @@
+"""How many threads the CPU uses."""
+
+import math
+import operator
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from lanewise.abi.host_layout import MAX_THREADS
+
+_chosen: int | None = None
+# Told of each new count, once the pool exists.
+listeners: list[Callable[[int], None]] = []
+# Tasks in progress whose scheduler already runs one on each core.
+_tasks = 0
+_TASKS_LOCK = threading.Lock()
+
+
+def _read(path: str) -> str:
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def _enclosing_groups(membership: str) -> set[str]:
+    """Each line is `number:controllers:path`, and version 2 names no controllers."""
+    groups = {""}
+    with suppress(OSError):
+        for line in _read(membership).splitlines():
+            controllers, _, path = line.partition(":")[2].partition(":")
+            if not controllers or "cpu" in controllers.split(","):
+                parts = path.split("/")
+                groups.update("/".join(parts[: k + 1]) for k in range(len(parts)))
+    return groups
+
+
+def cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
+    """The processors' worth of time that the tightest enclosing cgroup allows."""
+    quotas = [math.inf]
+    for group in _enclosing_groups(membership):
+        version_1 = [f"{root}/cpu{group}/cpu.cfs_{name}_us" for name in ("quota", "period")]
+        for files in ([f"{root}{group}/cpu.max"], version_1):
+            with suppress(OSError, ValueError, ZeroDivisionError):  # no limit reads "max" or -1
+                quota, period = " ".join(map(_read, files)).split()
+                quotas.append(int(quota) / int(period))
+    return min(quota for quota in quotas if quota > 0)
+
+
+def _valid(count: int, source: str) -> int:
+    if not 1 <= count <= MAX_THREADS:
+        raise ValueError(f"{source} must be from 1 to {MAX_THREADS}, not {count}")
+    return count
+
+
+def _in_dask_worker() -> bool:
+    """Whether this is a task of a worker that has a process to itself."""
+    try:
+        return not sys.modules["distributed"].get_worker().address.startswith("inproc:")
+    except (KeyError, AttributeError, ValueError):
+        return False
+
+
+def count() -> int:
+    if _chosen is not None:
+        return _chosen
+    if text := os.environ.get("LANEWISE_THREADS", "").strip():
+        try:
+            number = int(text)
+        except ValueError:
+            raise ValueError(f"LANEWISE_THREADS must be a whole number, not {text!r}") from None
+        return _valid(number, "LANEWISE_THREADS")
+    if _tasks or _in_dask_worker():
+        return 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(allowed or 1, cgroup_quota(), MAX_THREADS))
+
+
+def set_threads(n: int) -> None:
+    """Set how many threads the `cpu` device uses, the calling thread included."""
+    global _chosen
+    if not hasattr(n, "__index__"):
+        raise TypeError(f"the number of threads must be an int, not {n!r}")
+    _chosen = _valid(operator.index(n), "the number of threads")
+    _announce()
+
+
+def _announce() -> None:
+    for listener in listeners:
+        listener(count())
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """While any thread is inside, launches stay on their callers, unless a count has been set."""
+    global _tasks
+    try:
+        with _TASKS_LOCK:
+            _tasks += 1
+            _announce()
+        yield
+    finally:
+        with _TASKS_LOCK:
+            _tasks -= 1
+            _announce()

@@ -1,0 +1,178 @@
+"""DLPack's capsules, for memory on a GPU, in both directions.
+
+A deleter may be called from any thread, with an exception pending, or after Python has ended, which
+no `ctypes` callback survives. So none is written here. NumPy makes the capsules that go out, for an
+array that only describes the memory, and they are then corrected to name the device. A capsule that
+comes in is kept as it is, unused, so that its own destructor calls the deleter.
+"""
+
+import ctypes
+import functools
+import operator
+import struct
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+
+from lanewise.abi.buffers import Phantom
+from lanewise.language.scalars import bfloat16
+
+if TYPE_CHECKING:
+    from lanewise.devices.gpu.buffers import Buffer
+
+DEVICE_TYPES = {"cuda": 2, "rocm": 10, "opencl": 4, "spirv": 4, "metal": 8}
+VERSION = (1, 0)
+_HOST = (1, 0)
+_NO_STREAM = -1
+
+_LEGACY_NAME, _VERSIONED_NAME = b"dltensor", b"dltensor_versioned"
+# DLManagedTensorVersioned begins with its version, context, deleter and flags, before the tensor.
+_PREFIX = struct.Struct("IIPPQ")
+_FLAGS_AT = 24
+_READ_ONLY, _COPIED = 1, 2
+# DLTensor: data, device type and id, rank, type code, bits and lanes, shape, strides, offset.
+_TENSOR = struct.Struct("PiiiBBHPPQ")
+_DEVICE_AT, _CODE_AT = 8, 20
+_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+_BITS = {"i": (8, 16, 32, 64), "u": (8, 16, 32, 64), "f": (16, 32, 64), "c": (64, 128), "b": (8,)}
+_BFLOAT = 4
+_MAX_RANK = 64
+
+_is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
+_contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Description(NamedTuple):
+    """An array in a GPU's memory, as `Buffer.wrap` takes it."""
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    strides: tuple[int, ...] | None
+    owner: object
+    readonly: bool
+
+
+def device_of(buffer: "Buffer") -> tuple[int, int]:
+    return DEVICE_TYPES[buffer.device.kind], buffer.device._driver.ordinal
+
+
+def export(
+    buffer: "Buffer",
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    here, name = device_of(buffer), buffer.device.name
+    place = here if dl_device is None else tuple(dl_device)
+    if place == _HOST:
+        if copy is not None and not copy:
+            raise BufferError(f"a buffer on {name} cannot reach the host without a copy")
+        return _capsule(buffer.numpy(), None, _HOST, max_version, copied=True)
+    if not buffer.device._target.has_addresses:
+        raise BufferError(
+            f"a buffer on {name} cannot be shared through DLPack, as only those of cuda and rocm "
+            "can; .numpy() copies it to the host"
+        )
+    if place != here:
+        raise BufferError(f"a buffer on {name} cannot be exported to DLPack's device {place}")
+    consumer = _consumer(buffer, stream)
+    if copy:
+        buffer = buffer.copy()
+    if any(
+        step < 0 and count > 1 for count, step in zip(buffer.shape, buffer.strides, strict=True)
+    ):
+        # DLPack allows it, but PyTorch ends the process.
+        raise BufferError("a reversed view cannot be shared through DLPack; share its .copy()")
+    capsule = _capsule(buffer._phantom, buffer, here, max_version, copied=bool(copy))
+    buffer._share(consumer)
+    return capsule
+
+
+def _consumer(buffer: "Buffer", stream: Any) -> int | None:
+    """The stream that must wait for the buffer's work, or None for the default."""
+    number = _NO_STREAM if stream is None else operator.index(stream)
+    if number < _NO_STREAM or (buffer.device.kind == "rocm" and number in (1, 2)):
+        raise ValueError(f"{number} is not a stream of {buffer.device.name}")
+    return None if number in (_NO_STREAM, 0) else number
+
+
+def _capsule(
+    array: Any, owner: object, place: tuple[int, int], max_version: Any, *, copied: bool
+) -> Any:
+    is_bfloat = array.dtype.name == "bfloat16"
+    array = array.view(np.uint16 if is_bfloat else array.dtype, Phantom)
+    array.owner = owner  # the capsule holds the array
+    if array.dtype.kind not in _BITS:
+        raise BufferError(f"DLPack has no elements of type {array.dtype}; share a view of a field")
+    versioned = max_version is not None and max_version[0] >= VERSION[0] and _numpy_has_versions()
+    if versioned:
+        capsule = array.__dlpack__(max_version=VERSION)
+        start = _contents(capsule, _VERSIONED_NAME)
+        ctypes.c_uint64.from_address(start + _FLAGS_AT).value |= _COPIED * copied
+        tensor = start + _PREFIX.size
+    else:
+        capsule = array.__dlpack__()
+        tensor = _contents(capsule, _LEGACY_NAME)
+    (ctypes.c_int32 * 2).from_address(tensor + _DEVICE_AT)[:] = list(place)
+    if not array.size and place != _HOST:
+        ctypes.c_size_t.from_address(tensor).value = 0
+    if is_bfloat:
+        ctypes.c_uint8.from_address(tensor + _CODE_AT).value = _BFLOAT
+    return capsule
+
+
+@functools.cache
+def _numpy_has_versions() -> bool:
+    return not np.__version__.startswith("2.0.")
+
+
+@functools.cache
+def _dtype(code: int, bits: int, lanes: int) -> np.dtype[Any]:
+    if (code, bits, lanes) == (_BFLOAT, 16, 1):
+        return np.dtype(cast("type[np.generic]", bfloat16()))
+    if lanes == 1 and bits in _BITS.get(kind := _KINDS.get(code, ""), ()):
+        return np.dtype(f"{kind}{bits // 8}")
+    raise BufferError(
+        f"kernels lack its type of element (DLPack's code {code}, {lanes}x{bits} bits)"
+    )
+
+
+def _numbers(address: int, count: int) -> tuple[int, ...]:
+    return struct.unpack(f"{count}q", ctypes.string_at(address, 8 * count)) if count else ()
+
+
+def borrow(value: Any, place: tuple[int, int], queue: int) -> Description:
+    """The producer makes `queue` wait for its work on the array, which must be at `place`."""
+    try:
+        capsule = value.__dlpack__(stream=queue, max_version=VERSION)
+    except TypeError:
+        capsule = value.__dlpack__(stream=queue)
+    flags = 0
+    if _is_capsule(capsule, _VERSIONED_NAME):
+        start = _contents(capsule, _VERSIONED_NAME)
+        major, minor, _, _, flags = _PREFIX.unpack(ctypes.string_at(start, _PREFIX.size))
+        if major != VERSION[0]:
+            raise BufferError(f"it uses DLPack {major}.{minor}, and only version 1 is understood")
+        tensor = start + _PREFIX.size
+    elif _is_capsule(capsule, _LEGACY_NAME):
+        tensor = _contents(capsule, _LEGACY_NAME)
+    else:
+        raise BufferError("its __dlpack__ did not give an unused DLPack capsule")
+    fields = _TENSOR.unpack(ctypes.string_at(tensor, _TENSOR.size))
+    data, kind, ordinal, rank, code, bits, lanes, shape, strides, offset = fields
+    if (kind, ordinal) != place:
+        raise BufferError(f"its capsule is of DLPack's device {(kind, ordinal)}, not {place}")
+    if not 0 <= rank <= _MAX_RANK or (rank and not shape):
+        raise BufferError("its capsule has no valid shape")
+    dtype = _dtype(code, bits, lanes)
+    steps = tuple(step * dtype.itemsize for step in _numbers(strides, rank)) if strides else None
+    # Writes to a copy would be lost.
+    readonly = bool(flags & (_READ_ONLY | _COPIED))
+    return Description(data + offset, _numbers(shape, rank), dtype, steps, capsule, readonly)

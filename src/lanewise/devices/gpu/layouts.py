@@ -1,0 +1,79 @@
+"""Where the elements of an array lie. Nothing here reads one, so phantoms will do."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.abi.facts import WIDE_BYTES
+
+Layout = np.ndarray[Any, Any]
+
+# Gaps are cheaper to copy than to avoid, up to this many bytes or as many as the elements have.
+GAP_ALLOWANCE = 64 << 10
+
+
+def reach(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[int, int]:
+    """The bytes that an array spans, counted from its first element."""
+    if 0 in shape:
+        return 0, 0
+    low, high = 0, itemsize
+    for extent, stride in zip(shape, strides, strict=True):
+        if stride < 0:
+            low += (extent - 1) * stride
+        else:
+            high += (extent - 1) * stride
+    return low, high
+
+
+def is_sparse(array: Layout) -> bool:
+    low, high = reach(array.shape, array.strides, array.itemsize)
+    return high - low - array.nbytes > max(array.nbytes, GAP_ALLOWANCE)
+
+
+def _by_stride(array: Layout) -> list[int]:
+    moving = (axis for axis, extent in enumerate(array.shape) if extent > 1)
+    return sorted(moving, key=lambda axis: abs(array.strides[axis]))
+
+
+def is_dense(array: Layout) -> bool:
+    """Whether the elements fill their span, each byte once, in whatever order."""
+    if array.flags.c_contiguous:
+        return True
+    span = array.itemsize
+    for axis in _by_stride(array):
+        if abs(array.strides[axis]) != span:
+            return False
+        span *= array.shape[axis]
+    return True
+
+
+def has_holes(dtype: np.dtype[Any]) -> bool:
+    """The bytes between a struct's fields may be other fields, in a view of some of them."""
+    dtype = dtype.base
+    fields = [dtype[name] for name in dtype.names or ()]
+    return bool(fields) and (
+        sum(field.itemsize for field in fields) != dtype.itemsize or any(map(has_holes, fields))
+    )
+
+
+def narrowed(array: Layout) -> tuple[int, ...]:
+    """Strides with smaller gaps, and the same facts: each keeps its sign, alignment and any gap."""
+    strides, was, now = [*array.strides], array.itemsize, array.itemsize
+    for axis in _by_stride(array):
+        extent, stride = array.shape[axis], abs(strides[axis])
+        if stride == 0:
+            continue
+        if stride < was:  # the axes interleave
+            return array.strides
+        least = now if stride == was == now else now + 1
+        new = min(stride, least + (stride - least) % WIDE_BYTES)
+        strides[axis] = new if strides[axis] > 0 else -new
+        was, now = was + (extent - 1) * stride, now + (extent - 1) * new
+    return tuple(strides)
+
+
+def laid_out(like: Layout, strides: tuple[int, ...]) -> tuple[Layout, Layout]:
+    """New host memory for an array with these strides: its bytes, and the array."""
+    low, high = reach(like.shape, strides, like.itemsize)
+    raw = np.zeros(high - low, np.uint8)
+    return raw, np.ndarray(like.shape, like.dtype, raw, -low, strides)

@@ -1,0 +1,169 @@
+"""A device's memory, and the pool that saves asking the driver for it each time."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from lanewise.abi.buffers import ORIGIN
+from lanewise.devices.gpu.driver import Driver, Memory
+from lanewise.errors import DeviceError
+
+if TYPE_CHECKING:
+    from lanewise.devices.gpu.marks import Mark
+    from lanewise.devices.gpu.queues import WorkQueue
+
+_GRAIN = 256
+# Sizes are rounded up to one of this many in each doubling, so that they recur.
+_SIZES_PER_DOUBLING = 8
+# Idle memory is given back once there is more than this, and more than was ever in use at once.
+IDLE_ALLOWANCE = 256 << 20
+_LARGEST = 1 << 56
+
+
+class OutOfMemoryError(DeviceError, MemoryError):
+    """A device has no room for an allocation."""
+
+
+class Block:
+    """One allocation, for as long as any buffer refers to it.
+
+    The pool may hand its memory out again while work is queued on it: `users` goes with the
+    memory, and whoever is next waits for them. See `WorkQueue.claim`.
+    """
+
+    __slots__ = ("address", "last", "lent", "memory", "owner", "pool", "ready", "size", "users")
+
+    def __init__(
+        self,
+        memory: Memory,
+        size: int,
+        address: int,
+        *,
+        pool: "Pool | None" = None,
+        owner: object = None,
+    ) -> None:
+        """Without a pool, the memory is another library's, and `owner` keeps it."""
+        self.memory, self.size, self.address = memory, size, address
+        self.pool, self.owner = pool, owner
+        self.users: tuple[WorkQueue, ...] = ()  # the queues that may have work on it
+        self.last: WorkQueue | None = None  # one of them, which has nothing more to wait for
+        self.ready: Mark | None = None  # the default queue's work, for the others to wait for
+        self.lent = False  # to a stream that is not ours, whose work we cannot see
+
+    def __del__(self) -> None:
+        """This may run anywhere, so it takes no lock and makes no call to the driver."""
+        if self.pool is not None:
+            self.pool.returned.append((self.memory, self.size, self.users, self.lent))
+
+
+def _rounded(size: int) -> int:
+    step = max(_GRAIN, (1 << size.bit_length()) // (2 * _SIZES_PER_DOUBLING))
+    return max(-(-size // step), 1) * step
+
+
+def spell_bytes(size: int) -> str:
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size} bytes"
+
+
+class Pool:
+    def __init__(self, name: str, driver: Driver, settle: Callable[[], None]) -> None:
+        """`settle` waits for all the work on the device."""
+        self.name, self.driver, self.settle = name, driver, settle
+        self.lock: Any = threading.RLock()
+        self.returned: deque[tuple[Any, ...]] = deque()
+        self.idle: dict[int, list[tuple[Any, ...]]] = {}
+        self.held: dict[int, Memory] = {}  # everything from the driver, by the handle's identity
+        self.lent: set[int] = set()
+        self.idle_bytes = self.used_bytes = self.peak_bytes = 0
+
+    def take(self, wanted: int) -> Block:
+        """The block's users are those of its last life."""
+        size = _rounded(wanted)
+        with self.lock:
+            if self.returned:
+                self._collect()
+            if spare := self.idle.get(size):
+                memory, users = spare.pop()
+                self.idle_bytes -= size
+            else:
+                (memory, size), users = self._fresh(size, max(wanted, 1)), ()
+            self.used_bytes += size
+            self.peak_bytes = max(self.peak_bytes, self.used_bytes)
+            address = memory if self.driver.target.has_addresses else ORIGIN
+            block = Block(memory, size, address, pool=self)
+            block.users = users
+            return block
+
+    def lend(self, block: Block, *, unseen: bool) -> None:
+        """Another library holds the block. It is `unseen` if its stream may not be one of ours."""
+        block.lent |= unseen
+        self.lent.add(id(block.memory))
+
+    def _collect(self) -> None:
+        unseen = []
+        while self.returned:
+            memory, size, users, lent = self.returned.popleft()
+            self.used_bytes -= size
+            self.lent.discard(id(memory))
+            if lent:
+                unseen.append(memory)
+            else:
+                self.idle.setdefault(size, []).append((memory, users))
+                self.idle_bytes += size
+        self._free(unseen)
+
+    def _free(self, memories: list[Memory]) -> None:
+        """The drivers that lend memory wait for every stream, ours or not, when they free it."""
+        if memories:
+            self.settle()
+        for memory in memories:
+            self.driver.free(self.held.pop(id(memory)))
+
+    def empty(self) -> None:
+        """Give all idle memory back to the driver."""
+        with self.lock:
+            self._collect()
+            memories = [item[0] for spare in self.idle.values() for item in spare]
+            self.idle, self.idle_bytes = {}, 0
+            self._free(memories)
+
+    def _ask(self, size: int) -> Memory | None:
+        if size > _LARGEST:
+            return None
+        try:
+            memory = self.driver.allocate(size)
+        except MemoryError:
+            return None
+        self.held[id(memory)] = memory
+        return memory
+
+    def _fresh(self, size: int, wanted: int) -> tuple[Memory, int]:
+        if self.idle_bytes > max(IDLE_ALLOWANCE, self.peak_bytes):
+            self.empty()
+        if (memory := self._ask(size)) is not None:
+            return memory, size
+        import gc
+
+        self.settle()
+        gc.collect()  # buffers may be held by garbage, such as an old exception's frames
+        self.empty()
+        for attempt in (size, -(-wanted // _GRAIN) * _GRAIN):
+            if (memory := self._ask(attempt)) is not None:
+                return memory, attempt
+        raise OutOfMemoryError(
+            f"{self.name} is out of memory: it has no room for {spell_bytes(wanted)} in one piece, "
+            f"and this process's buffers take {spell_bytes(self.used_bytes)} of it"
+        )
+
+    def close(self) -> None:
+        """The device is idle. What another library still holds is left to the process's end."""
+        while self.returned:
+            self.lent.discard(id(self.returned.popleft()[0]))
+        held, self.held, self.idle = self.held, {}, {}
+        for key, memory in held.items():
+            if key not in self.lent:
+                self.driver.free(memory)

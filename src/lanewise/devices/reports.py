@@ -1,0 +1,88 @@
+"""Turns a record from a kernel into a printed line or an exception."""
+
+import builtins
+import ctypes
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from lanewise.abi.launches import Record
+from lanewise.capture.descriptions import qualified_name
+from lanewise.compiler.artefact import Site
+from lanewise.language.scalars import PYTHON_SCALARS, scalar_class
+from lanewise.support.diagnostics import report
+
+_PARTS = {"complex": "float", "c64": "f32", "c128": "f64"}
+
+
+def _word(record: int, position: int, name: str) -> Any:
+    if name == "int":
+        return ctypes.c_int64.from_address(record + 8 * position).value
+    cls = scalar_class(name)
+    value = np.frombuffer(ctypes.string_at(record + 8 * position, 8), cls, 1)[0]
+    return value.item() if name in PYTHON_SCALARS or name == "bool" else value
+
+
+def _values(site: Site, record: int) -> Iterable[Any]:
+    for position, name in enumerate(site.classes, Record.VALUES):
+        if name in _PARTS:
+            parts = (_word(record, position + k, _PARTS[name]) for k in (0, 1))
+            yield scalar_class(name)(complex(*parts))
+        elif name.startswith("{"):  # the text of each member of an enum
+            import json
+
+            code = _word(record, position, "int")
+            yield json.loads(name).get(str(code), code)
+        elif name != "imaginary":
+            yield _word(record, position, name)
+
+
+class Reporter:
+    """The launcher calls this with a record's address."""
+
+    def __init__(
+        self, name: str, rank: int, sites: tuple[Site, ...], objects: Iterable[Any]
+    ) -> None:
+        self.name, self.rank, self.sites = name, rank, sites
+        classes = (obj for obj in objects if isinstance(obj, type))
+        self.errors = {
+            qualified_name(cls): cls for cls in classes if issubclass(cls, BaseException)
+        }
+
+    def site(self, record: int) -> Site:
+        return self.sites[int(_word(record, Record.SITE, "int")) & 0xFFFFFFFF]
+
+    def text(self, record: int) -> str:
+        site = self.site(record)
+        return site.template.format(*_values(site, record))
+
+    def __call__(self, record: int) -> None:
+        if self.site(record).error:
+            raise self.error(record)
+        if sys.stdout is not None:
+            sys.stdout.write(self.text(record))
+
+    def error(self, record: int) -> BaseException:
+        site, text = self.site(record), self.text(record)
+        index = tuple(_word(record, Record.INDEX + axis, "int") for axis in range(self.rank))
+        where = f"in thread {index[0] if self.rank == 1 else index} of the kernel {self.name}"
+        message = report(text, site.location, where)
+        cls = (
+            self.errors.get(site.error)
+            or getattr(builtins, site.error, None)
+            or _own_error(site.error)
+        )
+        try:
+            error: BaseException = cls(message)
+        except TypeError:  # a constructor with arguments of its own
+            error = cls.__new__(cls)
+            error.args = (message,)
+        return error
+
+
+def _own_error(name: str) -> Any:
+    import lanewise.errors
+
+    return getattr(lanewise.errors, name.rpartition(".")[2], RuntimeError)

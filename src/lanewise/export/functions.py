@@ -1,0 +1,189 @@
+"""The functions of a library: one for each kernel of a file, and each of its signatures."""
+
+import enum
+import inspect
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.bundles.definitions import is_own_code
+from lanewise.bundles.excerpts import excerpt_of, quoted
+from lanewise.capture.arrays import is_array, layout_of
+from lanewise.capture.requests import Parameter, Request
+from lanewise.compiler.facade import make_portable
+from lanewise.compiler.portable import Portable
+from lanewise.declaration import shapes
+from lanewise.declaration.arguments import parts
+from lanewise.declaration.examples import at_its_rank
+from lanewise.declaration.loading import module_name
+from lanewise.declaration.signatures import Unannotated, fact_sets, requests
+from lanewise.devices.base import Device
+from lanewise.errors import KernelWarning
+from lanewise.export.names import Scope
+from lanewise.ir.nodes import Location
+from lanewise.language.scalars import scalar_name
+from lanewise.language.structs import element_class, field_names
+from lanewise.launch.kernel import Kernel
+from lanewise.passes.context import Facts
+from lanewise.support.diagnostics import excerpt
+
+# What each parameter is, in words that can go into a name: `("f32", "2d")` for an array.
+Labels = tuple[tuple[str, ...], ...]
+
+
+class Function(NamedTuple):
+    name: str
+    request: Request
+    portable: Portable
+    facts: list[Facts]  # of each variant, the most demanding first
+
+    @property
+    def summary(self) -> str:
+        return inspect.cleandoc(self.request.function.__doc__ or "")
+
+
+def functions_of(
+    module: ModuleType, path: Path, prefix: str, scope: Scope, *, for_gpu: bool
+) -> list[Function]:
+    public = getattr(module, "__all__", None)
+    kernels = {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, Kernel) and (name[0] != "_" if public is None else name in public)
+    }
+    root = module_name(Path(os.path.abspath(path)))[0]
+    found = [
+        function._replace(name=f"{prefix}_{function.name}")
+        for name, kernel in kernels.items()
+        for function in _of_kernel(name, kernel, root, for_gpu)
+    ]
+    if not found:
+        where = "public kernel at its top level" if public is None else "kernel in its __all__"
+        raise ValueError(f"{path} has no {where}, so there is nothing to export")
+    _warn(found)
+    return [function._replace(name=scope.claim(function.name)) for function in found]
+
+
+def _of_kernel(name: str, kernel: Kernel[Any], root: Path, for_gpu: bool) -> Iterator[Function]:
+    """Signatures that differ only in the layout of their example arrays share a function."""
+    try:
+        wanted = requests(kernel)
+    except Unannotated as error:
+        raise ValueError(f"{error}. To leave it out, begin its name with an underscore") from None
+    made: dict[tuple[Labels, str], Function] = {}
+    for guess in wanted:
+        try:
+            shapes.check_group_size(guess.group, Device.max_group)
+            request, portable = at_its_rank(guess, make_portable)
+        except (TypeError, OverflowError, ValueError) as error:
+            raise ValueError(f"{name} cannot be exported: {error}") from None
+        _quote_code_alone(portable)
+        portable = portable.with_files(lambda file: _shortened(file, root))
+        labels = tuple(
+            _label(request.roots[(("argument", k),)], parameter)
+            for k, parameter in enumerate(request.parameters)
+        )
+        function = made.setdefault((labels, portable.text()), Function(name, request, portable, []))
+        function.facts.extend(fact_sets(portable, for_gpu=for_gpu))
+        if for_gpu:  # the second moves single bytes, for arrays that are not aligned
+            function.facts.extend(
+                replace(portable.general_facts(aligned=aligned), sharing=level)
+                for level in {facts.sharing for facts in function.facts}
+                for aligned in (True, False)
+                if aligned or not level
+            )
+    suffixes = _suffixes([labels for labels, _ in made])
+    for function, suffix in zip(made.values(), suffixes, strict=True):
+        ordered = sorted(dict.fromkeys(function.facts), key=_demands, reverse=True)
+        yield function._replace(name=name + suffix, facts=ordered)
+
+
+def _quote_code_alone(portable: Portable) -> None:
+    """Messages quote lines, which must bring no comment and nothing from around the function."""
+    excerpts = [
+        excerpt_of(portable.objects[path[:-1]])
+        for path, description, *_ in portable.observations
+        if description[0] == "code" and not is_own_code(portable.objects[path[:-1]])
+    ]
+
+    def cut(where: Location | None) -> Location | None:
+        if where is None:
+            return None
+        found = quoted(where, excerpts)
+        return (found[1] if found else where)._replace(caller=cut(where.caller))
+
+    portable.module.relocate(cut)
+
+
+def _demands(facts: Facts) -> tuple[int, int]:
+    return -(facts.sharing or 0), facts.small_grid + sum(
+        known.bit_count() for known in facts.inputs
+    )
+
+
+def _shortened(file: str, root: Path) -> str:
+    """Messages name no folder of the machine that built the library."""
+    for folder in (Path(__file__).parents[2], root):
+        if Path(file).is_relative_to(folder):
+            return Path(file).relative_to(folder).as_posix()
+    return Path(file).name
+
+
+def _label(value: Any, parameter: Parameter) -> tuple[str, ...]:
+    if is_array(value):
+        array = layout_of(value)
+        return _element_label(array.dtype), f"{array.ndim}d"
+    if parameter.constant or isinstance(value, str | type) or callable(value):
+        return (_constant_label(value),)
+    if type(value) is tuple:
+        return tuple(word for item in value for word in _label(item, Parameter("")))
+    if isinstance(value, np.void):
+        return (_element_label(value.dtype),)
+    if getattr(type(value), "__parameters__", ()) and field_names(type(value)):  # such as lw.vec3
+        inner = (_label(part, Parameter("")) for _, part in parts(value))
+        return type(value).__name__, "_".join(dict.fromkeys(words[-1] for words in inner))
+    name = parameter.cast or scalar_name(type(value)) or type(value).__name__
+    return ("none" if value is None else name,)
+
+
+def _element_label(dtype: np.dtype[Any]) -> str:
+    cls = element_class(dtype)
+    return cls.__name__ if cls else scalar_name(dtype.type) or "record"
+
+
+def _constant_label(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "_".join(map(_constant_label, value))
+    if isinstance(value, enum.Enum):
+        return str(value.name or value.value)
+    if isinstance(value, np.dtype):
+        return _element_label(value)
+    if isinstance(value, str):
+        return value
+    if value is None or scalar_name(type(value)):
+        return str(value).lower().replace("-", "m")
+    return scalar_name(value) or str(getattr(value, "__name__", type(value).__name__))
+
+
+def _suffixes(signatures: list[Labels]) -> list[str]:
+    """Each has the words in which the signatures differ."""
+    words: list[list[str]] = [[] for _ in signatures]
+    for labels in zip(*signatures, strict=True):
+        alike = len({*map(len, labels)}) == 1
+        for column in zip(*labels, strict=True) if alike else [(*map("_".join, labels),)]:
+            if len(set(column)) > 1:
+                for chosen, word in zip(words, column, strict=True):
+                    chosen.append(word)
+    columns = dict.fromkeys(zip(*words, strict=True))  # arrays of one type name it only once
+    return ["".join(f"_{column[k]}" for column in columns) for k in range(len(signatures))]
+
+
+def _warn(functions: list[Function]) -> None:
+    for text, where in dict.fromkeys(w for f in functions for w in f.portable.warnings):
+        warnings.warn_explicit(f"{text}\n{excerpt(where)}", KernelWarning, where.file, where.line)

@@ -1,0 +1,56 @@
+"""What a library needs to test its calls for threads that share elements: tables, and the judge."""
+
+import functools
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.sharing import messages
+from lanewise.abi.sharing.hazards import Hazard, Kind
+from lanewise.abi.sharing.judge import WORDS
+from lanewise.capture.verdicts import is_refused
+from lanewise.compiler import facade
+from lanewise.declaration.examples import request_for
+from lanewise.export import literals
+from lanewise.export.functions import Function
+from lanewise.export.literals import fields
+from lanewise.launch.judging import judging
+
+# The arrays of a call are all in one memory.
+_ONE_SPACE = -1
+
+
+@functools.cache
+def judge_for(target: Target) -> facade.Compilation:
+    given = (np.empty(2, np.int64),) * 3
+    portable = facade.make_portable(request_for(judging._parameters, judging._options, given))
+    return facade.lower(portable, portable.facts(target), target)
+
+
+def write_hazards(
+    function: Function, warned: str, array: Callable[[str, Iterable[object]], str], *, for_gpu: bool
+) -> str:
+    """The address of a `struct lwi_hazards`. `array` defines an array, and gives its name."""
+    hazards, name = facade.shared_by(function.portable).hazards, function.request.function.__name__
+
+    def outcome(hazard: Hazard) -> str:
+        if is_refused(hazards, hazard, on_gpu=for_gpu):
+            error = messages.refusal(name, hazard, "cuda" if for_gpu else None)
+            return fields(is_refused=True, text=literals.string(str(error)))
+        text = hazard.kind > Kind.WIDE_UPDATE and literals.string(messages.in_order(name, hazard))
+        return fields(is_refused="false", sharing=int(Kind(hazard.kind).sharing), text=text)
+
+    if not hazards.program:
+        return ""
+    found = fields(
+        program=array("int64_t", map(literals.integer, hazards.program)),
+        length=len(hazards.program),
+        words=hazards.program[WORDS],
+        arrays=array("int64_t", (int(x) for item in hazards.arrays for x in (*item, _ONE_SPACE))),
+        array_count=len(hazards.arrays),
+        always=hazards.plain_words is not None,
+        found=array("struct lwi_hazard", map(outcome, hazards.found)),
+        warned=warned,
+    )
+    return array("struct lwi_hazards", [found])

@@ -1,0 +1,84 @@
+"""Exports a file: finds its functions, compiles them, writes the C around them, and links."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from lanewise.declaration.loading import imported
+from lanewise.export.agreement import write_agreement
+from lanewise.export.declarations import Declarations
+from lanewise.export.definitions import Definitions
+from lanewise.export.functions import functions_of
+from lanewise.export.header import write_header
+from lanewise.export.levels import levels_of, read_targets
+from lanewise.export.names import Scope, library_names
+from lanewise.export.parameters import Interface
+from lanewise.export.publishing import check_destination, publish
+from lanewise.export.toolchain import SYSTEM_LIBRARIES, Toolchain
+from lanewise.export.variants import host_object, judge_object, variants_of
+from lanewise.support.forks import LOCK
+
+RUNTIME = Path(__file__).with_name("c")
+
+
+class Exported(NamedTuple):
+    functions: list[str]
+    levels: list[str]
+    files: list[str]
+
+
+def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = None) -> Exported:
+    """Nothing in `folder` changes unless all goes well."""
+    choice, (stem, prefix) = read_targets(targets), library_names(path, name)
+    header, static, shared = f"{stem}.h", f"lib{stem}.a", f"lib{stem}.so"
+    package, for_gpu = f"{stem}Config.cmake", choice.kind == "cuda"
+    files, folder = [header, static, shared, package], folder.absolute()
+    check_destination(folder, files)
+    toolchain = Toolchain(choice.architecture)
+    levels = levels_of(choice, toolchain.architecture)
+    scope = Scope([f"{prefix}_last_error", f"{prefix}_set_threads"])
+    types = Declarations(prefix, scope)
+
+    with tempfile.TemporaryDirectory(prefix="lanewise-export-") as scratch:
+        work = Path(scratch)
+        for source in RUNTIME.iterdir():
+            shutil.copyfile(source, work / source.name)
+        _write(work / "agreement.h", write_agreement(prefix, for_gpu=for_gpu))
+        with imported(path) as module, LOCK:
+            functions = functions_of(module, path, prefix, scope, for_gpu=for_gpu)
+        interfaces = [Interface(function, types) for function in functions]
+        definitions = Definitions(interfaces, levels)
+        with LOCK, ThreadPoolExecutor(1) as beside:
+            runtime = beside.submit(toolchain.compile, work, "runtime.c")
+            objects = {"host.o": host_object(toolchain.architecture, prefix, for_gpu=for_gpu)}
+            objects["judge.o"] = judge_object(toolchain.architecture, prefix)
+            for interface in interfaces:
+                variants = [*variants_of(interface.function, levels, prefix)]
+                definitions.add(interface, variants)
+                for variant in () if for_gpu else variants:
+                    objects[f"kernel{len(objects)}.o"] = variant.artefact.binary
+        for file, binary in objects.items():
+            (work / file).write_bytes(binary)
+
+        status = (RUNTIME / "status.h").read_text(encoding="utf-8")
+        text = write_header(path.name, interfaces, types, status, for_gpu=for_gpu)
+        _write(work / "interface.h", text)
+        _write(work / "functions.c", definitions.text("interface.h", types))
+        own = [toolchain.compile(work, "functions.c"), runtime.result()]
+        toolchain.link(work, [*own, *objects], static, shared)
+        _write(work / header, text)
+        _write(work / package, _package(stem))
+        publish(work, folder, files)
+    return Exported([f.name for f in functions], [level.name for level in levels], files)
+
+
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _package(stem: str) -> str:
+    template = (RUNTIME / "package.cmake").read_text(encoding="utf-8")
+    return template.replace("@NAME@", stem).replace("@LIBRARIES@", ";".join(SYSTEM_LIBRARIES))

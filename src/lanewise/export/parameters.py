@@ -1,0 +1,126 @@
+"""A function's C parameters, and where each of its kernel's inputs is found among them."""
+
+import enum
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_origin
+
+from lanewise.capture import manifest, paths
+from lanewise.capture.paths import Path, Step
+from lanewise.export.declarations import CType, Declarations
+from lanewise.export.functions import Function
+from lanewise.frontend.enums import has_int_values
+from lanewise.language import structs
+
+_HALVES = ("f16", "bf16")
+
+
+class Passed(NamedTuple):
+    """A value of C, and the expression that follows its name to reach each input within it."""
+
+    type: CType
+    inputs: dict[Path, str]
+
+
+class Interface:
+    """What is not passed was fixed when the kernel was compiled, or is captured."""
+
+    def __init__(self, function: Function, declarations: Declarations) -> None:
+        portable, self.function, self._types = function.portable, function, declarations
+        self._seen = {item.path: item.description for item in portable.observations}
+        self._objects = portable.objects
+        self.inputs = manifest.inputs(portable.observations)
+        self._written = dict(zip((i.path for i in self.inputs), portable.written, strict=True))
+        self.enums: dict[Path, type[enum.Enum]] = {}
+        self.names = tuple(parameter.name for parameter in function.request.parameters)
+        self.passed: dict[str, Passed] = {}
+        for position, name in enumerate(self.names):
+            if passed := self._value((("argument", position),)):
+                self.passed[name] = passed
+
+    def _value(self, path: Path, hint: Any = None) -> Passed | None:
+        """`hint` is the annotation, if this is a field."""
+        (kind, *details), value = self._seen[path], self._objects[path]
+        match kind:
+            case "scalar" if details[0] in _HALVES:
+                if len(path) == 1:
+                    return Passed(self._types.scalar("f32"), {path: ""})
+                return Passed(self._types.scalar(details[0]), {path: ".bits"})
+            case "scalar":
+                return Passed(self._types.scalar(details[0]), {path: ""})
+            case "complex":
+                parts = {(*path, ("attr", part)): f".{part}" for part in ("real", "imag")}
+                return Passed(self._types.scalar(details[0]), parts)
+            case "array":
+                return self._array(path)
+            case "member":
+                return self._member(path, type(value))
+            case "record":
+                fields = [(n, ("attr", n), hint) for n, hint in _hints(type(value)).items()]
+                return self._record(path, type(value), fields)
+            case "void":
+                fields = [(name, ("item", name), None) for name in value.dtype.names]
+                return self._record(path, structs.element_class(value.dtype), fields)
+            case "tuple":
+                return self._tuple(path, len(value), hint)
+        return self._value((*path, paths.UNWRAPPING[kind])) if kind in paths.UNWRAPPING else None
+
+    def _array(self, path: Path) -> Passed:
+        """A field is never const, so that kernels which read and write it take the same struct."""
+        array = self._objects[path]
+        is_whole = all(step in paths.UNWRAPPING.values() for step in path[1:])
+        annotated = self._objects.get((("annotation", path[0][1]),)) if is_whole else None
+        element = self._types.element(array.dtype, annotated)
+        written = self._written[path] or not is_whole
+        return Passed(self._types.array(element, array.ndim, written=written), {path: ""})
+
+    def _member(self, path: Path, cls: type[enum.Enum]) -> Passed:
+        if not has_int_values(cls):
+            raise ValueError(
+                f"{self.function.request.function.__name__} cannot be exported: "
+                f"{paths.spell(path, self.names)!r} is a member of {cls.__name__}, whose values "
+                "are not all ints, so each is compiled apart. Give them int values, or make the "
+                "parameter a lw.Const and list a signature for each member"
+            )
+        code = (*path, ("attr", "_value_"))
+        self.enums[code] = cls
+        return Passed(self._types.enumeration(cls), {code: ""})
+
+    def _parts(
+        self, path: Path, fields: list[tuple[str, Step, Any]]
+    ) -> Iterator[tuple[str, Passed]]:
+        for name, step, hint in fields:
+            if part := self._value((*path, step), hint):
+                yield name, part
+
+    def _record(self, path: Path, cls: Any, fields: list[tuple[str, Step, Any]]) -> Passed | None:
+        parts = dict(self._parts(path, fields))
+        if not parts:
+            return None
+        made = self._types.record(cls, [(name, part.type) for name, part in parts.items()])
+        return _joined(made, [f".{member}" for member in made.members], [*parts.values()])
+
+    def _tuple(self, path: Path, length: int, hint: Any) -> Passed | None:
+        """A `lw.Fixed` is an array, and any other tuple a struct, as they are in `lw.dtype`."""
+        hints = structs.item_hints(hint, length) or ()
+        hints = hints if len(hints) == length else (None,) * length
+        fields = [(f"f{k}", ("item", k), inner) for k, inner in enumerate(hints)]
+        if hints and hints[0] is not None and get_origin(hint) is not tuple:
+            parts = [part for _, part in self._parts(path, fields)]
+            if len(parts) == length and len({part.type for part in parts}) == 1:
+                item = parts[0].type
+                whole = item._replace(extents=(length, *item.extents))
+                return _joined(whole, [f"[{k}]" for k in range(length)], parts)
+        return self._record(path, tuple, fields)
+
+
+def _hints(cls: type) -> dict[str, Any]:
+    """A kernel goes by the fields' values, so their annotations need not be readable."""
+    try:
+        return structs.field_hints(cls)
+    except TypeError:
+        return dict.fromkeys(structs.field_names(cls) or ())
+
+
+def _joined(whole: CType, selectors: list[str], parts: list[Passed]) -> Passed:
+    pairs = zip(selectors, parts, strict=True)
+    return Passed(whole, {p: at + rest for at, part in pairs for p, rest in part.inputs.items()})

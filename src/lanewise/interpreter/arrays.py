@@ -1,0 +1,206 @@
+"""What a kernel holds in place of a NumPy array, so that each of its accesses is seen."""
+
+import operator
+import sys
+from collections.abc import Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from lanewise.capture.arrays import Indexing, indexing_of
+from lanewise.interpreter import elements, indexing, usage
+from lanewise.interpreter.elements import Slot
+from lanewise.interpreter.launch_arrays import Allocation, Array, grain_of
+from lanewise.language import structs
+from lanewise.language.storage import offsetof
+
+
+class View:
+    """An array or a part of one. It passes for an `np.ndarray`."""
+
+    __slots__ = ("_address", "_allocation", "_array", "_numeric", "dtype", "shape", "strides")
+
+    def __init__(self, allocation: Allocation, array: Array, address: int) -> None:
+        self._allocation = allocation
+        self._array = array
+        self._address = address  # of the first element; NumPy is slow to tell
+        self.dtype: np.dtype[Any] = array.dtype
+        self.shape: tuple[int, ...] = array.shape
+        self.strides: tuple[int, ...] = array.strides
+        self._numeric = self.dtype.names is None and self.dtype.metadata is None
+
+    @classmethod
+    def of(cls, allocation: Allocation) -> "View":
+        return cls(allocation, allocation.array, allocation.address)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return np.ndarray
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, key: Any) -> Any:
+        frame = sys._getframe(1)
+        address = self._locate(key)
+        if address is None or not self._numeric:
+            return self._get(key, frame)
+        self._allocation.read(address, self.dtype.itemsize, frame)
+        return self._array[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        frame = sys._getframe(1)
+        address = self._locate(key)
+        if address is None or not self._numeric:
+            self._set(key, value, frame)
+        else:
+            elements.store_number(self._allocation, self._array, key, address, value, frame)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._items(range(len(self)))
+
+    def __reversed__(self) -> Iterator[Any]:
+        return self._items(reversed(range(len(self))))
+
+    @property
+    def T(self) -> "View":
+        return View(self._allocation, self._array.T, self._address)
+
+    def reshape(self, *shape: Any) -> "View":
+        if not self._array.flags.c_contiguous:
+            problem = "only a contiguous array can be reshaped"
+            raise self._allocation.memory.failure(ValueError, problem, sys._getframe(1))
+        return View(self._allocation, self._array.reshape(*shape), self._address)
+
+    def view(self, dtype: Any) -> "View":
+        array = self._array.view(dtype if isinstance(dtype, str) else structs.dtype(dtype))
+        if self._allocation.shadow is not None:
+            self._allocation.shadow.refine(grain_of(array, self._address))
+        return View(self._allocation, array, self._address)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """The contents, for a debugger. Read-only, since a store through it would go unseen."""
+        array = self._array.view()
+        array.flags.writeable = False
+        return np.array(array, dtype, copy=copy)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._array if name in ("size", "ndim") else self.__array__(), name)
+
+    def __repr__(self) -> str:
+        return repr(self._array)
+
+    def __str__(self) -> str:
+        return str(self._array)
+
+    def _locate(self, key: Any) -> int | None:
+        """The address of the element, if `key` is integers within bounds, as most are."""
+        shape = self.shape
+        if type(key) is not int and isinstance(key, np.integer):
+            key = int(key)
+        if type(key) is int:
+            if len(shape) == 1 and 0 <= key < shape[0]:
+                return self._address + key * self.strides[0]
+        elif type(key) is tuple and len(key) == len(shape):
+            address = self._address
+            for axis, index in enumerate(key):
+                if type(index) is not int or not 0 <= index < shape[axis]:
+                    return None
+                address += index * self.strides[axis]
+            return address
+        return None
+
+    def _select(self, key: Any, frame: FrameType) -> "View | Slot":
+        allocation, array = self._allocation, self._array
+        if isinstance(key, str):
+            return View(allocation, array[key], self._address + offsetof(self.dtype, key))
+        key, offset = indexing.resolve(allocation.memory, array, key, frame)
+        if len(key) == array.ndim and all(type(item) is int for item in key):
+            return Slot(allocation, array, key, self.dtype, self._address + offset)
+        return View(allocation, array[key], self._address + offset)
+
+    def _get(self, key: Any, frame: FrameType) -> Any:
+        part = self._select(key, frame)
+        if isinstance(part, View):
+            return part
+        use = usage.WHOLE if self.dtype.names is None else usage.use_of_element(frame)
+        value = _reach(part, use, frame)
+        is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not self._allocation.memory.atomic
+        return value.item() if is_plain else value
+
+    def _set(self, key: Any, value: Any, frame: FrameType) -> None:
+        part = self._select(key, frame)
+        if not isinstance(part, View):
+            if self.dtype.kind in "iu" and indexing_of(self.dtype) is Indexing.PYTHON:
+                value = operator.index(bool(value) if isinstance(value, np.bool_) else value)
+            elements.store(part, value, frame)
+        elif not part.shape:
+            part._set((), value, frame)
+        else:
+            # One struct fills a row of structs, even if it has a length of its own.
+            names = part.dtype.names
+            whole = names is not None and structs.field_names(type(value)) == names
+            items = [value] * len(part) if whole else _copied(value)
+            for k, item in enumerate(elements.spread(items, len(part), self._allocation, frame)):
+                part._set(k, item, frame)
+
+    def _items(self, indices: Iterable[int]) -> Iterator[Any]:
+        for index in indices:
+            yield self._get(index, sys._getframe(1))
+
+
+def _copied(value: Any) -> Any:
+    """Read all of an array before any of it is stored, since the two may overlap."""
+    return [_copied(item) for item in value] if isinstance(value, View) else value
+
+
+def _reach(slot: Slot, use: usage.Use, frame: FrameType) -> Any:
+    """A copy of the element, unless the source goes on to name a part of it."""
+    if use.steps:
+        names, step = slot.dtype.names, use.steps[0]
+        if slot.dtype.subdtype is not None and step is None:
+            return View(slot.allocation, slot.holder[slot.key], slot.address)
+        if names is not None and (step in names or (use.stores and step is None)):
+            return Reference(slot, use._replace(steps=use.steps[1:]))
+    return elements.load(slot, frame, use.wanted)
+
+
+class Reference:
+    """The `a[i]` of `a[i].x`. It lives only until the next step, which touches one field."""
+
+    __slots__ = ("__slot", "__use")
+    __slot: Slot
+    __use: usage.Use
+
+    def __init__(self, slot: Slot, use: usage.Use) -> None:
+        object.__setattr__(self, "_Reference__slot", slot)
+        object.__setattr__(self, "_Reference__use", use)
+
+    def __getitem__(self, key: Any) -> Any:
+        frame = sys._getframe(1)
+        return _reach(_field(self.__slot, key, frame), self.__use, frame)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        frame = sys._getframe(1)
+        elements.store(_field(self.__slot, key, frame), value, frame)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (self.__slot.dtype.names or ()):
+            raise AttributeError(name)
+        return _reach(self.__slot.field(name), self.__use, sys._getframe(1))
+
+    __setattr__ = __setitem__
+
+
+def _field(slot: Slot, key: Any, frame: FrameType) -> Slot:
+    names = slot.dtype.names or ()
+    if not isinstance(key, str):
+        (place,), _ = indexing.resolve(slot.allocation.memory, np.empty(len(names)), key, frame)
+        key = names[place]
+    if key not in names:
+        problem = f"no field {key!r}; the element has {', '.join(names)}"
+        raise slot.allocation.memory.failure(ValueError, problem, frame)
+    return slot.field(key)

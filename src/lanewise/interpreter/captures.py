@@ -1,0 +1,167 @@
+"""Put checked views in place of the arrays that a kernel can reach.
+
+Nothing of the user's is changed, since other Python threads may be using it. Whatever leads to an
+array is copied instead: a tuple, a struct, a module's names, a function. The copy of a function has
+the same code object, so breakpoints and coverage still find it. Classes are never copied, so an
+array that a method takes from a global stays a plain NumPy array.
+"""
+
+import array
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator, Mapping
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from lanewise.capture.arrays import as_indexed, on_device
+from lanewise.capture.paths import current_value
+from lanewise.declaration.placement import Elsewhere
+from lanewise.interpreter import elements, source
+from lanewise.interpreter.arrays import View
+from lanewise.interpreter.launch_arrays import Allocation, Memory
+from lanewise.language.structs import assemble, field_names
+
+Names = tuple[str, ...]
+
+
+@source.PerCode
+def _names_in(code: CodeType) -> Names:
+    """The globals and attributes that a function, or one nested in it, may name."""
+    nested = (_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    return tuple(dict.fromkeys(sum(nested, code.co_names)))
+
+
+def _is_array(value: object) -> bool:
+    if isinstance(value, np.ndarray | memoryview | array.array | bytearray):
+        return True
+    return hasattr(type(value), "__dlpack__") or on_device(value)
+
+
+def _closure(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            yield name, cell.cell_contents
+
+
+def _parts(value: Any, names: Names) -> list[Any]:
+    """What code that names `names` can reach in one step from `value`."""
+    if isinstance(value, FunctionType):
+        if source.is_support_module(value.__globals__):
+            return []
+        scope = value.__globals__
+        found = [current_value(scope, name) for name in names if name in scope]
+        found += [content for _, content in _closure(value)]
+        return [*found, value.__defaults__, *(value.__kwdefaults__ or {}).values()]
+    if isinstance(value, ModuleType):
+        scope = {} if source.is_support_module(vars(value)) else vars(value)
+        return [scope[name] for name in names if name in scope]
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, functools.partial):
+        return [value.func, value.args, *value.keywords.values()]
+    if isinstance(value, tuple):
+        return list(value)
+    return [getattr(value, name) for name in field_names(type(value)) or ()]
+
+
+class Captures:
+    """Translates the values of one launch. Each is translated once, so identities hold."""
+
+    def __init__(self, memory: Memory, origins: Mapping[int, object]) -> None:
+        """`origins` has the argument that each NumPy array stands for, by the array's id."""
+        self._memory, self._origins = memory, origins
+        self._done: dict[int, tuple[Any, Any]] = {}  # the original is kept, so its id stays its own
+        self._modules: dict[int, ModuleType] = {}
+        self._filled: set[tuple[int, str]] = set()
+
+    def translate(self, value: Any, label: str, names: Names = ()) -> Any:
+        """`value` as the kernel sees it. `label` names its arrays in messages."""
+        if id(value) in self._done:
+            return self._done[id(value)][1]
+        if not self._leads_to_array(value, names, set()):
+            return value
+        if isinstance(value, ModuleType):
+            return self._module(vars(value), names)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if _is_array(value):  # not remembered: one array passed twice has two names
+            if on_device(value):
+                raise Elsewhere(label, value)
+            allocation = self._memory.add_global(label, as_indexed(value))
+            allocation.origin = self._origins.get(id(value), value)
+            return View.of(allocation)
+        self._done[id(value)] = value, (copy := self._rebuild(value, label, names))
+        return copy
+
+    def _leads_to_array(self, value: Any, names: Names, seen: set[tuple[int, int]]) -> bool:
+        if isinstance(value, int | float | str | type | None):
+            return False
+        if _is_array(value) or isinstance(value, np.void):
+            return True
+        if isinstance(value, FunctionType):
+            names = _names_in(value.__code__)
+        if (id(value), id(names)) in seen:
+            return False
+        seen.add((id(value), id(names)))
+        if isinstance(value, FunctionType):
+            self._memory.captured.update((name, id(content)) for name, content in _closure(value))
+        return any(self._leads_to_array(part, names, seen) for part in _parts(value, names))
+
+    def _rebuild(self, value: Any, label: str, names: Names) -> Any:
+        if isinstance(value, np.void):
+            holder = np.array(value)
+            private = Allocation(self._memory, label, holder)
+            return elements.load(
+                elements.Slot(private, holder, (), value.dtype, 0), sys._getframe()
+            )
+        if isinstance(value, MethodType):
+            return MethodType(*(self.translate(part, label) for part in _parts(value, names)))
+        if isinstance(value, functools.partial):
+            keywords = {name: self.translate(x, name) for name, x in value.keywords.items()}
+            function, arguments = self.translate((value.func, value.args), label)
+            return functools.partial(function, *arguments, **keywords)
+        fields = field_names(type(value))
+        if fields is None:
+            return tuple(self.translate(x, f"{label}[{k}]", names) for k, x in enumerate(value))
+        parts = {name: self.translate(getattr(value, name), f"{label}.{name}") for name in fields}
+        return assemble(type(value), parts)
+
+    def _copy_of(self, scope: dict[str, Any]) -> ModuleType:
+        if id(scope) not in self._modules:
+            self._modules[id(scope)] = ModuleType(str(scope.get("__name__")))
+            vars(self._modules[id(scope)]).update(scope)
+        return self._modules[id(scope)]
+
+    def _module(self, scope: dict[str, Any], names: Names) -> ModuleType:
+        copy = self._copy_of(scope)
+        for name in names:
+            if name not in scope:
+                continue
+            value = current_value(scope, name)
+            # Functions name different attributes of one module, so each has its own turn.
+            turn = f"{name} {id(names)}" if isinstance(value, ModuleType) else name
+            if (id(scope), turn) not in self._filled:
+                self._filled.add((id(scope), turn))
+                translated = self.translate(value, name, names)
+                if translated is not value:
+                    vars(copy)[name] = translated
+        return copy
+
+    def _function(self, function: FunctionType) -> FunctionType:
+        code, names = function.__code__, _names_in(function.__code__)
+        cells = {name: CellType() for name in code.co_freevars}
+        scope = vars(self._copy_of(function.__globals__))
+        copy = FunctionType(code, scope, function.__name__, None, tuple(cells.values()))
+        vars(copy).update(vars(function))
+        self._done[id(function)] = function, copy  # before its parts, which may lead back to it
+        self._module(function.__globals__, names)
+        for name, content in _closure(function):
+            cells[name].cell_contents = content = self.translate(content, name, names)
+            self._memory.captured.add((name, id(content)))
+        copy.__defaults__ = self.translate(function.__defaults__, f"{function.__name__}'s defaults")
+        defaults = (function.__kwdefaults__ or {}).items()
+        copy.__kwdefaults__ = {name: self.translate(x, name) for name, x in defaults}
+        return copy

@@ -1,0 +1,169 @@
+"""Loads and stores of one element: a number, an enum member, a struct or a fixed buffer."""
+
+import collections
+import enum
+import functools
+import math
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.capture.arrays import Indexing, indexing_of
+from lanewise.interpreter import subarrays
+from lanewise.interpreter.launch_arrays import Allocation
+from lanewise.interpreter.usage import Path
+from lanewise.language.bits import cast
+from lanewise.language.scalars import scalar_name
+from lanewise.language.storage import offsetof
+from lanewise.language.structs import assemble, element_class, field_names
+
+
+class Slot(NamedTuple):
+    """Where an element lies: `holder[key]` is NumPy's view of it."""
+
+    allocation: Allocation
+    holder: Any
+    key: Any
+    dtype: np.dtype[Any]
+    address: int
+
+    def field(self, name: str) -> "Slot":
+        address = self.address + offsetof(self.dtype, name)
+        return Slot(self.allocation, self.holder[self.key], name, self.dtype[name], address)
+
+    def items(self) -> list["Slot"]:
+        """The slots along the first axis of a fixed buffer."""
+        length, *rest = self.dtype.shape
+        item = np.dtype((self.dtype.base, tuple(rest))) if rest else self.dtype.base
+        buffer = self.holder[self.key]
+        return [
+            Slot(self.allocation, buffer, k, item, self.address + k * item.itemsize)
+            for k in range(length)
+        ]
+
+
+class Record(tuple[Any, ...]):
+    """A copy of an element of a plain structured dtype. `r.x`, `r["x"]` and `r[0]` all work."""
+
+    __slots__ = ()
+    _fields: tuple[str, ...]
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self._fields:
+            raise ValueError(f"no field of name {key}")
+        return super().__getitem__(self._fields.index(key))
+
+
+@functools.lru_cache(maxsize=256)
+def _record_class(names: tuple[str, ...]) -> type:
+    named = collections.namedtuple("record", names, rename=True)  # type: ignore[misc]
+    return type("record", (Record, named), {"__slots__": (), "_fields": names})
+
+
+def load(slot: Slot, frame: FrameType, wanted: frozenset[Path] | None = None) -> Any:
+    """A copy of the element. Only the `wanted` parts count as read; None means all of it."""
+    dtype = slot.dtype
+    cls = element_class(dtype)
+    if wanted and not all(path and path[0] in (dtype.names or ()) for path in wanted):
+        wanted = None
+    if dtype.names is not None:
+        fields = {n: load(slot.field(n), frame, _within(wanted, n)) for n in dtype.names}
+        return assemble(cls or _record_class(dtype.names), fields)
+    if dtype.subdtype is not None:
+        items = tuple(_as_indexed(item, load(item, frame, wanted)) for item in slot.items())
+        is_plain = isinstance(slot.holder, np.void) and not element_class(slot.holder.dtype)
+        return subarrays.mark(items) if is_plain else items
+    value = slot.holder[slot.key]
+    if wanted is not None:
+        return value
+    slot.allocation.read(slot.address, dtype.itemsize, frame)
+    if cls is not None:
+        return cls(int(value))
+    return _as_indexed(slot, value) if isinstance(slot.holder, np.void) else value
+
+
+def _as_indexed(field: Slot, value: Any) -> Any:
+    """The fields of a ctypes structure are Python's numbers."""
+    is_plain = indexing_of(field.dtype) is Indexing.PYTHON and not field.allocation.memory.atomic
+    return value.item() if is_plain and isinstance(value, np.generic) else value
+
+
+def _within(wanted: frozenset[Path] | None, name: str) -> frozenset[Path] | None:
+    return None if wanted is None else frozenset(path[1:] for path in wanted if path[0] == name)
+
+
+def store(slot: Slot, value: Any, frame: FrameType) -> None:
+    allocation, holder, key, dtype, address = slot
+    if dtype.names is not None:
+        for name, part in zip(dtype.names, _fields_of(value, slot, frame), strict=True):
+            store(slot.field(name), part, frame)
+    elif dtype.subdtype is not None:
+        parts = spread(value, dtype.shape[0], allocation, frame)
+        for item, part in zip(slot.items(), parts, strict=True):
+            store(item, part, frame)
+    else:
+        store_number(allocation, holder, key, address, value, frame)
+
+
+def store_number(
+    allocation: Allocation, holder: Any, key: Any, address: int, value: Any, frame: FrameType
+) -> None:
+    if not allocation.writable:
+        problem = f"the array {allocation.name!r} is read-only"
+        raise allocation.memory.failure(ValueError, problem, frame)
+    old = holder[key]
+    if type(value) is not type(old):
+        value = _convert(value, type(old), allocation, frame)
+    allocation.write(address, old, value, frame)
+    holder[key] = value
+
+
+def spread(value: Any, length: int, allocation: Allocation, frame: FrameType) -> list[Any]:
+    """The items that `value` puts in a row of `length`. A number goes in each."""
+    if not hasattr(value, "__len__") or isinstance(value, str):
+        return [value] * length
+    if len(value) != length:
+        problem = f"cannot store {len(value)} items in a row of {length}"
+        raise allocation.memory.failure(ValueError, problem, frame)
+    return list(value)
+
+
+def _fields_of(value: Any, slot: Slot, frame: FrameType) -> list[Any]:
+    names = slot.dtype.names or ()
+    given = field_names(type(value))
+    if given is not None and set(given) == set(names):
+        return [
+            value[given.index(n)] if isinstance(value, tuple) else getattr(value, n) for n in names
+        ]
+    if isinstance(value, tuple) and len(value) == len(names):
+        return list(value)
+    problem = f"cannot store a {type(value).__name__} in an element with fields {', '.join(names)}"
+    raise slot.allocation.memory.failure(TypeError, problem, frame)
+
+
+@functools.cache
+def _limits(cls: Any) -> range | None:
+    return range(np.iinfo(cls).min, np.iinfo(cls).max + 1) if issubclass(cls, np.integer) else None
+
+
+def _convert(value: Any, cls: Any, allocation: Allocation, frame: FrameType) -> Any:
+    memory, limits = allocation.memory, _limits(cls)
+    if isinstance(value, enum.Enum):
+        value = value.value
+    if scalar_name(type(value)) is None or (
+        isinstance(value, complex | np.complexfloating)
+        and not issubclass(cls, np.complexfloating | np.bool_)
+    ):
+        problem = f"cannot store a {value.__class__.__name__} in an element of {np.dtype(cls)}"
+        raise memory.failure(TypeError, problem, frame)
+    if limits is None:
+        return cls(value)
+    if memory.checks and (isinstance(value, int) or limits.start < 0):
+        if value != value:
+            raise memory.failure(ValueError, "cannot convert float NaN to integer", frame)
+        if value in (math.inf, -math.inf) or int(value) not in limits:
+            raise memory.failure(OverflowError, f"{value} does not fit in {np.dtype(cls)}", frame)
+    return cast(value, cls)

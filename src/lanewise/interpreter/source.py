@@ -1,0 +1,140 @@
+"""From a running frame to the user's source: its syntax tree, and its place in a message."""
+
+import ast
+import functools
+import os
+import sys
+import warnings
+import weakref
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any, Generic, TypeVar
+
+from lanewise.capture.source_files import cached_lines
+
+T = TypeVar("T")
+Span = tuple[int | None, int | None, int | None, int | None]
+
+_DEVICE = os.path.dirname(__file__)
+_PACKAGE = os.path.dirname(_DEVICE)
+_STANDARD = (os.path.dirname(os.__file__), "<frozen")
+
+# Code in these files touches arrays on behalf of its caller, whose line is the one to report.
+HIDDEN = (
+    os.path.join(_DEVICE, ""),
+    os.path.join(_PACKAGE, "language", ""),
+    os.path.join(_PACKAGE, "library", "vectors"),
+    os.path.join(_PACKAGE, "library", "matrices"),
+)
+
+
+class PerCode(Generic[T]):
+    """Caches a fact about a code object by identity: equal code may come from different files."""
+
+    def __init__(self, compute: Callable[[CodeType], T]) -> None:
+        self._compute = compute
+        self._known: dict[int, T] = {}
+
+    def __call__(self, code: CodeType) -> T:
+        key = id(code)
+        if key not in self._known:
+            self._known[key] = self._compute(code)
+            weakref.finalize(code, self._known.pop, key, None)
+        return self._known[key]
+
+
+def user_frame(frame: FrameType) -> FrameType:
+    """The nearest frame, from `frame` outwards, that runs the user's code."""
+    while frame.f_code.co_filename.startswith(HIDDEN) and frame.f_back is not None:
+        frame = frame.f_back
+    return frame
+
+
+def is_support_module(namespace: dict[str, Any]) -> bool:
+    """Whether these globals are Python's, NumPy's or this device's, and so not kernel code."""
+    package = str(namespace.get("__name__")).partition(".")[0]
+    file = namespace.get("__file__") or "<frozen"
+    if package in sys.stdlib_module_names:
+        return file.startswith(_STANDARD)
+    return package in ("numpy", "ml_dtypes") or file.startswith(HIDDEN)
+
+
+@PerCode
+def spans(code: CodeType) -> list[Span]:
+    """The source range of each two-byte unit of bytecode: lines, then columns."""
+    return list(code.co_positions())
+
+
+@functools.lru_cache(maxsize=32)
+def _parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return None
+
+
+@PerCode
+def definition(code: CodeType) -> ast.AST | None:
+    """The `def` that `code` came from, or the statements around a lambda or a generator.
+
+    None if there is no source, or if the file has changed so that the function is not there.
+    """
+    tree = _parse("".join(cached_lines(code)))
+    if tree is None or code.co_name == "<module>":
+        return None
+    line = code.co_firstlineno
+    around = [node for node in tree.body if _first_line(node) <= line <= (node.end_lineno or 0)]
+    module = ast.Module(around, [])
+    if code.co_name.startswith("<"):
+        return module if around else None
+    functions = (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
+    return next((f for f in functions if (f.name, _first_line(f)) == (code.co_name, line)), None)
+
+
+def _first_line(node: ast.stmt) -> int:
+    return int(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))))
+
+
+@PerCode
+def _expressions(code: CodeType) -> dict[tuple[int | None, int | None], ast.Subscript | ast.Call]:
+    # The closing bracket identifies each; Python moves the start of a call that spans lines.
+    root = definition(code)
+    nodes = ast.walk(root) if root else ()
+    wanted = (node for node in nodes if isinstance(node, ast.Subscript | ast.Call))
+    return {(node.end_lineno, node.end_col_offset): node for node in wanted}
+
+
+def expression(code: CodeType, offset: int) -> ast.Subscript | ast.Call | None:
+    """The subscript or call that the instruction at `offset` evaluates, if it is one."""
+    line, end_line, column, end_column = spans(code)[offset // 2]
+    node = _expressions(code).get((end_line, end_column))
+    if node is None or (line or 0, column or 0) < (node.lineno, node.col_offset):
+        return None
+    return node
+
+
+def assigned_name(frame: FrameType) -> str | None:
+    """The variable that the running call's result is assigned to, if it goes straight to one."""
+    call, root = expression(frame.f_code, frame.f_lasti), definition(frame.f_code)
+    for node in ast.walk(root) if root else ():
+        if isinstance(node, ast.Assign) and node.value is call:
+            return ast.unparse(node.targets[0])
+    return None
+
+
+def describe_place(code: CodeType, offset: int) -> str:
+    """The file, line and source text of an instruction, laid out as in a traceback."""
+    line, end_line, column, end_column = spans(code)[offset // 2]
+    line = line or code.co_firstlineno
+    lines = [f'  File "{code.co_filename}", line {line}, in {code.co_name}']
+    text = "".join(cached_lines(code)[line - 1 : line]).rstrip()
+    if text:
+        lines.append(f"    {text.lstrip()}")
+        if column is not None and end_line == line:
+            start, end = (
+                len(text.encode()[:n].decode(errors="ignore")) for n in (column, end_column)
+            )
+            indent = len(text) - len(text.lstrip())
+            lines.append(f"    {' ' * (start - indent)}{'^' * (end - start)}")
+    return "\n".join(lines)

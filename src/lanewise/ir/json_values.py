@@ -1,0 +1,131 @@
+"""Reads the JSON values in a module's text. Each raises `ValueError` for one of another shape."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.abi.facts import MAX_RANK
+from lanewise.ir import types
+from lanewise.ir.nodes import MAX_EXTENT, STAGES, Input, Location, Message, Origin, Table
+
+Locate = Callable[[Any], Location | None]
+
+_MAX_ARRAY_RANK = 64  # NumPy's
+_MAX_GROUP = 1 << 16
+_MAX_LINE = 2**31 - 1  # the most that C's #line takes
+
+
+def whole(value: Any, what: str, low: int, high: int) -> int:
+    if type(value) is not int or not low <= value <= high:
+        raise ValueError(f"{what} must be a whole number from {low} to {high}")
+    return value
+
+
+def string(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{what} must be a string")
+    return value
+
+
+def items(value: Any, what: str, count: int | None = None) -> list[Any]:
+    if not isinstance(value, list) or count not in (None, len(value)):
+        raise ValueError(f"{what} must be a list" + f" of {count}" * (count is not None))
+    return value
+
+
+def choice(value: Any, what: str, allowed: tuple[Any, ...]) -> Any:
+    if not any(value == one and type(value) is type(one) for one in allowed):
+        raise ValueError(f"{what} must be one of {', '.join(map(repr, allowed))}")
+    return value
+
+
+def keys(value: Any, what: str, allowed: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(value, dict) or value.keys() - allowed:
+        raise ValueError(f"{what} must be an object with no keys but {', '.join(allowed)}")
+    return value
+
+
+def number(type_: types.Type, text: str) -> float:
+    try:
+        value = float(text) if type_.is_float else int(text)
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a number of the type {type_}") from None
+    if type_ is types.VOID or not (type_.is_float or type_.low <= value <= type_.high):
+        raise ValueError(f"{text[:40]} is out of the range of {type_}")
+    return value
+
+
+def header(value: Any) -> dict[str, Any]:
+    """The fields of a `Module`."""
+    given = keys(value, "the header", ("rank", "group", "math", "grid_limit", "inputs"))
+    rank, group = whole(given.get("rank", 1), "rank", 1, MAX_RANK), given.get("group")
+    if group is not None:
+        group = tuple(
+            whole(n, "a group's extent", 1, _MAX_GROUP) for n in items(group, "group", rank)
+        )
+        whole(math.prod(group), "a group's size", 1, _MAX_GROUP)
+    return {
+        "rank": rank,
+        "group": group,
+        "math": choice(given.get("math", "fused"), "math", ("exact", "fused", "fast")),
+        "grid_limit": whole(given.get("grid_limit", MAX_EXTENT), "grid_limit", 1, MAX_EXTENT),
+        "inputs": tuple(map(_input, items(given.get("inputs", []), "inputs"))),
+    }
+
+
+def _input(value: Any) -> Input:
+    name, rank, itemsize = items(value, "an input", 3)
+    return Input(
+        string(name, "an input's name"),
+        None if rank is None else whole(rank, "an input's rank", 0, _MAX_ARRAY_RANK),
+        whole(itemsize, "an item's size", 0, MAX_EXTENT),
+    )
+
+
+def origin(value: Any, locate: Locate) -> Origin:
+    given = keys(value, "the origin", Origin._fields)
+    lanes, double = given.get("warp_size"), given.get("double")
+    if double is not None:
+        what, where = items(double, "double", 2)
+        double = string(what, "what names a double"), locate(where)
+    widest = items(given.get("widest", []), "widest")
+    return Origin(
+        string(given.get("name"), "the kernel's name"),
+        choice(given.get("stage", STAGES[0]), "stage", STAGES),
+        None if lanes is None else whole(lanes, "warp_size", 1, 64),
+        tuple(choice(size, "a scalar's size", (0, 1, 2, 4, 8)) for size in widest),
+        double,
+        choice(given.get("checks", True), "checks", (False, True)),
+        choice(given.get("independent", False), "independent", (False, True)),
+    )
+
+
+def location(value: Any, locate: Locate) -> Location:
+    file, function, line, column, end, text, caller = items(value, "a location", 7)
+    return Location(
+        string(file, "a location's file"),
+        string(function, "a location's function"),
+        whole(line, "a line's number", 0, _MAX_LINE),
+        whole(column, "a column", 0, _MAX_LINE),
+        whole(end, "a span's end", -1, _MAX_LINE),
+        string(text, "a location's text"),
+        locate(caller),
+    )
+
+
+def message(value: Any) -> Message:
+    template, classes, error, optional = items(value, "a message", 4)
+    return Message(
+        string(template, "a message's template"),
+        tuple(string(name, "a value's class") for name in items(classes, "a message's classes")),
+        string(error, "a message's exception"),
+        choice(optional, "whether a check is optional", (False, True)),
+    )
+
+
+def table(value: Any) -> Table:
+    name, texts = items(value, "a table", 2)
+    element = types.BY_NAME.get(string(name, "a table's type"))
+    if element is None or element.kind not in "biuf" or not items(texts, "a table's values"):
+        raise ValueError("a table must have a scalar type, and values")
+    return Table(element, tuple(number(element, string(t, "a table's value")) for t in texts))

@@ -1,0 +1,1 @@
+"""The kernel object, and all between its call and running code: variants, plans and profiles."""

@@ -1,0 +1,117 @@
+"""Plans by which the native launcher packs a GPU kernel's words, and hands them to a `Launch`."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from lanewise.abi.buffers import Phantom
+from lanewise.abi.facts import SMALL_LIMIT, widest_scalar
+from lanewise.abi.host_layout import ArrayFlag, Plan, Step
+from lanewise.abi.launches import Header
+from lanewise.abi.sharing.hazards import PARAMETERS
+from lanewise.capture import paths
+from lanewise.capture.manifest import inputs
+from lanewise.devices.gpu.launches import ArrayInput, Launch
+from lanewise.devices.gpu.queues import WorkQueue
+from lanewise.launch import hazards
+from lanewise.launch.plans import Call, PlanWriter, WrittenPlan
+from lanewise.launch.tensor_versions import raise_versions
+
+# As a `Watched.SPACE`. The host's is -1.
+_DEVICE_MEMORY = -2
+
+
+class GpuPlanWriter(PlanWriter):
+    def __init__(self, objects: dict[paths.Path, Any], count: int, queue: WorkQueue) -> None:
+        super().__init__(objects, count)
+        self.queue, self.slots = queue, Header.INPUTS
+
+    def unwrap(self, kind: str, register: int) -> None:
+        if kind == "phantom":
+            device = self.fetch(Step.ATTRIBUTE, register, sys.intern("device"))
+            self.step(Step.SAME, device, self.keep(self.queue.device))
+            self.step(Step.ATTRIBUTE, register, self.keep(sys.intern("_phantom")))
+        elif kind == "buffer":
+            self.step(Step.CALL, register, self.keep(_importer(self.queue)))
+        else:
+            super().unwrap(kind, register)
+
+    def fetch_words(self) -> int:
+        self.step(Step.PACK, 0, self.slots)
+        return self.fetched()
+
+    def fetch_shared_size(self, formula: tuple[Any, ...]) -> None:
+        size: Any = 0
+        if formula:
+            from lanewise.ir.formulas import evaluate
+
+            if any(step[0] == "word" for step in formula):
+                self.call(functools.partial(evaluate, formula), self.fetch_words())
+                return
+            size = evaluate(formula, b"")
+        self.fetch(Step.CONSTANT, 0, size)
+
+    def array_flags(self, dtype: np.dtype[Any]) -> int:
+        offset = ArrayFlag.OFFSET * (not self.queue.driver.target.has_addresses)
+        alignment = ArrayFlag.ALIGNMENT * widest_scalar(dtype)
+        return super().array_flags(dtype) | offset | alignment
+
+
+def _importer(queue: WorkQueue) -> Any:
+    from lanewise.devices.gpu import foreign
+
+    home = (queue.device.kind, queue.driver.ordinal)
+
+    def adopt(array: Any) -> Any:
+        """An error only means that the plan does not apply."""
+        queue.device._check_usable()
+        if foreign.locate(array, queue.device) != home:
+            raise TypeError("is on another device")
+        return foreign.import_array(array, queue.device, queue.handle)
+
+    return adopt
+
+
+def write_plan(call: Call, queue: WorkQueue) -> WrittenPlan:
+    """The handler gets the shared size, the words, and each buffer's block or each host array."""
+    artefact, names = call.artefact, tuple(call.parameters.hints)
+    writer = GpuPlanWriter(call.objects, len(names), queue)
+    writer.guard_all(artefact)
+    raise_versions(writer, artefact)
+    assert artefact.layout is not None
+    writer.fetch_shared_size(artefact.layout.shared)
+    for single in artefact.layout.singles:
+        writer.step(Step.SINGLE, 0, single)
+    writer.fetch_words()
+    word, found, spaces = int(Header.INPUTS), [], {}
+    for item, written in zip(inputs(artefact.observations), artefact.written, strict=True):
+        if item.description[0] == "array":
+            on_host = not isinstance(call.objects[item.path], Phantom)
+            if on_host:
+                writer.call(np.asarray, writer.register(item.path))
+            else:
+                buffer = writer.register(item.path[:-1])
+                block = writer.fetch(Step.ATTRIBUTE, buffer, sys.intern("_block"))
+                has_addresses = queue.driver.target.has_addresses
+                spaces[word - Header.INPUTS + PARAMETERS] = (
+                    _DEVICE_MEMORY if has_addresses else block
+                )
+            found.append(ArrayInput(paths.spell(item.path, names), word, on_host, written))
+            word += 2 * item.description[2]
+        word += 1
+    launch = Launch(call, queue, found)
+    if call.timed:
+        from lanewise.launch.gpu_timing import TimedProgram
+
+        launch.program = TimedProgram(launch.program, queue.device)
+    header = {
+        Plan.SMALL_GRID: max(call.shape) < SMALL_LIMIT,
+        Plan.GROUPED: bool(artefact.group),
+        Plan.HANDED: 2 + len(found),
+        Plan.STATUS: launch.status_word,
+        Plan.TICKET: launch.ticket,
+        Plan.HAZARDS: hazards.write_test(writer, call, Header.INPUTS, spaces),
+    }
+    return writer.finish(header, artefact.group or (1,) * len(call.shape), launch.handler())

@@ -1,0 +1,144 @@
+"""`@lw.kernel`, and the object that it makes."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsIndex, Unpack, overload
+
+from lanewise.capture import arrays, source_files
+from lanewise.declaration import placement
+from lanewise.declaration.options import Options, OptionValues
+from lanewise.declaration.parameters import Parameters
+from lanewise.devices import registry
+from lanewise.devices.base import Device, Launcher
+from lanewise.language.annotations import annotations_of, defining_scope
+from lanewise.language.references import pickler_copies
+from lanewise.support.forks import LOCK
+from lanewise.support.interrupts import with_whole_imports
+
+if TYPE_CHECKING:
+    from lanewise.launch.compiled import Compiled
+
+P = ParamSpec("P")
+
+# Each holds its options, so without a limit no stream would ever be released.
+_MAX_VARIATIONS = 64
+
+_device_in_use = registry.in_use.get
+arrays.importers.append(placement.as_buffer)
+
+
+class Kernel(Generic[P]):
+    """A function that runs once for each point of a shape: `kernel[shape](*args)`."""
+
+    __name__: str
+
+    def __init__(self, function: FunctionType, options: Options, scope: Mapping[str, Any]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._options, self._scope = function, options, scope
+        self._read: Parameters | None = None
+        self._launchers: dict[Device | None, Launcher] = {}
+        self._variations: dict[Any, Kernel[P]] = {}
+
+    @property
+    def _parameters(self) -> Parameters:
+        """Read on first use, since an annotation may name a class that is defined further down."""
+        self._read = self._read or Parameters(self._function, self._scope)
+        return self._read
+
+    def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
+        try:
+            return MethodType(self._launchers[_device_in_use()], shape)
+        except (KeyError, TypeError):
+            pass
+        return functools.partial(self._new_launcher(), shape)
+
+    @with_whole_imports
+    def _new_launcher(self) -> Launcher:
+        named = self._options.stream.device if self._options.stream else self._options.device
+        with LOCK:
+            chosen = named or _device_in_use() or registry.default_device()
+            launcher = registry.device(chosen)._launcher(self._parameters, self._options)
+        return self._launchers.setdefault(_device_in_use(), launcher)
+
+    def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
+        raise TypeError(
+            f"a kernel needs a launch shape: {self.__name__}[n](...) runs n threads, and "
+            f"{self.__name__}[rows, columns](...) a grid of them"
+        )
+
+    __iter__ = None  # or Python would iterate through __getitem__ for ever
+
+    def options(self, **options: Unpack[OptionValues]) -> "Kernel[P]":
+        """The same kernel with some options changed."""
+        try:
+            return self._variations[(*options.items(),)]
+        except (KeyError, TypeError):
+            pass
+        made: Kernel[P] = Kernel(self._function, self._options.changed(options), self._scope)
+        with suppress(TypeError):  # a list cannot be a key
+            self._variations[(*options.items(),)] = made
+        for old in [*self._variations][:-_MAX_VARIATIONS]:
+            self._variations.pop(old, None)
+        return made
+
+    def compile(self, *args_or_types: Any, target: str | Device = "cpu") -> "Compiled":
+        """Compile without launching, for arguments or their types; by default the annotations.
+
+        `target` is a device, or needs no hardware: "cuda:sm_90", "rocm:gfx942", "opencl", "metal",
+        "spirv", "cpu", or "cpu:" and one of "baseline", "avx2", "avx512" and "neon".
+        """
+        with LOCK:
+            from lanewise.launch.compiled import compile_for
+
+            return compile_for(self._parameters, self._options, args_or_types, target)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        with LOCK:
+            from lanewise.launch.pickling import reduction
+
+        return reduction(self, copying=pickler_copies())
+
+    def __deepcopy__(self, _: object = None) -> "Kernel[P]":
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __repr__(self) -> str:
+        return f"<lanewise kernel {self.__name__}>"
+
+
+def _restore(origin: Any, options: Options, scope: Mapping[str, Any]) -> Kernel[Any]:
+    return Kernel(origin._function if isinstance(origin, Kernel) else origin, options, scope)
+
+
+def _make(function: Any, options: Options) -> Kernel[Any]:
+    if isinstance(function, Kernel):
+        function = function._function
+    if not isinstance(function, FunctionType):
+        raise TypeError(
+            f"lw.kernel needs a plain Python function, not a {type(function).__name__}; "
+            "options go by name, as in @lw.kernel(math='fast')"
+        )
+    source_files.remember(function.__code__.co_filename)
+    # String annotations may name the locals of the defining function, which is gone by the launch.
+    written = " ".join(text for text in annotations_of(function).values() if isinstance(text, str))
+    names = set(re.findall(r"\w+", written))
+    scope = (
+        {name: value for name, value in defining_scope(2).items() if name in names} if names else {}
+    )
+    return Kernel(function, options, scope)
+
+
+@overload
+def kernel(function: Callable[P, None], /, **options: Unpack[OptionValues]) -> Kernel[P]: ...
+@overload
+def kernel(**options: Unpack[OptionValues]) -> Callable[[Callable[P, None]], Kernel[P]]: ...
+def kernel(function: Any = None, /, **options: Unpack[OptionValues]) -> Any:
+    """Make a function into a kernel. Use it as `@lw.kernel` or as `@lw.kernel(math="fast")`."""
+    chosen = Options().changed(options) if options else Options()
+    if function is None:
+        return lambda function: _make(function, chosen)
+    return _make(function, chosen)

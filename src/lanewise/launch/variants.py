@@ -1,0 +1,300 @@
+"""Finds compiled code that suits a launch: in memory, in a bundle, on disk, or by compiling."""
+
+import warnings
+import weakref
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from lanewise import bundles
+from lanewise.abi import cpu_target as cpu
+from lanewise.abi.targets import GpuTarget
+from lanewise.capture import manifest, paths
+from lanewise.capture.arrays import layout_of
+from lanewise.capture.descriptions import code_digest, describe, is_own
+from lanewise.capture.paths import Path
+from lanewise.capture.requests import Request
+from lanewise.capture.verdicts import needed
+from lanewise.compiler.artefact import Artefact
+from lanewise.declaration import jit
+from lanewise.errors import CompileError, DeviceError, KernelWarning
+from lanewise.language.scalars import scalar_name
+from lanewise.support.diagnostics import excerpt
+
+if TYPE_CHECKING:
+    from lanewise.bundles.container import Bundle
+    from lanewise.bundles.offers import Offer
+
+# A kernel that is compiled this often for the same argument types gets a warning.
+RECOMPILE_LIMIT = 8
+# Bundled code that is more general than a launch needs is a stopgap. It serves until the kernel has
+# spent this many seconds in it, which is about what compiling the special code takes.
+PATIENCE = 0.25
+# Artefacts are searched in turn, so older ones than this are left to the disk cache.
+MAX_ARTEFACTS = 1024
+_SPARE_CODE = 16
+
+
+class Found(NamedTuple):
+    artefact: Artefact
+    objects: dict[Path, Any]  # at each path of its manifest
+    stopgap: bool = False
+
+
+@dataclass
+class Family:
+    """What this process knows about one piece of kernel code, whatever closure it is in."""
+
+    artefacts: dict[object, list[Artefact]] = field(default_factory=dict)
+    changing: set[Path] = field(default_factory=set)  # captured numbers seen to change
+    pinned: set[Path] = field(default_factory=set)  # those that are needed at compile time
+    warned: set[object] = field(default_factory=set)
+    stopgaps: dict[object, list[Artefact]] = field(default_factory=dict)
+    patience: float = PATIENCE
+    # The latest code stays loaded without a plan, for kernels that a function makes at each call.
+    loaded: deque[object] = field(default_factory=lambda: deque(maxlen=_SPARE_CODE))
+
+
+_FAMILIES: "weakref.WeakKeyDictionary[CodeType, dict[str, Family]]" = weakref.WeakKeyDictionary()
+
+
+def family_of(code: CodeType) -> Family:
+    return _FAMILIES.setdefault(code, {}).setdefault(code.co_filename, Family())
+
+
+def _key(request: Request, target: object, small_grid: bool) -> object:
+    """Enough to keep the list under one key short. The manifest decides what matches."""
+    kinds = []
+    for position, parameter in enumerate(request.parameters):
+        value = request.roots[(("argument", position),)]
+        try:
+            kinds.append(describe(value, dynamic=True, cast=parameter.cast))
+            if kinds[-1][0] in paths.UNWRAPPING:
+                kinds.append(describe(layout_of(value), dynamic=True))
+        except (TypeError, OverflowError):
+            kinds.append(())
+    annotated = [
+        (path, str(obj)) for path, obj in request.roots.items() if path[0][0] == "annotation"
+    ]
+    chosen = (request.group, request.math, request.checks, request.independent)
+    options = (request.rank, *chosen, small_grid, target)
+    return repr(
+        (code_digest(request.function.__code__), request.parameters, kinds, annotated, options)
+    )
+
+
+def _constants(request: Request) -> list[Any]:
+    """The disk cache keeps few entries under a key, so each `lw.Const` number has its own."""
+    given = [(item, request.roots[(("argument", k),)]) for k, item in enumerate(request.parameters)]
+    return [
+        describe(value, dynamic=False)
+        for item, value in given
+        if item.constant and scalar_name(type(value))
+    ]
+
+
+def _matching(candidates: Iterable[Artefact], request: Request) -> Found | None:
+    for artefact in candidates:
+        objects = dict(request.roots)
+        holds = next(manifest.differences(artefact.observations, objects), None) is None
+        on_gpu = artefact.layout is not None
+        if holds and artefact.facts == manifest.facts(
+            artefact.observations, objects, alignment=on_gpu
+        ):
+            hazards, observations = artefact.hazards, artefact.observations
+            if artefact.sharing == needed(
+                hazards, observations, objects, request.shape, on_gpu=on_gpu
+            ):
+                return Found(artefact, objects)
+    return None
+
+
+def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
+    """What differs from the latest compilation, and whether each is a captured number."""
+    found = {}
+    for artefact in earlier[:1]:
+        for (path, was, _, _), now in manifest.differences(
+            artefact.observations, dict(request.roots)
+        ):
+            captured = path[0][0] == "function" or any(
+                kind in ("cell", "global") or key == "__defaults__" for kind, key in path
+            )
+            found[path] = captured and was[0] == now[0] == "number" and now[1] != "bool"
+    return found
+
+
+def _compile(
+    request: Request, family: Family, target: cpu.Target | GpuTarget, small_grid: bool
+) -> Found:
+    """A changing number that turns out to be needed at compile time is compiled in after all."""
+    from lanewise.compiler.facade import compile_kernel
+
+    def attempt(changing: set[Path]) -> Found:
+        made = compile_kernel(
+            request._replace(changing=frozenset(changing)), target, small_grid=small_grid
+        )
+        # The compiler's garbage has cycles, and must not keep arrays until the collector runs.
+        objects = dict(made.objects)
+        made.objects.clear()
+        return Found(made.artefact, objects)
+
+    changing = family.changing - family.pinned
+    try:
+        return attempt(changing)
+    except CompileError:
+        if not changing:
+            raise
+    result, passed = attempt(set()), set[Path]()
+    for path in sorted(changing, key=repr):
+        try:
+            result = attempt({*passed, path})
+            passed.add(path)
+        except CompileError:
+            family.pinned.add(path)
+    return result
+
+
+def _offer(
+    bundle: "Bundle | None", request: Request, target: cpu.Target | GpuTarget, small_grid: bool
+) -> "Offer | str":
+    """Or why the kernel's bundle has nothing, which is empty if there is no bundle."""
+    if bundle is None:
+        return ""
+    from lanewise.bundles.offers import offer
+
+    if bundle.fault and not bundle.warned and jit.is_on():
+        bundle.warned = True
+        warnings.warn_explicit(bundle.fault, KernelWarning, bundle.path, 0)
+    return offer(bundle, request, target, small_grid)
+
+
+def _cached(key: object, request: Request) -> Found | None:
+    from lanewise.support import cache  # which a launch from a bundle does without
+
+    return _matching(map(Artefact.restore, cache.entries((key, _constants(request)))), request)
+
+
+def _stored(key: object, request: Request, found: Found) -> Found:
+    from lanewise.support import cache
+
+    made = found.artefact
+    cache.store(
+        (key, _constants(request)), (made.observations, made.facts, made.sharing), made.flatten()
+    )
+    return found
+
+
+def _warn_at_kernel(request: Request, text: str) -> None:
+    code = request.function.__code__
+    text = f"{code.co_name} {text}"
+    warnings.warn_explicit(text, KernelWarning, code.co_filename, code.co_firstlineno)
+
+
+def _refusal(request: Request, target: cpu.Target | GpuTarget, why: str) -> CompileError:
+    kernel = request.function.__name__ + jit.signature(request.parameters, request.roots)
+    return jit.refusal(kernel, target.name if isinstance(target, GpuTarget) else "cpu", why)
+
+
+def _from_source(
+    request: Request, family: Family, target: cpu.Target | GpuTarget, small_grid: bool, why: str
+) -> Found:
+    if not jit.is_on():
+        raise _refusal(request, target, why)
+    try:
+        return _compile(request, family, target, small_grid)
+    except CompileError as error:
+        if why:
+            error.add_note(f"It had to be compiled. {why}.")
+        raise
+
+
+def _from_bundle(offer: "Offer", request: Request, family: Family, key: object) -> Found:
+    if offer.is_exact:
+        return Found(offer.load(), offer.seen.objects)
+    if found := _cached(key, request):
+        return found
+    if offer.variant and (family.patience > 0 or not jit.is_on()):
+        return Found(offer.load(), offer.seen.objects, stopgap=jit.is_on())
+    if not jit.is_on():
+        raise _refusal(request, offer.target, offer.lack)
+    try:
+        return _stored(key, request, Found(offer.finish(), offer.seen.objects))
+    except (CompileError, DeviceError) as error:  # such as the lack of a vendor's compiler
+        if offer.variant is None:
+            raise
+        _warn_at_kernel(
+            request, f"keeps to general code from its bundle, which may be slow: {error}"
+        )
+        return Found(offer.load(), offer.seen.objects)
+
+
+def _despite_legacy(offer: "Offer", request: Request, family: Family, key: object) -> Found:
+    """A legacy entry may lose updates, so it serves only where its source cannot be compiled."""
+    if found := _cached(key, request):
+        return found
+    if jit.is_on() and offer.has_sources():
+        why = f"{offer.bundle.path} is from an earlier release, whose code may lose updates"
+        try:
+            found = _from_source(request, family, offer.target, offer.small_grid, why)
+            return _stored(key, request, found)
+        except DeviceError as error:  # such as the lack of a vendor's compiler
+            if offer.variant is None:
+                raise
+            _warn_at_kernel(request, f"runs from its bundle, though {why}: {error}")
+            return Found(offer.load(), offer.seen.objects)
+    # What is finished from its IR must not be taken for code that was compiled from the source.
+    return _from_bundle(offer, request, family, (key, "legacy", offer.entry["math"]))
+
+
+def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Found:
+    target, bundle = gpu or cpu.host(), bundles.bundle_of(request.function)
+    family, key = family_of(request.function.__code__), _key(request, target, small_grid)
+    # Legacy code may have fused math, which a kernel that asks for exact math must not find.
+    held = (key, request.math_given) if bundle and bundle.is_legacy else key
+    known, stopgaps = family.artefacts.setdefault(held, []), family.stopgaps.setdefault(held, [])
+    if found := _matching(known, request):
+        return found
+    if family.patience > 0 and (found := _matching(stopgaps, request)):
+        return found._replace(stopgap=True)
+    changes = _changes(known, request)
+    family.changing.update(path for path, is_number in changes.items() if is_number)
+    offer = _offer(bundle, request, target, small_grid)
+    if isinstance(offer, str):
+        found = _cached(key, request) or _stored(
+            key, request, _from_source(request, family, target, small_grid, offer)
+        )
+    elif offer.bundle.is_legacy:
+        found = _despite_legacy(offer, request, family, key)
+    else:
+        found = _from_bundle(offer, request, family, key)
+    _warn(found.artefact, family, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
+    (stopgaps if found.stopgap else known).insert(0, found.artefact)
+    del known[MAX_ARTEFACTS:]
+    return found
+
+
+def count(code: CodeType) -> int:
+    """How many pieces of compiled code this process holds for a kernel."""
+    families = _FAMILIES.get(code, {}).values()
+    return sum(len(known) for family in families for known in family.artefacts.values())
+
+
+def _warn(artefact: Artefact, family: Family, request: Request, churning: list[Path]) -> None:
+    given = [(f"{text}\n{excerpt(where)}", where[0], where[2]) for text, where in artefact.warnings]
+    if churning and not is_own(request.function):  # the algorithms take any number of operators
+        names = tuple(parameter.name for parameter in request.parameters)
+        code, name = (
+            request.function.__code__,
+            paths.spell(churning[0], names) or "a function that it calls",
+        )
+        text = (
+            f"{code.co_name} keeps being compiled again, because {name} keeps changing. Pass what "
+            "changes as an ordinary argument, not as a lw.Const or a value needed at compile time"
+        )
+        given.append((text, code.co_filename, code.co_firstlineno))
+    for text, file, line in given:
+        if (file, line) not in family.warned:
+            warnings.warn_explicit(text, KernelWarning, file, line)
+            family.warned.add((file, line))

@@ -1,0 +1,52 @@
+"""The native twins of the rules in `capture.arrays`, for the launcher and exported libraries."""
+
+from lanewise.abi.facts import (
+    ALIGNED,
+    CHANNELS_SHIFT,
+    CONTIGUOUS,
+    MAX_CHANNELS,
+    SMALL,
+    SMALL_LIMIT,
+    SPAN_LIMIT,
+    WIDE,
+    WIDE_BYTES,
+)
+from lanewise.launcher.words import Program, Word
+
+
+def array_facts(
+    p: Program, data: Word, extents: Word, strides: Word, rank: Word, size: Word, widest: Word
+) -> tuple[Word, Word]:
+    """The facts, with the alignment's unless `widest` is 0; and the longest extent."""
+    span, longest, found = p.variable(size), p.variable(), p.variable()
+    outer, inner = p.variable(data), p.variable()
+    with p.count(0, rank) as axis:
+        extent, stride = extents[axis], strides[axis]
+        outer.set(outer.get() | inner.get())
+        inner.set(stride)
+        reach = stride.at_least(stride * -1).at_most(SPAN_LIMIT)
+        span.set(span.get() + reach * extent.at_most(SMALL_LIMIT))
+        span.set(span.get().at_most(SPAN_LIMIT))
+        longest.set(longest.get().at_least(extent))
+    with p.when(rank > 0):
+        last = extents[rank - 1]
+        found.set(strides[rank - 1].equals(size) | (last < 2))
+        with p.when(found.get() & (rank > 1) & (last > 1) & (last < MAX_CHANNELS + 1)):
+            packed = strides[rank - 2].equals(last * size)
+            found.set(found.get() | packed * last * (1 << CHANNELS_SHIFT))
+    with p.when(widest):
+        every = outer.get() | inner.get()
+        wide = (found.get().choose(outer.get(), every) & (WIDE_BYTES - 1)).equals(0)
+        aligned = (every & (widest - 1)).equals(0)
+        found.set(found.get() | aligned * (wide * WIDE + ALIGNED))
+    small = (longest.get() < SMALL_LIMIT) & (span.get() < SPAN_LIMIT)
+    return found.get() | small * SMALL, longest.get()
+
+
+def implies(known: Word, assumed: Word) -> Word:
+    """The channels are a number, which must be the same. Every other fact is a bit."""
+    channels = MAX_CHANNELS << CHANNELS_SHIFT
+    compared = assumed | (assumed & channels).choose(channels, 0)
+    # In a contiguous array, WIDE says nothing of the last stride.
+    compared = compared | (assumed & WIDE).choose(CONTIGUOUS, 0)
+    return (known & compared).equals(assumed)

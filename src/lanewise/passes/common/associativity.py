@@ -1,0 +1,64 @@
+"""Tell whether a collective's operator is provably not associative."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Function, Module, Op, Value
+from lanewise.ir.types import BOOL
+from lanewise.language import associativity
+from lanewise.passes.common.operator_bodies import simplified
+
+_OPERATIONS: dict[ops.Opcode, Callable[..., Any]] = {
+    ops.ADD: operator.add,
+    ops.SUB: operator.sub,
+    ops.MUL: operator.mul,
+    ops.NEG: operator.neg,
+    ops.DIV: operator.truediv,
+    ops.FLOORDIV: operator.floordiv,
+    ops.MOD: operator.mod,
+    ops.LT: operator.lt,
+    ops.LE: operator.le,
+    ops.SHL: lambda a, b: a * 2**b if isinstance(b, int) else a << b,
+    ops.SHR: lambda a, b: a // 2**b if isinstance(b, int) else a >> b,
+}
+# Functions of the math library, each with an operator that is flawed in the same way.
+_FUNCTIONS = dict.fromkeys(("pow", "float_mod", "float_floordiv", "fmod", "atan2"), operator.mod)
+_DEPTH = 8
+
+
+def is_not_associative(module: Module, function: Function) -> bool:
+    """A struct's operator is flawed if that of any one field is, taken alone."""
+    if (body := simplified(module, function)) is None:
+        return False
+    results = body[-1].operands
+    fields = zip(results, function.params, function.params[len(results) :], strict=False)
+    return any(
+        associativity.is_not_associative(functools.partial(_apply, result, (a, b)))
+        for result, a, b in fields
+    )
+
+
+def _apply(result: Value, params: tuple[Value, Value], *operands: Any) -> Any:
+    given = dict(zip(params, operands, strict=True))
+
+    def evaluate(value: Value, depth: int) -> Any:
+        if value in given:
+            return given[value]
+        if isinstance(value, Const):
+            return value.value
+        if not (isinstance(value, Op) and depth):
+            raise associativity.Unknown
+        inputs = [evaluate(operand, depth - 1) for operand in value.operands]
+        if value.code is ops.CONVERT and (value.type.is_float or value.operands[0].type is BOOL):
+            return inputs[0]
+        apply = (
+            _FUNCTIONS.get(value.attr) if value.code is ops.MATH else _OPERATIONS.get(value.code)
+        )
+        if apply is None:
+            raise associativity.Unknown
+        return apply(*inputs)
+
+    return evaluate(result, _DEPTH)

@@ -1,0 +1,194 @@
+"""Make each update atomic whose element this variant's launches may share between threads.
+
+An update that one of the IR's atomics can do becomes that atomic. Any other becomes a loop that
+loads, computes and tries a compare-exchange, until no other thread has come between.
+"""
+
+from collections.abc import Sequence
+from typing import cast
+
+from lanewise.abi.sharing.hazards import Sharing
+from lanewise.abi.sharing.messages import cannot_be_atomic
+from lanewise.analysis.access.accesses import Accesses
+from lanewise.analysis.access.control import Control
+from lanewise.analysis.sharing.combiners import Combiner, combiner
+from lanewise.analysis.sharing.dependence import Dependence
+from lanewise.analysis.sharing.hazards import find_hazards
+from lanewise.analysis.sharing.schedule import Schedule, schedule
+from lanewise.analysis.sharing.updates import Update
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.idioms import from_bits, to_bits, unsigned
+from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.common.check_segments import check_segments
+from lanewise.passes.common.split_stores import split_stores
+from lanewise.passes.context import Context
+
+
+def make_updates_atomic(module: Module, context: Context) -> Module:
+    shared, level = context.shared or find_hazards(module), context.facts.sharing
+    level = shared.usual if level is None else level
+    chosen = [update for update in shared.updates if update.level <= level]
+    if level == Sharing.SERIAL or not (chosen or shared.segments):
+        return module
+    copier = Rewriter()
+    check_segments(copier.builder, module, shared.segments)
+    module = copier.run(module)
+    waiting, dependence = [], Dependence(Control(module.kernel.body))
+
+    def copies(originals: list[Op]) -> list[Op]:
+        return [cast(Op, copier[op]) for op in originals]
+
+    for loads, stores, blockers, _ in chosen:
+        if blockers is None:
+            waiting.append((copies(loads), copies(stores)))
+        else:
+            whole = Update(copies(loads), copies(stores), dependence, copies(blockers))
+            waiting += (([load], [store]) for load, store in split_stores(whole))
+    while waiting:
+        del waiting[: _convert_some(module, context, waiting)]
+    return module
+
+
+def _convert_some(
+    module: Module, context: Context, waiting: list[tuple[list[Op], list[Op]]]
+) -> int:
+    """Gives how many: one analysis serves until an update meets what an earlier one moves."""
+    accesses, ready = Accesses(module), list[tuple[Update, Schedule]]()
+    taken, reordered = set[int](), set[int]()  # positions
+    dependence, name = Dependence(accesses.control), module.kernel.name
+    for loads, stores in waiting:
+        update, where = Update(loads, stores, dependence), stores[0].location
+        if (made := schedule(accesses, update)) is None:
+            raise cannot_be_atomic(
+                name,
+                "its other updates are in the way",
+                "Load each element just before its own store.",
+                where,
+            )
+        if context.gpu and loads[0].type.bits == 64 and not context.gpu.wide_atomics:
+            reason = f"the {context.gpu.kind} device has no atomics on 64 bits"
+            raise cannot_be_atomic(name, reason, "Use an array of a 32-bit type.", where)
+        position, reorders = accesses.control.position, bool(made.after) or made.is_observed
+        span = range(position[made.step[0]], position[stores[-1]])
+        places = {position[op] for op in walk([*made.step, *made.after])}
+        # One that changes more than its own operations needs its whole span to itself.
+        places.update(span if reorders else ())
+        if not taken.isdisjoint(places) or not reordered.isdisjoint(span):
+            break
+        taken |= places
+        reordered.update(places if reorders else ())
+        ready.append((update, made))
+    for update, made in ready:
+        _convert(accesses, update, made)
+    return len(ready)
+
+
+def _convert(accesses: Accesses, update: Update, made: Schedule) -> None:
+    if update.changes_nothing:
+        for store in update.stores:
+            accesses.control.region[store].remove(store)
+        return
+    last = made.region.index(made.step[-1])
+    tail, leaving = [*made.after, *made.region[last + 1 :]], {*made.step, *made.after}
+    for region in {id(r): r for r in map(accesses.control.region.get, leaving) if r}.values():
+        region[:] = [op for op in region if op not in leaving]
+    del made.region[len(made.region) - len(tail) + len(made.after) :]
+    builder, found = Builder(made.region), combiner(update)
+    builder.location = update.stores[0].location
+    others = [op for op in made.step if op not in update.members]
+    is_plain = all(op.code.pure or op.code is ops.CHECK for op in others)
+    if found and is_plain and not any(v in made.step for v in _inputs(update, found)):
+        replaced, tail = _combine(builder, update, found), [*others, *tail]
+    else:
+        replaced = _Retry(builder, update).write(made.step, tail)
+    made.region.extend(tail)
+    for op in walk(tail):
+        op.operands = [replaced.get(value, value) for value in op.operands]
+
+
+def _inputs(update: Update, found: Combiner) -> list[Value]:
+    return [update.stores[0].operands[0], *(operand for operand, _ in found.operands)]
+
+
+def _combine(builder: Builder, update: Update, found: Combiner) -> dict[Value, Value]:
+    total, *rest = (builder.emit(ops.NEG, v) if negated else v for v, negated in found.operands)
+    for operand in rest:
+        total = builder.emit(ops.BY_NAME[found.name], total, operand)
+    pointer, type_ = update.stores[0].operands[0], total.type
+    if found.name == "exchange":
+        old = builder.emit(ops.ATOMIC, pointer, to_bits(builder, total), attr=found.name)
+        return dict.fromkeys(update.loads, from_bits(builder, old, type_))
+    return dict.fromkeys(update.loads, builder.emit(ops.ATOMIC, pointer, total, attr=found.name))
+
+
+class _Retry:
+    """The element is loaded once in a round. Its bits, and whether it has been, follow the flow."""
+
+    def __init__(self, builder: Builder, update: Update) -> None:
+        self.builder, self.update, self.word = builder, update, unsigned(update.loads[0].type)
+        self.loop = builder.construct(ops.LOOP)
+        self.carrying: set[Op] = set()  # the constructs that now carry those two values
+        self.loaded: dict[Value, Value] = {}
+
+    def write(self, step: Region, tail: Region) -> dict[Value, Value]:
+        """Gives what stands for the step's values in the operations that follow."""
+        used = {value for op in walk(tail) for value in op.operands}
+        kept = [value for op in step for value in (op, *op.results) if value in used]
+        self.loop.results = [Var(value.type, owner=self.loop) for value in kept]
+        with self.builder.inside(self.loop.regions[0]):
+            self.region(step, (const(self.word, 0), FALSE))
+            self.builder.jump(ops.EXIT, self.loop, *(self.loaded.get(v, v) for v in kept))
+        return dict(zip(kept, self.loop.results, strict=True))
+
+    def region(self, operations: Region, state: Sequence[Value]) -> None:
+        for op in operations:
+            op.operands = [self.loaded.get(value, value) for value in op.operands]
+            if op in self.update.members:
+                self.builder.location = op.location
+                state = self.fetch(op.operands[0], *state), TRUE
+                (self.load if op.code is ops.LOAD else self.store)(op, state[0])
+                continue
+            self.builder.region.append(op)
+            if op.regions:
+                state = self.construct(op, state)
+            elif op.code.attribute == "target" and op.attr in self.carrying:
+                op.operands = [*op.operands, *state]
+
+    def construct(self, op: Op, state: Sequence[Value]) -> Sequence[Value]:
+        inner = after = state
+        if state[1] is not TRUE and any(x in self.update.loads for x in walk([op])):
+            self.carrying.add(op)
+            after = [Var(value.type, owner=op) for value in state]
+            op.results = [*op.results, *after]
+            if op.code is ops.LOOP:
+                inner = [Var(value.type, owner=op) for value in state]
+                op.operands, op.params = [*op.operands, *state], [*op.params, *inner]
+        for arm in op.regions:
+            operations, arm[:] = [*arm], []
+            with self.builder.inside(arm):
+                self.region(operations, inner)
+        return after
+
+    def fetch(self, pointer: Value, bits: Value, is_loaded: Value) -> Value:
+        def load() -> list[Value]:
+            return [self.builder.emit(ops.ATOMIC_LOAD, pointer, type=self.word)]
+
+        if is_loaded in (TRUE, FALSE):
+            return bits if is_loaded is TRUE else load()[0]
+        return self.builder.branch(self.builder.emit(ops.NOT, is_loaded), load, [bits])[0]
+
+    def load(self, op: Op, bits: Value) -> None:
+        self.loaded[op] = from_bits(self.builder, bits, op.type)
+
+    def store(self, op: Op, old: Value) -> None:
+        """A store that would change nothing is left out."""
+        builder, emit = self.builder, self.builder.emit
+        new = to_bits(builder, op.operands[1])
+
+        def attempt() -> None:
+            seen = emit(ops.COMPARE_EXCHANGE, op.operands[0], old, new)
+            builder.branch(emit(ops.NE, seen, old), lambda: builder.jump(ops.CONTINUE, self.loop))
+
+        builder.branch(emit(ops.NE, new, old), attempt)

@@ -1,0 +1,157 @@
+"""Compute 64-bit integers in 32 bits wherever that gives the same answer.
+
+On a CPU, even under OpenCL, that pays only for those that vary across a vector.
+
+The low half of a sum, product or bitwise result depends only on its operands' low halves, so each
+gets a 32-bit twin. Where a value's range fits, the twin is all of it. Dead-code elimination then
+removes whichever form is not used.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.flow import Flow
+from lanewise.analysis.intervals import Interval
+from lanewise.analysis.points_to import Roots, has_small_offsets
+from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
+from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import BOOL, I16, I32, I64, U16, U32, U64, Type
+from lanewise.passes.common.dead_code import eliminate_dead_code
+from lanewise.passes.context import Context
+
+_MODULAR = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.AND, ops.OR, ops.XOR, ops.NOT, ops.SELECT)
+# These need the whole of each operand.
+_WHOLE = (ops.MIN, ops.MAX, ops.ABS, ops.SHR, ops.FLOORDIV, ops.MOD, *ops.COMPARISONS)
+
+
+def narrow_integers(module: Module, context: Context) -> Module:
+    return module if context.lanes == 1 else _Narrower(module, context).run(module)
+
+
+def narrow_pixels(module: Module, context: Context) -> Module:
+    """The same from 32 bits to 16, for what is computed from 8- and 16-bit elements alone."""
+    pixels = _pixels(module) if context.lanes * 16 >= context.machine.vector_bits else None
+    if not pixels:
+        return module
+    return eliminate_dead_code(_PixelNarrower(module, context, pixels).run(module))
+
+
+def _pixels(module: Module) -> set[Value]:
+    every = [*walk(module.kernel.body)]
+    found: set[Value] = {
+        op for op in every if op.code is ops.LOAD and op.type.is_int and op.type.bits <= 16
+    }
+    for op in every if found else ():
+        inputs = [v for v in op.operands if not isinstance(v, Const) and v.type is not BOOL]
+        if op.code.pure and inputs and found.issuperset(inputs) and op.type.kind in "biu":
+            found.add(op)
+    return found if any(value.type in (I32, U32) for value in found) else set()
+
+
+class _Narrower(Rewriter):
+    wide, signed, unsigned = (I64, U64), I32, U32
+
+    def __init__(self, module: Module, context: Context) -> None:
+        super().__init__()
+        flow = Flow(module.kernel.body)
+        self.ranges, self.roots = Ranges(module, flow), Roots(flow)
+        seed = vector_seed(module.rank, context.lanes)
+        everywhere = context.gpu and not context.gpu.on_cpu
+        self.lanes = None if everywhere else Lanes(module.kernel.body, seed, flow)
+        self.twins: dict[Value, Value] = {}
+
+    def fitting(self, *ranges: Interval, unsigned: bool = False) -> Type | None:
+        choices = (self.unsigned, self.signed) if unsigned else (self.signed, self.unsigned)
+        return next((t for t in choices if all(t.holds(*r) for r in ranges)), None)
+
+    def gains(self, value: Value) -> bool:
+        return self.lanes is None or self.lanes.varies(value)
+
+    def is_wide(self, value: Value) -> bool:
+        return value.type in self.wide and self.gains(value)
+
+    def low(self, value: Value, type_: Type | None = None) -> Value:
+        """The low half of an old value."""
+        return self.builder.convert(self.twins.get(value) or self[value], type_ or self.signed)
+
+    def type_of(self, result: Var) -> Type:
+        return (self.is_wide(result) and self.fitting(self.ranges.of(result))) or result.type
+
+    def carried(self, values: Sequence[Value], variables: Sequence[Var]) -> list[Value]:
+        pairs = zip(values, map(self.type_of, variables), strict=True)
+        return [self.whole(v) if t is v.type else self.low(v, t) for v, t in pairs]
+
+    def whole(self, value: Value) -> Value:
+        """A narrowed variable is extended where it is used."""
+        return self.builder.convert(self[value], value.type)
+
+    def operands(self, op: Op) -> list[Value]:
+        if op.code is ops.LOOP:
+            return self.carried(op.operands, op.params)
+        if op.code.attribute == "target":
+            return self.carried(
+                op.operands, op.attr.results if op.code is ops.EXIT else op.attr.params
+            )
+        return [*map(self.whole, op.operands)]
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op.code.pure and op.operands and self.gains(op) and (result := self.narrowed(op)):
+            return result
+        return super().rewrite(op)
+
+    def narrowed(self, op: Op) -> Value | None:
+        code, builder, last = op.code, self.builder, op.operands[-1]
+        if code is ops.ADDRESS:
+            return self.address(op)
+        if last.type not in self.wide:
+            return None
+        seen = self.ranges.operands(op)
+        if code is ops.CONVERT and op.type.bits < last.type.bits and op.type.is_int:
+            return builder.convert(self.low(last), op.type)
+        if code is ops.CONVERT and op.type.is_float:
+            type_ = self.fitting(*seen)
+            return builder.convert(self.low(last, type_), op.type) if type_ else None
+        if code is ops.CONVERT:
+            twin = self.low(last)
+        elif code in _MODULAR or (code is ops.SHL and self.signed.holds(*seen[1])):
+            twin = builder.emit(
+                code, *(self.low(v) if v.type.is_int else self[v] for v in op.operands)
+            )
+        elif code in _WHOLE:
+            unsigned = code is not ops.WITHIN and last.type.kind == "u"
+            type_ = self.fitting(*seen, self.ranges.of(op), unsigned=unsigned)
+            if type_ is None:
+                return None
+            twin = builder.emit(code, *(self.low(v, type_) for v in op.operands))
+            if code in ops.COMPARISONS:
+                return twin
+        else:
+            return None
+        self.twins[op] = twin
+        type_ = self.fitting(self.ranges.of(op))
+        return builder.convert(builder.convert(twin, type_), op.type) if type_ else None
+
+    def address(self, op: Op) -> Value:
+        """In an array that spans less than 2**31 bytes, a valid index is its own low half."""
+        operands = self.operands(op)
+        if has_small_offsets(op, self.roots):
+            for k in range(1, len(operands), 2):
+                index, stride = op.operands[k], op.operands[k + 1]
+                if not (self.lanes and self.lanes.is_uniform(index)) and not isinstance(
+                    index, Const
+                ):
+                    operands[k], operands[k + 1] = self.low(index), self.whole(stride)
+        return self.builder.emit(ops.ADDRESS, *operands)
+
+
+class _PixelNarrower(_Narrower):
+    wide, signed, unsigned = (I32, U32), I16, U16
+
+    def __init__(self, module: Module, context: Context, pixels: set[Value]) -> None:
+        super().__init__(module, context)
+        self.pixels = pixels
+
+    def gains(self, value: Value) -> bool:
+        return value in self.pixels and super().gains(value)

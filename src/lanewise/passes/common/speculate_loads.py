@@ -1,0 +1,59 @@
+"""In the interior, do a load ahead of its condition, so that a short branch becomes a select.
+
+That is sound where its indices can be assumed in bounds, and cheap where the thread reads the same
+array elsewhere too.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from lanewise.abi.facts import CONTIGUOUS
+from lanewise.ir import ops
+from lanewise.ir.nodes import Module, Op, Region, Value, address_terms, i64, made_by, walk
+from lanewise.passes.context import Context
+
+
+def _base(load: Op) -> Value | None:
+    address = made_by(load.operands[0], ops.ADDRESS)
+    return address.operands[0] if address else None
+
+
+def candidates(module: Module, context: Context) -> Iterator[tuple[Op, list[tuple[Value, Value]]]]:
+    """Each conditional load of a whole element of an argument, with its indices and extents."""
+    body = module.kernel.body
+    reads = Counter(_base(op) for op in walk(body) if op.code is ops.LOAD)
+    loads = [
+        op for outer in body if outer.code is ops.IF for op in walk([outer]) if op.code is ops.LOAD
+    ]
+    for (item, params), facts in zip(module.input_params(), context.facts.inputs, strict=False):
+        if not item.rank or reads[params[0]] < 2 or not facts & CONTIGUOUS:
+            continue
+        extents, strides = (
+            params[1 : 1 + item.rank],
+            [*params[1 + item.rank : -1], i64(item.itemsize)],
+        )
+        for load in loads:
+            if _base(load) is params[0] and load.type.size <= item.itemsize:
+                terms = address_terms(made_by(load.operands[0], ops.ADDRESS) or load)
+                if [stride for _, stride in terms] == strides:
+                    yield (
+                        load,
+                        [
+                            (index, extent)
+                            for (index, _), extent in zip(terms, extents, strict=True)
+                        ],
+                    )
+
+
+def hoist(region: Region, safe: set[Value]) -> None:
+    """Move the safe loads that begin an arm, and what they need, to before its `if`."""
+    done: Region = []
+    for op in region:
+        for arm in op.regions if op.code is ops.IF else ():
+            hoist(arm, safe)
+            free = next(k for k, inner in enumerate(arm) if not (inner.code.pure or inner in safe))
+            moved = max((k + 1 for k in range(free) if arm[k] in safe), default=0)
+            done += arm[:moved]
+            del arm[:moved]
+        done.append(op)
+    region[:] = done

@@ -1,0 +1,165 @@
+"""Give the threads that are away from every edge a copy of the kernel with no edge tests.
+
+Bounds checks, conditions such as `0 < col < w - 1`, clamps and indices that wrap round are each
+assumed to go their usual way, and solved for the range of the last index where they all do. A
+wrong guess costs only speed, since the other threads run the original. On a GPU, each thread tests
+them itself.
+"""
+
+from lanewise.analysis.affine import Sum
+from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import (
+    MAX_EXTENT,
+    TRUE,
+    Module,
+    Op,
+    Value,
+    cost_of,
+    i64,
+    walk,
+)
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.common import speculate_loads
+from lanewise.passes.common.assumptions import Solver
+from lanewise.passes.common.overlaps import are_disjoint, gains_if_disjoint
+from lanewise.passes.common.simplify import simplify
+from lanewise.passes.context import Context
+from lanewise.passes.cpu.block_rows import block_rows, blockable_loops
+from lanewise.passes.cpu.unroll import unroll_loops
+
+# LLVM's time grows with each copy, and a body that costs more than this hides its masks anyway.
+MAX_COST = 3000
+# On a GPU, a warp at an edge runs both copies, and a long body hides its checks anyway.
+_MAX_GPU_COST = 300
+
+
+def split_interior(module: Module, context: Context) -> Module:
+    if module.group or not _gains(module, context):
+        return module
+    builder, interior = Builder(), _with_usual_rows(module, context)
+    solver = Solver(interior, context.lanes)
+    solver.wanted = dict(speculate_loads.candidates(interior, context)) if context.lanes > 1 else {}
+    solver.copy_region(_without_return(interior))
+    usual = solver.builder.region
+    if solver.safe and not solver.builder.closed:
+        speculate_loads.hoist(usual, solver.safe)
+        usual = _without_return(simplify(module.with_body([*usual, Op(ops.RETURN)])))
+    if not context.gpu:
+        if not solver.builder.closed:
+            whole = module.with_body([*usual, Op(ops.RETURN)])
+            usual = _without_return(block_rows(whole, context))
+        low, high = _solve(builder, solver, module.rank - 1)
+        if context.channels:
+            is_usual = builder.emit(ops.EQ, builder.emit(ops.ROW_LENGTH), i64(context.channels))
+            high = builder.emit(ops.SELECT, is_usual, high, i64(0))
+        context.disjoint = gains_if_disjoint(module, usual, context.lanes)
+        if context.disjoint:
+            high = builder.emit(ops.SELECT, are_disjoint(builder, module), high, i64(0))
+        is_inside = builder.emit(ops.INTERIOR, low, high)
+    elif _count_checks(usual) < _count_checks(module.kernel.body):
+        is_inside = TRUE
+        for total, rest in _evaluate(builder, solver, None):
+            is_inside = builder.emit(
+                ops.AND, is_inside, builder.emit(ops.LE, i64(-total.constant), rest)
+            )
+    else:
+        return module
+    branch = builder.construct(ops.IF, is_inside)
+    for region, body in zip(branch.regions, (usual, _without_return(module)), strict=True):
+        with builder.inside(region):
+            Rewriter(builder).copy_region(body)
+            if not builder.closed:
+                builder.jump(ops.EXIT, branch)
+    builder.jump(ops.RETURN)
+    return module.with_body(builder.region)
+
+
+def _with_usual_rows(module: Module, context: Context) -> Module:
+    if not context.channels:
+        return module
+    fixer = Rewriter()
+    lengths = [op for op in walk(module.kernel.body) if op.code is ops.ROW_LENGTH]
+    fixer.values.update(dict.fromkeys(lengths, i64(context.channels)))
+    fixer.copy_region([op for op in module.kernel.body if op not in lengths])
+    return unroll_loops(module.with_body(fixer.builder.region), context)
+
+
+def _count_checks(region: list[Op]) -> int:
+    """Those inside constructs, which a GPU cannot do ahead of all its loads."""
+    return sum(
+        inner.code is ops.CHECK for op in region for arm in op.regions for inner in walk(arm)
+    )
+
+
+def _without_return(module: Module) -> list[Op]:
+    return [op for op in module.kernel.body if op.code is not ops.RETURN]
+
+
+def _gains(module: Module, context: Context) -> bool:
+    """Time goes to the loops, if there are any, so there must be masks or checks to shed there."""
+    body = module.kernel.body
+    if body[-1].code is not ops.RETURN or cost_of(body) > MAX_COST:
+        return False
+    if context.gpu:
+        has_storage = any(op.code is ops.LOCAL for op in walk(body))
+        return not (context.gpu.on_cpu or has_storage) and cost_of(body) <= _MAX_GPU_COST
+    loops = [op for op in walk(body) if op.code is ops.LOOP]
+    lanes = Lanes(body, vector_seed(module.rank, context.lanes))
+    hot = (op for loop in loops for op in walk(loop.regions[0]))
+    return (
+        not loops
+        or any(op.code in (ops.LOAD, ops.STORE) and lanes.stride(op.operands[0]) for op in hot)
+        or context.lanes == 1
+        or any(
+            op.code is ops.STORE
+            for found in blockable_loops(module, context.lanes).values()
+            for op in found.own
+        )
+    )
+
+
+def _evaluate(builder: Builder, solver: Solver, omitted: Value | None) -> list[tuple[Sum, Value]]:
+    """Each assumption that no other implies, and the sum of its terms but for one symbol's."""
+    emit, copier = builder.emit, Rewriter(builder)
+
+    def compute(value: Value) -> Value:
+        if isinstance(value, Op) and value not in copier.values:
+            operands = [*map(compute, value.operands)]
+            copier.values[value] = emit(value.code, *operands, type=value.type, attr=value.attr)
+        return copier[value]
+
+    # Of the sums that differ only in their constant, the least implies the rest.
+    least: dict[frozenset[tuple[Value, int]], Sum] = {}
+    for total in solver.assumed:
+        key = frozenset(total.terms.items())
+        if total.terms and total.constant <= least.setdefault(key, total).constant:
+            least[key] = total
+    found = []
+    for total in least.values():
+        rest: Value = i64(0)
+        for symbol, times in total.terms.items():
+            if symbol is not omitted:
+                term = emit(ops.MUL, compute(symbol), i64(abs(times)))
+                rest = emit(ops.ADD if times > 0 else ops.SUB, rest, term)
+        found.append((total, rest))
+    return found
+
+
+def _solve(builder: Builder, solver: Solver, axis: int) -> tuple[Value, Value]:
+    emit, index = builder.emit, solver.affine.indices.get(axis)
+    low: Value = i64(0)
+    high: Value = i64(MAX_EXTENT)
+    for total, terms in _evaluate(builder, solver, index):
+        rest = emit(ops.ADD, terms, i64(total.constant))
+        factor = total.terms.get(index, 0) if index else 0
+        if factor > 0:
+            low = emit(ops.MAX, low, emit(ops.NEG, emit(ops.FLOORDIV, rest, i64(factor))))
+        elif factor < 0:
+            high = emit(
+                ops.MIN, high, emit(ops.ADD, emit(ops.FLOORDIV, rest, i64(-factor)), i64(1))
+            )
+        else:
+            high = emit(ops.SELECT, emit(ops.LE, i64(0), rest), high, i64(0))
+    return low, high

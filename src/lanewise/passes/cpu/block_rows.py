@@ -1,0 +1,87 @@
+"""Where each thread walks along its own row, run several rounds of the loop at once.
+
+Their accesses then differ only in a constant, so the back end moves a block of each lane's row and
+transposes the blocks. The order of each thread's operations does not change.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.flow import Flow
+from lanewise.analysis.interior import find_split
+from lanewise.analysis.points_to import access_size
+from lanewise.analysis.records import BLOCK_BYTES, BLOCK_ITEM_SIZES
+from lanewise.analysis.rows import RowLoop, find_row_loops
+from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.ir import ops
+from lanewise.ir.nodes import Module, Op, Value, cost_of, i64, walk
+from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import I64
+from lanewise.passes.context import Context
+
+# A round that costs more than this hides its gathers, and is slow to compile four times.
+_MAX_COST = 64
+
+
+def blockable_loops(module: Module, count: int) -> dict[Op, RowLoop]:
+    body = module.kernel.body
+    if count == 1 or module.group or not any(op.code is ops.LOOP for op in walk(body)):
+        return {}
+    flow = Flow(body)
+    return {
+        found.loop: found
+        for found in find_row_loops(body, Lanes(body, vector_seed(module.rank, count), flow), flow)
+        if all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
+        and cost_of(found.loop.regions[0]) <= _MAX_COST
+    }
+
+
+def block_rows(module: Module, context: Context) -> Module:
+    """`split_interior` has done this for an interior, and an edge is not worth it."""
+    loops = {} if find_split(module.kernel.body) else blockable_loops(module, context.lanes)
+    return _Blocker(loops).run(module) if loops else module
+
+
+class _Blocker(Rewriter):
+    def __init__(self, loops: dict[Op, RowLoop]) -> None:
+        super().__init__()
+        self.loops = loops
+
+    def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
+        """The loop itself then does the rounds that are left over."""
+        if op in self.loops:
+            operands = self.in_blocks(self.loops[op], operands)
+        super().copy_construct(op, operands)
+
+    def fixed(self, value: Value, region: Sequence[Op]) -> Value:
+        """A value that the loop computes anew in each round, though it never changes."""
+        if isinstance(value, Op) and value in region:
+            return self.copy(value, [self.fixed(v, region) for v in value.operands]) or value
+        return self[value]
+
+    def in_blocks(self, found: RowLoop, first: Sequence[Value]) -> Sequence[Value]:
+        builder, emit, (loop, counter, _, own, _) = self.builder, self.builder.emit, found
+        *body, onward = loop.regions[0]
+        rounds = BLOCK_BYTES // min(map(access_size, own))
+        # A block fits if it begins below `limit`. The clamp keeps the subtraction from wrapping.
+        stop = emit(ops.MAX, self.fixed(counter.stop, body), i64(I64.low + rounds - 1))
+        limit = emit(ops.SUB, stop, i64(rounds - 1))
+        blocks = builder.construct(ops.LOOP, *first, results=[value.type for value in first])
+        state: Sequence[Value] = blocks.params
+        with builder.inside(blocks.regions[0]):
+            done = emit(ops.NOT, emit(ops.LT, state[loop.params.index(counter.param)], limit))
+            builder.branch(done, lambda: builder.jump(ops.EXIT, blocks, *blocks.params))
+            starts: dict[Op, Value] = {}
+            for number in range(rounds):
+                self.bind(loop.params, state)
+                for op in body:
+                    if op in own:
+                        start = starts.setdefault(op, self[op.operands[0]])
+                        builder.location = op.location
+                        pointer = builder.address(start, i64(number), access_size(op))
+                        self.values[op] = self.copy(op, [pointer, *self.operands(op)[1:]]) or op
+                    elif op is not counter.guard:
+                        self.copy_region([op])
+                state = self.operands(onward)
+            builder.jump(ops.CONTINUE, blocks, *state)
+        builder.location = loop.location
+        return blocks.results

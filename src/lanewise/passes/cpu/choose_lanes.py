@@ -1,0 +1,254 @@
+"""Pick how many threads run in one vector, and in what order. The module does not change."""
+
+import math
+from collections import Counter
+
+from lanewise.analysis.flow import Flow, defined_in, find_counter, is_innermost
+from lanewise.analysis.groups import WARP_SIZE, uses_warps
+from lanewise.analysis.interior import usual_path
+from lanewise.analysis.points_to import Roots, access_size
+from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.rows import RowLoop, find_row_loops
+from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.waits import find_waits
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import (
+    Const,
+    Module,
+    Op,
+    Region,
+    Value,
+    address_terms,
+    cost_of,
+    i64,
+    made_by,
+    walk,
+)
+from lanewise.passes.common.local_arrays import MAX_THREAD_BYTES
+from lanewise.passes.context import Context
+from lanewise.passes.cpu.fold_rows import short_row
+
+# Registers that a loop needs for constants and temporaries, on top of what it carries.
+_TEMPORARIES = 4
+# A gather takes about this many times as long as the scalar loads that it replaces, once the
+# lanes that idle in a loop of uneven length are counted.
+_RAGGED_GATHER = 6
+# About the cost of moving one lane of an atomic out of its vectors.
+_LANE_TRANSFER = 4
+# A compare-exchange costs as many atomics, with its load, and the lanes that lose and try again.
+_RETRY = 8
+# A body that costs more than this has enough independent work to hide its own latency.
+_LONG_BODY = 400
+# A body that costs this much waits on its own chains of arithmetic more than on memory.
+_BUSY_BODY = 32
+# A loop that costs more than this gains nothing from a third and a fourth register.
+_SHORT_LOOP = 64
+# Records of more bytes than this fill the registers at the hardware's own width.
+_WIDE_RECORD = 12
+_REDUCTIONS = (ops.ADD, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)
+_MAX_LANES = 32
+# Enough rows to use all of the cache lines that the first of them brings in.
+_TILE_ROWS = 32
+
+
+def choose_lanes(module: Module, context: Context) -> Module:
+    size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
+    if context.in_order:
+        context.lanes = 1
+        return module
+    if module.group and uses_warps(module):
+        context.lanes = min(WARP_SIZE, _covering(math.prod(module.group)))
+        return module
+    context.lanes = (_for_group if module.group else _best)(module, context)
+    while size * context.lanes > MAX_THREAD_BYTES:  # a vector gets the stack of one thread
+        context.lanes //= 2
+    return module
+
+
+def _covering(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def _for_group(module: Module, context: Context) -> int:
+    """Vectors that fit the group's rows need no masks, and keep its indices linear."""
+    assert module.group is not None
+    width, length = context.machine.vector_bits // 32, module.group[-1]
+    fitting = (n for n in (min(2 * width, WARP_SIZE), width, width // 2) if length % n == 0)
+    return next(fitting, min(width, _covering(math.prod(module.group))))
+
+
+def _best(module: Module, context: Context) -> int:
+    body, machine = module.kernel.body, context.machine
+    width, flow = machine.vector_bits // 32, Flow(body)
+    lanes = Lanes(body, vector_seed(module.rank, width), flow)
+    loops = [op for op in walk(body) if op.code is ops.LOOP]
+    if context.channels:
+        return width
+    if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
+        return width  # a thread that watches a flag may be waiting for its neighbour
+    if _mostly_scatters(body, lanes) or short_row(module):
+        return 1
+    if not loops and not machine.has_masks and _mostly_stores_singly(body, lanes, flow):
+        return 1
+    if not loops:
+        return _without_loops(body, lanes, width)
+    innermost = [*filter(is_innermost, loops)]
+    if all(_walks_ragged_rows(loop, lanes, flow) for loop in innermost):
+        return 1
+    rows = [*find_row_loops(body, lanes, flow)]
+    if len(rows) == len(innermost) and all(map(_suits_llvm, rows)):
+        return 1
+    longest = max(cost_of(loop.regions[0]) for loop in innermost)
+    if longest > _LONG_BODY // 2:
+        return width
+    ranges = Ranges(module, flow)
+    pressure = max(_pressure(loop, lanes, ranges) for loop in innermost)
+    is_short = longest <= _SHORT_LOOP and cost_of(body) <= _LONG_BODY // 2
+    choices = (4, 2) if is_short and not rows else (2,)
+    fitting = (n for n in choices if n * pressure + _TEMPORARIES <= machine.registers)
+    return min(next(fitting, 1) * width, _MAX_LANES)
+
+
+def _without_loops(body: Region, lanes: Lanes, width: int) -> int:
+    accesses = [op for op in walk(body) if op.code in (ops.LOAD, ops.STORE)]
+    if cost_of(body) > _LONG_BODY:
+        return width
+    moving = [op for op in accesses if lanes.stride(op.operands[0])]
+    sizes = [access_size(op) for op in moving]
+    if scattered := [op for op in accesses if lanes.varies(op.operands[0])]:
+        is_lookup = all(op.code is ops.LOAD and access_size(op) < 4 for op in scattered)
+        return min(4 * width, _MAX_LANES) if is_lookup and len(scattered) == 1 else width
+    if max(sizes, default=4) == 1:
+        return min(4 * width, _MAX_LANES)
+    if any(abs(lanes.stride(op.operands[0]) or 0) > _WIDE_RECORD for op in moving):
+        return width
+    floats = [op for op in walk(body) if op.code.pure and op.type.is_float and lanes.varies(op)]
+    if cost_of(floats) >= _BUSY_BODY:
+        return min((2 if any(op.type.bits == 64 for op in floats) else 4) * width, _MAX_LANES)
+    if 8 in sizes:
+        return width
+    # Two registers fill a cache line of a stream, and overlap a long chain's latencies.
+    return 2 * width if width < 16 or max(sizes, default=4) <= 2 else width
+
+
+def fit_interior(module: Module, context: Context) -> Module:
+    """Look again at what most threads run, now that its clamps are gone and its rows unrolled."""
+    if module.group or context.in_order:
+        return module
+    body, width = module.kernel.body, context.machine.vector_bits // 32
+    usual, lanes = usual_path(body), Lanes(body, vector_seed(module.rank, context.lanes))
+    is_plain = not any(op.code in (ops.LOOP, ops.ATOMIC) for op in walk(usual))
+    is_plain = is_plain and not any(op.code is ops.LOCAL for op in walk(body))
+    if is_plain and context.lanes > 1 and usual is not body:
+        context.lanes = _without_loops(usual, lanes, width)
+    if module.rank > 1 and any(_runs_down_columns(op, module.rank) for op in walk(usual)):
+        context.rows = _TILE_ROWS
+    return module
+
+
+def _runs_down_columns(op: Op, rank: int) -> bool:
+    """Whether neighbours in memory are in neighbouring rows of the launch, as in a transpose."""
+    if op.code is not ops.ADDRESS or op.type is not types.GLOBAL:
+        return False
+    steps = {axis.attr: s for index, s in address_terms(op) if (axis := made_by(index, ops.INDEX))}
+    return isinstance(steps.get(rank - 2), Const) and not isinstance(
+        steps.get(rank - 1, i64(0)), Const
+    )
+
+
+def _mostly_scatters(body: Region, lanes: Lanes) -> bool:
+    """An atomic is done a lane at a time, so vectors pay only if there is other work."""
+    scattered = sum(
+        op.code is ops.ATOMIC and not lanes.is_uniform(op.operands[0]) for op in walk(body)
+    )
+    scattered += _RETRY * sum(op.code is ops.COMPARE_EXCHANGE for op in walk(body))
+    work = sum(
+        op.code.cost
+        for op in walk(body)
+        if op.code.pure and op.code not in (ops.ADDRESS, ops.WITHIN) and lanes.varies(op)
+    )
+    return scattered > 0 and work <= _LANE_TRANSFER * scattered
+
+
+def _mostly_stores_singly(body: Region, lanes: Lanes, flow: Flow) -> bool:
+    """As for only some channels of a pixel, which takes a store for each lane."""
+    every = [*walk(body)]
+    spaced = [
+        op
+        for op in every
+        if op.code is ops.STORE and abs(lanes.stride(op.operands[0]) or 0) > access_size(op)
+    ]
+    work = cost_of([op for op in every if op.code.pure and op.operands and lanes.varies(op)])
+    if work > _LANE_TRANSFER * len(spaced):
+        return False
+    roots, covered = Roots(flow), Counter[tuple[object, int]]()
+    for op in spaced:
+        pointer = op.operands[0]
+        covered[roots.of(pointer), lanes.stride(pointer) or 0] += access_size(op)
+    return any(size < abs(stride) for (_, stride), size in covered.items())
+
+
+def _suits_llvm(found: RowLoop) -> bool:
+    """Whether LLVM can vectorise the loop along the row, which beats any transposing."""
+    loop, region = found.loop, found.loop.regions[0]
+    if found.others or any(
+        op.regions or op.code is ops.MATH for op in region if op is not found.counter.guard
+    ):
+        return False
+    uses = Counter(value for op in region for value in op.operands)
+    for param, following in zip(loop.params, region[-1].operands, strict=True):
+        if param is not found.counter.param:
+            if not isinstance(following, Op) or param not in following.operands or uses[param] > 1:
+                return False
+            is_exact = param.type.is_int and following.code in _REDUCTIONS
+            if uses[following] > 1 or not (
+                is_exact or (following.code, following.attr) == (ops.ADD, "fast")
+            ):
+                return False
+    return True
+
+
+def _walks_ragged_rows(loop: Op, lanes: Lanes, flow: Flow) -> bool:
+    """Whether each thread mostly reads along a stretch of its own, of a length of its own."""
+    counter = find_counter(loop, flow)
+    if (
+        counter is None
+        or lanes.is_uniform(counter.guard.operands[0])
+        or lanes.stride(counter.param)
+    ):
+        return False
+    inside = [*walk(loop.regions[0])]
+    gathers = sum(
+        op.code in (ops.LOAD, ops.STORE) and lanes.varies(op.operands[0]) for op in inside
+    )
+    arithmetic = sum(op.code.cost for op in inside if op.code.pure and op.type.is_float)
+    return gathers * _RAGGED_GATHER > arithmetic
+
+
+def _pressure(loop: Op, lanes: Lanes, ranges: Ranges) -> float:
+    """The vector registers that a loop keeps busy, at the hardware's width.
+
+    What it only reads counts for half, since that can wait in memory at little cost.
+    """
+    inside = defined_in(loop)
+    every = [*walk(loop.regions[0])]
+    read = {v for op in every for v in op.operands if v not in inside}
+    read.update(op for op in every if op.code is ops.LOAD and _is_invariant(op, inside))
+    # A result takes a register of its own, but a loop that waits on gathers has time for spills.
+    waits = any(op.code is ops.LOAD and lanes.varies(op.operands[0]) for op in every)
+    kept = () if waits or (loop, ops.EXIT) not in lanes.gathers else loop.results
+
+    def registers(value: Value) -> int:
+        narrows = value.type.is_int and types.I32.holds(*ranges.of(value))
+        if value.type is types.BOOL or not lanes.varies(value):
+            return 0
+        return 1 if narrows or value.type.bits <= 32 else 2
+
+    return sum(map(registers, (*loop.params, *kept))) + sum(map(registers, read)) / 2
+
+
+def _is_invariant(value: Value, inside: set[Value]) -> bool:
+    if value not in inside:
+        return True
+    made = made_by(value, ops.LOAD) or made_by(value, ops.ADDRESS)
+    return made is not None and all(_is_invariant(v, inside) for v in made.operands)

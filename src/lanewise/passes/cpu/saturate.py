@@ -1,0 +1,92 @@
+"""Add with saturation, in fewer bits, where it makes no difference how far a sum goes past them.
+
+That is so for a sum of terms that are not negative, if it is only clamped or compared below the
+narrow type's top: `min(a + b, 255)`, `min(total >> 8, 255)`, `neighbours == 3`.
+"""
+
+from collections import defaultdict
+
+from lanewise.analysis.ranges import Ranges
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Value, const, made_by, walk
+from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import U8, U16, Type
+from lanewise.passes.common.dead_code import eliminate_dead_code
+from lanewise.passes.context import Context
+
+# The widths that vector units add with saturation.
+_NARROW = (U8, U16)
+_MAX_TERMS = 64
+
+
+def saturate_sums(module: Module, context: Context) -> Module:
+    every = [*walk(module.kernel.body)]
+    if context.lanes == 1 or not any(op.code is ops.LOAD and op.type in _NARROW for op in every):
+        return module
+    users: dict[Value, list[Op]] = defaultdict(list)
+    for op in every:
+        for operand in op.operands:
+            users[operand].append(op)
+    sums = [op for op in every if op.code is ops.ADD and op.type.is_int]
+    needs = {op: need for op in sums if (need := _ceiling(op, users)) is not None}
+    if not needs:
+        return module
+    ranges, chosen = Ranges(module), {}
+    for total, need in needs.items():
+        terms = _terms(total, users, ranges)
+        low, high = min(ranges.of(t)[0] for t in terms), max(ranges.of(t)[1] for t in terms)
+        type_ = next((t for t in _NARROW if t.holds(low, max(high, need))), None)
+        if type_ and len(terms) > 1 and ranges.of(total)[1] > type_.high:
+            chosen[total] = type_, terms
+    return eliminate_dead_code(_Saturator(chosen).run(module)) if chosen else module
+
+
+def _ceiling(value: Value, users: dict[Value, list[Op]]) -> int | None:
+    """A number from which on all values are the same to this one's users, if there is one."""
+    needs = []
+    for op in users[value]:
+        other = next((v.value for v in op.operands if isinstance(v, Const)), None)
+        if other is None:
+            return None
+        if op.code is ops.MIN:
+            needs.append(other)
+        elif op.code in (ops.EQ, ops.NE, ops.LT, ops.LE):
+            needs.append(other + 1)
+        elif op.code is ops.SHR and op.operands[0] is value and 0 <= other < U16.bits:
+            shifted = _ceiling(op, users)
+            if shifted is None:
+                return None
+            needs.append(shifted << other)
+        else:
+            return None
+    return max(needs, default=None)
+
+
+def _terms(total: Op, users: dict[Value, list[Op]], ranges: Ranges) -> list[Value]:
+    """What is summed without wrapping. A partial sum that has other uses stays one term."""
+    terms: list[Value] = []
+    pending: list[Value] = [total]
+    while pending:
+        value = pending.pop()
+        added = made_by(value, ops.ADD) if value is total or len(users[value]) == 1 else None
+        if added and added in ranges.exact and len(terms) + len(pending) < _MAX_TERMS:
+            pending += added.operands[::-1]
+        else:
+            terms.append(value)
+    return terms
+
+
+class _Saturator(Rewriter):
+    def __init__(self, chosen: dict[Op, tuple[Type, list[Value]]]) -> None:
+        super().__init__()
+        self.chosen = chosen
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op not in self.chosen:
+            return super().rewrite(op)
+        builder, (type_, terms) = self.builder, self.chosen[op]
+        total, *rest = (builder.convert(self[term], type_) for term in terms)
+        for term in rest:  # LLVM makes one instruction of these three
+            room = builder.emit(ops.XOR, term, const(type_, type_.high))
+            total = builder.emit(ops.ADD, builder.emit(ops.MIN, total, room), term)
+        return builder.convert(total, op.type)

@@ -1,0 +1,137 @@
+"""Unroll the short loops whose rounds are known, such as those over a window or over channels.
+
+LLVM would do it too, but only after the edges, the strides and the integer widths are settled.
+"""
+
+from collections.abc import Sequence
+
+from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, walk
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.common.dead_code import eliminate_dead_code
+from lanewise.passes.common.fold_ranges import fold_ranges
+from lanewise.passes.common.forward_loads import eliminate_dead_loads
+from lanewise.passes.common.simplify import simplify
+from lanewise.passes.context import Context
+
+MAX_ROUNDS = 10
+# Of the unrolled loop. Past this, LLVM's time grows by more than the loop gains.
+MAX_OPERATIONS = 400
+_DEEPEST = 3
+
+
+def unroll_loops(module: Module, context: Context) -> Module:
+    for _ in range(_DEEPEST):
+        if not any(op.code is ops.LOOP for op in walk(module.kernel.body)):
+            break
+        unroller = Unroller(module)
+        if not unroller.rounds:
+            break
+        module = simplify(fold_ranges(unroller.run(module), context))
+        module = eliminate_dead_code(eliminate_dead_loads(module, context))
+    return module
+
+
+def _always_leaves(arm: Region, loop: Op) -> bool:
+    return all(op.code is ops.EXIT and op.attr is loop for op in outward_jumps(arm))
+
+
+def _count_rounds(loop: Op, flow: Flow) -> int | None:
+    """Found by running the loop's own arithmetic on constants, up to its first test."""
+    body = loop.regions[0]
+    guard = next(op for op in body if not op.code.pure)
+    if guard.code is not ops.IF or not flow.continues[loop]:
+        return None
+    leaves = [_always_leaves(arm, loop) for arm in guard.regions]
+    state: Sequence[Value | None] = loop.operands
+    for rounds in range(MAX_ROUNDS + 1):
+        trial = Rewriter()
+        for param, value in zip(loop.params, state, strict=True):
+            if isinstance(value, Const):
+                trial.values[param] = value
+        if not trial.values:
+            return None
+        for op in body:
+            if (
+                op.code.pure
+                and op.operands
+                and all(isinstance(trial[v], Const) for v in op.operands)
+            ):
+                trial.copy_region([op])
+        condition = trial[guard.operands[0]]
+        if not isinstance(condition, Const):
+            return None
+        if leaves[not condition.value]:
+            return rounds
+        onward = [{trial[v] for v in flow.sources(param)[1:]} for param in loop.params]
+        state = [values.pop() if len(values) == 1 else None for values in onward]
+    return None
+
+
+def _gains(module: Module, loop: Op) -> bool:
+    """A group's vectors share a loop without barriers, which must then stay one."""
+    wanted = (ops.BARRIER,) if module.group else (ops.LOAD, ops.STORE)
+    return any(op.code in wanted for op in walk(loop.regions[0]))
+
+
+class Unroller(Rewriter):
+    def __init__(self, module: Module) -> None:
+        super().__init__()
+        flow = Flow(module.kernel.body)
+        self.rounds: dict[Op, int] = {}
+        self.next_round: dict[Op, Op] = {}
+        for op in walk(module.kernel.body):
+            if op.code is ops.LOOP and is_innermost(op) and _gains(module, op):
+                inside = [*walk(op.regions[0])]
+                has_storage = any(inner.code is ops.LOCAL for inner in inside)
+                rounds = None if has_storage else _count_rounds(op, flow)
+                if rounds is not None and rounds * len(inside) <= MAX_OPERATIONS:
+                    self.rounds[op] = rounds
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op in self.rounds:
+            self.unroll(op)
+        elif op.code is ops.CONTINUE and op.attr in self.next_round:
+            self.builder.jump(ops.EXIT, self.next_round[op.attr], *self.operands(op))
+        else:
+            return super().rewrite(op)
+        return None
+
+    def unroll(self, loop: Op) -> None:
+        """Each round is a block, and the last one only leaves."""
+        builder, state = self.builder, self.operands(loop)
+        whole = self.targets[loop] = builder.construct(
+            ops.BLOCK, results=[v.type for v in loop.results]
+        )
+        with builder.inside(whole.regions[0]):
+            for _ in range(self.rounds[loop] + 1):
+                self.bind(loop.params, state)
+                state = self.round(loop)
+                if builder.closed:
+                    break
+            assert builder.closed, "the loop has more rounds than were counted"
+        self.bind(loop.results, whole.results)
+        if whole not in builder.exited:
+            builder.jump(ops.UNREACHABLE)
+
+    def round(self, loop: Op) -> list[Value]:
+        builder, (*work, last) = self.builder, loop.regions[0]
+        jumps = [op for op in walk(loop.regions[0]) if op.code is ops.CONTINUE and op.attr is loop]
+        if jumps == [last]:
+            self.copy_region(work)
+            return self.operands(last)
+        # What every jump carries is made before the first, so it stays in sight as a constant.
+        shared = [
+            column[0] if len({*column}) == 1 else None
+            for column in zip(*(j.operands for j in jumps), strict=True)
+        ]
+        block = self.next_round[loop] = builder.construct(
+            ops.BLOCK, results=[v.type for v in loop.params]
+        )
+        with builder.inside(block.regions[0]):
+            self.copy_region(loop.regions[0])
+        if block not in builder.exited:
+            builder.jump(ops.UNREACHABLE)
+        known = [value and self[value] for value in shared]
+        return [v if isinstance(v, Const) else r for v, r in zip(known, block.results, strict=True)]

@@ -1,1 +1,0 @@
-"""Launching: the kernel object, argument binding, the cache and the devices."""

@@ -1,0 +1,96 @@
+"""The disk cache. It is disposable: whatever goes wrong with it costs a compile and no more."""
+
+import functools
+import marshal
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import llvmlite
+import numpy as np
+
+from lanewise.support import eviction
+from lanewise.support.digests import blake2b, digest
+from lanewise.support.private_files import private_folder, trusted_users
+from lanewise.version import __version__
+
+# A kernel with more entries than this under one key loses its oldest.
+MAX_ENTRIES = 64
+# Every edit and every upgrade makes new keys. Past this many, the oldest quarter is removed.
+MAX_KEYS = 4096
+_CHECKSUM_BYTES = 16
+
+
+def folder() -> str:
+    if chosen := os.environ.get("LANEWISE_CACHE"):
+        return os.path.expanduser(chosen)
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    elif sys.platform == "darwin":
+        base = "~/Library/Caches"
+    else:
+        base = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return os.path.join(os.path.expanduser(base), "lanewise")
+
+
+@functools.cache
+def _versions() -> str:
+    """Covers the package's own files, so that a checkout never runs an older compiler's code."""
+    stamps, pending = [], [os.path.dirname(os.path.dirname(__file__))]
+    with suppress(OSError):
+        while pending:
+            for entry in os.scandir(pending.pop()):
+                if entry.name.endswith(".py"):
+                    stamps.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+                elif entry.name != "__pycache__" and entry.is_dir():
+                    pending.append(entry.path)
+    return digest((__version__, sys.version, llvmlite.__version__, np.__version__, sorted(stamps)))
+
+
+def _checksum(data: bytes) -> bytes:
+    return blake2b(data, digest_size=_CHECKSUM_BYTES).digest()
+
+
+def _place(key: object, user: int) -> str:
+    """Users who share the folder have places of their own in it."""
+    return os.path.join(folder(), digest((key, user, _versions())) + eviction.SUFFIX)
+
+
+def read(path: str) -> bytes | None:
+    """An entry's contents, unless it is damaged or another user could have written it."""
+    place, name = os.path.split(path)
+    try:
+        with private_folder(place) as inside:
+            whole = inside.read(name)
+    except OSError:
+        return None
+    checksum, data = whole[:_CHECKSUM_BYTES], whole[_CHECKSUM_BYTES:]
+    return data if checksum == _checksum(os.path.basename(place).encode() + data) else None
+
+
+def entries(key: object) -> Iterator[Any]:
+    """Everything that is stored under a key and can be read, newest first."""
+    for user in trusted_users():
+        for entry in reversed(eviction.in_place(_place(key, user))):
+            if (data := read(entry.path)) is not None:
+                yield marshal.loads(data)
+
+
+def store(key: object, name: object, value: Any) -> None:
+    place, data, limit = (
+        _place(key, trusted_users()[0]),
+        marshal.dumps(value),
+        eviction.size_limit(),
+    )
+    if len(data) > limit * 3 // 4:  # it would push out everything, and then itself
+        return
+    with suppress(OSError):
+        os.makedirs(os.path.dirname(place), mode=0o700, exist_ok=True)
+        os.makedirs(place, mode=0o700, exist_ok=True)
+        with private_folder(place, reclaim=True) as inside:
+            inside.write(digest(name), _checksum(os.path.basename(place).encode() + data) + data)
+        eviction.remove(eviction.in_place(place)[:-MAX_ENTRIES])
+        eviction.account(os.path.dirname(place), _CHECKSUM_BYTES + len(data), limit)
+        eviction.limit_keys(os.path.dirname(place), MAX_KEYS)

@@ -1,0 +1,123 @@
+"""Keeps the disk cache under its size, and touches only the files that have the cache's names.
+
+Measuring the cache takes a call for each file, which is too slow for every compile. So each store
+makes a tally file one byte longer for each block that it used, and only a tally over the limit
+leads to a measurement.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from lanewise.errors import DeviceError
+from lanewise.support.private_files import CAREFULLY
+from lanewise.support.sizes import read_size
+
+# `LANEWISE_CACHE` may name a folder that has other things in it.
+SUFFIX = ".lanewise"
+TALLY = "tally" + SUFFIX
+_PLACE, _ENTRY = r"[0-9a-f]{32}\.lanewise", r"[0-9a-f]{32}(\.[0-9a-f]{12})?"
+
+DEFAULT_SIZE = 1 << 30
+BLOCK = 4096  # sizes are rounded up to this, as a disk does
+
+
+class Entry(NamedTuple):
+    time: int  # when it was written, in nanoseconds
+    size: int
+    path: str
+
+
+def size_limit() -> int:
+    setting = os.environ.get("LANEWISE_CACHE_SIZE")
+    try:
+        return read_size(setting) if setting else DEFAULT_SIZE
+    except ValueError as error:
+        raise DeviceError(f"LANEWISE_CACHE_SIZE {error}") from None
+
+
+def _blocks(size: int) -> int:
+    return -(-size // BLOCK)
+
+
+def _named(folder: str, pattern: str) -> Iterator[os.DirEntry[str]]:
+    with suppress(OSError):
+        for found in [*os.scandir(folder)]:
+            if re.fullmatch(pattern, found.name) and not found.is_symlink():
+                yield found
+
+
+def in_place(place: str) -> list[Entry]:
+    """The entries under one key, oldest first."""
+    entries = []
+    for found in _named(place, _ENTRY):
+        with suppress(OSError):
+            if found.is_file():
+                status = found.stat()
+                entries.append(
+                    Entry(status.st_mtime_ns, _blocks(status.st_size) * BLOCK, found.path)
+                )
+    return sorted(entries)
+
+
+def listed(root: str) -> list[Entry]:
+    """Oldest first."""
+    return sorted(entry for place in _named(root, _PLACE) for entry in in_place(place.path))
+
+
+def remove(entries: list[Entry]) -> None:
+    for entry in entries:
+        with suppress(OSError):
+            os.remove(entry.path)
+            os.rmdir(os.path.dirname(entry.path))  # which fails unless it is empty
+
+
+def clear(root: str) -> list[Entry]:
+    """Gives those that could not be removed."""
+    entries = listed(root)
+    remove(entries)
+    for place in _named(root, _PLACE):
+        with suppress(OSError):
+            os.rmdir(place.path)
+    with suppress(OSError):
+        os.remove(os.path.join(root, TALLY))
+    return [entry for entry in entries if os.path.exists(entry.path)]
+
+
+def _shrink(root: str, limit: int) -> int:
+    """Gives the size that is left. It frees a quarter, so that it is seldom needed."""
+    entries = listed(root)
+    size, count = sum(entry.size for entry in entries), 0
+    if size > limit * 7 // 8:
+        while size > limit * 3 // 4:
+            size, count = size - entries[count].size, count + 1
+    remove(entries[:count])
+    return size
+
+
+def _open_tally(path: str, flags: int) -> int:
+    return os.open(path, flags | CAREFULLY, 0o600)
+
+
+def account(root: str, size: int, limit: int) -> None:
+    """Note a new entry of so many bytes, and remove the oldest if the cache is then too large."""
+    with open(os.path.join(root, TALLY), "ab", buffering=0, opener=_open_tally) as tally:
+        is_new = not tally.tell()  # there may be entries that it has not counted
+        tally.write(bytes(_blocks(size)))
+        counted = tally.tell()
+        if is_new or counted * BLOCK > limit:
+            left = _blocks(_shrink(root, limit))
+            meanwhile = max(os.fstat(tally.fileno()).st_size - counted, 0)  # by other processes
+            tally.truncate(left + meanwhile)
+
+
+def limit_keys(root: str, most: int) -> None:
+    """Past so many, remove the oldest quarter."""
+    if len(os.listdir(root)) > most:
+        places = sorted(_named(root, _PLACE), key=lambda place: -place.stat().st_mtime_ns)
+        for place in places[most * 3 // 4 :]:
+            remove(in_place(place.path))
+            with suppress(OSError):
+                os.rmdir(place.path)

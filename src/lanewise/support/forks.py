@@ -1,0 +1,17 @@
+"""The lock that makes `fork` wait for whatever a child could not take over half done.
+
+It is held while anything is compiled, loaded or freed, so that no child finds LLVM in mid-call. It
+is also held for the imports that Lanewise puts off until their first use, since a child would wait
+for ever on a module that another thread of its parent was importing.
+"""
+
+import os
+
+from lanewise.support.interrupts import reentrant_lock
+
+LOCK = reentrant_lock()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
