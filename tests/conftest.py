@@ -12,7 +12,8 @@ from collections import Counter, defaultdict
 import pytest
 
 import lanewise as lw
-from tests import core, devices
+from tests import core
+from tests.harness import devices
 
 pytest.register_assert_rewrite("tests.oracle", "tests.language.support")
 
@@ -184,5 +185,5 @@ def gpu_device(request):
 
 @pytest.fixture
 def device_name(request):
-    """The name that the test's device has in `tests.devices`."""
+    """The name that the test's device has in `tests.harness.devices`."""
     return _devices_of(request.node)[-1]

@@ -10,6 +10,7 @@ PATHS = [
     TESTS / name
     for name in (
         "algorithms/test_select.py",
+        "devices/test_threads.py",
         "language/test_checks.py",
         "language/test_compile_errors.py",
         "language/test_differences.py",
@@ -31,7 +32,6 @@ PATHS = [
         "launch/test_profile.py",
         "launch/test_sources.py",
         "launch/test_stale_code.py",
-        "launch/test_threads.py",
         "test_execution.py",
     )
 ]

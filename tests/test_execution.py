@@ -11,8 +11,9 @@ from collections import Counter
 import pytest
 
 import lanewise as lw
-from tests import devices, oracle
+from tests import oracle
 from tests.families import CASES
+from tests.harness import devices
 
 # One variant of each kernel.
 WITH_WARPS = [*{c.function: c for c in CASES if c.family in ("warp", "divergence")}.values()]

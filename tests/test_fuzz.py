@@ -7,7 +7,6 @@ import time
 import pytest
 
 import lanewise as lw
-from tests import devices
 from tests.fuzz.__main__ import main
 from tests.fuzz.campaign import campaign
 from tests.fuzz.group_program import generate_groups
@@ -19,6 +18,7 @@ from tests.fuzz.shrink import shrink
 from tests.fuzz.tree import Stmt
 from tests.fuzz.trial import trial
 from tests.fuzz.worker import Worker
+from tests.harness import devices
 
 BATCH, FEW = 25, 4
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from tests import devices
 from tests.fuzz.case_trial import trial_of_case
 from tests.fuzz.cases import APART, CONFLICT, MISSING_BARRIER, UPDATES, Case, Launch
 from tests.fuzz.conflict_program import MAKERS, generate_conflicts
 from tests.fuzz.trial import AGREED
+from tests.harness import devices
 
 
 def assert_agreement(seeds, device_name, folder):

@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 
 import lanewise as lw
-from tests import devices
 from tests.data import HALVES
+from tests.harness import devices
 
 # Where every type and operator is tried. Each costs an OpenCL compiler several times as much.
 SWEPT = (*devices.HOSTS, "cuda-shim", *devices.HARDWARE)

@@ -10,7 +10,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.algorithms import reduce, scan
-from tests import devices
+from tests.harness import devices
 
 FLAWED = {
     "sub": operator.sub,

@@ -11,8 +11,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.algorithms import histogram, reduce, scan, select, sort
-from tests import devices
 from tests.algorithms.support import SWEPT, Affine, affines, assert_same, compose, composed, numbers
+from tests.harness import devices
 
 # Several of the largest tiles, and part of another.
 LENGTH = 3 * 8192 + 1234

@@ -10,8 +10,8 @@ import lanewise as lw
 from lanewise.algorithms import arguments, histogram, reduce, scan, select, sort
 from lanewise.algorithms.gpu import shapes, steps
 from lanewise.algorithms.gpu import sort as gpu_sort
-from tests import devices
 from tests.algorithms.support import Affine, affines, assert_same, compose, composed, numbers
+from tests.harness import devices
 
 REAL = pytest.mark.only_on(*devices.HARDWARE)
 

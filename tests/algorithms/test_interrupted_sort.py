@@ -13,7 +13,7 @@ from lanewise.abi.host_layout import Job
 from lanewise.algorithms import radix, sort
 from lanewise.algorithms.ranks import rank_of, ranking
 from lanewise.algorithms.sort import MIN_TILE, _finish
-from tests import devices
+from tests.harness import devices
 
 
 def interrupted(call, step):

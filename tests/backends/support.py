@@ -8,8 +8,8 @@ import lanewise as lw
 from lanewise.capture.requests import Request
 from lanewise.compiler.facade import compile_kernel
 from lanewise.toolchains import build
-from tests import devices
 from tests.families import CASES
+from tests.harness import devices
 
 FAMILIES = sorted({case.family for case in CASES})
 

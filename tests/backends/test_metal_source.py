@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from lanewise.abi.targets import named
-from tests import devices, shim
+from tests import shim
 from tests.backends.extra_kernels import algorithms, every_intrinsic
 from tests.backends.support import FAMILIES, cases_of, program, sources, together
+from tests.harness import devices
 
 pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 

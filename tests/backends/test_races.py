@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests import devices
 from tests.backends.extra_kernels import algorithms
 from tests.backends.support import program
+from tests.harness import devices
 
 
 def findings(*parts):

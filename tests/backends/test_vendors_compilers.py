@@ -6,9 +6,10 @@ import pytest
 import lanewise as lw
 from lanewise.abi.targets import named
 from lanewise.toolchains import build
-from tests import devices, shim
+from tests import shim
 from tests.backends.extra_kernels import algorithms, every_intrinsic
 from tests.backends.support import FAMILIES, cases_of, program, run, sources, together
+from tests.harness import devices
 
 pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 

@@ -11,8 +11,8 @@ from lanewise.bundles.builder.targets import BuildTarget
 from lanewise.bundles.offers import offer
 from lanewise.declaration.signatures import requests
 from lanewise.toolchains import build as toolchains
-from tests import devices
 from tests.bundles.support import HEAD, PRELUDE, Project, without_sources
+from tests.harness import devices
 
 KERNELS = """
 @lw.kernel

@@ -9,7 +9,6 @@ import pytest
 import lanewise as lw
 from lanewise.bundles import offers, stamps
 from lanewise.launch import variants
-from tests import devices
 from tests.bundles.support import (
     LEAST,
     ON_X86,
@@ -19,6 +18,7 @@ from tests.bundles.support import (
     Project,
     without_sources,
 )
+from tests.harness import devices
 
 KINDS = """
 import array

@@ -19,10 +19,10 @@ from lanewise.export.formulas import OPERATIONS, write_formula
 from lanewise.export.library import RUNTIME
 from lanewise.ir import formulas, ops
 from lanewise.toolchains import nvrtc
-from tests import devices
 from tests.backends.support import run
 from tests.export import libcuda
 from tests.export.support import CHECKS_OUTPUT, PROJECTS, build, export, output_of, write
+from tests.harness import devices
 
 SMALL = """
     WEIGHTS = np.array([1000, 100, 10, 1, 5])

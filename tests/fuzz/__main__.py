@@ -5,13 +5,13 @@ import os
 import sys
 
 import lanewise as lw
-from tests import devices
 from tests.fuzz.campaign import campaign
 from tests.fuzz.conflict_program import generate_conflicts
 from tests.fuzz.group_program import generate_groups
 from tests.fuzz.overflows import generate_overflows
 from tests.fuzz.patterns import generate_patterns
 from tests.fuzz.program import generate
+from tests.harness import devices
 
 
 def main(argv=None):

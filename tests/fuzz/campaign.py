@@ -4,12 +4,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from tests import devices
 from tests.fuzz.cases import Case
 from tests.fuzz.program import generate
 from tests.fuzz.shrink import shrink
 from tests.fuzz.trial import AGREED, INVALID, Verdict
 from tests.fuzz.worker import Worker
+from tests.harness import devices
 
 # One bug often fails many seeds, and the first few are enough to find it.
 MAX_SHRUNK = 10

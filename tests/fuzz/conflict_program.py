@@ -5,9 +5,9 @@ import random
 
 import numpy as np
 
-from tests.devices import HOST_TRAITS
 from tests.fuzz import affine_conflicts, conflicts, near_misses, updates
 from tests.fuzz.cases import APART, UPDATES, Launch
+from tests.harness.devices import HOST_TRAITS
 
 MAKERS = updates.MAKERS | conflicts.MAKERS | affine_conflicts.MAKERS | near_misses.MAKERS
 LOW_BITS = ("{} & 255", "({} ^ n) & 1023", "({} + n) % 256", "({} << 3) & 255")

@@ -3,12 +3,12 @@
 import math
 import random
 
-from tests.devices import HOST_TRAITS
 from tests.fuzz import atomics, groups, sharing
 from tests.fuzz.inputs import ArrayInput, ScalarInput
 from tests.fuzz.program import Program, add_array, begin, observe_variables, some_types
 from tests.fuzz.scope import STEPS, Array, Scope, Unit, some_taste
 from tests.fuzz.tree import Expr, Stmt
+from tests.harness.devices import HOST_TRAITS
 
 # Rows that fill vectors and rows that leave tails; part of a warp, a whole one, and several.
 GROUPS = (

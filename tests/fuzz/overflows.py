@@ -4,7 +4,6 @@ They are the kernels of `program`, with the rules below as well. Most growth sta
 under a mask, so that many kernels have values to compare.
 """
 
-from tests.devices import HOST_TRAITS
 from tests.fuzz.expressions import convert, element, integer
 from tests.fuzz.inputs import ScalarInput
 from tests.fuzz.program import generate
@@ -13,6 +12,7 @@ from tests.fuzz.scalars import INTEGERS, number
 from tests.fuzz.scope import Array, Variable, expression, statement
 from tests.fuzz.statements import MAX_LOOPS, declare, few
 from tests.fuzz.tree import Expr, Stmt
+from tests.harness.devices import HOST_TRAITS
 
 EDGES = (2**63 - 1, -(2**63), 2**63 - 3, 2**62, -(2**62) - 1, 3037000500, -3037000499, 2**32)
 FACTORS = (31, -7, 0x100000001B3, 6364136223846793005, 0xBF58476D1CE4E5B9, 2**64 - 59)

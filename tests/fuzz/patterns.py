@@ -1,8 +1,8 @@
 """Random kernels of the shapes that optimisations look for, and of shapes that nearly are."""
 
-from tests.devices import HOST_TRAITS
 from tests.fuzz.inputs import Alias, ScalarInput
 from tests.fuzz.maker import PIXELS, WIDTHS, Maker
+from tests.harness.devices import HOST_TRAITS
 
 
 def window(make):

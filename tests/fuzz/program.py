@@ -5,12 +5,12 @@ import random
 import re
 from dataclasses import dataclass
 
-from tests.devices import HOST_TRAITS
 from tests.fuzz import aggregates, expressions, functions, statements  # noqa: F401 (their rules)
 from tests.fuzz.inputs import LAYOUTS, Alias, ArrayInput, ScalarInput
 from tests.fuzz.scalars import TYPED, some_value
 from tests.fuzz.scope import Array, Axis, Scope, Unit, Variable, some_taste
 from tests.fuzz.tree import Stmt, render
+from tests.harness.devices import HOST_TRAITS
 
 IMPORTS = "import dataclasses, math, operator, typing\nimport numpy as np\nimport lanewise as lw\n"
 LIBRARY = {

@@ -4,8 +4,8 @@ import itertools
 import random
 from dataclasses import dataclass, field, replace
 
-from tests.devices import HOST_TRAITS, Traits
 from tests.fuzz.tree import Expr, Stmt
+from tests.harness.devices import HOST_TRAITS, Traits
 
 EXPRESSIONS = []
 STATEMENTS = []

@@ -9,9 +9,10 @@ from unittest import mock
 
 import lanewise as lw
 from lanewise.backends.cpu import streaming
-from tests import devices, oracle
+from tests import oracle
 from tests.fuzz import inputs, referee
 from tests.fuzz.modules import loaded
+from tests.harness import devices
 
 # Threads that conflict must run in order, with a warning, or be refused.
 IN_ORDER, REFUSED = "same values in order", "refused"

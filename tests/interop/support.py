@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from tests import devices
+from tests.harness import devices
 from tests.readme import ROOT
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.language.support import Snippet, row_id
 
 pytestmark = pytest.mark.may_use_64_bits

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 
 NUMBERS = {"cuda": 1, "rocm": 2, "opencl": 3, "metal": 4}
 

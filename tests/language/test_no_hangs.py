@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.language.support import Snippet, row_id
 
 # A signal cannot interrupt a wait inside a driver.

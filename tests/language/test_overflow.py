@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.language.support import HEADER, THREADS, Snippet, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")

@@ -9,7 +9,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.language.scalars import scalar_class, scalar_name
-from tests import devices
+from tests.harness import devices
 from tests.language.support import (
     TYPE_NUMBER,
     TYPES,

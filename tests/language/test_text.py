@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.language.support import HEADER, Snippet, load
 
 pytestmark = pytest.mark.devices(*devices.ALL)

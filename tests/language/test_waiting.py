@@ -6,7 +6,7 @@ import pytest
 import lanewise as lw
 from lanewise.analysis.waits import find_waits
 from lanewise.ir.parser import parse_module
-from tests import devices
+from tests.harness import devices
 from tests.language.support import Snippet, row_id
 
 THREADS, GROUP = 210, 70

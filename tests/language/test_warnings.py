@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.language.support import THREADS, Snippet, row_id
 
 # These are the frontend's work, which is the same for every device.

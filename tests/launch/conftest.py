@@ -92,7 +92,7 @@ def python(tmp_path):
 @pytest.fixture
 def twin(gpu_device):
     """Makes other devices on the hardware of `gpu_device`, and closes them after the test."""
-    from tests.launch import gpus
+    from tests.harness import gpus
 
     made = []
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 
 
 @lw.kernel

@@ -15,7 +15,7 @@ import lanewise as lw
 from lanewise.backends.cpu import llvm
 from lanewise.devices.gpu import programs
 from lanewise.launch import dispatch, plan_index
-from tests.launch.gpus import GPUS
+from tests.harness.gpus import GPUS
 from tests.readme import ROOT
 
 

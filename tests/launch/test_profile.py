@@ -12,8 +12,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.launch import profiles
-from tests import devices
-from tests.launch.gpus import GPUS, add, bump, ints, on_all, on_some, same
+from tests.harness import devices
+from tests.harness.gpus import GPUS, add, bump, ints, on_all, on_some, same
 
 pytestmark = on_some
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.library.support import precisions, special_values
 from tests.oracle import assert_same
 from tools.math_cases import BINARY, CASES, arguments

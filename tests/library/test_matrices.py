@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.library.support import run_both
 
 pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]

@@ -8,7 +8,7 @@ from scipy import stats
 
 import lanewise as lw
 from lanewise.library.random import _pack, _philox
-from tests import devices
+from tests.harness import devices
 from tests.library.support import precisions, run_both
 
 pytestmark = [

@@ -11,7 +11,7 @@ import pytest
 import lanewise as lw
 from lanewise.declaration.parameters import Parameters
 from lanewise.declaration.signatures import launch_requests, requests
-from tests import devices
+from tests.harness import devices
 from tests.library.support import run_both
 
 pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]

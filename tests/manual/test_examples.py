@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import lanewise as lw
 from examples import edges, heat, kmeans, molecules, nbody, path_tracer
-from tests import devices
+from tests.harness import devices
 
 PHOTOGRAPHS = files("skimage") / "data"
 

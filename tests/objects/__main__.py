@@ -6,7 +6,7 @@ import tempfile
 import traceback
 from collections import Counter
 
-from tests import devices
+from tests.harness import devices
 from tests.objects import model
 from tests.objects.trial import trial
 

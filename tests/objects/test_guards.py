@@ -9,9 +9,9 @@ import lanewise as lw
 from lanewise.abi.host_layout import Step
 from lanewise.launch import variants
 from lanewise.launch.plans import PlanWriter
-from tests import devices
 from tests.bundles.conftest import use
 from tests.bundles.support import HEAD, LEAST, Project
+from tests.harness import devices
 from tests.language.support import load
 from tests.objects.support import Expressions, text_of
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.objects.support import Expressions
 
 pytest.importorskip("numba")

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from lanewise.frontend import protocols
-from tests import devices
+from tests.harness import devices
 from tests.objects import model
 from tests.objects.trial import Disagreement, trial
 

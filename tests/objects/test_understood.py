@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices
+from tests.harness import devices
 from tests.language.support import load
 from tests.objects.support import Expressions, text_of
 

@@ -14,7 +14,8 @@ from lanewise.devices.gpu import metal, rocm
 from lanewise.devices.gpu.device import GpuDevice
 from lanewise.toolchains import hiprtc
 from lanewise.toolchains import metal as metal_toolchain
-from tests import devices, shim
+from tests import shim
+from tests.harness import devices
 from tests.shim.hip_api import Hip
 from tests.shim.metal_api import Metal, autorelease_pool
 

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests import devices
 from tests.backends.support import program, run
+from tests.harness import devices
 
 # A function's name, and its body. Its arguments are a to k, and it prints the first so many.
 _OUT = "*(long*)a = {};"

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import devices, oracle, shim
+from tests import oracle, shim
 from tests.backends.extra_kernels import every_intrinsic
 from tests.families import CASES
+from tests.harness import devices
 from tests.shim import kernels
 from tests.shim.machine import Machine, Stream
 

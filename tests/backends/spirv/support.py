@@ -7,7 +7,7 @@ import warnings
 import lanewise as lw
 from lanewise.abi.targets import ALL_FLOAT_ADDS, GpuTarget, named
 from lanewise.devices.base import Device
-from tests import devices
+from tests.harness import devices
 
 # What a module may assume: nothing optional, or every Khronos extension that Lanewise can use.
 TARGETS = {

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 import lanewise as lw
 from lanewise.abi.facts import WIDE_BYTES, array_facts
 from lanewise.devices.gpu import host_staging, layouts
-from tests.launch.gpus import add, bump, ints, on_all, on_some, same
+from tests.harness.gpus import add, bump, ints, on_all, on_some, same
 
 pytestmark = on_some
 

@@ -1,6 +1,6 @@
 """The devices that tests run on, by the names that `--devices` and `LANEWISE_REQUIRE` take.
 
-`python -m tests.devices` prints the names of the real GPUs that are present.
+`python -m tests.harness.devices` prints the names of the real GPUs that are present.
 """
 
 import functools

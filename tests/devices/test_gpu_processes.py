@@ -10,7 +10,7 @@ import lanewise as lw
 from lanewise.cli import main
 from lanewise.devices import registry
 from lanewise.devices.gpu import cuda, discovery, rocm
-from tests.launch.gpus import bump, ints, on_all, on_some
+from tests.harness.gpus import bump, ints, on_all, on_some
 
 pytestmark = on_some
 
@@ -18,8 +18,8 @@ ROOT = str(Path(__file__).parent.parent.parent)
 START = f"""
     import atexit, os, sys
     sys.path.insert(0, {ROOT!r})
-    from tests import devices
-    from tests.launch.gpus import bump, ints
+    from tests.harness import devices
+    from tests.harness.gpus import bump, ints
 """
 
 

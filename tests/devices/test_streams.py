@@ -15,7 +15,7 @@ from lanewise.abi.launches import Record, Status
 from lanewise.devices.gpu import queues
 from lanewise.devices.gpu.buffers import Buffer
 from lanewise.devices.gpu.device import MAX_ABANDONED
-from tests.launch.gpus import add, bump, ints, on_all, on_some, same
+from tests.harness.gpus import add, bump, ints, on_all, on_some, same
 
 pytestmark = on_some
 

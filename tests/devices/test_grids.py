@@ -9,7 +9,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.devices.gpu import grids
-from tests.launch.gpus import bump, ints, on_all, on_some, same
+from tests.harness.gpus import bump, ints, on_all, on_some, same
 from tests.launch.test_launching import COUNT
 
 pytestmark = on_some

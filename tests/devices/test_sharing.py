@@ -378,7 +378,7 @@ def test_capsules_may_outlive_the_device_and_meet_an_exception(python):
 import builtins
 import numpy as np
 from tests import shim
-from tests.vendors.test_sharing import Packed, consume
+from tests.devices.test_sharing import Packed, consume
 
 device = shim.device("cuda-shim")
 buffer = device.array(np.arange(4))

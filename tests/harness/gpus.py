@@ -6,7 +6,7 @@ import pytest
 import lanewise as lw
 from lanewise.devices.gpu.device import GpuDevice
 from lanewise.devices.gpu.driver import Program
-from tests import devices
+from tests.harness import devices
 
 # One real driver with offsets, and one stand-in with addresses that runs nothing until it must.
 GPUS = ("opencl", "cuda-shim", *devices.HARDWARE)

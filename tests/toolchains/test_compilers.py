@@ -7,7 +7,7 @@ import pytest
 import lanewise as lw
 from lanewise.abi.targets import named
 from lanewise.toolchains import build, nvrtc, workers
-from tests import devices
+from tests.harness import devices
 
 CUDA = 'extern "C" __global__ void entry(float *a) { a[0] = a[1] * a[2] + a[3] / sqrtf(a[4]); }'
 OPENCL = "kernel void entry(global float *a) { a[0] = a[1]; }"

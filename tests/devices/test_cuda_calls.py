@@ -11,8 +11,9 @@ import pytest
 import lanewise as lw
 from lanewise.devices.gpu import cuda
 from lanewise.toolchains import nvrtc
-from tests import devices, shim
-from tests.vendors import libcuda
+from tests import shim
+from tests.devices import libcuda
+from tests.harness import devices
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="builds a shared object")

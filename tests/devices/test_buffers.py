@@ -11,7 +11,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.devices.gpu import pinned, pool
-from tests.launch.gpus import bump, ints, on_all, on_some, same
+from tests.harness.gpus import bump, ints, on_all, on_some, same
 
 pytestmark = on_some
 
