@@ -57,11 +57,11 @@ fuzz: $(VENV)/.dev
 	$(BIN)/python -m tests.ir.mutations 60 $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python
-	$(BIN)/python benchmarks/run.py --env $(PEERS_ENV) --impl benchmarks/impl_lanewise.py $(ARGS)
-	$(BIN)/python benchmarks/latency.py --env $(PEERS_ENV) --impl benchmarks/impl_lanewise.py
+	$(BIN)/python benchmarks/run.py --env $(PEERS_ENV) $(ARGS)
+	$(BIN)/python benchmarks/latency.py --env $(PEERS_ENV)
 
 $(PEERS_ENV)/venv/bin/python:
-	bash benchmarks/setup.sh $(PEERS_ENV)
+	bash benchmarks/peers/setup.sh $(PEERS_ENV)
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import HERE, print_table
+from harness.processes import HERE, LANEWISE, print_table
 
 KERNELS = 100
 TEMPLATE = """
@@ -85,13 +85,13 @@ def speed(home: Path, rounds: int) -> None:
     """The core set's kernels, twice in one process, taking turns. The score is the minimum."""
     from workloads import WORKLOADS
 
-    shutil.copy(HERE / "impl_lanewise.py", project(home, "core") / "kernels.py")
+    shutil.copy(LANEWISE, project(home, "core") / "kernels.py")
     build(home)
     sys.path.append(str(home))
     os.environ["LANEWISE_CACHE"] = str(home / "cache")
     sides = {
         "0": importlib.import_module("core.kernels"),
-        "1": importlib.import_module("impl_lanewise"),
+        "1": importlib.import_module("peers.lanewise.impl_lanewise"),
     }
     rows, ratios = [["speed", "bundle, ms", "JIT, ms", "ratio"]], []
     for name in sides["0"].IMPLS.keys() - {"scan", "sort"}:  # those are not the project's kernels

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
-from sets import SETS
+from workloads import SETS
 
 WIDTH, ROW, BAR = 720, 20, 13
 LEFT, RIGHT = 140, 590  # the plot's edges: names are before it, and the rivals after

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import lanewise as lw
-from peers import print_table
+from harness.processes import print_table
 
 LENGTHS = (100, 1000)
 # Each is a few lines that repeat, with `k` counting the repeats.

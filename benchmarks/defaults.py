@@ -8,13 +8,11 @@ from functools import partial
 
 import numpy as np
 
-import impl_lanewise
 import lanewise as lw
-import wide_lanewise
-from contest import interleaved
-from peers import print_table
-from sets import EVERY
-from workloads import aligned
+from harness.contest import interleaved
+from harness.processes import print_table
+from peers.lanewise import impl_lanewise, wide_lanewise
+from workloads import EVERY, aligned
 
 ROWS = [(300, 300), (2000, 2000), (100, 100_000), (100_000, 64), (1_000_000, 4)]
 

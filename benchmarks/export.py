@@ -15,12 +15,10 @@ from unittest import mock
 
 import numpy as np
 
-import impl_lanewise
-import wide_lanewise
 from lanewise.export.library import export
 from lanewise.launch.kernel import Kernel
-from sets import EVERY
-from workloads import aligned
+from peers.lanewise import impl_lanewise, wide_lanewise
+from workloads import EVERY, aligned
 
 IMPLS = impl_lanewise.IMPLS | wide_lanewise.IMPLS
 NAMES = [name for name in IMPLS if name not in ("scan", "sort")]  # those are not single kernels

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import contest
 import lanewise as lw
-from contest import Contender, Results
-from peers import print_table
+from harness import contest
+from harness.contest import Contender, Results
+from harness.processes import print_table
 from workloads import WORKLOADS
 
 # A size at which NumPy's reference is quick, and one that fills the GPU.
@@ -99,11 +99,11 @@ def medians(row: str, contenders: dict[str, Contender]) -> Results:
 def work(row: str) -> Iterator[Results]:
     """Gives the failures at a small size, which compiles everything, and then the times."""
     if row in ALGORITHMS:
-        from gpu_algorithms import makers
+        from harness.gpu_algorithms import makers
 
         name, small, large = row, SMALL_ALGORITHM, ALGORITHMS[row]
     else:
-        from gpu_kernels import makers
+        from harness.gpu_kernels import makers
 
         name, sizes = (row, KERNELS[row]) if row in KERNELS else ("saxpy", (256, 256))
         small, large = map(WORKLOADS[name].build, sizes)

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import lanewise as lw
+from harness.processes import HERE
 
 # Each function, its NumPy ufunc, and the range of each argument.
 FUNCTIONS = {
@@ -45,7 +46,7 @@ def binary(function, out, x, y):
 
 def build_libmvec(folder, bits):
     """Link apart from compiling: with -ffast-math, linking would flush the process's subnormals."""
-    source, stem = Path(__file__).with_suffix(".c"), Path(folder) / f"mvec{bits}"
+    source, stem = HERE / "harness/mathlib.c", Path(folder) / f"mvec{bits}"
     flags = ["-O3", "-ffast-math", "-march=native", f"-mprefer-vector-width={bits}", "-fPIC"]
     subprocess.run(["gcc", *flags, "-c", source, "-o", f"{stem}.o"], check=True)
     subprocess.run(["gcc", "-shared", f"{stem}.o", "-o", f"{stem}.so", "-lmvec", "-lm"], check=True)

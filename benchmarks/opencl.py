@@ -5,17 +5,15 @@ import functools
 import sys
 import time
 import warnings
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import contest
-import impl_lanewise
 import lanewise as lw
-import opencl_twins
-from contest import Contender, Results
-from peers import print_table
+from harness import contest
+from harness.contest import Contender, Results
+from harness.processes import HERE, print_table
+from peers.lanewise import impl_lanewise, opencl_twins
 from workloads import WORKLOADS, arguments
 
 # The group of each kernel that has a thread for each result, in NumPy's order of axes.
@@ -100,7 +98,7 @@ def by_hand(device: Any, name: str, steps: list[Step], out: Any, check: Any) -> 
     context = cl.Context([device._driver._device])
     queue, launches = cl.CommandQueue(context), []
     options = [*MATH.get(name, ()), f"-D{name.upper()}", f"-DTILE={impl_lanewise.TILE}"]
-    program = cl.Program(context, Path(__file__).with_name("kernels.cl").read_text()).build(options)
+    program = cl.Program(context, (HERE / "peers/opencl/kernels.cl").read_text()).build(options)
     buffers = uploaded(steps, lambda a: cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=a))
     scalars = {float: np.float32, int: np.int32}
     for kernel_name, shape, group, values in steps:

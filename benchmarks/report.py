@@ -6,8 +6,8 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from peers import UNCHECKED, print_table
-from sets import EVERY, SETS
+from harness.processes import UNCHECKED, print_table
+from workloads import EVERY, SETS
 
 Result = dict[str, Any]  # of one variant of one workload on one peer
 Table = dict[str, dict[str, float]]  # by peer, then by workload

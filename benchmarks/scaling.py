@@ -14,9 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
-from peers import DEFAULT_ENV, HERE, print_table, select_peers
-from run import SETTLE_SECONDS, Worker
-from worker import TURN_SECONDS, serve
+from harness.processes import (
+    DEFAULT_ENV,
+    LANEWISE,
+    SETTLE_SECONDS,
+    Worker,
+    print_table,
+    select_peers,
+)
+from harness.worker import TURN_SECONDS, serve
 from workloads import zeros
 
 SIZES = [lead * 10**power for power in range(2, 9) for lead in (1, 3)][:-1]
@@ -40,13 +46,13 @@ class Server:
 
     def __init__(self, impl: Path) -> None:
         if impl.stem == "impl_lanewise":
-            from impl_lanewise import saxpy
+            from peers.lanewise.impl_lanewise import saxpy
 
             self.contenders, self.names = ["lanewise"], {"saxpy": saxpy}
         else:
             import numba
 
-            from impl_numba import OPTIONS, saxpy
+            from peers.numba.impl_numba import OPTIONS, saxpy
 
             self.contenders = [name for name in CALLS if name != "lanewise"]
             self.names = {"saxpy": saxpy, "serial": numba.njit(saxpy.py_func, **OPTIONS)}
@@ -129,7 +135,7 @@ def main() -> int:
     if args.rounds < 1 or args.largest < SIZES[0]:
         parser.error(f"--rounds must be at least 1, and --largest at least {SIZES[0]}")
 
-    peers = select_peers(args.env, ["numba_fast"], [HERE / "impl_lanewise.py"])
+    peers = select_peers(args.env, ["numba_fast"], [LANEWISE])
     with tempfile.TemporaryDirectory() as folder:
         workers = [Worker(peer, Path(folder), [__file__, "--serve"]) for peer in peers]
         times = {n: measure(workers, n, args.rounds) for n in SIZES if n <= args.largest}

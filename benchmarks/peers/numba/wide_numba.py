@@ -13,9 +13,9 @@ from numba import uint8 as u8
 from numba import uint32 as u32
 from numba import uint64 as u64
 
-from impl_numba import device, kernel
-from wide_workloads import GROUP, arguments, prepared
+from peers.numba.impl_numba import device, kernel
 from workloads import Inputs, Prepare, Prepared
+from workloads.wide import GROUP, arguments, prepared
 
 FIELDS = ["x", "y", "z", "inverse_mass", "vx", "vy", "vz", "age"]
 PARTICLE = np.dtype([(name, "f4") for name in FIELDS])

@@ -2,15 +2,15 @@
 
 import functools
 import warnings
-from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
 
-import impl_lanewise
 import lanewise as lw
-from contest import Contender, Makers, lanewise_launch, launch_shape
+from harness.contest import Contender, Makers, lanewise_launch, launch_shape
+from harness.processes import HERE
+from peers.lanewise import impl_lanewise
 from workloads import WORKLOADS, arguments
 
 # Those with math="fast" in impl_lanewise.py.
@@ -21,7 +21,7 @@ SAMPLE = 1 << 20
 
 @functools.cache
 def _cuda_kernel(name: str) -> Any:
-    source = Path(__file__).with_name("kernels.cu").read_text()
+    source = (HERE / "peers/cuda/kernels.cu").read_text()
     options = ("--std=c++17", *["--use_fast_math"] * (name in FAST))
     return cupy.RawModule(code=source, options=options).get_function(name)
 
@@ -39,7 +39,7 @@ def _peer_launch(peer: str, name: str, values: list[Any], out: Any) -> Any:
         return functools.partial(kernel, grid, block, tuple(held))
     from numba import cuda
 
-    import gpu_numba
+    from peers.numba import gpu_numba
 
     warnings.filterwarnings("ignore", "Grid size")
     share = functools.partial(cuda.as_cuda_array, sync=False)

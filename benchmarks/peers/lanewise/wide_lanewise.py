@@ -4,9 +4,9 @@ import math
 from functools import partial
 
 import lanewise as lw
-from impl_lanewise import Floats, Ints, configured
-from wide_workloads import GROUP, WIDE, arguments, prepared
+from peers.lanewise.impl_lanewise import Floats, Ints, configured
 from workloads import Inputs, Prepare, Prepared
+from workloads.wide import GROUP, WIDE, arguments, prepared
 
 
 @lw.kernel(math="fused")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from impl_ispc import build, to_c
-from wide_workloads import WIDE, arguments, prepared
+from peers.ispc.impl_ispc import build, to_c
 from workloads import Inputs, Prepare, Prepared
+from workloads.wide import WIDE, arguments, prepared
 
 SOURCE = Path(__file__).with_name("wide.ispc")
 USUAL, SCALAR = ["i32x8", "i32x16"], ["i32x8"]

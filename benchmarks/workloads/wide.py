@@ -1,6 +1,6 @@
 """The wide set: twelve workloads whose types and access patterns the core set lacks.
 
-As in workloads.py, each reference is the specification, and sizes are run-time values.
+As in core.py, each reference is the specification, and sizes are run-time values.
 """
 
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workloads import Array, Inputs, Prepared, Workload, uniform, within, zeros
+from workloads.core import Array, Inputs, Prepared, Workload, uniform, within, zeros
 
 GROUP = 256  # elements under each of tree_sum's trees
 SEPIA = ((101, 197, 48), (89, 176, 43), (70, 137, 34))  # in 256ths

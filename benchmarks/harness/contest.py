@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import impl_lanewise
 import lanewise as lw
+from peers.lanewise import impl_lanewise
 
 
 @dataclass

@@ -12,7 +12,8 @@ import cupy
 import numpy as np
 
 import lanewise as lw
-from contest import Contender, Makers
+from harness.contest import Contender, Makers
+from harness.processes import HERE
 
 C_TYPES = {"u8": "uint8_t", "i32": "int32_t", "u32": "uint32_t", "i64": "int64_t", "f32": "float"}
 BINS = 256
@@ -40,7 +41,7 @@ def add(x, y):
 def _cub(algorithm: str, kind: str) -> Any:
     macro = "REDUCE" if algorithm == "lambda" else algorithm.upper()
     with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_name("cub.cu"), Path(folder, "cub.so")
+        source, library = (HERE / "peers/cuda/cub.cu"), Path(folder, "cub.so")
         options = ["-O3", "-std=c++17", f"-arch=sm_{cupy.cuda.Device().compute_capability}"]
         options += [
             "-shared",

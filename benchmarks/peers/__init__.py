@@ -1,0 +1,1 @@
+"""The workloads as each contender implements them, one folder each."""
