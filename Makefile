@@ -11,22 +11,21 @@ OBJECT_PROGRAMS ?= 1000
 SEED ?= 0
 DEVICE ?= cpu
 DURATION ?= 600
+# `make test FULL=1` installs every package for development, and runs every test.
+FULL ?=
 # The devices and tools whose absence fails `make test`. Any other that is missing is skipped.
 REQUIRE ?= cpu,python
 
-.PHONY: demo test test-core soak test-gpu lint snapshots fuzz bench
+.PHONY: demo test soak test-gpu lint snapshots fuzz bench
 
 demo: $(VENV)/.base
 	$(BIN)/lanewise demo
 
 # Many tests start a process, which PYTHONDONTWRITEBYTECODE would have compile the sources again.
-test: $(VENV)/.dev
+# For another version of Python: make test PYTHON=python3.14 VENV=/tmp/venv-3.14
+test: $(VENV)/$(if $(FULL),.dev,.test)
 	$(BIN)/python -m compileall -q src
-	LANEWISE_REQUIRE=$(REQUIRE) $(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
-
-# For another version of Python: make test-core PYTHON=python3.14 VENV=/tmp/venv-3.14
-test-core: $(VENV)/.test
-	LANEWISE_REQUIRE=cpu,python $(BIN)/pytest -q --core -n auto --dist worksteal $(ARGS)
+	LANEWISE_REQUIRE=$(REQUIRE) $(BIN)/pytest -q $(if $(FULL),,--core) -n auto --dist worksteal $(ARGS)
 
 soak: $(VENV)/.base
 	$(BIN)/python -m tests.soak --seconds $(DURATION) --seed $(SEED)
@@ -34,7 +33,7 @@ soak: $(VENV)/.base
 # Installs nothing: it uses the Python on PATH, with the sources of this checkout.
 test-gpu: export PYTHONPATH := $(CURDIR)/src$(if $(PYTHONPATH),:$(PYTHONPATH))
 test-gpu:
-	gpus=$$($(PYTHON) -m tests.devices) && \
+	gpus=$$($(PYTHON) -m tests.harness.devices) && \
 	jobs=$$($(PYTHON) -c 'import xdist; print("-n auto --maxprocesses 12")' 2>/dev/null || true) && \
 	LANEWISE_REQUIRE=$$gpus $(PYTHON) -m pytest -q $$jobs --devices $$gpus $(ARGS)
 
@@ -44,7 +43,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-snapshots: $(VENV)/.dev
+snapshots: $(VENV)/.test
 	$(BIN)/pytest -q tests/test_snapshots.py --update-snapshots
 
 fuzz: $(VENV)/.dev

@@ -41,7 +41,7 @@ def add(x, y):
 def _cub(algorithm: str, kind: str) -> Any:
     macro = "REDUCE" if algorithm == "lambda" else algorithm.upper()
     with tempfile.TemporaryDirectory() as folder:
-        source, library = (HERE / "peers/cuda/cub.cu"), Path(folder, "cub.so")
+        source, library = HERE / "peers/cuda/cub.cu", Path(folder, "cub.so")
         options = ["-O3", "-std=c++17", f"-arch=sm_{cupy.cuda.Device().compute_capability}"]
         options += [
             "-shared",
