@@ -245,7 +245,8 @@ print(os.waitpid(child, 0)[1])
     ("action", "module"),
     [
         ("fill[4](np.zeros(4))", "launch.dispatch"),
-        ("lw.device('python')", "interpreter.device"),
+        ("lw.device('python')", "devices.python"),
+        ("fill.options(device='python')[4](np.zeros(4))", "launch.interpreted"),
         ("fill.compile(np.zeros(4))", "launch.compiled"),
         ("lw.algorithms", "algorithms"),
     ],

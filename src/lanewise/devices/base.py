@@ -1,23 +1,15 @@
 """What every device offers."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.devices.contents import HostBuffer, to_host
 from lanewise.devices.streams import Event, Stream
 from lanewise.language import structs
 
 if TYPE_CHECKING:
     from lanewise.abi.targets import GpuTarget
-    from lanewise.declaration.options import Options
-    from lanewise.declaration.parameters import Parameters
-    from lanewise.launch.plans import Call, WrittenPlan
-
-# Takes a launch's shape, then the kernel's arguments.
-Launcher = Callable[..., None]
 
 
 class Device:
@@ -63,18 +55,6 @@ class Device:
 
     def _element(self, dtype: Any) -> np.dtype[Any]:
         return np.dtype(dtype) if isinstance(dtype, str) else structs.dtype(dtype)
-
-    def _launcher(self, parameters: "Parameters", options: "Options") -> Launcher:
-        from lanewise.launch.dispatch import launcher_for
-
-        return launcher_for(self, parameters, options)
-
-    def _has_small_grid(self, shape: tuple[int, ...]) -> bool:
-        """Whether the launch can use code that counts its threads in 32 bits."""
-        return max(shape) < SMALL_LIMIT
-
-    def _plan(self, call: "Call") -> "WrittenPlan":
-        raise NotImplementedError
 
     def __deepcopy__(self, _: object = None) -> "Device":
         return self

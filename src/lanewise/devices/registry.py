@@ -30,7 +30,7 @@ def _make(name: str) -> Device:
             from lanewise.devices.cpu.device import CpuDevice
 
             return CpuDevice()
-        from lanewise.interpreter.device import PythonDevice
+        from lanewise.devices.python import PythonDevice
 
         return PythonDevice()
 

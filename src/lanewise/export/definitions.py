@@ -14,7 +14,6 @@ from lanewise.abi.launches import Header
 from lanewise.capture import paths
 from lanewise.capture.manifest import WIDE_INTEGERS, Observation
 from lanewise.capture.paths import Path
-from lanewise.devices.cpu.device import shared_from
 from lanewise.devices.gpu.grids import hardware_axes
 from lanewise.export import literals
 from lanewise.export.captures import Tables
@@ -27,6 +26,7 @@ from lanewise.export.messages import name_list, write_site
 from lanewise.export.parameters import Interface
 from lanewise.export.variants import Variant, has_atomics
 from lanewise.language.scalars import scalar_class, scalar_family
+from lanewise.launch.cpu_plans import shared_from
 
 
 def _expressions(interface: Interface) -> dict[Path, str]:

@@ -8,15 +8,16 @@ from typing import Any
 
 from lanewise import bundles
 from lanewise.abi.buffers import DeviceArray
+from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.capture import manifest, paths
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import verdict
 from lanewise.declaration import jit, placement, shapes
 from lanewise.declaration.options import Options
 from lanewise.declaration.parameters import Parameters, as_given
-from lanewise.devices.base import Device, Launcher
+from lanewise.devices.base import Device
 from lanewise.errors import CompileError, RaceError
-from lanewise.launch import hazards, variants
+from lanewise.launch import cpu_plans, hazards, variants
 from lanewise.launch.native import FIRST_PLAN, host
 from lanewise.launch.plan_index import PlanIndex
 from lanewise.launch.plans import Call, WrittenPlan
@@ -147,7 +148,7 @@ class Dispatcher:
             )
             gpu = chosen.name if chosen._target else None
             hazards.announce(name, artefact.hazards, hazard, gpu, family.warned)
-        plan = chosen._plan(call._replace(objects=as_given(call.objects, arguments)))
+        plan = _write_plan(call._replace(objects=as_given(call.objects, arguments)), chosen)
         if call.stopgap:
             least = _GPU_SECONDS if chosen._target else 0.0
             self.stopgaps = [(plan, least), *self.stopgaps[: MAX_PLANS - 1]]
@@ -160,11 +161,28 @@ class Dispatcher:
 
     def find(self, device: Device, request: Request, shape: tuple[int, ...]) -> Call:
         shapes.check_group_size(self.options.group, device.max_group)
-        found = variants.find(request, device._target, device._has_small_grid(shape))
+        found = variants.find(request, device._target, _has_small_grid(device, shape))
         return Call(self.parameters, self.options, shape, *found)
 
 
-def launcher_for(device: Device, parameters: Parameters, options: Options) -> Launcher:
+def _has_small_grid(device: Any, shape: tuple[int, ...]) -> bool:
+    """Whether the launch can use code that counts its threads in 32 bits."""
+    if device._target is None or max(shape) >= SMALL_LIMIT:
+        return max(shape) < SMALL_LIMIT
+    from lanewise.devices.gpu.grids import takes_small_grids
+
+    return takes_small_grids(device._driver)
+
+
+def _write_plan(call: Call, device: Device) -> WrittenPlan:
+    if device._target is None:
+        return cpu_plans.write_plan(call)
+    from lanewise.launch import gpu_plans
+
+    return gpu_plans.write_plan(call, device)
+
+
+def launcher_for(device: Device, parameters: Parameters, options: Options) -> Callable[..., None]:
     """If the native launcher may not be compiled, the refusal waits for a call to name."""
     function = parameters.function
     if host().start(function):

@@ -13,9 +13,9 @@ from lanewise.abi.launches import Header
 from lanewise.abi.sharing.hazards import PARAMETERS
 from lanewise.capture import paths
 from lanewise.capture.manifest import inputs
-from lanewise.devices.gpu.launches import ArrayInput, Launch
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.launch import hazards
+from lanewise.launch.gpu_launches import ArrayInput, Launch
 from lanewise.launch.plans import Call, PlanWriter, WrittenPlan
 from lanewise.launch.tensor_versions import raise_versions
 
@@ -74,8 +74,10 @@ def _importer(queue: WorkQueue) -> Any:
     return adopt
 
 
-def write_plan(call: Call, queue: WorkQueue) -> WrittenPlan:
+def write_plan(call: Call, device: Any) -> WrittenPlan:
     """The handler gets the shared size, the words, and each buffer's block or each host array."""
+    stream: Any = call.options.stream
+    queue = stream._queue if stream else device._default()
     artefact, names = call.artefact, tuple(call.parameters.hints)
     writer = GpuPlanWriter(call.objects, len(names), queue)
     writer.guard_all(artefact)

@@ -12,7 +12,7 @@ from lanewise.declaration import placement
 from lanewise.declaration.options import Options, OptionValues
 from lanewise.declaration.parameters import Parameters
 from lanewise.devices import registry
-from lanewise.devices.base import Device, Launcher
+from lanewise.devices.base import Device
 from lanewise.language.annotations import annotations_of, defining_scope
 from lanewise.language.references import pickler_copies
 from lanewise.support.forks import LOCK
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from lanewise.launch.compiled import Compiled
 
 P = ParamSpec("P")
+# Takes a launch's shape, then the kernel's arguments.
+Launcher = Callable[..., None]
 
 # Each holds its options, so without a limit no stream would ever be released.
 _MAX_VARIATIONS = 64
@@ -60,7 +62,11 @@ class Kernel(Generic[P]):
         named = self._options.stream.device if self._options.stream else self._options.device
         with LOCK:
             chosen = named or _device_in_use() or registry.default_device()
-            launcher = registry.device(chosen)._launcher(self._parameters, self._options)
+            if (device := registry.device(chosen)).kind == "python":
+                from lanewise.launch.interpreted import launcher_for
+            else:
+                from lanewise.launch.dispatch import launcher_for
+            launcher = launcher_for(device, self._parameters, self._options)
         return self._launchers.setdefault(_device_in_use(), launcher)
 
     def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:

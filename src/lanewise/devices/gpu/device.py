@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
@@ -17,7 +17,7 @@ from lanewise.compiler.artefact import Artefact
 from lanewise.declaration import placement
 from lanewise.devices.base import Device
 from lanewise.devices.contents import usable
-from lanewise.devices.gpu import buffers, grids
+from lanewise.devices.gpu import buffers
 from lanewise.devices.gpu.buffers import Buffer
 from lanewise.devices.gpu.driver import Driver, Program
 from lanewise.devices.gpu.marks import Marks
@@ -27,9 +27,6 @@ from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.devices.gpu.streams import GpuEvent, GpuStream
 from lanewise.devices.reports import Reporter
 from lanewise.errors import DeviceError
-
-if TYPE_CHECKING:
-    from lanewise.launch.plans import Call, WrittenPlan
 
 # Streams that were dropped before they were synchronised are waited for, once there are this many.
 MAX_ABANDONED = 16
@@ -121,15 +118,6 @@ class GpuDevice(Device):
         except TypeError as error:
             raise TypeError(f"an array cannot be put on {self.name}: it {error}") from None
         return found
-
-    def _has_small_grid(self, shape: tuple[int, ...]) -> bool:
-        return super()._has_small_grid(shape) and grids.takes_small_grids(self._driver)
-
-    def _plan(self, call: "Call") -> "WrittenPlan":
-        from lanewise.launch.gpu_plans import write_plan
-
-        stream: Any = call.options.stream
-        return write_plan(call, stream._queue if stream else self._default())
 
     def _load(self, artefact: Artefact, user: object) -> Program:
         """It stays loaded while `user` lives. The caller holds the compiler's lock."""

@@ -1,0 +1,47 @@
+"""Plans by which the native launcher runs a kernel on the CPU."""
+
+import weakref
+
+from lanewise.abi.facts import SMALL_LIMIT
+from lanewise.abi.host_layout import Plan
+from lanewise.backends.cpu import llvm
+from lanewise.compiler.artefact import Artefact
+from lanewise.launch import hazards
+from lanewise.launch.plans import Call, PlanWriter, WrittenPlan
+from lanewise.launch.tensor_versions import raise_versions
+from lanewise.launch.variants import family_of
+
+# Waking a second thread pays from about this much work, in the units of `Artefact.cost`.
+SHARED_WORK = 60_000
+
+# Plans keep their code loaded, and the launcher holds a plan for as long as it runs.
+_LOADED: "weakref.WeakValueDictionary[str, llvm.Code]" = weakref.WeakValueDictionary()
+
+
+def _code(call: Call) -> llvm.Code:
+    artefact = call.artefact
+    if (code := _LOADED.get(artefact.symbol)) is None:
+        code = _LOADED[artefact.symbol] = llvm.Code(artefact.binary, artefact.symbol)
+        family_of(call.parameters.function.__code__).loaded.append(code)
+    return code
+
+
+def shared_from(artefact: Artefact) -> int:
+    """A launch of fewer threads than this stays on its caller."""
+    return artefact.cost and SHARED_WORK * artefact.lanes // artefact.cost
+
+
+def write_plan(call: Call) -> WrittenPlan:
+    artefact = call.artefact
+    writer = PlanWriter(call.objects, len(call.parameters.hints))
+    writer.guard_all(artefact)
+    raise_versions(writer, artefact)
+    writer.keep(code := _code(call))
+    header = {
+        Plan.SMALL_GRID: max(call.shape) < SMALL_LIMIT,
+        Plan.ENTRY: code.address,
+        Plan.GROUPED: bool(artefact.group),
+        Plan.SHARED_FROM: shared_from(artefact),
+        Plan.HAZARDS: hazards.write_test(writer, call, 0, {}),
+    }
+    return writer.finish(header, artefact.tile, call.reporter())
