@@ -18,8 +18,6 @@ from lanewise.launcher import system
 from lanewise.support.forks import LOCK
 
 _METH_FASTCALL_KEYWORDS = 0x82
-# Optimising the launcher would add more to a cold start than a million launches win back.
-_HOST_LEVEL = 0
 
 
 class _MethodDef(ctypes.Structure):
@@ -34,17 +32,6 @@ class _MethodDef(ctypes.Structure):
 def _forever(obj: object) -> None:
     """Native code uses this until the process ends, which is after Python has cleaned up."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(obj))
-
-
-def compile_host(machine: cpu_target.Target) -> tuple[bytes, list[str]]:
-    """The code, and the names that it needs from the interpreter."""
-    import re
-
-    from lanewise.launcher.entry import host_source
-
-    text = host_source(machine.triple)
-    names = sorted({*re.findall(r"@(_?Py\w+)", text)})
-    return llvm.compile_object(text, machine, _HOST_LEVEL), names
 
 
 def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
@@ -66,21 +53,22 @@ def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
         return binary, names
     if not (jit.is_on() or is_needed):
         return None
-    cache.store(key, "", built := compile_host(cpu_target.native()))
+    from lanewise.launcher.entry import compile_launcher
+
+    cache.store(key, "", built := compile_launcher(cpu_target.native()))
     return built
 
 
 class Host:
     def __init__(self) -> None:
         system.check_supported(cpu_target.native().triple)
-        self.pool = (ctypes.c_int64 * Pool.SIZE)()
-        self.pool[Pool.THREADS] = threads.count()
+        self.pool = threads.POOL
+        threads.pool_size()
         self._claim_main_thread()
         self._definition: _MethodDef | None = None
         kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
         self._new_function = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
         _forever(self)
-        threads.listeners.append(lambda count: self.pool.__setitem__(Pool.THREADS, count))
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
 

@@ -4,13 +4,16 @@ Its `self` is a list: the pool's address, a Python function to fall back on, the
 is a tuple whose first item is its words, as bytes.
 """
 
+import re
 import sys
 from contextlib import AbstractContextManager
 
 from lanewise.abi.buffers import ORIGIN
+from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Job, Plan, Pool, Step
 from lanewise.abi.launches import Header
+from lanewise.backends.cpu import llvm
 from lanewise.launcher.facts import array_facts
 from lanewise.launcher.float_mode import give_in_default_mode
 from lanewise.launcher.overlaps import write_hazard_test
@@ -28,6 +31,15 @@ _EQUALS = 2  # Py_EQ
 
 # What `attempt` gives.
 _MISS, _RAN, _RAISED = 0, 1, 2
+# Optimising the launcher would add more to a cold start than a million launches win back.
+_OPTIMISATION_LEVEL = 0
+
+
+def compile_launcher(machine: Target) -> tuple[bytes, list[str]]:
+    """The object code of the launcher and the pool, and the symbols that it needs from CPython."""
+    text = host_source(machine.triple)
+    names = sorted({*re.findall(r"@(_?Py\w+)", text)})
+    return llvm.compile_object(text, machine, _OPTIMISATION_LEVEL), names
 
 
 def host_source(triple: str) -> str:

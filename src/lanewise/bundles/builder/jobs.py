@@ -26,7 +26,7 @@ from lanewise.compiler.portable import Portable
 from lanewise.errors import DeviceError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Location, walk
-from lanewise.launch.native import compile_host
+from lanewise.launcher.entry import compile_launcher
 from lanewise.passes.context import Facts
 from lanewise.support.digests import digest
 from lanewise.support.interrupts import with_deaf_children
@@ -110,7 +110,7 @@ def run(job: Job) -> Product:
     if job.ir:
         return product(_parsed(job.ir), job.facts, job.target)
     assert isinstance(job.target, Target)
-    code, names = compile_host(job.target)
+    code, names = compile_launcher(job.target)
     return Product(zlib.compress(encoded(names)), zlib.compress(code))
 
 

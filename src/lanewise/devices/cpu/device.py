@@ -11,4 +11,4 @@ class CpuDevice(Device):
 
     @property
     def compute_units(self) -> int:
-        return threads.count()
+        return threads.pool_size()

@@ -1,18 +1,19 @@
 """How many threads the CPU uses."""
 
+import ctypes
 import math
 import operator
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from lanewise.abi.host_layout import MAX_THREADS
+from lanewise.abi.host_layout import MAX_THREADS, Pool
 
+# The state of the native thread pool. Its count of threads is 0 until `pool_size` is first called.
+POOL = (ctypes.c_int64 * Pool.SIZE)()
 _chosen: int | None = None
-# Told of each new count, once the pool exists.
-listeners: list[Callable[[int], None]] = []
 # Tasks in progress whose scheduler already runs one on each core.
 _tasks = 0
 _TASKS_LOCK = threading.Lock()
@@ -82,12 +83,19 @@ def set_threads(n: int) -> None:
     if not hasattr(n, "__index__"):
         raise TypeError(f"the number of threads must be an int, not {n!r}")
     _chosen = _valid(operator.index(n), "the number of threads")
-    _announce()
+    _resize_pool()
 
 
-def _announce() -> None:
-    for listener in listeners:
-        listener(count())
+def pool_size() -> int:
+    """How many threads the pool uses now. Unlike `count`, it asks the system only once."""
+    if not POOL[Pool.THREADS]:
+        POOL[Pool.THREADS] = count()
+    return int(POOL[Pool.THREADS])
+
+
+def _resize_pool() -> None:
+    if POOL[Pool.THREADS]:
+        POOL[Pool.THREADS] = count()
 
 
 @contextmanager
@@ -97,9 +105,9 @@ def one_core() -> Iterator[None]:
     try:
         with _TASKS_LOCK:
             _tasks += 1
-            _announce()
+            _resize_pool()
         yield
     finally:
         with _TASKS_LOCK:
             _tasks -= 1
-            _announce()
+            _resize_pool()
