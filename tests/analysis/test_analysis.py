@@ -6,9 +6,9 @@ import pytest
 
 from lanewise.analysis.flow import Flow, find_counter
 from lanewise.analysis.intervals import TRANSFER
-from lanewise.analysis.points_to import Roots
+from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.uniformity import Lanes, group_seed, vector_seed
+from lanewise.analysis.uniformity import Uniformity, group_seed, vector_seed
 from lanewise.ir import ops, types
 from tests.compiler.support import find, module, named
 
@@ -71,18 +71,18 @@ def test_a_counter_is_found_with_its_bounds():
 def test_strides_follow_the_index():
     made = counting("%limit")
     body = made.kernel.body
-    lanes = Lanes(body, vector_seed(1, 8))
-    strides = [lanes.stride(find(body, name)[0]) for name in ("index", "address", "load")]
+    uniformity = Uniformity(body, vector_seed(1, 8))
+    strides = [uniformity.stride(find(body, name)[0]) for name in ("index", "address", "load")]
     assert strides == [1, 4, None]
-    assert [lanes.stride(named(made, name)) for name in ("k", "hits", "last")] == [0, None, 0]
-    assert not lanes.gathers
+    assert [uniformity.stride(named(made, name)) for name in ("k", "hits", "last")] == [0, None, 0]
+    assert not uniformity.reconvergence
 
 
 def test_a_counter_is_uniform_among_the_lanes_still_in_a_divergent_loop():
     made = counting("%i")
-    lanes = Lanes(made.kernel.body, vector_seed(1, 8))
-    assert lanes.is_uniform(named(made, "k"))
-    assert lanes.varies(named(made, "last"))
+    uniformity = Uniformity(made.kernel.body, vector_seed(1, 8))
+    assert uniformity.is_uniform(named(made, "k"))
+    assert uniformity.varies(named(made, "last"))
 
 
 @pytest.mark.parametrize(("before", "complete"), [(True, True), (False, False)])
@@ -92,11 +92,12 @@ def test_a_barrier_is_complete_only_before_a_varying_exit(before, complete):
     )
     inside = f"barrier\n{leave}" if before else f"{leave}\nbarrier"
     made = module("", f"block ^0 {{\n{inside}\nexit ^0\n}}", group=[8])
-    assert (not Lanes(made.kernel.body, group_seed).incomplete) == complete
+    assert (not Uniformity(made.kernel.body, group_seed).incomplete) == complete
 
 
 def test_only_arguments_may_overlap_each_other():
     made = module("%p: global, %q: global", "%a: private = local [8]\n%b: private = local [8]")
-    roots, (p, q), (a, b) = Roots(Flow(made.kernel.body)), made.kernel.params, made.kernel.body[:2]
-    assert roots.may_alias(p, q) and roots.may_alias(a, a)
-    assert not roots.may_alias(a, b) and not roots.may_alias(a, p)
+    points_to = PointsTo(Flow(made.kernel.body))
+    (p, q), (a, b) = made.kernel.params, made.kernel.body[:2]
+    assert points_to.may_alias(p, q) and points_to.may_alias(a, a)
+    assert not points_to.may_alias(a, b) and not points_to.may_alias(a, p)

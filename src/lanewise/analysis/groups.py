@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from lanewise.analysis.uniformity import Lanes, Seed, group_seed, vector_seed
+from lanewise.analysis.uniformity import Seed, Uniformity, group_seed, vector_seed
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, walk
@@ -38,8 +38,8 @@ def check_convergence(module: Module) -> None:
     """Raise unless every group-wide operation is reached by all of a group's threads or by none."""
     if not module.group:
         return
-    lanes = Lanes(module.kernel.body, group_seed)
-    for op, cause in lanes.incomplete.items():
+    uniformity = Uniformity(module.kernel.body, group_seed)
+    for op, cause in uniformity.incomplete.items():
         inside = any(inner is op for arm in cause.regions for inner in walk(arm))
         line = f" at line {cause.location.line}" if cause.location else ""
         advice = [
@@ -55,7 +55,7 @@ def check_convergence(module: Module) -> None:
         raise CompileError(report(complaint, op.location, "\n".join(filter(None, advice))))
     for op in walk(module.kernel.body):
         if op.code in _COMMON_OPERANDS and not all(
-            map(lanes.is_uniform, op.operands[len(op.results) :])
+            map(uniformity.is_uniform, op.operands[len(op.results) :])
         ):
             what, remedy = _COMMON_OPERANDS[op.code]
             complaint = f"lw.group.{_name(op)}() needs {what} to be the same in every thread"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.uniformity import Lanes
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, address_terms, made_by, walk
 from lanewise.ir.types import BOOL, Type
@@ -34,29 +34,31 @@ def find_keys(body: Region, flow: Flow) -> set[Op]:
     return keys
 
 
-def find_lookups(body: Region, lanes: Lanes) -> dict[Op, Lookup]:
+def find_lookups(body: Region, uniformity: Uniformity) -> dict[Op, Lookup]:
     """Those whose keys lie evenly spaced in memory."""
     uses = Counter(value for op in walk(body) for value in op.operands)
-    return dict(_in_region(body, lanes, uses))
+    return dict(_in_region(body, uniformity, uses))
 
 
-def _in_region(region: Region, lanes: Lanes, uses: Counter[Value]) -> Iterator[tuple[Op, Lookup]]:
+def _in_region(
+    region: Region, uniformity: Uniformity, uses: Counter[Value]
+) -> Iterator[tuple[Op, Lookup]]:
     current: set[Op] = set()
     for op in region:
-        if op.code is ops.LOAD and lanes.stride(op.operands[0]):
+        if op.code is ops.LOAD and uniformity.stride(op.operands[0]):
             current.add(op)
         elif op.code is ops.LOAD:
-            if (lookup := _as_lookup(op, lanes, uses)) and lookup.source in current:
+            if (lookup := _as_lookup(op, uniformity, uses)) and lookup.source in current:
                 yield op, lookup
         elif not op.code.pure and op.code is not ops.CHECK:
             current.clear()
             for inner in op.regions:
-                yield from _in_region(inner, lanes, uses)
+                yield from _in_region(inner, uniformity, uses)
 
 
-def _as_lookup(load: Op, lanes: Lanes, uses: Counter[Value]) -> Lookup | None:
+def _as_lookup(load: Op, uniformity: Uniformity, uses: Counter[Value]) -> Lookup | None:
     address = made_by(load.operands[0], ops.ADDRESS)
-    if address is None or sum(not lanes.is_uniform(v) for v in address.operands) != 1:
+    if address is None or sum(not uniformity.is_uniform(v) for v in address.operands) != 1:
         return None
     for index, stride in address_terms(address):
         conversions: list[Type] = []
@@ -64,6 +66,6 @@ def _as_lookup(load: Op, lanes: Lanes, uses: Counter[Value]) -> Lookup | None:
         while (converted := made_by(index, ops.CONVERT)) and index.type.is_int:
             conversions.insert(0, index.type)
             chain.append(index := converted.operands[0])
-        if (source := made_by(index, ops.LOAD)) and index.type.is_int and lanes.varies(index):
+        if (source := made_by(index, ops.LOAD)) and index.type.is_int and uniformity.varies(index):
             return Lookup(source, tuple(conversions), stride, all(uses[v] == 1 for v in chain))
     return None

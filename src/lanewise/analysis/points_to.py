@@ -7,7 +7,7 @@ from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 
 
-class Roots:
+class PointsTo:
     """A root is a pointer parameter of the kernel, or a `local`, `shared` or `table`."""
 
     def __init__(self, flow: Flow) -> None:
@@ -46,11 +46,11 @@ def access_size(op: Op) -> int:
 
 def written_inputs(module: Module) -> tuple[bool, ...]:
     """For each input of an inlined kernel, whether it may be written."""
-    roots = Roots(Flow(module.kernel.body))
+    points_to = PointsTo(Flow(module.kernel.body))
     written: set[Value] = set()
     for op in accesses(module):
         if op.code in ops.WRITES:
-            written |= roots.of(op.operands[0])
+            written |= points_to.of(op.operands[0])
     return tuple(params[0] in written for _, params in module.input_params())
 
 
@@ -79,8 +79,8 @@ def short_lived_loads(body: Region) -> set[Op]:
     return found
 
 
-def has_small_offsets(pointer: Value, roots: Roots) -> bool:
+def has_small_offsets(pointer: Value, points_to: PointsTo) -> bool:
     """Whether every valid offset from the pointer fits in 32 bits."""
     if pointer.type is not types.GLOBAL:
         return True
-    return all(isinstance(root, Var) and root.bounds for root in roots.of(pointer))
+    return all(isinstance(root, Var) and root.bounds for root in points_to.of(pointer))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.flow import Counter, Flow, defined_in, find_counter, outward_jumps
 from lanewise.analysis.points_to import access_size
-from lanewise.analysis.uniformity import Lanes
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, Region, Value, address_terms, i64, made_by, walk
 
@@ -23,7 +23,7 @@ class RowLoop(NamedTuple):
     others: list[Op]  # those that move in any other way
 
 
-def find_row_loops(body: Region, lanes: Lanes, flow: Flow) -> Iterator[RowLoop]:
+def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator[RowLoop]:
     for loop in (op for op in walk(body) if op.code is ops.LOOP):
         counter, region = find_counter(loop, flow), loop.regions[0]
         if not (counter and counter.step == 1 and counter.param.type is types.I64):
@@ -36,13 +36,15 @@ def find_row_loops(body: Region, lanes: Lanes, flow: Flow) -> Iterator[RowLoop]:
             continue
         if counter.guard.results:
             continue
-        if not lanes.is_uniform(counter.guard.operands[0]) or not _is_fixed(counter.stop, inside):
+        if not uniformity.is_uniform(counter.guard.operands[0]) or not _is_fixed(
+            counter.stop, inside
+        ):
             continue
         moving = [
             op for op in every if op.code in _ACCESSES and not _is_fixed(op.operands[0], inside)
         ]
         along = [op for op in moving if op in region and _advances(op, counter.param, inside)]
-        if own := [op for op in along if lanes.varies(op.operands[0])]:
+        if own := [op for op in along if uniformity.varies(op.operands[0])]:
             yield RowLoop(loop, counter, along, own, [op for op in moving if op not in along])
 
 

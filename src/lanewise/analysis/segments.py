@@ -8,7 +8,7 @@ vector after another.
 from collections import defaultdict
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.uniformity import Lanes, group_seed
+from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 
@@ -20,7 +20,7 @@ class Segments:
     def __init__(self, module: Module) -> None:
         body = module.kernel.body
         self.flow = Flow(body)
-        self.lanes = Lanes(body, group_seed, self.flow)
+        self.uniformity = Uniformity(body, group_seed, self.flow)
         self.order = {op: position for position, op in enumerate(walk(body))}
         self.group_level: set[Op] = set()
         self.users: dict[Value, list[Op]] = defaultdict(list)
@@ -45,7 +45,7 @@ class Segments:
 
     def parks(self, jump: Op) -> bool:
         """Whether a jump takes only some threads to a point that belongs to the group."""
-        return jump.attr in self.group_level and jump in self.lanes.partial
+        return jump.attr in self.group_level and jump in self.uniformity.partial
 
     def successor(self, value: Value, end: Op) -> Var | None:
         """The loop parameter that a value becomes, if that is not needed after `end`.
@@ -65,8 +65,8 @@ class Segments:
                 if (
                     dead
                     and alone
-                    and not self.lanes.is_uniform(var)
-                    and not self.lanes.is_uniform(value)
+                    and not self.uniformity.is_uniform(var)
+                    and not self.uniformity.is_uniform(value)
                 ):
                     return var
         return None

@@ -3,8 +3,8 @@
 A value's stride is 0 if it is uniform, k if lane n holds lane 0's value plus k * n (modulo its
 width; in bytes for a pointer), and None if it just varies.
 
-A jump is direct when no lanes can be waiting between it and its target. Otherwise the target
-gathers: lanes arrive at different times, each with its own values.
+A jump is direct when no lanes can be waiting between it and its target. Otherwise the target is
+a point of reconvergence: lanes arrive at different times, each with its own values.
 """
 
 from collections.abc import Callable, Sequence
@@ -38,17 +38,17 @@ def group_seed(op: Op) -> Stride:
     return 0 if op.code.varies == "group" else None
 
 
-class Lanes:
+class Uniformity:
     def __init__(
-        self, body: Region, seed: Seed, flow: Flow | None = None, *, wary: bool = False
+        self, body: Region, seed: Seed, flow: Flow | None = None, *, natives_vary: bool = False
     ) -> None:
-        """If `wary`, a native snippet may differ between threads that give it the same operands."""
-        self._wary = wary
+        """If `natives_vary`, a native snippet may give threads different results on any input."""
+        self._natives_vary = natives_vary
         self._seed, self._flow = seed, flow or Flow(body)
         self._strides: dict[Value, Stride] = {}
         self._depths: dict[Value, int] = {}  # how many loops are around a definition
-        # Each target that gathers, as (construct, jump code), and a varying `if` that causes it.
-        self.gathers: dict[tuple[Op, ops.Opcode], Op] = {}
+        # Each point of reconvergence, as (construct, jump code), and a varying `if` that causes it.
+        self.reconvergence: dict[tuple[Op, ops.Opcode], Op] = {}
         # Each group-wide operation that only some threads may reach, and the `if` that is why.
         self.incomplete: dict[Op, Op] = {}
         # The same for every collective and failure, with the outermost construct that is why.
@@ -71,11 +71,11 @@ class Lanes:
     def is_uniform(self, value: Value) -> bool:
         return self._strides.get(value, 0) == 0
 
-    def splitter(self, construct: Op) -> Op | None:
+    def divergent_branch(self, construct: Op) -> Op | None:
         """The varying `if` on whose account lanes may be waiting in a construct."""
         if construct.code is ops.IF and not self.is_uniform(construct.operands[0]):
             return construct
-        return self.gathers.get((construct, ops.EXIT)) or self.gathers.get(
+        return self.reconvergence.get((construct, ops.EXIT)) or self.reconvergence.get(
             (construct, ops.CONTINUE)
         )
 
@@ -135,12 +135,12 @@ class Lanes:
         between = open_[open_.index(target) :]
         # Lanes that have left a loop do not hold up those that go round again.
         if cause := self._cause(between, (target, ops.EXIT)):
-            self._changed |= key not in self.gathers
-            self._waiting[key] = self.gathers.setdefault(key, cause)
-        if key in self.gathers and self._cause(between, None):
+            self._changed |= key not in self.reconvergence
+            self._waiting[key] = self.reconvergence.setdefault(key, cause)
+        if key in self.reconvergence and self._cause(between, None):
             self.partial.add(jump)
         strides = [*map(self.stride, jump.operands)]
-        if key in self.gathers:
+        if key in self.reconvergence:
             # Lanes still agree on a value that every jump carries, unless an inner loop renews it.
             others = (self._flow.exits if jump.code is ops.EXIT else self._flow.continues)[target]
             depth = self._depths[target] + (jump.code is ops.CONTINUE)
@@ -152,7 +152,7 @@ class Lanes:
 
     def _transfer(self, op: Op) -> Stride:
         code = op.code
-        if code is ops.NATIVE and self._wary:
+        if code is ops.NATIVE and self._natives_vary:
             return None
         if code.varies != "operands":
             return self._seed(op)

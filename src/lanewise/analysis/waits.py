@@ -9,7 +9,7 @@ wrongly taken to wait only runs more slowly.
 from collections.abc import Callable, Iterable, Sequence
 
 from lanewise.analysis.flow import Flow, defined_in, outward_jumps
-from lanewise.analysis.points_to import Roots
+from lanewise.analysis.points_to import PointsTo
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
@@ -26,14 +26,14 @@ def find_waits(body: Region) -> dict[Op, list[Op]]:
     if not loops:
         return {}
     flow = Flow(body)
-    roots, found = Roots(flow), {}
+    points_to, found = PointsTo(flow), {}
     for op in loops:
         loop = _Loop(op, flow)
         if loop.inside.isdisjoint(atomics):
             continue
         deciding = loop.influences(branch.operands[0] for branch in loop.decisions())
         released = {
-            poll: _is_released(poll, atomics, roots) for poll in atomics if poll in deciding
+            poll: _is_released(poll, atomics, points_to) for poll in atomics if poll in deciding
         }
         polls = [poll for poll in released if released[poll] or loop.may_block(poll)]
         if polls and not loop.ends_alone():
@@ -41,11 +41,11 @@ def find_waits(body: Region) -> dict[Op, list[Op]]:
     return found
 
 
-def _is_released(poll: Op, atomics: Sequence[Op], roots: Roots) -> bool:
+def _is_released(poll: Op, atomics: Sequence[Op], points_to: PointsTo) -> bool:
     """Whether the kernel may undo what this atomic writes, as unlocking does."""
     others = (op for op in atomics if op.code in ATOMIC_WRITES and op is not poll)
     return poll.code in ATOMIC_WRITES and any(
-        not roots.of(op.operands[0]).isdisjoint(roots.of(poll.operands[0]))
+        not points_to.of(op.operands[0]).isdisjoint(points_to.of(poll.operands[0]))
         for op in others
         if op.code is not poll.code or op.attr != poll.attr or op.operands[1] != poll.operands[1]
     )

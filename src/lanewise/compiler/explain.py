@@ -4,17 +4,17 @@ from collections import defaultdict
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import Roots, access_size
-from lanewise.analysis.records import MAX_FIELDS, find_records
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.points_to import PointsTo, access_size
+from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.wide_accesses import MAX_FIELDS, find_wide_accesses
 from lanewise.compiler.facade import Compilation
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Op, walk
 
 
-def _access(op: Op, lanes: Lanes) -> str:
+def _access(op: Op, uniformity: Uniformity) -> str:
     loads = op.code is ops.LOAD
-    size, stride = access_size(op), lanes.stride(op.operands[0])
+    size, stride = access_size(op), uniformity.stride(op.operands[0])
     if stride in (0, size, -size):
         return f"{'vector' if stride else 'scalar'} {op.code.name}"
     if stride and stride % size == 0 and 0 < stride <= MAX_FIELDS * size:
@@ -22,37 +22,37 @@ def _access(op: Op, lanes: Lanes) -> str:
     return f"{'gather' if loads else 'scatter'} (faster if neighbours use neighbouring elements)"
 
 
-def _note(op: Op, lanes: Lanes) -> str | None:
+def _note(op: Op, uniformity: Uniformity) -> str | None:
     match op.code:
         case ops.LOAD | ops.STORE:
-            return _access(op, lanes)
+            return _access(op, uniformity)
         case ops.CHECK:
             return f"check kept ({op.attr.error})"
-        case ops.IF if not lanes.is_uniform(op.operands[0]):
+        case ops.IF if not uniformity.is_uniform(op.operands[0]):
             return "divergent branch (both arms run where neighbours disagree)"
         case ops.LOOP:
             divergent = "divergent loop (neighbours wait for the one with most rounds)"
-            return divergent if lanes.splitter(op) else "uniform loop"
+            return divergent if uniformity.divergent_branch(op) else "uniform loop"
         case ops.CONVERT if op.type is types.F64 and op.operands[0].type is types.F32:
             return "promotion to f64 (lw.f32(...) on the other operand doubles the lanes)"
     if (
         op.code.pure
         and op.code is not ops.CONVERT
         and op.type in (types.I64, types.U64)
-        and lanes.varies(op)
+        and uniformity.varies(op)
     ):
         return "64-bit lanes (a cast to lw.i32 halves the work)"
     return None
 
 
-def _gpu_note(op: Op, lanes: Lanes) -> str | None:
+def _gpu_note(op: Op, uniformity: Uniformity) -> str | None:
     if op.code in (ops.LOAD, ops.STORE):
         if op.operands[0].type is not types.GLOBAL:
             return f"{op.operands[0].type} {op.code.name}"
-        return _access(op, lanes).replace("vector", "coalesced").replace("scalar", "uniform")
-    if op.code.pure and op.type is types.F64 and lanes.varies(op):
+        return _access(op, uniformity).replace("vector", "coalesced").replace("scalar", "uniform")
+    if op.code.pure and op.type is types.F64 and uniformity.varies(op):
         return "f64 arithmetic (slow on most GPUs)"
-    return None if op.code.pure else _note(op, lanes)
+    return None if op.code.pure else _note(op, uniformity)
 
 
 def _heading(compilation: Compilation) -> list[str]:
@@ -75,12 +75,12 @@ def _heading(compilation: Compilation) -> list[str]:
 def explain(compilation: Compilation) -> str:
     module, context = compilation.module, compilation.context
     body, flow = usual_path(module.kernel.body), Flow(module.kernel.body)
-    lanes = Lanes(module.kernel.body, vector_seed(module.rank, context.lanes), flow)
+    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, context.lanes), flow)
     records = (
         []
         if context.gpu
-        else find_records(
-            body, lanes, Roots(flow), disjoint=context.disjoint, in_step=bool(module.group)
+        else find_wide_accesses(
+            body, uniformity, PointsTo(flow), disjoint=context.disjoint, in_step=bool(module.group)
         )
     )
     wide = {op: record for record in records for op in record.offsets}
@@ -97,7 +97,7 @@ def explain(compilation: Compilation) -> str:
         if (op.location, op.code) in in_blocks:
             add(op, f"{op.code.name} in transposed blocks")
         else:
-            add(op, f"interleaved {op.code.name}" if op in wide else describe(op, lanes))
+            add(op, f"interleaved {op.code.name}" if op in wide else describe(op, uniformity))
     kept = {op.location for op in walk(body) if op.code is ops.CHECK}
     for op in compilation.checks:
         add(op, None if op.location in kept else "check removed")

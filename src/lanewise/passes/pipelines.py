@@ -9,7 +9,7 @@ from lanewise.ir.verifier import verify
 from lanewise.passes.common.atomic_updates import make_updates_atomic
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
-from lanewise.passes.common.forward_loads import eliminate_dead_loads
+from lanewise.passes.common.forward_loads import forward_loads
 from lanewise.passes.common.hoist_checks import hoist_checks
 from lanewise.passes.common.inline import inline_calls
 from lanewise.passes.common.link_library import link_library
@@ -26,7 +26,7 @@ from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.common.strip_checks import strip_checks
 from lanewise.passes.common.suspend_waits import suspend_waits
 from lanewise.passes.context import Context, Pass
-from lanewise.passes.cpu.barrier_fission import cut_groups
+from lanewise.passes.cpu.barrier_fission import barrier_fission
 from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes, fit_interior
 from lanewise.passes.cpu.fold_rows import fold_rows
@@ -52,7 +52,7 @@ OPTIMISE: Sequence[Pass] = (
     make_updates_atomic,  # first, since the access analysis has named the portable operations
     specialise,
     limit_shared_arrays,
-    eliminate_dead_loads,  # after specialise, which makes equal addresses the same value
+    forward_loads,  # after specialise, which makes equal addresses the same value
     fold_ranges,
     simplify,  # removes the overflow flags of range loops, which hide their counters
     eliminate_dead_code,
@@ -77,7 +77,7 @@ CPU: Sequence[Pass] = (
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,
     lay_out_local_arrays,
-    cut_groups,
+    barrier_fission,
     split_guards,
     saturate_sums,  # before narrowing, which would spread such a sum over several widths
     narrow_integers,  # late, since it hides that an index is linear

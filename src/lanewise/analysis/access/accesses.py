@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise.analysis.access import forms
-from lanewise.analysis.access.agreement import Uniformity
+from lanewise.analysis.access.agreement import Agreement
 from lanewise.analysis.access.arithmetic import Arithmetic
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Variable
 from lanewise.analysis.access.indices import Indices
 from lanewise.analysis.access.numbering import Numbering
-from lanewise.analysis.points_to import Roots, accesses
+from lanewise.analysis.points_to import PointsTo, accesses
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made_by
 
@@ -111,12 +111,12 @@ class Accesses:
     def __init__(self, module: Module, like: "Accesses | None" = None) -> None:
         """Its variables are numbered after those of `like`."""
         self.module, self.control = module, Control(module.kernel.body)
-        self.roots = Roots(self.control.flow)
-        self.numbering = Numbering(self.control, self.roots)
-        self.uniformity = Uniformity(module, self.control, self.roots, self.numbering.written)
+        self.points_to = PointsTo(self.control.flow)
+        self.numbering = Numbering(self.control, self.points_to)
+        self.agreement = Agreement(module, self.control, self.points_to, self.numbering.written)
         arithmetic = Arithmetic(like.indices.arithmetic.numbers if like else itertools.count(1))
         self.indices: Indices = Indices(
-            module, self.control, self.numbering, self.uniformity, arithmetic
+            module, self.control, self.numbering, self.agreement, arithmetic
         )
         self.arguments: dict[Value, tuple[Input, list[Var]]] = {
             params[0]: (item, params)
@@ -130,7 +130,7 @@ class Accesses:
     def _describe(self, op: Op) -> Iterator[Access]:
         pointer = op.operands[0]
         size = (op.operands[1] if op.code is ops.STORE else op).type.size
-        roots = self.roots.of(pointer) if pointer.type in (types.GLOBAL, types.SHARED) else ()
+        roots = self.points_to.of(pointer) if pointer.type in (types.GLOBAL, types.SHARED) else ()
         checked = self.control.extents.get(op, ())
         for array in (root for root in self._arrays if root in roots):
             offset = self._offset(pointer, array) or self.indices.inexact(pointer)
@@ -149,7 +149,7 @@ class Accesses:
         """Of a pointer that may be one of several views, supposing that it is into this array."""
         base, total = _base(pointer), forms.ZERO
         if base is not array:
-            views = [view for view in self._choices(base) if array in self.roots.of(view)]
+            views = [view for view in self._choices(base) if array in self.points_to.of(view)]
             if depth or len(views) != 1 or (start := self._offset(views[0], array, 1)) is None:
                 return None
             total = start

@@ -4,37 +4,41 @@ import functools
 
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Scope
-from lanewise.analysis.points_to import Roots
-from lanewise.analysis.uniformity import Lanes, Seed, Stride, group_seed
+from lanewise.analysis.points_to import PointsTo
+from lanewise.analysis.uniformity import Seed, Stride, Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var
 
 
-class _Lanes(Lanes):
+class _RacyUniformity(Uniformity):
     """Threads may load different values from one element, if the kernel writes to its array."""
 
     def __init__(self, control: Control, seed: Seed, changing: set[Op]) -> None:
         self._changing = changing
-        super().__init__(control.body, seed, control.flow, wary=True)
+        super().__init__(control.body, seed, control.flow, natives_vary=True)
 
     def _transfer(self, op: Op) -> Stride:
         return None if op in self._changing else super()._transfer(op)
 
 
-class Uniformity:
-    def __init__(self, module: Module, control: Control, roots: Roots, written: set[Value]) -> None:
+class Agreement:
+    def __init__(
+        self, module: Module, control: Control, points_to: PointsTo, written: set[Value]
+    ) -> None:
         self._module, self._control = module, control
         loads = (op for op in control.order if op.code is ops.LOAD)
-        self._changing = {op for op in loads if not written.isdisjoint(roots.of(op.operands[0]))}
+        self._changing = {
+            op for op in loads if not written.isdisjoint(points_to.of(op.operands[0]))
+        }
         self._scopes: dict[Value, Scope] = dict.fromkeys(module.kernel.params, Scope.LAUNCH)
 
     @functools.cached_property
-    def _in_launch(self) -> Lanes:
-        return _Lanes(self._control, lambda _: None, self._changing)
+    def _in_launch(self) -> Uniformity:
+        return _RacyUniformity(self._control, lambda _: None, self._changing)
 
     @functools.cached_property
-    def _in_group(self) -> Lanes:
-        return _Lanes(self._control, group_seed, self._changing)
+    def _in_group(self) -> Uniformity:
+        return _RacyUniformity(self._control, group_seed, self._changing)
 
     def scope(self, value: Value) -> Scope:
         if value not in self._scopes:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from lanewise.abi.sharing import judge
 from lanewise.abi.sharing.hazards import PARAMETERS, SHAPE
 from lanewise.analysis.access import forms
-from lanewise.analysis.access.agreement import Uniformity
+from lanewise.analysis.access.agreement import Agreement
 from lanewise.analysis.access.arithmetic import Arithmetic
 from lanewise.analysis.access.control import Control, Guard, Test
 from lanewise.analysis.access.forms import (
@@ -69,11 +69,11 @@ class Indices:
         module: Module,
         control: Control,
         numbering: Numbering,
-        uniformity: Uniformity,
+        agreement: Agreement,
         arithmetic: Arithmetic,
     ) -> None:
         self.module, self.control, self.numbering = module, control, numbering
-        self.uniformity, self.arithmetic = uniformity, arithmetic
+        self.agreement, self.arithmetic = agreement, arithmetic
         self.threads = Threads(module, arithmetic)
         self.words = {param: PARAMETERS + k for k, param in enumerate(module.kernel.params)}
         self._forms: dict[Value, Form] = {}
@@ -101,7 +101,7 @@ class Indices:
                 known.append(at_most(1, x))
             return both(*known)
 
-        scope = self.uniformity.scope(value)
+        scope = self.agreement.scope(value)
         return self.arithmetic.variable(scope, definition, is_exact=False, value=value, **traits)
 
     def _is_positive(self, value: Value) -> bool:
@@ -247,7 +247,7 @@ class Indices:
         if (flag := self._fixed_flag(test)) is not None:
             return no + (yes - no) * flag
         cases = [(self.condition(test, True), yes), (self.condition(test, False), no)]
-        return self.arithmetic.choice(value, cases, self.uniformity.scope(value))
+        return self.arithmetic.choice(value, cases, self.agreement.scope(value))
 
     def _flag(self, value: Value) -> Form | None:
         if isinstance(self.condition(value, True), Unknown):
@@ -256,7 +256,7 @@ class Indices:
 
     def _fixed_flag(self, test: Value) -> Form | None:
         """As 0 or 1, if the launch alone decides the test."""
-        if self.uniformity.scope(test) > Scope.LAUNCH:
+        if self.agreement.scope(test) > Scope.LAUNCH:
             return None
         return _truth(self.condition(test, True))
 
@@ -272,7 +272,7 @@ class Indices:
         terms = [form * flag for way, form in cases if (flag := _truth(way)) is not None]
         if len(terms) == len(cases):
             return sum(terms, forms.ZERO)
-        return self.arithmetic.choice(var, cases, self.uniformity.scope(var))
+        return self.arithmetic.choice(var, cases, self.agreement.scope(var))
 
     def _ways(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
         ways = (self.guard(self.control.way_to(jump)) for jump in self.control.flow.exits[owner])
@@ -293,7 +293,7 @@ class Indices:
         if not isinstance(value, Op) or value.code not in (ops.ADD, ops.SUB):
             return None
         for base, added in (value.operands, value.operands[::-1])[: 1 + (value.code is ops.ADD)]:
-            if self.uniformity.scope(added) is Scope.LAUNCH and (step := self.form(added)).is_fixed:
+            if self.agreement.scope(added) is Scope.LAUNCH and (step := self.form(added)).is_fixed:
                 before = self._step(param, base)
                 return before and before + (step if value.code is ops.ADD else -step)
         return None
@@ -301,7 +301,7 @@ class Indices:
     def round(self, loop: Op) -> Form:
         """How many rounds of a loop came before this one."""
         if loop not in self._rounds:
-            scope = self.uniformity.rounds_scope([loop])
+            scope = self.agreement.rounds_scope([loop])
             self._rounds[loop] = self.arithmetic.variable(scope, lambda k: at_most(0, k), loop=loop)
         return self._rounds[loop]
 
@@ -326,7 +326,7 @@ class Indices:
 
     def _unknown(self, value: Value, outcome: bool) -> Condition:
         """Threads that agree on a test take the same branch, whatever it is."""
-        if self.uniformity.scope(value) is Scope.THREAD:
+        if self.agreement.scope(value) is Scope.THREAD:
             return Unknown(value)
         if value not in self._forms:
             self._forms[value] = self.inexact(value)

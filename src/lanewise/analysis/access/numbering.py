@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from lanewise.analysis.access.control import Control
-from lanewise.analysis.points_to import Roots
+from lanewise.analysis.points_to import PointsTo
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
@@ -17,20 +17,20 @@ def has_effect(op: Op) -> bool:
 
 
 class Numbering:
-    def __init__(self, control: Control, roots: Roots) -> None:
-        self._control, self._roots = control, roots
+    def __init__(self, control: Control, points_to: PointsTo) -> None:
+        self._control, self._points_to = control, points_to
         self._first: dict[Any, Value] = {}
         self._found: dict[Value, Value] = {}
         # For each load, how often its arrays may have changed before it.
         self._epochs: dict[Op, int] = {}
         writes = [op for op in control.order if op.code in ops.WRITES]
-        self.written = {root for op in writes for root in roots.of(op.operands[0])}
+        self.written = {root for op in writes for root in points_to.of(op.operands[0])}
         changes = Counter[Value]()
         for op in control.order:
             if op.code is ops.LOAD:
-                self._epochs[op] = sum(changes[root] for root in roots.of(op.operands[0]))
+                self._epochs[op] = sum(changes[root] for root in points_to.of(op.operands[0]))
             elif op.code in ops.WRITES:
-                changes.update(roots.of(op.operands[0]))
+                changes.update(points_to.of(op.operands[0]))
             elif op.code in ORDERING or (op.code is ops.LOOP and not self._only_reads(op)):
                 changes.update(self.written)
 

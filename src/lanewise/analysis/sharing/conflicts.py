@@ -78,7 +78,7 @@ class Conflicts:
     def _flag(self, access: Access) -> Value | None:
         """What it stores, if every thread stores the same."""
         value = access.op.operands[-1]
-        is_flag = access.writes and self.accesses.uniformity.scope(value) is Scope.LAUNCH
+        is_flag = access.writes and self.accesses.agreement.scope(value) is Scope.LAUNCH
         return self.accesses.numbering.canonical(value) if is_flag else None
 
     def _position(self, access: Access) -> int:

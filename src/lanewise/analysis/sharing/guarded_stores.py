@@ -59,7 +59,7 @@ def _keeps_best(accesses: Accesses, update: Update) -> bool:
     if len(options) != 2 or len(candidates) != 1 or (test and test not in update.dependants.values):
         return False
     is_loaded = any(candidates[0] in u.dependants.values for u in (update, *update.partners))
-    return not is_loaded and accesses.uniformity.scope(candidates[0]) > Scope.LAUNCH
+    return not is_loaded and accesses.agreement.scope(candidates[0]) > Scope.LAUNCH
 
 
 def _picks(update: Update, op: Op) -> bool:
@@ -96,7 +96,7 @@ def _is_harmless(ownership: Ownership, store: Op, update: Update) -> bool:
         return True
     found = own and combiner(own)
     values = [v for v, _ in found.operands] if found and found.name == "or" else store.operands[1:]
-    if any(accesses.uniformity.scope(value) > Scope.LAUNCH for value in values):
+    if any(accesses.agreement.scope(value) > Scope.LAUNCH for value in values):
         return False
     keyed = [flag for flag in flags if not own and not flag.offset.is_fixed]
     if any(_may_undo(flag, writer) for flag in keyed for writer in ownership.writers):

@@ -141,5 +141,5 @@ def _may_pass(accesses: Accesses, early: Op, late: Op, step: list[Op]) -> bool:
     if early.code is late.code is ops.LOAD:
         return True
     if not accesses.of[early] and not accesses.of[late]:  # a thread's own memory
-        return not accesses.roots.may_alias(early.operands[0], late.operands[0])
+        return not accesses.points_to.may_alias(early.operands[0], late.operands[0])
     return not may_touch(accesses, early, late)

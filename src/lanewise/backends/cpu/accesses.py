@@ -27,13 +27,13 @@ _QUIET = "nounwind willreturn memory(inaccessiblemem: readwrite)"
 
 def address(vectors: Vectors, op: Op) -> str:
     """Uniform terms go into the base, so a gather can use a scalar base and 32-bit offsets."""
-    lanes, value = vectors.lanes, vectors.writer.value
-    base, varying = op.operands[0], lanes.varies(op)
-    wide_base = varying and not lanes.is_uniform(base)
+    uniformity, value = vectors.uniformity, vectors.writer.value
+    base, varying = op.operands[0], uniformity.varies(op)
+    wide_base = varying and not uniformity.is_uniform(base)
     pointer, base_type = vectors.get(base, wide_base), vectors.type(base.type, wide_base)
     spread = []
     for index, stride in address_terms(op):
-        if varying and not (lanes.is_uniform(index) and lanes.is_uniform(stride)):
+        if varying and not (uniformity.is_uniform(index) and uniformity.is_uniform(stride)):
             spread.append((index, stride))
         else:
             offset = _offset(vectors, index, stride, types.I64, False)
@@ -81,7 +81,7 @@ class _Access:
         self.load = load
         self.vectors, self.writer, self.pointer = vectors, vectors.writer, pointer
         self.element, self.wide = scalar_type(type_), vectors.type(type_, True)
-        stride = vectors.lanes.stride(pointer)
+        stride = vectors.uniformity.stride(pointer)
         self.size = type_.size
         # In elements; None where the lanes are not evenly spaced by whole elements.
         self.step = stride // self.size if stride is not None and stride % self.size == 0 else None

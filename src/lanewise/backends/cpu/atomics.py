@@ -48,7 +48,7 @@ class Atomics:
     def update_all(self, op: Op, move: Callable[[str], str], *, locked: bool) -> None:
         """Apply every lane's operand, at the address that `move` makes of its pointer."""
         vectors, (pointer, value) = self.vectors, op.operands
-        if vectors.lanes.is_uniform(pointer) and op.attr != "exchange" and vectors.count > 1:
+        if vectors.uniformity.is_uniform(pointer) and op.attr != "exchange" and vectors.count > 1:
             lanes = warps.present(vectors, value, neutral(op.attr, op.type))
             total = warps.reduce(vectors, op.type, op.attr, lanes, combine)
             self.update(op.attr, op.type, move(vectors.scalar(pointer)), total, locked=locked)

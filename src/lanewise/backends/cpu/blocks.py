@@ -1,6 +1,6 @@
 """Loads and stores of a 16-byte block at each lane's own address, as a vector for each item."""
 
-from lanewise.analysis.records import BLOCK_BYTES
+from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.ir import types

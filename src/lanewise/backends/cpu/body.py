@@ -17,9 +17,9 @@ from lanewise.backends.cpu import (
     warps,
 )
 from lanewise.backends.cpu.control import Control
-from lanewise.backends.cpu.records import Records
 from lanewise.backends.cpu.reporting import Reporter
 from lanewise.backends.cpu.vectors import Vectors
+from lanewise.backends.cpu.wide_accesses import WideAccesses
 from lanewise.backends.llvm.writer import RARELY
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value
@@ -38,9 +38,9 @@ class Body:
         self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, vectors.count): "0"}
         self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
         self.lookups: dict[Op, Lookup] = {}
-        self._sweeps = prefetches.find_sweeps(module, vectors.lanes)
+        self._sweeps = prefetches.find_sweeps(module, vectors.uniformity)
         self.atomics = atomics.Atomics(vectors)
-        self.records = Records(vectors)
+        self.wide_accesses = WideAccesses(vectors)
         checked = conversions.find_checked(module.kernel.body)
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **dict.fromkeys(elementwise.CODES, lambda op: elementwise.emit(vectors, op)),
@@ -79,8 +79,8 @@ class Body:
     def _load(self, op: Op) -> str:
         if op in self._sweeps:
             prefetches.prefetch(self.vectors, op)
-        if self.records.serves(op):
-            return self.records.load(op)
+        if self.wide_accesses.serves(op):
+            return self.wide_accesses.load(op)
         return accesses.load(self.vectors, op, self.lookups.get(op))
 
     def _check(self, op: Op) -> None:
@@ -92,14 +92,14 @@ class Body:
             self.reporter.check(op)
 
     def _store(self, op: Op) -> None:
-        if self.records.serves(op):
-            self.records.store(op, self.streams.get(op))
+        if self.wide_accesses.serves(op):
+            self.wide_accesses.store(op, self.streams.get(op))
         else:
             accesses.store(self.vectors, op, self.streams.get(op))
 
     def _divide(self, op: Op) -> str:
-        lanes = self.vectors.lanes
-        if lanes.varies(op) and lanes.is_uniform(op.operands[1]):
+        uniformity = self.vectors.uniformity
+        if uniformity.varies(op) and uniformity.is_uniform(op.operands[1]):
             if found := division.by_uniform(self.vectors, op, self._ranges.operands(op)):
                 return found
         return elementwise.emit(self.vectors, op)

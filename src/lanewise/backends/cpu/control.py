@@ -1,8 +1,8 @@
 """Control flow across lanes.
 
-A uniform branch stays a branch. A varying one runs each arm under a mask. A jump to a target that
-gathers (see `analysis.uniformity`) records its lanes and their values there, then goes to the next
-place where other lanes are waiting.
+A uniform branch stays a branch. A varying one runs each arm under a mask. A jump to a point of
+reconvergence (see `analysis.uniformity`) records its lanes and their values there, then goes to the
+next place where other lanes are waiting.
 
 At least one lane is on wherever code runs, so uniform loads, stores and checks need no guard. The
 one exception is a short arm that has none of those, which runs without a test.
@@ -28,7 +28,7 @@ class _Point:
     label: str
     variables: Sequence[Var]
     slots: list[str]
-    gathers: bool
+    reconverges: bool
     mask: str | None  # a slot for the lanes that arrive; None if all those that entered do
     depth: int  # of loops; a jump from deeper may run more than once
     untouched: bool = True
@@ -44,7 +44,7 @@ class Control:
         self, vectors: Vectors, body: Region, emit: Callable[[Region], None], done: str
     ) -> None:
         self.vectors, self.writer, self.emit = vectors, vectors.writer, emit
-        self.lanes, self.points = vectors.lanes, dict[tuple[Op, ops.Opcode], _Point]()
+        self.uniformity, self.points = vectors.uniformity, dict[tuple[Op, ops.Opcode], _Point]()
         self.skip, self.depth = done, 0  # where to go when no lane is left
         self.leaky: set[tuple[Op, ops.Opcode]] = set()
         self._find_leaks(body, [])
@@ -55,7 +55,7 @@ class Control:
             for inner in op.regions:
                 self._find_leaks(inner, [*open_, op])
         jump = region[-1]
-        if (jump.attr, jump.code) in self.lanes.gathers:
+        if (jump.attr, jump.code) in self.uniformity.reconvergence:
             for passed in open_[open_.index(jump.attr) + 1 :]:
                 self.leaky |= {(passed, ops.EXIT), (passed, ops.CONTINUE)}
             if jump.code is ops.EXIT:
@@ -67,8 +67,10 @@ class Control:
         mask = (
             self.writer.slot(self.vectors.masks.type) if (construct, code) in self.leaky else None
         )
-        gathers = (construct, code) in self.lanes.gathers
-        point = _Point(self.writer.fresh(code.name), variables, slots, gathers, mask, self.depth)
+        reconverges = (construct, code) in self.uniformity.reconvergence
+        point = _Point(
+            self.writer.fresh(code.name), variables, slots, reconverges, mask, self.depth
+        )
         self.points[construct, code] = point
         return point
 
@@ -78,11 +80,11 @@ class Control:
         if point.mask:
             self.writer.store(self.vectors.masks.type, "zeroinitializer", point.mask)
 
-    def _send(self, point: _Point, op: Op, *, gathers: bool) -> None:
+    def _send(self, point: _Point, op: Op, *, reconverges: bool) -> None:
         vectors, writer = self.vectors, self.writer
-        blends = gathers and not (point.untouched and self.depth == point.depth)
+        blends = reconverges and not (point.untouched and self.depth == point.depth)
         for var, slot, value in zip(point.variables, point.slots, op.operands, strict=True):
-            varying, type_ = self.lanes.varies(var), vectors.type_of(var)
+            varying, type_ = self.uniformity.varies(var), vectors.type_of(var)
             new = vectors.get(value, varying)
             writer.store(
                 type_,
@@ -91,7 +93,7 @@ class Control:
             )
         if point.mask:
             mask = vectors.mask or vectors.masks.full
-            if gathers:
+            if reconverges:
                 mask = vectors.masks.combine(
                     "or", writer.load(vectors.masks.type, point.mask), mask
                 )
@@ -106,7 +108,7 @@ class Control:
     def _close(self, point: _Point, entered: str | None) -> None:
         self.writer.enter(point.label)
         self._receive(point, entered)
-        if point.gathers and point.mask and self.vectors.mask:
+        if point.reconverges and point.mask and self.vectors.mask:
             self.writer.goto_unless(self.vectors.masks.any(self.vectors.mask), self.skip)
 
     def _run(self, region: Region, mask: str | None, skip: str) -> None:
@@ -118,8 +120,8 @@ class Control:
         """Run the kernel's own region, or one of a construct without results, for a vector."""
         end = self.writer.fresh("end")
         if construct:
-            gathers = (construct, ops.EXIT) in self.lanes.gathers
-            self.points[construct, ops.EXIT] = _Point(end, (), [], gathers, None, self.depth)
+            reconverges = (construct, ops.EXIT) in self.uniformity.reconvergence
+            self.points[construct, ops.EXIT] = _Point(end, (), [], reconverges, None, self.depth)
         self._run(region, mask, end)
         self.writer.enter(end)
 
@@ -128,22 +130,22 @@ class Control:
             self.writer.goto(self.skip)
             return
         point = self.points[op.attr, op.code]
-        self._send(point, op, gathers=point.gathers)
+        self._send(point, op, reconverges=point.reconverges)
         point.untouched = False
-        self.writer.goto(self.skip if point.gathers else point.label)
+        self.writer.goto(self.skip if point.reconverges else point.label)
 
     def block(self, op: Op) -> None:
         entered, end = self.vectors.mask, self._open(op, ops.EXIT)
         self._clear(end)
-        self._run(op.regions[0], entered, end.label if end.gathers else self.skip)
+        self._run(op.regions[0], entered, end.label if end.reconverges else self.skip)
         self._close(end, entered)
 
     def branch(self, op: Op) -> None:
         vectors, writer = self.vectors, self.writer
         entered, end = vectors.mask, self._open(op, ops.EXIT)
         self._clear(end)
-        if self.lanes.is_uniform(op.operands[0]):
-            otherwise, skip = writer.fresh("else"), end.label if end.gathers else self.skip
+        if self.uniformity.is_uniform(op.operands[0]):
+            otherwise, skip = writer.fresh("else"), end.label if end.reconverges else self.skip
             writer.goto_unless(vectors.scalar(op.operands[0]), otherwise, _hint(op.regions[0]))
             self._run(op.regions[0], entered, skip)
             writer.enter(otherwise)
@@ -164,19 +166,19 @@ class Control:
 
     def _needs_no_lane(self, region: Region) -> bool:
         """Whether a region is short, and harmless with every lane off."""
-        lanes, cost = self.lanes, 0
+        uniformity, cost = self.uniformity, 0
         for op in region:
             cost += op.code.cost
             if op.code in (ops.LOAD, ops.STORE):
                 pointer = op.operands[0]
-                contiguous = lanes.stride(pointer) == access_size(op)
+                contiguous = uniformity.stride(pointer) == access_size(op)
                 harmless = (
                     contiguous
                     and pointer.type is not types.PRIVATE
                     and self.vectors.target.has_masks
                 )
             elif op.code is ops.CHECK:
-                harmless = not lanes.is_uniform(op.operands[0])
+                harmless = not uniformity.is_uniform(op.operands[0])
             else:
                 harmless = op.code.pure or op.code.attribute == "target"
             if not harmless or cost > UNTESTED_COST:
@@ -189,15 +191,15 @@ class Control:
         self._clear(end)
         self.depth += 1
         again = self._open(op, ops.CONTINUE)
-        self._send(again, op, gathers=False)
+        self._send(again, op, reconverges=False)
         writer.enter(head)
         self._receive(again, entered)
-        leave = end.label if end.gathers else self.skip
-        if again.gathers:
+        leave = end.label if end.reconverges else self.skip
+        if again.reconverges:
             self._clear(again)
-        self._run(op.regions[0], vectors.mask, again.label if again.gathers else leave)
+        self._run(op.regions[0], vectors.mask, again.label if again.reconverges else leave)
         writer.enter(again.label)
-        if again.gathers and again.mask:
+        if again.reconverges and again.mask:
             writer.goto_unless(
                 vectors.masks.any(writer.load(vectors.masks.type, again.mask)), leave
             )

@@ -55,7 +55,7 @@ def plainly_fits(vectors: Vectors, condition: Value) -> str | None:
         not tested
         or tested[1] > -(2**31)
         or tested[2] < 2**31
-        or vectors.lanes.is_uniform(tested[0])
+        or vectors.uniformity.is_uniform(tested[0])
     ):
         return None
     small = _is_small(Arithmetic(vectors, tested[0].type, True), vectors.vector(tested[0]))
@@ -65,7 +65,7 @@ def plainly_fits(vectors: Vectors, condition: Value) -> str | None:
 
 def _unsaturated(vectors: Vectors, op: Op) -> str:
     """Lanes that are off may hold anything, which `freeze` keeps from being poison."""
-    (value,), varying = op.operands, vectors.lanes.varies(op)
+    (value,), varying = op.operands, vectors.uniformity.varies(op)
     words = Arithmetic(vectors, I64 if op.type is I64 else I32, varying)
     whole = Arithmetic(vectors, value.type, varying).cast(
         "fptosi", vectors.get(value, varying), words
@@ -75,7 +75,7 @@ def _unsaturated(vectors: Vectors, op: Op) -> str:
 
 def convert(vectors: Vectors, op: Op, is_checked: bool = False) -> str:
     (value,), writer, target = op.operands, vectors.writer, vectors.target
-    is_slow = target.is_x86 and not target.has("avx512dq") and vectors.lanes.varies(op)
+    is_slow = target.is_x86 and not target.has("avx512dq") and vectors.uniformity.varies(op)
     if not is_slow or {value.type, op.type} not in ({F32, I64}, {F64, I64}):
         return _unsaturated(vectors, op) if is_checked else elementwise.emit(vectors, op)
     source, words = Arithmetic(vectors, value.type, True), Arithmetic(vectors, I32, True)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import pairwise
 
-from lanewise.analysis.points_to import Roots, accesses
+from lanewise.analysis.points_to import PointsTo, accesses
 from lanewise.backends.cpu import warps
 from lanewise.backends.cpu.atomics import combine, neutral
 from lanewise.backends.cpu.body import Body
@@ -36,10 +36,10 @@ class Deferral:
         self.atomics.used = {value for op in every for value in op.operands}
         if any(op.code is ops.FENCE for op in every):
             return
-        roots = Roots(body.flow)
+        points_to = PointsTo(body.flow)
         touching: dict[Value, list[Op]] = defaultdict(list)
         for op in accesses(module):
-            for root in roots.of(op.operands[0]) if op.operands[0].type is types.GLOBAL else ():
+            for root in points_to.of(op.operands[0]) if op.operands[0].type is types.GLOBAL else ():
                 touching[root].append(op)
         self.arrays: dict[Value, tuple[Input, list[Var]]] = {
             p[0]: (item, p) for item, p in module.input_params() if p[0] in touching
@@ -47,7 +47,7 @@ class Deferral:
         if touching.keys() != self.arrays.keys():  # a pointer has been through memory
             return
         for root, group in touching.items():
-            if all(self._is_blind(op) and len(roots.of(op.operands[0])) == 1 for op in group):
+            if all(self._is_blind(op) and len(points_to.of(op.operands[0])) == 1 for op in group):
                 self._defer(root, group)
 
     def _is_blind(self, op: Op) -> bool:

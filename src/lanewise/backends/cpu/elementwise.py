@@ -83,7 +83,7 @@ class Arithmetic(Instructions):
 
 
 def emit(vectors: Vectors, op: Op) -> str:
-    varying = vectors.lanes.varies(op)
+    varying = vectors.uniformity.varies(op)
     mode = op.attr if op.code.attribute == "mode" else None
     arithmetic = Arithmetic(vectors, op.operands[-1].type, varying, mode)
     return RULES[op.code](arithmetic, op, *(vectors.get(value, varying) for value in op.operands))

@@ -10,9 +10,9 @@ from lanewise.abi.host_layout import Job
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, usual_path
 from lanewise.analysis.lookups import find_keys, find_lookups
-from lanewise.analysis.points_to import Roots, short_lived_loads
-from lanewise.analysis.records import find_records
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.points_to import PointsTo, short_lived_loads
+from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
 from lanewise.backends.cpu.deferred import Deferral
 from lanewise.backends.cpu.reporting import Reporter
@@ -41,7 +41,9 @@ class Code(NamedTuple):
 def write_kernel(module: Module, target: Target, context: Context) -> Code:
     writer, region, count = Writer(), module.kernel.body, context.lanes
     flow = Flow(region)
-    vectors = Vectors(writer, target, count, Lanes(region, vector_seed(module.rank, count), flow))
+    vectors = Vectors(
+        writer, target, count, Uniformity(region, vector_seed(module.rank, count), flow)
+    )
     words = max((len(op.operands) for op in walk(region) if op.code is ops.PRINT), default=0)
     reporter = Reporter(vectors, words, writer.fresh("done"))
     body = Body(module, vectors, reporter, flow)
@@ -56,16 +58,16 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
         )
         reporter.carried_indices = module.rank + 1
     if count > 1:
-        roots = Roots(flow)
-        body.lookups = find_lookups(region, vectors.lanes)
+        points_to = PointsTo(flow)
+        body.lookups = find_lookups(region, vectors.uniformity)
         unshared = {item.source for item in body.lookups.values() if item.is_sole_use}
         vectors.keys = find_keys(region, flow) - unshared
         vectors.short_lived = short_lived_loads(region)
-        body.records.add(
-            find_records(
+        body.wide_accesses.add(
+            find_wide_accesses(
                 usual_path(region),
-                vectors.lanes,
-                roots,
+                vectors.uniformity,
+                points_to,
                 disjoint=context.disjoint,
                 in_step=bool(module.group),
             )

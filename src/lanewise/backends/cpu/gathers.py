@@ -21,12 +21,14 @@ def narrow_keys_within(vectors: Vectors, condition: Value) -> str | None:
     """For a bounds check of widened keys, a test of every lane that does not widen them."""
     test = made_by(condition, ops.WITHIN)
     index = made_by(test.operands[0], ops.CONVERT) if test else None
-    if not (test and index and vectors.mask is None and vectors.lanes.is_uniform(test.operands[1])):
+    if not (
+        test and index and vectors.mask is None and vectors.uniformity.is_uniform(test.operands[1])
+    ):
         return None
     keys, value = index.operands[0], vectors.writer.value
     if keys.type not in (types.U8, types.U16) or index.type.bits <= keys.type.bits:
         return None
-    if not (made_by(keys, ops.LOAD) and vectors.lanes.varies(keys)):
+    if not (made_by(keys, ops.LOAD) and vectors.uniformity.varies(keys)):
         return None
     own, extent = Arithmetic(vectors, index.type, False), vectors.scalar(test.operands[1])
     last = own.intrinsic("umin", own.binary("sub", extent, "1"), str(2**keys.type.bits - 1))
@@ -46,7 +48,8 @@ def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
     source, value = lookup.source, vectors.writer.value
     key, wide = scalar_type(source.type), vectors.type(source.type, True)
     if lookup.is_sole_use:
-        start, stride = vectors.scalar(source.operands[0]), vectors.lanes.stride(source.operands[0])
+        start = vectors.scalar(source.operands[0])
+        stride = vectors.uniformity.stride(source.operands[0])
         for lane in range(vectors.count):
             at = value(f"getelementptr i8, ptr {start}, i64 {lane * (stride or 0)}")
             yield value(f"load volatile {key}, ptr {at}, align 1")

@@ -44,7 +44,7 @@ class Masks:
     def of(self, condition: Value, depth: int = _LOGIC_DEPTH) -> str:
         """The lanes, on or not, in which an IR condition holds."""
         vectors = self.vectors
-        if self.in_words and vectors.lanes.is_uniform(condition):
+        if self.in_words and vectors.uniformity.is_uniform(condition):
             return vectors.splat("i32", self.value(f"sext i1 {vectors.scalar(condition)} to i32"))
         if self.in_words and depth and isinstance(condition, Op):
             if condition.code in (ops.AND, ops.OR, ops.NOT):

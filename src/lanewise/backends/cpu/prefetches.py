@@ -1,6 +1,6 @@
 """Fetches a group's stream in advance, since memory would be idle during its other phases."""
 
-from lanewise.analysis.uniformity import Lanes
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, walk
@@ -10,14 +10,14 @@ _LINE = 64
 _AHEAD = 2048
 
 
-def find_sweeps(module: Module, lanes: Lanes) -> set[Op]:
+def find_sweeps(module: Module, uniformity: Uniformity) -> set[Op]:
     """The loads of consecutive elements, in a kernel whose groups lie along one axis."""
     return {
         op
         for op in walk(module.kernel.body if module.group and module.rank == 1 else [])
         if op.code is ops.LOAD
         and op.operands[0].type is types.GLOBAL
-        and lanes.stride(op.operands[0]) == op.type.size
+        and uniformity.stride(op.operands[0]) == op.type.size
     }
 
 

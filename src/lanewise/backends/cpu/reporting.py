@@ -62,7 +62,7 @@ class Reporter:
     def _usually_fits(self, op: Op) -> str | None:
         """An overflow check `usual or exact` tests the first for all lanes, and then is done."""
         vectors, either = self.vectors, made_by(op.operands[0], ops.OR)
-        if not either or not is_overflow_check(op) or vectors.lanes.is_uniform(either):
+        if not either or not is_overflow_check(op) or vectors.uniformity.is_uniform(either):
             return None
         doubtful = vectors.on_and(vectors.masks.invert(vectors.masks.of(either.operands[0])))
         return self.writer.value(f"xor i1 {vectors.masks.any(doubtful)}, true")
@@ -70,12 +70,12 @@ class Reporter:
     def _plainly_within(self, condition: Value) -> str | None:
         """For a linear index, a scalar test that the first lane and the last are in bounds."""
         vectors, test = self.vectors, made_by(condition, ops.WITHIN)
-        stride = vectors.lanes.stride(test.operands[0]) if test else None
+        stride = vectors.uniformity.stride(test.operands[0]) if test else None
         if (
             not test
             or not stride
             or abs(stride) > _MAX_STRIDE
-            or not vectors.lanes.is_uniform(test.operands[1])
+            or not vectors.uniformity.is_uniform(test.operands[1])
         ):
             return None
         words, own = (
@@ -89,7 +89,7 @@ class Reporter:
     def _check(self, op: Op) -> None:
         vectors, condition = self.vectors, op.operands[0]
         failing = None
-        if vectors.lanes.is_uniform(condition):
+        if vectors.uniformity.is_uniform(condition):
             fails = self.writer.value(f"xor i1 {vectors.scalar(condition)}, true")
         else:
             failing = vectors.on_and(vectors.masks.invert(vectors.masks.of(condition)))

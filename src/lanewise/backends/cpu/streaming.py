@@ -1,7 +1,7 @@
 """What a launch that is too large for the caches does about it."""
 
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import Roots, accesses
+from lanewise.analysis.points_to import PointsTo, accesses
 from lanewise.backends.cpu.body import Body
 from lanewise.backends.cpu.walks import Turns
 from lanewise.ir import ops, types
@@ -29,11 +29,11 @@ class Traffic:
     """The arrays that a kernel sweeps along with its threads."""
 
     def __init__(self, module: Module, body: Body, threads: str) -> None:
-        self.module, self.body, self.roots = module, body, Roots(body.flow)
+        self.module, self.body, self.points_to = module, body, PointsTo(body.flow)
         self.moved: dict[frozenset[Value], int] = {}  # bytes for each thread
         for op in accesses(module):
             if stride := self._stride(op):
-                self.moved[self.roots.of(op.operands[0])] = min(abs(stride), 64)
+                self.moved[self.points_to.of(op.operands[0])] = min(abs(stride), 64)
         self.usual = [*walk(usual_path(module.kernel.body))]
         cost = sum(op.code.cost for op in self.usual if op.code is not ops.ATOMIC)
         self.is_light = cost <= _BOUND_BY_MEMORY * sum(self.moved.values())
@@ -43,14 +43,16 @@ class Traffic:
 
     def _stride(self, access: Op) -> int | None:
         pointer = access.operands[0]
-        return self.body.vectors.lanes.stride(pointer) if pointer.type is types.GLOBAL else None
+        return (
+            self.body.vectors.uniformity.stride(pointer) if pointer.type is types.GLOBAL else None
+        )
 
     def mark_streaming_stores(self) -> None:
         """Those that ask to, and in a large launch those that fill an array which is never read."""
-        body, roots, read = self.body, self.roots, set[Value]()
+        body, points_to, read = self.body, self.points_to, set[Value]()
         for op in accesses(self.module):
             if op.code is not ops.STORE:
-                read |= roots.of(op.operands[0])
+                read |= points_to.of(op.operands[0])
             elif op.attr:
                 body.streams[op] = "true"
         # Arm's cores find such streams by themselves. A slow kernel leaves lines half written.
@@ -59,7 +61,11 @@ class Traffic:
         for op in _once_a_thread(self.module.kernel.body):
             pointer, value = op.operands
             whole_lines = body.vectors.count * value.type.size >= 32
-            if pointer.type is types.GLOBAL and whole_lines and read.isdisjoint(roots.of(pointer)):
+            if (
+                pointer.type is types.GLOBAL
+                and whole_lines
+                and read.isdisjoint(points_to.of(pointer))
+            ):
                 body.streams.setdefault(op, self.large)
 
     def turns(self) -> Turns | None:
@@ -74,7 +80,7 @@ class Traffic:
 
     def _stream(self, load: Op) -> tuple[object, ...]:
         """Loads along one row of one array are one stream."""
-        address, lanes = made_by(load.operands[0], ops.ADDRESS), self.body.vectors.lanes
+        address, uniformity = made_by(load.operands[0], ops.ADDRESS), self.body.vectors.uniformity
         indices = [index for index, _ in address_terms(address)] if address else []
-        rows = (i for i in indices if lanes.is_uniform(i) and not isinstance(i, Const))
-        return (self.roots.of(load.operands[0]), *rows)
+        rows = (i for i in indices if uniformity.is_uniform(i) and not isinstance(i, Const))
+        return (self.points_to.of(load.operands[0]), *rows)

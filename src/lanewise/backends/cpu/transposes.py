@@ -6,7 +6,7 @@ the shuffles here stay inside 128-bit blocks, or else move whole blocks.
 
 from collections.abc import Sequence
 
-from lanewise.analysis.records import BLOCK_BYTES
+from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.backends.cpu.vectors import Vectors
 
 

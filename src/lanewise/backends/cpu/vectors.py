@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.abi.cpu_target import Target
-from lanewise.analysis.uniformity import Lanes
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.storage import Storage
 from lanewise.backends.llvm.spelling import literal, scalar_type, suffix
@@ -27,8 +27,8 @@ class Offsets(NamedTuple):
 class Vectors:
     """The values of one kernel, and the lanes that are on at the point being written."""
 
-    def __init__(self, writer: Writer, target: Target, count: int, lanes: Lanes) -> None:
-        self.writer, self.target, self.count, self.lanes = writer, target, count, lanes
+    def __init__(self, writer: Writer, target: Target, count: int, uniformity: Uniformity) -> None:
+        self.writer, self.target, self.count, self.uniformity = writer, target, count, uniformity
         self.names: dict[Value, str] = {}
         self.offsets: dict[Value, Offsets] = {}  # for the varying pointers that have that form
         # LLVM may read a vector twice, as when its halves are widened, and another thread may
@@ -49,7 +49,7 @@ class Vectors:
         return self.wide(scalar_type(type_)) if varying else scalar_type(type_)
 
     def type_of(self, value: Value) -> str:
-        return self.type(value.type, self.lanes.varies(value))
+        return self.type(value.type, self.uniformity.varies(value))
 
     def constant(self, type_: Type, value: float, varying: bool) -> str:
         text = literal(type_, value)
@@ -71,7 +71,8 @@ class Vectors:
     def vector(self, value: Value) -> str:
         if isinstance(value, Const):
             return self.constant(value.type, value.value, True)
-        stride, name, element = self.lanes.stride(value), self.names[value], scalar_type(value.type)
+        stride = self.uniformity.stride(value)
+        name, element = self.names[value], scalar_type(value.type)
         if stride is None:
             return name
         if stride == 0:
@@ -91,7 +92,7 @@ class Vectors:
 
     def lane(self, value: Value, lane: str) -> str:
         """One lane's value. `lane` is an i64."""
-        if self.lanes.is_uniform(value):
+        if self.uniformity.is_uniform(value):
             return self.scalar(value)
         return self.writer.value(
             f"extractelement {self.type(value.type, True)} {self.vector(value)}, i64 {lane}"
@@ -144,7 +145,7 @@ class Vectors:
         """Run scalar code for every lane that is on, in order. Gives the lane, then its values."""
         writer, held = self.writer, {}
         for value in values:
-            if not self.lanes.is_uniform(value):
+            if not self.uniformity.is_uniform(value):
                 held[value] = writer.slot(self.type(value.type, True))
                 writer.store(self.type(value.type, True), self.vector(value), held[value])
         with self._lane_numbers() as lane:

@@ -70,7 +70,7 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
     value, source = op.operands
     if vectors.count == 1:
         return vectors.scalar(value)
-    writer, varying = vectors.writer, not vectors.lanes.is_uniform(source)
+    writer, varying = vectors.writer, not vectors.uniformity.is_uniform(source)
     wanted, narrow = (
         Arithmetic(vectors, types.I64, varying),
         Arithmetic(vectors, types.U32, varying),

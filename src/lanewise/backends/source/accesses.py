@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.alignment import Alignments
-from lanewise.analysis.points_to import Roots, has_small_offsets
+from lanewise.analysis.points_to import PointsTo, has_small_offsets
 from lanewise.backends.source.expressions import bare, cast
 from lanewise.backends.source.unit import Unit
 from lanewise.ir import ops
@@ -17,9 +17,9 @@ Term = tuple[Value, Value, int]
 
 class Memory:
     def __init__(
-        self, unit: Unit, roots: Roots, alignments: Alignments, text: Callable[[Value], str]
+        self, unit: Unit, points_to: PointsTo, alignments: Alignments, text: Callable[[Value], str]
     ) -> None:
-        self.unit, self.roots, self.alignments, self.text = unit, roots, alignments, text
+        self.unit, self.points_to, self.alignments, self.text = unit, points_to, alignments, text
 
     def _factor(self, value: Value, type_: Type, divisor: int = 1) -> str:
         if isinstance(value, Const):
@@ -55,7 +55,7 @@ class Memory:
         offset = last.value if isinstance(last, Const) and terms[-1][1] is i64(1) else 0
         # A negative constant may make up for an overflow of the other terms.
         is_narrow = offset >= 0 and any(index.type is I32 for index, _ in terms)
-        type_ = I32 if is_narrow and has_small_offsets(address, self.roots) else I64
+        type_ = I32 if is_narrow and has_small_offsets(address, self.points_to) else I64
         varying = terms[: -1 if offset else None]
         in_elements = [(*term, size) for term in varying if self.alignments.of(term[1]) >= size]
         in_bytes = [(*term, 1) for term in varying if self.alignments.of(term[1]) < size]

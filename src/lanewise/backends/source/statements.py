@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import Roots
+from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.ranges import Ranges
 from lanewise.backends.gpu import is_ordered_step, whole_locals
 from lanewise.backends.source.accesses import Memory
@@ -35,7 +35,7 @@ class Body:
         self.flow, self.exits = Flow(self.body), Exits(self.body)
         self.expressions = Expressions(unit, Ranges(module, self.flow))
         known = {module.kernel.params[number]: size for number, size in alignments.items()}
-        self.memory = Memory(unit, Roots(self.flow), Alignments(self.body, known), self.text)
+        self.memory = Memory(unit, PointsTo(self.flow), Alignments(self.body, known), self.text)
         self.texts: dict[Value, str] = {p: unit.names.fresh(p.name) for p in module.kernel.params}
         self.uses, self.distant = _count_uses(self.body)
         self.cells = whole_locals(self.body)
@@ -173,7 +173,7 @@ class Body:
     def pragmas(self, loop: Op) -> Iterator[str]:
         if self.unit.dialect.in_order and any(map(is_ordered_step, walk(loop.regions[0]))):
             yield self.unit.dialect.in_order
-        if should_unroll(loop, self.flow, self.memory.roots):
+        if should_unroll(loop, self.flow, self.memory.points_to):
             yield "#pragma unroll"
 
     def arms(self, op: Op) -> None:

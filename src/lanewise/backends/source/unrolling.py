@@ -3,7 +3,7 @@
 import math
 
 from lanewise.analysis.flow import Flow, find_counter
-from lanewise.analysis.points_to import Roots
+from lanewise.analysis.points_to import PointsTo
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, walk
 from lanewise.ir.types import PRIVATE
@@ -14,12 +14,12 @@ _UNROLLED_ROUNDS, _UNROLLED_COST = 64, 1024
 _IN_REGISTERS, _COST_FOR_REGISTERS = 512, 16_384
 
 
-def should_unroll(loop: Op, flow: Flow, roots: Roots) -> bool:
+def should_unroll(loop: Op, flow: Flow, points_to: PointsTo) -> bool:
     pointers = (op for op in walk(loop.regions[0]) if op.code is ops.ADDRESS and op.type is PRIVATE)
     frees_an_array = any(
         isinstance(root, Op) and root.code is ops.LOCAL and root.attr <= _IN_REGISTERS
         for op in pointers
-        for root in roots.of(op)
+        for root in points_to.of(op)
     )
     return _unrolled_cost(loop, flow) <= (_COST_FOR_REGISTERS if frees_an_array else _UNROLLED_COST)
 

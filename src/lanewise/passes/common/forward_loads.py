@@ -7,7 +7,7 @@ known, as does a store that may alias.
 from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import Roots
+from lanewise.analysis.points_to import PointsTo
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, walk
 from lanewise.ir.rewriter import Rewriter
@@ -26,14 +26,14 @@ _ORDERING = (
 )
 
 
-def eliminate_dead_loads(module: Module, _: Context) -> Module:
+def forward_loads(module: Module, _: Context) -> Module:
     return _Forwarder(module).run(module)
 
 
 class _Forwarder(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
-        self.roots = Roots(Flow(module.kernel.body))
+        self.points_to = PointsTo(Flow(module.kernel.body))
         self.held: dict[Value, Value] = {}  # by old pointer, the new value that is there
 
     def forget(self, op: Op) -> None:
@@ -41,7 +41,9 @@ class _Forwarder(Rewriter):
             self.held = {}
         elif op.code is ops.STORE and self.held:
             target = op.operands[0]
-            self.held = {p: v for p, v in self.held.items() if not self.roots.may_alias(p, target)}
+            self.held = {
+                p: v for p, v in self.held.items() if not self.points_to.may_alias(p, target)
+            }
 
     def forget_inside(self, construct: Op) -> None:
         self.forget(construct)

@@ -8,7 +8,7 @@ registers. Otherwise each lane has a stretch of its own.
 from collections import defaultdict
 
 from lanewise.analysis.flow import Flow, defined_in
-from lanewise.analysis.points_to import Roots, accesses
+from lanewise.analysis.points_to import PointsTo, accesses
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, const, i64, walk
@@ -23,12 +23,12 @@ MAX_THREAD_BYTES = 256 * 1024
 _UNROLLED = 16
 
 
-def _units(module: Module, roots: Roots) -> dict[Value, int]:
+def _units(module: Module, points_to: PointsTo) -> dict[Value, int]:
     """For each local array, the one size that it is accessed in, or 0."""
     sizes: dict[Value, set[int]] = defaultdict(set)
     for op in accesses(module):
         if op.operands[0].type is types.PRIVATE:
-            for root in roots.of(op.operands[0]):
+            for root in points_to.of(op.operands[0]):
                 sizes[root].add((op.operands[1] if op.code in ops.WRITES else op).type.size)
     every = [*walk(module.kernel.body)]
     units: dict[Value, int] = {
@@ -36,12 +36,12 @@ def _units(module: Module, roots: Roots) -> dict[Value, int]:
     }
     pointers = [v for op in every for v in (op, *op.params, *op.results) if v.type is types.PRIVATE]
     for pointer in pointers:
-        shared = {units[root] for root in roots.of(pointer)}
+        shared = {units[root] for root in points_to.of(pointer)}
         if len(shared) > 1:  # arrays that one variable may name must be laid out alike
             return dict.fromkeys(units, 0)
     for pointer in pointers:
         if isinstance(pointer, Op) and pointer.code is ops.ADDRESS:
-            unit = max((units[root] for root in roots.of(pointer)), default=0)
+            unit = max((units[root] for root in points_to.of(pointer)), default=0)
             if unit and not all(_is_multiple(*term, unit) for term in address_terms(pointer)):
                 return dict.fromkeys(units, 0)
     return units
@@ -51,11 +51,11 @@ def _is_multiple(index: Value, stride: Value, unit: int) -> bool:
     return any(isinstance(v, Const) and v.value % unit == 0 for v in (index, stride)) or unit == 1
 
 
-def _refuse_carried(module: Module, flow: Flow, roots: Roots) -> None:
+def _refuse_carried(module: Module, flow: Flow, points_to: PointsTo) -> None:
     """Every round of a loop reuses one place for the array that it makes."""
     for loop in walk(module.kernel.body):
         carried = [p for p in loop.params if p.type is types.PRIVATE]
-        for root in {root for p in carried for root in roots.of(p)} & (
+        for root in {root for p in carried for root in points_to.of(p)} & (
             defined_in(loop) if carried else set()
         ):
             complaint = "this local array is made in one round of a loop and still used in the next"
@@ -73,9 +73,9 @@ def zero_local_arrays(module: Module, _: Context) -> Module:
         )
         raise CompileError(report(complaint, local[-1].location, "Pass a scratch array instead."))
     flow = Flow(module.kernel.body)
-    roots = Roots(flow)
-    _refuse_carried(module, flow, roots)
-    return _Zeroer(_units(module, roots)).run(module)
+    points_to = PointsTo(flow)
+    _refuse_carried(module, flow, points_to)
+    return _Zeroer(_units(module, points_to)).run(module)
 
 
 class _Zeroer(Rewriter):
@@ -104,7 +104,7 @@ class _Zeroer(Rewriter):
 def lay_out_local_arrays(module: Module, context: Context) -> Module:
     if not any(op.code is ops.LOCAL for op in walk(module.kernel.body)):
         return module
-    roots = Roots(Flow(module.kernel.body))
+    points_to = PointsTo(Flow(module.kernel.body))
     waits = any(op.code is ops.BARRIER for op in walk(module.kernel.body))
     vectors = context.tiling.vectors if context.tiling and waits else 1
     local = [op for op in walk(module.kernel.body) if op.code is ops.LOCAL]
@@ -114,13 +114,15 @@ def lay_out_local_arrays(module: Module, context: Context) -> Module:
             f"the local arrays of a group take {size:,} bytes, but it may have {MAX_BYTES:,}"
         )
         raise CompileError(report(complaint, local[-1].location, "Use a smaller group."))
-    return _Interleaver(_units(module, roots), roots, context.lanes, vectors).run(module)
+    return _Interleaver(_units(module, points_to), points_to, context.lanes, vectors).run(module)
 
 
 class _Interleaver(Rewriter):
-    def __init__(self, units: dict[Value, int], roots: Roots, lanes: int, vectors: int) -> None:
+    def __init__(
+        self, units: dict[Value, int], points_to: PointsTo, lanes: int, vectors: int
+    ) -> None:
         super().__init__()
-        self.units, self.roots, self.lanes, self.vectors = units, roots, lanes, vectors
+        self.units, self.points_to, self.lanes, self.vectors = units, points_to, lanes, vectors
 
     def rewrite(self, op: Op) -> Value | None:
         builder, operands = self.builder, self.operands(op)
@@ -132,6 +134,6 @@ class _Interleaver(Rewriter):
                 block, builder.emit(ops.LANE, attr=self.lanes), self.units[op] or op.attr
             )
         if op.code is ops.ADDRESS and op.type is types.PRIVATE:
-            if all(self.units[root] for root in self.roots.of(op)):
+            if all(self.units[root] for root in self.points_to.of(op)):
                 operands[2::2] = [builder.emit(ops.MUL, s, i64(self.lanes)) for s in operands[2::2]]
         return self.copy(op, operands)

@@ -11,7 +11,7 @@ from functools import partial
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.groups import Tiling, tile, warp_seed
-from lanewise.analysis.uniformity import Lanes
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import highest_lane, lanes_below, thread_number
 from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
@@ -38,7 +38,9 @@ class _Lowerer(Rewriter):
         super().__init__()
         self.module, self.tiling, self.emit = module, tiling, self.builder.emit
         self.gpu, self.loops = gpu, 0
-        self.warps = gpu and Lanes(module.kernel.body, warp_seed(module, gpu.warp_size), wary=True)
+        self.warps = gpu and Uniformity(
+            module.kernel.body, warp_seed(module, gpu.warp_size), natives_vary=True
+        )
 
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.LANE:

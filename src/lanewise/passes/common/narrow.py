@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.intervals import Interval
-from lanewise.analysis.points_to import Roots, has_small_offsets
+from lanewise.analysis.points_to import PointsTo, has_small_offsets
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
@@ -56,10 +56,10 @@ class _Narrower(Rewriter):
     def __init__(self, module: Module, context: Context) -> None:
         super().__init__()
         flow = Flow(module.kernel.body)
-        self.ranges, self.roots = Ranges(module, flow), Roots(flow)
+        self.ranges, self.points_to = Ranges(module, flow), PointsTo(flow)
         seed = vector_seed(module.rank, context.lanes)
         everywhere = context.gpu and not context.gpu.on_cpu
-        self.lanes = None if everywhere else Lanes(module.kernel.body, seed, flow)
+        self.uniformity = None if everywhere else Uniformity(module.kernel.body, seed, flow)
         self.twins: dict[Value, Value] = {}
 
     def fitting(self, *ranges: Interval, unsigned: bool = False) -> Type | None:
@@ -67,7 +67,7 @@ class _Narrower(Rewriter):
         return next((t for t in choices if all(t.holds(*r) for r in ranges)), None)
 
     def gains(self, value: Value) -> bool:
-        return self.lanes is None or self.lanes.varies(value)
+        return self.uniformity is None or self.uniformity.varies(value)
 
     def is_wide(self, value: Value) -> bool:
         return value.type in self.wide and self.gains(value)
@@ -136,10 +136,10 @@ class _Narrower(Rewriter):
     def address(self, op: Op) -> Value:
         """In an array that spans less than 2**31 bytes, a valid index is its own low half."""
         operands = self.operands(op)
-        if has_small_offsets(op, self.roots):
+        if has_small_offsets(op, self.points_to):
             for k in range(1, len(operands), 2):
                 index, stride = op.operands[k], op.operands[k + 1]
-                if not (self.lanes and self.lanes.is_uniform(index)) and not isinstance(
+                if not (self.uniformity and self.uniformity.is_uniform(index)) and not isinstance(
                     index, Const
                 ):
                     operands[k], operands[k + 1] = self.low(index), self.whole(stride)

@@ -3,9 +3,9 @@
 from itertools import combinations
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import Roots, written_inputs
-from lanewise.analysis.records import find_records
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.points_to import PointsTo, written_inputs
+from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Module, Region, Value, Var, i64, walk
@@ -16,9 +16,10 @@ def gains_if_disjoint(module: Module, interior: Region, count: int) -> bool:
     if count == 1 or sum(op.code is ops.STORE for op in walk(interior)) < 2:
         return False
     flow = Flow(interior)
-    lanes, roots = Lanes(interior, vector_seed(module.rank, count), flow), Roots(flow)
+    uniformity = Uniformity(interior, vector_seed(module.rank, count), flow)
+    points_to = PointsTo(flow)
     plain, assumed = (
-        len([*find_records(interior, lanes, roots, disjoint=disjoint)])
+        len([*find_wide_accesses(interior, uniformity, points_to, disjoint=disjoint)])
         for disjoint in (False, True)
     )
     return assumed > plain

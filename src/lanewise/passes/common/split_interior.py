@@ -7,7 +7,7 @@ them itself.
 """
 
 from lanewise.analysis.affine import Sum
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import (
@@ -106,11 +106,11 @@ def _gains(module: Module, context: Context) -> bool:
         has_storage = any(op.code is ops.LOCAL for op in walk(body))
         return not (context.gpu.on_cpu or has_storage) and cost_of(body) <= _MAX_GPU_COST
     loops = [op for op in walk(body) if op.code is ops.LOOP]
-    lanes = Lanes(body, vector_seed(module.rank, context.lanes))
+    uniformity = Uniformity(body, vector_seed(module.rank, context.lanes))
     hot = (op for loop in loops for op in walk(loop.regions[0]))
     return (
         not loops
-        or any(op.code in (ops.LOAD, ops.STORE) and lanes.stride(op.operands[0]) for op in hot)
+        or any(op.code in (ops.LOAD, ops.STORE) and uniformity.stride(op.operands[0]) for op in hot)
         or context.lanes == 1
         or any(
             op.code is ops.STORE

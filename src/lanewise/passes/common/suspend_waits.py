@@ -14,7 +14,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from lanewise.analysis.flow import outward_jumps
-from lanewise.analysis.uniformity import Lanes, group_seed
+from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.analysis.waits import ATOMIC_WRITES, find_waits
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, Var, const, i64, walk
@@ -49,7 +49,9 @@ def suspend_waits(module: Module, context: Context) -> Module:
     if not suspender.stretches:
         return module
     result = suspender.run(module)
-    if for_groups and Lanes(result.kernel.body, group_seed).incomplete:  # some threads have left
+    if (
+        for_groups and Uniformity(result.kernel.body, group_seed).incomplete
+    ):  # some threads have left
         result = _Suspender(module, context, {*waits}, False).run(module)
     return eliminate_dead_code(simplify(eliminate_dead_code(result)))
 
@@ -59,7 +61,7 @@ class _Suspender(Rewriter):
         super().__init__()
         body = module.kernel.body
         self.on_gpu, self.for_groups = context.gpu is not None, for_groups
-        self.lanes = Lanes(body, group_seed) if module.group else None
+        self.uniformity = Uniformity(body, group_seed) if module.group else None
         self.meets, self.writes = holders(body, _MEETINGS), holders(body, ATOMIC_WRITES)
         self.in_warps = holders(body, _MEETINGS - ops.GROUP_WIDE)
         self.waits, self.order = waits, [*walk(body)]
@@ -154,14 +156,14 @@ class _Suspender(Rewriter):
 
     def settled(self, old: Value, new: Value) -> Value:
         """What was the same for a whole group must still be seen to be, for later barriers."""
-        is_same = self.lanes is not None and self.lanes.is_uniform(old)
+        is_same = self.uniformity is not None and self.uniformity.is_uniform(old)
         return self.builder.emit(ops.SAME_IN_GROUP, new) if is_same else new
 
     def depart(
         self, jump: Op, taken: Value, final: dict[Value, Value], handed: Sequence[Value]
     ) -> None:
         builder = self.builder
-        together = self.lanes is not None and jump not in self.lanes.partial
+        together = self.uniformity is not None and jump not in self.uniformity.partial
 
         def leave() -> None:
             operands = [

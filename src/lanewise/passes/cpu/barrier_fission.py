@@ -26,7 +26,7 @@ _MAX_TOGETHER = 4
 _STORAGE = (ops.SHARED, ops.SCRATCH)
 
 
-def cut_groups(module: Module, context: Context) -> Module:
+def barrier_fission(module: Module, context: Context) -> Module:
     if context.tiling is None:
         return module
     cutter = _Cutter(module, context.tiling, context.machine, in_order=context.in_order)
@@ -41,7 +41,7 @@ class _Cutter(Rewriter):
     def __init__(self, module: Module, tiling: Tiling, machine: Machine, *, in_order: bool) -> None:
         super().__init__()
         self.module, self.tiling, self.segments = module, tiling, Segments(module)
-        self.slots, self.lanes = Slots(module, tiling), self.segments.lanes
+        self.slots, self.uniformity = Slots(module, tiling), self.segments.uniformity
         self.bind(module.kernel.params, module.kernel.params)
         # Half of the registers go to one total for each vector. Without a barrier, the vectors
         # share the memory of their local arrays, and so cannot overlap.
@@ -53,7 +53,11 @@ class _Cutter(Rewriter):
         for op in walk(module.kernel.body):
             if op.code in _STORAGE:
                 self.values[op] = self.slots.builder.append(op.code, op.operands, op.type, op.attr)
-        points = [point for point in self.lanes.gathers if point[0] in self.segments.group_level]
+        points = [
+            point
+            for point in self.uniformity.reconvergence
+            if point[0] in self.segments.group_level
+        ]
         self.codes = {point: number for number, point in enumerate(points, 1)}
         self.parked = Var(types.I32)  # for each thread, the code of the point it waits at, or 0
         self.kept: set[Value] = {self.parked}  # the values that each thread has in a slot
@@ -61,7 +65,7 @@ class _Cutter(Rewriter):
             self.each_vector(lambda thread: thread.keep(self.parked, const(types.I32, 0)))
 
     def in_slot(self, var: Var, point: Point) -> bool:
-        return point in self.codes or not self.lanes.is_uniform(var)
+        return point in self.codes or not self.uniformity.is_uniform(var)
 
     def region(self, region: Region, owner: Op | None) -> None:
         pending: Region = []
@@ -70,7 +74,7 @@ class _Cutter(Rewriter):
             shared = all(isinstance(v, Const) or v in self.values for v in op.operands)
             if op.code in _STORAGE:
                 continue
-            if op.code.pure and shared and self.lanes.is_uniform(op):
+            if op.code.pure and shared and self.uniformity.is_uniform(op):
                 self.values[op] = self.builder.emit(
                     op.code, *self.operands(op), type=op.type, attr=op.attr
                 )
@@ -180,7 +184,7 @@ class _Cutter(Rewriter):
 
         self.each_vector(work, None if lasting or handed or parks else self.reach(segment))
         for value in lasting:
-            if self.lanes.is_uniform(value):
+            if self.uniformity.is_uniform(value):
                 self.values[value] = self.slots.load(self.builder, value, None)
             else:
                 self.kept.add(value)
@@ -194,7 +198,7 @@ class _Cutter(Rewriter):
         def need(value: Value) -> None:
             if value not in made or value in found:
                 return
-            varies = not self.lanes.is_uniform(value)
+            varies = not self.uniformity.is_uniform(value)
             if varies and isinstance(value, Op) and value.code is ops.ADDRESS:
                 for operand in value.operands:
                     need(operand)
@@ -204,7 +208,7 @@ class _Cutter(Rewriter):
         for value in made:
             later = [user for user in self.segments.users[value] if user not in inside]
             if later and not (
-                later == [then] and value in handed and not self.lanes.is_uniform(value)
+                later == [then] and value in handed and not self.uniformity.is_uniform(value)
             ):
                 need(value)
         return [*found]
@@ -256,7 +260,7 @@ class _Cutter(Rewriter):
 
     def arrive(self, variables: Sequence[Var], point: Point) -> None:
         for var in variables:
-            if not self.lanes.is_uniform(var):
+            if not self.uniformity.is_uniform(var):
                 self.kept.add(var)
             elif point in self.codes:
                 self.values[var] = self.slots.load(self.builder, var, None)
@@ -311,7 +315,7 @@ class _Threads(Rewriter):
             self.copy_region([value])
 
     def keep(self, value: Value, new: Value) -> None:
-        own = value is self.cutter.parked or not self.cutter.lanes.is_uniform(value)
+        own = value is self.cutter.parked or not self.cutter.uniformity.is_uniform(value)
         self.cutter.slots.store(self.builder, value, self.slot if own else None, new)
 
     def release(self, code: int) -> None:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split
 from lanewise.analysis.points_to import access_size
-from lanewise.analysis.records import BLOCK_BYTES, BLOCK_ITEM_SIZES
 from lanewise.analysis.rows import RowLoop, find_row_loops
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.wide_accesses import BLOCK_BYTES, BLOCK_ITEM_SIZES
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, cost_of, i64, walk
 from lanewise.ir.rewriter import Rewriter
@@ -29,7 +29,9 @@ def blockable_loops(module: Module, count: int) -> dict[Op, RowLoop]:
     flow = Flow(body)
     return {
         found.loop: found
-        for found in find_row_loops(body, Lanes(body, vector_seed(module.rank, count), flow), flow)
+        for found in find_row_loops(
+            body, Uniformity(body, vector_seed(module.rank, count), flow), flow
+        )
         if all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
         and cost_of(found.loop.regions[0]) <= _MAX_COST
     }

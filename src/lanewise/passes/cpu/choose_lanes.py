@@ -6,10 +6,10 @@ from collections import Counter
 from lanewise.analysis.flow import Flow, defined_in, find_counter, is_innermost
 from lanewise.analysis.groups import WARP_SIZE, uses_warps
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import Roots, access_size
+from lanewise.analysis.points_to import PointsTo, access_size
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.rows import RowLoop, find_row_loops
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import (
@@ -80,49 +80,51 @@ def _for_group(module: Module, context: Context) -> int:
 def _best(module: Module, context: Context) -> int:
     body, machine = module.kernel.body, context.machine
     width, flow = machine.vector_bits // 32, Flow(body)
-    lanes = Lanes(body, vector_seed(module.rank, width), flow)
+    uniformity = Uniformity(body, vector_seed(module.rank, width), flow)
     loops = [op for op in walk(body) if op.code is ops.LOOP]
     if context.channels:
         return width
     if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
         return width  # a thread that watches a flag may be waiting for its neighbour
-    if _mostly_scatters(body, lanes) or short_row(module):
+    if _mostly_scatters(body, uniformity) or short_row(module):
         return 1
-    if not loops and not machine.has_masks and _mostly_stores_singly(body, lanes, flow):
+    if not loops and not machine.has_masks and _mostly_stores_singly(body, uniformity, flow):
         return 1
     if not loops:
-        return _without_loops(body, lanes, width)
+        return _without_loops(body, uniformity, width)
     innermost = [*filter(is_innermost, loops)]
-    if all(_walks_ragged_rows(loop, lanes, flow) for loop in innermost):
+    if all(_walks_ragged_rows(loop, uniformity, flow) for loop in innermost):
         return 1
-    rows = [*find_row_loops(body, lanes, flow)]
+    rows = [*find_row_loops(body, uniformity, flow)]
     if len(rows) == len(innermost) and all(map(_suits_llvm, rows)):
         return 1
     longest = max(cost_of(loop.regions[0]) for loop in innermost)
     if longest > _LONG_BODY // 2:
         return width
     ranges = Ranges(module, flow)
-    pressure = max(_pressure(loop, lanes, ranges) for loop in innermost)
+    pressure = max(_pressure(loop, uniformity, ranges) for loop in innermost)
     is_short = longest <= _SHORT_LOOP and cost_of(body) <= _LONG_BODY // 2
     choices = (4, 2) if is_short and not rows else (2,)
     fitting = (n for n in choices if n * pressure + _TEMPORARIES <= machine.registers)
     return min(next(fitting, 1) * width, _MAX_LANES)
 
 
-def _without_loops(body: Region, lanes: Lanes, width: int) -> int:
+def _without_loops(body: Region, uniformity: Uniformity, width: int) -> int:
     accesses = [op for op in walk(body) if op.code in (ops.LOAD, ops.STORE)]
     if cost_of(body) > _LONG_BODY:
         return width
-    moving = [op for op in accesses if lanes.stride(op.operands[0])]
+    moving = [op for op in accesses if uniformity.stride(op.operands[0])]
     sizes = [access_size(op) for op in moving]
-    if scattered := [op for op in accesses if lanes.varies(op.operands[0])]:
+    if scattered := [op for op in accesses if uniformity.varies(op.operands[0])]:
         is_lookup = all(op.code is ops.LOAD and access_size(op) < 4 for op in scattered)
         return min(4 * width, _MAX_LANES) if is_lookup and len(scattered) == 1 else width
     if max(sizes, default=4) == 1:
         return min(4 * width, _MAX_LANES)
-    if any(abs(lanes.stride(op.operands[0]) or 0) > _WIDE_RECORD for op in moving):
+    if any(abs(uniformity.stride(op.operands[0]) or 0) > _WIDE_RECORD for op in moving):
         return width
-    floats = [op for op in walk(body) if op.code.pure and op.type.is_float and lanes.varies(op)]
+    floats = [
+        op for op in walk(body) if op.code.pure and op.type.is_float and uniformity.varies(op)
+    ]
     if cost_of(floats) >= _BUSY_BODY:
         return min((2 if any(op.type.bits == 64 for op in floats) else 4) * width, _MAX_LANES)
     if 8 in sizes:
@@ -136,11 +138,11 @@ def fit_interior(module: Module, context: Context) -> Module:
     if module.group or context.in_order:
         return module
     body, width = module.kernel.body, context.machine.vector_bits // 32
-    usual, lanes = usual_path(body), Lanes(body, vector_seed(module.rank, context.lanes))
+    usual, uniformity = usual_path(body), Uniformity(body, vector_seed(module.rank, context.lanes))
     is_plain = not any(op.code in (ops.LOOP, ops.ATOMIC) for op in walk(usual))
     is_plain = is_plain and not any(op.code is ops.LOCAL for op in walk(body))
     if is_plain and context.lanes > 1 and usual is not body:
-        context.lanes = _without_loops(usual, lanes, width)
+        context.lanes = _without_loops(usual, uniformity, width)
     if module.rank > 1 and any(_runs_down_columns(op, module.rank) for op in walk(usual)):
         context.rows = _TILE_ROWS
     return module
@@ -156,35 +158,35 @@ def _runs_down_columns(op: Op, rank: int) -> bool:
     )
 
 
-def _mostly_scatters(body: Region, lanes: Lanes) -> bool:
+def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
     """An atomic is done a lane at a time, so vectors pay only if there is other work."""
     scattered = sum(
-        op.code is ops.ATOMIC and not lanes.is_uniform(op.operands[0]) for op in walk(body)
+        op.code is ops.ATOMIC and not uniformity.is_uniform(op.operands[0]) for op in walk(body)
     )
     scattered += _RETRY * sum(op.code is ops.COMPARE_EXCHANGE for op in walk(body))
     work = sum(
         op.code.cost
         for op in walk(body)
-        if op.code.pure and op.code not in (ops.ADDRESS, ops.WITHIN) and lanes.varies(op)
+        if op.code.pure and op.code not in (ops.ADDRESS, ops.WITHIN) and uniformity.varies(op)
     )
     return scattered > 0 and work <= _LANE_TRANSFER * scattered
 
 
-def _mostly_stores_singly(body: Region, lanes: Lanes, flow: Flow) -> bool:
+def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> bool:
     """As for only some channels of a pixel, which takes a store for each lane."""
     every = [*walk(body)]
     spaced = [
         op
         for op in every
-        if op.code is ops.STORE and abs(lanes.stride(op.operands[0]) or 0) > access_size(op)
+        if op.code is ops.STORE and abs(uniformity.stride(op.operands[0]) or 0) > access_size(op)
     ]
-    work = cost_of([op for op in every if op.code.pure and op.operands and lanes.varies(op)])
+    work = cost_of([op for op in every if op.code.pure and op.operands and uniformity.varies(op)])
     if work > _LANE_TRANSFER * len(spaced):
         return False
-    roots, covered = Roots(flow), Counter[tuple[object, int]]()
+    points_to, covered = PointsTo(flow), Counter[tuple[object, int]]()
     for op in spaced:
         pointer = op.operands[0]
-        covered[roots.of(pointer), lanes.stride(pointer) or 0] += access_size(op)
+        covered[points_to.of(pointer), uniformity.stride(pointer) or 0] += access_size(op)
     return any(size < abs(stride) for (_, stride), size in covered.items())
 
 
@@ -208,24 +210,24 @@ def _suits_llvm(found: RowLoop) -> bool:
     return True
 
 
-def _walks_ragged_rows(loop: Op, lanes: Lanes, flow: Flow) -> bool:
+def _walks_ragged_rows(loop: Op, uniformity: Uniformity, flow: Flow) -> bool:
     """Whether each thread mostly reads along a stretch of its own, of a length of its own."""
     counter = find_counter(loop, flow)
     if (
         counter is None
-        or lanes.is_uniform(counter.guard.operands[0])
-        or lanes.stride(counter.param)
+        or uniformity.is_uniform(counter.guard.operands[0])
+        or uniformity.stride(counter.param)
     ):
         return False
     inside = [*walk(loop.regions[0])]
     gathers = sum(
-        op.code in (ops.LOAD, ops.STORE) and lanes.varies(op.operands[0]) for op in inside
+        op.code in (ops.LOAD, ops.STORE) and uniformity.varies(op.operands[0]) for op in inside
     )
     arithmetic = sum(op.code.cost for op in inside if op.code.pure and op.type.is_float)
     return gathers * _RAGGED_GATHER > arithmetic
 
 
-def _pressure(loop: Op, lanes: Lanes, ranges: Ranges) -> float:
+def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges) -> float:
     """The vector registers that a loop keeps busy, at the hardware's width.
 
     What it only reads counts for half, since that can wait in memory at little cost.
@@ -235,12 +237,12 @@ def _pressure(loop: Op, lanes: Lanes, ranges: Ranges) -> float:
     read = {v for op in every for v in op.operands if v not in inside}
     read.update(op for op in every if op.code is ops.LOAD and _is_invariant(op, inside))
     # A result takes a register of its own, but a loop that waits on gathers has time for spills.
-    waits = any(op.code is ops.LOAD and lanes.varies(op.operands[0]) for op in every)
-    kept = () if waits or (loop, ops.EXIT) not in lanes.gathers else loop.results
+    waits = any(op.code is ops.LOAD and uniformity.varies(op.operands[0]) for op in every)
+    kept = () if waits or (loop, ops.EXIT) not in uniformity.reconvergence else loop.results
 
     def registers(value: Value) -> int:
         narrows = value.type.is_int and types.I32.holds(*ranges.of(value))
-        if value.type is types.BOOL or not lanes.varies(value):
+        if value.type is types.BOOL or not uniformity.varies(value):
             return 0
         return 1 if narrows or value.type.bits <= 32 else 2
 

@@ -1,4 +1,4 @@
-"""Where `cut_groups` keeps the values that live across a barrier."""
+"""Where `barrier_fission` keeps the values that live across a barrier."""
 
 from lanewise.analysis.groups import Tiling
 from lanewise.analysis.ranges import Ranges

@@ -1,6 +1,6 @@
 """Test the uniform half of `while count < limit and x < 4` once, as a branch of its own."""
 
-from lanewise.analysis.uniformity import Lanes, vector_seed
+from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, made_by, walk
 from lanewise.ir.rewriter import Rewriter
@@ -12,9 +12,13 @@ def split_guards(module: Module, context: Context) -> Module:
     guards = {op: both for op in every if (both := _joint_condition(op))}
     if not guards:
         return module
-    lanes = Lanes(module.kernel.body, vector_seed(module.rank, context.lanes))
-    halves = {op: sorted(both.operands, key=lanes.varies) for op, both in guards.items()}
-    mixed = {op: (a, b) for op, (a, b) in halves.items() if lanes.is_uniform(a) and lanes.varies(b)}
+    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, context.lanes))
+    halves = {op: sorted(both.operands, key=uniformity.varies) for op, both in guards.items()}
+    mixed = {
+        op: (a, b)
+        for op, (a, b) in halves.items()
+        if uniformity.is_uniform(a) and uniformity.varies(b)
+    }
     return _Splitter(mixed).run(module) if mixed else module
 
 

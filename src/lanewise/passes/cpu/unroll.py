@@ -11,7 +11,7 @@ from lanewise.ir.nodes import Const, Module, Op, Region, Value, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
-from lanewise.passes.common.forward_loads import eliminate_dead_loads
+from lanewise.passes.common.forward_loads import forward_loads
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.context import Context
 
@@ -29,7 +29,7 @@ def unroll_loops(module: Module, context: Context) -> Module:
         if not unroller.rounds:
             break
         module = simplify(fold_ranges(unroller.run(module), context))
-        module = eliminate_dead_code(eliminate_dead_loads(module, context))
+        module = eliminate_dead_code(forward_loads(module, context))
     return module
 
 

@@ -89,7 +89,7 @@ def _flatten(module: Module, context: Context) -> Module:
 def _parting_constructs(body: Region, scope: Scope) -> set[Op]:
     """Those that must be run by all, with any that they jump to. Barriers are already proved."""
     unproved = scope.meetings - {ops.BARRIER, ops.BARRIER_ANY}
-    pending = [outer for op, outer in scope.lanes.apart.items() if op.code in unproved]
+    pending = [outer for op, outer in scope.uniformity.apart.items() if op.code in unproved]
     found: set[Op] = set()
     while pending:
         if (construct := pending.pop()) not in found:

@@ -8,7 +8,7 @@ values that a check refused. A vote just before a barrier takes the barrier's pl
 from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow, outward_jumps
-from lanewise.analysis.uniformity import Lanes, group_seed
+from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, walk
 from lanewise.passes.gpu.runs import BARRIERS, Encloser, Scope, holders
@@ -27,7 +27,7 @@ def _lonely_failures(body: Region, scope: Scope) -> set[Op]:
         *before, last = region
         follows_dead_end = before and before[-1].regions and not flow.exits[before[-1]]
         if last.code is ops.UNREACHABLE and not follows_dead_end:
-            if later and last in scope.lanes.apart:
+            if later and last in scope.uniformity.apart:
                 found.add(last)
         for op in reversed(before):
             for arm in reversed(op.regions):
@@ -46,12 +46,18 @@ class _Voter(Encloser):
         body = module.kernel.body
         self.meets = holders(body, scope.meetings | BARRIERS)
         self.in_warp = scope.quit is ops.QUIT_WARP
-        self.group = Lanes(body, group_seed, wary=True) if self.in_warp else scope.lanes
+        self.group = (
+            Uniformity(body, group_seed, natives_vary=True) if self.in_warp else scope.uniformity
+        )
 
     def settle(self, old: Value, new: Value) -> Value:
         if self.group.is_uniform(old):
             return self.builder.emit(ops.SAME_IN_GROUP, new)
-        return self.builder.emit(ops.SAME_IN_WARP, new) if self.scope.lanes.is_uniform(old) else new
+        return (
+            self.builder.emit(ops.SAME_IN_WARP, new)
+            if self.scope.uniformity.is_uniform(old)
+            else new
+        )
 
     def copy_region(self, region: Sequence[Op]) -> None:
         if self.enclosure:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.analysis.groups import WARP_OPERATIONS, warp_seed
-from lanewise.analysis.uniformity import Lanes, group_seed
+from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
@@ -21,18 +21,22 @@ class Scope(NamedTuple):
 
     meetings: frozenset[ops.Opcode]
     quit: ops.Opcode
-    lanes: Lanes
+    uniformity: Uniformity
 
 
 def warp_scope(module: Module, context: Context) -> Scope:
-    lanes = Lanes(module.kernel.body, warp_seed(module, context.target.warp_size), wary=True)
-    return Scope(WARP_OPERATIONS | {ops.QUIT_WARP}, ops.QUIT_WARP, lanes)
+    uniformity = Uniformity(
+        module.kernel.body, warp_seed(module, context.target.warp_size), natives_vary=True
+    )
+    return Scope(WARP_OPERATIONS | {ops.QUIT_WARP}, ops.QUIT_WARP, uniformity)
 
 
 def group_scope(module: Module, context: Context) -> Scope:
     """Without shuffles, a warp operation takes barriers, so the whole group must reach it."""
     meetings = BARRIERS if context.target.shuffles else BARRIERS | WARP_OPERATIONS
-    return Scope(meetings, ops.QUIT_GROUP, Lanes(module.kernel.body, group_seed, wary=True))
+    return Scope(
+        meetings, ops.QUIT_GROUP, Uniformity(module.kernel.body, group_seed, natives_vary=True)
+    )
 
 
 def holders(region: Region, wanted: Iterable[ops.Opcode]) -> set[Op]:

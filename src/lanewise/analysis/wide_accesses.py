@@ -8,8 +8,8 @@ address is its own, a record is any block of 16 bytes that is read or written wh
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from lanewise.analysis.points_to import Roots, access_size
-from lanewise.analysis.uniformity import Lanes
+from lanewise.analysis.points_to import PointsTo, access_size
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, Value, made_by, walk
 
@@ -19,7 +19,7 @@ MayAlias = Callable[[Value, Value], bool]
 
 
 @dataclass
-class Record:
+class WideAccess:
     width: int  # in items
     offsets: dict[Op, int] = field(default_factory=dict)  # of each access, in bytes
     is_block: bool = False
@@ -44,9 +44,14 @@ def _place(pointer: Value) -> tuple[tuple[Value, ...], int]:
     return tuple(address.operands), 0
 
 
-def find_records(
-    region: Region, lanes: Lanes, roots: Roots, *, disjoint: bool, in_step: bool = False
-) -> Iterator[Record]:
+def find_wide_accesses(
+    region: Region,
+    uniformity: Uniformity,
+    points_to: PointsTo,
+    *,
+    disjoint: bool,
+    in_step: bool = False,
+) -> Iterator[WideAccess]:
     """The loads of one can all be done at the first, and the stores at the last.
 
     If `disjoint`, no array that is written overlaps another. If `in_step`, as in a group, a lane
@@ -54,23 +59,29 @@ def find_records(
     """
 
     def may_alias(a: Value, b: Value) -> bool:
-        return not roots.of(a).isdisjoint(roots.of(b)) if disjoint else roots.may_alias(a, b)
+        return (
+            not points_to.of(a).isdisjoint(points_to.of(b))
+            if disjoint
+            else points_to.may_alias(a, b)
+        )
 
-    groups: dict[tuple[object, ...], Record] = {}
+    groups: dict[tuple[object, ...], WideAccess] = {}
     blocks: dict[tuple[object, ...], dict[int, Op]] = {}
     for op in region:
         for arm in op.regions:
-            yield from find_records(arm, lanes, roots, disjoint=disjoint, in_step=in_step)
+            yield from find_wide_accesses(
+                arm, uniformity, points_to, disjoint=disjoint, in_step=in_step
+            )
         if op.code in (ops.LOAD, ops.STORE):
-            width, rest = divmod(lanes.stride(op.operands[0]) or 0, access_size(op))
+            width, rest = divmod(uniformity.stride(op.operands[0]) or 0, access_size(op))
             if 1 < width <= MAX_FIELDS and not rest:
                 base, offset = _place(op.operands[0])
                 key = (op.code, access_size(op), base, offset // (width * access_size(op)))
-                groups.setdefault(key, Record(width)).offsets[op] = offset
-            elif lanes.varies(op.operands[0]) and access_size(op) in BLOCK_ITEM_SIZES:
+                groups.setdefault(key, WideAccess(width)).offsets[op] = offset
+            elif uniformity.varies(op.operands[0]) and access_size(op) in BLOCK_ITEM_SIZES:
                 base, offset = _place(op.operands[0])
                 blocks.setdefault((op.code, access_size(op), base), {}).setdefault(offset, op)
-    loads: list[Record] = []
+    loads: list[WideAccess] = []
     found = [*groups.values(), *(block for items in blocks.values() for block in _blocks(items))]
     for record in sorted(found, key=lambda r: r.first.code is ops.STORE):
         first, offsets = record.first, sorted(record.offsets.values())
@@ -81,7 +92,7 @@ def find_records(
             fits = offsets == [*whole]
         else:
             fits = offsets[-1] == whole[-1] and {*offsets} <= {*whole}
-        if not fits or not _can_gather(region, record, may_alias, in_step):
+        if not fits or not _can_combine(region, record, may_alias, in_step):
             continue
         if first.code is ops.LOAD:
             loads.append(record)
@@ -90,7 +101,7 @@ def find_records(
         yield record
 
 
-def _blocks(accesses: dict[int, Op]) -> Iterator[Record]:
+def _blocks(accesses: dict[int, Op]) -> Iterator[WideAccess]:
     """Of accesses by their offsets, in program order, the runs that fill a block."""
     left = dict(accesses)
     for start in sorted(accesses):
@@ -98,7 +109,7 @@ def _blocks(accesses: dict[int, Op]) -> Iterator[Record]:
         if all(offset in left for offset in wanted):
             members = {op: offset for offset, op in left.items() if offset in wanted}
             left = {offset: op for offset, op in left.items() if op not in members}
-            yield Record(len(wanted), members, is_block=True)
+            yield WideAccess(len(wanted), members, is_block=True)
 
 
 def _may_touch(a: Op, b: Op, may_alias: MayAlias, in_step: bool) -> bool:
@@ -109,7 +120,7 @@ def _may_touch(a: Op, b: Op, may_alias: MayAlias, in_step: bool) -> bool:
 
 
 def _would_cross(
-    region: Region, stores: Record, loads: Record, may_alias: MayAlias, in_step: bool
+    region: Region, stores: WideAccess, loads: WideAccess, may_alias: MayAlias, in_step: bool
 ) -> bool:
     """Whether a store that moves down and a load that moves up would change places."""
     if region.index([*stores.offsets][-1]) < region.index(loads.first):
@@ -121,7 +132,7 @@ def _would_cross(
     )
 
 
-def _can_gather(region: Region, record: Record, may_alias: MayAlias, in_step: bool) -> bool:
+def _can_combine(region: Region, record: WideAccess, may_alias: MayAlias, in_step: bool) -> bool:
     members = [*record.offsets]
     between = region[region.index(members[0]) : region.index(members[-1])]
     inside = [*walk(between)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lanewise.analysis.records import Record
+from lanewise.analysis.wide_accesses import WideAccess
 from lanewise.backends.cpu import accesses
 from lanewise.backends.cpu.blocks import Blocks
 from lanewise.backends.cpu.transposes import Transposer
@@ -11,13 +11,13 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 
 
-class Records:
+class WideAccesses:
     def __init__(self, vectors: Vectors) -> None:
         self.vectors, self.writer = vectors, vectors.writer
-        self.of: dict[Op, Record] = {}
+        self.of: dict[Op, WideAccess] = {}
         self._loaded: dict[int, list[str]] = {}
 
-    def add(self, records: Iterable[Record]) -> None:
+    def add(self, records: Iterable[WideAccess]) -> None:
         self.of.update((op, record) for record in records for op in record.offsets)
 
     def serves(self, op: Op) -> bool:
