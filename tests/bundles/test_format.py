@@ -10,7 +10,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.abi import host_layout, launches
-from lanewise.abi.sharing import hazards, judge
+from lanewise.abi.sharing import hazards, inspector
 from lanewise.bundles import artefacts, container, portraits, stamps
 from lanewise.bundles.builder import jobs, writing
 from lanewise.bundles.builder.drafts import drafts_of
@@ -131,10 +131,11 @@ def test_a_change_to_the_agreement_is_considered():
     """Stamps follow numbers by themselves. This covers what the numbers mean."""
     texts = [entry.host_source("x86_64-unknown-linux-gnu")]
     texts += map(
-        inspect.getsource, (host_layout, launches, hazards, judge, reports._word, reports._values)
+        inspect.getsource,
+        (host_layout, launches, hazards, inspector, reports._word, reports._values),
     )
     words = " ".join(texts).split()
-    assert digest(words) == "23b8212aafccd92e3ae21e8da4948e5a", (
+    assert digest(words) == "fa336764c579102c19a6d16e898fc8e4", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

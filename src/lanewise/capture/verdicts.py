@@ -14,7 +14,7 @@ from lanewise.abi.sharing.hazards import (
     Sharing,
     float_word,
 )
-from lanewise.abi.sharing.judge import judge_in_python
+from lanewise.abi.sharing.inspector import first_hazard_in_python
 from lanewise.capture import manifest
 from lanewise.capture.manifest import Observation
 from lanewise.capture.paths import Path
@@ -43,7 +43,7 @@ def verdict(
             words.append(float_word(float(value)))
         else:
             words.append((int(value) + 2**63) % 2**64 - 2**63)
-    position = judge_in_python(hazards.program, words)
+    position = first_hazard_in_python(hazards.program, words)
     return hazards.found[position] if position >= 0 else None
 
 

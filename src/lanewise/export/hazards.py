@@ -8,7 +8,7 @@ import numpy as np
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.sharing import messages
 from lanewise.abi.sharing.hazards import Hazard, Kind
-from lanewise.abi.sharing.judge import WORDS
+from lanewise.abi.sharing.inspector import WORDS
 from lanewise.capture.verdicts import is_refused
 from lanewise.compiler import facade
 from lanewise.declaration.examples import request_for
@@ -38,7 +38,7 @@ def write_hazards(
         if is_refused(hazards, hazard, on_gpu=for_gpu):
             error = messages.refusal(name, hazard, "cuda" if for_gpu else None)
             return fields(is_refused=True, text=literals.string(str(error)))
-        text = hazard.kind > Kind.WIDE_UPDATE and literals.string(messages.in_order(name, hazard))
+        text = hazard.kind > Kind.SERIAL_UPDATE and literals.string(messages.in_order(name, hazard))
         return fields(is_refused="false", sharing=int(Kind(hazard.kind).sharing), text=text)
 
     if not hazards.program:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lanewise.abi.host_layout import HazardTest, WordUse
 from lanewise.abi.sharing.hazards import PARAMETERS, Hazard, Hazards, Kind
-from lanewise.abi.sharing.judge import WORDS, judge_in_python
+from lanewise.abi.sharing.inspector import WORDS, first_hazard_in_python
 from lanewise.capture import verdicts
 from lanewise.declaration import jit
 from lanewise.errors import KernelWarning
@@ -32,7 +32,7 @@ class _Judge:
 
             return judge_natively(program, words)
         start = time.perf_counter()
-        found = judge_in_python(program, words)
+        found = first_hazard_in_python(program, words)
         cls.patience -= time.perf_counter() - start
         return found
 
@@ -92,13 +92,13 @@ def announce(
     name: str, hazards: Hazards, hazard: Hazard, gpu: str | None, warned: set[object]
 ) -> None:
     """Refuse a launch that cannot be right, or warn once that it runs in order."""
-    if hazard.kind < Kind.WIDE_UPDATE:
+    if hazard.kind < Kind.SERIAL_UPDATE:
         return
     from lanewise.abi.sharing import messages
 
     if verdicts.is_refused(hazards, hazard, on_gpu=gpu is not None):
         raise messages.refusal(name, hazard, gpu)
-    if hazard.kind > Kind.WIDE_UPDATE and Kind.CONFLICT not in warned:
+    if hazard.kind > Kind.SERIAL_UPDATE and Kind.CONFLICT not in warned:
         file, _, line, *_ = hazard.second or ("<kernel>", "", 0)
         warnings.warn_explicit(messages.in_order(name, hazard), KernelWarning, file, line)
         warned.add(Kind.CONFLICT)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.abi.sharing.feasibility import MAX_CLAUSES, MAX_COLUMNS, MAX_ROWS, NOTES
-from lanewise.abi.sharing.judge import MAX_VALUES, MAX_VARIABLES, SIZE_WORDS, judge
+from lanewise.abi.sharing.inspector import MAX_VALUES, MAX_VARIABLES, SIZE_WORDS, first_hazard
 from lanewise.language import group
 from lanewise.launch.kernel import kernel
 
@@ -25,7 +25,7 @@ def judging(program: Any, words: Any, scratch: Any) -> None:
     rows = scratch[_ROWS:SCRATCH_WORDS].reshape(2 * MAX_ROWS + NOTES, MAX_COLUMNS)
     problem = (rows, scratch[_COLUMNS:], scratch[_CHOICES:], scratch[_SIZES:])
     room = (rows[MAX_ROWS:], rows[2 * MAX_ROWS :])
-    scratch[group.id()] = judge(program, words, scratch, problem, room)
+    scratch[group.id()] = first_hazard(program, words, scratch, problem, room)
 
 
 def judge_natively(program: Sequence[int], words: Sequence[int]) -> int:

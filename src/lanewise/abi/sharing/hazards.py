@@ -16,13 +16,13 @@ class Sharing(IntEnum):
 
 
 class Kind(IntEnum):
-    """What two accesses that meet amount to. A later kind takes precedence over an earlier one."""
+    """What a dependence between threads amounts to. A later kind takes precedence."""
 
     USUAL_UPDATE = Sharing.USUAL
     UNPROVEN_UPDATE = Sharing.UNPROVEN
     ALIASED_UPDATE = Sharing.ALL
-    WIDE_UPDATE = Sharing.SERIAL  # no atomic can make it
-    GLOBAL_BARRIER = 5  # a barrier is missing, unless other groups meet there too
+    SERIAL_UPDATE = Sharing.SERIAL  # no atomic can make it
+    GLOBAL_BARRIER = 5  # a barrier is missing, unless other groups touch the element too
     CONFLICT = 6
     GUARDED_STORES = 7  # the test of an element guards a store to it, and another store
     SHARED_BARRIER = 8
@@ -33,7 +33,7 @@ class Kind(IntEnum):
 
 
 class Hazard(NamedTuple):
-    """Two accesses that may meet. A location has the fields of an `ir.nodes.Location`."""
+    """A dependence that may occur. A location has the fields of an `ir.nodes.Location`."""
 
     kind: int
     first_verb: str
@@ -43,9 +43,9 @@ class Hazard(NamedTuple):
 
 
 class Hazards(NamedTuple):
-    """All of a kernel's. They see a launch as words, which end with the kernel's parameters."""
+    """A kernel's hazards. They see a launch as words, which end with the kernel's parameters."""
 
-    program: tuple[int, ...] = ()  # for `judge`, which gives a position in `found`
+    program: tuple[int, ...] = ()  # for `inspector`, which gives a position in `found`
     found: tuple[Hazard, ...] = ()
     # For each array that may matter if it overlaps: its first word, rank, item size, and whether it
     # is written.
@@ -69,5 +69,5 @@ SPACE = 1 << 52
 
 
 def float_word(value: float) -> int:
-    """A launch has each of its floats as the bits of a double."""
+    """The word that stands for a float argument: the bits of a double."""
     return int.from_bytes(struct.pack("<d", value), "little", signed=True)

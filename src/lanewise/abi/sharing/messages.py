@@ -10,7 +10,7 @@ from lanewise.support.diagnostics import report, trace
 _PROMISE = "If threads never meet there, or do so harmlessly, say so with independent=True."
 _BARRIER = "Put lw.group.barrier() between the two."
 _REMEDIES = {
-    Kind.WIDE_UPDATE: "No atomic covers this element. Update each part from itself alone, in an "
+    Kind.SERIAL_UPDATE: "No atomic covers this element. Update each part from itself alone, in an "
     "aligned array that overlaps no other.",
     Kind.GLOBAL_BARRIER: _BARRIER,
     Kind.CONFLICT: "Write to an array that the launch does not read, or split the launch in two.",
@@ -41,7 +41,7 @@ def in_order(kernel: str, hazard: Hazard) -> str:
 
 
 def refusal(kernel: str, hazard: Hazard, device: str | None) -> RaceError:
-    """`device` is the GPU that was asked for."""
+    """The error for a conflict that cannot run in order. `device` is the GPU that was asked for."""
     if hazard.kind in (Kind.GLOBAL_BARRIER, Kind.SHARED_BARRIER):
         return RaceError(_describe(f"a barrier is missing in {kernel}", hazard))
     runner = device or "a kernel with warp operations"

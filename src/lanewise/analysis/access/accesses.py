@@ -1,4 +1,7 @@
-"""Gives each access to an argument or to shared memory its array, its index and its guards."""
+"""Gives each access to an argument or to shared memory its array, its index and its predicate.
+
+This is what dependence testing reads. It works on an inlined kernel, before facts are applied.
+"""
 
 import functools
 import itertools
@@ -8,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise.analysis.access import forms
-from lanewise.analysis.access.agreement import Agreement
 from lanewise.analysis.access.arithmetic import Arithmetic
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Variable
 from lanewise.analysis.access.indices import Indices
 from lanewise.analysis.access.numbering import Numbering
+from lanewise.analysis.access.scopes import Scopes
 from lanewise.analysis.points_to import PointsTo, accesses
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made_by
@@ -21,7 +24,7 @@ from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made
 
 @dataclass(eq=False)
 class Access:
-    """An operation whose pointer may be into several arrays is an access to each."""
+    """One operation's use of one array. A pointer that may be into several gives one for each."""
 
     op: Op
     array: Value  # a parameter of the kernel, or a `shared` operation
@@ -48,7 +51,7 @@ class Access:
 
     @functools.cached_property
     def variables(self) -> dict[Variable, None]:
-        """Those that its index depends on."""
+        """The variables that its index depends on."""
         return forms.closure([self.offset])
 
     @functools.cached_property
@@ -57,19 +60,19 @@ class Access:
         return any(map(_comes_from_data, self.source.control.flow.slice(self.op.operands[0])))
 
     @functools.cached_property
-    def guard(self) -> Condition:
-        """What the tests on the way to it imply."""
-        return self.source.indices.guard(self.source.control.guards[self.op])
+    def predicate(self) -> Condition:
+        """The condition under which it runs, from the branches on the way to it."""
+        return self.source.indices.predicate(self.source.control.predicates[self.op])
 
     @functools.cached_property
-    def relevant_guard(self) -> Condition:
-        """Without the tests of a thread's own data that say nothing of its index."""
-        return self._relevant(self.guard)
+    def relevant_predicate(self) -> Condition:
+        """Its predicate, less the tests of a thread's own data that say nothing of its index."""
+        return self._relevant(self.predicate)
 
     @functools.cached_property
     def domain(self) -> tuple[tuple[Clause, ...], bool]:
-        """All that is known about the variables where it runs, and whether that is all there."""
-        known = forms.both(self.relevant_guard, *self.source.bounds(self))
+        """Its iteration domain as clauses, and whether none was left out for its size."""
+        known = forms.both(self.relevant_predicate, *self.source.bounds(self))
         threads = self.source.indices.threads
         used = [self.offset, *threads.indices, *(c.form for c in forms.constraints(known))]
         definitions = (variable.definition for variable in forms.closure(used))
@@ -83,11 +86,11 @@ class Access:
         if isinstance(condition, forms.Unknown):
             return forms.TRUE
         variables = condition.form.variables
-        is_idle = variables and all(
+        is_irrelevant = variables and all(
             not v.is_exact and v.scope is Scope.THREAD and v not in self.variables
             for v in variables
         )
-        return forms.TRUE if is_idle else condition
+        return forms.TRUE if is_irrelevant else condition
 
     def is_apart_from(self, other: "Access") -> bool:
         """Whether one thread's two accesses to an array are to different bytes."""
@@ -109,14 +112,14 @@ class Access:
 
 class Accesses:
     def __init__(self, module: Module, like: "Accesses | None" = None) -> None:
-        """Its variables are numbered after those of `like`."""
+        """Describe a kernel's accesses, numbering the variables after those of `like`."""
         self.module, self.control = module, Control(module.kernel.body)
         self.points_to = PointsTo(self.control.flow)
         self.numbering = Numbering(self.control, self.points_to)
-        self.agreement = Agreement(module, self.control, self.points_to, self.numbering.written)
+        self.scopes = Scopes(module, self.control, self.points_to, self.numbering.written)
         arithmetic = Arithmetic(like.indices.arithmetic.numbers if like else itertools.count(1))
         self.indices: Indices = Indices(
-            module, self.control, self.numbering, self.agreement, arithmetic
+            module, self.control, self.numbering, self.scopes, arithmetic
         )
         self.arguments: dict[Value, tuple[Input, list[Var]]] = {
             params[0]: (item, params)
@@ -139,14 +142,14 @@ class Accesses:
             yield Access(op, array, size, offset, subscripts, field, is_certain, checked, self)
 
     def element(self, op: Op) -> Any:
-        """What is equal for two accesses if one thread's are to the same place."""
+        """A key that is equal for two accesses if one thread makes them to the same place."""
         found, canonical = self.of[op], self.numbering.canonical
         if len(found) == 1 and found[0].is_certain:
             return found[0].array, found[0].offset
         return canonical(op.operands[0])
 
     def _offset(self, pointer: Value, array: Value, depth: int = 0) -> Form | None:
-        """Of a pointer that may be one of several views, supposing that it is into this array."""
+        """A pointer's offset in an array. If it is one of several views, the one of that array."""
         base, total = _base(pointer), forms.ZERO
         if base is not array:
             views = [view for view in self._choices(base) if array in self.points_to.of(view)]
@@ -163,7 +166,7 @@ class Accesses:
         return total
 
     def _choices(self, value: Value) -> list[Value]:
-        """What a value is chosen from. One that a loop makes for its next round stays as it is."""
+        """The values that a value is chosen from, unless a loop makes one for its next round."""
         found, seen, stack, is_carried = [], {value}, [value], False
         while stack:
             item = stack.pop()
@@ -208,7 +211,7 @@ class Accesses:
         return symbol
 
     def bounds(self, access: Access) -> Iterator[Condition]:
-        """An access that is out of bounds never happens, or is already a fault."""
+        """That its indices are in bounds, since otherwise it never happens or is a fault."""
         form = self.indices.form
         pairs = [(form(i), form(n)) for i, n in access.checked]
         if access.subscripts:

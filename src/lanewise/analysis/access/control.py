@@ -1,4 +1,4 @@
-"""Where each operation stands: its constructs, the tests that lead to it, and its barriers."""
+"""Control dependence: each operation's constructs, the branches that lead to it, and its phase."""
 
 import functools
 from collections import defaultdict
@@ -10,18 +10,18 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, made_by
 
 
-class Test(NamedTuple):
+class Branch(NamedTuple):
     value: Value
     outcome: bool
 
 
 class Paths(NamedTuple):
-    """The ways through a construct that some threads leave for elsewhere."""
+    """The paths through a construct that some threads leave for elsewhere. One was taken."""
 
-    ways: tuple[tuple["Guard", ...], ...]
+    paths: tuple[tuple["Predicate", ...], ...]
 
 
-Guard: TypeAlias = Test | Paths
+Predicate: TypeAlias = Branch | Paths
 # The last barrier that a thread passed, if any, and the loops that it has gone round since.
 Phase: TypeAlias = tuple[Op | None, frozenset[Op]]
 
@@ -35,7 +35,7 @@ class Control:
         self.parent: dict[Op, Op | None] = {}
         self.region: dict[Op, Region] = {}
         self.loops: dict[Op, tuple[Op, ...]] = {}  # those around it, outermost first
-        self.guards: dict[Op, tuple[Guard, ...]] = {}
+        self.predicates: dict[Op, tuple[Predicate, ...]] = {}
         # The constructs that can be left for somewhere else than their end, and for where. A
         # failure goes to None.
         self.escapes: dict[Op, set[Op | None]] = {}
@@ -48,16 +48,16 @@ class Control:
         region: Region,
         parent: Op | None,
         loops: tuple[Op, ...],
-        guards: tuple[Guard, ...],
+        predicates: tuple[Predicate, ...],
         checked: dict[Value, Value],
     ) -> set[Op | None]:
         targets: set[Op | None] = set()
         for op in region:
             self.position[op], self.parent[op], self.region[op] = len(self.order), parent, region
-            self.loops[op], self.guards[op] = loops, guards
+            self.loops[op], self.predicates[op] = loops, predicates
             self.order.append(op)
             if op.regions:
-                guards = self._construct(op, loops, guards, checked)
+                predicates = self._construct(op, loops, predicates, checked)
                 targets |= self.escapes[op]
             elif op.code.effect == "jump":
                 targets.add(op.attr)
@@ -68,22 +68,26 @@ class Control:
         return targets
 
     def _construct(
-        self, op: Op, loops: tuple[Op, ...], guards: tuple[Guard, ...], checked: dict[Value, Value]
-    ) -> tuple[Guard, ...]:
+        self,
+        op: Op,
+        loops: tuple[Op, ...],
+        predicates: tuple[Predicate, ...],
+        checked: dict[Value, Value],
+    ) -> tuple[Predicate, ...]:
         targets: set[Op | None] = set()
         for arm in op.regions:
-            tests = [Test(op.operands[0], arm is op.regions[0])] if op.code is ops.IF else []
+            tests = [Branch(op.operands[0], arm is op.regions[0])] if op.code is ops.IF else []
             inner = (*loops, op) if op.code is ops.LOOP else loops
-            targets |= self._scan(arm, op, inner, (*guards, *tests), dict(checked))
+            targets |= self._scan(arm, op, inner, (*predicates, *tests), dict(checked))
         self.escapes[op], self.end[op] = targets - {op}, len(self.order)
         if op.code is ops.LOOP or not self.escapes[op]:
-            return guards
-        ways = (*map(self.way_to, self.flow.exits[op]),)
-        return guards + (ways[0] if len(ways) == 1 else (Paths(ways),))
+            return predicates
+        paths = (*map(self.path_to, self.flow.exits[op]),)
+        return predicates + (paths[0] if len(paths) == 1 else (Paths(paths),))
 
-    def way_to(self, jump: Op, start: Op | None = None) -> tuple[Guard, ...]:
-        """The guards between a construct, by default the jump's target, and the jump."""
-        return self.guards[jump][len(self.guards[start or jump.attr]) :]
+    def path_to(self, jump: Op, start: Op | None = None) -> tuple[Predicate, ...]:
+        """The predicates between a construct, by default the jump's target, and the jump."""
+        return self.predicates[jump][len(self.predicates[start or jump.attr]) :]
 
     def ends_in_loop(self, construct: Op) -> bool:
         """Whether it is a loop, or is left from one, so that its results are some round's."""
@@ -178,7 +182,7 @@ class Control:
 
     @functools.cached_property
     def phases(self) -> dict[Op, frozenset[Phase]]:
-        """Two operations can run at once in a group only if they may follow the same barrier."""
+        """The phases that each operation may run in. A group's threads share one at a time."""
         found: dict[Op, frozenset[Phase]] = {}
         arriving: dict[tuple[Op, ops.Opcode], frozenset[Phase]] = defaultdict(frozenset)
 

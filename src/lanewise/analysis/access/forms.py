@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from lanewise.abi.sharing import judge
+from lanewise.abi.sharing import inspector
 from lanewise.ir.nodes import Op, Value
 
 
 class Scope(IntEnum):
-    """The threads that agree on a variable."""
+    """The threads over which a variable is uniform."""
 
     LAUNCH = 0
     GROUP = 1
@@ -25,7 +25,7 @@ class Scope(IntEnum):
 
 @dataclass(eq=False)
 class Variable:
-    """Its definition holds on every path, and is all that is known about it."""
+    """An unknown integer. Its definition holds on every path, and is all that is known of it."""
 
     number: int
     scope: Scope
@@ -35,14 +35,14 @@ class Variable:
     loop: Op | None = None  # the loop whose rounds it counts
     # An argument of which it is a one-to-one function, where the second form is not zero.
     preimage: "tuple[Form, Form] | None" = None
-    is_twin: bool = False  # whether it is a second thread's, in a condition over two
+    is_primed: bool = False  # whether it is a second thread's, in a condition over two
 
     def __hash__(self) -> int:
         return self.number
 
 
 class Symbol(NamedTuple):
-    """One of the operations of `judge` on forms without variables, or a word of the launch."""
+    """A word of the launch, or one of `inspector`'s operations on forms without variables."""
 
     code: int
     a: "Form"
@@ -82,7 +82,7 @@ class Form:
         return self + -other
 
     def __mul__(self, other: "Form | int") -> "Form":
-        """One of the two must be fixed."""
+        """The product, of which one factor must be fixed."""
         if isinstance(other, int):
             return Form({key: f * other for key, f in self.terms.items() if other})
         total = ZERO
@@ -128,7 +128,7 @@ class Form:
         return Form({key: f for key, f in self.terms.items() if key[0].scope > scope})
 
     def coefficients(self) -> dict[Variable, "Form"]:
-        """The constant term is that of `ONE`."""
+        """Each variable's coefficient. The constant term is that of `ONE`."""
         found: dict[Variable, Form] = {}
         for (variable, monomial), factor in self.terms.items():
             found.setdefault(variable, Form({})).terms[ONE, monomial] = factor
@@ -136,7 +136,7 @@ class Form:
 
 
 class Constraint(NamedTuple):
-    """The form is zero, or at least zero."""
+    """Says that a form is zero, or at least zero."""
 
     form: Form
     is_equality: bool = False
@@ -189,16 +189,16 @@ def word(position: int) -> Form:
 
 
 def computed(code: int, a: Form | int, b: Form | int) -> Form:
-    """An operation of `judge` on fixed forms."""
+    """An operation of `inspector` on fixed forms."""
     a, b = _form(a), _form(b)
     if a.constant is not None and b.constant is not None:
-        if (result := judge.compute(code, a.constant, b.constant)) != judge.UNDEFINED:
+        if (result := inspector.compute(code, a.constant, b.constant)) != inspector.UNDEFINED:
             return number(result)
     return Form({(ONE, (Symbol(code, a, b),)): 1})
 
 
 def compact(form: Form) -> Form:
-    """With each long coefficient as one symbol, since products multiply their lengths."""
+    """Replace each long coefficient with one symbol, since products multiply their lengths."""
 
     def is_long(part: Form) -> bool:
         return sum(1 + len(monomial) for _, monomial in part.terms) > _MAX_COEFFICIENT
@@ -207,7 +207,7 @@ def compact(form: Form) -> Form:
         return form
     terms: dict[tuple[Variable, Monomial], int] = {}
     for variable, part in form.coefficients().items():
-        coefficient = computed(judge.ADD, part, 0) if is_long(part) else part
+        coefficient = computed(inspector.ADD, part, 0) if is_long(part) else part
         terms |= {(variable, monomial): f for (_, monomial), f in coefficient.terms.items()}
     return Form(terms)
 
@@ -269,7 +269,7 @@ def closure(forms: Iterable[Form]) -> dict[Variable, None]:
 
 
 def _alternatives(condition: Condition) -> list[tuple[Constraint, ...]] | None:
-    """None if there would be too many."""
+    """A condition in disjunctive normal form, or None if that would be too long."""
     if isinstance(condition, Constraint | Unknown):
         return [(condition,) if isinstance(condition, Constraint) else ()]
     found: list[tuple[Constraint, ...]] = [()] if isinstance(condition, All) else []

@@ -4,12 +4,11 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable
 
-from lanewise.abi.sharing import judge
+from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import PARAMETERS, SHAPE
 from lanewise.analysis.access import forms
-from lanewise.analysis.access.agreement import Agreement
 from lanewise.analysis.access.arithmetic import Arithmetic
-from lanewise.analysis.access.control import Control, Guard, Test
+from lanewise.analysis.access.control import Branch, Control, Predicate
 from lanewise.analysis.access.forms import (
     Condition,
     Form,
@@ -26,6 +25,7 @@ from lanewise.analysis.access.forms import (
     within,
 )
 from lanewise.analysis.access.numbering import Numbering
+from lanewise.analysis.access.scopes import Scopes
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, made_by
 from lanewise.ir.types import BOOL, I64, U64
@@ -69,11 +69,11 @@ class Indices:
         module: Module,
         control: Control,
         numbering: Numbering,
-        agreement: Agreement,
+        scopes: Scopes,
         arithmetic: Arithmetic,
     ) -> None:
         self.module, self.control, self.numbering = module, control, numbering
-        self.agreement, self.arithmetic = agreement, arithmetic
+        self.scopes, self.arithmetic = scopes, arithmetic
         self.threads = Threads(module, arithmetic)
         self.words = {param: PARAMETERS + k for k, param in enumerate(module.kernel.params)}
         self._forms: dict[Value, Form] = {}
@@ -82,7 +82,7 @@ class Indices:
         self._parities: dict[Value, Form] = {}
 
     def form(self, value: Value) -> Form:
-        """Of an integer, or of a bool as 0 or 1."""
+        """The form of an integer, or of a bool as 0 or 1."""
         value = self.numbering.canonical(value)
         if value not in self._forms:
             self._forms[value] = forms.compact(self._read(value) or self.inexact(value))
@@ -101,11 +101,11 @@ class Indices:
                 known.append(at_most(1, x))
             return both(*known)
 
-        scope = self.agreement.scope(value)
+        scope = self.scopes.of(value)
         return self.arithmetic.variable(scope, definition, is_exact=False, value=value, **traits)
 
     def _is_positive(self, value: Value) -> bool:
-        """As a stride is that begins at 1 and doubles."""
+        """Whether a value is always positive, as is a stride that begins at 1 and doubles."""
         seen, stack = {value}, [value]
         while stack:
             match stack.pop():
@@ -126,8 +126,8 @@ class Indices:
             return number(int(value.value))
         if value in self.words:
             word = forms.word(self.words[value])
-            is_plain = computed(judge.LT, -1, word)
-            return computed(judge.REQUIRE, word, is_plain) if value.type is U64 else word
+            is_plain = computed(inspector.LT, -1, word)
+            return computed(inspector.REQUIRE, word, is_plain) if value.type is U64 else word
         if value.type is BOOL:
             return self._flag(value)
         if isinstance(value, Var):
@@ -172,7 +172,7 @@ class Indices:
             case ops.MUL:
                 return self._product(op, a, b)
             case ops.SHL if b.is_fixed:
-                return self._product(op, a, computed(judge.SHL, 1, b))
+                return self._product(op, a, computed(inspector.SHL, 1, b))
             case ops.SHL:
                 return self._scaled(op, a, b, number(1))
             case ops.AND | ops.OR | ops.XOR:
@@ -185,7 +185,7 @@ class Indices:
             case ops.MAX | ops.ABS:
                 return arithmetic.greatest(a, b if op.code is ops.MAX else -a)
             case ops.SHR if b.is_fixed:
-                return arithmetic.divide(a, computed(judge.SHL, 1, b))[0]
+                return arithmetic.divide(a, computed(inspector.SHL, 1, b))[0]
             case ops.FLOORDIV | ops.MOD if b.is_fixed:
                 return arithmetic.divide(a, b)[op.code is ops.MOD]
             case ops.MOD:
@@ -201,7 +201,7 @@ class Indices:
         return self._scaled(op, a, b, b)
 
     def _scaled(self, op: Op, a: Form, by: Form, factor: Form) -> Form:
-        """Threads that agree on `by` get different results, unless a narrow type wraps."""
+        """A variable for `a` scaled by `by`. It is one-to-one in `a` unless a narrow type wraps."""
         is_one_to_one = by.scope < Scope.THREAD and op.type.bits == 64
         return self.inexact(op, preimage=(a, factor) if is_one_to_one else None)
 
@@ -225,11 +225,11 @@ class Indices:
         return self.inexact(op, functools.partial(self._packed, op), preimage=preimage)
 
     def _packed(self, op: Op, x: Form) -> Condition:
-        """`high << n | low` is a sum if `low` has at most n bits."""
+        """Define `high << n | low` as a sum, where `low` has at most n bits."""
         for high, low in (op.operands, op.operands[::-1]) if op.code is not ops.AND else ():
             shift = made_by(high, ops.SHL)
             if shift and (count := self.form(shift.operands[1])).is_fixed:
-                rest, limit = self.form(low), computed(judge.SHL, 1, count)
+                rest, limit = self.form(low), computed(inspector.SHL, 1, count)
                 total = both(within(rest, limit), equal(x, self.form(high) + rest))
                 return either(total, below(rest, 0), at_most(limit, rest))
         return forms.TRUE
@@ -247,7 +247,7 @@ class Indices:
         if (flag := self._fixed_flag(test)) is not None:
             return no + (yes - no) * flag
         cases = [(self.condition(test, True), yes), (self.condition(test, False), no)]
-        return self.arithmetic.choice(value, cases, self.agreement.scope(value))
+        return self.arithmetic.choice(value, cases, self.scopes.of(value))
 
     def _flag(self, value: Value) -> Form | None:
         if isinstance(self.condition(value, True), Unknown):
@@ -255,8 +255,8 @@ class Indices:
         return self._select(value, value, number(1), forms.ZERO)
 
     def _fixed_flag(self, test: Value) -> Form | None:
-        """As 0 or 1, if the launch alone decides the test."""
-        if self.agreement.scope(test) > Scope.LAUNCH:
+        """A test as 0 or 1, if the launch alone decides it."""
+        if self.scopes.of(test) > Scope.LAUNCH:
             return None
         return _truth(self.condition(test, True))
 
@@ -268,15 +268,17 @@ class Indices:
             return self._counter(var, owner)
         if self.control.ends_in_loop(owner) or self.control.escapes[owner]:
             return None
-        cases = [(way, self.form(source)) for way, source in self._ways(var, owner)]
-        terms = [form * flag for way, form in cases if (flag := _truth(way)) is not None]
+        cases = [(path, self.form(source)) for path, source in self._paths(var, owner)]
+        terms = [form * flag for path, form in cases if (flag := _truth(path)) is not None]
         if len(terms) == len(cases):
             return sum(terms, forms.ZERO)
-        return self.arithmetic.choice(var, cases, self.agreement.scope(var))
+        return self.arithmetic.choice(var, cases, self.scopes.of(var))
 
-    def _ways(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
-        ways = (self.guard(self.control.way_to(jump)) for jump in self.control.flow.exits[owner])
-        return [*zip(ways, self.control.flow.sources(var), strict=True)]
+    def _paths(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
+        paths = (
+            self.predicate(self.control.path_to(jump)) for jump in self.control.flow.exits[owner]
+        )
+        return [*zip(paths, self.control.flow.sources(var), strict=True)]
 
     def _counter(self, param: Var, loop: Op) -> Form | None:
         start, *following = self.control.flow.sources(param)
@@ -293,7 +295,7 @@ class Indices:
         if not isinstance(value, Op) or value.code not in (ops.ADD, ops.SUB):
             return None
         for base, added in (value.operands, value.operands[::-1])[: 1 + (value.code is ops.ADD)]:
-            if self.agreement.scope(added) is Scope.LAUNCH and (step := self.form(added)).is_fixed:
+            if self.scopes.of(added) is Scope.LAUNCH and (step := self.form(added)).is_fixed:
                 before = self._step(param, base)
                 return before and before + (step if value.code is ops.ADD else -step)
         return None
@@ -301,17 +303,17 @@ class Indices:
     def round(self, loop: Op) -> Form:
         """How many rounds of a loop came before this one."""
         if loop not in self._rounds:
-            scope = self.agreement.rounds_scope([loop])
+            scope = self.scopes.rounds_scope([loop])
             self._rounds[loop] = self.arithmetic.variable(scope, lambda k: at_most(0, k), loop=loop)
         return self._rounds[loop]
 
-    def guard(self, guards: Iterable[Guard]) -> Condition:
+    def predicate(self, predicates: Iterable[Predicate]) -> Condition:
         return both(
             *(
                 self.condition(*one)
-                if isinstance(one, Test)
-                else either(*map(self.guard, one.ways))
-                for one in guards
+                if isinstance(one, Branch)
+                else either(*map(self.predicate, one.paths))
+                for one in predicates
             )
         )
 
@@ -325,8 +327,8 @@ class Indices:
         return self._conditions[key]
 
     def _unknown(self, value: Value, outcome: bool) -> Condition:
-        """Threads that agree on a test take the same branch, whatever it is."""
-        if self.agreement.scope(value) is Scope.THREAD:
+        """A test that is not linear. A uniform one is a variable, so that threads share it."""
+        if self.scopes.of(value) is Scope.THREAD:
             return Unknown(value)
         if value not in self._forms:
             self._forms[value] = self.inexact(value)
@@ -339,8 +341,8 @@ class Indices:
             owner = value.owner
             if owner is None or not owner.regions or self.control.ends_in_loop(owner):
                 return None
-            ways = self._ways(value, owner)
-            return either(*(both(way, self.condition(source, outcome)) for way, source in ways))
+            paths = self._paths(value, owner)
+            return either(*(both(path, self.condition(source, outcome)) for path, source in paths))
         assert isinstance(value, Op)
         types = {operand.type for operand in value.operands}
         if value.code.pure and types == {BOOL}:
@@ -405,12 +407,12 @@ def _truth(condition: Condition) -> Form | None:
         form = condition.form
         if not form.is_fixed:
             return None
-        holds = computed(judge.LT, -1, form)
-        return holds - computed(judge.LT, 0, form) if condition.is_equality else holds
+        holds = computed(inspector.LT, -1, form)
+        return holds - computed(inspector.LT, 0, form) if condition.is_equality else holds
     is_all = isinstance(condition, forms.All)
     total = number(is_all)
     for part in condition.parts:
         if (flag := _truth(part)) is None:
             return None
-        total = computed(judge.AND if is_all else judge.OR, total, flag)
+        total = computed(inspector.AND if is_all else inspector.OR, total, flag)
     return total

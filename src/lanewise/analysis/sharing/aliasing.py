@@ -1,40 +1,42 @@
-"""What becomes of updates when the arrays of a launch overlap each other, or themselves."""
+"""Finds the hazards of updates when a launch's arrays overlap each other, or themselves."""
 
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from lanewise.abi.sharing import judge
+from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import Kind
-from lanewise.analysis.sharing.meetings import any_meeting, unordered_meetings
+from lanewise.analysis.sharing.dependences import any_dependence, unordered_dependences
 from lanewise.analysis.sharing.ownership import Ownership
-from lanewise.analysis.sharing.program import UPDATING, Test, hazard
-from lanewise.analysis.sharing.schedule import crossed
+from lanewise.analysis.sharing.partitions import crossed
+from lanewise.analysis.sharing.program import UPDATING, RuntimeTest, hazard
 
-# More updates than this are not solved for: any overlap is taken to make them meet.
-_MAX_RIVALS = 20
+# More updates than this are not solved for: any overlap is taken to make them dependent.
+_MAX_WRITERS = 20
 
 
-def aliased_updates(ownership: Ownership) -> Iterator[Test]:
+def aliased_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
     """Updates that overlaps may make threads share."""
-    rivals = [access for access in ownership.writers if not access.is_shared]
-    is_solved = len(rivals) <= _MAX_RIVALS
+    writers = [access for access in ownership.writers if not access.is_shared]
+    is_solved = len(writers) <= _MAX_WRITERS
     if not is_solved:
-        kinds = {(a.array, a.is_atomic, ownership.is_wide(a)): a for a in rivals}
-        rivals = [*kinds.values()]
-    for a, b in combinations_with_replacement(rivals, 2):
+        kinds = {(a.array, a.is_atomic, ownership.is_serial(a)): a for a in writers}
+        writers = [*kinds.values()]
+    for a, b in combinations_with_replacement(writers, 2):
         is_apart = is_solved and a.array is b.array and a.is_in_other_field(b)
         if is_apart or (a.is_atomic and b.is_atomic):
             continue
-        is_wide = ownership.is_wide(a) or ownership.is_wide(b)
-        found = hazard(Kind.WIDE_UPDATE if is_wide else Kind.ALIASED_UPDATE, a.op, b.op, UPDATING)
+        is_serial = ownership.is_serial(a) or ownership.is_serial(b)
+        found = hazard(
+            Kind.SERIAL_UPDATE if is_serial else Kind.ALIASED_UPDATE, a.op, b.op, UPDATING
+        )
         if not is_solved:
-            yield Test(found, any_meeting(a, b), judge.APPLIES, judge.OVERLAPPING)
+            yield RuntimeTest(found, any_dependence(a, b), inspector.APPLIES, inspector.OVERLAPPING)
             continue
-        for meeting in unordered_meetings(a, b, ownership.pairs):
-            yield Test(found, meeting, judge.POSSIBLE, judge.OVERLAPPING)
+        for dependence in unordered_dependences(a, b, ownership.pairs):
+            yield RuntimeTest(found, dependence, inspector.POSSIBLE, inspector.OVERLAPPING)
 
 
-def reordered_updates(ownership: Ownership) -> Iterator[Test]:
+def reordered_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
     """Updates that, to be atomic, move past an access which an overlap may put on their element."""
     accesses = ownership.accesses
     for update in ownership.shared:
@@ -42,5 +44,10 @@ def reordered_updates(ownership: Ownership) -> Iterator[Test]:
         for mine in accesses.of[update.stores[0]]:
             for theirs in (access for op in passed for access in accesses.of[op]):
                 if theirs.array is not mine.array and not (mine.is_shared or theirs.is_shared):
-                    found = hazard(Kind.WIDE_UPDATE, mine.op, theirs.op, ("updates", "touches"))
-                    yield Test(found, any_meeting(mine, theirs), judge.POSSIBLE, judge.OVERLAPPING)
+                    found = hazard(Kind.SERIAL_UPDATE, mine.op, theirs.op, ("updates", "touches"))
+                    yield RuntimeTest(
+                        found,
+                        any_dependence(mine, theirs),
+                        inspector.POSSIBLE,
+                        inspector.OVERLAPPING,
+                    )

@@ -17,14 +17,14 @@ _NAMES = {
 
 
 class Combiner(NamedTuple):
-    """The element is combined with each operand, or with its negation, in any order."""
+    """An operator that combines the element with each operand, or its negation, in any order."""
 
     name: str
     operands: list[tuple[Value, bool]]
 
 
 def combiner(update: Update) -> Combiner | None:
-    (store, *others), dependants = update.stores, update.dependants
+    (store, *others), dependants = update.stores, update.slice
     if others or dependants.decides(store) or store.operands[0] in dependants.values:
         return None
     value = store.operands[1]
@@ -51,20 +51,20 @@ def _split(value: Value, dependent: set[Value]) -> tuple[str, Value, Value]:
     return "", value, value
 
 
-def family(update: Update) -> object:
-    """Two updates of one family give the same result in either order, but for rounding."""
+def commuting_class(update: Update) -> object:
+    """A key that is equal for updates which commute, but for rounding."""
     if (found := combiner(update)) and found.name != "exchange":
         return found.name
     product = made_by(update.stores[0].operands[1], ops.MUL)
-    if product and sum(v in update.dependants.values for v in product.operands) == 1:
+    if product and sum(v in update.slice.values for v in product.operands) == 1:
         if any(v in update.loads for v in product.operands):
             return "mul"
     return _extreme(update) or update
 
 
 def _extreme(update: Update) -> str | None:
-    """For `if v > a[j]: a[j] = v`, and for `max(a[j], v)` of floats."""
-    tests = [op for op in update.dependants.users if op.code in (ops.LT, ops.LE)]
+    """Recognise `if v > a[j]: a[j] = v`, and `max(a[j], v)` of floats, as "min" or "max"."""
+    tests = [op for op in update.slice.users if op.code in (ops.LT, ops.LE)]
     if len(tests) != 1 or len(update.stores) > 1:
         return None
     (test,), stored = tests, update.stores[0].operands[1]
@@ -74,6 +74,6 @@ def _extreme(update: Update) -> str | None:
         if select.operands[0] is not test or other not in select.operands:
             return None
         return "max" if is_old_less is (select.operands[1] is other) else "min"
-    guards = update.dependants.control.guards[update.stores[0]]
-    outcomes = [outcome for outcome in (True, False) if (test, outcome) in guards]
+    predicates = update.slice.control.predicates[update.stores[0]]
+    outcomes = [outcome for outcome in (True, False) if (test, outcome) in predicates]
     return ("max" if is_old_less is outcomes[0] else "min") if outcomes else None

@@ -1,25 +1,25 @@
-"""Finds the pairs of accesses that are evidence of a conflict, if a launch makes them meet."""
+"""Finds the dependences that are conflicts, if a launch is sure to have them."""
 
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement, islice
 
-from lanewise.abi.sharing import judge
+from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import Kind
 from lanewise.abi.sharing.messages import refusal
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
-from lanewise.analysis.access.control import Control, Guard, Test
+from lanewise.analysis.access.control import Branch, Control, Predicate
 from lanewise.analysis.access.forms import Scope
-from lanewise.analysis.access.hulls import summarise
 from lanewise.analysis.sharing import program
-from lanewise.analysis.sharing.combiners import family
+from lanewise.analysis.sharing.combiners import commuting_class
+from lanewise.analysis.sharing.dependences import Between, Dependence, places_of
 from lanewise.analysis.sharing.float_tests import outcomes
-from lanewise.analysis.sharing.meetings import Between, Meeting, places_of
 from lanewise.analysis.sharing.ownership import Ownership
-from lanewise.analysis.sharing.peeling import Rounds, peeled
+from lanewise.analysis.sharing.peeling import TripCounts, peeled
 from lanewise.analysis.sharing.program import hazard
+from lanewise.analysis.sharing.summaries import summarise
 from lanewise.analysis.sharing.updates import Update
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
@@ -30,68 +30,70 @@ _MAX_ACCESSES, _MAX_TESTS = 48, 600
 
 class Conflicts:
     def __init__(self, ownership: Ownership) -> None:
-        self.ownership, self.prover = ownership, ownership.prover
+        self.ownership, self.tester = ownership, ownership.tester
         self.accesses, self.originals = peeled(ownership.accesses)
         self.control: Control = self.accesses.control
-        self._rounds, self._family = Rounds(self.accesses), functools.cache(family)
+        self._trips, self._class = TripCounts(self.accesses), functools.cache(commuting_class)
         self._origins: dict[Op, set[ops.Opcode]] = {}
 
-    def find(self) -> list[program.Test]:
+    def find(self) -> list[program.RuntimeTest]:
         by_array: dict[Value, list[Access]] = defaultdict(list)
-        for access in filter(self._is_evidence, self.accesses.all):
+        for access in filter(self._is_decidable, self.accesses.all):
             by_array[access.array].append(access)
         arrays = [*map(self._sample, by_array.values())]
         tests = [test for found in arrays for test in islice(self._within(found), _MAX_TESTS)]
         arguments = (access for found in arrays for access in found if not access.is_shared)
         return [*tests, *islice(self._overlapping(arguments), _MAX_TESTS)]
 
-    def _within(self, found: list[Access]) -> Iterator[program.Test]:
+    def _within(self, found: list[Access]) -> Iterator[program.RuntimeTest]:
         """The tests for one array that does not overlap itself."""
         for a, b in combinations_with_replacement(found, 2):
-            for meeting, kind in self._meetings(a, b) if self._clash(a, b) else ():
-                if kind is Kind.SHARED_BARRIER and self.prover.always(meeting):
+            for dependence, kind in self._dependences(a, b) if self._would_conflict(a, b) else ():
+                if kind is Kind.SHARED_BARRIER and self.tester.always(dependence):
                     raise refusal(self.accesses.module.kernel.name, hazard(kind, a.op, b.op), None)
-                if not self.prover.never(meeting):
-                    yield self._test(meeting, kind, judge.EVERY_LAUNCH)
+                if not self.tester.never(dependence):
+                    yield self._test(dependence, kind, inspector.EVERY_LAUNCH)
 
-    def _overlapping(self, accesses: Iterable[Access]) -> Iterator[program.Test]:
+    def _overlapping(self, accesses: Iterable[Access]) -> Iterator[program.RuntimeTest]:
         covered = summarise(accesses, self._role, exactly=True)
         pairs = combinations_with_replacement(sorted(covered, key=self._position), 2)
         # Two arrays overlap more often than one overlaps itself.
         for a, b in sorted(pairs, key=lambda pair: pair[0].array is pair[1].array):
-            if self._clash(covered[a][0], covered[b][-1]):
-                for meeting, kind in self._meetings(a, b):
-                    yield self._test(meeting, kind, judge.OVERLAPPING)
+            if self._would_conflict(covered[a][0], covered[b][-1]):
+                for dependence, kind in self._dependences(a, b):
+                    yield self._test(dependence, kind, inspector.OVERLAPPING)
 
-    def _test(self, meeting: Meeting, kind: Kind, when: int) -> program.Test:
-        a, b = meeting.first, meeting.second
-        known = forms.both(meeting.known, *outcomes(a), *outcomes(b))
+    def _test(self, dependence: Dependence, kind: Kind, when: int) -> program.RuntimeTest:
+        a, b = dependence.first, dependence.second
+        known = forms.both(dependence.known, *outcomes(a), *outcomes(b))
         found = hazard(kind, a.op, b.op)
-        return program.Test(found, meeting._replace(known=known), judge.CERTAIN, when)
+        return program.RuntimeTest(found, dependence._replace(known=known), inspector.CERTAIN, when)
 
     def _role(self, access: Access) -> object:
-        """What is equal for accesses that clash with the same others, and are on one line."""
+        """A key that is equal for accesses on one line that conflict with the same others."""
         op, update = access.op, self._update(access)
-        kind = update and (update.changes_nothing, self._family(update))
+        kind = update and (update.changes_nothing, self._class(update))
         return op.code, op.location and op.location[:3], kind, self._flag(access)
 
     def _flag(self, access: Access) -> Value | None:
         """What it stores, if every thread stores the same."""
         value = access.op.operands[-1]
-        is_flag = access.writes and self.accesses.agreement.scope(value) is Scope.LAUNCH
+        is_flag = access.writes and self.accesses.scopes.of(value) is Scope.LAUNCH
         return self.accesses.numbering.canonical(value) if is_flag else None
 
     def _position(self, access: Access) -> int:
         return self.control.position[access.op]
 
     def _sample(self, found: list[Access]) -> list[Access]:
-        """Without repeats of one access between the same barriers and under the same tests."""
+        """The first accesses, without repeats in one phase and under one predicate."""
         distinct: dict[object, Access] = {}
         for access in found:
             phase = self.accesses.module.group and self.control.phases[access.op]
             stored = access.writes and access.op.operands[1]
-            guards, update = self.control.guards[access.op], self._update(access)
-            distinct.setdefault((access.offset, access.size, stored, guards, phase, update), access)
+            predicates, update = self.control.predicates[access.op], self._update(access)
+            distinct.setdefault(
+                (access.offset, access.size, stored, predicates, phase, update), access
+            )
         loads = [access for access in distinct.values() if not access.writes][:_MAX_ACCESSES]
         stores = [access for access in distinct.values() if access.writes][:_MAX_ACCESSES]
         return sorted(loads + stores, key=self._position)
@@ -99,31 +101,31 @@ class Conflicts:
     def _update(self, access: Access) -> Update | None:
         return self.ownership.updates.get(self.originals[access.op])
 
-    def _is_evidence(self, access: Access) -> bool:
-        """Whether its index is known, and nothing that its thread heard from others guards it."""
+    def _is_decidable(self, access: Access) -> bool:
+        """Whether its index is known, and its predicate uses nothing from other threads."""
         if access.is_atomic or not access.is_certain:
             return False
         if access.writes and (update := self._update(access)) and update.changes_nothing:
             return False
-        if not access.offset.beyond(Scope.GROUP).is_exact or self._rounds.doubtful(access):
+        if not access.offset.beyond(Scope.GROUP).is_exact or self._trips.uncounted(access):
             return False
-        return not (self._synchronises and any(map(_hears_others, self._tested(access.op))))
+        return not (self._synchronises and any(map(_communicates, self._tested(access.op))))
 
     @functools.cached_property
     def _synchronises(self) -> bool:
         codes = {op.code for op in self.control.order} - {ops.BARRIER}
-        return any(map(_hears_others, codes))
+        return any(map(_communicates, codes))
 
     def _tested(self, op: Op) -> Iterator[ops.Opcode]:
         """The operations that the tests on the way to an access come from."""
         if op not in self._origins:
-            tests = _tests(self.control.guards[op])
+            tests = _tests(self.control.predicates[op])
             values = {value for test in tests for value in self.control.flow.slice(test)}
             made = (value.owner if isinstance(value, Var) else value for value in values)
             self._origins[op] = {one.code for one in made if isinstance(one, Op)}
         yield from self._origins[op]
 
-    def _clash(self, a: Access, b: Access) -> bool:
+    def _would_conflict(self, a: Access, b: Access) -> bool:
         """Whether it would matter if two threads made these accesses to one element."""
         if not (a.writes or b.writes) or (a.array is b.array and a.is_in_other_field(b)):
             return False
@@ -131,76 +133,78 @@ class Conflicts:
             return False
         mine, theirs = self._update(a), self._update(b)
         if mine and theirs:
-            return a.writes is not b.writes and self._updates_clash(mine, theirs)
+            return a.writes is not b.writes and self._updates_conflict(mine, theirs)
         if not (a.writes and b.writes) or mine or theirs:
             return True
         # Whichever thread stores last, the element has the value of some order of the threads.
         is_flag = self._flag(a) is not None and self._flag(a) is self._flag(b)
         return not is_flag and (a.array, a.offset) != (b.array, b.offset)
 
-    def _updates_clash(self, mine: Update, theirs: Update) -> bool:
-        """Atomics interleave, which no order of threads explains if one's updates are tied."""
+    def _updates_conflict(self, mine: Update, theirs: Update) -> bool:
+        """Whether interleaved atomics could give a result that no order of the threads does."""
         ownership = self.ownership
         if mine is theirs:
             return any(
                 other is not mine
                 and not other.changes_nothing
-                and any(store.operands[1] in mine.dependants.values for store in other.stores)
+                and any(store.operands[1] in mine.slice.values for store in other.stores)
                 and all(a.offset.is_exact for a in ownership.accesses.of[other.stores[0]])
                 for other in (ownership.shared if mine in ownership.levels else ())
             )
-        is_idle = mine.changes_nothing or theirs.changes_nothing
-        if is_idle or self._family(mine) == self._family(theirs):
+        is_silent = mine.changes_nothing or theirs.changes_nothing
+        if is_silent or self._class(mine) == self._class(theirs):
             return False
         first, second = sorted(
             (mine, theirs), key=lambda u: ownership.accesses.control.position[u.stores[0]]
         )
         return ownership.accesses.control.reaches(first.stores[0], second.stores[-1])
 
-    def _meetings(self, a: Access, b: Access) -> Iterator[tuple[Meeting, Kind]]:
-        """Those that would be evidence."""
-        found = self._all_meetings(a, b) if a.domain[1] and b.domain[1] else ()
-        return ((meeting, kind) for meeting, kind in found if self._agree_on_data(meeting))
+    def _dependences(self, a: Access, b: Access) -> Iterator[tuple[Dependence, Kind]]:
+        """The dependences of two accesses that can be decided exactly."""
+        found = self._all_dependences(a, b) if a.domain[1] and b.domain[1] else ()
+        return ((dependence, kind) for dependence, kind in found if self._agree_on_data(dependence))
 
-    def _all_meetings(self, a: Access, b: Access) -> Iterator[tuple[Meeting, Kind]]:
-        def meeting(between: Between, shared: Scope) -> Meeting:
-            return Meeting(a, b, between, shared, self.prover.pairs.differ(places_of(a, between)))
+    def _all_dependences(self, a: Access, b: Access) -> Iterator[tuple[Dependence, Kind]]:
+        def dependence(between: Between, shared: Scope) -> Dependence:
+            return Dependence(
+                a, b, between, shared, self.tester.pairs.differ(places_of(a, between))
+            )
 
         if not self.accesses.module.group:
-            yield meeting(Between.THREADS, Scope.LAUNCH), Kind.CONFLICT
+            yield dependence(Between.THREADS, Scope.LAUNCH), Kind.CONFLICT
             return
         if not a.is_shared:
-            yield meeting(Between.GROUPS, Scope.LAUNCH), Kind.CONFLICT
+            yield dependence(Between.GROUPS, Scope.LAUNCH), Kind.CONFLICT
         if any(
             op.code in (ops.BARRIER, ops.WARP_BARRIER) for op in self.control.between(a.op, b.op)
         ):
             return
-        mates = meeting(Between.GROUP_MATES, Scope.GROUP)
+        mates = dependence(Between.GROUP_MATES, Scope.GROUP)
         mine, theirs = self._update(a), self._update(b)
         if (mine and theirs) or all(ops.LOAD in self._tested(x.op) for x in (a, b)):
             yield mates, Kind.CONFLICT  # a barrier would not help, or the data may pick one thread
         else:
             yield mates, Kind.SHARED_BARRIER if a.is_shared else Kind.GLOBAL_BARRIER
 
-    def _agree_on_data(self, meeting: Meeting) -> bool:
-        """An offset from data is no evidence, unless it is the same in both and so cancels."""
-        a, b = meeting.first, meeting.second
+    def _agree_on_data(self, dependence: Dependence) -> bool:
+        """Whether any offset that comes from data is the same in both accesses, and so cancels."""
+        a, b = dependence.first, dependence.second
         mine, theirs = (
             {key: f for key, f in access.offset.terms.items() if not key[0].is_exact}
             for access in (a, b)
         )
         if a.array is not b.array:
             return not mine and not theirs
-        return mine == theirs and all(variable.scope <= meeting.shared for variable, _ in mine)
+        return mine == theirs and all(variable.scope <= dependence.shared for variable, _ in mine)
 
 
-def _hears_others(code: ops.Opcode) -> bool:
+def _communicates(code: ops.Opcode) -> bool:
     return code.effect == "convergent" or code in ops.ATOMIC_ACCESSES
 
 
-def _tests(guards: tuple[Guard, ...]) -> Iterator[Value]:
-    for guard in guards:
-        if isinstance(guard, Test):
-            yield guard.value
+def _tests(predicates: tuple[Predicate, ...]) -> Iterator[Value]:
+    for predicate in predicates:
+        if isinstance(predicate, Branch):
+            yield predicate.value
         else:
-            yield from (value for way in guard.ways for value in _tests(way))
+            yield from (value for path in predicate.paths for value in _tests(path))

@@ -5,34 +5,34 @@ As in an arg-max, the store that follows a won test can land after that of a bet
 
 from collections.abc import Iterator, Sequence
 
-from lanewise.abi.sharing import judge
+from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import Kind
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Form, Scope
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.sharing.combiners import combiner
 from lanewise.analysis.sharing.ownership import Ownership
-from lanewise.analysis.sharing.program import Test, hazard
+from lanewise.analysis.sharing.program import RuntimeTest, hazard
 from lanewise.analysis.sharing.updates import Update
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
 
-def guarded_stores(ownership: Ownership) -> Iterator[Test]:
+def guarded_stores(ownership: Ownership) -> Iterator[RuntimeTest]:
     for update in ownership.strategies.found:
         if other := _other_store(ownership, update):
             yield from _tests(ownership, update, other)
 
 
 def _other_store(ownership: Ownership, update: Update) -> Op | None:
-    accesses, dependants = ownership.accesses, update.dependants
+    accesses, dependants = ownership.accesses, update.slice
     if accesses.control.is_fenced(*update.members[:2]):
         return None
     if _keeps_best(accesses, update):
         users = sorted(dependants.users, key=accesses.control.position.__getitem__)
         guarded = [*dependants.decided_operations(), *(op for op in users if _picks(update, op))]
     elif any(map(dependants.decides, update.stores)):
-        is_exempt = _is_exchange(update) and update not in ownership.strategies.wide
+        is_exempt = _is_exchange(update) and update not in ownership.strategies.serial
         guarded = [] if is_exempt else dependants.decided_operations()
     else:
         return None
@@ -56,36 +56,38 @@ def _keeps_best(accesses: Accesses, update: Update) -> bool:
     """Whether it chooses between the element and its thread's candidate, as `max` does."""
     test, options = _choice(accesses.control.flow, update.stores[0].operands[1])
     candidates = [value for value in options if value not in update.loads]
-    if len(options) != 2 or len(candidates) != 1 or (test and test not in update.dependants.values):
+    if len(options) != 2 or len(candidates) != 1 or (test and test not in update.slice.values):
         return False
-    is_loaded = any(candidates[0] in u.dependants.values for u in (update, *update.partners))
-    return not is_loaded and accesses.agreement.scope(candidates[0]) > Scope.LAUNCH
+    is_loaded = any(candidates[0] in u.slice.values for u in (update, *update.partners))
+    return not is_loaded and accesses.scopes.of(candidates[0]) > Scope.LAUNCH
 
 
 def _picks(update: Update, op: Op) -> bool:
     """Whether a test of the element chooses what an operation stores."""
-    test, _ = _choice(update.dependence.control.flow, op.operands[-1])
-    return test in update.dependants.values
+    test, _ = _choice(update.slicer.control.flow, op.operands[-1])
+    return test in update.slice.values
 
 
 def _is_exchange(update: Update) -> bool:
     """Whether it stores what a partner loaded, and a partner what it loaded, as a swap does."""
 
     def takes(one: Update, other: Update) -> bool:
-        return any(store.operands[1] in other.dependants.values for store in one.stores)
+        return any(store.operands[1] in other.slice.values for store in one.stores)
 
     partners = update.partners
     return any(takes(update, u) for u in partners) and any(takes(u, update) for u in partners)
 
 
-def _tests(ownership: Ownership, update: Update, other: Op) -> Iterator[Test]:
+def _tests(ownership: Ownership, update: Update, other: Op) -> Iterator[RuntimeTest]:
     found = hazard(Kind.GUARDED_STORES, update.loads[0], other)
     for key in (access for store in update.stores for access in ownership.accesses.of[store]):
         if key.offset.is_exact:
-            yield from (Test(found, one, judge.CERTAIN) for one in ownership.unproven(key, key))
+            yield from (
+                RuntimeTest(found, one, inspector.CERTAIN) for one in ownership.unproven(key, key)
+            )
         elif key.is_looked_up:
             usual = filter(ownership.is_usual, ownership.unproven(key, key))
-            yield from (ownership.usual_test(found, meeting) for meeting in usual)
+            yield from (ownership.usual_test(found, dependence) for dependence in usual)
 
 
 def _is_harmless(ownership: Ownership, store: Op, update: Update) -> bool:
@@ -96,7 +98,7 @@ def _is_harmless(ownership: Ownership, store: Op, update: Update) -> bool:
         return True
     found = own and combiner(own)
     values = [v for v, _ in found.operands] if found and found.name == "or" else store.operands[1:]
-    if any(accesses.agreement.scope(value) > Scope.LAUNCH for value in values):
+    if any(accesses.scopes.of(value) > Scope.LAUNCH for value in values):
         return False
     keyed = [flag for flag in flags if not own and not flag.offset.is_fixed]
     if any(_may_undo(flag, writer) for flag in keyed for writer in ownership.writers):

@@ -6,10 +6,10 @@ from lanewise.abi.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.groups import uses_warps
 from lanewise.analysis.sharing.aliasing import aliased_updates, reordered_updates
-from lanewise.analysis.sharing.alignment import misaligned_updates
 from lanewise.analysis.sharing.conflicts import Conflicts
+from lanewise.analysis.sharing.dependences import DependenceTester, ThreadPairs
 from lanewise.analysis.sharing.guarded_stores import guarded_stores
-from lanewise.analysis.sharing.meetings import Pairs, Prover
+from lanewise.analysis.sharing.misalignment import misaligned_updates
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import write_program
 from lanewise.analysis.sharing.segments import Segment
@@ -25,7 +25,7 @@ class Atomic(NamedTuple):
 
     loads: list[Op]
     stores: list[Op]
-    blockers: list[Op] | None  # None unless it needs `passes.common.split_stores` first
+    intervening: list[Op] | None  # None unless it needs `passes.common.split_stores` first
     level: Sharing
 
 
@@ -42,20 +42,20 @@ class Shared(NamedTuple):
 
 
 def find_hazards(module: Module) -> Shared:
-    """Of a kernel at the stage "portable"."""
+    """The hazards and updates of a kernel at the stage "portable"."""
     stores = (op for op in walk(module.kernel.body) if op.code is ops.STORE)
     is_promised = module.origin is not None and module.origin.independent
     if is_promised or all(op.operands[0].type is types.PRIVATE for op in stores):
         return Shared()
-    accesses, prover = Accesses(module), Prover(Pairs(), _PROOFS)
-    ownership = Ownership(accesses, prover)
+    accesses, tester = Accesses(module), DependenceTester(ThreadPairs(), _PROOFS)
+    ownership = Ownership(accesses, tester)
     tests = [*ownership.tests, *misaligned_updates(ownership), *guarded_stores(ownership)]
     tests += [*aliased_updates(ownership), *reordered_updates(ownership)]
-    prover.budget = _PROOFS
+    tester.budget = _PROOFS
     tests += Conflicts(ownership).find()
     hazards = write_program(accesses, tests)
     updates = (
-        Atomic(u.loads, u.stores, None if made else u.blockers, ownership.levels[u])
+        Atomic(u.loads, u.stores, None if made else u.intervening, ownership.levels[u])
         for u, made in sorted(ownership.strategies.atomic.items(), key=lambda x: -len(x[0].fed))
     )
     return Shared(

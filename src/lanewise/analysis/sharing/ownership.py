@@ -3,34 +3,39 @@
 import functools
 from collections.abc import Iterator
 
-from lanewise.abi.sharing import judge
+from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import PARAMETERS, SEVERAL, SHAPE, Hazard, Kind, Sharing
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
-from lanewise.analysis.access.hulls import summarise
-from lanewise.analysis.sharing.meetings import Meeting, Prover, places_of, unordered_meetings
-from lanewise.analysis.sharing.program import UPDATING, Test, hazard, write_program
+from lanewise.analysis.sharing.dependences import (
+    Dependence,
+    DependenceTester,
+    places_of,
+    unordered_dependences,
+)
+from lanewise.analysis.sharing.program import UPDATING, RuntimeTest, hazard, write_program
 from lanewise.analysis.sharing.segments import Segment, find_segments
 from lanewise.analysis.sharing.strategies import Strategies
+from lanewise.analysis.sharing.summaries import summarise
 from lanewise.analysis.sharing.updates import Update
 
-# Every extent and integer of the launch that stands for the usual one.
+# Every extent and integer of the sample launch on which a dependence counts as usual.
 _USUAL = 1024
-# After so many tests, a meeting that is not ruled out is taken to happen in every launch.
+# After so many tests, a dependence that is not ruled out is taken to occur in every launch.
 _MAX_TESTS = 200
 
 
 class Ownership:
-    def __init__(self, accesses: Accesses, prover: Prover) -> None:
-        self.accesses, self.prover, self.pairs = accesses, prover, prover.pairs
+    def __init__(self, accesses: Accesses, tester: DependenceTester) -> None:
+        self.accesses, self.tester, self.pairs = accesses, tester, tester.pairs
         self.strategies = Strategies(accesses)
-        atomic, wide = self.strategies.atomic, self.strategies.wide
-        self.updates = {op: update for update in (*atomic, *wide) for op in update.members}
+        atomic, serial = self.strategies.atomic, self.strategies.serial
+        self.updates = {op: update for update in (*atomic, *serial) for op in update.members}
         self.levels = dict.fromkeys(atomic, Sharing.ALL)  # the least at which each one is atomic
-        self.tests: list[Test] = []
+        self.tests: list[RuntimeTest] = []
         self.segments: dict[Segment, None] = {}
         writers = (a for a in accesses.all if a.writes and (a.is_atomic or a.op in self.updates))
-        # Stand-ins for the atomics and the stores of updates, each with those that it covers.
+        # Summaries of the atomics and the stores of updates, each with those that it covers.
         self.writers = summarise(writers, self._role)
         for mine in self.writers:
             if not mine.is_atomic:
@@ -41,75 +46,79 @@ class Ownership:
         """The updates that may be atomic though no arrays overlap."""
         return [update for update, level in self.levels.items() if level < Sharing.ALL]
 
-    def is_wide(self, access: Access) -> bool:
+    def is_serial(self, access: Access) -> bool:
         """Whether it is the store of an update that no atomic can do."""
         return not access.is_atomic and self.updates[access.op] not in self.levels
 
     def _role(self, access: Access) -> object:
         update = self.updates.get(access.op)
-        return access.field, self.is_wide(access), update and update.changes_nothing
+        return access.field, self.is_serial(access), update and update.changes_nothing
 
     def _test(self, mine: Access) -> None:
-        """Against every update or atomic on its array, until one is met in every launch."""
+        """Test against the updates and atomics on its array until a dependence always holds."""
         update, nearby = self.updates[mine.op], (x for x in self.writers if x.array is mine.array)
-        rivals = [theirs for theirs in nearby if not mine.is_in_other_field(theirs)]
-        others = (a for theirs in rivals for a in self.writers[theirs] if a.op not in update.stores)
+        candidates = [theirs for theirs in nearby if not mine.is_in_other_field(theirs)]
+        others = (
+            a for theirs in candidates for a in self.writers[theirs] if a.op not in update.stores
+        )
         if update.changes_nothing and not any(others):
             return
-        for meeting in (found for theirs in rivals for found in self.unproven(mine, theirs)):
-            self._add(meeting)
-            if self.tests[-1].want == judge.APPLIES:
+        for dependence in (found for theirs in candidates for found in self.unproven(mine, theirs)):
+            self._add(dependence)
+            if self.tests[-1].want == inspector.APPLIES:
                 return
 
-    def unproven(self, a: Access, b: Access) -> Iterator[Meeting]:
-        """The meetings of two accesses that cannot be ruled out for every launch."""
-        for meeting in unordered_meetings(a, b, self.pairs):
-            if not self.prover.never(meeting) and not self._in_own_segment(meeting):
-                yield meeting
+    def unproven(self, a: Access, b: Access) -> Iterator[Dependence]:
+        """The dependences of two accesses that cannot be ruled out for every launch."""
+        for dependence in unordered_dependences(a, b, self.pairs):
+            if not self.tester.never(dependence) and not self._in_own_segment(dependence):
+                yield dependence
 
-    def _in_own_segment(self, meeting: Meeting) -> bool:
-        theirs = dict(find_segments(self.accesses, meeting.second, self.pairs))
-        for segment, ordered in find_segments(self.accesses, meeting.first, self.pairs):
-            known = forms.both(meeting.known, ordered)
-            if segment in theirs and self.prover.never(meeting._replace(known=known)):
+    def _in_own_segment(self, dependence: Dependence) -> bool:
+        theirs = dict(find_segments(self.accesses, dependence.second, self.pairs))
+        for segment, ordered in find_segments(self.accesses, dependence.first, self.pairs):
+            known = forms.both(dependence.known, ordered)
+            if segment in theirs and self.tester.never(dependence._replace(known=known)):
                 self.segments[segment] = None
                 return True
         return False
 
-    def _add(self, meeting: Meeting) -> None:
-        mine, is_crowded = meeting.first, len(self.tests) >= _MAX_TESTS
-        is_usual = is_crowded or self.is_usual(meeting)
+    def _add(self, dependence: Dependence) -> None:
+        mine, is_crowded = dependence.first, len(self.tests) >= _MAX_TESTS
+        is_usual = is_crowded or self.is_usual(dependence)
         kind = Kind.USUAL_UPDATE if is_usual else Kind.UNPROVEN_UPDATE
-        if self.is_wide(mine):
-            kind = Kind.WIDE_UPDATE
+        if self.is_serial(mine):
+            kind = Kind.SERIAL_UPDATE
         else:
             for update in (self.updates[access.op] for access in self.writers[mine]):
                 self.levels[update] = min(self.levels[update], kind.sharing)
-        found = hazard(kind, mine.op, meeting.second.op, UPDATING)
+        found = hazard(kind, mine.op, dependence.second.op, UPDATING)
         if is_crowded:
-            self.tests.append(_if_several(found, meeting))
+            self.tests.append(_if_several(found, dependence))
         elif is_usual:
-            self.tests.append(self.usual_test(found, meeting))
+            self.tests.append(self.usual_test(found, dependence))
         else:
-            self.tests.append(Test(found, meeting, judge.POSSIBLE))
+            self.tests.append(RuntimeTest(found, dependence, inspector.POSSIBLE))
 
-    def usual_test(self, found: Hazard, meeting: Meeting) -> Test:
-        """A usual meeting that only a launch of one thread avoids is not worth solving for."""
-        a, b = meeting.first, meeting.second
+    def usual_test(self, found: Hazard, dependence: Dependence) -> RuntimeTest:
+        """The test of a usual dependence. None is solved if only a lone thread avoids it."""
+        a, b = dependence.first, dependence.second
         is_exact = a.offset.is_exact and b.offset.is_exact
         is_data = not is_exact and (a.is_looked_up or b.is_looked_up)
-        if is_data or (a.offset.is_fixed and b.offset.is_fixed and a.guard == forms.TRUE):
-            return _if_several(found, meeting)
-        return Test(found, meeting, judge.POSSIBLE)
+        if is_data or (a.offset.is_fixed and b.offset.is_fixed and a.predicate == forms.TRUE):
+            return _if_several(found, dependence)
+        return RuntimeTest(found, dependence, inspector.POSSIBLE)
 
-    def is_usual(self, meeting: Meeting) -> bool:
-        """Whether threads along one axis meet, in an ordinary launch on ordinary arrays."""
-        a, b = meeting.first, meeting.second
-        along = meeting._replace(known=self.pairs.differ_in_one(places_of(a, meeting.between)))
-        want = judge.CERTAIN if a.offset.is_exact and b.offset.is_exact else judge.POSSIBLE
-        test = Test(hazard(Kind.USUAL_UPDATE, a.op, b.op), along, want)
+    def is_usual(self, dependence: Dependence) -> bool:
+        """Whether it occurs along one axis, in an ordinary launch on ordinary arrays."""
+        a, b = dependence.first, dependence.second
+        along = dependence._replace(
+            known=self.pairs.differ_in_one(places_of(a, dependence.between))
+        )
+        want = inspector.CERTAIN if a.offset.is_exact and b.offset.is_exact else inspector.POSSIBLE
+        test = RuntimeTest(hazard(Kind.USUAL_UPDATE, a.op, b.op), along, want)
         program = write_program(self.accesses, [test]).program
-        return not program or judge.judge_in_python(program, self._usual_words) == 0
+        return not program or inspector.first_hazard_in_python(program, self._usual_words) == 0
 
     @functools.cached_property
     def _usual_words(self) -> list[int]:
@@ -121,5 +130,5 @@ class Ownership:
         return words
 
 
-def _if_several(found: Hazard, meeting: Meeting) -> Test:
-    return Test(found, meeting, judge.APPLIES, forms.word(SEVERAL))
+def _if_several(found: Hazard, dependence: Dependence) -> RuntimeTest:
+    return RuntimeTest(found, dependence, inspector.APPLIES, forms.word(SEVERAL))

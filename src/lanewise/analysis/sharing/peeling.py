@@ -17,22 +17,22 @@ from lanewise.ir.rewriter import Rewriter
 _BUDGET = 3000
 
 
-class Rounds:
-    """Tells the loops that an access is only sure to be in the first rounds of."""
+class TripCounts:
+    """Finds the loops around an access that are only sure to run their first rounds."""
 
     def __init__(self, accesses: Accesses) -> None:
         self._accesses, self._counted = accesses, dict[Op, bool]()
 
-    def doubtful(self, access: Access) -> list[Op]:
+    def uncounted(self, access: Access) -> list[Op]:
         loops = self._accesses.control.loops[access.op]
-        guards = [c.form for c in forms.constraints(access.guard)] if loops else []
+        predicates = [c.form for c in forms.constraints(access.predicate)] if loops else []
         carried = {
             variable.value.owner
-            for variable in forms.closure([access.offset, *guards] if loops else [])
+            for variable in forms.closure([access.offset, *predicates] if loops else [])
             if isinstance(variable.value, Var) and variable.value.type.is_int
         }
         counted = {v.loop for v in access.variables}
-        limited = {v.loop for form in guards if not form.is_exact for v in form.variables}
+        limited = {v.loop for form in predicates if not form.is_exact for v in form.variables}
         return [
             loop
             for loop in loops
@@ -52,7 +52,7 @@ class Rounds:
                 constraint
                 for jump in exits
                 if jump.code is ops.EXIT or jump.attr is not loop
-                for constraint in forms.constraints(indices.guard(control.way_to(jump, loop)))
+                for constraint in forms.constraints(indices.predicate(control.path_to(jump, loop)))
                 if constraint.form.is_exact and counter in forms.closure([constraint.form])
             ]
             self._counted[loop] = bool(tests) and all(
@@ -63,11 +63,11 @@ class Rounds:
 
 def peeled(accesses: Accesses) -> tuple[Accesses, dict[Op, Op]]:
     """The copy's accesses, and the operation that each of those is a copy of."""
-    rounds, chosen = Rounds(accesses), set(accesses.control.barrier_loops)
+    trips, chosen = TripCounts(accesses), set(accesses.control.barrier_loops)
     for access in accesses.all:
         inexact = [v.value for v in access.offset.variables if v.value]
         if not any(made_by(value, ops.LOAD) for value in inexact):
-            chosen.update(rounds.doubtful(access), _obscuring(accesses, access, inexact))
+            chosen.update(trips.uncounted(access), _obscuring(accesses, access, inexact))
     if not chosen:
         return accesses, {op: op for op in accesses.of}
     peeler = _Peeler(chosen)

@@ -1,26 +1,28 @@
-"""Writes the tests that a launch must make as a program for `abi.sharing.judge`."""
+"""Writes the tests that a launch must make as a program for `abi.sharing.inspector`."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from lanewise.abi.sharing import feasibility, judge
+from lanewise.abi.sharing import feasibility, inspector
 from lanewise.abi.sharing.hazards import PARAMETERS, SEVERAL, Hazard, Hazards, Kind
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Clause, Form, Monomial, Symbol
-from lanewise.analysis.sharing.meetings import Meeting
+from lanewise.analysis.sharing.dependences import Dependence
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
 
-_MAX_WORDS = judge.MAX_VALUES // 2
+_MAX_WORDS = inspector.MAX_VALUES // 2
 UPDATING = ("updates", "updates")
 
 
-class Test(NamedTuple):
+class RuntimeTest(NamedTuple):
+    """A dependence that is tested at launch, and the hazard that it amounts to."""
+
     hazard: Hazard
-    meeting: Meeting
+    dependence: Dependence
     want: int
-    when: Form | int = judge.EVERY_LAUNCH
+    when: Form | int = inspector.EVERY_LAUNCH
 
 
 def hazard(kind: Kind, first: Op, second: Op, verbs: Sequence[str] = ()) -> Hazard:
@@ -32,13 +34,13 @@ class _Full(Exception):
     """The program has no room for another value or variable."""
 
 
-def write_program(accesses: Accesses, tests: Sequence[Test]) -> Hazards:
-    """A test that does not fit becomes the cautious one: it holds if it is only a possibility."""
-    writer, written = _Writer(accesses), list[tuple[Test, list[int]]]()
+def write_program(accesses: Accesses, tests: Sequence[RuntimeTest]) -> Hazards:
+    """Write the tests. One that does not fit is dropped, or always holds if it asks what may be."""
+    writer, written = _Writer(accesses), list[tuple[RuntimeTest, list[int]]]()
     plain_words: tuple[int, ...] | None = None
     for is_overlap in (False, True):
         for test in tests:
-            if (test.when == judge.OVERLAPPING) is is_overlap:
+            if (test.when == inspector.OVERLAPPING) is is_overlap:
                 written += [(test, fields) for fields in writer.test(test)]
         if written and not is_overlap:
             plain_words = (*sorted(writer.words),)
@@ -73,7 +75,7 @@ class _Writer:
             )
             for root, (item, params) in accesses.arguments.items()
         }
-        self.program = [0] * (judge.TESTS + 1)
+        self.program = [0] * (inspector.TESTS + 1)
         self.steps: list[int] = []
         self.words: set[int] = set()
         self.numbers: dict[Value, int] = {}  # of the arrays
@@ -93,7 +95,9 @@ class _Writer:
 
     def step(self, code: int, a: int, b: int = 0) -> int:
         if (key := ("step", code, a, b)) not in self.known:
-            if (number := self.count + len(self.steps) // judge.STEP_WORDS) == judge.MAX_VALUES:
+            if (
+                number := self.count + len(self.steps) // inspector.STEP_WORDS
+            ) == inspector.MAX_VALUES:
                 raise _Full
             self.known[key] = number
             self.steps += key[1:]
@@ -111,8 +115,8 @@ class _Writer:
         parts = [*map(self.symbol, monomial)]
         if factor != 1 or not parts:
             fits = -(1 << 63) <= factor < 1 << 63
-            parts.append(self.step(judge.NUMBER, factor if fits else judge.UNDEFINED))
-        return self.fold(judge.MUL, parts)
+            parts.append(self.step(inspector.NUMBER, factor if fits else inspector.UNDEFINED))
+        return self.fold(inspector.MUL, parts)
 
     def fold(self, code: int, parts: list[int]) -> int:
         total, *rest = parts
@@ -123,7 +127,7 @@ class _Writer:
     def value(self, form: Form) -> int:
         if (key := ("value", form)) not in self.known:
             terms = [self.term(monomial, factor) for (_, monomial), factor in form.terms.items()]
-            self.known[key] = self.fold(judge.ADD, terms or [self.term((), 0)])
+            self.known[key] = self.fold(inspector.ADD, terms or [self.term((), 0)])
         return self.known[key]
 
     def form(self, form: Form) -> int:
@@ -131,10 +135,10 @@ class _Writer:
             coefficients, terms = form.coefficients(), list[int]()
             constant = self.value(coefficients.pop(forms.ONE, forms.ZERO))
             for variable, coefficient in coefficients.items():
-                if len(self.variables) == judge.MAX_VARIABLES:
+                if len(self.variables) == inspector.MAX_VARIABLES:
                     raise _Full
                 number = self.variables.setdefault(variable.number, len(self.variables))
-                scope = variable.scope + judge.SECOND * variable.is_twin
+                scope = variable.scope + inspector.SECOND * variable.is_primed
                 terms += [number, scope, self.value(coefficient)]
             self.known[form] = self.put(constant, len(coefficients), *terms)
         return self.known[form]
@@ -148,7 +152,7 @@ class _Writer:
         return self.put_list(self.put_list(map(alternative, clause)) for clause in clauses)
 
     def access(self, access: Access, *, by_axis: bool | None) -> int:
-        """With only the forms that a test will read, which are none if `by_axis` is None."""
+        """Write an access with the forms that a test will read: none if `by_axis` is None."""
         if (key := (access, by_axis)) not in self.known:
             array = -1
             if access.array in self.arrays:
@@ -162,35 +166,37 @@ class _Writer:
             self.known[key] = self.put(array, access.size, offset, subscripts, domain)
         return self.known[key]
 
-    def test(self, test: Test) -> list[list[int]]:
-        """Its fields, unless it is left out or is the same as an earlier one."""
-        meeting, is_overlap = test.meeting, test.when == judge.OVERLAPPING
-        pair = (meeting.first, meeting.second)
+    def test(self, test: RuntimeTest) -> list[list[int]]:
+        """A test's fields, unless it is left out or is the same as an earlier one."""
+        dependence, is_overlap = test.dependence, test.when == inspector.OVERLAPPING
+        pair = (dependence.first, dependence.second)
         try:
             when = test.when if isinstance(test.when, int) else self.value(test.when)
-            by_axis = None if test.want == judge.APPLIES else meeting.is_by_axis and not is_overlap
+            by_axis = (
+                None if test.want == inspector.APPLIES else dependence.is_by_axis and not is_overlap
+            )
             first, second = (self.access(access, by_axis=by_axis) for access in pair)
-            known = 0 if by_axis is None else self.clauses(forms.clauses(meeting.known)[0])
-            fields = [when, test.want, int(meeting.shared), first, second, known]
+            known = 0 if by_axis is None else self.clauses(forms.clauses(dependence.known)[0])
+            fields = [when, test.want, int(dependence.shared), first, second, known]
             self.watched.update(access.array for access in pair if is_overlap)
         except _Full:
-            if is_overlap or test.want == judge.CERTAIN:
+            if is_overlap or test.want == inspector.CERTAIN:
                 return []
             self.words.add(SEVERAL)
-            fields = [SEVERAL, judge.APPLIES, 0, 0, 0, 0]
+            fields = [SEVERAL, inspector.APPLIES, 0, 0, 0, 0]
         key = ("test", test.hazard.kind, *fields)
         is_new, self.known[key] = key not in self.known, 0
         return [fields] * is_new
 
     def finish(self, tests: list[list[int]]) -> tuple[int, ...]:
         program = self.program
-        program[judge.WORDS], program[judge.VARIABLES] = self.count, len(self.variables)
-        program[judge.ARRAYS] = len(program)
+        program[inspector.WORDS], program[inspector.VARIABLES] = self.count, len(self.variables)
+        program[inspector.ARRAYS] = len(program)
         program += (
-            item for array in self.numbers for item in self.arrays[array][: judge.ARRAY_WORDS]
+            item for array in self.numbers for item in self.arrays[array][: inspector.ARRAY_WORDS]
         )
-        program[judge.STEPS] = self.put_list(self.steps, judge.STEP_WORDS)
-        program[judge.TESTS] = self.put_list(
-            (f for fields in tests for f in fields), judge.TEST_WORDS
+        program[inspector.STEPS] = self.put_list(self.steps, inspector.STEP_WORDS)
+        program[inspector.TESTS] = self.put_list(
+            (f for fields in tests for f in fields), inspector.TEST_WORDS
         )
         return (*program,)

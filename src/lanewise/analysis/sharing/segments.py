@@ -1,4 +1,4 @@
-"""Segments such as `range(p[i], p[i + 1])`, which do not overlap provided that `p` never falls."""
+"""Finds segments such as `range(p[i], p[i + 1])`, which are disjoint if `p` never falls."""
 
 from collections.abc import Iterator
 from itertools import permutations
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
-from lanewise.analysis.access.control import Test
+from lanewise.analysis.access.control import Branch
 from lanewise.analysis.access.forms import Condition, Form, Variable
-from lanewise.analysis.sharing.meetings import Pairs
+from lanewise.analysis.sharing.dependences import ThreadPairs
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var, address_terms, i64, made_by
 
@@ -18,14 +18,14 @@ class Segment(NamedTuple):
 
     start: Op
     stop: Op
-    tests: tuple[Test, ...]
+    tests: tuple[Branch, ...]
 
 
 def find_segments(
-    accesses: Accesses, access: Access, pairs: Pairs
+    accesses: Accesses, access: Access, pairs: ThreadPairs
 ) -> Iterator[tuple[Segment, Condition]]:
     """Each segment that an access may keep to, and what its check implies for two threads."""
-    used = [access.offset, *(c.form for c in forms.constraints(access.guard))]
+    used = [access.offset, *(c.form for c in forms.constraints(access.predicate))]
     threads = accesses.indices.threads
     loaded = {
         variable: found
@@ -59,9 +59,11 @@ def _is_known_at_entry(accesses: Accesses, value: Value) -> bool:
     )
 
 
-def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Test, ...]:
-    """Those that leave a range of rows without gaps, since a skipped row may hide a fall."""
-    common = [g for g in accesses.control.guards[start] if g in accesses.control.guards[stop]]
+def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Branch, ...]:
+    """The branches that leave a range of rows without gaps, since a skipped row may hide a fall."""
+    common = [
+        g for g in accesses.control.predicates[start] if g in accesses.control.predicates[stop]
+    ]
 
     def is_range(condition: Condition) -> bool:
         if isinstance(condition, forms.All):
@@ -73,12 +75,12 @@ def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Test, ..
     return tuple(
         test
         for test in common
-        if isinstance(test, Test) and _is_known_at_entry(accesses, test.value)
+        if isinstance(test, Branch) and _is_known_at_entry(accesses, test.value)
         if is_range(accesses.indices.condition(*test))
     )
 
 
-def _ordered(low: Variable, high: Variable, at: Form, pairs: Pairs) -> Condition:
+def _ordered(low: Variable, high: Variable, at: Form, pairs: ThreadPairs) -> Condition:
     start, stop, second = forms.of(low), forms.of(high), pairs.second
     same = (forms.equal(x, second(x)) for x in (at, start, stop))
     return forms.either(

@@ -3,34 +3,34 @@
 from collections import defaultdict
 
 from lanewise.analysis.access.accesses import Accesses
-from lanewise.analysis.sharing.schedule import Schedule, can_split, schedule
+from lanewise.analysis.sharing.partitions import Partition, can_split, partition
 from lanewise.analysis.sharing.updates import Update, find_updates
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 
 
 class Strategies:
-    """What is in neither `atomic` nor `wide`, such as half of a swap, is left as it is."""
+    """Sorts updates into `atomic` and `serial`. Any other, such as half a swap, stays as it is."""
 
     def __init__(self, accesses: Accesses) -> None:
         self._accesses, self.found = accesses, find_updates(accesses)
-        # One without a schedule needs `passes.common.split_stores` first.
-        self.atomic: dict[Update, Schedule | None] = {}
-        self.wide: list[Update] = []  # those that no atomic can do
+        # One without a partition needs `passes.common.split_stores` first.
+        self.atomic: dict[Update, Partition | None] = {}
+        self.serial: list[Update] = []  # those that no atomic can do
         for update in self.found:
             self._choose(update)
-        self._untangle()
+        self._separate_overlapping()
 
     def _choose(self, update: Update) -> None:
         if update.partners:
             if self._is_one_element([update, *update.partners]):
-                self.wide.append(update)
-        elif not update.blockers and (made := schedule(self._accesses, update)):
+                self.serial.append(update)
+        elif not update.intervening and (made := partition(self._accesses, update)):
             self.atomic[update] = made
         elif can_split(self._accesses, update):
             self.atomic[update] = None
         elif self._is_pure(update):
-            self.wide.append(update)
+            self.serial.append(update)
 
     def _is_pure(self, update: Update) -> bool:
         """Whether only the thread's own memory changes on the way, as in a use of `lw.local`."""
@@ -49,15 +49,15 @@ class Strategies:
         is_pair = gaps in ([first.size], [-first.size]) and first.op.operands[1].type.is_float
         return is_pair and first.op.location == others[0].op.location
 
-    def _untangle(self) -> None:
-        """Once a step is a loop that retries, no other update can begin in it and end outside."""
-        scheduled = {update: made for update, made in self.atomic.items() if made}
+    def _separate_overlapping(self) -> None:
+        """Split or serialise updates that begin in another's retry loop and end outside it."""
+        partitioned = {update: made for update, made in self.atomic.items() if made}
         begun: dict[Op, list[Update]] = defaultdict(list)
-        for update in scheduled:
-            for op in {*update.loads, *update.dependants.users}.difference(update.stores):
+        for update in partitioned:
+            for op in {*update.loads, *update.slice.users}.difference(update.stores):
                 if not op.code.pure:
                     begun[op].append(update)
-        for update, made in scheduled.items():
+        for update, made in partitioned.items():
             step = dict.fromkeys(x for op in made.step for x in self._accesses.control.inside(op))
             for other in dict.fromkeys(other for op in step for other in begun[op]):
                 is_whole = all(op in step for op in other.members)
@@ -69,4 +69,4 @@ class Strategies:
             self.atomic[split] = None
         elif not ends_inside:
             del self.atomic[other]
-            self.wide.append(other)
+            self.serial.append(other)

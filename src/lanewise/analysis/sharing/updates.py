@@ -8,7 +8,7 @@ from typing import Any
 
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.numbering import ORDERING
-from lanewise.analysis.sharing.dependence import Dependants, Dependence
+from lanewise.analysis.sharing.slices import Slice, Slicer
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 
@@ -18,20 +18,20 @@ _MAX_CLOSED = 4
 
 @dataclass(eq=False)
 class Update:
-    """It has several stores only if a thread can reach no more than one of them."""
+    """A read-modify-write. It has several stores only if a thread can reach just one of them."""
 
     loads: list[Op]
     stores: list[Op]
-    dependence: Dependence
+    slicer: Slicer
     # The stores between them that may be to the same element, under another index.
-    blockers: list[Op] = field(default_factory=list)
+    intervening: list[Op] = field(default_factory=list)
     # The updates that overlap it in time, and whose stores depend on what it loaded.
     feeds: list["Update"] = field(default_factory=list)
 
     @functools.cached_property
-    def dependants(self) -> Dependants:
-        loops = (set(self.dependence.control.loops[op]) for op in self.members)
-        return self.dependence.of(self.loads, set.intersection(*loops))
+    def slice(self) -> Slice:
+        loops = (set(self.slicer.control.loops[op]) for op in self.members)
+        return self.slicer.of(self.loads, set.intersection(*loops))
 
     @property
     def members(self) -> list[Op]:
@@ -39,7 +39,7 @@ class Update:
 
     @property
     def changes_nothing(self) -> bool:
-        """As when a struct is written back with this field as it was."""
+        """Whether it stores what it loaded, as when a struct is written back with this field."""
         return all(store.operands[1] in self.loads for store in self.stores)
 
     @functools.cached_property
@@ -49,7 +49,7 @@ class Update:
 
     @functools.cached_property
     def fed(self) -> dict["Update", None]:
-        """Those that it feeds, directly or not."""
+        """The updates that it feeds, directly or not."""
         found, stack = dict[Update, None](), [*self.feeds]
         while stack:
             if (update := stack.pop()) not in found:
@@ -59,7 +59,7 @@ class Update:
 
 
 def find_updates(accesses: Accesses) -> list[Update]:
-    control, dependence = accesses.control, Dependence(accesses.control)
+    control, slicer = accesses.control, Slicer(accesses.control)
     loads: dict[Any, list[Op]] = defaultdict(list)
     owners: dict[Op, Update] = {}
     for op in (op for op, found in accesses.of.items() if found):
@@ -71,13 +71,13 @@ def find_updates(accesses: Accesses) -> list[Update]:
                 continue
             # After a store that may be to the element, a fresh load begins a fresh update.
             own = [load for load in own if not any(_between(accesses, load, op))] or own
-            update = Update(own, [op], dependence, [*_between(accesses, own[0], op)])
+            update = Update(own, [op], slicer, [*_between(accesses, own[0], op)])
             for other in dict.fromkeys(owners[load] for load in own if load in owners):
                 update.loads = sorted(
                     {*update.loads, *other.loads}, key=control.position.__getitem__
                 )
                 update.stores[:0] = other.stores
-                update.blockers += other.blockers
+                update.intervening += other.intervening
             owners |= dict.fromkeys(update.loads, update)
     updates = [*dict.fromkeys(owners.values())]
     spans = {u: (control.position[u.loads[0]], control.position[u.stores[-1]]) for u in updates}
@@ -86,7 +86,7 @@ def find_updates(accesses: Accesses) -> list[Update]:
             other
             for other, (first, last) in spans.items()
             if other is not update and first < end and start < last
-            if any(map(update.dependants.affects, other.stores))
+            if any(map(update.slice.affects, other.stores))
         ]
     return updates
 
@@ -101,7 +101,7 @@ def _between(accesses: Accesses, load: Op, store: Op) -> Iterator[Op]:
 
 
 def _open_loads(accesses: Accesses, loads: list[Op], store: Op) -> list[Op]:
-    """Those from which a thread can go to the store without naming the element in another."""
+    """The loads from which a thread can reach the store with no other store to its element."""
     control, element = accesses.control, accesses.element(store)
     found, closed = [], 0
     for load in reversed(loads):

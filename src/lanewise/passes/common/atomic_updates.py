@@ -12,9 +12,9 @@ from lanewise.abi.sharing.messages import cannot_be_atomic
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.sharing.combiners import Combiner, combiner
-from lanewise.analysis.sharing.dependence import Dependence
 from lanewise.analysis.sharing.hazards import find_hazards
-from lanewise.analysis.sharing.schedule import Schedule, schedule
+from lanewise.analysis.sharing.partitions import Partition, partition
+from lanewise.analysis.sharing.slices import Slicer
 from lanewise.analysis.sharing.updates import Update
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -35,16 +35,16 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
     copier = Rewriter()
     check_segments(copier.builder, module, shared.segments)
     module = copier.run(module)
-    waiting, dependence = [], Dependence(Control(module.kernel.body))
+    waiting, slicer = [], Slicer(Control(module.kernel.body))
 
     def copies(originals: list[Op]) -> list[Op]:
         return [cast(Op, copier[op]) for op in originals]
 
-    for loads, stores, blockers, _ in chosen:
-        if blockers is None:
+    for loads, stores, intervening, _ in chosen:
+        if intervening is None:
             waiting.append((copies(loads), copies(stores)))
         else:
-            whole = Update(copies(loads), copies(stores), dependence, copies(blockers))
+            whole = Update(copies(loads), copies(stores), slicer, copies(intervening))
             waiting += (([load], [store]) for load, store in split_stores(whole))
     while waiting:
         del waiting[: _convert_some(module, context, waiting)]
@@ -55,12 +55,12 @@ def _convert_some(
     module: Module, context: Context, waiting: list[tuple[list[Op], list[Op]]]
 ) -> int:
     """Gives how many: one analysis serves until an update meets what an earlier one moves."""
-    accesses, ready = Accesses(module), list[tuple[Update, Schedule]]()
+    accesses, ready = Accesses(module), list[tuple[Update, Partition]]()
     taken, reordered = set[int](), set[int]()  # positions
-    dependence, name = Dependence(accesses.control), module.kernel.name
+    slicer, name = Slicer(accesses.control), module.kernel.name
     for loads, stores in waiting:
-        update, where = Update(loads, stores, dependence), stores[0].location
-        if (made := schedule(accesses, update)) is None:
+        update, where = Update(loads, stores, slicer), stores[0].location
+        if (made := partition(accesses, update)) is None:
             raise cannot_be_atomic(
                 name,
                 "its other updates are in the way",
@@ -85,7 +85,7 @@ def _convert_some(
     return len(ready)
 
 
-def _convert(accesses: Accesses, update: Update, made: Schedule) -> None:
+def _convert(accesses: Accesses, update: Update, made: Partition) -> None:
     if update.changes_nothing:
         for store in update.stores:
             accesses.control.region[store].remove(store)

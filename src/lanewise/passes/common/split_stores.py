@@ -19,12 +19,12 @@ def split_stores(update: Update) -> list[tuple[Op, Op]]:
 
 
 def _split(update: Update, store: Op) -> tuple[Op, Op]:
-    control = update.dependence.control
+    control = update.slicer.control
     pointer, value = store.operands
     builder = Builder()
     is_apart: Value = TRUE
     builder.location, emit = store.location, builder.emit
-    for other in (op for op in update.blockers if control.dominates(op, store)):
+    for other in (op for op in update.intervening if control.dominates(op, store)):
         gap = emit(ops.SUB, byte_offset(builder, other.operands[0]), byte_offset(builder, pointer))
         before = emit(ops.LE, gap, i64(-other.operands[1].type.size))
         apart = emit(ops.OR, before, emit(ops.LE, i64(value.type.size), gap))
@@ -33,7 +33,7 @@ def _split(update: Update, store: Op) -> tuple[Op, Op]:
     with builder.inside(choice.regions[0]):
         copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)
         copier.values = dict[Value, Value].fromkeys(update.loads, load)
-        users = (op for op in update.dependants.users if control.dominates(op, store))
+        users = (op for op in update.slice.users if control.dominates(op, store))
         copier.copy_region(sorted(users, key=control.position.__getitem__))
         builder.location = store.location
         again = builder.append(ops.STORE, [pointer, copier[value]])

@@ -1,4 +1,4 @@
-"""The question whether two threads touch the same bytes, and what can be said of it in advance."""
+"""Dependences between threads, in which two touch the same bytes, and their compile-time test."""
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,20 +22,20 @@ class Between(Enum):
     ANY = "any two, or one thread twice"
 
 
-class Pairs:
-    """Writes conditions over two threads. The second one's variables are twins of the first's."""
+class ThreadPairs:
+    """Writes conditions over two threads. The second one's variables are primed copies."""
 
     def __init__(self) -> None:
-        self._twins: dict[Variable, Variable] = {}
+        self._primed: dict[Variable, Variable] = {}
         self._differences: dict[tuple[Form, ...], Condition] = {}
 
     def second(self, form: Form) -> Form:
-        return Form({(self._twin(v), monomial): f for (v, monomial), f in form.terms.items()})
+        return Form({(self._prime(v), monomial): f for (v, monomial), f in form.terms.items()})
 
-    def _twin(self, variable: Variable) -> Variable:
-        if variable is not forms.ONE and variable not in self._twins:
-            self._twins[variable] = replace(variable, is_twin=True)
-        return self._twins.get(variable, variable)
+    def _prime(self, variable: Variable) -> Variable:
+        if variable is not forms.ONE and variable not in self._primed:
+            self._primed[variable] = replace(variable, is_primed=True)
+        return self._primed.get(variable, variable)
 
     def differ(self, places: Sequence[Form]) -> Condition:
         if (key := (*places,)) not in self._differences:
@@ -49,7 +49,9 @@ class Pairs:
         )
 
 
-class Meeting(NamedTuple):
+class Dependence(NamedTuple):
+    """That two threads touch the same bytes, one by each access. It has yet to be tested."""
+
     first: Access
     second: Access
     between: Between
@@ -68,72 +70,76 @@ class Meeting(NamedTuple):
 
 
 def places_of(access: Access, between: Between) -> list[Form]:
-    """What differs between two such threads."""
+    """The indices in which two such threads differ."""
     threads = access.source.indices.threads
     return {Between.GROUPS: threads.groups, Between.ANY: []}.get(between, threads.places)
 
 
-def any_meeting(a: Access, b: Access) -> Meeting:
-    return Meeting(a, b, Between.ANY, Scope.LAUNCH, forms.TRUE)
+def any_dependence(a: Access, b: Access) -> Dependence:
+    return Dependence(a, b, Between.ANY, Scope.LAUNCH, forms.TRUE)
 
 
-def unordered_meetings(a: Access, b: Access, pairs: Pairs) -> Iterator[Meeting]:
+def unordered_dependences(a: Access, b: Access, pairs: ThreadPairs) -> Iterator[Dependence]:
     """Every way in which two threads may be at two accesses, with no barrier to order them."""
 
-    def meeting(between: Between, shared: Scope) -> Meeting:
-        return Meeting(a, b, between, shared, pairs.differ(places_of(a, between)))
+    def dependence(between: Between, shared: Scope) -> Dependence:
+        return Dependence(a, b, between, shared, pairs.differ(places_of(a, between)))
 
     if not a.source.module.group:
-        yield meeting(Between.THREADS, Scope.LAUNCH)
+        yield dependence(Between.THREADS, Scope.LAUNCH)
         return
     mine, theirs = (a.source.control.phases[access.op] for access in (a, b))
     barriers = {barrier for barrier, _ in mine}
     if not barriers.isdisjoint(barrier for barrier, _ in theirs):
         in_step = mine == theirs and len(barriers) == len(mine)
-        yield meeting(Between.GROUP_MATES, Scope.ROUND if in_step else Scope.GROUP)
+        yield dependence(Between.GROUP_MATES, Scope.ROUND if in_step else Scope.GROUP)
     if not a.is_shared:
-        yield meeting(Between.GROUPS, Scope.LAUNCH)
+        yield dependence(Between.GROUPS, Scope.LAUNCH)
 
 
-class Prover:
-    """Proves that threads never meet in an array that does not overlap itself, for any launch."""
+class DependenceTester:
+    """Tests a dependence for every launch, in an array that does not overlap itself."""
 
-    def __init__(self, pairs: Pairs, budget: int) -> None:
-        """After so many problems for the solver, it proves only what is plain to see."""
+    def __init__(self, pairs: ThreadPairs, budget: int) -> None:
+        """`budget` is how many problems may go to the solver. Then only quick tests are left."""
         self.pairs, self.budget = pairs, budget
         self._answers: dict[Any, int] = {}
 
-    def never(self, meeting: Meeting) -> bool:
-        return self._answer(meeting) == feasibility.NO
+    def never(self, dependence: Dependence) -> bool:
+        return self._answer(dependence) == feasibility.NO
 
-    def always(self, meeting: Meeting) -> bool:
-        """Whether two threads of every group meet, whatever the launch."""
-        pair = (meeting.first, meeting.second)
-        used = [a.offset for a in pair] + [c.form for a in pair for c in forms.constraints(a.guard)]
+    def always(self, dependence: Dependence) -> bool:
+        """Whether the dependence occurs in every group, whatever the launch."""
+        pair = (dependence.first, dependence.second)
+        used = [a.offset for a in pair] + [
+            c.form for a in pair for c in forms.constraints(a.predicate)
+        ]
         defining = (v.definition for v in forms.closure(used))
         used += (c.form for definition in defining for c in forms.constraints(definition))
         is_plain = not any(monomial for form in used for _, monomial in form.terms)
-        return is_plain and self._answer(meeting) == feasibility.YES
+        return is_plain and self._answer(dependence) == feasibility.YES
 
-    def _answer(self, meeting: Meeting) -> int:
-        a, b = meeting.first, meeting.second
-        if a.is_in_other_field(b) or self._is_own(meeting):
+    def _answer(self, dependence: Dependence) -> int:
+        a, b = dependence.first, dependence.second
+        if a.is_in_other_field(b) or self._is_own(dependence):
             return feasibility.NO
-        indices = ((x - x.residue[1], y - x.residue[1]) for x, y in meeting.indices)
-        key = (*indices, a.size, b.size, a.domain, b.domain, meeting.shared, meeting.known)
+        indices = ((x - x.residue[1], y - x.residue[1]) for x, y in dependence.indices)
+        key = (*indices, a.size, b.size, a.domain, b.domain, dependence.shared, dependence.known)
         if key not in self._answers:
             self.budget -= 1
-            self._answers[key] = self._solve(meeting) if self.budget >= 0 else feasibility.UNKNOWN
+            self._answers[key] = (
+                self._solve(dependence) if self.budget >= 0 else feasibility.UNKNOWN
+            )
         return self._answers[key]
 
-    def _is_own(self, meeting: Meeting) -> bool:
+    def _is_own(self, dependence: Dependence) -> bool:
         """Whether each of the thread's places is, near enough, an index of both accesses."""
-        a, b = meeting.first, meeting.second
-        least = 1 if meeting.is_by_axis else max(a.size, b.size)
-        common = [x.beyond(meeting.shared) for x, y in meeting.indices if x == y]
+        a, b = dependence.first, dependence.second
+        least = 1 if dependence.is_by_axis else max(a.size, b.size)
+        common = [x.beyond(dependence.shared) for x, y in dependence.indices if x == y]
         wanted = a.source.indices.threads.indices
         return all(
-            any(_multiple(index, place.beyond(meeting.shared)) >= least for index in common)
+            any(_multiple(index, place.beyond(dependence.shared)) >= least for index in common)
             for place in wanted
         )
 
@@ -143,15 +149,15 @@ class Prover:
         rows, notes = ([[0] * feasibility.MAX_COLUMNS for _ in range(count)] for count in sizes)
         return rows, notes
 
-    def _solve(self, meeting: Meeting) -> int:
-        """Each product of symbols, or of symbols and a variable, is taken for one more variable."""
-        a, b, second = meeting.first, meeting.second, self.pairs.second
-        if meeting.is_by_axis:
-            same = [forms.equal(x, second(y)) for x, y in meeting.indices]
+    def _solve(self, dependence: Dependence) -> int:
+        """Ask the solver. Each product of symbols and a variable is taken for one more variable."""
+        a, b, second = dependence.first, dependence.second, self.pairs.second
+        if dependence.is_by_axis:
+            same = [forms.equal(x, second(y)) for x, y in dependence.indices]
         else:
             gap = second(b.offset) - a.offset
             same = [forms.below(gap, a.size), forms.below(-gap, b.size)]
-        joint = forms.clauses(forms.both(*same, meeting.known, *self._inverses(a, b)))[0]
+        joint = forms.clauses(forms.both(*same, dependence.known, *self._inverses(a, b)))[0]
         parts = [(joint, False), (a.domain[0], False), (b.domain[0], True)]
         columns: dict[Any, int] = {(0, False, ()): feasibility.CONSTANT}
         rows: list[tuple[list[int], list[tuple[int, int]]]] = []
@@ -159,7 +165,7 @@ class Prover:
 
         def terms(constraint: Constraint, is_second: bool) -> Iterable[tuple[int, int]]:
             for (variable, monomial), factor in constraint.form.terms.items():
-                is_own = (variable.is_twin or is_second) and variable.scope > meeting.shared
+                is_own = (variable.is_primed or is_second) and variable.scope > dependence.shared
                 key = variable.number, is_own, monomial
                 yield columns.setdefault(key, len(columns) + feasibility.CONSTANT), factor
 
@@ -186,7 +192,7 @@ class Prover:
         return feasibility.satisfiable(table, len(table), width, choices, len(choices), self._room)
 
     def _inverses(self, a: Access, b: Access) -> Iterable[Condition]:
-        """Threads that agree on a one-to-one function agree on its argument."""
+        """That threads which agree on a one-to-one function agree on its argument."""
         second = self.pairs.second
         for variable in a.variables:
             if variable.preimage and variable in b.variables:

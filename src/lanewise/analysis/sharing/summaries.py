@@ -1,7 +1,7 @@
-"""Lets a few accesses stand for many, since the questions about them are asked of every pair.
+"""Summarises similar accesses as one, since dependences are tested for every pair.
 
-An unrolled loop gives accesses whose offsets differ only by what the launch decides. Their hull is
-the access that the loop would have made: it has a counter for each term in which they differ.
+An unrolled loop gives accesses whose offsets differ only by what the launch decides. Their summary
+is the access that the loop would have made: it has a counter for each term that differs.
 """
 
 import math
@@ -20,9 +20,9 @@ _FEW = 4
 def summarise(
     accesses: Iterable[Access], role: Callable[[Access], Hashable], *, exactly: bool = False
 ) -> dict[Access, list[Access]]:
-    """Gives stand-ins, each with the accesses of one role that it covers.
+    """Gives summaries, each with the accesses of one role that it covers.
 
-    Unless `exactly`, a stand-in may also touch elements that lie between theirs.
+    Unless `exactly`, a summary may also touch elements that lie between theirs.
     """
     alike: dict[Hashable, list[Access]] = defaultdict(list)
     for access in accesses:
@@ -30,11 +30,11 @@ def summarise(
         phases = source.module.group and source.control.phases[access.op]
         varying = Form({k: f for k, f in access.offset.terms.items() if k[0] is not forms.ONE})
         layout = (access.array, access.size, access.is_certain, bool(access.subscripts))
-        alike[role(access), layout, varying, access.relevant_guard, phases].append(access)
+        alike[role(access), layout, varying, access.relevant_predicate, phases].append(access)
     found: dict[Access, list[Access]] = {}
     for members in alike.values():
-        if hull := _hull(members, exactly=exactly):
-            found[hull] = members
+        if summary := _summary(members, exactly=exactly):
+            found[summary] = members
             continue
         firsts: dict[Hashable, Access] = {}
         for access in members:
@@ -43,7 +43,7 @@ def summarise(
     return found
 
 
-def _hull(members: list[Access], *, exactly: bool) -> Access | None:
+def _summary(members: list[Access], *, exactly: bool) -> Access | None:
     offsets, first = dict.fromkeys(access.offset for access in members), members[0]
     if len(offsets) <= _FEW:
         return None

@@ -1,4 +1,4 @@
-"""What depends on some loads: through its operands, or through the branches that lead to it."""
+"""Forward slices: what depends on some loads through data or through control."""
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
@@ -9,7 +9,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
 
 
-class Dependants(NamedTuple):
+class Slice(NamedTuple):
     values: set[Value]
     users: set[Op]  # the operations that have one of those values as an operand
     decided: list[range]  # the positions of the operations that run or not, depending on them
@@ -26,7 +26,7 @@ class Dependants(NamedTuple):
         return op in self.users or self.decides(op)
 
 
-class Dependence:
+class Slicer:
     def __init__(self, control: Control) -> None:
         self.control = control
         self.users: dict[Value, list[Op]] = defaultdict(list)
@@ -34,9 +34,9 @@ class Dependence:
             for operand in op.operands:
                 self.users[operand].append(op)
 
-    def of(self, loads: Sequence[Op], around: Container[Op]) -> Dependants:
-        """Later rounds of the loops `around` load afresh, so what they are handed is left out."""
-        found = Dependants(set(), set(), [], self.control)
+    def of(self, loads: Sequence[Op], around: Container[Op]) -> Slice:
+        """The slice from some loads. It ends with a round of the loops `around`, which reload."""
+        found = Slice(set(), set(), [], self.control)
         stack: list[Value] = [*loads]
         while stack:
             if (value := stack.pop()) in found.values:
@@ -58,7 +58,7 @@ class Dependence:
         return [op, *op.results]
 
     def _branch(self, branch: Op, decided: list[range]) -> list[Value]:
-        """It decides all that one of its jumps can skip, or repeat. Failing is not deciding."""
+        """Note all that a branch's jumps can skip or repeat, failures apart, with its results."""
         control = self.control
         targets = [branch, *filter(None, control.escapes[branch])]
         repeated = (control.position[target] for target in targets if target.code is ops.LOOP)

@@ -1,4 +1,4 @@
-"""Orders the operations around an update, so that it can be done as one step.
+"""Partitions the operations around an update, so that it can be done as one step.
 
 The step must hold all that leads from the loads to a store, and nothing that cannot be done twice.
 What else uses the old value waits until after it, and the rest goes before.
@@ -13,8 +13,8 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value
 
 
-class Schedule(NamedTuple):
-    """The three lists replace their operations in `region`, or in the regions around it."""
+class Partition(NamedTuple):
+    """What runs before, in and after the step. It replaces those operations in `region`."""
 
     region: Region
     before: list[Op]
@@ -23,8 +23,8 @@ class Schedule(NamedTuple):
     is_observed: bool  # whether the old value has another use than to make the new one
 
 
-def schedule(accesses: Accesses, update: Update) -> Schedule | None:
-    control, dependants = accesses.control, update.dependants
+def partition(accesses: Accesses, update: Update) -> Partition | None:
+    control, dependants = accesses.control, update.slice
     # A use beyond the region of its loads and stores is made through a jump that leaves it.
     end = control.position[control.common_region(update.members)[-1]]
     users = [op for op in dependants.users if not op.code.pure and control.position[op] <= end]
@@ -45,7 +45,7 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
     items = [*sunk, *region[start : region.index(tops[update.stores[-1]]) + 1]]
     involved = {*tops.values(), *sunk, *(op for op in items if op in dependants.users)}
     needed = _needed(accesses, update, items, {tops[store] for store in update.stores})
-    made = Schedule(region, [], [], [], False)
+    made = Partition(region, [], [], [], False)
     moved: set[Value] = set()
     has_begun = False
     for op in items:
@@ -68,23 +68,23 @@ def schedule(accesses: Accesses, update: Update) -> Schedule | None:
 
 
 def can_split(accesses: Accesses, update: Update) -> bool:
-    """Whether its value can be computed again at each store, and its blockers' addresses too."""
-    control, stores, users = accesses.control, update.stores, update.dependants.users
+    """Whether its value can be computed again at each store, and the addresses between too."""
+    control, stores, users = accesses.control, update.stores, update.slice.users
     checks = [op for op in users if not op.code.pure and op not in stores]
     ordered = (
-        (op, store) for op in update.blockers for store in stores if control.reaches(op, store)
+        (op, store) for op in update.intervening for store in stores if control.reaches(op, store)
     )
     return (
         users.issuperset(stores)
-        and update.dependants.values.isdisjoint(store.operands[0] for store in stores)
+        and update.slice.values.isdisjoint(store.operands[0] for store in stores)
         and all(op.code is ops.CHECK for op in checks)
         and all(any(control.dominates(op, store) for store in stores) for op in checks)
         and all(control.dominates(op, store) for op, store in ordered)
-        and all(a.is_certain for op in (*stores, *update.blockers) for a in accesses.of[op])
+        and all(a.is_certain for op in (*stores, *update.intervening) for a in accesses.of[op])
     )
 
 
-def crossed(accesses: Accesses, update: Update, made: Schedule | None) -> list[Op]:
+def crossed(accesses: Accesses, update: Update, made: Partition | None) -> list[Op]:
     """The accesses to other arrays that it moves past, which must not overlap it."""
     control = accesses.control
     late = {inner for op in (made.after if made else ()) for inner in control.inside(op)}
@@ -109,7 +109,7 @@ def _needed(accesses: Accesses, update: Update, items: list[Op], storing: set[Op
     return needed
 
 
-def _is_sound(accesses: Accesses, update: Update, made: Schedule) -> bool:
+def _is_sound(accesses: Accesses, update: Update, made: Partition) -> bool:
     control = accesses.control
     step = [inner for op in made.step for inner in control.inside(op)]
     effects = [op for op in step if has_effect(op) and op not in update.stores]

@@ -1,4 +1,4 @@
-"""Which threads are sure to agree on a value."""
+"""Finds each value's scope: the launch, group or single thread over which it is uniform."""
 
 import functools
 
@@ -11,7 +11,7 @@ from lanewise.ir.nodes import Const, Module, Op, Value, Var
 
 
 class _RacyUniformity(Uniformity):
-    """Threads may load different values from one element, if the kernel writes to its array."""
+    """Uniformity in which a load from an array that the kernel writes always varies."""
 
     def __init__(self, control: Control, seed: Seed, changing: set[Op]) -> None:
         self._changing = changing
@@ -21,7 +21,7 @@ class _RacyUniformity(Uniformity):
         return None if op in self._changing else super()._transfer(op)
 
 
-class Agreement:
+class Scopes:
     def __init__(
         self, module: Module, control: Control, points_to: PointsTo, written: set[Value]
     ) -> None:
@@ -40,7 +40,7 @@ class Agreement:
     def _in_group(self) -> Uniformity:
         return _RacyUniformity(self._control, group_seed, self._changing)
 
-    def scope(self, value: Value) -> Scope:
+    def of(self, value: Value) -> Scope:
         if value not in self._scopes:
             self._scopes[value] = self._find(value)
         return self._scopes[value]
@@ -50,7 +50,7 @@ class Agreement:
             return Scope.LAUNCH
         if isinstance(value, Op) and value.code.varies == "operands":
             if value.code.pure or (value.code is ops.LOAD and value not in self._changing):
-                return max(map(self.scope, value.operands), default=Scope.LAUNCH)
+                return max(map(self.of, value.operands), default=Scope.LAUNCH)
         if isinstance(value, Op) and value.code is ops.GROUP_ID:
             return Scope.GROUP
         op = value.owner if isinstance(value, Var) else value
@@ -66,5 +66,5 @@ class Agreement:
         return Scope.GROUP if in_group else Scope.THREAD
 
     def rounds_scope(self, loops: list[Op]) -> Scope:
-        """That of the round of the innermost of some nested loops."""
+        """The scope of the round counter of the innermost of some nested loops."""
         return Scope.ROUND if loops[-1] in self._control.barrier_loops else Scope.THREAD

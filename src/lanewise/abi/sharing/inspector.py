@@ -1,5 +1,6 @@
-"""Runs a kernel's hazard program on the words of a launch. Like `feasibility`, it can be compiled.
+"""The inspector: run-time dependence tests, on the words of a launch, before the kernel runs.
 
+Like `feasibility`, it can be compiled. Bundles store its programs, so their format must not change.
 A program is integers. A list is its length and then its items, and "at" means a position.
 
     program   the number of words, of variables, at the arrays, at the steps, at the tests
@@ -41,7 +42,7 @@ ARRAY_WORDS, STEP_WORDS, TEST_WORDS = 3, 3, 6
 # When a test applies: if the value numbered `when` is not zero, or else to every launch, or to
 # those in which the two accesses' arrays overlap.
 EVERY_LAUNCH, OVERLAPPING = -1, -2
-# What makes a test hold: that it applies; that two threads may meet; that they do.
+# What makes a test hold: that it applies; that the dependence may occur; that it does.
 APPLIES, POSSIBLE, CERTAIN = range(3)
 # A variable of the second thread in a clause over both has its scope raised by this.
 SECOND = 4
@@ -61,16 +62,16 @@ _ROWS, _WIDTH, _CLAUSES, _FAILED, _RELAXED = range(5)
 SIZE_WORDS = 5
 
 
-def judge_in_python(program: Any, words: Any) -> int:
+def first_hazard_in_python(program: Any, words: Any) -> int:
     def table(rows: int) -> list[list[int]]:
         return [[0] * MAX_COLUMNS for _ in range(rows)]
 
     values, columns = [0] * MAX_VALUES, [0] * (2 * MAX_VARIABLES)
     problem = (table(MAX_ROWS), columns, [0] * MAX_CLAUSES, [0] * SIZE_WORDS)
-    return judge(program, words, values, problem, (table(MAX_ROWS), table(NOTES)))
+    return first_hazard(program, words, values, problem, (table(MAX_ROWS), table(NOTES)))
 
 
-def judge(program: Any, words: Any, values: Any, problem: Any, room: Any) -> int:
+def first_hazard(program: Any, words: Any, values: Any, problem: Any, room: Any) -> int:
     """The position of the first test that holds, or -1. The last three arguments are scratch."""
     count = program[WORDS]
     for k in range(count):
@@ -92,7 +93,7 @@ def judge(program: Any, words: Any, values: Any, problem: Any, room: Any) -> int
         found = UNKNOWN
         if want != APPLIES and budget:
             budget -= 1
-            found = _meet(program, at, values, problem, room)
+            found = _depends(program, at, values, problem, room)
         if found == YES or (found == UNKNOWN and want != CERTAIN):
             return k
     return -1
@@ -142,7 +143,7 @@ def _span(program: Any, values: Any, array: int) -> tuple[int, int]:
 
 
 def _overlap(program: Any, values: Any, first: int, second: int) -> bool:
-    """An array may overlap itself unless each axis steps over all those with smaller strides."""
+    """Whether two arrays may overlap. One may overlap itself if an axis steps within the others."""
     if first != second:
         (low, high), (start, end) = _span(program, values, first), _span(program, values, second)
         return low < end and start < high
@@ -158,7 +159,7 @@ def _overlap(program: Any, values: Any, first: int, second: int) -> bool:
     return False
 
 
-def _meet(program: Any, test: int, values: Any, problem: Any, room: Any) -> int:
+def _depends(program: Any, test: int, values: Any, problem: Any, room: Any) -> int:
     """Whether two threads touch the same bytes, one by each of a test's accesses."""
     rows, columns, choices, size = problem
     size[_ROWS], size[_WIDTH], size[_CLAUSES], size[_FAILED], size[_RELAXED] = 0, FIRST, 0, 0, 0
