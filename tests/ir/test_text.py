@@ -27,16 +27,18 @@ def kernel(body, header="{}", before=""):
     return f"lanewise-ir 1\nmodule {header}\n{before}function @f() {{\n{body}\nreturn\n}}"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_text_of_each_version_is_read_whole(version):
     text = fixture(version)
     assert text.startswith(f"lanewise-ir {version}\n")
+    newest = print_module(parse_module(text), locations=True)
+    assert newest.startswith(f"lanewise-ir {FORMAT_VERSION}\n")
     for saved in (
-        text,
+        newest,
         "\ufeff" + text.replace("\n", " \r\n"),
         text.replace("\n", " # a note\n\n"),
     ):
-        assert print_module(parse_module(saved), locations=True) == text
+        assert print_module(parse_module(saved), locations=True) == newest
     assert facade.read_portable(text).written[1]
 
 
@@ -89,7 +91,7 @@ PLACES = 'lanewise-ir 2\nmodule {}\norigin {"name": "f"}\n' + "".join(
 MALFORMED = {
     "line 1: expected 'lanewise-ir', but the text ends": "",
     "line 1: expected 'lanewise-ir', but found 'def f": "def f():\n    pass",
-    "up to version 3, not 4": "lanewise-ir 4",
+    "up to version 4, not 5": "lanewise-ir 5",
     "line 2: rank must be a whole number from 1 to 4": kernel("", '{"rank": 5}'),
     "group must be a list of 1": kernel("", '{"group": [8, 8]}'),
     "math must be one of": kernel("", '{"math": "fast\\n#include <x>"}'),

@@ -54,10 +54,10 @@ class _Parser:
         self.version = int(version)
         scanner.expect("module")
         fields = json_values.header(scanner.data())
-        if self.version > 1:
-            scanner.expect("origin")
-            given, at = scanner.data(), scanner.at
-            self.read_places()
+        has_origin = scanner.skip() and scanner.accept("origin")
+        given, at = scanner.data() if has_origin else None, scanner.at
+        self.read_places()
+        if has_origin:
             scanner.at, at = at, scanner.at  # so that a complaint names the origin's line
             fields["origin"] = json_values.origin(given, self.location)
             scanner.at = at

@@ -1,8 +1,4 @@
-"""The text form of a module. `parser` reads it back.
-
-Version 2 is version 1 with the module's origin, and with locations in a table of places. Version 3
-has more operations, and the option `independent` in its origin.
-"""
+"""Writes a module as text, in the newest version of the format. `parser` reads it back."""
 
 import json
 import math
@@ -10,16 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Function, Location, Module, Op, Region, Value, Var
 from lanewise.ir.types import VOID
 
 MAGIC = "lanewise-ir"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def print_module(module: Module, *, locations: bool = False) -> str:
-    """Only with `locations` is the text the whole module. It has the oldest version that serves."""
+    """The text of a module. Without `locations`, it also leaves out the module's origin."""
     header = {
         "rank": module.rank,
         "group": module.group,
@@ -28,25 +23,17 @@ def print_module(module: Module, *, locations: bool = False) -> str:
         "inputs": module.inputs,
     }
     origin, places = module.origin if locations else None, _Places()
-    locate = places.number if origin else json.dumps if locations else None
-    version = 1 if origin is None else 3 if origin.independent or _has_new_operations(module) else 2
-    head = [f"{MAGIC} {version}", f"module {json.dumps(header)}"]
+    locate = places.number if locations else None
+    head = [f"{MAGIC} {FORMAT_VERSION}", f"module {json.dumps(header)}"]
     if origin:
         double = origin.double and (origin.double[0], places.number(origin.double[1]))
         fields = origin._asdict() | {"double": double}
-        if version < 3:
-            del fields["independent"]
         head.append(f"origin {json.dumps(fields)}")
     functions, names, lines = {}, _Names(), []
     for function in module.functions():
         functions[function] = "@" + names.fresh(function.name)
         lines += ["", *_Printer(functions, locate).function(function)]
     return "\n".join([*head, *places.lines, *lines]) + "\n"
-
-
-def _has_new_operations(module: Module) -> bool:
-    new = {*ops.UNBOUNDED, *ops.TESTED, ops.POINTER_BITS}
-    return any(op.code in new or op.attr == "log_base" for op in module.operations())
 
 
 def _number(value: float) -> str:
