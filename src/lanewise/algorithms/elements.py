@@ -8,7 +8,10 @@ from lanewise.algorithms.arguments import NDArray
 from lanewise.language import structs
 from lanewise.language.bits import cast
 from lanewise.language.scalars import convert_argument, scalar_family, scalar_name
+from lanewise.language.semantics import ALGORITHM
 from lanewise.language.storage import local
+
+__lw_semantics__ = ALGORITHM
 
 DType: TypeAlias = np.dtype[Any]
 

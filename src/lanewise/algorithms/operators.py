@@ -9,7 +9,10 @@ import numpy as np
 
 from lanewise.algorithms.elements import DType, family
 from lanewise.language.associativity import ADVICE, is_not_associative
+from lanewise.language.semantics import ALGORITHM
 from lanewise.language.structs import element_class
+
+__lw_semantics__ = ALGORITHM
 
 Function: TypeAlias = Callable[..., Any]
 

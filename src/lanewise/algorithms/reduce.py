@@ -15,8 +15,11 @@ from lanewise.algorithms.mapping import mapped_dtype
 from lanewise.algorithms.operators import Function, Operator
 from lanewise.language import group
 from lanewise.language.bits import ctz
+from lanewise.language.semantics import ALGORITHM
 from lanewise.language.storage import local
 from lanewise.launch.kernel import kernel
+
+__lw_semantics__ = ALGORITHM
 
 TILE = 8192
 # The threads that share a tile when the operator commutes. Otherwise one thread reads it in order.

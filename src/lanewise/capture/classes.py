@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 
 from lanewise.capture.source_files import is_generated
 from lanewise.language.annotations import FixedHint
-from lanewise.language.structs import field_hints, field_names
+from lanewise.language.structs import field_hints, field_names, is_struct_hook
 
 # The roles that a name can have in a class.
 ABSENT = "absent"
@@ -69,7 +69,7 @@ def role(cls: type, name: str) -> str:
     if kind is types.FunctionType:
         if is_generated(found.__code__):
             return GENERATED
-        if home(found) == "lanewise.language.structs":
+        if is_struct_hook(found):
             return STRUCT_HOOK
         return SUPPLIED if _is_supplied(found) else FUNCTION
     if kind in _BUILTINS and found.__name__ == name:

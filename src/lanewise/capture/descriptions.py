@@ -22,6 +22,7 @@ from lanewise.language.references import named
 from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
 from lanewise.language.structs import field_names
 from lanewise.support.digests import digest
+from lanewise.support.package import is_own_module
 
 Description: TypeAlias = tuple[Any, ...]
 
@@ -49,11 +50,11 @@ def qualified_name(obj: Any) -> str:
 def is_own(obj: object) -> bool:
     """Whether an object is part of this package, whose version is in every cache key."""
     if isinstance(obj, types.ModuleType):
-        return _package(obj.__name__) == "lanewise"
-    if _package(classes.peek(obj, "__module__")) != "lanewise":
+        return is_own_module(obj.__name__)
+    if not is_own_module(classes.peek(obj, "__module__")):
         return False
     if isinstance(obj, types.FunctionType):  # `functools.wraps` copies the name of the module
-        return _package(classes.home(obj)) == "lanewise"
+        return is_own_module(classes.home(obj))
     return isinstance(obj, type) or _package(type(obj).__module__) in ("lanewise", "typing")
 
 

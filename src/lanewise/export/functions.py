@@ -31,6 +31,7 @@ from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import element_class, field_names
 from lanewise.launch.kernel import Kernel
 from lanewise.passes.context import Facts
+from lanewise.support import package
 from lanewise.support.diagnostics import excerpt
 
 # What each parameter is, in words that can go into a name: `("f32", "2d")` for an array.
@@ -129,7 +130,7 @@ def _demands(facts: Facts) -> tuple[int, int]:
 
 def _shortened(file: str, root: Path) -> str:
     """Messages name no folder of the machine that built the library."""
-    for folder in (Path(__file__).parents[2], root):
+    for folder in (Path(package.FOLDER).parent, root):
         if Path(file).is_relative_to(folder):
             return Path(file).relative_to(folder).as_posix()
     return Path(file).name

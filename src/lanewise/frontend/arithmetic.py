@@ -44,8 +44,6 @@ _CODES = {
     "xor": ops.XOR,
 }
 _UNBOUNDED = {plain: code for code, plain in ops.UNBOUNDED.items()}
-# Its `int`s are positions and counts. The user's operators, which it calls, keep their checks.
-_INDEXING = "lanewise.algorithms."
 _BITWISE = ("and", "or", "xor")
 # Constant expressions are exact up to this many bits.
 MAX_CONSTANT_BITS = 1 << 14
@@ -144,8 +142,7 @@ def _is_power_of_two(value: Number) -> bool:
 
 def emit_integer(frame: Frame, kind: Kind, code: ops.Opcode, *operands: Value) -> Value:
     """A typed integer wraps, and an `int` grows, except in code of ours that is known to fit."""
-    known_to_fit = frame.definition.strict or frame.definition.module.startswith(_INDEXING)
-    grows = kind is kinds.INT and code in _UNBOUNDED and not known_to_fit
+    grows = kind is kinds.INT and code in _UNBOUNDED and not frame.definition.semantics.ints_fit
     if grows and not _keeps_size(code, operands[0], operands[-1]):
         code = _UNBOUNDED[code]
     return frame.emit(code, *operands)

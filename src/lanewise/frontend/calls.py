@@ -311,7 +311,7 @@ def finish(frame: Frame, function: Function) -> Instance:
         frame.builder.jump(ops.RETURN, None, *variable_leaves(result))
     except Leave:
         pass
-    if not frame.definition.library and frame.definition.scope.yields:  # in a dead branch
+    if not frame.definition.semantics.library and frame.definition.scope.yields:  # in a dead branch
         raise frame.error(f"{function.name} is a generator, and kernels do not support `yield`")
     sizes = frame.unit.sizes
     size = sum(sizes[op.attr] if op.code.attribute == "callee" else 1 for op in walk(function.body))

@@ -16,6 +16,7 @@ from lanewise.frontend.values import Number, Static, Val
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Function, Location, Message, Module, Region, Value
+from lanewise.language.semantics import semantics_of
 from lanewise.support.diagnostics import report
 
 if TYPE_CHECKING:
@@ -26,18 +27,6 @@ MAX_CALL_DEPTH = 64
 MAX_NESTING = 200
 MAX_STEPS = 250_000  # expressions evaluated, and values passed to functions
 MAX_OPERATIONS = 100_000  # once every call is inlined
-
-# Library code whose roundings are deliberate, and whose indices are known to be good.
-_STRICT = (
-    "lanewise.library.math",
-    "lanewise.library.arithmetic",
-    "lanewise.library.halves",
-    "lanewise.library.random",
-    "lanewise.library.complexes",
-    "lanewise.algorithms.gpu",
-)
-# Library code that converts to a type which the user has named.
-_NAMING = ("lanewise.library.named", "lanewise.library.random")
 
 
 class Leave(Exception):
@@ -68,17 +57,12 @@ class Definition:
         self.enclosing = enclosing  # the variables of the kernel code that it is nested in
         self.name: str = getattr(node, "name", "<lambda>")
         self.scope = Scope(node)
-        module = self.module = str(function.obj.__globals__.get("__name__"))
-        self.library, self.strict = (
-            module.startswith("lanewise.library"),
-            module.startswith(_STRICT),
-        )
-        self.is_math = module.startswith("lanewise.library.math")
+        self.semantics = semantics_of(function.obj.__globals__)
         self._locations: dict[ast.AST, Location] = {}
 
     def locate(self, node: Any) -> Location | None:
         """None in the library, whose operations take the location of the user's call."""
-        if self.library:
+        if self.semantics.library:
             return None
         if node not in self._locations:
             text = self.source.lines[node.lineno - 1]
@@ -145,7 +129,7 @@ class Frame:
         self.rounds: tuple[int, ...] = ()  # which round of each unrolled loop this is
         self.calls: int = caller.calls + 1 if caller else 0
         self.nesting: int = caller.nesting if caller else 0
-        exact = definition.strict or unit.module.math == "exact"
+        exact = definition.semantics.exact or unit.module.math == "exact"
         self.mode = None if exact else unit.module.math
         self.builder.location = definition.locate(definition.node)
 
@@ -159,8 +143,8 @@ class Frame:
 
     def want(self, kind: Kind, what: str = "this") -> None:
         """Note a type that the user has named, or passed a value of."""
-        unit, definition = self.unit, self.definition
-        if definition.library and definition.module not in _NAMING:
+        unit = self.unit
+        if not self.definition.semantics.names_types:
             return
         unit.wanted_floats.add(kind)
         if kind is F64 and not unit.first_double:
@@ -183,7 +167,7 @@ class Frame:
         cause: Hashable = None,
     ) -> None:
         where = at or self.builder.location
-        if where or (kind and not self.definition.strict):
+        if where or (kind and not self.definition.semantics.exact):
             self.cautions.append(Caution(text, where, kind, cause, self.unit.steps))
 
     def adopt(self, cautions: Iterable[Caution]) -> None:
@@ -195,7 +179,7 @@ class Frame:
         self, condition: Value, error: str, template: str, *values: Number, optional: bool = True
     ) -> None:
         """Raise the named exception at run time unless the condition holds."""
-        if not (optional and self.definition.strict):
+        if not (optional and self.definition.semantics.unchecked):
             classes = tuple(value.kind.name for value in values)
             message = Message(template, classes, error, optional)
             self.builder.check(condition, message, *(value.ir for value in values))

@@ -90,7 +90,8 @@ def convert(frame: Frame, value: Number, kind: Kind, *, checked: bool = True) ->
     if target.bits > source.type.bits or kind.is_float:
         note_wrap(frame, value, "widened")
     ir = value.ir
-    if source is kinds.U64 and kind is kinds.INT and checked and not frame.definition.strict:
+    unchecked = frame.definition.semantics.unchecked
+    if source is kinds.U64 and kind is kinds.INT and checked and not unchecked:
         if not isinstance(ir, Const) or ir.value > types.I64.high:
             return Number(frame.emit(ops.FROM_UNSIGNED, ir), kind)
     elif kind.is_int and checked and (source.weak or kind.weak):

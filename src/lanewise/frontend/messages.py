@@ -150,7 +150,7 @@ class Template:
 
 
 def assert_statement(frame: Frame, node: ast.Assert) -> None:
-    if not __debug__ and not frame.definition.library:  # as under `python -O`
+    if not __debug__ and not frame.definition.semantics.library:  # as under `python -O`
         names.read(frame, "__debug__")  # so that the code is not taken for one that has asserts
         return
     holds = expressions.condition(frame, node.test)
@@ -192,7 +192,7 @@ def raise_statement(frame: Frame, node: ast.Raise) -> None:
     template = Template(
         frame, [expressions.evaluate(frame, a) for a in call.args] if call else [], ", "
     )
-    if frame.definition.library and cls.obj is TypeError and not template.values:
+    if frame.definition.semantics.library and cls.obj is TypeError and not template.values:
         raise frame.error(template.text.format())  # how the library refuses a misuse
     message = template.message(qualified_name(cls.obj).removeprefix("builtins."))
     frame.builder.check(FALSE, message, *template.values)

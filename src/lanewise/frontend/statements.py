@@ -55,7 +55,7 @@ def function_body(frame: Frame) -> Val:
 
 def _returned(frame: Frame, node: ast.expr | None) -> Val:
     value = expressions.optional(frame, node)
-    if frame.caller is None and node and value != NONE and not frame.definition.library:
+    if frame.caller is None and node and value != NONE and not frame.definition.semantics.library:
         frame.builder.location = frame.definition.locate(node)
         raise frame.error(
             "a kernel cannot return a value", "Store the result in an array argument."
@@ -192,7 +192,7 @@ def _if(frame: Frame, node: ast.If) -> None:
     live = None if isinstance(holds, Const) else frame.definition.scope.live(node)
 
     def then() -> None:
-        if frame.definition.is_math and live is not None and not node.orelse:
+        if frame.definition.semantics.rare_ifs and live is not None and not node.orelse:
             frame.builder.append(ops.RARE)
         run(frame, node.body)
 

@@ -104,7 +104,7 @@ def _end_at_users_line(error: Exception) -> None:
     """Drop the device's own frames, so that a post-mortem debugger opens in the kernel."""
     entry, last = error.__traceback__, None
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(source.HIDDEN):
+        if not source.is_hidden(entry.tb_frame):
             last = entry
         entry = entry.tb_next
     if last is not None:

@@ -138,7 +138,7 @@ def call_chain(frame: FrameType, root: FrameType) -> list[FrameType]:
     chain = []
     current: FrameType | None = frame
     while current is not None and current is not root:
-        if not current.f_code.co_filename.startswith(source.HIDDEN):
+        if not source.is_hidden(current):
             chain.append(current)
         current = current.f_back
     return chain[::-1]

@@ -10,22 +10,16 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
+from lanewise import interpreter, language
 from lanewise.capture.source_files import cached_lines
+from lanewise.language.semantics import semantics_of
 
 T = TypeVar("T")
 Span = tuple[int | None, int | None, int | None, int | None]
 
-_DEVICE = os.path.dirname(__file__)
-_PACKAGE = os.path.dirname(_DEVICE)
 _STANDARD = (os.path.dirname(os.__file__), "<frozen")
-
-# Code in these files touches arrays on behalf of its caller, whose line is the one to report.
-HIDDEN = (
-    os.path.join(_DEVICE, ""),
-    os.path.join(_PACKAGE, "language", ""),
-    os.path.join(_PACKAGE, "library", "vectors"),
-    os.path.join(_PACKAGE, "library", "matrices"),
-)
+# This device, and the plain-Python meaning of the language, which it runs.
+_IMPLEMENTATION = tuple(folder + os.sep for folder in (*interpreter.__path__, *language.__path__))
 
 
 class PerCode(Generic[T]):
@@ -43,9 +37,15 @@ class PerCode(Generic[T]):
         return self._known[key]
 
 
+def is_hidden(frame: FrameType) -> bool:
+    """Whether a frame touches arrays on behalf of its caller, whose line is the one to report."""
+    file = frame.f_code.co_filename
+    return file.startswith(_IMPLEMENTATION) or semantics_of(frame.f_globals).untraced
+
+
 def user_frame(frame: FrameType) -> FrameType:
     """The nearest frame, from `frame` outwards, that runs the user's code."""
-    while frame.f_code.co_filename.startswith(HIDDEN) and frame.f_back is not None:
+    while is_hidden(frame) and frame.f_back is not None:
         frame = frame.f_back
     return frame
 
@@ -56,7 +56,8 @@ def is_support_module(namespace: dict[str, Any]) -> bool:
     file = namespace.get("__file__") or "<frozen"
     if package in sys.stdlib_module_names:
         return file.startswith(_STANDARD)
-    return package in ("numpy", "ml_dtypes") or file.startswith(HIDDEN)
+    is_untraced = file.startswith(_IMPLEMENTATION) or semantics_of(namespace).untraced
+    return is_untraced or package in ("numpy", "ml_dtypes")
 
 
 @PerCode

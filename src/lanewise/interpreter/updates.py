@@ -54,7 +54,7 @@ class Updates:
         """Where a frame of the user's code is."""
         outer = frame.f_back
         while outer and outer.f_code is not self._base:
-            if not outer.f_code.co_filename.startswith(source.HIDDEN):
+            if not source.is_hidden(outer):
                 break
             outer = outer.f_back
         caller = self.site(outer) if outer and outer.f_code is not self._base else None

@@ -106,7 +106,7 @@ def describe_operands(frame: FrameType) -> tuple[str | None, list[str]]:
 
 def use_of_element(frame: FrameType) -> Use:
     """What becomes of the element that `frame` is loading by a subscript or a `for`."""
-    if frame.f_code.co_filename.startswith(source.HIDDEN):
+    if source.is_hidden(frame):
         return WHOLE
     known, offset = _uses(frame.f_code), frame.f_lasti
     if offset not in known:

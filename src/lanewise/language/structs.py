@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 import sys
+from types import FunctionType
 from typing import Any, TypeVar, dataclass_transform, get_args, get_origin
 
 import numpy as np
@@ -62,6 +63,11 @@ def struct(cls: type[T]) -> type[T]:
     made.__init__ = __init__
     made.__array_ufunc__ = None  # so that `np.float32(2) * p` calls p.__rmul__
     return cls
+
+
+def is_struct_hook(function: FunctionType) -> bool:
+    """Whether `@lw.struct` made this method."""
+    return function.__code__ in struct.__code__.co_consts
 
 
 def is_struct(cls: object) -> bool:

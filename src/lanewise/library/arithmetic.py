@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import cast, clz, fma, popcount
+from lanewise.language.semantics import STRICT_LIBRARY
+
+__lw_semantics__ = STRICT_LIBRARY
 
 
 def float_mod(a: Any, b: Any) -> Any:

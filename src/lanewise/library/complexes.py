@@ -9,6 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.language.semantics import STRICT_LIBRARY
+
+__lw_semantics__ = STRICT_LIBRARY
+
 Pair = tuple[Any, Any]
 
 # Whole exponents up to this are multiplied out, as Python and NumPy do.

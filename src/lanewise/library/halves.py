@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast
+from lanewise.language.semantics import STRICT_LIBRARY
+
+__lw_semantics__ = STRICT_LIBRARY
 
 _F16_TO_F32_BIAS = (127 - 15) << 23
 

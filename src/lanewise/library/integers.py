@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import cast
+from lanewise.language.semantics import LIBRARY
+
+__lw_semantics__ = LIBRARY
 
 
 def power(base: Any, exponent: Any) -> Any:

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from lanewise.language import warp
+from lanewise.language.semantics import LIBRARY
+
+__lw_semantics__ = LIBRARY
 
 
 def fast_math() -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import llvmlite
 import numpy as np
 
-from lanewise.support import eviction
+from lanewise.support import eviction, package
 from lanewise.support.digests import blake2b, digest
 from lanewise.support.private_files import private_folder, trusted_users
 from lanewise.version import __version__
@@ -38,7 +38,7 @@ def folder() -> str:
 @functools.cache
 def _versions() -> str:
     """Covers the package's own files, so that a checkout never runs an older compiler's code."""
-    stamps, pending = [], [os.path.dirname(os.path.dirname(__file__))]
+    stamps, pending = [], [package.FOLDER]
     with suppress(OSError):
         while pending:
             for entry in os.scandir(pending.pop()):

@@ -8,8 +8,11 @@ from lanewise.algorithms.elements import as_item
 from lanewise.algorithms.operators import Function
 from lanewise.language import atomic, grid, group, warp
 from lanewise.language.bits import cast, clz
+from lanewise.language.semantics import GPU_ALGORITHM
 from lanewise.language.storage import local
 from lanewise.language.threads import index
+
+__lw_semantics__ = GPU_ALGORITHM
 
 
 def locate(tile: int, size: int, length: int) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from lanewise.capture.descriptions import is_users
+from lanewise.capture.descriptions import is_own, is_users
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Val
 from lanewise.language.scalars import scalar_name
@@ -88,7 +88,7 @@ def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, 
 
 def _usage(function: Any) -> str:
     """How to call one of Lanewise's own functions. Others may take more than a kernel's form."""
-    if not (inspect.isfunction(function) and function.__module__.startswith("lanewise.")):
+    if not (inspect.isfunction(function) and is_own(function)):
         return ""
     names = ", ".join(inspect.signature(function).parameters)
     summary = (function.__doc__ or "").partition("\n")[0]

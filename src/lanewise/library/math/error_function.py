@@ -3,6 +3,7 @@
 import numpy as np
 
 from lanewise.language.bits import fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.exponential import (
     exp_reduced,
     reduce,
@@ -11,6 +12,8 @@ from lanewise.library.math.exponential import (
     scale_normal,
 )
 from lanewise.library.math.support import Real, constants, polynomial
+
+__lw_semantics__ = MATH
 
 
 def erf(x: Real) -> Real:

@@ -3,9 +3,12 @@
 import numpy as np
 
 from lanewise.language.bits import cast, fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.exponential import exp_reduced, reduce_extended, scale_any
 from lanewise.library.math.logarithm import log_extended
 from lanewise.library.math.support import Real, constants, polynomial, two_sum
+
+__lw_semantics__ = MATH
 
 # Reflection rounds a sine, which would show near the zeros of lgamma. No float below this is close
 # to one, and above it the recurrence's product fits an `f32`.

@@ -3,8 +3,11 @@
 import numpy as np
 
 from lanewise.language.bits import fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.exponential import exp_reduced, expm1_reduced, reduce, scale_normal
 from lanewise.library.math.support import Real, constants, polynomial
+
+__lw_semantics__ = MATH
 
 
 def _half_exp(a: Real) -> Real:

@@ -3,8 +3,11 @@
 import numpy as np
 
 from lanewise.language.bits import fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.logarithm import log1p
 from lanewise.library.math.support import Real, constants
+
+__lw_semantics__ = MATH
 
 
 def _log1p_or_doubled(a: Real, argument: Real) -> Real:

@@ -3,7 +3,10 @@
 import numpy as np
 
 from lanewise.language.bits import fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.support import Real, constants, polynomial, to_bits
+
+__lw_semantics__ = MATH
 
 
 def _add_right_angles(count: Real, angle: Real) -> Real:

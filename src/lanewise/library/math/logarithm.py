@@ -3,7 +3,10 @@
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast, fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.support import Real, constants, from_bits, polynomial, to_bits
+
+__lw_semantics__ = MATH
 
 
 def _split_normal(x: Real) -> tuple[Real, Real]:

@@ -3,8 +3,11 @@
 import numpy as np
 
 from lanewise.language.bits import fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.representation import binade, normalize
 from lanewise.library.math.support import Real, constants, flip_sign, to_bits
+
+__lw_semantics__ = MATH
 
 
 def _step(a: Real, b: Real) -> Real:

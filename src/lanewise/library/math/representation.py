@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from lanewise.language.semantics import MATH
 from lanewise.library.math.support import Real, Word, constants, from_bits, scale, to_bits
+
+__lw_semantics__ = MATH
 
 
 def binade(x: Real) -> Real:

@@ -5,7 +5,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lanewise.language.bits import bitcast, fma
+from lanewise.language.semantics import MATH
 from lanewise.support.float_mode import default_float_mode
+
+__lw_semantics__ = MATH
 
 with default_float_mode():  # the constants are rounded as they are imported
     from lanewise.library.math import double, single

@@ -1,8 +1,11 @@
 """Sine, cosine and tangent of `r + quadrant * pi / 2`, with `|r| <= pi / 4`."""
 
 from lanewise.language.bits import bitcast, fma, mulhi
+from lanewise.language.semantics import MATH
 from lanewise.library.math.support import Real, Word, constants, flip_sign, polynomial, to_bits
 from lanewise.library.primitives import fast_math
+
+__lw_semantics__ = MATH
 
 
 def _reduce_huge(a: Real) -> tuple[Real, Word]:

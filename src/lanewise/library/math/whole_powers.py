@@ -4,7 +4,10 @@ A pair `(hi, lo)` holds twice the type's digits, so the result is in effect roun
 """
 
 from lanewise.language.bits import fma
+from lanewise.language.semantics import MATH
 from lanewise.library.math.support import Real
+
+__lw_semantics__ = MATH
 
 # A power is worked out about this many binades nearer to 1, where `lo` cannot underflow, and nor
 # can the power that is inverted overflow. It suits both types for exponents up to 32.
