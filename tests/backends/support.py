@@ -5,7 +5,6 @@ import shutil
 import subprocess
 
 import lanewise as lw
-from lanewise.capture.requests import Request
 from lanewise.compiler.facade import compile_kernel
 from lanewise.toolchains import build
 from tests.families import CASES
@@ -26,12 +25,9 @@ def shape_of(case):
 
 def compile_case(case, arguments, target):
     kernel = lw.kernel(**case.options)(case.function)
-    parameters, options = kernel._parameters, kernel._options
-    passing, roots = parameters.check(parameters.bind(arguments, {}))
-    rank = len(shape_of(case))
-    request = Request(
-        case.function, passing, roots, rank, options.group, options.math, options.checks
-    )
+    declaration = kernel._declaration
+    request = declaration.request(declaration.parameters.bind(arguments, {}))
+    request = request._replace(rank=len(shape_of(case)))
     return compile_kernel(request, target, small_grid=True)
 
 

@@ -146,8 +146,8 @@ def test_each_registered_kernel_is_recognised_again():
     for case in {case.function: case for case in CASES}.values():
         arguments = case.arguments()
         kernel = lw.kernel(case.function, signatures=[arguments], **case.options)
-        (request,) = requests(kernel)
-        drafts = drafts_of(kernel, {32})[:1]
+        (request,) = requests(kernel._declaration)
+        drafts = drafts_of(kernel._declaration, {32})[:1]
         products = {job.key(): Product(b"", b"") for job in writing.launcher_jobs([]).values()}
         bundle = Bundle("", writing.assemble(drafts, [], products))
         (entry,) = bundle.entries(drafts[0].key)

@@ -77,7 +77,7 @@ def test_a_vendors_binary_is_offered_to_its_devices(tmp_path, use, compiler, bui
     except lw.DeviceError as error:
         devices.require(compiler, str(error))
     project = project_for(tmp_path, built)
-    (request,) = requests(use(project.package.parent, "shop.gpu").lanes)
+    (request,) = requests(use(project.package.parent, "shop.gpu").lanes._declaration)
     found = offer(project.opened(), request, named(kind, arch), True)
     artefact = found.load()
     assert found.is_exact and artefact.binary.startswith(b"\x7fELF")
@@ -108,7 +108,7 @@ def test_which_devices_run_which_code(built, present, runs):
 
 @pytest.mark.parametrize("rounds", [False, True])
 def test_exact_code_is_built_for_a_gpu_that_approximates_division(portable, use, rounds):
-    (request,) = requests(use(portable.package.parent, "shop.gpu").lanes)
+    (request,) = requests(use(portable.package.parent, "shop.gpu").lanes._declaration)
     bundle = portable.opened()
     variant = offer(bundle, request, named("opencl")._replace(exact_division=rounds), True).variant
     assert bundle.index["targets"][variant["target"]]["exact_division"] == rounds

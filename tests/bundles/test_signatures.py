@@ -6,7 +6,6 @@ import pytest
 import lanewise as lw
 from lanewise.abi.facts import array_facts
 from lanewise.compiler.facade import make_portable
-from lanewise.declaration.examples import at_its_rank
 from lanewise.declaration.signatures import fact_sets, requests
 
 
@@ -28,7 +27,7 @@ def any_width(a: lw.Array2[lw.u8], out: lw.Array1[lw.u8]):
     ("function", "widths"), [(constants, (3, 99)), (counted, (4, 99)), (any_width, (99,))]
 )
 def test_a_short_last_axis_is_guessed_from_its_indices(function, widths, checks):
-    (request,) = requests(lw.kernel(function, checks=checks))
-    built = fact_sets(at_its_rank(request, make_portable)[1], for_gpu=False)
+    (request,) = requests(lw.kernel(function, checks=checks)._declaration)
+    built = fact_sets(make_portable(request), for_gpu=False)
     wanted = {array_facts(np.zeros((9, width), np.uint8)) for width in widths}
     assert {facts.inputs[0] for facts in built} == wanted | {0}

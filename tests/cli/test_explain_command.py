@@ -117,7 +117,7 @@ def test_a_file_that_gives_no_kernel(folder, text, complaints, capsys):
     assert main(["explain", "bad.py:k"]) == 1
     err = capsys.readouterr().err
     assert [complaint for complaint in complaints if complaint not in err] == []
-    assert "loading.py" not in err
+    assert "scripts.py" not in err
     assert "importlib" not in err
     assert (sys.path, sys.argv) == before
 

@@ -25,7 +25,7 @@ CPU, CUDA = named_target("cpu"), named_target("cuda")
 
 def portable(function, *given, lanes=32, **options):
     kernel = lw.kernel(**options)(function)
-    return portable_for(kernel._parameters, kernel._options, given, lanes)
+    return portable_for(kernel._declaration, given, lanes)
 
 
 def outcome(kernel, facts, target):
@@ -122,7 +122,7 @@ def test_renamed_files_leave_no_trace_of_this_machine():
 def test_text_from_the_frontend_keeps_the_checks_option(checks):
     kernel, trace = lw.kernel(_scale, checks=checks), Trace(locations=True)
     given = lw.Array1[lw.f32], lw.Array2[lw.f32], int, lw.i32
-    made = portable_for(kernel._parameters, kernel._options, given, 32, trace)
+    made = portable_for(kernel._declaration, given, 32, trace)
     code = facade.lower(trace.stages["frontend"], made.usual_facts(CPU), CPU)
     assert bool(code.artefact.sites) == checks
     assert code.source == facade.lower(made, made.usual_facts(CPU), CPU).source

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.ir import ops
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 
@@ -37,6 +38,26 @@ def test_annotations_types_and_values_give_the_same_code():
     assert saxpy.compile(2.0, x, y).source == expected
     assert saxpy.compile(float, x, lw.Array1[lw.f32]).source == expected
     assert (y == 1).all()
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, -2])
+def test_the_index_call_decides_the_rank_of_an_axis_that_is_named_before_it(axis):
+    def extent(out: lw.Array2[lw.i64]):
+        size = lw.grid.size(axis)
+        out[lw.index2()] = size
+
+    module = parse_module(lw.kernel(extent).compile().ir("portable"))
+    assert module.rank == 2
+    assert [op.attr for op in module.operations() if op.code is ops.GRID_SIZE] == [axis % 2]
+
+
+def test_the_rank_is_one_without_an_index_call_and_the_first_calls_with_two():
+    with pytest.raises(lw.CompileError, match="rank 1 has no axis 1"):
+        lw.kernel(lambda: print(lw.grid.size(1))).compile()
+    with pytest.raises(lw.CompileError, match="rank 2 needs an axis"):
+        lw.kernel(lambda: print(lw.grid.size(), lw.index2())).compile()
+    with pytest.raises(TypeError, match=r"lw\.index3"):
+        lw.kernel(lambda: print(lw.index2(), lw.index3())).compile()
 
 
 def test_each_stage_of_ir_can_be_read_back():

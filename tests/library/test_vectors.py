@@ -247,8 +247,8 @@ def test_a_bundle_is_built_for_both_kinds_of_a_bare_vector():
     def kinds(found):
         return [[element(r.roots[(("argument", k),)]) for k in (0, 1)] for r in found]
 
-    assert kinds(requests(push)) == [[lw.f32, lw.f32]]
-    assert kinds(launch_requests(push)) == [[lw.f32, lw.f32], [lw.f32, float]]
+    assert kinds(requests(push._declaration)) == [[lw.f32, lw.f32]]
+    assert kinds(launch_requests(push._declaration)) == [[lw.f32, lw.f32], [lw.f32, float]]
 
 
 def test_a_named_type_refuses_what_it_cannot_hold():

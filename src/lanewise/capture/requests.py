@@ -23,7 +23,7 @@ class Request(NamedTuple):
     function: FunctionType
     parameters: tuple[Parameter, ...]
     roots: dict[Path, Any]
-    rank: int
+    rank: int | None  # None leaves it to the kernel's first call of an index function, or else 1
     group: tuple[int, ...] | None
     math: str
     checks: bool

@@ -11,12 +11,12 @@ from lanewise.abi.cpu_target import Target
 from lanewise.abi.targets import GpuTarget
 from lanewise.cli import stats
 from lanewise.cli.files import STANDARD, read_text, write_whole
+from lanewise.cli.kernels import loaded_kernel, signatures_of
 from lanewise.compiler import facade
 from lanewise.compiler.chosen import run_chosen
 from lanewise.compiler.portable import Portable, warp_size_of
 from lanewise.compiler.trace import Trace
 from lanewise.declaration import shapes
-from lanewise.declaration.loading import loaded_kernel, signatures_of
 from lanewise.declaration.targets import find_target
 from lanewise.ir.limits import MAX_TEXT, room_to_recurse
 from lanewise.ir.nodes import STAGES, Module
@@ -141,11 +141,11 @@ def _outputs(options: argparse.Namespace) -> list[str | bytes]:
             return [_Job(options, target).from_input(module)]
     outputs, warnings = [], {}
     with loaded_kernel(place) as kernel:
-        signatures = signatures_of(kernel)
+        signatures = signatures_of(kernel._declaration)
         for number in _numbers(options.signature, len(signatures)):
             job, given = _Job(options, target), signatures[number - 1]
             lanes = warp_size_of(target)
-            portable = portable_for(kernel._parameters, kernel._options, given, lanes, job.trace)
+            portable = portable_for(kernel._declaration, given, lanes, job.trace)
             warnings.update(dict.fromkeys(report(*warning) for warning in portable.warnings))
             outputs.append(job.from_portable(portable))
     for warning in warnings:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from lanewise.declaration.loading import loaded_kernel, signatures_of
+from lanewise.cli.kernels import loaded_kernel, signatures_of
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(options: argparse.Namespace) -> int:
         try:
             texts = [
                 kernel.compile(*signature, target=options.target).explain()
-                for signature in signatures_of(kernel)
+                for signature in signatures_of(kernel._declaration)
             ]
         except (TypeError, OverflowError) as error:
             raise ValueError(str(error)) from None

@@ -1,30 +1,27 @@
-"""Makes arguments from types, since the compiler works from values."""
+"""Makes example arguments from types, since the compiler works from values."""
 
 import enum
-from collections.abc import Callable
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import numpy as np
 
 from lanewise.capture.requests import Request
-from lanewise.declaration.options import Options
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.parameters import Parameters
 from lanewise.language import structs
 from lanewise.language.annotations import ArrayHint, read_annotation
 from lanewise.language.scalars import scalar_name
 
-T = TypeVar("T")
-
 # Above `MAX_CHANNELS`, so that the code does not depend on it.
 _EXTENT = 8
 
 
-def specimens(
+def example_arguments(
     parameters: Parameters, given: tuple[Any, ...], *, bound: bool = False, weak: bool = False
 ) -> tuple[Any, ...]:
-    """One argument for each parameter. `given` has types or values; if empty, annotations serve.
+    """Make one argument for each parameter, from the types or values given, or else annotations.
 
-    If it is `bound`, it has an item for each parameter already, keyword-only ones too. If `weak`, a
+    If `bound`, there is an item for each parameter already, keyword-only ones too. If `weak`, a
     bare `lw.vec3` holds Python floats rather than the `f32`s that it has in memory.
     """
     arguments = given if bound else parameters.bind(given, {}) if given else _annotated(parameters)
@@ -33,44 +30,15 @@ def specimens(
         is_type = isinstance(item, type | ArrayHint) or get_origin(item) is not None
         try:
             wanted = is_type and not hints.constant
-            made.append(_specimen(read_annotation(item, {}, {}), item, weak) if wanted else item)
+            made.append(_example(read_annotation(item, {}, {}), item, weak) if wanted else item)
         except TypeError as error:
             raise TypeError(f"{parameters.name}.compile: for {name!r}, {error}") from None
     return tuple(made)
 
 
-def request_for(
-    parameters: Parameters,
-    options: Options,
-    given: tuple[Any, ...],
-    *,
-    bound: bool = False,
-    weak: bool = False,
-) -> Request:
-    """Its rank is a first guess, which `at_its_rank` corrects."""
-    passing, roots = parameters.check(specimens(parameters, given, bound=bound, weak=weak))
-    rank = len(options.group or (1,))
-    return Request(
-        parameters.function,
-        passing,
-        roots,
-        rank,
-        options.group,
-        options.math,
-        options.checks,
-        options.independent,
-    )
-
-
-def at_its_rank(request: Request, work: Callable[[Request], T]) -> tuple[Request, T]:
-    """Compile for the rank of launch that the kernel's group or its index call has."""
-    try:
-        return request, work(request)
-    except TypeError as error:
-        if request.group or not hasattr(error, "wanted_rank"):
-            raise
-        request = request._replace(rank=error.wanted_rank)
-    return request, work(request)
+def example_request(kernel: Declaration, given: tuple[Any, ...]) -> Request:
+    """What to compile for these types or values, when there is no launch to go by."""
+    return kernel.request(example_arguments(kernel.parameters, given))
 
 
 def _annotated(parameters: Parameters) -> tuple[Any, ...]:
@@ -86,7 +54,7 @@ def _annotated(parameters: Parameters) -> tuple[Any, ...]:
     return tuple(found)
 
 
-def _specimen(hint: Any, otherwise: Any, weak: bool) -> Any:
+def _example(hint: Any, otherwise: Any, weak: bool) -> Any:
     if scalar_name(hint):
         return hint(0)
     if isinstance(hint, ArrayHint):
@@ -94,7 +62,7 @@ def _specimen(hint: Any, otherwise: Any, weak: bool) -> Any:
             raise TypeError("an array's type needs a rank and an element, as in lw.Array2[lw.f32]")
         return np.zeros((_EXTENT,) * hint.rank, structs.dtype(hint.element))
     if (items := structs.item_hints(hint, 1)) is not None:
-        return tuple(_specimen(item, None, weak) for item in items)
+        return tuple(_example(item, None, weak) for item in items)
     cls = get_origin(hint) or hint
     if structs.field_names(cls) is None:
         return next(iter(cls)) if isinstance(cls, enum.EnumType) else otherwise
@@ -102,4 +70,4 @@ def _specimen(hint: Any, otherwise: Any, weak: bool) -> Any:
     if default and cls is hint:
         hint = cls[float if weak else default]
     fields = structs.field_hints(hint)
-    return structs.assemble(cls, {name: _specimen(h, 0.0, weak) for name, h in fields.items()})
+    return structs.assemble(cls, {name: _example(h, 0.0, weak) for name, h in fields.items()})

@@ -14,13 +14,13 @@ from lanewise.capture.verdicts import is_refused
 from lanewise.compiler.facade import shared_by
 from lanewise.compiler.portable import Portable
 from lanewise.declaration.arguments import parts
-from lanewise.declaration.examples import request_for
+from lanewise.declaration.examples import example_arguments
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.parameters import Parameters
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Value, walk
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import field_names
-from lanewise.launch.kernel import Kernel
 from lanewise.passes.context import Facts
 
 # Unions in annotations multiply. Past this many signatures, the author has to choose.
@@ -48,23 +48,23 @@ def _annotated(parameters: Parameters) -> list[tuple[Any, ...]]:
     return [*itertools.product(*choices)]
 
 
-def _request(kernel: Kernel[Any], signature: tuple[Any, ...], weak: bool) -> Request:
-    parameters, options = kernel._parameters, kernel._options
+def _request(kernel: Declaration, signature: tuple[Any, ...], weak: bool) -> Request:
+    parameters = kernel.parameters
     in_order = len(signature) == len(parameters.hints) and not any(
         parameter.kind is parameter.VAR_POSITIONAL
         for parameter in parameters.signature.parameters.values()
     )
-    return request_for(parameters, options, signature, bound=in_order, weak=weak)
+    return kernel.request(example_arguments(parameters, signature, bound=in_order, weak=weak))
 
 
-def requests(kernel: Kernel[Any], *, weak: bool = False) -> list[Request]:
+def requests(kernel: Declaration, *, weak: bool = False) -> list[Request]:
     """One for each of the kernel's signatures, or each combination that its annotations allow.
 
-    Their rank is a first guess, which `at_its_rank` corrects. A mistake is a ValueError.
+    A mistake in either is a ValueError.
     """
-    name, given = kernel.__name__, kernel._options.signatures
+    name, given = kernel.name, kernel.options.signatures
     try:
-        signatures = _annotated(kernel._parameters) if given is None else given
+        signatures = _annotated(kernel.parameters) if given is None else given
         return [_request(kernel, signature, weak) for signature in signatures]
     except (TypeError, OverflowError) as error:
         complaint = str(error).removeprefix(f"{name}.compile: ").removeprefix(f"{name}: ")
@@ -76,7 +76,7 @@ def requests(kernel: Kernel[Any], *, weak: bool = False) -> list[Request]:
         ) from None
 
 
-def launch_requests(kernel: Kernel[Any]) -> list[Request]:
+def launch_requests(kernel: Declaration) -> list[Request]:
     """`requests`, and more for a launch from Python, where a bare `lw.vec3` may hold its floats."""
     typed = requests(kernel)
     pairs = zip(typed, requests(kernel, weak=True), strict=True)

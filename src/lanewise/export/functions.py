@@ -20,8 +20,7 @@ from lanewise.compiler.facade import make_portable
 from lanewise.compiler.portable import Portable
 from lanewise.declaration import shapes
 from lanewise.declaration.arguments import parts
-from lanewise.declaration.examples import at_its_rank
-from lanewise.declaration.loading import module_name
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.signatures import Unannotated, fact_sets, requests
 from lanewise.devices.base import Device
 from lanewise.errors import KernelWarning
@@ -33,6 +32,7 @@ from lanewise.launch.kernel import Kernel
 from lanewise.passes.context import Facts
 from lanewise.support import package
 from lanewise.support.diagnostics import excerpt
+from lanewise.support.scripts import module_name
 
 # What each parameter is, in words that can go into a name: `("f32", "2d")` for an array.
 Labels = tuple[tuple[str, ...], ...]
@@ -54,7 +54,7 @@ def functions_of(
 ) -> list[Function]:
     public = getattr(module, "__all__", None)
     kernels = {
-        name: value
+        name: value._declaration
         for name, value in vars(module).items()
         if isinstance(value, Kernel) and (name[0] != "_" if public is None else name in public)
     }
@@ -71,17 +71,17 @@ def functions_of(
     return [function._replace(name=scope.claim(function.name)) for function in found]
 
 
-def _of_kernel(name: str, kernel: Kernel[Any], root: Path, for_gpu: bool) -> Iterator[Function]:
+def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Iterator[Function]:
     """Signatures that differ only in the layout of their example arrays share a function."""
     try:
         wanted = requests(kernel)
     except Unannotated as error:
         raise ValueError(f"{error}. To leave it out, begin its name with an underscore") from None
     made: dict[tuple[Labels, str], Function] = {}
-    for guess in wanted:
+    for request in wanted:
         try:
-            shapes.check_group_size(guess.group, Device.max_group)
-            request, portable = at_its_rank(guess, make_portable)
+            shapes.check_group_size(request.group, Device.max_group)
+            portable = make_portable(request)
         except (TypeError, OverflowError, ValueError) as error:
             raise ValueError(f"{name} cannot be exported: {error}") from None
         _quote_code_alone(portable)

@@ -11,7 +11,7 @@ from lanewise.abi.sharing.hazards import Hazard, Kind
 from lanewise.abi.sharing.inspector import WORDS
 from lanewise.capture.verdicts import is_refused
 from lanewise.compiler import facade
-from lanewise.declaration.examples import request_for
+from lanewise.declaration.examples import example_request
 from lanewise.export import literals
 from lanewise.export.functions import Function
 from lanewise.export.literals import fields
@@ -24,7 +24,7 @@ _ONE_SPACE = -1
 @functools.cache
 def judge_for(target: Target) -> facade.Compilation:
     given = (np.empty(2, np.int64),) * 3
-    portable = facade.make_portable(request_for(judging._parameters, judging._options, given))
+    portable = facade.make_portable(example_request(judging._declaration, given))
     return facade.lower(portable, portable.facts(target), target)
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from lanewise.declaration.loading import imported
 from lanewise.export.agreement import write_agreement
 from lanewise.export.declarations import Declarations
 from lanewise.export.definitions import Definitions
@@ -20,6 +19,7 @@ from lanewise.export.publishing import check_destination, publish
 from lanewise.export.toolchain import SYSTEM_LIBRARIES, Toolchain
 from lanewise.export.variants import host_object, judge_object, variants_of
 from lanewise.support.forks import LOCK
+from lanewise.support.scripts import imported
 
 RUNTIME = Path(__file__).with_name("c")
 

@@ -96,6 +96,8 @@ class Unit:
     group: tuple[int, ...] | None = None  # the option; the module gets it once it is used
     warp_size: int = 32
     reads_warp_size: bool = False
+    rank_is_open: bool = False  # so that the first call of an index function decides it
+    guessed_axis: bool = False  # an axis was named while the rank was open
     imported: dict[Path, Val] = field(default_factory=dict)
     # The names that were read from a record's class, which no attribute of an instance may hide.
     class_reads: dict[type, set[str]] = field(default_factory=dict)

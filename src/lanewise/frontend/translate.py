@@ -38,8 +38,9 @@ def _root_frame(unit: Unit, function: Static) -> Frame:
 
 def translate(request: Request, warp_size: int) -> Translation:
     function, names = request.function, tuple(p.name for p in request.parameters)
-    module = Module(Function(function.__name__), (), request.rank, None, request.math)
+    module = Module(Function(function.__name__), (), request.rank or 1, None, request.math)
     unit = Unit(module, Manifest(request.roots), names, request.changing, request.group, warp_size)
+    unit.rank_is_open = request.rank is None
     for path in (paths.KERNEL, (*paths.KERNEL, ("attr", "__code__"))):
         unit.manifest.observe(path)
     unit.imported[paths.KERNEL] = kernel = Static(function, paths.KERNEL)
@@ -48,6 +49,8 @@ def translate(request: Request, warp_size: int) -> Translation:
     for position, parameter in enumerate(request.parameters):
         frame.variables[parameter.name] = _argument(frame, position, parameter)
     instance = calls.finish(frame, module.kernel)
+    if unit.guessed_axis:  # what an axis means depends on the rank, which is now known
+        return translate(request._replace(rank=module.rank), warp_size)
     unwanted = (c for c in instance.cautions if c.kind not in unit.wanted_floats)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     observations = [*unit.manifest.observations.values()]

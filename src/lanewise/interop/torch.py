@@ -71,7 +71,7 @@ def _register(name: str, signature: inspect.Signature, run: Any, fake: Any) -> A
 
 
 def _parameters(kernel: Kernel[...]) -> dict[str, inspect.Parameter]:
-    return dict(kernel._parameters.signature.parameters)
+    return dict(kernel._declaration.parameters.signature.parameters)
 
 
 def _as_input(value: Any) -> Any:

@@ -1,25 +1,20 @@
 """`kernel.compile`, and what it gives."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.backends.cpu import llvm
-from lanewise.capture.requests import Request
 from lanewise.compiler.explain import explain
 from lanewise.compiler.facade import Compilation, build, lower, make_portable
 from lanewise.compiler.portable import Portable, warp_size_of
 from lanewise.compiler.trace import Trace
 from lanewise.declaration import shapes
-from lanewise.declaration.examples import at_its_rank, request_for
-from lanewise.declaration.options import Options
-from lanewise.declaration.parameters import Parameters
+from lanewise.declaration.examples import example_request
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.targets import find_target
 from lanewise.devices.base import Device
 from lanewise.support.forks import LOCK
-
-T = TypeVar("T")
 
 
 class Compiled:
@@ -61,40 +56,21 @@ class Compiled:
             return llvm.assembly(self.source, target, llvm.level_for(lanes))
 
 
-def _with_request(
-    parameters: Parameters, options: Options, given: tuple[Any, ...], work: Callable[[Request], T]
-) -> T:
-    """The launch's rank is the one that the kernel's group or its index call has."""
-    if options.signatures and not given:
-        given = options.signatures[0]
-    request = request_for(parameters, options, given)
-    with LOCK:
-        return at_its_rank(request, work)[1]
-
-
 def portable_for(
-    parameters: Parameters,
-    options: Options,
-    given: tuple[Any, ...],
-    warp_size: int,
-    trace: Trace | None = None,
+    kernel: Declaration, given: tuple[Any, ...], warp_size: int, trace: Trace | None = None
 ) -> Portable:
-    """`given` has a type or a value for each parameter. If it is empty, annotations serve."""
-    return _with_request(
-        parameters, options, given, lambda request: make_portable(request, warp_size, trace)
-    )
+    """Translate for a type or a value of each parameter, or else the first signature."""
+    if kernel.options.signatures and not given:
+        given = kernel.options.signatures[0]
+    request = example_request(kernel, given)
+    with LOCK:
+        return make_portable(request, warp_size, trace)
 
 
-def compile_for(
-    parameters: Parameters,
-    options: Options,
-    given: tuple[Any, ...],
-    target: str | Device,
-    trace: Trace | None = None,
-) -> Compiled:
-    chosen, trace = find_target(target), trace or Trace()
+def compile_for(kernel: Declaration, given: tuple[Any, ...], target: str | Device) -> Compiled:
+    chosen, trace = find_target(target), Trace()
     if isinstance(chosen, GpuTarget):
-        shapes.check_group_size(options.group, chosen.max_group)
-    portable = portable_for(parameters, options, given, warp_size_of(chosen), trace)
+        shapes.check_group_size(kernel.options.group, chosen.max_group)
+    portable = portable_for(kernel, given, warp_size_of(chosen), trace)
     with LOCK:
         return Compiled(lower(portable, portable.facts(chosen), chosen, trace))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsInd
 
 from lanewise.capture import arrays, source_files
 from lanewise.declaration import placement
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.options import Options, OptionValues
-from lanewise.declaration.parameters import Parameters
 from lanewise.devices import registry
 from lanewise.devices.base import Device
 from lanewise.language.annotations import annotations_of, defining_scope
@@ -39,16 +39,9 @@ class Kernel(Generic[P]):
 
     def __init__(self, function: FunctionType, options: Options, scope: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function, self._options, self._scope = function, options, scope
-        self._read: Parameters | None = None
+        self._declaration = Declaration(function, options, scope)
         self._launchers: dict[Device | None, Launcher] = {}
         self._variations: dict[Any, Kernel[P]] = {}
-
-    @property
-    def _parameters(self) -> Parameters:
-        """Read on first use, since an annotation may name a class that is defined further down."""
-        self._read = self._read or Parameters(self._function, self._scope)
-        return self._read
 
     def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
         try:
@@ -59,14 +52,15 @@ class Kernel(Generic[P]):
 
     @with_whole_imports
     def _new_launcher(self) -> Launcher:
-        named = self._options.stream.device if self._options.stream else self._options.device
+        options = self._declaration.options
+        named = options.stream.device if options.stream else options.device
         with LOCK:
             chosen = named or _device_in_use() or registry.default_device()
             if (device := registry.device(chosen)).kind == "python":
                 from lanewise.launch.interpreted import launcher_for
             else:
                 from lanewise.launch.dispatch import launcher_for
-            launcher = launcher_for(device, self._parameters, self._options)
+            launcher = launcher_for(device, self._declaration.parameters, options)
         return self._launchers.setdefault(_device_in_use(), launcher)
 
     def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
@@ -83,7 +77,8 @@ class Kernel(Generic[P]):
             return self._variations[(*options.items(),)]
         except (KeyError, TypeError):
             pass
-        made: Kernel[P] = Kernel(self._function, self._options.changed(options), self._scope)
+        own = self._declaration
+        made: Kernel[P] = Kernel(own.function, own.options.changed(options), own.scope)
         with suppress(TypeError):  # a list cannot be a key
             self._variations[(*options.items(),)] = made
         for old in [*self._variations][:-_MAX_VARIATIONS]:
@@ -99,7 +94,7 @@ class Kernel(Generic[P]):
         with LOCK:
             from lanewise.launch.compiled import compile_for
 
-            return compile_for(self._parameters, self._options, args_or_types, target)
+            return compile_for(self._declaration, args_or_types, target)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         with LOCK:
@@ -116,13 +111,9 @@ class Kernel(Generic[P]):
         return f"<lanewise kernel {self.__name__}>"
 
 
-def _restore(origin: Any, options: Options, scope: Mapping[str, Any]) -> Kernel[Any]:
-    return Kernel(origin._function if isinstance(origin, Kernel) else origin, options, scope)
-
-
 def _make(function: Any, options: Options) -> Kernel[Any]:
     if isinstance(function, Kernel):
-        function = function._function
+        function = function._declaration.function
     if not isinstance(function, FunctionType):
         raise TypeError(
             f"lw.kernel needs a plain Python function, not a {type(function).__name__}; "

@@ -1,8 +1,8 @@
 """Copies kernels, and the functions and structs that they use, to another process.
 
 cloudpickle copies the objects. This adds what compiling them needs: each function's file name and
-source, and what the annotations of each record mean. A parcel is for sending and not for keeping,
-since it holds bytecode.
+source, and what the annotations of each record mean. The result holds bytecode, so it is for
+sending and not for keeping.
 """
 
 import enum
@@ -51,8 +51,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, CodeType):
             return _code, (marshal.dumps(obj, _MARSHAL_FORMAT),)
-        if isinstance(obj, Kernel) and not pickling.is_importable(obj):
-            return pickling.by_value(obj)
+        if isinstance(obj, Kernel) and not pickling.is_importable(obj._declaration.function):
+            return pickling.by_value(obj._declaration)
         if self.freezing and isinstance(obj, np.ndarray) and obj.flags.writeable:
             return _read_only, (_read_only(obj.view()),)
         copied = super().reducer_override(obj)
@@ -61,7 +61,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         return copied
 
     def note(self, obj: Any) -> None:
-        """What is missing here is reported by the compiler, if it turns out to be needed."""
+        """Record a function's source or a class's annotations. The compiler reports any lack."""
         if isinstance(obj, FunctionType) and not source_files.is_generated(obj.__code__):
             with suppress(NoSource):
                 source, _ = find_source(obj, trusted=False)
@@ -72,7 +72,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def pack(obj: object, *, freezing: bool = False) -> bytes:
-    """With `freezing`, arrays arrive read-only, since a write to the copy would be lost."""
+    """Pickle an object. With `freezing`, arrays arrive read-only, since writes would be lost."""
     file = io.BytesIO()
     packer = _Packer(file, freezing)
     packer.dump((importlib.util.MAGIC_NUMBER, _PYTHON))
@@ -85,8 +85,8 @@ def pack(obj: object, *, freezing: bool = False) -> bytes:
     return file.getvalue()
 
 
-def unpack(parcel: bytes) -> Any:
-    reader = pickle.Unpickler(io.BytesIO(parcel))
+def unpack(pickled: bytes) -> Any:
+    reader = pickle.Unpickler(io.BytesIO(pickled))
     magic, python = reader.load()
     if magic != importlib.util.MAGIC_NUMBER:
         raise pickle.UnpicklingError(

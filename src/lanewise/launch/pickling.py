@@ -8,31 +8,37 @@ from types import FunctionType
 from typing import Any
 
 from lanewise.capture.descriptions import code_digest
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.options import Options
 from lanewise.declaration.parameters import Parameters
 from lanewise.language.references import named
-from lanewise.launch.kernel import Kernel, _restore
+from lanewise.launch.kernel import Kernel
 
 
 def _function_of(origin: Any) -> Any:
-    return origin._function if isinstance(origin, Kernel) else origin
+    return origin._declaration.function if isinstance(origin, Kernel) else origin
 
 
-def _origin(kernel: Kernel[Any]) -> Any:
+def _restore(origin: Any, options: Options, scope: Mapping[str, Any]) -> Kernel[Any]:
+    return Kernel(_function_of(origin), options, scope)
+
+
+def _origin(function: FunctionType) -> Any:
     """What the function's name leads to: the function, or a kernel of it. Else None."""
-    found = named(kernel._function.__module__, kernel._function.__qualname__)
-    return found if _function_of(found) is kernel._function else None
+    found = named(function.__module__, function.__qualname__)
+    return found if _function_of(found) is function else None
 
 
-def is_importable(kernel: Kernel[Any]) -> bool:
+def is_importable(function: FunctionType) -> bool:
+    """Whether another process can find the function, or a kernel of it, by its name."""
     cloudpickle = sys.modules.get("cloudpickle")
     copied = ("__main__", *(cloudpickle.list_registry_pickle_by_value() if cloudpickle else ()))
-    module = f"{kernel._function.__module__}."
-    return _origin(kernel) is not None and not module.startswith(tuple(f"{m}." for m in copied))
+    module = f"{function.__module__}."
+    return _origin(function) is not None and not module.startswith(tuple(f"{m}." for m in copied))
 
 
 class _Scope(dict[str, Any]):
-    """Takes in each global that is looked up through it."""
+    """A scope that remembers each global that is looked up through it."""
 
     def __init__(self, known: Mapping[str, Any], namespace: dict[str, Any]) -> None:
         super().__init__(known)
@@ -42,30 +48,32 @@ class _Scope(dict[str, Any]):
         return self.setdefault(name, self.namespace[name])
 
 
-def by_value(kernel: Kernel[Any]) -> tuple[Any, ...]:
-    """A function takes along the globals that its code reads. This adds its annotations'."""
-    scope = _Scope(kernel._scope, getattr(inspect.unwrap(kernel._function), "__globals__", {}))
-    Parameters(kernel._function, scope)
-    return _restore, (kernel._function, kernel._options, dict(scope))
+def by_value(kernel: Declaration) -> tuple[Any, ...]:
+    """Reduce a kernel to its parts, with the globals that only its annotations read."""
+    scope = _Scope(kernel.scope, getattr(inspect.unwrap(kernel.function), "__globals__", {}))
+    Parameters(kernel.function, scope)
+    return _restore, (kernel.function, kernel.options, dict(scope))
 
 
 def reduction(kernel: Kernel[Any], *, copying: bool) -> str | tuple[Any, ...]:
-    """`copying` says that the pickler copies the functions of `__main__`, as cloudpickle does.
+    """What `Kernel.__reduce__` gives.
 
-    The standard one names them, and a child of `multiprocessing` expects its own globals. So there
-    a kernel of `__main__` has its name too, and its copy serves only where the name means nothing.
+    `copying` says that the pickler copies the functions of `__main__`, as cloudpickle does. The
+    standard one names them, and a child of `multiprocessing` expects its own globals. So there a
+    kernel of `__main__` has its name too, and its copy serves only where the name means nothing.
     """
-    function, origin = kernel._function, _origin(kernel)
-    if not is_importable(kernel):
+    function, own = kernel._declaration.function, kernel._declaration
+    origin = _origin(function)
+    if not is_importable(function):
         if copying or origin is None:
             return _unpack, (_pack(kernel),)
         with suppress(Exception):  # it reads something that cannot be copied, and the name must do
             name = (function.__module__, function.__qualname__, code_digest(function.__code__))
-            options = None if origin is kernel else (kernel._options, kernel._scope)
+            options = None if origin is kernel else (own.options, own.scope)
             return _find_or_unpack, (*name, options, _pack(kernel))
     if origin is kernel:
         return function.__qualname__
-    return _restore, (origin, kernel._options, kernel._scope)
+    return _restore, (origin, own.options, own.scope)
 
 
 def _pack(kernel: Kernel[Any]) -> bytes:
@@ -81,10 +89,10 @@ def _pack(kernel: Kernel[Any]) -> bytes:
     return pickled_kernels.pack(kernel)
 
 
-def _unpack(parcel: bytes) -> Any:
+def _unpack(pickled: bytes) -> Any:
     from lanewise.launch import pickled_kernels
 
-    return pickled_kernels.unpack(parcel)
+    return pickled_kernels.unpack(pickled)
 
 
 def _find_or_unpack(
@@ -92,10 +100,10 @@ def _find_or_unpack(
     name: str,
     digest: str,
     options: tuple[Options, Mapping[str, Any]] | None,
-    parcel: bytes,
+    pickled: bytes,
 ) -> Any:
     origin = named(module, name)
     function = _function_of(origin)
     if not isinstance(function, FunctionType) or code_digest(function.__code__) != digest:
-        return _unpack(parcel)
+        return _unpack(pickled)
     return _restore(origin, *options) if options else origin

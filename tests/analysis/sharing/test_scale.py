@@ -6,7 +6,7 @@ import pstats
 import pytest
 
 from lanewise.compiler import facade
-from lanewise.declaration.examples import request_for
+from lanewise.declaration.examples import example_request
 from lanewise.passes.common.atomic_updates import make_updates_atomic
 from lanewise.passes.context import Context
 from tests.analysis.sharing.support import Case
@@ -28,7 +28,7 @@ SHAPES = {
 def _calls(first, repeated, last, count):
     case = Case("\n".join([first, *(repeated.format(k=k) for k in range(count)), last]))
     kernel, profile = case.kernel("cpu"), cProfile.Profile()
-    request = request_for(kernel._parameters, kernel._options, (*case.arguments.values(),))
+    request = example_request(kernel._declaration, (*case.arguments.values(),))
     module = facade.make_portable(request).module
     facade.guarded("kernel", lambda: profile.runcall(make_updates_atomic, module, Context(None)))
     return pstats.Stats(profile).total_calls

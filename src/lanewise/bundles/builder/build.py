@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from lanewise.bundles.builder import jobs, writing
 from lanewise.bundles.builder.drafts import Draft, Skipped, drafts_of, failure
@@ -16,8 +16,8 @@ from lanewise.bundles.builder.targets import BuildTarget
 from lanewise.bundles.container import FORMAT_VERSION, opened
 from lanewise.bundles.finishing import installed
 from lanewise.compiler.portable import warp_size_of
+from lanewise.declaration.kernels import Declaration
 from lanewise.errors import CompileError, DeviceError, RaceError
-from lanewise.launch.kernel import Kernel
 
 
 class Listener(Protocol):
@@ -39,17 +39,17 @@ class Outcome(NamedTuple):
 
 
 def _drafts(
-    kernels: Sequence[Kernel[Any]], targets: Sequence[BuildTarget], listener: Listener
+    kernels: Sequence[Declaration], targets: Sequence[BuildTarget], listener: Listener
 ) -> list[Draft]:
     drafts, skipped, built = [], {}, set()
     warp_sizes = {warp_size_of(item.target) for item in targets}
     for kernel in kernels:
         try:
-            if kernel._options.device != "python":
+            if kernel.options.device != "python":
                 drafts += drafts_of(kernel, warp_sizes)
-                built.add(kernel._function)
+                built.add(kernel.function)
         except Skipped as reason:
-            skipped[kernel._function] = f"skipped: {reason}"
+            skipped[kernel.function] = f"skipped: {reason}"
     notes = [text for function, text in skipped.items() if function not in built]
     for text in dict.fromkeys([*notes, *(text for draft in drafts for text in draft.warnings)]):
         listener.note(text)

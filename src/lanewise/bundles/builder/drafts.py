@@ -14,10 +14,9 @@ from lanewise.capture.requests import Request
 from lanewise.compiler import facade
 from lanewise.compiler.portable import Portable
 from lanewise.declaration import jit
-from lanewise.declaration.examples import at_its_rank
+from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.signatures import Unannotated, fact_sets, launch_requests
 from lanewise.errors import CompileError, RaceError
-from lanewise.launch.kernel import Kernel
 from lanewise.passes.context import Facts
 from lanewise.support.diagnostics import excerpt
 
@@ -72,19 +71,19 @@ def _for_each_warp(request: Request, warp_sizes: set[int]) -> Iterator[Draft]:
     """A kernel may suit one size only. That is an error if a target has the other."""
     for size in (WARP_SIZE, _WIDE_WARP):
         try:
-            request, portable = at_its_rank(request, lambda r, n=size: facade.make_portable(r, n))  # type: ignore[misc]
+            portable = facade.make_portable(request, size)
         except (CompileError, ValueError):
             if size in warp_sizes:
                 raise
             continue
-        yield _draft(request, portable)
+        yield _draft(request._replace(rank=portable.module.rank), portable)
         if portable.origin.warp_size is None:
             return
 
 
-def drafts_of(kernel: Kernel[Any], warp_sizes: set[int]) -> list[Draft]:
+def drafts_of(kernel: Declaration, warp_sizes: set[int]) -> list[Draft]:
     """`warp_sizes` are those of the targets."""
-    place, name = place_of(kernel._function), kernel.__name__
+    place, name = place_of(kernel.function), kernel.name
     try:
         return [
             d for request in launch_requests(kernel) for d in _for_each_warp(request, warp_sizes)
@@ -99,7 +98,7 @@ def drafts_of(kernel: Kernel[Any], warp_sizes: set[int]) -> list[Draft]:
             raise Skipped(
                 f"{place}: {name} cannot be built without a group size. {advice}"
             ) from None
-        raise failure(kernel._function, error) from None
+        raise failure(kernel.function, error) from None
 
 
 def failure(function: FunctionType, error: Exception, target: str = "") -> CompileError:

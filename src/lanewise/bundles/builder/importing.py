@@ -12,8 +12,8 @@ from typing import Any
 
 from lanewise.bundles.builder.project import Package, Project
 from lanewise.bundles.builder.scanning import Source, may_hold_kernels, modules_of
-from lanewise.declaration.loading import user_traceback
-from lanewise.launch.kernel import Kernel
+from lanewise.declaration.kernels import Declaration
+from lanewise.support.scripts import user_traceback
 
 
 class _Loader(SourceFileLoader):
@@ -53,21 +53,21 @@ def _import(source: Source) -> None:
         raise ValueError(f"importing {source.path} failed\n{cause}\n{advice}") from None
 
 
-def _kernels(sources: Sequence[Source]) -> dict[Package, list[Kernel[Any]]]:
+def _kernels(sources: Sequence[Source]) -> dict[Package, list[Declaration]]:
     """Wherever they are kept: in a variable, a class, a dictionary or a closure."""
     homes = {source.name: source.package for source in sources}
-    found: dict[Package, list[Kernel[Any]]] = {}
+    found: dict[Package, list[Declaration]] = {}
     gc.collect()
     for item in gc.get_objects():
-        if type(item) is Kernel and (home := homes.get(item._function.__module__)):
+        if type(item) is Declaration and (home := homes.get(item.function.__module__)):
             found.setdefault(home, []).append(item)
     for kernels in found.values():
-        kernels.sort(key=lambda k: (k._function.__module__, k._function.__code__.co_firstlineno))
+        kernels.sort(key=lambda k: (k.function.__module__, k.function.__code__.co_firstlineno))
     return found
 
 
 @contextmanager
-def imported_kernels(project: Project) -> Iterator[dict[Package, list[Kernel[Any]]]]:
+def imported_kernels(project: Project) -> Iterator[dict[Package, list[Declaration]]]:
     """The project's modules are forgotten again after the block."""
     sources = modules_of(project)
     finder = _Finder(sources)

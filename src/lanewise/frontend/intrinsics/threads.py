@@ -17,11 +17,11 @@ from lanewise.support.diagnostics import report
 def _index(rank: int) -> Callable[[Frame], Val]:
     def handler(frame: Frame) -> Val:
         module = frame.unit.module
+        if frame.unit.rank_is_open:
+            module.rank, frame.unit.rank_is_open = rank, False
         if module.rank != rank:
             complaint = threads.rank_complaint(module.kernel.name, rank, module.rank)
-            error = misuse(TypeError(report(complaint, frame.location())))
-            error.wanted_rank = rank  # type: ignore[attr-defined]
-            raise error
+            raise misuse(TypeError(report(complaint, frame.location())))
         index = tuples.integers([frame.emit(ops.INDEX, attr=axis) for axis in range(rank)])
         first: Val = index.parts[0]
         return first if rank == 1 else index
@@ -36,6 +36,9 @@ for _rank, _function in enumerate(
 
 
 def axis_number(frame: Frame, axis: Val) -> int:
+    if frame.unit.rank_is_open:
+        frame.unit.guessed_axis = True
+        return 0
     rank = frame.unit.module.rank
     if is_static(axis, None):
         if rank > 1:

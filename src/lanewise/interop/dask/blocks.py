@@ -93,7 +93,7 @@ def _map(kernel: Any, given: dict[Any, Any], rank: int | None, depth: Any, bound
 
 
 def _labels(kernel: Kernel[...], given: dict[Key, Any]) -> dict[Key, str]:
-    code = kernel._function.__code__
+    code = kernel._declaration.function.__code__
     names: dict[Key, str] = dict(enumerate(code.co_varnames[: code.co_argcount]))
     return {key: f"argument {names.get(key, key)!r}" for key in given}
 
@@ -141,9 +141,9 @@ def _frozen(value: Any) -> Any:
 
 def _check_arguments(launch: BlockLaunch, inputs: list[Any]) -> None:
     """So that a wrong argument is reported at this call, and not by a worker."""
-    zeros, parameters = (0,) * len(launch.halos), launch.kernel._parameters
-    specimens = tuple(np.empty((0,) * array.ndim, array.dtype) for array in inputs)
-    args, kwargs, _ = launch.fill(zeros, zeros, specimens)
+    zeros, parameters = (0,) * len(launch.halos), launch.kernel._declaration.parameters
+    examples = tuple(np.empty((0,) * array.ndim, array.dtype) for array in inputs)
+    args, kwargs, _ = launch.fill(zeros, zeros, examples)
     parameters.check(parameters.bind(tuple(args), kwargs))
 
 

@@ -39,18 +39,18 @@ class Job:
         with threads.one_core():
             return work(*args)
 
-    def _parcel(self) -> bytes:
+    def _pickled(self) -> bytes:
         work = self._work
         return work if isinstance(work, bytes) else pickled_kernels.pack(work, freezing=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self._parcel(),)
+        return Job, (self._pickled(),)
 
     @functools.cached_property
     def token(self) -> str:
         """Equal for equal work, so that Dask does it once."""
         try:
-            return hashlib.blake2b(self._parcel(), digest_size=16).hexdigest()
+            return hashlib.blake2b(self._pickled(), digest_size=16).hexdigest()
         except Exception:  # work that cannot be pickled can still run on threads
             return uuid.uuid4().hex
 

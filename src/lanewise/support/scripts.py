@@ -1,6 +1,5 @@
-"""Finds a kernel in a file that the user names. A mistake of the user's is a `ValueError`."""
+"""Imports a file that the user names. A mistake of the user's is a `ValueError`."""
 
-import difflib
 import importlib
 import os
 import sys
@@ -9,11 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import FunctionType, ModuleType
-from typing import Any
-
-from lanewise.declaration.examples import specimens
-from lanewise.launch.kernel import Kernel
+from types import ModuleType
 
 _MACHINERY = ("<frozen importlib", importlib.__file__, __file__)
 
@@ -43,7 +38,7 @@ def _execute(path: Path, name: str) -> ModuleType:
 
 @contextmanager
 def imported(path: Path) -> Iterator[ModuleType]:
-    """The file as a module, which finds its neighbours and sees none of this command's flags."""
+    """Import the file so that it finds its neighbours, and sees none of this command's flags."""
     if not path.is_file():
         raise ValueError(f"{path} is a folder" if path.is_dir() else f"there is no file {path}")
     absolute = Path(os.path.abspath(path))
@@ -67,53 +62,8 @@ def imported(path: Path) -> Iterator[ModuleType]:
 
 
 def user_traceback(error: Exception, *ours: str) -> str:
-    """Without the frames of Python's importer, or of the files that are `ours`."""
+    """Format a traceback without the frames of Python's importer, or of the files in `ours`."""
     found = traceback.TracebackException.from_exception(error)
     hidden = (*_MACHINERY, *ours)
     found.stack[:] = [frame for frame in found.stack if not frame.filename.startswith(hidden)]
     return "".join(found.format()).rstrip()
-
-
-def kernel_named(module: ModuleType, path: Path, name: str) -> Kernel[Any]:
-    kernels = [key for key, value in vars(module).items() if isinstance(value, Kernel)]
-    listed = f"Its kernels: {', '.join(kernels)}" if kernels else "It has none at its top level"
-    if not name:
-        raise ValueError(f"name a kernel, as in {path}:KERNEL. {listed}")
-    found: object = module
-    try:
-        for part in name.split("."):
-            found = getattr(found, part)
-    except AttributeError:
-        near = difflib.get_close_matches(name, kernels, 1)
-        advice = f"Did you mean {near[0]!r}?" if near else listed
-        raise ValueError(f"{path} has no kernel {name!r}. {advice}") from None
-    if isinstance(found, FunctionType):
-        raise ValueError(f"{name!r} is a plain function, without @lw.kernel. {listed}")
-    if not isinstance(found, Kernel):
-        raise ValueError(f"{name!r} is not a kernel: its type is {type(found).__name__}. {listed}")
-    return found
-
-
-@contextmanager
-def loaded_kernel(place: str) -> Iterator[Kernel[Any]]:
-    """The kernel at FILE.py:KERNEL. Within the block, the file's neighbours can be imported."""
-    file, _, name = place.rpartition(":")
-    if not file or os.path.isfile(place) or "/" in name or "\\" in name:  # no name was given
-        file, name = place, ""
-    with imported(Path(file)) as module:
-        yield kernel_named(module, Path(file), name)
-
-
-def signatures_of(kernel: Kernel[Any]) -> list[tuple[Any, ...]]:
-    """Its option `signatures`, or else one that is empty, which stands for its annotations."""
-    signatures = [*(kernel._options.signatures or [()])]
-    for signature in signatures:
-        try:
-            specimens(kernel._parameters, signature)
-        except TypeError as error:
-            raise ValueError(
-                f"{error}. With no launch to go by, annotate each parameter in full, as in "
-                "x: lw.Array1[lw.f32], or give the kernel the option signatures=[(...)], "
-                "with a value for each lw.Const"
-            ) from None
-    return signatures
