@@ -177,6 +177,51 @@ def test_many_threads_update_a_table_in_fortran_order(cores, compiled_device):
     assert table.T.tolist() == [np.bincount(x[:, k::3].ravel()).tolist() for k in range(3)]
 
 
+@pytest.mark.parametrize("cls", [lw.i32, lw.f32])
+@pytest.mark.parametrize("width", [5, 70, 16384])
+def test_neighbours_update_neighbouring_elements(width, cls, cores, compiled_device):
+    """The first and the last vector of a row reach past the array, with those lanes off."""
+
+    def fold(x, sums, peaks):
+        row, column = lw.index2()
+        value = x[row, column]
+        if 3 <= column < len(sums) + 3 and value != 4:
+            lw.atomic.add(sums, column - 3, value * (value + 1) * (value + 2) * (value + 3) + 1)
+            lw.atomic.max(peaks, column - 3, value * value * value - column)
+
+    x = Data().between(0, 6, shape=(MANY // width, width + 9)).astype(cls) % 2 * 4
+    x[::7] = 1
+    sums, peaks = np.zeros(width, cls), np.full(width, -99_999, cls)
+    lw.kernel(fold, device=compiled_device)[x.shape](x, sums, peaks)
+    inside = x[:, 3 : width + 3]
+    assert sums.tolist() == ((inside == 0).sum(0) + 25 * (inside == 1).sum(0)).tolist()
+    assert peaks.tolist() == (1 - np.arange(3, width + 3)).tolist()
+
+
+def test_each_thread_updates_through_a_view_of_its_own(cores, compiled_device):
+    def count(keys, table):
+        key = keys[lw.index()]
+        rest = table[:]
+        while key > 1:
+            rest, key = rest[1:], key // 2
+        lw.atomic.add(rest, key, 1)
+
+    keys, table = Data().between(0, 1000, shape=64 * 9000), np.zeros(24, lw.i32)[::-2]
+    lw.kernel(count, device=compiled_device, group=64)[len(keys)](keys, table)
+    assert table.tolist() == np.bincount(np.frexp(keys)[1], minlength=12).tolist()
+
+
+def test_each_row_has_a_total_though_some_lanes_skip_it(cores, compiled_device):
+    def totals(x, out):
+        row, column = lw.index2()
+        if x[row, column] > 4:
+            lw.atomic.add(out, row // 2, x[row, column])
+
+    x, out = Data().between(0, 9, shape=(2000, 77)), np.zeros(1000, int)
+    lw.kernel(totals, device=compiled_device)[x.shape](x, out)
+    assert out.tolist() == np.where(x > 4, x, 0).reshape(1000, -1).sum(1).tolist()
+
+
 def test_many_groups_update_a_small_array(cores, compiled_device):
     def count(keys, counts, total):
         lw.atomic.add(counts, keys[lw.index()], 1)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.interior import usual_path
+from lanewise.analysis.interior import find_split, usual_path
 from lanewise.analysis.points_to import PointsTo, access_size
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import MAX_FIELDS, find_wide_accesses
@@ -67,7 +67,7 @@ def _heading(compilation: Compilation) -> list[str]:
         lines.append(f"It reads or writes down columns, so {context.rows} rows are run as tiles.")
     if context.disjoint:
         lines.append("It is slower if an array that it writes overlaps another argument.")
-    if usual_path(body) is not body:
+    if find_split(body):
         lines.append("Threads near an edge run a masked copy with every check; the rest run this:")
     return lines
 

@@ -16,10 +16,11 @@ from lanewise.frontend.values import (
     with_leaves,
 )
 from lanewise.ir import ops
+from lanewise.ir.identities import identity
 from lanewise.ir.nodes import Function, Module, Value, Var, const
 from lanewise.language.associativity import ADVICE
 from lanewise.passes.common.associativity import is_not_associative
-from lanewise.passes.common.recognise_collectives import combiner, identity
+from lanewise.passes.common.recognise_collectives import combiner
 
 # Gives the value of the thread before this one, and whether there is none.
 Previous = Callable[[Frame, Val], tuple[Val, Value]]

@@ -3,6 +3,7 @@
 A rule returns a simpler value, or None. Constants are already on the right of commuting operations.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -18,6 +19,18 @@ class Emit(Protocol):
 
 
 Rule = Callable[[Emit, Type, Sequence[Value]], Value | None]
+
+
+def identity(name: str, type_: Type) -> float:
+    """The value that a combiner leaves any other unchanged by."""
+    if type_.is_float:
+        return {"add": -0.0, "mul": 1.0, "min": math.inf, "max": -math.inf}[name]
+    return {"mul": 1, "min": type_.high, "max": type_.low, "and": -1}.get(name, 0)
+
+
+def atomic_identity(name: str, type_: Type) -> float:
+    """The same for an atomic update, whose `min` and `max` prefer any number to a NaN."""
+    return math.nan if type_.is_float and name in ("min", "max") else identity(name, type_)
 
 
 def _number(value: Value) -> Any:

@@ -184,6 +184,12 @@ ROW_LENGTH = Opcode("row_length", "-> i64", cost=0)
 DISTANCE = Opcode("distance", "P P -> i64")  # in bytes, from the first to the second
 # So many bytes that the lanes of a vector share, such as their local arrays once laid out.
 SCRATCH = Opcode("scratch", "-> private", effect="read", attribute="number")
+# Runs its region for every thread of the chunk: the part of a launch that one core takes at a time.
+# One whole vector runs what stands before and after it, once a chunk.
+CHUNK_LOOP = Opcode("chunk_loop", "", effect="construct")
+CHUNK_SIZE = Opcode("chunk_size", "-> i64", cost=0)  # in threads, with the lanes that are off
+# Runs its region with every lane of the vector on, whichever of them reached it.
+UNMASKED = Opcode("unmasked", "", effect="construct")
 
 # Collectives act on the lanes that are together, or on the whole group. The attribute of a
 # reduction or an inclusive scan is one of COMBINERS.

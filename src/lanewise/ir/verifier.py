@@ -7,6 +7,7 @@
 5. `return` ends a function's own region, and a call matches its callee. No call is recursive.
 6. The 16-bit floats take part in no arithmetic, or in atomics.
 7. The kernel's parameters match its inputs, and every axis is inside the launch's rank.
+8. A kernel has at most one `chunk_loop`, in its own region. No jump passes an `unmasked`.
 """
 
 from collections.abc import Callable, Sequence
@@ -103,6 +104,8 @@ def _special_fault(op: Op, module: Module) -> str | None:
             return "names an axis that the launch lacks"
         case ops.CHECK | ops.PRINT if len(op.attr.classes) != len(types) - (op.code is ops.CHECK):
             return "has the wrong number of values for its message"
+        case ops.CHUNK_LOOP if [o for o in module.kernel.body if o.code is op.code] != [op]:
+            return "must be the only one, and in the kernel's own region"
         case ops.LOOP if types != _types(op.params):
             return "starts with values that do not match its parameters"
     expected = 2 if op.code is ops.IF else int(op.code.effect == "construct")
@@ -162,6 +165,8 @@ class _Verifier:
         if op.code.attribute == "target":
             if op.attr not in open_ or (op.code is ops.CONTINUE and op.attr.code is not ops.LOOP):
                 return "does not name a suitable enclosing construct"
+            if any(passed.code is ops.UNMASKED for passed in open_[open_.index(op.attr) + 1 :]):
+                return "passes an unmasked"
             if types != _types(op.attr.results if op.code is ops.EXIT else op.attr.params):
                 return "carries the wrong types"
         if op.code.attribute == "callee":

@@ -31,6 +31,7 @@ from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes, fit_interior
 from lanewise.passes.cpu.fold_rows import fold_rows
 from lanewise.passes.cpu.merge_stores import merge_stores
+from lanewise.passes.cpu.privatise_atomics import privatise_atomics
 from lanewise.passes.cpu.saturate import saturate_sums
 from lanewise.passes.cpu.split_guards import split_guards
 from lanewise.passes.cpu.unroll import unroll_loops
@@ -83,6 +84,7 @@ CPU: Sequence[Pass] = (
     narrow_integers,  # late, since it hides that an index is linear
     eliminate_dead_code,
     narrow_pixels,
+    privatise_atomics,  # last, since no other pass knows that a `chunk_loop` repeats
 )
 
 

@@ -295,10 +295,13 @@ def store_whole(
 
 
 def distance(vectors: Vectors, op: Op) -> str:
+    varying = vectors.uniformity.varies(op)
+    pointers, words = vectors.type(types.GLOBAL, varying), Arithmetic(vectors, op.type, varying)
     first, second = (
-        vectors.writer.value(f"ptrtoint ptr {vectors.scalar(v)} to i64") for v in op.operands
+        words.value(f"ptrtoint {pointers} {vectors.get(v, varying)} to {words.text}")
+        for v in op.operands
     )
-    return vectors.writer.value(f"sub i64 {second}, {first}")
+    return words.binary("sub", second, first)
 
 
 def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:

@@ -1,14 +1,12 @@
-"""Atomics, a lane at a time. One group runs on one core, so its own memory needs no lock."""
-
-from collections.abc import Callable
+"""Writes atomics. One group runs on one core, so shared and private memory need no lock."""
 
 from lanewise.backends.cpu import warps
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Op, Value
-from lanewise.passes.common.recognise_collectives import identity
+from lanewise.ir.identities import atomic_identity
+from lanewise.ir.nodes import Op, Region, walk
 
 CODES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE, ops.ATOMIC_LOAD, ops.FENCE})
 
@@ -21,49 +19,52 @@ def combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
     return warps.combine(arithmetic, name, old, new)
 
 
-def neutral(name: str, type_: types.Type) -> float:
-    return float("nan") if type_.is_float and name in ("min", "max") else identity(name, type_)
+def _modify(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> str:
+    """Write an update with no lock, and give the old value."""
+    old = arithmetic.value(f"load {arithmetic.text}, ptr {pointer}, align 1")
+    new = combine(arithmetic, name, old, operand)
+    arithmetic.writer.do(f"store {arithmetic.text} {new}, ptr {pointer}, align 1")
+    return old
 
 
 class Atomics:
-    def __init__(self, vectors: Vectors) -> None:
+    def __init__(self, vectors: Vectors, body: Region) -> None:
         self.vectors, self.writer = vectors, vectors.writer
-        self.used: set[Value] = set()  # the atomics whose old value is wanted
-        # Cheaper ways to do some atomics. Each jumps to the label that it is given if it applies.
-        self.shortcuts: dict[Op, Callable[[Op, str], None]] = {}
+        self.used = {value for op in walk(body) for value in op.operands}
 
     def emit(self, op: Op) -> str | None:
         if op.code is ops.FENCE:
             self.writer.do("fence seq_cst")
-            return None
-        if op.code is not ops.ATOMIC or op in self.used:
+        elif op.code is not ops.ATOMIC or op in self.used:
             return self._collect(op)
-        after = self.writer.fresh("after")
-        if op in self.shortcuts:
-            self.shortcuts[op](op, after)
-        self.update_all(op, lambda pointer: pointer, locked=op.operands[0].type is types.GLOBAL)
-        self.writer.enter(after)
+        else:
+            self._update_all(op)
         return None
 
-    def update_all(self, op: Op, move: Callable[[str], str], *, locked: bool) -> None:
-        """Apply every lane's operand, at the address that `move` makes of its pointer."""
+    def _update_all(self, op: Op) -> None:
+        """Apply every lane's operand, where no lane wants the old value."""
         vectors, (pointer, value) = self.vectors, op.operands
-        if vectors.uniformity.is_uniform(pointer) and op.attr != "exchange" and vectors.count > 1:
-            lanes = warps.present(vectors, value, neutral(op.attr, op.type))
-            total = warps.reduce(vectors, op.type, op.attr, lanes, combine)
-            self.update(op.attr, op.type, move(vectors.scalar(pointer)), total, locked=locked)
+        stride = vectors.uniformity.stride(pointer)
+        is_private_vector = stride == op.type.size and pointer.type is types.PRIVATE
+        if op.attr == "exchange" or vectors.count == 1 or not (stride == 0 or is_private_vector):
+            with vectors.each_lane(pointer, value) as (_, at, operand):
+                self._update(op, at, operand)
             return
-        with vectors.each_lane(pointer, value) as (_, at, operand):
-            self.update(op.attr, op.type, move(at), operand, locked=locked)
+        operand = warps.present(vectors, value, atomic_identity(op.attr, op.type))
+        if is_private_vector:
+            _modify(Arithmetic(vectors, op.type, True), op.attr, vectors.scalar(pointer), operand)
+        else:
+            total = warps.reduce(vectors, op.type, op.attr, operand, combine)
+            self._update(op, vectors.scalar(pointer), total)
 
     def _collect(self, op: Op) -> str:
         """Give each lane the value that it found."""
         vectors, writer, element = self.vectors, self.writer, scalar_type(op.type)
-        found, locked = writer.slot(vectors.wide(element)), op.operands[0].type is types.GLOBAL
+        found = writer.slot(vectors.wide(element))
         writer.store(vectors.wide(element), "zeroinitializer", found)
         with vectors.each_lane(*op.operands) as (lane, pointer, *operands):
             if op.code is ops.ATOMIC:
-                old = self.update(op.attr, op.type, pointer, operands[0], locked=locked)
+                old = self._update(op, pointer, operands[0])
             elif op.code is ops.COMPARE_EXCHANGE:
                 old = self._exchange_if(element, pointer, *operands)[0]
             else:
@@ -81,18 +82,12 @@ class Atomics:
         )
         return [self.writer.value(f"extractvalue {{{element}, i1}} {pair}, {k}") for k in (0, 1)]
 
-    def update(
-        self, name: str, type_: types.Type, pointer: str, operand: str, *, locked: bool
-    ) -> str:
-        """One scalar update, which gives the old value."""
-        writer, arithmetic = self.writer, Arithmetic(self.vectors, type_, False)
-        element = arithmetic.text
-        if not locked:
-            old = writer.value(f"load {element}, ptr {pointer}, align 1")
-            writer.do(
-                f"store {element} {combine(arithmetic, name, old, operand)}, ptr {pointer}, align 1"
-            )
-            return old
+    def _update(self, op: Op, pointer: str, operand: str) -> str:
+        """Write one scalar update, and give the old value."""
+        writer, arithmetic = self.writer, Arithmetic(self.vectors, op.type, False)
+        name, type_, element = op.attr, op.type, arithmetic.text
+        if op.operands[0].type is not types.GLOBAL:
+            return _modify(arithmetic, name, pointer, operand)
         if type_.is_int or name in ("add", "exchange"):
             prefix = (
                 "f"

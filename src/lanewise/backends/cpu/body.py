@@ -39,7 +39,7 @@ class Body:
         self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
         self.lookups: dict[Op, Lookup] = {}
         self._sweeps = prefetches.find_sweeps(module, vectors.uniformity)
-        self.atomics = atomics.Atomics(vectors)
+        self.atomics = atomics.Atomics(vectors, module.kernel.body)
         self.wide_accesses = WideAccesses(vectors)
         checked = conversions.find_checked(module.kernel.body)
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
@@ -62,7 +62,7 @@ class Body:
             ops.CHECK: self._check,
             ops.PRINT: reporter.print,
             ops.IF: self.control.branch,
-            ops.BLOCK: self.control.block,
+            **dict.fromkeys((ops.BLOCK, ops.UNMASKED), self.control.block),
             ops.LOOP: lambda op: self.control.loop(op, lambda: self._poll(op)),
         }
 

@@ -126,7 +126,7 @@ class Control:
         self.writer.enter(end)
 
     def jump(self, op: Op) -> None:
-        if op.code.attribute != "target":
+        if op.code.attribute != "target" or op.attr.code is ops.CHUNK_LOOP:
             self.writer.goto(self.skip)
             return
         point = self.points[op.attr, op.code]
@@ -137,7 +137,8 @@ class Control:
     def block(self, op: Op) -> None:
         entered, end = self.vectors.mask, self._open(op, ops.EXIT)
         self._clear(end)
-        self._run(op.regions[0], entered, end.label if end.reconverges else self.skip)
+        mask = None if op.code is ops.UNMASKED else entered
+        self._run(op.regions[0], mask, end.label if end.reconverges else self.skip)
         self._close(end, entered)
 
     def branch(self, op: Op) -> None:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.host_layout import Job
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.interior import find_split, usual_path
+from lanewise.analysis.interior import find_split, split_chunk, usual_path
 from lanewise.analysis.lookups import find_keys, find_lookups
 from lanewise.analysis.points_to import PointsTo, short_lived_loads
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
-from lanewise.backends.cpu.deferred import Deferral
 from lanewise.backends.cpu.reporting import Reporter
 from lanewise.backends.cpu.storage import probes
 from lanewise.backends.cpu.streaming import Traffic
@@ -40,7 +39,7 @@ class Code(NamedTuple):
 
 def write_kernel(module: Module, target: Target, context: Context) -> Code:
     writer, region, count = Writer(), module.kernel.body, context.lanes
-    flow = Flow(region)
+    flow, chunk = Flow(region), split_chunk(region)
     vectors = Vectors(
         writer, target, count, Uniformity(region, vector_seed(module.rank, count), flow)
     )
@@ -74,18 +73,20 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
         )
     if context.in_order:
         _claim_everything(module, writer, shape, reporter.done)
-    traffic = Traffic(module, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape))
+    kernel = module.with_body(chunk.body)
+    traffic = Traffic(kernel, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape))
     traffic.mark_streaming_stores()
     threads = math.prod(module.group or [count, context.rows])
-    chunk = writer.value(f"mul i64 {writer.value('sub i64 %end, %begin')}, {threads}")
-    deferral = Deferral(module, body, chunk)
+    units = writer.value("sub i64 %end, %begin")
+    body.position[ops.CHUNK_SIZE, None] = writer.value(f"mul i64 {units}, {threads}")
+    body.emit(chunk.prologue)
     if module.group:
-        _each_group(module, body, shape)
+        _each_group(kernel, body, shape)
     else:
-        rows = _Rows(module, body, shape, is_one_unit=context.in_order)
-        keeps_order = context.in_order or deferral.follows_rows
-        rows.write(context.rows, None if keeps_order else traffic.turns())
-    deferral.flush()
+        rows = _Rows(kernel, body, shape, is_one_unit=context.in_order)
+        rows.write(context.rows, None if context.in_order else traffic.turns())
+    vectors.mask = None
+    body.emit(chunk.epilogue)
     writer.enter(reporter.done)
     if body.streams and target.is_x86:
         writer.call("void", "@llvm.x86.sse.sfence")

@@ -25,6 +25,14 @@ def _once_a_thread(region: Region) -> list[Op]:
     ]
 
 
+def _is_privatised(op: Op) -> bool:
+    """Whether this is the branch between an update's private form and its shared one."""
+    arm = op.regions[0] if op.code is ops.IF else []
+    return any(
+        inner.code is ops.ATOMIC and inner.operands[0].type is types.PRIVATE for inner in arm
+    )
+
+
 class Traffic:
     """The arrays that a kernel sweeps along with its threads."""
 
@@ -35,7 +43,8 @@ class Traffic:
             if stride := self._stride(op):
                 self.moved[self.points_to.of(op.operands[0])] = min(abs(stride), 64)
         self.usual = [*walk(usual_path(module.kernel.body))]
-        cost = sum(op.code.cost for op in self.usual if op.code is not ops.ATOMIC)
+        updates = {*walk([op for op in self.usual if op.code is ops.ATOMIC or _is_privatised(op)])}
+        cost = sum(op.code.cost for op in self.usual if op not in updates)
         self.is_light = cost <= _BOUND_BY_MEMORY * sum(self.moved.values())
         self.large = body.vectors.writer.value(
             f"icmp sge i64 {threads}, {LARGE_LAUNCH // max(sum(self.moved.values()), 1)}"
@@ -72,8 +81,9 @@ class Traffic:
         """A light kernel that reads few streams works on several parts of its range by turns."""
         loads = (op for op in self.usual if op.code is ops.LOAD and self._stride(op))
         streams = {*map(self._stream, loads)}
-        has_loops = any(op.code is ops.LOOP for op in self.usual)
-        if has_loops or not self.is_light or not 0 < len(streams) < _STREAMS:
+        # `unmasked` merges a row's total at each change of row, and turns would add changes.
+        is_unsuited = any(op.code in (ops.LOOP, ops.UNMASKED) for op in self.usual)
+        if is_unsuited or not self.is_light or not 0 < len(streams) < _STREAMS:
             return None
         vector_bytes = self.body.vectors.count * max(self.moved.values())
         return Turns(-(-_STREAMS // len(streams)), max(_TURN_BYTES // vector_bytes, 2), self.large)

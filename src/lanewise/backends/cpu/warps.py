@@ -6,8 +6,8 @@ from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
+from lanewise.ir.identities import identity
 from lanewise.ir.nodes import Op, Value
-from lanewise.passes.common.recognise_collectives import identity
 
 
 def combine(arithmetic: Arithmetic, name: str, a: str, b: str) -> str:

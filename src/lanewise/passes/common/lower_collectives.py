@@ -13,11 +13,12 @@ from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.groups import Tiling, tile, warp_seed
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
+from lanewise.ir.identities import identity
 from lanewise.ir.idioms import highest_lane, lanes_below, thread_number
 from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common.inline import inline
-from lanewise.passes.common.recognise_collectives import combiner, identity, is_half
+from lanewise.passes.common.recognise_collectives import combiner, is_half
 from lanewise.passes.context import Context
 
 Values = Sequence[Value]

@@ -1,6 +1,7 @@
 """Lets the interior assume that no array which is written overlaps another, where that pays."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.points_to import PointsTo, written_inputs
@@ -8,7 +9,7 @@ from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import TRUE, Module, Region, Value, Var, i64, walk
+from lanewise.ir.nodes import TRUE, Input, Module, Region, Value, Var, i64, walk
 
 
 def gains_if_disjoint(module: Module, interior: Region, count: int) -> bool:
@@ -25,32 +26,42 @@ def gains_if_disjoint(module: Module, interior: Region, count: int) -> bool:
     return assumed > plain
 
 
-def _span(builder: Builder, params: list[Var], rank: int, itemsize: int) -> tuple[Value, Value]:
-    """The offsets of an array's first byte, and of the one after its last."""
-    emit = builder.emit
+class Span(NamedTuple):
+    """An array argument, with the offsets of its first byte and of the one after its last."""
+
+    base: Value
+    low: Value
+    high: Value
+    strides: list[Var]
+    itemsize: int
+
+
+def span_of(builder: Builder, item: Input, params: list[Var]) -> Span:
+    emit, strides = builder.emit, params[1 + (item.rank or 0) :]
     low: Value = i64(0)
-    high: Value = i64(itemsize)
-    for extent, stride in zip(params[1 : 1 + rank], params[1 + rank :], strict=True):
+    high: Value = i64(item.itemsize)
+    for extent, stride in zip(params[1:], strides, strict=False):
         reach = emit(ops.MUL, emit(ops.SUB, extent, i64(1)), stride)
         low = emit(ops.ADD, low, emit(ops.MIN, reach, i64(0)))
         high = emit(ops.ADD, high, emit(ops.MAX, reach, i64(0)))
-    return low, high
+    return Span(params[0], low, high, strides, item.itemsize)
+
+
+def are_apart(builder: Builder, a: Span, b: Span) -> Value:
+    emit, gap = builder.emit, builder.emit(ops.DISTANCE, a.base, b.base)
+    before = emit(ops.LE, a.high, emit(ops.ADD, gap, b.low))
+    return emit(ops.OR, before, emit(ops.LE, emit(ops.ADD, gap, b.high), a.low))
 
 
 def are_disjoint(builder: Builder, module: Module) -> Value:
-    emit = builder.emit
+    inputs = zip(module.input_params(), written_inputs(module), strict=True)
     arrays = [
-        (params[0], written, *_span(builder, params, item.rank, item.itemsize))
-        for (item, params), written in zip(
-            module.input_params(), written_inputs(module), strict=True
-        )
+        (span_of(builder, item, params), written)
+        for (item, params), written in inputs
         if item.rank is not None
     ]
     result: Value = TRUE
-    for (a, a_written, a_low, a_high), (b, b_written, b_low, b_high) in combinations(arrays, 2):
+    for (a, a_written), (b, b_written) in combinations(arrays, 2):
         if a_written or b_written:
-            gap = emit(ops.DISTANCE, a, b)
-            before = emit(ops.LE, a_high, emit(ops.ADD, gap, b_low))
-            after = emit(ops.LE, emit(ops.ADD, gap, b_high), a_low)
-            result = emit(ops.AND, result, emit(ops.OR, before, after))
+            result = builder.emit(ops.AND, result, are_apart(builder, a, b))
     return result

@@ -1,6 +1,5 @@
 """Tell whether a collective's operator is one of the built-in ones, however it is spelt."""
 
-import math
 from typing import NamedTuple
 
 from lanewise.ir import ops
@@ -46,10 +45,3 @@ def _unconverted(value: Value) -> Value:
         if F32 in (source.type, value.type) and (is_half(source.type) or is_half(value.type)):
             return source
     return value
-
-
-def identity(name: str, type_: Type) -> float:
-    """The value that a combiner leaves any other unchanged by."""
-    if type_.is_float:
-        return {"add": -0.0, "mul": 1.0, "min": math.inf, "max": -math.inf}[name]
-    return {"mul": 1, "min": type_.high, "max": type_.low, "and": -1}.get(name, 0)

@@ -14,9 +14,9 @@ from lanewise.analysis.flow import outward_jumps
 from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
+from lanewise.ir.identities import identity
 from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
 from lanewise.ir.types import BOOL, I64, U64
-from lanewise.passes.common.recognise_collectives import identity
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.failures import vote_on_failures
 from lanewise.passes.gpu.runs import (

@@ -1,0 +1,275 @@
+"""Combine atomic updates in private memory, and merge them into their array once a chunk.
+
+Atomics are relaxed, so an update may wait while nothing in the kernel can see its array: every
+access to it is an update whose old value is unused, the updates of each element commute, and no
+other argument overlaps it. Only the launch shows the last, so each update keeps its shared form in
+the other arm of a uniform branch.
+
+The kernel's body moves into a `chunk_loop`. Each `_Strategy` sets up its memory before that loop,
+updates it inside, and merges it afterwards. A failed check ends the chunk with no merge.
+"""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from itertools import pairwise
+
+from lanewise.analysis.flow import Flow
+from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.ir import ops, types
+from lanewise.ir.builder import Builder
+from lanewise.ir.identities import atomic_identity
+from lanewise.ir.idioms import to_bits
+from lanewise.ir.nodes import (
+    TRUE,
+    Const,
+    Input,
+    Module,
+    Op,
+    Value,
+    Var,
+    address_terms,
+    const,
+    i64,
+    made_by,
+    walk,
+)
+from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.common.overlaps import Span, are_apart, span_of
+from lanewise.passes.context import Context
+
+MAX_COPY_BYTES = 64 * 1024
+MAX_COPIES = 4
+# Clearing and merging a copy pays once a chunk has this many threads for each element.
+_THREADS_AN_ELEMENT = 2
+# The offset that an accumulator has until its first update.
+_NO_ELEMENT = i64(types.I64.low)
+
+
+def privatise_atomics(module: Module, context: Context) -> Module:
+    builder = Builder()
+    strategies = _choose(module, builder, context.lanes)
+    if not strategies:
+        return module
+    loop = builder.construct(ops.CHUNK_LOOP)
+    with builder.resumed(loop.regions[0]):
+        _Redirector(builder, loop, strategies).copy_region(module.kernel.body)
+    builder.location = None
+    for strategy in dict.fromkeys(strategies.values()):
+        strategy.merge()
+    builder.jump(ops.RETURN)
+    return module.with_body(builder.region)
+
+
+class _Strategy(ABC):
+    """A way to privatise updates of one kind to one array. Making it writes its set-up."""
+
+    def __init__(self, builder: Builder, lanes: int, array: Span, update: Op, alone: Value) -> None:
+        self.builder, self.emit, self.lanes, self.array = builder, builder.emit, lanes, array
+        self.kind, self.type, self.lane = update.attr, update.type, self.emit(ops.LANE, attr=lanes)
+        self.identity = const(self.type, atomic_identity(self.kind, self.type))
+        self.applies = alone  # whether this chunk's updates take this way
+        self.set_up()
+
+    @abstractmethod
+    def set_up(self) -> None:
+        """Reserve and clear the private memory, and add to `applies` what else must hold."""
+
+    @abstractmethod
+    def redirect(self, pointer: Value) -> Value:
+        """The private element that takes an update of `pointer`."""
+
+    @abstractmethod
+    def merge(self) -> None:
+        """Apply what the private memory holds to the array, with every lane on."""
+
+    def offset_of(self, pointer: Value) -> Value:
+        base = self.array.base
+        return i64(0) if pointer is base else self.emit(ops.DISTANCE, base, pointer)
+
+    def apply_if(self, condition: Value, shared: Value, total: Value) -> None:
+        def apply() -> None:
+            self.emit(ops.ATOMIC, shared, total, attr=self.kind)
+
+        self.builder.branch(condition, apply)
+
+
+class _Accumulator(_Strategy):
+    """A total for each lane, which LLVM keeps in registers, for one element of the launch."""
+
+    def set_up(self) -> None:
+        emit, size = self.emit, self.type.size
+        totals = emit(ops.SCRATCH, attr=size * self.lanes)
+        self.total = self.builder.address(totals, self.lane, size)
+        self.offset = emit(ops.SCRATCH, attr=types.I64.size)  # of the element, in the array
+        emit(ops.STORE, self.total, self.identity)
+        emit(ops.STORE, self.offset, _NO_ELEMENT)
+
+    def redirect(self, pointer: Value) -> Value:
+        self.emit(ops.STORE, self.offset, self.offset_of(pointer))
+        return self.total
+
+    def merge(self) -> None:
+        offset = self.emit(ops.LOAD, self.offset, type=types.I64)
+        shared = self.builder.address(self.array.base, offset, 1)
+        total = self.emit(ops.LOAD, self.total, type=self.type)
+        self.apply_if(self.emit(ops.NE, offset, _NO_ELEMENT), shared, total)
+
+
+class _RowAccumulator(_Accumulator):
+    """The same for one element of each row or group. It also merges whenever the element moves."""
+
+    def redirect(self, pointer: Value) -> Value:
+        emit, offset = self.emit, self.offset_of(pointer)
+        has_moved = emit(ops.NE, offset, emit(ops.LOAD, self.offset, type=types.I64))
+        self.builder.branch(has_moved, self._start_again)
+        return super().redirect(pointer)
+
+    def _start_again(self) -> None:
+        self.emit(ops.RARE)
+        every_lane = self.builder.construct(ops.UNMASKED)
+        with self.builder.inside(every_lane.regions[0]):
+            self.merge()
+            self.emit(ops.STORE, self.total, self.identity)
+            self.builder.jump(ops.EXIT, every_lane)
+
+
+class _PrivateCopy(_Strategy):
+    """A copy of all that the array spans, if that is small and the chunk is long."""
+
+    def set_up(self) -> None:
+        builder, emit, array, size = self.builder, self.emit, self.array, self.type.size
+        count = emit(ops.FLOORDIV, emit(ops.SUB, array.high, array.low), i64(size))
+        repaid = emit(ops.FLOORDIV, emit(ops.CHUNK_SIZE), i64(_THREADS_AN_ELEMENT))
+        tests = [emit(ops.LE, count, emit(ops.MIN, repaid, i64(MAX_COPY_BYTES // size)))]
+        tests += [emit(ops.EQ, emit(ops.MOD, s, i64(size)), i64(0)) for s in array.strides]
+        for test in tests:
+            self.applies = emit(ops.AND, test, self.applies)
+        vectors = emit(ops.FLOORDIV, emit(ops.ADD, count, i64(self.lanes - 1)), i64(self.lanes))
+        self.vectors = emit(ops.SELECT, self.applies, vectors, i64(0))
+        # The lanes of a vector that are off may lie beyond either end.
+        margin = size * self.lanes if self.lanes > 1 else 0
+        room = emit(ops.SCRATCH, attr=MAX_COPY_BYTES + 2 * margin)
+        self.copy = builder.address(room, i64(margin), 1)
+
+        def clear(vector: Value) -> None:
+            emit(ops.STORE, self._element(self.copy, vector), self.identity)
+
+        builder.count(i64(0), self.vectors, clear)
+
+    def _element(self, start: Value, vector: Value) -> Value:
+        size = self.type.size
+        return self.emit(ops.ADDRESS, start, vector, i64(size * self.lanes), self.lane, i64(size))
+
+    def redirect(self, pointer: Value) -> Value:
+        if address := made_by(pointer, ops.ADDRESS):
+            base, *terms = address.operands
+            return self.emit(ops.ADDRESS, self.redirect(base), *terms)
+        start = self.builder.address(self.copy, self.array.low, -1)
+        return self.builder.address(start, self.offset_of(pointer), 1)
+
+    def merge(self) -> None:
+        """Apply the elements that have changed. The others may lie in the gaps of a view."""
+        builder, start = self.builder, self.builder.address(self.array.base, self.array.low, 1)
+
+        def merge_one(vector: Value) -> None:
+            total = self.emit(ops.LOAD, self._element(self.copy, vector), type=self.type)
+            changed = self.emit(ops.NE, to_bits(builder, total), to_bits(builder, self.identity))
+            self.apply_if(changed, self._element(start, vector), total)
+
+        builder.count(i64(0), self.vectors, merge_one)
+
+
+class _Redirector(Rewriter):
+    def __init__(self, builder: Builder, loop: Op, strategies: dict[Op, _Strategy]) -> None:
+        super().__init__(builder)
+        self.loop, self.strategies = loop, strategies
+
+    def rewrite(self, op: Op) -> Value | None:
+        builder, strategy = self.builder, self.strategies.get(op)
+        if op.code is ops.RETURN:
+            builder.jump(ops.EXIT, self.loop)
+            return None
+        if strategy is None:
+            return super().rewrite(op)
+        pointer, operand = self.operands(op)
+        branch = builder.construct(ops.IF, strategy.applies)
+        for arm, is_private in zip(branch.regions, (True, False), strict=True):
+            with builder.inside(arm):
+                self.copy(op, [strategy.redirect(pointer) if is_private else pointer, operand])
+                builder.jump(ops.EXIT, branch)
+        return None
+
+
+def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]:
+    """A strategy for each update that can have one."""
+    flow, chosen, copies = Flow(module.kernel.body), dict[Op, _Strategy](), 0
+    candidates, accessed = _find_candidates(module, flow)
+    inputs: dict[Value, tuple[Input, list[Var]]] = {p[0]: (i, p) for i, p in module.input_params()}
+    for base, updates in candidates.items():
+        kinds = {op: kind for op in updates if (kind := _accumulator_for(op, flow, module.rank))}
+        rest = [op for op in updates if op not in kinds]
+        if len({(op.attr, op.type) for op in updates}) > 1 and not _at_distinct_constants(updates):
+            continue
+        spans = {other: span_of(builder, *inputs[other]) for other in accessed}
+        array = spans.pop(base)
+        alone: Value = TRUE
+        for other in spans.values():
+            alone = builder.emit(ops.AND, alone, are_apart(builder, array, other))
+        chosen |= {op: kind(builder, lanes, array, op, alone) for op, kind in kinds.items()}
+        if rest and rest[0].type.size == array.itemsize and copies < MAX_COPIES:
+            chosen |= dict.fromkeys(rest, _PrivateCopy(builder, lanes, array, rest[0], alone))
+            copies += 1
+    return chosen
+
+
+def _find_candidates(module: Module, flow: Flow) -> tuple[dict[Value, list[Op]], list[Value]]:
+    """The updates of each array that the kernel cannot see, and every array that it accesses."""
+    every, points_to = [*walk(module.kernel.body)], PointsTo(flow)
+    if any(op.code in (ops.FENCE, ops.CHUNK_LOOP) for op in every):
+        return {}, []
+    arrays: dict[Value, list[Op]] = defaultdict(list)
+    for op in accesses(module):
+        for base in points_to.of(op.operands[0]) if op.operands[0].type is types.GLOBAL else ():
+            arrays[base].append(op)
+    if not arrays.keys() <= {*module.kernel.params}:  # a pointer has been through memory
+        return {}, []
+    used = {value for op in every for value in op.operands}
+
+    def can_wait(op: Op) -> bool:
+        is_update = op.code is ops.ATOMIC and op.attr != "exchange"
+        return is_update and op not in used and len(points_to.of(op.operands[0])) == 1
+
+    return {base: found for base, found in arrays.items() if all(map(can_wait, found))}, [*arrays]
+
+
+def _accumulator_for(update: Op, flow: Flow, rank: int) -> type[_Accumulator] | None:
+    """The kind that suits an update, if its element is the same for a launch, a row or a group."""
+    kind = _Accumulator
+    for part in flow.slice(update.operands[0]):
+        if isinstance(part, Var) and part.owner:
+            return None
+        if isinstance(part, Op):
+            if part.code is ops.GROUP_ID or (part.code is ops.INDEX and part.attr < rank - 1):
+                kind = _RowAccumulator
+            elif not part.code.pure or part.code.varies != "operands":
+                return None
+    return kind
+
+
+def _at_distinct_constants(updates: list[Op]) -> bool:
+    """Whether each update is to its own element, as when a minimum and a maximum share an array."""
+    offsets = sorted(at for op in updates if (at := _constant_offset(op.operands[0])) is not None)
+    apart = all(high - low >= updates[0].type.size for low, high in pairwise(offsets))
+    return len(offsets) == len(updates) and apart and len({op.type for op in updates}) == 1
+
+
+def _constant_offset(pointer: Value) -> int | None:
+    """How many bytes a pointer is past its array's start, if that is known."""
+    offset = 0
+    while address := made_by(pointer, ops.ADDRESS):
+        for index, step in address_terms(address):
+            if not (isinstance(index, Const) and isinstance(step, Const)):
+                return None
+            offset += index.value * step.value
+        pointer = address.operands[0]
+    return offset if isinstance(pointer, Var) and not pointer.owner else None
