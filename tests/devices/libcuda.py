@@ -11,8 +11,8 @@ import sys
 import pytest
 
 import lanewise as lw
-from lanewise.compiler.artefact import Artefact
 from lanewise.devices.gpu import cuda
+from lanewise.devices.gpu.driver import Grid, Image
 
 SOURCE = """
 void *(*find)(const char *);
@@ -114,17 +114,17 @@ def check_memory(driver):
 
 def check_streams(driver):
     assert driver.new_queue() == STREAM
-    marker = driver.mark(STREAM, timed=False)
+    event = driver.record_event(STREAM, timed=False)
     given("cuEventCreate", None, 2)
     given("cuEventRecord", EVENT, STREAM)
-    driver.queue_after(1, marker)
+    driver.queue_after(1, event)
     given("cuStreamWaitEvent", 1, EVENT, 0)
-    assert driver.reached(marker) is True and driver.seconds_between(marker, marker) == 0.25
+    assert driver.reached(event) is True and driver.seconds_between(event, event) == 0.25
     codes["cuEventQuery"] = 600
-    assert driver.reached(marker) is False
-    driver.await_marker(marker)
+    assert driver.reached(event) is False
+    driver.await_event(event)
     given("cuEventSynchronize", EVENT)
-    driver.destroy_marker(marker)
+    driver.destroy_event(event)
     given("cuEventDestroy", EVENT)
     driver.finish(STREAM)
     given("cuStreamSynchronize", STREAM)
@@ -133,14 +133,14 @@ def check_streams(driver):
 
 
 def check_launches(driver):
-    artefact, words = Artefact((), (), (), (), (), 1, None, (), 0, "k", b"a\0b"), bytes(range(16))
-    program = driver.load(artefact)
+    image, words = Image(b"a\0b", "k", None), bytes(range(16))
+    program = driver.load(image)
     assert ctypes.string_at(calls["cuModuleLoadData"][1], 3) == b"a\0b" and program.max_group == 768
-    program.launch(STREAM, (2**31 - 1, 2, 3), (4, 5, 6), 47 << 10, words, ())
+    program.launch(STREAM, Grid((2**31 - 1, 2, 3), (4, 5, 6)), 47 << 10, words, ())
     given("cuLaunchKernel", FUNCTION, 2**31 - 1, 2, 3, 4, 5, 6, 47 << 10, STREAM, None, 0)
     assert "cuFuncSetAttribute" not in calls
     contexts.append(another := CONTEXT + 1)
-    program.launch(1, (1, 1, 1), (1, 1, 1), (47 << 10) + 1, words, ())
+    program.launch(1, Grid((1, 1, 1), (1, 1, 1)), (47 << 10) + 1, words, ())
     given("cuFuncSetAttribute", FUNCTION, 8, 226 << 10)
     assert launched == [(CONTEXT, words)] * 2 and contexts.pop() == another
     program.unload()
@@ -156,7 +156,7 @@ def check_errors(driver):
     with pytest.raises(lw.DeviceError, match=r"cuStreamSynchronize gave SOME_ERROR.*restarts"):
         driver.finish(1)
     with pytest.raises(lw.DeviceError, match="update NVIDIA's driver"):
-        driver.load(Artefact((), (), (), (), (), 1, None, (), 0, "k", b"a"))
+        driver.load(Image(b"a", "k", None))
     with pytest.raises(lw.DeviceError, match="cuStreamCreate gave SOME_ERROR: SOME_ERROR"):
         driver.new_queue()
     with pytest.raises(lw.DeviceError, match="no NVIDIA GPU here"):

@@ -208,7 +208,7 @@ def test_an_index_that_cannot_give_a_view(gpu_device, key):
 def test_looking_at_a_buffer_reads_no_element(gpu_device):
     buffer = gpu_device.zeros((2, 3), np.float32)
     assert repr(buffer) == f"<lanewise buffer (2, 3) float32 on {gpu_device.name}>"
-    layout = buffer._phantom
+    layout = buffer._view
     assert {repr(layout), str(layout), f"{layout}"} == {"<layout (2, 3) float32 (12, 4)>"}
     assert "numpy" in pydoc.render_doc(type(buffer))
     with pytest.raises(ValueError, match=r"contiguous.*\.copy\(\)"):

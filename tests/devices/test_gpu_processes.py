@@ -9,7 +9,7 @@ import pytest
 import lanewise as lw
 from lanewise.cli import main
 from lanewise.devices import registry
-from lanewise.devices.gpu import cuda, discovery, rocm
+from lanewise.devices.gpu import cuda, rocm
 from tests.harness.gpus import bump, ints, on_all, on_some
 
 pytestmark = on_some
@@ -30,12 +30,12 @@ def test_everything_is_released_once_and_in_order(twin):
     bump.options(stream=stream)[4](x)
     bump.options(device=device)[4](ints(4))
     event, calls = stream.event(), device._driver.calls
-    device._close()
+    device._resources.close()
     for taken, released in (
         ("allocate", "free"),
         ("load", "unload"),
         ("pin", "unpin"),
-        ("mark", "destroy_marker"),
+        ("record_event", "destroy_event"),
         ("new_queue", "destroy_queue"),
     ):
         assert calls.count(taken) == calls.count(released) > 0
@@ -45,7 +45,7 @@ def test_everything_is_released_once_and_in_order(twin):
     for use in (x.numpy, event.synchronize, device.stream, lambda: bump[4](x), device.synchronize):
         with pytest.raises(lw.DeviceError, match="once the interpreter has begun to exit"):
             use()
-    device._close()
+    device._resources.close()
     assert len(calls) == count
 
 
@@ -118,7 +118,7 @@ def test_the_cpu_device_imports_no_gpu_code(write, python):
 
 
 def test_a_missing_package_is_named(monkeypatch, capsys):
-    monkeypatch.setattr(discovery, "_found", {})
+    monkeypatch.setattr(registry, "_found", {})
     monkeypatch.setitem(sys.modules, "cuda.bindings.driver", None)
     monkeypatch.setattr(registry, "GPUS", ("cuda",))
     with pytest.raises(lw.DeviceError, match=r"cuda cannot be used: .*pip install"):
@@ -135,7 +135,7 @@ def test_a_broken_installation_hides_no_other_device(monkeypatch):
     def broken(kind):
         raise AttributeError("undefined symbol")
 
-    monkeypatch.setattr(discovery, "_found", {})
+    monkeypatch.setattr(registry, "_found", {})
     monkeypatch.setattr(rocm, "discover", broken)
     monkeypatch.setattr(registry, "GPUS", ("rocm",))
     assert [device.name for device in lw.devices()] == ["cpu", "python"]
@@ -147,7 +147,7 @@ def test_a_broken_installation_hides_no_other_device(monkeypatch):
 def test_several_devices_of_one_kind(monkeypatch):
     from tests import shim
 
-    monkeypatch.setattr(discovery, "_found", {})
+    monkeypatch.setattr(registry, "_found", {})
     monkeypatch.setattr(cuda, "discover", lambda kind: shim.fresh("cuda-shim")[1])
     first, second = lw.device("cuda"), lw.device("cuda:1")
     assert (first.name, second.name, lw.device("cuda:0")) == ("cuda", "cuda:1", first)

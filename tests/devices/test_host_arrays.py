@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import as_strided
 
 import lanewise as lw
 from lanewise.abi.facts import WIDE_BYTES, array_facts
-from lanewise.devices.gpu import host_staging, layouts
+from lanewise.devices.gpu import layouts
+from lanewise.launch import gpu_launches
 from tests.harness.gpus import add, bump, ints, on_all, on_some, same
 
 pytestmark = on_some
@@ -88,7 +89,7 @@ def test_narrowed_strides_keep_the_facts_and_the_elements():
         shape = rng.integers(1, 5, rng.integers(1, 4))
         strides = 4 * rng.choice([0, 1, 1, -1, 2, 3, 4, 12, -100, 1001, 5000], len(shape))
         array = as_strided(memory[100_000:], shape, strides)
-        raw, narrow = layouts.laid_out(array, layouts.narrowed(array))
+        raw, narrow = layouts.host_array_like(array, layouts.compact_strides(array))
         narrow[...] = array
         assert np.array_equal(narrow, array)
         assert array_facts(narrow) == array_facts(array)
@@ -99,15 +100,15 @@ def test_narrowed_strides_keep_the_facts_and_the_elements():
 
 
 def test_the_same_large_array_at_every_launch(gpu_device, monkeypatch):
-    monkeypatch.setattr(host_staging, "LARGE_BYTES", 4000)
+    monkeypatch.setattr(gpu_launches, "LARGE_BYTES", 4000)
     kernel, large, small = lw.kernel(bump.__wrapped__, device=gpu_device), ints(1000), ints(999)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for make in (lambda: small, large.copy):
-            for _ in range(2 * host_staging.REPEATS):
+            for _ in range(2 * gpu_launches.REPEATS):
                 kernel[1](make())
         assert not caught
-        for _ in range(3 * host_staging.REPEATS):
+        for _ in range(3 * gpu_launches.REPEATS):
             kernel[1](large[:])
     assert [warning.category for warning in caught] == [lw.KernelWarning]
     assert f"'x' (3.9 KiB), to {gpu_device.name} at every launch" in str(caught[0].message)

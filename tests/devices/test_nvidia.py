@@ -284,11 +284,11 @@ def test_threads_with_no_context_of_their_own(gpu):
 def test_events_time_a_kernel(gpu):
     driver, a = gpu._driver, gpu.zeros(32, lw.i64)
     late[32](a, 1, ROUNDS)
-    start = driver.mark(driver.default_queue(), timed=True)
+    start = driver.record_event(driver.default_queue(), timed=True)
     late[32](a, 1, ROUNDS)
-    end = driver.mark(driver.default_queue(), timed=True)
+    end = driver.record_event(driver.default_queue(), timed=True)
     assert not driver.reached(end)
-    driver.await_marker(end)
+    driver.await_event(end)
     assert driver.reached(end) and 0.005 < driver.seconds_between(start, end) < 10
 
 

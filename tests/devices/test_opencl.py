@@ -10,8 +10,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.abi.launches import Layout
-from lanewise.compiler.artefact import Artefact
 from lanewise.devices.gpu import opencl
+from lanewise.devices.gpu.driver import Grid, Image
 from lanewise.toolchains import build
 
 pytestmark = pytest.mark.only_on("opencl", "pocl")
@@ -32,7 +32,7 @@ def driver(gpu_device):
 
 def loaded(driver, source, words=(), symbol="entry"):
     binary, layout = build.build(source, driver.target), Layout(None, (0,), words, (), ())
-    return driver.load(Artefact((), (), (), (), (), 1, None, (), 0, symbol, binary, layout))
+    return driver.load(Image(binary, symbol, layout))
 
 
 def uploaded(driver, host):
@@ -55,7 +55,7 @@ def test_a_device_that_is_said_to_divide_exactly_does(driver):
     host = np.random.default_rng(0).integers(1 << 23, 255 << 23, (1 << 16, 4), np.uint32).view("f4")
     memory = uploaded(driver, host)
     loaded(driver, DIVIDE).launch(
-        driver.default_queue(), (1024, 1, 1), (64, 1, 1), 0, b"", [memory]
+        driver.default_queue(), Grid((1024, 1, 1), (64, 1, 1)), 0, b"", [memory]
     )
     with np.errstate(all="ignore"):
         expected = np.stack([host[:, 0] / host[:, 1], np.sqrt(host[:, 0])], 1)
@@ -70,7 +70,7 @@ def test_threads_that_share_a_kernel_keep_their_own_arguments(driver):
         queue, memory = driver.new_queue(), uploaded(driver, host)
         for step in range(200):
             words = struct.pack("2q", step // 50, number + step % 2)
-            program.launch(queue, (1, 1, 1), (1, 1, 1), 0, words, [memory])
+            program.launch(queue, Grid((1, 1, 1), (1, 1, 1)), 0, words, [memory])
         driver.finish(queue)
         return downloaded(driver, memory, host).tolist()
 
@@ -118,8 +118,8 @@ def test_errors_name_the_call_and_leave_the_driver_working(driver):
     with pytest.raises(lw.DeviceError, match="clEnqueueReadBuffer gave INVALID_VALUE"):
         driver.download(queue, host.ctypes.data, memory, 8, 8)
     with pytest.raises(lw.DeviceError, match="clEnqueueNDRangeKernel gave INVALID_WORK"):
-        program.launch(queue, (1, 1, 1), (1 << 20, 1, 1), 0, bytes(16), [memory])
-    program.launch(queue, (1, 1, 1), (1, 1, 1), 0, struct.pack("2q", 0, 7), [memory])
+        program.launch(queue, Grid((1, 1, 1), (1 << 20, 1, 1)), 0, bytes(16), [memory])
+    program.launch(queue, Grid((1, 1, 1), (1, 1, 1)), 0, struct.pack("2q", 0, 7), [memory])
     assert downloaded(driver, memory, host)[0] == 7
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.devices.gpu.foreign import locate
+from lanewise.devices import registry, sources
 from tests import shim
 
 on_both = pytest.mark.only_on("cuda-shim", "rocm-shim")
@@ -93,7 +93,7 @@ class Packed(Foreign):
         return NUMBERS[self.device.kind], self.driver.ordinal
 
     def __dlpack__(self, *, stream, max_version=None):
-        self.driver.queue_after(stream, self.driver.mark(self.stream, timed=False))
+        self.driver.queue_after(stream, self.driver.record_event(self.stream, timed=False))
         capsule = self.array.__dlpack__(max_version=max_version)
         tensor(capsule).device[:] = self.__dlpack_device__()
         self.edit(capsule)
@@ -362,11 +362,13 @@ def test_an_array_of_a_device_that_cannot_be_shared(gpu_device):
 
 
 @on_cuda
-def test_an_array_is_placed_on_its_own_gpu(gpu_device):
+def test_an_array_is_placed_on_its_own_gpu(gpu_device, monkeypatch):
     second = shim.device("cuda-shim", ordinal=1)
     for cls in (Packed, Described):
         foreign = cls(second, np.arange(4))
-        assert locate(foreign, gpu_device) == ("cuda", 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(registry, "device", {"cuda:1": second}.__getitem__)
+            assert sources.device_of(foreign, gpu_device) is second
         double.options(device=second)[4](foreign)
         second.synchronize()
         assert foreign.array.tolist() == [0, 2, 4, 6]

@@ -14,7 +14,7 @@ import lanewise as lw
 from lanewise.abi.launches import Record, Status
 from lanewise.devices.gpu import queues
 from lanewise.devices.gpu.buffers import Buffer
-from lanewise.devices.gpu.device import MAX_ABANDONED
+from lanewise.devices.gpu.resources import MAX_ABANDONED
 from tests.harness.gpus import add, bump, ints, on_all, on_some, same
 
 pytestmark = on_some
@@ -131,7 +131,9 @@ def test_temporaries_do_not_pile_up_without_a_synchronisation(twin):
     for _ in range(200):
         kernel[64](total, device.array(ints(64)), total)
     assert device._driver.calls.count("allocate") <= 4
-    assert device._driver.calls.count("mark") - device._driver.calls.count("destroy_marker") < 5
+    assert (
+        device._driver.calls.count("record_event") - device._driver.calls.count("destroy_event") < 5
+    )
     same(total, 200 * ints(64))
 
 
@@ -146,7 +148,8 @@ def test_borrowed_memory_outlives_its_work_and_no_more(gpu_device):
 
     def launch():
         owners.add(owner := Owner())
-        bump[4](Buffer.wrap(gpu_device, real._address, (4,), real.dtype, None, owner))
+        block = real._queue.borrow(real._view, owner, None)
+        bump[4](Buffer(gpu_device, block, real._view))
 
     launch()
     gc.collect()
@@ -220,7 +223,9 @@ def test_new_closures_of_one_kernel_leave_nothing_behind(twin):
     x = device.array(ints(4))
     for _ in range(20):
         lw.kernel(bump.__wrapped__)[4](x)
-    assert len(device._default().reporters) == device._driver.calls.count("load") == 1
+    assert (
+        len(device._resources.default_queue().reporters) == device._driver.calls.count("load") == 1
+    )
     same(x, ints(4) + 20)
 
 

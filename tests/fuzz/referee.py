@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import lanewise as lw
-from lanewise.devices.python import PythonDevice
+from lanewise.devices.host import PythonDevice
 from tests import oracle
 from tests.fuzz.modules import loaded
 

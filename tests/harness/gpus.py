@@ -71,9 +71,9 @@ class Watched:
         del self.sizes[id(memory)]
         self.driver.free(memory)
 
-    def load(self, artefact):
+    def load(self, image):
         self.calls.append("load")
-        return _WatchedProgram(self, self.driver.load(artefact))
+        return _WatchedProgram(self, self.driver.load(image))
 
     def close(self):
         """The driver is another device's too, which closes it."""
@@ -85,9 +85,9 @@ class _WatchedProgram(Program):
         self.watcher, self.program = watcher, program
         self.max_group = watcher.max_group or program.max_group
 
-    def launch(self, queue, groups, group, *rest):
-        self.watcher.launches.append((groups, group))
-        self.program.launch(queue, groups, group, *rest)
+    def launch(self, queue, grid, *rest):
+        self.watcher.launches.append(grid)
+        self.program.launch(queue, grid, *rest)
 
     def unload(self):
         self.watcher.calls.append("unload")

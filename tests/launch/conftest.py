@@ -102,4 +102,4 @@ def twin(gpu_device):
 
     yield twin
     for device in made:
-        device._close()
+        device._resources.close()

@@ -123,8 +123,8 @@ def test_a_gpu_unloads_code_only_after_its_last_launch(twin, monkeypatch):
         if number == 20:
             device.synchronize()
     assert out.numpy()[0] == 321 and calls.count("load") == 3 and calls.count("unload") >= 1
-    assert not device._tickets
-    device._close()
+    assert not device._resources._tickets
+    device._resources.close()
     assert calls.count("unload") == 3
 
 
@@ -245,7 +245,7 @@ print(os.waitpid(child, 0)[1])
     ("action", "module"),
     [
         ("fill[4](np.zeros(4))", "launch.dispatch"),
-        ("lw.device('python')", "devices.python"),
+        ("lw.device('python')", "devices.host"),
         ("fill.options(device='python')[4](np.zeros(4))", "launch.interpreted"),
         ("fill.compile(np.zeros(4))", "launch.compiled"),
         ("lw.algorithms", "algorithms"),

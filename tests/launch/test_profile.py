@@ -178,7 +178,7 @@ def test_a_gpu_is_timed_by_events_and_not_waited_for(twin, monkeypatch):
     with lw.profile() as p:
         for _ in range(3):
             bump[4](x)
-    assert not {"finish", "await_marker"} & {*device._driver.calls}
+    assert not {"finish", "await_event"} & {*device._driver.calls}
     assert p.rows[0].run_seconds == 0.75
     with p:
         for _ in range(2 * profiles.MAX_PENDING):

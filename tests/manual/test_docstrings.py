@@ -6,8 +6,8 @@ import inspect
 from pathlib import Path
 
 import lanewise as lw
-from lanewise.devices.contents import HostBuffer
 from lanewise.devices.gpu.buffers import Buffer
+from lanewise.devices.host import HostBuffer
 from lanewise.devices.streams import Event, Stream
 from lanewise.launch.compiled import Compiled
 from lanewise.launch.kernel import Kernel

@@ -84,13 +84,13 @@ def test_pinned_memory_is_copied_in_the_streams_order(name):
 
 
 @both
-def test_a_stream_waits_for_anothers_marker(name):
+def test_a_stream_waits_for_anothers_event(name):
     driver = fresh(name)[1][0]
     one, other = driver.new_queue(), driver.new_queue()
     memory = filled(driver, np.ones(8, np.uint8))
-    start = driver.mark(one, timed=True)
+    start = driver.record_event(one, timed=True)
     driver.clear(one, memory, 0, 8)
-    end = driver.mark(one, timed=True)
+    end = driver.record_event(one, timed=True)
     assert not driver.reached(end)
     assert contents(driver, memory, 8, other) == [1] * 8
     driver.queue_after(other, end)
@@ -100,12 +100,12 @@ def test_a_stream_waits_for_anothers_marker(name):
 
 
 @both
-def test_a_download_has_arrived_once_a_later_marker_is_reached(name):
+def test_a_download_has_arrived_once_a_later_event_is_reached(name):
     driver, data = fresh(name)[1][0], np.zeros(5, np.uint8)
     queue, memory = driver.new_queue(), filled(driver, np.arange(5, dtype=np.uint8))
     driver.download(queue, data.ctypes.data, memory, 0, 5)
-    marker = driver.mark(queue, timed=False)
-    assert any(driver.reached(marker) for _ in range(1000))
+    event = driver.record_event(queue, timed=False)
+    assert any(driver.reached(event) for _ in range(1000))
     assert data.tolist() == [*range(5)]
 
 
@@ -135,7 +135,7 @@ def test_closing_a_device_releases_all_that_it_took(name):
     stream.synchronize()
     assert x.numpy().tolist() == [*range(0, 18, 2)]
     del x, stream
-    device._close()
+    device._resources.close()
     gc.collect()
     assert (api.machine.allocations, api.machine.handles) == ({}, {})
 
@@ -166,7 +166,7 @@ def test_rocm_asks_the_device_for_its_lanes():
 def test_rocm_leaves_the_threads_device_and_last_error_as_they_were():
     api, (_, second) = fresh("rocm-shim")
     queue = second.new_queue()
-    assert not second.reached(second.mark(queue, timed=False))
+    assert not second.reached(second.record_event(queue, timed=False))
     with pytest.raises(MemoryError):
         second.allocate(2**50)
     api.failures["hipStreamSynchronize"] = 700

@@ -41,8 +41,8 @@ _FUNCTIONS = {
 }
 
 SCRIPT = """
-from types import SimpleNamespace
 from lanewise.devices.gpu import rocm
+from lanewise.devices.gpu.driver import Grid, Image
 
 (driver,) = rocm.drivers(rocm.load_api(), "")
 print(driver.description, driver.target.arch, driver.target.warp_size)
@@ -51,19 +51,19 @@ driver.upload(queue, memory, 1, host, 7)
 driver.download(queue, host, memory, 2, 6)
 driver.copy(driver.default_queue(), memory, 4, memory, 0, 3)
 driver.clear(queue, memory, 3, 5)
-timed, plain = driver.mark(queue, timed=True), driver.mark(queue, timed=False)
+timed, plain = driver.record_event(queue, timed=True), driver.record_event(queue, timed=False)
 driver.queue_after(driver.default_queue(), plain)
-driver.await_marker(plain)
+driver.await_event(plain)
 print(driver.reached(timed), driver.seconds_between(timed, timed))
-kernel = driver.load(SimpleNamespace(binary=b"image", symbol="name"))
+kernel = driver.load(Image(b"image", "name", None))
 print(kernel.max_group)
-kernel.launch(queue, (1, 2, 3), (4, 5, 6), 7, b"words", ())
+kernel.launch(queue, Grid((1, 2, 3), (4, 5, 6)), 7, b"words", ())
 for fails in (lambda: driver.allocate(100), lambda: driver.finish(queue)):
     try:
         fails()
     except Exception as error:
         print(type(error).__name__, error)
-kernel.unload(), driver.destroy_marker(timed), driver.destroy_queue(queue)
+kernel.unload(), driver.destroy_event(timed), driver.destroy_queue(queue)
 driver.free(memory), driver.unpin(handle)
 """
 

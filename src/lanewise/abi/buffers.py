@@ -10,13 +10,14 @@ import numpy as np
 ORIGIN = 1 << 40
 
 _LOWEST = 16
-_EVERYWHERE = (ctypes.c_char * (sys.maxsize - _LOWEST)).from_address(_LOWEST)
+_ADDRESS_SPACE = (ctypes.c_char * (sys.maxsize - _LOWEST)).from_address(_LOWEST)
 
 
-class Phantom(np.ndarray[Any, Any]):
-    """The layout of an array in a device's memory. Reading an element would crash the process.
+class DeviceView(np.ndarray[Any, Any]):
+    """A NumPy array that points at a device's memory. Reading an element would crash the process.
 
-    NumPy makes its views, and the launcher reads it as it reads any array.
+    It holds the address, shape, strides and dtype, so NumPy makes further views of it, and the
+    launcher checks it as it checks any array.
     """
 
     def __repr__(self) -> str:
@@ -25,9 +26,9 @@ class Phantom(np.ndarray[Any, Any]):
     __str__ = __repr__
 
 
-def phantom(address: int, shape: Any, dtype: np.dtype[Any], strides: Any = None) -> Phantom:
-    """An array without elements may have a null address."""
-    return Phantom(shape, dtype, _EVERYWHERE, (address or ORIGIN) - _LOWEST, strides)  # type: ignore[arg-type]
+def device_view(address: int, shape: Any, dtype: np.dtype[Any], strides: Any = None) -> DeviceView:
+    """A view of the device's memory at an address, which may be null if there are no elements."""
+    return DeviceView(shape, dtype, _ADDRESS_SPACE, (address or ORIGIN) - _LOWEST, strides)  # type: ignore[arg-type]
 
 
 def address_of(array: np.ndarray[Any, Any]) -> int:
@@ -38,11 +39,11 @@ def address_of(array: np.ndarray[Any, Any]) -> int:
 class DeviceArray:
     """An array in the memory of a GPU device."""
 
-    __slots__ = ("__weakref__", "_phantom", "device")
+    __slots__ = ("__weakref__", "_view", "device")
 
-    _phantom: Phantom
+    _view: DeviceView
     device: Any
 
 
 class HostArray(np.ndarray[Any, Any]):
-    """What the host's devices hand out. It adds methods only, so kernels take it as it is."""
+    """An array from a host device. It adds methods only, so kernels take it as it is."""

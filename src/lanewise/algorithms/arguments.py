@@ -7,16 +7,14 @@ import numpy as np
 
 from lanewise.abi.buffers import HostArray
 from lanewise.capture.arrays import (
-    as_buffer,
-    as_ndarray,
     describe_dtype,
     is_array,
-    on_device,
     remedy,
 )
 from lanewise.capture.tensors import mark_written
 from lanewise.devices import registry
 from lanewise.devices.base import Device
+from lanewise.devices.sources import as_array
 from lanewise.errors import DeviceError
 
 NDArray: TypeAlias = np.ndarray[Any, Any]
@@ -30,7 +28,7 @@ def array(what: str, value: Any) -> Any:
         )
         raise TypeError(f"{what} must be an array, not {type(value).__name__}{advice}")
     try:
-        view: Any = as_buffer(value) if on_device(value) else as_ndarray(value)
+        view = as_array(value)
         describe_dtype(view.dtype)
     except TypeError as error:
         raise TypeError(f"{what} {error}") from None
@@ -46,7 +44,7 @@ def vector(what: str, value: Any) -> Any:
 
 def writable_vector(what: str, value: Any) -> Any:
     view = vector(what, value)
-    if not (view if isinstance(view, np.ndarray) else view._phantom).flags.writeable:
+    if not (view if isinstance(view, np.ndarray) else view._view).flags.writeable:
         raise ValueError(f"{what} is a read-only array")
     if len(view) > 1 and abs(view.strides[0]) < view.itemsize:
         raise ValueError(f"{what} cannot be written, because its items overlap each other")

@@ -26,7 +26,7 @@ def tiles(length: int, tile: int) -> int:
 def in_memory_order(a: Any) -> Any:
     """The same items with the axes in order of stride, for work that takes them in any order."""
     if not isinstance(a, np.ndarray):
-        return a._with(in_memory_order(a._phantom))
+        return a._with(in_memory_order(a._view))
     return a.transpose(sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis])))
 
 
@@ -70,4 +70,4 @@ def clash(part: Any, whole: Any) -> bool:
         return may and np.shares_memory(part, whole)
     if isinstance(part, np.ndarray) or isinstance(whole, np.ndarray):
         return False
-    return part._overlaps(whole) and clash(part._phantom, whole._phantom)
+    return part._overlaps(whole) and clash(part._view, whole._view)

@@ -14,8 +14,8 @@ from lanewise.bundles.replay import Mismatch, Replay
 from lanewise.capture import manifest, paths
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
+from lanewise.compiler import jit
 from lanewise.compiler.artefact import Artefact, Site
-from lanewise.declaration import jit
 
 _CPU_WARP = 32
 _LEGACY_MATH = "fused"

@@ -4,20 +4,17 @@ import ctypes
 import enum
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lanewise.abi.buffers import DeviceArray
-from lanewise.capture import classes, tensors
+from lanewise.capture import classes, gpu_arrays, tensors
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import element_class
 
 # DLPack's numbers for ordinary, pinned (CUDA's and ROCm's) and managed memory.
 _HOST_MEMORY = (1, 3, 11, 13)
-# The runtime puts here what makes a buffer of another library's array, without a copy.
-importers: list[Callable[[Any], DeviceArray]] = []
 
 RAGGED = "pass its rows joined in one array, and another of the offsets at which they start"
 
@@ -100,14 +97,11 @@ def on_device(value: Any) -> bool:
     return not _has_interface(value, "array") and _has_interface(value, "cuda_array")
 
 
-def as_buffer(value: Any) -> DeviceArray:
-    """For an array that is `on_device`. Raises TypeError where it cannot be shared."""
-    return value if isinstance(value, DeviceArray) else importers[0](value)
-
-
 def layout_of(value: Any) -> np.ndarray[Any, Any]:
     """The shape, strides and dtype of any array. Its elements must not be read."""
-    return as_buffer(value)._phantom if on_device(value) else as_ndarray(value)
+    if isinstance(value, DeviceArray):
+        return value._view
+    return gpu_arrays.view_of(value) if on_device(value) else as_ndarray(value)
 
 
 def as_ndarray(value: Any) -> np.ndarray[Any, Any]:

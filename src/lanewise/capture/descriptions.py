@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, get_origin
 
 import numpy as np
 
-from lanewise.abi.buffers import DeviceArray, HostArray, Phantom
+from lanewise.abi.buffers import DeviceArray, DeviceView, HostArray
 from lanewise.capture import classes
 from lanewise.capture.arrays import describe_dtype, is_array, on_device
 from lanewise.capture.source_files import is_generated
@@ -150,7 +150,7 @@ def describe(value: Any, *, dynamic: bool, cast: str = "") -> Description:
         if name == "int":
             convert_argument(value, int)
         return ("complex" if name in _COMPLEX else "scalar", name)
-    if cls is np.ndarray or issubclass(cls, HostArray | Phantom):
+    if cls is np.ndarray or issubclass(cls, HostArray | DeviceView):
         return ("array", describe_dtype(value.dtype), value.ndim)
     if value is None or value is ... or value is NotImplemented or cls in (str, np.str_):
         return ("text", repr(value))

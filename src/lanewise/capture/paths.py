@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lanewise.capture import classes, queries
-from lanewise.capture.arrays import as_buffer, as_indexed
+from lanewise.capture.arrays import as_indexed, layout_of
 from lanewise.language import structs
 
 Step: TypeAlias = tuple[str, Any]
@@ -46,8 +46,8 @@ STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "tuple item": tuple.__getitem__,  # whatever a subclass overrides
     "role": classes.role,
     "ndarray": lambda foreign, _: as_indexed(foreign),
-    "buffer": lambda foreign, _: as_buffer(foreign),
-    "phantom": lambda buffer, _: buffer._phantom,
+    "view": lambda buffer, _: buffer._view,
+    "foreign view": lambda foreign, _: layout_of(foreign),
     # These depend only on what the description of their parent has already fixed.
     "type": lambda instance, _: type(instance),
     "layout": lambda cls, _: np.dtype(cls) if isinstance(cls, str) else structs.dtype(cls),
@@ -55,11 +55,11 @@ STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "hinted": lambda cls, position: classes.hinted_classes(cls)[position],
 }
 
-# From each kind of array that is not NumPy's own, the step towards one that is.
+# From each kind of array that is not NumPy's own, the step to one that is.
 UNWRAPPING: dict[str, Step] = {
     "foreign": ("ndarray", None),
-    "foreign buffer": ("buffer", None),
-    "buffer": ("phantom", None),
+    "foreign buffer": ("foreign view", None),
+    "buffer": ("view", None),
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lanewise.abi.buffers import ORIGIN, Phantom, address_of
+from lanewise.abi.buffers import ORIGIN, DeviceArray, DeviceView, address_of
 from lanewise.abi.sharing.hazards import (
     PARAMETERS,
     SHAPE,
@@ -35,8 +35,7 @@ def verdict(
     for path, (kind, name, *_), *_ in manifest.inputs(observations):
         value = objects[path]
         if kind == "array":
-            block = objects[path[:-1]]._block if isinstance(value, Phantom) else None
-            space = block and (block if block.address == ORIGIN else "device")
+            space = _space(objects[path[:-1]]) if isinstance(value, DeviceView) else None
             start = spaces.setdefault(space, len(spaces)) * SPACE + address_of(value) % SPACE
             words += [start, *value.shape, *value.strides]
         elif scalar_family(name) == "f":
@@ -45,6 +44,12 @@ def verdict(
             words.append((int(value) + 2**63) % 2**64 - 2**63)
     position = first_hazard_in_python(hazards.program, words)
     return hazards.found[position] if position >= 0 else None
+
+
+def _space(array: Any) -> object:
+    """The address space of an array on a GPU. Without addresses, each allocation is its own."""
+    block = array._block if isinstance(array, DeviceArray) else None  # type: ignore[attr-defined]
+    return block if block and block.address == ORIGIN else "device"
 
 
 def is_refused(hazards: Hazards, hazard: Hazard, *, on_gpu: bool) -> bool:

@@ -1,57 +1,20 @@
 """Which device a launch runs on, given where its arrays are."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from lanewise.abi.buffers import DeviceArray
 from lanewise.capture import arrays
 from lanewise.declaration.arguments import parts
-from lanewise.devices import registry
 from lanewise.devices.base import Device
+from lanewise.devices.sources import device_of
 from lanewise.errors import DeviceError
 
 if TYPE_CHECKING:
     from lanewise.declaration.options import Options
-    from lanewise.devices.gpu.buffers import Buffer
-
-_preferred: ContextVar[Device | None] = ContextVar("lanewise_preferred", default=None)
 
 
 class Elsewhere(Exception):
     """The `python` device met an array that is not in host memory: its name, and the array."""
-
-
-@contextmanager
-def preferring(device: Device) -> Iterator[None]:
-    """Another library's array belongs to this device, if it names its kind and its number."""
-    token = _preferred.set(device)
-    try:
-        yield
-    finally:
-        _preferred.reset(token)
-
-
-def device_of(array: Any) -> Any:
-    """For an array that is not in host memory."""
-    if isinstance(array, DeviceArray):
-        return array.device
-    from lanewise.devices.gpu import foreign
-
-    preferred: Any = _preferred.get()
-    kind, ordinal = foreign.locate(array, preferred)
-    if preferred and preferred.kind == kind and preferred._driver.ordinal == ordinal:
-        return preferred
-    return registry.device(f"{kind}:{ordinal}")
-
-
-def as_buffer(array: Any) -> "Buffer":
-    """An array that is not in host memory, with no copy, ready for the default stream."""
-    made: Buffer = array
-    if not isinstance(array, DeviceArray):
-        made = device_of(array)._default().adopt(array)
-    return made
 
 
 def buffers_in(named: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -72,7 +35,7 @@ def choose(
     homes: dict[Device, str] = {}
     for name, buffer in buffers:
         try:
-            homes.setdefault(device_of(buffer), name)
+            homes.setdefault(device_of(buffer, default), name)
         except TypeError as error:
             raise TypeError(f"{kernel}: {name!r} {error}") from None
     if not homes:

@@ -1,1 +1,1 @@
-"""The devices, one module each. `registry` finds them by name."""
+"""Memory, queues and drivers, which know nothing of kernels. `registry` finds a device by name."""

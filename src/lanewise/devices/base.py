@@ -1,10 +1,10 @@
 """What every device offers."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.devices.contents import HostBuffer, to_host
 from lanewise.devices.streams import Event, Stream
 from lanewise.language import structs
 
@@ -30,17 +30,17 @@ class Device:
         """How many groups can run at once."""
         return 1
 
+    @abstractmethod
     def array(self, host: Any) -> Any:
         """A copy, in this device's memory, of an array on the host or on any device."""
-        return np.array(host if isinstance(host, np.ndarray) else to_host(host)).view(HostBuffer)
 
+    @abstractmethod
     def empty(self, shape: int | tuple[int, ...], dtype: Any = np.float64) -> Any:
         """A new array in this device's memory, with unspecified contents."""
-        return np.empty(shape, self._element(dtype)).view(HostBuffer)
 
+    @abstractmethod
     def zeros(self, shape: int | tuple[int, ...], dtype: Any = np.float64) -> Any:
         """A new array of zeros in this device's memory."""
-        return np.zeros(shape, self._element(dtype)).view(HostBuffer)
 
     def stream(self) -> Stream:
         """A new stream, whose launches may run beside those of others."""
@@ -53,6 +53,9 @@ class Device:
     def synchronize(self) -> None:
         """Wait for every stream, write what kernels printed, and raise any check that failed."""
 
+    def _check_usable(self) -> None:
+        """Raise `DeviceError` if this process can no longer use the device."""
+
     def _element(self, dtype: Any) -> np.dtype[Any]:
         return np.dtype(dtype) if isinstance(dtype, str) else structs.dtype(dtype)
 
@@ -60,11 +63,6 @@ class Device:
         return self
 
     __copy__ = __deepcopy__
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from lanewise.devices.registry import device
-
-        return device, (self.name,)
 
     def __repr__(self) -> str:
         return f"<lanewise device {self.name}>"

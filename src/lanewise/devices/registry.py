@@ -1,8 +1,8 @@
 """Finds devices by name, and holds the choice of the default one."""
 
-import functools
+import importlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
@@ -13,7 +13,9 @@ from lanewise.support.forks import LOCK
 HOSTS = ("cpu", "python")
 GPUS = ("cuda", "rocm", "opencl", "metal", "spirv")
 
-_made: dict[str, Device] = {}
+_DRIVER_MODULES = {"spirv": "opencl"}  # where that is not named after the kind
+
+_found: dict[str, Sequence[Device]] = {}
 in_use: ContextVar[Device | None] = ContextVar("lanewise_device", default=None)
 
 
@@ -22,25 +24,6 @@ def check_name(name: object) -> None:
         raise TypeError(f'a device is a name such as "cpu", or a Device, not {name!r}')
     if isinstance(name, str) and name.partition(":")[0] not in (*HOSTS, *GPUS):
         raise DeviceError(f"there is no device {name!r}; the kinds are {', '.join(HOSTS + GPUS)}")
-
-
-def _make(name: str) -> Device:
-    with LOCK:
-        if name == "cpu":
-            from lanewise.devices.cpu.device import CpuDevice
-
-            return CpuDevice()
-        from lanewise.devices.python import PythonDevice
-
-        return PythonDevice()
-
-
-@functools.cache
-def _discovery() -> Callable[[str], Sequence[Device]]:
-    with LOCK:
-        from lanewise.devices.gpu.discovery import discover
-
-    return discover
 
 
 def device(name: str | Device) -> Device:
@@ -70,11 +53,39 @@ def _named(name: str) -> Device:
 
 
 def of_kind(kind: str) -> Sequence[Device]:
-    """At least one device. Raises `DeviceError`, with the reason and the remedy, if none works."""
-    if kind in HOSTS:
-        # Of two threads that both make one, `setdefault` gives both the first.
-        return [_made.get(kind) or _made.setdefault(kind, _make(kind))]
-    return _discovery()(kind)
+    """The devices of a kind. Raises `DeviceError`, with the reason and the remedy, if none works.
+
+    A failure is not remembered, since its remedy may have been applied by the next call.
+    """
+    if kind not in _found:
+        with LOCK:
+            if kind not in _found:
+                _found[kind] = _host(kind) if kind in HOSTS else _discover(kind)
+    _found[kind][0]._check_usable()
+    return _found[kind]
+
+
+def _host(kind: str) -> Sequence[Device]:
+    from lanewise.devices.host import CpuDevice, PythonDevice
+
+    return [CpuDevice() if kind == "cpu" else PythonDevice()]
+
+
+def _discover(kind: str) -> Sequence[Device]:
+    name = _DRIVER_MODULES.get(kind, kind)
+    # A driver that was started before a fork may hang in the child at its first call.
+    for other, found in _found.items():
+        if _DRIVER_MODULES.get(other, other) == name:
+            found[0]._check_usable()
+    try:
+        drivers = importlib.import_module(f"{__package__}.gpu.{name}").discover(kind)
+    except DeviceError as error:
+        raise DeviceError(f"{kind} cannot be used: {error}") from None
+    except Exception as error:  # one vendor's broken installation must not hide the others
+        raise DeviceError(f"{kind} cannot be used: its driver gave {error!r}") from error
+    from lanewise.devices.gpu.device import GpuDevice
+
+    return [*map(GpuDevice, drivers)]
 
 
 def devices() -> list[Device]:

@@ -1,4 +1,4 @@
-"""Streams and events. As they are here they serve the host, where all work has ended already."""
+"""Streams and events. These classes serve the host, where a launch has ended when it returns."""
 
 import time
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -71,7 +71,7 @@ class Event:
         self._time = time.perf_counter()
 
     def _await(self) -> None:
-        """Only wait: what failed is left for the event's own stream to report."""
+        """Wait for the event, and leave any failed check for its own stream to report."""
 
     def _since(self, start: Any) -> float:
         return float(self._time - start._time)

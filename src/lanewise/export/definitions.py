@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from lanewise.abi.buffers import Phantom
+from lanewise.abi.buffers import DeviceView
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import widest_scalar
 from lanewise.abi.launches import Header
@@ -41,10 +41,10 @@ def _captured_arrays(interface: Interface) -> Iterator[Any]:
     passed, function = _expressions(interface), interface.function
     for path, description, *_ in interface.inputs:
         if description[0] == "array" and path not in passed:
-            if isinstance(array := function.portable.objects[path], Phantom):
+            if isinstance(array := function.portable.objects[path], DeviceView):
                 raise ValueError(
                     f"{function.request.function.__name__} cannot be exported: it captures "
-                    f"{paths.spell(path, interface.names).removesuffix('._phantom')}, which is in "
+                    f"{paths.spell(path, interface.names)}, which is in "
                     "a device's memory. Capture a NumPy array, or pass it as an argument"
                 )
             yield array

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise import bundles
-from lanewise.abi.buffers import DeviceArray
+from lanewise.abi.buffers import DeviceView
 from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.capture import manifest, paths
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import verdict
-from lanewise.declaration import jit, placement, shapes
+from lanewise.compiler import jit
+from lanewise.declaration import placement, shapes
 from lanewise.declaration.options import Options
 from lanewise.declaration.parameters import Parameters, as_given
 from lanewise.devices.base import Device
@@ -94,7 +95,7 @@ class Dispatcher:
         shape = shapes.launch_shape(self.parameters.name, given)
         shapes.check_group_rank(self.parameters.name, shape, self.options.group)
         for _ in range(_RETRIES):
-            with LOCK, placement.preferring(self.device):
+            with LOCK:
                 try:
                     plan = self.plan(shape, arguments)
                 except (CompileError, RaceError) as error:  # a notebook would show every frame
@@ -125,8 +126,8 @@ class Dispatcher:
         # What a kernel captures is known only once it has been compiled for some device.
         device = self.place(placement.buffers_in(zip(names, arguments, strict=True)))
         call = self.find(device, request, shape)
-        read = [(paths.spell(p, names), x) for p, x in call.objects.items()]
-        chosen = self.place([pair for pair in read if isinstance(pair[1], DeviceArray)])
+        views = [path for path, found in call.objects.items() if isinstance(found, DeviceView)]
+        chosen = self.place([(paths.spell(path, names), call.objects[path[:-1]]) for path in views])
         if chosen is not device:
             call = self.find(chosen, request, shape)
         artefact = call.artefact

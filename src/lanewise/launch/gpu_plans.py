@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.abi.buffers import Phantom
+from lanewise.abi.buffers import DeviceView
 from lanewise.abi.facts import SMALL_LIMIT, widest_scalar
 from lanewise.abi.host_layout import ArrayFlag, Plan, Step
 from lanewise.abi.launches import Header
 from lanewise.abi.sharing.hazards import PARAMETERS
 from lanewise.capture import paths
 from lanewise.capture.manifest import inputs
+from lanewise.devices.gpu.device import GpuDevice
 from lanewise.devices.gpu.queues import WorkQueue
+from lanewise.devices.sources import device_of
 from lanewise.launch import hazards
 from lanewise.launch.gpu_launches import ArrayInput, Launch
 from lanewise.launch.plans import Call, PlanWriter, WrittenPlan
@@ -24,19 +26,23 @@ _DEVICE_MEMORY = -2
 
 
 class GpuPlanWriter(PlanWriter):
-    def __init__(self, objects: dict[paths.Path, Any], count: int, queue: WorkQueue) -> None:
+    def __init__(
+        self, objects: dict[paths.Path, Any], count: int, device: GpuDevice, queue: WorkQueue
+    ) -> None:
         super().__init__(objects, count)
-        self.queue, self.slots = queue, Header.INPUTS
+        self.device, self.queue, self.slots = device, queue, Header.INPUTS
+        self.buffers: dict[int, int] = {}  # by the register of an array on a GPU, its buffer's
 
     def unwrap(self, kind: str, register: int) -> None:
-        if kind == "phantom":
+        if kind == "ndarray":
+            return super().unwrap(kind, register)
+        if kind == "view":
             device = self.fetch(Step.ATTRIBUTE, register, sys.intern("device"))
-            self.step(Step.SAME, device, self.keep(self.queue.device))
-            self.step(Step.ATTRIBUTE, register, self.keep(sys.intern("_phantom")))
-        elif kind == "buffer":
-            self.step(Step.CALL, register, self.keep(_importer(self.queue)))
+            self.step(Step.SAME, device, self.keep(self.device))
+            self.buffers[register] = register
         else:
-            super().unwrap(kind, register)
+            self.buffers[register] = self.call(_importer(self.device, self.queue), register)
+        self.step(Step.ATTRIBUTE, self.buffers[register], self.keep(sys.intern("_view")))
 
     def fetch_words(self) -> int:
         self.step(Step.PACK, 0, self.slots)
@@ -59,27 +65,22 @@ class GpuPlanWriter(PlanWriter):
         return super().array_flags(dtype) | offset | alignment
 
 
-def _importer(queue: WorkQueue) -> Any:
-    from lanewise.devices.gpu import foreign
-
-    home = (queue.device.kind, queue.driver.ordinal)
-
-    def adopt(array: Any) -> Any:
-        """An error only means that the plan does not apply."""
-        queue.device._check_usable()
-        if foreign.locate(array, queue.device) != home:
+def _importer(device: GpuDevice, queue: WorkQueue) -> Any:
+    def borrow(array: Any) -> Any:
+        """Make a buffer of another library's array. An error means that the plan does not apply."""
+        if device_of(array, device) is not device:
             raise TypeError("is on another device")
-        return foreign.import_array(array, queue.device, queue.handle)
+        return device._borrow(array, queue)
 
-    return adopt
+    return borrow
 
 
 def write_plan(call: Call, device: Any) -> WrittenPlan:
     """The handler gets the shared size, the words, and each buffer's block or each host array."""
     stream: Any = call.options.stream
-    queue = stream._queue if stream else device._default()
+    queue = stream._queue if stream else device._resources.default_queue()
     artefact, names = call.artefact, tuple(call.parameters.hints)
-    writer = GpuPlanWriter(call.objects, len(names), queue)
+    writer = GpuPlanWriter(call.objects, len(names), device, queue)
     writer.guard_all(artefact)
     raise_versions(writer, artefact)
     assert artefact.layout is not None
@@ -90,11 +91,11 @@ def write_plan(call: Call, device: Any) -> WrittenPlan:
     word, found, spaces = int(Header.INPUTS), [], {}
     for item, written in zip(inputs(artefact.observations), artefact.written, strict=True):
         if item.description[0] == "array":
-            on_host = not isinstance(call.objects[item.path], Phantom)
+            on_host = not isinstance(call.objects[item.path], DeviceView)
             if on_host:
                 writer.call(np.asarray, writer.register(item.path))
             else:
-                buffer = writer.register(item.path[:-1])
+                buffer = writer.buffers[writer.register(item.path[:-1])]
                 block = writer.fetch(Step.ATTRIBUTE, buffer, sys.intern("_block"))
                 has_addresses = queue.driver.target.has_addresses
                 spaces[word - Header.INPUTS + PARAMETERS] = (
@@ -107,7 +108,7 @@ def write_plan(call: Call, device: Any) -> WrittenPlan:
     if call.timed:
         from lanewise.launch.gpu_timing import TimedProgram
 
-        launch.program = TimedProgram(launch.program, queue.device)
+        launch.program = TimedProgram(launch.program, device)
     header = {
         Plan.SMALL_GRID: max(call.shape) < SMALL_LIMIT,
         Plan.GROUPED: bool(artefact.group),

@@ -11,7 +11,7 @@ from lanewise.abi.host_layout import HazardTest, WordUse
 from lanewise.abi.sharing.hazards import PARAMETERS, Hazard, Hazards, Kind
 from lanewise.abi.sharing.inspector import WORDS, first_hazard_in_python
 from lanewise.capture import verdicts
-from lanewise.declaration import jit
+from lanewise.compiler import jit
 from lanewise.errors import KernelWarning
 
 if TYPE_CHECKING:

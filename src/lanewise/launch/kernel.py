@@ -7,8 +7,7 @@ from contextlib import suppress
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsIndex, Unpack, overload
 
-from lanewise.capture import arrays, source_files
-from lanewise.declaration import placement
+from lanewise.capture import source_files
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.options import Options, OptionValues
 from lanewise.devices import registry
@@ -29,7 +28,6 @@ Launcher = Callable[..., None]
 _MAX_VARIATIONS = 64
 
 _device_in_use = registry.in_use.get
-arrays.importers.append(placement.as_buffer)
 
 
 class Kernel(Generic[P]):

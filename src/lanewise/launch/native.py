@@ -12,7 +12,7 @@ from lanewise import bundles
 from lanewise.abi import cpu_target
 from lanewise.abi.host_layout import Pool
 from lanewise.backends.cpu import llvm
-from lanewise.declaration import jit
+from lanewise.compiler import jit
 from lanewise.devices.cpu import threads
 from lanewise.launcher import system
 from lanewise.support.forks import LOCK

@@ -101,7 +101,7 @@ class PlanWriter:
                     self.keep(sys.intern(key)),
                     id(vars(builtins)),
                 )
-            elif kind in ("ndarray", "buffer", "phantom"):
+            elif kind in ("ndarray", "view", "foreign view"):
                 self.unwrap(kind, self.register(path[:-1]))
             elif kind == "item":
                 self.step(Step.ITEM, self.register(path[:-1]), self.keep(key))

@@ -17,8 +17,8 @@ from lanewise.capture.descriptions import code_digest, describe, is_own
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
+from lanewise.compiler import jit
 from lanewise.compiler.artefact import Artefact
-from lanewise.declaration import jit
 from lanewise.errors import CompileError, DeviceError, KernelWarning
 from lanewise.language.scalars import scalar_name
 from lanewise.support.diagnostics import excerpt

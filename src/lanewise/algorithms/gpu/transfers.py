@@ -16,8 +16,8 @@ def flat(device: Device, a: Any) -> Any:
         return device.array(a).reshape(-1)
     if a.ndim == 1:
         return a
-    if a.size and layout.evenly_spaced(a._phantom):
-        return a._with(a._phantom.reshape(-1))
+    if a.size and layout.evenly_spaced(a._view):
+        return a._with(a._view.reshape(-1))
     return a.copy().reshape(-1)
 
 

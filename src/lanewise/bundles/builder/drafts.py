@@ -11,9 +11,8 @@ from lanewise.bundles.builder.captures import captured_values
 from lanewise.bundles.builder.observing import Unbundled, observed
 from lanewise.bundles.offers import heading
 from lanewise.capture.requests import Request
-from lanewise.compiler import facade
+from lanewise.compiler import facade, jit
 from lanewise.compiler.portable import Portable
-from lanewise.declaration import jit
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.signatures import Unannotated, fact_sets, launch_requests
 from lanewise.errors import CompileError, RaceError

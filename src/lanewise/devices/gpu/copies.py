@@ -1,116 +1,81 @@
-"""Copies to, from and between buffers, whatever their strides. All use the default stream."""
+"""Copies to, from and within a GPU's memory, whatever the strides.
+
+An array is given as its block and its view.
+"""
 
 import functools
+import itertools
 import operator
+import struct
 from typing import Any
 
 import numpy as np
 
-from lanewise.abi.buffers import address_of, phantom
-from lanewise.abi.facts import MAX_RANK
-from lanewise.capture import arrays
-from lanewise.declaration import placement
-from lanewise.devices.contents import check_fits, element, source_for, usable
-from lanewise.devices.gpu import layouts
-from lanewise.devices.gpu.buffers import Buffer
+from lanewise.abi.buffers import ORIGIN, DeviceView, address_of, device_view
+from lanewise.abi.facts import MAX_RANK, SMALL_LIMIT, array_facts
+from lanewise.abi.launches import Header
+from lanewise.devices.gpu import grids, layouts
+from lanewise.devices.gpu.driver import Image
+from lanewise.devices.gpu.launches import BoundProgram
 from lanewise.devices.gpu.pinned import Transfer
-from lanewise.language.annotations import Array4
-from lanewise.language.threads import index4
-from lanewise.launch.kernel import kernel
+from lanewise.devices.gpu.pool import Block
+from lanewise.devices.gpu.queues import WorkQueue
+from lanewise.support.forks import LOCK
+from lanewise.support.interrupts import with_whole_imports
+
+Axis = tuple[int, int, int]  # an extent, and the strides of the destination and of the source
+
+_ARRAY_WORDS = 1 + 2 * MAX_RANK
+_WORDS = struct.Struct(f"{8 * Header.SHAPE}x{MAX_RANK + 2 * _ARRAY_WORDS}q")
+_PROGRAMS: dict[object, BoundProgram] = {}
 
 
-@kernel(checks=False)
-def _move(to: Array4[Any], source: Array4[Any]) -> None:
-    i, j, k, m = index4()
-    to[i, j, k, m] = source[i, j, k, m]
-
-
-def to_numpy(buffer: Buffer) -> np.ndarray[Any, Any]:
-    queue = buffer.device._default()
-    for user in buffer._block.users:
-        if user is not queue and user.reporters:
-            user.synchronize()
-    if layouts.is_sparse(buffer._phantom):
-        buffer = buffer.copy()
-    low, high = layouts.reach(buffer.shape, buffer.strides, buffer.itemsize)
-    if buffer._contiguous:
-        raw = host = np.empty(buffer.shape, buffer.dtype)
+def download(queue: WorkQueue, block: Block, view: DeviceView) -> np.ndarray[Any, Any]:
+    """Wait for a contiguous copy on the host. The gaps between elements are fetched too."""
+    low, high = layouts.byte_bounds(view.shape, view.strides, view.itemsize)
+    if view.flags.c_contiguous:
+        raw = host = np.empty(view.shape, view.dtype)
     else:
-        raw, host = layouts.laid_out(buffer._phantom, buffer.strides)
-    download = Transfer(address_of(raw), buffer._block.memory, buffer._offset + low, high - low)
+        raw, host = layouts.host_array_like(view, view.strides)
+    transfer = Transfer(address_of(raw), block.memory, block.offset_of(view) + low, high - low)
     with queue.lock:
-        queue.claim(buffer._block)
-        failure = queue.drain([download])
+        queue.claim(block)
+        failure = queue.drain([transfer])
     if failure:
         raise failure
-    return host if buffer._contiguous else host.copy()
+    return host if host is raw else host.copy()
 
 
-def copy_into(to: Buffer, source: Any) -> None:
-    if arrays.on_device(source):
-        with placement.preferring(to.device):
-            source = usable(source)
-        if source.device is to.device and source.dtype == to.dtype:
-            check_fits(source.shape, to.shape)
-            _between(to, source.copy() if to._overlaps(source) else source)
-            return
-    host = source_for(to.shape, to.dtype, source)
-    if to._contiguous and (host.flags.c_contiguous or 0 not in host.strides):
-        _upload(to, host)
-    elif to.size:
-        distinct = host[(*(slice(None if stride else 1) for stride in host.strides), ...)]
-        _between(to, _upload(to.device.empty(distinct.shape, to.dtype), distinct))
-
-
-def fill(to: Buffer, value: Any) -> None:
-    item = element(value, to.dtype)
-    if layouts.is_dense(to._phantom) and not any(item.tobytes()):
-        low, high = layouts.reach(to.shape, to.strides, to.itemsize)
-        to.device._default().clear(to._block, to._offset + low, high - low)
-    else:
-        copy_into(to, item)
-
-
-def _upload(to: Buffer, host: np.ndarray[Any, Any]) -> Buffer:
-    """To a contiguous buffer of the same shape and dtype."""
-    host = np.asarray(host, order="C")
-    to.device._default().send(address_of(host), to._block, to._offset, to.nbytes)
-    return to
-
-
-def _between(to: Buffer, source: Buffer) -> None:
-    """On one device, with one dtype and no overlap. The source is broadcast."""
-    if not to.nbytes:
+def copy(queue: WorkQueue, to: Block, to_view: DeviceView, source: Block, view: DeviceView) -> None:
+    """Copy between arrays of one device and one dtype that do not overlap, with broadcasting."""
+    if not to_view.nbytes:
         return
-    padding = (0,) * (to.ndim - source.ndim)
-    steps = (*padding, *(s * (n > 1) for n, s in zip(source.shape, source.strides, strict=True)))
-    axes = _merged([*zip(to.shape, to.strides, steps, strict=True), (to.itemsize, 1, 1)])
-    *outer, (run, _, _) = axes
+    padding = (0,) * (to_view.ndim - view.ndim)
+    steps = (*padding, *(s * (n > 1) for n, s in zip(view.shape, view.strides, strict=True)))
+    axes = zip(to_view.shape, to_view.strides, steps, strict=True)
+    *outer, (run, _, _) = _merged([*axes, (view.itemsize, 1, 1)])
     if not outer:
-        queue = to.device._default()
-        with queue.lock:
-            queue.claim(to._block)
-            queue.claim(source._block)
-            places = (to._block.memory, to._offset, source._block.memory, source._offset)
-            queue.driver.copy(queue.handle, *places, run)
-            queue.queued()
+        queue.copy(to, to.offset_of(to_view), source, source.offset_of(view), run)
         return
+    # Each thread moves the widest integer that divides every address.
+    origin = 0 if queue.driver.target.has_addresses else ORIGIN
+    starts = address_of(to_view) - origin, address_of(view) - origin
     strides = (stride for _, *pair in outer for stride in pair)
-    bits = functools.reduce(operator.or_, strides, run | to._address | source._address | 8)
+    bits = functools.reduce(operator.or_, strides, run | starts[0] | starts[1] | 8)
     unit = bits & -bits
-    axes = outer + [(run // unit, unit, unit)] * (run > unit)
-    shape, *both = zip(*[(1, 0, 0)] * (MAX_RANK - len(axes)), *axes, strict=True)
-    views = [
-        buffer._with(phantom(buffer._address, shape, np.dtype(f"u{unit}"), own))
-        for buffer, own in zip((to, source), both, strict=True)
-    ]
-    launch = _move.options(device=to.device)[shape[-MAX_RANK:]]
-    for index in np.ndindex(shape[:-MAX_RANK]):
-        launch(views[0][index], views[1][index])
+    outer += [(run // unit, unit, unit)] * (run > unit)
+    shape, to_steps, steps = zip(*([(1, 0, 0)] * MAX_RANK + outer)[-MAX_RANK:], strict=True)
+    program, looped = _program(queue, unit, shape, to_steps, steps), outer[:-MAX_RANK]
+    for index in itertools.product(*(range(extent) for extent, _, _ in looped)):
+        first, second = starts
+        for position, (_, to_stride, stride) in zip(index, looped, strict=True):
+            first, second = first + position * to_stride, second + position * stride
+        words = _WORDS.pack(*shape, first, *shape, *to_steps, second, *shape, *steps)
+        program.run(0, words, to, source)
 
 
-def _merged(axes: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
-    """Fewer axes that pair the same bytes. Each is an extent and two strides; the last is bytes."""
+def _merged(axes: list[Axis]) -> list[Axis]:
+    """Fewer axes that pair the same bytes. The last axis counts bytes, before and after."""
     *outer, run = axes
     merged = [run]
     for extent, *strides in sorted(outer, key=lambda axis: abs(axis[1])):
@@ -120,3 +85,25 @@ def _merged(axes: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
         elif extent > 1:
             merged.insert(0, (extent, strides[0], strides[1]))
     return merged
+
+
+def _program(
+    queue: WorkQueue, unit: int, shape: tuple[int, ...], *strides: tuple[int, ...]
+) -> BoundProgram:
+    """The program that copies elements of `unit` bytes between arrays with these strides."""
+    # At this address the code may assume that elements are aligned, and no more than that.
+    views = [device_view(ORIGIN + unit, shape, np.dtype(f"u{unit}"), own) for own in strides]
+    small_grid = max(shape) < SMALL_LIMIT and grids.takes_small_grids(queue.driver)
+    key = (queue, unit, *map(array_facts, views), small_grid)
+    return _PROGRAMS.get(key) or _PROGRAMS.setdefault(key, _load(queue, views, small_grid))
+
+
+@with_whole_imports
+def _load(queue: WorkQueue, views: list[DeviceView], small_grid: bool) -> BoundProgram:
+    with LOCK:
+        from lanewise.compiler.copies import compile_copy
+
+        made = compile_copy(*views, target=queue.driver.target, small_grid=small_grid)
+        assert made.layout is not None
+        image = Image(made.binary, made.symbol, made.layout)
+        return BoundProgram(queue, image, MAX_RANK, (Header.INPUTS, Header.INPUTS + _ARRAY_WORDS))

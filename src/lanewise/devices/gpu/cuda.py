@@ -8,8 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 from lanewise.abi.targets import named
-from lanewise.compiler.artefact import Artefact
-from lanewise.devices.gpu.driver import Driver, Marker, Memory, Program, Queue, Triple
+from lanewise.devices.gpu.driver import (
+    Driver,
+    EventHandle,
+    Grid,
+    Image,
+    Memory,
+    Program,
+    Queue,
+    Triple,
+)
 from lanewise.errors import DeviceError
 from lanewise.toolchains import build
 from lanewise.toolchains.nvrtc import INSTALL
@@ -86,20 +94,14 @@ class _Kernel(Program):
         self._allowed = most
 
     def launch(
-        self,
-        queue: Queue,
-        groups: Triple,
-        group: Triple,
-        shared: int,
-        words: bytes,
-        buffers: Sequence[Memory],
+        self, queue: Queue, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
         if shared > self._allowed:
             self._opt_in()
         # The address of a pointer to the words is a list of one parameter, with nothing copied.
         pointer = ctypes.c_char_p(words)
         parameters = ctypes.addressof(pointer)
-        (x, y, z), (width, height, depth) = groups, group
+        (x, y, z), (width, height, depth) = grid
         args = (self._function, x, y, z, width, height, depth, shared, queue, parameters, 0)
         driver = self._driver
         failed, context = driver.current()
@@ -252,37 +254,37 @@ class CudaDriver(Driver):
     def finish(self, queue: Queue) -> None:
         self.call(self.api.cuStreamSynchronize, queue)
 
-    def mark(self, queue: Queue, *, timed: bool) -> Marker:
-        marker = self.call(self.api.cuEventCreate, 0 if timed else _UNTIMED_EVENT)
+    def record_event(self, queue: Queue, *, timed: bool) -> EventHandle:
+        event = self.call(self.api.cuEventCreate, 0 if timed else _UNTIMED_EVENT)
         try:
-            self.call(self.api.cuEventRecord, marker, queue)
+            self.call(self.api.cuEventRecord, event, queue)
         except BaseException:
-            self.destroy_marker(marker)
+            self.destroy_event(event)
             raise
-        return marker
+        return event
 
-    def destroy_marker(self, marker: Marker) -> None:
-        self.release(self.api.cuEventDestroy, marker)
+    def destroy_event(self, event: EventHandle) -> None:
+        self.release(self.api.cuEventDestroy, event)
 
-    def reached(self, marker: Marker) -> bool:
-        (code,) = self._attempt(self.api.cuEventQuery, marker)
+    def reached(self, event: EventHandle) -> bool:
+        (code,) = self._attempt(self.api.cuEventQuery, event)
         if code and int(code) != _NOT_READY:
             raise _failure(self.api, self.api.cuEventQuery, code)
         return not code
 
-    def await_marker(self, marker: Marker) -> None:
-        self.call(self.api.cuEventSynchronize, marker)
+    def await_event(self, event: EventHandle) -> None:
+        self.call(self.api.cuEventSynchronize, event)
 
-    def queue_after(self, queue: Queue, marker: Marker) -> None:
-        self.call(self.api.cuStreamWaitEvent, queue, marker, 0)
+    def queue_after(self, queue: Queue, event: EventHandle) -> None:
+        self.call(self.api.cuStreamWaitEvent, queue, event, 0)
 
-    def seconds_between(self, start: Marker, end: Marker) -> float:
+    def seconds_between(self, start: EventHandle, end: EventHandle) -> float:
         return float(self.call(self.api.cuEventElapsedTime, start, end)) / 1000
 
-    def load(self, artefact: Artefact) -> Program:
-        module = self.call(self.api.cuModuleLoadData, artefact.binary)
+    def load(self, image: Image) -> Program:
+        module = self.call(self.api.cuModuleLoadData, image.binary)
         try:
-            return _Kernel(self, module, artefact.symbol)
+            return _Kernel(self, module, image.symbol)
         except BaseException:
             self.release(self.api.cuModuleUnload, module)
             raise

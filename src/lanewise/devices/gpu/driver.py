@@ -9,35 +9,52 @@ a method that takes a stream may return before its work is done.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from lanewise.abi.launches import Layout
 from lanewise.abi.targets import GpuTarget
-from lanewise.compiler.artefact import Artefact
+from lanewise.errors import DeviceError
 
 # The vendor's own handles. Where `target.has_addresses`, memory is its address, a stream is the
 # integer that DLPack knows it by, and both are `int`.
 Memory: TypeAlias = Any
 Queue: TypeAlias = Any
-Marker: TypeAlias = Any
+EventHandle: TypeAlias = Any
 Triple: TypeAlias = tuple[int, int, int]
 
 
+class OutOfMemoryError(DeviceError, MemoryError):
+    """A device has no room for an allocation."""
+
+
+class Image(NamedTuple):
+    """A compiled program: its code, the name of its entry point, and how to launch it."""
+
+    binary: bytes
+    symbol: str
+    layout: Layout
+
+
+class Grid(NamedTuple):
+    """How many groups a launch has, and how many threads each has, in the hardware's x, y and z."""
+
+    groups: Triple
+    group: Triple
+
+
 class Program(ABC):
-    """A loaded kernel."""
+    """An image that a driver has loaded."""
 
     max_group: int  # which its use of registers may have made less than the device's
 
     @abstractmethod
     def launch(
-        self,
-        queue: Queue,
-        groups: Triple,
-        group: Triple,
-        shared: int,
-        words: bytes,
-        buffers: Sequence[Memory],
+        self, queue: Queue, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
-        """`shared` sizes the region. `buffers` follows the layout, or is empty with addresses."""
+        """Queue a launch with `shared` bytes of shared memory.
+
+        `buffers` follows the layout, and is empty where the target has addresses.
+        """
 
     @abstractmethod
     def unload(self) -> None: ...
@@ -58,31 +75,31 @@ class Driver(ABC):
 
     @abstractmethod
     def allocate(self, size: int) -> Memory:
-        """At least one byte. Raises `MemoryError` if there is no room."""
+        """Take at least one byte of device memory. Raises `MemoryError` if there is no room."""
 
     @abstractmethod
     def free(self, memory: Memory) -> None: ...
 
     @abstractmethod
     def pin(self, size: int) -> tuple[Any, int]:
-        """Host memory that copies quickly: a handle, and its address."""
+        """Take host memory that copies quickly, and give a handle and its address."""
 
     @abstractmethod
     def unpin(self, handle: Any) -> None: ...
 
     @abstractmethod
     def upload(self, queue: Queue, memory: Memory, offset: int, host: int, size: int) -> None:
-        """The host's memory must stay as it is until the stream has passed this point."""
+        """Queue a copy from host memory, which must not change until the copy has run."""
 
     @abstractmethod
     def download(self, queue: Queue, host: int, memory: Memory, offset: int, size: int) -> None:
-        """The bytes have arrived once `finish` or `await_marker` has waited past this point."""
+        """Queue a copy to host memory. It has arrived once a wait has gone past this point."""
 
     @abstractmethod
     def copy(
         self, queue: Queue, to: Memory, to_offset: int, source: Memory, offset: int, size: int
     ) -> None:
-        """Between stretches of this device that do not overlap."""
+        """Queue a copy between ranges of this device's memory that do not overlap."""
 
     @abstractmethod
     def clear(self, queue: Queue, memory: Memory, offset: int, size: int) -> None: ...
@@ -98,33 +115,33 @@ class Driver(ABC):
 
     @abstractmethod
     def finish(self, queue: Queue) -> None:
-        """Wait, without holding the GIL."""
+        """Wait for the stream's work, without holding the GIL."""
 
     @abstractmethod
-    def mark(self, queue: Queue, *, timed: bool) -> Marker:
-        """A new event, recorded at the stream's end, and sure to be reached with no more calls."""
+    def record_event(self, queue: Queue, *, timed: bool) -> EventHandle:
+        """Record a new event at the stream's end. It will be reached with no further call."""
 
     @abstractmethod
-    def destroy_marker(self, marker: Marker) -> None:
-        """It need not have been reached."""
+    def destroy_event(self, event: EventHandle) -> None:
+        """Release an event, which need not have been reached."""
 
     @abstractmethod
-    def reached(self, marker: Marker) -> bool: ...
+    def reached(self, event: EventHandle) -> bool: ...
 
     @abstractmethod
-    def await_marker(self, marker: Marker) -> None: ...
+    def await_event(self, event: EventHandle) -> None: ...
 
     @abstractmethod
-    def queue_after(self, queue: Queue, marker: Marker) -> None:
-        """Make the stream's later work wait for a marker of this device."""
+    def queue_after(self, queue: Queue, event: EventHandle) -> None:
+        """Make the stream's later work wait for an event of this device."""
 
     @abstractmethod
-    def seconds_between(self, start: Marker, end: Marker) -> float:
-        """Both are timed, and have been reached."""
+    def seconds_between(self, start: EventHandle, end: EventHandle) -> float:
+        """The time between two timed events that have been reached."""
 
     @abstractmethod
-    def load(self, artefact: Artefact) -> Program: ...
+    def load(self, image: Image) -> Program: ...
 
     @abstractmethod
     def close(self) -> None:
-        """Called once, at exit, after everything else has been released."""
+        """Release the device. It is called once, at exit, after all else has been released."""

@@ -23,12 +23,12 @@ def hardware_axes(extents: tuple[int, ...]) -> Triple:
 
 
 def takes_small_grids(driver: Driver) -> bool:
-    """The code for small grids needs all of x in one piece."""
+    """Whether the device can run code for small grids, which needs all of x in one piece."""
     return driver.max_groups[0] >= SMALL_LIMIT and driver.max_threads[0] >= SMALL_LIMIT + 1024
 
 
 def choose_group(extents: Triple, hint: Triple | None, limit: int, driver: Driver) -> Triple:
-    """For a kernel without groups, where any size is right. `limit` is the program's."""
+    """A group of at most `limit` threads, for a program that is right with any size."""
     if hint is None:
         hint = _for_cpu(extents, min(limit, CPU_GROUP)) if driver.is_cpu else _for_gpu(extents)
     widest = driver.max_group_shape
@@ -45,7 +45,7 @@ def _for_gpu(extents: Triple) -> Triple:
 
 
 def _for_cpu(extents: Triple, limit: int) -> Triple:
-    """Powers of two only, since some drivers compile a kernel again for each size of group."""
+    """A group of powers of two, since some drivers compile a program again for each size."""
     room = 1 << (limit.bit_length() - 1)
     x, y, z = (1 << (extent - 1).bit_length() for extent in extents)
     exact = extents[0] & -extents[0]

@@ -1,4 +1,4 @@
-"""Where the elements of an array lie. Nothing here reads one, so phantoms will do."""
+"""Where the elements of an array lie. Nothing here reads one, so it serves device views too."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from lanewise.abi.facts import WIDE_BYTES
 
-Layout = np.ndarray[Any, Any]
+Array = np.ndarray[Any, Any]
 
 # Gaps are cheaper to copy than to avoid, up to this many bytes or as many as the elements have.
 GAP_ALLOWANCE = 64 << 10
 
 
-def reach(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[int, int]:
+def byte_bounds(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[int, int]:
     """The bytes that an array spans, counted from its first element."""
     if 0 in shape:
         return 0, 0
@@ -25,17 +25,18 @@ def reach(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tu
     return low, high
 
 
-def is_sparse(array: Layout) -> bool:
-    low, high = reach(array.shape, array.strides, array.itemsize)
+def is_sparse(array: Array) -> bool:
+    """Whether the gaps between the elements are too large to copy along with them."""
+    low, high = byte_bounds(array.shape, array.strides, array.itemsize)
     return high - low - array.nbytes > max(array.nbytes, GAP_ALLOWANCE)
 
 
-def _by_stride(array: Layout) -> list[int]:
+def _by_stride(array: Array) -> list[int]:
     moving = (axis for axis, extent in enumerate(array.shape) if extent > 1)
     return sorted(moving, key=lambda axis: abs(array.strides[axis]))
 
 
-def is_dense(array: Layout) -> bool:
+def is_dense(array: Array) -> bool:
     """Whether the elements fill their span, each byte once, in whatever order."""
     if array.flags.c_contiguous:
         return True
@@ -48,7 +49,7 @@ def is_dense(array: Layout) -> bool:
 
 
 def has_holes(dtype: np.dtype[Any]) -> bool:
-    """The bytes between a struct's fields may be other fields, in a view of some of them."""
+    """Whether a struct has bytes outside its fields. In a view, they may be other fields."""
     dtype = dtype.base
     fields = [dtype[name] for name in dtype.names or ()]
     return bool(fields) and (
@@ -56,7 +57,7 @@ def has_holes(dtype: np.dtype[Any]) -> bool:
     )
 
 
-def narrowed(array: Layout) -> tuple[int, ...]:
+def compact_strides(array: Array) -> tuple[int, ...]:
     """Strides with smaller gaps, and the same facts: each keeps its sign, alignment and any gap."""
     strides, was, now = [*array.strides], array.itemsize, array.itemsize
     for axis in _by_stride(array):
@@ -72,8 +73,8 @@ def narrowed(array: Layout) -> tuple[int, ...]:
     return tuple(strides)
 
 
-def laid_out(like: Layout, strides: tuple[int, ...]) -> tuple[Layout, Layout]:
+def host_array_like(like: Array, strides: tuple[int, ...]) -> tuple[Array, Array]:
     """New host memory for an array with these strides: its bytes, and the array."""
-    low, high = reach(like.shape, strides, like.itemsize)
+    low, high = byte_bounds(like.shape, strides, like.itemsize)
     raw = np.zeros(high - low, np.uint8)
     return raw, np.ndarray(like.shape, like.dtype, raw, -low, strides)

@@ -17,8 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lanewise.abi import targets
-from lanewise.compiler.artefact import Artefact
-from lanewise.devices.gpu.driver import Driver, Marker, Memory, Program, Queue, Triple
+from lanewise.devices.gpu.driver import Driver, EventHandle, Grid, Image, Memory, Program, Queue
 from lanewise.errors import DeviceError
 from lanewise.toolchains import build
 from lanewise.toolchains.metal import Api, library, load_api
@@ -75,7 +74,7 @@ class _Memory:
 
 @dataclass
 class _Work:
-    """A command buffer. As a marker, it has signalled its queue's event with its number."""
+    """A command buffer. As an event, it has signalled its queue's event with its number."""
 
     queue: "_Queue"
     number: int
@@ -252,7 +251,9 @@ class MetalDriver(Driver):
             stretch = to_offset + whole, offset + whole, rest, groups * _COPIERS_GROUP
             words = struct.pack("<6Q", *stretch, source is None, source is to)
             buffers = to, to if source is None else source
-            self._copier.encode(commands, (groups, 1, 1), (_COPIERS_GROUP, 1, 1), 0, words, buffers)
+            self._copier.encode(
+                commands, Grid((groups, 1, 1), (_COPIERS_GROUP, 1, 1)), 0, words, buffers
+            )
 
     def default_queue(self) -> Queue:
         with self._lock:
@@ -272,35 +273,34 @@ class MetalDriver(Driver):
     def _scratch(self) -> Any:
         return self.new_buffer(_BLIT_ALIGNMENT, self.api.metal.MTLResourceStorageModePrivate)
 
-    def mark(self, queue: Queue, *, timed: bool) -> Marker:
+    def record_event(self, queue: Queue, *, timed: bool) -> EventHandle:
         with queue.submit() as work:
             if timed:  # a command buffer with nothing to run may have no times
                 self._transfer(work.commands, self._scratch, 0, None, 0, _BLIT_ALIGNMENT)
             work.commands.encodeSignalEvent_value_(queue.event, work.number)
         return work
 
-    def destroy_marker(self, marker: Marker) -> None:
+    def destroy_event(self, event: EventHandle) -> None:
         """It goes with its last reference."""
 
-    def reached(self, marker: Marker) -> bool:
-        return bool(marker.queue.passed(marker.number, wait=False))
+    def reached(self, event: EventHandle) -> bool:
+        return bool(event.queue.passed(event.number, wait=False))
 
-    def await_marker(self, marker: Marker) -> None:
-        marker.queue.passed(marker.number, wait=True)
+    def await_event(self, event: EventHandle) -> None:
+        event.queue.passed(event.number, wait=True)
 
-    def queue_after(self, queue: Queue, marker: Marker) -> None:
-        if marker.queue is not queue and marker.queue.retired < marker.number:
+    def queue_after(self, queue: Queue, event: EventHandle) -> None:
+        if event.queue is not queue and event.queue.retired < event.number:
             with queue.submit() as work:
-                work.commands.encodeWaitForEvent_value_(marker.queue.event, marker.number)
+                work.commands.encodeWaitForEvent_value_(event.queue.event, event.number)
 
-    def seconds_between(self, start: Marker, end: Marker) -> float:
-        self.await_marker(start)
-        self.await_marker(end)
+    def seconds_between(self, start: EventHandle, end: EventHandle) -> float:
+        self.await_event(start)
+        self.await_event(end)
         return float(end.clock - start.clock)
 
-    def load(self, artefact: Artefact) -> Program:
-        assert artefact.layout is not None
-        return _Program(self, artefact.binary.decode(), artefact.symbol, artefact.layout.buffers)
+    def load(self, image: Image) -> Program:
+        return _Program(self, image.binary.decode(), image.symbol, image.layout.buffers)
 
     def close(self) -> None:
         self._default = None
@@ -328,13 +328,7 @@ class _Program(Program):
             self.pipeline, self.max_group = pipeline, int(pipeline.maxTotalThreadsPerThreadgroup())
 
     def encode(
-        self,
-        commands: Any,
-        groups: Triple,
-        group: Triple,
-        shared: int,
-        words: bytes,
-        buffers: Sequence[Memory],
+        self, commands: Any, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
         """The compiler has kept to 31 buffers, and to the 4 KB that `setBytes` takes."""
         encoder = commands.computeCommandEncoder()
@@ -345,18 +339,12 @@ class _Program(Program):
                 encoder.setBuffer_offset_atIndex_(memory.buffer, 0, index)
             if shared:
                 encoder.setThreadgroupMemoryLength_atIndex_(shared + -shared % _SHARED_ALIGNMENT, 0)
-            encoder.dispatchThreadgroups_threadsPerThreadgroup_(groups, group)
+            encoder.dispatchThreadgroups_threadsPerThreadgroup_(*grid)
         finally:  # Metal aborts if an encoder is dropped before it has ended
             encoder.endEncoding()
 
     def launch(
-        self,
-        queue: Queue,
-        groups: Triple,
-        group: Triple,
-        shared: int,
-        words: bytes,
-        buffers: Sequence[Memory],
+        self, queue: Queue, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
         marked, slots = bytearray(words), dict[int, int]()
         for slot, (word, buffer) in enumerate(zip(self.pointers, buffers, strict=True), 1):
@@ -364,7 +352,7 @@ class _Program(Program):
             if (first := slots.setdefault(id(buffer), slot)) != slot:
                 marked[8 * word + 7] = first
         with queue.submit() as work:
-            self.encode(work.commands, groups, group, shared, bytes(marked), buffers)
+            self.encode(work.commands, grid, shared, bytes(marked), buffers)
 
     def unload(self) -> None:
         self.pipeline = None

@@ -12,8 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from lanewise.abi.launches import Layout
-from lanewise.compiler.artefact import Artefact
-from lanewise.devices.gpu.driver import Driver, Marker, Memory, Program, Queue, Triple
+from lanewise.devices.gpu.driver import Driver, EventHandle, Grid, Image, Memory, Program, Queue
 from lanewise.errors import DeviceError
 from lanewise.toolchains import build, opencl_devices
 
@@ -93,15 +92,10 @@ class _Kernel(Program):
         self._lock = threading.Lock()
 
     def launch(
-        self,
-        queue: Queue,
-        groups: Triple,
-        group: Triple,
-        shared: int,
-        words: bytes,
-        buffers: Sequence[Memory],
+        self, queue: Queue, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
         calls, kernel, give, stream = self._calls, self._kernel, self._calls.set, queue.int_ptr
+        groups, group = grid
         threads = _sizes(groups[0] * group[0], groups[1] * group[1], groups[2] * group[2])
         with self._lock:
             given, self._given, code = self._given, b"", 0
@@ -231,44 +225,43 @@ class OpenCLDriver(Driver):
         queue.finish()
 
     @_translated
-    def mark(self, queue: Queue, *, timed: bool) -> Marker:
-        marker = self._cl.enqueue_marker(queue)
+    def record_event(self, queue: Queue, *, timed: bool) -> EventHandle:
+        event = self._cl.enqueue_marker(queue)
         queue.flush()
-        return marker
+        return event
 
-    def destroy_marker(self, marker: Marker) -> None:
+    def destroy_event(self, event: EventHandle) -> None:
         pass
 
     @_translated
-    def reached(self, marker: Marker) -> bool:
-        status: int = marker.command_execution_status
+    def reached(self, event: EventHandle) -> bool:
+        status: int = event.command_execution_status
         if status < 0:
             raise _failure("queue", status)
         return status == 0
 
     @_translated
-    def await_marker(self, marker: Marker) -> None:
-        marker.wait()
+    def await_event(self, event: EventHandle) -> None:
+        event.wait()
 
     @_translated
-    def queue_after(self, queue: Queue, marker: Marker) -> None:
-        self._cl.enqueue_barrier(queue, wait_for=[marker])
+    def queue_after(self, queue: Queue, event: EventHandle) -> None:
+        self._cl.enqueue_barrier(queue, wait_for=[event])
 
     @_translated
-    def seconds_between(self, start: Marker, end: Marker) -> float:
+    def seconds_between(self, start: EventHandle, end: EventHandle) -> float:
         return float(end.profile.end - start.profile.end) * 1e-9
 
     @_translated
-    def load(self, artefact: Artefact) -> Program:
-        cl, device, binary = self._cl, self._device, artefact.binary
-        assert artefact.layout is not None
+    def load(self, image: Image) -> Program:
+        cl, device, binary = self._cl, self._device, image.binary
         if device.platform.name == opencl_devices.POCL:  # or each size of group compiles here
             os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
         if self.target.kind == "spirv":
             binary = build.build_module(binary, self.target)
         program = cl._cl._Program(self._context(), [device], [binary])
         program._build(opencl_devices.options(self.target, source=False), [device])
-        kernel = _Kernel(program, device, artefact.symbol, artefact.layout)
+        kernel = _Kernel(program, device, image.symbol, image.layout)
         kernel.max_group = min(kernel.max_group, self.target.max_group)
         return kernel
 

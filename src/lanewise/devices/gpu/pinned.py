@@ -4,9 +4,8 @@ import ctypes
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from lanewise.devices.gpu.driver import Driver, Memory, Queue
-from lanewise.devices.gpu.marks import Mark, Marks
-from lanewise.devices.gpu.pool import OutOfMemoryError
+from lanewise.devices.gpu.driver import Driver, Memory, OutOfMemoryError, Queue
+from lanewise.devices.gpu.events import Events, RecordedEvent
 
 # The host fills or empties one half while the device works on the other.
 HALF = 4 << 20
@@ -20,14 +19,14 @@ class Transfer(NamedTuple):
     size: int
 
 
-class Staging:
-    """One for each queue, and used under that queue's lock."""
+class BounceBuffer:
+    """The pinned memory that one queue's transfers go through, under that queue's lock."""
 
-    def __init__(self, driver: Driver, queue: Queue, marks: Marks) -> None:
-        self.driver, self.queue, self.marks = driver, queue, marks
+    def __init__(self, driver: Driver, queue: Queue, events: Events) -> None:
+        self.driver, self.queue, self.events = driver, queue, events
         self.pinned: tuple[Any, int] | None = None
         self.half = self.used = 0
-        self.other: Mark | None = None  # the end of the device's work on the other half
+        self.other: RecordedEvent | None = None  # the end of the device's work on the other half
 
     def _chunks(self, transfer: Transfer) -> Iterator[tuple[int, int, int, bool]]:
         """Where each part starts, its size, its pinned address, and whether it began a half."""
@@ -40,23 +39,23 @@ class Staging:
             size = min(HALF, transfer.size - start)
             turned = self.used + size > HALF
             if turned:
-                mark = self.marks.new(self.queue)
+                event = self.events.record(self.queue)
                 if self.other is not None:
-                    self.driver.await_marker(self.other.marker)
-                self.half, self.used, self.other = 1 - self.half, 0, mark
+                    self.driver.await_event(self.other.handle)
+                self.half, self.used, self.other = 1 - self.half, 0, event
             address = self.pinned[1] + self.half * HALF + self.used
             self.used += -(-size // _ALIGNMENT) * _ALIGNMENT
             yield start, size, address, turned
 
     def send(self, transfer: Transfer) -> None:
-        """The host's memory may change as soon as this returns."""
+        """Queue a copy to the device. The host's memory may change as soon as this returns."""
         host, memory, offset, _ = transfer
         for start, size, address, _turned in self._chunks(transfer):
             ctypes.memmove(address, host + start, size)
             self.driver.upload(self.queue, memory, offset + start, address, size)
 
     def fetch(self, transfers: Iterable[Transfer]) -> None:
-        """This waits for the whole queue."""
+        """Copy to the host, and wait for the whole queue."""
         older: list[tuple[int, int, int]] = []
         newer: list[tuple[int, int, int]] = []
         for transfer in transfers:

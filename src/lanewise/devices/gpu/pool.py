@@ -3,14 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lanewise.abi.buffers import ORIGIN
-from lanewise.devices.gpu.driver import Driver, Memory
-from lanewise.errors import DeviceError
+from lanewise.abi.buffers import ORIGIN, DeviceView, address_of
+from lanewise.devices.gpu.driver import Driver, Memory, OutOfMemoryError, Queue
+from lanewise.devices.gpu.events import RecordedEvent
 
 if TYPE_CHECKING:
-    from lanewise.devices.gpu.marks import Mark
     from lanewise.devices.gpu.queues import WorkQueue
 
 _GRAIN = 256
@@ -21,8 +20,14 @@ IDLE_ALLOWANCE = 256 << 20
 _LARGEST = 1 << 56
 
 
-class OutOfMemoryError(DeviceError, MemoryError):
-    """A device has no room for an allocation."""
+class Lender(NamedTuple):
+    """Another library, whose memory a block is."""
+
+    owner: object  # keeps the memory alive
+    stream: Queue | None  # on which the library works, if that must wait for our work
+
+
+_NO_LENDER = Lender(None, None)
 
 
 class Block:
@@ -32,27 +37,23 @@ class Block:
     memory, and whoever is next waits for them. See `WorkQueue.claim`.
     """
 
-    __slots__ = ("address", "last", "lent", "memory", "owner", "pool", "ready", "size", "users")
+    __slots__ = ("address", "last", "lender", "lent", "memory", "pool", "ready", "size", "users")
 
-    def __init__(
-        self,
-        memory: Memory,
-        size: int,
-        address: int,
-        *,
-        pool: "Pool | None" = None,
-        owner: object = None,
-    ) -> None:
-        """Without a pool, the memory is another library's, and `owner` keeps it."""
+    def __init__(self, memory: Memory, size: int, address: int, pool: "Pool | None") -> None:
         self.memory, self.size, self.address = memory, size, address
-        self.pool, self.owner = pool, owner
+        self.pool, self.lender = pool, _NO_LENDER  # without a pool, the memory is another library's
         self.users: tuple[WorkQueue, ...] = ()  # the queues that may have work on it
         self.last: WorkQueue | None = None  # one of them, which has nothing more to wait for
-        self.ready: Mark | None = None  # the default queue's work, for the others to wait for
+        self.ready: RecordedEvent | None = (
+            None  # the default queue's work, for the others to wait for
+        )
         self.lent = False  # to a stream that is not ours, whose work we cannot see
 
+    def offset_of(self, view: DeviceView) -> int:
+        return address_of(view) - self.address
+
     def __del__(self) -> None:
-        """This may run anywhere, so it takes no lock and makes no call to the driver."""
+        """Leave the memory to the pool: a finaliser may not lock or call the driver."""
         if self.pool is not None:
             self.pool.returned.append((self.memory, self.size, self.users, self.lent))
 
@@ -70,9 +71,8 @@ def spell_bytes(size: int) -> str:
 
 
 class Pool:
-    def __init__(self, name: str, driver: Driver, settle: Callable[[], None]) -> None:
-        """`settle` waits for all the work on the device."""
-        self.name, self.driver, self.settle = name, driver, settle
+    def __init__(self, name: str, driver: Driver, wait_idle: Callable[[], None]) -> None:
+        self.name, self.driver, self.wait_idle = name, driver, wait_idle
         self.lock: Any = threading.RLock()
         self.returned: deque[tuple[Any, ...]] = deque()
         self.idle: dict[int, list[tuple[Any, ...]]] = {}
@@ -81,7 +81,7 @@ class Pool:
         self.idle_bytes = self.used_bytes = self.peak_bytes = 0
 
     def take(self, wanted: int) -> Block:
-        """The block's users are those of its last life."""
+        """A block of at least this size. Its `users` may still work on its earlier contents."""
         size = _rounded(wanted)
         with self.lock:
             if self.returned:
@@ -94,12 +94,12 @@ class Pool:
             self.used_bytes += size
             self.peak_bytes = max(self.peak_bytes, self.used_bytes)
             address = memory if self.driver.target.has_addresses else ORIGIN
-            block = Block(memory, size, address, pool=self)
+            block = Block(memory, size, address, self)
             block.users = users
             return block
 
     def lend(self, block: Block, *, unseen: bool) -> None:
-        """Another library holds the block. It is `unseen` if its stream may not be one of ours."""
+        """Note that another library holds the block, on a stream that is `unseen` if not ours."""
         block.lent |= unseen
         self.lent.add(id(block.memory))
 
@@ -117,9 +117,9 @@ class Pool:
         self._free(unseen)
 
     def _free(self, memories: list[Memory]) -> None:
-        """The drivers that lend memory wait for every stream, ours or not, when they free it."""
+        """Give memory back. Drivers that can lend it wait here for every stream, ours or not."""
         if memories:
-            self.settle()
+            self.wait_idle()
         for memory in memories:
             self.driver.free(self.held.pop(id(memory)))
 
@@ -148,7 +148,7 @@ class Pool:
             return memory, size
         import gc
 
-        self.settle()
+        self.wait_idle()
         gc.collect()  # buffers may be held by garbage, such as an old exception's frames
         self.empty()
         for attempt in (size, -(-wanted // _GRAIN) * _GRAIN):
@@ -160,7 +160,7 @@ class Pool:
         )
 
     def close(self) -> None:
-        """The device is idle. What another library still holds is left to the process's end."""
+        """Free all memory but what another library still holds. The device is idle."""
         while self.returned:
             self.lent.discard(id(self.returned.popleft()[0]))
         held, self.held, self.idle = self.held, {}, {}

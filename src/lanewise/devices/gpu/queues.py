@@ -1,6 +1,5 @@
-"""A driver's stream, with what must wait for it, what must outlive it, and what it has to say."""
+"""Orders work on a driver's stream, keeps borrowed memory alive for it, and reads its status."""
 
-import functools
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -8,18 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.abi.buffers import address_of
+from lanewise.abi.buffers import DeviceView, address_of
 from lanewise.abi.launches import Status
 from lanewise.devices.gpu import status
 from lanewise.devices.gpu.driver import Queue
-from lanewise.devices.gpu.marks import Mark
-from lanewise.devices.gpu.pinned import Staging, Transfer
-from lanewise.devices.gpu.pool import Block
+from lanewise.devices.gpu.events import RecordedEvent
+from lanewise.devices.gpu.pinned import BounceBuffer, Transfer
+from lanewise.devices.gpu.pool import Block, Lender
 from lanewise.devices.reports import Reporter
 
 if TYPE_CHECKING:
-    from lanewise.devices.gpu.buffers import Buffer
-    from lanewise.devices.gpu.device import GpuDevice
+    from lanewise.devices.gpu.resources import Resources
 
 # Other libraries' arrays are let go in batches of this many, or of this size, each behind an event.
 BATCH_BLOCKS, BATCH_BYTES = 32, 8 << 20
@@ -27,35 +25,32 @@ BATCH_BLOCKS, BATCH_BYTES = 32, 8 << 20
 MAX_BATCHES = 32
 
 
-@functools.cache
-def _foreign() -> Any:
-    from lanewise.devices.gpu import foreign
-
-    return foreign
-
-
 class WorkQueue:
-    """`lock` is held from claiming a block until the work on it has been queued."""
+    """One stream. `lock` is held from claiming a block until the work on it has been queued."""
 
-    def __init__(self, device: "GpuDevice", handle: Queue) -> None:
-        self.device, self.driver, self.handle = device, device._driver, handle
+    def __init__(self, resources: "Resources", handle: Queue) -> None:
+        self.resources, self.driver, self.handle = resources, resources.driver, handle
         self.lock: Any = threading.RLock()
-        self.staging = Staging(self.driver, handle, device._marks)
+        self._bounce = BounceBuffer(self.driver, handle, resources.events)
         self.launches = 0
         self.reporters: dict[int, Reporter] = {}  # by ticket, since the status was last read
         self.borrowed: list[Block] = []
-        self._borrowed_bytes = self._handed_back = 0
-        self._batches: deque[tuple[Mark, list[Block]]] = deque()
+        self._borrowed_bytes = self._returned = 0
+        self._batches: deque[tuple[RecordedEvent, list[Block]]] = deque()
         self._status: Block | None = None
 
-    def mark(self) -> Mark:
-        return self.device._marks.new(self.handle)
+    def record(self, *, timed: bool = False) -> RecordedEvent:
+        return self.resources.events.record(self.handle, timed=timed)
+
+    def _order(self, first: Queue, then: Queue) -> None:
+        """Make the later work of one stream wait for the work so far of another."""
+        event = self.resources.events.record(first)
+        self.driver.queue_after(then, event.handle)
 
     def _follow(self, others: Sequence["WorkQueue"]) -> None:
         for other in others:
             if other is not self:
-                mark = other.mark()
-                self.driver.queue_after(self.handle, mark.marker)
+                self._order(other.handle, self.handle)
 
     def claim(self, block: Block) -> None:
         """Prepare to work on a block. It is needless if this queue is the block's `last`.
@@ -66,57 +61,59 @@ class WorkQueue:
             self.borrowed.append(block)
             self._borrowed_bytes += block.size
             return
-        default = self.device._default()
-        with self.device._lock:
+        default = self.resources.default_queue()
+        with self.resources.lock:
             if self is default:
                 self._follow(block.users)
                 block.ready = None
             else:
                 if block.last is default:
-                    block.ready = default.mark()
-                elif block.ready and self.driver.reached(block.ready.marker):
+                    block.ready = default.record()
+                elif block.ready and self.driver.reached(block.ready.handle):
                     block.ready = None
                 if block.ready:
-                    self.driver.queue_after(self.handle, block.ready.marker)
+                    self.driver.queue_after(self.handle, block.ready.handle)
             if self not in block.users:
                 block.users += (self,)
             block.last = self
 
     def inherit(self, block: Block) -> None:
-        """Stand, as the default queue, for all who used the memory in its last life."""
+        """Make this, the default queue, wait for the users of a reused block, and replace them."""
         self._follow(block.users)
         block.users, block.last = (self,), self
 
-    def queued(self) -> None:
-        """Follows work on borrowed blocks: hands them back, and drops those that are done with."""
-        if self._handed_back < len(self.borrowed):
-            hand_back = _foreign().hand_back
-            for block in self.borrowed[self._handed_back :]:
-                hand_back(block.owner, self.driver, self.handle)
-            self._handed_back = len(self.borrowed)
+    def borrow(self, view: DeviceView, owner: object, stream: Queue | None) -> Block:
+        """A block for another library's memory. This queue waits for that library's stream."""
+        if stream == self.handle:
+            stream = None
+        if stream is not None:
+            self._order(stream, self.handle)
+        block = Block(address := address_of(view), view.nbytes, address, None)
+        block.lender = Lender(owner, stream)
+        return block
+
+    def return_borrowed(self) -> None:
+        """Make the lenders' streams wait for the work just queued, and drop finished batches."""
+        for block in self.borrowed[self._returned :]:
+            if block.lender.stream is not None:
+                self._order(self.handle, block.lender.stream)
+        self._returned = len(self.borrowed)
         batches = self._batches
         if len(self.borrowed) >= BATCH_BLOCKS or self._borrowed_bytes >= BATCH_BYTES:
-            batches.append((self.mark(), self.borrowed))
-            self.borrowed, self._borrowed_bytes, self._handed_back = [], 0, 0
+            batches.append((self.record(), self.borrowed))
+            self.borrowed, self._borrowed_bytes, self._returned = [], 0, 0
             if len(batches) > MAX_BATCHES:
-                self.driver.await_marker(batches[0][0].marker)
-            while batches and self.driver.reached(batches[0][0].marker):
+                self.driver.await_event(batches[0][0].handle)
+            while batches and self.driver.reached(batches[0][0].handle):
                 batches.popleft()
 
-    def adopt(self, array: Any) -> "Buffer":
-        """Another library's array, for use on this queue."""
-        self.device._check_usable()
-        made: Buffer = _foreign().import_array(array, self.device, self.handle)
-        return made
-
     def share(self, block: Block, consumer: Queue | None) -> None:
-        """Order, as the default queue, another library's use of a block after ours."""
+        """Make another library's stream wait for our work on a block. None is the default one."""
         with self.lock:
             if block.pool is not None:
                 self.claim(block)
             if consumer is not None and consumer != self.handle:
-                mark = self.mark()
-                self.driver.queue_after(consumer, mark.marker)
+                self._order(self.handle, consumer)
             if block.pool is not None:
                 block.pool.lend(block, unseen=consumer not in (None, self.handle))
 
@@ -125,17 +122,25 @@ class WorkQueue:
             if size:
                 self.claim(block)
                 self.driver.clear(self.handle, block.memory, offset, size)
-                self.queued()
+                self.return_borrowed()
+
+    def copy(self, to: Block, to_offset: int, source: Block, offset: int, size: int) -> None:
+        with self.lock:
+            self.claim(to)
+            self.claim(source)
+            self.driver.copy(self.handle, to.memory, to_offset, source.memory, offset, size)
+            self.return_borrowed()
 
     def send(self, host: int, block: Block, offset: int, size: int) -> None:
         with self.lock:
             self.claim(block)
-            self.staging.send(Transfer(host, block.memory, offset, size))
-            self.queued()
+            self._bounce.send(Transfer(host, block.memory, offset, size))
+            self.return_borrowed()
 
     def status(self) -> Block:
+        """The memory in which this queue's launches record their prints and failed checks."""
         if self._status is None:
-            block = self.device._allocate(8 * Status.SIZE)
+            block = self.resources.allocate(8 * Status.SIZE)
             with self.lock:
                 if self._status is None:
                     self.clear(block, 0, 8 * Status.LOG)
@@ -158,15 +163,15 @@ class WorkQueue:
         if self.reporters:
             head, memory = np.empty(Status.LOG, np.int64), self.status().memory
             downloads = [*downloads, Transfer(address_of(head), memory, 0, head.nbytes)]
-        self.staging.fetch(downloads)
-        self.borrowed, self._borrowed_bytes, self._handed_back = [], 0, 0
+        self._bounce.fetch(downloads)
+        self.borrowed, self._borrowed_bytes, self._returned = [], 0, 0
         self._batches.clear()
         if not self.reporters:
             return None
         failed, printed = status.counts(head)
         log = np.empty(min(printed, Status.LOG_WORDS), np.int64)
         if printed:
-            self.staging.fetch([Transfer(address_of(log), memory, 8 * Status.LOG, log.nbytes)])
+            self._bounce.fetch([Transfer(address_of(log), memory, 8 * Status.LOG, log.nbytes)])
         if failed or printed:
             self.driver.clear(self.handle, memory, 0, 8 * Status.RECORD)
         reporters, self.reporters = self.reporters, {}
@@ -177,4 +182,4 @@ class WorkQueue:
     def close(self) -> None:
         self.borrowed = []
         self._batches.clear()
-        self.staging.close()
+        self._bounce.close()

@@ -10,8 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from lanewise.abi import targets
-from lanewise.compiler.artefact import Artefact
-from lanewise.devices.gpu.driver import Driver, Marker, Memory, Program, Queue, Triple
+from lanewise.devices.gpu.driver import Driver, EventHandle, Grid, Image, Memory, Program, Queue
 from lanewise.errors import DeviceError
 from lanewise.toolchains import build
 
@@ -171,7 +170,7 @@ class RocmDriver(Driver):
     def finish(self, queue: Queue) -> None:
         self.call("hipStreamSynchronize", queue)
 
-    def mark(self, queue: Queue, *, timed: bool) -> Marker:
+    def record_event(self, queue: Queue, *, timed: bool) -> EventHandle:
         event = self.call("hipEventCreateWithFlags", 0 if timed else _EVENT_DISABLE_TIMING)
         try:
             self.call("hipEventRecord", event, queue)
@@ -180,40 +179,40 @@ class RocmDriver(Driver):
             raise
         return event
 
-    def destroy_marker(self, marker: Marker) -> None:
-        self.release("hipEventDestroy", marker)
+    def destroy_event(self, event: EventHandle) -> None:
+        self.release("hipEventDestroy", event)
 
-    def reached(self, marker: Marker) -> bool:
-        result = self.attempt("hipEventQuery", marker)
+    def reached(self, event: EventHandle) -> bool:
+        result = self.attempt("hipEventQuery", event)
         if result[0] == _NOT_READY:
             self.api.hipGetLastError()
             return False
         _checked(self.api, "hipEventQuery", result)
         return True
 
-    def await_marker(self, marker: Marker) -> None:
-        self.call("hipEventSynchronize", marker)
+    def await_event(self, event: EventHandle) -> None:
+        self.call("hipEventSynchronize", event)
 
-    def queue_after(self, queue: Queue, marker: Marker) -> None:
-        self.call("hipStreamWaitEvent", queue, marker, 0)
+    def queue_after(self, queue: Queue, event: EventHandle) -> None:
+        self.call("hipStreamWaitEvent", queue, event, 0)
 
-    def seconds_between(self, start: Marker, end: Marker) -> float:
+    def seconds_between(self, start: EventHandle, end: EventHandle) -> float:
         return float(self.call("hipEventElapsedTime", start, end)) / 1000
 
-    def load(self, artefact: Artefact) -> Program:
-        return _Program(self, artefact)
+    def load(self, image: Image) -> Program:
+        return _Program(self, image)
 
     def close(self) -> None:
         """The runtime's context is not Lanewise's to end."""
 
 
 class _Program(Program):
-    def __init__(self, driver: RocmDriver, artefact: Artefact) -> None:
+    def __init__(self, driver: RocmDriver, image: Image) -> None:
         self.driver = driver
-        self.image = artefact.binary  # which the runtime may go on reading
+        self.image = image.binary  # which the runtime may go on reading
         self.module = driver.call("hipModuleLoadData", self.image)
         try:
-            name = artefact.symbol.encode()
+            name = image.symbol.encode()
             self.function = driver.call("hipModuleGetFunction", self.module, name)
             limit = driver.api.hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
             self.max_group = driver.call("hipFuncGetAttribute", limit, self.function)
@@ -222,16 +221,17 @@ class _Program(Program):
             raise
 
     def launch(
-        self,
-        queue: Queue,
-        groups: Triple,
-        group: Triple,
-        shared: int,
-        words: bytes,
-        buffers: Sequence[Memory],
+        self, queue: Queue, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
         self.driver.call(
-            "hipModuleLaunchKernel", self.function, *groups, *group, shared, queue, [words], None
+            "hipModuleLaunchKernel",
+            self.function,
+            *grid.groups,
+            *grid.group,
+            shared,
+            queue,
+            [words],
+            None,
         )
 
     def unload(self) -> None:

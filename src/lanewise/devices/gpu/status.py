@@ -18,14 +18,14 @@ def counts(head: Words) -> tuple[int, int]:
     return head.item(Status.FAILED) & 0xFFFFFFFF, head.item(Status.PRINTED) & 0xFFFFFFFF
 
 
-def _author(word: int, reporters: dict[int, Reporter]) -> Reporter | None:
-    """A kernel without checks may have written anywhere, so a record is not taken on trust."""
+def _reporter_of(word: int, reporters: dict[int, Reporter]) -> Reporter | None:
+    """The reporter that a site word names, if it is valid: unchecked code may write anywhere."""
     reporter = reporters.get(word >> 32)
     return reporter if reporter and word & 0xFFFFFFFF < len(reporter.sites) else None
 
 
 def failure(head: Words, reporters: dict[int, Reporter]) -> BaseException:
-    reporter = _author(head.item(Status.RECORD + Record.SITE), reporters)
+    reporter = _reporter_of(head.item(Status.RECORD + Record.SITE), reporters)
     if reporter is None:
         return DeviceError("a kernel wrote out of bounds; launch it with checks=True to see where")
     return reporter.error(address_of(head) + 8 * Status.RECORD)
@@ -33,7 +33,7 @@ def failure(head: Words, reporters: dict[int, Reporter]) -> BaseException:
 
 def write_log(log: Words, reporters: dict[int, Reporter], *, overflowed: bool) -> None:
     lines, position = [], 0
-    while position < len(log) and (reporter := _author(log.item(position), reporters)):
+    while position < len(log) and (reporter := _reporter_of(log.item(position), reporters)):
         record = address_of(log) + 8 * position
         position += Record.VALUES + len(reporter.site(record).classes)
         if position <= len(log):

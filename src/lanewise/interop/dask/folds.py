@@ -24,7 +24,7 @@ from lanewise.algorithms.mapping import mapped_dtype
 from lanewise.algorithms.operators import Function
 from lanewise.algorithms.reduce import fold_runs
 from lanewise.devices import registry
-from lanewise.devices.contents import to_host
+from lanewise.devices.sources import to_host
 from lanewise.interop.dask import chunks
 from lanewise.interop.dask.tasks import Job
 

@@ -10,19 +10,18 @@ import ctypes
 import functools
 import operator
 import struct
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from lanewise.abi.buffers import Phantom
+from lanewise.abi.buffers import DeviceView
 from lanewise.language.scalars import bfloat16
 
-if TYPE_CHECKING:
-    from lanewise.devices.gpu.buffers import Buffer
-
 DEVICE_TYPES = {"cuda": 2, "rocm": 10, "opencl": 4, "spirv": 4, "metal": 8}
+# The kinds whose memory can be shared, and the number of the default stream of each.
+DEFAULT_STREAMS = {"cuda": 1, "rocm": 0}
 VERSION = (1, 0)
-_HOST = (1, 0)
+HOST = (1, 0)
 _NO_STREAM = -1
 
 _LEGACY_NAME, _VERSIONED_NAME = b"dltensor", b"dltensor_versioned"
@@ -46,8 +45,8 @@ _contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
 )
 
 
-class Description(NamedTuple):
-    """An array in a GPU's memory, as `Buffer.wrap` takes it."""
+class Tensor(NamedTuple):
+    """An array in a GPU's memory, as its library describes it."""
 
     address: int
     shape: tuple[int, ...]
@@ -57,57 +56,20 @@ class Description(NamedTuple):
     readonly: bool
 
 
-def device_of(buffer: "Buffer") -> tuple[int, int]:
-    return DEVICE_TYPES[buffer.device.kind], buffer.device._driver.ordinal
-
-
-def export(
-    buffer: "Buffer",
-    *,
-    stream: Any = None,
-    max_version: tuple[int, int] | None = None,
-    dl_device: tuple[int, int] | None = None,
-    copy: bool | None = None,
-) -> Any:
-    here, name = device_of(buffer), buffer.device.name
-    place = here if dl_device is None else tuple(dl_device)
-    if place == _HOST:
-        if copy is not None and not copy:
-            raise BufferError(f"a buffer on {name} cannot reach the host without a copy")
-        return _capsule(buffer.numpy(), None, _HOST, max_version, copied=True)
-    if not buffer.device._target.has_addresses:
-        raise BufferError(
-            f"a buffer on {name} cannot be shared through DLPack, as only those of cuda and rocm "
-            "can; .numpy() copies it to the host"
-        )
-    if place != here:
-        raise BufferError(f"a buffer on {name} cannot be exported to DLPack's device {place}")
-    consumer = _consumer(buffer, stream)
-    if copy:
-        buffer = buffer.copy()
-    if any(
-        step < 0 and count > 1 for count, step in zip(buffer.shape, buffer.strides, strict=True)
-    ):
-        # DLPack allows it, but PyTorch ends the process.
-        raise BufferError("a reversed view cannot be shared through DLPack; share its .copy()")
-    capsule = _capsule(buffer._phantom, buffer, here, max_version, copied=bool(copy))
-    buffer._share(consumer)
-    return capsule
-
-
-def _consumer(buffer: "Buffer", stream: Any) -> int | None:
-    """The stream that must wait for the buffer's work, or None for the default."""
+def consumer_stream(stream: Any, kind: str, name: str) -> int | None:
+    """The stream that a consumer has named to `__dlpack__`, or None for the default."""
     number = _NO_STREAM if stream is None else operator.index(stream)
-    if number < _NO_STREAM or (buffer.device.kind == "rocm" and number in (1, 2)):
-        raise ValueError(f"{number} is not a stream of {buffer.device.name}")
+    if number < _NO_STREAM or (kind == "rocm" and number in (1, 2)):
+        raise ValueError(f"{number} is not a stream of {name}")
     return None if number in (_NO_STREAM, 0) else number
 
 
-def _capsule(
+def pack(
     array: Any, owner: object, place: tuple[int, int], max_version: Any, *, copied: bool
 ) -> Any:
+    """A capsule that says that the array is on the device `place`, and keeps `owner` alive."""
     is_bfloat = array.dtype.name == "bfloat16"
-    array = array.view(np.uint16 if is_bfloat else array.dtype, Phantom)
+    array = array.view(np.uint16 if is_bfloat else array.dtype, DeviceView)
     array.owner = owner  # the capsule holds the array
     if array.dtype.kind not in _BITS:
         raise BufferError(f"DLPack has no elements of type {array.dtype}; share a view of a field")
@@ -121,7 +83,7 @@ def _capsule(
         capsule = array.__dlpack__()
         tensor = _contents(capsule, _LEGACY_NAME)
     (ctypes.c_int32 * 2).from_address(tensor + _DEVICE_AT)[:] = list(place)
-    if not array.size and place != _HOST:
+    if not array.size and place != HOST:
         ctypes.c_size_t.from_address(tensor).value = 0
     if is_bfloat:
         ctypes.c_uint8.from_address(tensor + _CODE_AT).value = _BFLOAT
@@ -148,12 +110,12 @@ def _numbers(address: int, count: int) -> tuple[int, ...]:
     return struct.unpack(f"{count}q", ctypes.string_at(address, 8 * count)) if count else ()
 
 
-def borrow(value: Any, place: tuple[int, int], queue: int) -> Description:
-    """The producer makes `queue` wait for its work on the array, which must be at `place`."""
+def unpack(value: Any, place: tuple[int, int], stream: int) -> Tensor:
+    """Read an array that must be at `place`. Its producer makes `stream` wait for its work."""
     try:
-        capsule = value.__dlpack__(stream=queue, max_version=VERSION)
+        capsule = value.__dlpack__(stream=stream, max_version=VERSION)
     except TypeError:
-        capsule = value.__dlpack__(stream=queue)
+        capsule = value.__dlpack__(stream=stream)
     flags = 0
     if _is_capsule(capsule, _VERSIONED_NAME):
         start = _contents(capsule, _VERSIONED_NAME)
@@ -175,4 +137,4 @@ def borrow(value: Any, place: tuple[int, int], queue: int) -> Description:
     steps = tuple(step * dtype.itemsize for step in _numbers(strides, rank)) if strides else None
     # Writes to a copy would be lost.
     readonly = bool(flags & (_READ_ONLY | _COPIED))
-    return Description(data + offset, _numbers(shape, rank), dtype, steps, capsule, readonly)
+    return Tensor(data + offset, _numbers(shape, rank), dtype, steps, capsule, readonly)
