@@ -4,7 +4,7 @@ from collections import Counter
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
 
 
 class PointsTo:
@@ -27,11 +27,11 @@ class PointsTo:
             self._known[pointer] = frozenset(roots)
         return self._known[pointer]
 
-    def may_alias(self, a: Value, b: Value) -> bool:
-        """Arguments may overlap each other, but nothing else overlaps anything."""
+    def may_alias(self, a: Value, b: Value, *, disjoint: bool = False) -> bool:
+        """Whether two pointers may be into one array. Arguments may overlap, unless `disjoint`."""
         if a.type is not b.type:
             return False
-        return a.type is types.GLOBAL or not self.of(a).isdisjoint(self.of(b))
+        return (a.type is types.GLOBAL and not disjoint) or not self.of(a).isdisjoint(self.of(b))
 
 
 def accesses(module: Module) -> list[Op]:
@@ -40,8 +40,14 @@ def accesses(module: Module) -> list[Op]:
 
 
 def access_size(op: Op) -> int:
-    """The bytes that a load or a store moves."""
-    return (op if op.code is ops.LOAD else op.operands[1]).type.size
+    """The bytes that a load, a store or an atomic moves."""
+    return (op.operands[1] if op.code is ops.STORE else op).type.size
+
+
+def base_of(pointer: Value) -> Value:
+    """The pointer to which an address adds its terms."""
+    address = made_by(pointer, ops.ADDRESS)
+    return address.operands[0] if address else pointer
 
 
 def written_inputs(module: Module) -> tuple[bool, ...]:

@@ -1,4 +1,6 @@
-"""The access analysis: what each load and store touches, as a function of the thread.
+"""The access analysis: what each load and store touches, as a linear form.
 
-`accesses.Accesses` is the way in. It works on an inlined kernel, before any facts are applied.
+`addresses.Addresses` answers the optimiser's questions about strides, distances and overlaps, and
+`bounds` gives a form's range. `accesses.Accesses` adds what dependence testing needs: predicates,
+and definitions for what is not linear.
 """

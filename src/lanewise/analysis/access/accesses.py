@@ -17,7 +17,7 @@ from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Varia
 from lanewise.analysis.access.indices import Indices
 from lanewise.analysis.access.numbering import Numbering
 from lanewise.analysis.access.scopes import Scopes
-from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.analysis.points_to import PointsTo, access_size, accesses, base_of
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made_by
 
@@ -131,14 +131,13 @@ class Accesses:
         self.all = [access for found in self.of.values() for access in found]
 
     def _describe(self, op: Op) -> Iterator[Access]:
-        pointer = op.operands[0]
-        size = (op.operands[1] if op.code is ops.STORE else op).type.size
+        pointer, size = op.operands[0], access_size(op)
         roots = self.points_to.of(pointer) if pointer.type in (types.GLOBAL, types.SHARED) else ()
         checked = self.control.extents.get(op, ())
         for array in (root for root in self._arrays if root in roots):
             offset = self._offset(pointer, array) or self.indices.inexact(pointer)
             subscripts, field = self.split(offset, array, size)
-            is_certain = _base(pointer) is array
+            is_certain = base_of(pointer) is array
             yield Access(op, array, size, offset, subscripts, field, is_certain, checked, self)
 
     def element(self, op: Op) -> Any:
@@ -150,7 +149,7 @@ class Accesses:
 
     def _offset(self, pointer: Value, array: Value, depth: int = 0) -> Form | None:
         """A pointer's offset in an array. If it is one of several views, the one of that array."""
-        base, total = _base(pointer), forms.ZERO
+        base, total = base_of(pointer), forms.ZERO
         if base is not array:
             views = [view for view in self._choices(base) if array in self.points_to.of(view)]
             if depth or len(views) != 1 or (start := self._offset(views[0], array, 1)) is None:
@@ -224,8 +223,3 @@ def _comes_from_data(value: Value) -> bool:
     if isinstance(value, Var):
         return value.owner is not None and value not in value.owner.params
     return made_by(value, ops.LOAD) is not None
-
-
-def _base(pointer: Value) -> Value:
-    address = made_by(pointer, ops.ADDRESS)
-    return address.operands[0] if address else pointer

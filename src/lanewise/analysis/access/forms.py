@@ -11,6 +11,7 @@ from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
 from lanewise.abi.sharing import inspector
+from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
 
 
@@ -101,10 +102,19 @@ class Form:
         return self.terms.get(_UNIT, 0) if len(self.terms) == (_UNIT in self.terms) else None
 
     @property
+    def constant_term(self) -> int:
+        return self.terms.get(_UNIT, 0)
+
+    @property
     def residue(self) -> tuple[int, int]:
         """A modulus, or 0, and what the form always is by that modulus."""
         factors = (factor for key, factor in self.terms.items() if key != _UNIT)
-        return math.gcd(*factors), self.terms.get(_UNIT, 0)
+        return math.gcd(*factors), self.constant_term
+
+    @property
+    def values(self) -> dict[Value, int]:
+        """The factor of each value, in a form whose variables all stand for values."""
+        return {variable.value: f for (variable, _), f in self.terms.items() if variable.value}
 
     @property
     def is_fixed(self) -> bool:
@@ -184,6 +194,11 @@ def of(variable: Variable) -> Form:
     return Form({(variable, ()): 1})
 
 
+def unknown(number: int, value: Value) -> Form:
+    """A variable that stands for a value, and of which nothing more is known."""
+    return of(Variable(number, Scope.THREAD, TRUE, value=value))
+
+
 def word(position: int) -> Form:
     return Form({(ONE, (Symbol(WORD, number(position), ZERO),)): 1})
 
@@ -195,6 +210,22 @@ def computed(code: int, a: Form | int, b: Form | int) -> Form:
         if (result := inspector.compute(code, a.constant, b.constant)) != inspector.UNDEFINED:
             return number(result)
     return Form({(ONE, (Symbol(code, a, b),)): 1})
+
+
+def linear(code: ops.Opcode, a: Form, b: Form) -> Form | None:
+    """The result of an operation on its first and last operands, if it is linear in them."""
+    match code:
+        case ops.CONVERT | ops.BITCAST:
+            return a
+        case ops.ADD | ops.SUB:
+            return a + b if code is ops.ADD else a - b
+        case ops.NEG | ops.NOT:
+            return -a - (code is ops.NOT)
+        case ops.MUL if a.is_fixed or b.is_fixed:
+            return a * b
+        case ops.SHL if b.is_fixed:
+            return a * computed(inspector.SHL, 1, b)
+    return None
 
 
 def compact(form: Form) -> Form:

@@ -162,17 +162,14 @@ class Indices:
         if op.code is ops.SELECT:
             return self._select(op, op.operands[0], *map(self.form, op.operands[1:]))
         a, b, arithmetic = self.form(op.operands[0]), self.form(op.operands[-1]), self.arithmetic
+        if found := forms.linear(op.code, a, b):
+            is_scaled = op.code in (ops.MUL, ops.SHL) and not found.is_fixed
+            is_hash = is_scaled and max(map(abs, found.terms.values())) >= _LARGEST_FACTOR
+            return None if is_hash else found
         match op.code:
-            case ops.CONVERT | ops.BITCAST:
-                return a
-            case ops.ADD | ops.SUB:
-                return a + b if op.code is ops.ADD else a - b
-            case ops.NEG | ops.NOT:
-                return -a - (op.code is ops.NOT)
             case ops.MUL:
-                return self._product(op, a, b)
-            case ops.SHL if b.is_fixed:
-                return self._product(op, a, computed(inspector.SHL, 1, b))
+                a, b = (b, a) if a.scope < b.scope else (a, b)
+                return self._scaled(op, a, b, b)
             case ops.SHL:
                 return self._scaled(op, a, b, number(1))
             case ops.AND | ops.OR | ops.XOR:
@@ -191,14 +188,6 @@ class Indices:
             case ops.MOD:
                 return self.inexact(op, lambda r: either(at_most(b, 0), within(r, b)))
         return None
-
-    def _product(self, op: Op, a: Form, b: Form) -> Form | None:
-        if a.is_fixed or b.is_fixed:
-            product = a * b
-            factors = map(abs, product.terms.values())
-            return product if product.is_fixed or max(factors) < _LARGEST_FACTOR else None
-        a, b = (b, a) if a.scope < b.scope else (a, b)
-        return self._scaled(op, a, b, b)
 
     def _scaled(self, op: Op, a: Form, by: Form, factor: Form) -> Form:
         """A variable for `a` scaled by `by`. It is one-to-one in `a` unless a narrow type wraps."""

@@ -123,7 +123,7 @@ class DependenceTester:
         a, b = dependence.first, dependence.second
         if a.is_in_other_field(b) or self._is_own(dependence):
             return feasibility.NO
-        indices = ((x - x.residue[1], y - x.residue[1]) for x, y in dependence.indices)
+        indices = ((x - x.constant_term, y - x.constant_term) for x, y in dependence.indices)
         key = (*indices, a.size, b.size, a.domain, b.domain, dependence.shared, dependence.known)
         if key not in self._answers:
             self.budget -= 1

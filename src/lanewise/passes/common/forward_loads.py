@@ -1,13 +1,11 @@
 """Replace a load with the value last stored to, or loaded from, the same element.
 
-Another thread's store is visible only after a barrier, a fence or an atomic, so those end what is
-known, as does a store that may alias.
+What is known of an element ends at whatever may write it.
 """
 
 from collections.abc import Sequence
 
-from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import PointsTo
+from lanewise.analysis.access.addresses import Addresses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, walk
 from lanewise.ir.rewriter import Rewriter
@@ -15,15 +13,6 @@ from lanewise.passes.context import Context
 
 # Bounds the time that each store takes in a long kernel.
 _REMEMBERED = 64
-_ORDERING = (
-    ops.BARRIER,
-    ops.WARP_BARRIER,
-    ops.FENCE,
-    ops.NATIVE,
-    ops.ATOMIC,
-    ops.ATOMIC_LOAD,
-    ops.COMPARE_EXCHANGE,
-)
 
 
 def forward_loads(module: Module, _: Context) -> Module:
@@ -33,17 +22,14 @@ def forward_loads(module: Module, _: Context) -> Module:
 class _Forwarder(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
-        self.points_to = PointsTo(Flow(module.kernel.body))
-        self.held: dict[Value, Value] = {}  # by old pointer, the new value that is there
+        self.addresses = Addresses(module.kernel.body)
+        # By old pointer, an access through it and the new value that is there.
+        self.held: dict[Value, tuple[Op, Value]] = {}
 
     def forget(self, op: Op) -> None:
-        if op.code in _ORDERING:
-            self.held = {}
-        elif op.code is ops.STORE and self.held:
-            target = op.operands[0]
-            self.held = {
-                p: v for p, v in self.held.items() if not self.points_to.may_alias(p, target)
-            }
+        if self.held and op.code.effect not in ("pure", "read"):
+            may_write = self.addresses.may_write
+            self.held = {p: held for p, held in self.held.items() if not may_write(op, held[0])}
 
     def forget_inside(self, construct: Op) -> None:
         self.forget(construct)
@@ -52,8 +38,8 @@ class _Forwarder(Rewriter):
                 break
             self.forget(inner)
 
-    def remember(self, pointer: Value, value: Value) -> None:
-        self.held[pointer] = value
+    def remember(self, access: Op, value: Value) -> None:
+        self.held[access.operands[0]] = access, value
         if len(self.held) > _REMEMBERED:
             del self.held[next(iter(self.held))]
 
@@ -64,10 +50,10 @@ class _Forwarder(Rewriter):
 
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.LOAD:
-            known = self.held.get(op.operands[0])
+            _, known = self.held.get(op.operands[0], (op, None))
             if known is None or known.type is not op.type:
                 known = self.builder.append(op.code, self.operands(op), op.type, op.attr)
-                self.remember(op.operands[0], known)
+                self.remember(op, known)
             return known
         if op.code is ops.LOOP:
             self.forget_inside(op)
@@ -77,5 +63,5 @@ class _Forwarder(Rewriter):
         elif not op.code.pure:
             self.forget(op)
             if op.code is ops.STORE:
-                self.remember(op.operands[0], self[op.operands[1]])
+                self.remember(op, self[op.operands[1]])
         return result

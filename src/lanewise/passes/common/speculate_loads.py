@@ -8,20 +8,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from lanewise.abi.facts import CONTIGUOUS
+from lanewise.analysis.points_to import base_of
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Region, Value, address_terms, i64, made_by, walk
+from lanewise.ir.nodes import Module, Op, Region, Value, i64, made_by, walk
 from lanewise.passes.context import Context
-
-
-def _base(load: Op) -> Value | None:
-    address = made_by(load.operands[0], ops.ADDRESS)
-    return address.operands[0] if address else None
 
 
 def candidates(module: Module, context: Context) -> Iterator[tuple[Op, list[tuple[Value, Value]]]]:
     """Each conditional load of a whole element of an argument, with its indices and extents."""
     body = module.kernel.body
-    reads = Counter(_base(op) for op in walk(body) if op.code is ops.LOAD)
+    reads = Counter(base_of(op.operands[0]) for op in walk(body) if op.code is ops.LOAD)
     loads = [
         op for outer in body if outer.code is ops.IF for op in walk([outer]) if op.code is ops.LOAD
     ]
@@ -33,16 +29,10 @@ def candidates(module: Module, context: Context) -> Iterator[tuple[Op, list[tupl
             [*params[1 + item.rank : -1], i64(item.itemsize)],
         )
         for load in loads:
-            if _base(load) is params[0] and load.type.size <= item.itemsize:
-                terms = address_terms(made_by(load.operands[0], ops.ADDRESS) or load)
-                if [stride for _, stride in terms] == strides:
-                    yield (
-                        load,
-                        [
-                            (index, extent)
-                            for (index, _), extent in zip(terms, extents, strict=True)
-                        ],
-                    )
+            address = made_by(load.operands[0], ops.ADDRESS)
+            if address and base_of(address) is params[0] and load.type.size <= item.itemsize:
+                if [*address.operands[2::2]] == strides:
+                    yield load, [*zip(address.operands[1::2], extents, strict=True)]
 
 
 def hoist(region: Region, safe: set[Value]) -> None:

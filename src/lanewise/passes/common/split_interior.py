@@ -6,7 +6,7 @@ wrong guess costs only speed, since the other threads run the original. On a GPU
 them itself.
 """
 
-from lanewise.analysis.affine import Sum
+from lanewise.analysis.access.forms import Form
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -62,7 +62,7 @@ def split_interior(module: Module, context: Context) -> Module:
         is_inside = TRUE
         for total, rest in _evaluate(builder, solver, None):
             is_inside = builder.emit(
-                ops.AND, is_inside, builder.emit(ops.LE, i64(-total.constant), rest)
+                ops.AND, is_inside, builder.emit(ops.LE, i64(-total.constant_term), rest)
             )
     else:
         return module
@@ -120,7 +120,7 @@ def _gains(module: Module, context: Context) -> bool:
     )
 
 
-def _evaluate(builder: Builder, solver: Solver, omitted: Value | None) -> list[tuple[Sum, Value]]:
+def _evaluate(builder: Builder, solver: Solver, omitted: Value | None) -> list[tuple[Form, Value]]:
     """Each assumption that no other implies, and the sum of its terms but for one symbol's."""
     emit, copier = builder.emit, Rewriter(builder)
 
@@ -131,15 +131,15 @@ def _evaluate(builder: Builder, solver: Solver, omitted: Value | None) -> list[t
         return copier[value]
 
     # Of the sums that differ only in their constant, the least implies the rest.
-    least: dict[frozenset[tuple[Value, int]], Sum] = {}
+    least: dict[Form, Form] = {}
     for total in solver.assumed:
-        key = frozenset(total.terms.items())
-        if total.terms and total.constant <= least.setdefault(key, total).constant:
+        key = total - total.constant_term
+        if key.terms and total.constant_term <= least.setdefault(key, total).constant_term:
             least[key] = total
     found = []
     for total in least.values():
         rest: Value = i64(0)
-        for symbol, times in total.terms.items():
+        for symbol, times in total.values.items():
             if symbol is not omitted:
                 term = emit(ops.MUL, compute(symbol), i64(abs(times)))
                 rest = emit(ops.ADD if times > 0 else ops.SUB, rest, term)
@@ -148,12 +148,12 @@ def _evaluate(builder: Builder, solver: Solver, omitted: Value | None) -> list[t
 
 
 def _solve(builder: Builder, solver: Solver, axis: int) -> tuple[Value, Value]:
-    emit, index = builder.emit, solver.affine.indices.get(axis)
+    emit, index = builder.emit, solver.symbolic.indices.get(axis)
     low: Value = i64(0)
     high: Value = i64(MAX_EXTENT)
     for total, terms in _evaluate(builder, solver, index):
-        rest = emit(ops.ADD, terms, i64(total.constant))
-        factor = total.terms.get(index, 0) if index else 0
+        rest = emit(ops.ADD, terms, i64(total.constant_term))
+        factor = total.values.get(index, 0) if index else 0
         if factor > 0:
             low = emit(ops.MAX, low, emit(ops.NEG, emit(ops.FLOORDIV, rest, i64(factor))))
         elif factor < 0:
