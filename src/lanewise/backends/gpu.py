@@ -36,9 +36,9 @@ class Entry(NamedTuple):
 
 
 def may_regroup_sums(target: GpuTarget) -> bool:
-    """Intel's CPU driver vectorises a thread's own loop without leave to reassociate.
+    """Whether the driver may reassociate a loop's float sums without leave.
 
-    Code for no device in particular may meet that driver.
+    Intel's CPU driver does so to vectorise, and code for no device in particular may meet it.
     """
     is_opencl = target.kind in ("opencl", "spirv")
     return is_opencl and (not target.arch or (target.on_cpu and not target.loops_over_threads))
@@ -51,7 +51,7 @@ def is_ordered_step(op: Op) -> bool:
     )
 
 
-def whole_locals(body: Region) -> dict[Value, Type]:
+def promotable_locals(body: Region) -> dict[Value, Type]:
     """The `local`s that are only ever accessed whole and as one type, so can be variables."""
     seen: dict[Value, set[Type]] = {op: set() for op in walk(body) if op.code is ops.LOCAL}
     for op in walk(body) if seen else ():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeAlias
 
-from lanewise.backends.cpu.storage import probes
+from lanewise.backends.cpu.storage import stack_probes
 from lanewise.backends.llvm.writer import Writer
 
 Operand: TypeAlias = "Word | int"
@@ -136,7 +136,7 @@ class Program:
         self.is_windows, self.is_x86 = "windows" in triple, self._architecture == "x86_64"
         self.long = "i32" if self.is_windows else "i64"  # C's `long`
         # Windows grows a stack only a page at a time. Elsewhere such small frames are safe.
-        self._attributes = f"nounwind {probes(triple)}" if self.is_windows else "nounwind"
+        self._attributes = f"nounwind {stack_probes(triple)}" if self.is_windows else "nounwind"
 
     @contextmanager
     def function(self, name: str, count: int, *, exported: bool = False) -> Iterator[list[Word]]:

@@ -1,4 +1,4 @@
-"""Addresses, loads and stores.
+"""Writes addresses, loads and stores.
 
 Nothing outside the group's own memory is written for a lane that is off. A load may read for one,
 but only in a page that a lane which is on reads too.
@@ -26,7 +26,7 @@ _QUIET = "nounwind willreturn memory(inaccessiblemem: readwrite)"
 
 
 def address(vectors: Vectors, op: Op) -> str:
-    """Uniform terms go into the base, so a gather can use a scalar base and 32-bit offsets."""
+    """Write an address, with its uniform terms in the base, for a gather of 32-bit offsets."""
     uniformity, value = vectors.uniformity, vectors.writer.value
     base, varying = op.operands[0], uniformity.varies(op)
     wide_base = varying and not uniformity.is_uniform(base)
@@ -105,10 +105,10 @@ class _Access:
             result, f"@llvm.masked.{name}.{suffix(llvm_type)}.{where}", *arguments
         )
 
-    def usually_full(
+    def full_or_masked(
         self, mask: str, full: Callable[[], object], partial: Callable[[], object]
     ) -> None:
-        """Without mask registers, a masked access is slow enough to be worth a test."""
+        """Write a masked access. Without mask registers, a test for a full mask comes first."""
         vectors, after = self.vectors, self.writer.fresh("after")
         if not vectors.target.has_masks:
             with self.writer.when(vectors.masks.all(mask)):
@@ -118,13 +118,12 @@ class _Access:
         self.writer.enter(after)
 
     def scattered(self) -> tuple[tuple[str, str], tuple[str, str]]:
-        """The pointers and mask. To save a branch a lane, those that are off use a spare slot."""
-        vectors = self.vectors
-        pointers, pointer_type, mask = (
-            vectors.vector(self.pointer),
-            vectors.wide("ptr"),
-            vectors.mask,
-        )
+        """Give the pointers and mask of a gather or scatter. Lanes that are off may use a spare.
+
+        That slot saves a branch a lane, where the target has no such instruction.
+        """
+        vectors, mask = self.vectors, self.vectors.mask
+        pointers, pointer_type = vectors.vector(self.pointer), vectors.wide("ptr")
         if vectors.mask and not (vectors.target.has_masks and self.size >= 4):
             spare = vectors.splat("ptr", self.writer.slot("i64"))
             self.writer.store(
@@ -134,8 +133,8 @@ class _Access:
         return (f"{pointer_type} align 1", pointers), self.flags(mask)
 
     @property
-    def is_groups_own(self) -> bool:
-        """One core runs a group, so the lanes that are off can be read and written back."""
+    def is_core_private(self) -> bool:
+        """Whether no other core sees the memory, so lanes that are off can be written back."""
         space = self.pointer.type
         return space is types.PRIVATE or (
             space is types.SHARED and not self.vectors.target.has_masks
@@ -143,7 +142,7 @@ class _Access:
 
     @property
     def lacks_masks(self) -> bool:
-        """LLVM would write a branch for each lane, which takes it long."""
+        """Whether the target has no masked access of this size. LLVM is slow to emulate one."""
         target = self.vectors.target
         return not target.has_masks and (self.size < 4 or not target.has("avx2"))
 
@@ -161,14 +160,16 @@ class _Access:
         vectors.mask = outer
         return writer.load(self.wide, held)
 
-    def spaced(self, start: str, step: int) -> Callable[[str], str]:
+    def strided(self, start: str, step: int) -> Callable[[str], str]:
         return lambda lane: self.writer.value(
             f"getelementptr [{step} x {self.element}], ptr {start}, i64 {lane}"
         )
 
-    def load_run(self, start: str, mask: str | None, *, outlives_a_store: bool = True) -> str:
+    def load_contiguous(
+        self, start: str, mask: str | None, *, outlives_a_store: bool = True
+    ) -> str:
         writer, plain = self.writer, f"{self.load} {self.wide}, ptr {start}, align 1"
-        if mask is None or self.is_groups_own:
+        if mask is None or self.is_core_private:
             return writer.value(plain)
         if not self.lacks_masks:
             arguments = ("ptr align 1", start), self.flags(mask), (self.wide, "zeroinitializer")
@@ -185,12 +186,12 @@ class _Access:
                     self.wide, writer.value(f"freeze {self.wide} {writer.value(plain)}"), result
                 )
                 writer.goto(after)
-        writer.store(self.wide, self.each_lane(mask, self.spaced(start, 1), None), result)
+        writer.store(self.wide, self.each_lane(mask, self.strided(start, 1), None), result)
         writer.enter(after)
         return writer.load(self.wide, result)
 
     def load_strided(self, step: int) -> str:
-        """The last load is moved back, so that it ends at the last lane's element."""
+        """Load whole vectors and shuffle. The last is moved back to end at the last element."""
         vectors, count = self.vectors, self.vectors.count
         starts = [*range(0, (step - 1) * count, count), (step - 1) * (count - 1)]
         result = "poison"
@@ -199,29 +200,32 @@ class _Access:
                 count + k * step - start if 0 <= k * step - start < count else k
                 for k in range(count)
             ]
-            result = vectors.shuffle(self.wide, result, self.load_run(self.at(start), None), picks)
+            loaded = self.load_contiguous(self.at(start), None)
+            result = vectors.shuffle(self.wide, result, loaded, picks)
         return result
 
-    def store_run(self, start: str, value: str, mask: str | None, streams: str | None) -> None:
+    def store_contiguous(
+        self, start: str, value: str, mask: str | None, streams: str | None
+    ) -> None:
         vectors = self.vectors
 
         def whole() -> None:
-            store_whole(vectors, start, [value], self.element, self.size, streams)
+            store_unmasked(vectors, start, [value], self.element, self.size, streams)
 
         if mask is None:
             whole()
-        elif self.is_groups_own:  # a plain store also lets LLVM keep a local array in registers
-            kept = vectors.blend(self.wide, value, self.load_run(start, None), mask)
-            self.store_run(start, kept, None, None)
+        elif self.is_core_private:  # a plain store also lets LLVM keep a local array in registers
+            kept = vectors.blend(self.wide, value, self.load_contiguous(start, None), mask)
+            self.store_contiguous(start, kept, None, None)
         else:
-            self.usually_full(mask, whole, lambda: self.store_some(start, value, mask))
+            self.full_or_masked(mask, whole, lambda: self.store_masked(start, value, mask))
 
-    def store_some(self, start: str, value: str, mask: str) -> None:
-        """A masked store costs tens of cycles a register on some CPUs, even with no lane on."""
+    def store_masked(self, start: str, value: str, mask: str) -> None:
+        """Store under a mask, skipping registers with no lane on, which cost tens of cycles."""
         vectors, writer = self.vectors, self.writer
         width = vectors.target.vector_bits // 8 // self.size
         if self.lacks_masks:
-            self.each_lane(mask, self.spaced(start, 1), value)
+            self.each_lane(mask, self.strided(start, 1), value)
             return
         if vectors.target.has_masks or width >= vectors.count:
             self.masked(
@@ -268,7 +272,7 @@ class _Access:
         )
 
 
-def store_whole(
+def store_unmasked(
     vectors: Vectors, start: str, values: list[str], element: str, size: int, streams: str | None
 ) -> None:
     """Store vectors end to end. If `streams` holds, go around the caches where alignment allows."""
@@ -311,18 +315,18 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
             return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")
         case 1:
             lasts = op not in vectors.short_lived
-            return access.load_run(access.at(0), vectors.mask, outlives_a_store=lasts)
+            return access.load_contiguous(access.at(0), vectors.mask, outlives_a_store=lasts)
         case -1:
-            run = access.load_run(access.at(1 - vectors.count), access.reversed_mask())
+            run = access.load_contiguous(access.at(1 - vectors.count), access.reversed_mask())
             return vectors.shuffle(access.wide, run, "poison", access.backwards)
         case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.mask is None:
             return access.load_strided(step)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
-            return access.each_lane(vectors.mask, access.spaced(access.at(0), step), None)
+            return access.each_lane(vectors.mask, access.strided(access.at(0), step), None)
     if not vectors.target.has_masks and (offsets := vectors.offsets.get(op.operands[0])):
         if lookup and vectors.mask is None:
             return gathers.look_up(vectors, op, lookup, offsets.base)
-        if gathered := gathers.under_mask(vectors, op, offsets):
+        if gathered := gathers.masked_gather(vectors, op, offsets):
             return gathered
     return access.masked(
         "gather", access.wide, *access.scattered(), (access.wide, "zeroinitializer")
@@ -330,7 +334,7 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
 
 
 def store(vectors: Vectors, op: Op, streams: str | None) -> None:
-    """`streams` is a run-time condition for bypassing the caches, if that may be wise."""
+    """Write a store. `streams` is a run-time condition for bypassing the caches, if any."""
     pointer, value = op.operands
     access = _Access(vectors, pointer, value.type)
     match access.step:
@@ -338,14 +342,15 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
             winner = vectors.lane(value, vectors.first_lane())
             vectors.writer.do(f"store {access.element} {winner}, ptr {access.at(0)}, align 1")
         case 1:
-            access.store_run(access.at(0), vectors.vector(value), vectors.mask, streams)
+            access.store_contiguous(access.at(0), vectors.vector(value), vectors.mask, streams)
         case -1:
             run = vectors.shuffle(access.wide, vectors.vector(value), "poison", access.backwards)
-            access.store_run(access.at(1 - vectors.count), run, access.reversed_mask(), None)
+            access.store_contiguous(access.at(1 - vectors.count), run, access.reversed_mask(), None)
         case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.target.has_masks:
             access.store_strided(vectors.vector(value), step)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
-            access.each_lane(vectors.mask, access.spaced(access.at(0), step), vectors.vector(value))
+            pointers = access.strided(access.at(0), step)
+            access.each_lane(vectors.mask, pointers, vectors.vector(value))
         case _:
             access.masked(
                 "scatter", access.wide, (access.wide, vectors.vector(value)), *access.scattered()
@@ -353,9 +358,9 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
 
 
 def shared(vectors: Vectors, op: Op) -> str:
-    """Cleared once, since LLVM may assume anything of memory that was never written."""
+    """Allocate a shared array, and clear it once: LLVM may assume anything of unwritten memory."""
     size = int(vectors.scalar(op.operands[0])) + 2 * _MARGIN
-    room = vectors.storage.room(size)
+    room = vectors.storage.allocate(size)
     vectors.writer.at_entry(
         f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
     )

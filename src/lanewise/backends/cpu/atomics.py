@@ -50,7 +50,7 @@ class Atomics:
             with vectors.each_lane(pointer, value) as (_, at, operand):
                 self._update(op, at, operand)
             return
-        operand = warps.present(vectors, value, atomic_identity(op.attr, op.type))
+        operand = warps.fill_inactive(vectors, value, atomic_identity(op.attr, op.type))
         if is_private_vector:
             _modify(Arithmetic(vectors, op.type, True), op.attr, vectors.scalar(pointer), operand)
         else:
@@ -89,13 +89,8 @@ class Atomics:
         if op.operands[0].type is not types.GLOBAL:
             return _modify(arithmetic, name, pointer, operand)
         if type_.is_int or name in ("add", "exchange"):
-            prefix = (
-                "f"
-                if type_.is_float
-                else "u"
-                if type_.kind == "u" and name in ("min", "max")
-                else ""
-            )
+            is_unsigned = type_.kind == "u" and name in ("min", "max")
+            prefix = "f" if type_.is_float else "u" if is_unsigned else ""
             instruction = "xchg" if name == "exchange" else prefix + name
             return writer.value(
                 f"atomicrmw {instruction} ptr {pointer}, {element} {operand} monotonic"

@@ -1,4 +1,4 @@
-"""Loads and stores of a 16-byte block at each lane's own address, as a vector for each item."""
+"""Loads and stores a 16-byte block at each lane's own address, as a vector for each item."""
 
 from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.backends.cpu.elementwise import Arithmetic
@@ -13,7 +13,7 @@ class Blocks:
         self.type = f"<{self.width} x {self.element}>"
 
     def _pointers(self, at: Offsets, shift: int) -> list[str]:
-        """A lane that is off takes the address of one that is on."""
+        """Give each lane's address. A lane that is off takes that of one that is on."""
         vectors, value, offsets = self.vectors, self.value, at.vector
         own, wide = Arithmetic(vectors, at.type, False), vectors.type(at.type, True)
         if vectors.mask:
@@ -27,7 +27,7 @@ class Blocks:
         ]
 
     def _transposed(self, rows: list[str]) -> list[str]:
-        """Within each block. Zipping the two halves of the rows, once for each bit, does that."""
+        """Transpose within each block, by zipping the two halves of the rows once for each bit."""
         vectors, width, half = self.vectors, self.width, self.width // 2
         lanes = range(vectors.count)
         low = [k - k % width + k % width // 2 + k % 2 * vectors.count for k in lanes]
@@ -40,7 +40,7 @@ class Blocks:
         return rows
 
     def load(self, at: Offsets, shift: int, instruction: str) -> list[str]:
-        """`shift` is the distance from the address to the block's start."""
+        """Load a vector for each item. `shift` is the distance from the address to its block."""
         blocks = [
             self.value(f"{instruction} {self.type}, ptr {pointer}, align 1")
             for pointer in self._pointers(at, shift)
@@ -49,7 +49,7 @@ class Blocks:
         return self._transposed([self.vectors.join(self.element, row, self.width) for row in rows])
 
     def store(self, at: Offsets, shift: int, items: list[str]) -> None:
-        """Every lane must be on."""
+        """Store a vector for each item. Every lane must be on."""
         vectors, width = self.vectors, self.width
         wide = vectors.wide(self.element)
         rows = [vectors.split(wide, row, width) for row in self._transposed(items)]

@@ -38,7 +38,7 @@ class Body:
         self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, vectors.count): "0"}
         self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
         self.lookups: dict[Op, Lookup] = {}
-        self._sweeps = prefetches.find_sweeps(module, vectors.uniformity)
+        self._sequential = prefetches.find_sequential_loads(module, vectors.uniformity)
         self.atomics = atomics.Atomics(vectors, module.kernel.body)
         self.wide_accesses = WideAccesses(vectors)
         checked = conversions.find_checked(module.kernel.body)
@@ -49,7 +49,7 @@ class Body:
             ),
             ops.ADDRESS: lambda op: accesses.address(vectors, op),
             ops.TABLE: lambda op: accesses.table(vectors, op),
-            ops.SCRATCH: lambda op: vectors.storage.room(op.attr),
+            ops.SCRATCH: lambda op: vectors.storage.allocate(op.attr),
             ops.LOAD: self._load,
             ops.STORE: self._store,
             ops.DISTANCE: lambda op: accesses.distance(vectors, op),
@@ -77,7 +77,7 @@ class Body:
         return Ranges(self.module, self.flow)
 
     def _load(self, op: Op) -> str:
-        if op in self._sweeps:
+        if op in self._sequential:
             prefetches.prefetch(self.vectors, op)
         if self.wide_accesses.serves(op):
             return self.wide_accesses.load(op)
@@ -110,13 +110,13 @@ class Body:
         if not is_innermost(loop):
             self.reporter.poll(OUTER_ROUND)
             return
-        if self._walks_an_array(loop):
+        if self._traverses_an_array(loop):
             return
         if self._ranges.rounds.get(loop, 0) > _BRIEF_LOOP:
             self.reporter.poll(1)
 
-    def _walks_an_array(self, loop: Op) -> bool:
-        """Such a loop ends with its array, and a poll would keep LLVM from unrolling it."""
+    def _traverses_an_array(self, loop: Op) -> bool:
+        """Whether a loop ends with an array. A poll would keep LLVM from unrolling such a loop."""
         counter = find_counter(loop, self.flow)
         if counter is None:
             return False

@@ -1,4 +1,4 @@
-"""Control flow across lanes.
+"""Writes control flow across lanes.
 
 A uniform branch stays a branch. A varying one runs each arm under a mask. A jump to a point of
 reconvergence (see `analysis.uniformity`) records its lanes and their values there, then goes to the
@@ -22,7 +22,7 @@ UNTESTED_COST = 7
 
 
 @dataclass
-class _Point:
+class _Join:
     """Where exits, or continues, go."""
 
     label: str
@@ -35,7 +35,7 @@ class _Point:
 
 
 def _hint(arm: Region) -> str:
-    """LLVM then lays a rare arm out of line, and spills registers there rather than around it."""
+    """Give the branch weights that move a rare arm, and its spills, out of line."""
     return RARELY if any(op.code is ops.RARE for op in arm) else ""
 
 
@@ -44,46 +44,43 @@ class Control:
         self, vectors: Vectors, body: Region, emit: Callable[[Region], None], done: str
     ) -> None:
         self.vectors, self.writer, self.emit = vectors, vectors.writer, emit
-        self.uniformity, self.points = vectors.uniformity, dict[tuple[Op, ops.Opcode], _Point]()
+        self.uniformity, self.joins = vectors.uniformity, dict[tuple[Op, ops.Opcode], _Join]()
         self.skip, self.depth = done, 0  # where to go when no lane is left
-        self.leaky: set[tuple[Op, ops.Opcode]] = set()
-        self._find_leaks(body, [])
+        self.partial_joins: set[tuple[Op, ops.Opcode]] = set()
+        self._find_partial_joins(body, [])
 
-    def _find_leaks(self, region: Region, open_: list[Op]) -> None:
-        """Find the points that only some of the lanes which enter their construct may reach."""
+    def _find_partial_joins(self, region: Region, open_: list[Op]) -> None:
+        """Find the joins that only some of the lanes which enter their construct may reach."""
         for op in region:
             for inner in op.regions:
-                self._find_leaks(inner, [*open_, op])
+                self._find_partial_joins(inner, [*open_, op])
         jump = region[-1]
         if (jump.attr, jump.code) in self.uniformity.reconvergence:
             for passed in open_[open_.index(jump.attr) + 1 :]:
-                self.leaky |= {(passed, ops.EXIT), (passed, ops.CONTINUE)}
+                self.partial_joins |= {(passed, ops.EXIT), (passed, ops.CONTINUE)}
             if jump.code is ops.EXIT:
-                self.leaky.add((jump.attr, ops.CONTINUE))
+                self.partial_joins.add((jump.attr, ops.CONTINUE))
 
-    def _open(self, construct: Op, code: ops.Opcode) -> _Point:
+    def _open(self, construct: Op, code: ops.Opcode) -> _Join:
         variables = construct.results if code is ops.EXIT else construct.params
         slots = [self.writer.slot(self.vectors.type_of(var)) for var in variables]
-        mask = (
-            self.writer.slot(self.vectors.masks.type) if (construct, code) in self.leaky else None
-        )
+        is_partial = (construct, code) in self.partial_joins
+        mask = self.writer.slot(self.vectors.masks.type) if is_partial else None
         reconverges = (construct, code) in self.uniformity.reconvergence
-        point = _Point(
-            self.writer.fresh(code.name), variables, slots, reconverges, mask, self.depth
-        )
-        self.points[construct, code] = point
-        return point
+        join = _Join(self.writer.fresh(code.name), variables, slots, reconverges, mask, self.depth)
+        self.joins[construct, code] = join
+        return join
 
-    def _clear(self, point: _Point) -> None:
-        for var, slot in zip(point.variables, point.slots, strict=True):
+    def _clear(self, join: _Join) -> None:
+        for var, slot in zip(join.variables, join.slots, strict=True):
             self.writer.store(self.vectors.type_of(var), "zeroinitializer", slot)
-        if point.mask:
-            self.writer.store(self.vectors.masks.type, "zeroinitializer", point.mask)
+        if join.mask:
+            self.writer.store(self.vectors.masks.type, "zeroinitializer", join.mask)
 
-    def _send(self, point: _Point, op: Op, *, reconverges: bool) -> None:
+    def _send(self, join: _Join, op: Op, *, reconverges: bool) -> None:
         vectors, writer = self.vectors, self.writer
-        blends = reconverges and not (point.untouched and self.depth == point.depth)
-        for var, slot, value in zip(point.variables, point.slots, op.operands, strict=True):
+        blends = reconverges and not (join.untouched and self.depth == join.depth)
+        for var, slot, value in zip(join.variables, join.slots, op.operands, strict=True):
             varying, type_ = self.uniformity.varies(var), vectors.type_of(var)
             new = vectors.get(value, varying)
             writer.store(
@@ -91,24 +88,22 @@ class Control:
                 vectors.blend(type_, new, writer.load(type_, slot)) if blends and varying else new,
                 slot,
             )
-        if point.mask:
+        if join.mask:
             mask = vectors.mask or vectors.masks.full
             if reconverges:
-                mask = vectors.masks.combine(
-                    "or", writer.load(vectors.masks.type, point.mask), mask
-                )
-            writer.store(vectors.masks.type, mask, point.mask)
+                mask = vectors.masks.combine("or", writer.load(vectors.masks.type, join.mask), mask)
+            writer.store(vectors.masks.type, mask, join.mask)
 
-    def _receive(self, point: _Point, entered: str | None) -> None:
+    def _receive(self, join: _Join, entered: str | None) -> None:
         vectors = self.vectors
-        vectors.mask = self.writer.load(vectors.masks.type, point.mask) if point.mask else entered
-        for var, slot in zip(point.variables, point.slots, strict=True):
+        vectors.mask = self.writer.load(vectors.masks.type, join.mask) if join.mask else entered
+        for var, slot in zip(join.variables, join.slots, strict=True):
             vectors.names[var] = self.writer.load(vectors.type_of(var), slot)
 
-    def _close(self, point: _Point, entered: str | None) -> None:
-        self.writer.enter(point.label)
-        self._receive(point, entered)
-        if point.reconverges and point.mask and self.vectors.mask:
+    def _close(self, join: _Join, entered: str | None) -> None:
+        self.writer.enter(join.label)
+        self._receive(join, entered)
+        if join.reconverges and join.mask and self.vectors.mask:
             self.writer.goto_unless(self.vectors.masks.any(self.vectors.mask), self.skip)
 
     def _run(self, region: Region, mask: str | None, skip: str) -> None:
@@ -116,12 +111,12 @@ class Control:
         self.emit(region)
         self.skip = outer
 
-    def run_alone(self, construct: Op | None, region: Region, mask: str | None) -> None:
+    def run_vector(self, construct: Op | None, region: Region, mask: str | None) -> None:
         """Run the kernel's own region, or one of a construct without results, for a vector."""
         end = self.writer.fresh("end")
         if construct:
             reconverges = (construct, ops.EXIT) in self.uniformity.reconvergence
-            self.points[construct, ops.EXIT] = _Point(end, (), [], reconverges, None, self.depth)
+            self.joins[construct, ops.EXIT] = _Join(end, (), [], reconverges, None, self.depth)
         self._run(region, mask, end)
         self.writer.enter(end)
 
@@ -129,10 +124,10 @@ class Control:
         if op.code.attribute != "target" or op.attr.code is ops.CHUNK_LOOP:
             self.writer.goto(self.skip)
             return
-        point = self.points[op.attr, op.code]
-        self._send(point, op, reconverges=point.reconverges)
-        point.untouched = False
-        self.writer.goto(self.skip if point.reconverges else point.label)
+        join = self.joins[op.attr, op.code]
+        self._send(join, op, reconverges=join.reconverges)
+        join.untouched = False
+        self.writer.goto(self.skip if join.reconverges else join.label)
 
     def block(self, op: Op) -> None:
         entered, end = self.vectors.mask, self._open(op, ops.EXIT)
@@ -153,7 +148,7 @@ class Control:
             self._run(op.regions[1], entered, skip)
         else:
             condition = vectors.masks.of(op.operands[0])
-            masks = vectors.on_and(condition), vectors.on_and(vectors.masks.invert(condition))
+            masks = vectors.restrict(condition), vectors.restrict(vectors.masks.invert(condition))
             # The shorter arm goes first, since the first to arrive needs no blend.
             for region, mask in sorted(
                 zip(op.regions, masks, strict=True), key=lambda arm: len(arm[0])

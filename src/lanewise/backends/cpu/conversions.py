@@ -1,4 +1,4 @@
-"""Conversions between floats and integers that have a faster form than the general one.
+"""Writes the conversions between floats and integers that have a faster form than the general.
 
 Before AVX-512, x86 converts 64-bit integers a lane at a time. The numbers nearly always fit in 32
 bits, and those it converts as vectors. And a float that has passed its check need not saturate.
@@ -47,7 +47,7 @@ def _is_small(source: Arithmetic, given: str) -> str:
     return source.compare(ops.LT, source.intrinsic("fabs", given), source.constant(2**31))
 
 
-def plainly_fits(vectors: Vectors, condition: Value) -> str | None:
+def quickly_fits(vectors: Vectors, condition: Value) -> str | None:
     """A quick test that all lanes pass a float's check. The conversion that follows shares it."""
     either = made_by(condition, ops.OR)
     tested = _tested_range(either.operands[0] if either else condition)
@@ -64,7 +64,7 @@ def plainly_fits(vectors: Vectors, condition: Value) -> str | None:
 
 
 def _unsaturated(vectors: Vectors, op: Op) -> str:
-    """Lanes that are off may hold anything, which `freeze` keeps from being poison."""
+    """Convert a float that is in range. `freeze` keeps lanes that are off from being poison."""
     (value,), varying = op.operands, vectors.uniformity.varies(op)
     words = Arithmetic(vectors, I64 if op.type is I64 else I32, varying)
     whole = Arithmetic(vectors, value.type, varying).cast(

@@ -1,4 +1,4 @@
-"""Integer division by a value that all lanes share, as a multiplication by its reciprocal."""
+"""Writes integer division by a uniform value, as a multiplication by its reciprocal."""
 
 from lanewise.analysis.intervals import Interval
 from lanewise.backends.cpu.elementwise import Arithmetic
@@ -11,12 +11,12 @@ _EXACT_IN_SINGLE = 2**22 - 1
 
 
 def by_uniform(vectors: Vectors, op: Op, seen: list[Interval]) -> str | None:
-    """None where another way is as good."""
+    """Write a `floordiv` or a `mod`, or give None where the general way is as good."""
     return _by_integer(vectors, op) if op.type.bits == 64 else _by_float(vectors, op, seen)
 
 
 def _by_integer(vectors: Vectors, op: Op) -> str | None:
-    """With m = (2**64 - 1) // b, the high half of a * m is the quotient or one less.
+    """Divide in 64 bits. With m = (2**64 - 1) // b, mulhi(a, m) is the quotient or one less.
 
     Signs are set aside first: where they differ, a // b is ~((|a| - 1) // |b|).
     """
@@ -28,7 +28,7 @@ def _by_integer(vectors: Vectors, op: Op) -> str | None:
     if op.type.kind == "i":
         own, whole = one.of(op.type), many.of(op.type)
         sign = vectors.splat("i64", own.binary("ashr", size, "63"))
-        size, negated = own.defined("abs", size), whole.binary("sub", flip, top)
+        size, negated = own.without_poison("abs", size), whole.binary("sub", flip, top)
         # The lowest integer is its own negation, and then stands for 2**63.
         below = whole.binary("or", top, whole.binary("and", sign, negated))
         below = whole.binary("and", below, whole.binary("xor", top, sign))
@@ -54,7 +54,7 @@ def _by_integer(vectors: Vectors, op: Op) -> str | None:
 
 
 def _by_float(vectors: Vectors, op: Op, seen: list[Interval]) -> str | None:
-    """For a divisor that is known not to be negative.
+    """Divide in 32 bits through floats, if the divisor is known not to be negative.
 
     (a + 1/2) / b is at least 1 / 2b from any whole number. Two roundings move it by less than that
     as long as `a` has two bits fewer than the float's significand.

@@ -1,4 +1,4 @@
-"""Pure operations, on scalars or on vectors alike."""
+"""Writes pure operations, on scalars or on vectors alike."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""The kernel's entry function: it unpacks the arguments, and walks its range of the launch."""
+"""Writes a kernel's entry function, which unpacks the arguments and runs a chunk of the launch."""
 
 import math
 from collections.abc import Callable
@@ -14,11 +14,11 @@ from lanewise.analysis.points_to import PointsTo, short_lived_loads
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
+from lanewise.backends.cpu.chunk_loops import MultiStride, each_row, smin
 from lanewise.backends.cpu.reporting import Reporter
-from lanewise.backends.cpu.storage import probes
+from lanewise.backends.cpu.storage import stack_probes
 from lanewise.backends.cpu.streaming import Traffic
 from lanewise.backends.cpu.vectors import Vectors
-from lanewise.backends.cpu.walks import Turns, each_row, least
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import ops, types
@@ -28,16 +28,16 @@ from lanewise.passes.context import Context
 # The placeholder for the entry's name, which is made from a hash of the text.
 ENTRY = "@lanewise_kernel"
 
-# Of a tile, where several rows are walked together. It is a multiple of every lane count.
+# Of a tile, where several rows are run together. It is a multiple of every lane count.
 _TILE_COLUMNS = 32
 
 
-class Code(NamedTuple):
+class KernelText(NamedTuple):
     text: str
     sites: list[Op]  # the checks and prints, by the number that their records carry
 
 
-def write_kernel(module: Module, target: Target, context: Context) -> Code:
+def write_kernel(module: Module, target: Target, context: Context) -> KernelText:
     writer, region, count = Writer(), module.kernel.body, context.lanes
     flow, chunk = Flow(region), split_chunk(region)
     vectors = Vectors(
@@ -72,7 +72,7 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
             )
         )
     if context.in_order:
-        _claim_everything(module, writer, shape, reporter.done)
+        _claim_whole_launch(module, writer, shape, reporter.done)
     kernel = module.with_body(chunk.body)
     traffic = Traffic(kernel, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape))
     traffic.mark_streaming_stores()
@@ -83,8 +83,8 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
     if module.group:
         _each_group(kernel, body, shape)
     else:
-        rows = _Rows(kernel, body, shape, is_one_unit=context.in_order)
-        rows.write(context.rows, None if context.in_order else traffic.turns())
+        rows = _RowLoops(kernel, body, shape, is_one_unit=context.in_order)
+        rows.write(context.rows, None if context.in_order else traffic.multi_stride())
     vectors.mask = None
     body.emit(chunk.epilogue)
     writer.enter(reporter.done)
@@ -97,12 +97,13 @@ def write_kernel(module: Module, target: Target, context: Context) -> Code:
     width = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
     units = "i64 %first, i64 %last" if context.in_order else "i64 %begin, i64 %end"
     parameters = f"ptr noalias readonly %arguments, ptr %job, {units}"
-    writer.finish(ENTRY, f"void {ENTRY}({parameters}) nounwind {width} {probes(target.triple)}")
-    return Code(writer.text(), reporter.sites)
+    attributes = f"nounwind {width} {stack_probes(target.triple)}"
+    writer.finish(ENTRY, f"void {ENTRY}({parameters}) {attributes}")
+    return KernelText(writer.text(), reporter.sites)
 
 
-def _claim_everything(module: Module, writer: Writer, shape: list[str], done: str) -> None:
-    """Whichever thread of the pool gets the first unit runs the whole launch, in order."""
+def _claim_whole_launch(module: Module, writer: Writer, shape: list[str], done: str) -> None:
+    """Give the whole launch to whichever thread of the pool gets the first unit."""
     writer.goto_if(writer.value("icmp ne i64 %first, 0"), done)
     threads = reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape)
     writer.do("%begin = add i64 0, 0")
@@ -110,7 +111,7 @@ def _claim_everything(module: Module, writer: Writer, shape: list[str], done: st
 
 
 def _unpack(module: Module, vectors: Vectors) -> None:
-    """The launcher widens every integer to an i64, and every float to a double."""
+    """Load the parameters, which the launcher has widened to i64s and doubles."""
     writer = vectors.writer
     for position, param in enumerate(module.kernel.params):
         held = "ptr" if param.type.is_pointer else "double" if param.type.is_float else "i64"
@@ -122,48 +123,44 @@ def _unpack(module: Module, vectors: Vectors) -> None:
 
 
 def _each_group(module: Module, body: Body, shape: list[str]) -> None:
-    """The kernel has been cut, so one pass through it runs a whole group."""
+    """Write the loop over a chunk's groups. After barrier fission, the body runs a whole group."""
     writer, pairs = body.vectors.writer, zip(shape, module.group or (), strict=True)
     body.reporter.carried_indices = module.rank
     counts = [writer.value(f"udiv i64 {extent}, {size}") for extent, size in pairs]
     with each_row(writer, counts) as (outer, first, last), writer.count(first, last) as inner:
         body.position |= {(ops.GROUP_ID, axis): at for axis, at in enumerate([*outer, inner])}
-        body.control.run_alone(None, module.kernel.body, None)
+        body.control.run_vector(None, module.kernel.body, None)
         body.reporter.poll(OUTER_ROUND)
 
 
-class _Rows:
+class _RowLoops:
     """Runs a kernel without groups, a vector at a time along each row of the launch."""
 
     def __init__(self, module: Module, body: Body, shape: list[str], *, is_one_unit: bool) -> None:
-        self.body, self.vectors, self.writer, self.shape = (
-            body,
-            body.vectors,
-            body.vectors.writer,
-            shape,
-        )
+        self.body, self.shape = body, shape
+        self.vectors, self.writer = body.vectors, body.vectors.writer
         self.region, self.axis, self.count = module.kernel.body, module.rank - 1, body.vectors.count
         self.column = self.writer.slot("i64")
         self.polls = is_one_unit or any(op.code is ops.LOOP for op in walk(self.region))
 
-    def write(self, together: int, turns: Turns | None) -> None:
-        """A unit of work is one vector in each of `together` rows."""
+    def write(self, together: int, strides: MultiStride | None) -> None:
+        """Write the loops, for units of work that are one vector in each of `together` rows."""
         writer, value, (*units, width) = self.writer, self.writer.value, self.shape
         if together > 1:
             units[-1] = value(
                 f"udiv i64 {value(f'add i64 {units[-1]}, {together - 1}')}, {together}"
             )
         units.append(value(f"udiv i64 {value(f'add i64 {width}, {self.count - 1}')}, {self.count}"))
-        with each_row(writer, units, turns if together == 1 else None) as (outer, first, last):
+        with each_row(writer, units, strides if together == 1 else None) as (outer, first, last):
             start = value(f"mul i64 {first}, {self.count}")
-            stop = least(writer, value(f"mul i64 {last}, {self.count}"), width)
+            stop = smin(writer, value(f"mul i64 {last}, {self.count}"), width)
             if together == 1:
                 self._row(outer, start, stop)
                 return
             top = value(f"mul i64 {outer[-1]}, {together}")
-            bottom = least(writer, value(f"add i64 {top}, {together}"), self.shape[-2])
+            bottom = smin(writer, value(f"add i64 {top}, {together}"), self.shape[-2])
             with writer.count(start, stop, _TILE_COLUMNS) as left, writer.count(top, bottom) as row:
-                right = least(writer, value(f"add i64 {left}, {_TILE_COLUMNS}"), stop)
+                right = smin(writer, value(f"add i64 {left}, {_TILE_COLUMNS}"), stop)
                 self._row([*outer[:-1], row], left, right)
 
     def _row(self, outer: list[str], start: str, stop: str) -> None:
@@ -182,7 +179,7 @@ class _Rows:
             assert test is not None
             self.body.emit(self.region[: self.region.index(test)])
             (low, high), (interior, general) = map(vectors.scalar, test.operands), split.regions
-            last = value(f"sub i64 {least(writer, high, stop)}, {self.count}")
+            last = value(f"sub i64 {smin(writer, high, stop)}, {self.count}")
         with writer.loop() as done:
             if split and interior:
                 with (
@@ -217,6 +214,6 @@ class _Rows:
             numbers = vectors.sequence(types.I32, range(self.count))
             flags = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")
             mask = vectors.masks.from_flags(flags)
-        self.body.control.run_alone(split, region, mask)
+        self.body.control.run_vector(split, region, mask)
         if self.polls:
             self.body.reporter.poll(OUTER_ROUND)

@@ -1,4 +1,4 @@
-"""Loads at an address of each lane's own, in the cases that LLVM does badly without AVX-512.
+"""Writes gathers, in the cases that LLVM does badly without AVX-512.
 
 It moves a 64-bit pointer out of a vector register for every lane, and blends those under a mask.
 """
@@ -40,7 +40,7 @@ def narrow_keys_within(vectors: Vectors, condition: Value) -> str | None:
 
 
 def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
-    """Each lane's key as a scalar. The loads are volatile, or LLVM would use the vector.
+    """Load each lane's key as a scalar. The loads are volatile, or LLVM would use the vector.
 
     Another thread may change a key in its array. So one that was checked, or is used in any other
     way, is read from a copy of the vector, and a word at a time, since forwarding a store is slow.
@@ -68,7 +68,7 @@ def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
 
 
 def look_up(vectors: Vectors, op: Op, lookup: Lookup, base: str) -> str:
-    """With every lane on, read each index from memory as a scalar, which beats extracting it."""
+    """Gather with every lane on, reading each index from memory, which beats extracting it."""
     value, source = vectors.writer.value, lookup.source
     element, wide = scalar_type(op.type), vectors.type(op.type, True)
     result = "poison"
@@ -82,8 +82,8 @@ def look_up(vectors: Vectors, op: Op, lookup: Lookup, base: str) -> str:
     return result
 
 
-def under_mask(vectors: Vectors, op: Op, offsets: Offsets) -> str | None:
-    """AVX2's own gather of 32-bit items, if it applies."""
+def masked_gather(vectors: Vectors, op: Op, offsets: Offsets) -> str | None:
+    """Write AVX2's own masked gather of 32-bit items, if it applies."""
     fits = op.type.size == 4 and offsets.type.bits == 32 and vectors.count >= _AVX2_LANES
     if not (fits and vectors.mask and vectors.target.has("avx2")):
         return None

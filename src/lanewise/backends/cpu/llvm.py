@@ -1,4 +1,4 @@
-"""All use of LLVM: optimising text into an object file, and loading one into this process."""
+"""Calls LLVM: to optimise text into an object file, and to load one into this process."""
 
 import functools
 import gc
@@ -33,9 +33,10 @@ def _initialise(foreign: bool) -> None:
 
 
 def _for_loader(target: Target) -> Target:
-    """The loader reads ELF on Windows too, and LLVM aborts on ELF for Windows on Arm.
+    """Give the target to compile for, so that the loader can read the object.
 
-    So that code is for plain Arm, whose calls are the same. Windows keeps the register x18.
+    It reads ELF on Windows too, and LLVM aborts on ELF for Windows on Arm. So that code is for
+    plain Arm, whose calls are the same. Windows keeps the register x18.
     """
     if target.is_windows and not target.is_x86:
         features = ",".join(filter(None, [target.features, "+reserve-x18"]))
@@ -89,7 +90,7 @@ def _optimise(text: str, target: Target, level: int) -> Any:
 
 
 def level_for(lanes: int) -> int:
-    """Scalar code compiles quickly, and gains from having its loops unswitched and vectorised."""
+    """Choose LLVM's level. Scalar code compiles quickly, and gains from loop vectorisation."""
     return _SCALAR_LEVEL if lanes == 1 else 2
 
 
@@ -129,7 +130,7 @@ def _has_room() -> bool:
 
 @uninterrupted
 def _free(*engines: Any) -> None:
-    """A finaliser may run anywhere, so this leaves them to a later call rather than wait."""
+    """Close these engines, or queue them if the lock is held: a finaliser must not wait."""
     _UNUSED_ENGINES.extend(engines)
     if LOCK.acquire(blocking=False):
         try:

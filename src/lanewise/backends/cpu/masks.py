@@ -1,4 +1,4 @@
-"""Which lanes are on, in the form that suits the processor.
+"""Writes masks, which say which lanes are on, in the form that suits the processor.
 
 With mask registers, a mask is LLVM's vector of i1, here called flags. Without them, LLVM packs
 flags into bytes wherever they cross a branch, and unpacks them for every blend. So there a mask is

@@ -1,4 +1,4 @@
-"""Fetches a group's stream in advance, since memory would be idle during its other phases."""
+"""Prefetches a group's input, since memory would be idle during the group's other phases."""
 
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backends.cpu.vectors import Vectors
@@ -10,7 +10,7 @@ _LINE = 64
 _AHEAD = 2048
 
 
-def find_sweeps(module: Module, uniformity: Uniformity) -> set[Op]:
+def find_sequential_loads(module: Module, uniformity: Uniformity) -> set[Op]:
     """The loads of consecutive elements, in a kernel whose groups lie along one axis."""
     return {
         op
@@ -22,7 +22,7 @@ def find_sweeps(module: Module, uniformity: Uniformity) -> set[Op]:
 
 
 def prefetch(vectors: Vectors, load: Op) -> None:
-    """A prefetch never faults, so it may pass the end of the array."""
+    """Fetch the lines ahead of a load. A prefetch never faults, so it may pass the array's end."""
     writer, pointer = vectors.writer, vectors.scalar(load.operands[0])
     for offset in range(_AHEAD, _AHEAD + load.type.size * vectors.count, _LINE):
         at = writer.value(f"getelementptr i8, ptr {pointer}, i64 {offset}")

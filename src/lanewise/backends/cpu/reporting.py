@@ -1,4 +1,4 @@
-"""A kernel's calls to the host: failed checks, prints, and polls for whether to stop."""
+"""Writes a kernel's calls to the host: failed checks, prints, and polls for whether to stop."""
 
 from collections.abc import Callable, Sequence
 
@@ -20,8 +20,9 @@ _MAX_STRIDE = 1 << 30
 
 
 class Reporter:
+    """Writes reports of up to `words` values. `done` is the function's last label."""
+
     def __init__(self, vectors: Vectors, words: int, done: str) -> None:
-        """`words` is the most values that any report has, and `done` the function's last label."""
         self.vectors, self.writer, self.done = vectors, vectors.writer, done
         self.sites: list[Op] = []
         # Gives the launch indices of a lane of the vector that is being written.
@@ -36,7 +37,7 @@ class Reporter:
         return self.writer.call("i64", function, *(("ptr", a) for a in ("%job", *arguments)))
 
     def _fill(self, op: Op, values: Sequence[Value], lane: str) -> None:
-        """A value is written in its own type, at the start of its word."""
+        """Fill in the record for one lane. A value has its own type, at the start of its word."""
         writer = self.writer
         writer.store("i64", str(len(self.sites)), self._record)
         self.sites.append(op)
@@ -52,22 +53,22 @@ class Reporter:
 
     def check(self, op: Op) -> None:
         condition = op.operands[0]
-        plain = self._plainly_within(condition) or conversions.plainly_fits(self.vectors, condition)
-        if plain := plain or self._usually_fits(op):
+        plain = self._quickly_within(condition) or conversions.quickly_fits(self.vectors, condition)
+        if plain := plain or self._quickly_no_overflow(op):
             with self.writer.when(self.writer.value(f"xor i1 {plain}, true"), RARELY):
                 self._check(op)
         else:
             self._check(op)
 
-    def _usually_fits(self, op: Op) -> str | None:
-        """An overflow check `usual or exact` tests the first for all lanes, and then is done."""
+    def _quickly_no_overflow(self, op: Op) -> str | None:
+        """For an overflow check `usual or exact`, a test that every lane passes the first."""
         vectors, either = self.vectors, made_by(op.operands[0], ops.OR)
         if not either or not is_overflow_check(op) or vectors.uniformity.is_uniform(either):
             return None
-        doubtful = vectors.on_and(vectors.masks.invert(vectors.masks.of(either.operands[0])))
+        doubtful = vectors.restrict(vectors.masks.invert(vectors.masks.of(either.operands[0])))
         return self.writer.value(f"xor i1 {vectors.masks.any(doubtful)}, true")
 
-    def _plainly_within(self, condition: Value) -> str | None:
+    def _quickly_within(self, condition: Value) -> str | None:
         """For a linear index, a scalar test that the first lane and the last are in bounds."""
         vectors, test = self.vectors, made_by(condition, ops.WITHIN)
         stride = vectors.uniformity.stride(test.operands[0]) if test else None
@@ -78,10 +79,8 @@ class Reporter:
             or not vectors.uniformity.is_uniform(test.operands[1])
         ):
             return None
-        words, own = (
-            Arithmetic(vectors, types.I64, False),
-            Arithmetic(vectors, test.operands[0].type, False),
-        )
+        words = Arithmetic(vectors, types.I64, False)
+        own = words.of(test.operands[0].type)
         first, extent = (own.convert(vectors.scalar(value), types.I64) for value in test.operands)
         last = words.binary("add", first, str(stride * (vectors.count - 1)))
         return words.compare(ops.WITHIN, words.intrinsic("umax", first, last), extent)
@@ -92,7 +91,7 @@ class Reporter:
         if vectors.uniformity.is_uniform(condition):
             fails = self.writer.value(f"xor i1 {vectors.scalar(condition)}, true")
         else:
-            failing = vectors.on_and(vectors.masks.invert(vectors.masks.of(condition)))
+            failing = vectors.restrict(vectors.masks.invert(vectors.masks.of(condition)))
             fails = vectors.masks.any(failing)
         with self.writer.when(fails, RARELY):
             lane = vectors.lowest(vectors.masks.bits(failing)) if failing else vectors.first_lane()

@@ -1,4 +1,4 @@
-"""Where a kernel keeps its local, shared and scratch arrays while it runs a chunk.
+"""Allocates the local, shared and scratch arrays that a kernel has while it runs a chunk.
 
 A kernel also runs on its caller's thread, whose stack may be small: 512 KiB is usual for threads
 that macOS starts, and 1 MiB on Windows. So only the first arrays go on the stack.
@@ -15,7 +15,7 @@ class Storage:
         self.writer, self._on_stack = writer, 0
         self._blocks: list[str] = []
 
-    def room(self, size: int) -> str:
+    def allocate(self, size: int) -> str:
         """The address of so many bytes, which is valid from the function's entry on."""
         if self._on_stack + size <= STACK_BYTES:
             self._on_stack += size
@@ -41,7 +41,7 @@ class Storage:
             self.writer.call("void", "@free", ("ptr", block))
 
 
-def probes(triple: str) -> str:
+def stack_probes(triple: str) -> str:
     """The attribute by which a large frame meets the stack's guard page, and cannot leap over it.
 
     On Windows for x86, LLVM always sees to that, with a call to `__chkstk`.

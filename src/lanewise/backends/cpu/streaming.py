@@ -1,9 +1,9 @@
-"""What a launch that is too large for the caches does about it."""
+"""Plans streaming stores and multi-striding, for a launch that is too large for the caches."""
 
 from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import PointsTo, accesses
 from lanewise.backends.cpu.body import Body
-from lanewise.backends.cpu.walks import Turns
+from lanewise.backends.cpu.chunk_loops import MultiStride
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, made_by, walk
 
@@ -12,8 +12,8 @@ from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, m
 LARGE_LAUNCH = 48 << 20
 # A core fetches ahead only so far in each stream, and needs about this many to use its bandwidth.
 _STREAMS = 4
-# Longer turns than this, in bytes of one stream, lose most of the gain.
-_TURN_BYTES = 512
+# Longer stretches than this, in bytes of one stream, lose most of the gain.
+_STRETCH_BYTES = 512
 # A body that costs more than this for each byte is not waiting for memory.
 _BOUND_BY_MEMORY = 5
 
@@ -34,10 +34,11 @@ def _is_privatised(op: Op) -> bool:
 
 
 class Traffic:
-    """The arrays that a kernel sweeps along with its threads."""
+    """The arrays that a kernel accesses in step with its threads, and the bytes that it moves."""
 
     def __init__(self, module: Module, body: Body, threads: str) -> None:
         self.module, self.body, self.points_to = module, body, PointsTo(body.flow)
+        self.uniformity = body.vectors.uniformity
         self.moved: dict[frozenset[Value], int] = {}  # bytes for each thread
         for op in accesses(module):
             if stride := self._stride(op):
@@ -52,12 +53,10 @@ class Traffic:
 
     def _stride(self, access: Op) -> int | None:
         pointer = access.operands[0]
-        return (
-            self.body.vectors.uniformity.stride(pointer) if pointer.type is types.GLOBAL else None
-        )
+        return self.uniformity.stride(pointer) if pointer.type is types.GLOBAL else None
 
     def mark_streaming_stores(self) -> None:
-        """Those that ask to, and in a large launch those that fill an array which is never read."""
+        """Mark the stores that ask to stream, and those that fill a large write-only array."""
         body, points_to, read = self.body, self.points_to, set[Value]()
         for op in accesses(self.module):
             if op.code is not ops.STORE:
@@ -70,27 +69,25 @@ class Traffic:
         for op in _once_a_thread(self.module.kernel.body):
             pointer, value = op.operands
             whole_lines = body.vectors.count * value.type.size >= 32
-            if (
-                pointer.type is types.GLOBAL
-                and whole_lines
-                and read.isdisjoint(points_to.of(pointer))
-            ):
+            is_output = pointer.type is types.GLOBAL and read.isdisjoint(points_to.of(pointer))
+            if is_output and whole_lines:
                 body.streams.setdefault(op, self.large)
 
-    def turns(self) -> Turns | None:
-        """A light kernel that reads few streams works on several parts of its range by turns."""
+    def multi_stride(self) -> MultiStride | None:
+        """Plan multi-striding, if the kernel is light and reads few streams."""
         loads = (op for op in self.usual if op.code is ops.LOAD and self._stride(op))
         streams = {*map(self._stream, loads)}
-        # `unmasked` merges a row's total at each change of row, and turns would add changes.
+        # `unmasked` merges a row's total at each change of row, and strides would add changes.
         is_unsuited = any(op.code in (ops.LOOP, ops.UNMASKED) for op in self.usual)
         if is_unsuited or not self.is_light or not 0 < len(streams) < _STREAMS:
             return None
         vector_bytes = self.body.vectors.count * max(self.moved.values())
-        return Turns(-(-_STREAMS // len(streams)), max(_TURN_BYTES // vector_bytes, 2), self.large)
+        parts = -(-_STREAMS // len(streams))
+        return MultiStride(parts, max(_STRETCH_BYTES // vector_bytes, 2), self.large)
 
     def _stream(self, load: Op) -> tuple[object, ...]:
-        """Loads along one row of one array are one stream."""
-        address, uniformity = made_by(load.operands[0], ops.ADDRESS), self.body.vectors.uniformity
+        """Identify a load's stream. Loads along one row of one array share one."""
+        address = made_by(load.operands[0], ops.ADDRESS)
         indices = [index for index, _ in address_terms(address)] if address else []
-        rows = (i for i in indices if uniformity.is_uniform(i) and not isinstance(i, Const))
+        rows = (i for i in indices if self.uniformity.is_uniform(i) and not isinstance(i, Const))
         return (self.points_to.of(load.operands[0]), *rows)

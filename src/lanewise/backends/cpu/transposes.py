@@ -1,4 +1,4 @@
-"""Between a run of records and a vector for each field.
+"""Shuffles between consecutive structs in memory and a vector for each field.
 
 On NEON, LLVM makes one shuffle into the instruction for this. On x86 it moves an item at a time, so
 the shuffles here stay inside 128-bit blocks, or else move whole blocks.
@@ -25,7 +25,7 @@ class Transposer:
         return result
 
     def _in_run(self, part: int, lane: int) -> int:
-        """The records of each block of lanes take `width` blocks of the run: one in each part."""
+        """Give the position in memory of a part's lane. Blocks go to the parts in rotation."""
         block, item = divmod(lane, self.block)
         return (block * self.width + part) * self.block + item
 
@@ -34,11 +34,8 @@ class Transposer:
         return number % self.width, number // self.width * self.block + item
 
     def to_fields(self, run: str) -> list[str]:
-        shuffle, wide, lanes = (
-            self.vectors.shuffle,
-            f"<{self.total} x {self.element}>",
-            range(self.count),
-        )
+        shuffle, lanes = self.vectors.shuffle, range(self.count)
+        wide = f"<{self.total} x {self.element}>"
         fields = [range(field, self.total, self.width) for field in range(self.width)]
         if not self.vectors.target.is_x86:
             return [shuffle(wide, run, "poison", positions) for positions in fields]
@@ -49,7 +46,7 @@ class Transposer:
         return [self._pick(parts, [*map(self._in_parts, positions)]) for positions in fields]
 
     def to_pieces(self, fields: list[str]) -> list[str]:
-        """The run, a vector's length at a time."""
+        """Interleave the fields, and give the result a vector's length at a time."""
         lanes = range(self.count)
         parts = [
             self._pick(fields, [divmod(self._in_run(part, k), self.width)[::-1] for k in lanes])

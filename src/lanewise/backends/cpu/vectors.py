@@ -1,4 +1,4 @@
-"""How IR values are held in LLVM: a scalar if uniform, lane 0's scalar if linear, else a vector."""
+"""Holds IR values in LLVM: a scalar if uniform, lane 0's scalar if linear, else a vector."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -123,7 +123,7 @@ class Vectors:
             width *= 2
         return pieces[0]
 
-    def on_and(self, mask: str) -> str:
+    def restrict(self, mask: str) -> str:
         """The lanes of a mask that are on."""
         return self.masks.combine("and", self.mask, mask) if self.mask else mask
 
@@ -142,7 +142,7 @@ class Vectors:
 
     @contextmanager
     def each_lane(self, *values: Value) -> Iterator[list[str]]:
-        """Run scalar code for every lane that is on, in order. Gives the lane, then its values."""
+        """Run scalar code for each lane that is on, in order. Yield the lane, then its values."""
         writer, held = self.writer, {}
         for value in values:
             if not self.uniformity.is_uniform(value):
@@ -153,12 +153,8 @@ class Vectors:
             for value in values:
                 element = scalar_type(value.type)
                 if value in held:
-                    found.append(
-                        writer.load(
-                            element,
-                            writer.value(f"getelementptr {element}, ptr {held[value]}, i64 {lane}"),
-                        )
-                    )
+                    at = writer.value(f"getelementptr {element}, ptr {held[value]}, i64 {lane}")
+                    found.append(writer.load(element, at))
                 else:
                     found.append(self.scalar(value))
             yield found

@@ -1,4 +1,4 @@
-"""Warp operations, as shuffles of the vector that is the warp."""
+"""Writes warp operations, as shuffles of the vector that is the warp."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from lanewise.ir.nodes import Op, Value
 
 
 def combine(arithmetic: Arithmetic, name: str, a: str, b: str) -> str:
-    """One of `ops.COMBINERS`. As with Python's `min` and `max`, `a` wins a tie."""
+    """Apply one of `ops.COMBINERS`. As with Python's `min` and `max`, `a` wins a tie."""
     if name in ("min", "max"):
         return arithmetic.select(
             arithmetic.compare(ops.LT, *((b, a) if name == "min" else (a, b))), b, a
@@ -22,7 +22,7 @@ def combine(arithmetic: Arithmetic, name: str, a: str, b: str) -> str:
 Combine = Callable[[Arithmetic, str, str, str], str]
 
 
-def present(vectors: Vectors, value: Value, filler: float) -> str:
+def fill_inactive(vectors: Vectors, value: Value, filler: float) -> str:
     """A value as a vector, with a filler in the lanes that are off."""
     wide = vectors.type(value.type, True)
     return vectors.blend(wide, vectors.vector(value), vectors.constant(value.type, filler, True))
@@ -41,28 +41,20 @@ def reduce(
 
 
 def _reduce(vectors: Vectors, op: Op) -> str:
-    return reduce(
-        vectors, op.type, op.attr, present(vectors, op.operands[0], identity(op.attr, op.type))
-    )
+    vector = fill_inactive(vectors, op.operands[0], identity(op.attr, op.type))
+    return reduce(vectors, op.type, op.attr, vector)
 
 
 def _scan(vectors: Vectors, op: Op) -> str:
     if vectors.count == 1:
         return vectors.scalar(op.operands[0])
-    arithmetic, count, filler = (
-        Arithmetic(vectors, op.type, True),
-        vectors.count,
-        identity(op.attr, op.type),
-    )
-    vector = present(vectors, op.operands[0], filler)
+    arithmetic, count = Arithmetic(vectors, op.type, True), vectors.count
+    filler = identity(op.attr, op.type)
+    vector = fill_inactive(vectors, op.operands[0], filler)
     for step in (1 << k for k in range((count - 1).bit_length())):
         picks = [k - step if k >= step else count + k for k in range(count)]
-        vector = combine(
-            arithmetic,
-            op.attr,
-            vectors.shuffle(arithmetic.text, vector, arithmetic.constant(filler), picks),
-            vector,
-        )
+        earlier = vectors.shuffle(arithmetic.text, vector, arithmetic.constant(filler), picks)
+        vector = combine(arithmetic, op.attr, earlier, vector)
     return vector
 
 
@@ -71,10 +63,8 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
     if vectors.count == 1:
         return vectors.scalar(value)
     writer, varying = vectors.writer, not vectors.uniformity.is_uniform(source)
-    wanted, narrow = (
-        Arithmetic(vectors, types.I64, varying),
-        Arithmetic(vectors, types.U32, varying),
-    )
+    wanted = Arithmetic(vectors, types.I64, varying)
+    narrow = wanted.of(types.U32)
     exists = wanted.compare(
         ops.WITHIN, vectors.get(source, varying), wanted.constant(vectors.count)
     )
@@ -107,7 +97,7 @@ def _first(vectors: Vectors, op: Op) -> str:
 
 _RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
     ops.BALLOT: lambda vectors, op: vectors.masks.bits(
-        vectors.on_and(vectors.masks.of(op.operands[0]))
+        vectors.restrict(vectors.masks.of(op.operands[0]))
     ),
     ops.WARP_FIRST: _first,
     ops.SAME_IN_GROUP: _first,

@@ -1,1 +1,1 @@
-"""Writing LLVM text: what the CPU and SPIR-V back ends share."""
+"""The writer of LLVM text that the CPU and SPIR-V back ends share."""

@@ -1,4 +1,4 @@
-"""Pure operations as LLVM instructions. None may trap or give poison, whatever its operands."""
+"""Writes pure operations as LLVM instructions. None may trap or give poison, for any operands."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -56,7 +56,7 @@ class Instructions(ABC):
 
     @abstractmethod
     def convert_half(self, a: str, target: Self) -> str:
-        """Between f32 and the bits of an f16, in either direction."""
+        """Convert between f32 and the bits of an f16, in either direction."""
 
     @abstractmethod
     def high_product(self, a: str, b: str) -> str: ...
@@ -85,17 +85,22 @@ class Instructions(ABC):
             self.text, f"@llvm.{name}.{suffix(self.text)}", *arguments, flags=self.flags
         )
 
-    def defined(self, name: str, a: str) -> str:
-        """An intrinsic whose last operand asks for no poison."""
+    def without_poison(self, name: str, a: str) -> str:
+        """Call an intrinsic whose last operand can forbid poison, and forbid it."""
         return self.writer.call(
             self.text, f"@llvm.{name}.{suffix(self.text)}", (self.text, a), ("i1", "false")
         )
 
+    def absolute(self, a: str) -> str:
+        if self.type.is_float:
+            return self.intrinsic("fabs", a)
+        return self.without_poison("abs", a) if self.sign == "s" else a
+
     def leading_zeros(self, a: str) -> str:
-        return self.defined("ctlz", a)
+        return self.without_poison("ctlz", a)
 
     def trailing_zeros(self, a: str) -> str:
-        return self.defined("cttz", a)
+        return self.without_poison("cttz", a)
 
     def cast(self, name: str, a: str, target: Self) -> str:
         return self.value(f"{name} {self.text} {a} to {target.text}")
@@ -119,7 +124,7 @@ class Instructions(ABC):
         )
 
     def _saturate(self, a: str, target: Self) -> str:
-        """LLVM's own saturating conversion is not vectorised on x86."""
+        """Convert a float to an integer, clamped. LLVM's own form is not vectorised on x86."""
         low, high = target.type.low, target.type.high
         above = self.select(self.compare(ops.LT, self.constant(low), a), a, self.constant(low))
         if low:
@@ -145,7 +150,7 @@ class Instructions(ABC):
         return self.select(fits, self.binary("shl" if left else "lshr", a, count), self.constant(0))
 
     def floor_divide(self, a: str, b: str, known: bool) -> str:
-        """`known` says that the divisor is a constant."""
+        """Divide as `floordiv` does. `known` says that the divisor is a constant."""
         zero, one, signed = self.constant(0), self.constant(1), self.sign == "s"
         # The divisors 0 and -1 are set aside, since the instruction traps on them.
         special = (
@@ -161,7 +166,7 @@ class Instructions(ABC):
         )
 
     def quotient(self, a: str, divisor: str, known: bool) -> str:
-        """Rounded down, for a divisor that is neither 0 nor -1."""
+        """Divide and round down, for a divisor that is neither 0 nor -1."""
         quotient = self.binary(f"{self.sign}div", a, divisor)
         if self.sign == "u":
             return quotient
@@ -188,9 +193,7 @@ RULES: dict[ops.Opcode, Rule] = {
     ops.NEG: lambda m, op, a: (
         m.value(f"fneg {m.text} {a}") if m.type.is_float else m.binary("sub", m.constant(0), a)
     ),
-    ops.ABS: lambda m, op, a: (
-        m.intrinsic("fabs", a) if m.type.is_float else m.defined("abs", a) if m.sign == "s" else a
-    ),
+    ops.ABS: lambda m, op, a: m.absolute(a),
     ops.MIN: lambda m, op, a, b: m.intrinsic(f"{m.sign}min", a, b),
     ops.MAX: lambda m, op, a, b: m.intrinsic(f"{m.sign}max", a, b),
     ops.RSQRT: lambda m, op, a: m.reciprocal_root(a),

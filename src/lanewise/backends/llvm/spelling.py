@@ -1,4 +1,4 @@
-"""How the IR's types and constants are spelt in LLVM text."""
+"""Spells the IR's types and constants in LLVM text."""
 
 import struct
 
@@ -9,14 +9,14 @@ _SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
 
 
 def scalar_type(type_: Type) -> str:
-    """The 16-bit floats are held as their bits."""
+    """Spell a type. The 16-bit floats are held as their bits."""
     if type_.is_float and type_.bits > 16:
         return "float" if type_.bits == 32 else "double"
     return "ptr" if type_.is_pointer else f"i{type_.bits}"
 
 
 def suffix(llvm_type: str) -> str:
-    """How a type is spelt in the name of an intrinsic."""
+    """Spell a type as the name of an intrinsic has it."""
     if not llvm_type.startswith("<"):
         return _SUFFIXES.get(llvm_type, llvm_type)
     count, _, element = llvm_type[1:-1].split()

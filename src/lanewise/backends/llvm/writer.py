@@ -47,7 +47,7 @@ class Writer:
         self.lines.append(f"{label[1:]}:")
 
     def goto(self, label: str) -> None:
-        """Whatever is written next is unreachable, until a label is placed."""
+        """Jump to a label. What is written next is unreachable, until a label is placed."""
         self.do(f"br label {label}")
         self.place(self.fresh("dead"))
 

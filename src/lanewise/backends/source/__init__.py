@@ -1,1 +1,1 @@
-"""Lowered IR to CUDA C++, HIP, OpenCL C or Metal."""
+"""The source back end: it writes lowered IR as CUDA C++, HIP, OpenCL C or Metal."""

@@ -1,11 +1,11 @@
-"""Addresses, loads, stores and atomics. A pointer is to bytes, and is cast where it is used."""
+"""Writes addresses, loads, stores and atomics. A pointer is to bytes, and is cast where used."""
 
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.points_to import PointsTo, has_small_offsets
 from lanewise.backends.source.expressions import bare, cast
-from lanewise.backends.source.unit import Unit
+from lanewise.backends.source.unit import SourceUnit
 from lanewise.ir import ops
 from lanewise.ir.idioms import unsigned
 from lanewise.ir.nodes import Const, Op, Value, address_terms, const, i64, made_by
@@ -15,9 +15,13 @@ from lanewise.ir.types import GLOBAL, I32, I64, Type
 Term = tuple[Value, Value, int]
 
 
-class Memory:
+class Accesses:
     def __init__(
-        self, unit: Unit, points_to: PointsTo, alignments: Alignments, text: Callable[[Value], str]
+        self,
+        unit: SourceUnit,
+        points_to: PointsTo,
+        alignments: Alignments,
+        text: Callable[[Value], str],
     ) -> None:
         self.unit, self.points_to, self.alignments, self.text = unit, points_to, alignments, text
 
@@ -37,12 +41,12 @@ class Memory:
         return f"({' + '.join(products)})" if len(products) > 1 else products[0]
 
     def pointer(self, address: Op) -> str:
-        """An address that is kept, and may never be used. It may be anywhere, so it wraps."""
+        """Spell an address that may never be accessed. It may be anywhere, so it wraps."""
         offset = self._sum([(*term, 1) for term in address_terms(address)], unsigned(I64))
         return f"({self.text(address.operands[0])} + (i64)({bare(offset)}))"
 
     def element(self, pointer: Value, spelt: str = "", size: int = 1) -> str:
-        """An address that is accessed, so its offset is within the array and does not overflow.
+        """Spell an address that is accessed, so its offset is in the array and cannot overflow.
 
         It is cast to `spelt`. Whole elements are added after the cast, since Intel's compiler finds
         unit strides only so, and a constant last, so that NVIDIA's finds neighbours.
@@ -86,7 +90,7 @@ class Memory:
         return template.format(self._typed(pointer, value.type), bare(self.text(value)))
 
     def atomic(self, op: Op, *, is_read: bool) -> str:
-        """Only `min` and `max` see an integer's sign. An exchange that is not read is a store."""
+        """Spell an atomic. Only `min` and `max` see a sign, and an unread exchange is a store."""
         pointer, *values = op.operands
         type_ = op.type if op.type.is_float or op.attr in ("min", "max") else unsigned(op.type)
         key = [op.code, op.attr, type_] if op.attr else [op.code, type_]

@@ -28,7 +28,7 @@ class Heading(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
-    """An intrinsic is a `str.format` template of its operands.
+    """The tables of one language. An intrinsic is a `str.format` template of its operands.
 
     Its key is the operation's name, any attribute, the operand's type, a conversion's result, and
     a math mode if it serves in that one only. An atomic's first operand is a byte pointer, and

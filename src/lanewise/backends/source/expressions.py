@@ -1,4 +1,4 @@
-"""Pure operations as C expressions, none of which is undefined for any operands.
+"""Writes pure operations as C expressions, none of which is undefined for any operands.
 
 An expression that is not a name, a call, a cast or a literal is in brackets.
 """
@@ -10,7 +10,7 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.backends.source import helpers
 from lanewise.backends.source.helpers import wrapping
 from lanewise.backends.source.spelling import literal
-from lanewise.backends.source.unit import Unit
+from lanewise.backends.source.unit import SourceUnit
 from lanewise.ir import ops
 from lanewise.ir.idioms import unsigned
 from lanewise.ir.nodes import Op
@@ -42,7 +42,7 @@ def call(name: str, operands: Sequence[str]) -> str:
 
 
 class Expressions:
-    def __init__(self, unit: Unit, ranges: Ranges) -> None:
+    def __init__(self, unit: SourceUnit, ranges: Ranges) -> None:
         self.unit, self.ranges = unit, ranges
 
     def intrinsic(
@@ -75,9 +75,9 @@ class Expressions:
                 if code is ops.NOT
                 else f"({f' {_LOGICAL[code]} '.join(operands)})"
             )
-        return self.real(op, operands) if type_.is_float else self.integer(op, operands)
+        return self.floating(op, operands) if type_.is_float else self.integer(op, operands)
 
-    def real(self, op: Op, operands: Sequence[str]) -> str:
+    def floating(self, op: Op, operands: Sequence[str]) -> str:
         if template := self.unit.intrinsic(op.code, op.type, mode=op.attr):
             return template.format(*operands)
         if op.code is ops.NEG:
@@ -111,7 +111,7 @@ class Expressions:
             if type_.bits < 32:
                 return cast(type_, f"(({type_.kind}32){a} * ({type_.kind}32){b} >> {type_.bits})")
             return self.intrinsic((code, type_), operands)
-        if plain := _plainly(code, type_, a, b, self.ranges.operands(op)):
+        if plain := _native_operator(code, type_, a, b, self.ranges.operands(op)):
             return narrowed(plain)
         return call(self.unit.define(*helpers.integer_helper(code.name, type_)), operands)
 
@@ -143,7 +143,9 @@ class Expressions:
         return self.intrinsic((ops.BITCAST, bits, target), [a if source is bits else cast(bits, a)])
 
 
-def _plainly(code: ops.Opcode, type_: Type, a: str, b: str, seen: list[Interval]) -> str | None:
+def _native_operator(
+    code: ops.Opcode, type_: Type, a: str, b: str, seen: list[Interval]
+) -> str | None:
     """C's own operator, where the ranges of the operands make it right."""
     low, high = seen[-1]
     if code in (ops.SHL, ops.SHR) and low >= 0 and high < type_.bits:

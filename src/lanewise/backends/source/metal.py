@@ -90,9 +90,9 @@ _POSITIONS = {
 
 
 def _value(words: Sequence[Word], buffers: Sequence[int], number: int) -> str:
-    """Metal assumes that no two slots hold one buffer, so an array is reached through the first.
+    """Spell a parameter. An array is reached through the first slot that holds its buffer.
 
-    The top byte of its offset names that slot, or is 0.
+    Metal assumes that no two slots hold one. The top byte of the offset names that slot, or is 0.
     """
     name, _, is_pointer = words[number]
     if not is_pointer:

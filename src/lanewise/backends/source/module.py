@@ -1,4 +1,4 @@
-"""A whole source text: definitions, functions, and the entry point."""
+"""Writes a whole source text: definitions, functions, and the entry point."""
 
 import importlib
 
@@ -7,7 +7,7 @@ from lanewise.backends.gpu import Entry
 from lanewise.backends.source.dialect import Dialect, Word
 from lanewise.backends.source.spelling import typedefs
 from lanewise.backends.source.statements import Body
-from lanewise.backends.source.unit import Unit
+from lanewise.backends.source.unit import SourceUnit
 from lanewise.ir.nodes import Function, Module
 from lanewise.passes.context import Abilities
 
@@ -24,7 +24,7 @@ def abilities(target: GpuTarget) -> Abilities:
     return _dialect(target).abilities()
 
 
-def _function(unit: Unit, function: Function) -> list[str]:
+def _function(unit: SourceUnit, function: Function) -> list[str]:
     body = Body(unit, Module(function), {})
     name = unit.functions[function] = unit.names.fresh(function.name)
     result = "".join(unit.type(value.type) for value in function.body[-1].operands) or "void"
@@ -34,7 +34,7 @@ def _function(unit: Unit, function: Function) -> list[str]:
 
 def write(module: Module, entry: Entry, target: GpuTarget) -> str:
     dialect = _dialect(target)
-    unit = Unit(dialect, module.math)
+    unit = SourceUnit(dialect, module.math)
     body = Body(unit, module, entry.alignments)
     *called, kernel = module.functions()
     functions = [line for function in called for line in _function(unit, function)]

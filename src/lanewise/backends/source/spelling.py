@@ -1,4 +1,4 @@
-"""Names, types, constants and file names, as C spells them. No text of the user's passes raw."""
+"""Spells names, types, constants and file names in C. No text of the user's passes raw."""
 
 import math
 import re
@@ -16,7 +16,7 @@ _UPDATED = re.compile(r"(\w+)\s*(\*\*|//|<<|>>|[-+*/%&|^@])=")
 
 
 class Names:
-    """Each name is in lower case and ends in a number, so that none is a keyword or a macro."""
+    """Makes names in lower case that end in a number, so that none is a keyword or a macro."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
@@ -39,13 +39,13 @@ def assigned_name(location: Location | None) -> str:
 
 
 def line_directive(location: Location) -> str:
-    """Quotes, backslashes and question marks (of trigraphs) do not survive every preprocessor."""
+    """Write a `#line`, without the quotes, backslashes and trigraphs that preprocessors spoil."""
     name = re.sub(r"""[^ -~]|["?]""", "_", location.file.replace("\\", "/"))
     return f'#line {max(location.line, 1)} "{name}"'
 
 
 def type_name(dialect: Dialect, type_: Type) -> str:
-    """The 16-bit floats are kept as their bits."""
+    """Spell a type. The 16-bit floats are kept as their bits."""
     if type_.is_pointer:
         return f"{dialect.spaces[type_]}u8*"
     return _SCALARS.get(type_, type_.name)
@@ -72,7 +72,7 @@ def float_bits(type_: Type, value: float) -> int:
 
 
 def literal(dialect: Dialect, type_: Type, value: float) -> str:
-    """Infinity and NaN have none, and are made from their bits."""
+    """Spell a constant. Infinity and NaN have no literal, and are made from their bits."""
     if type_ is BOOL:
         return "true" if value else "false"
     if type_.is_pointer:

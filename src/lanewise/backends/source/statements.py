@@ -1,4 +1,4 @@
-"""A function's body as C statements.
+"""Writes a function's body as C statements.
 
 A value is a constant, unless its one use is near enough to take it in line. A loop's parameters
 and a construct's results are variables, which the jumps assign.
@@ -13,12 +13,12 @@ from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.ranges import Ranges
-from lanewise.backends.gpu import is_ordered_step, whole_locals
-from lanewise.backends.source.accesses import Memory
-from lanewise.backends.source.exits import Exits, Target
+from lanewise.backends.gpu import is_ordered_step, promotable_locals
+from lanewise.backends.source.accesses import Accesses
+from lanewise.backends.source.exits import Exits, Join
 from lanewise.backends.source.expressions import Expressions, bare, call, cast
 from lanewise.backends.source.spelling import assigned_name, line_directive, literal
-from lanewise.backends.source.unit import Unit
+from lanewise.backends.source.unit import SourceUnit
 from lanewise.backends.source.unrolling import should_unroll
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Location, Module, Op, Region, Value, Var, walk
@@ -29,16 +29,17 @@ _LONGEST_INLINE = 60
 
 
 class Body:
-    def __init__(self, unit: Unit, module: Module, alignments: Mapping[int, int]) -> None:
-        """`module.kernel` is the function to write. `alignments` is by parameter number."""
+    """Writes `module.kernel`, which may be any function. `alignments` is by parameter number."""
+
+    def __init__(self, unit: SourceUnit, module: Module, alignments: Mapping[int, int]) -> None:
         self.unit, self.body = unit, module.kernel.body
         self.flow, self.exits = Flow(self.body), Exits(self.body)
         self.expressions = Expressions(unit, Ranges(module, self.flow))
         known = {module.kernel.params[number]: size for number, size in alignments.items()}
-        self.memory = Memory(unit, PointsTo(self.flow), Alignments(self.body, known), self.text)
+        self.accesses = Accesses(unit, PointsTo(self.flow), Alignments(self.body, known), self.text)
         self.texts: dict[Value, str] = {p: unit.names.fresh(p.name) for p in module.kernel.params}
-        self.uses, self.distant = _count_uses(self.body)
-        self.cells = whole_locals(self.body)
+        self.uses, self.escaping = _count_uses(self.body)
+        self.promoted = promotable_locals(self.body)
         self.flags = {target: unit.names.fresh(target[1].name) for target in self.exits.flagged}
         self.storage: list[str] = []
         self.lines: list[str] = []
@@ -55,7 +56,7 @@ class Body:
         if isinstance(value, Const):
             return literal(self.unit.dialect, value.type, value.value)
         if isinstance(value, Op) and value.code is ops.ADDRESS:
-            return self.memory.pointer(value)
+            return self.accesses.pointer(value)
         return self.texts[value]
 
     def line(self, text: str) -> None:
@@ -100,7 +101,7 @@ class Body:
             return
         text = self.expressions.write(op, [*map(self.text, op.operands)])
         # Even a thread's number is read only once: Intel's compiler has lost stores otherwise.
-        is_shared = self.uses[op] > 1 or op in self.distant
+        is_shared = self.uses[op] > 1 or op in self.escaping
         if self.hint or is_shared or len(text) > _LONGEST_INLINE:
             self.name(op, text)
         else:
@@ -108,8 +109,8 @@ class Body:
 
     def declare(self, op: Op) -> None:
         name = self.texts[op] = self.unit.names.fresh(assigned_name(op.location) or op.code.name)
-        if op in self.cells:
-            self.storage.append(f"{self.unit.type(self.cells[op])} {name}")
+        if op in self.promoted:
+            self.storage.append(f"{self.unit.type(self.promoted[op])} {name}")
             return
         size = op.attr if op.code is ops.LOCAL else op.operands[0].value  # type: ignore[attr-defined]
         space = PRIVATE if op.code is ops.LOCAL else SHARED
@@ -124,16 +125,16 @@ class Body:
 
     def action(self, op: Op) -> str:
         code = op.code
-        if code in (ops.LOAD, ops.STORE) and op.operands[0] in self.cells:
+        if code in (ops.LOAD, ops.STORE) and op.operands[0] in self.promoted:
             return " = ".join(bare(self.text(value)) for value in op.operands)
         if code is ops.LOAD:
-            return self.memory.load(op)
+            return self.accesses.load(op)
         if code is ops.STORE:
-            return self.memory.store(op)
+            return self.accesses.store(op)
         if code is ops.POINTER_BITS:
             return f"(i64)(u64)({self.text(op.operands[0])})"
         if code in ops.ATOMIC_ACCESSES:
-            return self.memory.atomic(op, is_read=self.uses[op] > 0)
+            return self.accesses.atomic(op, is_read=self.uses[op] > 0)
         operands = [*map(self.text, op.operands)]
         if code is ops.CALL:
             return call(self.unit.functions[op.attr], operands)
@@ -173,7 +174,7 @@ class Body:
     def pragmas(self, loop: Op) -> Iterator[str]:
         if self.unit.dialect.in_order and any(map(is_ordered_step, walk(loop.regions[0]))):
             yield self.unit.dialect.in_order
-        if should_unroll(loop, self.flow, self.memory.points_to):
+        if should_unroll(loop, self.flow, self.accesses.points_to):
             yield "#pragma unroll"
 
     def arms(self, op: Op) -> None:
@@ -193,9 +194,9 @@ class Body:
                 self.region(no)
 
     def is_empty(self, region: Region) -> bool:
-        return len(region) == 1 and region[0] in self.exits.silent and not region[0].operands
+        return len(region) == 1 and region[0] in self.exits.fallthroughs and not region[0].operands
 
-    def step_towards(self, target: Target) -> str:
+    def step_towards(self, target: Join) -> str:
         return "continue" if target == (self.around[-1], ops.CONTINUE) else "break"
 
     def jump(self, op: Op) -> None:
@@ -206,7 +207,7 @@ class Body:
                 )
             return
         self.assign(op.attr.results if op.code is ops.EXIT else op.attr.params, op.operands)
-        if op in self.exits.silent:
+        if op in self.exits.fallthroughs:
             return
         if self.exits.returns(op):
             self.line("return;")
@@ -216,7 +217,7 @@ class Body:
         self.line(f"{self.step_towards((op.attr, op.code))};")
 
     def assign(self, variables: Sequence[Var], values: Sequence[Value]) -> None:
-        """All at once: a value that reads a variable which is assigned before it is saved first."""
+        """Write a parallel copy. A value that reads an earlier destination is saved first."""
         moves = [
             (self.texts[var], self.text(value), var)
             for var, value in zip(variables, values, strict=True)
@@ -233,13 +234,13 @@ class Body:
 
 def _count_uses(body: Region) -> tuple[Counter[Value], set[Value]]:
     """How often each value is written out, and those that are used outside their own region."""
-    uses, distant, homes = Counter[Value](), set[Value](), dict[Value, int]()
+    uses, escaping, homes = Counter[Value](), set[Value](), dict[Value, int]()
 
     def note(values: Sequence[Value], region: Region) -> None:
         for value in values:
             uses[value] += 1
             if homes.get(value) != id(region):
-                distant.add(value)
+                escaping.add(value)
             if isinstance(value, Op) and value.code is ops.ADDRESS:
                 note(value.operands, region)
 
@@ -252,4 +253,4 @@ def _count_uses(body: Region) -> tuple[Counter[Value], set[Value]]:
                 visit(arm)
 
     visit(body)
-    return uses, distant
+    return uses, escaping

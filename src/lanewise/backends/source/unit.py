@@ -10,7 +10,7 @@ from lanewise.ir.nodes import Function, Table
 from lanewise.ir.types import CONSTANT, Type
 
 
-class Unit:
+class SourceUnit:
     def __init__(self, dialect: Dialect, math: str) -> None:
         self.dialect, self.math, self.names = dialect, math, Names()
         self.definitions: dict[str, str] = {}  # by name, each after those that it uses
@@ -45,7 +45,7 @@ class Unit:
                 self.definitions[name] = self.dialect.helpers[name]
 
     def table(self, table: Table) -> str:
-        """Floats are written as their bits, since a constant cannot be made from bits in C."""
+        """Define a table once, and give its address. Floats are bits: C has no NaN literal."""
         held = unsigned(table.element) if table.element.is_float else table.element
         values = table.values
         if table.element.is_float:

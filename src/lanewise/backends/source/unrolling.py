@@ -1,4 +1,4 @@
-"""Which loops the vendor's compiler is asked to unroll."""
+"""Chooses the loops that the vendor's compiler is asked to unroll."""
 
 import math
 
@@ -25,7 +25,7 @@ def should_unroll(loop: Op, flow: Flow, points_to: PointsTo) -> bool:
 
 
 def _unrolled_cost(loop: Op, flow: Flow) -> float:
-    """Infinite unless it has a few rounds, which are known."""
+    """A loop's cost once unrolled, or infinity unless its trip count is small and known."""
     counter = find_counter(loop, flow)
     if not (counter and isinstance(counter.start, Const) and isinstance(counter.stop, Const)):
         return math.inf

@@ -1,4 +1,4 @@
-"""Storage, addresses, loads and stores. A pointer counts in bytes."""
+"""Writes storage, addresses, loads and stores. A pointer counts in bytes."""
 
 from lanewise.backends.llvm.spelling import literal, scalar_type
 from lanewise.backends.llvm.writer import Writer
@@ -11,11 +11,11 @@ _ALIGNMENT = 16
 
 
 def _held(type_: Type) -> str:
-    """A SPIR-V bool has no size."""
+    """Spell the type that a value has in memory, where a SPIR-V bool has no size."""
     return "i8" if type_ is types.BOOL else spell(type_)
 
 
-class Memory:
+class Accesses:
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self._tables: dict[Table, str] = {}

@@ -1,4 +1,4 @@
-"""Pure operations, within what every OpenCL driver must take."""
+"""Writes pure operations, within what every OpenCL driver must take."""
 
 from typing import Self
 
@@ -14,7 +14,7 @@ _UNSIGNED = {8: "uchar", 16: "ushort", 32: "uint"}
 
 
 class Arithmetic(Instructions):
-    """No instruction has a fast-math flag, so a driver may neither contract nor reassociate."""
+    """Instructions with no fast-math flags, so that a driver neither contracts nor reassociates."""
 
     def __init__(self, writer: Writer, type_: Type, mode: str | None = None) -> None:
         super().__init__(writer, type_, calls.spell(type_))
@@ -30,7 +30,7 @@ class Arithmetic(Instructions):
         return calls.call(self.writer, self.text, name, *((self.type, x) for x in operands))
 
     def cast(self, name: str, a: str, target: Self) -> str:
-        """LLVM 22 folds a `zext` of a `trunc` into an invalid `and`, so it must see no `trunc`."""
+        """Cast, with a call for `trunc`: LLVM 22 folds a `zext` of one into an invalid `and`."""
         if name != "trunc":
             return super().cast(name, a, target)
         source = types.integer(self.type.bits, signed=False), a
@@ -39,7 +39,7 @@ class Arithmetic(Instructions):
         )
 
     def convert_half(self, a: str, target: Self) -> str:
-        """Through memory, since a device need not have registers of 16-bit floats."""
+        """Convert through memory, since a device need not have registers of 16-bit floats."""
         writer, slot = self.writer, self.writer.slot("i16")
         place: list[calls.Argument] = [(types.U64, "0"), ((types.PRIVATE, types.F16), slot)]
         if self.type is types.F16:
@@ -60,13 +60,13 @@ class Arithmetic(Instructions):
         return self.builtin("clz", a)
 
     def trailing_zeros(self, a: str) -> str:
-        """OpenCL 1.2 has no `ctz`."""
+        """Count them with `popcount`, since OpenCL 1.2 has no `ctz`."""
         below = self.binary("add", a, self.constant(-1))
         zeros = self.binary("xor", a, self.constant(-1))
         return self.builtin("popcount", self.binary("and", below, zeros))
 
     def reverse_bits(self, a: str) -> str:
-        """SPIR-V's own instruction is for shaders."""
+        """Reverse by shifts and masks, since SPIR-V's own instruction is for shaders."""
         do, bits = self.binary, self.type.bits
         for step in (1 << k for k in range(bits.bit_length() - 1)):
             low, count = self.constant(((1 << bits) - 1) // ((1 << step) + 1)), self.constant(step)

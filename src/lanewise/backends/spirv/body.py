@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.abi.targets import GpuTarget
-from lanewise.backends.gpu import may_regroup_sums, whole_locals
+from lanewise.backends.gpu import may_regroup_sums, promotable_locals
 from lanewise.backends.llvm.spelling import literal
 from lanewise.backends.spirv import arithmetic, ordering, threads
-from lanewise.backends.spirv.accesses import Memory
+from lanewise.backends.spirv.accesses import Accesses
 from lanewise.backends.spirv.calls import spell
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Function, Op, Region, Value, Var, walk
@@ -21,7 +21,7 @@ def result_type(function: Function) -> str:
 
 
 @dataclass
-class _Point:
+class _Join:
     """Where exits, or continues, go: its label, and each block that jumps there with its values."""
 
     label: str
@@ -30,24 +30,28 @@ class _Point:
 
 class Body:
     def __init__(
-        self, memory: Memory, function: Function, symbols: dict[Function, str], target: GpuTarget
+        self,
+        accesses: Accesses,
+        function: Function,
+        symbols: dict[Function, str],
+        target: GpuTarget,
     ) -> None:
-        self.writer, self.memory, self.symbols = memory.writer, memory, symbols
+        self.writer, self.accesses, self.symbols = accesses.writer, accesses, symbols
         self.names: dict[Value, str] = {}
         self.result = result_type(function)
         self._block = "%entry"
-        self._points: dict[tuple[Op, ops.Opcode], _Point] = {}
-        self._hidden = ordering.carried(function) if may_regroup_sums(target) else set()
-        whole = whole_locals(function.body)
+        self._joins: dict[tuple[Op, ops.Opcode], _Join] = {}
+        self._opaque = ordering.find_reductions(function) if may_regroup_sums(target) else set()
+        whole = promotable_locals(function.body)
         self._handlers: dict[ops.Opcode, Callable[..., str | None]] = {
-            ops.ADDRESS: lambda op, *operands: memory.address(op, list(operands)),
-            ops.POINTER_BITS: memory.pointer_bits,
-            ops.TABLE: lambda op: memory.table(op.attr),
-            ops.LOCAL: lambda op: memory.local(op.attr, whole.get(op, types.VOID)),
-            ops.SHARED: lambda op, size: memory.shared(op),
+            ops.ADDRESS: lambda op, *operands: accesses.address(op, list(operands)),
+            ops.POINTER_BITS: accesses.pointer_bits,
+            ops.TABLE: lambda op: accesses.table(op.attr),
+            ops.LOCAL: lambda op: accesses.local(op.attr, whole.get(op, types.VOID)),
+            ops.SHARED: lambda op, size: accesses.shared(op),
             ops.SHARED_REGION: lambda op: REGION,
-            ops.LOAD: memory.load,
-            ops.STORE: memory.store,
+            ops.LOAD: accesses.load,
+            ops.STORE: accesses.store,
             ops.RARE: lambda op: None,
             ops.CALL: self._call,
             ops.IF: self._branch,
@@ -66,8 +70,9 @@ class Body:
                 for value in op.operands
             ]
             for position, value in enumerate(op.operands):
-                if (op, value) in self._hidden:
-                    operands[position] = ordering.hide(self.writer, value.type, operands[position])
+                if (op, value) in self._opaque:
+                    plain = operands[position]
+                    operands[position] = ordering.make_opaque(self.writer, value.type, plain)
             name: str | None
             if op.code in arithmetic.CODES:
                 name = arithmetic.emit(self.writer, op, operands)
@@ -92,30 +97,30 @@ class Body:
         self.writer.place(label)
         self._block = label
 
-    def _open(self, op: Op, code: ops.Opcode) -> _Point:
-        point = self._points[op, code] = _Point(self.writer.fresh(code.name))
-        return point
+    def _open(self, op: Op, code: ops.Opcode) -> _Join:
+        join = self._joins[op, code] = _Join(self.writer.fresh(code.name))
+        return join
 
-    def _go(self, point: _Point, values: Sequence[str]) -> None:
-        point.arrivals.append((self._block, list(values)))
-        self.writer.do(f"br label {point.label}")
+    def _go(self, join: _Join, values: Sequence[str]) -> None:
+        join.arrivals.append((self._block, list(values)))
+        self.writer.do(f"br label {join.label}")
 
     def _jump(self, op: Op, *values: str) -> None:
-        self._go(self._points[op.attr, op.code], values)
+        self._go(self._joins[op.attr, op.code], values)
 
     def _name(self, variables: Sequence[Var]) -> None:
         self.names.update({var: self.writer.fresh() for var in variables})
 
-    def _phis(self, point: _Point, variables: Sequence[Var]) -> list[str]:
+    def _phis(self, join: _Join, variables: Sequence[Var]) -> list[str]:
         return [
             f"  {self.names[var]} = phi {spell(var.type)} "
-            + ", ".join(f"[{values[k]}, {block}]" for block, values in point.arrivals)
+            + ", ".join(f"[{values[k]}, {block}]" for block, values in join.arrivals)
             for k, var in enumerate(variables)
         ]
 
     def _leave(self, op: Op) -> bool:
         """Go on after a construct, unless nothing does."""
-        end = self._points[op, ops.EXIT]
+        end = self._joins[op, ops.EXIT]
         if end.arrivals:
             self._place(end.label)
             self._name(op.results)

@@ -1,4 +1,4 @@
-"""Calls of built-in functions, which LLVM turns into SPIR-V instructions by their mangled names."""
+"""Calls built-in functions, which LLVM turns into SPIR-V instructions by their mangled names."""
 
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import Writer

@@ -1,9 +1,9 @@
-"""The module: its functions, and an entry point that takes a launch's buffers and words."""
+"""Writes a module: its functions, and an entry point that takes a launch's buffers and words."""
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import SYMBOL, Entry
 from lanewise.backends.llvm.writer import Writer
-from lanewise.backends.spirv.accesses import Memory
+from lanewise.backends.spirv.accesses import Accesses
 from lanewise.backends.spirv.body import REGION, Body
 from lanewise.backends.spirv.calls import spell
 from lanewise.ir import types
@@ -20,9 +20,9 @@ def abilities(target: GpuTarget) -> Abilities:
 
 
 def _write_function(
-    memory: Memory, function: Function, symbols: dict[Function, str], target: GpuTarget
+    accesses: Accesses, function: Function, symbols: dict[Function, str], target: GpuTarget
 ) -> None:
-    body, writer = Body(memory, function, symbols, target), memory.writer
+    body, writer = Body(accesses, function, symbols, target), accesses.writer
     body.names.update({param: writer.fresh("in") for param in function.params})
     body.emit(function.body)
     params = ", ".join(f"{spell(param.type)} {body.names[param]}" for param in function.params)
@@ -36,7 +36,7 @@ def _take_arguments(body: Body, kernel: Function, entry: Entry) -> list[str]:
         param, word = kernel.params[k], f"%word{k}"
         params.append(f"{'i64' if param.type.is_pointer else spell(param.type)} {word}")
         body.names[param] = (
-            body.memory.offset(param.type, f"%buffer{k}", word) if param.type.is_pointer else word
+            body.accesses.offset(param.type, f"%buffer{k}", word) if param.type.is_pointer else word
         )
     if layout.shared:  # a driver may align it only as its type asks, and LLVM infers that type
         params.append(f"{spell(types.SHARED)} %quads")
@@ -45,13 +45,13 @@ def _take_arguments(body: Body, kernel: Function, entry: Entry) -> list[str]:
 
 
 def write(module: Module, entry: Entry, target: GpuTarget) -> str:
-    """LLVM marks the entry point `ContractionOff`, since no metadata here allows contraction."""
-    memory = Memory(Writer())
+    """Write a module's text. No metadata allows contraction, so LLVM marks it `ContractionOff`."""
+    accesses = Accesses(Writer())
     *callees, kernel = module.functions()
     symbols = {function: f"@function{k}" for k, function in enumerate(callees)}
     for function in callees:
-        _write_function(memory, function, symbols, target)
-    body = Body(memory, kernel, symbols, target)
+        _write_function(accesses, function, symbols, target)
+    body = Body(accesses, kernel, symbols, target)
     header = f"spir_kernel void @{SYMBOL}({', '.join(_take_arguments(body, kernel, entry))})"
     body.emit(kernel.body)
     if group := entry.layout.group:
@@ -59,8 +59,8 @@ def write(module: Module, entry: Entry, target: GpuTarget) -> str:
     warps = entry.uses_warps and target.shuffles
     if warps:  # LLVM's name for it; in SPIR-V it is the core execution mode `SubgroupSize`
         header += f" !intel_reqd_sub_group_size !{{i32 {target.warp_size}}}"
-    memory.writer.finish(f"@{SYMBOL}", header)
+    accesses.writer.finish(f"@{SYMBOL}", header)
     # The oldest version that has the instructions, so that the most drivers take it.
     triple = f'target triple = "spirv64v{"1.3" if warps else "1.0"}-unknown-unknown"'
     language = "!opencl.ocl.version = !{!0}\n!0 = !{i32 2, i32 0}"
-    return f"{triple}\n{memory.writer.text()}{language}\n"
+    return f"{triple}\n{accesses.writer.text()}{language}\n"

@@ -13,8 +13,8 @@ from lanewise.ir.nodes import Function, Op, Value, Var, walk
 from lanewise.ir.types import Type
 
 
-def carried(function: Function) -> set[tuple[Op, Value]]:
-    """The uses to hide: by a `continue`, or by a store of what was added to a loaded value."""
+def find_reductions(function: Function) -> set[tuple[Op, Value]]:
+    """Find the uses to make opaque: by a `continue`, or by a store that updates a load."""
     flow, found = Flow(function.body), set[tuple[Op, Value]]()
     loops = (op for op in walk(function.body) if op.code is ops.LOOP)
     for op in {op for loop in loops for op in walk(loop.regions[0])}:
@@ -43,7 +43,7 @@ def _terms(value: Value, flow: Flow) -> set[Value]:
     return found if has_steps else set()
 
 
-def hide(writer: Writer, type_: Type, value: str) -> str:
+def make_opaque(writer: Writer, type_: Type, value: str) -> str:
     word = f"i{type_.bits}"
     zero = writer.value(f"lshr i64 {call(writer, 'i64', 'get_group_id', (types.U32, '0'))}, 63")
     if type_.bits < 64:

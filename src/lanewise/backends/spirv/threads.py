@@ -1,4 +1,4 @@
-"""A thread's place, and what threads do together: atomics, barriers and warp operations.
+"""Writes a thread's indices, atomics, barriers and warp operations.
 
 These name SPIR-V's instructions directly. LLVM's own atomic load becomes a plain one there, and its
 fence orders no kind of memory.

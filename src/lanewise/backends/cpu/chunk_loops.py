@@ -1,4 +1,4 @@
-"""The order in which the entry function takes its units of work, from %begin to %end."""
+"""Writes the loops over a chunk's units of work, from %begin to %end."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,39 +7,42 @@ from typing import NamedTuple
 from lanewise.backends.llvm.writer import Writer
 
 
-class Turns(NamedTuple):
-    """If `large` holds, the range is cut into `parts`, which take turns of so many `units`."""
+class MultiStride(NamedTuple):
+    """Several prefetch streams from one: if `large` holds, `parts` of the chunk alternate.
+
+    Each runs so many `units` at a time.
+    """
 
     parts: int
     units: int
     large: str
 
 
-def least(writer: Writer, a: str, b: str) -> str:
+def smin(writer: Writer, a: str, b: str) -> str:
     return writer.call("i64", "@llvm.smin.i64", ("i64", a), ("i64", b))
 
 
 @contextmanager
-def _each_turn(writer: Writer, turns: Turns | None) -> Iterator[tuple[str, str]]:
-    if turns is None:
+def _each_stretch(writer: Writer, strides: MultiStride | None) -> Iterator[tuple[str, str]]:
+    if strides is None:
         yield "%begin", "%end"
         return
     value, length = writer.value, writer.value("sub i64 %end, %begin")
-    share = value(f"udiv i64 {value(f'add i64 {length}, {turns.parts - 1}')}, {turns.parts}")
-    share = value(f"select i1 {turns.large}, i64 {share}, i64 {length}")
-    turn = value(f"select i1 {turns.large}, i64 {turns.units}, i64 {length}")
-    with writer.count(0, share, turn) as done:
-        size = least(writer, turn, value(f"sub i64 {share}, {done}"))
+    share = value(f"udiv i64 {value(f'add i64 {length}, {strides.parts - 1}')}, {strides.parts}")
+    share = value(f"select i1 {strides.large}, i64 {share}, i64 {length}")
+    stretch = value(f"select i1 {strides.large}, i64 {strides.units}, i64 {length}")
+    with writer.count(0, share, stretch) as done:
+        size = smin(writer, stretch, value(f"sub i64 {share}, {done}"))
         with writer.count(value(f"add i64 %begin, {done}"), "%end", share) as begin:
-            yield begin, least(writer, value(f"add i64 {begin}, {size}"), "%end")
+            yield begin, smin(writer, value(f"add i64 {begin}, {size}"), "%end")
 
 
 @contextmanager
 def each_row(
-    writer: Writer, extents: list[str], turns: Turns | None = None
+    writer: Writer, extents: list[str], strides: MultiStride | None = None
 ) -> Iterator[tuple[list[str], str, str]]:
-    """Gives the outer indices of a grid of units, and a range of its last index."""
-    with _each_turn(writer, turns) as (begin, end), _rows(writer, extents, begin, end) as row:
+    """Loop over the rows of a grid of units. Yield the outer indices, and a range of the last."""
+    with _each_stretch(writer, strides) as (begin, end), _rows(writer, extents, begin, end) as row:
         yield row
 
 
@@ -60,7 +63,7 @@ def _rows(
     with writer.loop() as done:
         *outer, first = (writer.load("i64", slot) for slot in slots)
         reach = writer.value(f"add i64 {first}, {writer.load('i64', left)}")
-        yield outer, first, least(writer, reach, extents[-1])
+        yield outer, first, smin(writer, reach, extents[-1])
         beyond = writer.value(f"sub i64 {reach}, {extents[-1]}")
         writer.goto_if(writer.value(f"icmp sle i64 {beyond}, 0"), done)
         writer.store("i64", beyond, left)
