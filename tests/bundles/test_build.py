@@ -120,21 +120,24 @@ def test_an_interrupted_build_keeps_the_bundle_and_leaves_no_process(shop, numbe
     assert (shop.bundle.read_bytes(), sorted(shop.package.iterdir())) == (before, files)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no masks of signals")
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no process groups")
 def test_a_worker_that_is_still_starting_does_not_hear_ctrl_c(shop):
     kernel = "@lw.kernel\ndef k{0}(x: lw.Array1[lw.f32]):\n    x[lw.index()] *= {0}\n"
     shop.write("src/shop/many.py", PRELUDE + "".join(map(kernel.format, range(8))))
     hook = """
-        import os, signal, sys
+        import os, sys
 
-        if "--multiprocessing-fork" in sys.orig_argv:
+        if any("worker_main" in word for word in sys.orig_argv):
+            heard = os.getpgrp() == os.getpgid(os.getppid())  # a terminal signals a whole group
+            with open(os.path.join(os.path.dirname(__file__), "heard"), "a") as file:
+                print(heard, file=file)
             print("a worker starts", flush=True)
-            os.kill(os.getpid(), signal.SIGINT)
         """
     shop.write("hooks/sitecustomize.py", hook)
     command = (sys.executable, "-m", "lanewise", "build", "--jobs", 2, shop.home)
     done = execute(*command, paths=[shop.home / "hooks"])
-    assert "a worker starts" in done.stdout and "Traceback" not in done.stderr
+    assert {*(shop.home / "hooks/heard").read_text().split()} == {"False"}
+    assert "Traceback" not in done.stderr
 
 
 def test_a_damaged_bundle_is_named_and_built_afresh(shop):

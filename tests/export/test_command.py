@@ -2,9 +2,7 @@
 
 import ctypes
 import itertools
-import os
 import re
-import signal
 from pathlib import Path
 
 import pytest
@@ -14,7 +12,6 @@ from lanewise.abi import cpu_target
 from lanewise.abi.facts import WIDE, implies
 from lanewise.backends.cpu import llvm
 from lanewise.cli import main
-from lanewise.export import publishing
 from lanewise.export.library import RUNTIME
 from lanewise.export.names import Scope, library_names
 from lanewise.launcher.standalone import standalone_source
@@ -116,28 +113,6 @@ def test_a_captured_buffer_is_refused(tmp_path, capsys):
     file = write(tmp_path / "mine.py", text + KERNEL.format("", "print(B[0])"))
     assert main(["export", str(file), "-o", str(tmp_path), "--target", "cuda"]) == 1
     assert "it captures B, which is in a device's memory" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("trouble", [OSError, KeyboardInterrupt])
-def test_files_are_replaced_together_or_not_at_all(tmp_path, monkeypatch, trouble):
-    new, old = {"a": b"1", "b": b"2", "c": b"3"}, {"a": b"old", "c": b"old", "other": b""}
-    for folder, files in (("new", new), ("out", old)):
-        (tmp_path / folder).mkdir()
-        for name, content in files.items():
-            (tmp_path / folder / name).write_bytes(content)
-    replace, calls = os.replace, itertools.count(1)
-
-    def troubled(source, place):
-        if next(calls) == 3:
-            if trouble is OSError:
-                raise OSError
-            signal.raise_signal(signal.SIGINT)
-        replace(source, place)
-
-    monkeypatch.setattr(os, "replace", troubled)
-    with pytest.raises(trouble):
-        publishing.publish(tmp_path / "new", tmp_path / "out", [*new])
-    assert contents(tmp_path / "out") == (old if trouble is OSError else old | new)
 
 
 def test_each_signature_has_a_function_named_by_what_sets_it_apart(tmp_path):

@@ -122,7 +122,7 @@ def test_math_is_exact_by_default_and_is_not_served_by_fused_code(compiled_devic
     ("options", "error", "complaint"),
     [
         ({"fastmath": True}, TypeError, "no option 'fastmath'"),
-        ({"check": False}, TypeError, "did you mean 'checks'"),
+        ({"check": False}, TypeError, "Did you mean 'checks'"),
         ({"math": "quick"}, ValueError, '"exact", "fused" or "fast", not \'quick\''),
         ({"math": True}, ValueError, "math must be"),
         ({"checks": "no"}, TypeError, "checks must be True or False"),

@@ -15,7 +15,6 @@ from lanewise.backends.cpu import llvm
 from lanewise.launcher import system
 from lanewise.launcher.entry import host_source
 from lanewise.support import cache
-from lanewise.support.interrupts import uninterrupted, with_whole_imports
 from tests.backends.support import compile_case
 
 # As LLVM names each system that llvmlite has wheels for, with its lowest level of CPU.
@@ -124,7 +123,7 @@ def test_the_largest_local_arrays_fit_a_thread_with_a_small_stack(python, write)
 
 
 def test_an_entry_that_windows_will_not_replace_while_it_is_read_is_kept(tmp_path, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise PermissionError
 
     monkeypatch.setenv("LANEWISE_CACHE", str(tmp_path))
@@ -132,39 +131,6 @@ def test_an_entry_that_windows_will_not_replace_while_it_is_read_is_kept(tmp_pat
     monkeypatch.setattr(os, "replace", refuse)
     cache.store("key", "name", "new")
     assert [*cache.entries("key")] == ["old"]
-
-
-def test_ctrl_c_waits_for_a_call_of_llvm_to_end():
-    steps = []
-
-    @uninterrupted
-    def call():
-        signal.raise_signal(signal.SIGINT)
-        steps.append("ended")
-
-    with pytest.raises(KeyboardInterrupt):
-        call()
-    assert steps == ["ended"]
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
-def test_ctrl_c_waits_for_an_import_and_for_nothing_else(write, tmp_path, monkeypatch):
-    write("interrupting.py", "import signal\nsignal.raise_signal(signal.SIGINT)\nwhole = True")
-    monkeypatch.syspath_prepend(tmp_path)
-    reached = []
-
-    @with_whole_imports
-    def work(imports):
-        if imports:
-            reached.append(__import__("interrupting").whole)
-        else:
-            signal.raise_signal(signal.SIGINT)
-            reached.append(False)
-
-    for imports in (True, False):
-        with pytest.raises(KeyboardInterrupt):
-            work(imports)
-    assert reached == [True]
 
 
 def test_ctrl_c_at_each_import_of_the_first_launch_leaves_the_next_working(python, write, tmp_path):

@@ -46,7 +46,8 @@ def ask(tmp_path, monkeypatch):
     (tmp_path / "obedient.py").write_text(OBEDIENT)
     monkeypatch.syspath_prepend(tmp_path)
     yield lambda source: workers.build("obedient", source, TARGET).decode()
-    workers._stop("obedient")
+    if worker := workers._workers.pop("obedient", None):
+        worker.close()
 
 
 def ends(pid):

@@ -10,7 +10,7 @@ from pathlib import Path
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.targets import GpuTarget
 from lanewise.cli import stats
-from lanewise.cli.files import STANDARD, read_text, write_whole
+from lanewise.cli.files import STANDARD, read_text
 from lanewise.cli.kernels import loaded_kernel, signatures_of
 from lanewise.compiler import facade
 from lanewise.compiler.chosen import run_chosen
@@ -26,6 +26,7 @@ from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import InvalidIR
 from lanewise.launch.compiled import Compiled, portable_for
 from lanewise.passes.context import Facts
+from lanewise.support.atomic_files import write_output
 from lanewise.support.diagnostics import report
 
 
@@ -185,9 +186,9 @@ def run(options: argparse.Namespace) -> int:
     if path == STANDARD:
         _print(outputs, emit)
     elif len(outputs) == 1:
-        write_whole(path, _encoded(outputs[0]))
+        write_output(path, _encoded(outputs[0]))
     else:
         for number, output in enumerate(outputs, 1):
-            write_whole(numbered := path.with_stem(f"{path.stem}.{number}"), _encoded(output))
+            write_output(numbered := path.with_stem(f"{path.stem}.{number}"), _encoded(output))
             print(numbered)
     return 0

@@ -1,7 +1,6 @@
-"""Reads and writes the files that a command names."""
+"""Reads the files that a command names."""
 
 import json
-import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,7 +11,7 @@ STANDARD = Path("-")
 
 
 def read_text(path: Path, most: int) -> str:
-    """Up to so many bytes of UTF-8, or of the UTF-16 that PowerShell's `>` writes."""
+    """Read at most `most` bytes of UTF-8, or of the UTF-16 that PowerShell's `>` writes."""
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD else path.open("rb") as file:
             data = file.read(most + 1)
@@ -24,20 +23,3 @@ def read_text(path: Path, most: int) -> str:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not text in UTF-8") from None
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    """If it fails, a file that was there is as it was."""
-    real = path.resolve()
-    temporary = real.parent / f".lanewise-{os.urandom(6).hex()}"
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_bytes(data)
-            return
-        try:
-            temporary.write_bytes(data)
-            temporary.replace(real)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror}") from None

@@ -1,6 +1,5 @@
 """Finds the kernel that a command names. A mistake of the user's is a `ValueError`."""
 
-import difflib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 from lanewise.declaration.examples import example_arguments
 from lanewise.declaration.kernels import Declaration
 from lanewise.launch.kernel import Kernel
+from lanewise.support.diagnostics import did_you_mean
 from lanewise.support.scripts import imported
 
 
@@ -24,8 +24,7 @@ def kernel_named(module: ModuleType, path: Path, name: str) -> Kernel[Any]:
         for part in name.split("."):
             found = getattr(found, part)
     except AttributeError:
-        near = difflib.get_close_matches(name, kernels, 1)
-        advice = f"Did you mean {near[0]!r}?" if near else listed
+        advice = did_you_mean(name, kernels) or listed
         raise ValueError(f"{path} has no kernel {name!r}. {advice}") from None
     if isinstance(found, FunctionType):
         raise ValueError(f"{name!r} is a plain function, without @lw.kernel. {listed}")

@@ -1,6 +1,5 @@
 """Runs passes that are chosen by name, in place of a pipeline."""
 
-import difflib
 from collections.abc import Sequence
 
 from lanewise.abi.cpu_target import Target
@@ -15,6 +14,7 @@ from lanewise.ir.verifier import verify
 from lanewise.passes import pipelines
 from lanewise.passes.context import Facts, Pass
 from lanewise.passes.gpu.pipeline import GPU
+from lanewise.support.diagnostics import did_you_mean
 
 
 def passes_for(target: Target | GpuTarget) -> dict[str, tuple[Pass, str]]:
@@ -35,10 +35,8 @@ def run_chosen(
 ) -> Module:
     known = passes_for(target)
     for name in (name for name in names if name not in known):
-        near = "".join(
-            f" Did you mean {one!r}?" for one in difflib.get_close_matches(name, known, 1)
-        )
-        raise ValueError(f"this target has no pass {name!r}.{near} Its passes: {', '.join(known)}")
+        parts = (f"this target has no pass {name!r}.", did_you_mean(name, known), "Its passes:")
+        raise ValueError(" ".join([*filter(None, parts), ", ".join(known)]))
     context = context_for(module, facts, target)
     context.checks = module.origin is None or module.origin.checks
     with room_to_recurse():

@@ -34,11 +34,10 @@ class Options(NamedTuple):
     def changed(self, given: Mapping[str, Any]) -> "Options":
         names = [*OptionValues.__annotations__]
         for name in given.keys() - names:
-            import difflib
+            from lanewise.support.diagnostics import did_you_mean
 
-            near = difflib.get_close_matches(name, names, 1)
-            advice = f"did you mean {near[0]!r}?" if near else f"they are {', '.join(names)}"
-            raise TypeError(f"a kernel has no option {name!r}; {advice}")
+            advice = did_you_mean(name, names) or f"They are {', '.join(names)}"
+            raise TypeError(f"a kernel has no option {name!r}. {advice}")
         new = self._replace(**given, math_given=self.math_given or "math" in given)
         if new.math not in _MATH:
             raise ValueError(f'math must be "exact", "fused" or "fast", not {new.math!r}')

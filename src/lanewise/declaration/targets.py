@@ -1,6 +1,5 @@
 """Reads a target's name, such as "cpu:avx2" or "cuda:sm_90"."""
 
-import difflib
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -9,14 +8,15 @@ from lanewise.abi.targets import KINDS, GpuTarget, named
 from lanewise.devices import registry
 from lanewise.devices.base import Device
 from lanewise.errors import DeviceError
+from lanewise.support.diagnostics import did_you_mean
 
 _OTHER_NAMES = {"hip": "rocm", "amd": "rocm", "nvidia": "cuda", "ptx": "cuda", "host": "cpu"}
 
 
 def _nearest(name: str, known: Sequence[str], form: str = "{}") -> str:
     name = name.strip().lower()
-    near = difflib.get_close_matches(_OTHER_NAMES.get(name, name), known, 1)
-    return f". Did you mean {form.format(near[0])!r}?" if near else ""
+    advice = did_you_mean(_OTHER_NAMES.get(name, name), known, f"'{form}'")
+    return advice and f". {advice}"
 
 
 def named_target(name: str) -> cpu.Target | GpuTarget:

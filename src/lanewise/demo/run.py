@@ -9,6 +9,7 @@ import numpy as np
 
 from lanewise.demo import baseline, julia, png, scene
 from lanewise.devices.registry import device
+from lanewise.support.atomic_files import write_output
 
 # The two sides' logarithms differ in their last bits, which can move a level of 255 by one.
 TOLERANCE = 1
@@ -21,13 +22,6 @@ def _seconds(action: Callable[..., None], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def _save(path: Path, data: bytes) -> None:
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise OSError(f"cannot write {path}: {error.strerror}") from None
-
-
 def run(output: Path, width: int) -> int:
     """Gives the exit status."""
     height, palette = round(width * scene.ASPECT), scene.palette()
@@ -35,7 +29,7 @@ def run(output: Path, width: int) -> int:
     launch = julia.render[height, width]
     first = _seconds(launch, palette, pixels)
     seconds = min(_seconds(launch, palette, pixels) for _ in range(LAUNCHES))
-    _save(output, png.encode(pixels))
+    write_output(output, png.encode(pixels))
     lanes = julia.render.compile(palette, pixels)._compilation.artefact.lanes
     threads = device("cpu").compute_units
     print(f"Saved {output}: a Julia set, {width} x {height}, {scene.SAMPLES} samples a pixel")

@@ -15,9 +15,9 @@ from lanewise.export.header import write_header
 from lanewise.export.levels import levels_of, read_targets
 from lanewise.export.names import Scope, library_names
 from lanewise.export.parameters import Interface
-from lanewise.export.publishing import check_destination, publish
 from lanewise.export.toolchain import SYSTEM_LIBRARIES, Toolchain
 from lanewise.export.variants import host_object, judge_object, variants_of
+from lanewise.support.atomic_files import replace_files
 from lanewise.support.forks import LOCK
 from lanewise.support.scripts import imported
 
@@ -36,7 +36,7 @@ def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = 
     header, static, shared = f"{stem}.h", f"lib{stem}.a", f"lib{stem}.so"
     package, for_gpu = f"{stem}Config.cmake", choice.kind == "cuda"
     files, folder = [header, static, shared, package], folder.absolute()
-    check_destination(folder, files)
+    _check_destination(folder, files)
     toolchain = Toolchain(choice.architecture)
     levels = levels_of(choice, toolchain.architecture)
     scope = Scope([f"{prefix}_last_error", f"{prefix}_set_threads"])
@@ -71,8 +71,19 @@ def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = 
         toolchain.link(work, [*own, *objects], static, shared)
         _write(work / header, text)
         _write(work / package, _package(stem))
-        publish(work, folder, files)
+        folder.mkdir(parents=True, exist_ok=True)
+        modes = {folder / shared: (work / shared).stat().st_mode}
+        replace_files({folder / file: (work / file).read_bytes() for file in files}, modes)
     return Exported([f.name for f in functions], [level.name for level in levels], files)
+
+
+def _check_destination(folder: Path, names: Sequence[str]) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"{nearest} is not a folder")
+    for name in names:
+        if (folder / name).is_dir():
+            raise ValueError(f"{folder / name} is a folder, where the export would put a file")
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,6 +1,5 @@
 """`value.name`"""
 
-import difflib
 import enum
 from collections.abc import Callable
 
@@ -43,6 +42,7 @@ from lanewise.frontend.values import (
     integer,
     number,
 )
+from lanewise.support.diagnostics import did_you_mean
 
 # What Taichi and NumPy call the methods of vectors and matrices.
 _OTHER_NAMES = {"norm": "length", "transpose": "T", "determinant": "det", "cast": "astype"}
@@ -138,8 +138,7 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
     known = [*value.tag.names, *known] if isinstance(value, Record) else known
     if name not in known:
         meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else name
-        near = difflib.get_close_matches(meant, known, 1)
-        advice = f"Did you mean {near[0]!r}?" if near else ""
+        advice = did_you_mean(meant, known)
         raise frame.error(f"{value.describe()} has no attribute {name!r}", advice)
     advice = "Kernels have no whole-array operations: loop over the elements."
     if name in ("sum", "min", "max", "any", "all"):

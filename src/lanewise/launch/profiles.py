@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from lanewise.capture.descriptions import is_own
 from lanewise.declaration.placement import Elsewhere
 from lanewise.devices.base import Device
-from lanewise.support.forks import LOCK
+from lanewise.support.forks import LOCK, after_fork_in_child
+from lanewise.support.tables import format_table
 
 if TYPE_CHECKING:
     from lanewise.launch.gpu_timing import Span
@@ -128,9 +129,7 @@ class Profile:
             times = (f"{compiling * 1e3:.1f}", f"{running * 1e3:.3f}")
             each = f"{running * 1e3 / calls:.3f}" if calls else "-"
             table.append((kernel, device, str(calls), *times, each))
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        line = "  ".join(f"{{:{side}{w}}}" for side, w in zip("<<>>>>", widths, strict=True))
-        return "\n".join(line.format(*cells) for cells in table)
+        return format_table(table, labels=2)
 
     __repr__ = __str__
 
@@ -156,13 +155,10 @@ def profile() -> Profile:
     return Profile()
 
 
+@after_fork_in_child
 def _after_fork() -> None:
     """Another thread may have held the lock, and a child cannot ask a GPU for its events."""
     global _lock
     _lock = threading.RLock()
     for each in _open:
         each._pending.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

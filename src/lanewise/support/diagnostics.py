@@ -1,7 +1,7 @@
-"""Shows a place in the user's source, as compile errors, warnings and failed checks all do."""
+"""Formats the parts of errors and warnings: a place in the user's source, and a suggestion."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 # A chain of calls longer than twice this shows only its ends.
@@ -13,7 +13,7 @@ def _width(text: str) -> int:
 
 
 def excerpt(location: Sequence[Any], indent: str = "    ") -> str:
-    """The line of an `ir.nodes.Location` (or of its plain fields), with carets under the span."""
+    """Show the line of an `ir.nodes.Location` (or of its fields), with carets under the span."""
     _, _, _, column, end, text, _ = location
     shown = text.strip().replace("\t", " ")
     if not shown:
@@ -24,7 +24,7 @@ def excerpt(location: Sequence[Any], indent: str = "    ") -> str:
 
 
 def trace(location: Sequence[Any] | None) -> str:
-    """The chain of calls that ends at a location, outermost first, in the form of a traceback."""
+    """Show the chain of calls that ends at a location, outermost first, as a traceback does."""
     entries = []
     while location:
         file, function, line = location[:3]
@@ -37,3 +37,11 @@ def trace(location: Sequence[Any] | None) -> str:
 
 def report(complaint: str, location: Sequence[Any] | None, advice: str = "") -> str:
     return "\n".join(filter(None, [complaint, trace(location), advice and f"  {advice}"]))
+
+
+def did_you_mean(word: str, known: Iterable[str], form: str = "{!r}", cutoff: float = 0.6) -> str:
+    """Suggest the known word that is most like `word`, spelt by `form`. Empty if none is close."""
+    import difflib
+
+    near = difflib.get_close_matches(word, list(known), 1, cutoff)
+    return f"Did you mean {form.format(near[0])}?" if near else ""

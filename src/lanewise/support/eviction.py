@@ -18,7 +18,8 @@ from lanewise.support.sizes import read_size
 # `LANEWISE_CACHE` may name a folder that has other things in it.
 SUFFIX = ".lanewise"
 TALLY = "tally" + SUFFIX
-_PLACE, _ENTRY = r"[0-9a-f]{32}\.lanewise", r"[0-9a-f]{32}(\.[0-9a-f]{12})?"
+_PLACE = r"[0-9a-f]{32}\.lanewise"
+_ENTRY = r"\.?[0-9a-f]{32}(\.[0-9a-f]{12}(\.tmp)?)?"  # or what a killed writer left of one
 
 DEFAULT_SIZE = 1 << 30
 BLOCK = 4096  # sizes are rounded up to this, as a disk does

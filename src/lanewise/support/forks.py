@@ -6,6 +6,7 @@ for ever on a module that another thread of its parent was importing.
 """
 
 import os
+from collections.abc import Callable
 
 from lanewise.support.interrupts import reentrant_lock
 
@@ -15,3 +16,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
     )
+
+
+def after_fork_in_child(action: Callable[[], None]) -> Callable[[], None]:
+    """Have each forked child run `action` first. Windows has no `fork`."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=action)
+    return action

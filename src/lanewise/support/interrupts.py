@@ -1,4 +1,4 @@
-"""Keeps Ctrl-C out of code that it would leave broken for the rest of the process.
+"""Defers Ctrl-C in code that it would leave broken for the rest of the process.
 
 llvmlite takes its lock and hands over objects in Python code, so an exception there can leave the
 lock held or an object freed twice. Python cannot interrupt LLVM itself anyway. An import that is
@@ -19,28 +19,17 @@ R = TypeVar("R")
 _signal: Any = sys.modules.get("_signal") or __import__("_signal")
 
 
-def uninterrupted(function: Callable[P, R]) -> Callable[P, R]:
-    """A Ctrl-C that arrives during the call is handled after it."""
-    return _deferring(function, lambda _frame, _outermost: True)
+def uninterrupted(function: Callable[P, R], *, also_fatal: bool = False) -> Callable[P, R]:
+    """Wrap a function so that a Ctrl-C that arrives during a call is handled after it.
+
+    `also_fatal` defers SIGTERM too, and signals that have no handler but would end the process.
+    """
+    return _deferring(function, lambda _frame, _outermost: True, also_fatal)
 
 
 def with_whole_imports(function: Callable[P, R]) -> Callable[P, R]:
-    """The same, but only for one that arrives while the call is importing something."""
-    return _deferring(function, _is_importing)
-
-
-def with_deaf_children(start: Callable[[], R]) -> R:
-    """Call `start`. The processes that it starts never hear Ctrl-C, even while they are importing.
-
-    They inherit this thread's mask of signals, which Windows lacks.
-    """
-    if sys.platform == "win32":
-        return start()
-    before = _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGINT])
-    try:
-        return uninterrupted(start)()  # another thread may still take the signal
-    finally:
-        _signal.pthread_sigmask(_signal.SIG_SETMASK, before)
+    """Like `uninterrupted`, but only for a Ctrl-C that arrives while the call is importing."""
+    return _deferring(function, _is_importing, False)
 
 
 def _is_importing(frame: FrameType | None, outermost: CodeType) -> bool:
@@ -52,37 +41,47 @@ def _is_importing(frame: FrameType | None, outermost: CodeType) -> bool:
 
 
 def _deferring(
-    function: Callable[P, R], waits: Callable[[FrameType | None, CodeType], bool]
+    function: Callable[P, R], waits: Callable[[FrameType | None, CodeType], bool], also_fatal: bool
 ) -> Callable[P, R]:
+    numbers = (_signal.SIGINT, _signal.SIGTERM) if also_fatal else (_signal.SIGINT,)
+
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        handler, arrived = _signal.getsignal(_signal.SIGINT), []
-        defers = callable(handler)
+        handlers: dict[int, Any] = {}
+        arrived: dict[int, FrameType | None] = {}
 
         def receive(number: int, frame: FrameType | None) -> None:
             if waits(frame, function.__code__):
-                arrived.append((number, frame))
+                arrived[number] = frame
             else:
-                handler(number, frame)
+                handlers[number](number, frame)
 
         try:
-            try:
-                if defers:
-                    _signal.signal(_signal.SIGINT, receive)
-            except ValueError:  # another thread than the main one, which alone runs handlers
-                defers = False
+            for number in numbers:
+                handler = _signal.getsignal(number)
+                if callable(handler) or (also_fatal and handler == _signal.SIG_DFL):
+                    handlers[number] = handler
+                    try:
+                        _signal.signal(number, receive)
+                    except ValueError:  # not the main thread, which alone runs handlers
+                        del handlers[number]
             return function(*args, **kwargs)
         finally:
-            if defers:
-                _signal.signal(_signal.SIGINT, handler)
-            if arrived:
-                handler(*arrived.pop())
+            for number in reversed(handlers):  # Ctrl-C's is last, since it may raise at once
+                _signal.signal(number, handlers[number])
+            while arrived:
+                number = max(arrived)  # SIGTERM is first, for the same reason
+                if callable(handlers[number]):
+                    handlers[number](number, arrived.pop(number))
+                else:
+                    _signal.raise_signal(number)
+                    del arrived[number]
 
     return call
 
 
 def reentrant_lock() -> Any:
-    """An `RLock` that `with` never leaves held.
+    """Make an `RLock` that `with` never leaves held.
 
     Python 3.14 may raise KeyboardInterrupt between a built-in `__enter__` and the block.
     """

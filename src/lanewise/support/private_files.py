@@ -9,8 +9,10 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from lanewise.support.atomic_files import staged
 
 _HAS_OWNERS = hasattr(os, "geteuid")
 _SHARED = stat.S_IWGRP | stat.S_IWOTH
@@ -19,7 +21,7 @@ CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 def trusted_users() -> list[int]:
-    """This process's own is first."""
+    """List the users whose files may be read, with this process's own first."""
     return [*dict.fromkeys((os.geteuid(), 0))] if _HAS_OWNERS else [0]
 
 
@@ -36,33 +38,27 @@ class Folder(NamedTuple):
     def _name(self, name: str) -> str:
         return os.path.join(self.path, name) if self.descriptor is None else name
 
-    def _open(self, name: str, mode: str) -> BinaryIO:
-        def opener(path: str, flags: int) -> int:
-            return os.open(path, flags | CAREFULLY, 0o600, dir_fd=self.descriptor)
-
-        return open(self._name(name), mode, opener=opener)  # type: ignore[return-value]
-
     def read(self, name: str) -> bytes:
-        with self._open(name, "rb") as file:
+        def opener(path: str, flags: int) -> int:
+            return os.open(path, flags | CAREFULLY, dir_fd=self.descriptor)
+
+        with open(self._name(name), "rb", opener=opener) as file:
             _check(file.fileno())
             return file.read() or b""
 
     def write(self, name: str, data: bytes) -> None:
-        """A reader sees all of it or none."""
-        temporary = f"{name}.{os.urandom(6).hex()}"
-        try:
-            with self._open(temporary, "xb") as file:
-                file.write(data)
-            os.replace(os.path.join(self.path, temporary), os.path.join(self.path, name))
-        except OSError:
-            with suppress(OSError):
-                os.remove(self._name(temporary), dir_fd=self.descriptor)
-            raise
+        """Replace a file atomically. It is not flushed to the disk, so it needs a checksum."""
+        path, folder = self._name(name), self.descriptor
+        with staged(path, data, 0o600, durable=False, dir_fd=folder) as temporary:
+            os.replace(temporary, path, src_dir_fd=folder, dst_dir_fd=folder)
 
 
 @contextmanager
 def private_folder(path: str, *, reclaim: bool = False) -> Iterator[Folder]:
-    """Raises `OSError` unless it is private. `reclaim` first makes it so, if it is this user's."""
+    """Open a folder, or raise `OSError` unless it is private.
+
+    `reclaim` first makes it private, if it is this user's.
+    """
     if not _HAS_OWNERS:
         yield Folder(path, None)
         return

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, NoReturn, Protocol
@@ -18,6 +17,8 @@ from lanewise.bundles.finishing import installed
 from lanewise.compiler.portable import warp_size_of
 from lanewise.declaration.kernels import Declaration
 from lanewise.errors import CompileError, DeviceError, RaceError
+from lanewise.support.atomic_files import replace_files
+from lanewise.support.workers import WorkerCrash
 
 
 class Listener(Protocol):
@@ -65,7 +66,7 @@ def _earlier(path: Path, listener: Listener) -> dict[str, Product]:
 
 def _fail(draft: Draft, name: str, job: Job, error: Exception) -> NoReturn:
     """A worker's locations name no files, so its job is done again here with ones that do."""
-    if isinstance(error, BrokenExecutor):
+    if isinstance(error, WorkerCrash):
         raise CompileError("a process of the build was killed. If memory ran out, try --jobs 1")
     if not isinstance(error, DeviceError):
         try:
@@ -97,7 +98,7 @@ def _compile(
     with closing(jobs.run_all(missing, processes)) as results:
         for job, result in results:
             if isinstance(result, Exception):
-                if job not in users and not isinstance(result, BrokenExecutor):
+                if job not in users and not isinstance(result, WorkerCrash):
                     raise result
                 _fail(*users.get(job, [(drafts[0], "")])[0], job, result)
             products[job.key()] = result
@@ -129,7 +130,7 @@ def build(
     contents = {
         path: writing.assemble(some, targets, products) for path, some in drafts.items() if some
     }
-    writing.replace_all(
+    replace_files(
         {p: data for p, data in contents.items() if not p.is_file() or p.read_bytes() != data}
     )
     outcomes = []

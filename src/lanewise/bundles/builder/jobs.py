@@ -1,21 +1,17 @@
 """Turns IR into machine code, in processes that never import the project."""
 
 import functools
-import multiprocessing
-import os
 import re
-import signal
 import threading
 import zlib
-from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import llvmlite
 
-import lanewise.version
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.targets import GpuTarget
 from lanewise.bundles.artefacts import STORED
@@ -28,8 +24,10 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Location, walk
 from lanewise.launcher.entry import compile_launcher
 from lanewise.passes.context import Facts
+from lanewise.support import package
 from lanewise.support.digests import digest
-from lanewise.support.interrupts import with_deaf_children
+from lanewise.support.workers import Worker
+from lanewise.version import __version__
 
 # Starting a process takes about as long as this many small jobs.
 _JOBS_PER_PROCESS = 8
@@ -59,10 +57,10 @@ class Product(NamedTuple):
 
 @functools.cache
 def _compiler() -> str:
-    home = Path(lanewise.version.__file__).parent
+    home = Path(package.FOLDER)
     files = sorted((path.relative_to(home).as_posix(), path) for path in home.rglob("*.py"))
     sums = [(name, zlib.crc32(path.read_bytes())) for name, path in files]
-    return digest((lanewise.version.__version__, llvmlite.__version__, sums))
+    return digest((__version__, llvmlite.__version__, sums))
 
 
 @functools.cache
@@ -114,40 +112,36 @@ def run(job: Job) -> Product:
     return Product(zlib.compress(encoded(names)), zlib.compress(code))
 
 
-def _follow(lifeline: Any) -> None:
-    """A worker ends as soon as the build does, however that ends."""
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+def run_plainly(job: Job) -> tuple[Any, ...]:
+    """Run a job in a worker, which can return only plain data."""
+    return tuple(run(job))
 
 
-def _attempt(job: Job) -> Product | Exception:
+def _attempt(job: Job, runner: Callable[[Job], Product]) -> Product | Exception:
     try:
-        return run(job)
+        return runner(job)
     except Exception as error:
         return error
 
 
 def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Product | Exception]]:
-    """In the order that they finish. Closing the iterator stops the rest at once."""
+    """Yield each job's outcome as it finishes. Closing the iterator stops the rest at once."""
     processes = min(processes, len(jobs) // _JOBS_PER_PROCESS)
     if processes < 2:
-        yield from ((job, _attempt(job)) for job in jobs)
+        yield from ((job, _attempt(job, run)) for job in jobs)
         return
-    context = multiprocessing.get_context("spawn")  # the project may have started threads
-    lifeline, held = context.Pipe(duplex=False)
-    with ProcessPoolExecutor(processes, context, _follow, (lifeline,)) as pool, lifeline:
-        futures: dict[Future[Product], Job] = {}
-        try:
-            futures = with_deaf_children(lambda: {pool.submit(run, job): job for job in jobs})
-            for future in as_completed(futures):
-                error = future.exception()
-                yield futures[future], error if isinstance(error, Exception) else future.result()
-            pool.shutdown()
-        finally:
-            held.close()
+    workers, own = [Worker() for _ in range(processes)], threading.local()
+    unclaimed = workers.copy()
+
+    def in_worker(job: Job) -> Product:
+        return Product(*own.worker.call(__name__, run_plainly.__name__, job))
+
+    threads = ThreadPoolExecutor(processes, "", lambda: setattr(own, "worker", unclaimed.pop()))
+    try:
+        futures = {threads.submit(_attempt, job, in_worker): job for job in jobs}
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.close()

@@ -1,6 +1,5 @@
 """Reads `pyproject.toml`, and finds the project's packages. A mistake is a `ValueError`."""
 
-import difflib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lanewise.bundles import FILE_NAME
+from lanewise.support.diagnostics import did_you_mean
 
 KEYS = ("targets", "packages", "exclude")
 # In a project's own folder, these are not what it installs.
@@ -38,11 +38,6 @@ class Project(NamedTuple):
     packages: list[Package]
     targets: list[str]
     exclude: list[str]
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    near = difflib.get_close_matches(word.lower(), list(known), 1)
-    return f" Did you mean {near[0]!r}?" if near else ""
 
 
 def split_names(texts: Iterable[str]) -> list[str]:
@@ -93,16 +88,17 @@ def _settings(file: Path, document: dict[str, Any]) -> dict[str, list[str]]:
     tools = _table(document, "tool")
     if "lanewise" not in tools:
         names = [f"{a}.{b}" for a in document for b in _table(document, a)] + [*document]
+        headings = ("tool.lanewise", "lanewise")
         for name in names:
-            if difflib.get_close_matches(name.lower(), ["tool.lanewise", "lanewise"], 1, 0.9):
-                raise ValueError(f"{file} has [{name}]. Did you mean [tool.lanewise]?")
+            if advice := did_you_mean(name.lower(), headings, "[tool.lanewise]", cutoff=0.9):
+                raise ValueError(f"{file} has [{name}]. {advice}")
     if not isinstance(table := tools.get("lanewise", {}), dict):
         raise ValueError(f"{file}: tool.lanewise must be one table, headed [tool.lanewise]")
     settings = {}
     for key, value in table.items():
         if key not in KEYS:
-            advice = nearest(key, KEYS) or f" Its keys are {', '.join(KEYS)}."
-            raise ValueError(f"{file}: [tool.lanewise] has no key {key!r}.{advice}")
+            advice = did_you_mean(key.lower(), KEYS) or f"Its keys are {', '.join(KEYS)}."
+            raise ValueError(f"{file}: [tool.lanewise] has no key {key!r}. {advice}")
         settings[key] = _strings(file, key, value)
     return settings
 
@@ -137,7 +133,8 @@ def _named(file: Path, name: str) -> list[Package]:
     if path is None:
         tops = [top for top in (home, source) if top.is_dir()]
         known = (item.relative_to(home).as_posix() for top in tops for item in _importable(top))
-        raise ValueError(f"{file}: there is no package {name!r}.{nearest(relative, known)}")
+        advice = did_you_mean(relative.lower(), known)
+        raise ValueError(f"{file}: there is no package {name!r}. {advice}".rstrip())
     if path == source:
         return [package for inner in _importable(path) for package in _within(inner, path)]
     root = source if path.is_relative_to(source) else path.parent

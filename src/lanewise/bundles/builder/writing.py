@@ -1,8 +1,6 @@
-"""Lays out a bundle, reads back what an earlier one can give to it, and replaces the file."""
+"""Lays out a bundle, and reads back what an earlier one can give to it."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from lanewise.bundles.container import Bundle, Writer, encoded
 from lanewise.bundles.stamps import launcher_key
 from lanewise.compiler.portable import warp_size_of
 from lanewise.passes.context import Facts
+from lanewise.support.atomic_files import temporary_name
 from lanewise.version import __version__
 
 
@@ -94,33 +93,9 @@ def assemble(
     )
 
 
-def _unfinished(path: Path, mark: object) -> Path:
-    return path.with_name(f".{path.name}.{mark}.tmp")
-
-
 def remove(path: Path) -> bool:
-    """Whether there was a bundle. What a killed build left beside it goes too."""
+    """Remove a bundle, and what a killed build left beside it. Return whether there was one."""
     existed = path.exists()
-    for file in (path, *path.parent.glob(_unfinished(path, "*").name)):
+    for file in (path, *path.parent.glob(temporary_name(path.name, "*"))):
         file.unlink(missing_ok=True)
     return existed
-
-
-def replace_all(contents: Mapping[Path, bytes]) -> None:
-    """Each file is whole at every moment, and none changes until all are on the disk."""
-    temporary = {path: _unfinished(path, os.urandom(6).hex()) for path in contents}
-    try:
-        for path, data in contents.items():
-            try:
-                with open(temporary[path], "wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-            except OSError as error:
-                raise OSError(f"{path} cannot be written: {error.strerror}") from None
-        for path, file_name in temporary.items():
-            os.replace(file_name, path)
-    finally:
-        for file_name in temporary.values():
-            with suppress(OSError):
-                file_name.unlink()

@@ -1,19 +1,20 @@
-"""The server's compiling processes. One that crashes or overruns is replaced."""
+"""The server's worker processes. One that crashes or overruns is replaced."""
 
 import asyncio
+import functools
 import os
 import sys
-from asyncio.subprocess import PIPE, Process
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import NamedTuple
 
 from lanewise.compiler.remote import job
 from lanewise.compiler.remote.protocol import Refusal
 from lanewise.support.sizes import spell_size
+from lanewise.support.workers import Worker, WorkerError, WorkerTimeout
 
-# A process keeps every constant that it has seen, so it is replaced after so many orders.
-_ORDERS_EACH = 200
+# A process keeps every constant that it has seen, so it is replaced after so many requests.
+_REQUESTS_EACH = 200
 
 
 class Limits(NamedTuple):
@@ -24,76 +25,47 @@ class Limits(NamedTuple):
     queue: int  # requests that may wait
 
 
-def _environment(limits: Limits) -> dict[str, str]:
-    """Without the token, and without the variables that would send the work on to a server."""
+def _new_worker(limits: Limits) -> Worker:
+    """Make a worker that lacks the token, and the variables that would send the work on."""
     hidden = ("LANEWISE_COMPILER_", "LANEWISE_VERIFY", "LANEWISE_JIT")
-    return {name: value for name, value in os.environ.items() if not name.startswith(hidden)} | {
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        "LANEWISE_COMPILE_TIMEOUT": str(2 * limits.seconds),
-        "OPENBLAS_NUM_THREADS": "1",  # the buffers of NumPy's threads count against the cap
-    }
-
-
-class _Worker:
-    def __init__(self, limits: Limits) -> None:
-        self.limits, self.served = limits, 0
-        self.process: Process | None = None
-
-    async def ask(self, order: bytes) -> tuple[int, bytes]:
-        if self.process is None or self.process.returncode is not None:
-            command = sys.executable, "-P", "-m", job.__name__, str(self.limits.memory)
-            settings = _environment(self.limits)
-            self.served, self.process = (
-                0,
-                await asyncio.create_subprocess_exec(
-                    *command, stdin=PIPE, stdout=PIPE, env=settings, start_new_session=True
-                ),
-            )
-        orders, replies = self.process.stdin, self.process.stdout
-        assert orders is not None and replies is not None
-        self.served += 1
-        orders.write(job.ORDER_HEAD.pack(len(order)) + order)
-        await orders.drain()
-        status, size = job.REPLY_HEAD.unpack(await replies.readexactly(job.REPLY_HEAD.size))
-        return status, await replies.readexactly(size)
-
-    async def stop(self) -> None:
-        """The processes of the vendors' compilers end with it."""
-        process, self.process = self.process, None
-        if process is not None:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    environment["LANEWISE_COMPILE_TIMEOUT"] = str(2 * limits.seconds)
+    environment["OPENBLAS_NUM_THREADS"] = "1"  # the buffers of NumPy's threads count as memory
+    return Worker(environment=environment, max_calls=_REQUESTS_EACH)
 
 
 class Pool:
     def __init__(self, limits: Limits) -> None:
-        self.limits, self.workers = limits, [_Worker(limits) for _ in range(limits.jobs)]
-        self.idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()  # the last used is warm
-        for worker in self.workers:
-            self.idle.put_nowait(worker)
+        self.limits, self.threads = limits, ThreadPoolExecutor(limits.jobs)
+        self.idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()  # the last used is warm
+        for _ in range(limits.jobs):
+            self.idle.put_nowait(_new_worker(limits))
 
-    async def compile(self, order: bytes) -> tuple[int, bytes]:
-        """The reply's status and body. The wait for a free process is not timed."""
-        worker, is_sound = await self.idle.get(), False
+    async def compile(self, body: bytes) -> tuple[int, bytes]:
+        """Return the status and body of the reply. The wait for a free worker is not timed."""
+        limits, worker = self.limits, await self.idle.get()
+        call = functools.partial(
+            worker.call, job.__name__, "answer", body, limits.memory, timeout=limits.seconds
+        )
         try:
-            async with asyncio.timeout(self.limits.seconds):
-                reply = await worker.ask(order)
-            is_sound = worker.served < _ORDERS_EACH
-        except TimeoutError:
-            complaint = f"it was stopped after {self.limits.seconds:g} s, the server's --timeout"
-            raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, complaint) from None
-        except (asyncio.IncompleteReadError, OSError):
-            cap = spell_size(self.limits.memory)
+            reply: tuple[int, bytes] = await asyncio.wrap_future(self.threads.submit(call))
+            return reply
+        except asyncio.CancelledError:
+            worker.close()
+            worker = _new_worker(limits)
+            raise
+        except WorkerTimeout as error:
+            complaint = f"it {error.how}, the server's --timeout"
+        except (WorkerError, OSError) as error:
+            print(error, file=sys.stderr)
+            cap = spell_size(limits.memory)
             complaint = f"its process crashed, or needed more than {cap}, the server's --memory"
-            raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, complaint) from None
         finally:
-            try:
-                if not is_sound:
-                    await worker.stop()
-            finally:
-                self.idle.put_nowait(worker)
-        return reply
+            self.idle.put_nowait(worker)
+        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, complaint)
 
     async def close(self) -> None:
-        await asyncio.gather(*(worker.stop() for worker in self.workers))
+        """End each worker, once its request has been answered or cancelled."""
+        for _ in range(self.limits.jobs):
+            (await self.idle.get()).close()
+        self.threads.shutdown()

@@ -1,11 +1,13 @@
 """A worker's main program: answer each request on standard input, until that is closed.
 
-It is run as a script, so that it starts without NumPy and the rest of the package.
+It is run as a script, with the package's folder as its argument. It skips `lanewise/__init__.py`,
+so that a worker imports only what its functions need.
 """
 
 import importlib
 import marshal
 import os
+import pickle
 import queue
 import signal
 import sys
@@ -14,12 +16,14 @@ import traceback
 import types
 from typing import IO, Any
 
+_MARK = b"\0"  # starts a message, so that what a `sitecustomize` printed is not taken for one
 _LENGTH_BYTES = 8
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
+    """Write plain data to a pipe. Pipes are unbuffered: a fork could leave a buffer's lock held."""
     data = marshal.dumps(message)
-    rest = memoryview(len(data).to_bytes(_LENGTH_BYTES, "little") + data)
+    rest = memoryview(_MARK + len(data).to_bytes(_LENGTH_BYTES, "little") + data)
     while rest:
         rest = rest[pipe.write(rest) :]
 
@@ -34,12 +38,14 @@ def _read(pipe: IO[bytes], size: int) -> bytearray:
 
 
 def receive(pipe: IO[bytes]) -> Any:
-    """The pipes are unbuffered: a buffer has a lock, which a fork could leave held."""
+    """Read the next message, or raise `EOFError`."""
+    while _read(pipe, 1) != _MARK:
+        pass
     return marshal.loads(_read(pipe, int.from_bytes(_read(pipe, _LENGTH_BYTES), "little")))
 
 
 def _listen(pipe: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
-    """Ends the worker with its parent, even in the middle of a compile."""
+    """Queue the requests, and end the worker with its parent, even in the middle of a call."""
     try:
         while True:
             requests.put(receive(pipe))
@@ -49,29 +55,25 @@ def _listen(pipe: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
         os._exit(0)
 
 
-def _answer(
-    path: list[str], toolchain: str, function: str, source: Any, fields: Any
-) -> tuple[str, Any]:
+def _answer(path: list[str], module: str, function: str, arguments: bytes) -> tuple[str, Any]:
+    """Make one call. Return the name of its exception, if any, and its result or message."""
     sys.path[:] = path
-    from lanewise.abi.targets import GpuTarget
     from lanewise.errors import CompileError, DeviceError
 
     try:
-        work = getattr(importlib.import_module(toolchain), function)
-        return "", bytes(work(source, GpuTarget(*fields)))
+        return "", getattr(importlib.import_module(module), function)(*pickle.loads(arguments))
     except (CompileError, DeviceError) as error:
         return type(error).__name__, str(error)
     except Exception:
-        return "fault", traceback.format_exc()
+        return "Exception", traceback.format_exc()
 
 
-def main() -> None:
+def main(folder: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions to keep Ctrl-C away
     incoming, outgoing = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
-    # Whatever a compiler prints goes to the log, and not among the replies.
-    os.dup2(2, 1)
+    os.dup2(2, 1)  # so that nothing prints among the replies
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    package = sys.modules["lanewise"] = types.ModuleType("lanewise")
-    package.__path__ = [os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]
+    sys.modules.setdefault("lanewise", types.ModuleType("lanewise")).__path__ = [folder]
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     while True:
@@ -79,4 +81,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])
