@@ -77,7 +77,7 @@ class Addresses:
     def _leaf(self, value: Value, key: Hashable) -> Form:
         if key not in self._leaves:
             number = len(self._leaves) + 1
-            is_fixed = all(map(_is_launch_constant, self.inputs(value)))
+            is_fixed = all(map(is_launch_constant, self.inputs(value)))
             self._leaves[key] = forms.word(number) if is_fixed else forms.unknown(number, value)
         return self._leaves[key]
 
@@ -150,7 +150,7 @@ def _is_index(value: Value | None, axis: int) -> bool:
     return isinstance(value, Op) and value.code is ops.INDEX and value.attr == axis
 
 
-def _is_launch_constant(value: Value) -> bool:
+def is_launch_constant(value: Value) -> bool:
     if isinstance(value, Op):
         return value.code.pure and value.code.varies == "operands"
     return isinstance(value, Var) and value.owner is None

@@ -1,9 +1,9 @@
 """Combine atomic updates in private memory, and merge them into their array once a chunk.
 
-Atomics are relaxed, so an update may wait while nothing in the kernel can see its array: every
-access to it is an update whose old value is unused, the updates of each element commute, and no
-other argument overlaps it. Only the launch shows the last, so each update keeps its shared form in
-the other arm of a uniform branch.
+Atomics are relaxed, so without a fence an update may wait while nothing in the kernel can see its
+array: every access to it is an update whose old value is unused, the updates of each element
+commute, and no other argument overlaps it. Only the launch shows the last, so each update keeps its
+shared form in the other arm of a uniform branch.
 
 The kernel's body moves into a `chunk_loop`. Each `_Strategy` sets up its memory before that loop,
 updates it inside, and merges it afterwards. A failed check ends the chunk with no merge.
@@ -11,23 +11,21 @@ updates it inside, and merges it afterwards. A failed check ends the chunk with 
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from itertools import pairwise
+from itertools import combinations, product
 
-from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.analysis.access.addresses import Addresses, is_launch_constant
+from lanewise.analysis.points_to import accesses
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
 from lanewise.ir.identities import atomic_identity
 from lanewise.ir.idioms import to_bits
 from lanewise.ir.nodes import (
     TRUE,
-    Const,
     Input,
     Module,
     Op,
     Value,
     Var,
-    address_terms,
     const,
     i64,
     made_by,
@@ -46,8 +44,9 @@ _NO_ELEMENT = i64(types.I64.low)
 
 
 def privatise_atomics(module: Module, context: Context) -> Module:
-    builder = Builder()
-    strategies = _choose(module, builder, context.lanes)
+    codes, builder = {op.code for op in walk(module.kernel.body)}, Builder()
+    may_wait = ops.ATOMIC in codes and codes.isdisjoint((ops.FENCE, ops.CHUNK_LOOP))
+    strategies = _choose(module, builder, context.lanes) if may_wait else {}
     if not strategies:
         return module
     loop = builder.construct(ops.CHUNK_LOOP)
@@ -201,75 +200,51 @@ class _Redirector(Rewriter):
 
 
 def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]:
-    """A strategy for each update that can have one."""
-    flow, chosen, copies = Flow(module.kernel.body), dict[Op, _Strategy](), 0
-    candidates, accessed = _find_candidates(module, flow)
+    """Set up a strategy for each update that can have one."""
+    addresses, chosen, copies = Addresses(module.kernel.body), dict[Op, _Strategy](), 0
+    arrays = _accesses_by_array(module, addresses)
+    used = {value for op in walk(module.kernel.body) for value in op.operands}
     inputs: dict[Value, tuple[Input, list[Var]]] = {p[0]: (i, p) for i, p in module.input_params()}
-    for base, updates in candidates.items():
-        kinds = {op: kind for op in updates if (kind := _accumulator_for(op, flow, module.rank))}
-        rest = [op for op in updates if op not in kinds]
-        if len({(op.attr, op.type) for op in updates}) > 1 and not _at_distinct_constants(updates):
+
+    def can_wait(op: Op) -> bool:
+        is_update = op.code is ops.ATOMIC and op.attr != "exchange" and op not in used
+        return is_update and len(addresses.points_to.of(op.operands[0])) == 1
+
+    for base, updates in arrays.items():
+        if not all(map(can_wait, updates)):
             continue
-        spans = {other: span_of(builder, *inputs[other]) for other in accessed}
+        kinds = {op: _accumulator_for(op, addresses, module.rank) for op in updates}
+        is_fixed = {*kinds.values()} == {_Accumulator}
+        # Updates of different kinds do not commute, so each needs an element of its own.
+        mixed = (p for p in combinations(updates, 2) if len({(op.attr, op.type) for op in p}) > 1)
+        if any(not is_fixed or addresses.may_overlap(*pair) for pair in mixed):
+            continue
+        spans = {other: span_of(builder, *inputs[other]) for other in arrays}
         array = spans.pop(base)
         alone: Value = TRUE
         for other in spans.values():
             alone = builder.emit(ops.AND, alone, are_apart(builder, array, other))
-        chosen |= {op: kind(builder, lanes, array, op, alone) for op, kind in kinds.items()}
+        chosen |= {op: kind(builder, lanes, array, op, alone) for op, kind in kinds.items() if kind}
+        rest = [op for op in updates if op not in chosen]
         if rest and rest[0].type.size == array.itemsize and copies < MAX_COPIES:
             chosen |= dict.fromkeys(rest, _PrivateCopy(builder, lanes, array, rest[0], alone))
             copies += 1
     return chosen
 
 
-def _find_candidates(module: Module, flow: Flow) -> tuple[dict[Value, list[Op]], list[Value]]:
-    """The updates of each array that the kernel cannot see, and every array that it accesses."""
-    every, points_to = [*walk(module.kernel.body)], PointsTo(flow)
-    if any(op.code in (ops.FENCE, ops.CHUNK_LOOP) for op in every):
-        return {}, []
+def _accesses_by_array(module: Module, addresses: Addresses) -> dict[Value, list[Op]]:
+    """The accesses to each argument. There are none if a pointer has been through memory."""
     arrays: dict[Value, list[Op]] = defaultdict(list)
-    for op in accesses(module):
-        for base in points_to.of(op.operands[0]) if op.operands[0].type is types.GLOBAL else ():
+    for op in (op for op in accesses(module) if op.operands[0].type is types.GLOBAL):
+        for base in addresses.points_to.of(op.operands[0]):
             arrays[base].append(op)
-    if not arrays.keys() <= {*module.kernel.params}:  # a pointer has been through memory
-        return {}, []
-    used = {value for op in every for value in op.operands}
-
-    def can_wait(op: Op) -> bool:
-        is_update = op.code is ops.ATOMIC and op.attr != "exchange"
-        return is_update and op not in used and len(points_to.of(op.operands[0])) == 1
-
-    return {base: found for base, found in arrays.items() if all(map(can_wait, found))}, [*arrays]
+    return arrays if arrays.keys() <= {*module.kernel.params} else {}
 
 
-def _accumulator_for(update: Op, flow: Flow, rank: int) -> type[_Accumulator] | None:
+def _accumulator_for(update: Op, addresses: Addresses, rank: int) -> type[_Accumulator] | None:
     """The kind that suits an update, if its element is the same for a launch, a row or a group."""
-    kind = _Accumulator
-    for part in flow.slice(update.operands[0]):
-        if isinstance(part, Var) and part.owner:
-            return None
-        if isinstance(part, Op):
-            if part.code is ops.GROUP_ID or (part.code is ops.INDEX and part.attr < rank - 1):
-                kind = _RowAccumulator
-            elif not part.code.pure or part.code.varies != "operands":
-                return None
-    return kind
-
-
-def _at_distinct_constants(updates: list[Op]) -> bool:
-    """Whether each update is to its own element, as when a minimum and a maximum share an array."""
-    offsets = sorted(at for op in updates if (at := _constant_offset(op.operands[0])) is not None)
-    apart = all(high - low >= updates[0].type.size for low, high in pairwise(offsets))
-    return len(offsets) == len(updates) and apart and len({op.type for op in updates}) == 1
-
-
-def _constant_offset(pointer: Value) -> int | None:
-    """How many bytes a pointer is past its array's start, if that is known."""
-    offset = 0
-    while address := made_by(pointer, ops.ADDRESS):
-        for index, step in address_terms(address):
-            if not (isinstance(index, Const) and isinstance(step, Const)):
-                return None
-            offset += index.value * step.value
-        pointer = address.operands[0]
-    return offset if isinstance(pointer, Var) and not pointer.owner else None
+    moving = [v for v in addresses.inputs(update.operands[0]) if not is_launch_constant(v)]
+    outer = {(ops.GROUP_ID, rank - 1), *product((ops.GROUP_ID, ops.INDEX), range(rank - 1))}
+    if all(isinstance(v, Op) and (v.code, v.attr) in outer for v in moving):
+        return _RowAccumulator if moving else _Accumulator
+    return None
