@@ -91,5 +91,5 @@ def literal(dialect: Dialect, type_: Type, value: float) -> str:
         long = "L" * len(dialect.long.split()) if type_ is F64 else ""
         bits = f"{float_bits(type_, value):#x}U{long}"
         return dialect.intrinsics[f"bitcast u{type_.bits} {type_}"].format(bits)
-    text = f"{np.float32(value)}f" if type_ is F32 else repr(value)
+    text = f"{F32.round(float(value))!r}f" if type_ is F32 else repr(value)
     return f"({text})" if text.startswith("-") else text
