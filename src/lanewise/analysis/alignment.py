@@ -5,9 +5,20 @@ from collections.abc import Mapping
 from lanewise.abi.facts import WIDE_BYTES
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, address_terms, walk
 
 LIMIT = WIDE_BYTES
+
+
+def parameter_alignments(module: Module) -> dict[Var, int]:
+    """Of each array's pointer and strides."""
+    known = zip(module.input_params(), module.launch.alignments, strict=False)
+    return {
+        param: unit
+        for (item, params), unit in known
+        if item.rank is not None
+        for param in (params[0], *params[1 + item.rank :])
+    }
 
 
 class Alignments:

@@ -1,12 +1,12 @@
 """Facts about kernels that use groups: that barriers are reached, and how threads fill vectors."""
 
 import math
-from typing import NamedTuple
 
 from lanewise.analysis.uniformity import Seed, Uniformity, group_seed, vector_seed
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, walk
+from lanewise.ir.schedule import Tiling
 from lanewise.support.diagnostics import excerpt, report
 
 WARP_SIZE = 32  # on the CPU
@@ -79,22 +79,6 @@ def warp_seed(module: Module, size: int) -> Seed:
     if module.group and module.group[-1] % size == 0:
         return vector_seed(module.rank, size)
     return lambda op: None if op.code.varies == "thread" else 0
-
-
-class Tiling(NamedTuple):
-    """A group as rows of threads, each covered by vectors. No vector spans two rows."""
-
-    rows: int
-    length: int
-    lanes: int
-
-    @property
-    def vectors_a_row(self) -> int:
-        return -(-self.length // self.lanes)
-
-    @property
-    def vectors(self) -> int:
-        return self.rows * self.vectors_a_row
 
 
 def tile(module: Module, lanes: int) -> Tiling:

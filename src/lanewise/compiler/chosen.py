@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.targets import GpuTarget
-from lanewise.compiler.facade import context_for
+from lanewise.compiler.facade import back_end_for, context_for
 from lanewise.compiler.trace import Trace
 from lanewise.errors import CompileError, RaceError
 from lanewise.ir.limits import room_to_recurse
@@ -12,21 +12,21 @@ from lanewise.ir.nodes import STAGES, Module
 from lanewise.ir.portability import stage_of
 from lanewise.ir.verifier import verify
 from lanewise.passes import pipelines
-from lanewise.passes.context import Facts, Pass
-from lanewise.passes.gpu.pipeline import GPU
+from lanewise.passes.context import Facts
+from lanewise.passes.manager import Pipeline, name_of, run_passes
 from lanewise.support.diagnostics import did_you_mean
 
 
-def passes_for(target: Target | GpuTarget) -> dict[str, tuple[Pass, str]]:
+def passes_for(target: Target | GpuTarget) -> dict[str, tuple[Pipeline, str]]:
     """In their usual order, each with the earliest stage that its result can be."""
-    found: dict[str, tuple[Pass, str]] = {}
+    found: dict[str, tuple[Pipeline, str]] = {}
     for pipeline, stage in (
         ((*pipelines.INLINE, *pipelines.PORTABLE), "frontend"),
         (pipelines.OPTIMISE, "optimised"),
-        (GPU if isinstance(target, GpuTarget) else pipelines.CPU, "lowered"),
+        (back_end_for(target).pipeline, "lowered"),
     ):
         for step in pipeline:
-            found.setdefault(step.__name__, (step, stage))
+            found.setdefault(name_of(step), ([step], stage))
     return found
 
 
@@ -38,15 +38,13 @@ def run_chosen(
         parts = (f"this target has no pass {name!r}.", did_you_mean(name, known), "Its passes:")
         raise ValueError(" ".join([*filter(None, parts), ", ".join(known)]))
     context = context_for(module, facts, target)
-    context.checks = module.origin is None or module.origin.checks
     with room_to_recurse():
         stage = stage_of(module)
         for name in names:
             step, least = known[name]
             try:
                 trace.restart()
-                module = step(module, context)
-                trace.step(name, module)
+                module = run_passes(module, step, context, trace.step)
                 verify(module)
             except (CompileError, RaceError):
                 raise

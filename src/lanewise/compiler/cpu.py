@@ -1,39 +1,41 @@
 """Finishes an optimised module for a CPU."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 from lanewise.abi.cpu_target import Target
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.entry import ENTRY, write_kernel
 from lanewise.compiler.lowered import Lowered
-from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, Module, walk
+from lanewise.ir.nodes import MAX_EXTENT, Module
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Machine
+from lanewise.passes.manager import Pipeline
 from lanewise.support.digests import digest
 
 
-def configure(context: Context, target: Target) -> None:
-    converts_f16 = target.has("f16c") or not target.is_x86
-    context.machine = Machine(target.vector_bits, target.registers, converts_f16, target.has_masks)
+class CpuBackEnd(NamedTuple):
+    target: Target
 
+    @property
+    def pipeline(self) -> Pipeline:
+        return pipelines.CPU
 
-def lower(module: Module, context: Context, target: Target) -> Lowered:
-    cost = _cost(module)
-    rank, module = module.rank, pipelines.run_passes(module, pipelines.CPU, context)
-    code = write_kernel(module, target, context)
-    symbol = f"lanewise_{digest((code.text, target))}"
-    source = code.text.replace(ENTRY, f"@{symbol}")
-    unit = (context.rows, context.lanes, *[MAX_EXTENT] * bool(context.channels))
-    unit = (MAX_EXTENT,) * rank if context.in_order else unit
-    tile = module.group or (*[1] * rank, *unit)[-rank:]
-    return Lowered(module, source, symbol, code.sites, context.lanes, tile, cost)
+    def context(self, given: Context) -> Context:
+        target = self.target
+        converts_f16 = target.has("f16c") or not target.is_x86
+        machine = Machine(target.vector_bits, target.registers, converts_f16, target.has_masks)
+        return replace(given, machine=machine)
 
+    def write(self, module: Module) -> Lowered:
+        code, schedule = write_kernel(module, self.target), module.schedule
+        symbol = f"lanewise_{digest((code.text, self.target))}"
+        folded = (MAX_EXTENT,) * bool(schedule.folded_row)
+        rank, unit = module.rank + len(folded), (schedule.tile_rows, schedule.lanes, *folded)
+        unit = (MAX_EXTENT,) * rank if schedule.in_order else unit
+        tile = module.group or (*[1] * rank, *unit)[-rank:]
+        sites = [(op.attr, op.location) for op in code.sites]
+        return Lowered(code.text.replace(ENTRY, f"@{symbol}"), symbol, sites, self.target, tile)
 
-def build(source: str, lanes: int, target: Target) -> bytes:
-    return llvm.compile_object(source, target, llvm.level_for(lanes))
-
-
-def _cost(module: Module) -> int:
-    every = [*walk(module.kernel.body)]
-    if module.group or any(op.code in (ops.LOOP, ops.PRINT) for op in every):
-        return 0
-    return sum(op.code.cost for op in every) + 1
+    def build(self, source: str, lanes: int) -> bytes:
+        return llvm.compile_object(source, self.target, llvm.level_for(lanes))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, usual_path
 from lanewise.analysis.points_to import PointsTo, access_size
@@ -56,16 +57,22 @@ def _gpu_note(op: Op, uniformity: Uniformity) -> str | None:
 
 
 def _heading(compilation: Compilation) -> list[str]:
-    module, context = compilation.module, compilation.context
-    count, body = context.lanes, module.kernel.body
+    on_gpu = isinstance(compilation.target, GpuTarget)
+    module, schedule = (
+        compilation.module if on_gpu else compilation.lowered,
+        compilation.lowered.schedule,
+    )
+    count, body = schedule.lanes, module.kernel.body
     lines = [f"{module.kernel.name}: {count} lane{'s' * (count > 1)}, math={module.math!r}"]
     if count == 1:
         lines.append("Threads run one at a time, and LLVM vectorises the loops that it can.")
-    if context.channels:
-        lines.append(f"Each lane runs a whole row of {context.channels} threads.")
-    if context.rows > 1:
-        lines.append(f"It reads or writes down columns, so {context.rows} rows are run as tiles.")
-    if context.disjoint:
+    if schedule.folded_row:
+        lines.append(f"Each lane runs a whole row of {schedule.folded_row} threads.")
+    if schedule.tile_rows > 1:
+        lines.append(
+            f"It reads or writes down columns, so {schedule.tile_rows} rows are run as tiles."
+        )
+    if schedule.disjoint:
         lines.append("It is slower if an array that it writes overlaps another argument.")
     if find_split(body):
         lines.append("Threads near an edge run a masked copy with every check; the rest run this:")
@@ -73,14 +80,18 @@ def _heading(compilation: Compilation) -> list[str]:
 
 
 def explain(compilation: Compilation) -> str:
-    module, context = compilation.module, compilation.context
+    on_gpu = isinstance(compilation.target, GpuTarget)
+    module, schedule = (
+        compilation.module if on_gpu else compilation.lowered,
+        compilation.lowered.schedule,
+    )
     body, flow = usual_path(module.kernel.body), Flow(module.kernel.body)
-    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, context.lanes), flow)
+    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, schedule.lanes), flow)
     records = (
         []
-        if context.gpu
+        if on_gpu
         else find_wide_accesses(
-            body, uniformity, PointsTo(flow), disjoint=context.disjoint, in_step=bool(module.group)
+            body, uniformity, PointsTo(flow), disjoint=schedule.disjoint, in_step=bool(module.group)
         )
     )
     wide = {op: record for record in records for op in record.offsets}
@@ -92,7 +103,7 @@ def explain(compilation: Compilation) -> str:
         if op.location and note:
             notes[op.location.file, op.location.line, op.location.text][note] = None
 
-    describe = _gpu_note if context.gpu else _note
+    describe = _gpu_note if on_gpu else _note
     for op in walk(body):
         if (op.location, op.code) in in_blocks:
             add(op, f"{op.code.name} in transposed blocks")

@@ -4,11 +4,10 @@
 """
 
 import functools
-import importlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.launches import Record
@@ -20,21 +19,24 @@ from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
 from lanewise.compiler.artefact import Artefact, Site
-from lanewise.compiler.lowered import Lowered
 from lanewise.compiler.portable import Portable, facts_fit, kind_of, warp_size_of
 from lanewise.compiler.trace import Trace
 from lanewise.errors import CompileError, DeviceError, is_compiler_fault
 from lanewise.frontend.translate import library_function, translate
 from lanewise.ir import ops
 from lanewise.ir.limits import room_to_recurse
-from lanewise.ir.nodes import Function, Input, Location, Module, Op, walk
+from lanewise.ir.nodes import Function, Input, Location, Message, Module, Op, walk
 from lanewise.ir.types import Type
 from lanewise.library import FUNCTIONS
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Facts
-from lanewise.passes.pipelines import run_passes
+from lanewise.passes.manager import run_passes
 from lanewise.support.diagnostics import report
 from lanewise.support.float_mode import default_float_mode
+
+if TYPE_CHECKING:
+    from lanewise.compiler.cpu import CpuBackEnd
+    from lanewise.compiler.gpu import GpuBackEnd
 
 T = TypeVar("T")
 
@@ -44,9 +46,10 @@ class Compilation(NamedTuple):
     portable: Portable
     source: str
     stages: dict[str, str]  # IR text, if it was traced
-    module: Module  # the one to explain
+    module: Module  # optimised
+    lowered: Module
     target: Target | GpuTarget
-    context: Context
+    facts: Facts
     checks: list[Op]  # those that the kernel began with, if it was traced
 
     @property
@@ -168,7 +171,7 @@ def build(made: Compilation) -> bytes:
     from lanewise.compiler.remote import client
 
     if not (snippets := client.snippets(made.module)):
-        return client.build(made)
+        return client.build(made.portable, made.facts, made.target, made.artefact.symbol)
     try:
         return _build_here(made)
     except DeviceError as error:
@@ -176,21 +179,17 @@ def build(made: Compilation) -> bytes:
 
 
 def _build_here(made: Compilation) -> bytes:
-    half, name = _half(made.target), made.module.kernel.name
-    return guarded(name, lambda: bytes(half.build(made.source, made.artefact.lanes, made.target)))
+    back_end, name = back_end_for(made.target), made.module.kernel.name
+    return guarded(name, lambda: back_end.build(made.source, made.artefact.lanes))
 
 
-def context_for(
-    module: Module, facts: Facts, target: Target | GpuTarget, trace: Trace | None = None
-) -> Context:
+def context_for(module: Module, facts: Facts, target: Target | GpuTarget) -> Context:
     count = len(module.inputs)
     if facts.inputs and not facts_fit(module, facts):
         raise CompileError(f"the facts do not fit the inputs of {module.kernel.name}")
     widest = (module.origin and module.origin.widest) or (1,) * count
     facts = replace(facts, inputs=facts.inputs or (0,) * count, widest=widest)
-    context = Context(_resolve, facts=facts, watch=trace.step if trace else None)
-    _half(target).configure(context, target)
-    return context
+    return back_end_for(target).context(Context(_resolve, facts))
 
 
 @functools.cache
@@ -199,23 +198,26 @@ def _resolve(name: str, operands: Sequence[Type], math: str) -> Function:
     return run_passes(module, pipelines.LIBRARY, Context(_resolve)).kernel
 
 
-def _half(target: Target | GpuTarget) -> Any:
-    """The module that knows this kind of target. A launch on the CPU never imports the other."""
-    return importlib.import_module(
-        f"{__package__}.{'gpu' if isinstance(target, GpuTarget) else 'cpu'}"
-    )
+def back_end_for(target: Target | GpuTarget) -> "CpuBackEnd | GpuBackEnd":
+    """A launch on one kind of device does not pay to import the other's."""
+    if isinstance(target, GpuTarget):
+        from lanewise.compiler.gpu import GpuBackEnd
+
+        return GpuBackEnd(target)
+    from lanewise.compiler.cpu import CpuBackEnd
+
+    return CpuBackEnd(target)
 
 
 def _simplified(
     module: Module, warnings: list[tuple[str, Location]], trace: Trace | None
 ) -> Portable:
-    checks = module.origin is None or module.origin.checks
-    context = Context(_resolve, checks, watch=trace.step if trace else None)
     if trace:
         trace.stage("frontend", module)
-    module = run_passes(module, pipelines.INLINE, context)
+    watch = trace.step if trace else None
+    module = run_passes(module, pipelines.INLINE, watch=watch)
     warnings = [(t, where._replace(caller=None)) for t, where in warnings]
-    module = run_passes(module, pipelines.PORTABLE, context).at_stage("portable")
+    module = run_passes(module, pipelines.PORTABLE, watch=watch).at_stage("portable")
     if trace:
         trace.stage("portable", module)
     check_convergence(module)
@@ -235,11 +237,19 @@ def _check_suits(portable: Portable, target: Target | GpuTarget) -> None:
         )
 
 
-def _site(op: Op) -> Site:
-    template, classes, error, _ = op.attr
+def _site(message: Message, where: Location | None) -> Site:
+    template, classes, error, _ = message
     return Site(
-        template, classes[: Record.SIZE - Record.VALUES] if error else classes, error, op.location
+        template, classes[: Record.SIZE - Record.VALUES] if error else classes, error, where
     )
+
+
+def _cost(module: Module) -> int:
+    """Of one vector on a CPU, roughly in cycles; 0 if loops or prints make it unknown."""
+    every = [*walk(module.kernel.body)]
+    if module.group or any(op.code in (ops.LOOP, ops.PRINT) for op in every):
+        return 0
+    return sum(op.code.cost for op in every) + 1
 
 
 def _lower(
@@ -248,38 +258,39 @@ def _lower(
     _check_suits(portable, target)
     shared = portable.shared
     facts = replace(facts, sharing=int(shared.usual) if facts.sharing is None else facts.sharing)
-    context = context_for(portable.module, facts, target, trace)
-    context.shared = shared
+    context = context_for(portable.module, facts, target)
+    back_end, watch = back_end_for(target), trace.step if trace else None
     checks = [
         op for op in walk(portable.module.kernel.body if trace else []) if op.code is ops.CHECK
     ]
     if trace:
         trace.restart()
-    module = run_passes(portable.module, pipelines.OPTIMISE, context)
+    module = run_passes(portable.module, pipelines.OPTIMISE, context, watch)
     if trace:
         trace.stage("optimised", module)
-    lowered: Lowered = _half(target).lower(module, context, target)
+    cost = 0 if context.gpu else _cost(module)
+    lowered = run_passes(module, back_end.pipeline, context, watch)
+    code = back_end.write(lowered)
     if trace:
-        trace.step("write source", lowered.module)
-        trace.stage("lowered", lowered.module)
+        trace.step("write source", lowered)
+        trace.stage("lowered", lowered)
     artefact = Artefact(
         portable.observations,
         context.facts.inputs,
         portable.written,
         portable.warnings,
-        tuple(map(_site, lowered.sites)),
-        lowered.lanes,
+        tuple(_site(*site) for site in code.sites),
+        lowered.schedule.lanes,
         module.group,
-        lowered.tile,
-        lowered.cost,
-        lowered.symbol,
+        code.tile,
+        cost,
+        code.symbol,
         b"",
-        lowered.layout,
+        code.layout,
         shared.hazards,
         facts.sharing or 0,
     )
-    stages, explained = trace.stages if trace else {}, module if context.gpu else lowered.module
-    target = context.gpu or target
+    stages = trace.stages if trace else {}
     return Compilation(
-        artefact, portable, lowered.source, stages, explained, target, context, checks
+        artefact, portable, code.source, stages, module, lowered, code.target, context.facts, checks
     )

@@ -1,12 +1,12 @@
 """Finishes an optimised module for a GPU."""
 
-import importlib
 import math
 import re
-from typing import Any
+from dataclasses import replace
 
 from lanewise.abi.launches import Header, Layout
 from lanewise.abi.targets import GpuTarget
+from lanewise.analysis.alignment import parameter_alignments
 from lanewise.analysis.flow import loop_depth
 from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.backends.gpu import SYMBOL, Entry
@@ -16,8 +16,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Module, walk
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.pipeline import GPU
-from lanewise.passes.gpu.unaligned import parameter_alignments
-from lanewise.passes.pipelines import run_passes
 from lanewise.support.diagnostics import report
 from lanewise.support.digests import digest
 from lanewise.toolchains import build as toolchains
@@ -29,47 +27,44 @@ _METAL_BUFFERS = 30
 _STACK_BYTES = 4 << 20
 
 
-def _back_end(target: GpuTarget) -> Any:
-    family = "spirv" if target.kind == "spirv" else "source"
-    return importlib.import_module(f"lanewise.backends.{family}.module")
+class GpuBackEnd:
+    pipeline = GPU
 
+    def __init__(self, target: GpuTarget) -> None:
+        # Each writer is slow to import, and a process seldom needs both.
+        if target.kind == "spirv":
+            from lanewise.backends.spirv.module import abilities, write
+        else:
+            from lanewise.backends.source.module import abilities, write
+        self.target, self._abilities, self._write = target, abilities, write
 
-def configure(context: Context, target: GpuTarget) -> None:
-    context.gpu, context.max_shared = target, target.usable_shared
-    context.abilities, context.lanes = _back_end(target).abilities(target), target.warp_size
+    def context(self, given: Context) -> Context:
+        return replace(given, gpu=self.target, abilities=self._abilities(self.target))
 
+    def write(self, module: Module) -> Lowered:
+        kernel, launch, target = module.kernel, module.launch, self.target
+        every = [*walk(kernel.body)]
+        used = {value for op in every for value in op.operands}
+        words = tuple(word for word, param in enumerate(kernel.params) if param in used)
+        buffers = tuple(word for word in words if kernel.params[word].type.is_pointer)
+        singles = tuple(word for word in launch.singles if word in words)
+        layout = Layout(launch.group, buffers, words, singles, launch.shared)
+        _check_limits(module, layout, target)
+        known = parameter_alignments(module)
+        alignments = {word: known[p] for word, p in enumerate(kernel.params) if p in known}
+        uses_warps = any(op.code in WARP_OPERATIONS for op in every)
+        entry = Entry(layout, alignments, uses_warps, loop_depth(kernel.body))
+        text = self._write(module, entry, target)
+        # Profilers show this name, so it begins with the kernel's.
+        stem = re.sub("[^A-Za-z0-9]+", "_", kernel.name).strip("_")[:40]
+        symbol = f"lw_{stem}_{digest((text, layout))[:16]}"
+        if target.loops_over_threads and any(op.code is ops.BARRIER for op in every):
+            # PoCL 3.1's optimiser loses values that are carried across barriers.
+            target = target._replace(optimises=False)
+        return Lowered(text.replace(SYMBOL, symbol), symbol, launch.sites, target, layout=layout)
 
-def lower(module: Module, context: Context, target: GpuTarget) -> Lowered:
-    known = parameter_alignments(module, context)
-    alignments = {
-        word: known[param]
-        for word, param in enumerate(module.kernel.params, Header.INPUTS)
-        if param in known
-    }
-    module = run_passes(module, GPU, context)
-    kernel, launch = module.kernel, context.launch
-    every = [*walk(kernel.body)]
-    used = {value for op in every for value in op.operands}
-    words = tuple(word for word, param in enumerate(kernel.params) if param in used)
-    buffers = tuple(word for word in words if kernel.params[word].type.is_pointer)
-    singles = tuple(word for word in launch.singles if word in words)
-    layout = Layout(launch.group, buffers, words, singles, launch.shared)
-    _check_limits(module, layout, target)
-    if target.loops_over_threads and any(op.code is ops.BARRIER for op in every):
-        # PoCL 3.1's optimiser loses values that are carried across barriers.
-        context.gpu = target._replace(optimises=False)
-    uses_warps = any(op.code in WARP_OPERATIONS for op in every)
-    entry = Entry(layout, alignments, uses_warps, loop_depth(kernel.body))
-    text = _back_end(target).write(module, entry, target)
-    # Profilers show this name, so it begins with the kernel's.
-    stem = re.sub("[^A-Za-z0-9]+", "_", kernel.name).strip("_")[:40]
-    symbol = f"lw_{stem}_{digest((text, layout))[:16]}"
-    source = text.replace(SYMBOL, symbol)
-    return Lowered(module, source, symbol, launch.sites, target.warp_size, layout=layout)
-
-
-def build(source: str, _lanes: int, target: GpuTarget) -> bytes:
-    return toolchains.build(source, target)
+    def build(self, source: str, _lanes: int) -> bytes:
+        return toolchains.build(source, self.target)
 
 
 def _check_limits(module: Module, layout: Layout, target: GpuTarget) -> None:

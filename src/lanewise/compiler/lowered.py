@@ -1,18 +1,18 @@
-"""What a back end's half of the compiler hands back to the facade."""
+"""What a back end makes of a lowered module."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lanewise.abi.cpu_target import Target
 from lanewise.abi.launches import Layout
-from lanewise.ir.nodes import Module, Op
+from lanewise.abi.targets import GpuTarget
+from lanewise.ir.nodes import Location, Message
 
 
 class Lowered(NamedTuple):
-    module: Module
     source: str
     symbol: str
-    sites: Sequence[Op]
-    lanes: int
+    sites: Sequence[tuple[Message, Location | None]]  # the checks and prints, by number
+    target: Target | GpuTarget  # with the options that the toolchain needs for this source
     tile: tuple[int, ...] = ()
-    cost: int = 0
     layout: Layout | None = None

@@ -50,9 +50,9 @@ class Portable:
         assert self.module.origin is not None
         return self.module.origin
 
-    @functools.cached_property
+    @property
     def shared(self) -> Shared:
-        return find_hazards(self.module)
+        return self.module.analysis(find_hazards)
 
     def text(self) -> str:
         return print_module(self.module, locations=True)

@@ -4,14 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.abi.facts import MAX_RANK
+from lanewise.abi.facts import MAX_CHANNELS, MAX_RANK
 from lanewise.ir import types
-from lanewise.ir.nodes import MAX_EXTENT, STAGES, Input, Location, Message, Origin, Table
+from lanewise.ir.nodes import MAX_EXTENT, STAGES, Input, Launch, Location, Message, Origin, Table
+from lanewise.ir.schedule import Schedule, Tiling
 
 Locate = Callable[[Any], Location | None]
 
 _MAX_ARRAY_RANK = 64  # NumPy's
 _MAX_GROUP = 1 << 16
+_MAX_LANES = 64
 _MAX_LINE = 2**31 - 1  # the most that C's #line takes
 
 
@@ -57,7 +59,8 @@ def number(type_: types.Type, text: str) -> float:
 
 def header(value: Any) -> dict[str, Any]:
     """The fields of a `Module`."""
-    given = keys(value, "the header", ("rank", "group", "math", "grid_limit", "inputs"))
+    names = ("rank", "group", "math", "grid_limit", "inputs", "interruptible")
+    given = keys(value, "the header", names)
     rank, group = whole(given.get("rank", 1), "rank", 1, MAX_RANK), given.get("group")
     if group is not None:
         group = tuple(
@@ -70,6 +73,7 @@ def header(value: Any) -> dict[str, Any]:
         "math": choice(given.get("math", "fused"), "math", ("exact", "fused", "fast")),
         "grid_limit": whole(given.get("grid_limit", MAX_EXTENT), "grid_limit", 1, MAX_EXTENT),
         "inputs": tuple(map(_input, items(given.get("inputs", []), "inputs"))),
+        "interruptible": choice(given.get("interruptible", True), "interruptible", (False, True)),
     }
 
 
@@ -92,12 +96,43 @@ def origin(value: Any, locate: Locate) -> Origin:
     return Origin(
         string(given.get("name"), "the kernel's name"),
         choice(given.get("stage", STAGES[0]), "stage", STAGES),
-        None if lanes is None else whole(lanes, "warp_size", 1, 64),
+        None if lanes is None else whole(lanes, "warp_size", 1, _MAX_LANES),
         tuple(choice(size, "a scalar's size", (0, 1, 2, 4, 8)) for size in widest),
         double,
         choice(given.get("checks", True), "checks", (False, True)),
         choice(given.get("independent", False), "independent", (False, True)),
     )
+
+
+def schedule(value: Any) -> Schedule:
+    given = Schedule(**keys(value, "the schedule", Schedule._fields))
+    return Schedule(
+        whole(given.lanes, "lanes", 1, _MAX_LANES),
+        choice(given.in_order, "in_order", (False, True)),
+        None if given.tiling is None else Tiling(*_wholes(given.tiling, "tiling", 1, 3)),
+        whole(given.folded_row, "folded_row", 0, MAX_CHANNELS),
+        whole(given.tile_rows, "tile_rows", 1, _MAX_GROUP),
+        choice(given.disjoint, "disjoint", (False, True)),
+    )
+
+
+def launch(value: Any, locate: Locate) -> Launch:
+    given = keys(value, "the launch", Launch._fields)
+    group, size = given.get("group"), given.get("shared_bytes", 0)
+    sites = (items(site, "a site", 2) for site in items(given.get("sites", []), "sites"))
+    return Launch(
+        tuple((message(what), locate(where)) for what, where in sites),
+        None if group is None else _wholes(group, "the launch's group", 1, 3),
+        _wholes(given.get("alignments", []), "alignments", 0),
+        _wholes(given.get("singles", []), "singles", 0),
+        tuple(tuple(items(step, "a step")) for step in items(given.get("shared", []), "shared")),
+        None if size is None else whole(size, "shared_bytes", 0, MAX_EXTENT),
+        whole(given.get("reserved", 0), "reserved", 0, MAX_EXTENT),
+    )
+
+
+def _wholes(value: Any, what: str, low: int, count: int | None = None) -> tuple[Any, ...]:
+    return tuple(whole(n, f"each of {what}", low, MAX_EXTENT) for n in items(value, what, count))
 
 
 def location(value: Any, locate: Locate) -> Location:

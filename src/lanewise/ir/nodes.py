@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.ir import ops
 from lanewise.ir.ops import Opcode
+from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import BOOL, I64, VOID, Type
+
+T = TypeVar("T")
 
 # No array extent or launch extent reaches this, so index arithmetic has room before it wraps.
 MAX_EXTENT = EXTENT_LIMIT
@@ -135,6 +138,18 @@ class Origin(NamedTuple):
     independent: bool = False  # the option
 
 
+class Launch(NamedTuple):
+    """What the passes for a GPU decide that the host must know. See `abi.launches.Layout`."""
+
+    sites: tuple[tuple[Message, Location | None], ...] = ()  # each check and print, by its number
+    group: tuple[int, int, int] | None = None
+    alignments: tuple[int, ...] = ()  # of each input's pointer and strides; 0 if it is no array
+    singles: tuple[int, ...] = ()
+    shared: tuple[Any, ...] = ()
+    shared_bytes: int | None = 0  # for one group; None if that depends on the arguments
+    reserved: int = 0  # the part of them that does not count against the kernel
+
+
 @dataclass(eq=False)
 class Module:
     """A kernel, with the functions that it calls, and the launch that it is made for."""
@@ -147,6 +162,26 @@ class Module:
     grid_limit: int = MAX_EXTENT
     origin: Origin | None = None
     interruptible: bool = True  # or on the CPU, a group that has begun runs to its end
+    schedule: Schedule = field(default_factory=Schedule)
+    launch: Launch = field(default_factory=Launch)
+    _analyses: dict[object, object] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def checks(self) -> bool:
+        """The option of that name."""
+        return self.origin is None or self.origin.checks
+
+    def analysis(self, run: Callable[["Module"], T]) -> T:
+        """`run(self)`, worked out once. A pass that changes anything gives another `Module`."""
+        if run not in self._analyses:
+            self._analyses[run] = run(self)
+        return cast(T, self._analyses[run])
+
+    def with_schedule(self, **decisions: Any) -> "Module":
+        return replace(self, schedule=self.schedule._replace(**decisions))
+
+    def with_launch(self, **decisions: Any) -> "Module":
+        return replace(self, launch=self.launch._replace(**decisions))
 
     def at_stage(self, stage: str) -> "Module":
         origin = self.origin or Origin(self.kernel.name)

@@ -61,6 +61,10 @@ class _Parser:
             scanner.at, at = at, scanner.at  # so that a complaint names the origin's line
             fields["origin"] = json_values.origin(given, self.location)
             scanner.at = at
+        if scanner.skip() and scanner.accept("schedule"):
+            fields["schedule"] = json_values.schedule(scanner.data())
+        if scanner.skip() and scanner.accept("launch"):
+            fields["launch"] = json_values.launch(scanner.data(), self.location)
         kernel = self.function()
         while scanner.skip():
             kernel = self.function()

@@ -3,7 +3,8 @@
 from collections.abc import Container, Sequence
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, Module, Op, Value, walk
+from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, Value, walk
+from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import CONSTANT, GLOBAL, I64, Type
 from lanewise.ir.verifier import InvalidIR, invalid
 
@@ -22,6 +23,7 @@ def stage_of(module: Module) -> str:
     """Text without an origin is taken for the earliest stage that it can be."""
     codes = {op.code for op in module.operations()}
     is_specialised = module.grid_limit != MAX_EXTENT or any(p.bounds for p in module.kernel.params)
+    is_specialised |= (module.schedule, module.launch) != (Schedule(), Launch())
     least = "lowered" if codes & _LOWERED else "optimised" if is_specialised else "frontend"
     if module.origin is None:
         return least

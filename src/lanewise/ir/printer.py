@@ -6,7 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from lanewise.ir.nodes import Const, Function, Location, Module, Op, Region, Value, Var
+from lanewise.ir.nodes import Const, Function, Launch, Location, Module, Op, Region, Value, Var
+from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import VOID
 
 MAGIC = "lanewise-ir"
@@ -21,6 +22,7 @@ def print_module(module: Module, *, locations: bool = False) -> str:
         "math": module.math,
         "grid_limit": module.grid_limit,
         "inputs": module.inputs,
+        **({} if module.interruptible else {"interruptible": False}),
     }
     origin, places = module.origin if locations else None, _Places()
     locate = places.number if locations else None
@@ -29,11 +31,22 @@ def print_module(module: Module, *, locations: bool = False) -> str:
         double = origin.double and (origin.double[0], places.number(origin.double[1]))
         fields = origin._asdict() | {"double": double}
         head.append(f"origin {json.dumps(fields)}")
+    sites = [(message, locate and locate(where)) for message, where in module.launch.sites]
+    launch = module.launch._asdict() | {"sites": tuple(sites)}
+    decisions = [
+        *_decisions("schedule", module.schedule._asdict(), Schedule._field_defaults),
+        *_decisions("launch", launch, Launch._field_defaults),
+    ]
     functions, names, lines = {}, _Names(), []
     for function in module.functions():
         functions[function] = "@" + names.fresh(function.name)
         lines += ["", *_Printer(functions, locate).function(function)]
-    return "\n".join([*head, *places.lines, *lines]) + "\n"
+    return "\n".join([*head, *places.lines, *decisions, *lines]) + "\n"
+
+
+def _decisions(name: str, fields: dict[str, object], defaults: dict[str, object]) -> list[str]:
+    made = {key: value for key, value in fields.items() if value != defaults[key]}
+    return [f"{name} {json.dumps(made)}"] if made else []
 
 
 def _number(value: float) -> str:

@@ -8,8 +8,10 @@
 6. The 16-bit floats take part in no arithmetic, or in atomics.
 7. The kernel's parameters match its inputs, and every axis is inside the launch's rank.
 8. A kernel has at most one `chunk_loop`, in its own region. No jump passes an `unmasked`.
+9. The schedule and the launch fit the kernel's group, rank and inputs.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 from lanewise.ir import ops
@@ -58,7 +60,33 @@ def verify(module: Module) -> None:
     """Raise InvalidIR at the first broken invariant."""
     if sum(item.width for item in module.inputs) != len(module.kernel.params):
         raise InvalidIR("the kernel's parameters do not match its inputs")
+    if fault := _schedule_fault(module) or _launch_fault(module):
+        raise InvalidIR(f"the schedule or launch of {module.kernel.name[:40]} {fault}")
     _Verifier(module).function(module.kernel, ())
+
+
+def _schedule_fault(module: Module) -> str | None:
+    schedule, threads = module.schedule, module.group and math.prod(module.group)
+    lanes, tiling = schedule.lanes, schedule.tiling
+    if lanes.bit_count() != 1:
+        return "has a number of lanes that is no power of two"
+    if tiling and (tiling.rows * tiling.length, tiling.lanes) != (threads, lanes):
+        return "has a tiling that does not match the group and the lanes"
+    if (threads or schedule.in_order) and (schedule.folded_row or schedule.tile_rows > 1):
+        return "folds or tiles rows, though the threads are in groups or in order"
+    if schedule.in_order and lanes > 1:
+        return "runs threads in order, but several at a time"
+    return "tiles a launch of one axis" if schedule.tile_rows > 1 and module.rank == 1 else None
+
+
+def _launch_fault(module: Module) -> str | None:
+    launch = module.launch
+    if launch.group and (not module.group or math.prod(launch.group) != math.prod(module.group)):
+        return "has a group of another size than the kernel's"
+    words = len(module.kernel.params)
+    if len(launch.alignments) > len(module.inputs) or any(k >= words for k in launch.singles):
+        return "speaks of an argument that the kernel lacks"
+    return None
 
 
 def _types(values: Sequence[Value]) -> list[Type]:

@@ -1,11 +1,5 @@
 """The order of the passes."""
 
-import os
-from collections.abc import Sequence
-
-from lanewise.errors import is_compiler_fault
-from lanewise.ir.nodes import Module
-from lanewise.ir.verifier import verify
 from lanewise.passes.common.atomic_updates import make_updates_atomic
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
@@ -25,7 +19,6 @@ from lanewise.passes.common.specialise import specialise
 from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.common.strip_checks import strip_checks
 from lanewise.passes.common.suspend_waits import suspend_waits
-from lanewise.passes.context import Context, Pass
 from lanewise.passes.cpu.barrier_fission import barrier_fission
 from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes, fit_interior
@@ -35,21 +28,22 @@ from lanewise.passes.cpu.privatise_atomics import privatise_atomics
 from lanewise.passes.cpu.saturate import saturate_sums
 from lanewise.passes.cpu.split_guards import split_guards
 from lanewise.passes.cpu.unroll import unroll_loops
+from lanewise.passes.manager import Pipeline, Then
 
-INLINE: Sequence[Pass] = (
+INLINE: Pipeline = (
     strip_checks,  # before any copy, which ends a region at a check that always fails
     inline_calls,
     lower_ints,  # once inlining shows every use of an `int`
 )
 
 # The result still suits any device and any launch.
-PORTABLE: Sequence[Pass] = (
+PORTABLE: Pipeline = (
     simplify,
     eliminate_dead_code,
     hoist_shared_arrays,  # before any pass asks what may alias
 )
 
-OPTIMISE: Sequence[Pass] = (
+OPTIMISE: Pipeline = (
     make_updates_atomic,  # first, since the access analysis has named the portable operations
     specialise,
     limit_shared_arrays,
@@ -58,48 +52,40 @@ OPTIMISE: Sequence[Pass] = (
     simplify,  # removes the overflow flags of range loops, which hide their counters
     eliminate_dead_code,
     sink_sum_checks,
-    lower_fits,  # once the passes above have removed all that they can
+    Then(lower_fits, [eliminate_dead_code]),  # once the passes above have removed all that they can
     hoist_checks,
     zero_local_arrays,
 )
 
 # For a function of the library, before it is linked into kernels.
-LIBRARY: Sequence[Pass] = (*INLINE, specialise, lower_fits, link_library, *PORTABLE)
+LIBRARY: Pipeline = (
+    *INLINE,
+    specialise,
+    Then(lower_fits, [eliminate_dead_code]),
+    link_library,
+    *PORTABLE,
+)
 
-CPU: Sequence[Pass] = (
+SUSPEND_WAITS = Then(suspend_waits, [eliminate_dead_code, simplify, eliminate_dead_code])
+
+CPU: Pipeline = (
     unroll_loops,
     merge_stores,
     fold_rows,
     choose_lanes,
-    suspend_waits,  # one lane has no other to wait for
+    SUSPEND_WAITS,  # one lane has no other to wait for
     split_interior,  # while a library call is still one operation
     block_rows,
     fit_interior,
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,
     lay_out_local_arrays,
-    barrier_fission,
+    Then(barrier_fission, [fold_ranges, simplify]),  # the vector's number now has a known range
     split_guards,
-    saturate_sums,  # before narrowing, which would spread such a sum over several widths
+    # Before narrowing, which would spread such a sum over several widths.
+    Then(saturate_sums, [eliminate_dead_code]),
     narrow_integers,  # late, since it hides that an index is linear
     eliminate_dead_code,
-    narrow_pixels,
+    Then(narrow_pixels, [eliminate_dead_code]),
     privatise_atomics,  # last, since no other pass knows that a `chunk_loop` repeats
 )
-
-
-def run_passes(module: Module, passes: Sequence[Pass], context: Context) -> Module:
-    """With LANEWISE_VERIFY set, as it is in the tests, the verifier runs after every pass."""
-    checked = bool(os.environ.get("LANEWISE_VERIFY"))
-    for step in passes:
-        try:
-            module = step(module, context)
-            if context.watch:
-                context.watch(step.__name__, module)
-            if checked:
-                verify(module)
-        except Exception as error:
-            if is_compiler_fault(error):
-                error.add_note(f"in the pass {step.__name__}, on {module.kernel.name}")
-            raise
-    return module

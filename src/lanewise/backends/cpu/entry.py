@@ -23,7 +23,6 @@ from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, Region, made_by, walk
-from lanewise.passes.context import Context
 
 # The placeholder for the entry's name, which is made from a hash of the text.
 ENTRY = "@lanewise_kernel"
@@ -37,8 +36,9 @@ class KernelText(NamedTuple):
     sites: list[Op]  # the checks and prints, by the number that their records carry
 
 
-def write_kernel(module: Module, target: Target, context: Context) -> KernelText:
-    writer, region, count = Writer(), module.kernel.body, context.lanes
+def write_kernel(module: Module, target: Target) -> KernelText:
+    schedule = module.schedule
+    writer, region, count = Writer(), module.kernel.body, schedule.lanes
     flow, chunk = Flow(region), split_chunk(region)
     vectors = Vectors(
         writer, target, count, Uniformity(region, vector_seed(module.rank, count), flow)
@@ -51,7 +51,7 @@ def write_kernel(module: Module, target: Target, context: Context) -> KernelText
         writer.load("i64", writer.word("%job", Job.SHAPE + axis)) for axis in range(module.rank)
     ]
     body.position |= {(ops.GRID_SIZE, axis): extent for axis, extent in enumerate(shape)}
-    if context.channels:
+    if schedule.folded_row:
         body.position[ops.ROW_LENGTH, None] = writer.load(
             "i64", writer.word("%job", Job.SHAPE + module.rank)
         )
@@ -67,24 +67,24 @@ def write_kernel(module: Module, target: Target, context: Context) -> KernelText
                 usual_path(region),
                 vectors.uniformity,
                 points_to,
-                disjoint=context.disjoint,
+                disjoint=schedule.disjoint,
                 in_step=bool(module.group),
             )
         )
-    if context.in_order:
+    if schedule.in_order:
         _claim_whole_launch(module, writer, shape, reporter.done)
     kernel = module.with_body(chunk.body)
     traffic = Traffic(kernel, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape))
     traffic.mark_streaming_stores()
-    threads = math.prod(module.group or [count, context.rows])
+    threads = math.prod(module.group or [count, schedule.tile_rows])
     units = writer.value("sub i64 %end, %begin")
     body.position[ops.CHUNK_SIZE, None] = writer.value(f"mul i64 {units}, {threads}")
     body.emit(chunk.prologue)
     if module.group:
         _each_group(kernel, body, shape)
     else:
-        rows = _RowLoops(kernel, body, shape, is_one_unit=context.in_order)
-        rows.write(context.rows, None if context.in_order else traffic.multi_stride())
+        rows = _RowLoops(kernel, body, shape, is_one_unit=schedule.in_order)
+        rows.write(schedule.tile_rows, None if schedule.in_order else traffic.multi_stride())
     vectors.mask = None
     body.emit(chunk.epilogue)
     writer.enter(reporter.done)
@@ -95,7 +95,7 @@ def write_kernel(module: Module, target: Target, context: Context) -> KernelText
     reporter.finish()
     bits = target.vector_bits
     width = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-    units = "i64 %first, i64 %last" if context.in_order else "i64 %begin, i64 %end"
+    units = "i64 %first, i64 %last" if schedule.in_order else "i64 %begin, i64 %end"
     parameters = f"ptr noalias readonly %arguments, ptr %job, {units}"
     attributes = f"nounwind {width} {stack_probes(target.triple)}"
     writer.finish(ENTRY, f"void {ENTRY}({parameters}) {attributes}")

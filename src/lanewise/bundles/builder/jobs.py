@@ -17,11 +17,9 @@ from lanewise.abi.targets import GpuTarget
 from lanewise.bundles.artefacts import STORED
 from lanewise.bundles.container import encoded
 from lanewise.compiler import facade
-from lanewise.compiler.facade import Compilation
 from lanewise.compiler.portable import Portable
 from lanewise.errors import DeviceError
-from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Location, walk
+from lanewise.ir.nodes import Location
 from lanewise.launcher.entry import compile_launcher
 from lanewise.passes.context import Facts
 from lanewise.support import package
@@ -74,16 +72,6 @@ def _toolchain(kind: str) -> str:
     return ""
 
 
-def _shared_bytes(made: Compilation) -> int | None:
-    """What a group needs on a GPU."""
-    if made.artefact.layout is None:
-        return 0
-    sizes = [op.operands[0] for op in walk(made.module.kernel.body) if op.code is ops.SHARED]
-    if not all(isinstance(size, Const) for size in sizes):
-        return None
-    return made.context.launch.shared_bytes
-
-
 def _marked(value: Any) -> Any:
     """With each location as `bundles.artefacts` finds it."""
     if isinstance(value, Location):
@@ -98,7 +86,9 @@ def product(portable: Portable, facts: Facts, target: Target | GpuTarget) -> Pro
     code = made.source.encode() if is_source else facade.build(made)
     about = {name: _marked(getattr(made.artefact, name)) for name in STORED}
     about["optimises"] = getattr(made.target, "optimises", True)
-    return Product(zlib.compress(encoded(about)), zlib.compress(code), _shared_bytes(made))
+    return Product(
+        zlib.compress(encoded(about)), zlib.compress(code), made.lowered.launch.shared_bytes
+    )
 
 
 _parsed = functools.lru_cache(maxsize=4)(facade.read_portable)

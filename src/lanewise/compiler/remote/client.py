@@ -14,10 +14,11 @@ import threading
 import time
 from contextlib import closing, suppress
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from lanewise.abi.targets import compiler_variable
+from lanewise.abi.cpu_target import Target
+from lanewise.abi.targets import GpuTarget, compiler_variable
 from lanewise.compiler.portable import Portable, kind_of
 from lanewise.compiler.remote import protocol
 from lanewise.errors import CompileError, DeviceError
@@ -26,12 +27,10 @@ from lanewise.ir.limits import room_to_recurse
 from lanewise.ir.nodes import FALSE, Module, Op
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
+from lanewise.passes.context import Facts
 from lanewise.support.diagnostics import report
 from lanewise.toolchains import workers
 from lanewise.version import __version__
-
-if TYPE_CHECKING:
-    from lanewise.compiler.facade import Compilation
 
 CONNECT_SECONDS = 10.0
 _MAX_REPLY = 256 << 20
@@ -58,11 +57,12 @@ def _without_snippets(portable: Portable) -> str:
         return print_module(module, locations=True)
 
 
-def build(made: "Compilation") -> bytes:
-    variable = compiler_variable(kind_of(made.target))
-    url, name = _address(variable), made.portable.origin.name
+def build(portable: Portable, facts: Facts, target: Target | GpuTarget, expected: str) -> bytes:
+    """`expected` is the symbol that lowering the kernel here has given."""
+    variable = compiler_variable(kind_of(target))
+    url, name = _address(variable), portable.origin.name
     server = f"the compiler at {url.geturl()} ({variable})"
-    order = protocol.Order(_without_snippets(made.portable), made.context.facts, made.target)
+    order = protocol.Order(_without_snippets(portable), facts, target)
     status, reply = _ask(url, protocol.encode(order), server)
     if status == HTTPStatus.UNAUTHORIZED:
         raise DeviceError(f"{server} refused the token in {protocol.TOKEN_VARIABLE}")
@@ -73,7 +73,7 @@ def build(made: "Compilation") -> bytes:
         binary, symbol = base64.b64decode(reply["binary"], validate=True), reply["symbol"]
     except (KeyError, TypeError, ValueError):
         raise DeviceError(f"{server} is not `lanewise serve`: it answered HTTP {status}") from None
-    if symbol != made.artefact.symbol:
+    if symbol != expected:
         raise DeviceError(
             f"{server} generates other code for {name} than this machine does. It has Lanewise "
             f"{reply.get('version')}, and this is {__version__}: install the same release on both"

@@ -27,7 +27,7 @@ from lanewise.passes.context import Context
 
 
 def make_updates_atomic(module: Module, context: Context) -> Module:
-    shared, level = context.shared or find_hazards(module), context.facts.sharing
+    shared, level = module.analysis(find_hazards), context.facts.sharing
     level = shared.usual if level is None else level
     chosen = [update for update in shared.updates if update.level <= level]
     if level == Sharing.SERIAL or not (chosen or shared.segments):

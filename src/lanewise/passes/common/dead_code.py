@@ -6,10 +6,9 @@ A loop always stays, since it may not end.
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, Var
-from lanewise.passes.context import Context
 
 
-def eliminate_dead_code(module: Module, _: Context | None = None) -> Module:
+def eliminate_dead_code(module: Module) -> Module:
     body = module.kernel.body
     flow, parents = Flow(body), {}
     stack: list[Value] = []
@@ -37,7 +36,7 @@ def eliminate_dead_code(module: Module, _: Context | None = None) -> Module:
         elif isinstance(value, Var) and value.owner:
             stack += [value.owner, *flow.sources(value)]
     _sweep(body, live)
-    return module
+    return module.with_body(body)
 
 
 def _sweep(region: Region, live: set[Value]) -> None:

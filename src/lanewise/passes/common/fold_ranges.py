@@ -5,13 +5,12 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, Value, const, made_by
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 # A double holds every integer up to this.
 _EXACT_IN_DOUBLE = 2**53
 
 
-def fold_ranges(module: Module, _: Context) -> Module:
+def fold_ranges(module: Module) -> Module:
     return _Folder(module).run(module)
 
 

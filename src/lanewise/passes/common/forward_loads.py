@@ -9,13 +9,12 @@ from lanewise.analysis.access.addresses import Addresses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 # Bounds the time that each store takes in a long kernel.
 _REMEMBERED = 64
 
 
-def forward_loads(module: Module, _: Context) -> Module:
+def forward_loads(module: Module) -> Module:
     return _Forwarder(module).run(module)
 
 

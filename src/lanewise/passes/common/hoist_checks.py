@@ -11,10 +11,9 @@ from lanewise.ir.nodes import Module, Op, Region, Value, i64, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
-from lanewise.passes.context import Context
 
 
-def hoist_checks(module: Module, _: Context) -> Module:
+def hoist_checks(module: Module) -> Module:
     return _Hoister(module).run(module)
 
 

@@ -6,10 +6,9 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 
-def inline_calls(module: Module, _: Context) -> Module:
+def inline_calls(module: Module) -> Module:
     return _Inliner(Builder(), module, None).run(module)
 
 

@@ -13,7 +13,6 @@ from lanewise.errors import CompileError
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 from lanewise.support.diagnostics import report
 
 # The stack that the local arrays of a whole group may take.
@@ -63,7 +62,7 @@ def _refuse_carried(module: Module, flow: Flow, points_to: PointsTo) -> None:
             raise CompileError(report(complaint, getattr(root, "location", None), advice))
 
 
-def zero_local_arrays(module: Module, _: Context) -> Module:
+def zero_local_arrays(module: Module) -> Module:
     local = [op for op in walk(module.kernel.body) if op.code is ops.LOCAL]
     if not local:
         return module
@@ -101,20 +100,22 @@ class _Zeroer(Rewriter):
         return array
 
 
-def lay_out_local_arrays(module: Module, context: Context) -> Module:
+def lay_out_local_arrays(module: Module) -> Module:
     if not any(op.code is ops.LOCAL for op in walk(module.kernel.body)):
         return module
     points_to = PointsTo(Flow(module.kernel.body))
     waits = any(op.code is ops.BARRIER for op in walk(module.kernel.body))
-    vectors = context.tiling.vectors if context.tiling and waits else 1
+    vectors = module.schedule.tiling.vectors if module.schedule.tiling and waits else 1
     local = [op for op in walk(module.kernel.body) if op.code is ops.LOCAL]
-    size = sum(op.attr for op in local) * context.lanes * vectors
+    size = sum(op.attr for op in local) * module.schedule.lanes * vectors
     if size > MAX_BYTES:
         complaint = (
             f"the local arrays of a group take {size:,} bytes, but it may have {MAX_BYTES:,}"
         )
         raise CompileError(report(complaint, local[-1].location, "Use a smaller group."))
-    return _Interleaver(_units(module, points_to), points_to, context.lanes, vectors).run(module)
+    return _Interleaver(_units(module, points_to), points_to, module.schedule.lanes, vectors).run(
+        module
+    )
 
 
 class _Interleaver(Rewriter):

@@ -10,13 +10,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanewise.abi.targets import GpuTarget
-from lanewise.analysis.groups import Tiling, tile, warp_seed
+from lanewise.analysis.groups import tile, warp_seed
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
 from lanewise.ir.identities import identity
 from lanewise.ir.idioms import highest_lane, lanes_below, thread_number
 from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
 from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.schedule import Tiling
 from lanewise.passes.common.inline import inline
 from lanewise.passes.common.recognise_collectives import combiner, is_half
 from lanewise.passes.context import Context
@@ -27,11 +28,11 @@ Values = Sequence[Value]
 def lower_collectives(module: Module, context: Context) -> Module:
     if not module.group:
         return module
-    if context.gpu:
-        context.tiling = Tiling(1, math.prod(module.group), context.gpu.warp_size)
-    else:
-        context.tiling = tile(module, context.lanes)
-    return _Lowerer(module, context.tiling, context.gpu).run(module)
+    lanes = context.gpu.warp_size if context.gpu else module.schedule.lanes
+    tiling = Tiling(1, math.prod(module.group), lanes) if context.gpu else tile(module, lanes)
+    return (
+        _Lowerer(module, tiling, context.gpu).run(module).with_schedule(lanes=lanes, tiling=tiling)
+    )
 
 
 class _Lowerer(Rewriter):

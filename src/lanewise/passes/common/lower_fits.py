@@ -31,7 +31,7 @@ from lanewise.passes.context import Context
 def lower_fits(module: Module, context: Context) -> Module:
     if not any(op.code in ops.TESTED for op in module.operations()):
         return module
-    return eliminate_dead_code(_Lowerer(module, on_cpu=not context.gpu).run(module))
+    return _Lowerer(module, on_cpu=not context.gpu).run(module)
 
 
 class _Lowerer(Rewriter):

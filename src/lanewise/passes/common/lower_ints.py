@@ -14,7 +14,6 @@ from lanewise.ir.overflow import outgrown
 from lanewise.ir.types import I64, U64
 from lanewise.passes.common.carry_signs import SignCarrier
 from lanewise.passes.common.flagged_words import FlaggedWords, handed_over
-from lanewise.passes.context import Context
 from lanewise.support.diagnostics import report
 
 _FORMULAS = {
@@ -32,10 +31,10 @@ _UNSIGNED_FORMS = (
 )
 
 
-def lower_ints(module: Module, context: Context) -> Module:
+def lower_ints(module: Module) -> Module:
     for function in module.functions():
-        lower_region(function.body, checks=context.checks)
-    return module
+        lower_region(function.body, checks=module.checks)
+    return module.with_kernel(module.kernel)
 
 
 def lower_region(body: Region, *, checks: bool) -> None:

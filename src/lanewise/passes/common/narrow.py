@@ -18,7 +18,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL, I16, I32, I64, U16, U32, U64, Type
-from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.context import Context
 
 _MODULAR = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.AND, ops.OR, ops.XOR, ops.NOT, ops.SELECT)
@@ -27,15 +26,14 @@ _WHOLE = (ops.MIN, ops.MAX, ops.ABS, ops.SHR, ops.FLOORDIV, ops.MOD, *ops.COMPAR
 
 
 def narrow_integers(module: Module, context: Context) -> Module:
-    return module if context.lanes == 1 else _Narrower(module, context).run(module)
+    return module if module.schedule.lanes == 1 else _Narrower(module, context).run(module)
 
 
 def narrow_pixels(module: Module, context: Context) -> Module:
     """The same from 32 bits to 16, for what is computed from 8- and 16-bit elements alone."""
-    pixels = _pixels(module) if context.lanes * 16 >= context.machine.vector_bits else None
-    if not pixels:
-        return module
-    return eliminate_dead_code(_PixelNarrower(module, context, pixels).run(module))
+    fills_a_register = module.schedule.lanes * 16 >= context.machine.vector_bits
+    pixels = _pixels(module) if fills_a_register else None
+    return _PixelNarrower(module, context, pixels).run(module) if pixels else module
 
 
 def _pixels(module: Module) -> set[Value]:
@@ -57,7 +55,7 @@ class _Narrower(Rewriter):
         super().__init__()
         flow = Flow(module.kernel.body)
         self.ranges, self.points_to = Ranges(module, flow), PointsTo(flow)
-        seed = vector_seed(module.rank, context.lanes)
+        seed = vector_seed(module.rank, module.schedule.lanes)
         everywhere = context.gpu and not context.gpu.on_cpu
         self.uniformity = None if everywhere else Uniformity(module.kernel.body, seed, flow)
         self.twins: dict[Value, Value] = {}

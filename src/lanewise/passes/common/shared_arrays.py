@@ -8,7 +8,7 @@ from lanewise.passes.context import Context
 from lanewise.support.diagnostics import report
 
 
-def hoist_shared_arrays(module: Module, _: Context) -> Module:
+def hoist_shared_arrays(module: Module) -> Module:
     arrays = [op for op in walk(module.kernel.body) if op.code is ops.SHARED]
     return _Hoister(module, arrays).run(module) if arrays else module
 

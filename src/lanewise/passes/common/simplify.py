@@ -11,14 +11,13 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 # Arms that cost no more than this together are cheaper to run than to skip. A square root or a
 # division is above it.
 SPECULATION_LIMIT = 7
 
 
-def simplify(module: Module, _: Context | None = None) -> Module:
+def simplify(module: Module) -> Module:
     return _Simplifier(module).run(module)
 
 

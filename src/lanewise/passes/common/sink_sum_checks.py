@@ -11,12 +11,11 @@ from lanewise.ir.nodes import Module, Op, Value, Var, walk
 from lanewise.ir.overflow import is_overflow_check, outgrown
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
-from lanewise.passes.context import Context
 
 _TESTS = (ops.ADD_FITS, ops.SUB_FITS)
 
 
-def sink_sum_checks(module: Module, _: Context) -> Module:
+def sink_sum_checks(module: Module) -> Module:
     loops = [op for op in walk(module.kernel.body) if op.code is ops.LOOP and is_innermost(op)]
     loops = [loop for loop in loops if any(op.code in _TESTS for op in walk(loop.regions[0]))]
     return _Sinker(module, loops).run(module) if loops else module

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lanewise.abi import facts as fact_bits
+from lanewise.abi.sharing.hazards import Sharing
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import (
     MAX_EXTENT,
@@ -44,7 +45,9 @@ def specialise(module: Module, context: Context) -> Module:
             rewriter.values[old[item.rank]] = i64(channels)
             rewriter.values[old[-2]] = i64(channels * item.itemsize)
     rewriter.copy_region(module.kernel.body)
-    return result
+    if context.gpu:
+        return result.with_schedule(lanes=context.gpu.warp_size)
+    return result.with_schedule(in_order=context.facts.sharing == Sharing.SERIAL)
 
 
 def _settled(type_: types.Type) -> types.Type:

@@ -38,9 +38,11 @@ _MAX_GPU_COST = 300
 def split_interior(module: Module, context: Context) -> Module:
     if module.group or not _gains(module, context):
         return module
-    builder, interior = Builder(), _with_usual_rows(module, context)
-    solver = Solver(interior, context.lanes)
-    solver.wanted = dict(speculate_loads.candidates(interior, context)) if context.lanes > 1 else {}
+    builder, interior = Builder(), _with_usual_rows(module)
+    solver = Solver(interior, module.schedule.lanes)
+    solver.wanted = (
+        dict(speculate_loads.candidates(interior, context)) if module.schedule.lanes > 1 else {}
+    )
     solver.copy_region(_without_return(interior))
     usual = solver.builder.region
     if solver.safe and not solver.builder.closed:
@@ -49,13 +51,15 @@ def split_interior(module: Module, context: Context) -> Module:
     if not context.gpu:
         if not solver.builder.closed:
             whole = module.with_body([*usual, Op(ops.RETURN)])
-            usual = _without_return(block_rows(whole, context))
+            usual = _without_return(block_rows(whole))
         low, high = _solve(builder, solver, module.rank - 1)
-        if context.channels:
-            is_usual = builder.emit(ops.EQ, builder.emit(ops.ROW_LENGTH), i64(context.channels))
+        if module.schedule.folded_row:
+            is_usual = builder.emit(
+                ops.EQ, builder.emit(ops.ROW_LENGTH), i64(module.schedule.folded_row)
+            )
             high = builder.emit(ops.SELECT, is_usual, high, i64(0))
-        context.disjoint = gains_if_disjoint(module, usual, context.lanes)
-        if context.disjoint:
+        if gains_if_disjoint(module, usual, module.schedule.lanes):
+            module = module.with_schedule(disjoint=True)
             high = builder.emit(ops.SELECT, are_disjoint(builder, module), high, i64(0))
         is_inside = builder.emit(ops.INTERIOR, low, high)
     elif _count_checks(usual) < _count_checks(module.kernel.body):
@@ -76,14 +80,14 @@ def split_interior(module: Module, context: Context) -> Module:
     return module.with_body(builder.region)
 
 
-def _with_usual_rows(module: Module, context: Context) -> Module:
-    if not context.channels:
+def _with_usual_rows(module: Module) -> Module:
+    if not module.schedule.folded_row:
         return module
     fixer = Rewriter()
     lengths = [op for op in walk(module.kernel.body) if op.code is ops.ROW_LENGTH]
-    fixer.values.update(dict.fromkeys(lengths, i64(context.channels)))
+    fixer.values.update(dict.fromkeys(lengths, i64(module.schedule.folded_row)))
     fixer.copy_region([op for op in module.kernel.body if op not in lengths])
-    return unroll_loops(module.with_body(fixer.builder.region), context)
+    return unroll_loops(module.with_body(fixer.builder.region))
 
 
 def _count_checks(region: list[Op]) -> int:
@@ -106,15 +110,15 @@ def _gains(module: Module, context: Context) -> bool:
         has_storage = any(op.code is ops.LOCAL for op in walk(body))
         return not (context.gpu.on_cpu or has_storage) and cost_of(body) <= _MAX_GPU_COST
     loops = [op for op in walk(body) if op.code is ops.LOOP]
-    uniformity = Uniformity(body, vector_seed(module.rank, context.lanes))
+    uniformity = Uniformity(body, vector_seed(module.rank, module.schedule.lanes))
     hot = (op for loop in loops for op in walk(loop.regions[0]))
     return (
         not loops
         or any(op.code in (ops.LOAD, ops.STORE) and uniformity.stride(op.operands[0]) for op in hot)
-        or context.lanes == 1
+        or module.schedule.lanes == 1
         or any(
             op.code is ops.STORE
-            for found in blockable_loops(module, context.lanes).values()
+            for found in blockable_loops(module, module.schedule.lanes).values()
             for op in found.own
         )
     )

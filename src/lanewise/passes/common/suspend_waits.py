@@ -20,8 +20,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, Var, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I32, VOID
-from lanewise.passes.common.dead_code import eliminate_dead_code
-from lanewise.passes.common.simplify import simplify
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.runs import holders
 
@@ -40,7 +38,8 @@ class _Stretch(NamedTuple):
 
 def suspend_waits(module: Module, context: Context) -> Module:
     """NVIDIA's threads are scheduled apart already, and OpenCL and Metal promise no progress."""
-    in_lockstep = context.gpu.kind == "rocm" if context.gpu else module.group or context.lanes > 1
+    lanes = module.schedule.lanes
+    in_lockstep = context.gpu.kind == "rocm" if context.gpu else module.group or lanes > 1
     waits = find_waits(module.kernel.body) if in_lockstep else {}
     if not waits:
         return module
@@ -53,7 +52,7 @@ def suspend_waits(module: Module, context: Context) -> Module:
         for_groups and Uniformity(result.kernel.body, group_seed).incomplete
     ):  # some threads have left
         result = _Suspender(module, context, {*waits}, False).run(module)
-    return eliminate_dead_code(simplify(eliminate_dead_code(result)))
+    return result
 
 
 class _Suspender(Rewriter):

@@ -9,14 +9,12 @@ parked: it sits out the segments until its target is reached.
 import math
 from collections.abc import Callable, Sequence
 
-from lanewise.analysis.groups import Tiling
 from lanewise.analysis.segments import MAX_RECOMPUTED, Segments
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import check_in_thread
 from lanewise.ir.nodes import TRUE, Const, Module, Op, Region, Value, Var, const, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common.fold_ranges import fold_ranges
-from lanewise.passes.common.simplify import simplify
+from lanewise.ir.schedule import Tiling
 from lanewise.passes.context import Context, Machine
 from lanewise.passes.cpu import interleave
 from lanewise.passes.cpu.group_slots import Slots
@@ -27,19 +25,19 @@ _STORAGE = (ops.SHARED, ops.SCRATCH)
 
 
 def barrier_fission(module: Module, context: Context) -> Module:
-    if context.tiling is None:
+    if module.schedule.tiling is None:
         return module
-    cutter = _Cutter(module, context.tiling, context.machine, in_order=context.in_order)
+    cutter = _Cutter(module, module.schedule.tiling, context.machine)
     cutter.region(module.kernel.body, None)
-    cut = module.with_body([*cutter.slots.builder.region, *cutter.builder.region])
-    return simplify(fold_ranges(cut, context))  # the vector's number now has a known range
+    return module.with_body([*cutter.slots.builder.region, *cutter.builder.region])
 
 
 class _Cutter(Rewriter):
     """Writes the group's own operations. `values` holds what the whole group shares."""
 
-    def __init__(self, module: Module, tiling: Tiling, machine: Machine, *, in_order: bool) -> None:
+    def __init__(self, module: Module, tiling: Tiling, machine: Machine) -> None:
         super().__init__()
+        in_order = module.schedule.in_order
         self.module, self.tiling, self.segments = module, tiling, Segments(module)
         self.slots, self.uniformity = Slots(module, tiling), self.segments.uniformity
         self.bind(module.kernel.params, module.kernel.params)

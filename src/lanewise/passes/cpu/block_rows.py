@@ -16,7 +16,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, cost_of, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
-from lanewise.passes.context import Context
 
 # A round that costs more than this hides its gathers, and is slow to compile four times.
 _MAX_COST = 64
@@ -37,9 +36,9 @@ def blockable_loops(module: Module, count: int) -> dict[Op, RowLoop]:
     }
 
 
-def block_rows(module: Module, context: Context) -> Module:
+def block_rows(module: Module) -> Module:
     """`split_interior` has done this for an interior, and an edge is not worth it."""
-    loops = {} if find_split(module.kernel.body) else blockable_loops(module, context.lanes)
+    loops = {} if find_split(module.kernel.body) else blockable_loops(module, module.schedule.lanes)
     return _Blocker(loops).run(module) if loops else module
 
 

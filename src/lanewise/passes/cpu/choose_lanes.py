@@ -1,4 +1,4 @@
-"""Pick how many threads run in one vector, and in what order. The module does not change."""
+"""Pick how many threads run in one vector, and in what order."""
 
 import math
 from collections import Counter
@@ -52,17 +52,15 @@ _TILE_ROWS = 32
 
 
 def choose_lanes(module: Module, context: Context) -> Module:
-    size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
-    if context.in_order:
-        context.lanes = 1
+    if module.schedule.in_order:
         return module
     if module.group and uses_warps(module):
-        context.lanes = min(WARP_SIZE, _covering(math.prod(module.group)))
-        return module
-    context.lanes = (_for_group if module.group else _best)(module, context)
-    while size * context.lanes > MAX_THREAD_BYTES:  # a vector gets the stack of one thread
-        context.lanes //= 2
-    return module
+        return module.with_schedule(lanes=min(WARP_SIZE, _covering(math.prod(module.group))))
+    lanes = (_for_group if module.group else _best)(module, context)
+    size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
+    while lanes > 1 and size * lanes > MAX_THREAD_BYTES:  # a vector gets the stack of one thread
+        lanes //= 2
+    return module.with_schedule(lanes=lanes)
 
 
 def _covering(count: int) -> int:
@@ -82,7 +80,7 @@ def _best(module: Module, context: Context) -> int:
     width, flow = machine.vector_bits // 32, Flow(body)
     uniformity = Uniformity(body, vector_seed(module.rank, width), flow)
     loops = [op for op in walk(body) if op.code is ops.LOOP]
-    if context.channels:
+    if module.schedule.folded_row:
         return width
     if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
         return width  # a thread that watches a flag may be waiting for its neighbour
@@ -135,16 +133,19 @@ def _without_loops(body: Region, uniformity: Uniformity, width: int) -> int:
 
 def fit_interior(module: Module, context: Context) -> Module:
     """Look again at what most threads run, now that its clamps are gone and its rows unrolled."""
-    if module.group or context.in_order:
+    if module.group or module.schedule.in_order:
         return module
     body, width = module.kernel.body, context.machine.vector_bits // 32
-    usual, uniformity = usual_path(body), Uniformity(body, vector_seed(module.rank, context.lanes))
+    usual, uniformity = (
+        usual_path(body),
+        Uniformity(body, vector_seed(module.rank, module.schedule.lanes)),
+    )
     is_plain = not any(op.code in (ops.LOOP, ops.ATOMIC) for op in walk(usual))
     is_plain = is_plain and not any(op.code is ops.LOCAL for op in walk(body))
-    if is_plain and context.lanes > 1 and usual is not body:
-        context.lanes = _without_loops(usual, uniformity, width)
+    if is_plain and module.schedule.lanes > 1 and usual is not body:
+        module = module.with_schedule(lanes=_without_loops(usual, uniformity, width))
     if module.rank > 1 and any(_runs_down_columns(op, module.rank) for op in walk(usual)):
-        context.rows = _TILE_ROWS
+        module = module.with_schedule(tile_rows=_TILE_ROWS)
     return module
 
 

@@ -11,7 +11,6 @@ from lanewise.ir import ops
 from lanewise.ir.idioms import check_in_thread
 from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 _UNSUITABLE = (ops.LOCAL, ops.PRINT, *ops.ATOMIC_ACCESSES)
 
@@ -31,14 +30,15 @@ def short_row(module: Module) -> int | None:
     return None
 
 
-def fold_rows(module: Module, context: Context) -> Module:
-    channels = None if module.group or context.in_order else short_row(module)
+def fold_rows(module: Module) -> Module:
+    channels = None if module.group or module.schedule.in_order else short_row(module)
     every = [*walk(module.kernel.body)]
     if not channels or every[-1].code is not ops.RETURN:
         return module
     if any(op.code in _UNSUITABLE for op in every):
         return module
-    context.channels, folder = channels, _Folder(module.rank - 1)
+    module = module.with_schedule(folded_row=channels)
+    folder = _Folder(module.rank - 1)
 
     def run_column(column: Value) -> None:
         folder.column = column

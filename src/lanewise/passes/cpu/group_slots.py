@@ -1,10 +1,10 @@
 """Where `barrier_fission` keeps the values that live across a barrier."""
 
-from lanewise.analysis.groups import Tiling
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Module, Value, Var, i64
+from lanewise.ir.schedule import Tiling
 
 
 class Slots:

@@ -8,10 +8,9 @@ from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Var, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 
-def merge_stores(module: Module, _: Context) -> Module:
+def merge_stores(module: Module) -> Module:
     body = module.kernel.body
     branches = [op for op in walk(body) if op.code is ops.IF]
     if branches:

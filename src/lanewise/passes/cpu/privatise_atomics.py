@@ -33,7 +33,6 @@ from lanewise.ir.nodes import (
 )
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common.overlaps import Span, are_apart, span_of
-from lanewise.passes.context import Context
 
 MAX_COPY_BYTES = 64 * 1024
 MAX_COPIES = 4
@@ -43,10 +42,10 @@ _THREADS_AN_ELEMENT = 2
 _NO_ELEMENT = i64(types.I64.low)
 
 
-def privatise_atomics(module: Module, context: Context) -> Module:
+def privatise_atomics(module: Module) -> Module:
     codes, builder = {op.code for op in walk(module.kernel.body)}, Builder()
     may_wait = ops.ATOMIC in codes and codes.isdisjoint((ops.FENCE, ops.CHUNK_LOOP))
-    strategies = _choose(module, builder, context.lanes) if may_wait else {}
+    strategies = _choose(module, builder, module.schedule.lanes) if may_wait else {}
     if not strategies:
         return module
     loop = builder.construct(ops.CHUNK_LOOP)

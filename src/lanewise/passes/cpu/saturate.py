@@ -11,17 +11,17 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, const, made_by, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import U8, U16, Type
-from lanewise.passes.common.dead_code import eliminate_dead_code
-from lanewise.passes.context import Context
 
 # The widths that vector units add with saturation.
 _NARROW = (U8, U16)
 _MAX_TERMS = 64
 
 
-def saturate_sums(module: Module, context: Context) -> Module:
+def saturate_sums(module: Module) -> Module:
     every = [*walk(module.kernel.body)]
-    if context.lanes == 1 or not any(op.code is ops.LOAD and op.type in _NARROW for op in every):
+    if module.schedule.lanes == 1 or not any(
+        op.code is ops.LOAD and op.type in _NARROW for op in every
+    ):
         return module
     users: dict[Value, list[Op]] = defaultdict(list)
     for op in every:
@@ -38,7 +38,7 @@ def saturate_sums(module: Module, context: Context) -> Module:
         type_ = next((t for t in _NARROW if t.holds(low, max(high, need))), None)
         if type_ and len(terms) > 1 and ranges.of(total)[1] > type_.high:
             chosen[total] = type_, terms
-    return eliminate_dead_code(_Saturator(chosen).run(module)) if chosen else module
+    return _Saturator(chosen).run(module) if chosen else module
 
 
 def _ceiling(value: Value, users: dict[Value, list[Op]]) -> int | None:

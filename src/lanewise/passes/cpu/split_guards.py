@@ -4,15 +4,14 @@ from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, made_by, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 
-def split_guards(module: Module, context: Context) -> Module:
-    every = walk(module.kernel.body if context.lanes > 1 else [])
+def split_guards(module: Module) -> Module:
+    every = walk(module.kernel.body if module.schedule.lanes > 1 else [])
     guards = {op: both for op in every if (both := _joint_condition(op))}
     if not guards:
         return module
-    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, context.lanes))
+    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, module.schedule.lanes))
     halves = {op: sorted(both.operands, key=uniformity.varies) for op, both in guards.items()}
     mixed = {
         op: (a, b)

@@ -13,7 +13,6 @@ from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
 from lanewise.passes.common.forward_loads import forward_loads
 from lanewise.passes.common.simplify import simplify
-from lanewise.passes.context import Context
 
 MAX_ROUNDS = 10
 # Of the unrolled loop. Past this, LLVM's time grows by more than the loop gains.
@@ -21,15 +20,15 @@ MAX_OPERATIONS = 400
 _DEEPEST = 3
 
 
-def unroll_loops(module: Module, context: Context) -> Module:
+def unroll_loops(module: Module) -> Module:
     for _ in range(_DEEPEST):
         if not any(op.code is ops.LOOP for op in walk(module.kernel.body)):
             break
         unroller = Unroller(module)
         if not unroller.rounds:
             break
-        module = simplify(fold_ranges(unroller.run(module), context))
-        module = eliminate_dead_code(forward_loads(module, context))
+        module = simplify(fold_ranges(unroller.run(module)))
+        module = eliminate_dead_code(forward_loads(module))
     return module
 
 

@@ -9,10 +9,9 @@ from lanewise.ir.idioms import from_bits
 from lanewise.ir.nodes import Function, Input, Module, Op, Var, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import F32, F64, GLOBAL, I32, I64
-from lanewise.passes.context import Context
 
 
-def add_header(module: Module, _: Context) -> Module:
+def add_header(module: Module) -> Module:
     header = [Var(GLOBAL, "status"), Var(I64, "ticket")]
     header += [Var(I64, f"first_{axis}") for axis in "xyz"]
     header += [Var(I64, f"shape{axis}") for axis in range(MAX_RANK)]
@@ -23,14 +22,15 @@ def add_header(module: Module, _: Context) -> Module:
         header[Header.FIRST + 2].bounds = (0, I64.high >> 1)
     kernel = Function(module.kernel.name, [*header, *module.kernel.params], module.kernel.body)
     inputs = (*(Input(param.name) for param in header), *module.inputs)
-    return replace(module, kernel=kernel, inputs=inputs)
+    alignments = (0,) * len(header) + module.launch.alignments
+    return replace(module, kernel=kernel, inputs=inputs).with_launch(alignments=alignments)
 
 
 def _rounds_to_single(op: Op) -> bool:
     return op.code is ops.CONVERT and op.type is F32
 
 
-def read_words(module: Module, context: Context) -> Module:
+def read_words(module: Module) -> Module:
     """The host rounds a double that is only used as an f32, so that the kernel has no double."""
     kernel, reader = module.kernel, Rewriter()
     whole = {
@@ -49,6 +49,6 @@ def read_words(module: Module, context: Context) -> Module:
             bounds = old.bounds or (old.type.low, old.type.high)
             new.bounds = bounds if I64.holds(*bounds) else None
             reader.values[old] = reader.builder.convert(new, old.type)
-    context.launch.singles = tuple(singles)
+    module = module.with_launch(singles=tuple(singles))
     reader.copy_region(kernel.body)
     return module.with_kernel(Function(kernel.name, params, reader.builder.region))

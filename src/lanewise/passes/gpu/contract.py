@@ -7,10 +7,9 @@ the math library's, whose roundings are deliberate.
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, made_by
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.context import Context
 
 
-def contract(module: Module, _: Context) -> Module:
+def contract(module: Module) -> Module:
     return module if module.math == "exact" else _Contracter().run(module)
 
 

@@ -5,10 +5,9 @@ What a failed launch wrote is unspecified, and checks keep their order among the
 
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, walk
-from lanewise.passes.context import Context
 
 
-def raise_checks(module: Module, _: Context) -> Module:
+def raise_checks(module: Module) -> Module:
     body = module.kernel.body
     for region in [body, *(arm for op in walk(body) for arm in op.regions)]:
         _raise(region)

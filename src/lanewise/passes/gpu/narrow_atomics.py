@@ -5,10 +5,9 @@ from lanewise.ir.idioms import byte_offset
 from lanewise.ir.nodes import Module, Op, Value, const, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import U32
-from lanewise.passes.context import Context
 
 
-def widen_atomics(module: Module, _: Context) -> Module:
+def widen_atomics(module: Module) -> Module:
     is_needed = any(map(_is_narrow, walk(module.kernel.body)))
     return _Widener().run(module) if is_needed else module
 

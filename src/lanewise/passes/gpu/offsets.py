@@ -8,10 +8,9 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, const, made_by
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I32, I64
-from lanewise.passes.context import Context
 
 
-def peel_offsets(module: Module, _: Context) -> Module:
+def peel_offsets(module: Module) -> Module:
     return _Peeler(Ranges(module)).run(module)
 
 

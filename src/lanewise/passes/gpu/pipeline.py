@@ -1,14 +1,10 @@
 """The order of the passes for a GPU. They follow `pipelines.OPTIMISE`."""
 
-from collections.abc import Sequence
-
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.link_library import link_library
 from lanewise.passes.common.lower_collectives import lower_collectives
 from lanewise.passes.common.narrow import narrow_integers
 from lanewise.passes.common.split_interior import split_interior
-from lanewise.passes.common.suspend_waits import suspend_waits
-from lanewise.passes.context import Pass
 from lanewise.passes.gpu.arguments import add_header, read_words
 from lanewise.passes.gpu.atomics import lower_atomics
 from lanewise.passes.gpu.contract import contract
@@ -23,10 +19,12 @@ from lanewise.passes.gpu.shared_memory import place_shared_arrays
 from lanewise.passes.gpu.threads import place_threads
 from lanewise.passes.gpu.unaligned import split_unaligned
 from lanewise.passes.gpu.warps import lower_warps
+from lanewise.passes.manager import Pipeline
+from lanewise.passes.pipelines import SUSPEND_WAITS
 
-GPU: Sequence[Pass] = (
+GPU: Pipeline = (
     demote_doubles,
-    suspend_waits,
+    SUSPEND_WAITS,
     split_interior,
     raise_checks,
     lower_collectives,

@@ -16,7 +16,6 @@ from lanewise.ir.idioms import to_bits
 from lanewise.ir.nodes import FALSE, Function, Module, Op, Value, Var, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import GLOBAL, I64, U32, U64
-from lanewise.passes.context import Context
 
 
 def _word(builder: Builder, base: Value, number: int) -> Value:
@@ -65,16 +64,17 @@ def _mark_end(builder: Builder, record: Value) -> None:
     builder.emit(ops.STORE, record, i64(-1))
 
 
-def lower_reports(module: Module, context: Context) -> Module:
+def lower_reports(module: Module) -> Module:
     if not any(op.code in (ops.CHECK, ops.PRINT) for op in walk(module.kernel.body)):
         return module
-    return _Reporter(module, context.launch.sites).run(module)
+    reporter = _Reporter(module)
+    return reporter.run(module).with_launch(sites=tuple(reporter.sites))
 
 
 class _Reporter(Rewriter):
-    def __init__(self, module: Module, sites: list[Op]) -> None:
+    def __init__(self, module: Module) -> None:
         super().__init__()
-        self.module, self.sites = module, sites
+        self.module, self.sites = module, [*module.launch.sites]
 
     def rewrite(self, op: Op) -> Value | None:
         builder, operands = self.builder, self.operands(op)
@@ -95,7 +95,7 @@ class _Reporter(Rewriter):
         operands = [header[Header.STATUS], header[Header.TICKET], i64(len(self.sites))]
         operands += [builder.emit(ops.INDEX, attr=axis) for axis in range(rank)]
         operands += [builder.convert(to_bits(builder, value), U64) for value in values]
-        self.sites.append(op)
+        self.sites.append((op.attr, op.location))
         if op.code is ops.CHECK:
             builder.append(ops.RARE)
         builder.append(ops.CALL, operands, attr=_writer(op.code is ops.CHECK, rank, len(values)))
@@ -103,7 +103,7 @@ class _Reporter(Rewriter):
             builder.jump(ops.UNREACHABLE)
 
 
-def poll_waiting_loops(module: Module, _: Context) -> Module:
+def poll_waiting_loops(module: Module) -> Module:
     every = [*walk(module.kernel.body)]
     if not any(op.code is ops.CHECK for op in every):
         return module

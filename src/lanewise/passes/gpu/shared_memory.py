@@ -23,20 +23,19 @@ def _padded(builder: Builder, size: Value) -> Value:
 def place_shared_arrays(module: Module, context: Context) -> Module:
     arrays = [op for op in walk(module.kernel.body) if op.code is ops.SHARED]
     fixed = {op: op.operands[0].value for op in arrays if isinstance(op.operands[0], Const)}
-    total = sum(-(-size // LIMIT) * LIMIT for size in fixed.values()) - context.launch.reserved
+    total = sum(-(-size // LIMIT) * LIMIT for size in fixed.values()) - module.launch.reserved
     if total > context.max_shared:
         complaint = too_much(module, context).template.format(total)
         advice = "That includes what its group and warp operations use."
         largest = max(fixed, key=fixed.__getitem__)
         raise misuse(ValueError(report(complaint, largest.location, advice)))
-    context.launch.shared_bytes = total + context.launch.reserved
+    is_fixed = len(fixed) == len(arrays)
+    module = module.with_launch(shared_bytes=total + module.launch.reserved if is_fixed else None)
     spilled = total > context.abilities.static_shared
-    if len(fixed) == len(arrays) and not spilled:
+    if is_fixed and not spilled:
         return module
     placer = _Placer(module, context, total, fixed if spilled else {})
-    result = placer.run(module)
-    context.launch.shared = placer.formula()
-    return result
+    return placer.run(module).with_launch(shared=placer.formula())
 
 
 class _Placer(Rewriter):

@@ -20,10 +20,10 @@ def place_threads(module: Module, context: Context) -> Module:
         has_warps = any(op.code in WARP_OPERATIONS for op in walk(module.kernel.body))
         # Not every vendor lets a warp span two rows.
         is_flat = has_warps and last % context.target.warp_size != 0
-        context.launch.group = (threads, 1, 1) if is_flat else (last, threads // last, 1)
-        placer.in_groups(module.group, context.launch.group[0], context.target.warp_size)
-    else:
-        placer.without_groups()
+        group = (threads, 1, 1) if is_flat else (last, threads // last, 1)
+        placer.in_groups(module.group, group[0], context.target.warp_size)
+        return placer.run(module).with_launch(group=group)
+    placer.without_groups()
     return placer.run(module)
 
 

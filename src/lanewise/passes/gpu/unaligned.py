@@ -1,11 +1,11 @@
 """Split each access that may be misaligned into ones that are not, since a GPU faults on it."""
 
 from lanewise.abi.facts import ALIGNED, WIDE
-from lanewise.analysis.alignment import LIMIT, Alignments
+from lanewise.analysis.alignment import LIMIT, Alignments, parameter_alignments
 from lanewise.errors import misuse
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import byte_offset, from_bits, to_bits, unsigned
-from lanewise.ir.nodes import Message, Module, Op, Value, Var, const, i64, made_by
+from lanewise.ir.nodes import Message, Module, Op, Value, const, i64, made_by
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 from lanewise.support.diagnostics import report
@@ -13,19 +13,14 @@ from lanewise.support.diagnostics import report
 _COMPLAINT = "an atomic needs an element whose address is a multiple of its size"
 
 
-def parameter_alignments(module: Module, context: Context) -> dict[Var, int]:
-    """Of each array's pointer and strides."""
-    found = {}
-    known = zip(context.facts.inputs, context.facts.widest, strict=True)
-    for (item, params), (facts, widest) in zip(module.input_params(), known, strict=False):
-        if item.rank is not None:
-            unit = LIMIT if facts & WIDE else widest if facts & ALIGNED else 1
-            found.update(dict.fromkeys([params[0], *params[1 + item.rank :]], unit))
-    return found
-
-
 def split_unaligned(module: Module, context: Context) -> Module:
-    alignments = Alignments(module.kernel.body, parameter_alignments(module, context))
+    given = zip(module.inputs, context.facts.inputs, context.facts.widest, strict=False)
+    units = tuple(
+        0 if item.rank is None else LIMIT if facts & WIDE else widest if facts & ALIGNED else 1
+        for item, facts, widest in given
+    )
+    module = module.with_launch(alignments=units)
+    alignments = Alignments(module.kernel.body, parameter_alignments(module))
     return _Splitter(module.kernel.name, alignments).run(module)
 
 

@@ -21,7 +21,8 @@ from lanewise.passes.context import Context
 def lower_warps(module: Module, context: Context) -> Module:
     if not module.group:
         return module
-    return _Lowerer(module, context).run(module)
+    lowerer = _Lowerer(module, context)
+    return lowerer.run(module).with_launch(reserved=VOTE_BYTES if lowerer.votes else 0)
 
 
 class _Warp:
@@ -226,7 +227,6 @@ class _Lowerer(Rewriter):
         self.votes = None
         if not context.abilities.votes and any(op.code is ops.BARRIER_ANY for op in walk(body)):
             self.votes = _Votes(self.builder, module.group or ())
-            context.launch.reserved = VOTE_BYTES
 
     def rewrite(self, op: Op) -> Value | None:
         operands = self.operands(op)

@@ -1,0 +1,30 @@
+"""The compiler's decisions about a kernel that its operations do not show."""
+
+from typing import NamedTuple
+
+
+class Tiling(NamedTuple):
+    """A group as rows of threads, each covered by vectors. No vector spans two rows."""
+
+    rows: int
+    length: int
+    lanes: int
+
+    @property
+    def vectors_a_row(self) -> int:
+        return -(-self.length // self.lanes)
+
+    @property
+    def vectors(self) -> int:
+        return self.rows * self.vectors_a_row
+
+
+class Schedule(NamedTuple):
+    """How the launch's threads are put into vectors, and in what order those run."""
+
+    lanes: int = 1  # threads in a vector, or on a GPU in a warp
+    in_order: bool = False  # whether the threads must run one at a time, in row-major order
+    tiling: Tiling | None = None  # for a kernel with groups, once its collectives are lowered
+    folded_row: int = 0  # the likely length of the launch's last axis, if each lane runs all of it
+    tile_rows: int = 1  # how many rows are walked together, a few columns at a time
+    disjoint: bool = False  # whether the interior assumes that no written array overlaps another
