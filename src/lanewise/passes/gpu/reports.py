@@ -75,6 +75,8 @@ class _Reporter(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
         self.module, self.sites = module, [*module.launch.sites]
+        # Those from an earlier run of this pass, which may have come through text since.
+        self.writers = {(f.name, len(f.params)): f for f in module.functions()[:-1]}
 
     def rewrite(self, op: Op) -> Value | None:
         builder, operands = self.builder, self.operands(op)
@@ -98,7 +100,10 @@ class _Reporter(Rewriter):
         self.sites.append((op.attr, op.location))
         if op.code is ops.CHECK:
             builder.append(ops.RARE)
-        builder.append(ops.CALL, operands, attr=_writer(op.code is ops.CHECK, rank, len(values)))
+        writer = _writer(op.code is ops.CHECK, rank, len(values))
+        builder.append(
+            ops.CALL, operands, attr=self.writers.get((writer.name, len(operands)), writer)
+        )
         if op.code is ops.CHECK:
             builder.jump(ops.UNREACHABLE)
 
