@@ -143,6 +143,7 @@ def test_text_at_the_depth_limit_is_read():
         ("index [0]", 'hardware ["x; y"]', "not those of the stage 'portable'"),
         ("%x_stride0: i64, %y:", "%x_stride0: i64, %z: i64, %y:", "do not match its inputs"),
         ('["x", 1, 4]', '["a", null, 0], ["b", null, 0], ["c", null, 0]', "one widest"),
+        ('"widest": [4, 4, 0]', '"widest": [4, 0, 0]', "alignment must be one of"),
         ("  barrier at", "  %r: i8 = barrier at", "gives no value"),
         ("  barrier at", "  %r: i8 = argument [9] at", "not those of the stage"),
     ],

@@ -11,14 +11,10 @@ LIMIT = WIDE_BYTES
 
 
 def parameter_alignments(module: Module) -> dict[Var, int]:
-    """Of each array's pointer and strides."""
-    known = zip(module.input_params(), module.launch.alignments, strict=False)
-    return {
-        param: unit
-        for (item, params), unit in known
-        if item.rank is not None
-        for param in (params[0], *params[1 + item.rank :])
-    }
+    """The alignment that the launch promises for each array's pointer and strides."""
+    units = module.launch.alignments
+    known = (array for array in module.arrays().values() if array.number < len(units))
+    return {v: units[array.number] for array in known for v in (array.pointer, *array.strides)}
 
 
 class Alignments:

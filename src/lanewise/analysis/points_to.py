@@ -57,7 +57,7 @@ def written_inputs(module: Module) -> tuple[bool, ...]:
     for op in accesses(module):
         if op.code in ops.WRITES:
             written |= points_to.of(op.operands[0])
-    return tuple(params[0] in written for _, params in module.input_params())
+    return tuple(first in written for _, (first, *_) in module.input_params())
 
 
 def short_lived_loads(body: Region) -> set[Op]:

@@ -24,8 +24,9 @@ from lanewise.compiler.trace import Trace
 from lanewise.errors import CompileError, DeviceError, is_compiler_fault
 from lanewise.frontend.translate import library_function, translate
 from lanewise.ir import ops
+from lanewise.ir.inputs import ScalarInput
 from lanewise.ir.limits import room_to_recurse
-from lanewise.ir.nodes import Function, Input, Location, Message, Module, Op, walk
+from lanewise.ir.nodes import Function, Location, Message, Module, Op, walk
 from lanewise.ir.types import Type
 from lanewise.library import FUNCTIONS
 from lanewise.passes import pipelines
@@ -187,14 +188,14 @@ def context_for(module: Module, facts: Facts, target: Target | GpuTarget) -> Con
     count = len(module.inputs)
     if facts.inputs and not facts_fit(module, facts):
         raise CompileError(f"the facts do not fit the inputs of {module.kernel.name}")
-    widest = (module.origin and module.origin.widest) or (1,) * count
-    facts = replace(facts, inputs=facts.inputs or (0,) * count, widest=widest)
+    facts = replace(facts, inputs=facts.inputs or (0,) * count)
     return back_end_for(target).context(Context(_resolve, facts))
 
 
 @functools.cache
 def _resolve(name: str, operands: Sequence[Type], math: str) -> Function:
-    module = Module(library_function(name, operands, math), (Input(""),) * len(operands), math=math)
+    inputs = tuple(ScalarInput("", type_) for type_ in operands)
+    module = Module(library_function(name, operands, math), inputs, math=math)
     return run_passes(module, pipelines.LIBRARY, Context(_resolve)).kernel
 
 

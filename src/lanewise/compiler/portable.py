@@ -13,6 +13,7 @@ from lanewise.analysis.sharing.hazards import Shared, find_hazards
 from lanewise.capture import manifest
 from lanewise.capture.manifest import Observation
 from lanewise.capture.paths import Path
+from lanewise.ir.inputs import ArrayInput
 from lanewise.ir.nodes import Location, Module, Origin
 from lanewise.ir.printer import print_module
 from lanewise.ir.types import I64, U64
@@ -30,7 +31,8 @@ def warp_size_of(target: Target | GpuTarget) -> int:
 def facts_fit(module: Module, facts: Facts) -> bool:
     """Whether each input has the axes that its facts speak of."""
     return len(facts.inputs) == len(module.inputs) and all(
-        (item.rank or 0) >= (2 if channels(known) else known & CONTIGUOUS)
+        (item.rank if isinstance(item, ArrayInput) else 0)
+        >= (2 if channels(known) else known & CONTIGUOUS)
         for item, known in zip(module.inputs, facts.inputs, strict=True)
     )
 
@@ -79,15 +81,15 @@ class Portable:
     def general_facts(self, *, aligned: bool = False) -> Facts:
         """None, or only that elements are aligned, without which a GPU has no atomics."""
         known = ALIGNED * aligned
-        return Facts(tuple(0 if item.rank is None else known for item in self.module.inputs))
+        return Facts(tuple(known * isinstance(item, ArrayInput) for item in self.module.inputs))
 
     def usual_facts(self, target: Target | GpuTarget | None = None) -> Facts:
         """Those of arrays that are new, contiguous and not huge, and of small integers."""
         known = SMALL | (ALIGNED | WIDE) * isinstance(target, GpuTarget)
         inputs = [
-            SMALL * (params[0].type in (I64, U64))
-            if item.rank is None
-            else known | CONTIGUOUS * (item.rank > 0)
-            for item, params in self.module.input_params()
+            known | CONTIGUOUS * (item.rank > 0)
+            if isinstance(item, ArrayInput)
+            else SMALL * (item.type in (I64, U64))
+            for item in self.module.inputs
         ]
         return Facts(tuple(inputs), small_grid=True)

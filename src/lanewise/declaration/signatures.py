@@ -97,8 +97,11 @@ def _likely_channels(module: Module) -> list[int]:
     for op in (op for op in walk(module.kernel.body) if op.code is ops.ADDRESS):
         for (_, highest), stride in zip(ranges.operands(op)[1::2], op.operands[2::2], strict=True):
             reached[stride] = max(reached.get(stride, 0), highest + 1)
-    extents = (reached.get(own[-1], 0) * ((i.rank or 0) > 1) for i, own in module.input_params())
-    return [extent if 1 < extent <= MAX_CHANNELS else 0 for extent in extents]
+    counts = [0] * len(module.inputs)
+    for array in module.arrays().values():
+        if array.input.rank > 1 and 1 < reached.get(array.strides[-1], 0) <= MAX_CHANNELS:
+            counts[array.number] = reached[array.strides[-1]]
+    return counts
 
 
 def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.abi.facts import widest_scalar
 from lanewise.capture import classes, paths, queries
 from lanewise.capture.arrays import indexing_of, is_array
 from lanewise.capture.descriptions import is_own, is_users
@@ -34,7 +35,8 @@ from lanewise.frontend.values import (
 )
 from lanewise.ir import ops
 from lanewise.ir import types as ir_types
-from lanewise.ir.nodes import Const, Input, Value, Var
+from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
+from lanewise.ir.nodes import Const, Value, Var
 from lanewise.language.references import named
 from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
 from lanewise.language.structs import element_class, field_names
@@ -256,14 +258,11 @@ def _is_own_module(obj: object) -> bool:
     return isinstance(obj, types.ModuleType) and is_own(obj)
 
 
-def _declare(frame: Frame, path: Path, item: Input, *slots: ir_types.Type) -> list[Var]:
+def _declare(frame: Frame, path: Path, item: Input, *suffixes: str) -> list[Var]:
+    """Add an input to the kernel. `suffixes` name its parameters after the first."""
     unit = frame.unit
     name = paths.spell(path, unit.parameters) or "captured"
-    suffixes = [
-        "",
-        *(f"_{what}{k}" for what in ("extent", "stride") for k in range(item.rank or 0)),
-    ]
-    params = [Var(slot, name + suffix) for slot, suffix in zip(slots, suffixes, strict=True)]
+    params = [*map(Var, item.param_types(), (name + suffix for suffix in ("", *suffixes)))]
     unit.module.inputs += (item._replace(name=name),)
     unit.module.kernel.params += params
     return params
@@ -278,14 +277,16 @@ def _scalar_input(frame: Frame, path: Path, kind: kinds.Kind) -> Number:
     """A 16-bit float arrives as a double, and `load` rounds it."""
     frame.want(kind, _subject(frame, path))
     half = kind.is_float and kind.type.bits == 16
-    (param,) = _declare(frame, path, Input(""), ir_types.FLOAT if half else kind.type)
+    (param,) = _declare(frame, path, ScalarInput("", ir_types.FLOAT if half else kind.type))
     return Number(param, kind)
 
 
 def _array_input(frame: Frame, path: Path, array: np.ndarray[Any, Any]) -> Array:
-    rank = array.ndim
-    slots = [ir_types.GLOBAL, *[ir_types.I64] * (2 * rank)]
-    pointer, *rest = _declare(frame, path, Input("", rank, array.itemsize), *slots)
+    rank, kind = array.ndim, kinds.of_class(array.dtype.type)
+    scalar = kind.type if kind else None
+    item = ArrayInput("", rank, array.itemsize, widest_scalar(array.dtype), scalar)
+    suffixes = (f"_{what}{axis}" for what in ("extent", "stride") for axis in range(rank))
+    pointer, *rest = _declare(frame, path, item, *suffixes)
     element = element_of(frame, array.dtype, path)._replace(indexing=indexing_of(array.dtype))
     return Array.of(pointer, rest[:rank], rest[rank:], element)
 

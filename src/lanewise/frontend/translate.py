@@ -4,9 +4,8 @@ import importlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lanewise.abi.facts import widest_scalar
 from lanewise.capture import paths
-from lanewise.capture.manifest import Manifest, Observation, inputs
+from lanewise.capture.manifest import Manifest, Observation
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Parameter, Request
 from lanewise.capture.syntax_trees import NoSource, find_source
@@ -55,16 +54,11 @@ def translate(request: Request, warp_size: int) -> Translation:
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     observations = [*unit.manifest.observations.values()]
     objects = unit.manifest.objects
-    widest = tuple(
-        widest_scalar(objects[item.path].dtype) if item.description[0] == "array" else 0
-        for item in inputs(observations)
-    )
     read = warp_size if unit.reads_warp_size else None
     module.origin = Origin(
         function.__name__,
         "frontend",
         read,
-        widest,
         unit.first_double,
         request.checks,
         request.independent,

@@ -6,7 +6,8 @@ from typing import Any
 
 from lanewise.abi.facts import MAX_CHANNELS, MAX_RANK
 from lanewise.ir import types
-from lanewise.ir.nodes import MAX_EXTENT, STAGES, Input, Launch, Location, Message, Origin, Table
+from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
+from lanewise.ir.nodes import MAX_EXTENT, STAGES, Launch, Location, Message, Origin, Table
 from lanewise.ir.schedule import Schedule, Tiling
 
 Locate = Callable[[Any], Location | None]
@@ -58,7 +59,7 @@ def number(type_: types.Type, text: str) -> float:
 
 
 def header(value: Any) -> dict[str, Any]:
-    """The fields of a `Module`."""
+    """The fields of a `Module`, with its inputs still as JSON."""
     names = ("rank", "group", "math", "grid_limit", "inputs", "interruptible")
     given = keys(value, "the header", names)
     rank, group = whole(given.get("rank", 1), "rank", 1, MAX_RANK), given.get("group")
@@ -72,17 +73,30 @@ def header(value: Any) -> dict[str, Any]:
         "group": group,
         "math": choice(given.get("math", "fused"), "math", ("exact", "fused", "fast")),
         "grid_limit": whole(given.get("grid_limit", MAX_EXTENT), "grid_limit", 1, MAX_EXTENT),
-        "inputs": tuple(map(_input, items(given.get("inputs", []), "inputs"))),
+        "inputs": items(given.get("inputs", []), "inputs"),
         "interruptible": choice(given.get("interruptible", True), "interruptible", (False, True)),
     }
 
 
-def _input(value: Any) -> Input:
-    name, rank, itemsize = items(value, "an input", 3)
-    return Input(
-        string(name, "an input's name"),
-        None if rank is None else whole(rank, "an input's rank", 0, _MAX_ARRAY_RANK),
-        whole(itemsize, "an item's size", 0, MAX_EXTENT),
+def _type(value: Any, what: str, kinds: str = "biuf") -> types.Type:
+    found = types.BY_NAME.get(string(value, f"{what}'s type"))
+    if found is None or found.kind not in kinds:
+        raise ValueError(f"{what} must have a scalar type")
+    return found
+
+
+def typed_input(value: Any) -> Input:
+    is_array = isinstance(value, dict) and "rank" in value
+    given = keys(value, "an input", ArrayInput._fields if is_array else ScalarInput._fields)
+    name, scalar = string(given.get("name"), "an input's name"), given.get("scalar")
+    if not is_array:  # lowering for a GPU adds the pointer to the launch's status
+        return ScalarInput(name, _type(given.get("type"), "an input", "biufp"))
+    return ArrayInput(
+        name,
+        whole(given["rank"], "an input's rank", 0, _MAX_ARRAY_RANK),
+        whole(given.get("itemsize"), "an item's size", 0, MAX_EXTENT),
+        choice(given.get("alignment", 1), "an item's alignment", (1, 2, 4, 8)),
+        None if scalar is None else _type(scalar, "an item"),
     )
 
 
@@ -92,12 +106,10 @@ def origin(value: Any, locate: Locate) -> Origin:
     if double is not None:
         what, where = items(double, "double", 2)
         double = string(what, "what names a double"), locate(where)
-    widest = items(given.get("widest", []), "widest")
     return Origin(
         string(given.get("name"), "the kernel's name"),
         choice(given.get("stage", STAGES[0]), "stage", STAGES),
         None if lanes is None else whole(lanes, "warp_size", 1, _MAX_LANES),
-        tuple(choice(size, "a scalar's size", (0, 1, 2, 4, 8)) for size in widest),
         double,
         choice(given.get("checks", True), "checks", (False, True)),
         choice(given.get("independent", False), "independent", (False, True)),
@@ -160,7 +172,7 @@ def message(value: Any) -> Message:
 
 def table(value: Any) -> Table:
     name, texts = items(value, "a table", 2)
-    element = types.BY_NAME.get(string(name, "a table's type"))
-    if element is None or element.kind not in "biuf" or not items(texts, "a table's values"):
-        raise ValueError("a table must have a scalar type, and values")
+    element = _type(name, "a table")
+    if not items(texts, "a table's values"):
+        raise ValueError("a table must have values")
     return Table(element, tuple(number(element, string(t, "a table's value")) for t in texts))

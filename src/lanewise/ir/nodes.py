@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.ir import ops
+from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
 from lanewise.ir.ops import Opcode
 from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import BOOL, I64, VOID, Type
@@ -111,16 +112,18 @@ class Function:
     body: Region = field(default_factory=list)
 
 
-class Input(NamedTuple):
-    """A run-time argument. An array takes a pointer, its extents and its strides as parameters."""
+class ArrayParams(NamedTuple):
+    """The parameters of a kernel that describe one of its array inputs."""
 
-    name: str
-    rank: int | None = None
-    itemsize: int = 0
+    input: ArrayInput
+    number: int  # its position among the inputs
+    pointer: Var
+    extents: list[Var]
+    strides: list[Var]
 
     @property
-    def width(self) -> int:
-        return 1 if self.rank is None else 1 + 2 * self.rank
+    def params(self) -> list[Var]:
+        return [self.pointer, *self.extents, *self.strides]
 
 
 STAGES = ("frontend", "portable", "optimised", "lowered")
@@ -132,7 +135,6 @@ class Origin(NamedTuple):
     name: str  # the kernel's, as the user spelt it
     stage: str = "frontend"
     warp_size: int | None = None  # None unless the kernel has read it
-    widest: tuple[int, ...] = ()  # the size of each input's widest scalar; 0 if it is no array
     double: tuple[str, Location | None] | None = None  # what first names an f64, and where
     checks: bool = True  # the option, which every stage but the first has applied
     independent: bool = False  # the option
@@ -190,6 +192,13 @@ class Module:
     def with_kernel(self, kernel: Function) -> "Module":
         return replace(self, kernel=kernel)
 
+    def with_retyped_kernel(self, kernel: Function) -> "Module":
+        """The module with a kernel that takes its scalar inputs as other types."""
+        module, inputs = self.with_kernel(kernel), [*self.inputs]
+        for number, param in module.scalars().items():
+            inputs[number] = ScalarInput(inputs[number].name, param.type)
+        return replace(module, inputs=tuple(inputs))
+
     def with_body(self, body: Region) -> "Module":
         return self.with_kernel(Function(self.kernel.name, self.kernel.params, body))
 
@@ -219,10 +228,23 @@ class Module:
             self.origin = self.origin._replace(double=(what, move(where)))
 
     def input_params(self) -> Iterator[tuple[Input, list[Var]]]:
-        start = 0
+        """Each input, with its parameters."""
+        params = iter(self.kernel.params)
         for item in self.inputs:
-            yield item, self.kernel.params[start : start + item.width]
-            start += item.width
+            yield item, [next(params) for _ in item.param_types()]
+
+    def arrays(self) -> dict[Value, ArrayParams]:
+        """The array inputs in order, by their pointers."""
+        return {
+            pointer: ArrayParams(item, number, pointer, rest[: item.rank], rest[item.rank :])
+            for number, (item, (pointer, *rest)) in enumerate(self.input_params())
+            if isinstance(item, ArrayInput)
+        }
+
+    def scalars(self) -> dict[int, Var]:
+        """The parameter of each scalar input, by its position among the inputs."""
+        found = enumerate(self.input_params())
+        return {k: param for k, (item, (param, *_)) in found if isinstance(item, ScalarInput)}
 
 
 _CONSTANTS: dict[tuple[Type, object], Const] = {}

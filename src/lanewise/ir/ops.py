@@ -147,8 +147,6 @@ LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute=
 SHARED = Opcode("shared", "i64 -> shared", effect="read", varies="group", cost=0)
 LOAD = Opcode("load", "P -> A", effect="read", attribute="stream", cost=2)
 STORE = Opcode("store", "P A", effect="write", attribute="stream", cost=2)
-# Versions 1 and 2 of the text mark the element of `a[j] op= v` so. It means nothing.
-UPDATE = Opcode("update", "P", effect="effect", attribute="message", cost=0)
 
 # Marks an arm that is seldom taken, so that it stays behind a branch however short it is.
 RARE = Opcode("rare", "", effect="effect", cost=0)

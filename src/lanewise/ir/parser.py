@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lanewise.ir import json_values, ops, types
+from lanewise.ir import json_values, ops, types, upgrade
 from lanewise.ir.limits import MAX_CALLERS, MAX_DEPTH, MAX_OPERATIONS, MAX_TEXT, room_to_recurse
 from lanewise.ir.nodes import Function, Location, Module, Op, Region, Value, Var, const
 from lanewise.ir.printer import FORMAT_VERSION, MAGIC
@@ -52,15 +52,14 @@ class _Parser:
                 f"this release reads IR up to version {FORMAT_VERSION}, not {version[:9]}"
             )
         self.version = int(version)
+        is_old = self.version < FORMAT_VERSION
+        if is_old:
+            scanner.text = upgrade.without_updates(scanner.text)
         scanner.expect("module")
-        fields = json_values.header(scanner.data())
+        fields, header_end = json_values.header(scanner.data()), scanner.at
         has_origin = scanner.skip() and scanner.accept("origin")
-        given, at = scanner.data() if has_origin else None, scanner.at
+        origin, origin_end = scanner.data() if has_origin else None, scanner.at
         self.read_places()
-        if has_origin:
-            scanner.at, at = at, scanner.at  # so that a complaint names the origin's line
-            fields["origin"] = json_values.origin(given, self.location)
-            scanner.at = at
         if scanner.skip() and scanner.accept("schedule"):
             fields["schedule"] = json_values.schedule(scanner.data())
         if scanner.skip() and scanner.accept("launch"):
@@ -68,7 +67,16 @@ class _Parser:
         kernel = self.function()
         while scanner.skip():
             kernel = self.function()
-        if "origin" in fields:
+        # These refer to what follows them. Going back makes a complaint name the right line.
+        scanner.at = header_end
+        if is_old:
+            alignments = upgrade.take_alignments(origin)
+            fields["inputs"] = upgrade.inputs(fields["inputs"], alignments, kernel.params)
+        else:
+            fields["inputs"] = tuple(map(json_values.typed_input, fields["inputs"]))
+        if has_origin:
+            scanner.at = origin_end
+            fields["origin"] = json_values.origin(origin, self.location)
             kernel.name = fields["origin"].name
         return Module(kernel, **fields)
 
@@ -91,10 +99,8 @@ class _Parser:
             self.places.append((place, length))
 
     def location(self, value: Any) -> Location | None:
-        if value is None:
-            return None
-        if self.version == 1:
-            return json_values.location(value, self.location)
+        if value is None or self.version == 1:
+            return upgrade.inline_location(value)
         if type(value) is not int or not 0 <= value < len(self.places):
             raise ValueError("a location must be the number of an earlier place")
         return self.places[value][0]

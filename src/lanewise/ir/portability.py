@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from lanewise.ir import ops
 from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, Value, walk
 from lanewise.ir.schedule import Schedule
-from lanewise.ir.types import CONSTANT, GLOBAL, I64, Type
+from lanewise.ir.types import CONSTANT, I64, Type
 from lanewise.ir.verifier import InvalidIR, invalid
 
 # Only the passes for one target make these.
@@ -56,18 +56,8 @@ def check_portable(module: Module, library: Container[str]) -> None:
 def _interface_fault(module: Module) -> str | None:
     if module.kernel.body[-1].operands:
         return "returns a value"
-    widest = module.origin.widest if module.origin else ()
-    if len(widest) not in (0, len(module.inputs)):
-        return "does not have one widest scalar for each input"
-    for number, (item, (first, *rest)) in enumerate(module.input_params()):
-        if item.rank is None:
-            fits = not first.type.is_pointer
-        else:
-            fits = first.type is GLOBAL and all(param.type is I64 for param in rest)
-            fits = fits and (not widest or widest[number] > 0)
-        if not fits:
-            return f"has parameters of the wrong types for its input {item.name[:40]!r}"
-    return None
+    takes_pointer = any(param.type.is_pointer for param in module.scalars().values())
+    return "takes a pointer that is not an array's" if takes_pointer else None
 
 
 def _form_fault(op: Op) -> str | None:

@@ -21,12 +21,12 @@ def print_module(module: Module, *, locations: bool = False) -> str:
         "group": module.group,
         "math": module.math,
         "grid_limit": module.grid_limit,
-        "inputs": module.inputs,
+        "inputs": [item._asdict() for item in module.inputs],
         **({} if module.interruptible else {"interruptible": False}),
     }
     origin, places = module.origin if locations else None, _Places()
     locate = places.number if locations else None
-    head = [f"{MAGIC} {FORMAT_VERSION}", f"module {json.dumps(header)}"]
+    head = [f"{MAGIC} {FORMAT_VERSION}", f"module {json.dumps(header, default=str)}"]
     if origin:
         double = origin.double and (origin.double[0], places.number(origin.double[1]))
         fields = origin._asdict() | {"double": double}

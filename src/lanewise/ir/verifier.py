@@ -6,7 +6,8 @@
 4. A jump names an enclosing construct (a loop, for `continue`) and carries the types it expects.
 5. `return` ends a function's own region, and a call matches its callee. No call is recursive.
 6. The 16-bit floats take part in no arithmetic, or in atomics.
-7. The kernel's parameters match its inputs, and every axis is inside the launch's rank.
+7. The kernel's parameters have the types that its inputs declare, and an array of scalars has their
+   size and alignment. Every axis is inside the launch's rank.
 8. A kernel has at most one `chunk_loop`, in its own region. No jump passes an `unmasked`.
 9. The schedule and the launch fit the kernel's group, rank and inputs.
 """
@@ -15,6 +16,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from lanewise.ir import ops
+from lanewise.ir.inputs import ArrayInput
 from lanewise.ir.nodes import Const, Function, Message, Module, Op, Region, Table, Value
 from lanewise.ir.types import BOOL, I32, I64, VOID, Type
 
@@ -58,8 +60,13 @@ _ATTRIBUTES: dict[str, Callable[[object], bool]] = {
 
 def verify(module: Module) -> None:
     """Raise InvalidIR at the first broken invariant."""
-    if sum(item.width for item in module.inputs) != len(module.kernel.params):
+    declared = [type_ for item in module.inputs for type_ in item.param_types()]
+    if declared != _types(module.kernel.params):
         raise InvalidIR("the kernel's parameters do not match its inputs")
+    for item in module.inputs:
+        if isinstance(item, ArrayInput) and item.scalar:
+            if not item.scalar.size == item.itemsize == item.alignment:
+                raise InvalidIR(f"the input {item.name[:40]!r} is not laid out as {item.scalar}")
     if fault := _schedule_fault(module) or _launch_fault(module):
         raise InvalidIR(f"the schedule or launch of {module.kernel.name[:40]} {fault}")
     _Verifier(module).function(module.kernel, ())

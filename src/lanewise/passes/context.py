@@ -17,7 +17,6 @@ class Facts:
 
     inputs: tuple[int, ...] = ()
     small_grid: bool = False
-    widest: tuple[int, ...] = ()  # for a GPU: the size of the widest scalar in each input
     sharing: int | None = None  # a level of `Sharing`; by default, what an ordinary launch needs
 
 

@@ -19,7 +19,7 @@ from lanewise.analysis.access.numbering import Numbering
 from lanewise.analysis.access.scopes import Scopes
 from lanewise.analysis.points_to import PointsTo, access_size, accesses, base_of
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Input, Module, Op, Value, Var, address_terms, made_by
+from lanewise.ir.nodes import Module, Op, Value, Var, address_terms, made_by
 
 
 @dataclass(eq=False)
@@ -121,11 +121,7 @@ class Accesses:
         self.indices: Indices = Indices(
             module, self.control, self.numbering, self.scopes, arithmetic
         )
-        self.arguments: dict[Value, tuple[Input, list[Var]]] = {
-            params[0]: (item, params)
-            for item, params in module.input_params()
-            if item.rank is not None
-        }
+        self.arguments = module.arrays()
         self._arrays = [*self.arguments, *(op for op in self.control.body if op.code is ops.SHARED)]
         self.of: dict[Op, list[Access]] = {op: [*self._describe(op)] for op in accesses(module)}
         self.all = [access for found in self.of.values() for access in found]
@@ -181,7 +177,7 @@ class Accesses:
 
     def _stride(self, stride: Value, array: Value) -> Form | None:
         """A stride that is chosen along with its array. Those of other arrays do not count."""
-        others = {p for key, (_, own) in self.arguments.items() if key is not array for p in own}
+        others = {p for key, own in self.arguments.items() if key is not array for p in own.params}
         slices = {one: self.control.flow.slice(one) for one in self._choices(stride)}
         steps = {self.indices.form(one) for one, used in slices.items() if others.isdisjoint(used)}
         return steps.pop() if len(steps) == 1 else None
@@ -190,8 +186,8 @@ class Accesses:
         """The subscripts and the field that make an offset, if there are such."""
         if array not in self.arguments:
             return (), 0
-        item, params = self.arguments[array]
-        strides = [*map(self._symbol, params[1 + (item.rank or 0) :])]
+        argument = self.arguments[array]
+        strides = [*map(self._symbol, argument.strides)]
         subscripts, rest = [Form({}) for _ in strides], Form({})
         for (variable, monomial), factor in offset.terms.items():
             named = [symbol for symbol in monomial if symbol in strides]
@@ -201,7 +197,7 @@ class Accesses:
             else:
                 rest.terms[variable, monomial] = factor
         field = rest.constant
-        if field is None or not 0 <= field <= item.itemsize - size:
+        if field is None or not 0 <= field <= argument.input.itemsize - size:
             return (), 0
         return (*subscripts,), field
 
@@ -214,8 +210,8 @@ class Accesses:
         form = self.indices.form
         pairs = [(form(i), form(n)) for i, n in access.checked]
         if access.subscripts:
-            extents = map(form, self.arguments[access.array][1][1:])
-            pairs += zip(access.subscripts, extents, strict=False)
+            extents = map(form, self.arguments[access.array].extents)
+            pairs += zip(access.subscripts, extents, strict=True)
         return itertools.starmap(forms.within, pairs)
 
 

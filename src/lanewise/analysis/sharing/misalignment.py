@@ -26,7 +26,7 @@ def _low_bits(access: Access) -> Form:
     """All that is added to make its address, or-ed together, but for multiples of its size."""
     form = access.source.indices.form
     if access.subscripts:
-        strides = access.source.arguments[access.array][1][1 + len(access.subscripts) :]
+        strides = access.source.arguments[access.array].strides
         parts = [*map(form, strides), forms.number(access.field)]
     else:
         parts = [*access.offset.coefficients().values()]

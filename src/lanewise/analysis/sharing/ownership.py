@@ -18,6 +18,7 @@ from lanewise.analysis.sharing.segments import Segment, find_segments
 from lanewise.analysis.sharing.strategies import Strategies
 from lanewise.analysis.sharing.summaries import summarise
 from lanewise.analysis.sharing.updates import Update
+from lanewise.ir.inputs import ArrayInput
 
 # Every extent and integer of the sample launch on which a dependence counts as usual.
 _USUAL = 1024
@@ -123,10 +124,12 @@ class Ownership:
     @functools.cached_property
     def _usual_words(self) -> list[int]:
         words = [1, 0, *[_USUAL] * (PARAMETERS - SHAPE)]
-        for item, _ in self.accesses.module.input_params():
-            axes = range(item.rank or 0)[::-1]
-            strides = [item.itemsize * _USUAL ** min(axis, 3) for axis in axes]
-            words += [_USUAL] if item.rank is None else [0, *[_USUAL] * item.rank, *strides]
+        for item in self.accesses.module.inputs:
+            if isinstance(item, ArrayInput):
+                strides = [item.itemsize * _USUAL ** min(axis, 3) for axis in range(item.rank)]
+                words += [0, *[_USUAL] * item.rank, *reversed(strides)]
+            else:
+                words.append(_USUAL)
         return words
 
 

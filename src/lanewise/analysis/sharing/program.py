@@ -68,12 +68,12 @@ class _Writer:
         self.count = min(PARAMETERS + len(accesses.module.kernel.params), _MAX_WORDS)
         self.arrays = {
             root: (
-                accesses.indices.words[params[0]],
-                item.rank or 0,
-                item.itemsize,
+                accesses.indices.words[array.pointer],
+                array.input.rank,
+                array.input.itemsize,
                 root in accesses.numbering.written,
             )
-            for root, (item, params) in accesses.arguments.items()
+            for root, array in accesses.arguments.items()
         }
         self.program = [0] * (inspector.TESTS + 1)
         self.steps: list[int] = []

@@ -48,7 +48,7 @@ def find_segments(
 
 def _has_unit_steps(accesses: Accesses, access: Access) -> bool:
     address = made_by(access.op.operands[0], ops.ADDRESS)
-    units = (accesses.arguments[access.array][1][-1], i64(1))
+    units = (*accesses.arguments[access.array].strides[-1:], i64(1))
     return address is not None and all(step in units for _, step in address_terms(address))
 
 

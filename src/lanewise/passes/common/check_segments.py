@@ -19,7 +19,7 @@ _FALLS = Message(
 
 def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]) -> None:
     """At the start of the kernel, so that a thread which skips its segment still checks it."""
-    layouts: dict[Value, Sequence[Value]] = {p[0]: p[1:] for _, p in module.input_params()}
+    arrays = module.arrays()
 
     @functools.cache
     def compute(value: Value) -> Value:
@@ -32,7 +32,8 @@ def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]
     def is_in_bounds(pointer: Value) -> Value:
         address = made_by(pointer, ops.ADDRESS)
         assert address is not None
-        extent, stride = layouts[address.operands[0]]
+        array = arrays[address.operands[0]]
+        (extent,), (stride,) = array.extents, array.strides
         total: Value = i64(0)
         for index, step in address_terms(address):
             total = builder.emit(ops.ADD, total, compute(index)) if step is stride else total

@@ -9,7 +9,7 @@ from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import TRUE, Input, Module, Region, Value, Var, i64, walk
+from lanewise.ir.nodes import TRUE, ArrayParams, Module, Region, Value, Var, i64, walk
 
 
 def gains_if_disjoint(module: Module, interior: Region, count: int) -> bool:
@@ -36,15 +36,15 @@ class Span(NamedTuple):
     itemsize: int
 
 
-def span_of(builder: Builder, item: Input, params: list[Var]) -> Span:
-    emit, strides = builder.emit, params[1 + (item.rank or 0) :]
+def span_of(builder: Builder, array: ArrayParams) -> Span:
+    emit = builder.emit
     low: Value = i64(0)
-    high: Value = i64(item.itemsize)
-    for extent, stride in zip(params[1:], strides, strict=False):
+    high: Value = i64(array.input.itemsize)
+    for extent, stride in zip(array.extents, array.strides, strict=True):
         reach = emit(ops.MUL, emit(ops.SUB, extent, i64(1)), stride)
         low = emit(ops.ADD, low, emit(ops.MIN, reach, i64(0)))
         high = emit(ops.ADD, high, emit(ops.MAX, reach, i64(0)))
-    return Span(params[0], low, high, strides, item.itemsize)
+    return Span(array.pointer, low, high, array.strides, array.input.itemsize)
 
 
 def are_apart(builder: Builder, a: Span, b: Span) -> Value:
@@ -54,12 +54,8 @@ def are_apart(builder: Builder, a: Span, b: Span) -> Value:
 
 
 def are_disjoint(builder: Builder, module: Module) -> Value:
-    inputs = zip(module.input_params(), written_inputs(module), strict=True)
-    arrays = [
-        (span_of(builder, item, params), written)
-        for (item, params), written in inputs
-        if item.rank is not None
-    ]
+    written = written_inputs(module)
+    arrays = [(span_of(builder, one), written[one.number]) for one in module.arrays().values()]
     result: Value = TRUE
     for (a, a_written), (b, b_written) in combinations(arrays, 2):
         if a_written or b_written:

@@ -27,9 +27,6 @@ class _Simplifier(Rewriter):
         self.flow = Flow(module.kernel.body)
         self.bind(module.kernel.params, module.kernel.params)
 
-    def rewrite(self, op: Op) -> Value | None:
-        return None if op.code is ops.UPDATE else self.copy(op, self.operands(op))
-
     def only_value(self, var: Var) -> Value | None:
         """The one value from before its construct that a variable can have, if there is one."""
         seen: set[Value] = {var}

@@ -26,24 +26,24 @@ def specialise(module: Module, context: Context) -> Module:
     rewriter = _Settler(context.gpu.kind if context.gpu else "cpu")
     params = [Var(_settled(old.type), old.name) for old in module.kernel.params]
     rewriter.bind(module.kernel.params, params)
-    result = replace(module, kernel=Function(module.kernel.name, params, rewriter.builder.region))
-    result.grid_limit = SMALL if context.facts.small_grid else MAX_EXTENT
+    kernel = Function(module.kernel.name, params, rewriter.builder.region)
+    limit = SMALL if context.facts.small_grid else MAX_EXTENT
+    result = replace(module.with_retyped_kernel(kernel), grid_limit=limit)
     facts = context.facts.inputs or (0,) * len(module.inputs)
-    for (item, old), (_, new), known in zip(
-        module.input_params(), result.input_params(), facts, strict=True
-    ):
+    for number, param in result.scalars().items():
+        if facts[number] & fact_bits.SMALL:
+            param.bounds = (max(1 - SMALL, param.type.low), SMALL - 1)
+    for old, new in zip(module.arrays().values(), result.arrays().values(), strict=True):
+        known, itemsize = facts[old.number], old.input.itemsize
         small = known & fact_bits.SMALL
-        if item.rank is None:
-            new[0].bounds = (max(1 - SMALL, new[0].type.low), SMALL - 1) if small else None
-            continue
-        new[0].bounds = (types.I32.low, types.I32.high) if small else None
-        for extent in new[1 : 1 + item.rank]:
+        new.pointer.bounds = (types.I32.low, types.I32.high) if small else None
+        for extent in new.extents:
             extent.bounds = (0, (SMALL if small else MAX_EXTENT) - 1)
         if known & fact_bits.CONTIGUOUS:
-            rewriter.values[old[-1]] = i64(item.itemsize)
+            rewriter.values[old.strides[-1]] = i64(itemsize)
         if channels := fact_bits.channels(known):
-            rewriter.values[old[item.rank]] = i64(channels)
-            rewriter.values[old[-2]] = i64(channels * item.itemsize)
+            rewriter.values[old.extents[-1]] = i64(channels)
+            rewriter.values[old.strides[-2]] = i64(channels * itemsize)
     rewriter.copy_region(module.kernel.body)
     if context.gpu:
         return result.with_schedule(lanes=context.gpu.warp_size)

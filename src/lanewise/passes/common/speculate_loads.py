@@ -21,18 +21,15 @@ def candidates(module: Module, context: Context) -> Iterator[tuple[Op, list[tupl
     loads = [
         op for outer in body if outer.code is ops.IF for op in walk([outer]) if op.code is ops.LOAD
     ]
-    for (item, params), facts in zip(module.input_params(), context.facts.inputs, strict=False):
-        if not item.rank or reads[params[0]] < 2 or not facts & CONTIGUOUS:
+    for pointer, array in module.arrays().items():
+        if reads[pointer] < 2 or not context.facts.inputs[array.number] & CONTIGUOUS:
             continue
-        extents, strides = (
-            params[1 : 1 + item.rank],
-            [*params[1 + item.rank : -1], i64(item.itemsize)],
-        )
+        itemsize = array.input.itemsize
         for load in loads:
             address = made_by(load.operands[0], ops.ADDRESS)
-            if address and base_of(address) is params[0] and load.type.size <= item.itemsize:
-                if [*address.operands[2::2]] == strides:
-                    yield load, [*zip(address.operands[1::2], extents, strict=True)]
+            if address and base_of(address) is pointer and load.type.size <= itemsize:
+                if [*address.operands[2::2]] == [*array.strides[:-1], i64(itemsize)]:
+                    yield load, [*zip(address.operands[1::2], array.extents, strict=True)]
 
 
 def hoist(region: Region, safe: set[Value]) -> None:

@@ -21,11 +21,9 @@ from lanewise.ir.identities import atomic_identity
 from lanewise.ir.idioms import to_bits
 from lanewise.ir.nodes import (
     TRUE,
-    Input,
     Module,
     Op,
     Value,
-    Var,
     const,
     i64,
     made_by,
@@ -203,7 +201,7 @@ def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]
     addresses, chosen, copies = Addresses(module.kernel.body), dict[Op, _Strategy](), 0
     arrays = _accesses_by_array(module, addresses)
     used = {value for op in walk(module.kernel.body) for value in op.operands}
-    inputs: dict[Value, tuple[Input, list[Var]]] = {p[0]: (i, p) for i, p in module.input_params()}
+    inputs = module.arrays()
 
     def can_wait(op: Op) -> bool:
         is_update = op.code is ops.ATOMIC and op.attr != "exchange" and op not in used
@@ -218,7 +216,7 @@ def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]
         mixed = (p for p in combinations(updates, 2) if len({(op.attr, op.type) for op in p}) > 1)
         if any(not is_fixed or addresses.may_overlap(*pair) for pair in mixed):
             continue
-        spans = {other: span_of(builder, *inputs[other]) for other in arrays}
+        spans = {other: span_of(builder, inputs[other]) for other in arrays}
         array = spans.pop(base)
         alone: Value = TRUE
         for other in spans.values():

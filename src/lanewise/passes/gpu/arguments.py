@@ -6,7 +6,8 @@ from lanewise.abi.facts import MAX_RANK
 from lanewise.abi.launches import Header
 from lanewise.ir import ops
 from lanewise.ir.idioms import from_bits
-from lanewise.ir.nodes import Function, Input, Module, Op, Var, walk
+from lanewise.ir.inputs import ScalarInput
+from lanewise.ir.nodes import Function, Module, Op, Var, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import F32, F64, GLOBAL, I32, I64
 
@@ -21,7 +22,7 @@ def add_header(module: Module) -> Module:
     if module.rank == MAX_RANK:  # z then counts two axes
         header[Header.FIRST + 2].bounds = (0, I64.high >> 1)
     kernel = Function(module.kernel.name, [*header, *module.kernel.params], module.kernel.body)
-    inputs = (*(Input(param.name) for param in header), *module.inputs)
+    inputs = (*(ScalarInput(param.name, param.type) for param in header), *module.inputs)
     alignments = (0,) * len(header) + module.launch.alignments
     return replace(module, kernel=kernel, inputs=inputs).with_launch(alignments=alignments)
 
@@ -51,4 +52,4 @@ def read_words(module: Module) -> Module:
             reader.values[old] = reader.builder.convert(new, old.type)
     module = module.with_launch(singles=tuple(singles))
     reader.copy_region(kernel.body)
-    return module.with_kernel(Function(kernel.name, params, reader.builder.region))
+    return module.with_retyped_kernel(Function(kernel.name, params, reader.builder.region))

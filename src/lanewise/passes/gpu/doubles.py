@@ -14,7 +14,7 @@ from lanewise.passes.context import Context
 def demote_doubles(module: Module, context: Context) -> Module:
     if context.target.doubles:
         return module
-    return module.with_kernel(_demote(module.kernel))
+    return module.with_retyped_kernel(_demote(module.kernel))
 
 
 def _single(type_: Type) -> Type:

@@ -14,12 +14,11 @@ _COMPLAINT = "an atomic needs an element whose address is a multiple of its size
 
 
 def split_unaligned(module: Module, context: Context) -> Module:
-    given = zip(module.inputs, context.facts.inputs, context.facts.widest, strict=False)
-    units = tuple(
-        0 if item.rank is None else LIMIT if facts & WIDE else widest if facts & ALIGNED else 1
-        for item, facts, widest in given
-    )
-    module = module.with_launch(alignments=units)
+    units = [0] * len(module.inputs)
+    for item, number, *_ in module.arrays().values():
+        facts = context.facts.inputs[number]
+        units[number] = LIMIT if facts & WIDE else item.alignment if facts & ALIGNED else 1
+    module = module.with_launch(alignments=tuple(units))
     alignments = Alignments(module.kernel.body, parameter_alignments(module))
     return _Splitter(module.kernel.name, alignments).run(module)
 
