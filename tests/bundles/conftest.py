@@ -39,7 +39,7 @@ def use(monkeypatch, tmp_path):
         monkeypatch.syspath_prepend(folder)
         return importlib.import_module(name)
 
-    monkeypatch.setattr(variants, "_FAMILIES", weakref.WeakKeyDictionary())
+    monkeypatch.setattr(variants, "_CACHES", weakref.WeakKeyDictionary())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setenv("LANEWISE_JIT", "0")
     monkeypatch.setenv("LANEWISE_CACHE", str(tmp_path / "cache"))

@@ -306,16 +306,16 @@ def test_finishing_ir_is_compiling(linear):
 def test_general_code_gives_way_once_it_has_cost_what_compiling_would(linear, loads, monkeypatch):
     monkeypatch.setenv("LANEWISE_JIT", "1")
     x, code = np.ones(8, np.int32), linear.doubled.__wrapped__.__code__
-    family = variants.family_of(code)
-    family.patience = 1e6
+    held = variants.cache_for(code)
+    held.tier_up.threshold = 1e6
     linear.doubled[4](x[::2])
     linear.doubled[4](x[::2])
-    assert ([facts for _, facts in loads], variants.count(code)) == ([[0]], 0)
-    family.patience = 1e-12
+    assert ([facts for _, facts in loads], held.count()) == ([[0]], 0)
+    held.tier_up.threshold = 1e-12
     linear.doubled[4](x[::2])
-    assert variants.count(code) == 0
+    assert held.count() == 0
     linear.doubled[4](x[::2])
-    assert (len(loads), variants.count(code), x.tolist()) == (1, 1, [16, 1] * 4)
+    assert (len(loads), held.count(), x.tolist()) == (1, 1, [16, 1] * 4)
 
 
 def test_general_code_stays_with_a_warning_if_there_is_no_compiler(linear, monkeypatch):
@@ -324,7 +324,7 @@ def test_general_code_stays_with_a_warning_if_there_is_no_compiler(linear, monke
 
     monkeypatch.setenv("LANEWISE_JIT", "1")
     monkeypatch.setattr(offers.Offer, "finish", lacking)
-    variants.family_of(linear.doubled.__wrapped__.__code__).patience = 0
+    variants.cache_for(linear.doubled.__wrapped__.__code__).tier_up.threshold = 0
     x = np.ones(4, np.int32)
     with pytest.warns(lw.KernelWarning, match="doubled keeps to general code.*no compiler"):
         linear.doubled[2](x[::2])

@@ -53,13 +53,13 @@ def test_it_serves_without_a_source_and_leaves_nothing_in_the_cache(
     monkeypatch.setenv("LANEWISE_JIT", "1")
     with monkeypatch.context() as patch:
         patch.setattr(offers.Offer, "has_sources", lambda _: False)
-        variants.family_of(dated.squares.__wrapped__.__code__).patience = 0
+        variants.cache_for(dated.squares.__wrapped__.__code__).tier_up.threshold = 0
         dated.squares[2]((x := np.arange(4.0))[1::2])  # this has its IR finished
         assert x.tolist() == [0, 1, 2, 9]
     compiled = []
     real = variants._compile
     monkeypatch.setattr(variants, "_compile", lambda *a: compiled.append(a[0].math) or real(*a))
-    monkeypatch.setattr(variants, "_FAMILIES", weakref.WeakKeyDictionary())
+    monkeypatch.setattr(variants, "_CACHES", weakref.WeakKeyDictionary())
     dated.squares.options(device="cpu")[2](x[1::2])
     assert (x.tolist(), compiled) == ([0, 1, 2, 81], ["exact"])
 

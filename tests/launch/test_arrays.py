@@ -28,7 +28,7 @@ from lanewise.abi.host_layout import ArrayFlag, Plan
 from lanewise.capture.descriptions import describe
 from lanewise.capture.manifest import Observation
 from lanewise.compiler.artefact import Artefact
-from lanewise.launch.native import host
+from lanewise.launch.native import NativeLauncher
 from lanewise.launch.plans import PlanWriter
 
 
@@ -325,9 +325,8 @@ def launcher_accepts(data, facts, writer=PlanWriter):
     )
     writer = writer({path: data}, 1)
     writer.guard_all(artefact)
-    launch, plans = host().launcher(lambda *_: "missed")
-    plans.append(writer.finish({Plan.SMALL_GRID: 1}, (1,), None))
-    return launch(0, data) is None
+    (launcher := NativeLauncher()).plans = [writer.finish({Plan.SMALL_GRID: 1}, (1,), None)]
+    return launcher.call(0, data) is None
 
 
 def test_the_native_launcher_finds_the_same_facts_as_python():

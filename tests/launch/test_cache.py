@@ -51,7 +51,7 @@ def afresh(folder, write, load, monkeypatch, compilations):
     path = write("squares.py", SQUARES)
 
     def afresh():
-        monkeypatch.setattr(variants, "_FAMILIES", {})
+        monkeypatch.setattr(variants, "_CACHES", {})
         compilations.clear()
         assert load(path).run() == [0, 1, 4, 9]
         return bool(compilations)
@@ -78,7 +78,7 @@ def test_a_hit_still_reports_errors_and_warnings(afresh, write, load, tmp_path, 
         sys.modules["squares"].run(5)
     path = write("wraps.py", "@lw.kernel\ndef mean(a, b):\n    a[0] = (a[0] + b[0]) // 2\n")
     for _ in range(2):
-        monkeypatch.setattr(variants, "_FAMILIES", {})
+        monkeypatch.setattr(variants, "_CACHES", {})
         with pytest.warns(UserWarning, match="wrap"):
             load(path).mean[1](*np.ones((2, 1), np.uint8))
 

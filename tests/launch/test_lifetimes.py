@@ -14,7 +14,7 @@ import pytest
 import lanewise as lw
 from lanewise.backends.cpu import llvm
 from lanewise.devices.gpu import programs
-from lanewise.launch import dispatch, plan_index
+from lanewise.launch import native, plan_cache, planner, variants
 from tests.harness.gpus import GPUS
 from tests.readme import ROOT
 
@@ -56,11 +56,11 @@ def test_a_launch_in_flight_keeps_its_code(engines):
     while not flags[0] and thread.is_alive():
         thread.join(0.001)
     try:
-        for each in [*dispatch.LIVE]:  # as when newer plans have pushed this one out
-            if each.parameters.function is waits.__wrapped__:
-                del each.plans[2:], each.fast[2:]
-                each.index._entries.clear(), each.index._buckets.clear()
-        dispatch.variants.family_of(waits.__wrapped__.__code__).loaded.clear()
+        cache = waits._declaration.planners[lw.device("cpu")].cache
+        for launcher in (cache._latest, *cache._fast_paths):  # as when newer plans push it out
+            launcher.plans = []
+        cache._entries.clear(), cache._buckets.clear()
+        variants.cache_for(waits.__wrapped__.__code__).loaded.clear()
         gc.collect()
         assert not engines[0].closed
     finally:
@@ -131,13 +131,13 @@ def test_a_gpu_unloads_code_only_after_its_last_launch(twin, monkeypatch):
 @pytest.fixture
 def plans(monkeypatch):
     """The number of plans that have been written, in a list."""
-    count, real = [0], dispatch.Dispatcher.plan
+    count, real = [0], planner.Planner.add_plan
 
     def plan(*arguments):
         count[0] += 1
         return real(*arguments)
 
-    monkeypatch.setattr(dispatch.Dispatcher, "plan", plan)
+    monkeypatch.setattr(planner.Planner, "add_plan", plan)
     return count
 
 
@@ -160,12 +160,12 @@ def test_many_variants_are_each_planned_once(plans):
     by_value, by_identity, out = lw.kernel(add), lw.kernel(add_setting), np.zeros(1, np.int64)
     settings = [*map(Setting, range(300))]
     with warnings.catch_warnings(action="ignore", category=lw.KernelWarning):
-        for _ in range(2 * plan_index.PROMOTION_HITS):
-            for amount in range(dispatch.MAX_PLANS + 2):
+        for _ in range(2 * plan_cache.PROMOTION_HITS):
+            for amount in range(native.MAX_PLANS + 2):
                 by_value[1](out, amount)
             for setting in settings:
                 by_identity[1](out, read=setting.read)
-    assert out[0] == 2 * plan_index.PROMOTION_HITS * (sum(range(18)) + sum(range(300)))
+    assert out[0] == 2 * plan_cache.PROMOTION_HITS * (sum(range(18)) + sum(range(300)))
     assert plans == [18 + 300]
 
 
@@ -175,15 +175,15 @@ def test_a_plan_that_is_used_again_and_again_goes_back_to_the_launcher(monkeypat
         np.zeros(1, np.int64),
         [*map(Setting, range(40))],
     )
-    for setting in [*settings, *[settings[1]] * plan_index.PROMOTION_HITS]:
+    for setting in [*settings, *[settings[1]] * plan_cache.PROMOTION_HITS]:
         kernel[1](out, setting.read)
-    monkeypatch.setattr(plan_index.PlanIndex, "_key", None)
+    monkeypatch.setattr(plan_cache.PlanCache, "_key", None)
     kernel[1](out, settings[1].read)
-    assert out[0] == sum(range(40)) + plan_index.PROMOTION_HITS + 1
+    assert out[0] == sum(range(40)) + plan_cache.PROMOTION_HITS + 1
 
 
 def test_a_few_more_variants_than_the_index_holds_seldom_miss(plans, monkeypatch):
-    monkeypatch.setattr(plan_index, "CAPACITY", 100)
+    monkeypatch.setattr(plan_cache, "CAPACITY", 100)
     kernel, out, settings = (
         lw.kernel(add_setting),
         np.zeros(1, np.int64),
@@ -200,12 +200,12 @@ def test_older_plans_keep_no_object_alive():
         read = Setting.read
 
     kernel, out, first = lw.kernel(add_setting), np.zeros(1, np.int64), []
-    for _ in range(dispatch.MAX_PLANS + 1):
+    for _ in range(native.MAX_PLANS + 1):
         (setting := Slotted()).value = np.ones(1, np.int64)
         first = first or [weakref.ref(setting.value)]
         kernel[1](out, setting.read)
     gc.collect()
-    assert first[0]() is None and out[0] == dispatch.MAX_PLANS + 1
+    assert first[0]() is None and out[0] == native.MAX_PLANS + 1
 
 
 FORKS_IN_AN_IMPORT = """
@@ -245,8 +245,9 @@ print(os.waitpid(child, 0)[1])
     ("action", "module"),
     [
         ("fill[4](np.zeros(4))", "launch.dispatch"),
+        ("fill[4](np.zeros(4))", "launch.planner"),
         ("lw.device('python')", "devices.host"),
-        ("fill.options(device='python')[4](np.zeros(4))", "launch.interpreted"),
+        ("fill.options(device='python')[4](np.zeros(4))", "interpreter.launch"),
         ("fill.compile(np.zeros(4))", "launch.compiled"),
         ("lw.algorithms", "algorithms"),
     ],

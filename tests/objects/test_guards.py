@@ -152,7 +152,7 @@ def test_an_edit_is_seen_by_the_disk_cache_and_by_a_bundle(tmp_path, use, monkey
 
     def reloaded(old, new):
         (project.package / "k.py").write_text(text.replace(old, new))
-        monkeypatch.setattr(variants, "_FAMILIES", weakref.WeakKeyDictionary())
+        monkeypatch.setattr(variants, "_CACHES", weakref.WeakKeyDictionary())
         return Expressions("", *EXPRESSIONS, module=importlib.reload(module))
 
     for edit in EDITS:

@@ -7,6 +7,7 @@ from typing import Any
 from lanewise.capture.requests import Request
 from lanewise.declaration.options import Options
 from lanewise.declaration.parameters import Parameters
+from lanewise.devices.base import Device
 
 
 class Declaration:
@@ -19,6 +20,8 @@ class Declaration:
         self.function, self.options, self.scope = function, options, scope
         self.name = function.__name__
         self._parameters: Parameters | None = None
+        # Where `launch/` keeps its plans, so that they last as long as anything can launch this.
+        self.planners: dict[Device, Any] = {}
 
     @property
     def parameters(self) -> Parameters:

@@ -1,20 +1,14 @@
 """Which device a launch runs on, given where its arrays are."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lanewise.capture import arrays
 from lanewise.declaration.arguments import parts
+from lanewise.declaration.kernels import Declaration
 from lanewise.devices.base import Device
 from lanewise.devices.sources import device_of
 from lanewise.errors import DeviceError
-
-if TYPE_CHECKING:
-    from lanewise.declaration.options import Options
-
-
-class Elsewhere(Exception):
-    """The `python` device met an array that is not in host memory: its name, and the array."""
 
 
 def buffers_in(named: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -28,28 +22,27 @@ def buffers_in(named: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return found
 
 
-def choose(
-    kernel: str, default: Device, options: "Options", buffers: list[tuple[str, Any]]
-) -> Device:
-    """`default` is the device of the options, if they name one or have a stream."""
+def choose(kernel: Declaration, default: Device, buffers: list[tuple[str, Any]]) -> Device:
+    """The device that has the buffers, or else `default`. Raises if the options name another."""
     homes: dict[Device, str] = {}
     for name, buffer in buffers:
         try:
             homes.setdefault(device_of(buffer, default), name)
         except TypeError as error:
-            raise TypeError(f"{kernel}: {name!r} {error}") from None
+            raise TypeError(f"{kernel.name}: {name!r} {error}") from None
     if not homes:
         return default
     (home, name), *others = homes.items()
     if others:
         raise DeviceError(
-            f"{kernel}: {name!r} is on {home.name} and {others[0][1]!r} is on {others[0][0].name}, "
-            f"but a launch runs on one device. Copy one across with device.array({name})"
+            f"{kernel.name}: {name!r} is on {home.name} and {others[0][1]!r} is on "
+            f"{others[0][0].name}, but a launch runs on one device. Copy one across with "
+            f"device.array({name})"
         )
-    if home is not default and (options.device or options.stream):
+    if home is not default and (kernel.options.device or kernel.options.stream):
         advice = f"{name}.numpy()" if default._target is None else f"device.array({name})"
         raise DeviceError(
-            f"{kernel} was told to run on {default.name}, but {name!r} is on {home.name}. "
+            f"{kernel.name} was told to run on {default.name}, but {name!r} is on {home.name}. "
             f"Pass {advice}, which is a copy, or run the kernel there"
         )
     return home

@@ -9,7 +9,7 @@ from lanewise.devices.gpu import cuda, grids
 from lanewise.export import literals
 from lanewise.export.messages import MAX_PRECISION
 from lanewise.export.names import internal
-from lanewise.launch.judging import SCRATCH_WORDS
+from lanewise.launch.inspection import SCRATCH_WORDS
 from lanewise.launcher.overlaps import SPAN_WORDS
 
 

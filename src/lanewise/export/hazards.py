@@ -15,7 +15,7 @@ from lanewise.declaration.examples import example_request
 from lanewise.export import literals
 from lanewise.export.functions import Function
 from lanewise.export.literals import fields
-from lanewise.launch.judging import judging
+from lanewise.launch.inspection import INSPECTOR
 
 # The arrays of a call are all in one memory.
 _ONE_SPACE = -1
@@ -24,7 +24,7 @@ _ONE_SPACE = -1
 @functools.cache
 def judge_for(target: Target) -> facade.Compilation:
     given = (np.empty(2, np.int64),) * 3
-    portable = facade.make_portable(example_request(judging._declaration, given))
+    portable = facade.make_portable(example_request(INSPECTOR, given))
     return facade.lower(portable, portable.facts(target), target)
 
 

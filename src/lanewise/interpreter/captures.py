@@ -18,7 +18,6 @@ import numpy as np
 
 from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.paths import current_value
-from lanewise.declaration.placement import Elsewhere
 from lanewise.interpreter import elements, source
 from lanewise.interpreter.arrays import View
 from lanewise.interpreter.launch_arrays import Allocation, Memory
@@ -76,6 +75,7 @@ class Captures:
         self._done: dict[int, tuple[Any, Any]] = {}  # the original is kept, so its id stays its own
         self._modules: dict[int, ModuleType] = {}
         self._filled: set[tuple[int, str]] = set()
+        self.buffers: list[tuple[str, Any]] = []  # the arrays that are on a GPU, with their names
 
     def translate(self, value: Any, label: str, names: Names = ()) -> Any:
         """`value` as the kernel sees it. `label` names its arrays in messages."""
@@ -89,7 +89,8 @@ class Captures:
             return self._function(value)
         if _is_array(value):  # not remembered: one array passed twice has two names
             if on_device(value):
-                raise Elsewhere(label, value)
+                self.buffers.append((label, value))
+                return value
             allocation = self._memory.add_global(label, as_indexed(value))
             allocation.origin = self._origins.get(id(value), value)
             return View.of(allocation)

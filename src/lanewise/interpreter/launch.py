@@ -5,65 +5,69 @@ import functools
 import inspect
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from lanewise.declaration import shapes
+from lanewise.declaration.launches import BoundLaunch
 from lanewise.errors import CompileError
 from lanewise.interpreter import source
+from lanewise.interpreter.arguments import converted_arguments
 from lanewise.interpreter.arrays import View
 from lanewise.interpreter.captures import Captures
 from lanewise.interpreter.groups import Geometry, GroupLaunch
 from lanewise.interpreter.launch_arrays import Allocation, Memory
 from lanewise.interpreter.ordering import Thread
-from lanewise.language.annotations import bare_signature
 from lanewise.language.threads import position
 
 
-def run(
-    function: Callable[..., Any],
-    shape: tuple[int, ...],
-    arguments: dict[str, object],
-    *,
-    origins: Mapping[int, object],
-    group: tuple[int, ...] | None,
-    checks: bool,
-    independent: bool = False,
-    warp_size: int = 32,
-    max_shared: int = 65536,
-) -> None:
-    """Launch `function`. If it uses its `group`, `shape` must be whole groups.
+class InterpretedLaunch:
+    """A launch with checked views in place of its arrays. It can be run once.
 
-    Bounds and races are checked whatever `checks` is. Without it, an `int` wraps when stored.
-    Under `independent`, conflicts between threads are no error.
+    Bounds and races are checked whatever the option `checks` is. Without it, an `int` wraps when
+    stored. Under `independent`, conflicts between threads are no error.
     """
-    name = getattr(function, "__name__", "kernel")
-    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
-        raise CompileError(f"{name} cannot be a kernel: it uses yield or async. Store to an array.")
-    memory = Memory(checks, independent, _run_thread.__code__)
-    try:
-        call = _bind(function, arguments, Captures(memory, origins))
-        body = functools.partial(_run_thread, call, memory, name)
-        context = functools.partial(_launching, memory, name, shape, group)
-        if group is not None and not any(map(operator.mod, shape, group)):
-            GroupLaunch(Geometry(shape, group, warp_size, max_shared), memory, body, context).run()
-        else:
-            with context():
-                for index in itertools.product(*map(range, shape)):
-                    body(Thread(index))
-        memory.judge_suspects()
-    finally:
-        memory.close()
 
+    def __init__(self, launch: BoundLaunch) -> None:
+        kernel, device, function = launch.kernel, launch.device, launch.kernel.function
+        shapes.check_group_size(kernel.options.group, device.max_group)
+        if device.warp_size not in (32, 64):
+            raise ValueError(
+                f"the python device's warp_size must be 32 or 64, not {device.warp_size}"
+            )
+        arguments, origins = converted_arguments(launch)
+        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+            raise CompileError(
+                f"{kernel.name} cannot be a kernel: it uses yield or async. Store to an array."
+            )
+        self._launch, options = launch, kernel.options
+        self._memory = Memory(options.checks, options.independent, _run_thread.__code__)
+        captures = Captures(self._memory, origins)
+        views: Any = {name: captures.translate(value, name) for name, value in arguments.items()}
+        bound = inspect.BoundArguments(kernel.parameters.signature, views)
+        self._call = functools.partial(
+            captures.translate(function, "kernel"), *bound.args, **bound.kwargs
+        )
+        self.buffers = captures.buffers  # if there are any, their device must run it instead
 
-def _bind(
-    function: Callable[..., Any], arguments: dict[str, object], captures: Captures
-) -> Callable[[], object]:
-    translated: Any = {name: captures.translate(value, name) for name, value in arguments.items()}
-    bound = inspect.BoundArguments(bare_signature(function), translated)
-    return functools.partial(captures.translate(function, "kernel"), *bound.args, **bound.kwargs)
+    def run(self) -> None:
+        kernel, shape, device = self._launch.kernel, self._launch.shape, self._launch.device
+        memory, group = self._memory, kernel.options.group
+        body = functools.partial(_run_thread, self._call, memory, kernel.name)
+        context = functools.partial(_launching, memory, kernel.name, shape, group)
+        try:
+            if group is not None and not any(map(operator.mod, shape, group)):
+                geometry = Geometry(shape, group, device.warp_size, device.max_shared)
+                GroupLaunch(geometry, memory, body, context).run()
+            else:
+                with context():
+                    for index in itertools.product(*map(range, shape)):
+                        body(Thread(index))
+            memory.judge_suspects()
+        finally:
+            memory.close()
 
 
 @contextlib.contextmanager

@@ -7,9 +7,10 @@ from lanewise.abi.host_layout import Plan
 from lanewise.backends.cpu import llvm
 from lanewise.compiler.artefact import Artefact
 from lanewise.launch import hazards
-from lanewise.launch.plans import Call, PlanWriter, WrittenPlan
+from lanewise.launch.plans import PlanWriter, WrittenPlan
+from lanewise.launch.resolution import ResolvedLaunch
 from lanewise.launch.tensor_versions import raise_versions
-from lanewise.launch.variants import family_of
+from lanewise.launch.variants import cache_for
 
 # Waking a second thread pays from about this much work, in the units of `Artefact.cost`.
 SHARED_WORK = 60_000
@@ -18,11 +19,11 @@ SHARED_WORK = 60_000
 _LOADED: "weakref.WeakValueDictionary[str, llvm.Code]" = weakref.WeakValueDictionary()
 
 
-def _code(call: Call) -> llvm.Code:
-    artefact = call.artefact
+def _code(launch: ResolvedLaunch) -> llvm.Code:
+    artefact = launch.artefact
     if (code := _LOADED.get(artefact.symbol)) is None:
         code = _LOADED[artefact.symbol] = llvm.Code(artefact.binary, artefact.symbol)
-        family_of(call.parameters.function.__code__).loaded.append(code)
+        cache_for(launch.kernel.function.__code__).loaded.append(code)
     return code
 
 
@@ -31,17 +32,17 @@ def shared_from(artefact: Artefact) -> int:
     return artefact.cost and SHARED_WORK * artefact.lanes // artefact.cost
 
 
-def write_plan(call: Call) -> WrittenPlan:
-    artefact = call.artefact
-    writer = PlanWriter(call.objects, len(call.parameters.hints))
+def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
+    artefact = launch.artefact
+    writer = PlanWriter(launch.objects, len(launch.kernel.parameters.hints))
     writer.guard_all(artefact)
     raise_versions(writer, artefact)
-    writer.keep(code := _code(call))
+    writer.keep(code := _code(launch))
     header = {
-        Plan.SMALL_GRID: max(call.shape) < SMALL_LIMIT,
+        Plan.SMALL_GRID: max(launch.shape) < SMALL_LIMIT,
         Plan.ENTRY: code.address,
         Plan.GROUPED: bool(artefact.group),
         Plan.SHARED_FROM: shared_from(artefact),
-        Plan.HAZARDS: hazards.write_test(writer, call, 0, {}),
+        Plan.HAZARDS: hazards.write_test(writer, launch, 0, {}),
     }
-    return writer.finish(header, artefact.tile, call.reporter())
+    return writer.finish(header, artefact.tile, launch.reporter())

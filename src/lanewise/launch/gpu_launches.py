@@ -19,7 +19,7 @@ from lanewise.devices.gpu.launches import BoundProgram
 from lanewise.devices.gpu.pool import spell_bytes
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.errors import DeviceError, KernelWarning
-from lanewise.launch.plans import Call
+from lanewise.launch.resolution import ResolvedLaunch
 
 # A host array of this size that is copied for this many launches in a row gets a warning.
 LARGE_BYTES, REPEATS = 8 << 20, 8
@@ -34,21 +34,21 @@ class ArrayInput(NamedTuple):
     written: bool
 
 
-class Launch(BoundProgram):
-    def __init__(self, call: Call, queue: WorkQueue, arrays: list[ArrayInput]) -> None:
-        artefact, layout = call.artefact, call.artefact.layout
+class KernelRunner(BoundProgram):
+    def __init__(self, launch: ResolvedLaunch, queue: WorkQueue, arrays: list[ArrayInput]) -> None:
+        artefact, layout = launch.artefact, launch.artefact.layout
         assert layout is not None
         super().__init__(
             queue,
             Image(artefact.binary, artefact.symbol, layout),
-            len(call.shape),
+            len(launch.shape),
             [item.word for item in arrays],
-            artefact.group if layout.group else call.options.group,
-            call.reporter() if artefact.sites else None,
+            artefact.group if layout.group else launch.kernel.options.group,
+            launch.reporter() if artefact.sites else None,
         )
         if layout.group:
-            self._check_group(call.parameters.name, layout.group)
-        self.arrays, self.transfers = arrays, TransferStatistics(call.parameters.function)
+            self._check_group(launch.kernel.name, layout.group)
+        self.arrays, self.transfers = arrays, TransferStatistics(launch.kernel.function)
         self.status_word = self.status.address if self.status and self.has_addresses else 0
 
     def _check_group(self, name: str, group: Triple) -> None:

@@ -1,4 +1,4 @@
-"""Plans by which the native launcher packs a GPU kernel's words, and hands them to a `Launch`."""
+"""Plans by which the native launcher packs a GPU kernel's words for a `KernelRunner`."""
 
 import functools
 import sys
@@ -17,8 +17,9 @@ from lanewise.devices.gpu.device import GpuDevice
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.devices.sources import device_of
 from lanewise.launch import hazards
-from lanewise.launch.gpu_launches import ArrayInput, Launch
-from lanewise.launch.plans import Call, PlanWriter, WrittenPlan
+from lanewise.launch.gpu_launches import ArrayInput, KernelRunner
+from lanewise.launch.plans import PlanWriter, WrittenPlan
+from lanewise.launch.resolution import ResolvedLaunch
 from lanewise.launch.tensor_versions import raise_versions
 
 # As a `Watched.SPACE`. The host's is -1.
@@ -75,12 +76,13 @@ def _importer(device: GpuDevice, queue: WorkQueue) -> Any:
     return borrow
 
 
-def write_plan(call: Call, device: Any) -> WrittenPlan:
-    """The handler gets the shared size, the words, and each buffer's block or each host array."""
-    stream: Any = call.options.stream
+def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
+    """Write a plan whose handler gets the shared size, the words, and each block or host array."""
+    device: Any = launch.device
+    stream: Any = launch.kernel.options.stream
     queue = stream._queue if stream else device._resources.default_queue()
-    artefact, names = call.artefact, tuple(call.parameters.hints)
-    writer = GpuPlanWriter(call.objects, len(names), device, queue)
+    artefact, names = launch.artefact, tuple(launch.kernel.parameters.hints)
+    writer = GpuPlanWriter(launch.objects, len(names), device, queue)
     writer.guard_all(artefact)
     raise_versions(writer, artefact)
     assert artefact.layout is not None
@@ -91,7 +93,7 @@ def write_plan(call: Call, device: Any) -> WrittenPlan:
     word, found, spaces = int(Header.INPUTS), [], {}
     for item, written in zip(inputs(artefact.observations), artefact.written, strict=True):
         if item.description[0] == "array":
-            on_host = not isinstance(call.objects[item.path], DeviceView)
+            on_host = not isinstance(launch.objects[item.path], DeviceView)
             if on_host:
                 writer.call(np.asarray, writer.register(item.path))
             else:
@@ -104,17 +106,13 @@ def write_plan(call: Call, device: Any) -> WrittenPlan:
             found.append(ArrayInput(paths.spell(item.path, names), word, on_host, written))
             word += 2 * item.description[2]
         word += 1
-    launch = Launch(call, queue, found)
-    if call.timed:
-        from lanewise.launch.gpu_timing import TimedProgram
-
-        launch.program = TimedProgram(launch.program, device)
+    runner = KernelRunner(launch, queue, found)
     header = {
-        Plan.SMALL_GRID: max(call.shape) < SMALL_LIMIT,
+        Plan.SMALL_GRID: max(launch.shape) < SMALL_LIMIT,
         Plan.GROUPED: bool(artefact.group),
         Plan.HANDED: 2 + len(found),
-        Plan.STATUS: launch.status_word,
-        Plan.TICKET: launch.ticket,
-        Plan.HAZARDS: hazards.write_test(writer, call, Header.INPUTS, spaces),
+        Plan.STATUS: runner.status_word,
+        Plan.TICKET: runner.ticket,
+        Plan.HAZARDS: hazards.write_test(writer, launch, Header.INPUTS, spaces),
     }
-    return writer.finish(header, artefact.group or (1,) * len(call.shape), launch.handler())
+    return writer.finish(header, artefact.group or (1,) * len(launch.shape), runner.handler())

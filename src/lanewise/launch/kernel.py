@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsInd
 
 from lanewise.capture import source_files
 from lanewise.declaration.kernels import Declaration
+from lanewise.declaration.launches import BoundLaunch
 from lanewise.declaration.options import Options, OptionValues
 from lanewise.devices import registry
 from lanewise.devices.base import Device
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from lanewise.launch.compiled import Compiled
 
 P = ParamSpec("P")
-# Takes a launch's shape, then the kernel's arguments.
-Launcher = Callable[..., None]
 
 # Each holds its options, so without a limit no stream would ever be released.
 _MAX_VARIATIONS = 64
@@ -38,7 +37,9 @@ class Kernel(Generic[P]):
     def __init__(self, function: FunctionType, options: Options, scope: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._declaration = Declaration(function, options, scope)
-        self._launchers: dict[Device | None, Launcher] = {}
+        # Both are by the device that `lw.use` has chosen.
+        self._devices: dict[Device | None, Device] = {}
+        self._launchers: dict[Device | None, Callable[..., None]] = {}
         self._variations: dict[Any, Kernel[P]] = {}
 
     def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
@@ -49,17 +50,25 @@ class Kernel(Generic[P]):
         return functools.partial(self._new_launcher(), shape)
 
     @with_whole_imports
-    def _new_launcher(self) -> Launcher:
-        options = self._declaration.options
-        named = options.stream.device if options.stream else options.device
+    def _new_launcher(self) -> Callable[..., None]:
         with LOCK:
-            chosen = named or _device_in_use() or registry.default_device()
-            if (device := registry.device(chosen)).kind == "python":
-                from lanewise.launch.interpreted import launcher_for
-            else:
-                from lanewise.launch.dispatch import launcher_for
-            launcher = launcher_for(device, self._declaration.parameters, options)
+            from lanewise.launch.dispatch import launcher_for
+
+            launcher = launcher_for(self._declaration, self._device())
         return self._launchers.setdefault(_device_in_use(), launcher)
+
+    def _device(self) -> Device:
+        """That of the options, or else of `lw.use`, or else the default at the first launch."""
+        if (in_use := _device_in_use()) not in self._devices:
+            options = self._declaration.options
+            named = options.stream.device if options.stream else options.device
+            self._devices[in_use] = registry.device(named or in_use or registry.default_device())
+        return self._devices[in_use]
+
+    def _bind(self, shape: Any, /, *args: Any, **kwargs: Any) -> BoundLaunch:
+        """The launch that `self[shape](*args, **kwargs)` would run, for `dispatch.run`."""
+        arguments = self._declaration.parameters.bind(args, kwargs)
+        return BoundLaunch.checked(self._declaration, shape, arguments, self._device())
 
     def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
         raise TypeError(

@@ -13,10 +13,16 @@ from lanewise.abi import cpu_target
 from lanewise.abi.host_layout import Pool
 from lanewise.backends.cpu import llvm
 from lanewise.compiler import jit
+from lanewise.declaration.launches import BoundLaunch
 from lanewise.devices.cpu import threads
+from lanewise.errors import CompileError
+from lanewise.launch.plans import WrittenPlan
 from lanewise.launcher import system
 from lanewise.support.forks import LOCK
 
+# A launcher tries its plans in turn, so it has only the latest.
+MAX_PLANS = 16
+_FIRST_PLAN = 2  # in a launcher's state
 _METH_FASTCALL_KEYWORDS = 0x82
 
 
@@ -29,13 +35,18 @@ class _MethodDef(ctypes.Structure):
     )
 
 
-def _forever(obj: object) -> None:
-    """Native code uses this until the process ends, which is after Python has cleaned up."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(obj))
+_definition: _MethodDef | None = None
+
+
+@functools.cache
+def _function_maker() -> Callable[..., Any]:
+    """Not looked up on import, since `load` must first refuse other interpreters than CPython."""
+    kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    return ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
 def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
-    """From the kernel's bundle or the cache. None if it is in neither, and may not be compiled.
+    """Get the launcher from the kernel's bundle, the cache or the compiler, or else give None.
 
     With the JIT off, it is compiled only for a bundle whose kernels have outlasted its launcher.
     """
@@ -59,50 +70,64 @@ def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
     return built
 
 
-class Host:
-    def __init__(self) -> None:
-        system.check_supported(cpu_target.native().triple)
-        self.pool = threads.POOL
-        threads.pool_size()
-        self._claim_main_thread()
-        self._definition: _MethodDef | None = None
-        kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-        self._new_function = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
-        _forever(self)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget_workers)
-
-    def start(self, kernel: FunctionType | None = None) -> bool:
-        """Whether the native code is loaded. The first kernel's bundle has the first say."""
-        with LOCK:
-            if self._definition is None and (found := _object_code(kernel)):
-                self._load(*found)
-            return self._definition is not None
-
-    def _load(self, binary: bytes, names: list[str]) -> None:
-        self._code = llvm.Code(binary, "lanewise_launch", system.imports(names))
-        self._definition = _MethodDef(b"launch", self._code.address, _METH_FASTCALL_KEYWORDS, None)
-
-    def _claim_main_thread(self) -> None:
-        self.pool[Pool.MAIN_THREAD] = system.thread_word(threading.main_thread().ident or 0)
-
-    def _forget_workers(self) -> None:
-        for field in (Pool.STARTED, Pool.OWNED, Pool.NAP, Pool.STATE):
-            self.pool[field] = 0
-        self.pool[Pool.MAIN_THREAD] = system.thread_word(threading.get_ident())
-
-    def launcher(self, fallback: Callable[..., object]) -> tuple[Callable[..., Any], list[Any]]:
-        """A native function, and its state, in which plans go from `FIRST_PLAN` on."""
-        self.start()
-        assert self._definition is not None
-        state = [ctypes.addressof(self.pool), fallback]
-        return self._new_function(ctypes.addressof(self._definition), state, None), state
-
-
-FIRST_PLAN = 2
-_only_host = functools.cache(Host)
-
-
-def host() -> Host:
+def load(kernel: FunctionType | None = None) -> bool:
+    """Load the native code, if it can be had. The first kernel's bundle is the first source."""
+    global _definition
     with LOCK:
-        return _only_host()
+        if _definition is None:
+            system.check_supported(cpu_target.native().triple)
+            threads.pool_size()
+            if (found := _object_code(kernel)) is None:
+                return False
+            code = llvm.Code(found[0], "lanewise_launch", system.imports(found[1]))
+            definition = _MethodDef(b"launch", code.address, _METH_FASTCALL_KEYWORDS, None)
+            # Native code uses these until the process ends, which is after Python has cleaned up.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, definition, threads.POOL)))
+            threads.POOL[Pool.MAIN_THREAD] = system.thread_word(threading.main_thread().ident or 0)
+            _definition = definition
+        return True
+
+
+def refusal(launch: BoundLaunch) -> CompileError:
+    """The error of a launch for which `load` has failed."""
+    kernel = launch.kernel
+    signature = jit.signature(*kernel.parameters.check(launch.arguments))
+    bundle = bundles.bundle_of(kernel.function)
+    reason = bundle.fault or bundle.outdated if bundle else ""
+    return jit.refusal(kernel.name + signature, launch.device.name, reason)
+
+
+class NativeLauncher:
+    """A native function, `call(shape, *arguments)`, that runs the first of its plans that suits.
+
+    If none does, it gives what `fallback` gives for the same call, which by default is True.
+    """
+
+    def __init__(self, fallback: Callable[..., object] = lambda *_: True) -> None:
+        load()
+        assert _definition is not None
+        self._state: list[Any] = [ctypes.addressof(threads.POOL), fallback]
+        make, address = _function_maker(), ctypes.addressof(_definition)
+        self.call: Callable[..., Any] = make(address, self._state, None)
+
+    @property
+    def plans(self) -> list[WrittenPlan]:
+        return self._state[_FIRST_PLAN:]
+
+    @plans.setter
+    def plans(self, plans: list[WrittenPlan]) -> None:
+        self._state[_FIRST_PLAN:] = plans  # in one step, since other threads may be launching
+
+    def put_first(self, plan: WrittenPlan) -> None:
+        """Add or promote a plan, which may push out the oldest. The caller holds `LOCK`."""
+        self.plans = [plan, *(other for other in self.plans if other is not plan)][:MAX_PLANS]
+
+
+def _forget_workers() -> None:
+    for field in (Pool.STARTED, Pool.OWNED, Pool.NAP, Pool.STATE):
+        threads.POOL[field] = 0
+    threads.POOL[Pool.MAIN_THREAD] = system.thread_word(threading.get_ident())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_workers)

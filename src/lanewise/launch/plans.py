@@ -7,24 +7,18 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from lanewise.abi.facts import MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Plan, Step
-from lanewise.abi.sharing.hazards import Hazard
 from lanewise.capture import arrays, classes, paths, queries
 from lanewise.capture.descriptions import describe, generated_comparisons, is_users
 from lanewise.capture.manifest import WIDE_INTEGERS, Observation
 from lanewise.capture.paths import Path
 from lanewise.compiler.artefact import Artefact
-from lanewise.devices.reports import Reporter
 from lanewise.language.scalars import scalar_class, scalar_family
-
-if TYPE_CHECKING:
-    from lanewise.declaration.options import Options
-    from lanewise.declaration.parameters import Parameters
 
 # A plan's words, and the objects whose addresses are among them. No array is kept alive.
 WrittenPlan: TypeAlias = tuple[bytes, list[object]]
@@ -39,23 +33,6 @@ _BY_VALUE = ("number", "text")
 _FIXED_ATTRIBUTES = ("__globals__", "__closure__")
 # Steps whose object is fixed by what the description of their parent says.
 _DERIVED = ("function", "annotation", "type", "element", "layout", "hinted")
-
-
-class Call(NamedTuple):
-    """A launch that needs a plan, with its code and the object at each path of the manifest."""
-
-    parameters: "Parameters"
-    options: "Options"
-    shape: tuple[int, ...]
-    artefact: Artefact
-    objects: dict[Path, Any]
-    stopgap: bool = False  # see `variants.PATIENCE`
-    hazard: Hazard | None = None  # the gravest that holds for this launch
-    timed: bool = False  # for a profile
-
-    def reporter(self) -> Reporter:
-        sites, objects = self.artefact.sites, self.objects.values()
-        return Reporter(self.parameters.name, len(self.shape), sites, objects)
 
 
 class PlanWriter:

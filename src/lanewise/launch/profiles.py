@@ -1,22 +1,19 @@
 """`lw.profile()`: the calls, compile time and run time of each kernel on each device."""
 
+import operator
 import os
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from types import FunctionType
-from typing import TYPE_CHECKING, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 from lanewise.capture.descriptions import is_own
-from lanewise.declaration.placement import Elsewhere
+from lanewise.declaration.launches import BoundLaunch
+from lanewise.devices import timing
 from lanewise.devices.base import Device
 from lanewise.support.forks import LOCK, after_fork_in_child
 from lanewise.support.tables import format_table
-
-if TYPE_CHECKING:
-    from lanewise.launch.gpu_timing import Span
 
 # A profile with this many unread pairs of GPU events reads those that have been reached.
 MAX_PENDING = 64
@@ -36,7 +33,7 @@ class Row(NamedTuple):
 
 
 class _Key(NamedTuple):
-    """Closures of one definition share a row, and none of them is kept alive."""
+    """Names a row. Closures of one definition share it, and none of them is kept alive."""
 
     name: str
     file: str
@@ -44,71 +41,92 @@ class _Key(NamedTuple):
     device: str
 
 
-class Sample:
-    """What one launch took. It counts in the profiles that were open when it began."""
-
-    def __init__(self, function: FunctionType, device: Device) -> None:
-        self.profiles, self.function, self.device = [*_open], function, device
-        self.ran = False
-        self.compile_seconds = self.run_seconds = 0.0
-        self.spans: list[Span] = []  # on a GPU, these are its run time
-
-    def submit(self) -> None:
-        if not (self.ran or self.compile_seconds):
-            return
-        name, code = self.function.__name__, self.function.__code__
-        if is_own(self.function):
-            name = f"{self.function.__module__}.{name}"
-        for each in self.profiles:
-            each._add(_Key(name, code.co_filename, code.co_firstlineno, self.device.name), self)
+class _Sums(NamedTuple):
+    calls: int = 0
+    compile_seconds: float = 0.0
+    run_seconds: float = 0.0
 
 
-def interpreting(function: FunctionType, device: Device) -> AbstractContextManager[None]:
-    """Around a launch on the `python` device."""
-    return _timed(Sample(function, device)) if _open else nullcontext()
+def measure_run(launch: BoundLaunch, run: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `run`, and count the launch in the open profiles unless that gives True for a miss.
 
-
-@contextmanager
-def _timed(sample: Sample) -> Iterator[None]:
-    sample.ran, start = True, time.perf_counter()
+    A launch that fails a check has run.
+    """
+    if not _open:
+        return run(*arguments)
+    spans: list[timing.Span] = []
+    profiles, missed = [*_open], False
+    token, start = timing.spans.set(spans), time.perf_counter()
     try:
-        yield
-    except Elsewhere:  # the device that has the array counts it
-        sample.ran = False
-        raise
+        return (missed := run(*arguments))
     finally:
-        sample.run_seconds = time.perf_counter() - start
-        sample.submit()
+        seconds = time.perf_counter() - start
+        timing.spans.reset(token)
+        if spans:
+            _record(profiles, launch, spans[0].resources.name, _Sums(calls=1), spans)
+        elif not missed:  # an empty launch on a GPU leaves no events to tell its device by
+            device = launch.device_of_arguments() if 0 in launch.shape else launch.device
+            sums = _Sums(calls=1, run_seconds=0.0 if device._target else seconds)
+            _record(profiles, launch, device.name, sums)
+
+
+def measure_planning(launch: BoundLaunch, plan: Callable[[BoundLaunch], Device]) -> None:
+    """Call `plan`, and count its time as compiling if the process has gained code by it."""
+    from lanewise.launch.variants import cache_for
+
+    profiles, variants, device = [*_open], cache_for(launch.kernel.function.__code__), None
+    known, start = variants.count(), time.perf_counter()
+    try:
+        device = plan(launch)
+    finally:
+        if profiles and variants.count() > known:
+            sums = _Sums(compile_seconds=time.perf_counter() - start)
+            _record(profiles, launch, (device or launch.device_of_arguments()).name, sums)
+
+
+def _record(
+    profiles: list["Profile"],
+    launch: BoundLaunch,
+    device: str,
+    sums: _Sums,
+    spans: Sequence[timing.Span] = (),
+) -> None:
+    function = launch.kernel.function
+    name, code = function.__name__, function.__code__
+    if is_own(function):
+        name = f"{function.__module__}.{name}"
+    for each in profiles:
+        each._add(_Key(name, code.co_filename, code.co_firstlineno, device), sums, spans)
 
 
 class Profile:
     """Measures every launch, from any thread, while it is open. Print it for a table."""
 
     def __init__(self) -> None:
-        self._sums: dict[_Key, tuple[int, float, float]] = {}
-        self._pending: deque[tuple[_Key, Span]] = deque()
+        self._sums: dict[_Key, _Sums] = {}
+        self._pending: deque[tuple[_Key, timing.Span]] = deque()
 
     def __enter__(self) -> Self:
         with LOCK:
-            from lanewise.launch import timing
-
             if self in _open:
                 raise RuntimeError("this profile is open already; nest a new lw.profile() in it")
-            timing.start()
+            self._observe(True)
             _open.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        from lanewise.launch import timing
-
         with LOCK:
             _open.remove(self)
-            if not _open:
-                timing.stop()
+            self._observe(False)
+
+    def _observe(self, on: bool) -> None:
+        from lanewise.launch.plan_cache import PlanCache
+
+        PlanCache.suspend_fast_paths(self, suspended=on)
 
     @property
     def rows(self) -> list[Row]:
-        """The longest run time first. This waits for the launches that GPUs have yet to run."""
+        """A row for each kernel and device, the longest run time first. It waits for GPUs."""
         for _, span in self._pending.copy():
             span.wait()
         with _lock:
@@ -133,21 +151,17 @@ class Profile:
 
     __repr__ = __str__
 
-    def _add(self, key: _Key, sample: Sample) -> None:
+    def _add(self, key: _Key, sums: _Sums, spans: Sequence[timing.Span] = ()) -> None:
         with _lock:
-            self._count(key, sample.ran, sample.compile_seconds, sample.run_seconds)
-            self._pending.extend((key, span) for span in sample.spans)
-            if sample.spans and len(self._pending) > MAX_PENDING:
+            self._sums[key] = _Sums(*map(operator.add, self._sums.get(key, _Sums()), sums))
+            self._pending.extend((key, span) for span in spans)
+            if spans and len(self._pending) > MAX_PENDING:
                 self._collect()
 
     def _collect(self) -> None:
         while self._pending and self._pending[0][1].done:
             key, span = self._pending.popleft()
-            self._count(key, 0, 0.0, span.seconds)
-
-    def _count(self, key: _Key, calls: int, compiling: float, running: float) -> None:
-        before = self._sums.get(key, (0, 0.0, 0.0))
-        self._sums[key] = (before[0] + calls, before[1] + compiling, before[2] + running)
+            self._add(key, _Sums(run_seconds=span.seconds))
 
 
 def profile() -> Profile:
@@ -157,7 +171,7 @@ def profile() -> Profile:
 
 @after_fork_in_child
 def _after_fork() -> None:
-    """Another thread may have held the lock, and a child cannot ask a GPU for its events."""
+    """Replace the lock, which another thread may have held, and drop the parent's GPU events."""
     global _lock
     _lock = threading.RLock()
     for each in _open:

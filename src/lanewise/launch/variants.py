@@ -21,6 +21,7 @@ from lanewise.compiler import jit
 from lanewise.compiler.artefact import Artefact
 from lanewise.errors import CompileError, DeviceError, KernelWarning
 from lanewise.language.scalars import scalar_name
+from lanewise.launch.tiering import GENERIC_THRESHOLD, TierUp
 from lanewise.support.diagnostics import excerpt
 
 if TYPE_CHECKING:
@@ -29,43 +30,49 @@ if TYPE_CHECKING:
 
 # A kernel that is compiled this often for the same argument types gets a warning.
 RECOMPILE_LIMIT = 8
-# Bundled code that is more general than a launch needs is a stopgap. It serves until the kernel has
-# spent this many seconds in it, which is about what compiling the special code takes.
-PATIENCE = 0.25
 # Artefacts are searched in turn, so older ones than this are left to the disk cache.
 MAX_ARTEFACTS = 1024
 _SPARE_CODE = 16
 
 
-class Found(NamedTuple):
+class Match(NamedTuple):
+    """A variant that suits a launch."""
+
     artefact: Artefact
     objects: dict[Path, Any]  # at each path of its manifest
-    stopgap: bool = False
+    is_generic: bool = False  # bundled code that assumes less than it could of this launch
 
 
 @dataclass
-class Family:
-    """What this process knows about one piece of kernel code, whatever closure it is in."""
+class VariantCache:
+    """The variants that this process has of one code object, whatever closure it is in."""
 
     artefacts: dict[object, list[Artefact]] = field(default_factory=dict)
     changing: set[Path] = field(default_factory=set)  # captured numbers seen to change
     pinned: set[Path] = field(default_factory=set)  # those that are needed at compile time
     warned: set[object] = field(default_factory=set)
-    stopgaps: dict[object, list[Artefact]] = field(default_factory=dict)
-    patience: float = PATIENCE
+    generic: dict[object, list[Artefact]] = field(default_factory=dict)
+    tier_up: TierUp = field(default_factory=lambda: TierUp(GENERIC_THRESHOLD))
     # The latest code stays loaded without a plan, for kernels that a function makes at each call.
     loaded: deque[object] = field(default_factory=lambda: deque(maxlen=_SPARE_CODE))
 
+    def count(self) -> int:
+        """How many variants it has, apart from generic ones."""
+        return sum(map(len, self.artefacts.values()))
 
-_FAMILIES: "weakref.WeakKeyDictionary[CodeType, dict[str, Family]]" = weakref.WeakKeyDictionary()
+
+_CACHES: "weakref.WeakKeyDictionary[CodeType, dict[str, VariantCache]]" = (
+    weakref.WeakKeyDictionary()
+)
 
 
-def family_of(code: CodeType) -> Family:
-    return _FAMILIES.setdefault(code, {}).setdefault(code.co_filename, Family())
+def cache_for(code: CodeType) -> VariantCache:
+    by_file = _CACHES.setdefault(code, {})  # since code from two files can be equal
+    return by_file.get(code.co_filename) or by_file.setdefault(code.co_filename, VariantCache())
 
 
 def _key(request: Request, target: object, small_grid: bool) -> object:
-    """Enough to keep the list under one key short. The manifest decides what matches."""
+    """A coarse key, which only keeps lists short. The guards decide what matches."""
     kinds = []
     for position, parameter in enumerate(request.parameters):
         value = request.roots[(("argument", position),)]
@@ -86,7 +93,7 @@ def _key(request: Request, target: object, small_grid: bool) -> object:
 
 
 def _constants(request: Request) -> list[Any]:
-    """The disk cache keeps few entries under a key, so each `lw.Const` number has its own."""
+    """The `lw.Const` numbers, for the disk cache's key, since it keeps few entries under one."""
     given = [(item, request.roots[(("argument", k),)]) for k, item in enumerate(request.parameters)]
     return [
         describe(value, dynamic=False)
@@ -95,7 +102,7 @@ def _constants(request: Request) -> list[Any]:
     ]
 
 
-def _matching(candidates: Iterable[Artefact], request: Request) -> Found | None:
+def _matching(candidates: Iterable[Artefact], request: Request) -> Match | None:
     for artefact in candidates:
         objects = dict(request.roots)
         holds = next(manifest.differences(artefact.observations, objects), None) is None
@@ -107,7 +114,7 @@ def _matching(candidates: Iterable[Artefact], request: Request) -> Found | None:
             if artefact.sharing == needed(
                 hazards, observations, objects, request.shape, on_gpu=on_gpu
             ):
-                return Found(artefact, objects)
+                return Match(artefact, objects)
     return None
 
 
@@ -126,21 +133,21 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
 
 
 def _compile(
-    request: Request, family: Family, target: cpu.Target | GpuTarget, small_grid: bool
-) -> Found:
-    """A changing number that turns out to be needed at compile time is compiled in after all."""
+    request: Request, held: VariantCache, target: cpu.Target | GpuTarget, small_grid: bool
+) -> Match:
+    """Compile, passing changing numbers at run time unless they prove to be needed sooner."""
     from lanewise.compiler.facade import compile_kernel
 
-    def attempt(changing: set[Path]) -> Found:
+    def attempt(changing: set[Path]) -> Match:
         made = compile_kernel(
             request._replace(changing=frozenset(changing)), target, small_grid=small_grid
         )
         # The compiler's garbage has cycles, and must not keep arrays until the collector runs.
         objects = dict(made.objects)
         made.objects.clear()
-        return Found(made.artefact, objects)
+        return Match(made.artefact, objects)
 
-    changing = family.changing - family.pinned
+    changing = held.changing - held.pinned
     try:
         return attempt(changing)
     except CompileError:
@@ -152,14 +159,14 @@ def _compile(
             result = attempt({*passed, path})
             passed.add(path)
         except CompileError:
-            family.pinned.add(path)
+            held.pinned.add(path)
     return result
 
 
 def _offer(
     bundle: "Bundle | None", request: Request, target: cpu.Target | GpuTarget, small_grid: bool
 ) -> "Offer | str":
-    """Or why the kernel's bundle has nothing, which is empty if there is no bundle."""
+    """What the kernel's bundle has, or else why it has nothing: "" if there is no bundle."""
     if bundle is None:
         return ""
     from lanewise.bundles.offers import offer
@@ -170,13 +177,13 @@ def _offer(
     return offer(bundle, request, target, small_grid)
 
 
-def _cached(key: object, request: Request) -> Found | None:
+def _cached(key: object, request: Request) -> Match | None:
     from lanewise.support import cache  # which a launch from a bundle does without
 
     return _matching(map(Artefact.restore, cache.entries((key, _constants(request)))), request)
 
 
-def _stored(key: object, request: Request, found: Found) -> Found:
+def _stored(key: object, request: Request, found: Match) -> Match:
     from lanewise.support import cache
 
     made = found.artefact
@@ -198,96 +205,93 @@ def _refusal(request: Request, target: cpu.Target | GpuTarget, why: str) -> Comp
 
 
 def _from_source(
-    request: Request, family: Family, target: cpu.Target | GpuTarget, small_grid: bool, why: str
-) -> Found:
+    request: Request, held: VariantCache, target: cpu.Target | GpuTarget, small_grid: bool, why: str
+) -> Match:
     if not jit.is_on():
         raise _refusal(request, target, why)
     try:
-        return _compile(request, family, target, small_grid)
+        return _compile(request, held, target, small_grid)
     except CompileError as error:
         if why:
             error.add_note(f"It had to be compiled. {why}.")
         raise
 
 
-def _from_bundle(offer: "Offer", request: Request, family: Family, key: object) -> Found:
+def _from_bundle(offer: "Offer", request: Request, held: VariantCache, key: object) -> Match:
     if offer.is_exact:
-        return Found(offer.load(), offer.seen.objects)
+        return Match(offer.load(), offer.seen.objects)
     if found := _cached(key, request):
         return found
-    if offer.variant and (family.patience > 0 or not jit.is_on()):
-        return Found(offer.load(), offer.seen.objects, stopgap=jit.is_on())
+    if offer.variant and (not held.tier_up.is_due or not jit.is_on()):
+        return Match(offer.load(), offer.seen.objects, is_generic=jit.is_on())
     if not jit.is_on():
         raise _refusal(request, offer.target, offer.lack)
     try:
-        return _stored(key, request, Found(offer.finish(), offer.seen.objects))
+        return _stored(key, request, Match(offer.finish(), offer.seen.objects))
     except (CompileError, DeviceError) as error:  # such as the lack of a vendor's compiler
         if offer.variant is None:
             raise
         _warn_at_kernel(
             request, f"keeps to general code from its bundle, which may be slow: {error}"
         )
-        return Found(offer.load(), offer.seen.objects)
+        return Match(offer.load(), offer.seen.objects)
 
 
-def _despite_legacy(offer: "Offer", request: Request, family: Family, key: object) -> Found:
-    """A legacy entry may lose updates, so it serves only where its source cannot be compiled."""
+def _from_legacy_bundle(offer: "Offer", request: Request, held: VariantCache, key: object) -> Match:
+    """Compile a legacy bundle's kernel from its source if that can be done.
+
+    The bundle's own code may lose updates, so it is the last resort.
+    """
     if found := _cached(key, request):
         return found
     if jit.is_on() and offer.has_sources():
         why = f"{offer.bundle.path} is from an earlier release, whose code may lose updates"
         try:
-            found = _from_source(request, family, offer.target, offer.small_grid, why)
+            found = _from_source(request, held, offer.target, offer.small_grid, why)
             return _stored(key, request, found)
         except DeviceError as error:  # such as the lack of a vendor's compiler
             if offer.variant is None:
                 raise
             _warn_at_kernel(request, f"runs from its bundle, though {why}: {error}")
-            return Found(offer.load(), offer.seen.objects)
+            return Match(offer.load(), offer.seen.objects)
     # What is finished from its IR must not be taken for code that was compiled from the source.
-    return _from_bundle(offer, request, family, (key, "legacy", offer.entry["math"]))
+    return _from_bundle(offer, request, held, (key, "legacy", offer.entry["math"]))
 
 
-def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Found:
+def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
     target, bundle = gpu or cpu.host(), bundles.bundle_of(request.function)
-    family, key = family_of(request.function.__code__), _key(request, target, small_grid)
+    held, key = cache_for(request.function.__code__), _key(request, target, small_grid)
     # Legacy code may have fused math, which a kernel that asks for exact math must not find.
-    held = (key, request.math_given) if bundle and bundle.is_legacy else key
-    known, stopgaps = family.artefacts.setdefault(held, []), family.stopgaps.setdefault(held, [])
+    own = (key, request.math_given) if bundle and bundle.is_legacy else key
+    known, generic = held.artefacts.setdefault(own, []), held.generic.setdefault(own, [])
     if found := _matching(known, request):
         return found
-    if family.patience > 0 and (found := _matching(stopgaps, request)):
-        return found._replace(stopgap=True)
+    if not held.tier_up.is_due and (found := _matching(generic, request)):
+        return found._replace(is_generic=True)
     changes = _changes(known, request)
-    family.changing.update(path for path, is_number in changes.items() if is_number)
+    held.changing.update(path for path, is_number in changes.items() if is_number)
     offer = _offer(bundle, request, target, small_grid)
     if isinstance(offer, str):
         found = _cached(key, request) or _stored(
-            key, request, _from_source(request, family, target, small_grid, offer)
+            key, request, _from_source(request, held, target, small_grid, offer)
         )
     elif offer.bundle.is_legacy:
-        found = _despite_legacy(offer, request, family, key)
+        found = _from_legacy_bundle(offer, request, held, key)
     else:
-        found = _from_bundle(offer, request, family, key)
-    _warn(found.artefact, family, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
-    (stopgaps if found.stopgap else known).insert(0, found.artefact)
+        found = _from_bundle(offer, request, held, key)
+    _warn(found.artefact, held, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
+    (generic if found.is_generic else known).insert(0, found.artefact)
     del known[MAX_ARTEFACTS:]
     return found
 
 
-def count(code: CodeType) -> int:
-    """How many pieces of compiled code this process holds for a kernel."""
-    families = _FAMILIES.get(code, {}).values()
-    return sum(len(known) for family in families for known in family.artefacts.values())
-
-
-def _warn(artefact: Artefact, family: Family, request: Request, churning: list[Path]) -> None:
+def _warn(artefact: Artefact, held: VariantCache, request: Request, changed: list[Path]) -> None:
     given = [(f"{text}\n{excerpt(where)}", where[0], where[2]) for text, where in artefact.warnings]
-    if churning and not is_own(request.function):  # the algorithms take any number of operators
+    if changed and not is_own(request.function):  # the algorithms take any number of operators
         names = tuple(parameter.name for parameter in request.parameters)
         code, name = (
             request.function.__code__,
-            paths.spell(churning[0], names) or "a function that it calls",
+            paths.spell(changed[0], names) or "a function that it calls",
         )
         text = (
             f"{code.co_name} keeps being compiled again, because {name} keeps changing. Pass what "
@@ -295,6 +299,6 @@ def _warn(artefact: Artefact, family: Family, request: Request, churning: list[P
         )
         given.append((text, code.co_filename, code.co_firstlineno))
     for text, file, line in given:
-        if (file, line) not in family.warned:
+        if (file, line) not in held.warned:
             warnings.warn_explicit(text, KernelWarning, file, line)
-            family.warned.add((file, line))
+            held.warned.add((file, line))

@@ -92,7 +92,7 @@ class Case:
 
 def levels(function):
     """The levels of sharing that a function has been compiled for."""
-    found = variants.family_of(function.__code__).artefacts.values()
+    found = variants.cache_for(function.__code__).artefacts.values()
     return {Sharing(artefact.sharing) for artefacts in found for artefact in artefacts}
 
 

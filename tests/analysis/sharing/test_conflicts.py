@@ -137,14 +137,14 @@ def test_buffers_that_overlap(gpu_device):
     assert a.numpy().tolist() == b.numpy().tolist() == [0] * 4 + [1] * N
 
 
-@pytest.mark.parametrize("patience", [60, 0], ids=["interpreted", "compiled"])
-def test_only_a_collision_in_this_launch_counts(monkeypatch, patience):
+@pytest.mark.parametrize("threshold", [60, 0], ids=["interpreted", "compiled"])
+def test_only_a_collision_in_this_launch_counts(monkeypatch, threshold):
     def fold(a, by, step):
         i = lw.index()
         a[step * i] += a[step * i + by]
 
-    monkeypatch.setattr(hazards._Judge, "patience", patience)
-    hazards._verdicts.cache_clear()
+    monkeypatch.setattr(hazards._tier_up, "threshold", threshold)
+    hazards._hazard_kinds.cache_clear()
     kernel = lw.kernel(fold)
     for threads, by, step in np.ndindex(5, 7, 3):
         own = {(step + 1) * i for i in range(threads)}
@@ -159,12 +159,12 @@ def test_only_a_collision_in_this_launch_counts(monkeypatch, patience):
                 assert not collides, (threads, by, step)
 
 
-@pytest.mark.parametrize("patience", [60, 0], ids=["interpreted", "compiled"])
+@pytest.mark.parametrize("threshold", [60, 0], ids=["interpreted", "compiled"])
 @pytest.mark.parametrize("test", ["rate > 2.5", "rate <= -2.0", "rate", "rate == limit"])
 @pytest.mark.devices("cpu", "cuda-shim")
-def test_a_float_argument_can_rule_a_collision_out(monkeypatch, compiled_device, test, patience):
-    monkeypatch.setattr(hazards._Judge, "patience", patience)
-    hazards._verdicts.cache_clear()
+def test_a_float_argument_can_rule_a_collision_out(monkeypatch, compiled_device, test, threshold):
+    monkeypatch.setattr(hazards._tier_up, "threshold", threshold)
+    hazards._hazard_kinds.cache_clear()
     case = Case(f"if {test}: a[i + 1] = a[i]", rate=0.0, limit=-2.0)
     kernel = case.kernel(compiled_device)
     for rate in (0.0, 3.0, -0.0, 2.5, -2.0, math.nan, -math.inf, -1.0, math.inf):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lanewise.abi.launches import Header
+from lanewise.devices import timing
 from lanewise.devices.gpu import grids
 from lanewise.devices.gpu.driver import Grid, Image, Triple
 from lanewise.devices.gpu.pool import Block
@@ -79,12 +80,17 @@ class BoundProgram:
             if self.reporter:
                 queue.reporters[self.ticket] = self.reporter
             queue.launches += 1
+            if (spans := timing.spans.get()) is not None:
+                start = queue.resources.events.record(queue.handle, timed=True)
             if largest is None:
                 self.program.launch(queue.handle, grid, shared, words, buffers)
             else:
                 for first, groups in grids.pieces(grid.groups, largest):
                     piece, placed = Grid(groups, grid.group), self._placed(words, first, grid.group)
                     self.program.launch(queue.handle, piece, shared, placed, buffers)
+            if spans is not None:
+                end = queue.resources.events.record(queue.handle, timed=True)
+                spans.append(timing.Span(queue.resources, start, end))
             if queue.borrowed:
                 queue.return_borrowed()
 

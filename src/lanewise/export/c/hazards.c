@@ -1,7 +1,7 @@
 /* Tests a call for threads that share elements, as the launcher does. */
 
 #pragma GCC visibility push(hidden)
-/* From launcher/overlaps.py, and the kernel of launch/judging.py. */
+/* From launcher/overlaps.py, and the kernel of launch/inspection.py. */
 int64_t LWI(overlaps)(const int64_t *arrays, int64_t count, const int64_t *words,
                       const void *registers, int64_t *spans);
 void LWI(judge)(const int64_t *arguments, int64_t *job, int64_t begin, int64_t end);

@@ -12,6 +12,7 @@ import numpy as np
 from lanewise.interop.dask.chunks import as_block
 from lanewise.interop.dask.halos import Halo
 from lanewise.language import structs
+from lanewise.launch import dispatch
 from lanewise.launch.kernel import Kernel
 
 # From this size, an allocator maps fresh pages, which are zeros already. Below it, `np.zeros` made
@@ -89,7 +90,7 @@ class BlockLaunch:
             offset.append(int(span.start) - before)
             inside.append(slice(before, before + length))
         args, kwargs, outputs = self.fill(tuple(shape), tuple(offset), blocks)
-        self.kernel[tuple(shape)](*args, **kwargs)
+        dispatch.run(self.kernel._bind(tuple(shape), *args, **kwargs))
         results = tuple(output[tuple(inside)] for output in outputs)
         return results[0] if len(results) == 1 else results
 

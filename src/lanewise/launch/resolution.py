@@ -1,0 +1,85 @@
+"""Resolves a bound launch to a device and a compiled variant, or says why it cannot run."""
+
+import warnings
+from typing import Any, NamedTuple
+
+from lanewise.abi.buffers import DeviceView
+from lanewise.abi.facts import SMALL_LIMIT
+from lanewise.abi.sharing.hazards import Hazard, Hazards, Kind
+from lanewise.capture import manifest, paths, verdicts
+from lanewise.capture.paths import Path
+from lanewise.capture.requests import Request
+from lanewise.compiler.artefact import Artefact
+from lanewise.declaration import placement, shapes
+from lanewise.declaration.kernels import Declaration
+from lanewise.declaration.launches import BoundLaunch
+from lanewise.declaration.parameters import as_given
+from lanewise.devices.base import Device
+from lanewise.devices.reports import Reporter
+from lanewise.errors import KernelWarning
+from lanewise.launch import variants
+
+
+class ResolvedLaunch(NamedTuple):
+    """All that a plan is written from."""
+
+    kernel: Declaration
+    shape: tuple[int, ...]
+    device: Device
+    artefact: Artefact
+    objects: dict[Path, Any]  # at each path that the code relies on
+    is_generic: bool  # so that it serves only until tier-up
+    hazard: Hazard | None  # the gravest that holds for this launch
+
+    def reporter(self) -> Reporter:
+        sites, objects = self.artefact.sites, self.objects.values()
+        return Reporter(self.kernel.name, len(self.shape), sites, objects)
+
+
+def resolve(launch: BoundLaunch) -> ResolvedLaunch:
+    """The caller holds `LOCK`."""
+    kernel, shape, names = launch.kernel, launch.shape, tuple(launch.kernel.parameters.hints)
+    request, first = kernel.request(launch.arguments, shape), launch.device_of_arguments()
+    artefact, objects, is_generic = _variant(request, first)
+    # What a kernel captures is known only once it has been compiled for some device.
+    views = [path for path, found in objects.items() if isinstance(found, DeviceView)]
+    buffers = [(paths.spell(path, names), objects[path[:-1]]) for path in views]
+    if (device := placement.choose(kernel, launch.device, buffers)) is not first:
+        artefact, objects, is_generic = _variant(request, device)
+    for item, written in zip(manifest.inputs(artefact.observations), artefact.written, strict=True):
+        if written and not objects[item.path].flags.writeable:
+            raise ValueError(
+                f"{kernel.name} writes to {paths.spell(item.path, names)!r}, which is a read-only "
+                "array; pass a copy, such as np.array makes"
+            )
+    if artefact.group:
+        shapes.check_whole_groups(kernel.name, shape, artefact.group)
+    if hazard := verdicts.verdict(artefact.hazards, artefact.observations, objects, shape):
+        _report_hazard(kernel, artefact.hazards, hazard, device.name if device._target else None)
+    objects = as_given(objects, launch.arguments)
+    return ResolvedLaunch(kernel, shape, device, artefact, objects, is_generic, hazard)
+
+
+def _variant(request: Request, device: Any) -> variants.Match:
+    shapes.check_group_size(request.group, device.max_group)
+    small_grid = max(request.shape) < SMALL_LIMIT  # so that threads can be counted in 32 bits
+    if device._target:
+        from lanewise.devices.gpu.grids import takes_small_grids
+
+        small_grid = small_grid and takes_small_grids(device._driver)
+    return variants.find(request, device._target, small_grid)
+
+
+def _report_hazard(kernel: Declaration, hazards: Hazards, hazard: Hazard, gpu: str | None) -> None:
+    """Refuse a launch that cannot be right, or warn once that it runs in order."""
+    if hazard.kind < Kind.SERIAL_UPDATE:
+        return
+    from lanewise.abi.sharing import messages
+
+    if verdicts.is_refused(hazards, hazard, on_gpu=gpu is not None):
+        raise messages.refusal(kernel.name, hazard, gpu)
+    warned = variants.cache_for(kernel.function.__code__).warned
+    if hazard.kind > Kind.SERIAL_UPDATE and Kind.CONFLICT not in warned:
+        file, _, line, *_ = hazard.second or ("<kernel>", "", 0)
+        warnings.warn_explicit(messages.in_order(kernel.name, hazard), KernelWarning, file, line)
+        warned.add(Kind.CONFLICT)
