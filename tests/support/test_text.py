@@ -2,7 +2,7 @@
 
 import pytest
 
-from lanewise.support.diagnostics import did_you_mean, excerpt
+from lanewise.support.diagnostics import columns, did_you_mean, excerpt
 from lanewise.support.sizes import read_size, spell_size
 from lanewise.support.tables import format_table
 
@@ -31,4 +31,5 @@ def test_sizes(text, size):
 
 def test_carets_allow_for_indentation_and_wide_characters():
     location = ("file.py", "f", 1, 8, 12, "    長さ= a[i]", None)
-    assert excerpt(location, "") == "長さ= a[i]\n      ^^^^"
+    assert excerpt(location) == "    長さ= a[i]\n          ^^^^"
+    assert columns(location[5], 12, 16) == (8, 12)

@@ -1,6 +1,5 @@
 """What `reduce` and `scan` know about the operators that they can name."""
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -8,9 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lanewise.algorithms.elements import DType, family
+from lanewise.language import collectives
 from lanewise.language.associativity import ADVICE, is_not_associative
 from lanewise.language.semantics import ALGORITHM
-from lanewise.language.structs import element_class
+from lanewise.language.structs import default_element, element_class
 
 __lw_semantics__ = ALGORITHM
 
@@ -42,15 +42,7 @@ class Operator(NamedTuple):
 
     def identity(self) -> Any:
         """The result for no items, or None if it is not known."""
-        numbers, name = family(self.result), self.name
-        if name is None:
-            return None
-        if numbers == "b":
-            return name in ("mul", "min", "and")
-        if numbers == "i":
-            low, high = np.iinfo(self.result).min, np.iinfo(self.result).max
-            return {"mul": 1, "min": high, "max": low, "and": -1 if low else high}.get(name, 0)
-        return {"mul": 1, "min": math.inf, "max": -math.inf}.get(name, 0)
+        return collectives.identity(self.name, self.result.type)
 
 
 def _least_number(a: Any, b: Any) -> Any:
@@ -67,7 +59,7 @@ def check(what: str, function: Function, items: DType) -> None:
     if numbers == "b":  # cast back to a bool, `a - b` is xor
         is_flawed = function in _ORDERINGS
     else:
-        is_vector = hasattr(element_class(items), "__lw_default_element__")
+        is_vector = default_element(element_class(items))
         is_flawed = bool(numbers or is_vector) and (
             function in _EQUALITIES or is_not_associative(function)
         )

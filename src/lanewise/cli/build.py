@@ -1,6 +1,7 @@
 """`lanewise build`."""
 
 import argparse
+import math
 import os
 import shutil
 import sys
@@ -10,15 +11,10 @@ from lanewise.bundles.builder import writing
 from lanewise.bundles.builder.build import Outcome, build
 from lanewise.bundles.builder.project import read_project
 from lanewise.bundles.builder.targets import choose_targets
+from lanewise.cli.inputs import between
 from lanewise.devices.cpu import threads
 
 _ERASE = "\r\x1b[K"
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"must be a whole number from 1, not {text!r}")
-    return int(text)
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -38,14 +34,15 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="such as cpu, cpu:neon, cuda:sm_90 or opencl; it may be repeated, and it overrides "
         "LANEWISE_TARGETS and the project's targets",
     )
-    add("-j", "--jobs", type=_count, metavar="N", help="processes to use (default: one a core)")
+    count = between(int, 1, math.inf, "a whole number from 1")
+    add("-j", "--jobs", type=count, metavar="N", help="processes to use (default: one a core)")
     cleaning = parser.add_mutually_exclusive_group().add_argument
     cleaning("--clean", action="store_true", help="reuse nothing from the previous bundle")
     cleaning("--clean-only", action="store_true", help="remove the bundle, and build nothing")
 
 
 class _Progress:
-    """On a terminal, one line that is rewritten; in a log, a line for each signature."""
+    """Shows progress: on a terminal in one rewritten line, in a log in a line a signature."""
 
     def __init__(self) -> None:
         self.in_place = sys.stderr.isatty() and os.name != "nt" and os.getenv("TERM") != "dumb"

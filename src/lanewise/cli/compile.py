@@ -3,14 +3,12 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.targets import GpuTarget
 from lanewise.cli import stats
-from lanewise.cli.files import STANDARD, read_text
+from lanewise.cli.inputs import STANDARD, as_user_errors, read_text
 from lanewise.cli.kernels import loaded_kernel, signatures_of
 from lanewise.compiler import facade
 from lanewise.compiler.chosen import run_chosen
@@ -58,8 +56,8 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, default=STANDARD, metavar="PATH", help="(default: print it)")
 
 
-class _Job:
-    """One signature's way to the output."""
+class _Driver:
+    """Takes one signature through the compiler, as far as the output that was asked for."""
 
     def __init__(self, options: argparse.Namespace, target: Target | GpuTarget) -> None:
         self.options, self.target, self.trace = options, target, Trace(locations=True)
@@ -117,16 +115,6 @@ class _Job:
         return f"{stats.operations(columns)}\n{stats.times(self.trace.steps)}"
 
 
-@contextmanager
-def _as_mistakes(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidIR as error:
-        raise ValueError(f"{name} is not valid IR: {error}") from None
-    except (TypeError, OverflowError) as error:
-        raise ValueError(str(error)) from None
-
-
 def _numbers(chosen: int | None, count: int) -> list[int]:
     if chosen is not None and not 1 <= chosen <= count:
         raise ValueError(f"--signature is {chosen}, but the kernel has {count}, numbered from 1")
@@ -139,16 +127,16 @@ def _outputs(options: argparse.Namespace) -> list[str | bytes]:
         _numbers(options.signature, 1)
         module = parse_module(read_text(Path(place), MAX_TEXT))
         with room_to_recurse():
-            return [_Job(options, target).from_input(module)]
+            return [_Driver(options, target).from_input(module)]
     outputs, warnings = [], {}
     with loaded_kernel(place) as kernel:
         signatures = signatures_of(kernel._declaration)
         for number in _numbers(options.signature, len(signatures)):
-            job, given = _Job(options, target), signatures[number - 1]
+            driver, given = _Driver(options, target), signatures[number - 1]
             lanes = warp_size_of(target)
-            portable = portable_for(kernel._declaration, given, lanes, job.trace)
+            portable = portable_for(kernel._declaration, given, lanes, driver.trace)
             warnings.update(dict.fromkeys(report(*warning) for warning in portable.warnings))
-            outputs.append(job.from_portable(portable))
+            outputs.append(driver.from_portable(portable))
     for warning in warnings:
         print(f"lanewise: warning: {warning}", file=sys.stderr)
     return outputs
@@ -181,8 +169,11 @@ def run(options: argparse.Namespace) -> int:
         raise ValueError(f"-o names {path}, which is the input")
     if path.is_dir():
         raise ValueError(f"-o names {path}, which is a folder")
-    with _as_mistakes(options.input):
-        outputs = _outputs(options)
+    try:
+        with as_user_errors():
+            outputs = _outputs(options)
+    except InvalidIR as error:
+        raise ValueError(f"{options.input} is not valid IR: {error}") from None
     if path == STANDARD:
         _print(outputs, emit)
     elif len(outputs) == 1:

@@ -3,15 +3,9 @@
 import argparse
 from pathlib import Path
 
+from lanewise.cli.inputs import between
+
 MIN_SIZE, MAX_SIZE = 16, 8192
-
-
-def _size(text: str) -> int:
-    if not (text.isdecimal() and MIN_SIZE <= int(text) <= MAX_SIZE):
-        raise argparse.ArgumentTypeError(
-            f"must be a whole number from {MIN_SIZE} to {MAX_SIZE}, not {text!r}"
-        )
-    return int(text)
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +18,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--size",
-        type=_size,
+        type=between(int, MIN_SIZE, MAX_SIZE, f"a whole number from {MIN_SIZE} to {MAX_SIZE}"),
         default=1200,
         metavar="N",
         help="the picture's width in pixels (default: %(default)s)",

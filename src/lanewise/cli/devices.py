@@ -7,7 +7,7 @@ from lanewise.errors import DeviceError
 
 
 def declare(_: argparse.ArgumentParser) -> None:
-    """It has no options."""
+    """Declare no options."""
 
 
 def run(_: argparse.Namespace) -> int:

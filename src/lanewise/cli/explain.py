@@ -2,6 +2,7 @@
 
 import argparse
 
+from lanewise.cli.inputs import as_user_errors
 from lanewise.cli.kernels import loaded_kernel, signatures_of
 
 
@@ -16,14 +17,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    with loaded_kernel(options.kernel) as kernel:
-        try:
-            texts = [
-                kernel.compile(*signature, target=options.target).explain()
-                for signature in signatures_of(kernel._declaration)
-            ]
-        except (TypeError, OverflowError) as error:
-            raise ValueError(str(error)) from None
+    with loaded_kernel(options.kernel) as kernel, as_user_errors():
+        signatures = signatures_of(kernel._declaration)
+        texts = [kernel.compile(*given, target=options.target).explain() for given in signatures]
     if len(texts) > 1:
         texts = [f"Signature {k} of {len(texts)}\n{text}" for k, text in enumerate(texts, 1)]
     print("\n\n".join(texts))

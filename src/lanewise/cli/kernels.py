@@ -35,7 +35,7 @@ def kernel_named(module: ModuleType, path: Path, name: str) -> Kernel[Any]:
 
 @contextmanager
 def loaded_kernel(place: str) -> Iterator[Kernel[Any]]:
-    """The kernel at FILE.py:KERNEL. Within the block, the file's neighbours can be imported."""
+    """Load the kernel at FILE.py:KERNEL. Within the block, its neighbours can be imported."""
     file, _, name = place.rpartition(":")
     if not file or os.path.isfile(place) or "/" in name or "\\" in name:  # no name was given
         file, name = place, ""
@@ -44,7 +44,7 @@ def loaded_kernel(place: str) -> Iterator[Kernel[Any]]:
 
 
 def signatures_of(kernel: Declaration) -> list[tuple[Any, ...]]:
-    """The option `signatures`, or else an empty one, which stands for the annotations."""
+    """Return the option `signatures`, or else an empty one, which means the annotations."""
     signatures = [*(kernel.options.signatures or [()])]
     for signature in signatures:
         try:

@@ -8,10 +8,9 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from lanewise.cli.files import read_text
+from lanewise.cli.inputs import between, read_text
 from lanewise.compiler.remote.pool import Limits
 from lanewise.compiler.remote.protocol import TOKEN_VARIABLE, checked_token
 from lanewise.devices.cpu import threads
@@ -21,18 +20,6 @@ from lanewise.support.sizes import read_size
 _QUEUE = 64
 
 
-def _between(
-    read: Callable[[str], float], low: float, high: float, what: str
-) -> Callable[[str], float]:
-    def checked(text: str) -> float:
-        with suppress(ValueError):
-            if low <= (value := read(text)) <= high:
-                return value
-        raise argparse.ArgumentTypeError(f"must be {what}, not {text!r}")
-
-    return checked
-
-
 def declare(parser: argparse.ArgumentParser) -> None:
     def option(
         name: str, metavar: str, read: Callable[[str], object], default: object, text: str
@@ -40,10 +27,10 @@ def declare(parser: argparse.ArgumentParser) -> None:
         text += " (default: %(default)s)"
         parser.add_argument(name, metavar=metavar, type=read, default=str(default), help=text)
 
-    port = _between(int, 0, 65535, "a port from 0 to 65535")
-    count = _between(int, 1, 1024, "a whole number from 1 to 1024")
-    seconds = _between(float, 1e-3, 86400, "a number of seconds, up to a day")
-    size = _between(read_size, 1024, 1 << 50, "a size such as 500M or 2G")
+    port = between(int, 0, 65535, "a port from 0 to 65535")
+    count = between(int, 1, 1024, "a whole number from 1 to 1024")
+    seconds = between(float, 1e-3, 86400, "a number of seconds, up to a day")
+    size = between(read_size, 1024, 1 << 50, "a size such as 500M or 2G")
     option("--host", "ADDRESS", str, "127.0.0.1", "where to listen")
     option("--port", "N", port, 7467, "0 takes any that is free")
     parser.add_argument(

@@ -18,6 +18,7 @@ from lanewise.language.annotations import (
     read_annotation,
 )
 from lanewise.language.scalars import scalar_family, scalar_name
+from lanewise.language.structs import default_element
 
 # An annotation that cannot be read is a mistake if it has one of these words. Any other may name
 # something that is imported for type checkers only.
@@ -29,17 +30,13 @@ class Hints(NamedTuple):
     allowed: list[Any]  # an empty list allows anything
 
 
-def _is_vector(cls: Any) -> bool:
-    return hasattr(cls, "__lw_default_element__")
-
-
 def _typed(value: Any, hints: list[Any]) -> Any:
     """A vector or a matrix of Python floats takes the first float type that a hint gives it."""
     for hint in hints:
         if type(value) is tuple and (items := structs.item_hints(hint, len(value))) is not None:
             if len(items) == len(value):
                 return tuple(_typed(x, [item]) for x, item in zip(value, items, strict=True))
-        elif _is_vector(type(value)) and get_origin(hint) is type(value):
+        elif default_element(type(value)) and get_origin(hint) is type(value):
             (element, *_), component = get_args(hint), getattr(value.x, "x", value.x)
             if type(component) is float and scalar_family(scalar_name(element) or "int") == "f":
                 return hint(value)

@@ -17,7 +17,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Function, Location, Message, Module, Region, Value
 from lanewise.language.semantics import semantics_of
-from lanewise.support.diagnostics import report
+from lanewise.support.diagnostics import columns, report
 
 if TYPE_CHECKING:
     from lanewise.frontend.merging import Join
@@ -66,13 +66,9 @@ class Definition:
             return None
         if node not in self._locations:
             text = self.source.lines[node.lineno - 1]
-            column, end = node.col_offset, node.end_col_offset
-            if not text.isascii():
-                column, end = (
-                    len(text.encode()[:at].decode(errors="ignore")) for at in (column, end)
-                )
-            end = end if node.end_lineno == node.lineno else -1
-            where = Location(self.source.filename, self.name, node.lineno, column, end, text)
+            end = node.end_col_offset if node.end_lineno == node.lineno else None
+            span = columns(text, node.col_offset, end)
+            where = Location(self.source.filename, self.name, node.lineno, *span, text)
             self._locations[node] = where
         return self._locations[node]
 

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 from lanewise import interpreter, language
 from lanewise.capture.source_files import cached_lines
 from lanewise.language.semantics import semantics_of
+from lanewise.support.diagnostics import columns, trace
 
 T = TypeVar("T")
 Span = tuple[int | None, int | None, int | None, int | None]
@@ -125,17 +126,9 @@ def assigned_name(frame: FrameType) -> str | None:
 
 
 def describe_place(code: CodeType, offset: int) -> str:
-    """The file, line and source text of an instruction, laid out as in a traceback."""
+    """Show the file, line and source text of an instruction, as a traceback does."""
     line, end_line, column, end_column = spans(code)[offset // 2]
     line = line or code.co_firstlineno
-    lines = [f'  File "{code.co_filename}", line {line}, in {code.co_name}']
     text = "".join(cached_lines(code)[line - 1 : line]).rstrip()
-    if text:
-        lines.append(f"    {text.lstrip()}")
-        if column is not None and end_line == line:
-            start, end = (
-                len(text.encode()[:n].decode(errors="ignore")) for n in (column, end_column)
-            )
-            indent = len(text) - len(text.lstrip())
-            lines.append(f"    {' ' * (start - indent)}{'^' * (end - start)}")
-    return "\n".join(lines)
+    span = columns(text, column or 0, end_column if end_line == line else None)
+    return trace((code.co_filename, code.co_name, line, *span, text, None))

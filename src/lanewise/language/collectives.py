@@ -10,6 +10,7 @@ import numpy as np
 
 from lanewise.language.associativity import ADVICE, is_not_associative
 from lanewise.language.scalars import scalar_family, scalar_name
+from lanewise.language.structs import default_element
 from lanewise.language.threads import _member
 
 Operation = Callable[[Any, Any], Any]
@@ -35,7 +36,7 @@ def scan(scope: str, x: Any, op: Operation, exclusive: bool, initial: Any) -> An
         items = list(values.values())
         totals = list(itertools.accumulate(items[:-1] if exclusive else items, op))
         if exclusive:
-            totals.insert(0, _identity(name, op, x) if initial is None else None)
+            totals.insert(0, _first_prefix(name, op, x) if initial is None else None)
         return dict(zip(values, totals, strict=True))
 
     place = member.number if scope == "group" else member.number % member.warp_size
@@ -48,8 +49,7 @@ def scan(scope: str, x: Any, op: Operation, exclusive: bool, initial: Any) -> An
 
 
 def _check_associative(name: str, op: Operation, x: Any) -> None:
-    is_vector = hasattr(type(x), "__lw_default_element__")
-    if (is_vector or scalar_name(type(x))) and is_not_associative(op):
+    if (default_element(type(x)) or scalar_name(type(x))) and is_not_associative(op):
         raise ValueError(f"the operator of {name} is not associative. {ADVICE}")
 
 
@@ -58,26 +58,28 @@ def _plain(x: Any) -> Any:
     return bool(x) if isinstance(x, np.bool_) else x
 
 
-def _identity(name: str, op: Operation, x: Any) -> Any:
-    family = scalar_family(scalar_name(type(x)) or "?")
-    identities: dict[str | None, Any] = {}
-    if family in "bifc":
-        identities |= {"add": 0, "mul": 1}
+def identity(name: str | None, cls: Any) -> Any:
+    """Return the number that a built-in operation on scalars of `cls` starts from, or None."""
+    family = scalar_family(scalar_name(cls) or "?")
+    identities: dict[str | None, Any] = {"add": 0, "mul": 1} if family in "bifc" else {}
     if family == "b":
         identities |= {"min": True, "max": False, "and": True, "or": False, "xor": False}
     elif family == "i":
-        limits = np.iinfo(np.int64 if type(x) is int else type(x))
+        limits = np.iinfo(np.int64 if cls is int else cls)
         ones = -1 if limits.min else limits.max
         identities |= {"min": limits.max, "max": limits.min, "and": ones, "or": 0, "xor": 0}
     elif family == "f":
         identities |= {"min": math.inf, "max": -math.inf}
-    identity = identities.get(_recognise(op))
-    if identity is None:
+    return identities.get(name)
+
+
+def _first_prefix(name: str, op: Operation, x: Any) -> Any:
+    if (first := identity(_recognise(op), type(x))) is None:
         raise TypeError(
             f"an exclusive {name} needs initial=..., the first thread's result: only add, mul, "
             "min, max, and, or and xor on scalars have a known identity"
         )
-    return identity if family == "b" else type(x)(identity)
+    return first if isinstance(x, bool) else type(x)(first)
 
 
 class _Operand:

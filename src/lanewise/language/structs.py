@@ -70,9 +70,9 @@ def is_struct_hook(function: FunctionType) -> bool:
     return function.__code__ in struct.__code__.co_consts
 
 
-def is_struct(cls: object) -> bool:
-    """Whether `cls` was made by `@lw.struct`, or inherits from such a class."""
-    return isinstance(cls, type) and hasattr(cls, "__lw_hints__")
+def default_element(cls: object) -> Any:
+    """Return the element type that a bare `lw.vec3` or its kin means. None for other classes."""
+    return getattr(cls, "__lw_default_element__", None)
 
 
 def field_names(cls: object) -> tuple[str, ...] | None:
@@ -208,8 +208,7 @@ def _layout(cls: Any) -> np.dtype[Any]:
         return np.dtype(np.int64, metadata=holding(origin))
     if field_names(origin) is None:
         raise TypeError(f"{getattr(cls, '__name__', cls)} has no fixed layout in memory")
-    default = getattr(origin, "__lw_default_element__", None)
-    if origin is cls and default is not None:
+    if origin is cls and (default := default_element(origin)):
         cls = cls[default]
     fields = []
     for name, hint in field_hints(cls).items():

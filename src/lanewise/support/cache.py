@@ -37,7 +37,7 @@ def folder() -> str:
 
 @functools.cache
 def _versions() -> str:
-    """Covers the package's own files, so that a checkout never runs an older compiler's code."""
+    """Digest the versions and the package's files, so that no other compiler's code is run."""
     stamps, pending = [], [package.FOLDER]
     with suppress(OSError):
         while pending:
@@ -49,48 +49,47 @@ def _versions() -> str:
     return digest((__version__, sys.version, llvmlite.__version__, np.__version__, sorted(stamps)))
 
 
-def _checksum(data: bytes) -> bytes:
-    return blake2b(data, digest_size=_CHECKSUM_BYTES).digest()
+def _checksum(key_folder: str, data: bytes) -> bytes:
+    """Hash an entry together with its key, so that it is valid under no other."""
+    key = os.path.basename(key_folder).encode()
+    return blake2b(key + data, digest_size=_CHECKSUM_BYTES).digest()
 
 
-def _place(key: object, user: int) -> str:
-    """Users who share the folder have places of their own in it."""
+def _key_folder(key: object, user: int) -> str:
+    """Return the folder of a key's entries. Each user who shares the cache has their own."""
     return os.path.join(folder(), digest((key, user, _versions())) + eviction.SUFFIX)
 
 
 def read(path: str) -> bytes | None:
-    """An entry's contents, unless it is damaged or another user could have written it."""
-    place, name = os.path.split(path)
+    """Return an entry's contents, unless it is damaged or another user could have written it."""
+    key_folder, name = os.path.split(path)
     try:
-        with private_folder(place) as inside:
+        with private_folder(key_folder) as inside:
             whole = inside.read(name)
     except OSError:
         return None
     checksum, data = whole[:_CHECKSUM_BYTES], whole[_CHECKSUM_BYTES:]
-    return data if checksum == _checksum(os.path.basename(place).encode() + data) else None
+    return data if checksum == _checksum(key_folder, data) else None
 
 
 def entries(key: object) -> Iterator[Any]:
-    """Everything that is stored under a key and can be read, newest first."""
+    """Yield everything that is stored under a key and can be read, newest first."""
     for user in trusted_users():
-        for entry in reversed(eviction.in_place(_place(key, user))):
+        for entry in reversed(eviction.entries_in(_key_folder(key, user))):
             if (data := read(entry.path)) is not None:
                 yield marshal.loads(data)
 
 
 def store(key: object, name: object, value: Any) -> None:
-    place, data, limit = (
-        _place(key, trusted_users()[0]),
-        marshal.dumps(value),
-        eviction.size_limit(),
-    )
+    root, key_folder = folder(), _key_folder(key, trusted_users()[0])
+    data, limit = marshal.dumps(value), eviction.size_limit()
     if len(data) > limit * 3 // 4:  # it would push out everything, and then itself
         return
     with suppress(OSError):
-        os.makedirs(os.path.dirname(place), mode=0o700, exist_ok=True)
-        os.makedirs(place, mode=0o700, exist_ok=True)
-        with private_folder(place, reclaim=True) as inside:
-            inside.write(digest(name), _checksum(os.path.basename(place).encode() + data) + data)
-        eviction.remove(eviction.in_place(place)[:-MAX_ENTRIES])
-        eviction.account(os.path.dirname(place), _CHECKSUM_BYTES + len(data), limit)
-        eviction.limit_keys(os.path.dirname(place), MAX_KEYS)
+        os.makedirs(root, mode=0o700, exist_ok=True)
+        os.makedirs(key_folder, mode=0o700, exist_ok=True)
+        with private_folder(key_folder, reclaim=True) as inside:
+            inside.write(digest(name), _checksum(key_folder, data) + data)
+        eviction.remove(eviction.entries_in(key_folder)[:-MAX_ENTRIES])
+        eviction.account(root, _CHECKSUM_BYTES + len(data), limit)
+        eviction.limit_keys(root, MAX_KEYS)

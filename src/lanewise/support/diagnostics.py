@@ -12,7 +12,13 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def excerpt(location: Sequence[Any], indent: str = "    ") -> str:
+def columns(text: str, start: int, end: int | None) -> tuple[int, int]:
+    """Turn Python's offsets in UTF-8 into columns. A span with no `end` on this line gets -1."""
+    first, last = (len(text.encode()[:at].decode(errors="ignore")) for at in (start, end))
+    return first, -1 if end is None else last
+
+
+def excerpt(location: Sequence[Any]) -> str:
     """Show the line of an `ir.nodes.Location` (or of its fields), with carets under the span."""
     _, _, _, column, end, text, _ = location
     shown = text.strip().replace("\t", " ")
@@ -20,7 +26,7 @@ def excerpt(location: Sequence[Any], indent: str = "    ") -> str:
         return ""
     start = max(column - (len(text) - len(text.lstrip())), 0)
     span = shown[start:] if end < 0 else shown[start : start + end - column]
-    return f"{indent}{shown}\n{indent}{' ' * _width(shown[:start])}{'^' * max(_width(span), 1)}"
+    return f"    {shown}\n    {' ' * _width(shown[:start])}{'^' * max(_width(span), 1)}"
 
 
 def trace(location: Sequence[Any] | None) -> str:

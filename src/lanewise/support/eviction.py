@@ -7,18 +7,18 @@ leads to a measurement.
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from lanewise.errors import DeviceError
-from lanewise.support.private_files import CAREFULLY
+from lanewise.support.private_files import NO_LINKS_OR_WAITS
 from lanewise.support.sizes import read_size
 
 # `LANEWISE_CACHE` may name a folder that has other things in it.
 SUFFIX = ".lanewise"
 TALLY = "tally" + SUFFIX
-_PLACE = r"[0-9a-f]{32}\.lanewise"
+_KEY_FOLDER = r"[0-9a-f]{32}\.lanewise"
 _ENTRY = r"\.?[0-9a-f]{32}(\.[0-9a-f]{12}(\.tmp)?)?"  # or what a killed writer left of one
 
 DEFAULT_SIZE = 1 << 30
@@ -43,17 +43,17 @@ def _blocks(size: int) -> int:
     return -(-size // BLOCK)
 
 
-def _named(folder: str, pattern: str) -> Iterator[os.DirEntry[str]]:
+def _matching(folder: str, pattern: str) -> Iterator[os.DirEntry[str]]:
     with suppress(OSError):
         for found in [*os.scandir(folder)]:
             if re.fullmatch(pattern, found.name) and not found.is_symlink():
                 yield found
 
 
-def in_place(place: str) -> list[Entry]:
-    """The entries under one key, oldest first."""
+def entries_in(key_folder: str) -> list[Entry]:
+    """List the entries under one key, oldest first."""
     entries = []
-    for found in _named(place, _ENTRY):
+    for found in _matching(key_folder, _ENTRY):
         with suppress(OSError):
             if found.is_file():
                 status = found.stat()
@@ -64,8 +64,8 @@ def in_place(place: str) -> list[Entry]:
 
 
 def listed(root: str) -> list[Entry]:
-    """Oldest first."""
-    return sorted(entry for place in _named(root, _PLACE) for entry in in_place(place.path))
+    """List all of the cache's entries, oldest first."""
+    return sorted(entry for key in _matching(root, _KEY_FOLDER) for entry in entries_in(key.path))
 
 
 def remove(entries: list[Entry]) -> None:
@@ -75,20 +75,24 @@ def remove(entries: list[Entry]) -> None:
             os.rmdir(os.path.dirname(entry.path))  # which fails unless it is empty
 
 
-def clear(root: str) -> list[Entry]:
-    """Gives those that could not be removed."""
-    entries = listed(root)
-    remove(entries)
-    for place in _named(root, _PLACE):
+def _remove_keys(folders: Iterable[os.DirEntry[str]]) -> None:
+    for folder in folders:
+        remove(entries_in(folder.path))
         with suppress(OSError):
-            os.rmdir(place.path)
+            os.rmdir(folder.path)
+
+
+def clear(root: str) -> list[Entry]:
+    """Empty the cache, and return the entries that could not be removed."""
+    entries = listed(root)
+    _remove_keys(_matching(root, _KEY_FOLDER))
     with suppress(OSError):
         os.remove(os.path.join(root, TALLY))
     return [entry for entry in entries if os.path.exists(entry.path)]
 
 
 def _shrink(root: str, limit: int) -> int:
-    """Gives the size that is left. It frees a quarter, so that it is seldom needed."""
+    """Evict the oldest entries, and return the size left. Freeing a quarter makes this rare."""
     entries = listed(root)
     size, count = sum(entry.size for entry in entries), 0
     if size > limit * 7 // 8:
@@ -99,7 +103,7 @@ def _shrink(root: str, limit: int) -> int:
 
 
 def _open_tally(path: str, flags: int) -> int:
-    return os.open(path, flags | CAREFULLY, 0o600)
+    return os.open(path, flags | NO_LINKS_OR_WAITS, 0o600)
 
 
 def account(root: str, size: int, limit: int) -> None:
@@ -115,10 +119,7 @@ def account(root: str, size: int, limit: int) -> None:
 
 
 def limit_keys(root: str, most: int) -> None:
-    """Past so many, remove the oldest quarter."""
+    """Remove the oldest quarter of the keys if there are more than `most`."""
     if len(os.listdir(root)) > most:
-        places = sorted(_named(root, _PLACE), key=lambda place: -place.stat().st_mtime_ns)
-        for place in places[most * 3 // 4 :]:
-            remove(in_place(place.path))
-            with suppress(OSError):
-                os.rmdir(place.path)
+        newest_first = sorted(_matching(root, _KEY_FOLDER), key=lambda key: -key.stat().st_mtime_ns)
+        _remove_keys(newest_first[most * 3 // 4 :])

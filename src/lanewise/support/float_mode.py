@@ -20,7 +20,7 @@ def _is_default() -> bool:
 
 @contextmanager
 def default_float_mode() -> Iterator[None]:
-    """The thread's own mode comes back afterwards."""
+    """Run the block in the default mode, and then restore the thread's own."""
     if _is_default():
         yield
         return

@@ -1,4 +1,4 @@
-"""The lock that makes `fork` wait for whatever a child could not take over half done.
+"""Makes `fork` wait, by a lock, for whatever a child could not take over half done.
 
 It is held while anything is compiled, loaded or freed, so that no child finds LLVM in mid-call. It
 is also held for the imports that Lanewise puts off until their first use, since a child would wait

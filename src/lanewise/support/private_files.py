@@ -17,7 +17,7 @@ from lanewise.support.atomic_files import staged
 _HAS_OWNERS = hasattr(os, "geteuid")
 _SHARED = stat.S_IWGRP | stat.S_IWOTH
 # Without the second, opening a named pipe would wait for a writer.
-CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+NO_LINKS_OR_WAITS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 def trusted_users() -> list[int]:
@@ -40,7 +40,7 @@ class Folder(NamedTuple):
 
     def read(self, name: str) -> bytes:
         def opener(path: str, flags: int) -> int:
-            return os.open(path, flags | CAREFULLY, dir_fd=self.descriptor)
+            return os.open(path, flags | NO_LINKS_OR_WAITS, dir_fd=self.descriptor)
 
         with open(self._name(name), "rb", opener=opener) as file:
             _check(file.fileno())
@@ -62,7 +62,7 @@ def private_folder(path: str, *, reclaim: bool = False) -> Iterator[Folder]:
     if not _HAS_OWNERS:
         yield Folder(path, None)
         return
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | CAREFULLY)
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | NO_LINKS_OR_WAITS)
     try:
         status = os.fstat(descriptor)
         if reclaim and status.st_uid == os.geteuid() and status.st_mode & _SHARED:

@@ -14,7 +14,7 @@ _MACHINERY = ("<frozen importlib", importlib.__file__, __file__)
 
 
 def module_name(path: Path) -> tuple[Path, str]:
-    """The folder that the file is imported from, and its name there, with its packages."""
+    """Return the folder that a file is imported from, and its full module name there."""
     folder, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
     while (folder / "__init__.py").is_file() and folder.name.isidentifier():
         folder, parts = folder.parent, [folder.name, *parts]
@@ -46,24 +46,27 @@ def imported(path: Path) -> Iterator[ModuleType]:
     saved = sys.argv, sys.path
     sys.argv, sys.path = [str(path)], [str(root), *sys.path, str(absolute.parent)]
     try:
-        try:
-            with redirect_stdout(sys.stderr):
-                module = _execute(absolute, name)
-        except SystemExit:
-            raise ValueError(
-                f"{path} exits while it is imported. Put what it runs under "
-                '`if __name__ == "__main__":`'
-            ) from None
-        except Exception as error:
-            raise ValueError(f"importing {path} failed\n{user_traceback(error)}") from None
+        guard = 'Put what it runs under `if __name__ == "__main__":`'
+        with importing(path, on_exit=guard):
+            module = _execute(absolute, name)
         yield module
     finally:
         sys.argv, sys.path = saved
 
 
-def user_traceback(error: Exception, *ours: str) -> str:
-    """Format a traceback without the frames of Python's importer, or of the files in `ours`."""
-    found = traceback.TracebackException.from_exception(error)
-    hidden = (*_MACHINERY, *ours)
-    found.stack[:] = [frame for frame in found.stack if not frame.filename.startswith(hidden)]
-    return "".join(found.format()).rstrip()
+@contextmanager
+def importing(path: Path, on_exit: str, on_error: str = "", *ours: str) -> Iterator[None]:
+    """Send what an import prints to stderr, and turn its failure into a `ValueError` with advice.
+
+    The traceback omits the frames of Python's importer, and of the files in `ours`.
+    """
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SystemExit:
+        raise ValueError(f"{path} exits while it is imported. {on_exit}") from None
+    except Exception as error:
+        found, hidden = traceback.TracebackException.from_exception(error), (*_MACHINERY, *ours)
+        found.stack[:] = [frame for frame in found.stack if not frame.filename.startswith(hidden)]
+        cause = "".join(found.format())
+        raise ValueError(f"importing {path} failed\n{cause}{on_error}".rstrip()) from None

@@ -1,4 +1,4 @@
-"""Sizes in bytes, as people write them."""
+"""Reads and writes sizes in bytes, as people spell them."""
 
 import re
 
@@ -6,7 +6,7 @@ _UNITS = "KMGT"
 
 
 def read_size(text: str) -> int:
-    """Such as "500M", "1.5 GiB" or "4096". Each unit is a power of 1024."""
+    """Read a size such as "500M", "1.5 GiB" or "4096". Each unit is a power of 1024."""
     found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *(?:([KMGT])I?)?B?", text.strip().upper(), re.ASCII)
     if not found:
         raise ValueError(f"must be a size such as 500M or 2G, not {text!r}")

@@ -15,7 +15,7 @@ _PADDING = ("s_nop 0", "s_code_end")
 
 
 def _code(binary: bytes) -> tuple[int, bytes]:
-    """The address and the contents of the section that has it."""
+    """Return the address and the contents of the executable section."""
     table, step, count = _SECTION_TABLE.unpack_from(binary)
     sections = (_SECTION.unpack_from(binary, table + k * step) for k in range(count))
     _, address, offset, size = next(item for item in sections if item[0] & _EXECUTABLE)

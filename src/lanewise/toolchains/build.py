@@ -1,4 +1,4 @@
-"""The one way to a vendor's compiler.
+"""Sends source to the vendor's compiler for a target, and caches the binary.
 
 A toolchain is a module of this package with two functions:
 
@@ -34,7 +34,7 @@ SUBSTITUTES: dict[str, Callable[[str, GpuTarget], bytes]] = {}
 
 
 def version(kind: str) -> str:
-    """What a device of this kind puts in `GpuTarget.toolchain`."""
+    """Return what a device of this kind puts in `GpuTarget.toolchain`."""
     return "remote" if is_remote(kind) else local_version(kind)
 
 
@@ -63,7 +63,7 @@ def assembly(source: str, target: GpuTarget) -> str:
 
 
 def build_module(module: bytes, target: GpuTarget) -> bytes:
-    """The binary of a SPIR-V module, for the OpenCL device that the target names."""
+    """Compile a SPIR-V module for the OpenCL device that the target names."""
     return _cached("opencl", module, target, local_version("opencl"))
 
 

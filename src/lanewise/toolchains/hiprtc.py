@@ -1,4 +1,4 @@
-"""HIP source to an AMD code object, with hipRTC. It needs no GPU and no Python package."""
+"""Compiles HIP source to an AMD code object, with hipRTC. It needs no GPU and no Python package."""
 
 import ctypes
 import functools
@@ -94,7 +94,7 @@ def _fetch(what: str, program: c_void_p) -> bytes:
 
 @functools.cache
 def _architectures() -> frozenset[str]:
-    """Those that the compiler behind hipRTC knows; empty if it cannot be asked."""
+    """Return the architectures that hipRTC's compiler knows, or none if it cannot be asked."""
     for path in sorted(_find().parent.glob("libamd_comgr.so*")):
         with suppress(OSError, AttributeError):
             manager, count, name = ctypes.CDLL(str(path)), c_size_t(), c_char_p()

@@ -1,4 +1,4 @@
-"""Metal's run-time compiler.
+"""Checks source with Metal's run-time compiler.
 
 It gives no binary that a program may keep, and has a disk cache of its own. So `build` shows that
 the compiler takes the source, and returns that source for the device to compile again.
@@ -59,7 +59,7 @@ def _is_recent(options: Any) -> bool:
 
 
 def _options(metal: Any, device: Any) -> Any:
-    """The language's version is stated, since its default follows the SDK that built Python."""
+    """Make compile options. They name the language's version, whose default follows an SDK."""
     options = metal.MTLCompileOptions.alloc().init()
     if _is_recent(options):
         options.setMathMode_(metal.MTLMathModeSafe)

@@ -1,4 +1,4 @@
-"""CUDA C++ to a cubin, with NVRTC. It needs no GPU and no driver."""
+"""Compiles CUDA C++ to a cubin, with NVRTC. It needs no GPU and no driver."""
 
 import glob
 import importlib.util
@@ -35,7 +35,7 @@ def _load() -> tuple[Any, tuple[int, ...]]:
 
 
 def version() -> str:
-    """The library is large, so it is loaded here only if it is not from a wheel."""
+    """Identify NVRTC. The library is large, so it is loaded only if it is not from a wheel."""
     with suppress(ImportError, OSError):
         if importlib.util.find_spec("cuda.bindings"):
             found = [
@@ -49,7 +49,7 @@ def version() -> str:
 
 
 def _architecture(arch: str, supported: list[int]) -> str:
-    """For a device that is newer than NVRTC, the PTX that the driver can finish."""
+    """Choose what to compile for: `arch`, or PTX if the device is newer than NVRTC."""
     number = int(arch.partition("_")[2].rstrip("af"))
     if number in supported:
         return arch

@@ -1,4 +1,4 @@
-"""OpenCL C, or a SPIR-V module, to the program binary of one device, with that device's driver."""
+"""Compiles OpenCL C or a SPIR-V module to one device's binary, with that device's driver."""
 
 import functools
 import importlib.util
@@ -11,7 +11,7 @@ from lanewise.toolchains.refusals import refusal
 
 
 def version() -> str:
-    """The compiler is the driver's, whose version is in the target's `arch`."""
+    """Return a constant, since the driver compiles, and its version is in a target's `arch`."""
     if not importlib.util.find_spec("pyopencl"):
         opencl_devices.binding()
     return "OpenCL"
@@ -19,7 +19,7 @@ def version() -> str:
 
 @functools.cache
 def _context(arch: str) -> Any:
-    """A target that names no device means the first."""
+    """Make a context for the device that `arch` names, or for the first if it is empty."""
     for device in opencl_devices.listed():
         if arch in ("", opencl_devices.identity(device)):
             return opencl_devices.binding().Context([device])

@@ -1,4 +1,4 @@
-"""Which OpenCL devices there are, and the target of each. The compiler and the runtime share it."""
+"""Lists the OpenCL devices and the target of each, for both the compiler and the runtime."""
 
 import ctypes
 import functools
@@ -43,8 +43,7 @@ def binding() -> Any:
 
 
 def native(name: str, *parameters: Any, result: Any = ctypes.c_int32) -> Any:
-    """The C function that pyopencl itself would call: a preloaded one, such as Oclgrind's, or the
-    loader's."""
+    """Find the C function that pyopencl would call: a preloaded one, or else the loader's."""
     prototype = ctypes.CFUNCTYPE(result, *parameters)
     if sys.platform == "win32":
         return prototype((name, ctypes.CDLL("OpenCL")))
@@ -55,7 +54,7 @@ def native(name: str, *parameters: Any, result: Any = ctypes.c_int32) -> Any:
 
 
 def _unregistered_intel() -> str | None:
-    """Intel's wheel registers its runtime under a path that does not exist."""
+    """Find the runtime of Intel's wheel, which registers it under a path that does not exist."""
     if os.environ.keys() & {"OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"}:
         return None
     for registration in glob.glob("/etc/OpenCL/vendors/*.icd"):
@@ -70,7 +69,7 @@ def _unregistered_intel() -> str | None:
 
 
 def _platforms() -> list[Any]:
-    """The loader reads its settings once, so child processes need not inherit them."""
+    """List the platforms. The loader reads its settings once, so children need not get them."""
     cl, intel = binding(), _unregistered_intel()
     if intel:
         os.environ["OCL_ICD_FILENAMES"] = intel
@@ -97,7 +96,7 @@ def _release(text: str) -> tuple[int, int]:
 
 
 def _is_usable(device: Any) -> bool:
-    """The embedded profile may lack 64-bit integers."""
+    """Whether a device can run kernels. The embedded profile may lack 64-bit integers."""
     return bool(
         device.available
         and device.compiler_available
@@ -118,7 +117,7 @@ def _listed() -> list[Any]:
 
 
 def listed() -> list[Any]:
-    """GPUs, then Intel's CPU runtime, then the other CPU runtimes. Never empty."""
+    """List the GPUs, then Intel's CPU runtime, then other CPU runtimes. Raise if none."""
     with _listing:
         found = _listed()
     if not found:
@@ -127,7 +126,7 @@ def listed() -> list[Any]:
 
 
 def identity(device: Any) -> str:
-    """Devices with the same identity take the same binaries. A processor's name is not enough."""
+    """Name a device so that equal names take the same binaries, as a processor's would not."""
     vectors = f"{device.native_vector_width_float} floats"
     return " / ".join((device.platform.name, device.name.strip(), device.driver_version, vectors))
 

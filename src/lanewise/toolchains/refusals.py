@@ -1,4 +1,4 @@
-"""How a vendor's complaint about generated source reaches the user."""
+"""Turns a vendor's complaint about generated source into an error for the user."""
 
 from lanewise.errors import CompileError
 

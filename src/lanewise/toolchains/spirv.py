@@ -1,4 +1,4 @@
-"""LLVM text to a SPIR-V module. LLVM ends the process on what it cannot translate."""
+"""Compiles LLVM text to a SPIR-V module. LLVM ends the process on what it cannot translate."""
 
 import functools
 import os
@@ -31,7 +31,7 @@ def _llvm() -> Any:
     return binding
 
 
-def _for_every_driver(binary: bytes) -> bytes:
+def _make_compatible(binary: bytes) -> bytes:
     """Mend two habits of LLVM's that are valid, but that would shut drivers out.
 
     It asks for f16 arithmetic at any pointer to a half, where `Float16Buffer` is enough. And it
@@ -53,7 +53,7 @@ def _for_every_driver(binary: bytes) -> bytes:
 
 
 def _translate(source: str, reply: Any, as_text: bool) -> None:
-    """Unoptimised: the driver optimises, and LLVM's passes make types that SPIR-V lacks."""
+    """Translate unoptimised: the driver optimises, and LLVM's passes make types SPIR-V lacks."""
     llvm = _llvm()
     try:
         module = llvm.parse_assembly(source)
@@ -72,15 +72,15 @@ def _translate(source: str, reply: Any, as_text: bool) -> None:
 
 
 def build(source: str, target: GpuTarget) -> bytes:
-    return _for_every_driver(_apart(source, as_text=False))
+    return _make_compatible(_translate_in_child(source, as_text=False))
 
 
 def assembly(source: str, target: GpuTarget) -> bytes:
-    return _apart(source, as_text=True)
+    return _translate_in_child(source, as_text=True)
 
 
-def _apart(source: str, *, as_text: bool) -> bytes:
-    """Each module gets a process, since LLVM reuses the labels of one in the next, at random."""
+def _translate_in_child(source: str, *, as_text: bool) -> bytes:
+    """Translate in a new process, since LLVM reuses one module's labels in the next at random."""
     import multiprocessing
 
     forks = "fork" in multiprocessing.get_all_start_methods()

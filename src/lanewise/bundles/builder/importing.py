@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from lanewise.bundles.builder.project import Package, Project
 from lanewise.bundles.builder.scanning import Source, may_hold_kernels, modules_of
 from lanewise.declaration.kernels import Declaration
-from lanewise.support.scripts import user_traceback
+from lanewise.support.scripts import importing
 
 
 class _Loader(SourceFileLoader):
@@ -43,14 +43,8 @@ class _Finder:
 
 def _import(source: Source) -> None:
     advice = f'To leave it out, write exclude = ["{source.name}"] in [tool.lanewise]'
-    try:
-        with redirect_stdout(sys.stderr):
-            importlib.import_module(source.name)
-    except SystemExit:
-        raise ValueError(f"{source.path} exits while it is imported. {advice}") from None
-    except Exception as error:
-        cause = user_traceback(error, __file__)
-        raise ValueError(f"importing {source.path} failed\n{cause}\n{advice}") from None
+    with importing(source.path, advice, advice, __file__):
+        importlib.import_module(source.name)
 
 
 def _kernels(sources: Sequence[Source]) -> dict[Package, list[Declaration]]:

@@ -25,7 +25,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
-from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
 from lanewise.frontend.scopes import parameter_names
 from lanewise.frontend.values import (
     NONE,
@@ -77,21 +77,15 @@ intrinsic(iter)(lambda frame, x, /: OneShot([x]))
 intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
 
 
-def _named(handler: Callable[..., Val], name: str, arity: int) -> Callable[..., Val]:
-    if arity == 1:
-        return lambda frame, a, /: handler(frame, name, a)
-    return lambda frame, a, b, /: handler(frame, name, a, b)
-
-
 for _name in arithmetic.SYMBOLS:
-    intrinsic(getattr(operator, f"__{_name}__"))(_named(operators.binary, _name, 2))
+    intrinsic(getattr(operator, f"__{_name}__"))(of_arity(2, operators.binary, _name))
     _in_place = functools.partial(operators.binary, in_place=True)
-    intrinsic(getattr(operator, f"__i{_name}__"))(_named(_in_place, _name, 2))
+    intrinsic(getattr(operator, f"__i{_name}__"))(of_arity(2, _in_place, _name))
 for _name in comparisons.SYMBOLS:
-    intrinsic(getattr(operator, _name))(_named(comparisons.compare, _name, 2))
+    intrinsic(getattr(operator, _name))(of_arity(2, comparisons.compare, _name))
 for _name in ("neg", "pos", "invert"):
-    intrinsic(getattr(operator, _name))(_named(operators.unary, _name, 1))
-intrinsic(operator.inv)(_named(operators.unary, "invert", 1))
+    intrinsic(getattr(operator, _name))(of_arity(1, operators.unary, _name))
+intrinsic(operator.inv)(of_arity(1, operators.unary, "invert"))
 
 
 @intrinsic(operator.setitem)

@@ -26,7 +26,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
-from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import NONE, Complex, Number, Tuple, Val, boolean, is_static, number
 from lanewise.ir import ops
@@ -86,11 +86,7 @@ def typed(typing: Typing, body: Body, arity: int, complex_name: str = "") -> Cal
         kind = typing(frame, values)
         return body(frame, *(conv.convert(frame, value, kind) for value in values))
 
-    return (
-        (lambda frame, x, /: run(frame, x))
-        if arity == 1
-        else lambda frame, x, y, /: run(frame, x, y)
-    )
+    return of_arity(arity, run)
 
 
 def register(
@@ -173,17 +169,15 @@ for _name, _alias in (("degrees", "rad2deg"), ("radians", "deg2rad")):
     register(f"{_name}:{_alias}", _rounded_once(_name), 1, in_math=False)
 register("heaviside", from_source("heaviside"), 2)
 intrinsic(np.float_power)(typed(_float_power_kind, from_library("pow"), 2))
+
+
+def _of_complex(frame: Frame, name: str, z: Val) -> Val:
+    part = z.parts[0] if isinstance(z, Complex) else conv.as_number(frame, z)
+    return complexes.library(frame, name, complexes.convert(frame, z, math_kind(frame, [part])))
+
+
 for _name in ("exp", "log", "sqrt"):
-    intrinsic(getattr(cmath, _name))(
-        functools.partial(
-            lambda name, frame, z, /: complexes.library(frame, name, _as_complex(frame, z)), _name
-        )
-    )
-
-
-def _as_complex(frame: Frame, value: Val) -> Complex:
-    part = value.parts[0] if isinstance(value, Complex) else conv.as_number(frame, value)
-    return complexes.convert(frame, value, math_kind(frame, [part]))
+    intrinsic(getattr(cmath, _name))(of_arity(1, _of_complex, _name))
 
 
 @intrinsic(math.log)

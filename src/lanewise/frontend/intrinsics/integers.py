@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -19,7 +18,8 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import builtins, floats
-from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.intrinsics.floats import Body
+from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
 from lanewise.frontend.promotions import note_promotion
 from lanewise.frontend.values import (
     NONE,
@@ -33,8 +33,6 @@ from lanewise.frontend.values import (
     number,
 )
 from lanewise.ir import ops
-
-Body = Callable[..., Val]
 
 _OPERATORS = {
     np.add: "add",
@@ -79,11 +77,7 @@ def _ufunc(function: object, body: Body, arity: int) -> None:
                 conv.as_number(frame, operand, "a NumPy function")
         return _as_numpy(frame, body(frame, *operands))
 
-    intrinsic(function)(
-        (lambda frame, x, /: run(frame, x))
-        if arity == 1
-        else lambda frame, x, y, /: run(frame, x, y)
-    )
+    intrinsic(function)(of_arity(arity, run))
 
 
 def _named(handler: Body, name: str) -> Body:

@@ -51,6 +51,13 @@ def intrinsic(*functions: Any) -> Callable[[Handler], Handler]:
     return register
 
 
+def of_arity(arity: int, handler: Callable[..., Val], *first: object) -> Callable[..., Val]:
+    """Make a handler of one or two positional operands, which go after the arguments `first`."""
+    if arity == 1:
+        return lambda frame, x, /: handler(frame, *first, x)
+    return lambda frame, x, y, /: handler(frame, *first, x, y)
+
+
 @functools.cache
 def _load() -> None:
     for family in _FAMILIES:
