@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
+from lanewise.declaration.targets import named_target
 from tests.families import CASES
 
 FOLDER = Path(__file__).parent / "snapshots"
@@ -114,7 +115,9 @@ GPU = {
 
 
 @pytest.mark.parametrize("name", GPU)
-def test_gpu_lowering_is_as_stored(name, request):
+def test_gpu_lowering_is_as_stored(name, request, monkeypatch):
+    # Otherwise "opencl" would mean whichever device this machine has.
+    monkeypatch.setattr("lanewise.launch.compiled.find_target", named_target)
     kernel, target = GPU[name]
     compiled = kernel.compile(target=target)
     # The directives, and the digest of the text in the entry's name, depend on this file's path.
