@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from lanewise.analysis.collectives import combiner
 from lanewise.frontend import calls, closures, merging
+from lanewise.frontend.associativity import is_not_associative, simplified
 from lanewise.frontend.context import Frame, Leave
 from lanewise.frontend.values import (
     Array,
@@ -19,8 +21,6 @@ from lanewise.ir import ops
 from lanewise.ir.identities import identity
 from lanewise.ir.nodes import Function, Module, Value, Var, const
 from lanewise.language.associativity import ADVICE
-from lanewise.passes.common.associativity import is_not_associative
-from lanewise.passes.common.recognise_collectives import combiner
 
 # Gives the value of the thread before this one, and whether there is none.
 Previous = Callable[[Frame, Val], tuple[Val, Value]]
@@ -75,7 +75,7 @@ def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Funct
     alone = Module(function)
     if any(inner.code.effect in ("convergent", "write") for inner in alone.operations()):
         raise frame.error("an operator cannot store to memory, or use lw.group or lw.warp")
-    if is_not_associative(frame.unit.module, function):
+    if is_not_associative(simplified(frame.unit.module, function)):
         raise frame.error("this operator is not associative", ADVICE)
     frame.unit.sizes[function] = sum(frame.unit.sizes.get(f, 1) for f in alone.functions())
     values = [*merging.coerce(frame, x, pattern)]
@@ -99,7 +99,7 @@ def scan(
         return after_initial(total)
     first = initial
     if not has_initial:
-        known = combiner(frame.unit.module, function)
+        known = combiner(simplified(frame.unit.module, function))
         if known is None or not isinstance(total, Number):
             raise frame.error(
                 "an exclusive scan with this operator needs initial=..., the first thread's result",

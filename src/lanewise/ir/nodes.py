@@ -199,6 +199,11 @@ class Module:
             inputs[number] = ScalarInput(inputs[number].name, param.type)
         return replace(module, inputs=tuple(inputs))
 
+    def of_function(self, function: Function) -> "Module":
+        """A module for the same launch, whose kernel is a function that this one calls."""
+        inputs = tuple(ScalarInput(param.name, param.type) for param in function.params)
+        return Module(function, inputs, self.rank, self.group, self.math, self.grid_limit)
+
     def with_body(self, body: Region) -> "Module":
         return self.with_kernel(Function(self.kernel.name, self.kernel.params, body))
 

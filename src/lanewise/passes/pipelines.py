@@ -1,5 +1,6 @@
 """The order of the passes."""
 
+from lanewise.passes import parts
 from lanewise.passes.common.atomic_updates import make_updates_atomic
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
@@ -28,7 +29,7 @@ from lanewise.passes.cpu.privatise_atomics import privatise_atomics
 from lanewise.passes.cpu.saturate import saturate_sums
 from lanewise.passes.cpu.split_guards import split_guards
 from lanewise.passes.cpu.unroll import unroll_loops
-from lanewise.passes.manager import Pipeline, Then
+from lanewise.passes.manager import Pipeline, Then, Within
 
 INLINE: Pipeline = (
     strip_checks,  # before any copy, which ends a region at a check that always fails
@@ -46,6 +47,7 @@ PORTABLE: Pipeline = (
 OPTIMISE: Pipeline = (
     make_updates_atomic,  # first, since the access analysis has named the portable operations
     specialise,
+    Within(parts.operators, [simplify, eliminate_dead_code]),  # to recognise the built-in ones
     limit_shared_arrays,
     forward_loads,  # after specialise, which makes equal addresses the same value
     fold_ranges,
@@ -65,6 +67,9 @@ LIBRARY: Pipeline = (
     link_library,
     *PORTABLE,
 )
+
+# For a collective's operator, of which the frontend must know whether it is associative.
+OPERATOR: Pipeline = (lower_ints, simplify, eliminate_dead_code)
 
 SUSPEND_WAITS = Then(suspend_waits, [eliminate_dead_code, simplify, eliminate_dead_code])
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanewise.abi.targets import GpuTarget
+from lanewise.analysis.collectives import combiner, is_half
 from lanewise.analysis.groups import tile, warp_seed
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
@@ -19,7 +20,6 @@ from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.schedule import Tiling
 from lanewise.passes.common.inline import inline
-from lanewise.passes.common.recognise_collectives import combiner, is_half
 from lanewise.passes.context import Context
 
 Values = Sequence[Value]
@@ -116,7 +116,7 @@ class _Collective:
         self.lowerer, self.op, self.builder, self.emit = lowerer, op, lowerer.builder, lowerer.emit
         operands = lowerer.operands(op)
         self.values, self.captured = operands[: len(op.results)], operands[len(op.results) :]
-        known = combiner(lowerer.module, op.attr)
+        known = combiner(op.attr)
         self.builtin = known.name if known and known.exact else None
         self.native = None if self.builtin and is_half(self.values[0].type) else self.builtin
 

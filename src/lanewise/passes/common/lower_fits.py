@@ -6,6 +6,7 @@ A check of the form `usual or exact` lets a CPU's vector skip the exact test.
 import math
 from collections.abc import Iterator, Sequence
 
+from lanewise.analysis.collectives import combiner
 from lanewise.analysis.intervals import TRANSFER, Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
@@ -23,8 +24,6 @@ from lanewise.ir.nodes import (
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64, U64
-from lanewise.passes.common.dead_code import eliminate_dead_code
-from lanewise.passes.common.recognise_collectives import combiner
 from lanewise.passes.context import Context
 
 
@@ -85,10 +84,10 @@ class _Lowerer(Rewriter):
     def operator(self, op: Op) -> Function:
         """A collective's. A sum of small enough numbers needs no checks, and so stays built in."""
         function: Function = op.attr
-        module = self.module.with_kernel(function)
+        module = self.module.of_function(function)
         if len(op.results) == 1 and op.results[0].type is I64:
-            bare = _unchecked(function)
-            known, threads = combiner(self.module, bare), math.prod(module.group or ())
+            bare = _Stripper().run(module).kernel
+            known, threads = combiner(bare), math.prod(module.group or ())
             low, high = self.ranges.of(op.operands[0])
             if known and known.name == "add" and I64.holds(low * threads, high * threads):
                 return bare
@@ -144,8 +143,6 @@ def _room(code: ops.Opcode, number: int) -> Interval:
 
 class _Stripper(Rewriter):
     def rewrite(self, op: Op) -> Value | None:
+        if op.code in ops.TESTED:
+            return TRUE
         return None if is_overflow_check(op) else super().rewrite(op)
-
-
-def _unchecked(function: Function) -> Function:
-    return eliminate_dead_code(_Stripper().run(Module(function))).kernel

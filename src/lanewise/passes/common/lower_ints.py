@@ -33,11 +33,11 @@ _UNSIGNED_FORMS = (
 
 def lower_ints(module: Module) -> Module:
     for function in module.functions():
-        lower_region(function.body, checks=module.checks)
+        _lower_region(function.body, checks=module.checks)
     return module.with_kernel(module.kernel)
 
 
-def lower_region(body: Region, *, checks: bool) -> None:
+def _lower_region(body: Region, *, checks: bool) -> None:
     if not any(op.code in ops.UNBOUNDED for op in walk(body)):
         return
     # The copies of a use may give a mixed result. This ends, since no operand is split twice.

@@ -3,13 +3,17 @@
 import functools
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Function, Module, Op, Value
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Const, Function, Module, Op, Origin, Value
 from lanewise.ir.types import BOOL
 from lanewise.language import associativity
-from lanewise.passes.common.operator_bodies import simplified
+from lanewise.passes.common.inline import inline
+from lanewise.passes.manager import run_passes
+from lanewise.passes.pipelines import OPERATOR
 
 _OPERATIONS: dict[ops.Opcode, Callable[..., Any]] = {
     ops.ADD: operator.add,
@@ -29,11 +33,21 @@ _FUNCTIONS = dict.fromkeys(("pow", "float_mod", "float_floordiv", "fmod", "atan2
 _DEPTH = 8
 
 
-def is_not_associative(module: Module, function: Function) -> bool:
-    """A struct's operator is flawed if that of any one field is, taken alone."""
-    if (body := simplified(module, function)) is None:
-        return False
-    results = body[-1].operands
+def simplified(module: Module, function: Function) -> Function:
+    """An operator with its calls inlined and its branches as selects, for patterns to match on."""
+    builder = Builder()
+    results = inline(builder, module, function, function.params)
+    if not builder.closed:
+        builder.jump(ops.RETURN, None, *results)
+    flat = Function(function.name, [*function.params, *module.kernel.params], builder.region)
+    # Only the form of the result is asked for.
+    alone = replace(module.of_function(flat), origin=Origin(flat.name, checks=False))
+    return run_passes(alone, OPERATOR).kernel
+
+
+def is_not_associative(function: Function) -> bool:
+    """Of a `simplified` operator. A struct's is flawed if that of any one field is, taken alone."""
+    results = function.body[-1].operands
     fields = zip(results, function.params, function.params[len(results) :], strict=False)
     return any(
         associativity.is_not_associative(functools.partial(_apply, result, (a, b)))

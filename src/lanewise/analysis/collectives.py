@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import Function, Module, Op, Value, made_by
+from lanewise.ir.nodes import Function, Op, Value, made_by
 from lanewise.ir.types import F32, Type
-from lanewise.passes.common.operator_bodies import simplified
 
 
 class Combiner(NamedTuple):
@@ -14,12 +13,11 @@ class Combiner(NamedTuple):
     exact: bool = True
 
 
-def combiner(module: Module, operator: Function) -> Combiner | None:
-    """The built-in operation that a function is on its first two parameters, if any."""
-    body = simplified(module, operator)
-    if body is None or len(body[-1].operands) != 1:
+def combiner(operator: Function) -> Combiner | None:
+    """The built-in operation that a simplified function is on its first two parameters, if any."""
+    *work, last = operator.body
+    if len(last.operands) != 1:
         return None
-    *work, last = body
     result, (a, b) = _unconverted(last.operands[0]), operator.params[:2]
     if not isinstance(result, Op) or not all(op.code.pure for op in work):
         return None

@@ -1,0 +1,13 @@
+"""The parts of a module that a pipeline can run passes `Within`."""
+
+from collections.abc import Callable
+
+from lanewise.ir.nodes import Module, walk
+
+
+def operators(module: Module, transform: Callable[[Module], Module]) -> Module:
+    """The operator of each reduction and scan, once the kernel has no other calls."""
+    for op in walk(module.kernel.body if module.group else []):
+        if op.code.attribute == "callee":
+            op.attr = transform(module.of_function(op.attr)).kernel
+    return module.with_kernel(module.kernel)
