@@ -12,7 +12,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.abi import cpu_target
 from lanewise.abi.host_layout import Job
-from lanewise.capture import manifest
+from lanewise.capture import guard_sets, guards
 from lanewise.language.scalars import scalar_class, scalar_family
 from tests import oracle
 from tests.backends.support import FAMILIES, cases_of, compile_case, program, run, shape_of
@@ -33,12 +33,12 @@ class Launch:
         made = compile_case(case, self.arguments, cpu_target.level("neon"))
         self.artefact = made.artefact
         self.inputs = [
-            (item.description, made.objects[item.path])
-            for item in manifest.inputs(self.artefact.observations)
+            (expected, made.objects[path])
+            for path, expected in guard_sets.inputs(self.artefact.guards).items()
         ]
         # Arrays that overlap still do, and each keeps its alignment.
         self.stretches = []
-        arrays = [value for (kind, *_), value in self.inputs if kind == "array" and value.size]
+        arrays = [x for expected, x in self.inputs if isinstance(expected, guards.Array) and x.size]
         for low, high in sorted(map(byte_bounds, arrays)):
             if self.stretches and low < self.stretches[-1][1]:
                 self.stretches[-1][1] = max(high, self.stretches[-1][1])
@@ -52,15 +52,15 @@ class Launch:
 
     def _words(self):
         """Each word, and whether it is an offset into the memory."""
-        for (kind, name, *_), value in self.inputs:
-            if kind == "array":
+        for expected, value in self.inputs:
+            if isinstance(expected, guards.Array):
                 places = zip(self.stretches, self.offsets, strict=True)
                 first = value.ctypes.data
                 found = (offset + first - low for (low, high), offset in places if first < high)
                 yield struct.pack("<q", next(found, 0)), True
                 yield from ((struct.pack("<q", n), False) for n in value.shape + value.strides)
-            elif scalar_family(name) == "f":
-                yield struct.pack("<d", scalar_class(name)(value)), False
+            elif scalar_family(expected.name) == "f":
+                yield struct.pack("<d", scalar_class(expected.name)(value)), False
             else:
                 yield struct.pack("<Q", int(value) % 2**64), False
 

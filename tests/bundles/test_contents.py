@@ -7,8 +7,8 @@ import types
 
 import pytest
 
-from lanewise.bundles.definitions import essence, namesakes
 from lanewise.bundles.excerpts import excerpt_of
+from lanewise.capture.bytecode import matches, relocatable
 from tests.bundles.support import PRELUDE, SHOP, Project, execute, parts_of, without_sources
 
 # Nothing that has the word "secret" in it, in either case, is used by a kernel.
@@ -191,11 +191,11 @@ def test_a_function_compiles_alone_as_it_does_in_its_file(tmp_path, use):
     assert len(functions) == 16
     for function in functions:
         code, (text, line) = function.__code__, excerpt_of(function).standalone()
-        assert essence(code) in namesakes(code, text, line), text
+        assert any(matches(code, text, relocatable, line)), text
         assert "# one" not in text and "only" not in text and ast.parse(text)
 
 
-def test_functions_that_differ_in_one_constant_or_line_differ_in_essence():
+def test_functions_that_differ_in_one_constant_or_line_have_other_forms():
     texts = [
         "x + 1",
         "x + 1.0",
@@ -206,5 +206,5 @@ def test_functions_that_differ_in_one_constant_or_line_differ_in_essence():
         "x in {1, 2}",
         "x in {1}",
     ]
-    found = [essence(eval(f"lambda x: {text}").__code__) for text in texts]
+    found = [relocatable(eval(f"lambda x: {text}").__code__) for text in texts]
     assert all(found.count(item) == 1 for item in found)

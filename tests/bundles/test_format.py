@@ -11,12 +11,12 @@ import pytest
 import lanewise as lw
 from lanewise.abi import host_layout, launches
 from lanewise.abi.sharing import hazards, inspector
-from lanewise.bundles import artefacts, container, portraits, stamps
+from lanewise.bundles import artefacts, container, stamps
 from lanewise.bundles.builder import jobs, writing
 from lanewise.bundles.builder.drafts import drafts_of
 from lanewise.bundles.builder.jobs import Product
 from lanewise.bundles.container import Bundle
-from lanewise.bundles.replay import Replay
+from lanewise.bundles.matching import Matcher
 from lanewise.declaration.signatures import requests
 from lanewise.devices import reports
 from lanewise.ir.nodes import Location
@@ -29,6 +29,9 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2)}
 DATA = (STORED[1] / "lanewise.bundle").read_bytes()
 USE = Path(__file__).with_name("use_lasting.py")
+KINDS = {"alias", "array", "class", "code", "complex", "dtype", "fixed member", "function"}
+KINDS |= {"member", "method", "named", "number", "object", "own code", "partial", "record", "same"}
+KINDS |= {"scalar", "table", "text", "tuple", "void"}
 
 
 @pytest.fixture(scope="module", params=STORED)
@@ -72,12 +75,11 @@ def test_the_stored_bundle_tests_for_conflicts(installed, name, jit):
 
 
 @pytest.mark.parametrize("version", STORED)
-def test_the_stored_bundle_has_every_kind_of_observation_and_no_path(version):
+def test_the_stored_bundle_has_every_kind_of_guard_and_no_path(version):
     bundle = Bundle("", data := (STORED[version] / "lanewise.bundle").read_bytes())
     entries = [entry for key in bundle.index["kernels"] for entry in bundle.entries(key)]
     kinds = {record[0] for entry in entries for _, record, _, _ in entry["observed"]}
-    others = {"alias", "class", "code", "function", "named", "object", "own code", "same"}
-    assert kinds == portraits.LASTING | others
+    assert kinds == KINDS | ({"library"} if version > 2 else set())
     assert not [part for part in parts_of(data) if b"fixtures" in part or b".py" in part]
 
 
@@ -151,5 +153,6 @@ def test_each_registered_kernel_is_recognised_again():
         products = {job.key(): Product(b"", b"") for job in writing.launcher_jobs([]).values()}
         bundle = Bundle("", writing.assemble(drafts, [], products))
         (entry,) = bundle.entries(drafts[0].key)
-        seen = Replay(bundle, entry, request.roots)
-        assert len(seen.observations) == len(entry["observed"]), case.name
+        matcher = Matcher(bundle, entry, request.roots)
+        assert matcher.mismatch() is None, case.name
+        assert len(matcher.guards) == len(entry["observed"]), case.name

@@ -121,3 +121,31 @@ def test_it_takes_python_floats_in_vectors_as_the_f32s_that_they_were(seen, monk
 def test_it_serves_a_numpy_matrix(seen):
     seen.corner[1](matrix := np.matrix(np.zeros((2, 2))))
     assert matrix.tolist() == [[0, 0], [0, 7]]
+
+
+@pytest.fixture
+def derived(tmp_path, use):
+    stored = STORED.with_name("bundle-version-1-library")
+    return use(shutil.copytree(stored, tmp_path / "d"), "derived")
+
+
+def test_it_serves_a_captured_numpy_string(derived):
+    derived.chosen[1](out := np.zeros(1, np.float32))
+    assert out[0] == 1
+
+
+def test_it_reads_a_captured_array_of_vectors_in_f32_at_each_launch(derived, loads, monkeypatch):
+    out = np.zeros(1, np.float32)
+    for value in (0.3, 0.7, 0.9):
+        derived.CORNERS[1, 0] = value
+        derived.gathered[1](out)
+        assert out[0] == np.float32(value)
+    assert (derived.CORNERS.dtype, len(loads)) == (np.float64, 1)
+    monkeypatch.setattr(derived, "CORNERS", np.ones((2, 2), np.int64))
+    with pytest.raises(lw.CompileError, match="CORNERS has changed"):
+        derived.gathered[1](out)
+
+
+def test_it_does_not_write_to_a_copy_of_such_an_array(derived):
+    with pytest.raises(lw.CompileError, match="CORNERS has changed"):
+        derived.scattered[1](np.ones(1, np.float32))

@@ -40,7 +40,7 @@ def launch_from_text(monkeypatch, text=None):
         own = facade.make_portable(request)
         made = facade.finish(text or own.text(), own.general_facts(), target)
         assert not any(made.artefact.facts)
-        seen = {"observations": own.observations, "facts": own.facts(target).inputs}
+        seen = {"guards": own.guards, "facts": own.facts(target).inputs}
         return made._replace(portable=own, artefact=made.artefact._replace(**seen))
 
     monkeypatch.setattr(facade, "compile_kernel", compile_kernel)

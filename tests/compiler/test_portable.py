@@ -33,7 +33,7 @@ def outcome(kernel, facts, target):
         made = facade.lower(kernel, facts, target)
     except (lw.CompileError, ValueError) as error:
         return str(error)
-    return made.source, made.artefact._replace(observations=(), warnings=())
+    return made.source, made.artefact._replace(guards=(), warnings=())
 
 
 def check_text_gives_the_same_code(case, target):

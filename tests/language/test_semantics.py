@@ -14,7 +14,7 @@ import pytest
 import lanewise as lw
 from lanewise import library
 from lanewise.capture import classes
-from lanewise.capture.descriptions import is_own
+from lanewise.capture.ownership import is_own
 from lanewise.language.semantics import MATH, semantics_of
 from lanewise.library.math import exponential
 

@@ -25,8 +25,7 @@ from lanewise.abi.facts import (
     widest_scalar,
 )
 from lanewise.abi.host_layout import ArrayFlag, Plan
-from lanewise.capture.descriptions import describe
-from lanewise.capture.manifest import Observation
+from lanewise.capture.guards import Guard, expect
 from lanewise.compiler.artefact import Artefact
 from lanewise.launch.native import NativeLauncher
 from lanewise.launch.plans import PlanWriter
@@ -319,9 +318,9 @@ class AlignmentWriter(PlanWriter):
 def launcher_accepts(data, facts, writer=PlanWriter):
     """Runs a plan for these facts on an empty shape, so the array's memory is never touched."""
     path = (("argument", 0),)
-    observation = Observation(path, describe(data, dynamic=True), True)
+    guard = Guard(path, expect(data, dynamic=True), True)
     artefact = Artefact(*[None] * len(Artefact._fields))._replace(
-        observations=(observation,), facts=(facts,), written=(False,), lanes=1, cost=0
+        guards=(guard,), facts=(facts,), written=(False,), lanes=1, cost=0
     )
     writer = writer({path: data}, 1)
     writer.guard_all(artefact)

@@ -3,7 +3,7 @@
 A program defines classes with random options and overrides, and instances of them. It has a pool of
 expressions over those, and statements that change them between launches. A later edition of a
 program differs in a few options and in no line number, as after an edit, so cached code matches it
-unless the manifest tells them apart.
+unless their guards tell them apart.
 """
 
 import random

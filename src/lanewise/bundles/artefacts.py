@@ -1,17 +1,34 @@
 """How a bundle stores the fields of an `Artefact`. A field that it lacks has its default."""
 
+import os
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
 from lanewise.abi.launches import Layout
 from lanewise.abi.sharing.hazards import Hazards
-from lanewise.bundles.definitions import placed
 from lanewise.compiler.artefact import Artefact
 
 # The launch supplies the first two, the build has given the warnings, and the binary is a part.
-_NOT_STORED = ("observations", "facts", "warnings", "binary")
+_NOT_STORED = ("guards", "facts", "warnings", "binary")
 STORED = tuple(name for name in Artefact._fields if name not in _NOT_STORED)
+
+
+def is_sourceless(function: FunctionType) -> bool:
+    """Whether a function was imported from a lone .pyc file."""
+    return str(function.__globals__.get("__file__")).endswith(".pyc")
+
+
+def placed(location: Sequence[Any] | None, functions: Sequence[FunctionType]) -> Any:
+    """A bundle's location, whose file is the number of a function, as a place on this machine."""
+    if not location:
+        return None
+    number, name, line, column, end, text, caller = location
+    function = functions[int(number)]
+    file, line = function.__code__.co_filename, line + function.__code__.co_firstlineno - 1
+    if is_sourceless(function):  # its code names the folder that it was compiled in
+        file = f"{os.path.splitext(function.__globals__['__file__'])[0]}.py"
+    return (file, name, line, column, end, text, placed(caller, functions))
 
 
 def _placed(value: Any, functions: Sequence[FunctionType]) -> Any:

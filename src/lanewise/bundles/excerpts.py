@@ -53,9 +53,9 @@ class Excerpt(NamedTuple):
             lines[0] = lines[0] or f"{indent}@_"
         scopes = [*_scopes(code.co_name, code.co_freevars, self._class_name(), indent)]
         text = "".join(f"{line}\n" for line in (*scopes, *lines))
-        # Python compiles a call differently if it is on an imported name.
-        names = sorted(_imported_names(self.source).intersection(re.findall(r"\w+", text)))
-        return text + "".join(f"import {name}\n" for name in names), len(scopes) + 1
+        words = set(re.findall(r"\w+", text))
+        imports = (line for name, line in self.source.imports.items() if name in words)
+        return text + "".join(imports), len(scopes) + 1
 
     def _class_name(self) -> str:
         """Of the innermost class around it, by which its private names are mangled."""
@@ -132,16 +132,3 @@ def _uncommented(source: SourceText) -> list[str]:
 @functools.lru_cache(maxsize=64)
 def _classes(source: SourceText) -> list[ast.ClassDef]:
     return [node for node in ast.walk(source.tree) if isinstance(node, ast.ClassDef)]
-
-
-def _imports(node: ast.AST) -> Iterator[str]:
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.alias):
-            yield child.asname or child.name.partition(".")[0]
-        elif not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            yield from _imports(child)
-
-
-@functools.lru_cache(maxsize=64)
-def _imported_names(source: SourceText) -> frozenset[str]:
-    return frozenset(_imports(source.tree))

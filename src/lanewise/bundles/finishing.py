@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from lanewise.bundles.definitions import placed
+from lanewise.bundles.artefacts import placed
 from lanewise.compiler import facade
 from lanewise.compiler.portable import Portable
 from lanewise.ir.nodes import Location

@@ -10,8 +10,10 @@ from lanewise.abi.targets import GpuTarget
 from lanewise.bundles import kernel_key, stamps
 from lanewise.bundles.artefacts import stored_fields
 from lanewise.bundles.container import Bundle, frozen
-from lanewise.bundles.replay import Mismatch, Replay
-from lanewise.capture import manifest, paths
+from lanewise.bundles.matching import Matcher, Mismatch
+from lanewise.bundles.public_names import name_of
+from lanewise.capture import guard_sets, paths
+from lanewise.capture.ownership import qualified_name
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
 from lanewise.compiler import jit
@@ -26,24 +28,23 @@ class Offer:
     """An entry that is right for the launch. `variant` is its best machine code, if any runs."""
 
     def __init__(
-        self,
-        bundle: Bundle,
-        entry: dict[str, Any],
-        request: Request,
-        target: Target | GpuTarget,
-        small_grid: bool,
+        self, seen: Matcher, request: Request, target: Target | GpuTarget, small_grid: bool
     ) -> None:
-        self.bundle, self.entry, self.target, self.small_grid = bundle, entry, target, small_grid
-        self.seen = seen = Replay(bundle, entry, request.roots)
+        self.seen, self.target, self.small_grid = seen, target, small_grid
+        self.bundle, self.entry = bundle, entry = seen.bundle, seen.entry
+        # The name that each exception class has here, by its name at the build.
+        self.errors = {
+            name_of(cls).replace(":", "."): qualified_name(cls)
+            for cls in seen.objects.values()
+            if isinstance(cls, type) and issubclass(cls, BaseException)
+        }
         on_gpu = isinstance(target, GpuTarget)
-        self.facts = manifest.facts(seen.observations, seen.objects, alignment=on_gpu)
+        self.facts = guard_sets.facts(seen.guards, seen.objects, alignment=on_gpu)
         self.shape, self.sharing = request.shape, 0
         current = (item for item in entry["variants"] if stamps.is_current(self._built(item)))
         if (first := next(current, None)) and not bundle.is_legacy:
             hazards = Hazards.restore(bundle.record(first["about"])["hazards"])
-            self.sharing = needed(
-                hazards, seen.observations, seen.objects, self.shape, on_gpu=on_gpu
-            )
+            self.sharing = needed(hazards, seen.guards, seen.objects, self.shape, on_gpu=on_gpu)
         suitable = filter(self.suits, entry["variants"])
         self.variant: dict[str, Any] | None = max(suitable, key=self.merit, default=None)
 
@@ -94,7 +95,7 @@ class Offer:
         return -variant.get("sharing", 0), assumed, variant["small_grid"], *machine
 
     def site(self, template: str, classes: Any, error: str, location: Any) -> Site:
-        return Site(template, classes, self.seen.errors.get(error, error), location)
+        return Site(template, classes, self.errors.get(error, error), location)
 
     def load(self) -> Artefact:
         """It bears the launch's facts, which are those that its plan will test."""
@@ -110,7 +111,7 @@ class Offer:
         fields = stored_fields(made, self.seen.functions, is_legacy=self.bundle.is_legacy)
         fields["sites"] = tuple(self.site(*site) for site in fields["sites"])
         fields["sharing"] = self.sharing
-        return Artefact(self.seen.observations, self.facts, warnings=(), binary=code, **fields)
+        return Artefact(self.seen.guards, self.facts, warnings=(), binary=code, **fields)
 
     def has_sources(self) -> bool:
         """Whether the source of the kernel, and of all that it calls, can be found."""
@@ -130,14 +131,14 @@ class Offer:
 
         text, functions = self.bundle.text(self.entry["ir"]), self.seen.functions
         portable = installed(text, functions, is_legacy=self.bundle.is_legacy)
-        seen = replace(portable, observations=self.seen.observations, objects=self.seen.objects)
+        seen = replace(portable, guards=self.seen.guards, objects=self.seen.objects)
         made = finish_for(seen, self.shape, self.target, small_grid=self.small_grid).artefact
         sites = tuple(self.site(*site) for site in made.sites)
         return made._replace(sites=sites)
 
 
 def heading(request: Request) -> dict[str, Any]:
-    """What decides the code besides the observations and the group."""
+    """What decides the code besides the guards and the group."""
     return {
         "rank": request.rank,
         "math": request.math,
@@ -196,8 +197,8 @@ def offer(
         return f"{bundle.path} has it, but not for a launch of rank {request.rank} with {options}"
     mismatches = []
     for entry in (entry for entry, wanted in candidates if wanted.items() <= entry.items()):
-        try:
-            return Offer(bundle, entry, request, target, small_grid)
-        except Mismatch as mismatch:
-            mismatches.append(mismatch.with_traceback(None))  # whose frames hold the arguments
+        matcher = Matcher(bundle, entry, request.roots)
+        if (mismatch := matcher.mismatch()) is None:
+            return Offer(matcher, request, target, small_grid)
+        mismatches.append(mismatch)
     return _why_not(bundle, request, max(mismatches, key=lambda m: m.position, default=None))

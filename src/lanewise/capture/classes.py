@@ -1,6 +1,6 @@
 """What a class does for a name, found as Python finds it and without running any of its code.
 
-The answers are stored in manifests and bundles, so they hold under every version of Python.
+The answers are stored in the disk cache and in bundles, so they hold under every version of Python.
 """
 
 import collections
@@ -26,6 +26,7 @@ STRUCT_HOOK = "struct hook"  # put there by `@lw.struct`
 SUPPLIED = "supplied"  # by `enum`, `collections` or `typing`
 BUILTIN = "builtin "  # followed by the name of the class that it belongs to
 
+_COMPARISONS = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
 _SUPPLIERS = ("enum", "collections", "dataclasses", "reprlib", "typing")
 _TUPLE_GETTER = type(vars(collections.namedtuple("_", "field"))["field"])
 _BUILTINS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
@@ -93,6 +94,12 @@ def role(cls: type, name: str) -> str:
 def is_overridden(role: str) -> bool:
     """Whether a role is of the user's making."""
     return role not in (ABSENT, GENERATED, STRUCT_HOOK, SUPPLIED, FIELD) and BUILTIN not in role
+
+
+def generated_comparisons(cls: type) -> list[str]:
+    """The comparisons that `dataclasses` wrote, which a kernel does without reading them."""
+    codes = {name: getattr(vars(cls).get(name), "__code__", None) for name in _COMPARISONS}
+    return [name for name, code in codes.items() if code and is_generated(code)]
 
 
 def _fields_of_owner(cls: type, method: str) -> dict[str, Any]:

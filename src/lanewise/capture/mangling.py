@@ -16,10 +16,15 @@ _NAMES: dict[type[ast.AST], str] = {
 }
 
 
+def first_line(node: ast.stmt | ast.expr) -> int:
+    """The line of a node, or of its first decorator."""
+    return min([node.lineno, *(item.lineno for item in getattr(node, "decorator_list", ()))])
+
+
 def functions(node: ast.AST, line: int, cls: str = "") -> Iterator[ast.FunctionDef | ast.Lambda]:
     """The functions that span a line, outermost first, with their names as Python sees them."""
     if isinstance(node, ast.FunctionDef | ast.Lambda):
-        start = min(item.lineno for item in (node, *getattr(node, "decorator_list", ())))
+        start = first_line(node)
         if not start <= line <= (node.end_lineno or line):
             return
         if start == line:

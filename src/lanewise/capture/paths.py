@@ -38,6 +38,12 @@ def _element(dtype: Any, fields: tuple[str, ...]) -> Any:
     return structs.element_class(dtype.base)
 
 
+def _singles(doubles: Any) -> Any:
+    if type(doubles) is not np.ndarray or doubles.dtype != np.float64:
+        raise TypeError("is not an array of f64")
+    return doubles.astype(np.float32)
+
+
 STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "attr": getattr,
     "item": lambda container, key: container[key],
@@ -48,19 +54,24 @@ STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "ndarray": lambda foreign, _: as_indexed(foreign),
     "view": lambda buffer, _: buffer._view,
     "foreign view": lambda foreign, _: layout_of(foreign),
-    # These depend only on what the description of their parent has already fixed.
+    "singles": lambda doubles, _: _singles(doubles),  # for a bundle of version 1
+    # These depend only on what the guard on their parent has already fixed.
     "type": lambda instance, _: type(instance),
     "layout": lambda cls, _: np.dtype(cls) if isinstance(cls, str) else structs.dtype(cls),
     "element": lambda holder, fields: _element(getattr(holder, "dtype", holder), fields),
     "hinted": lambda cls, position: classes.hinted_classes(cls)[position],
 }
 
-# From each kind of array that is not NumPy's own, the step to one that is.
-UNWRAPPING: dict[str, Step] = {
-    "foreign": ("ndarray", None),
-    "foreign buffer": ("foreign view", None),
-    "buffer": ("view", None),
-}
+# The steps from an array that is not NumPy's own to one that is.
+HOST_VIEW: Step = ("ndarray", None)
+BUFFER_VIEW: Step = ("view", None)
+FOREIGN_VIEW: Step = ("foreign view", None)  # of another library's array on a GPU
+UNWRAPPING = (HOST_VIEW, BUFFER_VIEW, FOREIGN_VIEW)
+
+
+def take(step: Step, parent: Any) -> Any:
+    """The object that one step, other than a query, leads to."""
+    return STEPS[step[0]](parent, step[1])
 
 
 def follow(objects: dict[Path, Any], path: Path) -> Any:

@@ -26,8 +26,6 @@ def remember(filename: str) -> None:
 
 def receive(filename: str, text: str) -> None:
     """Source that came with a pickle. Tracebacks show it too, unless the name is taken here."""
-    import linecache
-
     _SNAPSHOTS.setdefault(filename, {})[text] = text
     if filename not in ("<string>", "<stdin>") and not linecache.getlines(filename):
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
@@ -54,7 +52,7 @@ def is_generated(code: CodeType) -> bool:
     )
 
 
-def cached_lines(code: CodeType, namespace: dict[str, Any] | None = None) -> list[str]:
+def cached_lines(code: CodeType, namespace: dict[str, Any]) -> list[str]:
     """Of the file or the cell, or from Python 3.13 on, of what was typed at the prompt."""
     typed: Any = getattr(linecache, "_getlines_from_code", lambda _: [])
     return linecache.getlines(code.co_filename, namespace) or typed(code)

@@ -1,6 +1,4 @@
-"""Finds the syntax tree of a live function, and proves that it is the code Python is running."""
-
-import __future__
+"""Finds the source and the syntax tree of live code, proving that it is what Python is running."""
 
 import ast
 import dis
@@ -11,133 +9,106 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from lanewise.capture import mangling, prompts, source_files
+from lanewise.capture import bytecode, mangling, prompts, source_files
+from lanewise.capture.mangling import first_line
 
 FunctionNode = ast.FunctionDef | ast.Lambda
 
-_ANNOTATIONS_FLAG = __future__.annotations.compiler_flag
 _TELLING = ("LOAD_CONST", "LOAD_COMMON", "LOAD_SMALL_INT", "LOAD_GLOBAL", "BINARY_OP", "COMPARE_OP")
 
 
 class NoSource(Exception):
-    """Its arguments are the complaint and the advice."""
+    """A function's source cannot be found. The arguments are the complaint and the advice."""
 
 
 class SourceText:
+    """One version of a file or a cell, parsed."""
+
     def __init__(self, filename: str, text: str) -> None:
         self.filename, self.lines = filename, text.split("\n")
         with warnings.catch_warnings(action="ignore"):
             self.tree = ast.parse(text, filename)
-        self._compiled: dict[tuple[int, int], list[CodeType]] = {}
+        self._modules: dict[ast.stmt, list[ast.Module]] = {}
 
-    def find(self, code: CodeType, *, trusted: bool) -> FunctionNode | None:
+    @functools.cached_property
+    def imports(self) -> dict[str, str]:
+        """A line that imports each name which the module does. Calls on these compile apart."""
+        return {name: f"import {name}\n" for name in sorted(_imported(self.tree)) if name != "*"}
+
+    def statements(self, line: int) -> list[ast.stmt]:
+        """The module's own statements that span a line."""
+        return [s for s in self.tree.body if first_line(s) <= line <= (s.end_lineno or line)]
+
+    def function(self, code: CodeType) -> FunctionNode | None:
+        """The function with the place, the name and the parameters of the code."""
         line = code.co_firstlineno
-        found = [
-            (statement, node)
-            for statement in self.tree.body
-            if first_line(statement) <= line <= (statement.end_lineno or line)
-            for node in mangling.functions(statement, line)
-            if _is_candidate(node, code)
-        ]
+        there = (node for item in self.statements(line) for node in mangling.functions(item, line))
+        found = [node for node in there if _has_header_of(node, code)]
         # Of two lambdas on a line, the innermost whose body holds all of the code's positions.
-        for statement, node in reversed(found):
-            if len(found) == 1 or _covers(node, code):
-                if trusted or self._compiles_to(statement, code):
-                    return node
-        return None
+        return next((n for n in reversed(found) if len(found) == 1 or _covers(n, code)), None)
+
+    def defines(self, code: CodeType) -> bool:
+        """Whether compiling this text gives the code."""
+        for statement in self.statements(code.co_firstlineno):
+            form: bytecode.Form = bytecode.exact
+            if "@pytest_ar" in bytecode.names_in(code):
+                form = functools.partial(_outside_lines, _assert_lines(statement))
+            if any(any(bytecode.matches(code, m, form)) for m in self._compiled_as(statement)):
+                return True
+        return False
+
+    def _compiled_as(self, statement: ast.stmt) -> list[ast.Module]:
+        """The modules that may have held a statement, quickest first. A notebook takes it alone."""
+        if statement not in self._modules:
+            imports = ast.parse("".join(self.imports.values())).body
+            bodies = ([*imports, statement], [statement])
+            self._modules[statement] = [*(ast.Module(body, []) for body in bodies), self.tree]
+        return self._modules[statement]
 
     def moved_to(self, code: CodeType) -> Iterator[str]:
         """Each statement that may define the code, on the lines where it must once have been."""
-        body = self.tree.body
-        imports = [ast.unparse(n) for n in body if isinstance(n, ast.Import | ast.ImportFrom)]
-        for statement in body:
+        for statement in self.tree.body:
             for node in ast.walk(statement):
                 if isinstance(node, FunctionNode) and _name(node) == code.co_name:
                     start = first_line(statement)
                     above = [""] * (code.co_firstlineno - first_line(node) + start - 1)
                     lines = self.lines[start - 1 : statement.end_lineno]
-                    yield "\n".join(
-                        [*above, *lines, *(i for i in imports if "__future__" not in i)]
-                    )
-
-    def _compiles_to(self, statement: ast.stmt, code: CodeType) -> bool:
-        # Calls on imported names compile differently, and a notebook compiles statements apart.
-        imports: list[ast.stmt] = [
-            node for node in self.tree.body if isinstance(node, ast.Import | ast.ImportFrom)
-        ]
-        asserts = _assert_lines(statement) if "@pytest_ar" in _all_names(code) else None
-        for number, body in enumerate(([*imports, statement], [statement], self.tree.body)):
-            key = (id(statement) if number < 2 else 0, number)
-            if key not in self._compiled:
-                self._compiled[key] = self._compile(body, code.co_flags & _ANNOTATIONS_FLAG)
-            for other in self._compiled[key]:
-                same_start = other.co_firstlineno == code.co_firstlineno
-                if same_start and _essence(other, asserts) == _essence(code, asserts):
-                    return True
-        return False
-
-    def _compile(self, body: list[ast.stmt], flags: int) -> list[CodeType]:
-        flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                code = compile(ast.Module(body, []), self.filename, "exec", flags, True)
-        except SyntaxError:
-            return []
-        return [*_nested(code)]
+                    yield "\n".join([*above, *lines, "".join(self.imports.values())])
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+def _imported(node: ast.AST) -> Iterator[str]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.alias):
+            yield child.asname or child.name.partition(".")[0]
+        elif not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield from _imported(child)
 
 
-def _all_names(code: CodeType) -> set[str]:
-    return {name for inner in _nested(code) for name in inner.co_names}
-
-
-def _assert_lines(statement: ast.stmt) -> frozenset[int]:
+def _assert_lines(statement: ast.stmt) -> set[int]:
     found = (node for node in ast.walk(statement) if isinstance(node, ast.Assert))
-    return frozenset(n for node in found for n in range(node.lineno, (node.end_lineno or 0) + 1))
+    return {n for node in found for n in range(node.lineno, (node.end_lineno or 0) + 1)}
 
 
-def _essence(code: CodeType, asserts: frozenset[int] | None) -> Any:
-    """What must be equal. pytest rewrites `assert`, so there only the other lines can be."""
-
-    def constant(value: Any) -> Any:
-        if isinstance(value, CodeType):
-            return _essence(value, asserts)
-        return value if isinstance(value, frozenset) else repr(value)
-
-    if asserts is None:
-        names = (code.co_names, code.co_varnames, code.co_freevars)
-        return code.co_code, [*map(constant, code.co_consts)], names, [*code.co_positions()]
+def _outside_lines(lines: set[int], code: CodeType) -> object:
+    """The form for code whose `assert`s pytest has rewritten: the operands on its other lines."""
     return {
-        (tuple(step.positions), repr(constant(step.argval)))
+        (step.positions, repr(bytecode.constant(step.argval, bytecode.exact)))
         for step in dis.get_instructions(code)
         if step.positions
-        and step.positions.lineno not in asserts
+        and step.positions.lineno not in lines
         and step.argval is not None
         and step.opname.startswith(_TELLING)
         and not isinstance(step.argval, CodeType)
     }
 
 
-def first_line(node: ast.stmt | ast.expr) -> int:
-    return min([node.lineno, *(item.lineno for item in getattr(node, "decorator_list", ()))])
-
-
 def _name(node: FunctionNode) -> str:
     return getattr(node, "name", "<lambda>")
 
 
-def _is_candidate(node: FunctionNode, code: CodeType) -> bool:
-    name = _name(node)
-    positional = [item.arg for item in (*node.args.posonlyargs, *node.args.args)]
-    return (name, first_line(node)) == (code.co_name, code.co_firstlineno) and positional == [
-        *code.co_varnames[: code.co_argcount]
-    ]
+def _has_header_of(node: FunctionNode, code: CodeType) -> bool:
+    positional = tuple(item.arg for item in (*node.args.posonlyargs, *node.args.args))
+    return (_name(node), positional) == (code.co_name, code.co_varnames[: code.co_argcount])
 
 
 def _covers(node: FunctionNode, code: CodeType) -> bool:
@@ -162,55 +133,57 @@ def _parse(filename: str, data: str | bytes) -> SourceText | None:
         return None
 
 
-def _texts(function: FunctionType) -> Iterator[str | bytes]:
-    filename = function.__code__.co_filename
+def _texts(code: CodeType, namespace: dict[str, Any]) -> Iterator[tuple[str, str | bytes]]:
+    """Each text that may hold the code, with its file's name, likeliest first."""
+    filename = code.co_filename
+    if filename == source_files.NAMELESS:  # it may be in any text that this process has met
+        source_files.remember(namespace.get("__file__") or "")
+        word = code.co_name.strip("<>")
+        for name, data in source_files.everything():
+            if word in data if isinstance(data, str) else word.encode() in data:
+                yield name, data
+        return
     source_files.remember(filename)
-    yield from source_files.remembered(filename)
-    if lines := source_files.cached_lines(function.__code__, function.__globals__):
-        yield "\n".join(line.removesuffix("\n") for line in lines)
-    yield from prompts.guesses(function.__code__)
+    versions = source_files.remembered(filename)
+    yield from ((filename, data) for data in versions)
+    if lines := source_files.cached_lines(code, namespace):
+        yield filename, "\n".join(line.removesuffix("\n") for line in lines)
+    yield from ((filename, data) for data in prompts.guesses(code))
+    for data in versions:  # an edit above it may have moved it
+        if source := _parse(filename, data):
+            yield from ((filename, text) for text in source.moved_to(code))
 
 
-def _find_nameless(function: FunctionType) -> tuple[SourceText, FunctionNode] | None:
-    """Code that has lost its file name may be in any text that this process has met."""
-    code = function.__code__
-    source_files.remember(function.__globals__.get("__file__") or "")
-    word = code.co_name.strip("<>")
-    for filename, data in source_files.everything():
-        if word in data if isinstance(data, str) else word.encode() in data:
-            if (source := _parse(filename, data)) and (node := source.find(code, trusted=False)):
-                return source, node
+def source_of(
+    code: CodeType, namespace: dict[str, Any], trusted: bool = False
+) -> SourceText | None:
+    """The text that defines the code. For `trusted` code, a function in the right place will do."""
+    for filename, data in _texts(code, namespace):
+        source = _parse(filename, data)
+        if source and (source.function(code) if trusted else source.defines(code)):
+            return source
     return None
 
 
 def find_source(function: FunctionType, *, trusted: bool) -> tuple[SourceText, FunctionNode]:
-    code, met = function.__code__, False
-    if code.co_filename == source_files.NAMELESS:
-        if found := _find_nameless(function):
-            return found
+    """A function's text and its node there. Raises `NoSource` if there is none."""
+    code, file = function.__code__, function.__code__.co_filename
+    source = source_of(code, function.__globals__, trusted and file != source_files.NAMELESS)
+    if source and (node := source.function(code)):
+        return source, node
+    if file == source_files.NAMELESS:
         raise NoSource(
             f"{code.co_name} was pickled without its source",
             "Call it from the kernel by its name, so that it is pickled with the kernel, or "
             "define it in a module that this process can import.",
         )
-    for data in _texts(function):
-        met = True
-        source = _parse(code.co_filename, data)
-        if source and (node := source.find(code, trusted=trusted)):
-            return source, node
-    for data in source_files.remembered(code.co_filename):  # an edit above it may have moved it
-        source = _parse(code.co_filename, data)
-        for text in source.moved_to(code) if source else ():
-            moved = _parse(code.co_filename, text)
-            if moved and (node := moved.find(code, trusted=False)):
-                return moved, node
-    if met and not code.co_filename.startswith("<"):
+    if not file.startswith("<") and any(_texts(code, function.__globals__)):
         raise NoSource(
-            f"the source of {code.co_name} in {code.co_filename} has changed since it was imported",
+            f"the source of {code.co_name} in {file} has changed since it was imported",
             "Reload its module, or restart Python.",
         )
     raise NoSource(
-        f"the source of {code.co_name} ({code.co_filename}) cannot be found",
+        f"the source of {code.co_name} ({file}) cannot be found",
         "Define it in a .py file or a notebook cell. For generated code, write it to a file, or "
         "put its text in linecache.cache under the file name given to compile().",
     )

@@ -15,15 +15,15 @@ from lanewise.abi.sharing.hazards import (
     float_word,
 )
 from lanewise.abi.sharing.inspector import first_hazard_in_python
-from lanewise.capture import manifest
-from lanewise.capture.manifest import Observation
+from lanewise.capture.guard_sets import inputs
+from lanewise.capture.guards import Array, Guard
 from lanewise.capture.paths import Path
 from lanewise.language.scalars import scalar_family
 
 
 def verdict(
     hazards: Hazards,
-    observations: Sequence[Observation],
+    guards: Sequence[Guard],
     objects: dict[Path, Any],
     shape: Sequence[int],
 ) -> Hazard | None:
@@ -32,13 +32,13 @@ def verdict(
         return None
     words = [int(max(shape) > 1), 1, *shape, *[0] * (PARAMETERS - SHAPE - len(shape))]
     spaces: dict[object, int] = {None: 0}
-    for path, (kind, name, *_), *_ in manifest.inputs(observations):
+    for path, expected in inputs(guards).items():
         value = objects[path]
-        if kind == "array":
+        if isinstance(expected, Array):
             space = _space(objects[path[:-1]]) if isinstance(value, DeviceView) else None
             start = spaces.setdefault(space, len(spaces)) * SPACE + address_of(value) % SPACE
             words += [start, *value.shape, *value.strides]
-        elif scalar_family(name) == "f":
+        elif scalar_family(expected.name) == "f":
             words.append(float_word(float(value)))
         else:
             words.append((int(value) + 2**63) % 2**64 - 2**63)
@@ -60,14 +60,14 @@ def is_refused(hazards: Hazards, hazard: Hazard, *, on_gpu: bool) -> bool:
 
 def needed(
     hazards: Hazards,
-    observations: Sequence[Observation],
+    guards: Sequence[Guard],
     objects: dict[Path, Any],
     shape: Sequence[int],
     *,
     on_gpu: bool,
 ) -> int:
     """The launch's level of `Sharing`. Any code will do for one that is to be refused."""
-    hazard = verdict(hazards, observations, objects, shape)
+    hazard = verdict(hazards, guards, objects, shape)
     if hazard is None or is_refused(hazards, hazard, on_gpu=on_gpu):
         return int(Sharing.NONE)
     return int(Kind(hazard.kind).sharing)

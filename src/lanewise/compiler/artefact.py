@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from lanewise.abi.launches import Layout
 from lanewise.abi.sharing.hazards import Hazards
-from lanewise.capture.manifest import Observation
+from lanewise.capture.guards import Guard
 
 
 class Site(NamedTuple):
@@ -17,7 +17,7 @@ class Site(NamedTuple):
 
 
 class Artefact(NamedTuple):
-    observations: tuple[Observation, ...]
+    guards: tuple[Guard, ...]
     facts: tuple[int, ...]
     written: tuple[bool, ...]
     warnings: tuple[tuple[str, tuple[Any, ...]], ...]
@@ -38,9 +38,8 @@ class Artefact(NamedTuple):
     @classmethod
     def restore(cls, fields: Any) -> "Artefact":
         made = cls(*fields)
-        observations = tuple(Observation(*item) for item in made.observations)
         return made._replace(
-            observations=observations,
+            guards=tuple(map(Guard.restore, fields[0])),
             sites=tuple(Site(*site) for site in made.sites),
             layout=made.layout and Layout(*made.layout),
             hazards=Hazards.restore(made.hazards),

@@ -95,7 +95,7 @@ def finish_for(
     """For a launch on the objects that the kernel has observed; without a shape, the usual one."""
     facts, on_gpu = portable.facts(target, small_grid=small_grid), isinstance(target, GpuTarget)
     if shape:
-        found = (shared_by(portable).hazards, portable.observations, portable.objects)
+        found = (shared_by(portable).hazards, portable.guards, portable.objects)
         facts = replace(facts, sharing=needed(*found, shape, on_gpu=on_gpu))
     return finish(portable, facts, target)
 
@@ -113,11 +113,11 @@ def make_portable(
     def work() -> Portable:
         if trace:
             trace.restart()
-        module, observations, objects, warnings = translate(request, warp_size)
+        module, guards, objects, warnings = translate(request, warp_size)
         if trace:
             trace.step("frontend", module)
         made = _simplified(module, warnings, trace)
-        return replace(made, observations=tuple(observations), objects=objects)
+        return replace(made, guards=tuple(guards), objects=objects)
 
     return guarded(request.function.__name__, work)
 
@@ -276,7 +276,7 @@ def _lower(
         trace.step("write source", lowered)
         trace.stage("lowered", lowered)
     artefact = Artefact(
-        portable.observations,
+        portable.guards,
         context.facts.inputs,
         portable.written,
         portable.warnings,

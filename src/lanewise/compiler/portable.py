@@ -10,8 +10,8 @@ from lanewise.abi.facts import ALIGNED, CONTIGUOUS, SMALL, WIDE, channels
 from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.groups import WARP_SIZE
 from lanewise.analysis.sharing.hazards import Shared, find_hazards
-from lanewise.capture import manifest
-from lanewise.capture.manifest import Observation
+from lanewise.capture import guard_sets
+from lanewise.capture.guards import Guard
 from lanewise.capture.paths import Path
 from lanewise.ir.inputs import ArrayInput
 from lanewise.ir.nodes import Location, Module, Origin
@@ -43,9 +43,9 @@ class Portable:
 
     module: Module
     written: tuple[bool, ...]  # for each input
-    observations: tuple[Observation, ...] = ()
+    guards: tuple[Guard, ...] = ()
     warnings: tuple[tuple[str, Location], ...] = ()
-    objects: dict[Path, Any] = field(default_factory=dict)  # at each path of the observations
+    objects: dict[Path, Any] = field(default_factory=dict)  # at each path of the guards
 
     @property
     def origin(self) -> Origin:
@@ -76,7 +76,7 @@ class Portable:
     def facts(self, target: Target | GpuTarget, *, small_grid: bool = True) -> Facts:
         """Those of the arguments that it was translated for."""
         on_gpu = isinstance(target, GpuTarget)
-        return Facts(manifest.facts(self.observations, self.objects, alignment=on_gpu), small_grid)
+        return Facts(guard_sets.facts(self.guards, self.objects, alignment=on_gpu), small_grid)
 
     def general_facts(self, *, aligned: bool = False) -> Facts:
         """None, or only that elements are aligned, without which a GPU has no atomics."""

@@ -8,7 +8,7 @@ from typing import Any
 from lanewise.abi.facts import ALIGNED, CHANNELS_SHIFT, MAX_CHANNELS, WIDE
 from lanewise.abi.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.analysis.ranges import Ranges
-from lanewise.capture import manifest
+from lanewise.capture import guard_sets
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import is_refused
 from lanewise.compiler.facade import shared_by
@@ -110,7 +110,7 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
     On a GPU, even the last assumes aligned elements where the given ones are. Code that does not
     moves single bytes, and has no atomics.
     """
-    given = manifest.facts(portable.observations, portable.objects, alignment=for_gpu)
+    given = guard_sets.facts(portable.guards, portable.objects, alignment=for_gpu)
     usual = tuple(
         plain | (ALIGNED | WIDE if own & ALIGNED else 0)
         for plain, own in zip(portable.usual_facts().inputs, given, strict=True)

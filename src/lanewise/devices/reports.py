@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.abi.launches import Record
-from lanewise.capture.descriptions import qualified_name
+from lanewise.capture.ownership import qualified_name
 from lanewise.compiler.artefact import Site
 from lanewise.language.scalars import PYTHON_SCALARS, scalar_class
 from lanewise.support.diagnostics import report

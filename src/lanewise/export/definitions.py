@@ -11,8 +11,8 @@ from lanewise.abi.buffers import DeviceView
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import widest_scalar
 from lanewise.abi.launches import Header
-from lanewise.capture import paths
-from lanewise.capture.manifest import WIDE_INTEGERS, Observation
+from lanewise.capture import guards, paths
+from lanewise.capture.guard_sets import WIDE_INTEGERS
 from lanewise.capture.paths import Path
 from lanewise.devices.gpu.grids import hardware_axes
 from lanewise.export import literals
@@ -39,8 +39,8 @@ def _expressions(interface: Interface) -> dict[Path, str]:
 
 def _captured_arrays(interface: Interface) -> Iterator[Any]:
     passed, function = _expressions(interface), interface.function
-    for path, description, *_ in interface.inputs:
-        if description[0] == "array" and path not in passed:
+    for path, expected in interface.inputs.items():
+        if isinstance(expected, guards.Array) and path not in passed:
             if isinstance(array := function.portable.objects[path], DeviceView):
                 raise ValueError(
                     f"{function.request.function.__name__} cannot be exported: it captures "
@@ -85,11 +85,15 @@ class Definitions:
         words = ["0"] * Header.INPUTS
         words[Header.SHAPE : Header.SHAPE + rank] = shape
         inputs = []
-        for item, written in zip(interface.inputs, function.portable.written, strict=True):
-            expression = expressions.get(item.path)
-            inputs.append(self._input(interface, item, len(words), expression is None, written))
-            value = function.portable.objects[item.path]
-            words += _passed(item, expression) if expression else self._captured(item, value)
+        for path, written in zip(interface.inputs, function.portable.written, strict=True):
+            expression = expressions.get(path)
+            inputs.append(self._input(interface, path, len(words), expression is None, written))
+            value = function.portable.objects[path]
+            words += (
+                _passed(path, interface.inputs[path], expression)
+                if expression
+                else self._captured(interface.inputs[path], value)
+            )
         self._lines.append(f"static bool lwi_warned{len(self._lines)} __attribute__((unused));")
         warned = f"&lwi_warned{len(self._lines) - 1}"
         kernel = fields(
@@ -113,23 +117,22 @@ class Definitions:
             "}"
         )
 
-    def _captured(self, item: Observation, value: Any) -> list[str]:
-        kind, name, *_ = item.description
-        if kind == "array":
+    def _captured(self, expected: guards.Input, value: Any) -> list[str]:
+        if isinstance(expected, guards.Array):
             numbers = [self._tables.locate(value)[1], *value.shape, *value.strides]
-        elif scalar_family(name) == "f":
-            numbers = [*struct.unpack("q", struct.pack("d", scalar_class(name)(value)))]
+        elif scalar_family(expected.name) == "f":
+            numbers = [*struct.unpack("q", struct.pack("d", scalar_class(expected.name)(value)))]
         else:
             numbers = [value]
         return [*map(literals.integer, numbers)]
 
     def _input(
-        self, interface: Interface, item: Observation, word: int, captured: bool, written: bool
+        self, interface: Interface, path: Path, word: int, captured: bool, written: bool
     ) -> str:
-        (kind, name, *_), value = item.description, interface.function.portable.objects[item.path]
-        spelled = paths.spell(item.path, interface.names).removesuffix("._value_")
+        expected, value = interface.inputs[path], interface.function.portable.objects[path]
+        spelled = paths.spell(path, interface.names).removesuffix("._value_")
         found: dict[str, object] = {"name": literals.string(spelled), "word": word}
-        if kind == "array":
+        if isinstance(expected, guards.Array):
             table = self._tables.locate(value)[0] if captured else None
             # Only x86 can update a misaligned element. GPU code makes its own check.
             is_strict = self._levels[0].name == "neon" and has_atomics(interface.function)
@@ -141,9 +144,9 @@ class Definitions:
                 "must_be_aligned": is_strict and written,
                 "table": table is not None and f"&{self._table_list}[{table}]",
             }
-        elif name in WIDE_INTEGERS:
-            found["kind"] = "LWI_WIDE_UNSIGNED" if name == "u64" else "LWI_WIDE_SIGNED"
-        if cls := interface.enums.get(item.path):
+        elif expected.name in WIDE_INTEGERS:
+            found["kind"] = "LWI_WIDE_UNSIGNED" if expected.name == "u64" else "LWI_WIDE_SIGNED"
+        if cls := interface.enums.get(path):
             found |= self._enumeration(cls)
         return fields(**found)
 
@@ -212,17 +215,15 @@ class Definitions:
         return "\n".join(lines) + "\n"
 
 
-def _passed(item: Observation, expression: str) -> list[str]:
+def _passed(path: Path, expected: guards.Input, expression: str) -> list[str]:
     """The words of an input, as `abi.launches` has them."""
-    kind, name, *rest = item.description
-    if kind == "array":
-        layout = (
-            f"{expression}.{part}[{k}]" for part in ("shape", "strides") for k in range(*rest)
-        )
+    if isinstance(expected, guards.Array):
+        axes = range(expected.rank)
+        layout = (f"{expression}.{part}[{k}]" for part in ("shape", "strides") for k in axes)
         return [f"(intptr_t){expression}.data", *layout]
-    if scalar_family(name) != "f":
+    if scalar_family(name := expected.name) != "f":
         return [f"(int64_t){expression}"]
-    if name in ("f16", "bf16") and len(item.path) == 1:  # a parameter of its own is a C float
+    if name in ("f16", "bf16") and len(path) == 1:  # a parameter of its own is a C float
         name = "f32"
     is_double = name in ("f64", "float")
     return [f"lwi_bits({expression})" if is_double else f"lwi_bits(lwi_from_{name}({expression}))"]

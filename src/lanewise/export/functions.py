@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.bundles.definitions import is_own_code
 from lanewise.bundles.excerpts import excerpt_of, quoted
+from lanewise.capture import guards
 from lanewise.capture.arrays import is_array, layout_of
+from lanewise.capture.ownership import has_own_code
 from lanewise.capture.requests import Parameter, Request
 from lanewise.compiler.facade import make_portable
 from lanewise.compiler.portable import Portable
@@ -109,8 +110,8 @@ def _quote_code_alone(portable: Portable) -> None:
     """Messages quote lines, which must bring no comment and nothing from around the function."""
     excerpts = [
         excerpt_of(portable.objects[path[:-1]])
-        for path, description, *_ in portable.observations
-        if description[0] == "code" and not is_own_code(portable.objects[path[:-1]])
+        for path, expected, *_ in portable.guards
+        if isinstance(expected, guards.Code) and not has_own_code(portable.objects[path[:-1]])
     ]
 
     def cut(where: Location | None) -> Location | None:

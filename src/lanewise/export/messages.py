@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.capture.descriptions import qualified_name
+from lanewise.capture.ownership import qualified_name
 from lanewise.compiler.artefact import Site
 from lanewise.errors import CompileError
 from lanewise.export import literals

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterator
 from typing import Any, NamedTuple, get_origin
 
-from lanewise.capture import manifest, paths
+from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.paths import Path, Step
 from lanewise.export.declarations import CType, Declarations
 from lanewise.export.functions import Function
@@ -26,10 +26,10 @@ class Interface:
 
     def __init__(self, function: Function, declarations: Declarations) -> None:
         portable, self.function, self._types = function.portable, function, declarations
-        self._seen = {item.path: item.description for item in portable.observations}
+        self._expected = {item.path: item.expected for item in portable.guards}
         self._objects = portable.objects
-        self.inputs = manifest.inputs(portable.observations)
-        self._written = dict(zip((i.path for i in self.inputs), portable.written, strict=True))
+        self.inputs = guard_sets.inputs(portable.guards)
+        self._written = dict(zip(self.inputs, portable.written, strict=True))
         self.enums: dict[Path, type[enum.Enum]] = {}
         self.names = tuple(parameter.name for parameter in function.request.parameters)
         self.passed: dict[str, Passed] = {}
@@ -39,35 +39,37 @@ class Interface:
 
     def _value(self, path: Path, hint: Any = None) -> Passed | None:
         """`hint` is the annotation, if this is a field."""
-        (kind, *details), value = self._seen[path], self._objects[path]
-        match kind:
-            case "scalar" if details[0] in _HALVES:
+        expected, value = self._expected[path], self._objects[path]
+        match expected:
+            case guards.Scalar(name) if name in _HALVES:
                 if len(path) == 1:
                     return Passed(self._types.scalar("f32"), {path: ""})
-                return Passed(self._types.scalar(details[0]), {path: ".bits"})
-            case "scalar":
-                return Passed(self._types.scalar(details[0]), {path: ""})
-            case "complex":
+                return Passed(self._types.scalar(name), {path: ".bits"})
+            case guards.Scalar(name):
+                return Passed(self._types.scalar(name), {path: ""})
+            case guards.Complex(name):
                 parts = {(*path, ("attr", part)): f".{part}" for part in ("real", "imag")}
-                return Passed(self._types.scalar(details[0]), parts)
-            case "array":
+                return Passed(self._types.scalar(name), parts)
+            case guards.Array():
                 return self._array(path)
-            case "member":
+            case guards.Wrapped(step):
+                return self._value((*path, step))
+            case guards.Member():
                 return self._member(path, type(value))
-            case "record":
+            case guards.Struct() | guards.TupleSubclass():
                 fields = [(n, ("attr", n), hint) for n, hint in _hints(type(value)).items()]
                 return self._record(path, type(value), fields)
-            case "void":
+            case guards.Void():
                 fields = [(name, ("item", name), None) for name in value.dtype.names]
                 return self._record(path, structs.element_class(value.dtype), fields)
-            case "tuple":
-                return self._tuple(path, len(value), hint)
-        return self._value((*path, paths.UNWRAPPING[kind])) if kind in paths.UNWRAPPING else None
+            case guards.Tuple(length):
+                return self._tuple(path, length, hint)
+        return None
 
     def _array(self, path: Path) -> Passed:
         """A field is never const, so that kernels which read and write it take the same struct."""
         array = self._objects[path]
-        is_whole = all(step in paths.UNWRAPPING.values() for step in path[1:])
+        is_whole = all(step in paths.UNWRAPPING for step in path[1:])
         annotated = self._objects.get((("annotation", path[0][1]),)) if is_whole else None
         element = self._types.element(array.dtype, annotated)
         written = self._written[path] or not is_whole

@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.capture import classes
 from lanewise.capture.arrays import Indexing
-from lanewise.capture.descriptions import is_users
+from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import (
     calls,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import get_origin
 
 from lanewise.capture import classes
-from lanewise.capture.descriptions import is_own, is_users, qualified_name
+from lanewise.capture.ownership import is_own, is_users, qualified_name
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.frontend import (
     closures,

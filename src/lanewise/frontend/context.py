@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from lanewise.capture.manifest import Manifest
+from lanewise.capture.guard_sets import GuardSet
 from lanewise.capture.paths import Path
 from lanewise.capture.syntax_trees import FunctionNode, SourceText
 from lanewise.errors import CompileError
@@ -86,7 +86,7 @@ class Unit:
     """One kernel's translation."""
 
     module: Module
-    manifest: Manifest
+    guard_set: GuardSet
     parameters: tuple[str, ...]
     changing: frozenset[Path]  # captured numbers to take at run time
     group: tuple[int, ...] | None = None  # the option; the module gets it once it is used

@@ -1,16 +1,16 @@
-"""Turns the Python objects that a kernel reads into values, and records each in the manifest."""
+"""Turns the Python objects that a kernel reads into values, and guards each."""
 
 import enum
 import functools
 import types
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from lanewise.abi.facts import widest_scalar
-from lanewise.capture import classes, paths, queries
+from lanewise.capture import classes, guards, paths, queries
 from lanewise.capture.arrays import indexing_of, is_array
-from lanewise.capture.descriptions import is_own, is_users
+from lanewise.capture.ownership import is_own, is_users
 from lanewise.capture.paths import Path, Step
 from lanewise.errors import CompileError
 from lanewise.frontend import complexes, enums, kinds, records
@@ -72,12 +72,12 @@ def locate(frame: Frame, obj: Any) -> Static:
     """An object that was come upon by no path. If a program can change it, it needs one."""
     if not is_users(obj if isinstance(obj, type) else type(obj)):
         return Static(obj)
-    manifest = frame.unit.manifest
-    if path := manifest.path_of(obj):
+    guard_set = frame.unit.guard_set
+    if path := guard_set.path_of(obj):
         return Static(obj, path)
-    for path, description, *_ in [*manifest.observations.values()]:
-        holder = manifest.objects[path]
-        if description[0] == "class" and field_names(holder) is not None:
+    for path, expected, *_ in [*guard_set.guards.values()]:
+        holder = guard_set.objects[path]
+        if isinstance(expected, guards.Class) and field_names(holder) is not None:
             for position, hinted in enumerate(classes.hinted_classes(holder)):
                 if hinted is obj:
                     return static_child(frame, Static(holder, path), ("hinted", position))
@@ -88,7 +88,7 @@ def locate(frame: Frame, obj: Any) -> Static:
 
 
 def is_immutable(value: Static) -> bool:
-    """Whether its identity or its description settles its truth, its text and what it equals."""
+    """Whether its identity or its guard settles its truth, its text and what it equals."""
     fixed = type | types.FunctionType | types.ModuleType | np.dtype
     return value.path is None or (isinstance(value.obj, fixed) and not is_users(type(value.obj)))
 
@@ -108,7 +108,7 @@ def _operand(frame: Frame, value: Static, start: Static) -> tuple[Any, ...]:
 
 
 def answer(frame: Frame, query: str, *operands: Static | str) -> Val:
-    """What Python answers to one of `queries.QUERIES`, which the manifest records."""
+    """What Python answers to one of `queries.QUERIES`, with a guard on the answer."""
     values = [item if isinstance(item, Static) else Static(item) for item in operands]
     start = next((value for value in values if value.path), None)
     try:
@@ -137,7 +137,7 @@ def raised(frame: Frame, subject: Static, error: Exception) -> CompileError:
 def child(frame: Frame, parent: Static, *steps: Step) -> Val:
     """What is inside a compile-time object. Raises what the lookup raises if nothing is there."""
     if parent.path is None:
-        obj = functools.reduce(lambda o, step: paths.STEPS[step[0]](o, step[1]), steps, parent.obj)
+        obj = functools.reduce(lambda held, step: paths.take(step, held), steps, parent.obj)
         return constant(frame, obj)
     try:
         return load(frame, parent.path + steps)
@@ -174,76 +174,82 @@ def load(frame: Frame, path: Path, *, dynamic: bool = False, cast: str = "") -> 
 def _import(frame: Frame, path: Path, dynamic: bool, cast: str = "") -> Val:
     unit = frame.unit
     if path not in unit.imported:
-        paths.follow(unit.manifest.objects, path)
+        paths.follow(unit.guard_set.objects, path)
         try:
-            seen = unit.manifest.observe(path, dynamic=dynamic or path in unit.changing, cast=cast)
+            guard = unit.guard_set.add(path, dynamic=dynamic or path in unit.changing, cast=cast)
         except (TypeError, OverflowError) as error:
             raise BadObject(path, error) from None
-        if seen.path not in unit.imported:
-            unit.imported[seen.path] = _build(frame, seen.path, seen.dynamic, cast)
-        unit.imported[path] = unit.imported[seen.path]
+        unit.imported[path] = _build(frame, guard)
     return unit.imported[path]
 
 
-def _build(frame: Frame, path: Path, dynamic: bool, cast: str) -> Val:
-    manifest = frame.unit.manifest
-    obj, description = manifest.objects[path], manifest.observations[path].description
+def _build(frame: Frame, guard: guards.Guard) -> Val:
+    """The value of a guarded object. This guards whatever it has inside."""
+    path, expected, dynamic, cast = guard
+    guard_set = frame.unit.guard_set
+    obj = guard_set.objects[path]
 
     def inner(*steps: Step, cast: str = "") -> Any:
         return _import(frame, path + steps, dynamic, cast)
 
-    match description[0]:
-        case "number":
+    match expected:
+        case guards.Number():
             return constant(frame, convert_argument(obj, scalar_class(cast)) if cast else obj)
-        case "text" | "table":
+        case guards.Text() | guards.Table():
             return constant(frame, obj)
-        case "scalar":
-            return _scalar_input(frame, path, kinds.BY_NAME[description[1]])
-        case "complex":
-            part = kinds.COMPLEX_PARTS[description[1]].name
+        case guards.Scalar(name):
+            return _scalar_input(frame, path, kinds.BY_NAME[name])
+        case guards.Complex(name):
+            part = kinds.COMPLEX_PARTS[name].name
             return Complex([inner(("attr", name), cast=part) for name in ("real", "imag")])
-        case "array":
+        case guards.Array():
             return _array_input(frame, path, obj)
-        case "foreign" | "foreign buffer" | "buffer":
-            step = paths.UNWRAPPING[description[0]]
+        case guards.Wrapped(step):
             try:
-                paths.follow(manifest.objects, (*path, step))
+                paths.follow(guard_set.objects, (*path, step))
             except TypeError as error:
                 raise BadObject(path, error) from None
-            result: Val = inner(step)
-            return result
-        case "tuple":
-            return Tuple([inner(("item", k)) for k in range(len(obj))])
-        case "record":
+            return _import(frame, (*path, step), dynamic)
+        case guards.Tuple(length):
+            return Tuple([inner(("item", k)) for k in range(length)])
+        case guards.Struct() | guards.TupleSubclass():
             owner = inner(("type", None))
-            tag = RecordTag(owner, records.names_of(owner.obj, *description[1:]))
+            length = expected.length if isinstance(expected, guards.TupleSubclass) else 0
+            tag = RecordTag(owner, records.names_of(owner.obj, length))
             record = Record([inner(step) for step in _field_steps(frame, owner, tag.names)], tag)
             records.check_unhidden(frame, owner.obj, path)
             return record
-        case "class" if issubclass(obj, enum.Enum) and (fault := enums.fault(obj)):
-            raise BadObject(path, TypeError(fault))
-        case "void":
+        case guards.Void():
             cls = inner(("element", ())) if element_class(obj.dtype) else None
             tag = RecordTag(cls, obj.dtype.names)
             return Record([inner(("item", name)) for name in tag.names], tag)
-        case "member" if enums.has_int_values(type(obj)):
+        case guards.Member() if enums.has_int_values(type(obj)):
             return Member([inner(("attr", "_value_"))], inner(("type", None)))
-        case "member" | "fixed member":
-            if dynamic:  # which member it is matters, though the description does not say
+        case guards.Member() | guards.FixedMember():
+            if dynamic:  # which member it is matters, though its guard does not say
                 _import(frame, (*path, ("attr", "_name_")), False)
             return enums.constant(inner(("type", None)), obj)
-        case "method":
+        case guards.Method():
             return Partial([inner(("attr", "__func__")), inner(("attr", "__self__"))], ())
-        case "partial":
-            keywords = [inner(("attr", "keywords"), ("item", name)) for name in description[1]]
+        case guards.Partial(names):
+            keywords = [inner(("attr", "keywords"), ("item", name)) for name in names]
             leading = [inner(("attr", "func")), *inner(("attr", "args")).parts]
-            return Partial([*leading, *keywords], description[1])
-        case "unusable":
-            del manifest.observations[path]  # whoever does without it must not depend on it
-            raise BadObject(
-                path, TypeError(f"is a {description[1]}, which kernels lack. {HEAP_ADVICE}")
-            )
-    return Static(obj, None if description[0] == "fixed" or _is_own_module(obj) else path)
+            return Partial([*leading, *keywords], names)
+        case guards.Same(first):
+            return _import(frame, first, dynamic)
+        case guards.Unusable(name):
+            del guard_set.guards[path]  # whoever does without it must not depend on it
+            raise BadObject(path, TypeError(f"is a {name}, which kernels lack. {HEAP_ADVICE}"))
+        case guards.Class() if issubclass(obj, enum.Enum) and (fault := enums.fault(obj)):
+            raise BadObject(path, TypeError(fault))
+        case guards.Named() | guards.Module():
+            return Static(obj, None if isinstance(expected, guards.Named) or is_own(obj) else path)
+        case guards.Class() | guards.Function() | guards.Code():
+            return Static(obj, path)
+        case guards.Dtype() | guards.Alias() | guards.Instance():
+            return Static(obj, path)
+        case _:
+            assert_never(expected)
 
 
 def _field_steps(frame: Frame, cls: Static, names: tuple[str, ...]) -> list[Step]:
@@ -252,10 +258,6 @@ def _field_steps(frame: Frame, cls: Static, names: tuple[str, ...]) -> list[Step
         if field_names(cls.obj) is None or not records.has_plain_fields(frame, cls):
             return [("tuple item", k) for k in range(len(names))]
     return [("attr", name) for name in names]
-
-
-def _is_own_module(obj: object) -> bool:
-    return isinstance(obj, types.ModuleType) and is_own(obj)
 
 
 def _declare(frame: Frame, path: Path, item: Input, *suffixes: str) -> list[Var]:

@@ -4,7 +4,7 @@ import ast
 import json
 from collections.abc import Sequence
 
-from lanewise.capture.descriptions import qualified_name
+from lanewise.capture.ownership import qualified_name
 from lanewise.frontend import enums, expressions, importing, kinds, names, protocols, statements
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (

@@ -10,9 +10,9 @@ from typing import TypeGuard
 
 import numpy as np
 
-from lanewise.capture import classes
+from lanewise.capture import classes, guards, paths
 from lanewise.capture.arrays import Indexing
-from lanewise.capture.descriptions import is_users
+from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import calls, importing, kinds, records
 from lanewise.frontend.closures import Closure
@@ -219,7 +219,7 @@ def inherited(frame: Frame, proxy: Super, name: str) -> Val | None:
 
 
 def inherits(frame: Frame, cls: Static, base: Static) -> bool:
-    """Two classes may have one name, so their descriptions do not settle this."""
+    """Two classes may have one name, so their guards do not settle this."""
     if cls != base and is_users(cls.obj) and is_users(base.obj):
         return bool(importing.ask(frame, "inherits", cls, base))
     return base.obj in cls.obj.__mro__
@@ -284,8 +284,8 @@ def _may_have_been(frame: Frame, cls: object) -> bool:
     """Whether the answer for a class of arrays is in doubt: no guard records a foreign one's."""
     if not (isinstance(cls, type) and classes.owner(cls, "__dlpack__")):
         return False
-    observations = frame.unit.manifest.observations.values()
-    return any(item.description[0].startswith("foreign") for item in observations)
+    foreign = (guards.Wrapped(paths.HOST_VIEW), guards.Wrapped(paths.FOREIGN_VIEW))
+    return any(guard.expected in foreign for guard in frame.unit.guard_set.guards.values())
 
 
 def is_instance(frame: Frame, value: Val, wanted: Val, /) -> Val:

@@ -6,8 +6,8 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, get_origin
 
-from lanewise.capture import classes
-from lanewise.capture.descriptions import is_users
+from lanewise.capture import classes, guards
+from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import Path, spell
 from lanewise.frontend import calls, enums, importing, iteration, protocols
 from lanewise.frontend.context import Frame
@@ -239,14 +239,15 @@ def note_class_read(frame: Frame, cls: Static, name: str, *, is_data: bool) -> N
     names = frame.unit.class_reads.setdefault(made, set())
     if name not in names and (is_data or not sealed):
         names.add(name)
-        manifest = frame.unit.manifest
-        for path, description, *_ in [*manifest.observations.values()]:
-            if description[0] == "record" and type(manifest.objects[path]) is made:
+        guard_set = frame.unit.guard_set
+        for path, expected, *_ in [*guard_set.guards.values()]:
+            is_struct = isinstance(expected, guards.Struct | guards.TupleSubclass)
+            if is_struct and type(guard_set.objects[path]) is made:
                 check_unhidden(frame, made, path)
 
 
 def check_unhidden(frame: Frame, cls: type, path: Path) -> None:
-    record = Static(frame.unit.manifest.objects[path], path)
+    record = Static(frame.unit.guard_set.objects[path], path)
     for name in sorted(frame.unit.class_reads.get(cls, ())):
         if importing.ask(frame, "holds", record, name):
             raise frame.error(

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from lanewise.capture import classes
-from lanewise.capture.descriptions import is_users
+from lanewise.capture.ownership import is_users
 from lanewise.frontend import (
     calls,
     containers,

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise.capture import paths
-from lanewise.capture.manifest import Manifest, Observation
+from lanewise.capture.guard_sets import GuardSet
+from lanewise.capture.guards import Guard
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Parameter, Request
 from lanewise.capture.syntax_trees import NoSource, find_source
@@ -20,7 +21,7 @@ from lanewise.support.diagnostics import report
 
 class Translation(NamedTuple):
     module: Module
-    observations: list[Observation]
+    guards: list[Guard]
     objects: dict[Path, Any]
     warnings: list[tuple[str, Location]]
 
@@ -38,10 +39,10 @@ def _root_frame(unit: Unit, function: Static) -> Frame:
 def translate(request: Request, warp_size: int) -> Translation:
     function, names = request.function, tuple(p.name for p in request.parameters)
     module = Module(Function(function.__name__), (), request.rank or 1, None, request.math)
-    unit = Unit(module, Manifest(request.roots), names, request.changing, request.group, warp_size)
+    unit = Unit(module, GuardSet(request.roots), names, request.changing, request.group, warp_size)
     unit.rank_is_open = request.rank is None
     for path in (paths.KERNEL, (*paths.KERNEL, ("attr", "__code__"))):
-        unit.manifest.observe(path)
+        unit.guard_set.add(path)
     unit.imported[paths.KERNEL] = kernel = Static(function, paths.KERNEL)
     frame = _root_frame(unit, kernel)
     module.kernel.body = frame.builder.region
@@ -52,8 +53,8 @@ def translate(request: Request, warp_size: int) -> Translation:
         return translate(request._replace(rank=module.rank), warp_size)
     unwanted = (c for c in instance.cautions if c.kind not in unit.wanted_floats)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
-    observations = [*unit.manifest.observations.values()]
-    objects = unit.manifest.objects
+    guards = [*unit.guard_set.guards.values()]
+    objects = unit.guard_set.objects
     read = warp_size if unit.reads_warp_size else None
     module.origin = Origin(
         function.__name__,
@@ -63,7 +64,7 @@ def translate(request: Request, warp_size: int) -> Translation:
         request.checks,
         request.independent,
     )
-    return Translation(module, observations, objects, warnings)
+    return Translation(module, guards, objects, warnings)
 
 
 def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
@@ -76,9 +77,9 @@ def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
         raise misuse(type(error)(f"{frame.definition.name}: argument {name!r} {error}")) from None
     frame.unit.wanted_floats.update(leaf.kind for leaf in leaves(value))
     annotation: Path = (("annotation", position),)
-    if isinstance(value, Array) and annotation in frame.unit.manifest.objects:
+    if isinstance(value, Array) and annotation in frame.unit.guard_set.objects:
         classes = importing.element_of(
-            frame, frame.unit.manifest.objects[annotation], annotation
+            frame, frame.unit.guard_set.objects[annotation], annotation
         ).classes
         value = Array(value.parts, Element(value.tag.dtype, classes))
     return value
@@ -97,7 +98,7 @@ def library_function(name: str, operands: Sequence[types.Type], math: str) -> Fu
     from lanewise.library import FUNCTIONS
 
     function = getattr(importlib.import_module(f"lanewise.library.{FUNCTIONS[name]}"), name)
-    unit = Unit(Module(Function(name), math=math), Manifest({}), (), frozenset())
+    unit = Unit(Module(Function(name), math=math), GuardSet({}), (), frozenset())
     frame = _root_frame(unit, Static(function))
     params = [Var(type_) for type_ in operands]
     arguments = [

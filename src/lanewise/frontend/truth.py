@@ -1,7 +1,7 @@
 """The truth of a value that is not a number."""
 
 from lanewise.capture import classes
-from lanewise.capture.descriptions import is_users
+from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls, enums, importing, iteration, protocols, subarrays
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame

@@ -1,10 +1,8 @@
 """From a running frame to the user's source: its syntax tree, and its place in a message."""
 
 import ast
-import functools
 import os
 import sys
-import warnings
 import weakref
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -12,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from lanewise import interpreter, language
 from lanewise.capture.source_files import cached_lines
+from lanewise.capture.syntax_trees import SourceText, source_of
 from lanewise.language.semantics import semantics_of
 from lanewise.support.diagnostics import columns, trace
 
@@ -67,35 +66,22 @@ def spans(code: CodeType) -> list[Span]:
     return list(code.co_positions())
 
 
-@functools.lru_cache(maxsize=32)
-def _parse(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError):
-        return None
+@PerCode
+def _source(code: CodeType) -> SourceText | None:
+    return source_of(code, {})
 
 
 @PerCode
 def definition(code: CodeType) -> ast.AST | None:
     """The `def` that `code` came from, or the statements around a lambda or a generator.
 
-    None if there is no source, or if the file has changed so that the function is not there.
+    None if no text that can be found compiles to it.
     """
-    tree = _parse("".join(cached_lines(code)))
-    if tree is None or code.co_name == "<module>":
+    if code.co_name == "<module>" or (source := _source(code)) is None:
         return None
-    line = code.co_firstlineno
-    around = [node for node in tree.body if _first_line(node) <= line <= (node.end_lineno or 0)]
-    module = ast.Module(around, [])
     if code.co_name.startswith("<"):
-        return module if around else None
-    functions = (node for node in ast.walk(module) if isinstance(node, ast.FunctionDef))
-    return next((f for f in functions if (f.name, _first_line(f)) == (code.co_name, line)), None)
-
-
-def _first_line(node: ast.stmt) -> int:
-    return int(min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))))
+        return ast.Module(source.statements(code.co_firstlineno), [])
+    return source.function(code)
 
 
 @PerCode
@@ -129,6 +115,7 @@ def describe_place(code: CodeType, offset: int) -> str:
     """Show the file, line and source text of an instruction, as a traceback does."""
     line, end_line, column, end_column = spans(code)[offset // 2]
     line = line or code.co_firstlineno
-    text = "".join(cached_lines(code)[line - 1 : line]).rstrip()
+    every = source.lines if (source := _source(code)) else cached_lines(code, {})
+    text = "".join(every[line - 1 : line]).rstrip()
     span = columns(text, column or 0, end_column if end_line == line else None)
     return trace((code.co_filename, code.co_name, line, *span, text, None))

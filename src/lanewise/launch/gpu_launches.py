@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.abi.buffers import ORIGIN, address_of
-from lanewise.capture.descriptions import is_own
+from lanewise.capture.ownership import is_own
 from lanewise.devices.gpu.driver import Image, Triple
 from lanewise.devices.gpu.host_staging import StagedArrays
 from lanewise.devices.gpu.launches import BoundProgram

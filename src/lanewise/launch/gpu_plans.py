@@ -11,8 +11,8 @@ from lanewise.abi.facts import SMALL_LIMIT, widest_scalar
 from lanewise.abi.host_layout import ArrayFlag, Plan, Step
 from lanewise.abi.launches import Header
 from lanewise.abi.sharing.hazards import PARAMETERS
-from lanewise.capture import paths
-from lanewise.capture.manifest import inputs
+from lanewise.capture import guards, paths
+from lanewise.capture.guard_sets import inputs
 from lanewise.devices.gpu.device import GpuDevice
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.devices.sources import device_of
@@ -91,20 +91,21 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
         writer.step(Step.SINGLE, 0, single)
     writer.fetch_words()
     word, found, spaces = int(Header.INPUTS), [], {}
-    for item, written in zip(inputs(artefact.observations), artefact.written, strict=True):
-        if item.description[0] == "array":
-            on_host = not isinstance(launch.objects[item.path], DeviceView)
+    given = inputs(artefact.guards).items()
+    for (path, expected), written in zip(given, artefact.written, strict=True):
+        if isinstance(expected, guards.Array):
+            on_host = not isinstance(launch.objects[path], DeviceView)
             if on_host:
-                writer.call(np.asarray, writer.register(item.path))
+                writer.call(np.asarray, writer.register(path))
             else:
-                buffer = writer.buffers[writer.register(item.path[:-1])]
+                buffer = writer.buffers[writer.register(path[:-1])]
                 block = writer.fetch(Step.ATTRIBUTE, buffer, sys.intern("_block"))
                 has_addresses = queue.driver.target.has_addresses
                 spaces[word - Header.INPUTS + PARAMETERS] = (
                     _DEVICE_MEMORY if has_addresses else block
                 )
-            found.append(ArrayInput(paths.spell(item.path, names), word, on_host, written))
-            word += 2 * item.description[2]
+            found.append(ArrayInput(paths.spell(path, names), word, on_host, written))
+            word += 2 * expected.rank
         word += 1
     runner = KernelRunner(launch, queue, found)
     header = {

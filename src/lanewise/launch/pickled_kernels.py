@@ -20,7 +20,7 @@ import cloudpickle
 import numpy as np
 
 from lanewise.capture import source_files
-from lanewise.capture.descriptions import is_own
+from lanewise.capture.ownership import is_own
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.language import references, structs
 from lanewise.launch import pickling

@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import FunctionType
 from typing import Any
 
-from lanewise.capture.descriptions import code_digest
+from lanewise.capture.bytecode import code_digest
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.options import Options
 from lanewise.declaration.parameters import Parameters

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from lanewise.capture import guards
 from lanewise.launch.native import NativeLauncher
 from lanewise.launch.plans import WrittenPlan
 from lanewise.launch.resolution import ResolvedLaunch
@@ -47,8 +48,8 @@ def _hashable(value: Any, constant: bool) -> object:
 def _pins_an_object(launch: ResolvedLaunch) -> bool:
     """Whether the plan must hold an object strongly, which keeps any arrays inside it alive."""
     return any(
-        description[0] == "object" and not type(launch.objects[path]).__weakrefoffset__
-        for path, description, *_ in launch.artefact.observations
+        isinstance(expected, guards.Instance) and not type(launch.objects[path]).__weakrefoffset__
+        for path, expected, *_ in launch.artefact.guards
     )
 
 

@@ -7,15 +7,15 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator
 from types import FunctionType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, assert_never
 
 import numpy as np
 
 from lanewise.abi.facts import MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Plan, Step
-from lanewise.capture import arrays, classes, paths, queries
-from lanewise.capture.descriptions import describe, generated_comparisons, is_users
-from lanewise.capture.manifest import WIDE_INTEGERS, Observation
+from lanewise.capture import arrays, classes, guards, paths, queries
+from lanewise.capture.guard_sets import WIDE_INTEGERS
+from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import Path
 from lanewise.compiler.artefact import Artefact
 from lanewise.language.scalars import scalar_class, scalar_family
@@ -23,15 +23,8 @@ from lanewise.language.scalars import scalar_class, scalar_family
 # A plan's words, and the objects whose addresses are among them. No array is kept alive.
 WrittenPlan: TypeAlias = tuple[bytes, list[object]]
 
-# Described whole by their type, or by their type and what is observed inside them.
-_BY_TYPE = (
-    *("complex", "member", "record", "function", "method", "tuple", "partial"),
-    *paths.UNWRAPPING,
-)
-# An equal one may be a new object at each launch, or each time that it is read.
-_BY_VALUE = ("number", "text")
 _FIXED_ATTRIBUTES = ("__globals__", "__closure__")
-# Steps whose object is fixed by what the description of their parent says.
+# Steps whose object is fixed by the guard on their parent.
 _DERIVED = ("function", "annotation", "type", "element", "layout", "hinted")
 
 
@@ -82,6 +75,9 @@ class PlanWriter:
                 self.unwrap(kind, self.register(path[:-1]))
             elif kind == "item":
                 self.step(Step.ITEM, self.register(path[:-1]), self.keep(key))
+            elif kind == "singles":
+                convert = functools.partial(paths.take, path[-1])
+                self.step(Step.CALL, self.register(path[:-1]), self.keep(convert))
             elif kind == "tuple item":
                 items = self.call(_items, self.register(path[:-1]))
                 self.step(Step.ITEM, items, self.keep(key))
@@ -105,7 +101,7 @@ class PlanWriter:
         return self.fetch(Step.CALL, register, function)
 
     def fetch(self, code: Step, register: int, operand: object) -> int:
-        """Fill a register with something that no path of the manifest leads to."""
+        """Fill a register with something that no path of a guard leads to."""
         self.step(code, register, self.keep(operand))
         return self.fetched()
 
@@ -114,7 +110,7 @@ class PlanWriter:
         return result
 
     def identity(self, register: int, obj: object) -> None:
-        """Without keeping the object, and so its arrays, where that can be done."""
+        """Guard an object's identity, if possible without keeping it and so its arrays alive."""
         if type(obj).__weakrefoffset__:  # while a plain weak reference exists, Python reuses it
             register, obj = self.call(weakref.ref, register), weakref.ref(obj)
         self.step(Step.SAME, register, self.keep(obj))
@@ -125,7 +121,7 @@ class PlanWriter:
         return self.class_registers[cls]
 
     def namespaces(self, cls: type) -> None:
-        """Compiled code also relies on the methods that a class does not have."""
+        """Guard the names in a class, since compiled code also relies on the methods it lacks."""
         bases = [*filter(is_users, cls.__mro__)]
         if len(bases) > 1:  # `__bases__` can be assigned
             order = self.fetch(Step.ATTRIBUTE, self.fetch(Step.CONSTANT, 0, cls), "__mro__")
@@ -133,7 +129,7 @@ class PlanWriter:
         for base in bases:
             names = self.namespace(base)
             self.step(Step.LENGTH, names, len(vars(base)))
-            for name in generated_comparisons(base):
+            for name in classes.generated_comparisons(base):
                 method = self.fetch(Step.ITEM, names, sys.intern(name))
                 self.step(Step.SAME, method, self.keep(vars(base)[name]))
 
@@ -153,14 +149,14 @@ class PlanWriter:
                 self.absent.setdefault(base, []).append(sys.intern(name))
 
     def instance(self, register: int, obj: object) -> None:
-        """A new attribute of its own could hide one of its class."""
+        """Guard an object, and how many attributes it has: a new one could hide its class's."""
         self.identity(register, obj)
-        self.step(Step.TYPE, register, self.keep(type(obj)))
+        self.same_class(register, obj)
         if type(obj).__dictoffset__:
             self.step(Step.LENGTH, self.fetch(Step.ATTRIBUTE, register, "__dict__"), len(vars(obj)))
 
     def is_told_by_its_code(self, path: Path) -> bool:
-        """Otherwise two functions that were distinct, which `is` can see, could become one."""
+        """Whether a function needs no guard on its identity, which a kernel can test with `is`."""
         function = self.objects[path]
         return (*path, ("attr", "__code__")) in self.objects and not any(
             type(other) is FunctionType
@@ -171,66 +167,76 @@ class PlanWriter:
 
     def guard_all(self, artefact: Artefact) -> None:
         inputs = zip(artefact.facts, artefact.written, strict=True)
-        for observation in artefact.observations:
-            self.guard(observation, inputs)
+        for guard in artefact.guards:
+            self.guard(guard, inputs)
         for cls, names in self.absent.items():  # the view of a class's names stays current
             lacks = self.call(vars(cls).keys().isdisjoint, self.fetch(Step.CONSTANT, 0, (*names,)))
             self.step(Step.SAME, lacks, self.keep(True))
 
-    def guard(self, observation: Observation, inputs: Iterator[tuple[int, bool]]) -> None:
-        path, (kind, *details), _, cast = observation
-        obj = self.objects[path]
-        if kind == "class":
+    def guard(self, guard: guards.Guard, inputs: Iterator[tuple[int, bool]]) -> None:
+        """Write the steps of one guard. `inputs` gives each input's facts and if it is written."""
+        path, expected, obj = guard.path, guard.expected, self.objects[guard.path]
+        if isinstance(expected, guards.Class):
             self.namespaces(obj)
         if path[-1][0] == "role":
             self.role(self.objects[path[:-1]], path[-1][1])
             return
-        if self.is_known(path) and kind not in ("scalar", "array", "same"):
+        if self.is_known(path) and not isinstance(expected, guards.Input | guards.Same):
             return
         register = self.register(path)
-        if kind == "same":
-            self.step(Step.ALIAS, register, self.register(details[0]))
-        elif kind in ("scalar", "array"):
-            self.step(Step.TYPE, register, self.keep(type(obj)))
-            (self.scalar if kind == "scalar" else self.array)(
-                register, obj, details[0], *next(inputs)
-            )
-        elif kind == "function" and not self.is_told_by_its_code(path):
-            self.identity(register, obj)
-        elif kind in _BY_TYPE:
-            self.step(Step.TYPE, register, self.keep(type(obj)))
-            if kind == "tuple":
-                self.step(Step.LENGTH, register, len(obj))
-            elif kind == "record" and details:
-                self.step(Step.LENGTH, self.call(_items, register), details[0])
-            elif kind == "partial":
-                self.step(
-                    Step.LENGTH,
-                    self.register(self.reach(path, ("attr", "keywords"))),
-                    len(obj.keywords),
-                )
-        elif kind == "void":
-            self.step(Step.TYPE, register, self.keep(type(obj)))
-            self.step(
-                Step.SAME, self.register(self.reach(path, ("attr", "dtype"))), self.keep(obj.dtype)
-            )
-        elif _equal_means_same(kind, obj):
-            self.step(Step.EQUAL, register, self.keep(obj))
-        elif kind in _BY_VALUE:
-            spell = functools.partial(describe, dynamic=False, cast=cast)
-            self.step(Step.TYPE, register, self.keep(type(obj)))
-            self.step(Step.EQUAL, self.call(spell, register), self.keep(spell(obj)))
-        elif kind == "object":
-            self.instance(register, obj)
-        else:
-            self.step(Step.SAME, register, self.keep(obj))
-            self.known.add(path)
+        match expected:
+            case guards.Same(first):
+                self.step(Step.ALIAS, register, self.register(first))
+            case guards.Scalar(name):
+                self.same_class(register, obj)
+                self.scalar(register, obj, name, next(inputs)[0])
+            case guards.Array():
+                self.same_class(register, obj)
+                self.array(register, obj, *next(inputs))
+            case guards.Function() if not self.is_told_by_its_code(path):
+                self.identity(register, obj)
+            case guards.Function() | guards.Method() | guards.Struct():
+                self.same_class(register, obj)
+            case guards.Complex() | guards.Member() | guards.Wrapped():
+                self.same_class(register, obj)
+            case guards.Tuple(length):
+                self.same_class(register, obj)
+                self.step(Step.LENGTH, register, length)
+            case guards.TupleSubclass(length):
+                self.same_class(register, obj)
+                self.step(Step.LENGTH, self.call(_items, register), length)
+            case guards.Partial(keywords):
+                self.same_class(register, obj)
+                self.step(Step.LENGTH, self.attribute(path, "keywords"), len(keywords))
+            case guards.Void():
+                self.same_class(register, obj)
+                self.step(Step.SAME, self.attribute(path, "dtype"), self.keep(obj.dtype))
+            case guards.Number() | guards.Text() if _equal_means_same(expected, obj):
+                self.step(Step.EQUAL, register, self.keep(obj))
+            case guards.Number() | guards.Text():  # an equal one may be a new object at each launch
+                expect = functools.partial(guards.expect, dynamic=False, cast=guard.cast)
+                self.same_class(register, obj)
+                self.step(Step.EQUAL, self.call(expect, register), self.keep(expected))
+            case guards.Instance():
+                self.instance(register, obj)
+            case (
+                guards.Named() | guards.Module() | guards.Class() | guards.Code() | guards.Alias()
+                | guards.Dtype() | guards.Table() | guards.FixedMember() | guards.Unusable()
+            ):  # fmt: skip
+                self.step(Step.SAME, register, self.keep(obj))
+                self.known.add(path)
+            case _:
+                assert_never(expected)
 
-    def reach(self, path: Path, step: paths.Step) -> Path:
-        paths.follow(self.objects, (*path, step))
-        return (*path, step)
+    def same_class(self, register: int, obj: object) -> None:
+        self.step(Step.TYPE, register, self.keep(type(obj)))
 
-    def scalar(self, register: int, obj: Any, name: str, facts: int, _: bool) -> None:
+    def attribute(self, path: Path, name: str) -> int:
+        """The register that holds an attribute of the object at a path."""
+        paths.follow(self.objects, inner := (*path, ("attr", name)))
+        return self.register(inner)
+
+    def scalar(self, register: int, obj: Any, name: str, facts: int) -> None:
         slot, self.slots = self.slots, self.slots + 1
         small = facts & SMALL
         if scalar_family(name) == "f":
@@ -248,7 +254,7 @@ class PlanWriter:
             low, high = (max(limits.min, -edge), edge) if small else (limits.min, limits.max)
             self.step(Step.INTEGER, register, slot, low, high, name in WIDE_INTEGERS and not small)
 
-    def array(self, register: int, obj: Any, _: object, facts: int, written: bool) -> None:
+    def array(self, register: int, obj: Any, facts: int, written: bool) -> None:
         slot, self.slots = self.slots, self.slots + 1 + 2 * obj.ndim
         flags = self.array_flags(obj.dtype) | ArrayFlag.WRITTEN * written
         self.step(
@@ -285,8 +291,8 @@ def _has_class(dtype: np.dtype[Any]) -> bool:
     )
 
 
-def _equal_means_same(kind: str, obj: Any) -> bool:
-    """Not so for zeros, whose sign equality ignores, for NaN, or for a range or a slice."""
-    if kind == "number":
+def _equal_means_same(expected: guards.Number | guards.Text, obj: Any) -> bool:
+    """Whether `==` can guard a value. It cannot guard NaN, a zero's sign, a range or a slice."""
+    if isinstance(expected, guards.Number):
         return isinstance(obj, int | np.integer) or (obj == obj and obj.real != 0 and not obj.imag)
-    return kind == "text" and not isinstance(obj, range | slice)
+    return not isinstance(obj, range | slice)

@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-from lanewise.capture.descriptions import is_own
+from lanewise.capture.ownership import is_own
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.devices import timing
 from lanewise.devices.base import Device

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lanewise.abi.buffers import DeviceView
 from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Hazard, Hazards, Kind
-from lanewise.capture import manifest, paths, verdicts
+from lanewise.capture import guard_sets, paths, verdicts
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.compiler.artefact import Artefact
@@ -46,15 +46,15 @@ def resolve(launch: BoundLaunch) -> ResolvedLaunch:
     buffers = [(paths.spell(path, names), objects[path[:-1]]) for path in views]
     if (device := placement.choose(kernel, launch.device, buffers)) is not first:
         artefact, objects, is_generic = _variant(request, device)
-    for item, written in zip(manifest.inputs(artefact.observations), artefact.written, strict=True):
-        if written and not objects[item.path].flags.writeable:
+    for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
+        if written and not objects[path].flags.writeable:
             raise ValueError(
-                f"{kernel.name} writes to {paths.spell(item.path, names)!r}, which is a read-only "
+                f"{kernel.name} writes to {paths.spell(path, names)!r}, which is a read-only "
                 "array; pass a copy, such as np.array makes"
             )
     if artefact.group:
         shapes.check_whole_groups(kernel.name, shape, artefact.group)
-    if hazard := verdicts.verdict(artefact.hazards, artefact.observations, objects, shape):
+    if hazard := verdicts.verdict(artefact.hazards, artefact.guards, objects, shape):
         _report_hazard(kernel, artefact.hazards, hazard, device.name if device._target else None)
     objects = as_given(objects, launch.arguments)
     return ResolvedLaunch(kernel, shape, device, artefact, objects, is_generic, hazard)

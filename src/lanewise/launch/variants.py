@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lanewise import bundles
 from lanewise.abi import cpu_target as cpu
 from lanewise.abi.targets import GpuTarget
-from lanewise.capture import manifest, paths
+from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.arrays import layout_of
-from lanewise.capture.descriptions import code_digest, describe, is_own
+from lanewise.capture.bytecode import code_digest
+from lanewise.capture.guard_sets import GuardSet
+from lanewise.capture.ownership import is_own
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
@@ -39,7 +41,7 @@ class Match(NamedTuple):
     """A variant that suits a launch."""
 
     artefact: Artefact
-    objects: dict[Path, Any]  # at each path of its manifest
+    objects: dict[Path, Any]  # at each path of its guards
     is_generic: bool = False  # bundled code that assumes less than it could of this launch
 
 
@@ -73,13 +75,13 @@ def cache_for(code: CodeType) -> VariantCache:
 
 def _key(request: Request, target: object, small_grid: bool) -> object:
     """A coarse key, which only keeps lists short. The guards decide what matches."""
-    kinds = []
+    kinds: list[object] = []
     for position, parameter in enumerate(request.parameters):
         value = request.roots[(("argument", position),)]
         try:
-            kinds.append(describe(value, dynamic=True, cast=parameter.cast))
-            if kinds[-1][0] in paths.UNWRAPPING:
-                kinds.append(describe(layout_of(value), dynamic=True))
+            kinds.append(guards.expect(value, dynamic=True, cast=parameter.cast))
+            if isinstance(kinds[-1], guards.Wrapped):
+                kinds.append(guards.expect(layout_of(value), dynamic=True))
         except (TypeError, OverflowError):
             kinds.append(())
     annotated = [
@@ -96,7 +98,7 @@ def _constants(request: Request) -> list[Any]:
     """The `lw.Const` numbers, for the disk cache's key, since it keeps few entries under one."""
     given = [(item, request.roots[(("argument", k),)]) for k, item in enumerate(request.parameters)]
     return [
-        describe(value, dynamic=False)
+        guards.expect(value, dynamic=False)
         for item, value in given
         if item.constant and scalar_name(type(value))
     ]
@@ -104,15 +106,12 @@ def _constants(request: Request) -> list[Any]:
 
 def _matching(candidates: Iterable[Artefact], request: Request) -> Match | None:
     for artefact in candidates:
-        objects = dict(request.roots)
-        holds = next(manifest.differences(artefact.observations, objects), None) is None
+        live = GuardSet(request.roots)
+        holds, objects = not any(live.failures(artefact.guards)), live.objects
         on_gpu = artefact.layout is not None
-        if holds and artefact.facts == manifest.facts(
-            artefact.observations, objects, alignment=on_gpu
-        ):
-            hazards, observations = artefact.hazards, artefact.observations
+        if holds and artefact.facts == guard_sets.facts(artefact.guards, objects, alignment=on_gpu):
             if artefact.sharing == needed(
-                hazards, observations, objects, request.shape, on_gpu=on_gpu
+                artefact.hazards, artefact.guards, objects, request.shape, on_gpu=on_gpu
             ):
                 return Match(artefact, objects)
     return None
@@ -122,13 +121,12 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
     """What differs from the latest compilation, and whether each is a captured number."""
     found = {}
     for artefact in earlier[:1]:
-        for (path, was, _, _), now in manifest.differences(
-            artefact.observations, dict(request.roots)
-        ):
+        for (path, was, _, _), now in GuardSet(request.roots).failures(artefact.guards):
             captured = path[0][0] == "function" or any(
                 kind in ("cell", "global") or key == "__defaults__" for kind, key in path
             )
-            found[path] = captured and was[0] == now[0] == "number" and now[1] != "bool"
+            is_number = isinstance(now, guards.Number) and now.name != "bool"
+            found[path] = captured and is_number and isinstance(was, guards.Number)
     return found
 
 
@@ -187,9 +185,7 @@ def _stored(key: object, request: Request, found: Match) -> Match:
     from lanewise.support import cache
 
     made = found.artefact
-    cache.store(
-        (key, _constants(request)), (made.observations, made.facts, made.sharing), made.flatten()
-    )
+    cache.store((key, _constants(request)), (made.guards, made.facts, made.sharing), made.flatten())
     return found
 
 

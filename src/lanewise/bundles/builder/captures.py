@@ -7,23 +7,20 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from lanewise.bundles import imported_name
-from lanewise.bundles.definitions import is_own_code
+from lanewise.capture import guards
+from lanewise.capture.bytecode import names_in
+from lanewise.capture.ownership import has_own_code
 from lanewise.capture.paths import Path, spell
 from lanewise.compiler.portable import Portable
 from lanewise.language.structs import field_names
 
 # A captured array is not among them, since it is read at each launch.
-_VALUES = ("number", "text", "table", "fixed member")
+_VALUES = (guards.Number, guards.Text, guards.Table, guards.FixedMember)
 # These steps lead to what the compiler asked about an object, and not to a part of it.
 _QUESTIONS = ("role", "query")
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
-
-
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(item) for item in code.co_consts if isinstance(item, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 def _entry(path: Path, objects: dict[Path, Any], parameters: tuple[str, ...], shown: str) -> str:
@@ -34,7 +31,7 @@ def _entry(path: Path, objects: dict[Path, Any], parameters: tuple[str, ...], sh
             return f"{imported_name(owner.__name__)}.{spell(path[length:], parameters)} = {shown}"
         if not isinstance(owner, FunctionType) or not rest:
             continue
-        if is_own_code(owner):
+        if has_own_code(owner):
             return ""
         code, home = owner.__code__, imported_name(str(owner.__globals__.get("__name__")))
         if key == "__globals__":
@@ -52,15 +49,15 @@ def _entry(path: Path, objects: dict[Path, Any], parameters: tuple[str, ...], sh
 def captured_values(portable: Portable, parameters: tuple[str, ...]) -> Iterator[str]:
     """A struct is read whole. A string in it that no code names may be secret, so is not shown."""
     objects = portable.objects
-    named = set[str]().union(*(_names_in(x) for x in objects.values() if isinstance(x, CodeType)))
-    for path, (kind, *_), *_ in portable.observations:
+    named = set[str]().union(*(names_in(x) for x in objects.values() if isinstance(x, CodeType)))
+    for path, expected, *_ in portable.guards:
         value, (step, key) = objects[path], path[-1]
-        if isinstance(value, enum.EnumType) and kind == "class":
+        if isinstance(value, enum.EnumType) and isinstance(expected, guards.Class):
             members: dict[str, Any] = dict(value.__members__)
             home = f"{imported_name(value.__module__)}.{value.__qualname__}"
             for name in sorted(named & members.keys()):
                 yield f"{home}.{name} = {_short.repr(members[name].value)}"
-        elif kind in _VALUES and value is not None and step not in _QUESTIONS:
+        elif isinstance(expected, _VALUES) and value is not None and step not in _QUESTIONS:
             is_field = field_names(type(objects.get(path[:-1]))) is not None
             is_hidden = type(value) is str and is_field and key not in named
             shown = "a string" if is_hidden else _short.repr(value)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from lanewise.analysis.groups import WARP_SIZE
 from lanewise.bundles import kernel_key
 from lanewise.bundles.builder.captures import captured_values
-from lanewise.bundles.builder.observing import Unbundled, observed
+from lanewise.bundles.builder.recording import CannotBundle, record_guards
 from lanewise.bundles.offers import heading
 from lanewise.capture.requests import Request
 from lanewise.compiler import facade, jit
@@ -47,8 +47,8 @@ def place_of(function: FunctionType) -> str:
 
 def _draft(request: Request, portable: Portable) -> Draft:
     names = tuple(item.name for item in request.parameters)
-    seen = observed(portable, names)
-    portable.module.relocate(seen.anywhere)
+    seen = record_guards(portable, names)
+    portable.module.relocate(seen.relative)
     depends = {"group": portable.module.group, "warp_size": portable.origin.warp_size}
     key, updates = kernel_key(request.function), facade.shared_by(portable).updates
     return Draft(
@@ -89,7 +89,7 @@ def drafts_of(kernel: Declaration, warp_sizes: set[int]) -> list[Draft]:
         ]
     except Unannotated as error:
         raise Skipped(f"{place}: {error}") from None
-    except Unbundled as error:
+    except CannotBundle as error:
         raise Skipped(f"{place}: {name} cannot be built: {error}") from None
     except (CompileError, RaceError, TypeError, ValueError, OverflowError) as error:
         if _NEEDS_GROUP in str(error):

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from lanewise.capture.descriptions import is_own, is_users
+from lanewise.capture.ownership import is_own, is_users
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Val
 from lanewise.language.scalars import scalar_name
