@@ -21,8 +21,8 @@ from numpy import uint64 as u64
 
 from lanewise.declaration.shapes import round_up
 from lanewise.devices.base import Device
-from lanewise.devices.cpu.threads import set_threads
 from lanewise.devices.registry import device, devices, use
+from lanewise.devices.threads import set_threads
 from lanewise.errors import CompileError, DeviceError, KernelWarning, RaceError
 from lanewise.language import atomic, grid, group, warp
 from lanewise.language.annotations import Array, Array1, Array2, Array3, Array4, Const, Fixed

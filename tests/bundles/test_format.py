@@ -137,7 +137,7 @@ def test_a_change_to_the_agreement_is_considered():
         (host_layout, launches, hazards, inspector, reports._word, reports._values),
     )
     words = " ".join(texts).split()
-    assert digest(words) == "fa336764c579102c19a6d16e898fc8e4", (
+    assert digest(words) == "64d21b3a64ec68c62f238250eb3b67fa", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

@@ -234,7 +234,7 @@ def test_a_copied_buffer_has_its_own_memory(gpu_device, duplicate):
         (2.5, "f4", TypeError, "integer"),
         (3, "O", TypeError, "numbers and structs"),
         (3, ">f4", TypeError, "byte order"),
-        (2**50, "f4", MemoryError, "out of memory.*GiB"),
+        (2**50, "f4", MemoryError, "out of memory.*4096 TiB"),
         ((2**40, 2**40), "f4", lw.DeviceError, "out of memory"),
     ],
 )
@@ -272,7 +272,7 @@ def test_exhausted_memory(twin):
     finally:
         gc.enable()
     with pytest.raises(
-        lw.DeviceError, match=r"twin is out of memory.*97\.7 KiB.*take 1,023\.\d KiB"
+        lw.DeviceError, match=r"twin is out of memory.*97\.7 KiB.*take 1023\.\d KiB"
     ):
         device.empty(100_000, np.uint8)
     del most

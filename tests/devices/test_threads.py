@@ -6,7 +6,7 @@ import os
 import pytest
 
 import lanewise as lw
-from lanewise.devices.cpu import threads as choice
+from lanewise.devices import threads as choice
 
 STARTED = """
 import os

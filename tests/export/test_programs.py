@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from lanewise.abi import cpu_target
-from lanewise.devices.cpu import threads
+from lanewise.devices import threads
 from tests.backends.support import program, run
 from tests.export.support import CHECKS_OUTPUT, PROJECTS, STRICT, build, export, output_of, write
 

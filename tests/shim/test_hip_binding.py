@@ -84,7 +84,7 @@ name
 512
 hipModuleLaunchKernel 60 1 2 3 4 5 6 7 30
 words
-MemoryError hipMalloc has no room for 100 bytes
+MemoryError there is no room for 100 bytes
 hipStreamSynchronize 30
 DeviceError hipStreamSynchronize failed: it went wrong (hipErrorIllegalAddress)
 hipModuleUnload 50

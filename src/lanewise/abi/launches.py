@@ -39,6 +39,15 @@ class Record(IntEnum):
     SIZE = VALUES + 32  # of a failure; a print is as long as its values need
 
 
+class Site(NamedTuple):
+    """A check or a print. `error` names the exception class, and is empty for a print."""
+
+    template: str
+    classes: tuple[str, ...]
+    error: str
+    location: tuple[Any, ...] | None
+
+
 class Status(IntEnum):
     """Words of device memory. The runtime zeroes the first `RECORD` of them."""
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import implies
+from lanewise.abi.launches import Site
 from lanewise.abi.sharing.hazards import Hazards
 from lanewise.abi.targets import GpuTarget
 from lanewise.bundles import kernel_key, stamps
@@ -17,7 +18,7 @@ from lanewise.capture.ownership import qualified_name
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
 from lanewise.compiler import jit
-from lanewise.compiler.artefact import Artefact, Site
+from lanewise.compiler.artefact import Artefact
 
 _CPU_WARP = 32
 _LEGACY_MATH = "fused"

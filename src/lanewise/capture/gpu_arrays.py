@@ -6,7 +6,7 @@ says which stream the library is using, so that the stream can be made to wait f
 
 import functools
 import sys
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,12 +28,6 @@ _REFUSALS = (
     TypeError,
     ValueError,
 )
-
-
-class Borrowed(NamedTuple):
-    view: DeviceView
-    owner: object  # keeps the memory alive
-    stream: int | None  # that the library is using, unless it has ordered its work by itself
 
 
 @functools.lru_cache(64)
@@ -122,8 +116,12 @@ def _read(value: Any, kind: str, ordinal: int, stream: int) -> tuple[Tensor, int
     return found._replace(readonly=True) if library == "jax" else found, None
 
 
-def borrow(value: Any, kind: str, ordinal: int, stream: int) -> Borrowed:
-    """An array of this device, for work on `stream`. Raises TypeError if it cannot be shared."""
+def borrow(value: Any, kind: str, ordinal: int, stream: int) -> tuple[DeviceView, object, Any]:
+    """Read an array of this device for work on `stream`. Raises TypeError if it cannot be shared.
+
+    With its view come the object that keeps its memory, and the stream that its library is using:
+    None if there is none, or if the library has made `stream` wait already.
+    """
     try:
         tensor, theirs = _read(value, kind, ordinal, stream)
         address, shape, dtype, strides, owner, readonly = tensor
@@ -136,10 +134,10 @@ def borrow(value: Any, kind: str, ordinal: int, stream: int) -> Borrowed:
         raise refusal(error) from None
     if readonly:
         view.flags.writeable = False
-    return Borrowed(view, owner, dlpack.DEFAULT_STREAMS[kind] if theirs == 0 else theirs)
+    return view, owner, dlpack.DEFAULT_STREAMS[kind] if theirs == 0 else theirs
 
 
 def view_of(value: Any) -> DeviceView:
     """The layout of an array, for choosing code. It does not keep the memory alive."""
     kind, ordinal, _ = locate(value)
-    return borrow(value, kind, ordinal or 0, dlpack.DEFAULT_STREAMS[kind]).view
+    return borrow(value, kind, ordinal or 0, dlpack.DEFAULT_STREAMS[kind])[0]

@@ -12,7 +12,7 @@ from lanewise.bundles.builder.build import Outcome, build
 from lanewise.bundles.builder.project import read_project
 from lanewise.bundles.builder.targets import choose_targets
 from lanewise.cli.inputs import between
-from lanewise.devices.cpu import threads
+from lanewise.devices import threads
 
 _ERASE = "\r\x1b[K"
 

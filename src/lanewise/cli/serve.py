@@ -13,7 +13,7 @@ from pathlib import Path
 from lanewise.cli.inputs import between, read_text
 from lanewise.compiler.remote.pool import Limits
 from lanewise.compiler.remote.protocol import TOKEN_VARIABLE, checked_token
-from lanewise.devices.cpu import threads
+from lanewise.devices import threads
 from lanewise.errors import DeviceError
 from lanewise.support.sizes import read_size
 

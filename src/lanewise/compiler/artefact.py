@@ -2,18 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from lanewise.abi.launches import Layout
+from lanewise.abi.launches import Layout, Site
 from lanewise.abi.sharing.hazards import Hazards
 from lanewise.capture.guards import Guard
-
-
-class Site(NamedTuple):
-    """A check or a print. `error` names the exception class, and is empty for a print."""
-
-    template: str
-    classes: tuple[str, ...]
-    error: str
-    location: tuple[Any, ...] | None
 
 
 class Artefact(NamedTuple):

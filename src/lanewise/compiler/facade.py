@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lanewise.abi.cpu_target import Target
-from lanewise.abi.launches import Record
+from lanewise.abi.launches import Record, Site
 from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.points_to import written_inputs
@@ -18,7 +18,7 @@ from lanewise.analysis.sharing.hazards import Shared
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.capture.verdicts import needed
-from lanewise.compiler.artefact import Artefact, Site
+from lanewise.compiler.artefact import Artefact
 from lanewise.compiler.portable import Portable, facts_fit, kind_of, warp_size_of
 from lanewise.compiler.trace import Trace
 from lanewise.errors import CompileError, DeviceError, is_compiler_fault

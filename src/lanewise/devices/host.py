@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.abi.buffers import HostArray
-from lanewise.devices import registry, sources
+from lanewise.devices import registry, sources, threads
 from lanewise.devices.base import Device
-from lanewise.devices.cpu import threads
 
 
 class HostBuffer(HostArray):

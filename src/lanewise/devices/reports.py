@@ -3,14 +3,13 @@
 import builtins
 import ctypes
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from lanewise.abi.launches import Record
-from lanewise.capture.ownership import qualified_name
-from lanewise.compiler.artefact import Site
+import lanewise.errors
+from lanewise.abi.launches import Record, Site
 from lanewise.language.scalars import PYTHON_SCALARS, scalar_class
 from lanewise.support.diagnostics import report
 
@@ -40,16 +39,13 @@ def _values(site: Site, record: int) -> Iterable[Any]:
 
 
 class Reporter:
-    """The launcher calls this with a record's address."""
+    """Writes or raises one program's records. The launcher calls it with a record's address."""
 
     def __init__(
-        self, name: str, rank: int, sites: tuple[Site, ...], objects: Iterable[Any]
+        self, name: str, rank: int, sites: tuple[Site, ...], errors: Mapping[str, Any]
     ) -> None:
-        self.name, self.rank, self.sites = name, rank, sites
-        classes = (obj for obj in objects if isinstance(obj, type))
-        self.errors = {
-            qualified_name(cls): cls for cls in classes if issubclass(cls, BaseException)
-        }
+        """`errors` has the exception classes that are not built in, by their names in `sites`."""
+        self.name, self.rank, self.sites, self.errors = name, rank, sites, errors
 
     def site(self, record: int) -> Site:
         return self.sites[int(_word(record, Record.SITE, "int")) & 0xFFFFFFFF]
@@ -69,20 +65,11 @@ class Reporter:
         index = tuple(_word(record, Record.INDEX + axis, "int") for axis in range(self.rank))
         where = f"in thread {index[0] if self.rank == 1 else index} of the kernel {self.name}"
         message = report(text, site.location, where)
-        cls = (
-            self.errors.get(site.error)
-            or getattr(builtins, site.error, None)
-            or _own_error(site.error)
-        )
+        cls = self.errors.get(site.error) or getattr(builtins, site.error, None)
+        cls = cls or getattr(lanewise.errors, site.error.rpartition(".")[2], RuntimeError)
         try:
             error: BaseException = cls(message)
         except TypeError:  # a constructor with arguments of its own
             error = cls.__new__(cls)
             error.args = (message,)
         return error
-
-
-def _own_error(name: str) -> Any:
-    import lanewise.errors
-
-    return getattr(lanewise.errors, name.rpartition(".")[2], RuntimeError)

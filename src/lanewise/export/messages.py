@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.abi.launches import Site
 from lanewise.capture.ownership import qualified_name
-from lanewise.compiler.artefact import Site
 from lanewise.errors import CompileError
 from lanewise.export import literals
 from lanewise.language.scalars import scalar_class

@@ -16,10 +16,10 @@ from lanewise.capture.ownership import is_own
 from lanewise.devices.gpu.driver import Image, Triple
 from lanewise.devices.gpu.host_staging import StagedArrays
 from lanewise.devices.gpu.launches import BoundProgram
-from lanewise.devices.gpu.pool import spell_bytes
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.errors import DeviceError, KernelWarning
 from lanewise.launch.resolution import ResolvedLaunch
+from lanewise.support.sizes import spell_size
 
 # A host array of this size that is copied for this many launches in a row gets a warning.
 LARGE_BYTES, REPEATS = 8 << 20, 8
@@ -110,7 +110,7 @@ class TransferStatistics:
             self.silent = True
             text = (
                 f"{self.code.co_name} copies the same host array, {name!r} "
-                f"({spell_bytes(array.nbytes)}), to {device} at every launch. Copy it once, with "
+                f"({spell_size(array.nbytes)}), to {device} at every launch. Copy it once, with "
                 f'lw.device("{device}").array({name}), and pass that'
             )
             place = (self.code.co_filename, self.code.co_firstlineno)

@@ -14,7 +14,7 @@ from lanewise.abi.host_layout import Pool
 from lanewise.backends.cpu import llvm
 from lanewise.compiler import jit
 from lanewise.declaration.launches import BoundLaunch
-from lanewise.devices.cpu import threads
+from lanewise.devices import threads
 from lanewise.errors import CompileError
 from lanewise.launch.plans import WrittenPlan
 from lanewise.launcher import system

@@ -7,6 +7,7 @@ from lanewise.abi.buffers import DeviceView
 from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Hazard, Hazards, Kind
 from lanewise.capture import guard_sets, paths, verdicts
+from lanewise.capture.ownership import qualified_name
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.compiler.artefact import Artefact
@@ -32,8 +33,9 @@ class ResolvedLaunch(NamedTuple):
     hazard: Hazard | None  # the gravest that holds for this launch
 
     def reporter(self) -> Reporter:
-        sites, objects = self.artefact.sites, self.objects.values()
-        return Reporter(self.kernel.name, len(self.shape), sites, objects)
+        classes = (obj for obj in self.objects.values() if isinstance(obj, type))
+        errors = {qualified_name(cls): cls for cls in classes if issubclass(cls, BaseException)}
+        return Reporter(self.kernel.name, len(self.shape), self.artefact.sites, errors)
 
 
 def resolve(launch: BoundLaunch) -> ResolvedLaunch:

@@ -56,7 +56,7 @@ def drivers(api: Api, toolchain: str, cores: int = _ASSUMED_CORES) -> list[Drive
 
 
 def _cores() -> int:
-    """Metal does not say, but the I/O registry does for Apple's GPUs."""
+    """How many cores the GPU has. Metal does not say, but the I/O registry does for Apple's."""
     command = ["/usr/sbin/ioreg", "-r", "-c", "AGXAccelerator", "-d", "1"]
     with suppress(OSError, subprocess.SubprocessError):
         listing = subprocess.run(command, capture_output=True, timeout=5, check=False).stdout
@@ -181,14 +181,14 @@ class MetalDriver(Driver):
     def free(self, memory: Memory) -> None:
         memory.buffer = None
 
-    def staging(self, size: int) -> tuple[Any, int]:
+    def _host_buffer(self, size: int) -> tuple[Any, int]:
         memory = self.new_buffer(size, self.api.metal.MTLResourceStorageModeShared)
         with self.api.pool():  # `contents` autoreleases the buffer
             first = ctypes.c_char.from_buffer(memory.buffer.contents().as_buffer(1))
             return memory, ctypes.addressof(first)
 
     def pin(self, size: int) -> tuple[Any, int]:
-        buffer, address = self.staging(size)
+        buffer, address = self._host_buffer(size)
         self._pinned[address] = buffer, size
         return address, address
 
@@ -205,7 +205,7 @@ class MetalDriver(Driver):
         if pinned := self._pinned_at(host, size):
             self.copy(queue, memory, offset, *pinned, size)
         elif size:
-            buffer, address = self.staging(size)
+            buffer, address = self._host_buffer(size)
             ctypes.memmove(address, host, size)
             self.copy(queue, memory, offset, buffer, 0, size)
 
@@ -213,7 +213,7 @@ class MetalDriver(Driver):
         if pinned := self._pinned_at(host, size):
             self.copy(queue, *pinned, memory, offset, size)
         elif size:
-            buffer, address = self.staging(size)
+            buffer, address = self._host_buffer(size)
             with queue.submit(lambda: (ctypes.memmove(host, address, size), buffer)) as work:
                 self._transfer(work.commands, buffer, 0, memory, offset, size)
 
@@ -234,7 +234,7 @@ class MetalDriver(Driver):
     def _transfer(
         self, commands: Any, to: Any, to_offset: int, source: Any, offset: int, size: int
     ) -> None:
-        """With no source, it clears. A kernel moves the bytes that a blit cannot."""
+        """Encode a copy, or a clear if there is no source. A kernel does what a blit cannot."""
         aligned = not (to_offset % _BLIT_ALIGNMENT or offset % _BLIT_ALIGNMENT)
         whole = size - size % _BLIT_ALIGNMENT if aligned else 0
         if whole:
@@ -248,8 +248,8 @@ class MetalDriver(Driver):
             blit.endEncoding()
         if rest := size - whole:
             groups = min(-(-rest // _COPIERS_GROUP), _COPIERS)
-            stretch = to_offset + whole, offset + whole, rest, groups * _COPIERS_GROUP
-            words = struct.pack("<6Q", *stretch, source is None, source is to)
+            numbers = to_offset + whole, offset + whole, rest, groups * _COPIERS_GROUP
+            words = struct.pack("<6Q", *numbers, source is None, source is to)
             buffers = to, to if source is None else source
             self._copier.encode(
                 commands, Grid((groups, 1, 1), (_COPIERS_GROUP, 1, 1)), 0, words, buffers
@@ -264,7 +264,7 @@ class MetalDriver(Driver):
         return _Queue(self.api, self.device)
 
     def destroy_queue(self, queue: Queue) -> None:
-        """It goes with its last reference, and its command buffers keep Metal's queue alive."""
+        """Do nothing: it goes with its last reference, and command buffers hold Metal's queue."""
 
     def finish(self, queue: Queue) -> None:
         queue.passed(queue.issued, wait=True)
@@ -281,7 +281,7 @@ class MetalDriver(Driver):
         return work
 
     def destroy_event(self, event: EventHandle) -> None:
-        """It goes with its last reference."""
+        """Do nothing: it goes with its last reference."""
 
     def reached(self, event: EventHandle) -> bool:
         return bool(event.queue.passed(event.number, wait=False))
@@ -330,7 +330,7 @@ class _Program(Program):
     def encode(
         self, commands: Any, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
-        """The compiler has kept to 31 buffers, and to the 4 KB that `setBytes` takes."""
+        """Encode a launch. The compiler has kept to 31 buffers, and to `setBytes`'s 4 KB."""
         encoder = commands.computeCommandEncoder()
         try:
             encoder.setComputePipelineState_(self.pipeline)

@@ -51,8 +51,11 @@ def _translated(method: Callable[_P, _R]) -> Callable[_P, _R]:
 
 @functools.cache
 def _calls() -> SimpleNamespace:
-    """Where pyopencl is in the way: its copies give an event whose destructor waits, and its
-    kernels need a database under the home folder and take 10 µs to be given a number."""
+    """The C functions that are called directly, where pyopencl is in the way.
+
+    Its copies give an event whose destructor waits, and its kernels need a database under the home
+    folder and take 10 µs to be given a number.
+    """
     pointer, size, count = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_uint32
     native, events = opencl_devices.native, (count, pointer, pointer)
     transfer = (pointer, pointer, count, size, size, pointer, *events)
@@ -73,7 +76,7 @@ def _check(what: str, code: int) -> None:
         raise _failure(what, code)
 
 
-class _Kernel(Program):
+class _Program(Program):
     def __init__(self, program: Any, device: Any, symbol: str, layout: Layout) -> None:
         self._calls = calls = _calls()
         code, most = ctypes.c_int32(), ctypes.c_size_t()
@@ -157,7 +160,7 @@ class OpenCLDriver(Driver):
 
     @_translated
     def allocate(self, size: int) -> Memory:
-        """Drivers take memory only when it is first used, which is too late to say no."""
+        """Make a buffer, counting the room here: drivers take memory only at its first use."""
         if size > self._room:
             raise MemoryError
         memory = self._buffer(size, 0)
@@ -217,7 +220,7 @@ class OpenCLDriver(Driver):
 
     @_translated
     def destroy_queue(self, queue: Queue) -> None:
-        """pyopencl releases a queue or an event along with its object."""
+        """Flush the queue. pyopencl releases it, like an event, along with its object."""
         queue.flush()
 
     @_translated
@@ -261,7 +264,7 @@ class OpenCLDriver(Driver):
             binary = build.build_module(binary, self.target)
         program = cl._cl._Program(self._context(), [device], [binary])
         program._build(opencl_devices.options(self.target, source=False), [device])
-        kernel = _Kernel(program, device, image.symbol, image.layout)
+        kernel = _Program(program, device, image.symbol, image.layout)
         kernel.max_group = min(kernel.max_group, self.target.max_group)
         return kernel
 

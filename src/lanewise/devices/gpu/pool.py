@@ -3,11 +3,12 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from lanewise.abi.buffers import ORIGIN, DeviceView, address_of
 from lanewise.devices.gpu.driver import Driver, Memory, OutOfMemoryError, Queue
 from lanewise.devices.gpu.events import RecordedEvent
+from lanewise.support.sizes import spell_size
 
 if TYPE_CHECKING:
     from lanewise.devices.gpu.queues import WorkQueue
@@ -20,16 +21,6 @@ IDLE_ALLOWANCE = 256 << 20
 _LARGEST = 1 << 56
 
 
-class Lender(NamedTuple):
-    """Another library, whose memory a block is."""
-
-    owner: object  # keeps the memory alive
-    stream: Queue | None  # on which the library works, if that must wait for our work
-
-
-_NO_LENDER = Lender(None, None)
-
-
 class Block:
     """One allocation, for as long as any buffer refers to it.
 
@@ -37,11 +28,10 @@ class Block:
     memory, and whoever is next waits for them. See `WorkQueue.claim`.
     """
 
-    __slots__ = ("address", "last", "lender", "lent", "memory", "pool", "ready", "size", "users")
+    __slots__ = ("address", "last", "lent", "memory", "pool", "ready", "size", "users")
 
     def __init__(self, memory: Memory, size: int, address: int, pool: "Pool | None") -> None:
-        self.memory, self.size, self.address = memory, size, address
-        self.pool, self.lender = pool, _NO_LENDER  # without a pool, the memory is another library's
+        self.memory, self.size, self.address, self.pool = memory, size, address, pool
         self.users: tuple[WorkQueue, ...] = ()  # the queues that may have work on it
         self.last: WorkQueue | None = None  # one of them, which has nothing more to wait for
         self.ready: RecordedEvent | None = (
@@ -58,16 +48,19 @@ class Block:
             self.pool.returned.append((self.memory, self.size, self.users, self.lent))
 
 
+class BorrowedBlock(Block):
+    """Another library's memory, which `owner` keeps. Any `stream` must wait for our work on it."""
+
+    __slots__ = ("owner", "stream")
+
+    def __init__(self, view: DeviceView, owner: object, stream: Queue | None) -> None:
+        Block.__init__(self, address := address_of(view), view.nbytes, address, None)
+        self.owner, self.stream = owner, stream
+
+
 def _rounded(size: int) -> int:
     step = max(_GRAIN, (1 << size.bit_length()) // (2 * _SIZES_PER_DOUBLING))
     return max(-(-size // step), 1) * step
-
-
-def spell_bytes(size: int) -> str:
-    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return f"{size} bytes"
 
 
 class Pool:
@@ -155,8 +148,8 @@ class Pool:
             if (memory := self._ask(attempt)) is not None:
                 return memory, attempt
         raise OutOfMemoryError(
-            f"{self.name} is out of memory: it has no room for {spell_bytes(wanted)} in one piece, "
-            f"and this process's buffers take {spell_bytes(self.used_bytes)} of it"
+            f"{self.name} is out of memory: it has no room for {spell_size(wanted)} in one piece, "
+            f"and this process's buffers take {spell_size(self.used_bytes)} of it"
         )
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from lanewise.devices.gpu import status
 from lanewise.devices.gpu.driver import Queue
 from lanewise.devices.gpu.events import RecordedEvent
 from lanewise.devices.gpu.pinned import BounceBuffer, Transfer
-from lanewise.devices.gpu.pool import Block, Lender
+from lanewise.devices.gpu.pool import Block, BorrowedBlock
 from lanewise.devices.reports import Reporter
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ class WorkQueue:
         self._bounce = BounceBuffer(self.driver, handle, resources.events)
         self.launches = 0
         self.reporters: dict[int, Reporter] = {}  # by ticket, since the status was last read
-        self.borrowed: list[Block] = []
+        self.borrowed: list[BorrowedBlock] = []
         self._borrowed_bytes = self._returned = 0
-        self._batches: deque[tuple[RecordedEvent, list[Block]]] = deque()
+        self._batches: deque[tuple[RecordedEvent, list[BorrowedBlock]]] = deque()
         self._status: Block | None = None
 
     def record(self, *, timed: bool = False) -> RecordedEvent:
@@ -44,8 +44,11 @@ class WorkQueue:
 
     def _order(self, first: Queue, then: Queue) -> None:
         """Make the later work of one stream wait for the work so far of another."""
-        event = self.resources.events.record(first)
-        self.driver.queue_after(then, event.handle)
+        event = self.driver.record_event(first, timed=False)
+        try:
+            self.driver.queue_after(then, event)
+        finally:
+            self.driver.destroy_event(event)
 
     def _follow(self, others: Sequence["WorkQueue"]) -> None:
         for other in others:
@@ -57,7 +60,7 @@ class WorkQueue:
 
         The default queue waits for the others' work on the block, and they for the default's.
         """
-        if block.pool is None:
+        if isinstance(block, BorrowedBlock):
             self.borrowed.append(block)
             self._borrowed_bytes += block.size
             return
@@ -88,15 +91,13 @@ class WorkQueue:
             stream = None
         if stream is not None:
             self._order(stream, self.handle)
-        block = Block(address := address_of(view), view.nbytes, address, None)
-        block.lender = Lender(owner, stream)
-        return block
+        return BorrowedBlock(view, owner, stream)
 
     def return_borrowed(self) -> None:
         """Make the lenders' streams wait for the work just queued, and drop finished batches."""
         for block in self.borrowed[self._returned :]:
-            if block.lender.stream is not None:
-                self._order(self.handle, block.lender.stream)
+            if block.stream is not None:
+                self._order(self.handle, block.stream)
         self._returned = len(self.borrowed)
         batches = self._batches
         if len(self.borrowed) >= BATCH_BLOCKS or self._borrowed_bytes >= BATCH_BYTES:

@@ -1,22 +1,26 @@
-"""AMD GPUs, through the HIP runtime and AMD's binding to it.
-
-Each function of the binding returns its error code, then its results.
-"""
+"""AMD GPUs, through the HIP runtime and AMD's binding to it."""
 
 import importlib
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from lanewise.abi import targets
-from lanewise.devices.gpu.driver import Driver, EventHandle, Grid, Image, Memory, Program, Queue
+from lanewise.devices.gpu.cuda_like import NO_DEVICE, CudaLikeDriver, ModuleProgram, usable_drivers
+from lanewise.devices.gpu.driver import Driver, Grid, Image, Memory, Program, Queue
 from lanewise.errors import DeviceError
 from lanewise.toolchains import build
 
-_OUT_OF_MEMORY, _NO_DEVICE, _NOT_READY = 2, 100, 600
-_STREAM_NON_BLOCKING, _EVENT_DISABLE_TIMING, _HOST_PORTABLE = 1, 2, 1
-_NULL_STREAM = 0
+# HIP's names for CUDA's functions, where more than the prefix differs.
+_NAMES = {
+    "cuMemAlloc": "hipMalloc",
+    "cuMemFree": "hipFree",
+    "cuMemHostAlloc": "hipHostMalloc",
+    "cuMemFreeHost": "hipHostFree",
+    "cuMemsetD8Async": "hipMemsetAsync",
+    "cuStreamCreate": "hipStreamCreateWithFlags",
+    "cuEventCreate": "hipEventCreateWithFlags",
+}
 _OLDEST_RUNTIME = 60_000_000  # 6.0, when the structure of a device's properties last changed
 # HIP wants fewer than 2**32 threads along each axis.
 _MAX_THREADS = 2**31
@@ -52,18 +56,13 @@ def load_api() -> Any:
 
 def drivers(api: Any, toolchain: str) -> list[Driver]:
     code, count = api.hipGetDeviceCount()
-    if code and code != _NO_DEVICE:
+    if code and code != NO_DEVICE:
         raise _error(api, "hipGetDeviceCount", code)
-    found: list[Driver] = []
-    reasons = []
-    for ordinal in range(0 if code else count):
-        try:
-            found.append(RocmDriver(api, ordinal, toolchain))
-        except DeviceError as error:
-            reasons.append(str(error))
-    if not found:
-        raise DeviceError("; ".join(reasons) or _NO_GPU)
-    return found
+    return usable_drivers(lambda k: RocmDriver(api, k, toolchain), 0 if code else count, _NO_GPU)
+
+
+def _hip_name(name: str) -> str:
+    return _NAMES.get(name) or (f"hip{name[2:]}" if name.startswith("cu") else name)
 
 
 def _error(api: Any, name: str, code: Any) -> DeviceError:
@@ -71,18 +70,18 @@ def _error(api: Any, name: str, code: Any) -> DeviceError:
     return DeviceError(f"{name} failed: {api.hipGetErrorString(code)[1]} ({code.name})")
 
 
-def _checked(api: Any, name: str, result: tuple[Any, ...]) -> Any:
+def _ask(api: Any, name: str, *args: Any) -> Any:
+    """The result of a call that needs no current device."""
+    result = getattr(api, name)(*args)
     if result[0]:
         raise _error(api, name, result[0])
     return result[-1]
 
 
-class RocmDriver(Driver):
-    forward_progress = True  # a group that has started stays resident, as rocPRIM's scans assume
-
+class RocmDriver(CudaLikeDriver):
     def __init__(self, api: Any, ordinal: int, toolchain: str) -> None:
         self.api, self.ordinal = api, ordinal
-        facts = _checked(api, "hipGetDeviceProperties", api.hipGetDeviceProperties(ordinal))
+        facts = _ask(api, "hipGetDeviceProperties", ordinal)
         self.description = facts.name or facts.gcnArchName
         try:
             target = targets.named("rocm", facts.gcnArchName)
@@ -101,45 +100,22 @@ class RocmDriver(Driver):
         self.max_group_shape = tuple(facts.maxThreadsDim)
         self.max_threads = (_MAX_THREADS,) * 3
 
-    def attempt(self, name: str, *arguments: Any) -> tuple[Any, ...]:
-        """The current device belongs to the thread, and other libraries rely on it staying."""
-        api = self.api
-        previous = _checked(api, "hipGetDevice", api.hipGetDevice())
+    def attempt(self, name: str, *args: Any) -> Any:
+        api, function = self.api, getattr(self.api, _hip_name(name))
+        previous = _ask(api, "hipGetDevice")
         if previous == self.ordinal:
-            return tuple(getattr(api, name)(*arguments))
+            return function(*args)
         try:
-            _checked(api, "hipSetDevice", api.hipSetDevice(self.ordinal))
-            return tuple(getattr(api, name)(*arguments))
+            _ask(api, "hipSetDevice", self.ordinal)
+            return function(*args)
         finally:
             api.hipSetDevice(previous)
 
-    def call(self, name: str, *arguments: Any) -> Any:
-        return _checked(self.api, name, self.attempt(name, *arguments))
+    def error(self, name: str, code: Any) -> DeviceError:
+        return _error(self.api, _hip_name(name), code)
 
-    def release(self, name: str, handle: Any) -> None:
-        """It fails only after a fault, which the next call that does any work reports."""
-        with suppress(DeviceError):
-            self.call(name, handle)
-
-    def _reserve(self, name: str, size: int, *flags: int) -> int:
-        result = self.attempt(name, size, *flags) if size < 2**63 else None
-        if result is None or result[0] == _OUT_OF_MEMORY:
-            self.api.hipGetLastError()
-            raise MemoryError(f"{name} has no room for {size} bytes")
-        return int(_checked(self.api, name, result))
-
-    def allocate(self, size: int) -> Memory:
-        return self._reserve("hipMalloc", size)
-
-    def free(self, memory: Memory) -> None:
-        self.release("hipFree", memory)
-
-    def pin(self, size: int) -> tuple[Any, int]:
-        address = self._reserve("hipHostMalloc", size, _HOST_PORTABLE)
-        return address, address
-
-    def unpin(self, handle: Any) -> None:
-        self.release("hipHostFree", handle)
+    def dismiss_error(self) -> None:
+        self.api.hipGetLastError()
 
     def upload(self, queue: Queue, memory: Memory, offset: int, host: int, size: int) -> None:
         way = self.api.hipMemcpyKind.hipMemcpyHostToDevice
@@ -155,84 +131,20 @@ class RocmDriver(Driver):
         way = self.api.hipMemcpyKind.hipMemcpyDeviceToDevice
         self.call("hipMemcpyAsync", to + to_offset, source + offset, size, way, queue)
 
-    def clear(self, queue: Queue, memory: Memory, offset: int, size: int) -> None:
-        self.call("hipMemsetAsync", memory + offset, 0, size, queue)
-
-    def default_queue(self) -> Queue:
-        return _NULL_STREAM
-
-    def new_queue(self) -> Queue:
-        return int(self.call("hipStreamCreateWithFlags", _STREAM_NON_BLOCKING))
-
-    def destroy_queue(self, queue: Queue) -> None:
-        self.release("hipStreamDestroy", queue)
-
-    def finish(self, queue: Queue) -> None:
-        self.call("hipStreamSynchronize", queue)
-
-    def record_event(self, queue: Queue, *, timed: bool) -> EventHandle:
-        event = self.call("hipEventCreateWithFlags", 0 if timed else _EVENT_DISABLE_TIMING)
-        try:
-            self.call("hipEventRecord", event, queue)
-        except DeviceError:
-            self.release("hipEventDestroy", event)
-            raise
-        return event
-
-    def destroy_event(self, event: EventHandle) -> None:
-        self.release("hipEventDestroy", event)
-
-    def reached(self, event: EventHandle) -> bool:
-        result = self.attempt("hipEventQuery", event)
-        if result[0] == _NOT_READY:
-            self.api.hipGetLastError()
-            return False
-        _checked(self.api, "hipEventQuery", result)
-        return True
-
-    def await_event(self, event: EventHandle) -> None:
-        self.call("hipEventSynchronize", event)
-
-    def queue_after(self, queue: Queue, event: EventHandle) -> None:
-        self.call("hipStreamWaitEvent", queue, event, 0)
-
-    def seconds_between(self, start: EventHandle, end: EventHandle) -> float:
-        return float(self.call("hipEventElapsedTime", start, end)) / 1000
-
     def load(self, image: Image) -> Program:
         return _Program(self, image)
 
     def close(self) -> None:
-        """The runtime's context is not Lanewise's to end."""
+        """Do nothing, since the runtime's context is not Lanewise's to end."""
 
 
-class _Program(Program):
-    def __init__(self, driver: RocmDriver, image: Image) -> None:
-        self.driver = driver
-        self.image = image.binary  # which the runtime may go on reading
-        self.module = driver.call("hipModuleLoadData", self.image)
-        try:
-            name = image.symbol.encode()
-            self.function = driver.call("hipModuleGetFunction", self.module, name)
-            limit = driver.api.hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
-            self.max_group = driver.call("hipFuncGetAttribute", limit, self.function)
-        except DeviceError:
-            driver.release("hipModuleUnload", self.module)
-            raise
+class _Program(ModuleProgram):
+    def read_limits(self) -> None:
+        limit = self.driver.api.hipFunction_attribute.HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+        self.max_group = self.driver.call("hipFuncGetAttribute", limit, self.function)
 
     def launch(
         self, queue: Queue, grid: Grid, shared: int, words: bytes, buffers: Sequence[Memory]
     ) -> None:
-        self.driver.call(
-            "hipModuleLaunchKernel",
-            self.function,
-            *grid.groups,
-            *grid.group,
-            shared,
-            queue,
-            [words],
-            None,
-        )
-
-    def unload(self) -> None:
-        self.driver.release("hipModuleUnload", self.module)
+        args = (self.function, *grid.groups, *grid.group, shared, queue, [words], None)
+        self.driver.call("hipModuleLaunchKernel", *args)

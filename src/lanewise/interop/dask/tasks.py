@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.devices.cpu import threads
+from lanewise.devices import threads
 from lanewise.launch import pickled_kernels
 
 # A worker keeps this many jobs unpacked, so that each block finds its kernel ready to launch.
