@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import itertools
 import pickle
 import pydoc
 import weakref
@@ -84,6 +85,36 @@ def test_a_copy_of_more_axes_than_a_launch_has(device):
     buffer = lw.device(device).zeros(host.shape[::-1], np.int32)
     buffer.copy_from(lw.device(device).array(host).T)
     same(buffer, host.T)
+
+
+def test_a_strided_copy_of_each_width_between_odd_places(gpu_device):
+    host = np.random.default_rng(0).integers(0, 256, (5, 48), np.uint8)
+    source = gpu_device.array(host)
+    for start, width in itertools.product((0, 1, 4), (1, 2, 3, 4, 8, 24)):
+        buffer, expected = gpu_device.zeros((9, 64), np.uint8), np.zeros((9, 64), np.uint8)
+        to, given = np.s_[::-2, start : start + width], np.s_[:, 8 : 8 + width]
+        buffer[to].copy_from(source[given])
+        expected[to] = host[given]
+        same(buffer, expected)
+
+
+def test_with_the_jit_off_a_strided_copy_needs_the_cache(twin, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEWISE_CACHE", str(tmp_path))
+    monkeypatch.setenv("LANEWISE_JIT", "0")
+    with pytest.raises(lw.CompileError, match=r"a strided copy would .* LANEWISE_JIT is 0"):
+        twin().array(ints(3, 4)).T.copy()
+    for jit in ("1", "0"):
+        monkeypatch.setenv("LANEWISE_JIT", jit)
+        same(twin().array(ints(3, 4)).T.copy(), ints(3, 4).T)
+
+
+def test_copies_of_nothing_reach_no_driver(twin):
+    device = twin()
+    empty = device.zeros((0, 3), np.int32)
+    empty.copy_from(ints(0, 3))
+    empty.T.fill(7)
+    same(empty.copy(), ints(0, 3))
+    assert not {"upload", "download", "copy", "clear"} & {*device._driver.calls}
 
 
 def test_a_source_is_broadcast_and_converted(device):

@@ -288,6 +288,32 @@ def test_a_kernel_runs_in_order_with_the_producers_stream(gpu_device, own_stream
 
 
 @on_both
+@pytest.mark.parametrize("cls", [Packed, Described])
+def test_a_kernel_may_capture_another_librarys_array(gpu_device, cls):
+    foreign, out = _producer(cls, gpu_device)(gpu_device, np.arange(4)), gpu_device.empty(4, lw.i64)
+
+    @lw.kernel(device=gpu_device)
+    def fetch(out):
+        out[lw.index()] = foreign[lw.index()]
+
+    for start in (0, 4):
+        foreign = type(foreign)(gpu_device, np.arange(start, start + 4))
+        fetch[4](out)
+        assert out.numpy().tolist() == [*range(start, start + 4)]
+
+
+def test_compiling_for_another_librarys_array_needs_no_device():
+    interface = {"shape": (4,), "typestr": "<i2", "data": (4096, False), "version": 3}
+    foreign = SimpleNamespace(__cuda_array_interface__=interface)
+    host = np.frombuffer(bytearray(32), np.int16)
+    host = host[-host.ctypes.data % 16 // 2 :][:4]
+    assert (
+        double.compile(foreign, target="metal").source
+        == double.compile(host, target="metal").source
+    )
+
+
+@on_both
 def test_an_import_is_held_until_its_work_is_done(gpu_device):
     foreign, out = Packed(gpu_device, np.arange(4)), gpu_device.empty(4, lw.i64)
     copy.options(device=gpu_device)[4](out, Packed(gpu_device, foreign.host))

@@ -4,7 +4,7 @@ Each of `cuda.py`, `rocm.py`, `opencl.py` and `metal.py` has `discover(kind) -> 
 raises `DeviceError`, with the reason and the remedy, instead of giving an empty list.
 
 Any thread may call any method. A vendor's error becomes a `DeviceError`. Streams run in order, and
-a method that takes a stream may return before its work is done.
+a method that takes a stream may return before its work is done. No size is ever 0.
 """
 
 from abc import ABC, abstractmethod
@@ -75,7 +75,7 @@ class Driver(ABC):
 
     @abstractmethod
     def allocate(self, size: int) -> Memory:
-        """Take at least one byte of device memory. Raises `MemoryError` if there is no room."""
+        """Take device memory. Raises `MemoryError` if there is no room."""
 
     @abstractmethod
     def free(self, memory: Memory) -> None: ...
@@ -89,11 +89,11 @@ class Driver(ABC):
 
     @abstractmethod
     def upload(self, queue: Queue, memory: Memory, offset: int, host: int, size: int) -> None:
-        """Queue a copy from host memory, which must not change until the copy has run."""
+        """Queue a copy from pinned memory, which must not change until the copy has run."""
 
     @abstractmethod
     def download(self, queue: Queue, host: int, memory: Memory, offset: int, size: int) -> None:
-        """Queue a copy to host memory. It has arrived once a wait has gone past this point."""
+        """Queue a copy to pinned memory. It has arrived once a wait has gone past this point."""
 
     @abstractmethod
     def copy(

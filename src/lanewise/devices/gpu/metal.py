@@ -11,7 +11,7 @@ import struct
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -79,7 +79,6 @@ class _Work:
     queue: "_Queue"
     number: int
     commands: Any
-    after: Callable[[], object] | None  # what is left for the host to do
     clock: float = 0.0
 
 
@@ -95,14 +94,14 @@ class _Queue:
         self.issued, self.retired, self.clock, self.failure = 0, 0, 0.0, ""
 
     @contextmanager
-    def submit(self, after: Callable[[], object] | None = None) -> Iterator[_Work]:
+    def submit(self) -> Iterator[_Work]:
         with self.lock, self.api.pool():
             self._retire()
             commands = self.queue.commandBuffer()
             if commands is None:
                 raise DeviceError("Metal cannot make another command buffer")
             self.issued += 1
-            work = _Work(self, self.issued, commands, after)
+            work = _Work(self, self.issued, commands)
             yield work
             commands.commit()
             self.pending.append(work)
@@ -116,12 +115,10 @@ class _Queue:
                 self.failure = self.failure or str(work.commands.error().localizedDescription())
             elif status != metal.MTLCommandBufferStatusCompleted:
                 return
-            elif work.after:
-                work.after()
             self.clock = work.clock = max(self.clock, work.commands.GPUEndTime())
             self.retired = work.number
             self.pending.popleft()
-            work.commands = work.after = None
+            work.commands = None
 
     def passed(self, number: int, *, wait: bool) -> bool:
         """Whether all work up to that number is done. A failure is reported once."""
@@ -158,7 +155,7 @@ class MetalDriver(Driver):
             max_group=self.max_group_shape[0],
             toolchain=toolchain,
         )
-        self._pinned: dict[int, tuple[Any, int]] = {}  # each buffer and its size, by address
+        self._pinned: dict[int, _Memory] = {}  # by address
         self._lock = threading.Lock()
         self._default: _Queue | None = None
 
@@ -181,48 +178,32 @@ class MetalDriver(Driver):
     def free(self, memory: Memory) -> None:
         memory.buffer = None
 
-    def _host_buffer(self, size: int) -> tuple[Any, int]:
+    def pin(self, size: int) -> tuple[Any, int]:
         memory = self.new_buffer(size, self.api.metal.MTLResourceStorageModeShared)
         with self.api.pool():  # `contents` autoreleases the buffer
             first = ctypes.c_char.from_buffer(memory.buffer.contents().as_buffer(1))
-            return memory, ctypes.addressof(first)
-
-    def pin(self, size: int) -> tuple[Any, int]:
-        buffer, address = self._host_buffer(size)
-        self._pinned[address] = buffer, size
+        self._pinned[address := ctypes.addressof(first)] = memory
         return address, address
 
     def unpin(self, handle: Any) -> None:
         del self._pinned[handle]
 
-    def _pinned_at(self, host: int, size: int) -> tuple[Any, int] | None:
-        for address, (buffer, length) in self._pinned.copy().items():
-            if address <= host and host + size <= address + length:
-                return buffer, host - address
-        return None
+    def _pinned_at(self, host: int) -> tuple[_Memory, int]:
+        """The buffer that holds a pinned address, and the offset in it."""
+        start = max(address for address in [*self._pinned] if address <= host)
+        return self._pinned[start], host - start
 
     def upload(self, queue: Queue, memory: Memory, offset: int, host: int, size: int) -> None:
-        if pinned := self._pinned_at(host, size):
-            self.copy(queue, memory, offset, *pinned, size)
-        elif size:
-            buffer, address = self._host_buffer(size)
-            ctypes.memmove(address, host, size)
-            self.copy(queue, memory, offset, buffer, 0, size)
+        self.copy(queue, memory, offset, *self._pinned_at(host), size)
 
     def download(self, queue: Queue, host: int, memory: Memory, offset: int, size: int) -> None:
-        if pinned := self._pinned_at(host, size):
-            self.copy(queue, *pinned, memory, offset, size)
-        elif size:
-            buffer, address = self._host_buffer(size)
-            with queue.submit(lambda: (ctypes.memmove(host, address, size), buffer)) as work:
-                self._transfer(work.commands, buffer, 0, memory, offset, size)
+        self.copy(queue, *self._pinned_at(host), memory, offset, size)
 
     def copy(
         self, queue: Queue, to: Memory, to_offset: int, source: Memory, offset: int, size: int
     ) -> None:
-        if size:
-            with queue.submit() as work:
-                self._transfer(work.commands, to, to_offset, source, offset, size)
+        with queue.submit() as work:
+            self._transfer(work.commands, to, to_offset, source, offset, size)
 
     def clear(self, queue: Queue, memory: Memory, offset: int, size: int) -> None:
         self.copy(queue, memory, offset, None, 0, size)
@@ -248,8 +229,8 @@ class MetalDriver(Driver):
             blit.endEncoding()
         if rest := size - whole:
             groups = min(-(-rest // _COPIERS_GROUP), _COPIERS)
-            numbers = to_offset + whole, offset + whole, rest, groups * _COPIERS_GROUP
-            words = struct.pack("<6Q", *numbers, source is None, source is to)
+            stretch = to_offset + whole, offset + whole, rest, groups * _COPIERS_GROUP
+            words = struct.pack("<6Q", *stretch, source is None, source is to)
             buffers = to, to if source is None else source
             self._copier.encode(
                 commands, Grid((groups, 1, 1), (_COPIERS_GROUP, 1, 1)), 0, words, buffers

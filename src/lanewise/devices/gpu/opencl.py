@@ -188,27 +188,23 @@ class OpenCLDriver(Driver):
         memory.release()
 
     def upload(self, queue: Queue, memory: Memory, offset: int, host: int, size: int) -> None:
-        if size:
-            code = _calls().write(queue.int_ptr, memory.int_ptr, 0, offset, size, host, 0, 0, 0)
-            _check("clEnqueueWriteBuffer", code)
+        code = _calls().write(queue.int_ptr, memory.int_ptr, 0, offset, size, host, 0, 0, 0)
+        _check("clEnqueueWriteBuffer", code)
 
     def download(self, queue: Queue, host: int, memory: Memory, offset: int, size: int) -> None:
-        if size:
-            code = _calls().read(queue.int_ptr, memory.int_ptr, 0, offset, size, host, 0, 0, 0)
-            _check("clEnqueueReadBuffer", code)
+        code = _calls().read(queue.int_ptr, memory.int_ptr, 0, offset, size, host, 0, 0, 0)
+        _check("clEnqueueReadBuffer", code)
 
     @_translated
     def copy(
         self, queue: Queue, to: Memory, to_offset: int, source: Memory, offset: int, size: int
     ) -> None:
-        if size:
-            self._cl._cl._enqueue_copy_buffer(queue, source, to, size, offset, to_offset)
+        self._cl._cl._enqueue_copy_buffer(queue, source, to, size, offset, to_offset)
 
     @_translated
     def clear(self, queue: Queue, memory: Memory, offset: int, size: int) -> None:
-        if size:
-            bits = offset | size | _PATTERN_BYTES
-            self._cl._cl._enqueue_fill_buffer(queue, memory, bytes(bits & -bits), offset, size)
+        bits = offset | size | _PATTERN_BYTES
+        self._cl._cl._enqueue_fill_buffer(queue, memory, bytes(bits & -bits), offset, size)
 
     def default_queue(self) -> Queue:
         return self._once("default", self.new_queue)

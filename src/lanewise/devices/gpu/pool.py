@@ -34,9 +34,7 @@ class Block:
         self.memory, self.size, self.address, self.pool = memory, size, address, pool
         self.users: tuple[WorkQueue, ...] = ()  # the queues that may have work on it
         self.last: WorkQueue | None = None  # one of them, which has nothing more to wait for
-        self.ready: RecordedEvent | None = (
-            None  # the default queue's work, for the others to wait for
-        )
+        self.ready: RecordedEvent | None = None  # the default queue's work, which others wait for
         self.lent = False  # to a stream that is not ours, whose work we cannot see
 
     def offset_of(self, view: DeviceView) -> int:

@@ -1,9 +1,11 @@
 """The ROCm and Metal drivers, on their stand-ins."""
 
+import ctypes
 import gc
 import itertools
 import sys
 import threading
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -32,18 +34,28 @@ def metal_api(**settings):
     return metal_toolchain.Api(Metal(**settings), autorelease_pool)
 
 
+@contextmanager
+def pinned(driver, size):
+    handle, address = driver.pin(size)
+    yield np.frombuffer((ctypes.c_char * size).from_address(address), np.uint8)
+    driver.unpin(handle)
+
+
 def filled(driver, data):
     memory = driver.allocate(data.nbytes)
-    driver.upload(driver.default_queue(), memory, 0, data.ctypes.data, data.nbytes)
-    driver.finish(driver.default_queue())
+    with pinned(driver, data.nbytes) as host:
+        host[:] = data
+        driver.upload(driver.default_queue(), memory, 0, host.ctypes.data, data.nbytes)
+        driver.finish(driver.default_queue())
     return memory
 
 
 def contents(driver, memory, size, queue=None):
-    data, queue = np.empty(size, np.uint8), queue or driver.default_queue()
-    driver.download(queue, data.ctypes.data, memory, 0, size)
-    driver.finish(queue)
-    return data.tolist()
+    queue = queue or driver.default_queue()
+    with pinned(driver, size) as host:
+        driver.download(queue, host.ctypes.data, memory, 0, size)
+        driver.finish(queue)
+        return host.tolist()
 
 
 @both
@@ -101,12 +113,13 @@ def test_a_stream_waits_for_anothers_event(name):
 
 @both
 def test_a_download_has_arrived_once_a_later_event_is_reached(name):
-    driver, data = fresh(name)[1][0], np.zeros(5, np.uint8)
+    driver = fresh(name)[1][0]
     queue, memory = driver.new_queue(), filled(driver, np.arange(5, dtype=np.uint8))
-    driver.download(queue, data.ctypes.data, memory, 0, 5)
-    event = driver.record_event(queue, timed=False)
-    assert any(driver.reached(event) for _ in range(1000))
-    assert data.tolist() == [*range(5)]
+    with pinned(driver, 5) as host:
+        driver.download(queue, host.ctypes.data, memory, 0, 5)
+        event = driver.record_event(queue, timed=False)
+        assert any(driver.reached(event) for _ in range(1000))
+        assert host.tolist() == [*range(5)]
 
 
 @both
