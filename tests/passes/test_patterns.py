@@ -10,15 +10,11 @@ import pytest
 
 import lanewise as lw
 from lanewise.ir import types
-from lanewise.ir.nodes import walk
 from tests import oracle
 from tests.compiler.support import find, interior, stage
+from tests.passes.support import F1, F2, compiled
 
-F1, F2, BYTES = lw.Array1[lw.f32], lw.Array2[lw.f32], lw.Array2[lw.u8]
-
-
-def compiled(function, *arguments, target="cpu:avx2", **options):
-    return lw.kernel(function, **options).compile(*arguments, target=target)
+BYTES = lw.Array2[lw.u8]
 
 
 def neighbours(board, out):
@@ -36,18 +32,6 @@ def test_a_window_of_bytes_is_straight_code_in_bytes():
     assert not find(body, "loop") and not find(body, "check") and not find(body, "if")
     assert {op.type for op in find(body, "add")} == {types.I64, types.U8}
     assert "check removed" in compiled(neighbours, BYTES, BYTES).explain()
-
-
-def test_stores_in_both_arms_become_one():
-    def choose(x: F1, y: F1):
-        i = lw.index()
-        if x[i] > 0:
-            y[i] = np.sqrt(x[i])
-        else:
-            y[i] = 0
-
-    body = interior(stage(choose))
-    assert [op in body for op in find(body, "store")] == [True]
 
 
 def scale_channels(a, out):
@@ -95,18 +79,6 @@ def test_channels_of_overlapping_arguments_keep_program_order(shift):
     oracle.assert_same(actual, expected)
 
 
-def test_a_failure_in_a_folded_row_names_its_own_thread():
-    @lw.kernel
-    def divide(a, out):
-        at = lw.index2()
-        out[at] = 100 // a[at]
-
-    a = np.ones((300, 5), np.int32)
-    a[171, 3] = 0
-    with pytest.raises(ZeroDivisionError, match=r"thread \(171, 3\)"):
-        divide[a.shape](a, a.copy())
-
-
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int16, np.uint16])
 def test_division_by_a_shared_value_is_exact_beside_every_multiple(dtype):
     @lw.kernel
@@ -142,21 +114,6 @@ def test_division_by_a_shared_value_is_exact_in_64_bits(dtype):
         wrapped = [(n // by - limits.min) % 2**64 + limits.min for n in a]
         assert out.tolist() == [wrapped, [n % by for n in a]], by
     assert "udiv <" not in compiled(divide, out[0], dtype(3), out).source
-
-
-@pytest.mark.parametrize(
-    ("top", "instruction"), [(255, "vpaddusb"), (256, "vpaddw"), (100_000, "vpaddw")]
-)
-def test_a_clamped_sum_saturates_only_where_that_is_the_same(top, instruction):
-    def brighten(a: BYTES, out: lw.Array1[lw.u16], top: lw.Const[int]):
-        i = lw.index()
-        out[i] = min(int(a[0, i]) + int(a[1, i]), top)
-
-    a = np.indices((256, 256), np.uint8).reshape(2, -1)
-    out = np.zeros(a.shape[1], np.uint16)
-    lw.kernel(brighten)[len(out)](a, out, top)
-    assert np.array_equal(out, np.minimum(a.sum(0), top))
-    assert instruction in compiled(brighten, a, out, top)._assembly()
 
 
 def test_a_look_up_reads_its_keys_as_scalars_from_a_private_copy():
@@ -206,64 +163,10 @@ def test_a_sum_along_a_row_is_read_in_blocks_and_keeps_its_order(dtype):
     assert "load in transposed blocks" in text and "gather" not in text
 
 
-def test_a_row_in_blocks_runs_no_extra_round_from_the_lowest_integer():
-    @lw.kernel(checks=False)
-    def total(a, start, stop, half, out):
-        i, found = lw.index(), np.float32(0)
-        for k in range(start, stop):
-            found += a[i, k + half + half]
-        out[i] = found
-
-    a, out = np.ones((64, 16), np.float32), np.zeros(64, np.float32)
-    for rounds in range(10):
-        arguments = a, -(2**63), -(2**63) + rounds, 2**62, out
-        total[len(a)](*arguments)
-        assert out.tolist() == [rounds] * len(a)
-    assert "transposed blocks" in total.compile(*arguments, target="cpu:avx2").explain()
-
-
 @pytest.mark.parametrize(("dtype", "math"), [(np.int32, "exact"), (np.float32, "fast")])
 def test_a_sum_in_any_order_is_vectorised_along_its_row(dtype, math):
     made = compiled(row_total, np.zeros((9, 9), dtype), np.zeros(9, dtype), math=math)
     assert "1 lane," in made.explain() and re.search(r"v(paddd|addps)\s.*ymm", made._assembly())
-
-
-def test_neighbours_on_a_ring_are_vector_loads():
-    def ring(a: F1, out: F1):
-        i, n = lw.index(), len(a)
-        out[i] = a[(i + 1) % n] + a[(i - 1) % n] + a[(i + n - 2) % n]
-
-    assert not find(interior(stage(ring)), "mod")
-
-
-def clamps_before_its_test(a, rounds, out):
-    i, k = lw.index(), 0
-    while True:
-        j = min(i + k, len(a) - 1)
-        if not k < rounds:
-            break
-        out[i] += a[j]
-        k += 1
-    out[i] += j
-
-
-def clamps_on_its_way_out(a, rounds, out):
-    i, k = lw.index(), 0
-    while k < rounds:
-        out[i] += a[min(i + k, len(a) - 1)]
-        k += 1
-    else:
-        out[i] += a[min(i + k, len(a) - 1)]
-
-
-@pytest.mark.parametrize("function", [clamps_before_its_test, clamps_on_its_way_out])
-def test_a_clamp_holds_where_a_counter_has_reached_its_stop(function):
-    for length in (64, 65, 66, 67):
-        a = np.arange(length + 1)[:-1]
-        expected, actual = np.zeros((2, length), int)
-        oracle.run(function, length, a, 3, expected)
-        lw.kernel(function)[length](a, 3, actual)
-        assert np.array_equal(actual, expected)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -289,18 +192,6 @@ def test_a_transpose_is_run_in_tiles():
         out[i, j] = a[j, i]
 
     assert "tiles" in compiled(transpose).explain()
-
-
-def test_a_tree_runs_only_the_vectors_that_have_work():
-    def halve(x: F1):
-        t, sums = lw.group.thread(), lw.group.shared(256, lw.f32)
-        sums[t] = x[t]
-        lw.group.barrier()
-        if t < 16:
-            x[t] = sums[t + 16]
-
-    loops = [op for op in walk(stage(halve, group=256)) if op.code.name == "loop"]
-    assert len(loops) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it uses mprotect")

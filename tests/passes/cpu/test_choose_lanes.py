@@ -1,0 +1,81 @@
+import pytest
+
+import lanewise as lw
+from tests.passes.support import (
+    AVX2,
+    F1,
+    I1,
+    explained,
+    in_lanes,
+    kernel,
+    leaves_alone,
+    run,
+    text,
+)
+
+PASS = "choose_lanes"
+
+
+def copy(element, size):
+    return f"""
+    %i: i64 = index [0]
+    %from: global = address %x, %i, i64({size})
+    %to: global = address %y, %i, i64({size})
+    %v: {element} = load %from
+    store %to, %v
+    """
+
+
+SCATTER = """
+%i: i64 = index [0]
+%from: global = address %x, %i, i64(8)
+%key: i64 = load %from
+%to: global = address %y, %key, i64(4)
+%old: f32 = atomic ["add"] %to, f32(1)
+"""
+
+
+def lanes(module, target=AVX2):
+    return run(PASS, module, target).schedule.lanes
+
+
+@pytest.mark.parametrize(("element", "size"), [("u8", 1), ("f32", 4), ("f64", 8)])
+def test_a_copy_fills_whole_registers_and_keeps_its_operations(element, size):
+    after = run(PASS, copy(element, size))
+    assert after.schedule.lanes * size in (32, 64)
+    assert text(after) == text(copy(element, size))
+
+
+def test_a_kernel_that_only_scatters_stays_on_one_lane():
+    assert lanes(SCATTER) == 1
+
+
+def test_so_does_a_launch_that_must_run_in_order():
+    assert leaves_alone(PASS, in_lanes(1, copy("f32", 4), schedule={"in_order": True}))
+
+
+@pytest.mark.parametrize(("group", "wanted"), [(64, 32), (5, 8)])
+def test_a_warp_is_one_vector(group, wanted):
+    body = "%votes: u64 = ballot bool(1)\nstore %x, %votes"
+    assert lanes(kernel(body, group=[group])) == wanted
+
+
+def test_local_arrays_limit_the_lanes_to_what_a_stack_holds():
+    assert lanes(f"%a: private = local [{128 * 1024}]\nstore %a, %n\n{copy('f32', 4)}") == 2
+
+
+def test_ragged_rows_get_one_lane_and_a_divergent_loop_gets_four_registers():
+    def rows(starts, values, out):
+        i = lw.index()
+        for k in range(starts[i], starts[i + 1]):
+            out[i] += values[k]
+
+    def halvings(x, out):
+        i = lw.index()
+        value, count = x[i], 0
+        while value > 1 and count < 200:
+            value, count = value / 2, count + 1
+        out[i] = count
+
+    assert "rows: 1 lane," in explained(rows, I1, F1, F1)
+    assert "halvings: 32 lanes" in explained(halvings, F1, I1)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.passes.support import (
+    explained,
+    find,
+    in_lanes,
+    leaves_alone,
+    run,
+)
+
+PASS = "fold_rows"
+
+
+def pixels(channels, also="", **schedule):
+    body = f"""
+    %row: i64 = index [0]
+    %column: i64 = index [1]
+    %at: global = address %x, %row, i64({4 * channels}), %column, i64(4)
+    store %at, f32(0)
+    {also}
+    """
+    return in_lanes(1, body, "x: f32[2]", rank=2, schedule=schedule)
+
+
+def test_a_short_last_axis_becomes_a_loop_in_each_thread():
+    after = run(PASS, pixels(3))
+    assert (after.rank, after.schedule.folded_row) == (1, 3)
+    assert find(find(after, "loop"), "store") and find(after, "row_length")
+    assert [op.attr for op in find(after, "index")] == [0]
+
+
+def test_a_long_axis_an_atomic_and_a_launch_in_order_are_left_alone():
+    assert leaves_alone(PASS, pixels(8))
+    assert leaves_alone(PASS, pixels(3, '%old: f32 = atomic ["add"] %x, f32(1)'))
+    assert leaves_alone(PASS, pixels(3, in_order=True))
+
+
+def test_a_launch_over_channels_runs_a_row_in_each_lane():
+    def invert(image):
+        at = lw.index3()
+        image[at] = 255 - image[at]
+
+    text = explained(invert, np.zeros((9, 9, 3), np.uint8))
+    assert "a whole row of 3" in text and "interleaved load" in text and "interleaved store" in text
+    assert "invert: 32 lanes" in explained(invert, np.zeros((9, 9, 30), np.uint8))
+
+
+def test_a_failure_in_a_folded_row_names_its_own_thread():
+    @lw.kernel
+    def divide(a, out):
+        at = lw.index2()
+        out[at] = 100 // a[at]
+
+    a = np.ones((300, 5), np.int32)
+    a[171, 3] = 0
+    with pytest.raises(ZeroDivisionError, match=r"thread \(171, 3\)"):
+        divide[a.shape](a, a.copy())
