@@ -107,7 +107,7 @@ def text(line, **header):
         ('schedule {"lanes": 128}', {}, "lanes must be a whole number from 1 to 64"),
         ('schedule {"width": 8}', {}, "no keys but lanes"),
         ('schedule {"lanes": 8, "in_order": true}', {}, "in order, but several"),
-        ('schedule {"tile_rows": 32}', {}, "a launch of one axis"),
+        ('schedule {"tile_rows": 32}', {}, "not an outer one"),
         ('schedule {"folded_row": 3}', {"group": [8]}, "in groups or in order"),
         ('schedule {"lanes": 8, "tiling": [1, 8, 8]}', {}, "tiling that does not match"),
         ('schedule {"lanes": 8, "tiling": [1, 8, 4]}', {"group": [8]}, "tiling that does not"),

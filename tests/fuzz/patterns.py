@@ -89,6 +89,83 @@ def short_rows(make):
     )
 
 
+def conditional_channels(make):
+    """A pixel's channels under a test, as threads of their own or as one thread's statements."""
+    outer, count = (*make.pick((), (2,)), make.pick(*WIDTHS)), make.pick(2, 3, 3, 4, 5, 7)
+    type, at = make.element(), "y, x" if len(outer) == 2 else "x"
+    out, is_folded = _image_pair(make, (*outer, count), type), make.chance(0.6)
+    make.array("mask", "u8", (*outer[:-1], outer[-1] - make.risky), make.pick("small", "runs"))
+    make.array("b", type, (count,))
+    tests = [f"mask[{at}] > 2", f"mask[{at}] % 2", f"mask[{at}] < 200", "x > 0", "x < u", "u > 3"]
+    tests += [f"a[{at}, c] > 1", "c > 0", f"c != 1 and mask[{at}] > 2"] if is_folded else []
+
+    def stores():
+        if is_folded:
+            value = make.mixed(type, [f"a[{at}, c]", make.pick("b[c]", "b[0]", f"b[x % {count}]")])
+            return [f"{out}[{at}, c] = {make.pick(value, value, 'b[c]')}"]
+        fields = range(count)
+        some = make.pick(fields, fields, make.rng.sample(fields, count - 1))
+        loads = [f"v{c} = a[{at}, {c}]" for c in some]
+        values = [make.mixed(type, [f"v{c}", f"v{make.pick(*some)}"]) for c in some]
+        writes = [f"{out}[{at}, {c}] = {value}" for c, value in zip(some, values, strict=True)]
+        return make.pick([*loads, *writes], [f"{out}[{at}, {c}] = a[{at}, {c}] // 2" for c in some])
+
+    def under(head, lines):
+        return [head, *(f"    {line}" for line in lines)]
+
+    test, other, rank = make.pick(*tests), make.pick(*tests), len(outer) + is_folded
+    make.write(
+        (*outer, count - make.chance(0.1)) if is_folded else outer,
+        f"{at}{', c' * is_folded} = lw.index{rank if rank > 1 else ''}()",
+        *make.pick(
+            under(f"if {test}:", stores()),
+            [*under(f"if {test}:", stores()), *under("else:", stores())],
+            [f"if {test}: return", *stores()],
+            under(f"if {test}:", [*stores(), f"if {other}: return", *stores()]),
+            under(f"for k in range(mask[{at}] % 3):", [*stores(), f"if {other}: break"]),
+        ),
+    )
+
+
+def flat_records(make):
+    """Fields and neighbours that are told apart by arithmetic on one index."""
+    length, count, type = make.pick(*WIDTHS), make.pick(2, 3, 4, 5), make.element()
+    out, fields = _image_pair(make, (count * (length + 1) - make.risky,), type), range(count)
+
+    def at(c):
+        return make.pick(
+            f"{count} * x + {c}", f"{c} + x * {count}", f"(x + 1) * {count} - {count - c}"
+        )
+
+    lines = [f"v{c} = a[{at(c)}]" for c in fields]
+    for c in make.rng.sample(fields, count - make.chance(0.3)):
+        lines.append(f"{out}[{at(c)}] = {make.mixed(type, [f'v{c}', f'v{make.pick(*fields)}'])}")
+        if make.chance(0.3):
+            lines.append(f"v{make.pick(*fields)} = {make.pick('a', out)}[{at(make.pick(*fields))}]")
+    test = make.pick("True", "True", "x % 3", "x > u")
+    make.write((length,), "x = lw.index()", f"if {test}:", *(f"    {line}" for line in lines))
+
+
+def permuted(make):
+    """A transpose of two or three axes, with shifted, flipped and stretched indices."""
+    shape = (*make.pick((), (), (2,), (34,)), make.pick(1, 3, 33), make.pick(1, 9, 33))
+    names, type = "kij"[-len(shape) :], make.element()
+    extents, spelt = [], []
+    for name, n in make.rng.sample([*zip(names, shape, strict=True)], len(shape)):
+        forms = (name, f"{name} + 1", f"{n} - 1 - {name}", f"2 * {name}", f"({name} + u) % {n}")
+        spelt.append(make.pick(*forms))
+        extents.append({forms[1]: n + 1, forms[3]: 2 * n - 1}.get(spelt[-1], n))
+    make.array("a", type, (*extents[:-1], extents[-1] - make.risky))
+    make.array("out", type, shape)
+    read, written = f"a[{', '.join(spelt)}]", f"out[{', '.join(names)}]"
+    read, written = make.pick((read, written), (written, read))
+    make.write(
+        shape,
+        f"{', '.join(names)} = lw.index{len(shape)}()",
+        f"{written} = {make.mixed(type, [read, written])}",
+    )
+
+
 def transposed(make):
     rows, columns, type = make.pick(1, 31, 33, 65), make.pick(1, 9, 33, 40), make.element()
     outer, lead = make.pick(((), ""), ((), ""), ((2,), "k, "))
@@ -298,8 +375,8 @@ def rings(make):
 
 
 SHAPES = (
-    *(window, channels, short_rows, own_rows) * 2,
-    *(own_records, rings),
+    *(window, channels, short_rows, own_rows, conditional_channels) * 2,
+    *(own_records, flat_records, permuted, rings),
     *(transposed, tree, clamped_sums, lookups, wide_division, searches, sweeps),
 )
 

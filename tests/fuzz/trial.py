@@ -68,7 +68,7 @@ def trial(program, device_name, folder):
 
 
 def _as_if_large():
-    return mock.patch.multiple(streaming, LARGE_LAUNCH=0, _TURN_BYTES=0)
+    return mock.patch.multiple(streaming, LARGE_LAUNCH=0, _STRETCH_BYTES=0)
 
 
 def _compare(actual, expected, kind):

@@ -1,4 +1,4 @@
-"""Finds the loads, or the stores, that between them cover all of each lane's record.
+"""Finds the loads, or the stores, that between them cover each lane's record.
 
 A record is a pixel's channels or a struct's fields: a few items of one size, with the lanes'
 records side by side. One wide access and some shuffles then serve them all. Where each lane's
@@ -8,14 +8,15 @@ address is its own, a record is any block of 16 bytes that is read or written wh
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from lanewise.analysis.points_to import PointsTo, access_size
+from lanewise.analysis.access.addresses import Addresses
+from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, made_by, walk
+from lanewise.ir.nodes import Op, Region, walk
 
 MAX_FIELDS = 8
 BLOCK_BYTES, BLOCK_ITEM_SIZES = 16, (4, 8)
-MayAlias = Callable[[Value, Value], bool]
+MayTouch = Callable[[Op, Op], bool]
 
 
 @dataclass
@@ -32,71 +33,62 @@ class WideAccess:
     def start(self) -> int:
         return min(self.offsets.values())
 
+    @property
+    def fields(self) -> dict[int, Op]:
+        """An access to each field that has one, by the field's position."""
+        return {(at - self.start) // access_size(op): op for op, at in self.offsets.items()}
 
-def _place(pointer: Value) -> tuple[tuple[Value, ...], int]:
-    """An address without its constant, and that constant."""
-    address = made_by(pointer, ops.ADDRESS)
-    if address is None:
-        return (pointer,), 0
-    *rest, index, stride = address.operands
-    if isinstance(index, Const) and isinstance(stride, Const):
-        return tuple(rest), index.value * stride.value
-    return tuple(address.operands), 0
+    @property
+    def is_whole(self) -> bool:
+        """Whether it needs no mask. Loads may skip a field, but not reach past their last."""
+        is_load = self.first.code is ops.LOAD
+        return self.width - 1 in self.fields if is_load else len(self.fields) == self.width
 
 
 def find_wide_accesses(
     region: Region,
     uniformity: Uniformity,
-    points_to: PointsTo,
+    addresses: Addresses,
     *,
-    disjoint: bool,
     in_step: bool = False,
+    has_masks: bool = False,
 ) -> Iterator[WideAccess]:
-    """The loads of one can all be done at the first, and the stores at the last.
+    """Find each set whose loads can all be done at the first, or whose stores at the last.
 
-    If `disjoint`, no array that is written overlaps another. If `in_step`, as in a group, a lane
-    may read what another has written.
+    If `in_step`, as in a group, a lane may read what another has written. If `has_masks`, some
+    fields of a record are enough, since a mask can leave out the others.
     """
-
-    def may_alias(a: Value, b: Value) -> bool:
-        return (
-            not points_to.of(a).isdisjoint(points_to.of(b))
-            if disjoint
-            else points_to.may_alias(a, b)
-        )
-
+    may_touch = addresses.may_alias if in_step else addresses.may_overlap
     groups: dict[tuple[object, ...], WideAccess] = {}
     blocks: dict[tuple[object, ...], dict[int, Op]] = {}
     for op in region:
         for arm in op.regions:
             yield from find_wide_accesses(
-                arm, uniformity, points_to, disjoint=disjoint, in_step=in_step
+                arm, uniformity, addresses, in_step=in_step, has_masks=has_masks
             )
         if op.code in (ops.LOAD, ops.STORE):
-            width, rest = divmod(uniformity.stride(op.operands[0]) or 0, access_size(op))
+            size, stride = access_size(op), uniformity.stride(op.operands[0])
+            width, rest = divmod(stride or 0, size)
             if 1 < width <= MAX_FIELDS and not rest:
-                base, offset = _place(op.operands[0])
-                key = (op.code, access_size(op), base, offset // (width * access_size(op)))
-                groups.setdefault(key, WideAccess(width)).offsets[op] = offset
-            elif uniformity.varies(op.operands[0]) and access_size(op) in BLOCK_ITEM_SIZES:
-                base, offset = _place(op.operands[0])
-                blocks.setdefault((op.code, access_size(op), base), {}).setdefault(offset, op)
+                at = addresses.of(op)
+                key = (op.code, size, at.anchor, at.constant // (width * size), at.constant % size)
+                groups.setdefault(key, WideAccess(width)).offsets[op] = at.constant
+            elif stride is None and size in BLOCK_ITEM_SIZES:
+                at = addresses.of(op)
+                blocks.setdefault((op.code, size, at.anchor), {}).setdefault(at.constant, op)
     loads: list[WideAccess] = []
     found = [*groups.values(), *(block for items in blocks.values() for block in _blocks(items))]
     for record in sorted(found, key=lambda r: r.first.code is ops.STORE):
-        first, offsets = record.first, sorted(record.offsets.values())
-        whole = range(
-            offsets[0], offsets[0] + record.width * access_size(first), access_size(first)
-        )
-        if first.code is ops.STORE:
-            fits = offsets == [*whole]
-        else:
-            fits = offsets[-1] == whole[-1] and {*offsets} <= {*whole}
-        if not fits or not _can_combine(region, record, may_alias, in_step):
+        first, used = record.first, len(record.fields)
+        can_mask = has_masks and used > 1
+        is_repeated = first.code is ops.STORE and used < len(record.offsets)
+        if is_repeated or not (record.is_whole or can_mask):
+            continue
+        if not _can_combine(region, record, may_touch):
             continue
         if first.code is ops.LOAD:
             loads.append(record)
-        elif any(_would_cross(region, record, other, may_alias, in_step) for other in loads):
+        elif any(_would_cross(region, record, other, may_touch) for other in loads):
             continue
         yield record
 
@@ -112,27 +104,20 @@ def _blocks(accesses: dict[int, Op]) -> Iterator[WideAccess]:
             yield WideAccess(len(wanted), members, is_block=True)
 
 
-def _may_touch(a: Op, b: Op, may_alias: MayAlias, in_step: bool) -> bool:
-    if not may_alias(a.operands[0], b.operands[0]):
-        return False
-    (base, at), (other, other_at) = _place(a.operands[0]), _place(b.operands[0])
-    return in_step or base != other or -access_size(a) < at - other_at < access_size(b)
-
-
 def _would_cross(
-    region: Region, stores: WideAccess, loads: WideAccess, may_alias: MayAlias, in_step: bool
+    region: Region, stores: WideAccess, loads: WideAccess, may_touch: MayTouch
 ) -> bool:
     """Whether a store that moves down and a load that moves up would change places."""
     if region.index([*stores.offsets][-1]) < region.index(loads.first):
         return False
     return any(
-        region.index(store) < region.index(load) and _may_touch(store, load, may_alias, in_step)
+        region.index(store) < region.index(load) and may_touch(store, load)
         for store in stores.offsets
         for load in loads.offsets
     )
 
 
-def _can_combine(region: Region, record: WideAccess, may_alias: MayAlias, in_step: bool) -> bool:
+def _can_combine(region: Region, record: WideAccess, may_touch: MayTouch) -> bool:
     members = [*record.offsets]
     between = region[region.index(members[0]) : region.index(members[-1])]
     inside = [*walk(between)]
@@ -147,7 +132,7 @@ def _can_combine(region: Region, record: WideAccess, may_alias: MayAlias, in_ste
             # Loads move up past it, and stores move down.
             moved = (member for member in members if (member in passed) != loads)
             if (not loads or op.code is ops.STORE) and any(
-                _may_touch(op, member, may_alias, in_step) for member in moved
+                may_touch(op, member) for member in moved
             ):
                 return False
         elif not (op.code.pure or op.regions or op.code in (ops.RARE, ops.UNREACHABLE)):

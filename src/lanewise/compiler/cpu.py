@@ -30,10 +30,9 @@ class CpuBackEnd(NamedTuple):
     def write(self, module: Module) -> Lowered:
         code, schedule = write_kernel(module, self.target), module.schedule
         symbol = f"lanewise_{digest((code.text, self.target))}"
-        folded = (MAX_EXTENT,) * bool(schedule.folded_row)
-        rank, unit = module.rank + len(folded), (schedule.tile_rows, schedule.lanes, *folded)
-        unit = (MAX_EXTENT,) * rank if schedule.in_order else unit
-        tile = module.group or (*[1] * rank, *unit)[-rank:]
+        unit = [1] * (module.rank - 1) + [schedule.lanes] + [MAX_EXTENT] * bool(schedule.folded_row)
+        unit[schedule.tile_axis] *= schedule.tile_rows
+        tile = module.group or ((MAX_EXTENT,) * len(unit) if schedule.in_order else (*unit,))
         sites = [(op.attr, op.location) for op in code.sites]
         return Lowered(code.text.replace(ENTRY, f"@{symbol}"), symbol, sites, self.target, tile)
 

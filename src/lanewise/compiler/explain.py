@@ -3,9 +3,10 @@
 from collections import defaultdict
 
 from lanewise.abi.targets import GpuTarget
+from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, usual_path
-from lanewise.analysis.points_to import PointsTo, access_size
+from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import MAX_FIELDS, find_wide_accesses
 from lanewise.compiler.facade import Compilation
@@ -91,7 +92,11 @@ def explain(compilation: Compilation) -> str:
         []
         if on_gpu
         else find_wide_accesses(
-            body, uniformity, PointsTo(flow), disjoint=schedule.disjoint, in_step=bool(module.group)
+            body,
+            uniformity,
+            Addresses(body, flow, disjoint=schedule.disjoint),
+            in_step=bool(module.group),
+            has_masks=getattr(compilation.target, "has_masks", False),
         )
     )
     wide = {op: record for record in records for op in record.offsets}

@@ -124,6 +124,7 @@ def schedule(value: Any) -> Schedule:
         None if given.tiling is None else Tiling(*_wholes(given.tiling, "tiling", 1, 3)),
         whole(given.folded_row, "folded_row", 0, MAX_CHANNELS),
         whole(given.tile_rows, "tile_rows", 1, _MAX_GROUP),
+        whole(given.tile_axis, "tile_axis", 0, MAX_RANK - 2),
         choice(given.disjoint, "disjoint", (False, True)),
     )
 

@@ -27,4 +27,5 @@ class Schedule(NamedTuple):
     tiling: Tiling | None = None  # for a kernel with groups, once its collectives are lowered
     folded_row: int = 0  # the likely length of the launch's last axis, if each lane runs all of it
     tile_rows: int = 1  # how many rows are walked together, a few columns at a time
+    tile_axis: int = 0  # the outer axis that numbers those rows
     disjoint: bool = False  # whether the interior assumes that no written array overlaps another

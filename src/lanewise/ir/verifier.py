@@ -83,7 +83,8 @@ def _schedule_fault(module: Module) -> str | None:
         return "folds or tiles rows, though the threads are in groups or in order"
     if schedule.in_order and lanes > 1:
         return "runs threads in order, but several at a time"
-    return "tiles a launch of one axis" if schedule.tile_rows > 1 and module.rank == 1 else None
+    is_outer = schedule.tile_rows == 1 or schedule.tile_axis < module.rank - 1
+    return None if is_outer else "tiles an axis that is not an outer one"
 
 
 def _launch_fault(module: Module) -> str | None:

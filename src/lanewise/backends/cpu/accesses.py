@@ -74,7 +74,7 @@ def table(vectors: Vectors, op: Op) -> str:
     )
 
 
-class _Access:
+class VectorAccess:
     def __init__(
         self, vectors: Vectors, pointer: Value, type_: types.Type, load: str = "load"
     ) -> None:
@@ -177,18 +177,22 @@ class _Access:
             # Unfrozen, LLVM 22 would sink it into a later blend, past any store in between.
             return writer.value(f"freeze {self.wide} {loaded}") if outlives_a_store else loaded
         result, after = writer.slot(self.wide), writer.fresh("after")
-        place = writer.value(f"and i64 {writer.value(f'ptrtoint ptr {start} to i64')}, {_PAGE - 1}")
-        room = _PAGE - self.size * self.vectors.count
-        # A table's extent is known to LLVM, which would take a read past it for impossible.
-        if self.pointer.type is types.GLOBAL:
-            with writer.when(writer.value(f"icmp ule i64 {place}, {room}")):
-                writer.store(
-                    self.wide, writer.value(f"freeze {self.wide} {writer.value(plain)}"), result
-                )
-                writer.goto(after)
+        with writer.when(self.is_within_page(start, self.vectors.count)):
+            loaded = writer.value(plain)
+            writer.store(self.wide, writer.value(f"freeze {self.wide} {loaded}"), result)
+            writer.goto(after)
         writer.store(self.wide, self.each_lane(mask, self.strided(start, 1), None), result)
         writer.enter(after)
         return writer.load(self.wide, result)
+
+    def is_within_page(self, start: str, count: int) -> str:
+        """Test whether so many elements can all be read, given that one of them can."""
+        # A table's extent is known to LLVM, which would take a read past it for impossible.
+        if self.pointer.type is not types.GLOBAL:
+            return "false"
+        value = self.writer.value
+        place = value(f"and i64 {value(f'ptrtoint ptr {start} to i64')}, {_PAGE - 1}")
+        return value(f"icmp ule i64 {place}, {_PAGE - self.size * count}")
 
     def load_strided(self, step: int) -> str:
         """Load whole vectors and shuffle. The last is moved back to end at the last element."""
@@ -249,22 +253,6 @@ class _Access:
                     "store", part, (part, piece), ("ptr align 1", at), (f"<{width} x i1>", own)
                 )
 
-    def store_strided(self, value: str, step: int) -> None:
-        vectors, count = self.vectors, self.vectors.count
-        for start in range(0, step * count, count):
-            owners = [k // step if k % step == 0 else count for k in range(start, start + count)]
-            mask = vectors.shuffle(
-                vectors.masks.type, vectors.mask or vectors.masks.full, "zeroinitializer", owners
-            )
-            spread = vectors.shuffle(self.wide, value, "poison", owners)
-            self.masked(
-                "store",
-                self.wide,
-                (self.wide, spread),
-                ("ptr align 1", self.at(start)),
-                self.flags(mask),
-            )
-
     def reversed_mask(self) -> str | None:
         vectors = self.vectors
         return vectors.mask and vectors.shuffle(
@@ -309,7 +297,7 @@ def distance(vectors: Vectors, op: Op) -> str:
 
 
 def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
-    access = _Access(vectors, op.operands[0], op.type, vectors.load_instruction(op))
+    access = VectorAccess(vectors, op.operands[0], op.type, vectors.load_instruction(op))
     match access.step:
         case 0:
             return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")
@@ -336,7 +324,7 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
 def store(vectors: Vectors, op: Op, streams: str | None) -> None:
     """Write a store. `streams` is a run-time condition for bypassing the caches, if any."""
     pointer, value = op.operands
-    access = _Access(vectors, pointer, value.type)
+    access = VectorAccess(vectors, pointer, value.type)
     match access.step:
         case 0:  # the threads race, and any one of them may win
             winner = vectors.lane(value, vectors.first_lane())
@@ -346,8 +334,6 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
         case -1:
             run = vectors.shuffle(access.wide, vectors.vector(value), "poison", access.backwards)
             access.store_contiguous(access.at(1 - vectors.count), run, access.reversed_mask(), None)
-        case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.target.has_masks:
-            access.store_strided(vectors.vector(value), step)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
             pointers = access.strided(access.at(0), step)
             access.each_lane(vectors.mask, pointers, vectors.vector(value))

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
+from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow, find_counter, is_innermost
 from lanewise.analysis.lookups import Lookup
 from lanewise.analysis.ranges import Ranges
@@ -33,6 +34,7 @@ OUTER_ROUND = 128
 class Body:
     def __init__(self, module: Module, vectors: Vectors, reporter: Reporter, flow: Flow) -> None:
         self.module, self.vectors, self.reporter, self.flow = module, vectors, reporter, flow
+        self.addresses = Addresses(module.kernel.body, flow, disjoint=module.schedule.disjoint)
         self.control = Control(vectors, module.kernel.body, self.emit, reporter.done)
         # The values of operations such as `index`, by code and axis, which the entry supplies.
         self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, vectors.count): "0"}

@@ -10,7 +10,7 @@ from lanewise.abi.host_layout import Job
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, split_chunk, usual_path
 from lanewise.analysis.lookups import find_keys, find_lookups
-from lanewise.analysis.points_to import PointsTo, short_lived_loads
+from lanewise.analysis.points_to import short_lived_loads
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
@@ -23,6 +23,7 @@ from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, Region, made_by, walk
+from lanewise.ir.schedule import Schedule
 
 # The placeholder for the entry's name, which is made from a hash of the text.
 ENTRY = "@lanewise_kernel"
@@ -57,7 +58,6 @@ def write_kernel(module: Module, target: Target) -> KernelText:
         )
         reporter.carried_indices = module.rank + 1
     if count > 1:
-        points_to = PointsTo(flow)
         body.lookups = find_lookups(region, vectors.uniformity)
         unshared = {item.source for item in body.lookups.values() if item.is_sole_use}
         vectors.keys = find_keys(region, flow) - unshared
@@ -66,9 +66,9 @@ def write_kernel(module: Module, target: Target) -> KernelText:
             find_wide_accesses(
                 usual_path(region),
                 vectors.uniformity,
-                points_to,
-                disjoint=schedule.disjoint,
+                body.addresses,
                 in_step=bool(module.group),
+                has_masks=target.has_masks,
             )
         )
     if schedule.in_order:
@@ -84,7 +84,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
         _each_group(kernel, body, shape)
     else:
         rows = _RowLoops(kernel, body, shape, is_one_unit=schedule.in_order)
-        rows.write(schedule.tile_rows, None if schedule.in_order else traffic.multi_stride())
+        rows.write(schedule, None if schedule.in_order else traffic.multi_stride())
     vectors.mask = None
     body.emit(chunk.epilogue)
     writer.enter(reporter.done)
@@ -143,13 +143,13 @@ class _RowLoops:
         self.column = self.writer.slot("i64")
         self.polls = is_one_unit or any(op.code is ops.LOOP for op in walk(self.region))
 
-    def write(self, together: int, strides: MultiStride | None) -> None:
-        """Write the loops, for units of work that are one vector in each of `together` rows."""
+    def write(self, schedule: Schedule, strides: MultiStride | None) -> None:
+        """Write the loops, for units of work that are one vector in each row of a tile."""
         writer, value, (*units, width) = self.writer, self.writer.value, self.shape
+        together, axis = schedule.tile_rows, schedule.tile_axis
         if together > 1:
-            units[-1] = value(
-                f"udiv i64 {value(f'add i64 {units[-1]}, {together - 1}')}, {together}"
-            )
+            padded = value(f"add i64 {units[axis]}, {together - 1}")
+            units[axis] = value(f"udiv i64 {padded}, {together}")
         units.append(value(f"udiv i64 {value(f'add i64 {width}, {self.count - 1}')}, {self.count}"))
         with each_row(writer, units, strides if together == 1 else None) as (outer, first, last):
             start = value(f"mul i64 {first}, {self.count}")
@@ -157,11 +157,11 @@ class _RowLoops:
             if together == 1:
                 self._row(outer, start, stop)
                 return
-            top = value(f"mul i64 {outer[-1]}, {together}")
-            bottom = smin(writer, value(f"add i64 {top}, {together}"), self.shape[-2])
+            top = value(f"mul i64 {outer[axis]}, {together}")
+            bottom = smin(writer, value(f"add i64 {top}, {together}"), self.shape[axis])
             with writer.count(start, stop, _TILE_COLUMNS) as left, writer.count(top, bottom) as row:
                 right = smin(writer, value(f"add i64 {left}, {_TILE_COLUMNS}"), stop)
-                self._row([*outer[:-1], row], left, right)
+                self._row([*outer[:axis], row, *outer[axis + 1 :]], left, right)
 
     def _row(self, outer: list[str], start: str, stop: str) -> None:
         writer, value, vectors = self.writer, self.writer.value, self.vectors

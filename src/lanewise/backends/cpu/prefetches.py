@@ -1,5 +1,6 @@
 """Prefetches a group's input, since memory would be idle during the group's other phases."""
 
+from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.ir import ops, types
@@ -21,10 +22,11 @@ def find_sequential_loads(module: Module, uniformity: Uniformity) -> set[Op]:
     }
 
 
-def prefetch(vectors: Vectors, load: Op) -> None:
-    """Fetch the lines ahead of a load. A prefetch never faults, so it may pass the array's end."""
-    writer, pointer = vectors.writer, vectors.scalar(load.operands[0])
-    for offset in range(_AHEAD, _AHEAD + load.type.size * vectors.count, _LINE):
+def prefetch(vectors: Vectors, access: Op) -> None:
+    """Fetch the lines ahead of an access. A prefetch never faults, so it may pass the end."""
+    writer, pointer = vectors.writer, vectors.scalar(access.operands[0])
+    size = max(access_size(access), vectors.uniformity.stride(access.operands[0]) or 0)
+    for offset in range(_AHEAD, _AHEAD + size * vectors.count, _LINE):
         at = writer.value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
         to_read, nearest, data = (("i32", flag) for flag in "031")
         writer.call("void", "@llvm.prefetch.p0", ("ptr", at), to_read, nearest, data)

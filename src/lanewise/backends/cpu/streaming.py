@@ -1,11 +1,11 @@
 """Plans streaming stores and multi-striding, for a launch that is too large for the caches."""
 
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.analysis.points_to import accesses
 from lanewise.backends.cpu.body import Body
 from lanewise.backends.cpu.chunk_loops import MultiStride
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, made_by, walk
+from lanewise.ir.nodes import Module, Op, Region, Value, walk
 
 # A launch that moves this many bytes has flushed the last-level cache of most CPUs by its end, so
 # reading an output's lines in before overwriting them only wastes bandwidth.
@@ -37,7 +37,7 @@ class Traffic:
     """The arrays that a kernel accesses in step with its threads, and the bytes that it moves."""
 
     def __init__(self, module: Module, body: Body, threads: str) -> None:
-        self.module, self.body, self.points_to = module, body, PointsTo(body.flow)
+        self.module, self.body, self.points_to = module, body, body.addresses.points_to
         self.uniformity = body.vectors.uniformity
         self.moved: dict[frozenset[Value], int] = {}  # bytes for each thread
         for op in accesses(module):
@@ -76,7 +76,7 @@ class Traffic:
     def multi_stride(self) -> MultiStride | None:
         """Plan multi-striding, if the kernel is light and reads few streams."""
         loads = (op for op in self.usual if op.code is ops.LOAD and self._stride(op))
-        streams = {*map(self._stream, loads)}
+        streams = {self.body.addresses.of(op).anchor for op in loads}
         # `unmasked` merges a row's total at each change of row, and strides would add changes.
         is_unsuited = any(op.code in (ops.LOOP, ops.UNMASKED) for op in self.usual)
         if is_unsuited or not self.is_light or not 0 < len(streams) < _STREAMS:
@@ -84,10 +84,3 @@ class Traffic:
         vector_bytes = self.body.vectors.count * max(self.moved.values())
         parts = -(-_STREAMS // len(streams))
         return MultiStride(parts, max(_STRETCH_BYTES // vector_bytes, 2), self.large)
-
-    def _stream(self, load: Op) -> tuple[object, ...]:
-        """Identify a load's stream. Loads along one row of one array share one."""
-        address = made_by(load.operands[0], ops.ADDRESS)
-        indices = [index for index, _ in address_terms(address)] if address else []
-        rows = (i for i in indices if self.uniformity.is_uniform(i) and not isinstance(i, Const))
-        return (self.points_to.of(load.operands[0]), *rows)

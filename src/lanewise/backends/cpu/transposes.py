@@ -11,10 +11,12 @@ from lanewise.backends.cpu.vectors import Vectors
 
 
 class Transposer:
-    def __init__(self, vectors: Vectors, size: int, width: int) -> None:
+    def __init__(self, vectors: Vectors, size: int, width: int, *, is_masked: bool) -> None:
         self.vectors, self.count, self.width = vectors, vectors.count, width
         self.element, self.total = f"i{8 * size}", width * vectors.count
-        self.block = min(BLOCK_BYTES // size, self.count)
+        # AVX-512 can move any item anywhere. LLVM finds that itself, unless a mask is in the way.
+        can_permute = is_masked and vectors.target.has("avx512vbmi" if size == 1 else "avx512bw")
+        self.block = self.count if can_permute else min(BLOCK_BYTES // size, self.count)
 
     def _pick(self, sources: Sequence[str], wanted: Sequence[tuple[int, int]]) -> str:
         """For each lane, the item at a (source, lane)."""

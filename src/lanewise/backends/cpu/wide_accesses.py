@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+from lanewise.analysis.points_to import access_size
 from lanewise.analysis.wide_accesses import WideAccess
 from lanewise.backends.cpu import accesses
 from lanewise.backends.cpu.blocks import Blocks
+from lanewise.backends.cpu.masked_runs import MaskedRun
 from lanewise.backends.cpu.transposes import Transposer
 from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.ir import ops
@@ -21,12 +23,19 @@ class WideAccesses:
         self.of.update((op, access) for access in found for op in access.offsets)
 
     def serves(self, op: Op) -> bool:
-        vectors, access = self.vectors, self.of.get(op)
-        if access is None or not access.is_block:
-            return access is not None and vectors.mask is None and vectors.count > 1
+        vectors, size = self.vectors, access_size(op)
+        step, rest = divmod(vectors.uniformity.stride(op.operands[0]) or 0, size)
+        is_strided = 1 < step <= accesses.MAX_SHUFFLED_STRIDE and not rest
+        if is_strided and vectors.target.has_masks and (vectors.mask or op.code is ops.STORE):
+            self.of.setdefault(op, WideAccess(step, {op: 0}))  # one field of a record
+        if not (access := self.of.get(op)) or not access.is_block:
+            return access is not None
         # The members' addresses have one form, so all give the same answer.
         fits = vectors.count >= access.width and op.operands[0] in vectors.offsets
         return fits and (op.code is ops.LOAD or vectors.mask is None)
+
+    def _is_masked(self, op: Op) -> bool:
+        return self.vectors.mask is not None or not self.of[op].is_whole
 
     def _block(self, op: Op) -> tuple[Offsets, int]:
         access = self.of[op]
@@ -44,12 +53,14 @@ class WideAccesses:
         if op is access.first and access.is_block:
             self._loaded[id(access)] = Blocks(vectors, op.type.size).load(*self._block(op), load)
         elif op is access.first:
-            total = access.width * vectors.count
-            wide = f"<{total} x {bits}>"
-            run = self.writer.value(f"{load} {wide}, ptr {self._start(op)}, align 1")
-            self._loaded[id(access)] = Transposer(vectors, op.type.size, access.width).to_fields(
-                run
-            )
+            start, wide = self._start(op), f"<{access.width * vectors.count} x {bits}>"
+            if self._is_masked(op):
+                run = MaskedRun(vectors, access, start).read()
+            else:
+                run = self.writer.value(f"{load} {wide}, ptr {start}, align 1")
+            self._loaded[id(access)] = Transposer(
+                vectors, op.type.size, access.width, is_masked=self._is_masked(op)
+            ).to_fields(run)
         items = self._loaded[id(access)][(access.offsets[op] - access.start) // op.type.size]
         return self.writer.value(
             f"bitcast {vectors.wide(bits)} {items} to {vectors.type(op.type, True)}"
@@ -61,20 +72,21 @@ class WideAccesses:
             return
         count, size = vectors.count, op.operands[1].type.size
         bits = f"i{8 * size}"
-        fields = [
-            self.writer.value(
-                f"bitcast {vectors.type(v.type, True)} {vectors.vector(v)} to {vectors.wide(bits)}"
-            )
-            for v in (
-                store.operands[1]
-                for store in sorted(access.offsets, key=access.offsets.__getitem__)
-            )
-        ]
+        fields = ["poison"] * access.width
+        for position, store in access.fields.items():
+            value = store.operands[1]
+            typed = f"{vectors.type(value.type, True)} {vectors.vector(value)}"
+            fields[position] = self.writer.value(f"bitcast {typed} to {vectors.wide(bits)}")
         if access.is_block:
             Blocks(vectors, size).store(*self._block(op), fields)
             return
-        transposer, start = Transposer(vectors, size, access.width), self._start(op)
-        if vectors.target.is_x86:
+        transposer, start = (
+            Transposer(vectors, size, access.width, is_masked=self._is_masked(op)),
+            self._start(op),
+        )
+        if self._is_masked(op):
+            MaskedRun(vectors, access, start).write(transposer.to_pieces(fields), streams)
+        elif vectors.target.is_x86:
             pieces = transposer.to_pieces(fields)
             accesses.store_unmasked(vectors, start, pieces, bits, size, streams)
         else:

@@ -3,27 +3,31 @@
 from itertools import combinations
 from typing import NamedTuple
 
+from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import PointsTo, written_inputs
+from lanewise.analysis.points_to import written_inputs
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, ArrayParams, Module, Region, Value, Var, i64, walk
+from lanewise.passes.context import Machine
 
 
-def gains_if_disjoint(module: Module, interior: Region, count: int) -> bool:
+def gains_if_disjoint(module: Module, interior: Region, machine: Machine) -> bool:
     """Whether more accesses could then be done as whole records."""
+    count = module.schedule.lanes
     if count == 1 or sum(op.code is ops.STORE for op in walk(interior)) < 2:
         return False
     flow = Flow(interior)
     uniformity = Uniformity(interior, vector_seed(module.rank, count), flow)
-    points_to = PointsTo(flow)
-    plain, assumed = (
-        len([*find_wide_accesses(interior, uniformity, points_to, disjoint=disjoint)])
-        for disjoint in (False, True)
-    )
-    return assumed > plain
+
+    def count_wide(*, disjoint: bool) -> int:
+        addresses = Addresses(interior, flow, disjoint=disjoint)
+        found = find_wide_accesses(interior, uniformity, addresses, has_masks=machine.has_masks)
+        return len([*found])
+
+    return count_wide(disjoint=True) > count_wide(disjoint=False)
 
 
 class Span(NamedTuple):

@@ -23,10 +23,14 @@ from lanewise.ir.nodes import (
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common import speculate_loads
 from lanewise.passes.common.assumptions import Solver
+from lanewise.passes.common.dead_code import eliminate_dead_code
+from lanewise.passes.common.fold_ranges import fold_ranges
+from lanewise.passes.common.forward_loads import forward_loads
 from lanewise.passes.common.overlaps import are_disjoint, gains_if_disjoint
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.context import Context
 from lanewise.passes.cpu.block_rows import block_rows, blockable_loops
+from lanewise.passes.cpu.fold_rows import interleave_row
 from lanewise.passes.cpu.unroll import unroll_loops
 
 # LLVM's time grows with each copy, and a body that costs more than this hides its masks anyway.
@@ -58,7 +62,7 @@ def split_interior(module: Module, context: Context) -> Module:
                 ops.EQ, builder.emit(ops.ROW_LENGTH), i64(module.schedule.folded_row)
             )
             high = builder.emit(ops.SELECT, is_usual, high, i64(0))
-        if gains_if_disjoint(module, usual, module.schedule.lanes):
+        if gains_if_disjoint(module, usual, context.machine):
             module = module.with_schedule(disjoint=True)
             high = builder.emit(ops.SELECT, are_disjoint(builder, module), high, i64(0))
         is_inside = builder.emit(ops.INTERIOR, low, high)
@@ -83,11 +87,8 @@ def split_interior(module: Module, context: Context) -> Module:
 def _with_usual_rows(module: Module) -> Module:
     if not module.schedule.folded_row:
         return module
-    fixer = Rewriter()
-    lengths = [op for op in walk(module.kernel.body) if op.code is ops.ROW_LENGTH]
-    fixer.values.update(dict.fromkeys(lengths, i64(module.schedule.folded_row)))
-    fixer.copy_region([op for op in module.kernel.body if op not in lengths])
-    return unroll_loops(module.with_body(fixer.builder.region))
+    module = simplify(fold_ranges(interleave_row(module)))
+    return unroll_loops(eliminate_dead_code(forward_loads(module)))
 
 
 def _count_checks(region: list[Op]) -> int:

@@ -3,25 +3,22 @@
 import math
 from collections import Counter
 
+from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow, defined_in, find_counter, is_innermost
 from lanewise.analysis.groups import WARP_SIZE, uses_warps
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import PointsTo, access_size
+from lanewise.analysis.points_to import PointsTo, access_size, accesses
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.rows import RowLoop, find_row_loops
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import (
-    Const,
     Module,
     Op,
     Region,
     Value,
-    address_terms,
     cost_of,
-    i64,
-    made_by,
     walk,
 )
 from lanewise.passes.common.local_arrays import MAX_THREAD_BYTES
@@ -49,6 +46,7 @@ _REDUCTIONS = (ops.ADD, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)
 _MAX_LANES = 32
 # Enough rows to use all of the cache lines that the first of them brings in.
 _TILE_ROWS = 32
+_CACHE_LINE = 64
 
 
 def choose_lanes(module: Module, context: Context) -> Module:
@@ -99,8 +97,8 @@ def _best(module: Module, context: Context) -> int:
     longest = max(cost_of(loop.regions[0]) for loop in innermost)
     if longest > _LONG_BODY // 2:
         return width
-    ranges = Ranges(module, flow)
-    pressure = max(_pressure(loop, uniformity, ranges) for loop in innermost)
+    ranges, addresses = Ranges(module, flow), Addresses(body, flow)
+    pressure = max(_pressure(loop, uniformity, ranges, addresses) for loop in innermost)
     is_short = longest <= _SHORT_LOOP and cost_of(body) <= _LONG_BODY // 2
     choices = (4, 2) if is_short and not rows else (2,)
     fitting = (n for n in choices if n * pressure + _TEMPORARIES <= machine.registers)
@@ -144,19 +142,24 @@ def fit_interior(module: Module, context: Context) -> Module:
     is_plain = is_plain and not any(op.code is ops.LOCAL for op in walk(body))
     if is_plain and module.schedule.lanes > 1 and usual is not body:
         module = module.with_schedule(lanes=_without_loops(usual, uniformity, width))
-    if module.rank > 1 and any(_runs_down_columns(op, module.rank) for op in walk(usual)):
-        module = module.with_schedule(tile_rows=_TILE_ROWS)
+    addresses, every = Addresses(body), accesses(module.with_body(usual)) if module.rank > 1 else []
+    for access in every:
+        if (axis := _column_axis(addresses, access, module.rank)) is not None:
+            return module.with_schedule(tile_rows=_TILE_ROWS, tile_axis=axis)
     return module
 
 
-def _runs_down_columns(op: Op, rank: int) -> bool:
-    """Whether neighbours in memory are in neighbouring rows of the launch, as in a transpose."""
-    if op.code is not ops.ADDRESS or op.type is not types.GLOBAL:
-        return False
-    steps = {axis.attr: s for index, s in address_terms(op) if (axis := made_by(index, ops.INDEX))}
-    return isinstance(steps.get(rank - 2), Const) and not isinstance(
-        steps.get(rank - 1, i64(0)), Const
-    )
+def _column_axis(addresses: Addresses, access: Op, rank: int) -> int | None:
+    """The outer axis along which an access finds its neighbours in memory, as in a transpose."""
+    offset = addresses.of(access).offset
+
+    def gap(axis: int) -> float:
+        strides = (stride.constant for stride in addresses.strides(offset, axis))
+        return min((math.inf if s is None else abs(s) for s in strides), default=0)
+
+    if access.operands[0].type is not types.GLOBAL or (across := gap(rank - 1)) < _CACHE_LINE:
+        return None
+    return min((axis for axis in range(rank - 1) if 0 < gap(axis) < across), key=gap, default=None)
 
 
 def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
@@ -228,7 +231,7 @@ def _walks_ragged_rows(loop: Op, uniformity: Uniformity, flow: Flow) -> bool:
     return gathers * _RAGGED_GATHER > arithmetic
 
 
-def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges) -> float:
+def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges, addresses: Addresses) -> float:
     """The vector registers that a loop keeps busy, at the hardware's width.
 
     What it only reads counts for half, since that can wait in memory at little cost.
@@ -236,7 +239,8 @@ def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges) -> float:
     inside = defined_in(loop)
     every = [*walk(loop.regions[0])]
     read = {v for op in every for v in op.operands if v not in inside}
-    read.update(op for op in every if op.code is ops.LOAD and _is_invariant(op, inside))
+    loads = (op for op in every if op.code is ops.LOAD)
+    read.update(op for op in loads if addresses.is_invariant(op.operands[0], loop))
     # A result takes a register of its own, but a loop that waits on gathers has time for spills.
     waits = any(op.code is ops.LOAD and uniformity.varies(op.operands[0]) for op in every)
     kept = () if waits or (loop, ops.EXIT) not in uniformity.reconvergence else loop.results
@@ -248,10 +252,3 @@ def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges) -> float:
         return 1 if narrows or value.type.bits <= 32 else 2
 
     return sum(map(registers, (*loop.params, *kept))) + sum(map(registers, read)) / 2
-
-
-def _is_invariant(value: Value, inside: set[Value]) -> bool:
-    if value not in inside:
-        return True
-    made = made_by(value, ops.LOAD) or made_by(value, ops.ADDRESS)
-    return made is not None and all(_is_invariant(v, inside) for v in made.operands)

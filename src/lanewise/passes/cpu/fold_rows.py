@@ -1,33 +1,78 @@
 """Where the last axis only picks one of a few channels, let each lane run a whole row.
 
-The lanes are then consecutive rows, and a row is a loop. `split_interior` assumes that the launch
-has as many columns as the arrays, which lets a short one unroll and its accesses be interleaved.
+The lanes are then consecutive rows, and a row is a loop. The interior assumes that the launch has
+as many columns as the arrays, so that a row's accesses become one wide access.
 """
 
 from dataclasses import replace
 
 from lanewise.abi.facts import MAX_CHANNELS
+from lanewise.analysis.access.addresses import Addresses
+from lanewise.analysis.flow import Flow, find_counter
+from lanewise.analysis.points_to import accesses
 from lanewise.ir import ops
+from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import check_in_thread
-from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, i64, made_by, walk
+from lanewise.ir.nodes import (
+    MAX_EXTENT,
+    Module,
+    Op,
+    Value,
+    i64,
+    walk,
+)
 from lanewise.ir.rewriter import Rewriter
+from lanewise.passes.cpu.interleave import find_differing, interleave
+from lanewise.passes.cpu.unroll import MAX_OPERATIONS
 
 _UNSUITABLE = (ops.LOCAL, ops.PRINT, *ops.ATOMIC_ACCESSES)
 
 
 def short_row(module: Module) -> int | None:
     """The number of channels, if the last index picks one, so that most lanes would be off."""
-    for op in module.kernel.body:
-        terms = address_terms(op) if op.code is ops.ADDRESS else []
-        steps = {
-            axis.attr: step.value
-            for index, step in terms
-            if (axis := made_by(index, ops.INDEX)) and isinstance(step, Const)
-        }
-        item, row = steps.get(module.rank - 1), steps.get(module.rank - 2)
-        if item and row and row % item == 0 and 1 < row // item <= MAX_CHANNELS:
-            return int(row // item)
-    return None
+    body, addresses = module.kernel.body, Addresses(module.kernel.body)
+    every = accesses(module) if module.rank > 1 else []
+    lengths = {op: _row_length(addresses, op, module.rank - 1) for op in every}
+    # Every thread makes an access outside any condition, so that bounds the launch's last extent.
+    sure = [n for op in body if (n := lengths.get(op)) and n <= MAX_CHANNELS]
+    likely = [n for n in lengths.values() if n]
+    return min(sure or (likely if max(likely, default=0) <= MAX_CHANNELS else []), default=None)
+
+
+def _row_length(addresses: Addresses, access: Op, axis: int) -> int | None:
+    """The items in a row, if the last index runs along one and the index before it picks which."""
+    terms = addresses.of(access).terms
+    moving = [(index, stride) for index, stride in terms if addresses.strides(index, axis)]
+    rows = [s for i, s in terms if addresses.strides(i, axis - 1) and (i, s) not in moving]
+    if len(moving) != 1 or len(rows) != 1:
+        return None
+    (index, stride), row = moving[0], rows[0].constant
+    step = addresses.stride(index, axis)
+    if not (step and step.constant and stride.constant):
+        return None
+    length, rest = divmod(abs(row), abs(stride.constant)) if row else (MAX_EXTENT, 0)
+    return -(-length // abs(step.constant)) if length > abs(step.constant) and not rest else None
+
+
+def interleave_row(module: Module) -> Module:
+    """Suppose that a folded row has its likely length, and run its threads side by side.
+
+    They then share the branches and the loads that do not depend on the channel.
+    """
+    if not (channels := module.schedule.folded_row):
+        return module
+    (length, loop, end), fixer = module.kernel.body, Rewriter()
+    counter = find_counter(loop, Flow([loop]))
+    assert counter is not None
+    fixer.values[length] = i64(channels)
+    work = [op for op in loop.regions[0][:-1] if op is not counter.guard]
+    if channels * len([*walk(work)]) > MAX_OPERATIONS:
+        fixer.copy_region([loop, end])
+        return module.with_body(fixer.builder.region)
+    fixer.copy_region([*work, end])
+    builder, work, numbers = Builder(), fixer.builder.region, [*map(i64, range(channels))]
+    interleave(builder, work, find_differing(work, counter.param), counter.param, numbers)
+    return module.with_body(builder.region)
 
 
 def fold_rows(module: Module) -> Module:

@@ -1,16 +1,16 @@
-"""Run several vectors of a group through a segment's loops side by side.
+"""Unroll and jam: run several copies of a region, for different threads, side by side.
 
 Their totals then stay in registers, hide each other's latency, and share the loads that do not
-depend on the vector. Threads between two barriers may run in any interleaving, so this is sound
-wherever all the vectors take the same branches.
+depend on the copy. That is sound because threads between two barriers may run in any interleaving.
+Where copies may take different branches, each runs that construct in turn.
 """
 
 from collections.abc import Sequence
 
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, defined_in, outward_jumps
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, Value, Var, walk
+from lanewise.ir.nodes import Op, Region, Value, Var, cost_of, walk
 from lanewise.ir.rewriter import Rewriter
 
 # Above this cost a segment is bound by its own work, and more copies only slow LLVM.
@@ -20,21 +20,28 @@ _SHAREABLE = ("pure", "read", "construct", "jump")
 
 def dependants(region: Region, number: Value) -> set[Value] | None:
     """What differs between the vectors. None if their branches may, or if there is no gain."""
-    every, flow = [*walk(region)], Flow(region)
-    if sum(op.code.cost for op in every) > MAX_COST or not any(op.code is ops.LOOP for op in every):
+    every = [*walk(region)]
+    if cost_of(region) > MAX_COST or not any(op.code is ops.LOOP for op in every):
         return None
-    found, size = {number}, 0
+    found = find_differing(region, number)
+    return None if any(op.regions and op in found for op in every) else found
+
+
+def find_differing(region: Region, number: Value) -> set[Value]:
+    """What differs between copies for several numbers, with the constructs in which they part."""
+    every, flow, found, size = [*walk(region)], Flow(region), {number}, 0
     while len(found) > size:
         size = len(found)
         for op in every:
-            own = op.code.effect not in _SHAREABLE or not found.isdisjoint(op.operands)
-            if own and not op.regions and op.code.effect != "jump":
-                found.add(op)
+            if op in found and op.regions:
+                found.update(defined_in(op), op.results, (j.attr for j in outward_jumps([op])))
+            elif op.code is not ops.LOOP and op.code.effect != "jump":
+                if op.code.effect not in _SHAREABLE or not found.isdisjoint(op.operands):
+                    found.add(op)
             found.update(
                 v for v in (*op.params, *op.results) if not found.isdisjoint(flow.sources(v))
             )
-    steered = any(op.code is ops.IF and op.operands[0] in found for op in every)
-    return None if steered else found
+    return found
 
 
 def interleave(
@@ -70,7 +77,7 @@ class _Interleaver:
             builder.location = op.location
             if builder.closed:
                 return
-            if op.regions:
+            if op.regions and op not in self.differing:
                 self.construct(op)
             elif op.code.attribute == "target":
                 variables = op.attr.results if op.code is ops.EXIT else op.attr.params

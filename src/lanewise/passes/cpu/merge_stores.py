@@ -1,7 +1,9 @@
-"""Where both arms of an `if` end by storing to one element, store once, after it.
+"""Where both arms of an `if` end by storing to the same elements, store once, after it.
 
 A store under a mask is slow on most CPUs, and cannot go around the caches.
 """
+
+from itertools import takewhile
 
 from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow
@@ -21,33 +23,39 @@ def merge_stores(module: Module) -> Module:
     return module
 
 
-def _last_store(branch: Op, arm: Region) -> Op | None:
-    ends = len(arm) > 1 and arm[-1].attr is branch and arm[-2].code is ops.STORE
-    return arm[-2] if ends else None
+def _last_stores(branch: Op, arm: Region) -> list[Op]:
+    """The stores with which an arm ends, but for arithmetic, last first."""
+    ending = takewhile(lambda op: op.code.pure or op.code is ops.STORE, reversed(arm[:-1]))
+    return [op for op in ending if op.code is ops.STORE and arm[-1].attr is branch]
 
 
 def _take_stores(branch: Op, flow: Flow, addresses: Addresses) -> Region:
-    """Remove the pair, if there is one, and give what replaces it."""
+    """Remove the pairs of stores, and give what replaces them."""
     if branch.code is not ops.IF or len(flow.exits[branch]) != 2:
         return []
-    first, second = (_last_store(branch, arm) for arm in branch.regions)
-    if not first or not second or first.attr != second.attr:
-        return []
-    pointer, value = first.operands
-    if value.type is not second.operands[1].type or addresses.distance(first, second) != 0:
-        return []
-    if not addresses.is_invariant(pointer, branch):
-        return []
-    copier, needed = Rewriter(), {pointer}
-    for op in reversed(branch.regions[0]):
+
+    def is_match(pair: tuple[Op, ...]) -> bool:
+        first, second = pair
+        is_alike = (first.attr, first.operands[1].type) == (second.attr, second.operands[1].type)
+        is_same = is_alike and addresses.distance(first, second) == 0
+        return is_same and addresses.is_invariant(first.operands[0], branch)
+
+    endings = (_last_stores(branch, arm) for arm in branch.regions)
+    pairs = [*takewhile(is_match, zip(*endings, strict=False))][::-1]
+    taken, arm = [first for first, _ in pairs], branch.regions[0]
+    left = (op for op in arm if op.code is ops.STORE and op not in taken)
+    if any(addresses.distance(op, first) for op in left for first in taken):
+        return []  # that would split up a record, whose stores could be one wide access
+    copier, needed = Rewriter(), {first.operands[0] for first in taken}
+    for op in reversed(arm):
         needed.update(op.operands if op in needed else ())
-    copier.copy_region([op for op in branch.regions[0] if op in needed])
-    merged = Var(value.type, owner=branch)
-    branch.results = [*branch.results, merged]
-    for arm in branch.regions:
-        arm[-1].operands = [*arm[-1].operands, arm[-2].operands[1]]
-        del arm[-2]
-    return [
-        *copier.builder.region,
-        Op(ops.STORE, (copier[pointer], merged), attr=first.attr, location=first.location),
-    ]
+    copier.copy_region([op for op in arm if op in needed])
+    for pair in pairs:
+        pointer, value = pair[0].operands
+        branch.results = [*branch.results, merged := Var(value.type, owner=branch)]
+        for store, region in zip(pair, branch.regions, strict=True):
+            region[-1].operands = [*region[-1].operands, store.operands[1]]
+            region.remove(store)
+        copier.builder.location = pair[0].location
+        copier.copy(pair[0], [copier[pointer], merged])
+    return copier.builder.region
