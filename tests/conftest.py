@@ -15,6 +15,7 @@ import lanewise as lw
 from tests import core
 from tests.harness import devices
 
+pytest_plugins = ["tests.harness.fixtures"]
 pytest.register_assert_rewrite("tests.oracle", "tests.language.support")
 
 # The devices that each fixture can stand for.

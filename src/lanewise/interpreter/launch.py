@@ -51,6 +51,8 @@ class InterpretedLaunch:
             captures.translate(function, "kernel"), *bound.args, **bound.kwargs
         )
         self.buffers = captures.buffers  # if there are any, their device must run it instead
+        if self.buffers:
+            self._memory.close()
 
     def run(self) -> None:
         kernel, shape, device = self._launch.kernel, self._launch.shape, self._launch.device

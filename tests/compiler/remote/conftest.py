@@ -7,8 +7,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.launch.conftest import python  # noqa: F401
-
 TOKEN = "a-token-for-these-tests"
 
 

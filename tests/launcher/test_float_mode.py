@@ -70,7 +70,7 @@ def test_constants_that_are_folded(mode):
 
 def test_the_math_library_and_the_pool_when_they_start_in_that_mode(python, write):
     script = """
-        from tests.launch.test_float_mode import FLUSHES, another_librarys
+        from tests.launcher.test_float_mode import FLUSHES, another_librarys
 
         @lw.kernel
         def step(x):

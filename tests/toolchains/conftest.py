@@ -1,1 +1,0 @@
-from tests.launch.conftest import load, python, write  # noqa: F401
