@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from lanewise.bundles import offers
+from lanewise.bundles import lookup
 from lanewise.launch import variants
 from tests.bundles.support import SHOP, Project
 
@@ -51,11 +51,11 @@ def use(monkeypatch, tmp_path):
 @pytest.fixture
 def loads(monkeypatch):
     """The target and the facts of each piece of machine code that is taken from a bundle."""
-    taken, real = [], offers.Offer.load
+    taken, real = [], lookup.BundledKernel.load
 
     def load(self):
         taken.append((self.variant["target"], self.variant["facts"]))
         return real(self)
 
-    monkeypatch.setattr(offers.Offer, "load", load)
+    monkeypatch.setattr(lookup.BundledKernel, "load", load)
     return taken

@@ -13,8 +13,8 @@ from lanewise.abi import host_layout, launches
 from lanewise.abi.sharing import hazards, inspector
 from lanewise.bundles import artefacts, container, stamps
 from lanewise.bundles.builder import jobs, writing
-from lanewise.bundles.builder.drafts import drafts_of
-from lanewise.bundles.builder.jobs import Product
+from lanewise.bundles.builder.entries import entries_of
+from lanewise.bundles.builder.jobs import Output
 from lanewise.bundles.container import Bundle
 from lanewise.bundles.matching import Matcher
 from lanewise.declaration.signatures import requests
@@ -87,7 +87,7 @@ def test_every_field_of_an_artefact_is_stored_with_its_locations_anywhere(monkey
     where = Location("0", "f", 2, 4, 9, "    x = 1", Location("0", "g", 1, 0, -1, ""))
     about = {"layout": None, "extra": ((1, "load", (where,)), None)}
     monkeypatch.setattr(artefacts, "STORED", ("layout", "extra", "newer"))
-    stored = json.loads(container.encoded({k: jobs._marked(v) for k, v in about.items()}))
+    stored = json.loads(container.encoded({k: jobs._tagged(v) for k, v in about.items()}))
     code = execute.__code__
     caller = (code.co_filename, "g", code.co_firstlineno, 0, -1, "", None)
     placed = (code.co_filename, "f", code.co_firstlineno + 1, 4, 9, "    x = 1", caller)
@@ -129,7 +129,7 @@ def test_a_stamp_follows_the_layouts(monkeypatch):
     assert changed() == [True, True, True]
 
 
-def test_a_change_to_the_agreement_is_considered():
+def test_a_change_to_the_abi_is_considered():
     """Stamps follow numbers by themselves. This covers what the numbers mean."""
     texts = [entry.host_source("x86_64-unknown-linux-gnu")]
     texts += map(
@@ -149,10 +149,10 @@ def test_each_registered_kernel_is_recognised_again():
         arguments = case.arguments()
         kernel = lw.kernel(case.function, signatures=[arguments], **case.options)
         (request,) = requests(kernel._declaration)
-        drafts = drafts_of(kernel._declaration, {32})[:1]
-        products = {job.key(): Product(b"", b"") for job in writing.launcher_jobs([]).values()}
-        bundle = Bundle("", writing.assemble(drafts, [], products))
-        (entry,) = bundle.entries(drafts[0].key)
+        built = entries_of(kernel._declaration, {32})[:1]
+        outputs = {job.key(): Output(b"", b"") for job in writing.launcher_jobs([]).values()}
+        bundle = Bundle("", writing.assemble(built, [], outputs))
+        (entry,) = bundle.entries(built[0].key)
         matcher = Matcher(bundle, entry, request.roots)
         assert matcher.mismatch() is None, case.name
         assert len(matcher.guards) == len(entry["observed"]), case.name

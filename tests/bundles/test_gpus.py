@@ -8,7 +8,7 @@ from lanewise.abi.facts import ALIGNED, CONTIGUOUS, WIDE, implies
 from lanewise.abi.targets import named
 from lanewise.bundles import stamps
 from lanewise.bundles.builder.targets import BuildTarget
-from lanewise.bundles.offers import offer
+from lanewise.bundles.lookup import find_entry
 from lanewise.declaration.signatures import requests
 from lanewise.toolchains import build as toolchains
 from tests.bundles.support import HEAD, PRELUDE, Project, without_sources
@@ -70,7 +70,7 @@ def test_the_ir_is_finished_for_either_size_of_warp(portable, use, gpu_device, m
         ("hiprtc", "rocm:gfx942", "gfx942:sramecc+:xnack-", "gfx90a"),
     ],
 )
-def test_a_vendors_binary_is_offered_to_its_devices(tmp_path, use, compiler, built, arch, other):
+def test_a_vendors_binary_suits_its_devices(tmp_path, use, compiler, built, arch, other):
     kind = built.partition(":")[0]
     try:
         toolchains.version(kind)
@@ -78,13 +78,13 @@ def test_a_vendors_binary_is_offered_to_its_devices(tmp_path, use, compiler, bui
         devices.require(compiler, str(error))
     project = project_for(tmp_path, built)
     (request,) = requests(use(project.package.parent, "shop.gpu").lanes._declaration)
-    found = offer(project.opened(), request, named(kind, arch), True)
+    found = find_entry(project.opened(), request, named(kind, arch), True)
     artefact = found.load()
     assert found.is_exact and artefact.binary.startswith(b"\x7fELF")
     assert artefact.symbol.encode() in artefact.binary
-    assert offer(project.opened(), request, named(kind, other), True).variant is None
+    assert find_entry(project.opened(), request, named(kind, other), True).variant is None
     cramped = named(kind, arch)._replace(max_shared=128)
-    assert offer(project.opened(), request, cramped, True).variant is None
+    assert find_entry(project.opened(), request, cramped, True).variant is None
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,9 @@ def test_which_devices_run_which_code(built, present, runs):
 def test_exact_code_is_built_for_a_gpu_that_approximates_division(portable, use, rounds):
     (request,) = requests(use(portable.package.parent, "shop.gpu").lanes._declaration)
     bundle = portable.opened()
-    variant = offer(bundle, request, named("opencl")._replace(exact_division=rounds), True).variant
+    variant = find_entry(
+        bundle, request, named("opencl")._replace(exact_division=rounds), True
+    ).variant
     assert bundle.index["targets"][variant["target"]]["exact_division"] == rounds
 
 

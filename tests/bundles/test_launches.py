@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.bundles import offers, stamps
+from lanewise.bundles import lookup, stamps
 from lanewise.launch import variants
 from tests.bundles.support import (
     LEAST,
@@ -323,7 +323,7 @@ def test_general_code_stays_with_a_warning_if_there_is_no_compiler(linear, monke
         raise lw.DeviceError("no compiler")
 
     monkeypatch.setenv("LANEWISE_JIT", "1")
-    monkeypatch.setattr(offers.Offer, "finish", lacking)
+    monkeypatch.setattr(lookup.BundledKernel, "finish", lacking)
     variants.cache_for(linear.doubled.__wrapped__.__code__).tier_up.threshold = 0
     x = np.ones(4, np.int32)
     with pytest.warns(lw.KernelWarning, match="doubled keeps to general code.*no compiler"):
@@ -331,7 +331,7 @@ def test_general_code_stays_with_a_warning_if_there_is_no_compiler(linear, monke
     assert x.tolist() == [2, 1, 2, 1]
 
 
-def test_code_for_another_agreement_is_replaced_by_its_ir(shop, use, loads, monkeypatch):
+def test_code_for_another_abi_is_replaced_by_its_ir(shop, use, loads, monkeypatch):
     without_sources(shop.package)
     linear = use(shop.package.parent, "shop.linear")
     monkeypatch.setattr(stamps, "stamp", lambda side: "of a later release")

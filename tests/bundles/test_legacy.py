@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.bundles import offers
+from lanewise.bundles import lookup
 from lanewise.launch import variants
 from tests.bundles.support import execute, without_sources
 
@@ -52,7 +52,7 @@ def test_it_serves_without_a_source_and_leaves_nothing_in_the_cache(
     dated = use(folder, "dated")
     monkeypatch.setenv("LANEWISE_JIT", "1")
     with monkeypatch.context() as patch:
-        patch.setattr(offers.Offer, "has_sources", lambda _: False)
+        patch.setattr(lookup.BundledKernel, "has_sources", lambda _: False)
         variants.cache_for(dated.squares.__wrapped__.__code__).tier_up.threshold = 0
         dated.squares[2]((x := np.arange(4.0))[1::2])  # this has its IR finished
         assert x.tolist() == [0, 1, 2, 9]

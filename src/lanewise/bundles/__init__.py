@@ -27,7 +27,7 @@ def imported_name(name: str) -> str:
 
 
 def kernel_key(function: Any) -> str:
-    """Kernels that share one are told apart by what they observe."""
+    """A kernel's key in its bundle. Kernels that share one are told apart by their guards."""
     return f"{imported_name(function.__module__)}:{function.__qualname__}"
 
 

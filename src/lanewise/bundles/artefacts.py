@@ -32,7 +32,7 @@ def placed(location: Sequence[Any] | None, functions: Sequence[FunctionType]) ->
 
 
 def _placed(value: Any, functions: Sequence[FunctionType]) -> Any:
-    """A location is stored as `{"at": fields}`, however deep it lies."""
+    """A stored value with its locations placed. Each is `{"at": fields}`, however deep it lies."""
     if isinstance(value, dict):
         return placed(value["at"], functions)
     return tuple(_placed(item, functions) for item in value) if isinstance(value, list) else value
@@ -41,6 +41,7 @@ def _placed(value: Any, functions: Sequence[FunctionType]) -> Any:
 def stored_fields(
     about: dict[str, Any], functions: Sequence[FunctionType], *, is_legacy: bool
 ) -> dict[str, Any]:
+    """The fields of an artefact, from the record that a bundle has beside its code."""
     if is_legacy:
         about = about | {"sites": [[*site[:3], {"at": site[3]}] for site in about["sites"]]}
     fields = {name: _placed(about[name], functions) for name in STORED if name in about}

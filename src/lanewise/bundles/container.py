@@ -30,7 +30,7 @@ def encoded(value: object) -> bytes:
 
 
 class Bundle:
-    """One that cannot be used has a `fault`, which is a sentence that names it, and is empty."""
+    """An open bundle. One that cannot be used is empty, and has a `fault` that names it."""
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path, self._data = path, memoryview(data)
@@ -95,7 +95,7 @@ class Bundle:
 
 
 class Writer:
-    """The same parts in the same order give the same bytes. Equal parts are stored once."""
+    """Lays out a bundle's parts, storing equal ones once. The same parts give the same bytes."""
 
     def __init__(self) -> None:
         self._body = bytearray()
@@ -139,7 +139,7 @@ def _read(path: str, archive: Any) -> Bundle | None:
 
 
 def opened(path: str, loader: object = None) -> Bundle | None:
-    """A file is read again only if it has changed. A `loader` reads one from a zip archive."""
+    """Open a bundle, or reuse it if its file is unchanged. A `loader` reads from a zip archive."""
     try:
         status = os.stat(path)
         stamp, loader = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns), None

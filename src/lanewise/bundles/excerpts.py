@@ -25,7 +25,7 @@ class Excerpt(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        """From the first line of the function's code, which is that of its first decorator."""
+        """The function's lines, from that of its first decorator."""
         (first, start), (last, end) = _span(self.source, self.node)
         lines = _uncommented(self.source)[first - 1 : last]
         lines[-1] = lines[-1][:end]
@@ -58,7 +58,7 @@ class Excerpt(NamedTuple):
         return text + "".join(imports), len(scopes) + 1
 
     def _class_name(self) -> str:
-        """Of the innermost class around it, by which its private names are mangled."""
+        """The name of the innermost class around it, by which its private names are mangled."""
         start, end = _span(self.source, self.node)
         around = [
             (first, item.name)

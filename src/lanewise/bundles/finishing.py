@@ -14,7 +14,7 @@ def _location(fields: Any) -> Location | None:
     return Location._make([*fields[:-1], _location(fields[-1])]) if fields else None
 
 
-def installed(text: str, functions: Sequence[FunctionType], *, is_legacy: bool = False) -> Portable:
+def read_ir(text: str, functions: Sequence[FunctionType], *, is_legacy: bool = False) -> Portable:
     """A bundle's IR, with locations that name the files where its functions are now."""
     portable = facade.read_portable(text)
     portable.module.relocate(lambda where: _location(placed(where, functions)))

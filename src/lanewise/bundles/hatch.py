@@ -28,7 +28,7 @@ _PURE_HOOKS = {"lanewise", "version", "vcs"}
 
 
 def wheel_tag(platforms: set[str]) -> str | None:
-    """No version of Python or NumPy is named, since a bundle checks what it needs of them."""
+    """The tag for these platforms. It names no Python or NumPy, since a bundle checks those."""
     if not platforms <= _TAGS.keys():
         return None
     tags = sorted(_TAGS[name] for name in platforms)
@@ -41,7 +41,7 @@ class LanewiseHook(BuildHookInterface[Any]):
     PLUGIN_NAME = "lanewise"
 
     def _run(self, *flags: str) -> None:
-        """In a process of its own, since it imports the project."""
+        """Run `lanewise build` in a process of its own, since it imports the project."""
         command = [sys.executable, "-P", "-m", "lanewise", "build", self.root, *flags]
         if subprocess.run(command, check=False).returncode:
             raise SystemExit("lanewise build failed, for the reason above")
@@ -50,7 +50,7 @@ class LanewiseHook(BuildHookInterface[Any]):
         self._run("--clean-only")
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        """A source distribution and an editable install get no bundle."""
+        """Build the bundles of a wheel. A source distribution and an editable install get none."""
         for key in self.config.keys() & KEYS:
             raise SystemExit(f"pyproject.toml: {key} belongs in [tool.lanewise], not in the hook")
         if self.target_name != "wheel" or version == "editable":

@@ -59,7 +59,7 @@ def platform_of(triple: str) -> str:
 
 
 def launcher_key(triple: str) -> str:
-    """The launcher also reads the heads of CPython's objects, and the fields of NumPy's arrays."""
+    """The key of the launcher for a platform, and for the layouts of CPython and NumPy here."""
     numpy = np.__version__.partition(".")[0]
     return f"{platform_of(triple)} head-{object.__basicsize__} numpy-{numpy} {stamp('launcher')}"
 

@@ -39,7 +39,7 @@ _ASSUMED = frozenset(
 
 
 def remedy(value: object) -> str:
-    """For something that is not an array, but holds one: how to get at it. Else nothing."""
+    """Advice on how to get at the array that a value holds. Empty if it holds none."""
     cls = type(value)
     if isinstance(value, list):
         lengths = {len(row) for row in value if isinstance(row, list | tuple | np.ndarray)}
@@ -70,13 +70,13 @@ def is_array(value: object) -> bool:
 
 
 def _has_method(value: object, name: str) -> bool:
-    """What an object or its class declares counts. A `__getattr__` may answer to any name."""
+    """Whether an object or its class declares a method. `__getattr__` may answer to any name."""
     is_declared = inspect.getattr_static(value, name, value) is not value
     return is_declared or inspect.isroutine(classes.peek(value, name))
 
 
 def _has_interface(value: object, kind: str) -> bool:
-    """A `__getattr__` may answer to any name, and a property may refuse to answer."""
+    """Whether an object has an array interface, despite what `__getattr__` or a property does."""
     name = f"__{kind}_interface__"
     if classes.owner(type(value), name):
         return hasattr(value, name)
@@ -131,7 +131,7 @@ def as_ndarray(value: Any) -> np.ndarray[Any, Any]:
 
 @functools.lru_cache(maxsize=64)
 def _indexing_of_class(cls: type) -> tuple[Indexing, tuple[type, ...]]:
-    """With the classes that may override it, which come before the one that defines it."""
+    """How a class indexes, and its bases that come before the one that defines that."""
     for position, base in enumerate(cls.__mro__):
         name, before = f"{base.__module__}.{base.__name__}", cls.__mro__[:position]
         if base in (bytes, bytearray, memoryview, ctypes.Array) or name in _PYTHON_BUFFERS:
@@ -159,7 +159,7 @@ def marked(dtype: np.dtype[Any], indexing: Indexing) -> np.dtype[Any]:
 
 
 def indexing_of(dtype: np.dtype[Any]) -> Indexing:
-    """For the dtype of an array from `as_indexed`, or of a field in it."""
+    """How an array from `as_indexed` is indexed, by its dtype or that of a field in it."""
     return Indexing(dict(dtype.base.metadata or {}).get(_INDEXING_KEY, Indexing.NUMPY))
 
 

@@ -63,6 +63,7 @@ def _is_supplied(function: object) -> bool:
 
 
 def role(cls: type, name: str) -> str:
+    """What a class does for a name: one of the roles above."""
     if owner(cls, name) is None:
         return ABSENT
     found = raw(cls, name)
@@ -103,7 +104,7 @@ def generated_comparisons(cls: type) -> list[str]:
 
 
 def _fields_of_owner(cls: type, method: str) -> dict[str, Any]:
-    """A generated method knows the fields of the class that it was generated for."""
+    """The fields of the class that a method was generated for."""
     return dict(getattr(owner(cls, method), "__dataclass_fields__", {}))
 
 

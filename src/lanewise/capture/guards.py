@@ -174,6 +174,8 @@ Expected: TypeAlias = (
 # Objects that have one identity however they are reached. What is inside them is guarded under
 # the first path only, so the other paths must keep leading to the same object.
 HAVE_IDENTITY = (Function, Class, Module, Instance)
+# Values that become part of the code. An array is not among them, since each launch reads it.
+COMPILED_IN = (Number, Text, Table, FixedMember)
 
 
 class Guard(NamedTuple):

@@ -1,4 +1,4 @@
-"""Private names. Within a class `C`, Python compiles `__x` as `_C__x`."""
+"""Mangles private names as Python does: within a class `C`, it compiles `__x` as `_C__x`."""
 
 import ast
 import copy
@@ -35,7 +35,7 @@ def functions(node: ast.AST, line: int, cls: str = "") -> Iterator[ast.FunctionD
 
 
 def _mangled(function: ast.FunctionDef | ast.Lambda, cls: str) -> ast.FunctionDef | ast.Lambda:
-    """A copy, if anything changes. The function keeps its own name, as its code does."""
+    """A function with its private names mangled, copied if any are. It keeps its own name."""
 
     def mangle(name: str | None) -> str | None:
         private = name is not None and name.startswith("__") and not name.endswith("__")

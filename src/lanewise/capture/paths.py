@@ -21,7 +21,7 @@ _LAZY_IMPORT = getattr(types, "LazyImportType", None)
 
 
 def current_value(namespace: dict[str, Any], name: str) -> Any:
-    """Of a module's variable. A `lazy import` is carried out, as reading it in Python would."""
+    """A module's variable. A `lazy import` is carried out, as reading it in Python would."""
     if type(namespace[name]) is _LAZY_IMPORT:
         with suppress(ImportError):  # the kernel may never reach it
             namespace[name] = namespace[name].resolve()
@@ -69,23 +69,21 @@ FOREIGN_VIEW: Step = ("foreign view", None)  # of another library's array on a G
 UNWRAPPING = (HOST_VIEW, BUFFER_VIEW, FOREIGN_VIEW)
 
 
-def take(step: Step, parent: Any) -> Any:
-    """The object that one step, other than a query, leads to."""
-    return STEPS[step[0]](parent, step[1])
-
-
 def follow(objects: dict[Path, Any], path: Path) -> Any:
     """The object at `path`. `objects` holds the roots, and remembers what is found."""
     if path not in objects:
-        kind, key = path[-1]
+        kind, key = step = path[-1]
         parent = follow(objects, path[:-1])
-        objects[path] = query(objects, key)(parent) if kind == "query" else STEPS[kind](parent, key)
+        objects[path] = STEPS[kind](parent, key) if kind in STEPS else taker(objects, step)(parent)
     return objects[path]
 
 
-def query(objects: dict[Path, Any], key: tuple[Any, ...]) -> Callable[[Any], Any]:
-    """The function that takes a "query" step."""
-    return queries.bound(key, lambda path: follow(objects, path))
+def taker(objects: dict[Path, Any], step: Step) -> Callable[[Any], Any]:
+    """The function that takes a step. `objects` supplies the other operands of a query."""
+    kind, key = step
+    if kind == "query":
+        return queries.bound(key, lambda path: follow(objects, path))
+    return lambda parent: STEPS[kind](parent, key)
 
 
 def spell(path: Path, parameters: tuple[str, ...]) -> str:

@@ -20,7 +20,7 @@ _MAGIC_OPTIONS = 8  # how many words may stand between a line magic and its stat
 
 
 def guesses(code: CodeType) -> Iterator[str | bytes]:
-    """Newest first."""
+    """The texts that may define the code, newest first."""
     if code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
         yield from sys.orig_argv[-len(sys.argv) :][:1]
     if code.co_filename == "<stdin>":
@@ -48,7 +48,7 @@ def _typed_blocks(name: str) -> Iterator[str]:
 
 
 def _redirected_input() -> list[bytes]:
-    """`python < script.py` leaves a file on standard input, which can be read again."""
+    """The script of `python < script.py`, read again from standard input."""
     if sys.platform == "win32":
         return []
     try:
@@ -58,7 +58,7 @@ def _redirected_input() -> list[bytes]:
 
 
 def _under_magics(name: str) -> Iterator[str]:
-    """IPython's `%time` and its like compile what follows them, and do not keep its text."""
+    """The statements that follow IPython's `%time` and its like, which keep no text of them."""
     ipython: Any = sys.modules.get("IPython")
     shell = ipython and ipython.get_ipython()
     for cell in reversed(shell.history_manager.input_hist_raw if shell else ()):
@@ -72,7 +72,7 @@ def _under_magics(name: str) -> Iterator[str]:
 
 
 def _as_reloaded(code: CodeType) -> Iterator[str]:
-    """`%autoreload` compiles an edited function alone, from its syntax tree printed out again."""
+    """The texts that `%autoreload` compiles: an edited function alone, printed from its tree."""
     for data in source_files.remembered(code.co_filename):
         with suppress(SyntaxError, ValueError):
             for node in ast.walk(ast.parse(data)):

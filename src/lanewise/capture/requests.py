@@ -7,7 +7,7 @@ from lanewise.capture.paths import Path
 
 
 class Parameter(NamedTuple):
-    """`cast` names the scalar type that the argument is converted to, if it is annotated."""
+    """A kernel's parameter. `cast` names the scalar type that its annotation converts to."""
 
     name: str
     constant: bool = False
@@ -15,8 +15,9 @@ class Parameter(NamedTuple):
 
 
 class Request(NamedTuple):
-    """`roots` holds the function, its arguments, and the dtypes of arrays annotated with structs.
+    """One compilation's function, arguments and options.
 
+    `roots` holds the function, its arguments, and the dtypes of arrays annotated with structs.
     `changing` holds the captured numbers that are to be passed at run time, not compiled in.
     """
 

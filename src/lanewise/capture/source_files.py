@@ -25,14 +25,14 @@ def remember(filename: str) -> None:
 
 
 def receive(filename: str, text: str) -> None:
-    """Source that came with a pickle. Tracebacks show it too, unless the name is taken here."""
+    """Remember source that came with a pickle. Tracebacks show it too, if its name is free."""
     _SNAPSHOTS.setdefault(filename, {})[text] = text
     if filename not in ("<string>", "<stdin>") and not linecache.getlines(filename):
         linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
 
 
 def remembered(filename: str) -> list[str | bytes]:
-    """Newest first."""
+    """Each version of a file that this process has met, newest first."""
     return [*reversed(_SNAPSHOTS.get(filename, {}).values())]
 
 
@@ -46,13 +46,13 @@ def everything() -> Iterator[tuple[str, str | bytes]]:
 
 
 def is_generated(code: CodeType) -> bool:
-    """Whether `dataclasses` wrote it."""
+    """Whether `dataclasses` wrote the code."""
     return code.co_filename in ("<string>", NAMELESS) and code.co_qualname.startswith(
         "__create_fn__"
     )
 
 
 def cached_lines(code: CodeType, namespace: dict[str, Any]) -> list[str]:
-    """Of the file or the cell, or from Python 3.13 on, of what was typed at the prompt."""
+    """The lines of a file or a cell, or from Python 3.13 on, of what was typed at the prompt."""
     typed: Any = getattr(linecache, "_getlines_from_code", lambda _: [])
     return linecache.getlines(code.co_filename, namespace) or typed(code)

@@ -39,7 +39,7 @@ def mark_written(array: object) -> None:
 
 
 def view_of_tensor(tensor: Any) -> np.ndarray[Any, Any]:
-    """Not by `.numpy()`, which would forbid the tensor to be resized ever after."""
+    """A view of a tensor. `.numpy()` would forbid the tensor to be resized ever after."""
     torch = sys.modules["torch"]
     check_tensor(tensor)
     if tensor.layout is not torch.strided:
@@ -58,7 +58,7 @@ def view_of_tensor(tensor: Any) -> np.ndarray[Any, Any]:
 
 
 def view_of_jax_array(array: Any) -> np.ndarray[Any, Any]:
-    """It is read-only, and JAX has finished computing it."""
+    """A read-only view of a JAX array, once JAX has finished computing it."""
     if isinstance(array, sys.modules["jax"].core.Tracer):
         raise BufferError(
             "JAX is tracing it, so it has no values yet. Launch the kernel outside jax.jit, or "

@@ -1,4 +1,4 @@
-"""Judges one launch from its Python objects. The native launcher packs the same words."""
+"""Tests a launch's Python objects for hazards. The native launcher packs the same words."""
 
 from collections.abc import Sequence
 from typing import Any

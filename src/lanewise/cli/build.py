@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from lanewise.bundles.builder import writing
-from lanewise.bundles.builder.build import Outcome, build
+from lanewise.bundles.builder.build import Summary, build
 from lanewise.bundles.builder.project import read_project
 from lanewise.bundles.builder.targets import choose_targets
 from lanewise.cli.inputs import between
@@ -60,8 +60,8 @@ class _Progress:
         print(_ERASE * self.in_place, end="", file=sys.stderr, flush=True)
 
 
-def _summary(outcome: Outcome, targets: str) -> str:
-    path, count, compiled, size, captured = outcome
+def _describe(summary: Summary, targets: str) -> str:
+    path, count, compiled, size, captured = summary
     head = (
         f"{path}: {count} signature{'s' * (count != 1)} ({compiled} compiled, "
         f"{count - compiled} up to date) for {targets}; {-(-size // 1024):,} KiB"
@@ -79,11 +79,11 @@ def run(options: argparse.Namespace) -> int:
     targets, progress = choose_targets(project, options.target), _Progress()
     try:
         processes = options.jobs or threads.count()
-        outcomes = build(project, targets, progress, processes=processes, afresh=options.clean)
+        summaries = build(project, targets, progress, processes=processes, afresh=options.clean)
     finally:
         progress.close()
     names = ", ".join(dict.fromkeys(item.name for item in targets))
     places = ", ".join(str(item.path) for item in project.packages)
-    lines = [_summary(outcome, names) for outcome in outcomes if outcome.signatures]
+    lines = [_describe(summary, names) for summary in summaries if summary.signatures]
     print("\n".join(lines) or f"there is no kernel to build in {places}")
     return 0

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterator
-from typing import Any, NamedTuple, get_origin
+from typing import Any, NamedTuple, assert_never, get_origin
 
 from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.paths import Path, Step
@@ -64,7 +64,15 @@ class Interface:
                 return self._record(path, structs.element_class(value.dtype), fields)
             case guards.Tuple(length):
                 return self._tuple(path, length, hint)
-        return None
+            case (
+                guards.Number() | guards.Text() | guards.Table() | guards.FixedMember()
+                | guards.Dtype() | guards.Alias() | guards.Named() | guards.Module()
+                | guards.Class() | guards.Function() | guards.Code() | guards.Method()
+                | guards.Partial() | guards.Instance() | guards.Same() | guards.Unusable()
+            ):  # fmt: skip
+                return None
+            case _:
+                assert_never(expected)
 
     def _array(self, path: Path) -> Passed:
         """A field is never const, so that kernels which read and write it take the same struct."""

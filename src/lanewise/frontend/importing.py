@@ -137,7 +137,7 @@ def raised(frame: Frame, subject: Static, error: Exception) -> CompileError:
 def child(frame: Frame, parent: Static, *steps: Step) -> Val:
     """What is inside a compile-time object. Raises what the lookup raises if nothing is there."""
     if parent.path is None:
-        obj = functools.reduce(lambda held, step: paths.take(step, held), steps, parent.obj)
+        obj = functools.reduce(lambda held, step: paths.taker({}, step)(held), steps, parent.obj)
         return constant(frame, obj)
     try:
         return load(frame, parent.path + steps)

@@ -60,36 +60,32 @@ class PlanWriter:
         )
 
     def register(self, path: Path) -> int:
+        """The register that holds the object at a path. Its steps are written at the first use."""
         if path not in self.registers:
-            kind, key = path[-1]
             if self.is_known(path):
                 self.step(Step.CONSTANT, 0, self.keep(self.objects[path]))
-            elif kind == "global":
-                self.step(
-                    Step.GLOBAL,
-                    self.register(path[:-1]),
-                    self.keep(sys.intern(key)),
-                    id(vars(builtins)),
-                )
-            elif kind in ("ndarray", "view", "foreign view"):
-                self.unwrap(kind, self.register(path[:-1]))
-            elif kind == "item":
-                self.step(Step.ITEM, self.register(path[:-1]), self.keep(key))
-            elif kind == "singles":
-                convert = functools.partial(paths.take, path[-1])
-                self.step(Step.CALL, self.register(path[:-1]), self.keep(convert))
-            elif kind == "tuple item":
-                items = self.call(_items, self.register(path[:-1]))
-                self.step(Step.ITEM, items, self.keep(key))
-            elif kind == "query":
-                self.step(
-                    Step.CALL, self.register(path[:-1]), self.keep(paths.query(self.objects, key))
-                )
             else:
-                name = sys.intern("cell_contents" if kind == "cell" else key)
-                self.step(Step.ATTRIBUTE, self.register(path[:-1]), self.keep(name))
+                self.follow(path[-1], self.register(path[:-1]))
             self.registers[path] = len(self.registers)
         return self.registers[path]
+
+    def follow(self, step: paths.Step, parent: int) -> None:
+        """Take one step of a path: natively if the launcher can, and else by calling Python."""
+        match step:
+            case ("global", name):
+                self.step(Step.GLOBAL, parent, self.keep(sys.intern(name)), id(vars(builtins)))
+            case ("attr", name):
+                self.step(Step.ATTRIBUTE, parent, self.keep(sys.intern(name)))
+            case ("cell", _):
+                self.step(Step.ATTRIBUTE, parent, self.keep(sys.intern("cell_contents")))
+            case ("item", key):
+                self.step(Step.ITEM, parent, self.keep(key))
+            case ("tuple item", key):
+                self.step(Step.ITEM, self.call(_items, parent), self.keep(key))
+            case (kind, _) if step in paths.UNWRAPPING:
+                self.unwrap(kind, parent)
+            case _:
+                self.step(Step.CALL, parent, self.keep(paths.taker(self.objects, step)))
 
     def unwrap(self, kind: str, register: int) -> None:
         """Fetch what is inside an array that is not NumPy's own."""

@@ -28,7 +28,7 @@ from lanewise.support.diagnostics import excerpt
 
 if TYPE_CHECKING:
     from lanewise.bundles.container import Bundle
-    from lanewise.bundles.offers import Offer
+    from lanewise.bundles.lookup import BundledKernel
 
 # A kernel that is compiled this often for the same argument types gets a warning.
 RECOMPILE_LIMIT = 8
@@ -161,18 +161,18 @@ def _compile(
     return result
 
 
-def _offer(
+def _look_in_bundle(
     bundle: "Bundle | None", request: Request, target: cpu.Target | GpuTarget, small_grid: bool
-) -> "Offer | str":
+) -> "BundledKernel | str":
     """What the kernel's bundle has, or else why it has nothing: "" if there is no bundle."""
     if bundle is None:
         return ""
-    from lanewise.bundles.offers import offer
+    from lanewise.bundles.lookup import find_entry
 
     if bundle.fault and not bundle.warned and jit.is_on():
         bundle.warned = True
         warnings.warn_explicit(bundle.fault, KernelWarning, bundle.path, 0)
-    return offer(bundle, request, target, small_grid)
+    return find_entry(bundle, request, target, small_grid)
 
 
 def _cached(key: object, request: Request) -> Match | None:
@@ -213,45 +213,49 @@ def _from_source(
         raise
 
 
-def _from_bundle(offer: "Offer", request: Request, held: VariantCache, key: object) -> Match:
-    if offer.is_exact:
-        return Match(offer.load(), offer.seen.objects)
+def _from_bundle(
+    bundled: "BundledKernel", request: Request, held: VariantCache, key: object
+) -> Match:
+    if bundled.is_exact:
+        return Match(bundled.load(), bundled.objects)
     if found := _cached(key, request):
         return found
-    if offer.variant and (not held.tier_up.is_due or not jit.is_on()):
-        return Match(offer.load(), offer.seen.objects, is_generic=jit.is_on())
+    if bundled.variant and (not held.tier_up.is_due or not jit.is_on()):
+        return Match(bundled.load(), bundled.objects, is_generic=jit.is_on())
     if not jit.is_on():
-        raise _refusal(request, offer.target, offer.lack)
+        raise _refusal(request, bundled.target, bundled.why_no_code)
     try:
-        return _stored(key, request, Match(offer.finish(), offer.seen.objects))
+        return _stored(key, request, Match(bundled.finish(), bundled.objects))
     except (CompileError, DeviceError) as error:  # such as the lack of a vendor's compiler
-        if offer.variant is None:
+        if bundled.variant is None:
             raise
         _warn_at_kernel(
             request, f"keeps to general code from its bundle, which may be slow: {error}"
         )
-        return Match(offer.load(), offer.seen.objects)
+        return Match(bundled.load(), bundled.objects)
 
 
-def _from_legacy_bundle(offer: "Offer", request: Request, held: VariantCache, key: object) -> Match:
+def _from_legacy_bundle(
+    bundled: "BundledKernel", request: Request, held: VariantCache, key: object
+) -> Match:
     """Compile a legacy bundle's kernel from its source if that can be done.
 
     The bundle's own code may lose updates, so it is the last resort.
     """
     if found := _cached(key, request):
         return found
-    if jit.is_on() and offer.has_sources():
-        why = f"{offer.bundle.path} is from an earlier release, whose code may lose updates"
+    if jit.is_on() and bundled.has_sources():
+        why = f"{bundled.bundle.path} is from an earlier release, whose code may lose updates"
         try:
-            found = _from_source(request, held, offer.target, offer.small_grid, why)
+            found = _from_source(request, held, bundled.target, bundled.small_grid, why)
             return _stored(key, request, found)
         except DeviceError as error:  # such as the lack of a vendor's compiler
-            if offer.variant is None:
+            if bundled.variant is None:
                 raise
             _warn_at_kernel(request, f"runs from its bundle, though {why}: {error}")
-            return Match(offer.load(), offer.seen.objects)
+            return Match(bundled.load(), bundled.objects)
     # What is finished from its IR must not be taken for code that was compiled from the source.
-    return _from_bundle(offer, request, held, (key, "legacy", offer.entry["math"]))
+    return _from_bundle(bundled, request, held, (key, "legacy", bundled.entry["math"]))
 
 
 def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
@@ -266,15 +270,15 @@ def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
         return found._replace(is_generic=True)
     changes = _changes(known, request)
     held.changing.update(path for path, is_number in changes.items() if is_number)
-    offer = _offer(bundle, request, target, small_grid)
-    if isinstance(offer, str):
+    bundled = _look_in_bundle(bundle, request, target, small_grid)
+    if isinstance(bundled, str):
         found = _cached(key, request) or _stored(
-            key, request, _from_source(request, held, target, small_grid, offer)
+            key, request, _from_source(request, held, target, small_grid, bundled)
         )
-    elif offer.bundle.is_legacy:
-        found = _from_legacy_bundle(offer, request, held, key)
+    elif bundled.bundle.is_legacy:
+        found = _from_legacy_bundle(bundled, request, held, key)
     else:
-        found = _from_bundle(offer, request, held, key)
+        found = _from_bundle(bundled, request, held, key)
     _warn(found.artefact, held, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
     (generic if found.is_generic else known).insert(0, found.artefact)
     del known[MAX_ARTEFACTS:]

@@ -14,8 +14,6 @@ from lanewise.capture.paths import Path, spell
 from lanewise.compiler.portable import Portable
 from lanewise.language.structs import field_names
 
-# A captured array is not among them, since it is read at each launch.
-_VALUES = (guards.Number, guards.Text, guards.Table, guards.FixedMember)
 # These steps lead to what the compiler asked about an object, and not to a part of it.
 _QUESTIONS = ("role", "query")
 
@@ -23,8 +21,8 @@ _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
 
 
-def _entry(path: Path, objects: dict[Path, Any], parameters: tuple[str, ...], shown: str) -> str:
-    """By the module or the function that has it. Empty for an argument, or a value of our own."""
+def _line(path: Path, objects: dict[Path, Any], parameters: tuple[str, ...], shown: str) -> str:
+    """A captured value's line in the list. Empty for an argument, or a value of our own."""
     for length in range(len(path) - 1, 0, -1):
         owner, (_, key), rest = objects[path[:length]], path[length], path[length + 1 :]
         if isinstance(owner, ModuleType):
@@ -47,7 +45,10 @@ def _entry(path: Path, objects: dict[Path, Any], parameters: tuple[str, ...], sh
 
 
 def captured_values(portable: Portable, parameters: tuple[str, ...]) -> Iterator[str]:
-    """A struct is read whole. A string in it that no code names may be secret, so is not shown."""
+    """A line for each captured value that is compiled in.
+
+    A struct is read whole. A string in it that no code names may be secret, so is not shown.
+    """
     objects = portable.objects
     named = set[str]().union(*(names_in(x) for x in objects.values() if isinstance(x, CodeType)))
     for path, expected, *_ in portable.guards:
@@ -57,9 +58,13 @@ def captured_values(portable: Portable, parameters: tuple[str, ...]) -> Iterator
             home = f"{imported_name(value.__module__)}.{value.__qualname__}"
             for name in sorted(named & members.keys()):
                 yield f"{home}.{name} = {_short.repr(members[name].value)}"
-        elif isinstance(expected, _VALUES) and value is not None and step not in _QUESTIONS:
+        elif (
+            isinstance(expected, guards.COMPILED_IN)
+            and value is not None
+            and step not in _QUESTIONS
+        ):
             is_field = field_names(type(objects.get(path[:-1]))) is not None
             is_hidden = type(value) is str and is_field and key not in named
             shown = "a string" if is_hidden else _short.repr(value)
-            if entry := _entry(path, objects, parameters, shown):
-                yield entry
+            if line := _line(path, objects, parameters, shown):
+                yield line

@@ -17,7 +17,7 @@ from lanewise.support.scripts import importing
 
 
 class _Loader(SourceFileLoader):
-    """Neither reads nor writes .pyc files, which miss an edit that is made within a second."""
+    """Loads from source alone, since a .pyc file misses an edit that is made within a second."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
@@ -48,7 +48,7 @@ def _import(source: Source) -> None:
 
 
 def _kernels(sources: Sequence[Source]) -> dict[Package, list[Declaration]]:
-    """Wherever they are kept: in a variable, a class, a dictionary or a closure."""
+    """Each package's kernels, be they in a variable, a class, a dictionary or a closure."""
     homes = {source.name: source.package for source in sources}
     found: dict[Package, list[Declaration]] = {}
     gc.collect()
@@ -62,7 +62,7 @@ def _kernels(sources: Sequence[Source]) -> dict[Package, list[Declaration]]:
 
 @contextmanager
 def imported_kernels(project: Project) -> Iterator[dict[Package, list[Declaration]]]:
-    """The project's modules are forgotten again after the block."""
+    """Import a project and give its kernels. Its modules are forgotten after the block."""
     sources = modules_of(project)
     finder = _Finder(sources)
     for name in finder.roots.keys() & sys.modules.keys():

@@ -32,21 +32,21 @@ _JOBS_PER_PROCESS = 8
 
 
 class Job(NamedTuple):
-    """Without IR, it makes the launcher and the pool."""
+    """One variant to compile. Without IR, it is the launcher and the pool."""
 
     ir: str
     facts: Facts
     target: Target | GpuTarget
 
     def key(self) -> str:
-        """Equal keys mean equal products."""
+        """A digest of all that decides the output."""
         kind = self.target.kind if isinstance(self.target, GpuTarget) else "cpu"
         facts = (self.facts.inputs, self.facts.small_grid, self.facts.sharing)
         return digest((_compiler(), _toolchain(kind), self.ir, facts, tuple(self.target)))
 
 
-class Product(NamedTuple):
-    """Two parts of a bundle, compressed. `shared` is None if the arguments decide it."""
+class Output(NamedTuple):
+    """A job's two parts of a bundle, compressed. `shared` is None if the arguments decide it."""
 
     about: bytes
     code: bytes
@@ -72,21 +72,21 @@ def _toolchain(kind: str) -> str:
     return ""
 
 
-def _marked(value: Any) -> Any:
-    """With each location as `bundles.artefacts` finds it."""
+def _tagged(value: Any) -> Any:
+    """A value with each location tagged, as `bundles.artefacts` finds it."""
     if isinstance(value, Location):
         return {"at": value}
-    return [*map(_marked, value)] if isinstance(value, tuple) else value
+    return [*map(_tagged, value)] if isinstance(value, tuple) else value
 
 
-def product(portable: Portable, facts: Facts, target: Target | GpuTarget) -> Product:
-    """OpenCL C and Metal stay as source, since only a device's own driver can compile them."""
+def compile_entry(portable: Portable, facts: Facts, target: Target | GpuTarget) -> Output:
+    """Compile a variant. OpenCL C and Metal stay as source, for a device's own driver."""
     made = facade.lower(portable, facts, target)
     is_source = isinstance(target, GpuTarget) and target.kind in ("opencl", "metal")
     code = made.source.encode() if is_source else facade.build(made)
-    about = {name: _marked(getattr(made.artefact, name)) for name in STORED}
+    about = {name: _tagged(getattr(made.artefact, name)) for name in STORED}
     about["optimises"] = getattr(made.target, "optimises", True)
-    return Product(
+    return Output(
         zlib.compress(encoded(about)), zlib.compress(code), made.lowered.launch.shared_bytes
     )
 
@@ -94,12 +94,12 @@ def product(portable: Portable, facts: Facts, target: Target | GpuTarget) -> Pro
 _parsed = functools.lru_cache(maxsize=4)(facade.read_portable)
 
 
-def run(job: Job) -> Product:
+def run(job: Job) -> Output:
     if job.ir:
-        return product(_parsed(job.ir), job.facts, job.target)
+        return compile_entry(_parsed(job.ir), job.facts, job.target)
     assert isinstance(job.target, Target)
     code, names = compile_launcher(job.target)
-    return Product(zlib.compress(encoded(names)), zlib.compress(code))
+    return Output(zlib.compress(encoded(names)), zlib.compress(code))
 
 
 def run_plainly(job: Job) -> tuple[Any, ...]:
@@ -107,14 +107,14 @@ def run_plainly(job: Job) -> tuple[Any, ...]:
     return tuple(run(job))
 
 
-def _attempt(job: Job, runner: Callable[[Job], Product]) -> Product | Exception:
+def _attempt(job: Job, runner: Callable[[Job], Output]) -> Output | Exception:
     try:
         return runner(job)
     except Exception as error:
         return error
 
 
-def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Product | Exception]]:
+def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Output | Exception]]:
     """Yield each job's outcome as it finishes. Closing the iterator stops the rest at once."""
     processes = min(processes, len(jobs) // _JOBS_PER_PROCESS)
     if processes < 2:
@@ -123,8 +123,8 @@ def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Product
     workers, own = [Worker() for _ in range(processes)], threading.local()
     unclaimed = workers.copy()
 
-    def in_worker(job: Job) -> Product:
-        return Product(*own.worker.call(__name__, run_plainly.__name__, job))
+    def in_worker(job: Job) -> Output:
+        return Output(*own.worker.call(__name__, run_plainly.__name__, job))
 
     threads = ThreadPoolExecutor(processes, "", lambda: setattr(own, "worker", unclaimed.pop()))
     try:

@@ -60,7 +60,7 @@ def _find(place: Path | None) -> Path:
 
 
 def _document(file: Path) -> dict[str, Any]:
-    """Editors on Windows add a byte-order mark, and its shell writes UTF-16."""
+    """Parse the file, which on Windows may have a byte-order mark or be in UTF-16."""
     text = file.read_text(json.detect_encoding(file.read_bytes()), errors="replace")
     try:
         return tomllib.loads(text)
@@ -71,7 +71,7 @@ def _document(file: Path) -> dict[str, Any]:
 
 
 def _strings(file: Path, key: str, value: Any) -> list[str]:
-    """One string stands for a list of it."""
+    """A setting as a list of strings. One string stands for a list of it."""
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
         raise ValueError(f"{file}: {key} must be a list of strings, not {reprlib.repr(value)}")
@@ -104,7 +104,7 @@ def _settings(file: Path, document: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _within(path: Path, root: Path) -> Iterator[Package]:
-    """A namespace is shared with other projects, so its packages have a bundle each."""
+    """The packages at a path. Those in a namespace, which projects share, have a bundle each."""
     if path.is_file() or any(path.glob("*.py")):
         yield Package(path, root)
     else:
@@ -167,7 +167,7 @@ def _hatch_packages(file: Path, document: dict[str, Any]) -> list[str]:
 
 
 def read_project(place: Path | None = None) -> Project:
-    """With no `place`, the project is the one that holds the current folder."""
+    """Read the project at a place, or else the one that holds the current folder."""
     file = _find(place)
     document = _document(file)
     settings = _settings(file, document)

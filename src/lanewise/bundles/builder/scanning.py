@@ -32,7 +32,7 @@ class _Summary(NamedTuple):
 
 
 def _is_excluded(source: Source, project: Project) -> bool:
-    """A pattern may name a module, a package, or a path from the project's or the root folder."""
+    """Whether a pattern names a module or its package, by name or by a relative path."""
     path, root, spellings = source.path, source.package.root, [source.name]
     for place in (path, *path.parents[: len(path.relative_to(root).parts) - 1]):
         tops = [top for top in (project.file.parent, root) if place.is_relative_to(top)]
@@ -63,7 +63,7 @@ def _never_at_import(test: ast.expr) -> bool:
 
 
 def _uses(node: ast.AST, *, at_import: bool) -> Iterator[str]:
-    """`x.name` gives ".name". What is subscripted and called is being launched, not made."""
+    """The names that a node reads, with ".name" for `x.name`. Launching a kernel is no use."""
     pending = [node]
     while pending:
         match node := pending.pop():

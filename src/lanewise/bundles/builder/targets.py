@@ -18,14 +18,14 @@ _IMPLIED = {"x86-64-v3": _V3, "x86-64-v4": (*_V3, "avx512cd")}
 
 
 class BuildTarget(NamedTuple):
-    """`name` is what the user writes, and `key` tells apart the drivers that it may stand for."""
+    """A target as the user names it. `key` tells apart the drivers that the name stands for."""
 
     name: str
     key: str
     target: cpu.Target | GpuTarget
 
     def traits(self) -> dict[str, Any]:
-        """For the bundle's index."""
+        """What the bundle's index says of this target."""
         target = self.target
         if isinstance(target, GpuTarget):
             traits = {name: getattr(target, name) for name in stamps.GPU_TRAITS}
@@ -67,7 +67,7 @@ def _expanded(name: str) -> list[BuildTarget]:
 
 
 def choose_targets(project: Project, given: Sequence[str] = ()) -> list[BuildTarget]:
-    """Those that are given, else those of `LANEWISE_TARGETS`, else the project's."""
+    """The targets that are given, else those of `LANEWISE_TARGETS`, else the project's."""
     sources = {
         "--target": split_names(given),
         "LANEWISE_TARGETS": split_names([os.environ.get("LANEWISE_TARGETS", "")]),

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from lanewise.abi.targets import GpuTarget
-from lanewise.bundles.builder.drafts import Draft
-from lanewise.bundles.builder.jobs import Job, Product
+from lanewise.bundles.builder.entries import Entry
+from lanewise.bundles.builder.jobs import Job, Output
 from lanewise.bundles.builder.targets import BuildTarget, launcher_machines
 from lanewise.bundles.container import Bundle, Writer, encoded
 from lanewise.bundles.stamps import launcher_key
@@ -16,20 +16,20 @@ from lanewise.support.atomic_files import temporary_name
 from lanewise.version import __version__
 
 
-def jobs_of(draft: Draft, targets: Sequence[BuildTarget]) -> Iterator[tuple[BuildTarget, Job]]:
+def jobs_of(entry: Entry, targets: Sequence[BuildTarget]) -> Iterator[tuple[BuildTarget, Job]]:
     for item in targets:
-        if draft.heading["warp_size"] in (None, warp_size_of(item.target)):
-            yield from ((item, Job(draft.ir, facts, item.target)) for facts in _facts(draft, item))
+        if entry.options["warp_size"] in (None, warp_size_of(item.target)):
+            yield from ((item, Job(entry.ir, facts, item.target)) for facts in _facts(entry, item))
 
 
-def _facts(draft: Draft, item: BuildTarget) -> list[Facts]:
-    """A target without 64-bit atomics does without the unusual variants that need them."""
+def _facts(entry: Entry, item: BuildTarget) -> list[Facts]:
+    """The variants to build for a target, less the unusual ones that need atomics it lacks."""
     if not isinstance(item.target, GpuTarget):
-        return draft.cpu_facts
-    limit = None if item.target.wide_atomics else draft.first_wide_level
-    usual = draft.gpu_facts[0].sharing
+        return entry.cpu_facts
+    limit = None if item.target.wide_atomics else entry.first_wide_level
+    usual = entry.gpu_facts[0].sharing
     return [
-        f for f in draft.gpu_facts if not limit or f.sharing == usual or (f.sharing or 0) < limit
+        f for f in entry.gpu_facts if not limit or f.sharing == usual or (f.sharing or 0) < limit
     ]
 
 
@@ -37,12 +37,12 @@ def launcher_jobs(targets: Sequence[BuildTarget]) -> dict[str, Job]:
     return {launcher_key(m.triple): Job("", Facts(), m) for m in launcher_machines(targets)}
 
 
-def products_in(bundle: Bundle) -> dict[str, Product]:
-    """By the key of the job that made each."""
-    entries = (entry for key in bundle.index["kernels"] for entry in bundle.entries(key))
-    records = [variant for entry in entries for variant in entry["variants"]]
+def outputs_in(bundle: Bundle) -> dict[str, Output]:
+    """What a bundle has of an earlier build, by the key of the job that made each output."""
+    stored = (entry for key in bundle.index["kernels"] for entry in bundle.entries(key))
+    records = [variant for entry in stored for variant in entry["variants"]]
     return {
-        item["key"]: Product(
+        item["key"]: Output(
             bundle.packed(item["about"]), bundle.packed(item["code"]), item["shared"]
         )
         for item in (*records, *bundle.index["launchers"].values())
@@ -50,29 +50,30 @@ def products_in(bundle: Bundle) -> dict[str, Product]:
 
 
 def assemble(
-    drafts: Sequence[Draft], targets: Sequence[BuildTarget], products: Mapping[str, Product]
+    entries: Sequence[Entry], targets: Sequence[BuildTarget], outputs: Mapping[str, Output]
 ) -> bytes:
-    """The order of the drafts does not matter."""
+    """A bundle's bytes, which do not depend on the order of the entries."""
     writer = Writer()
 
     def stored(job: Job) -> dict[str, Any]:
-        about, code, shared = products[key := job.key()]
+        about, code, shared = outputs[key := job.key()]
         parts = {"about": writer.packed(about), "code": writer.packed(code)}
         return parts | {"key": key, "shared": shared}
 
-    def observation(path: Any, record: tuple[Any, ...], *rest: Any) -> tuple[Any, ...]:
-        if record[0] == "code":
-            record = ("code", writer.add(record[1].encode()), *record[2:])
+    def with_text_apart(path: Any, record: tuple[Any, ...], *rest: Any) -> tuple[Any, ...]:
+        match record:
+            case ("code", text, *place):
+                record = ("code", writer.add(text.encode()), *place)
         return (path, record, *rest)
 
     # Signatures that differ only in their example arrays make one entry, with all their variants.
-    merged: dict[bytes, list[Draft]] = {}
-    for draft in drafts:
-        identity = encoded((draft.key, draft.heading, draft.observed, draft.ir))
-        merged.setdefault(identity, []).append(draft)
+    merged: dict[bytes, list[Entry]] = {}
+    for entry in entries:
+        identity = encoded((entry.key, entry.options, entry.guards, entry.ir))
+        merged.setdefault(identity, []).append(entry)
     kernels: dict[str, list[Any]] = {}
     for _, same in sorted(merged.items()):
-        draft = same[0]
+        entry = same[0]
         jobs = {(item.key, job.key()): job for one in same for item, job in jobs_of(one, targets)}
         variants = [
             stored(job)
@@ -80,15 +81,15 @@ def assemble(
             | {"sharing": job.facts.sharing}
             for (key, _), job in sorted(jobs.items())
         ]
-        observed = [observation(*item) for item in draft.observed]
-        parts = {"observed": observed, "ir": writer.add(draft.ir.encode()), "variants": variants}
-        kernels.setdefault(draft.key, []).append(draft.heading | parts)
+        guards = [with_text_apart(*item) for item in entry.guards]
+        parts = {"observed": guards, "ir": writer.add(entry.ir.encode()), "variants": variants}
+        kernels.setdefault(entry.key, []).append(entry.options | parts)
     return writer.finish(
         {
             "release": __version__,
             "targets": {item.key: item.traits() for item in targets},
             "launchers": {key: stored(job) for key, job in launcher_jobs(targets).items()},
-            "kernels": {key: writer.record(entries) for key, entries in kernels.items()},
+            "kernels": {key: writer.record(listed) for key, listed in kernels.items()},
         }
     )
 

@@ -9,7 +9,7 @@ from lanewise.analysis.groups import WARP_SIZE
 from lanewise.bundles import kernel_key
 from lanewise.bundles.builder.captures import captured_values
 from lanewise.bundles.builder.recording import CannotBundle, record_guards
-from lanewise.bundles.offers import heading
+from lanewise.bundles.lookup import entry_options
 from lanewise.capture.requests import Request
 from lanewise.compiler import facade, jit
 from lanewise.compiler.portable import Portable
@@ -23,11 +23,13 @@ _WIDE_WARP = 64
 _NEEDS_GROUP = "so it needs a group size"
 
 
-class Draft(NamedTuple):
+class Entry(NamedTuple):
+    """One signature of a kernel, translated and not yet compiled."""
+
     key: str
     title: str  # with the signature
-    heading: dict[str, Any]
-    observed: list[tuple[Any, ...]]
+    options: dict[str, Any]
+    guards: list[tuple[Any, ...]]
     functions: list[FunctionType]
     ir: str
     cpu_facts: list[Facts]
@@ -45,18 +47,18 @@ def place_of(function: FunctionType) -> str:
     return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
 
 
-def _draft(request: Request, portable: Portable) -> Draft:
+def _entry(request: Request, portable: Portable) -> Entry:
     names = tuple(item.name for item in request.parameters)
-    seen = record_guards(portable, names)
-    portable.module.relocate(seen.relative)
+    recording = record_guards(portable, names)
+    portable.module.relocate(recording.relative)
     depends = {"group": portable.module.group, "warp_size": portable.origin.warp_size}
     key, updates = kernel_key(request.function), facade.shared_by(portable).updates
-    return Draft(
+    return Entry(
         key,
         key.replace(":", ".") + jit.signature(request.parameters, request.roots),
-        heading(request) | depends,
-        seen.records,
-        seen.functions,
+        entry_options(request) | depends,
+        recording.records,
+        recording.functions,
         portable.text(),
         fact_sets(portable, for_gpu=False),
         fact_sets(portable, for_gpu=True),
@@ -66,8 +68,8 @@ def _draft(request: Request, portable: Portable) -> Draft:
     )
 
 
-def _for_each_warp(request: Request, warp_sizes: set[int]) -> Iterator[Draft]:
-    """A kernel may suit one size only. That is an error if a target has the other."""
+def _for_each_warp(request: Request, warp_sizes: set[int]) -> Iterator[Entry]:
+    """The entries for each size of warp. Failing for one is an error only if a target has it."""
     for size in (WARP_SIZE, _WIDE_WARP):
         try:
             portable = facade.make_portable(request, size)
@@ -75,17 +77,17 @@ def _for_each_warp(request: Request, warp_sizes: set[int]) -> Iterator[Draft]:
             if size in warp_sizes:
                 raise
             continue
-        yield _draft(request._replace(rank=portable.module.rank), portable)
+        yield _entry(request._replace(rank=portable.module.rank), portable)
         if portable.origin.warp_size is None:
             return
 
 
-def drafts_of(kernel: Declaration, warp_sizes: set[int]) -> list[Draft]:
-    """`warp_sizes` are those of the targets."""
+def entries_of(kernel: Declaration, warp_sizes: set[int]) -> list[Entry]:
+    """Translate each of a kernel's signatures. `warp_sizes` are those of the targets."""
     place, name = place_of(kernel.function), kernel.name
     try:
         return [
-            d for request in launch_requests(kernel) for d in _for_each_warp(request, warp_sizes)
+            e for request in launch_requests(kernel) for e in _for_each_warp(request, warp_sizes)
         ]
     except Unannotated as error:
         raise Skipped(f"{place}: {error}") from None
@@ -101,7 +103,7 @@ def drafts_of(kernel: Declaration, warp_sizes: set[int]) -> list[Draft]:
 
 
 def failure(function: FunctionType, error: Exception, target: str = "") -> CompileError:
-    """It begins with file:line, of the innermost call that the message shows if it shows any."""
+    """The error for a kernel that does not compile, placed at the innermost call it shows."""
     frames = re.findall(r'^  File "(.*)", line (\d+), in ', str(error), re.MULTILINE)
     place = ":".join(frames[-1]) if frames else place_of(function)
     what = f"{function.__name__} does not compile{target and f' for {target}'}"

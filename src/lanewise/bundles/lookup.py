@@ -1,4 +1,4 @@
-"""What a bundle has for one launch: machine code, or IR to finish, or a reason why neither."""
+"""Finds what a bundle has for one launch: machine code, IR to finish, or the reason for neither."""
 
 from dataclasses import replace
 from typing import Any
@@ -25,29 +25,32 @@ _LEGACY_MATH = "fused"
 _OPTIONS = ("rank", "math", "checks", "independent")
 
 
-class Offer:
-    """An entry that is right for the launch. `variant` is its best machine code, if any runs."""
+class BundledKernel:
+    """An entry whose guards hold. `variant` is its best machine code for the launch, if any."""
 
     def __init__(
-        self, seen: Matcher, request: Request, target: Target | GpuTarget, small_grid: bool
+        self, matcher: Matcher, request: Request, target: Target | GpuTarget, small_grid: bool
     ) -> None:
-        self.seen, self.target, self.small_grid = seen, target, small_grid
-        self.bundle, self.entry = bundle, entry = seen.bundle, seen.entry
+        self.matcher, self.target, self.small_grid = matcher, target, small_grid
+        self.bundle, self.entry = bundle, entry = matcher.bundle, matcher.entry
+        self.objects = matcher.objects
         # The name that each exception class has here, by its name at the build.
         self.errors = {
             name_of(cls).replace(":", "."): qualified_name(cls)
-            for cls in seen.objects.values()
+            for cls in matcher.objects.values()
             if isinstance(cls, type) and issubclass(cls, BaseException)
         }
         on_gpu = isinstance(target, GpuTarget)
-        self.facts = guard_sets.facts(seen.guards, seen.objects, alignment=on_gpu)
+        self.facts = guard_sets.facts(matcher.guards, matcher.objects, alignment=on_gpu)
         self.shape, self.sharing = request.shape, 0
         current = (item for item in entry["variants"] if stamps.is_current(self._built(item)))
         if (first := next(current, None)) and not bundle.is_legacy:
             hazards = Hazards.restore(bundle.record(first["about"])["hazards"])
-            self.sharing = needed(hazards, seen.guards, seen.objects, self.shape, on_gpu=on_gpu)
-        suitable = filter(self.suits, entry["variants"])
-        self.variant: dict[str, Any] | None = max(suitable, key=self.merit, default=None)
+            self.sharing = needed(
+                hazards, matcher.guards, matcher.objects, self.shape, on_gpu=on_gpu
+            )
+        suitable = filter(self._suits, entry["variants"])
+        self.variant: dict[str, Any] | None = max(suitable, key=self._preference, default=None)
 
     @property
     def is_exact(self) -> bool:
@@ -61,7 +64,7 @@ class Offer:
         )
 
     @property
-    def lack(self) -> str:
+    def why_no_code(self) -> str:
         """Why there is no machine code."""
         built = [*map(self._built, self.entry["variants"])]
         if built and not any(map(stamps.is_current, built)):
@@ -76,7 +79,7 @@ class Offer:
         built: dict[str, Any] = self.bundle.index["targets"][variant["target"]]
         return built
 
-    def suits(self, variant: dict[str, Any]) -> bool:
+    def _suits(self, variant: dict[str, Any]) -> bool:
         built, target = self._built(variant), self.target
         if not (stamps.is_current(built) and stamps.runs(built, target, self.entry["math"])):
             return False
@@ -90,16 +93,16 @@ class Offer:
         fits = fits and variant.get("sharing", 0) >= self.sharing
         return fits and variant["small_grid"] <= self.small_grid
 
-    def merit(self, variant: dict[str, Any]) -> tuple[Any, ...]:
+    def _preference(self, variant: dict[str, Any]) -> tuple[Any, ...]:
         built, assumed = self._built(variant), sum(map(int.bit_count, variant["facts"]))
         machine = built.get("vector_bits", 0), built.get("arch", "")
         return -variant.get("sharing", 0), assumed, variant["small_grid"], *machine
 
-    def site(self, template: str, classes: Any, error: str, location: Any) -> Site:
+    def _site(self, template: str, classes: Any, error: str, location: Any) -> Site:
         return Site(template, classes, self.errors.get(error, error), location)
 
     def load(self) -> Artefact:
-        """It bears the launch's facts, which are those that its plan will test."""
+        """Load the machine code. It bears the launch's facts, which its plan will test."""
         assert self.variant is not None
         made, binary = self.bundle.record(self.variant["about"]), self.variant["code"]
         code = self.bundle.data(binary)
@@ -109,17 +112,17 @@ class Offer:
             standard = self._built(self.variant)["standard"]
             target = self.target._replace(standard=standard, optimises=made["optimises"])
             code = build(code.decode(), target)
-        fields = stored_fields(made, self.seen.functions, is_legacy=self.bundle.is_legacy)
-        fields["sites"] = tuple(self.site(*site) for site in fields["sites"])
+        fields = stored_fields(made, self.matcher.functions, is_legacy=self.bundle.is_legacy)
+        fields["sites"] = tuple(self._site(*site) for site in fields["sites"])
         fields["sharing"] = self.sharing
-        return Artefact(self.seen.guards, self.facts, warnings=(), binary=code, **fields)
+        return Artefact(self.matcher.guards, self.facts, warnings=(), binary=code, **fields)
 
     def has_sources(self) -> bool:
         """Whether the source of the kernel, and of all that it calls, can be found."""
         from lanewise.capture.syntax_trees import NoSource, find_source
 
         try:
-            for function in self.seen.functions:
+            for function in self.matcher.functions:
                 find_source(function, trusted=False)
         except NoSource:
             return False
@@ -127,18 +130,18 @@ class Offer:
 
     def finish(self) -> Artefact:
         """Compile the portable IR for exactly this launch."""
-        from lanewise.bundles.finishing import installed
+        from lanewise.bundles.finishing import read_ir
         from lanewise.compiler.facade import finish_for
 
-        text, functions = self.bundle.text(self.entry["ir"]), self.seen.functions
-        portable = installed(text, functions, is_legacy=self.bundle.is_legacy)
-        seen = replace(portable, guards=self.seen.guards, objects=self.seen.objects)
-        made = finish_for(seen, self.shape, self.target, small_grid=self.small_grid).artefact
-        sites = tuple(self.site(*site) for site in made.sites)
+        text, functions = self.bundle.text(self.entry["ir"]), self.matcher.functions
+        portable = read_ir(text, functions, is_legacy=self.bundle.is_legacy)
+        live = replace(portable, guards=self.matcher.guards, objects=self.objects)
+        made = finish_for(live, self.shape, self.target, small_grid=self.small_grid).artefact
+        sites = tuple(self._site(*site) for site in made.sites)
         return made._replace(sites=sites)
 
 
-def heading(request: Request) -> dict[str, Any]:
+def entry_options(request: Request) -> dict[str, Any]:
     """What decides the code besides the guards and the group."""
     return {
         "rank": request.rank,
@@ -151,8 +154,8 @@ def heading(request: Request) -> dict[str, Any]:
 
 
 def _acceptable(bundle: Bundle, request: Request) -> list[dict[str, Any]]:
-    """The headings that may serve, best first. A legacy entry has the defaults of its day."""
-    wanted = heading(request)
+    """The options that may serve, best first. A legacy entry has the defaults of its day."""
+    wanted = entry_options(request)
     if not bundle.is_legacy:
         return [wanted]
     del wanted["independent"]
@@ -162,7 +165,7 @@ def _acceptable(bundle: Bundle, request: Request) -> list[dict[str, Any]]:
 def _has_options(
     entry: dict[str, Any], wanted: dict[str, Any], request: Request, warp: int
 ) -> bool:
-    """An entry names a group or a warp size only if its code depends on it."""
+    """Whether an entry has a launch's options. A group or warp size that it omits suits all."""
     return (
         all(entry.get(name) == wanted.get(name) for name in _OPTIONS)
         and frozen(entry["group"]) in (None, request.group)
@@ -178,10 +181,10 @@ def _why_not(bundle: Bundle, request: Request, nearest: Mismatch | None) -> str:
     return f"{name or request.function.__name__} has changed since {bundle.path} was built"
 
 
-def offer(
+def find_entry(
     bundle: Bundle, request: Request, target: Target | GpuTarget, small_grid: bool
-) -> Offer | str:
-    """Or a sentence that says why the bundle has nothing."""
+) -> BundledKernel | str:
+    """The entry that suits a launch, or a sentence that says why the bundle has none."""
     entries = bundle.entries(kernel_key(request.function))
     if not entries:
         return bundle.fault or f"It is not in {bundle.path}"
@@ -200,6 +203,6 @@ def offer(
     for entry in (entry for entry, wanted in candidates if wanted.items() <= entry.items()):
         matcher = Matcher(bundle, entry, request.roots)
         if (mismatch := matcher.mismatch()) is None:
-            return Offer(matcher, request, target, small_grid)
+            return BundledKernel(matcher, request, target, small_grid)
         mismatches.append(mismatch)
     return _why_not(bundle, request, max(mismatches, key=lambda m: m.position, default=None))
