@@ -222,6 +222,21 @@ def test_each_row_has_a_total_though_some_lanes_skip_it(cores, compiled_device):
     assert out.tolist() == np.where(x > 4, x, 0).reshape(1000, -1).sum(1).tolist()
 
 
+def test_some_lanes_update_a_local_array(compiled_device):
+    def tally(x, out):
+        i, own = lw.index(), lw.local(3, lw.f32)
+        for k in range(3):
+            if x[i] > k:
+                lw.atomic.add(own, k, x[i] * x[i])
+            lw.atomic.max(own, 2 - k, x[i] - 3)
+        out[i] = own[0] + 10 * own[1] + 100 * own[2]
+
+    x, (actual, expected) = np.arange(96, dtype=lw.f32) % 6, np.zeros((2, 96), lw.f32)
+    lw.kernel(tally, device=compiled_device, group=32)[96](x, actual)
+    oracle.run(tally, 96, x, expected)
+    oracle.assert_same(actual, expected)
+
+
 def test_many_groups_update_a_small_array(cores, compiled_device):
     def count(keys, counts, total):
         lw.atomic.add(counts, keys[lw.index()], 1)
