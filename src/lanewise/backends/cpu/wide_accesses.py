@@ -26,7 +26,9 @@ class WideAccesses:
         vectors, size = self.vectors, access_size(op)
         step, rest = divmod(vectors.uniformity.stride(op.operands[0]) or 0, size)
         is_strided = 1 < step <= accesses.MAX_SHUFFLED_STRIDE and not rest
-        if is_strided and vectors.target.has_masks and (vectors.mask or op.code is ops.STORE):
+        # A gather is shorter code, so an edge keeps it for the sizes that have one.
+        is_masked_load = vectors.mask is not None and (size < 4 or not vectors.is_at_edge)
+        if is_strided and vectors.target.has_masks and (is_masked_load or op.code is ops.STORE):
             self.of.setdefault(op, WideAccess(step, {op: 0}))  # one field of a record
         if not (access := self.of.get(op)) or not access.is_block:
             return access is not None
