@@ -26,7 +26,7 @@ def builds(monkeypatch, tmp_path):
     """The sources that reach a worker, with an empty cache."""
     monkeypatch.setenv("LANEWISE_CACHE", str(tmp_path))
     seen, real = [], workers.build
-    monkeypatch.setattr(workers, "build", lambda *args: seen.append(args[1]) or real(*args))
+    monkeypatch.setattr(workers, "build", lambda *a, **k: seen.append(a[1]) or real(*a, **k))
     return seen
 
 

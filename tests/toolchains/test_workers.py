@@ -100,6 +100,13 @@ def test_a_crash_is_an_error_with_the_last_words(ask, action, how):
     assert ask("6 * 7") == "42"
 
 
+def test_a_crash_is_retried_without_the_optimiser_only_if_asked(ask):
+    source = "os.abort() if target.optimises else 'plain'"
+    assert workers.build("obedient", source, TARGET, retry_unoptimised=True) == b"plain"
+    with pytest.raises(lw.CompileError, match="crashed"):
+        ask(source)
+
+
 def test_a_worker_that_died_while_idle_is_replaced(ask):
     pid = int(ask("os.getpid()"))
     os.kill(pid, signal.SIGKILL)

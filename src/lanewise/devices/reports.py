@@ -10,10 +10,8 @@ import numpy as np
 
 import lanewise.errors
 from lanewise.abi.launches import Record, Site
-from lanewise.language.scalars import PYTHON_SCALARS, scalar_class
+from lanewise.language.scalars import COMPLEX_PARTS, PYTHON_SCALARS, scalar_class
 from lanewise.support.diagnostics import report
-
-_PARTS = {"complex": "float", "c64": "f32", "c128": "f64"}
 
 
 def _word(record: int, position: int, name: str) -> Any:
@@ -26,8 +24,8 @@ def _word(record: int, position: int, name: str) -> Any:
 
 def _values(site: Site, record: int) -> Iterable[Any]:
     for position, name in enumerate(site.classes, Record.VALUES):
-        if name in _PARTS:
-            parts = (_word(record, position + k, _PARTS[name]) for k in (0, 1))
+        if name in COMPLEX_PARTS:
+            parts = (_word(record, position + k, COMPLEX_PARTS[name]) for k in (0, 1))
             yield scalar_class(name)(complex(*parts))
         elif name.startswith("{"):  # the text of each member of an enum
             import json

@@ -13,7 +13,7 @@ from lanewise.abi.launches import Site
 from lanewise.capture.ownership import qualified_name
 from lanewise.errors import CompileError
 from lanewise.export import literals
-from lanewise.language.scalars import scalar_class
+from lanewise.language.scalars import COMPLEX_PARTS, scalar_class
 from lanewise.support.diagnostics import report, trace
 
 MAX_PRECISION = 1000
@@ -23,7 +23,6 @@ _SPECIFICATION = re.compile(
     r"(?P<width>\d+)?(?P<grouping>[,_])?(?:\.(?P<precision>\d+))?(?P<type>.)?",
     re.DOTALL,
 )
-_PARTS = {"complex": "float", "c64": "f32", "c128": "f64"}
 _FLOATS = {"f16": "F16", "bf16": "BF16", "f32": "F32", "f64": "F64", "float": "F64"}
 _STATUSES = {
     IndexError: "LW_INDEX_ERROR",
@@ -90,10 +89,10 @@ def _field(
 
 
 def _number(name: str) -> dict[str, object]:
-    part = _PARTS.get(name, name)
+    part = COMPLEX_PARTS.get(name, name)
     kind = _FLOATS.get(part) or ("UNSIGNED" if part[0] == "u" else "SIGNED")
     size = np.dtype(scalar_class(part)).itemsize
-    return {"number": f"LWI_{kind}", "bytes": size, "is_complex": name in _PARTS}
+    return {"number": f"LWI_{kind}", "bytes": size, "is_complex": name in COMPLEX_PARTS}
 
 
 def _format(found: re.Match[str], as_text: bool) -> dict[str, object]:
@@ -116,8 +115,9 @@ def _as_text(name: str, conversion: str) -> dict[str, object]:
     """The installed NumPy says what surrounds a `repr`, and where exponents begin."""
     cls = scalar_class(name)
     wrapper = re.match(r"[\w.]+\(", repr(cls(0))) if conversion != "s" else None
+    is_float = name in _FLOATS or name in COMPLEX_PARTS
     with np.errstate(over="ignore"):
-        powers = [k for k in range(1, 17) if name in _FLOATS | _PARTS and "e" in str(cls(10.0**k))]
+        powers = [k for k in range(1, 17) if is_float and "e" in str(cls(10.0**k))]
     return {
         "open": literals.string(wrapper[0] if wrapper else ""),
         "close": literals.string(")" if wrapper else ""),

@@ -23,6 +23,7 @@ NUMPY_SCALARS: dict[str, Any] = {
     "c128": np.complex128,
 }
 PYTHON_SCALARS: dict[str, Any] = {"int": int, "float": float, "complex": complex}
+COMPLEX_PARTS = {"complex": "float", "c64": "f32", "c128": "f64"}
 
 _NAMES: dict[Any, str] = {cls: name for name, cls in (NUMPY_SCALARS | PYTHON_SCALARS).items()}
 _NAMES[bool] = "bool"

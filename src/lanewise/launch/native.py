@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import os
 import threading
 from collections.abc import Callable
 from types import FunctionType
@@ -18,7 +17,7 @@ from lanewise.devices import threads
 from lanewise.errors import CompileError
 from lanewise.launch.plans import WrittenPlan
 from lanewise.launcher import system
-from lanewise.support.forks import LOCK
+from lanewise.support.forks import LOCK, after_fork_in_child
 
 # A launcher tries its plans in turn, so it has only the latest.
 MAX_PLANS = 16
@@ -123,11 +122,8 @@ class NativeLauncher:
         self.plans = [plan, *(other for other in self.plans if other is not plan)][:MAX_PLANS]
 
 
+@after_fork_in_child
 def _forget_workers() -> None:
     for field in (Pool.STARTED, Pool.OWNED, Pool.NAP, Pool.STATE):
         threads.POOL[field] = 0
     threads.POOL[Pool.MAIN_THREAD] = system.thread_word(threading.get_ident())
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_workers)

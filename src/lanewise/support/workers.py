@@ -13,8 +13,8 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import IO, Any, cast
 
 from lanewise.errors import CompileError, DeviceError
@@ -43,6 +43,20 @@ class WorkerTimeout(WorkerError):
     """The call ran out of time."""
 
 
+@contextmanager
+def watchdog(seconds: float | None, action: Callable[[], None]) -> Iterator[None]:
+    """Run `action` on another thread if the block takes more than so many seconds."""
+    timer = threading.Timer(seconds or 0, action)
+    timer.daemon = True
+    try:
+        if seconds:
+            with suppress(RuntimeError):  # no thread can start once the interpreter is ending
+                timer.start()
+        yield
+    finally:
+        timer.cancel()
+
+
 class _Process:
     def __init__(self, environment: Mapping[str, str] | None, quiet: bool) -> None:
         self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -64,18 +78,12 @@ class _Process:
         self.calls += 1
         self.log.seek(0)
         self.log.truncate()
-        timer = threading.Timer(timeout or 0, self._expire)
-        timer.daemon = True
         try:
-            if timeout:
-                with suppress(RuntimeError):  # no thread can start once the interpreter is ending
-                    timer.start()
-            worker_main.send(self.requests, request)
-            error, value = worker_main.receive(self.replies)
+            with watchdog(timeout, self._expire):
+                worker_main.send(self.requests, request)
+                error, value = worker_main.receive(self.replies)
         except (EOFError, OSError):
             raise self._ending(timeout) from None
-        finally:
-            timer.cancel()
         if error in _ERRORS:
             raise _ERRORS[error](value)
         if error:

@@ -48,7 +48,7 @@ def build(source: str, target: GpuTarget) -> bytes:
         return substitute(source, target)
     compiler = local_version(target.kind)
     if target.kind == "opencl" and not target.arch:  # for whichever device is first today
-        return workers.build("lanewise.toolchains.opencl", source, target)
+        return _compile("opencl", source, target)
     return _cached(_TOOLCHAINS[target.kind], source, target, compiler)
 
 
@@ -58,8 +58,7 @@ def assembly(source: str, target: GpuTarget) -> str:
             f"the compiler for {target.kind} shows no assembly, but its source is text"
         )
     local_version(target.kind)
-    toolchain = f"lanewise.toolchains.{_TOOLCHAINS[target.kind]}"
-    return workers.build(toolchain, source, target, "assembly").decode()
+    return _compile(_TOOLCHAINS[target.kind], source, target, "assembly").decode()
 
 
 def build_module(module: bytes, target: GpuTarget) -> bytes:
@@ -67,10 +66,15 @@ def build_module(module: bytes, target: GpuTarget) -> bytes:
     return _cached("opencl", module, target, local_version("opencl"))
 
 
+def _compile(name: str, source: str | bytes, target: GpuTarget, function: str = "build") -> bytes:
+    module, has_fragile_optimiser = f"lanewise.toolchains.{name}", name == "opencl"
+    return workers.build(module, source, target, function, retry_unoptimised=has_fragile_optimiser)
+
+
 def _cached(toolchain: str, source: str | bytes, target: GpuTarget, compiler: str) -> bytes:
     key = ("binary", toolchain, compiler, tuple(target), source)
     binary: bytes | None = next(cache.entries(key), None)
     if binary is None:
-        binary = workers.build(f"lanewise.toolchains.{toolchain}", source, target)
+        binary = _compile(toolchain, source, target)
         cache.store(key, "", binary)
     return binary

@@ -22,7 +22,14 @@ def timeout() -> float:
     raise DeviceError(f"LANEWISE_COMPILE_TIMEOUT must be a number of seconds, not {setting!r}")
 
 
-def build(toolchain: str, source: str | bytes, target: GpuTarget, function: str = "build") -> bytes:
+def build(
+    toolchain: str,
+    source: str | bytes,
+    target: GpuTarget,
+    function: str = "build",
+    *,
+    retry_unoptimised: bool = False,
+) -> bytes:
     """Call a function of the module named `toolchain`, in that module's worker."""
     worker = _workers.setdefault(toolchain, Worker(quiet=True))
     try:
@@ -31,7 +38,7 @@ def build(toolchain: str, source: str | bytes, target: GpuTarget, function: str 
         raise DeviceError(f"cannot start a process for the GPU's compiler: {error}") from None
     except WorkerError as error:
         failure = error
-    if isinstance(failure, WorkerCrash) and target.optimises and toolchain.endswith(".opencl"):
+    if isinstance(failure, WorkerCrash) and target.optimises and retry_unoptimised:
         return build(toolchain, source, target._replace(optimises=False))
     hint = "; LANEWISE_COMPILE_TIMEOUT sets that limit" * isinstance(failure, WorkerTimeout)
     complaint = f"the compiler for {target.name} {failure.how}{hint}"

@@ -1,1 +1,1 @@
-"""The remote compiler: `client` asks `server`, whose `pool` of processes each run `job`."""
+"""The remote compiler: `client` asks `server`, whose `pool` of processes each run `handler`."""

@@ -10,7 +10,6 @@ import json
 import os
 import random
 import socket
-import threading
 import time
 from contextlib import closing, suppress
 from http import HTTPStatus
@@ -29,6 +28,7 @@ from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 from lanewise.passes.context import Facts
 from lanewise.support.diagnostics import report
+from lanewise.support.workers import watchdog
 from lanewise.toolchains import workers
 from lanewise.version import __version__
 
@@ -47,7 +47,7 @@ def no_compiler_for(snippet: Op, error: DeviceError) -> DeviceError:
 
 
 def _without_snippets(portable: Portable) -> str:
-    """They are all for other targets, so nothing reads what stands in for them."""
+    """Print the IR without its native snippets. All are for other targets, so none is read."""
     with room_to_recurse():
         if not snippets(portable.module):
             return portable.text()
@@ -62,8 +62,8 @@ def build(portable: Portable, facts: Facts, target: Target | GpuTarget, expected
     variable = compiler_variable(kind_of(target))
     url, name = _address(variable), portable.origin.name
     server = f"the compiler at {url.geturl()} ({variable})"
-    order = protocol.Order(_without_snippets(portable), facts, target)
-    status, reply = _ask(url, protocol.encode(order), server)
+    request = protocol.CompileRequest(_without_snippets(portable), facts, target)
+    status, reply = _ask(url, protocol.encode(request), server)
     if status == HTTPStatus.UNAUTHORIZED:
         raise DeviceError(f"{server} refused the token in {protocol.TOKEN_VARIABLE}")
     if isinstance(reply.get("error"), str):
@@ -117,7 +117,7 @@ def _ask(url: SplitResult, body: bytes, server: str) -> tuple[int, dict[str, Any
 
 
 def _connect(url: SplitResult, seconds: float, server: str) -> http.client.HTTPConnection:
-    """It follows no redirect and uses no proxy, so the token goes nowhere else."""
+    """Connect with no proxy, and follow no redirect, so that the token goes nowhere else."""
     cls = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
     try:
         connection = cls(url.netloc, timeout=seconds)
@@ -141,11 +141,7 @@ def _post(
 
     # A socket's own timeout starts again with each byte.
     link.settimeout(seconds)
-    timer = threading.Timer(seconds, hang_up)
-    timer.daemon = True
-    with suppress(RuntimeError):  # no thread can start once the interpreter is ending
-        timer.start()
-    try:
+    with watchdog(seconds, hang_up):
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         with suppress(BrokenPipeError, ConnectionResetError):  # an early refusal can still be read
             connection.request("POST", prefix.rstrip("/") + protocol.PATH, body, headers)
@@ -154,5 +150,3 @@ def _post(
             if response.length or time.monotonic() >= deadline:
                 raise http.client.IncompleteRead(data, response.length)
             return response.status, data
-    finally:
-        timer.cancel()

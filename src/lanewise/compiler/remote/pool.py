@@ -1,4 +1,4 @@
-"""The server's worker processes. One that crashes or overruns is replaced."""
+"""Hands requests to the server's worker processes, and replaces one that crashes or overruns."""
 
 import asyncio
 import functools
@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import NamedTuple
 
-from lanewise.compiler.remote import job
-from lanewise.compiler.remote.protocol import Refusal
+from lanewise.compiler.remote import handler
+from lanewise.compiler.remote.protocol import RequestError
 from lanewise.support.sizes import spell_size
 from lanewise.support.workers import Worker, WorkerError, WorkerTimeout
 
@@ -45,7 +45,7 @@ class Pool:
         """Return the status and body of the reply. The wait for a free worker is not timed."""
         limits, worker = self.limits, await self.idle.get()
         call = functools.partial(
-            worker.call, job.__name__, "answer", body, limits.memory, timeout=limits.seconds
+            worker.call, handler.__name__, "answer", body, limits.memory, timeout=limits.seconds
         )
         try:
             reply: tuple[int, bytes] = await asyncio.wrap_future(self.threads.submit(call))
@@ -62,7 +62,7 @@ class Pool:
             complaint = f"its process crashed, or needed more than {cap}, the server's --memory"
         finally:
             self.idle.put_nowait(worker)
-        raise Refusal(HTTPStatus.UNPROCESSABLE_ENTITY, complaint)
+        raise RequestError(HTTPStatus.UNPROCESSABLE_ENTITY, complaint)
 
     async def close(self) -> None:
         """End each worker, once its request has been answered or cancelled."""

@@ -1,6 +1,6 @@
-"""What client and server say to each other. Each body is one JSON object.
+"""Encodes and checks what client and server say to each other. Each body is one JSON object.
 
-An order has portable IR, facts and a target. The reply has the binary and its symbol, or an error.
+A request has portable IR, facts and a target. Its reply has the binary and a symbol, or an error.
 """
 
 import json
@@ -33,15 +33,15 @@ _DEVICE_NAME = r"[^\x00-\x1f]{0,1024}"  # only ever compared with those of the s
 _LIMITS = {"max_shared": 1 << 30, "max_group": 1 << 16}
 
 
-class Refusal(Exception):
-    """An HTTP status, and what to tell the client."""
+class RequestError(Exception):
+    """A request is turned down, with an HTTP status and what to tell the client."""
 
     def __init__(self, status: HTTPStatus, complaint: str) -> None:
         super().__init__(complaint)
         self.status = status
 
 
-class Order(NamedTuple):
+class CompileRequest(NamedTuple):
     ir: str
     facts: Facts
     target: Target | GpuTarget
@@ -58,23 +58,23 @@ def checked_token(token: str, origin: str) -> str:
     return token
 
 
-def encode(order: Order) -> bytes:
-    fields = {"kind": "cpu"} | order.target._asdict()
+def encode(request: CompileRequest) -> bytes:
+    fields = {"kind": "cpu"} | request.target._asdict()
     fields.pop("toolchain", None)  # the server has its own
-    facts: dict[str, Any] = {"inputs": order.facts.inputs, "small_grid": order.facts.small_grid}
-    facts["sharing"] = order.facts.sharing
-    return json.dumps({"ir": order.ir, "facts": facts, "target": fields}).encode()
+    facts: dict[str, Any] = {"inputs": request.facts.inputs, "small_grid": request.facts.small_grid}
+    facts["sharing"] = request.facts.sharing
+    return json.dumps({"ir": request.ir, "facts": facts, "target": fields}).encode()
 
 
-def decode(body: bytes) -> Order:
-    """It checks all but the IR. Anything wrong is a `Refusal`."""
+def decode(body: bytes) -> CompileRequest:
+    """Read a request, and check all but its IR. Anything wrong is a `RequestError`."""
     try:
-        given = json_values.keys(json.loads(body), "the request", Order._fields)
+        given = json_values.keys(json.loads(body), "the request", CompileRequest._fields)
         facts = json_values.keys(
             given.get("facts", {}), "facts", ("inputs", "small_grid", "sharing")
         )
         inputs = json_values.items(facts.get("inputs", []), "the facts' inputs")
-        return Order(
+        return CompileRequest(
             json_values.string(given.get("ir"), "ir"),
             Facts(
                 tuple(json_values.whole(bits, "an input's facts", 0, 127) for bits in inputs),
@@ -86,9 +86,9 @@ def decode(body: bytes) -> Order:
             _target(given.get("target")),
         )
     except ValueError as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"the request is malformed: {error}") from None
+        raise RequestError(HTTPStatus.BAD_REQUEST, f"the request is malformed: {error}") from None
     except RecursionError:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "the request nests too deeply") from None
+        raise RequestError(HTTPStatus.BAD_REQUEST, "the request nests too deeply") from None
 
 
 def _matching(value: Any, field: str, pattern: str) -> str:

@@ -1,4 +1,4 @@
-"""The HTTP side of `lanewise serve`. It parses no IR, and runs no compiler, in its own process."""
+"""Serves HTTP for `lanewise serve`. It parses no IR, and runs no compiler, in its own process."""
 
 import asyncio
 import hmac
@@ -12,7 +12,7 @@ from aiohttp import web
 
 from lanewise.compiler.remote import protocol
 from lanewise.compiler.remote.pool import Limits, Pool
-from lanewise.compiler.remote.protocol import Refusal
+from lanewise.compiler.remote.protocol import RequestError
 from lanewise.support.sizes import spell_size
 
 _IDLE_SECONDS = 30.0  # for a request's body to arrive, and between two requests
@@ -30,33 +30,31 @@ class _Service:
             self.admit(request)
             self.open += 1
             try:
-                order = await self.read(request)
-                protocol.decode(order)  # so that a malformed one does not wait for its turn
-                status, reply = await self.pool.compile(order)
+                body = await self.read(request)
+                protocol.decode(body)  # so that a malformed one does not wait for its turn
+                status, reply = await self.pool.compile(body)
             finally:
                 self.open -= 1
-        except Refusal as refusal:
-            unknown = refusal.status is HTTPStatus.UNAUTHORIZED
+        except RequestError as error:
+            unknown = error.status is HTTPStatus.UNAUTHORIZED
             headers = {"WWW-Authenticate": "Bearer"} if unknown else None
-            return web.json_response(
-                {"error": str(refusal)}, status=refusal.status, headers=headers
-            )
+            return web.json_response({"error": str(error)}, status=error.status, headers=headers)
         return web.Response(status=status, body=reply, content_type="application/json")
 
     def admit(self, request: web.Request) -> None:
         given = request.headers.get("Authorization", "").encode(errors="replace")
         if not hmac.compare_digest(given, self.expected):
-            raise Refusal(HTTPStatus.UNAUTHORIZED, "the token is wrong or missing")
+            raise RequestError(HTTPStatus.UNAUTHORIZED, "the token is wrong or missing")
         if (request.content_length or 0) > self.limits.request:
             raise self.too_large()
         if self.open >= self.limits.jobs + self.limits.queue:
-            raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, "the server is busy")
+            raise RequestError(HTTPStatus.TOO_MANY_REQUESTS, "the server is busy")
 
-    def too_large(self) -> Refusal:
+    def too_large(self) -> RequestError:
         complaint = (
             f"the request is over {spell_size(self.limits.request)}, the server's --max-request"
         )
-        return Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, complaint)
+        return RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, complaint)
 
     async def read(self, request: web.Request) -> bytes:
         try:
@@ -65,13 +63,13 @@ class _Service:
         except web.HTTPRequestEntityTooLarge:
             raise self.too_large() from None
         except TimeoutError:
-            raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "the request came too slowly") from None
+            raise RequestError(HTTPStatus.REQUEST_TIMEOUT, "the request came too slowly") from None
 
 
 async def serve(
     host: str, port: int, token: str, limits: Limits, ready: Callable[[str, int], None]
 ) -> None:
-    """Until SIGTERM or Ctrl-C. `ready` gets each address and port that it listens on."""
+    """Serve until SIGTERM or Ctrl-C. `ready` gets each address and port that it listens on."""
     service, stopped = _Service(token, limits), asyncio.Event()
     application = web.Application(client_max_size=limits.request)
     application.router.add_post(protocol.PATH, service.handle)

@@ -2,7 +2,6 @@
 
 import atexit
 import itertools
-import os
 import sys
 import threading
 from contextlib import suppress
@@ -16,6 +15,7 @@ from lanewise.devices.gpu.programs import Programs
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.devices.reports import Reporter
 from lanewise.errors import DeviceError
+from lanewise.support.forks import after_fork_in_child
 
 # Streams that were dropped before they were synchronised are waited for, once there are this many.
 MAX_ABANDONED = 16
@@ -145,13 +145,10 @@ def _close_all() -> None:
         resources.close()
 
 
+@after_fork_in_child
 def _poison_all() -> None:
     for resources in _ALL:
         resources.poison(
             "in a process that was forked after its driver had started. Use "
             'multiprocessing.get_context("spawn"), or fork before the first use of a GPU'
         )
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_poison_all)

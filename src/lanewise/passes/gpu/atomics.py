@@ -1,7 +1,10 @@
 """Build the atomics that a target lacks from compare-exchange, or refuse them."""
 
+from collections.abc import Callable
+
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
+from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, to_bits, unsigned
 from lanewise.ir.nodes import Module, Op, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
@@ -10,10 +13,53 @@ from lanewise.support.diagnostics import report
 
 # Adding an f32 at least this large neither depends on a subnormal number nor gives one.
 _ABOVE_SUBNORMALS = 2.0**-100
+# From a word, makes the atomic's result and the word to store.
+Update = Callable[[Value], tuple[Value, Value]]
 
 
 def lower_atomics(module: Module, context: Context) -> Module:
     return _Lowerer(module, context).run(module)
+
+
+def new_value(builder: Builder, name: str | None, old: Value, values: list[Value]) -> Value:
+    """Compute what an atomic leaves in its element. A compare-exchange has no `name`."""
+    emit, value = builder.emit, values[0]
+    if name is None:
+        return emit(ops.SELECT, emit(ops.EQ, old, value), values[1], old)
+    if name == "exchange":
+        return value
+    if not old.type.is_float or name == "add":
+        return emit(ops.BY_NAME[name], old, value)
+    low, high = (_rank(builder, real) for real in ((value, old) if name == "min" else (old, value)))
+    wins = emit(ops.OR, emit(ops.LT, low, high), emit(ops.NE, old, old))
+    return emit(ops.SELECT, emit(ops.AND, wins, emit(ops.EQ, value, value)), value, old)
+
+
+def _rank(builder: Builder, real: Value) -> Value:
+    """Make an integer that is ordered as the float is, with -0.0 below 0.0."""
+    emit, signed = builder.emit, types.integer(real.type.bits, signed=True)
+    bits = emit(ops.BITCAST, real, type=signed)
+    sign = emit(ops.SHR, bits, const(signed, signed.bits - 1))
+    return emit(ops.XOR, bits, emit(ops.AND, sign, const(signed, signed.high)))
+
+
+def exchange_loop(
+    builder: Builder, pointer: Value, first: Value, type_: types.Type, update: Update
+) -> Value:
+    """Update a word that was `first`, retrying until no other thread has come between.
+
+    An update that would change nothing is only a read.
+    """
+    emit, loop = builder.emit, builder.construct(ops.LOOP, first, results=[type_])
+    (old,) = loop.params
+    with builder.inside(loop.regions[0]):
+        result, new = update(old)
+        (seen,) = builder.branch(
+            emit(ops.NE, new, old), lambda: [emit(ops.COMPARE_EXCHANGE, pointer, old, new)], [old]
+        )
+        builder.branch(emit(ops.EQ, seen, old), lambda: builder.jump(ops.EXIT, loop, result))
+        builder.jump(ops.CONTINUE, loop, seen)
+    return loop.results[0]
 
 
 class _Lowerer(Rewriter):
@@ -46,50 +92,22 @@ class _Lowerer(Rewriter):
             return None
         return super().rewrite(op)
 
-    def combine(self, name: str, old: Value, value: Value) -> Value:
-        emit = self.builder.emit
-        if name == "exchange":
-            return value
-        if not old.type.is_float or name == "add":
-            return emit(ops.BY_NAME[name], old, value)
-        low, high = map(self.rank, (value, old) if name == "min" else (old, value))
-        wins = emit(ops.OR, emit(ops.LT, low, high), emit(ops.NE, old, old))
-        return emit(ops.SELECT, emit(ops.AND, wins, emit(ops.EQ, value, value)), value, old)
-
-    def rank(self, real: Value) -> Value:
-        """An integer that is ordered as the float is, with -0.0 below 0.0."""
-        emit, signed = self.builder.emit, types.integer(real.type.bits, signed=True)
-        bits = emit(ops.BITCAST, real, type=signed)
-        sign = emit(ops.SHR, bits, const(signed, signed.bits - 1))
-        return emit(ops.XOR, bits, emit(ops.AND, sign, const(signed, signed.high)))
-
     def alone(self, op: Op, pointer: Value, values: list[Value]) -> Value:
-        """No other thread can see a local array."""
-        emit = self.builder.emit
-        old = emit(ops.LOAD, pointer, type=op.type)
-        if op.code is ops.ATOMIC:
-            emit(ops.STORE, pointer, self.combine(op.attr, old, values[0]))
-        elif op.code is ops.COMPARE_EXCHANGE:
-            emit(ops.STORE, pointer, emit(ops.SELECT, emit(ops.EQ, old, values[0]), values[1], old))
+        """Load and store plainly, since no other thread can see a local array."""
+        old = self.builder.emit(ops.LOAD, pointer, type=op.type)
+        if op.code is not ops.ATOMIC_LOAD:
+            self.builder.emit(ops.STORE, pointer, new_value(self.builder, op.attr, old, values))
         return old
 
     def retry(self, name: str, pointer: Value, value: Value) -> Value:
-        """An update that would change nothing is only a read."""
-        builder, emit, word = self.builder, self.builder.emit, unsigned(value.type)
-        loop = builder.construct(
-            ops.LOOP, emit(ops.ATOMIC_LOAD, pointer, type=word), results=[word]
-        )
-        (old,) = loop.params
-        with builder.inside(loop.regions[0]):
-            new = to_bits(builder, self.combine(name, from_bits(builder, old, value.type), value))
-            (seen,) = builder.branch(
-                emit(ops.NE, new, old),
-                lambda: [emit(ops.COMPARE_EXCHANGE, pointer, old, new)],
-                [old],
-            )
-            builder.branch(emit(ops.EQ, seen, old), lambda: builder.jump(ops.EXIT, loop, old))
-            builder.jump(ops.CONTINUE, loop, seen)
-        return from_bits(builder, loop.results[0], value.type)
+        builder, word = self.builder, unsigned(value.type)
+
+        def update(bits: Value) -> tuple[Value, Value]:
+            old = from_bits(builder, bits, value.type)
+            return bits, to_bits(builder, new_value(builder, name, old, [value]))
+
+        first = builder.emit(ops.ATOMIC_LOAD, pointer, type=word)
+        return from_bits(builder, exchange_loop(builder, pointer, first, word, update), value.type)
 
     def add_without_flushing(self, pointer: Value, value: Value) -> Value:
         builder, emit = self.builder, self.builder.emit

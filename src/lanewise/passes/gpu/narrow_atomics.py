@@ -5,6 +5,7 @@ from lanewise.ir.idioms import byte_offset
 from lanewise.ir.nodes import Module, Op, Value, const, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import U32
+from lanewise.passes.gpu.atomics import exchange_loop, new_value
 
 
 def widen_atomics(module: Module) -> Module:
@@ -22,34 +23,19 @@ class _Widener(Rewriter):
             return super().rewrite(op)
         builder, emit, (pointer, *values) = self.builder, self.builder.emit, self.operands(op)
         skew = emit(ops.AND, self.low_bits(pointer), i64(3))
-        word, shift = (
-            builder.address(pointer, skew, -1),
-            builder.convert(emit(ops.MUL, skew, i64(8)), U32),
-        )
+        word = builder.address(pointer, skew, -1)
+        shift = builder.convert(emit(ops.MUL, skew, i64(8)), U32)
         first = emit(ops.ATOMIC_LOAD, word, type=U32)
         if op.code is ops.ATOMIC_LOAD:
             return builder.convert(emit(ops.SHR, first, shift), op.type)
-        loop = builder.construct(ops.LOOP, first, results=[op.type])
-        (whole,) = loop.params
-        with builder.inside(loop.regions[0]):
-            old = builder.convert(emit(ops.SHR, whole, shift), op.type)
-            change = builder.convert(emit(ops.XOR, old, self.combine(op, old, values)), U32)
-            change = emit(ops.AND, change, const(U32, (1 << op.type.bits) - 1))
-            new = emit(ops.XOR, whole, emit(ops.SHL, change, shift))
-            (seen,) = builder.branch(
-                emit(ops.NE, new, whole),
-                lambda: [emit(ops.COMPARE_EXCHANGE, word, whole, new)],
-                [whole],
-            )
-            builder.branch(emit(ops.EQ, seen, whole), lambda: builder.jump(ops.EXIT, loop, old))
-            builder.jump(ops.CONTINUE, loop, seen)
-        return loop.results[0]
 
-    def combine(self, op: Op, old: Value, values: list[Value]) -> Value:
-        emit = self.builder.emit
-        if op.code is ops.COMPARE_EXCHANGE:
-            return emit(ops.SELECT, emit(ops.EQ, old, values[0]), values[1], old)
-        return values[0] if op.attr == "exchange" else emit(ops.BY_NAME[op.attr], old, values[0])
+        def update(whole: Value) -> tuple[Value, Value]:
+            old = builder.convert(emit(ops.SHR, whole, shift), op.type)
+            change = emit(ops.XOR, old, new_value(builder, op.attr, old, values))
+            change = emit(ops.AND, builder.convert(change, U32), const(U32, 2**op.type.bits - 1))
+            return old, emit(ops.XOR, whole, emit(ops.SHL, change, shift))
+
+        return exchange_loop(builder, word, first, op.type, update)
 
     def low_bits(self, pointer: Value) -> Value:
         """A shared array is aligned, so its offset serves, and its pointer need not be cast."""

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from lanewise.compiler import facade
 from lanewise.compiler.remote import protocol
 from lanewise.compiler.remote.client import snippets
-from lanewise.compiler.remote.protocol import Refusal
+from lanewise.compiler.remote.protocol import RequestError
 from lanewise.errors import CompileError, DeviceError, RaceError
 from lanewise.ir.limits import room_to_recurse
 from lanewise.ir.parser import parse_module
@@ -16,19 +16,19 @@ from lanewise.ir.verifier import InvalidIR
 from lanewise.version import __version__
 
 
-def _compile(order: protocol.Order) -> facade.Compilation:
-    module = parse_module(order.ir)
+def _compile(request: protocol.CompileRequest) -> facade.Compilation:
+    module = parse_module(request.ir)
     with room_to_recurse():
         if snippets(module):
             complaint = "the IR has a native snippet, and this server compiles none"
-            raise Refusal(HTTPStatus.FORBIDDEN, complaint)
-    return facade.finish(facade.read_portable(module), order.facts, order.target)
+            raise RequestError(HTTPStatus.FORBIDDEN, complaint)
+    return facade.finish(facade.read_portable(module), request.facts, request.target)
 
 
 def _reply(body: bytes) -> tuple[HTTPStatus, dict[str, str]]:
     try:
         artefact = _compile(protocol.decode(body)).artefact
-    except Refusal as error:
+    except RequestError as error:
         return error.status, {"error": str(error)}
     except InvalidIR as error:
         return HTTPStatus.BAD_REQUEST, {"error": f"the IR is invalid: {error}"}
