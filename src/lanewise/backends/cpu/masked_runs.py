@@ -47,7 +47,7 @@ class MaskedRun(VectorAccess):
 
     def read(self) -> str:
         vectors, writer, width = self.vectors, self.writer, self.access.width
-        if self.lacks_masks:  # a run within one page can be read whole, and any other is copied
+        if not vectors.target.has_masks:  # read a run whole if it is in one page, or else copy it
             held, fits = writer.slot(self.run), self.is_within_page(self.start, self.items)
             with writer.when(writer.value(f"xor i1 {fits}, true")):
                 self._copy_records(self.start, held)
