@@ -26,7 +26,7 @@ from tests.bundles.support import execute, parts_of, without_sources
 from tests.families import CASES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2)}
+STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2, 3)}
 DATA = (STORED[1] / "lanewise.bundle").read_bytes()
 USE = Path(__file__).with_name("use_lasting.py")
 KINDS = {"alias", "array", "class", "code", "complex", "dtype", "fixed member", "function"}
@@ -65,7 +65,7 @@ def test_the_stored_machine_code_runs_with_the_jit_off(installed, name):
     assert "line 16, in saxpy" in done.stdout
 
 
-@pytest.mark.parametrize("installed", [2], indirect=True)
+@pytest.mark.parametrize("installed", [2, 3], indirect=True)
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
 @pytest.mark.parametrize("jit", [0, 1])
 def test_the_stored_bundle_tests_for_conflicts(installed, name, jit):
@@ -79,7 +79,7 @@ def test_the_stored_bundle_has_every_kind_of_guard_and_no_path(version):
     bundle = Bundle("", data := (STORED[version] / "lanewise.bundle").read_bytes())
     entries = [entry for key in bundle.index["kernels"] for entry in bundle.entries(key)]
     kinds = {record[0] for entry in entries for _, record, _, _ in entry["observed"]}
-    assert kinds == KINDS | ({"library"} if version > 2 else set())
+    assert kinds == KINDS
     assert not [part for part in parts_of(data) if b"fixtures" in part or b".py" in part]
 
 

@@ -16,7 +16,7 @@ from lanewise.language.structs import field_names
 from tests.bundles.support import LEAST, execute, parts_of, without_sources
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORED = {version: FIXTURES / f"bundle-version-{version}-library" for version in (1, 2)}
+STORED = {version: FIXTURES / f"bundle-version-{version}-library" for version in (1, 2, 3)}
 USE = Path(__file__).with_name("use_derived.py")
 BUNDLE = "derived.lanewise.bundle"
 
@@ -82,8 +82,9 @@ def test_it_serves_after_the_private_names_have_changed(installed, later_release
     assert "small_vectors.LaterVector" in done.stdout
 
 
-def test_a_new_bundle_holds_no_private_name(fresh):
-    everything = b"\n".join(parts_of((fresh / BUNDLE).read_bytes())).decode(errors="replace")
+@pytest.mark.parametrize("installed", [3, "fresh"], indirect=True)
+def test_from_version_3_it_holds_no_private_name(installed):
+    everything = b"\n".join(parts_of((installed / BUNDLE).read_bytes())).decode(errors="replace")
     assert "vec3.length" in everything
     assert not re.findall(rf"\b({'|'.join(RENAMED)}|declaration)\b", everything)
 

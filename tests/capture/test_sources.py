@@ -224,3 +224,24 @@ def test_a_module_shipped_as_bytecode_only(tmp_path, load):
 def test_docstrings_stripped_and_the_folder_changed(python, tmp_path):
     (tmp_path / "main.py").write_bytes(f"{PROGRAM}import os\nos.chdir('..')\n{LAUNCH}".encode())
     assert python("-OO", "main.py") == str(EXPECTED)
+
+
+RACING = """\
+import lanewise as lw
+
+@lw.kernel(device="python")
+def kernel(out):
+    out[0] = lw.index()
+"""
+
+
+@pytest.mark.parametrize(
+    "edited", ["\n\n" + RACING, RACING.replace("out[0]", "out[1]")], ids=["moved", "changed"]
+)
+def test_the_python_device_quotes_the_text_that_is_running(edited, tmp_path, load):
+    (path := tmp_path / "racing.py").write_text(RACING)
+    kernel = load(path).kernel
+    path.write_text(edited)
+    linecache.checkcache()
+    with pytest.raises(lw.RaceError, match=r"line 5, in kernel\n +out\[0\] = lw.index\(\)"):
+        kernel[2](np.zeros(2))
