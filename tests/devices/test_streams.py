@@ -14,6 +14,7 @@ import lanewise as lw
 from lanewise.abi.launches import Record, Status
 from lanewise.devices.gpu import queues
 from lanewise.devices.gpu.buffers import Buffer
+from lanewise.devices.gpu.pool import BorrowedBlock
 from lanewise.devices.gpu.resources import MAX_ABANDONED
 from tests.harness.gpus import add, bump, ints, on_all, on_some, same
 
@@ -148,7 +149,7 @@ def test_borrowed_memory_outlives_its_work_and_no_more(gpu_device):
 
     def launch():
         owners.add(owner := Owner())
-        block = real._queue.borrow(real._view, owner, None)
+        block = BorrowedBlock(real._block.address, real.nbytes, owner, None)
         bump[4](Buffer(gpu_device, block, real._view))
 
     launch()

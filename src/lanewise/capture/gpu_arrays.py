@@ -12,12 +12,15 @@ import numpy as np
 
 from lanewise.abi import dlpack
 from lanewise.abi.buffers import DeviceView, device_view
-from lanewise.abi.dlpack import Tensor
 from lanewise.capture.tensors import check_tensor
 from lanewise.errors import DeviceError
 from lanewise.language.scalars import bfloat16
 
 _KINDS = {dlpack.DEVICE_TYPES[kind]: kind for kind in dlpack.DEFAULT_STREAMS}
+# An array's view and address, what keeps its memory, and the stream that its library is using:
+# None if there is none, or if the library has made ours wait already. A named tuple is too slow.
+Borrowed = tuple[DeviceView, int, object, int | None]
+
 # What a library, or a malformed description, raises.
 _REFUSALS = (
     BufferError,
@@ -82,7 +85,20 @@ def _torch_streams() -> Any:
     return raw or (lambda ordinal: torch.cuda.current_stream(ordinal).cuda_stream)
 
 
-def _read_interface(value: Any) -> tuple[Tensor, int | None]:
+def _view(
+    address: int, shape: tuple[int, ...], dtype: np.dtype[Any], strides: Any, readonly: bool = False
+) -> DeviceView:
+    if address <= 0 and 0 not in shape:
+        raise BufferError("it has no memory")
+    if dtype.hasobject:
+        raise BufferError("its elements are Python objects")
+    view = device_view(address, shape, dtype, strides)
+    if readonly:
+        view.flags.writeable = False
+    return view
+
+
+def _read_interface(value: Any) -> Borrowed:
     interface = value.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise BufferError("it has a mask; pass the data and the mask as two arrays")
@@ -94,47 +110,32 @@ def _read_interface(value: Any) -> tuple[Tensor, int | None]:
     if stream is not None and (type(stream) is not int or stream <= 0):
         raise BufferError(f"its stream is {stream!r}, which the interface does not allow")
     shape, strides = tuple(interface["shape"]), None if strides is None else tuple(strides)
-    return Tensor(address, shape, dtype, strides, value, bool(readonly)), stream
+    return _view(address, shape, dtype, strides, readonly), address, value, stream
 
 
-def _read(value: Any, kind: str, ordinal: int, stream: int) -> tuple[Tensor, int | None]:
+def borrow(value: Any, kind: str, ordinal: int, stream: int) -> Borrowed:
+    """Read an array of this device for work on `stream`. Raises TypeError if that cannot be."""
     library = _library(type(value))  # type: ignore[arg-type]
-    if library == "torch":
-        check_tensor(value)
-        dtype = _torch_dtype(value.dtype)
-        size = dtype.itemsize
-        strides = tuple([step * size for step in value.stride()])
-        found = Tensor(value.data_ptr(), tuple(value.shape), dtype, strides, value, False)
-        return found, _torch_streams()(ordinal)
-    if library == "cupy":
-        found = Tensor(value.data.ptr, value.shape, value.dtype, value.strides, value, False)
-        return found, sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr
-    if not hasattr(value, "__dlpack__"):
-        return _read_interface(value)
-    found = dlpack.unpack(value, (dlpack.DEVICE_TYPES[kind], ordinal), stream)
-    # JAX's arrays are immutable, which its capsules do not say.
-    return found._replace(readonly=True) if library == "jax" else found, None
-
-
-def borrow(value: Any, kind: str, ordinal: int, stream: int) -> tuple[DeviceView, object, Any]:
-    """Read an array of this device for work on `stream`. Raises TypeError if it cannot be shared.
-
-    With its view come the object that keeps its memory, and the stream that its library is using:
-    None if there is none, or if the library has made `stream` wait already.
-    """
     try:
-        tensor, theirs = _read(value, kind, ordinal, stream)
-        address, shape, dtype, strides, owner, readonly = tensor
-        if address <= 0 and 0 not in shape:
-            raise BufferError("it has no memory")
-        if dtype.hasobject:
-            raise BufferError("its elements are Python objects")
-        view = device_view(address, shape, dtype, strides)
+        if library == "torch":
+            check_tensor(value)
+            address, dtype = value.data_ptr(), _torch_dtype(value.dtype)
+            size = dtype.itemsize
+            strides = tuple([step * size for step in value.stride()])
+            view = _view(address, tuple(value.shape), dtype, strides)
+            return view, address, value, _torch_streams()(ordinal) or dlpack.DEFAULT_STREAMS[kind]
+        if library == "cupy":
+            view = _view(address := value.data.ptr, value.shape, value.dtype, value.strides)
+            current = sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr
+            return view, address, value, current or dlpack.DEFAULT_STREAMS[kind]
+        if not hasattr(value, "__dlpack__"):
+            return _read_interface(value)
+        found = dlpack.unpack(value, (dlpack.DEVICE_TYPES[kind], ordinal), stream)
+        # JAX's arrays are immutable, which its capsules do not say.
+        view = _view(*found[:4], found.readonly or library == "jax")
+        return view, found.address, found.owner, None
     except _REFUSALS as error:
         raise refusal(error) from None
-    if readonly:
-        view.flags.writeable = False
-    return view, owner, dlpack.DEFAULT_STREAMS[kind] if theirs == 0 else theirs
 
 
 def view_of(value: Any) -> DeviceView:

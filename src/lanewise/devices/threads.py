@@ -25,7 +25,7 @@ def _read(path: str) -> str:
 
 
 def _enclosing_groups(membership: str) -> set[str]:
-    """Each line is `number:controllers:path`, and version 2 names no controllers."""
+    """The cgroups that hold this process. A line is `number:controllers:path`; v2 names none."""
     groups = {""}
     with suppress(OSError):
         for line in _read(membership).splitlines():
@@ -63,6 +63,7 @@ def _in_dask_worker() -> bool:
 
 
 def count() -> int:
+    """How many threads to use: as set, else as the environment says, else as there are cores."""
     if _chosen is not None:
         return _chosen
     if text := os.environ.get("LANEWISE_THREADS", "").strip():
@@ -100,7 +101,7 @@ def _resize_pool() -> None:
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    """While any thread is inside, launches stay on their callers, unless a count has been set."""
+    """Keep launches on their callers while any thread is inside, unless a count has been set."""
     global _tasks
     try:
         with _TASKS_LOCK:

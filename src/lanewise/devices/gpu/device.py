@@ -13,6 +13,7 @@ from lanewise.devices import registry, sources
 from lanewise.devices.base import Device
 from lanewise.devices.gpu.buffers import Buffer
 from lanewise.devices.gpu.driver import Driver
+from lanewise.devices.gpu.pool import BorrowedBlock
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.devices.gpu.resources import Resources
 from lanewise.devices.gpu.streams import GpuEvent, GpuStream
@@ -83,10 +84,13 @@ class GpuDevice(Device):
     def _borrow(self, array: Any, queue: WorkQueue) -> Buffer:
         """Another library's array on this device. `queue` waits for that library's work so far."""
         self._resources.check_usable()
-        view, owner, stream = gpu_arrays.borrow(
-            array, self.kind, self._driver.ordinal, queue.handle
-        )
-        return Buffer(self, queue.borrow(view, owner, stream), view)
+        ordinal, handle = self._driver.ordinal, queue.handle
+        view, address, owner, stream = gpu_arrays.borrow(array, self.kind, ordinal, handle)
+        if stream == handle:
+            stream = None
+        elif stream is not None:
+            queue.order(stream, handle)
+        return Buffer(self, BorrowedBlock(address, view.nbytes, owner, stream), view)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return registry.device, (self.name,)

@@ -51,8 +51,8 @@ class BorrowedBlock(Block):
 
     __slots__ = ("owner", "stream")
 
-    def __init__(self, view: DeviceView, owner: object, stream: Queue | None) -> None:
-        Block.__init__(self, address := address_of(view), view.nbytes, address, None)
+    def __init__(self, address: int, size: int, owner: object, stream: Queue | None) -> None:
+        Block.__init__(self, address, size, address, None)
         self.owner, self.stream = owner, stream
 
 

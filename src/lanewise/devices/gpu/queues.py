@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.abi.buffers import DeviceView, address_of
+from lanewise.abi.buffers import address_of
 from lanewise.abi.launches import Status
 from lanewise.devices.gpu import status
 from lanewise.devices.gpu.driver import Queue
@@ -42,7 +42,7 @@ class WorkQueue:
     def record(self, *, timed: bool = False) -> RecordedEvent:
         return self.resources.events.record(self.handle, timed=timed)
 
-    def _order(self, first: Queue, then: Queue) -> None:
+    def order(self, first: Queue, then: Queue) -> None:
         """Make the later work of one stream wait for the work so far of another."""
         event = self.driver.record_event(first, timed=False)
         try:
@@ -53,7 +53,7 @@ class WorkQueue:
     def _follow(self, others: Sequence["WorkQueue"]) -> None:
         for other in others:
             if other is not self:
-                self._order(other.handle, self.handle)
+                self.order(other.handle, self.handle)
 
     def claim(self, block: Block) -> None:
         """Prepare to work on a block. It is needless if this queue is the block's `last`.
@@ -85,19 +85,11 @@ class WorkQueue:
         self._follow(block.users)
         block.users, block.last = (self,), self
 
-    def borrow(self, view: DeviceView, owner: object, stream: Queue | None) -> Block:
-        """A block for another library's memory. This queue waits for that library's stream."""
-        if stream == self.handle:
-            stream = None
-        if stream is not None:
-            self._order(stream, self.handle)
-        return BorrowedBlock(view, owner, stream)
-
     def return_borrowed(self) -> None:
         """Make the lenders' streams wait for the work just queued, and drop finished batches."""
         for block in self.borrowed[self._returned :]:
             if block.stream is not None:
-                self._order(self.handle, block.stream)
+                self.order(self.handle, block.stream)
         self._returned = len(self.borrowed)
         batches = self._batches
         if len(self.borrowed) >= BATCH_BLOCKS or self._borrowed_bytes >= BATCH_BYTES:
@@ -114,7 +106,7 @@ class WorkQueue:
             if block.pool is not None:
                 self.claim(block)
             if consumer is not None and consumer != self.handle:
-                self._order(self.handle, consumer)
+                self.order(self.handle, consumer)
             if block.pool is not None:
                 block.pool.lend(block, unseen=consumer not in (None, self.handle))
 
