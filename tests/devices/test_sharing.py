@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.capture import gpu_arrays
 from lanewise.devices import registry, sources
 from tests import shim
 
@@ -114,6 +115,46 @@ class Described(Foreign):
     @property
     def __cuda_array_interface__(self):
         return self.array.__array_interface__ | {"stream": self.stream} | dict(self.changes)
+
+
+class CupyArray(Packed):
+    """With the attributes that are read in place of DLPack."""
+
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.shape, self.dtype, self.strides = (
+            self.array.shape,
+            self.array.dtype,
+            self.array.strides,
+        )
+        self.data = SimpleNamespace(ptr=self.array.ctypes.data)
+
+    def edit(self, capsule):
+        raise AssertionError("DLPack was used")
+
+    def module(self):
+        cuda = SimpleNamespace(get_current_stream=lambda _: SimpleNamespace(ptr=self.stream))
+        return "cupy", SimpleNamespace(ndarray=CupyArray, cuda=cuda)
+
+
+class TorchTensor(CupyArray):
+    is_cuda, requires_grad, is_nested = True, False, False
+    is_conj = is_neg = get_device = staticmethod(lambda: 0)
+
+    def data_ptr(self):
+        return self.data.ptr
+
+    def stride(self):
+        return tuple(step // self.dtype.itemsize for step in self.strides)
+
+    def module(self):
+        return "torch", SimpleNamespace(
+            Tensor=TorchTensor,
+            nn=SimpleNamespace(Parameter=None),
+            version=SimpleNamespace(hip=self.device.kind == "rocm"),
+            autograd=SimpleNamespace(graph=SimpleNamespace(increment_version=lambda _: None)),
+            _C=SimpleNamespace(_cuda_getCurrentRawStream=lambda _: self.stream),
+        )
 
 
 @lw.kernel
@@ -285,6 +326,24 @@ def test_a_kernel_runs_in_order_with_the_producers_stream(gpu_device, own_stream
     double.options(device=gpu_device, stream=stream)[4](foreign)
     gpu_device._driver.finish(foreign.stream)
     assert foreign.array.tolist() == [0, 2, 4, 6]
+
+
+@on_both
+@pytest.mark.parametrize("cls", [CupyArray, TorchTensor])
+@pytest.mark.parametrize("on_default", [False, True])
+def test_a_kernel_runs_in_order_with_a_librarys_current_stream(
+    gpu_device, cls, on_default, monkeypatch
+):
+    foreign = cls(gpu_device, np.arange(8), lambda a: a[1::2])
+    waited = foreign.stream
+    if on_default:  # which both libraries call 0
+        gpu_device._driver.finish(foreign.stream)
+        foreign.stream, waited = 0, gpu_device._driver.default_queue()
+    monkeypatch.setitem(sys.modules, *foreign.module())
+    monkeypatch.setattr(gpu_arrays, "_torch_streams", gpu_arrays._torch_streams.__wrapped__)
+    double.options(device=gpu_device, stream=gpu_device.stream())[4](foreign)
+    gpu_device._driver.finish(waited)
+    assert foreign.array.tolist() == [2, 6, 10, 14]
 
 
 @on_both
