@@ -14,9 +14,9 @@ from lanewise.bundles.container import Bundle, frozen
 from lanewise.bundles.matching import Matcher, Mismatch
 from lanewise.bundles.public_names import name_of
 from lanewise.capture import guard_sets, paths
+from lanewise.capture.inspection import needed
 from lanewise.capture.ownership import qualified_name
 from lanewise.capture.requests import Request
-from lanewise.capture.verdicts import needed
 from lanewise.compiler import jit
 from lanewise.compiler.artefact import Artefact
 

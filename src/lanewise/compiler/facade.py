@@ -15,9 +15,9 @@ from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.points_to import written_inputs
 from lanewise.analysis.sharing.hazards import Shared
+from lanewise.capture.inspection import needed
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
-from lanewise.capture.verdicts import needed
 from lanewise.compiler.artefact import Artefact
 from lanewise.compiler.portable import Portable, facts_fit, kind_of, warp_size_of
 from lanewise.compiler.trace import Trace

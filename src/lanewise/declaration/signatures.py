@@ -9,8 +9,8 @@ from lanewise.abi.facts import ALIGNED, CHANNELS_SHIFT, MAX_CHANNELS, WIDE
 from lanewise.abi.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.analysis.ranges import Ranges
 from lanewise.capture import guard_sets
+from lanewise.capture.inspection import is_refused
 from lanewise.capture.requests import Request
-from lanewise.capture.verdicts import is_refused
 from lanewise.compiler.facade import shared_by
 from lanewise.compiler.portable import Portable
 from lanewise.declaration.arguments import parts

@@ -34,7 +34,7 @@ def write_agreement(prefix: str, *, for_gpu: bool) -> str:
         "WORD_OVERLAPS": hazards.OVERLAPS,
         "WORD_SHAPE": hazards.SHAPE,
         "SPAN_WORDS": SPAN_WORDS,
-        "JUDGE_SCRATCH": SCRATCH_WORDS,
+        "INSPECTOR_SCRATCH": SCRATCH_WORDS,
         "GPU_GROUP": grids.GPU_GROUP,
         "GPU_ROW": grids.GPU_ROW,
         "SHARED_WITHOUT_OPT_IN": cuda.SHARED_WITHOUT_OPT_IN,

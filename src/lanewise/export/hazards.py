@@ -1,4 +1,4 @@
-"""What a library needs to test its calls for threads that share elements: tables, and the judge."""
+"""What a library needs to test its calls for hazards: tables and the inspector."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from lanewise.abi.cpu_target import Target
 from lanewise.abi.sharing import messages
 from lanewise.abi.sharing.hazards import Hazard, Kind
 from lanewise.abi.sharing.inspector import WORDS
-from lanewise.capture.verdicts import is_refused
+from lanewise.capture.inspection import is_refused
 from lanewise.compiler import facade
 from lanewise.declaration.examples import example_request
 from lanewise.export import literals
@@ -22,7 +22,7 @@ _ONE_SPACE = -1
 
 
 @functools.cache
-def judge_for(target: Target) -> facade.Compilation:
+def inspector_for(target: Target) -> facade.Compilation:
     given = (np.empty(2, np.int64),) * 3
     portable = facade.make_portable(example_request(INSPECTOR, given))
     return facade.lower(portable, portable.facts(target), target)

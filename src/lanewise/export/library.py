@@ -16,7 +16,7 @@ from lanewise.export.levels import levels_of, read_targets
 from lanewise.export.names import Scope, library_names
 from lanewise.export.parameters import Interface
 from lanewise.export.toolchain import SYSTEM_LIBRARIES, Toolchain
-from lanewise.export.variants import host_object, judge_object, variants_of
+from lanewise.export.variants import host_object, inspector_object, variants_of
 from lanewise.support.atomic_files import replace_files
 from lanewise.support.forks import LOCK
 from lanewise.support.scripts import imported
@@ -54,7 +54,7 @@ def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = 
         with LOCK, ThreadPoolExecutor(1) as beside:
             runtime = beside.submit(toolchain.compile, work, "runtime.c")
             objects = {"host.o": host_object(toolchain.architecture, prefix, for_gpu=for_gpu)}
-            objects["judge.o"] = judge_object(toolchain.architecture, prefix)
+            objects["inspector.o"] = inspector_object(toolchain.architecture, prefix)
             for interface in interfaces:
                 variants = [*variants_of(interface.function, levels, prefix)]
                 definitions.add(interface, variants)

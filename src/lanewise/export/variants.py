@@ -9,7 +9,7 @@ from lanewise.backends.cpu import llvm
 from lanewise.compiler import facade
 from lanewise.compiler.artefact import Artefact
 from lanewise.export.functions import Function
-from lanewise.export.hazards import judge_for
+from lanewise.export.hazards import inspector_for
 from lanewise.export.levels import Level, host_target
 from lanewise.export.names import internal
 from lanewise.ir import ops
@@ -62,12 +62,12 @@ def host_object(architecture: str, prefix: str, *, for_gpu: bool) -> bytes:
     return llvm.compile_linkable(_hidden(text), target)
 
 
-def judge_object(architecture: str, prefix: str) -> bytes:
+def inspector_object(architecture: str, prefix: str) -> bytes:
     """It takes longer to compile than most kernels, so it is cached."""
     target = host_target(architecture)
-    for binary in cache.entries(key := ("judge", target, prefix)):
+    for binary in cache.entries(key := ("inspector", target, prefix)):
         return bytes(binary)
-    binary = _linkable(judge_for(target), target, internal(prefix, "judge"), "").binary
+    binary = _linkable(inspector_for(target), target, internal(prefix, "inspector"), "").binary
     cache.store(key, "", binary)
     return binary
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lanewise.abi.buffers import DeviceView
 from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Hazard, Hazards, Kind
-from lanewise.capture import guard_sets, paths, verdicts
+from lanewise.capture import guard_sets, inspection, paths
 from lanewise.capture.ownership import qualified_name
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
@@ -56,7 +56,7 @@ def resolve(launch: BoundLaunch) -> ResolvedLaunch:
             )
     if artefact.group:
         shapes.check_whole_groups(kernel.name, shape, artefact.group)
-    if hazard := verdicts.verdict(artefact.hazards, artefact.guards, objects, shape):
+    if hazard := inspection.find_hazard(artefact.hazards, artefact.guards, objects, shape):
         _report_hazard(kernel, artefact.hazards, hazard, device.name if device._target else None)
     objects = as_given(objects, launch.arguments)
     return ResolvedLaunch(kernel, shape, device, artefact, objects, is_generic, hazard)
@@ -78,7 +78,7 @@ def _report_hazard(kernel: Declaration, hazards: Hazards, hazard: Hazard, gpu: s
         return
     from lanewise.abi.sharing import messages
 
-    if verdicts.is_refused(hazards, hazard, on_gpu=gpu is not None):
+    if inspection.is_refused(hazards, hazard, on_gpu=gpu is not None):
         raise messages.refusal(kernel.name, hazard, gpu)
     warned = variants.cache_for(kernel.function.__code__).warned
     if hazard.kind > Kind.SERIAL_UPDATE and Kind.CONFLICT not in warned:

@@ -15,10 +15,10 @@ from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.arrays import layout_of
 from lanewise.capture.bytecode import code_digest
 from lanewise.capture.guard_sets import GuardSet
+from lanewise.capture.inspection import needed
 from lanewise.capture.ownership import is_own
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
-from lanewise.capture.verdicts import needed
 from lanewise.compiler import jit
 from lanewise.compiler.artefact import Artefact
 from lanewise.errors import CompileError, DeviceError, KernelWarning

@@ -1,7 +1,7 @@
-"""The native part of a launch's test for hazards: which arrays overlap, and the words to judge.
+"""The native part of a launch's test for hazards: which arrays overlap, and the words to inspect.
 
 Most launches have no overlap and nothing else to ask, and end here. The others look their words up
-among earlier verdicts, so words that cannot matter are zeroed, and addresses are made relative.
+among earlier answers, so words that cannot matter are zeroed, and addresses are made relative.
 """
 
 from lanewise.abi.host_layout import WATCHED_WORDS, HazardTest, Watched, WordUse
@@ -74,7 +74,7 @@ def _join(p: Program, spans: Word, count: Word, old: Word, new: Word) -> None:
 
 
 def write_hazard_test(p: Program) -> None:
-    """Whether a launch gets the verdict that a plan expects."""
+    """Whether a launch has the kind of hazard that a plan expects."""
     write_overlaps(p)
     with p.function("test_hazards", 5) as (test, shape, rank, slots, registers):
         words, count = slots.offset(test[HazardTest.SLOT]), test[HazardTest.ARRAY_COUNT]
@@ -103,9 +103,9 @@ def write_hazard_test(p: Program) -> None:
             key[word] = words[word] - base + (cluster + 1) * SPACE
         packed = p.call("PyBytes_FromStringAndSize", key, length * 8)
         p.give_if(packed.equals(0))
-        verdict = p.call("PyObject_CallOneArg", test[HazardTest.JUDGE], packed)
+        answer = p.call("PyObject_CallOneArg", test[HazardTest.JUDGE], packed)
         p.call("Py_DecRef", packed, returns="void")
-        p.give_if(verdict.equals(0))
-        kind = p.call("PyLong_AsLongLong", verdict)
-        p.call("Py_DecRef", verdict, returns="void")
+        p.give_if(answer.equals(0))
+        kind = p.call("PyLong_AsLongLong", answer)
+        p.call("Py_DecRef", answer, returns="void")
         p.give(kind.equals(test[HazardTest.EXPECTED]))

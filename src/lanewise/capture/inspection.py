@@ -21,7 +21,7 @@ from lanewise.capture.paths import Path
 from lanewise.language.scalars import scalar_family
 
 
-def verdict(
+def find_hazard(
     hazards: Hazards,
     guards: Sequence[Guard],
     objects: dict[Path, Any],
@@ -67,7 +67,7 @@ def needed(
     on_gpu: bool,
 ) -> int:
     """The launch's level of `Sharing`. Any code will do for one that is to be refused."""
-    hazard = verdict(hazards, guards, objects, shape)
+    hazard = find_hazard(hazards, guards, objects, shape)
     if hazard is None or is_refused(hazards, hazard, on_gpu=on_gpu):
         return int(Sharing.NONE)
     return int(Kind(hazard.kind).sharing)
