@@ -140,6 +140,17 @@ def test_a_worker_that_is_still_starting_does_not_hear_ctrl_c(shop):
     assert "Traceback" not in done.stderr
 
 
+def test_a_worker_that_is_killed_fails_the_build_and_keeps_the_bundle(shop):
+    kernel = "@lw.kernel\ndef k{0}(x: lw.Array1[lw.f32]):\n    x[lw.index()] *= {0}\n"
+    shop.write("src/shop/many.py", PRELUDE + "".join(map(kernel.format, range(8))))
+    hook = "import os, sys\nif any('worker_main' in word for word in sys.orig_argv): os._exit(9)"
+    shop.write("hooks/sitecustomize.py", hook)
+    before, command = shop.bundle.read_bytes(), (sys.executable, "-m", "lanewise", "build", "-j2")
+    done = execute(*command, shop.home, paths=[shop.home / "hooks"], status=1)
+    assert "a process of the build was killed" in done.stderr and "Traceback" not in done.stderr
+    assert shop.bundle.read_bytes() == before
+
+
 def test_a_damaged_bundle_is_named_and_built_afresh(shop):
     whole = shop.bundle.read_bytes()
     shop.bundle.write_bytes(whole[:-1])

@@ -8,9 +8,6 @@ import numpy as np
 
 from lanewise.abi.buffers import address_of
 from lanewise.algorithms.arguments import NDArray
-from lanewise.language.semantics import ALGORITHM
-
-__lw_semantics__ = ALGORITHM
 
 # An array whose axes cannot be merged is copied in about this many pieces, to bound the memory.
 PIECES = 512

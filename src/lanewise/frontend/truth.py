@@ -2,7 +2,7 @@
 
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import calls, enums, importing, iteration, protocols, subarrays
+from lanewise.frontend import calls, enums, importing, iteration, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
@@ -20,7 +20,6 @@ from lanewise.ir.nodes import TRUE, Value
 
 
 def of_object(frame: Frame, value: Val) -> Value:
-    subarrays.refuse(frame, "a truth test", value)
     match value:
         case Static():
             return conv.truth(frame, _of_captured(frame, value))

@@ -20,11 +20,16 @@ _WHEELS = (
 )
 
 
-def _load() -> tuple[Any, tuple[int, ...]]:
+def binding(name: str) -> Any:
+    """Import a module of NVIDIA's bindings, or say how to install them."""
     try:
-        api = importlib.import_module("cuda.bindings.nvrtc")
+        return importlib.import_module(f"cuda.bindings.{name}")
     except ImportError as error:
         raise DeviceError(f"CUDA needs the cuda-bindings package ({error}): {INSTALL}") from None
+
+
+def _load() -> tuple[Any, tuple[int, ...]]:
+    api = binding("nvrtc")
     try:
         return api, tuple(api.nvrtcVersion()[1:])
     except (RuntimeError, OSError):

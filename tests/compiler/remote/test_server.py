@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -233,6 +234,29 @@ def test_the_memory_cap_and_no_process_is_left(tmp_path):
         assert post(server.url, order(kind="metal"))[0] == 501
         (job,) = children(server.pid)
     assert not os.path.exists(f"/proc/{job}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and stops a process")
+@pytest.mark.parametrize("who_leaves", ["client", "server"])
+def test_a_compilation_ends_with_its_client_or_its_server(tmp_path, who_leaves):
+    def soon(condition):
+        return any(condition() or time.sleep(0.02) for _ in range(1000))
+
+    body = json.dumps(order() | {"target": CPU})
+    head = f"POST /v1/compile HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n"
+    with socket.socket() as client, serving(tmp_path, "--jobs", "1") as server:
+        host, port = server.url.removeprefix("http://").split(":")
+        client.connect((host, int(port)))
+        client.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        assert soon(lambda: children(server.pid))
+        (worker,) = children(server.pid)
+        assert soon(lambda: "worker_main" in Path(f"/proc/{worker}/cmdline").read_text())
+        os.kill(int(worker), signal.SIGSTOP)  # so that it cannot finish
+        if who_leaves == "client":
+            client.close()
+            assert soon(lambda: not os.path.exists(f"/proc/{worker}"))
+            assert post(server.url, order(kind="metal"))[0] == 501
+    assert not os.path.exists(f"/proc/{worker}")
 
 
 def children(pid):

@@ -1,7 +1,6 @@
 """NVIDIA's GPUs, through cuda-bindings' driver API, in the context that PyTorch and CuPy use."""
 
 import ctypes
-import importlib
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +16,7 @@ from lanewise.devices.gpu.cuda_like import (
 from lanewise.devices.gpu.driver import Driver, Grid, Image, Memory, Program, Queue, Triple
 from lanewise.errors import DeviceError
 from lanewise.toolchains import build
-from lanewise.toolchains.nvrtc import INSTALL
+from lanewise.toolchains.nvrtc import binding
 
 SHARED_WITHOUT_OPT_IN = 48 * 1024
 _NAME_BYTES = 256
@@ -211,10 +210,7 @@ def drivers(api: Any, toolchain: str) -> list[Driver]:
 
 
 def discover(kind: str) -> list[Driver]:
-    try:
-        api = importlib.import_module("cuda.bindings.driver")
-    except ImportError as error:
-        raise DeviceError(f"CUDA needs the cuda-bindings package ({error}): {INSTALL}") from None
+    api = binding("driver")
     try:
         code, release = api.cuDriverGetVersion()
     except (RuntimeError, OSError):
