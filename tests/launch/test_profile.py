@@ -56,6 +56,20 @@ def test_only_new_code_has_a_compile_time():
     assert third.rows[0].compile_seconds > 0
 
 
+def test_only_the_thread_that_compiles_has_a_compile_time(monkeypatch):
+    @lw.kernel
+    def quadruple(x):
+        x[lw.index()] *= 4
+
+    compiling, real = [], profiles._record
+    monkeypatch.setattr(
+        profiles, "_record", lambda *a: compiling.append(a[3].compile_seconds > 0) or real(*a)
+    )
+    with lw.profile() as p, ThreadPoolExecutor(4) as pool:
+        [*pool.map(quadruple[4], [ints(4) for _ in range(4)])]
+    assert calls(p) == {("quadruple", "cpu"): 4} and sum(compiling) == 1
+
+
 def test_run_time_grows_with_the_work():
     @lw.kernel
     def spin(x, steps):

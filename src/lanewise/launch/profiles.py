@@ -74,14 +74,19 @@ def measure_planning(launch: BoundLaunch, plan: Callable[[BoundLaunch], Device])
     """Call `plan`, and count its time as compiling if the process has gained code by it."""
     from lanewise.launch.variants import cache_for
 
-    profiles, variants, device = [*_open], cache_for(launch.kernel.function.__code__), None
-    known, start = variants.count(), time.perf_counter()
+    variants = cache_for(launch.kernel.function.__code__)
+    profiles, device, seconds = [*_open], None, 0.0
     try:
-        device = plan(launch)
+        with LOCK:  # so that waiting for another thread's compilation does not count
+            known, start = variants.count(), time.perf_counter()
+            try:
+                device = plan(launch)
+            finally:
+                seconds = (time.perf_counter() - start) * (variants.count() > known)
     finally:
-        if profiles and variants.count() > known:
-            sums = _Sums(compile_seconds=time.perf_counter() - start)
-            _record(profiles, launch, (device or launch.device_of_arguments()).name, sums)
+        if profiles and seconds:
+            name = (device or launch.device_of_arguments()).name
+            _record(profiles, launch, name, _Sums(compile_seconds=seconds))
 
 
 def _record(

@@ -110,9 +110,8 @@ def _matching(candidates: Iterable[Artefact], request: Request) -> Match | None:
         holds, objects = not any(live.failures(artefact.guards)), live.objects
         on_gpu = artefact.layout is not None
         if holds and artefact.facts == guard_sets.facts(artefact.guards, objects, alignment=on_gpu):
-            if artefact.sharing == needed(
-                artefact.hazards, artefact.guards, objects, request.shape, on_gpu=on_gpu
-            ):
+            level = needed(artefact.hazards, artefact.guards, objects, request.shape, on_gpu=on_gpu)
+            if artefact.sharing == level:
                 return Match(artefact, objects)
     return None
 
@@ -131,7 +130,7 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
 
 
 def _compile(
-    request: Request, held: VariantCache, target: cpu.Target | GpuTarget, small_grid: bool
+    request: Request, in_memory: VariantCache, target: cpu.Target | GpuTarget, small_grid: bool
 ) -> Match:
     """Compile, passing changing numbers at run time unless they prove to be needed sooner."""
     from lanewise.compiler.facade import compile_kernel
@@ -145,7 +144,7 @@ def _compile(
         made.objects.clear()
         return Match(made.artefact, objects)
 
-    changing = held.changing - held.pinned
+    changing = in_memory.changing - in_memory.pinned
     try:
         return attempt(changing)
     except CompileError:
@@ -157,7 +156,7 @@ def _compile(
             result = attempt({*passed, path})
             passed.add(path)
         except CompileError:
-            held.pinned.add(path)
+            in_memory.pinned.add(path)
     return result
 
 
@@ -201,12 +200,16 @@ def _refusal(request: Request, target: cpu.Target | GpuTarget, why: str) -> Comp
 
 
 def _from_source(
-    request: Request, held: VariantCache, target: cpu.Target | GpuTarget, small_grid: bool, why: str
+    request: Request,
+    in_memory: VariantCache,
+    target: cpu.Target | GpuTarget,
+    small_grid: bool,
+    why: str,
 ) -> Match:
     if not jit.is_on():
         raise _refusal(request, target, why)
     try:
-        return _compile(request, held, target, small_grid)
+        return _compile(request, in_memory, target, small_grid)
     except CompileError as error:
         if why:
             error.add_note(f"It had to be compiled. {why}.")
@@ -214,13 +217,13 @@ def _from_source(
 
 
 def _from_bundle(
-    bundled: "BundledKernel", request: Request, held: VariantCache, key: object
+    bundled: "BundledKernel", request: Request, in_memory: VariantCache, key: object
 ) -> Match:
     if bundled.is_exact:
         return Match(bundled.load(), bundled.objects)
     if found := _cached(key, request):
         return found
-    if bundled.variant and (not held.tier_up.is_due or not jit.is_on()):
+    if bundled.variant and (not in_memory.tier_up.is_due or not jit.is_on()):
         return Match(bundled.load(), bundled.objects, is_generic=jit.is_on())
     if not jit.is_on():
         raise _refusal(request, bundled.target, bundled.why_no_code)
@@ -236,7 +239,7 @@ def _from_bundle(
 
 
 def _from_legacy_bundle(
-    bundled: "BundledKernel", request: Request, held: VariantCache, key: object
+    bundled: "BundledKernel", request: Request, in_memory: VariantCache, key: object
 ) -> Match:
     """Compile a legacy bundle's kernel from its source if that can be done.
 
@@ -247,7 +250,7 @@ def _from_legacy_bundle(
     if jit.is_on() and bundled.has_sources():
         why = f"{bundled.bundle.path} is from an earlier release, whose code may lose updates"
         try:
-            found = _from_source(request, held, bundled.target, bundled.small_grid, why)
+            found = _from_source(request, in_memory, bundled.target, bundled.small_grid, why)
             return _stored(key, request, found)
         except DeviceError as error:  # such as the lack of a vendor's compiler
             if bundled.variant is None:
@@ -255,37 +258,39 @@ def _from_legacy_bundle(
             _warn_at_kernel(request, f"runs from its bundle, though {why}: {error}")
             return Match(bundled.load(), bundled.objects)
     # What is finished from its IR must not be taken for code that was compiled from the source.
-    return _from_bundle(bundled, request, held, (key, "legacy", bundled.entry["math"]))
+    return _from_bundle(bundled, request, in_memory, (key, "legacy", bundled.entry["math"]))
 
 
 def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
     target, bundle = gpu or cpu.host(), bundles.bundle_of(request.function)
-    held, key = cache_for(request.function.__code__), _key(request, target, small_grid)
+    in_memory, key = cache_for(request.function.__code__), _key(request, target, small_grid)
     # Legacy code may have fused math, which a kernel that asks for exact math must not find.
     own = (key, request.math_given) if bundle and bundle.is_legacy else key
-    known, generic = held.artefacts.setdefault(own, []), held.generic.setdefault(own, [])
+    known, generic = in_memory.artefacts.setdefault(own, []), in_memory.generic.setdefault(own, [])
     if found := _matching(known, request):
         return found
-    if not held.tier_up.is_due and (found := _matching(generic, request)):
+    if not in_memory.tier_up.is_due and (found := _matching(generic, request)):
         return found._replace(is_generic=True)
     changes = _changes(known, request)
-    held.changing.update(path for path, is_number in changes.items() if is_number)
+    in_memory.changing.update(path for path, is_number in changes.items() if is_number)
     bundled = _look_in_bundle(bundle, request, target, small_grid)
     if isinstance(bundled, str):
         found = _cached(key, request) or _stored(
-            key, request, _from_source(request, held, target, small_grid, bundled)
+            key, request, _from_source(request, in_memory, target, small_grid, bundled)
         )
     elif bundled.bundle.is_legacy:
-        found = _from_legacy_bundle(bundled, request, held, key)
+        found = _from_legacy_bundle(bundled, request, in_memory, key)
     else:
-        found = _from_bundle(bundled, request, held, key)
-    _warn(found.artefact, held, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
+        found = _from_bundle(bundled, request, in_memory, key)
+    _warn(found.artefact, in_memory, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
     (generic if found.is_generic else known).insert(0, found.artefact)
     del known[MAX_ARTEFACTS:]
     return found
 
 
-def _warn(artefact: Artefact, held: VariantCache, request: Request, changed: list[Path]) -> None:
+def _warn(
+    artefact: Artefact, in_memory: VariantCache, request: Request, changed: list[Path]
+) -> None:
     given = [(f"{text}\n{excerpt(where)}", where[0], where[2]) for text, where in artefact.warnings]
     if changed and not is_own(request.function):  # the algorithms take any number of operators
         names = tuple(parameter.name for parameter in request.parameters)
@@ -299,6 +304,6 @@ def _warn(artefact: Artefact, held: VariantCache, request: Request, changed: lis
         )
         given.append((text, code.co_filename, code.co_firstlineno))
     for text, file, line in given:
-        if (file, line) not in held.warned:
+        if (file, line) not in in_memory.warned:
             warnings.warn_explicit(text, KernelWarning, file, line)
-            held.warned.add((file, line))
+            in_memory.warned.add((file, line))
