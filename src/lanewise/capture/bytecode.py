@@ -4,8 +4,6 @@ A text is the source of some code only if this Python compiles it, without runni
 code. A *form* says what must be equal. This module parses nothing, so a cached launch can use it.
 """
 
-import __future__
-
 import ast
 import dis
 import functools
@@ -19,6 +17,7 @@ from lanewise.support.digests import digest
 
 Form: TypeAlias = Callable[[CodeType], object]
 
+_FUTURE_ANNOTATIONS = 0x1000000
 # The other flags say only where a function is defined, and whether it has a docstring.
 _CALLING_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 _CALLING_FLAGS |= inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -92,7 +91,7 @@ def matches(
     line = line or code.co_firstlineno
     if isinstance(source, str) and line < code.co_firstlineno:  # a class holds its line's number
         source, line = "\n" * (code.co_firstlineno - line) + source, code.co_firstlineno
-    flags, wanted = code.co_flags & __future__.annotations.compiler_flag, form(code)
+    flags, wanted = code.co_flags & _FUTURE_ANNOTATIONS, form(code)
     return [
         form(other) == wanted
         for other in _compiled(source, code.co_filename, flags, optimise)
