@@ -20,6 +20,7 @@ from lanewise.passes.common.specialise import specialise
 from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.common.strip_checks import strip_checks
 from lanewise.passes.common.suspend_waits import suspend_waits
+from lanewise.passes.cpu.assume_disjoint import assume_disjoint
 from lanewise.passes.cpu.barrier_fission import barrier_fission
 from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes, fit_interior
@@ -73,14 +74,20 @@ OPERATOR: Pipeline = (lower_ints, simplify, eliminate_dead_code)
 
 SUSPEND_WAITS = Then(suspend_waits, [eliminate_dead_code, simplify, eliminate_dead_code])
 
+_FOLD: Pipeline = (fold_ranges, simplify, forward_loads, eliminate_dead_code)
+# Each round opens the innermost loops, and folding may show how many rounds the next ones have.
+_UNROLL = Then(unroll_loops, _FOLD, rounds=3)
+
 CPU: Pipeline = (
-    unroll_loops,
+    _UNROLL,  # first, so that the edges of a window are solved too
     merge_stores,
-    fold_rows,
+    Then(fold_rows, [Within(parts.usual_version, [*_FOLD, _UNROLL])]),
     choose_lanes,
     SUSPEND_WAITS,  # one lane has no other to wait for
-    split_interior,  # while a library call is still one operation
+    # While a library call is still one operation. A branch whose loads were hoisted is now cheap.
+    Then(split_interior, [Within(parts.usual_version, [simplify, block_rows])]),
     block_rows,
+    assume_disjoint,  # after block_rows, whose blocks may need it
     fit_interior,
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,

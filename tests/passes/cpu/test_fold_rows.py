@@ -28,7 +28,15 @@ def test_a_short_last_axis_becomes_a_loop_in_each_thread():
     after = run(PASS, pixels(3))
     assert (after.rank, after.schedule.folded_row) == (1, 3)
     assert find(find(after, "loop"), "store") and find(after, "row_length")
-    assert [op.attr for op in find(after, "index")] == [0]
+    assert {op.attr for op in find(after, "index")} == {0}
+
+
+def test_a_row_of_the_likely_length_has_a_version_without_the_loop():
+    branch = run(PASS, pixels(3)).kernel.body[-2]
+    length, likely = branch.operands[0].operands
+    assert (length.code.name, likely.value) == ("row_length", 3)
+    usual, general = branch.regions
+    assert len(find(usual, "store")) == 3 and not find(usual, "loop") and find(general, "loop")
 
 
 def test_a_long_axis_an_atomic_and_a_launch_in_order_are_left_alone():

@@ -23,72 +23,41 @@ from lanewise.ir.nodes import (
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common import speculate_loads
 from lanewise.passes.common.assumptions import Solver
-from lanewise.passes.common.dead_code import eliminate_dead_code
-from lanewise.passes.common.fold_ranges import fold_ranges
-from lanewise.passes.common.forward_loads import forward_loads
-from lanewise.passes.common.overlaps import are_disjoint, gains_if_disjoint
-from lanewise.passes.common.simplify import simplify
 from lanewise.passes.context import Context
-from lanewise.passes.cpu.block_rows import block_rows, blockable_loops
-from lanewise.passes.cpu.fold_rows import interleave_row
-from lanewise.passes.cpu.unroll import unroll_loops
+from lanewise.passes.utils.row_blocks import blockable_loops
+from lanewise.passes.utils.versions import MAX_COST, Versions
 
-# LLVM's time grows with each copy, and a body that costs more than this hides its masks anyway.
-MAX_COST = 3000
 # On a GPU, a warp at an edge runs both copies, and a long body hides its checks anyway.
 _MAX_GPU_COST = 300
 
 
 def split_interior(module: Module, context: Context) -> Module:
-    if module.group or not _gains(module, context):
+    body, rows = module.kernel.body, None
+    if module.schedule.folded_row and body[-2].code is ops.IF:
+        rows = Versions.of(module)
+    elif module.group or not _gains(module, context):
         return module
-    builder, interior = Builder(), _with_usual_rows(module)
-    solver = Solver(interior, module.schedule.lanes)
-    solver.wanted = (
-        dict(speculate_loads.candidates(interior, context)) if module.schedule.lanes > 1 else {}
-    )
-    solver.copy_region(_without_return(interior))
+    interior, lanes = module.with_body(rows.usual if rows else body), module.schedule.lanes
+    builder, solver = Builder(), Solver(interior, lanes)
+    solver.wanted = dict(speculate_loads.candidates(interior, context)) if lanes > 1 else {}
+    solver.copy_region(interior.kernel.body)
     usual = solver.builder.region
-    if solver.safe and not solver.builder.closed:
+    if solver.safe:
         speculate_loads.hoist(usual, solver.safe)
-        usual = _without_return(simplify(module.with_body([*usual, Op(ops.RETURN)])))
     if not context.gpu:
-        if not solver.builder.closed:
-            whole = module.with_body([*usual, Op(ops.RETURN)])
-            usual = _without_return(block_rows(whole))
         low, high = _solve(builder, solver, module.rank - 1)
-        if module.schedule.folded_row:
-            is_usual = builder.emit(
-                ops.EQ, builder.emit(ops.ROW_LENGTH), i64(module.schedule.folded_row)
-            )
-            high = builder.emit(ops.SELECT, is_usual, high, i64(0))
-        if gains_if_disjoint(module, usual, context.machine):
-            module = module.with_schedule(disjoint=True)
-            high = builder.emit(ops.SELECT, are_disjoint(builder, module), high, i64(0))
+        if rows:
+            builder.region += rows.prologue
+            high = builder.emit(ops.SELECT, rows.condition, high, i64(0))
         is_inside = builder.emit(ops.INTERIOR, low, high)
-    elif _count_checks(usual) < _count_checks(module.kernel.body):
+    elif _count_checks(usual) < _count_checks(body):
         is_inside = TRUE
         for total, rest in _evaluate(builder, solver, None):
-            is_inside = builder.emit(
-                ops.AND, is_inside, builder.emit(ops.LE, i64(-total.constant_term), rest)
-            )
+            holds = builder.emit(ops.LE, i64(-total.constant_term), rest)
+            is_inside = builder.emit(ops.AND, is_inside, holds)
     else:
         return module
-    branch = builder.construct(ops.IF, is_inside)
-    for region, body in zip(branch.regions, (usual, _without_return(module)), strict=True):
-        with builder.inside(region):
-            Rewriter(builder).copy_region(body)
-            if not builder.closed:
-                builder.jump(ops.EXIT, branch)
-    builder.jump(ops.RETURN)
-    return module.with_body(builder.region)
-
-
-def _with_usual_rows(module: Module) -> Module:
-    if not module.schedule.folded_row:
-        return module
-    module = simplify(fold_ranges(interleave_row(module)))
-    return unroll_loops(eliminate_dead_code(forward_loads(module)))
+    return Versions(builder.region, is_inside, usual, rows.general if rows else body).joined(module)
 
 
 def _count_checks(region: list[Op]) -> int:
@@ -96,10 +65,6 @@ def _count_checks(region: list[Op]) -> int:
     return sum(
         inner.code is ops.CHECK for op in region for arm in op.regions for inner in walk(arm)
     )
-
-
-def _without_return(module: Module) -> list[Op]:
-    return [op for op in module.kernel.body if op.code is not ops.RETURN]
 
 
 def _gains(module: Module, context: Context) -> bool:

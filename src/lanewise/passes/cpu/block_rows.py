@@ -6,38 +6,19 @@ transposes the blocks. The order of each thread's operations does not change.
 
 from collections.abc import Sequence
 
-from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split
 from lanewise.analysis.points_to import access_size
-from lanewise.analysis.rows import RowLoop, find_row_loops
-from lanewise.analysis.uniformity import Uniformity, vector_seed
-from lanewise.analysis.wide_accesses import BLOCK_BYTES, BLOCK_ITEM_SIZES
+from lanewise.analysis.rows import RowLoop
+from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value, cost_of, i64, walk
+from lanewise.ir.nodes import Module, Op, Value, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
-
-# A round that costs more than this hides its gathers, and is slow to compile four times.
-_MAX_COST = 64
-
-
-def blockable_loops(module: Module, count: int) -> dict[Op, RowLoop]:
-    body = module.kernel.body
-    if count == 1 or module.group or not any(op.code is ops.LOOP for op in walk(body)):
-        return {}
-    flow = Flow(body)
-    return {
-        found.loop: found
-        for found in find_row_loops(
-            body, Uniformity(body, vector_seed(module.rank, count), flow), flow
-        )
-        if all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
-        and cost_of(found.loop.regions[0]) <= _MAX_COST
-    }
+from lanewise.passes.utils.row_blocks import blockable_loops
 
 
 def block_rows(module: Module) -> Module:
-    """`split_interior` has done this for an interior, and an edge is not worth it."""
+    """Once the kernel has an interior, only that is worth it."""
     loops = {} if find_split(module.kernel.body) else blockable_loops(module, module.schedule.lanes)
     return _Blocker(loops).run(module) if loops else module
 

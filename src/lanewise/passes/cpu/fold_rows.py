@@ -18,12 +18,13 @@ from lanewise.ir.nodes import (
     Module,
     Op,
     Value,
+    cost_of,
     i64,
     walk,
 )
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.cpu.interleave import find_differing, interleave
-from lanewise.passes.cpu.unroll import MAX_OPERATIONS
+from lanewise.passes.cpu.interleave import MAX_UNROLLED, find_differing, interleave
+from lanewise.passes.utils.versions import MAX_COST, Versions
 
 _UNSUITABLE = (ops.LOCAL, ops.PRINT, *ops.ATOMIC_ACCESSES)
 
@@ -54,19 +55,18 @@ def _row_length(addresses: Addresses, access: Op, axis: int) -> int | None:
     return -(-length // abs(step.constant)) if length > abs(step.constant) and not rest else None
 
 
-def interleave_row(module: Module) -> Module:
+def _interleave_row(module: Module) -> Module:
     """Suppose that a folded row has its likely length, and run its threads side by side.
 
     They then share the branches and the loads that do not depend on the channel.
     """
-    if not (channels := module.schedule.folded_row):
-        return module
+    channels = module.schedule.folded_row
     (length, loop, end), fixer = module.kernel.body, Rewriter()
     counter = find_counter(loop, Flow([loop]))
     assert counter is not None
     fixer.values[length] = i64(channels)
     work = [op for op in loop.regions[0][:-1] if op is not counter.guard]
-    if channels * len([*walk(work)]) > MAX_OPERATIONS:
+    if channels * len([*walk(work)]) > MAX_UNROLLED:
         fixer.copy_region([loop, end])
         return module.with_body(fixer.builder.region)
     fixer.copy_region([*work, end])
@@ -91,7 +91,13 @@ def fold_rows(module: Module) -> Module:
 
     folder.builder.count(i64(0), folder.builder.emit(ops.ROW_LENGTH), run_column)
     folder.builder.jump(ops.RETURN)
-    return replace(module.with_body(folder.builder.region), rank=module.rank - 1)
+    length, *general = folder.builder.region
+    module = replace(module.with_body([length, *general]), rank=module.rank - 1)
+    if cost_of(module.kernel.body) > MAX_COST:
+        return module
+    builder, usual = Builder([length]), _interleave_row(module).kernel.body
+    is_usual = builder.emit(ops.EQ, length, i64(channels))
+    return Versions(builder.region, is_usual, usual, general).joined(module)
 
 
 class _Folder(Rewriter):

@@ -15,6 +15,8 @@ from lanewise.ir.rewriter import Rewriter
 
 # Above this cost a segment is bound by its own work, and more copies only slow LLVM.
 MAX_COST = 160
+# The operations of an unrolled loop. Past this, LLVM's time grows by more than the loop gains.
+MAX_UNROLLED = 400
 _SHAREABLE = ("pure", "read", "construct", "jump")
 
 

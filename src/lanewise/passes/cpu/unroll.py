@@ -9,27 +9,16 @@ from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common.dead_code import eliminate_dead_code
-from lanewise.passes.common.fold_ranges import fold_ranges
-from lanewise.passes.common.forward_loads import forward_loads
-from lanewise.passes.common.simplify import simplify
+from lanewise.passes.cpu.interleave import MAX_UNROLLED
 
 MAX_ROUNDS = 10
-# Of the unrolled loop. Past this, LLVM's time grows by more than the loop gains.
-MAX_OPERATIONS = 400
-_DEEPEST = 3
 
 
 def unroll_loops(module: Module) -> Module:
-    for _ in range(_DEEPEST):
-        if not any(op.code is ops.LOOP for op in walk(module.kernel.body)):
-            break
-        unroller = Unroller(module)
-        if not unroller.rounds:
-            break
-        module = simplify(fold_ranges(unroller.run(module)))
-        module = eliminate_dead_code(forward_loads(module))
-    return module
+    if not any(op.code is ops.LOOP for op in walk(module.kernel.body)):
+        return module
+    unroller = _Unroller(module)
+    return unroller.run(module) if unroller.rounds else module
 
 
 def _always_leaves(arm: Region, loop: Op) -> bool:
@@ -74,7 +63,7 @@ def _gains(module: Module, loop: Op) -> bool:
     return any(op.code in wanted for op in walk(loop.regions[0]))
 
 
-class Unroller(Rewriter):
+class _Unroller(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
         flow = Flow(module.kernel.body)
@@ -85,7 +74,7 @@ class Unroller(Rewriter):
                 inside = [*walk(op.regions[0])]
                 has_storage = any(inner.code is ops.LOCAL for inner in inside)
                 rounds = None if has_storage else _count_rounds(op, flow)
-                if rounds is not None and rounds * len(inside) <= MAX_OPERATIONS:
+                if rounds is not None and rounds * len(inside) <= MAX_UNROLLED:
                     self.rounds[op] = rounds
 
     def rewrite(self, op: Op) -> Value | None:

@@ -1,9 +1,11 @@
 """The order of the passes for a GPU. They follow `pipelines.OPTIMISE`."""
 
+from lanewise.passes import parts
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.link_library import link_library
 from lanewise.passes.common.lower_collectives import lower_collectives
 from lanewise.passes.common.narrow import narrow_integers
+from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.gpu.arguments import add_header, read_words
 from lanewise.passes.gpu.atomics import lower_atomics
@@ -19,13 +21,13 @@ from lanewise.passes.gpu.shared_memory import place_shared_arrays
 from lanewise.passes.gpu.threads import place_threads
 from lanewise.passes.gpu.unaligned import split_unaligned
 from lanewise.passes.gpu.warps import lower_warps
-from lanewise.passes.manager import Pipeline
+from lanewise.passes.manager import Pipeline, Then, Within
 from lanewise.passes.pipelines import SUSPEND_WAITS
 
 GPU: Pipeline = (
     demote_doubles,
     SUSPEND_WAITS,
-    split_interior,
+    Then(split_interior, [Within(parts.usual_version, [simplify])]),
     raise_checks,
     lower_collectives,
     contract,
