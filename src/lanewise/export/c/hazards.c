@@ -13,9 +13,9 @@ static int64_t never_stop(int64_t *job) { return (void)job, 0; }
 static int64_t first_hazard(const struct lwi_hazards *hazards, const int64_t *words) {
     int64_t *scratch = malloc(8 * LWI_INSPECTOR_SCRATCH), job[LWI_JOB_SIZE] = {0};
     if (!scratch) return -2;
-    const int64_t arguments[] = {(intptr_t)hazards->program, hazards->length,   8,
-                                 (intptr_t)words,            hazards->words,    8,
-                                 (intptr_t)scratch, LWI_INSPECTOR_SCRATCH, 8};
+    const int64_t arguments[] = {(intptr_t)hazards->program, hazards->length,       8,
+                                 (intptr_t)words,            hazards->words,        8,
+                                 (intptr_t)scratch,          LWI_INSPECTOR_SCRATCH, 8};
     job[LWI_JOB_SHAPE] = 1;
     job[LWI_JOB_POLL] = (intptr_t)never_stop;
     LWI(inspector)(arguments, job, 0, 1);
