@@ -8,9 +8,9 @@ wrapping operation is exact however large the number has grown.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, is_merge
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, Var, walk
+from lanewise.ir.nodes import Const, Op, Region, Value, walk
 from lanewise.ir.types import I64
 
 # A demand is a number of low bits, up to WORD, or one of the two after it.
@@ -22,10 +22,6 @@ WHOLE = 66
 
 _MODULAR = (ops.INT_ADD, ops.INT_SUB, ops.INT_MUL, ops.INT_NEG, ops.OR, ops.XOR, ops.NOT)
 _JOINING = (ops.OR, ops.XOR, ops.SELECT)
-
-
-def is_merge(value: Value) -> bool:
-    return isinstance(value, Var) and value.owner is not None and bool(value.owner.regions)
 
 
 class Signs:

@@ -1,9 +1,10 @@
 """Facts that are read off the tree of constructs: where values come from, and counted loops."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, KeysView, Sequence
 from typing import NamedTuple
 
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, Value, Var, made_by, walk
 
@@ -40,14 +41,9 @@ class Flow:
             if value.owner and not value.owner.regions:
                 yield from value.owner.operands
 
-    def slice(self, value: Value) -> set[Value]:
+    def slice(self, value: Value) -> KeysView[Value]:
         """Everything that a value is computed from, itself included."""
-        found, stack = {value}, [value]
-        while stack:
-            fresh = {*self.origins(stack.pop())} - found
-            found |= fresh
-            stack += fresh
-        return found
+        return closure([value], self.origins)
 
 
 class Counter(NamedTuple):
@@ -58,6 +54,11 @@ class Counter(NamedTuple):
     stop: Value
     step: int
     guard: Op
+
+
+def is_merge(value: Value) -> bool:
+    """Whether a value is a construct's parameter or result, and so is one of its sources."""
+    return isinstance(value, Var) and value.owner is not None and bool(value.owner.regions)
 
 
 def defined_in(construct: Op) -> set[Value]:

@@ -1,11 +1,11 @@
 """Finds keys: the loaded values that addresses are computed from, as in `table[keys[i]]`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, address_terms, made_by, walk
 from lanewise.ir.types import BOOL, Type
@@ -22,27 +22,21 @@ class Lookup(NamedTuple):
 
 def find_keys(body: Region, flow: Flow) -> set[Op]:
     """The loads whose values reach an address, other than by choosing between two."""
-    stack: list[Value] = [op for op in walk(body) if op.code is ops.ADDRESS]
-    seen, keys = set(stack), set[Op]()
-    while stack:
-        if load := made_by(value := stack.pop(), ops.LOAD):
-            keys.add(load)
-        else:
-            fresh = {origin for origin in flow.origins(value) if origin.type is not BOOL} - seen
-            seen |= fresh
-            stack += fresh
-    return keys
+
+    def origins(value: Value) -> Iterator[Value]:
+        if not made_by(value, ops.LOAD):
+            yield from (origin for origin in flow.origins(value) if origin.type is not BOOL)
+
+    addresses: list[Value] = [op for op in walk(body) if op.code is ops.ADDRESS]
+    return {load for value in closure(addresses, origins) if (load := made_by(value, ops.LOAD))}
 
 
 def find_lookups(body: Region, uniformity: Uniformity) -> dict[Op, Lookup]:
     """Those whose keys lie evenly spaced in memory."""
-    uses = Counter(value for op in walk(body) for value in op.operands)
-    return dict(_in_region(body, uniformity, uses))
+    return dict(_in_region(body, uniformity, Uses(body)))
 
 
-def _in_region(
-    region: Region, uniformity: Uniformity, uses: Counter[Value]
-) -> Iterator[tuple[Op, Lookup]]:
+def _in_region(region: Region, uniformity: Uniformity, uses: Uses) -> Iterator[tuple[Op, Lookup]]:
     current: set[Op] = set()
     for op in region:
         if op.code is ops.LOAD and uniformity.stride(op.operands[0]):
@@ -56,7 +50,7 @@ def _in_region(
                 yield from _in_region(inner, uniformity, uses)
 
 
-def _as_lookup(load: Op, uniformity: Uniformity, uses: Counter[Value]) -> Lookup | None:
+def _as_lookup(load: Op, uniformity: Uniformity, uses: Uses) -> Lookup | None:
     address = made_by(load.operands[0], ops.ADDRESS)
     if address is None or sum(not uniformity.is_uniform(v) for v in address.operands) != 1:
         return None
@@ -67,5 +61,7 @@ def _as_lookup(load: Op, uniformity: Uniformity, uses: Counter[Value]) -> Lookup
             conversions.insert(0, index.type)
             chain.append(index := converted.operands[0])
         if (source := made_by(index, ops.LOAD)) and index.type.is_int and uniformity.varies(index):
-            return Lookup(source, tuple(conversions), stride, all(uses[v] == 1 for v in chain))
+            return Lookup(
+                source, tuple(conversions), stride, all(uses.count(v) == 1 for v in chain)
+            )
     return None

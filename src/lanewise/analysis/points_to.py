@@ -3,6 +3,7 @@
 from collections import Counter
 
 from lanewise.analysis.flow import Flow
+from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
 
@@ -16,16 +17,13 @@ class PointsTo:
 
     def of(self, pointer: Value) -> frozenset[Value]:
         if pointer not in self._known:
-            seen, stack, roots = {pointer}, [pointer], set()
-            while stack:
-                value = stack.pop()
-                earlier = {v for v in self.flow.origins(value) if v.type.is_pointer}
-                if not earlier and not isinstance(value, Const):
-                    roots.add(value)
-                stack += earlier - seen
-                seen |= earlier
+            reached = closure([pointer], self._earlier)
+            roots = (v for v in reached if not (isinstance(v, Const) or self._earlier(v)))
             self._known[pointer] = frozenset(roots)
         return self._known[pointer]
+
+    def _earlier(self, pointer: Value) -> list[Value]:
+        return [value for value in self.flow.origins(pointer) if value.type.is_pointer]
 
     def may_alias(self, a: Value, b: Value, *, disjoint: bool = False) -> bool:
         """Whether two pointers may be into one array. Arguments may overlap, unless `disjoint`."""
@@ -66,7 +64,7 @@ def short_lived_loads(body: Region) -> set[Op]:
     A copy does not count, since a later load may be given the stored value itself.
     """
     every, found = [*walk(body)], set[Op]()
-    uses = Counter(value for op in every for value in op.operands)
+    uses = Uses(body)
     for region in (body, *(arm for op in every for arm in op.regions)):
         stretch: list[Op] = []
         for op in region:
@@ -76,7 +74,10 @@ def short_lived_loads(body: Region) -> set[Op]:
             is_end = op.code is ops.STORE and op.operands[0].type is types.SHARED
             ended = Counter(op.operands if is_end else ())
             for earlier in reversed(stretch):
-                if ended[earlier] != uses[earlier] or earlier.code in (ops.SELECT, ops.BITCAST):
+                if ended[earlier] != uses.count(earlier) or earlier.code in (
+                    ops.SELECT,
+                    ops.BITCAST,
+                ):
                     continue
                 ended.update(earlier.operands)
                 if earlier.code is ops.LOAD and earlier not in op.operands:

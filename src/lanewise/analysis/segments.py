@@ -5,10 +5,9 @@ out to such a construct. Each run of other operations is a segment, which the th
 vector after another.
 """
 
-from collections import defaultdict
-
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.uniformity import Uniformity, group_seed
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 
@@ -23,10 +22,7 @@ class Segments:
         self.uniformity = Uniformity(body, group_seed, self.flow)
         self.order = {op: position for position, op in enumerate(walk(body))}
         self.group_level: set[Op] = set()
-        self.users: dict[Value, list[Op]] = defaultdict(list)
-        for op in walk(body):
-            for operand in op.operands:
-                self.users[operand].append(op)
+        self.uses = Uses(body)
         while self._mark(body, []):
             pass
 
@@ -52,10 +48,10 @@ class Segments:
 
         `end` is what follows the value's segment. The two can then be kept in one slot.
         """
-        for jump in self.users[value]:
+        for jump in self.uses.users(value):
             if jump.code is ops.CONTINUE and end in jump.attr.regions[0]:
                 var: Var = jump.attr.params[[*jump.operands].index(value)]
-                uses = self.users[var]
+                uses = self.uses.users(var)
                 dead = all(
                     self.order[op] < self.order[end] and op.code is not ops.ADDRESS for op in uses
                 )

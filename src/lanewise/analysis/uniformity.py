@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms
+from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, receivers
 
 Stride = int | None
 # The stride of an operation that does not take it from its operands.
@@ -148,7 +148,7 @@ class Uniformity:
                 shared = all(other.operands[position] is value for other in others)
                 if not shared or self._depths.get(value, 0) > depth:
                     strides[position] = None
-        self._merge(target.results if jump.code is ops.EXIT else target.params, strides)
+        self._merge(receivers(jump), strides)
 
     def _transfer(self, op: Op) -> Stride:
         code = op.code

@@ -6,10 +6,11 @@ seen, a probe that moves on to the next slot, or a queue whose counter only grow
 wrongly taken to wait only runs more slowly.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from lanewise.analysis.flow import Flow, defined_in, outward_jumps
 from lanewise.analysis.points_to import PointsTo
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
@@ -51,16 +52,6 @@ def _is_released(poll: Op, atomics: Sequence[Op], points_to: PointsTo) -> bool:
     )
 
 
-def _closure(values: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> set[Value]:
-    found = {*values}
-    stack = [*found]
-    while stack:
-        fresh = {*step(stack.pop())} - found
-        found |= fresh
-        stack += fresh
-    return found
-
-
 class _Loop:
     def __init__(self, loop: Op, flow: Flow) -> None:
         self.loop, self.flow, self.inside = loop, flow, defined_in(loop)
@@ -85,7 +76,7 @@ class _Loop:
                 if isinstance(value, Var) and value.owner and value in value.owner.results:
                     yield from (op.operands[0] for op in walk([value.owner]) if op.code is ops.IF)
 
-        return _closure(values, step) & self.inside
+        return closure(values, step) & self.inside
 
     def following(self, param: Var) -> list[Value]:
         position = self.loop.params.index(param)
@@ -103,10 +94,10 @@ class _Loop:
             return value.operands
         return value.operands[1:] if value.code is ops.SELECT else ()
 
-    def moves(self, values: set[Value]) -> bool:
+    def moves(self, values: Container[Value]) -> bool:
         """Whether one of the values is a parameter that every round computes anew."""
         return any(
-            param in values and param not in _closure(self.following(param), self.copies)
+            param in values and param not in closure(self.following(param), self.copies)
             for param in self.loop.params
         )
 
@@ -131,7 +122,7 @@ class _Loop:
             if not isinstance(step := poll.operands[1], Const) or step.value:
                 return False
         own = {*self.loop.params}
-        address = _closure(
+        address = closure(
             poll.operands[:1],
             lambda v: self.flow.origins(v) if v in self.inside and v not in own else (),
         )
@@ -143,7 +134,7 @@ class _Loop:
             return self.following(value) if carried else self.copies(value)  # type: ignore[arg-type]
 
         pointer, expected = exchange.operands[:2]
-        origins = [value for value in _closure([expected], earlier) if not earlier(value)]
+        origins = [value for value in closure([expected], earlier) if not earlier(value)]
         reads = (ops.LOAD, ops.ATOMIC_LOAD, ops.COMPARE_EXCHANGE)
         return bool(origins) and all(
             isinstance(op, Op) and op in self.inside and op.code in reads

@@ -9,6 +9,7 @@ from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.alignment import parameter_alignments
 from lanewise.analysis.flow import loop_depth
 from lanewise.analysis.groups import WARP_OPERATIONS
+from lanewise.analysis.uses import Uses
 from lanewise.backends.gpu import SYMBOL, Entry
 from lanewise.compiler.lowered import Lowered
 from lanewise.errors import CompileError
@@ -44,7 +45,7 @@ class GpuBackEnd:
     def write(self, module: Module) -> Lowered:
         kernel, launch, target = module.kernel, module.launch, self.target
         every = [*walk(kernel.body)]
-        used = {value for op in every for value in op.operands}
+        used = Uses(kernel.body)
         words = tuple(word for word, param in enumerate(kernel.params) if param in used)
         buffers = tuple(word for word in words if kernel.params[word].type.is_pointer)
         singles = tuple(word for word in launch.singles if word in words)

@@ -297,6 +297,14 @@ def made_by(value: Value, code: Opcode) -> Op | None:
     return value if isinstance(value, Op) and value.code is code else None
 
 
+def receivers(op: Op) -> Sequence[Var]:
+    """The variables that take the operands of a loop, an `exit` or a `continue`. Else none."""
+    if op.code.attribute != "target":
+        return op.params
+    target: Op = op.attr
+    return target.results if op.code is ops.EXIT else target.params
+
+
 def address_terms(address: Op) -> list[tuple[Value, Value]]:
     """The (index, stride) pairs of an `address`."""
     assert address.code is ops.ADDRESS

@@ -18,6 +18,7 @@ from lanewise.analysis.access.indices import Indices
 from lanewise.analysis.access.numbering import Numbering
 from lanewise.analysis.access.scopes import Scopes
 from lanewise.analysis.points_to import PointsTo, access_size, accesses, base_of
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, Value, Var, address_terms, made_by
 
@@ -162,16 +163,15 @@ class Accesses:
 
     def _choices(self, value: Value) -> list[Value]:
         """The values that a value is chosen from, unless a loop makes one for its next round."""
-        found, seen, stack, is_carried = [], {value}, [value], False
-        while stack:
-            item = stack.pop()
-            select = made_by(item, ops.SELECT)
-            sources = self.control.flow.sources(item) if isinstance(item, Var) else []
-            is_carried |= isinstance(item, Var) and bool(item.owner and item.owner.params)
-            parts = select.operands[1:] if select else sources
-            found += [item] * (not parts)
-            stack += [part for part in dict.fromkeys(parts) if part not in seen]
-            seen.update(parts)
+
+        def parts(item: Value) -> Sequence[Value]:
+            if select := made_by(item, ops.SELECT):
+                return select.operands[1:]
+            return self.control.flow.sources(item) if isinstance(item, Var) else ()
+
+        reached = closure([value], parts)
+        found = [item for item in reached if not parts(item)]
+        is_carried = any(isinstance(v, Var) and v.owner and v.owner.params for v in reached)
         in_loops = any(isinstance(item, Op) and self.control.loops[item] for item in found)
         return [value] if is_carried and in_loops else found
 

@@ -6,13 +6,14 @@ Nothing is computed until it is asked for.
 """
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.forms import Form
 from lanewise.analysis.flow import Flow, defined_in
 from lanewise.analysis.points_to import PointsTo, access_size, base_of
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, made_by
 from lanewise.ir.types import I64, U64
@@ -84,15 +85,8 @@ class Addresses:
     def inputs(self, value: Value) -> set[Value]:
         """The parameters, indices, counters and loads from which arithmetic computes a value."""
         if value not in self._inputs:
-            seen, stack, found = {value}, [value], set[Value]()
-            while stack:
-                item = stack.pop()
-                if isinstance(item, Op) and item.code.pure and item.operands:
-                    stack += {*item.operands} - seen
-                    seen.update(item.operands)
-                elif not isinstance(item, Const):
-                    found.add(item)
-            self._inputs[value] = found
+            leaves = (item for item in closure([value], _pure_operands) if not _pure_operands(item))
+            self._inputs[value] = {item for item in leaves if not isinstance(item, Const)}
         return self._inputs[value]
 
     def is_invariant(self, value: Value, construct: Op) -> bool:
@@ -154,3 +148,7 @@ def is_launch_constant(value: Value) -> bool:
     if isinstance(value, Op):
         return value.code.pure and value.code.varies == "operands"
     return isinstance(value, Var) and value.owner is None
+
+
+def _pure_operands(value: Value) -> Sequence[Value]:
+    return value.operands if isinstance(value, Op) and value.code.pure else ()

@@ -11,6 +11,7 @@ from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
 from lanewise.abi.sharing import inspector
+from lanewise.analysis import uses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
 
@@ -290,13 +291,11 @@ def constraints(condition: Condition) -> Iterator[Constraint]:
 
 def closure(forms: Iterable[Form]) -> dict[Variable, None]:
     """The variables of some forms, and those in which they are defined."""
-    found: dict[Variable, None] = {}
-    stack = [variable for form in forms for variable in form.variables]
-    while stack:
-        if (variable := stack.pop()) not in found:
-            found[variable] = None
-            stack += (v for c in constraints(variable.definition) for v in c.form.variables)
-    return found
+    found = uses.closure(
+        (variable for form in forms for variable in form.variables),
+        lambda variable: (v for c in constraints(variable.definition) for v in c.form.variables),
+    )
+    return dict.fromkeys(found)
 
 
 def _alternatives(condition: Condition) -> list[tuple[Constraint, ...]] | None:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import PARAMETERS, SHAPE
@@ -26,6 +26,7 @@ from lanewise.analysis.access.forms import (
 )
 from lanewise.analysis.access.numbering import Numbering
 from lanewise.analysis.access.scopes import Scopes
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, made_by
 from lanewise.ir.types import BOOL, I64, U64
@@ -106,20 +107,14 @@ class Indices:
 
     def _is_positive(self, value: Value) -> bool:
         """Whether a value is always positive, as is a stride that begins at 1 and doubles."""
-        seen, stack = {value}, [value]
-        while stack:
-            match stack.pop():
-                case Const(value=constant) if constant > 0:
-                    continue
-                case Op(code=code, operands=operands) if code in _KEEP_POSITIVE:
-                    parts = operands[: _KEEP_POSITIVE[code]]
-                case Var(owner=Op(regions=[_, *_])) as var:
-                    parts = self.control.flow.sources(var)
-                case _:
-                    return False
-            stack += (part for part in parts if part not in seen)
-            seen.update(parts)
-        return True
+
+        def parts(item: Value) -> Sequence[Value]:
+            if isinstance(item, Op):
+                return item.operands[: _KEEP_POSITIVE.get(item.code, 0)]
+            return self.control.flow.sources(item) if isinstance(item, Var) else ()
+
+        leaves = (item for item in closure([value], parts) if not parts(item))
+        return all(isinstance(leaf, Const) and leaf.value > 0 for leaf in leaves)
 
     def _read(self, value: Value) -> Form | None:
         if isinstance(value, Const):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.access.numbering import has_effect
 from lanewise.analysis.sharing.updates import Update, may_touch
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value
 
@@ -105,7 +106,7 @@ def _needed(accesses: Accesses, update: Update, items: list[Op], storing: set[Op
         is_wanted = op in storing or any(v in wanted for v in (*inside, *op.results))
         if is_wanted or op.code is ops.CHECK or control.escapes.get(op):
             needed.add(op)
-            wanted.update(v for inner in inside for v in inner.operands)
+            wanted.update(Uses([op]).values)
     return needed
 
 

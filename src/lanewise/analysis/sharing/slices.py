@@ -1,12 +1,12 @@
 """Forward slices: what depends on some loads through data or through control."""
 
-from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.access.control import Control
+from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value
+from lanewise.ir.nodes import Op, Value, receivers
 
 
 class Slice(NamedTuple):
@@ -28,32 +28,25 @@ class Slice(NamedTuple):
 
 class Slicer:
     def __init__(self, control: Control) -> None:
-        self.control = control
-        self.users: dict[Value, list[Op]] = defaultdict(list)
-        for op in control.order:
-            for operand in op.operands:
-                self.users[operand].append(op)
+        self.control, self.uses = control, Uses(control.body)
 
     def of(self, loads: Sequence[Op], around: Container[Op]) -> Slice:
         """The slice from some loads. It ends with a round of the loops `around`, which reload."""
         found = Slice(set(), set(), [], self.control)
-        stack: list[Value] = [*loads]
-        while stack:
-            if (value := stack.pop()) in found.values:
-                continue
-            found.values.add(value)
-            for op in self.users[value]:
+
+        def step(value: Value) -> Iterator[Value]:
+            for op in self.uses.users(value):
                 found.users.add(op)
                 if not (op.code is ops.CONTINUE and op.attr in around):
-                    stack += self._gives(op, value, found.decided)
+                    yield from self._gives(op, value, found.decided)
+
+        found.values.update(closure(loads, step))
         return found
 
     def _gives(self, op: Op, operand: Value, decided: list[range]) -> list[Value]:
         if op.code is ops.IF:
             return self._branch(op, decided)
-        if op.code is ops.LOOP or op.code.attribute == "target":
-            target = op if op.code is ops.LOOP else op.attr
-            variables = target.results if op.code is ops.EXIT else target.params
+        if variables := receivers(op):
             return [var for var, v in zip(variables, op.operands, strict=True) if v is operand]
         return [op, *op.results]
 

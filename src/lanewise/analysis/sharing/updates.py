@@ -2,13 +2,14 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, KeysView
 from dataclasses import dataclass, field
 from typing import Any
 
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.numbering import ORDERING
 from lanewise.analysis.sharing.slices import Slice, Slicer
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 
@@ -48,14 +49,9 @@ class Update:
         return [other for other in self.fed if other is not self and self in other.fed]
 
     @functools.cached_property
-    def fed(self) -> dict["Update", None]:
+    def fed(self) -> KeysView["Update"]:
         """The updates that it feeds, directly or not."""
-        found, stack = dict[Update, None](), [*self.feeds]
-        while stack:
-            if (update := stack.pop()) not in found:
-                found[update] = None
-                stack += update.feeds
-        return found
+        return closure(self.feeds, lambda update: update.feeds)
 
 
 def find_updates(accesses: Accesses) -> list[Update]:

@@ -1,12 +1,13 @@
 """Writes atomics. One group runs on one core, so shared and private memory need no lock."""
 
+from lanewise.analysis.uses import Uses
 from lanewise.backends.cpu import warps
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
 from lanewise.ir.identities import atomic_identity
-from lanewise.ir.nodes import Op, Region, walk
+from lanewise.ir.nodes import Op, Region
 
 CODES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE, ops.ATOMIC_LOAD, ops.FENCE})
 
@@ -30,7 +31,7 @@ def _modify(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> st
 class Atomics:
     def __init__(self, vectors: Vectors, body: Region) -> None:
         self.vectors, self.writer = vectors, vectors.writer
-        self.used = {value for op in walk(body) for value in op.operands}
+        self.used = Uses(body)
 
     def emit(self, op: Op) -> str | None:
         if op.code is ops.FENCE:

@@ -21,7 +21,7 @@ from lanewise.backends.source.spelling import assigned_name, line_directive, lit
 from lanewise.backends.source.unit import SourceUnit
 from lanewise.backends.source.unrolling import should_unroll
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Location, Module, Op, Region, Value, Var, walk
+from lanewise.ir.nodes import Const, Location, Module, Op, Region, Value, Var, receivers, walk
 from lanewise.ir.types import PRIVATE, SHARED, VOID
 
 # An expression longer than this gets a name, which also keeps brackets from nesting too deeply.
@@ -206,7 +206,7 @@ class Body:
                     f"return {', '.join(map(bare, map(self.text, op.operands)))}".strip() + ";"
                 )
             return
-        self.assign(op.attr.results if op.code is ops.EXIT else op.attr.params, op.operands)
+        self.assign(receivers(op), op.operands)
         if op in self.exits.fallthroughs:
             return
         if self.exits.returns(op):

@@ -4,12 +4,15 @@ Each float that one round may hand to the next has its bits xor-ed with a zero t
 cannot see. It then finds no reduction to vectorise.
 """
 
+from collections.abc import Collection, Iterator
+
 from lanewise.analysis.flow import Flow
+from lanewise.analysis.uses import closure
 from lanewise.backends.gpu import is_ordered_step
 from lanewise.backends.llvm.writer import Writer
 from lanewise.backends.spirv.calls import call, spell
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Function, Op, Value, Var, walk
+from lanewise.ir.nodes import Function, Op, Value, walk
 from lanewise.ir.types import Type
 
 
@@ -28,19 +31,15 @@ def find_reductions(function: Function) -> set[tuple[Op, Value]]:
     return found
 
 
-def _terms(value: Value, flow: Flow) -> set[Value]:
+def _terms(value: Value, flow: Flow) -> Collection[Value]:
     """What a sum or product is made from. Empty if the value is neither."""
-    found, stack, has_steps = {value}, [value] * value.type.is_float, False
-    while stack:
-        term = stack.pop()
-        is_step = isinstance(term, Op) and is_ordered_step(term)
-        has_steps |= is_step
-        passes_on = isinstance(term, Op) and term.code in (ops.SELECT, ops.NEG)
-        if is_step or passes_on or isinstance(term, Var):
-            fresh = {origin for origin in flow.origins(term) if origin.type.is_float} - found
-            found |= fresh
-            stack += fresh
-    return found if has_steps else set()
+
+    def parts(term: Value) -> Iterator[Value]:
+        if not isinstance(term, Op) or is_ordered_step(term) or term.code in (ops.SELECT, ops.NEG):
+            yield from (origin for origin in flow.origins(term) if origin.type.is_float)
+
+    found = closure([value] * value.type.is_float, parts)
+    return found if any(isinstance(term, Op) and is_ordered_step(term) for term in found) else ()
 
 
 def make_opaque(writer: Writer, type_: Type, value: str) -> str:

@@ -16,6 +16,7 @@ from lanewise.analysis.sharing.hazards import find_hazards
 from lanewise.analysis.sharing.partitions import Partition, partition
 from lanewise.analysis.sharing.slices import Slicer
 from lanewise.analysis.sharing.updates import Update
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, to_bits, unsigned
@@ -134,7 +135,7 @@ class _Retry:
 
     def write(self, step: Region, tail: Region) -> dict[Value, Value]:
         """Gives what stands for the step's values in the operations that follow."""
-        used = {value for op in walk(tail) for value in op.operands}
+        used = Uses(tail)
         kept = [value for op in step for value in (op, *op.results) if value in used]
         self.loop.results = [Var(value.type, owner=self.loop) for value in kept]
         with self.builder.inside(self.loop.regions[0]):

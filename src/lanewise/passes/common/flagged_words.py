@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, result_type
-from lanewise.ir.nodes import Op, Region, Value, Var
+from lanewise.ir.nodes import Op, Region, Value, Var, receivers
 from lanewise.ir.types import BOOL, Type
 
 
 def handed_over(op: Op) -> list[tuple[Value, Var]]:
     """What a loop or a jump passes, each with the parameter or result that receives it."""
-    owner = op if op.code is ops.LOOP else op.attr
-    return [*zip(op.operands, owner.results if op.code is ops.EXIT else owner.params, strict=False)]
+    return [*zip(op.operands, receivers(op), strict=False)]
 
 
 class FlaggedWords(ABC):

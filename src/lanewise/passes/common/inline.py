@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var, walk
+from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var
 from lanewise.ir.rewriter import Rewriter
 
 
@@ -57,7 +58,7 @@ class _Inliner(Rewriter):
         inlined = inline(alone, self.module, op.attr, params)
         if not alone.closed:
             alone.jump(ops.RETURN, None, *inlined)
-        used = {value for inner in walk(alone.region) for value in inner.operands}
+        used = Uses(alone.region)
         outer = [param for param in kernel.params if param in used]
         copier, own = Rewriter(), [Var(param.type) for param in outer]
         copier.bind(outer, own)

@@ -15,7 +15,7 @@ from lanewise.analysis.points_to import PointsTo, has_small_offsets
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, receivers, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL, I16, I32, I64, U16, U32, U64, Type
 from lanewise.passes.context import Context
@@ -86,12 +86,8 @@ class _Narrower(Rewriter):
         return self.builder.convert(self[value], value.type)
 
     def operands(self, op: Op) -> list[Value]:
-        if op.code is ops.LOOP:
-            return self.carried(op.operands, op.params)
-        if op.code.attribute == "target":
-            return self.carried(
-                op.operands, op.attr.results if op.code is ops.EXIT else op.attr.params
-            )
+        if variables := receivers(op):
+            return self.carried(op.operands, variables)
         return [*map(self.whole, op.operands)]
 
     def rewrite(self, op: Op) -> Value | None:

@@ -4,9 +4,10 @@ Pure operations are total, so running both arms of a pure branch is always sound
 overflow goes along, and passes where its arm is not taken.
 """
 
-from collections.abc import Sequence
+from collections.abc import KeysView, Sequence
 
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, is_merge
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
@@ -29,20 +30,20 @@ class _Simplifier(Rewriter):
 
     def only_value(self, var: Var) -> Value | None:
         """The one value from before its construct that a variable can have, if there is one."""
-        seen: set[Value] = {var}
-        stack, found = [var], None
-        while stack:
-            for source in self.flow.sources(stack.pop()):
-                if isinstance(source, Const) or source in self.values:
-                    if found not in (None, self[source]):
-                        return None
-                    found = self[source]
-                elif not isinstance(source, Var) or not (source.owner and source.owner.regions):
-                    return None
-                elif source not in seen:
-                    seen.add(source)
-                    stack.append(source)
-        return found
+
+        def is_earlier(value: Value) -> bool:
+            return isinstance(value, Const) or value in self.values
+
+        def sources(value: Value) -> list[Value]:
+            if isinstance(value, Var) and not is_earlier(value):
+                return self.flow.sources(value)
+            return []
+
+        ends = [
+            v for v in closure(self.flow.sources(var), sources) if is_earlier(v) or not is_merge(v)
+        ]
+        found = {self[value] for value in ends}
+        return found.pop() if len(found) == 1 and all(map(is_earlier, ends)) else None
 
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
         if (
@@ -109,12 +110,10 @@ def _can_be_speculated(op: Op) -> bool:
     return is_overflow_check(op) and not made_by(op.operands[0], ops.WITHIN)
 
 
-def _feeding(users: Region, work: Region) -> set[Value]:
-    found: set[Value] = {*users, *(value for user in users for value in user.operands)}
-    for op in reversed(work):
-        if op in found:
-            found.update(op.operands)
-    return found
+def _feeding(users: Region, work: Region) -> KeysView[Value]:
+    """The users, and all that they read through `work`."""
+    inside = {*users, *work}
+    return closure(users, lambda v: v.operands if isinstance(v, Op) and v in inside else ())
 
 
 def _only_raises(arm: Region) -> bool:

@@ -7,7 +7,7 @@ one. If nothing else reads the total on the way, only the last value has to fit.
 from lanewise.analysis.flow import Flow, is_innermost
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value, Var, walk
+from lanewise.ir.nodes import Module, Op, Value, Var, receivers, walk
 from lanewise.ir.overflow import is_overflow_check, outgrown
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
@@ -37,8 +37,7 @@ def _own_checks(loop: Op, total: Var, flow: Flow) -> list[Op]:
         elif op.code in (ops.ADD, ops.SUB, ops.SELECT):
             sums.add(op)
         elif op.code.attribute == "target":
-            variables = op.attr.results if op.code is ops.EXIT else op.attr.params
-            sums.update(var for var, is_sum in zip(variables, reads, strict=True) if is_sum)
+            sums.update(var for var, is_sum in zip(receivers(op), reads, strict=True) if is_sum)
         else:
             return []
     ends, inside = {total, *flow.sources(total)[1:]}, {*walk(loop.regions[0])}

@@ -10,9 +10,23 @@ import math
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.segments import MAX_RECOMPUTED, Segments
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import check_in_thread
-from lanewise.ir.nodes import TRUE, Const, Module, Op, Region, Value, Var, const, i64, made_by, walk
+from lanewise.ir.nodes import (
+    TRUE,
+    Const,
+    Module,
+    Op,
+    Region,
+    Value,
+    Var,
+    const,
+    i64,
+    made_by,
+    receivers,
+    walk,
+)
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.schedule import Tiling
 from lanewise.passes.context import Context, Machine
@@ -159,14 +173,8 @@ class _Cutter(Rewriter):
     def flush(self, segment: Region, then: Op) -> None:
         """Run a segment, and put in their slots the values that `then` hands to a construct."""
         point = (then, ops.CONTINUE) if then.code is ops.LOOP else (then.attr, then.code)
-        handed: list[tuple[Var, Value]] = []
-        if then.code is ops.LOOP or then.code.attribute == "target":
-            variables = point[0].results if point[1] is ops.EXIT else point[0].params
-            handed = [
-                pair
-                for pair in zip(variables, then.operands, strict=True)
-                if self.in_slot(pair[0], point)
-            ]
+        pairs = zip(receivers(then), then.operands, strict=False)
+        handed = [(var, value) for var, value in pairs if self.in_slot(var, point)]
         parks = then.code.attribute == "target" and self.segments.parks(then)
         lasting = self.lasting(segment, then, {value for _, value in handed})
         for value in lasting:
@@ -204,7 +212,7 @@ class _Cutter(Rewriter):
                 found[value] = None
 
         for value in made:
-            later = [user for user in self.segments.users[value] if user not in inside]
+            later = [user for user in self.segments.uses.users(value) if user not in inside]
             if later and not (
                 later == [then] and value in handed and not self.uniformity.is_uniform(value)
             ):
@@ -224,9 +232,8 @@ class _Cutter(Rewriter):
         self.flush(segment, op)
         builder, point = self.builder, (op.attr, op.code)
         if op.code.attribute == "target" and not self.segments.parks(op):
-            variables = op.attr.results if op.code is ops.EXIT else op.attr.params
             builder.jump(
-                op.code, self.targets[op.attr], *self.shared_part(op.operands, variables, point)
+                op.code, self.targets[op.attr], *self.shared_part(op.operands, receivers(op), point)
             )
         elif owner is None:
             builder.jump(ops.RETURN)
@@ -340,10 +347,7 @@ class _Threads(Rewriter):
                 away = self.emit(ops.NE, self[cutter.parked], const(types.I32, 0))
                 builder.branch(away, lambda: builder.jump(ops.EXIT, self.block))
             made = {v for op in walk(segment) for v in (op, *op.params, *op.results)}
-            for value in [
-                *(v for op in walk(segment) for v in op.operands),
-                *(v for _, v in handed),
-            ]:
+            for value in (*Uses(segment).values, *(v for _, v in handed)):
                 if value not in made or value in cutter.values:
                     self.fetch(value)
             self.copy_region(segment)
@@ -375,7 +379,8 @@ class _Threads(Rewriter):
                 check_in_thread(self.builder, op.attr, self.operands(op), where)
                 return None
         if op.code.attribute == "target" and (op.attr, op.code) in cutter.codes:
-            variables = op.attr.results if op.code is ops.EXIT else op.attr.params
-            self.leave([*zip(variables, op.operands, strict=True)], cutter.codes[op.attr, op.code])
+            self.leave(
+                [*zip(receivers(op), op.operands, strict=True)], cutter.codes[op.attr, op.code]
+            )
             return None
         return super().rewrite(op)

@@ -11,6 +11,7 @@ from lanewise.analysis.points_to import PointsTo, access_size, accesses
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.rows import RowLoop, find_row_loops
 from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.uses import Uses
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import (
@@ -201,13 +202,17 @@ def _suits_llvm(found: RowLoop) -> bool:
         op.regions or op.code is ops.MATH for op in region if op is not found.counter.guard
     ):
         return False
-    uses = Counter(value for op in region for value in op.operands)
+    uses = Uses([op for op in region if not op.regions])
     for param, following in zip(loop.params, region[-1].operands, strict=True):
         if param is not found.counter.param:
-            if not isinstance(following, Op) or param not in following.operands or uses[param] > 1:
+            if (
+                not isinstance(following, Op)
+                or param not in following.operands
+                or uses.count(param) > 1
+            ):
                 return False
             is_exact = param.type.is_int and following.code in _REDUCTIONS
-            if uses[following] > 1 or not (
+            if uses.count(following) > 1 or not (
                 is_exact or (following.code, following.attr) == (ops.ADD, "fast")
             ):
                 return False
@@ -238,7 +243,7 @@ def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges, addresses: Addre
     """
     inside = defined_in(loop)
     every = [*walk(loop.regions[0])]
-    read = {v for op in every for v in op.operands if v not in inside}
+    read = Uses(loop.regions[0]).values - inside
     loads = (op for op in every if op.code is ops.LOAD)
     read.update(op for op in loads if addresses.is_invariant(op.operands[0], loop))
     # A result takes a register of its own, but a loop that waits on gathers has time for spills.

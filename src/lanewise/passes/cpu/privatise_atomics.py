@@ -15,6 +15,7 @@ from itertools import combinations, product
 
 from lanewise.analysis.access.addresses import Addresses, is_launch_constant
 from lanewise.analysis.points_to import accesses
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
 from lanewise.ir.identities import atomic_identity
@@ -200,7 +201,7 @@ def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]
     """Set up a strategy for each update that can have one."""
     addresses, chosen, copies = Addresses(module.kernel.body), dict[Op, _Strategy](), 0
     arrays = _accesses_by_array(module, addresses)
-    used = {value for op in walk(module.kernel.body) for value in op.operands}
+    used = Uses(module.kernel.body)
     inputs = module.arrays()
 
     def can_wait(op: Op) -> bool:

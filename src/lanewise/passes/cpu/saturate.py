@@ -4,9 +4,8 @@ That is so for a sum of terms that are not negative, if it is only clamped or co
 narrow type's top: `min(a + b, 255)`, `min(total >> 8, 255)`, `neighbours == 3`.
 """
 
-from collections import defaultdict
-
 from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, const, made_by, walk
 from lanewise.ir.rewriter import Rewriter
@@ -23,17 +22,14 @@ def saturate_sums(module: Module) -> Module:
         op.code is ops.LOAD and op.type in _NARROW for op in every
     ):
         return module
-    users: dict[Value, list[Op]] = defaultdict(list)
-    for op in every:
-        for operand in op.operands:
-            users[operand].append(op)
+    uses = Uses(module.kernel.body)
     sums = [op for op in every if op.code is ops.ADD and op.type.is_int]
-    needs = {op: need for op in sums if (need := _ceiling(op, users)) is not None}
+    needs = {op: need for op in sums if (need := _ceiling(op, uses)) is not None}
     if not needs:
         return module
     ranges, chosen = Ranges(module), {}
     for total, need in needs.items():
-        terms = _terms(total, users, ranges)
+        terms = _terms(total, uses, ranges)
         low, high = min(ranges.of(t)[0] for t in terms), max(ranges.of(t)[1] for t in terms)
         type_ = next((t for t in _NARROW if t.holds(low, max(high, need))), None)
         if type_ and len(terms) > 1 and ranges.of(total)[1] > type_.high:
@@ -41,10 +37,10 @@ def saturate_sums(module: Module) -> Module:
     return _Saturator(chosen).run(module) if chosen else module
 
 
-def _ceiling(value: Value, users: dict[Value, list[Op]]) -> int | None:
+def _ceiling(value: Value, uses: Uses) -> int | None:
     """A number from which on all values are the same to this one's users, if there is one."""
     needs = []
-    for op in users[value]:
+    for op in uses.users(value):
         other = next((v.value for v in op.operands if isinstance(v, Const)), None)
         if other is None:
             return None
@@ -53,7 +49,7 @@ def _ceiling(value: Value, users: dict[Value, list[Op]]) -> int | None:
         elif op.code in (ops.EQ, ops.NE, ops.LT, ops.LE):
             needs.append(other + 1)
         elif op.code is ops.SHR and op.operands[0] is value and 0 <= other < U16.bits:
-            shifted = _ceiling(op, users)
+            shifted = _ceiling(op, uses)
             if shifted is None:
                 return None
             needs.append(shifted << other)
@@ -62,13 +58,13 @@ def _ceiling(value: Value, users: dict[Value, list[Op]]) -> int | None:
     return max(needs, default=None)
 
 
-def _terms(total: Op, users: dict[Value, list[Op]], ranges: Ranges) -> list[Value]:
+def _terms(total: Op, uses: Uses, ranges: Ranges) -> list[Value]:
     """What is summed without wrapping. A partial sum that has other uses stays one term."""
     terms: list[Value] = []
     pending: list[Value] = [total]
     while pending:
         value = pending.pop()
-        added = made_by(value, ops.ADD) if value is total or len(users[value]) == 1 else None
+        added = made_by(value, ops.ADD) if value is total or uses.count(value) == 1 else None
         if added and added in ranges.exact and len(terms) + len(pending) < _MAX_TERMS:
             pending += added.operands[::-1]
         else:

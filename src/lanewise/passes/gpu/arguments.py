@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from lanewise.abi.facts import MAX_RANK
 from lanewise.abi.launches import Header
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.idioms import from_bits
 from lanewise.ir.inputs import ScalarInput
-from lanewise.ir.nodes import Function, Module, Op, Var, walk
+from lanewise.ir.nodes import Function, Module, Op, Var
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import F32, F64, GLOBAL, I32, I64
 
@@ -34,12 +35,11 @@ def _rounds_to_single(op: Op) -> bool:
 def read_words(module: Module) -> Module:
     """The host rounds a double that is only used as an f32, so that the kernel has no double."""
     kernel, reader = module.kernel, Rewriter()
-    whole = {
-        value for op in walk(kernel.body) if not _rounds_to_single(op) for value in op.operands
-    }
+    uses = Uses(kernel.body)
     params, singles = [], []
     for word, old in enumerate(kernel.params):
-        if old.type is GLOBAL or old.type is I64 or (old.type is F64 and old in whole):
+        is_double = old.type is F64 and not all(map(_rounds_to_single, uses.users(old)))
+        if is_double or old.type in (GLOBAL, I64):
             params.append(old)
             continue
         params.append(new := Var(I64, old.name))

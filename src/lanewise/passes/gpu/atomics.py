@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+from lanewise.analysis.uses import Uses
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, to_bits, unsigned
-from lanewise.ir.nodes import Module, Op, Value, const, walk
+from lanewise.ir.nodes import Module, Op, Value, const
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
 from lanewise.support.diagnostics import report
@@ -65,7 +66,7 @@ def exchange_loop(
 class _Lowerer(Rewriter):
     def __init__(self, module: Module, context: Context) -> None:
         super().__init__()
-        self.used = {value for op in walk(module.kernel.body) for value in op.operands}
+        self.used = Uses(module.kernel.body)
         self.target, self.flushes = context.target, context.abilities.flushing_adds
 
     def rewrite(self, op: Op) -> Value | None:

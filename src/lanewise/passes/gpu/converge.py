@@ -12,6 +12,7 @@ from itertools import groupby
 
 from lanewise.analysis.flow import outward_jumps
 from lanewise.analysis.groups import WARP_OPERATIONS
+from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.identities import identity
@@ -89,13 +90,8 @@ def _flatten(module: Module, context: Context) -> Module:
 def _parting_constructs(body: Region, scope: Scope) -> set[Op]:
     """Those that must be run by all, with any that they jump to. Barriers are already proved."""
     unproved = scope.meetings - {ops.BARRIER, ops.BARRIER_ANY}
-    pending = [outer for op, outer in scope.uniformity.apart.items() if op.code in unproved]
-    found: set[Op] = set()
-    while pending:
-        if (construct := pending.pop()) not in found:
-            found.add(construct)
-            pending += [jump.attr for jump in outward_jumps([construct])]
-    return found
+    parting = (outer for op, outer in scope.uniformity.apart.items() if op.code in unproved)
+    return {*closure(parting, lambda construct: (j.attr for j in outward_jumps([construct])))}
 
 
 class _Converger(Encloser):

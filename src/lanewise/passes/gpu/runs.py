@@ -1,12 +1,12 @@
 """Encloses a run of operations in a construct that threads may skip or leave early."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.analysis.groups import WARP_OPERATIONS, warp_seed
 from lanewise.analysis.uniformity import Uniformity, group_seed
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
@@ -57,10 +57,7 @@ class Encloser(Rewriter):
 
     def __init__(self, module: Module) -> None:
         super().__init__()
-        self.users: dict[Value, set[Op]] = defaultdict(set)
-        for op in walk(module.kernel.body):
-            for value in op.operands:
-                self.users[value].add(op)
+        self.uses = Uses(module.kernel.body)
         self.enclosure: Op | None = None
         self.hoisted: set[Op] = set()
 
@@ -118,7 +115,7 @@ class Encloser(Rewriter):
         for value in made:
             if not _is_pure(value) or not dependent.isdisjoint(value.operands):  # type: ignore[attr-defined]
                 dependent.add(value)
-        needed = {value for value in made if not self.users[value] <= inside}
+        needed = {value for value in made if not inside.issuperset(self.uses.users(value))}
         passed, repeated = [], []
         for value in reversed(made):
             if value not in needed:
