@@ -2,6 +2,7 @@ import numpy as np
 
 import lanewise as lw
 from tests.passes.support import (
+    compiled,
     counted,
     find,
     in_lanes,
@@ -28,6 +29,18 @@ def test_the_additions_keep_their_order():
     sums = [op for op in find(blocks, "add") if op.type.is_float]
     assert [op.operands[1] for op in sums] == find(blocks, "load")
     assert [op.operands[0] for op in sums[1:]] == sums[:-1]
+
+
+def test_two_neighbours_in_a_row_each_get_a_block():
+    def differences(a, out):
+        i, total = lw.index(), np.float32(0)
+        for k in range(a.shape[1] - 1):
+            total = total / 2 + (a[i, k + 1] - a[i, k])
+        out[i] = total
+
+    a = np.ones((64, 16), np.float32)
+    found = compiled(differences, a, a[0])
+    assert found.source.count("load <4 x i32>") == 2 * found._compilation.lowered.schedule.lanes
 
 
 def test_a_loop_down_a_column_and_one_lane_are_left_alone():

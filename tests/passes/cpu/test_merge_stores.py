@@ -40,6 +40,26 @@ def test_other_pairs_stay_apart(second):
     assert leaves_alone(PASS, arms(second))
 
 
+def fields(between=""):
+    """Stores to two neighbours, whose address each arm computes for itself."""
+
+    def arm(name):
+        return f"""%{name}1: i64 = add %n, i64(1)
+        %{name}: global = address %x, %n, i64(4)
+        %{name}_next: global = address %x, %{name}1, i64(4)
+        store %{name}, f32(1)
+        {between}
+        store %{name}_next, f32(2)"""
+
+    return "%c: bool = lt %n, i64(0)\n" + when("%c", arm("a"), arm("b"))
+
+
+def test_the_fields_of_a_record_are_merged_all_or_none():
+    after = run(PASS, fields())
+    assert [op in after.kernel.body for op in find(after, "store")] == [True, True]
+    assert leaves_alone(PASS, fields("fence"))
+
+
 def test_stores_in_both_arms_become_one():
     def choose(x: F1, y: F1):
         i = lw.index()

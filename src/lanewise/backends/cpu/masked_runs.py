@@ -21,7 +21,7 @@ class MaskedRun(VectorAccess):
         self.run = f"<{self.items} x {self.element}>"
         # Zen 5 does not prefetch a stream of masked accesses, and takes four times as long over it.
         if self.pointer.type is types.GLOBAL and not vectors.is_at_edge:
-            prefetch(vectors, first)
+            prefetch(vectors, first, access.width)
 
     def _pieces(self) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
         """The pointer and the mask of each vector in the run."""

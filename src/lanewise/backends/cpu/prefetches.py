@@ -22,11 +22,13 @@ def find_sequential_loads(module: Module, uniformity: Uniformity) -> set[Op]:
     }
 
 
-def prefetch(vectors: Vectors, access: Op) -> None:
-    """Fetch the lines ahead of an access. A prefetch never faults, so it may pass the end."""
+def prefetch(vectors: Vectors, access: Op, width: int = 1) -> None:
+    """Fetch the lines ahead of an access to `width` items a lane.
+
+    A prefetch never faults, so it may pass the array's end.
+    """
     writer, pointer = vectors.writer, vectors.scalar(access.operands[0])
-    size = max(access_size(access), vectors.uniformity.stride(access.operands[0]) or 0)
-    for offset in range(_AHEAD, _AHEAD + size * vectors.count, _LINE):
+    for offset in range(_AHEAD, _AHEAD + width * access_size(access) * vectors.count, _LINE):
         at = writer.value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
         to_read, nearest, data = (("i32", flag) for flag in "031")
         writer.call("void", "@llvm.prefetch.p0", ("ptr", at), to_read, nearest, data)
