@@ -131,13 +131,13 @@ def test_a_stamp_follows_the_layouts(monkeypatch):
 
 def test_a_change_to_the_abi_is_considered():
     """Stamps follow numbers by themselves. This covers what the numbers mean."""
-    texts = [entry.host_source("x86_64-unknown-linux-gnu")]
+    texts = [entry.launcher_source("x86_64-unknown-linux-gnu")]
     texts += map(
         inspect.getsource,
         (host_layout, launches, hazards, inspector, reports._word, reports._values),
     )
     words = " ".join(texts).split()
-    assert digest(words) == "64d21b3a64ec68c62f238250eb3b67fa", (
+    assert digest(words) == "c3655a381964f60f2fe6b1c869816a76", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.abi.launches import Record, Status
+from lanewise.abi.launches import Report, Status
 from lanewise.devices.gpu import queues
 from lanewise.devices.gpu.buffers import Buffer
 from lanewise.devices.gpu.pool import BorrowedBlock
@@ -252,7 +252,7 @@ def test_prints_are_written_at_the_synchronisation(gpu_device, capsys):
 
 @pytest.mark.only_on("opencl", "cuda", "rocm", "metal")
 def test_a_log_that_overflows(gpu_device, capsys):
-    room = Status.LOG_WORDS // (Record.VALUES + 2)
+    room = Status.LOG_WORDS // (Report.VALUES + 2)
     say.options(device=gpu_device)[room + 1000](ints(room + 1000))
     out, err = capsys.readouterr()
     lines = [line.split() for line in out.splitlines()]

@@ -13,7 +13,7 @@ import lanewise as lw
 from lanewise.abi import cpu_target
 from lanewise.backends.cpu import llvm
 from lanewise.launcher import system
-from lanewise.launcher.entry import host_source
+from lanewise.launcher.entry import launcher_source
 from lanewise.support import cache
 from tests.backends.support import compile_case
 
@@ -64,7 +64,7 @@ def test_a_kernel_probes_its_stack_and_calls_only_what_is_supplied(triple):
 
 @each_system
 def test_the_launcher_compiles_with_the_system_s_own_long(triple):
-    text, windows = host_source(triple), "windows" in triple
+    text, windows = launcher_source(triple), "windows" in triple
     magic = b"\xcf\xfa\xed\xfe" if "apple" in triple else b"\x7fELF"
     assert llvm.compile_object(text, machine(triple), 0).startswith(magic)
     assert f"declare {'i32' if windows else 'i64'} @lw_thread_start(" in text
@@ -72,7 +72,7 @@ def test_the_launcher_compiles_with_the_system_s_own_long(triple):
 
 
 def test_every_symbol_of_the_launcher_is_supplied_here():
-    text = host_source(cpu_target.native().triple)
+    text = launcher_source(cpu_target.native().triple)
     needed = {*re.findall(r"(?m)^(?:declare \w+ )?@(?!llvm\.)(\w+)", text)}
     supplied = system.imports(name for name in needed if "Py" in name)
     assert {"lw_clock", "_Py_NoneStruct"} <= needed

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from lanewise.abi.facts import MAX_RANK
-from lanewise.abi.launches import Record
+from lanewise.abi.launches import Report
 
 MAX_THREADS = 1024
 
@@ -31,7 +31,7 @@ class Job(IntEnum):
     EXCEPTION = 17  # three words: a Python error that arose during the launch
     SHARE = 28  # the caller's `Share`, on a cache line of its own
     RECORD = 40
-    SIZE = RECORD + Record.SIZE
+    SIZE = RECORD + Report.SIZE
 
 
 class Share(IntEnum):
@@ -127,12 +127,12 @@ class ArrayFlag(IntEnum):
 class HazardTest(IntEnum):
     """What a plan needs of the threads that share elements. See `abi.sharing`."""
 
-    JUDGE = 0  # a Python function from the packed words to the kind of hazard that holds, or 0
+    INSPECTOR = 0  # a Python function from the packed words to the kind of hazard, or 0 for none
     EXPECTED = 1
     SLOT = 2  # where the words would begin among the slots
     WORD_COUNT = 3
     ARRAY_COUNT = 4
-    ALWAYS = 5  # whether to judge a launch in which no arrays overlap
+    ALWAYS = 5  # whether to inspect a launch in which no arrays overlap
     ARRAYS = 6  # a `Watched` for each, then the `WordUse` of each word
 
 

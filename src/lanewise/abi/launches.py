@@ -30,8 +30,8 @@ class Header(IntEnum):
     INPUTS = SHAPE + MAX_RANK
 
 
-class Record(IntEnum):
-    """What a thread says when a check fails or it prints. A value starts its word."""
+class Report(IntEnum):
+    """What a thread writes when a check fails or it prints. A value starts its word."""
 
     SITE = 0  # on a GPU, the ticket is in the upper half
     INDEX = 1
@@ -54,7 +54,7 @@ class Status(IntEnum):
     FAILED = 0  # a u32, set by the one thread that writes the record
     PRINTED = 1  # a u32: how many words of the log have been asked for
     RECORD = 2
-    LOG = RECORD + Record.SIZE
+    LOG = RECORD + Report.SIZE
     # Prints are packed from `LOG`. One is written only if it fits whole; the first that does not
     # leaves a site word of -1, if there is room for that.
     LOG_WORDS = 1 << 20

@@ -22,6 +22,8 @@ from lanewise.support.digests import digest
 REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 2}
 # In version 1, the stamp of a CPU kernel covers the launcher too. Its code suits this stamp.
 _LEGACY_STAMPS = {"f487c9965f1e046394ae29d6916887b5": "e1e1489305754b0aa5f25246dc89cd33"}
+# Stamps digest names too, so what has been renamed is digested as stored bundles know it.
+_STAMPED_AS = {"Report": "Record", "INSPECTOR": "JUDGE"}
 
 # What a device must have exactly, and at least, as the target that the code was built for had.
 _SAME = ("kind", "warp_size", "on_cpu", "loops_over_threads")
@@ -33,7 +35,8 @@ def _numbers(module: ModuleType) -> dict[str, object]:
     found: dict[str, object] = {}
     for name, value in vars(module).items():
         if isinstance(value, type) and issubclass(value, IntEnum):
-            found[name] = sorted((key, int(member)) for key, member in value.__members__.items())
+            fields = ((_STAMPED_AS.get(k, k), int(n)) for k, n in value.__members__.items())
+            found[_STAMPED_AS.get(name, name)] = sorted(fields)
         elif name.isupper() and name[0] != "_" and type(value) is int:
             found[name] = value
     return found

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lanewise.abi.cpu_target import Target
-from lanewise.abi.launches import Record, Site
+from lanewise.abi.launches import Report, Site
 from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.points_to import written_inputs
@@ -241,7 +241,7 @@ def _check_suits(portable: Portable, target: Target | GpuTarget) -> None:
 def _site(message: Message, where: Location | None) -> Site:
     template, classes, error, _ = message
     return Site(
-        template, classes[: Record.SIZE - Record.VALUES] if error else classes, error, where
+        template, classes[: Report.SIZE - Report.VALUES] if error else classes, error, where
     )
 
 

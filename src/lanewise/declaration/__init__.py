@@ -1,1 +1,1 @@
-"""What a kernel declares, and the checks of a call against it: options, parameters and shapes."""
+"""What a kernel declares, the checks of a call against it, and the bound launch that results."""

@@ -26,7 +26,7 @@ def is_record(hint: Any) -> bool:
 
 
 def accept(name: str, value: Any, hints: list[Any], *, constant: bool) -> Any:
-    """The first hint that allows the value. An error begins with the name of the part at fault."""
+    """Find the first hint that allows the value, or raise an error that names the part at fault."""
     exact = [hint for hint in hints if hint is type(value)]
     complaints = []
     for hint in exact or hints or [None]:
@@ -44,6 +44,7 @@ def accept(name: str, value: Any, hints: list[Any], *, constant: bool) -> Any:
 
 
 def parts(value: Any) -> Iterator[tuple[str, Any]]:
+    """The fields of a struct or the items of a tuple, each with the suffix that names it."""
     if (names := structs.field_names(type(value))) is not None:
         yield from ((f".{name}", getattr(value, name)) for name in names)
     elif isinstance(value, tuple):
@@ -67,7 +68,7 @@ def _spell_array(element: Any, rank: int | None) -> str:
     return kind if element is None else f"{kind} of {_spell_element(element)}"
 
 
-def _is_binding(cls: Any) -> bool:
+def _is_enforced(cls: Any) -> bool:
     """Whether an annotation is a class that the argument must be an instance of."""
     return is_record(cls) or isinstance(cls, enum.EnumType) or cls is tuple or cls is NoneType
 
@@ -81,7 +82,7 @@ def _check(value: Any, hint: Any, constant: bool) -> None:
     elif isinstance(hint, ArrayHint):
         wanted = _spell_array(hint.element, hint.rank)
         raise TypeError(f"must be {wanted}, not {given}{remedy(value)}")
-    elif _is_binding(cls):
+    elif _is_enforced(cls):
         same_fields = isinstance(value, np.void) and value.dtype.names == structs.field_names(cls)
         if not isinstance(value, cls) and not same_fields:
             if given == cls.__name__:  # as when a notebook's cell has been run again
@@ -131,7 +132,7 @@ def _check_array(array: np.ndarray[Any, Any], hint: Any) -> None:
         if _holds(array.dtype, hint.element) and hint.rank in (None, array.ndim):
             return
         wanted = _spell_array(hint.element, hint.rank)
-    elif _is_binding(_class_of(hint)):
+    elif _is_enforced(_class_of(hint)):
         wanted = _a(_class_of(hint).__name__)
     else:
         return

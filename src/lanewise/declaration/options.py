@@ -29,7 +29,7 @@ class Options(NamedTuple):
     stream: Stream | None = None
     signatures: Any = None
     independent: bool = False
-    math_given: bool = False  # no option: whether `math` was named, or is the default
+    math_given: bool = False  # not an option itself: whether `math` was named, or is the default
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
         names = [*OptionValues.__annotations__]

@@ -31,7 +31,7 @@ class Hints(NamedTuple):
 
 
 def _typed(value: Any, hints: list[Any]) -> Any:
-    """A vector or a matrix of Python floats takes the first float type that a hint gives it."""
+    """Convert a vector or a matrix of Python floats to the first float type that a hint gives."""
     for hint in hints:
         if type(value) is tuple and (items := structs.item_hints(hint, len(value))) is not None:
             if len(items) == len(value):
@@ -44,7 +44,7 @@ def _typed(value: Any, hints: list[Any]) -> Any:
 
 
 def as_given(objects: dict[Path, Any], arguments: tuple[Any, ...]) -> dict[Path, Any]:
-    """With what the launcher will be given, in place of what `check` made of it.
+    """Put back the arguments that the launcher will be given, in place of what `check` made.
 
     Every float is passed as a double, so the kernel itself rounds those of a weak vector.
     """

@@ -58,7 +58,7 @@ def _request(kernel: Declaration, signature: tuple[Any, ...], weak: bool) -> Req
 
 
 def requests(kernel: Declaration, *, weak: bool = False) -> list[Request]:
-    """One for each of the kernel's signatures, or each combination that its annotations allow.
+    """A request for each signature, or else each combination that the annotations allow.
 
     A mistake in either is a ValueError.
     """
@@ -84,7 +84,7 @@ def launch_requests(kernel: Declaration) -> list[Request]:
 
 
 def _classes(request: Request) -> list[type]:
-    """Of the arguments and of all their parts."""
+    """The classes of the arguments and of all their parts."""
     values = [*request.roots.values()]
     for value in values:
         values += (part for _, part in parts(value))
@@ -124,14 +124,14 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
 
 
 def _likely_level(portable: Portable) -> int:
-    """Of sharing. A kernel that never asks which thread it is in is launched on one."""
+    """The usual level of sharing. A kernel that never asks for its index runs on one thread."""
     codes = (op.code for op in portable.module.operations())
     is_serial = all(code.varies == "operands" or code is ops.LOCAL for code in codes)
     return int(Sharing.NONE if is_serial else shared_by(portable).usual)
 
 
 def _levels(hazards: Hazards, *, for_gpu: bool) -> set[int]:
-    """Enough for any launch. A level serves those below it, so few are needed."""
+    """Enough levels of sharing for any launch. Each serves those below it, so few are needed."""
     served = (h for h in hazards.found if not is_refused(hazards, h, on_gpu=for_gpu))
     levels = {Kind(hazard.kind).sharing for hazard in served}
     if Sharing.SERIAL in levels:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import lanewise.errors
-from lanewise.abi.launches import Record, Site
+from lanewise.abi.launches import Report, Site
 from lanewise.language.scalars import COMPLEX_PARTS, PYTHON_SCALARS, scalar_class
 from lanewise.support.diagnostics import report
 
@@ -23,7 +23,7 @@ def _word(record: int, position: int, name: str) -> Any:
 
 
 def _values(site: Site, record: int) -> Iterable[Any]:
-    for position, name in enumerate(site.classes, Record.VALUES):
+    for position, name in enumerate(site.classes, Report.VALUES):
         if name in COMPLEX_PARTS:
             parts = (_word(record, position + k, COMPLEX_PARTS[name]) for k in (0, 1))
             yield scalar_class(name)(complex(*parts))
@@ -46,7 +46,7 @@ class Reporter:
         self.name, self.rank, self.sites, self.errors = name, rank, sites, errors
 
     def site(self, record: int) -> Site:
-        return self.sites[int(_word(record, Record.SITE, "int")) & 0xFFFFFFFF]
+        return self.sites[int(_word(record, Report.SITE, "int")) & 0xFFFFFFFF]
 
     def text(self, record: int) -> str:
         site = self.site(record)
@@ -60,7 +60,7 @@ class Reporter:
 
     def error(self, record: int) -> BaseException:
         site, text = self.site(record), self.text(record)
-        index = tuple(_word(record, Record.INDEX + axis, "int") for axis in range(self.rank))
+        index = tuple(_word(record, Report.INDEX + axis, "int") for axis in range(self.rank))
         where = f"in thread {index[0] if self.rank == 1 else index} of the kernel {self.name}"
         message = report(text, site.location, where)
         cls = self.errors.get(site.error) or getattr(builtins, site.error, None)

@@ -2,7 +2,7 @@
 
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import MAX_THREADS, Job, Pool
-from lanewise.abi.launches import Header, Record, Status
+from lanewise.abi.launches import Header, Report, Status
 from lanewise.abi.sharing import hazards
 from lanewise.declaration import shapes
 from lanewise.devices.gpu import cuda, grids
@@ -17,7 +17,7 @@ def write_agreement(prefix: str, *, for_gpu: bool) -> str:
     hints = (literals.braces([code, literals.string(text)]) for code, text in cuda.HINTS.items())
     constants: dict[str, object] = {
         f"{layout.__name__.upper()}_{name}": int(field)
-        for layout in (Job, Pool, Header, Record, Status)
+        for layout in (Job, Pool, Header, Report, Status)
         for name, field in layout.__members__.items()
     }
     constants |= {

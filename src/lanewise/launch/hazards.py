@@ -65,7 +65,7 @@ def write_test(
     for word in hazards.pointers:
         uses[word] |= WordUse.POINTER
     head = {
-        HazardTest.JUDGE: writer.keep(_hazard_kinds(hazards).__getitem__),
+        HazardTest.INSPECTOR: writer.keep(_hazard_kinds(hazards).__getitem__),
         HazardTest.EXPECTED: kind,
         HazardTest.SLOT: first_slot - PARAMETERS,
         HazardTest.WORD_COUNT: count,

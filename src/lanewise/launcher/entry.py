@@ -37,12 +37,12 @@ _OPTIMISATION_LEVEL = 0
 
 def compile_launcher(machine: Target) -> tuple[bytes, list[str]]:
     """The object code of the launcher and the pool, and the symbols that it needs from CPython."""
-    text = host_source(machine.triple)
+    text = launcher_source(machine.triple)
     names = sorted({*re.findall(r"@(_?Py\w+)", text)})
     return llvm.compile_object(text, machine, _OPTIMISATION_LEVEL), names
 
 
-def host_source(triple: str) -> str:
+def launcher_source(triple: str) -> str:
     program = Program(triple)
     write_pool(program)
     for part in (
@@ -118,7 +118,7 @@ def _interrupt(p: Program) -> None:
         p.call("PyGILState_Release", state, returns="void")
 
 
-def _tell(p: Program, handler: Word, record: Word) -> Word:
+def _call_handler(p: Program, handler: Word, record: Word) -> Word:
     """Call the Python handler with a record's address."""
     address = p.call("PyLong_FromVoidPtr", record)
     result = p.call("PyObject_CallOneArg", handler, address)
@@ -131,7 +131,7 @@ def _print(p: Program) -> None:
     with p.function("print", 2) as (job, record):
         p.give_if(job.load_shared(Job.STOP), 1)
         state = p.call("PyGILState_Ensure", returns="i32")
-        with p.when(_tell(p, job[Job.HANDLER], record).equals(0)):
+        with p.when(_call_handler(p, job[Job.HANDLER], record).equals(0)):
             p.call("keep_error", job)
         p.call("PyGILState_Release", state, returns="void")
 
@@ -257,13 +257,16 @@ def _execute(p: Program) -> None:
             p.call("PyErr_Restore", *(job[Job.EXCEPTION + k] for k in range(3)), returns="void")
             p.give(_RAISED)
         with p.when(job[Job.FAILED]):
-            _tell(p, plan[Plan.HANDLER], job.offset(Job.RECORD))
+            _call_handler(p, plan[Plan.HANDLER], job.offset(Job.RECORD))
             p.give(_RAISED)
         p.give(_RAN)
 
 
 def _attempt(p: Program) -> None:
-    """What a plan fetches stays referenced until its kernel ends, whatever other threads rebind."""
+    """Run a plan's steps, and its kernel if they all hold.
+
+    What they fetch stays referenced until the kernel ends, whatever other threads rebind.
+    """
     with p.function("attempt", 4) as (pool, plan, shape, arguments):
         registers, slots, given = (
             p.words(plan[Plan.REGISTERS]),
@@ -284,7 +287,7 @@ def _attempt(p: Program) -> None:
                 step = plan.offset(k * STEP_WORDS + Plan.STEPS)
                 result = p.call("step", step, registers, slots)
                 with p.when(result.equals(0)):
-                    _forgive(p, outcome)
+                    _miss_or_raise(p, outcome)
                     p.writer.goto(done)
                 with p.when(step[0] < Step.SAME):
                     registers[filled.get()] = result
@@ -292,7 +295,7 @@ def _attempt(p: Program) -> None:
             with p.when(test := plan[Plan.HAZARDS]):
                 suits = p.call("test_hazards", test, shape, plan[Plan.RANK], slots, registers)
                 with p.when(suits.equals(0)):
-                    _forgive(p, outcome)
+                    _miss_or_raise(p, outcome)
                     p.writer.goto(done)
             end = registers.offset(filled.get())
             outcome.set(p.call("execute", pool, plan, shape, slots, end))
@@ -302,8 +305,8 @@ def _attempt(p: Program) -> None:
         p.give(outcome.get())
 
 
-def _forgive(p: Program, outcome: Variable) -> None:
-    """An ordinary error only means that the plan does not apply. Ctrl-C must get through."""
+def _miss_or_raise(p: Program, outcome: Variable) -> None:
+    """Clear an ordinary error, which only means that the plan does not apply, but keep Ctrl-C."""
     with p.when(p.call("PyErr_Occurred")):
         ordinary = p.call("PyErr_ExceptionMatches", _object(p, "PyExc_Exception")[0], returns="i32")
         outcome.set(ordinary.choose(_MISS, _RAISED))

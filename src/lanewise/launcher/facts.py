@@ -1,4 +1,4 @@
-"""The native twins of the rules in `capture.arrays`, for the launcher and exported libraries."""
+"""The rules of `abi.facts` in native code, for the launcher and exported libraries."""
 
 from lanewise.abi.facts import (
     ALIGNED,

@@ -14,12 +14,15 @@ SPAN_WORDS = 4
 _LOW_BITS = 15
 
 
-def _size(word: Word) -> Word:
+def _magnitude(word: Word) -> Word:
     return word.at_least(word * -1)
 
 
 def write_overlaps(p: Program, *, exported: bool = False) -> None:
-    """Whether a written array may overlap itself or another. Those that may get one cluster."""
+    """Define `lw_overlaps`: whether a written array may overlap itself or another.
+
+    Arrays that may overlap are put in one cluster.
+    """
     with p.function("lw_overlaps", 5, exported=exported) as (
         arrays,
         count,
@@ -45,7 +48,9 @@ def write_overlaps(p: Program, *, exported: bool = False) -> None:
                     end = span.offset((stride < 0).choose(_LOW, _HIGH))
                     end[0] = end[0] + (extent - 1) * stride
                     with p.when(array[Watched.WRITTEN]):
-                        found.set(found.get() | (_size(stride) < _inner(p, data, rank, axis, size)))
+                        found.set(
+                            found.get() | (_magnitude(stride) < _inner(p, data, rank, axis, size))
+                        )
             with p.count(0, k) as earlier:
                 other = spans.offset(earlier * SPAN_WORDS)
                 with p.when((span[_LOW] < other[_HIGH]) & (other[_LOW] < span[_HIGH])):
@@ -62,8 +67,8 @@ def _inner(p: Program, data: Word, rank: Word, axis: Word, size: Word) -> Word:
     """The bytes that the other axes span whose strides are no larger."""
     total = p.variable(size)
     with p.when(rank > 1), p.count(1, rank + 1) as other:
-        step = _size(data[other + rank])
-        with p.when(other.differs(axis) & (step < _size(data[axis + rank]) + 1)):
+        step = _magnitude(data[other + rank])
+        with p.when(other.differs(axis) & (step < _magnitude(data[axis + rank]) + 1)):
             total.set(total.get() + (data[other] - 1).at_least(0) * step)
     return total.get()
 
@@ -103,7 +108,7 @@ def write_hazard_test(p: Program) -> None:
             key[word] = words[word] - base + (cluster + 1) * SPACE
         packed = p.call("PyBytes_FromStringAndSize", key, length * 8)
         p.give_if(packed.equals(0))
-        answer = p.call("PyObject_CallOneArg", test[HazardTest.JUDGE], packed)
+        answer = p.call("PyObject_CallOneArg", test[HazardTest.INSPECTOR], packed)
         p.call("Py_DecRef", packed, returns="void")
         p.give_if(answer.equals(0))
         kind = p.call("PyLong_AsLongLong", answer)

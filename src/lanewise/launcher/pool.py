@@ -11,7 +11,7 @@ alone. A worker ends if its wait without a limit gives 0.
 """
 
 from lanewise.abi.host_layout import OPEN, Job, Pool, Share, Worker
-from lanewise.abi.launches import Record
+from lanewise.abi.launches import Report
 from lanewise.launcher.float_mode import set_default_mode
 from lanewise.launcher.words import Operand, Program, Word
 
@@ -48,7 +48,7 @@ def _poll(p: Program) -> None:
 
 def _fail(p: Program) -> None:
     with p.function("fail", 2) as (job, record):
-        with p.when(job.replace(Job.FAILED, 0, 1)), p.count(0, Record.SIZE) as k:
+        with p.when(job.replace(Job.FAILED, 0, 1)), p.count(0, Report.SIZE) as k:
             job.offset(Job.RECORD)[k] = record[k]
         job.update(Job.STOP, "xchg", 1)
 
@@ -58,7 +58,7 @@ def _worker_at(pool: Word, number: Word) -> Word:
 
 
 def _share(pool: Word, job: Word, thread: Word) -> Word:
-    """The caller is thread 0."""
+    """The address of a thread's share. The caller is thread 0."""
     own = _worker_at(pool, thread - 1).offset(Worker.SHARE)
     return thread.choose(own, job.offset(Job.SHARE))
 

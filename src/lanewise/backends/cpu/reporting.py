@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from lanewise.abi.host_layout import Job
-from lanewise.abi.launches import Record
+from lanewise.abi.launches import Report
 from lanewise.backends.cpu import conversions
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
@@ -28,7 +28,7 @@ class Reporter:
         # Gives the launch indices of a lane of the vector that is being written.
         self.indices: Callable[[str], Sequence[str]] = lambda lane: ()
         self.carried_indices = 0  # or how many of them end each check's operands
-        self._record = self.writer.slot(f"[{max(Record.SIZE, Record.VALUES + words)} x i64]")
+        self._record = self.writer.slot(f"[{max(Report.SIZE, Report.VALUES + words)} x i64]")
         self._budget, self._failed = self.writer.slot("i32"), self.writer.fresh("failed")
         self.writer.store("i32", str(POLL_BUDGET), self._budget)
 
@@ -44,12 +44,12 @@ class Reporter:
         split = len(values) - self.carried_indices * (op.code is ops.CHECK)
         values, indices = values[:split], [self.vectors.lane(v, lane) for v in values[split:]]
         for axis, index in enumerate(indices or self.indices(lane)):
-            writer.store("i64", index, writer.word(self._record, Record.INDEX + axis))
+            writer.store("i64", index, writer.word(self._record, Report.INDEX + axis))
         for position, value in enumerate(values):
             item, element = self.vectors.lane(value, lane), scalar_type(value.type)
             if value.type is types.BOOL:
                 item, element = writer.value(f"zext i1 {item} to i8"), "i8"
-            writer.store(element, item, writer.word(self._record, Record.VALUES + position))
+            writer.store(element, item, writer.word(self._record, Report.VALUES + position))
 
     def check(self, op: Op) -> None:
         condition = op.operands[0]

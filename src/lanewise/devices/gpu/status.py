@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.abi.buffers import address_of
-from lanewise.abi.launches import Record, Status
+from lanewise.abi.launches import Report, Status
 from lanewise.devices.reports import Reporter
 from lanewise.errors import DeviceError
 
@@ -25,7 +25,7 @@ def _reporter_of(word: int, reporters: dict[int, Reporter]) -> Reporter | None:
 
 
 def failure(head: Words, reporters: dict[int, Reporter]) -> BaseException:
-    reporter = _reporter_of(head.item(Status.RECORD + Record.SITE), reporters)
+    reporter = _reporter_of(head.item(Status.RECORD + Report.SITE), reporters)
     if reporter is None:
         return DeviceError("a kernel wrote out of bounds; launch it with checks=True to see where")
     return reporter.error(address_of(head) + 8 * Status.RECORD)
@@ -35,7 +35,7 @@ def write_log(log: Words, reporters: dict[int, Reporter], *, overflowed: bool) -
     lines, position = [], 0
     while position < len(log) and (reporter := _reporter_of(log.item(position), reporters)):
         record = address_of(log) + 8 * position
-        position += Record.VALUES + len(reporter.site(record).classes)
+        position += Report.VALUES + len(reporter.site(record).classes)
         if position <= len(log):
             lines.append(reporter.text(record))
     if sys.stdout is not None:

@@ -127,7 +127,7 @@ lw_status LWI(set_threads)(int count) {
 static int64_t print_for_job(int64_t *job, const int64_t *record) {
     if (__atomic_load_n(&job[LWI_JOB_STOP], __ATOMIC_SEQ_CST)) return 1;
     const struct lwi_site *sites = (const struct lwi_site *)job[LWI_JOB_HANDLER];
-    print_record(&sites[record[LWI_RECORD_SITE]], record);
+    print_record(&sites[record[LWI_REPORT_SITE]], record);
     return 0;
 }
 
@@ -172,5 +172,5 @@ lw_status LWI(launch)(const struct lwi_kernel *kernel, int64_t *words) {
     LWI(run_job)(pool, job, threads < variant->shared_from);
     if (!job[LWI_JOB_FAILED]) return LW_OK;
     const int64_t *record = job + LWI_JOB_RECORD;
-    return report_failure(kernel, &variant->sites[record[LWI_RECORD_SITE]], record);
+    return report_failure(kernel, &variant->sites[record[LWI_REPORT_SITE]], record);
 }

@@ -237,7 +237,7 @@ static lw_status clear_status(struct device *device) {
 
 /* A kernel without checks may have written anywhere, so a record is not taken on trust. */
 static const struct lwi_site *site_of(const struct lwi_variant *variant, const int64_t *record) {
-    uint64_t number = (uint64_t)record[LWI_RECORD_SITE];
+    uint64_t number = (uint64_t)record[LWI_REPORT_SITE];
     return number < variant->site_count ? &variant->sites[number] : NULL;
 }
 
@@ -249,7 +249,7 @@ static lw_status write_log(const struct device *device, const struct lwi_variant
         driver.cuMemcpyDtoH_v2(log, device->status + 8 * LWI_STATUS_LOG, 8 * (size_t)length);
     const struct lwi_site *site;
     for (int64_t at = 0, end; !code && at < length && (site = site_of(variant, log + at)); at = end)
-        if ((end = at + LWI_RECORD_VALUES + site->values) <= length) print_record(site, log + at);
+        if ((end = at + LWI_REPORT_VALUES + site->values) <= length) print_record(site, log + at);
     free(log);
     if (asked > length)
         fputs("lanewise: some prints did not fit in the log, and are lost. Print from fewer "

@@ -167,7 +167,7 @@ static void put_field(struct sink *sink, const int64_t *words, const struct lwi_
 
 static void put_record(struct sink *sink, const struct lwi_site *site, const int64_t *record) {
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), before = uselocale(plain);
-    const int64_t *words = record + LWI_RECORD_VALUES;
+    const int64_t *words = record + LWI_REPORT_VALUES;
     for (const struct lwi_piece *piece = site->pieces;; piece++) {
         put_bytes(sink, piece->before, piece->before_length);
         if (piece->number == LWI_END) break;
@@ -193,7 +193,7 @@ static lw_status report_failure(const struct lwi_kernel *kernel, const struct lw
     for (int axis = 0; axis < kernel->rank; axis++) {
         char index[32];
         snprintf(index, sizeof index, "%s%" PRId64, axis ? ", " : "",
-                 record[LWI_RECORD_INDEX + axis]);
+                 record[LWI_REPORT_INDEX + axis]);
         put(&sink, index);
     }
     put(&sink, kernel->rank > 1 ? ") of the kernel " : " of the kernel ");

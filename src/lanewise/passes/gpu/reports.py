@@ -8,7 +8,7 @@ loop in which it may be waiting for it through memory.
 import functools
 from collections.abc import Sequence
 
-from lanewise.abi.launches import Header, Record, Status
+from lanewise.abi.launches import Header, Report, Status
 from lanewise.analysis.flow import Flow, find_counter
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -27,7 +27,7 @@ def _fill(builder: Builder, record: Value, rank: int, params: Sequence[Var]) -> 
     shifted = builder.emit(ops.SHL, ticket, i64(32))
     builder.emit(ops.STORE, record, builder.emit(ops.OR, shifted, site))
     for position, word in enumerate(rest):
-        number = Record.INDEX + position if position < rank else Record.VALUES + position - rank
+        number = Report.INDEX + position if position < rank else Report.VALUES + position - rank
         builder.emit(ops.STORE, _word(builder, record, number), word)
 
 
@@ -40,7 +40,7 @@ def _writer(fails: bool, rank: int, count: int) -> Function:
     emit, zero, room = builder.emit, const(U32, 0), const(U32, Status.LOG_WORDS)
 
     def log() -> None:
-        length = const(U32, Record.VALUES + count)
+        length = const(U32, Report.VALUES + count)
         start = emit(ops.ATOMIC, _word(builder, status, Status.PRINTED), length, attr="add")
         record = builder.address(_word(builder, status, Status.LOG), builder.convert(start, I64), 8)
         fits = emit(ops.LE, emit(ops.ADD, start, length), room)
