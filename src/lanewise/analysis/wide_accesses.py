@@ -76,8 +76,8 @@ def find_wide_accesses(
             elif stride is None and size in BLOCK_ITEM_SIZES:
                 at = addresses.of(op)
                 # `a[i, k]` and `a[i, k + 1]` in unrolled rounds must each get a block of their own.
-                key = (op.code, size, at.anchor, *(i for i, _ in at.terms if i.constant is None))
-                blocks.setdefault(key, {}).setdefault(at.constant, op)
+                stream = (op.code, size, at.anchor, *(i for i, _ in at.terms if i.constant is None))
+                blocks.setdefault(stream, {}).setdefault(at.constant, op)
     loads: list[WideAccess] = []
     found = [*groups.values(), *(block for items in blocks.values() for block in _blocks(items))]
     for record in sorted(found, key=lambda r: r.first.code is ops.STORE):

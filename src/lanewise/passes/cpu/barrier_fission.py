@@ -1,15 +1,15 @@
 """Turn a kernel for a group of threads into one that a single vector runs for the whole group.
 
-The kernel is cut at its barriers, and each segment becomes a loop over the group's vectors. A value
+The kernel is cut at its barriers, and each phase becomes a loop over the group's vectors. A value
 that lives across a cut is computed again if that is cheap, and otherwise kept in a slot of scratch
 memory. A thread that jumps ahead of the others, as by an early `return` after the last barrier, is
-parked: it sits out the segments until its target is reached.
+parked: it sits out the phases until its target is reached.
 """
 
 import math
 from collections.abc import Callable, Sequence
 
-from lanewise.analysis.segments import MAX_RECOMPUTED, Segments
+from lanewise.analysis.phases import MAX_RECOMPUTED, Phases
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import check_in_thread
@@ -52,23 +52,21 @@ class _Cutter(Rewriter):
     def __init__(self, module: Module, tiling: Tiling, machine: Machine) -> None:
         super().__init__()
         in_order = module.schedule.in_order
-        self.module, self.tiling, self.segments = module, tiling, Segments(module)
-        self.slots, self.uniformity = Slots(module, tiling), self.segments.uniformity
+        self.module, self.tiling, self.phases = module, tiling, Phases(module)
+        self.slots, self.uniformity = Slots(module, tiling), self.phases.uniformity
         self.bind(module.kernel.params, module.kernel.params)
         # Half of the registers go to one total for each vector. Without a barrier, the vectors
         # share the memory of their local arrays, and so cannot overlap.
         room = machine.registers // 2 // max(tiling.lanes * 32 // machine.vector_bits, 1)
-        self.in_order, may_overlap = in_order, self.segments.group_level and not in_order
+        self.in_order, may_overlap = in_order, self.phases.group_level and not in_order
         self.together = min(room, _MAX_TOGETHER) if may_overlap else 1
         if tiling.vectors == 1:
-            self.segments.group_level.clear()  # one vector is always in step with itself
+            self.phases.group_level.clear()  # one vector is always in step with itself
         for op in walk(module.kernel.body):
             if op.code in _STORAGE:
                 self.values[op] = self.slots.builder.append(op.code, op.operands, op.type, op.attr)
         points = [
-            point
-            for point in self.uniformity.reconvergence
-            if point[0] in self.segments.group_level
+            point for point in self.uniformity.reconvergence if point[0] in self.phases.group_level
         ]
         self.codes = {point: number for number, point in enumerate(points, 1)}
         self.parked = Var(types.I32)  # for each thread, the code of the point it waits at, or 0
@@ -92,7 +90,7 @@ class _Cutter(Rewriter):
                 )
             elif op.code.effect == "jump":
                 self.jump(op, pending, owner)
-            elif op in self.segments.group_level:
+            elif op in self.phases.group_level:
                 self.flush(pending, op)
                 pending = []
                 if op.regions:
@@ -100,9 +98,9 @@ class _Cutter(Rewriter):
             else:
                 pending.append(op)
 
-    def reach(self, segment: Region) -> Value | None:
+    def reach(self, phase: Region) -> Value | None:
         """How many vectors have work, if all of it is under `thread < n` or `thread == n`."""
-        effects = [op for op in segment if not op.code.pure]
+        effects = [op for op in phase if not op.code.pure]
         if self.tiling.rows > 1 or len(self.module.group or ()) > 1 or len(effects) != 1:
             return None
         (branch,) = effects
@@ -170,35 +168,35 @@ class _Cutter(Rewriter):
         else:
             builder.count(i64(0), i64(count // at_once), round_)
 
-    def flush(self, segment: Region, then: Op) -> None:
-        """Run a segment, and put in their slots the values that `then` hands to a construct."""
+    def flush(self, phase: Region, then: Op) -> None:
+        """Run a phase, and put in their slots the values that `then` hands to a construct."""
         point = (then, ops.CONTINUE) if then.code is ops.LOOP else (then.attr, then.code)
         pairs = zip(receivers(then), then.operands, strict=False)
         handed = [(var, value) for var, value in pairs if self.in_slot(var, point)]
-        parks = then.code.attribute == "target" and self.segments.parks(then)
-        lasting = self.lasting(segment, then, {value for _, value in handed})
+        parks = then.code.attribute == "target" and self.phases.parks(then)
+        lasting = self.lasting(phase, then, {value for _, value in handed})
         for value in lasting:
-            if not self.codes and (var := self.segments.successor(value, then)):
+            if not self.codes and (var := self.phases.successor(value, then)):
                 self.slots.share(var, value)
 
         handed = [(var, value) for var, value in handed if not self.slots.shares(var, value)]
-        if not (segment or handed or parks):
+        if not (phase or handed or parks):
             return
 
         def work(threads: "_Threads") -> None:
-            threads.write(segment, lasting, handed, self.codes[point] if parks else 0)
+            threads.write(phase, lasting, handed, self.codes[point] if parks else 0)
 
-        self.each_vector(work, None if lasting or handed or parks else self.reach(segment))
+        self.each_vector(work, None if lasting or handed or parks else self.reach(phase))
         for value in lasting:
             if self.uniformity.is_uniform(value):
                 self.values[value] = self.slots.load(self.builder, value, None)
             else:
                 self.kept.add(value)
 
-    def lasting(self, segment: Region, then: Op, handed: set[Value]) -> list[Value]:
-        """The values of a segment that must be kept for later ones."""
-        inside = {*walk(segment)}
-        made = dict.fromkeys(v for op in segment for v in (op, *op.results))
+    def lasting(self, phase: Region, then: Op, handed: set[Value]) -> list[Value]:
+        """The values of a phase that must be kept for later ones."""
+        inside = {*walk(phase)}
+        made = dict.fromkeys(v for op in phase for v in (op, *op.results))
         found: dict[Value, None] = {}
 
         def need(value: Value) -> None:
@@ -208,11 +206,11 @@ class _Cutter(Rewriter):
             if varies and isinstance(value, Op) and value.code is ops.ADDRESS:
                 for operand in value.operands:
                     need(operand)
-            elif not varies or self.segments.recomputing_cost(value, self.values) > MAX_RECOMPUTED:
+            elif not varies or self.phases.recomputing_cost(value, self.values) > MAX_RECOMPUTED:
                 found[value] = None
 
         for value in made:
-            later = [user for user in self.segments.uses.users(value) if user not in inside]
+            later = [user for user in self.phases.uses.users(value) if user not in inside]
             if later and not (
                 later == [then] and value in handed and not self.uniformity.is_uniform(value)
             ):
@@ -228,10 +226,10 @@ class _Cutter(Rewriter):
             if not self.in_slot(var, point)
         ]
 
-    def jump(self, op: Op, segment: Region, owner: Op | None) -> None:
-        self.flush(segment, op)
+    def jump(self, op: Op, phase: Region, owner: Op | None) -> None:
+        self.flush(phase, op)
         builder, point = self.builder, (op.attr, op.code)
-        if op.code.attribute == "target" and not self.segments.parks(op):
+        if op.code.attribute == "target" and not self.phases.parks(op):
             builder.jump(
                 op.code, self.targets[op.attr], *self.shared_part(op.operands, receivers(op), point)
             )
@@ -274,7 +272,7 @@ class _Cutter(Rewriter):
 
 
 class _Threads(Rewriter):
-    """Writes a segment for one vector: a part of a row of the group."""
+    """Writes a phase for one vector: a part of a row of the group."""
 
     def __init__(self, cutter: _Cutter, row: Value, part: Value) -> None:
         super().__init__(cutter.builder)
@@ -305,7 +303,7 @@ class _Threads(Rewriter):
         )
 
     def fetch(self, value: Value) -> None:
-        """Make available a value that was made before this segment."""
+        """Make available a value that was made before this phase."""
         cutter = self.cutter
         if isinstance(value, Const) or value in self.values:
             return
@@ -337,7 +335,7 @@ class _Threads(Rewriter):
         )
 
     def write(
-        self, segment: Region, lasting: list[Value], handed: list[tuple[Var, Value]], park: int
+        self, phase: Region, lasting: list[Value], handed: list[tuple[Var, Value]], park: int
     ) -> None:
         builder, cutter = self.builder, self.cutter
         self.block = builder.construct(ops.BLOCK)
@@ -346,11 +344,11 @@ class _Threads(Rewriter):
                 self.fetch(cutter.parked)
                 away = self.emit(ops.NE, self[cutter.parked], const(types.I32, 0))
                 builder.branch(away, lambda: builder.jump(ops.EXIT, self.block))
-            made = {v for op in walk(segment) for v in (op, *op.params, *op.results)}
-            for value in (*Uses(segment).values, *(v for _, v in handed)):
+            made = {v for op in walk(phase) for v in (op, *op.params, *op.results)}
+            for value in (*Uses(phase).values, *(v for _, v in handed)):
                 if value not in made or value in cutter.values:
                     self.fetch(value)
-            self.copy_region(segment)
+            self.copy_region(phase)
             if not builder.closed:
                 self.leave([*zip(lasting, lasting, strict=True), *handed], park)
 

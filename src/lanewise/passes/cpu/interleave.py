@@ -13,7 +13,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Region, Value, Var, cost_of, walk
 from lanewise.ir.rewriter import Rewriter
 
-# Above this cost a segment is bound by its own work, and more copies only slow LLVM.
+# Above this cost a phase is bound by its own work, and more copies only slow LLVM.
 MAX_COST = 160
 # The operations of an unrolled loop. Past this, LLVM's time grows by more than the loop gains.
 MAX_UNROLLED = 400

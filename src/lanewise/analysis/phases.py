@@ -1,7 +1,7 @@
 """Which parts of a kernel belong to the group as a whole, and which to its threads.
 
 Barriers belong to the group, and so does every construct that holds one or that jumps uniformly
-out to such a construct. Each run of other operations is a segment, which the threads can run one
+out to such a construct. Each run of other operations is a phase, which the threads can run one
 vector after another.
 """
 
@@ -15,7 +15,7 @@ from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, walk
 MAX_RECOMPUTED = 24
 
 
-class Segments:
+class Phases:
     def __init__(self, module: Module) -> None:
         body = module.kernel.body
         self.flow = Flow(body)
@@ -46,7 +46,7 @@ class Segments:
     def successor(self, value: Value, end: Op) -> Var | None:
         """The loop parameter that a value becomes, if that is not needed after `end`.
 
-        `end` is what follows the value's segment. The two can then be kept in one slot.
+        `end` is what follows the value's phase. The two can then be kept in one slot.
         """
         for jump in self.uses.users(value):
             if jump.code is ops.CONTINUE and end in jump.attr.regions[0]:
