@@ -26,7 +26,8 @@ from lanewise.frontend.translate import library_function, translate
 from lanewise.ir import ops
 from lanewise.ir.inputs import ScalarInput
 from lanewise.ir.limits import room_to_recurse
-from lanewise.ir.nodes import Function, Location, Message, Module, Op, walk
+from lanewise.ir.nodes import Function, Location, Message, Module, walk
+from lanewise.ir.remarks import Remark, collecting
 from lanewise.ir.types import Type
 from lanewise.library import FUNCTIONS
 from lanewise.passes import pipelines
@@ -51,7 +52,7 @@ class Compilation(NamedTuple):
     lowered: Module
     target: Target | GpuTarget
     facts: Facts
-    checks: list[Op]  # those that the kernel began with, if it was traced
+    remarks: Sequence[Remark]  # if it was traced
 
     @property
     def objects(self) -> dict[Path, Any]:
@@ -162,7 +163,8 @@ def lower(
 ) -> Compilation:
     """`finish`, but with the binary left for `build` to make, so it needs no toolchain."""
     portable = read_portable(kernel, trace) if isinstance(kernel, str) else kernel
-    return guarded(portable.origin.name, lambda: _lower(portable, facts, target, trace))
+    with collecting(trace.remarks if trace else None):
+        return guarded(portable.origin.name, lambda: _lower(portable, facts, target, trace))
 
 
 def build(made: Compilation) -> bytes:
@@ -193,6 +195,7 @@ def context_for(module: Module, facts: Facts, target: Target | GpuTarget) -> Con
 
 
 @functools.cache
+@collecting(None)
 def _resolve(name: str, operands: Sequence[Type], math: str) -> Function:
     inputs = tuple(ScalarInput("", type_) for type_ in operands)
     module = Module(library_function(name, operands, math), inputs, math=math)
@@ -261,9 +264,6 @@ def _lower(
     facts = replace(facts, sharing=int(shared.usual) if facts.sharing is None else facts.sharing)
     context = context_for(portable.module, facts, target)
     back_end, watch = back_end_for(target), trace.step if trace else None
-    checks = [
-        op for op in walk(portable.module.kernel.body if trace else []) if op.code is ops.CHECK
-    ]
     if trace:
         trace.restart()
     module = run_passes(portable.module, pipelines.OPTIMISE, context, watch)
@@ -291,7 +291,15 @@ def _lower(
         shared.hazards,
         facts.sharing or 0,
     )
-    stages = trace.stages if trace else {}
+    stages, remarks = (trace.stages, trace.remarks) if trace else ({}, [])
     return Compilation(
-        artefact, portable, code.source, stages, module, lowered, code.target, context.facts, checks
+        artefact,
+        portable,
+        code.source,
+        stages,
+        module,
+        lowered,
+        code.target,
+        context.facts,
+        remarks,
     )

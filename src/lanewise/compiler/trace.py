@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lanewise.ir.nodes import Module
 from lanewise.ir.printer import print_module
+from lanewise.ir.remarks import Remark
 
 
 class Step(NamedTuple):
@@ -14,12 +15,13 @@ class Step(NamedTuple):
 
 
 class Trace:
-    """The IR's text at each stage, and the time of each pass. Its own work is not timed."""
+    """The IR's text at each stage, each pass's time, and the remarks. Its own work is not timed."""
 
     def __init__(self, *, locations: bool = False) -> None:
         self.locations = locations
         self.stages: dict[str, str] = {}
         self.steps: list[Step] = []
+        self.remarks: list[Remark] = []
         self.restart()
 
     def restart(self) -> None:

@@ -8,6 +8,7 @@ from lanewise.ir import ops
 from lanewise.ir.identities import RULES
 from lanewise.ir.nodes import TRUE, Const, Location, Message, Op, Region, Value, Var, const, i64
 from lanewise.ir.ops import Opcode
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.types import BY_NAME, I64, Type
 
 
@@ -68,7 +69,9 @@ class Builder:
         )
 
     def check(self, condition: Value, message: Message, *values: Value) -> None:
-        if condition is not TRUE:
+        if condition is TRUE:
+            remark(Kind.CHECK_REMOVED, self.location)
+        else:
             self.append(ops.CHECK, (condition, *values), attr=message)
 
     def with_results(

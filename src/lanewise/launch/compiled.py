@@ -44,7 +44,7 @@ class Compiled:
 
     def explain(self) -> str:
         """The kernel's source, with what each line became."""
-        return explain(self._compilation)
+        return explain(self._compilation.lowered, self._compilation.remarks)
 
     def _assembly(self) -> str:
         target, lanes = self._compilation.target, self._compilation.artefact.lanes

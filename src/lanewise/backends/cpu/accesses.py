@@ -13,6 +13,8 @@ from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.backends.llvm.spelling import literal, scalar_type, suffix
 from lanewise.ir import types
 from lanewise.ir.nodes import Const, Op, Value, address_terms
+from lanewise.ir.remarks import Kind, remark
+from lanewise.passes.utils.costs import remark_on_gaps
 
 # Up to this stride, in elements, loading everything and shuffling beats a gather.
 MAX_SHUFFLED_STRIDE = 4
@@ -300,17 +302,22 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
     access = VectorAccess(vectors, op.operands[0], op.type, vectors.load_instruction(op))
     match access.step:
         case 0:
+            remark(Kind.SCALAR, op.location, "load")
             return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")
         case 1:
+            remark(Kind.VECTOR, op.location, "load")
             lasts = op not in vectors.short_lived
             return access.load_contiguous(access.at(0), vectors.mask, outlives_a_store=lasts)
         case -1:
+            remark(Kind.VECTOR, op.location, "load")
             run = access.load_contiguous(access.at(1 - vectors.count), access.reversed_mask())
             return vectors.shuffle(access.wide, run, "poison", access.backwards)
         case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.mask is None:
+            remark_on_gaps(op, vectors.uniformity, by_lane=False)
             return access.load_strided(step)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
             return access.each_lane(vectors.mask, access.strided(access.at(0), step), None)
+    remark_on_gaps(op, vectors.uniformity, by_lane=True)
     if not vectors.target.has_masks and (offsets := vectors.offsets.get(op.operands[0])):
         if lookup and vectors.mask is None:
             return gathers.look_up(vectors, op, lookup, offsets.base)
@@ -327,17 +334,21 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
     access = VectorAccess(vectors, pointer, value.type)
     match access.step:
         case 0:  # the threads race, and any one of them may win
+            remark(Kind.SCALAR, op.location, "store")
             winner = vectors.lane(value, vectors.first_lane())
             vectors.writer.do(f"store {access.element} {winner}, ptr {access.at(0)}, align 1")
         case 1:
+            remark(Kind.VECTOR, op.location, "store")
             access.store_contiguous(access.at(0), vectors.vector(value), vectors.mask, streams)
         case -1:
+            remark(Kind.VECTOR, op.location, "store")
             run = vectors.shuffle(access.wide, vectors.vector(value), "poison", access.backwards)
             access.store_contiguous(access.at(1 - vectors.count), run, access.reversed_mask(), None)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
             pointers = access.strided(access.at(0), step)
             access.each_lane(vectors.mask, pointers, vectors.vector(value))
         case _:
+            remark_on_gaps(op, vectors.uniformity, by_lane=True)
             access.masked(
                 "scatter", access.wide, (access.wide, vectors.vector(value)), *access.scattered()
             )

@@ -24,6 +24,9 @@ from lanewise.backends.cpu.wide_accesses import WideAccesses
 from lanewise.backends.llvm.writer import RARELY
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value
+from lanewise.ir.remarks import Kind, is_collecting, remark
+from lanewise.ir.types import F32, F64, I64, U64
+from lanewise.passes.utils.costs import remark_on_control
 
 # An innermost loop of at most this many rounds ends soon enough without being polled.
 _BRIEF_LOOP = 2**32
@@ -69,10 +72,23 @@ class Body:
         }
 
     def emit(self, region: Sequence[Op]) -> None:
+        is_explained = is_collecting()
         for op in region:
+            if is_explained:
+                self._remark(op)
             handler = self.handlers.get(op.code)
             if name := handler(op) if handler else self.position[op.code, op.attr]:
                 self.vectors.names[op] = name
+
+    def _remark(self, op: Op) -> None:
+        uniformity = self.vectors.uniformity
+        if op.code is ops.CONVERT:
+            if op.type is F64 and op.operands[0].type is F32:
+                remark(Kind.PROMOTION, op.location)
+        elif op.code.pure and op.type in (I64, U64) and uniformity.varies(op):
+            remark(Kind.WIDE_LANES, op.location)
+        else:
+            remark_on_control(op, uniformity)
 
     @functools.cached_property
     def _ranges(self) -> Ranges:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import reduce
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, Region, made_by, walk
+from lanewise.ir.remarks import collecting
 from lanewise.ir.schedule import Schedule
 
 # The placeholder for the entry's name, which is made from a hash of the text.
@@ -190,7 +192,10 @@ class _RowLoops:
                         split, interior, lambda at: value(f"icmp sle i64 {at}, {last}"), edge, None
                     )
             vectors.is_at_edge = split is not None
-            self._step(split, general, lambda at: value(f"icmp slt i64 {at}, {stop}"), done, stop)
+            with collecting(None) if split else nullcontext():  # few threads run an edge
+                self._step(
+                    split, general, lambda at: value(f"icmp slt i64 {at}, {stop}"), done, stop
+                )
 
     def _step(
         self,

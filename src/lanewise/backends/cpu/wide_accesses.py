@@ -11,6 +11,8 @@ from lanewise.backends.cpu.transposes import Transposer
 from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
+from lanewise.ir.remarks import Kind, remark
+from lanewise.passes.utils.costs import remark_on_gaps
 
 
 class WideAccesses:
@@ -36,6 +38,14 @@ class WideAccesses:
         fits = vectors.count >= access.width and op.operands[0] in vectors.offsets
         return fits and (op.code is ops.LOAD or vectors.mask is None)
 
+    def _remark(self, op: Op) -> None:
+        access = self.of[op]
+        if len(access.offsets) == 1:
+            remark_on_gaps(op, self.vectors.uniformity, by_lane=False)
+        else:
+            kind = Kind.TRANSPOSED if access.is_block else Kind.INTERLEAVED
+            remark(kind, op.location, op.code.name)
+
     def _is_masked(self, op: Op) -> bool:
         return self.vectors.mask is not None or not self.of[op].is_whole
 
@@ -50,6 +60,7 @@ class WideAccesses:
 
     def load(self, op: Op) -> str:
         """Give one field. The first loads them all, as integers, since their types may differ."""
+        self._remark(op)
         vectors, access, bits = self.vectors, self.of[op], f"i{8 * op.type.size}"
         load = vectors.load_instruction(*access.offsets)
         if op is access.first and access.is_block:
@@ -69,6 +80,7 @@ class WideAccesses:
         )
 
     def store(self, op: Op, streams: str | None) -> None:
+        self._remark(op)
         vectors, access = self.vectors, self.of[op]
         if op is not [*access.offsets][-1]:
             return

@@ -21,6 +21,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, to_bits, unsigned
 from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common.check_segments import check_segments
 from lanewise.passes.common.split_stores import split_stores
@@ -91,6 +92,8 @@ def _convert(accesses: Accesses, update: Update, made: Partition) -> None:
         for store in update.stores:
             accesses.control.region[store].remove(store)
         return
+    for store in update.stores:
+        remark(Kind.ATOMIC_UPDATE, store.location)
     last = made.region.index(made.step[-1])
     tail, leaving = [*made.after, *made.region[last + 1 :]], {*made.step, *made.after}
     for region in {id(r): r for r in map(accesses.control.region.get, leaving) if r}.values():

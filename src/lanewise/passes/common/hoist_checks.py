@@ -9,6 +9,7 @@ from lanewise.analysis.flow import Counter, Flow, defined_in, find_counter
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, i64, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
 
@@ -59,7 +60,10 @@ class _Hoister(Rewriter):
                 self.builder.location = op.location
                 if self.builder.closed:
                     return None
-        return None if op in self.hoisted else super().rewrite(op)
+        if op in self.hoisted:
+            remark(Kind.CHECK_MOVED, op.location, "before")
+            return None
+        return super().rewrite(op)
 
 
 class _Mover:

@@ -22,6 +22,7 @@ from lanewise.ir.nodes import (
     made_by,
 )
 from lanewise.ir.overflow import is_overflow_check
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64, U64
 from lanewise.passes.context import Context
@@ -63,6 +64,7 @@ class _Lowerer(Rewriter):
             self.bind(op.results, made)
             return None
         if is_overflow_check(op) and self.fails_as_index(op):
+            remark(Kind.CHECK_REMOVED, op.location)
             return None
         return self.copy(op, operands)
 

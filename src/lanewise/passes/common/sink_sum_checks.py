@@ -9,6 +9,7 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, Var, receivers, walk
 from lanewise.ir.overflow import is_overflow_check, outgrown
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
 
@@ -64,6 +65,7 @@ class _Sinker(Rewriter):
 
     def rewrite(self, op: Op) -> Value | None:
         if op in self.dropped:
+            remark(Kind.CHECK_MOVED, op.location, "after")
             return None
         result = super().rewrite(op)
         for total, start in zip(op.params, self.operands(op), strict=False):

@@ -20,6 +20,7 @@ from lanewise.ir.nodes import (
     i64,
     walk,
 )
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common import speculate_loads
 from lanewise.passes.common.assumptions import Solver
@@ -50,6 +51,7 @@ def split_interior(module: Module, context: Context) -> Module:
             builder.region += rows.prologue
             high = builder.emit(ops.SELECT, rows.condition, high, i64(0))
         is_inside = builder.emit(ops.INTERIOR, low, high)
+        remark(Kind.INTERIOR)
     elif _count_checks(usual) < _count_checks(body):
         is_inside = TRUE
         for total, rest in _evaluate(builder, solver, None):

@@ -15,6 +15,7 @@ from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Module, Region, Value, i64, walk
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common.overlaps import are_apart, span_of
 from lanewise.passes.context import Context, Machine
@@ -25,6 +26,7 @@ def assume_disjoint(module: Module, context: Context) -> Module:
     split = find_split(module.kernel.body)
     if not split or not _gains(module, split.regions[0], context.machine):
         return module
+    remark(Kind.DISJOINT)
     versions = Versions.of(module)
     *prologue, test = versions.prologue
     builder, (low, high) = Builder(prologue), test.operands

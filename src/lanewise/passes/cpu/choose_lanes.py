@@ -22,6 +22,7 @@ from lanewise.ir.nodes import (
     cost_of,
     walk,
 )
+from lanewise.ir.remarks import Kind, remark
 from lanewise.passes.common.local_arrays import MAX_THREAD_BYTES
 from lanewise.passes.context import Context
 from lanewise.passes.cpu.fold_rows import short_row
@@ -52,14 +53,20 @@ _CACHE_LINE = 64
 
 def choose_lanes(module: Module, context: Context) -> Module:
     if module.schedule.in_order:
-        return module
-    if module.group and uses_warps(module):
-        return module.with_schedule(lanes=min(WARP_SIZE, _covering(math.prod(module.group))))
-    lanes = (_for_group if module.group else _best)(module, context)
-    size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
-    while lanes > 1 and size * lanes > MAX_THREAD_BYTES:  # a vector gets the stack of one thread
-        lanes //= 2
+        lanes = _because(1, "its threads must run in order")
+    elif module.group and uses_warps(module):
+        lanes = _because(min(WARP_SIZE, _covering(math.prod(module.group))), "a warp is one vector")
+    else:
+        lanes = (_for_group if module.group else _best)(module, context)
+        size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
+        while lanes > 1 and size * lanes > MAX_THREAD_BYTES:
+            lanes = _because(lanes // 2, "a vector's local arrays must fit one thread's stack")
     return module.with_schedule(lanes=lanes)
+
+
+def _because(lanes: int, reason: str) -> int:
+    remark(Kind.LANES, None, reason)
+    return lanes
 
 
 def _covering(count: int) -> int:
@@ -71,7 +78,8 @@ def _for_group(module: Module, context: Context) -> int:
     assert module.group is not None
     width, length = context.machine.vector_bits // 32, module.group[-1]
     fitting = (n for n in (min(2 * width, WARP_SIZE), width, width // 2) if length % n == 0)
-    return next(fitting, min(width, _covering(math.prod(module.group))))
+    lanes = next(fitting, min(width, _covering(math.prod(module.group))))
+    return _because(lanes, "they suit the shape of its group")
 
 
 def _best(module: Module, context: Context) -> int:
@@ -80,54 +88,59 @@ def _best(module: Module, context: Context) -> int:
     uniformity = Uniformity(body, vector_seed(module.rank, width), flow)
     loops = [op for op in walk(body) if op.code is ops.LOOP]
     if module.schedule.folded_row:
-        return width
+        return _because(width, "a whole row in each lane fills the registers")
     if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
-        return width  # a thread that watches a flag may be waiting for its neighbour
-    if _mostly_scatters(body, uniformity) or short_row(module):
-        return 1
+        return _because(width, "a thread that watches a flag may be waiting for its neighbour")
+    if _mostly_scatters(body, uniformity):
+        return _because(1, "its atomics go a lane at a time, and there is little else")
+    if short_row(module):
+        return _because(1, "its rows are too short to fill a vector")
     if not loops and not machine.has_masks and _mostly_stores_singly(body, uniformity, flow):
-        return 1
+        return _because(1, "its stores go a lane at a time, and there is little else")
     if not loops:
         return _without_loops(body, uniformity, width)
     innermost = [*filter(is_innermost, loops)]
     if all(_walks_ragged_rows(loop, uniformity, flow) for loop in innermost):
-        return 1
+        return _because(1, "each thread walks a stretch of memory of its own length")
     rows = [*find_row_loops(body, uniformity, flow)]
     if len(rows) == len(innermost) and all(map(_suits_llvm, rows)):
-        return 1
+        return _because(1, "each thread's loop runs along its own row")
     longest = max(cost_of(loop.regions[0]) for loop in innermost)
     if longest > _LONG_BODY // 2:
-        return width
+        return _because(width, "a long loop hides its own latency")
     ranges, addresses = Ranges(module, flow), Addresses(body, flow)
     pressure = max(_pressure(loop, uniformity, ranges, addresses) for loop in innermost)
     is_short = longest <= _SHORT_LOOP and cost_of(body) <= _LONG_BODY // 2
     choices = (4, 2) if is_short and not rows else (2,)
     fitting = (n for n in choices if n * pressure + _TEMPORARIES <= machine.registers)
-    return min(next(fitting, 1) * width, _MAX_LANES)
+    lanes = min(next(fitting, 1) * width, _MAX_LANES)
+    return _because(lanes, "its loops wait on their own latency, and the registers hold that many")
 
 
 def _without_loops(body: Region, uniformity: Uniformity, width: int) -> int:
     accesses = [op for op in walk(body) if op.code in (ops.LOAD, ops.STORE)]
     if cost_of(body) > _LONG_BODY:
-        return width
+        return _because(width, "a long body hides its own latency")
     moving = [op for op in accesses if uniformity.stride(op.operands[0])]
     sizes = [access_size(op) for op in moving]
     if scattered := [op for op in accesses if uniformity.varies(op.operands[0])]:
         is_lookup = all(op.code is ops.LOAD and access_size(op) < 4 for op in scattered)
-        return min(4 * width, _MAX_LANES) if is_lookup and len(scattered) == 1 else width
+        if is_lookup and len(scattered) == 1:
+            return _because(min(4 * width, _MAX_LANES), "it looks up small elements in one table")
+        return _because(width, "more would not speed up its gathers or scatters")
     if max(sizes, default=4) == 1:
-        return min(4 * width, _MAX_LANES)
+        return _because(min(4 * width, _MAX_LANES), "its elements are bytes")
     if any(abs(uniformity.stride(op.operands[0]) or 0) > _WIDE_RECORD for op in moving):
-        return width
+        return _because(width, "its wide elements fill the registers")
     floats = [
         op for op in walk(body) if op.code.pure and op.type.is_float and uniformity.varies(op)
     ]
     if cost_of(floats) >= _BUSY_BODY:
-        return min((2 if any(op.type.bits == 64 for op in floats) else 4) * width, _MAX_LANES)
-    if 8 in sizes:
-        return width
-    # Two registers fill a cache line of a stream, and overlap a long chain's latencies.
-    return 2 * width if width < 16 or max(sizes, default=4) <= 2 else width
+        lanes = min((2 if any(op.type.bits == 64 for op in floats) else 4) * width, _MAX_LANES)
+        return _because(lanes, "its chains of arithmetic wait on their own latency")
+    # Two registers also overlap a long chain's latencies.
+    is_double = 8 not in sizes and (width < 16 or max(sizes, default=4) <= 2)
+    return _because(width * (1 + is_double), "they fill a cache line of each stream")
 
 
 def fit_interior(module: Module, context: Context) -> Module:
@@ -146,6 +159,7 @@ def fit_interior(module: Module, context: Context) -> Module:
     addresses, every = Addresses(body), accesses(module.with_body(usual)) if module.rank > 1 else []
     for access in every:
         if (axis := _column_axis(addresses, access, module.rank)) is not None:
+            remark(Kind.TILES, None, _TILE_ROWS)
             return module.with_schedule(tile_rows=_TILE_ROWS, tile_axis=axis)
     return module
 

@@ -22,6 +22,7 @@ from lanewise.ir.nodes import (
     i64,
     walk,
 )
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.cpu.interleave import MAX_UNROLLED, find_differing, interleave
 from lanewise.passes.utils.versions import MAX_COST, Versions
@@ -82,6 +83,7 @@ def fold_rows(module: Module) -> Module:
         return module
     if any(op.code in _UNSUITABLE for op in every):
         return module
+    remark(Kind.FOLDED_ROWS, None, channels)
     module = module.with_schedule(folded_row=channels)
     folder = _Folder(module.rank - 1)
 

@@ -16,6 +16,7 @@ from lanewise.passes.gpu.doubles import demote_doubles
 from lanewise.passes.gpu.early_checks import raise_checks
 from lanewise.passes.gpu.narrow_atomics import widen_atomics
 from lanewise.passes.gpu.offsets import peel_offsets
+from lanewise.passes.gpu.remark_on_costs import remark_on_costs
 from lanewise.passes.gpu.reports import lower_reports, poll_waiting_loops
 from lanewise.passes.gpu.shared_memory import place_shared_arrays
 from lanewise.passes.gpu.threads import place_threads
@@ -25,6 +26,7 @@ from lanewise.passes.manager import Pipeline, Then, Within
 from lanewise.passes.pipelines import SUSPEND_WAITS
 
 GPU: Pipeline = (
+    remark_on_costs,  # while the operations are still the user's own
     demote_doubles,
     SUSPEND_WAITS,
     Then(split_interior, [Within(parts.usual_version, [simplify])]),
