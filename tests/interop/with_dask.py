@@ -143,8 +143,9 @@ def test_mistakes_are_refused_at_the_call(args, options, error, complaint):
 def test_a_wrong_type_is_refused_at_the_call_or_else_by_the_block():
     with pytest.raises(TypeError, match="'u' must be a 2-D array of f32"):
         map_blocks(diffuse, ONES, Output(lw.f32), 0.1)
+    mislabelled = map_blocks(double, ONES.map_blocks(np.sqrt, dtype=int), Output(int))
     with pytest.raises(TypeError, match="array of int64 has a block of float64"):
-        map_blocks(double, ONES.map_blocks(np.sqrt, dtype=int), Output(int)).compute()
+        mislabelled.compute(scheduler="sync")  # on threads, other blocks would outlive this test
 
 
 def test_tasks_take_one_core_each_and_give_the_rest_back(monkeypatch):
