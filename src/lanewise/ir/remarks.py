@@ -32,6 +32,8 @@ class Kind(Enum):
     COALESCED = "coalesced {}"
     IN_SPACE = "{} {}"
     ATOMIC_UPDATE = "atomic update (faster with independent=True, if no two threads share it)"
+    ACCUMULATED = "combined in registers, and applied once a {}"
+    PRIVATE_COPY = "combined in a private copy (if the array spans at most {} KiB)"
     # Of a check.
     CHECK_KEPT = "check kept ({})"
     CHECK_MOVED = "check moved {} its loop"

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import pytest
@@ -11,6 +12,10 @@ from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import InvalidIR
 from tests.passes.support import (
+    F1,
+    F2,
+    I1,
+    explained,
     find,
     in_lanes,
     kernel,
@@ -147,3 +152,22 @@ def test_text_from_outside_cannot_bring_its_operations_into_a_compilation(body, 
 def test_the_verifier_refuses_what_the_back_end_could_not_write(body, fault):
     with pytest.raises(InvalidIR, match=fault):
         kernel(body)
+
+
+def test_explain_says_how_each_update_is_combined_and_nothing_of_the_bookkeeping():
+    def tally(x: F2, total: F1, rows: F1, bins: F1, tickets: I1):
+        i, j = lw.index2()
+        value = x[i, j]
+        lw.atomic.add(total, 0, value)
+        lw.atomic.add(rows, i, value)
+        lw.atomic.add(bins, j, value)
+        x[i, j] = lw.atomic.add(tickets, 0, 1)
+
+    lines = explained(tally, checks=False).splitlines()
+    notes = [after.strip() for line, after in itertools.pairwise(lines) if "lw.atomic" in line]
+    assert notes[:3] == [
+        "^ combined in registers, and applied once a chunk",
+        "^ combined in registers, and applied once a row or group",
+        "^ combined in a private copy (if the array spans at most 64 KiB)",
+    ]
+    assert "combined" not in notes[3]

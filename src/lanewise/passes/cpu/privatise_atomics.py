@@ -20,16 +20,8 @@ from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
 from lanewise.ir.identities import atomic_identity
 from lanewise.ir.idioms import to_bits
-from lanewise.ir.nodes import (
-    TRUE,
-    Module,
-    Op,
-    Value,
-    const,
-    i64,
-    made_by,
-    walk,
-)
+from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64, made_by, walk
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.common.overlaps import Span, are_apart, span_of
 
@@ -59,6 +51,8 @@ def privatise_atomics(module: Module) -> Module:
 
 class _Strategy(ABC):
     """A way to privatise updates of one kind to one array. Making it writes its set-up."""
+
+    note: tuple[Kind, str | int]  # the remark on each update
 
     def __init__(self, builder: Builder, lanes: int, array: Span, update: Op, alone: Value) -> None:
         self.builder, self.emit, self.lanes, self.array = builder, builder.emit, lanes, array
@@ -93,6 +87,8 @@ class _Strategy(ABC):
 class _Accumulator(_Strategy):
     """A total for each lane, which LLVM keeps in registers, for one element of the launch."""
 
+    note = Kind.ACCUMULATED, "chunk"
+
     def set_up(self) -> None:
         emit, size = self.emit, self.type.size
         totals = emit(ops.SCRATCH, attr=size * self.lanes)
@@ -115,6 +111,8 @@ class _Accumulator(_Strategy):
 class _RowAccumulator(_Accumulator):
     """The same for one element of each row or group. It also merges whenever the element moves."""
 
+    note = Kind.ACCUMULATED, "row or group"
+
     def redirect(self, pointer: Value) -> Value:
         emit, offset = self.emit, self.offset_of(pointer)
         has_moved = emit(ops.NE, offset, emit(ops.LOAD, self.offset, type=types.I64))
@@ -132,6 +130,8 @@ class _RowAccumulator(_Accumulator):
 
 class _PrivateCopy(_Strategy):
     """A copy of all that the array spans, if that is small and the chunk is long."""
+
+    note = Kind.PRIVATE_COPY, MAX_COPY_BYTES // 1024
 
     def set_up(self) -> None:
         builder, emit, array, size = self.builder, self.emit, self.array, self.type.size
@@ -189,6 +189,8 @@ class _Redirector(Rewriter):
         if strategy is None:
             return super().rewrite(op)
         pointer, operand = self.operands(op)
+        remark(strategy.note[0], op.location, strategy.note[1])
+        builder.location = None  # so that no remark blames the user's line for the bookkeeping
         branch = builder.construct(ops.IF, strategy.applies)
         for arm, is_private in zip(branch.regions, (True, False), strict=True):
             with builder.inside(arm):
