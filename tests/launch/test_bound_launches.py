@@ -1,6 +1,5 @@
 """A launch is a value: it is bound once, and can be kept and run later or again."""
 
-import dataclasses
 import gc
 import weakref
 
@@ -40,9 +39,9 @@ def test_it_is_frozen_with_an_argument_for_each_parameter():
     launch = scale._bind([np.int8(4)], x := ints(4), plus=3)
     assert launch.kernel.function is scale.__wrapped__ and launch.device is lw.device("cpu")
     assert launch.shape == (4,) and launch.arguments[0] is x and launch.arguments[1:] == (2, 3)
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         launch.shape = (2,)
-    dispatch.run(dataclasses.replace(launch, arguments=(y := ints(4), 5, 0)))
+    dispatch.run(launch._replace(arguments=(y := ints(4), 5, 0)))
     assert (x.tolist(), y.tolist()) == (ints(4).tolist(), (ints(4) * 5).tolist())
 
 

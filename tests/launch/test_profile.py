@@ -62,9 +62,7 @@ def test_only_the_thread_that_compiles_has_a_compile_time(monkeypatch):
         x[lw.index()] *= 4
 
     compiling, real = [], profiles._record
-    monkeypatch.setattr(
-        profiles, "_record", lambda *a: compiling.append(a[3].compile_seconds > 0) or real(*a)
-    )
+    monkeypatch.setattr(profiles, "_record", lambda *a: compiling.append(a[3][1] > 0) or real(*a))
     with lw.profile() as p, ThreadPoolExecutor(4) as pool:
         [*pool.map(quadruple[4], [ints(4) for _ in range(4)])]
     assert calls(p) == {("quadruple", "cpu"): 4} and sum(compiling) == 1

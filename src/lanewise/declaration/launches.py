@@ -1,15 +1,13 @@
 """A launch as a value, which can be kept, and run later or again."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.declaration import placement, shapes
 from lanewise.declaration.kernels import Declaration
 from lanewise.devices.base import Device
 
 
-@dataclass(frozen=True, eq=False)
-class BoundLaunch:
+class BoundLaunch(NamedTuple):
     """A kernel with all that one launch gives it.
 
     It holds the arguments themselves, not copies. Their types, their contents and whatever the

@@ -14,6 +14,9 @@ def _extents(given: Any) -> tuple[int, ...]:
 
 
 def launch_shape(name: str, given: Any) -> tuple[int, ...]:
+    """Check a shape as the user wrote it, and give its extents."""
+    if type(given) is int and 0 <= given < EXTENT_LIMIT:
+        return (given,)
     try:
         shape = _extents(given)
     except TypeError:

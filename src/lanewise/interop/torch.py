@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
 
 try:
@@ -71,8 +71,8 @@ def _register(name: str, signature: inspect.Signature, run: Any, fake: Any) -> A
     return operator
 
 
-def _parameters(kernel: Kernel[...]) -> dict[str, inspect.Parameter]:
-    return dict(kernel._declaration.parameters.signature.parameters)
+def _parameters(kernel: Kernel[...]) -> Mapping[str, inspect.Parameter]:
+    return kernel._declaration.parameters.signature.parameters
 
 
 def _as_input(value: Any) -> Any:
@@ -110,6 +110,7 @@ class _Forward:
         self.name, self.allocate, self.kernel, self.shape = name, allocate, kernel, shape
         self.signature = inspect.signature(allocate, eval_str=True)
         self.inputs = [*self.signature.parameters]
+        self.defaults = {name: item.default for name, item in self.signature.parameters.items()}
         for parameter in self.signature.parameters.values():
             if parameter.kind is not parameter.POSITIONAL_OR_KEYWORD:
                 raise TypeError(f"{name}: {parameter.name!r} must be an ordinary parameter")
@@ -128,10 +129,8 @@ class _Forward:
             )
 
     def named(self, args: tuple[Any, ...]) -> Values:
-        """PyTorch leaves out the last arguments where they equal their defaults."""
-        bound = self.signature.bind(*args)
-        bound.apply_defaults()
-        return dict(bound.arguments)
+        """Each argument by name. PyTorch leaves out the last ones if they equal their defaults."""
+        return self.defaults | dict(zip(self.inputs, args, strict=False))
 
     def run(self, *args: Any) -> Any:
         inputs = self.named(args)

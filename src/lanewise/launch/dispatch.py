@@ -1,6 +1,5 @@
 """The slow path of a launch: binds a call that no plan suits, and runs it on any device."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -26,6 +25,7 @@ def launcher_for(kernel: Declaration, device: Device) -> Callable[..., None]:
     """What `kernel[shape](...)` calls, with the shape and then the arguments as they are written.
 
     For a compiled device it is native code, which comes back to Python only if no plan suits.
+    The caller holds `LOCK`, and defers Ctrl-C during imports.
     """
     bind, is_compiled = kernel.parameters.bind, device.kind != "python"
     planner = _planner(kernel, device) if is_compiled else None
@@ -55,9 +55,9 @@ def run(launch: BoundLaunch) -> None:
             profiles.measure_run(launch, interpreted.run)
             return
         home = placement.choose(launch.kernel, launch.device, interpreted.buffers)
-        launch = dataclasses.replace(launch, device=home)
+        launch = launch._replace(device=home)
     kernel, device = launch.kernel, launch.device
-    planner = kernel.planners.get(device) or _planner(kernel, device)
+    planner = kernel.planners.get(device) or with_whole_imports(_planner)(kernel, device)
     if planner is None:
         from lanewise.launch.native import refusal
 
@@ -69,14 +69,13 @@ def run(launch: BoundLaunch) -> None:
     raise RuntimeError(f"{kernel.name} reads an object that is new each time it is read")
 
 
-@with_whole_imports
 def _planner(kernel: Declaration, device: Device) -> "Planner | None":
     """The one that keeps the kernel's plans. None if the native launcher may not be compiled."""
     with LOCK:
-        from lanewise.launch import native
+        from lanewise.launch.native import load
         from lanewise.launch.planner import Planner
 
-        if device not in kernel.planners and native.load(kernel.function):
+        if device not in kernel.planners and load(kernel.function):
             kernel.planners[device] = Planner()
         return kernel.planners.get(device)
 

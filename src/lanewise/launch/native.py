@@ -103,7 +103,8 @@ class NativeLauncher:
     """
 
     def __init__(self, fallback: Callable[..., object] = lambda *_: True) -> None:
-        load()
+        if _definition is None:
+            load()
         assert _definition is not None
         self._state: list[Any] = [ctypes.addressof(threads.POOL), fallback]
         make, address = _function_maker(), ctypes.addressof(_definition)
@@ -119,7 +120,8 @@ class NativeLauncher:
 
     def put_first(self, plan: WrittenPlan) -> None:
         """Add or promote a plan, which may push out the oldest. The caller holds `LOCK`."""
-        self.plans = [plan, *(other for other in self.plans if other is not plan)][:MAX_PLANS]
+        others = [other for other in self.plans if other is not plan]
+        self.plans = [plan, *others[: MAX_PLANS - 1]]
 
 
 @after_fork_in_child

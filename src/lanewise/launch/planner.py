@@ -20,7 +20,8 @@ class Planner:
     """
 
     def __init__(self) -> None:
-        self.cache, self._generic = PlanCache(), GenericPlans()
+        self.cache = PlanCache()
+        self._generic: GenericPlans | None = None
         # Takes a shape and an argument for each parameter. It runs them by a plan, or gives True.
         self.attempt: Callable[..., Any] = self.cache.attempt
 
@@ -37,6 +38,7 @@ class Planner:
                 plan = gpu_plans.write_plan(resolved)
             if resolved.is_generic:
                 tier_up = variants.cache_for(launch.kernel.function.__code__).tier_up
+                self._generic = self._generic or GenericPlans()
                 self._generic.add(plan, tier_up, on_gpu=resolved.device._target is not None)
             else:
                 self.cache.add(plan, resolved)
@@ -44,4 +46,5 @@ class Planner:
         return resolved.device
 
     def _attempt_both_tiers(self, *call: Any) -> Any:
+        assert self._generic is not None
         return self._generic.attempt(*call) and self.cache.attempt(*call)

@@ -1,12 +1,11 @@
 """`lw.profile()`: the calls, compile time and run time of each kernel on each device."""
 
-import operator
 import os
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from lanewise.capture.ownership import is_own
 from lanewise.declaration.launches import BoundLaunch
@@ -32,19 +31,11 @@ class Row(NamedTuple):
     run_seconds: float
 
 
-class _Key(NamedTuple):
-    """Names a row. Closures of one definition share it, and none of them is kept alive."""
-
-    name: str
-    file: str
-    line: int
-    device: str
-
-
-class _Sums(NamedTuple):
-    calls: int = 0
-    compile_seconds: float = 0.0
-    run_seconds: float = 0.0
+# A kernel's name, file and line, and a device. Closures of one definition share a row, and none of
+# them is kept alive.
+_Key: TypeAlias = tuple[str, str, int, str]
+# Calls, compile seconds and run seconds.
+_Sums: TypeAlias = tuple[int, float, float]
 
 
 def measure_run(launch: BoundLaunch, run: Callable[..., Any], *arguments: Any) -> Any:
@@ -63,15 +54,18 @@ def measure_run(launch: BoundLaunch, run: Callable[..., Any], *arguments: Any) -
         seconds = time.perf_counter() - start
         timing.spans.reset(token)
         if spans:
-            _record(profiles, launch, spans[0].resources.name, _Sums(calls=1), spans)
+            _record(profiles, launch, spans[0].resources.name, (1, 0.0, 0.0), spans)
         elif not missed:  # an empty launch on a GPU leaves no events to tell its device by
             device = launch.device_of_arguments() if 0 in launch.shape else launch.device
-            sums = _Sums(calls=1, run_seconds=0.0 if device._target else seconds)
+            sums = (1, 0.0, 0.0 if device._target else seconds)
             _record(profiles, launch, device.name, sums)
 
 
 def measure_planning(launch: BoundLaunch, plan: Callable[[BoundLaunch], Device]) -> None:
     """Call `plan`, and count its time as compiling if the process has gained code by it."""
+    if not _open:
+        plan(launch)
+        return
     from lanewise.launch.variants import cache_for
 
     variants = cache_for(launch.kernel.function.__code__)
@@ -84,9 +78,9 @@ def measure_planning(launch: BoundLaunch, plan: Callable[[BoundLaunch], Device])
             finally:
                 seconds = (time.perf_counter() - start) * (variants.count() > known)
     finally:
-        if profiles and seconds:
+        if seconds:
             name = (device or launch.device_of_arguments()).name
-            _record(profiles, launch, name, _Sums(compile_seconds=seconds))
+            _record(profiles, launch, name, (0, seconds, 0.0))
 
 
 def _record(
@@ -101,7 +95,7 @@ def _record(
     if is_own(function):
         name = f"{function.__module__}.{name}"
     for each in profiles:
-        each._add(_Key(name, code.co_filename, code.co_firstlineno, device), sums, spans)
+        each._add((name, code.co_filename, code.co_firstlineno, device), sums, spans)
 
 
 class Profile:
@@ -158,15 +152,17 @@ class Profile:
 
     def _add(self, key: _Key, sums: _Sums, spans: Sequence[timing.Span] = ()) -> None:
         with _lock:
-            self._sums[key] = _Sums(*map(operator.add, self._sums.get(key, _Sums()), sums))
-            self._pending.extend((key, span) for span in spans)
+            calls, compiling, running = self._sums.get(key, (0, 0.0, 0.0))
+            self._sums[key] = (calls + sums[0], compiling + sums[1], running + sums[2])
+            for span in spans:
+                self._pending.append((key, span))
             if spans and len(self._pending) > MAX_PENDING:
                 self._collect()
 
     def _collect(self) -> None:
         while self._pending and self._pending[0][1].done:
             key, span = self._pending.popleft()
-            self._add(key, _Sums(run_seconds=span.seconds))
+            self._add(key, (0, 0.0, span.seconds))
 
 
 def profile() -> Profile:
