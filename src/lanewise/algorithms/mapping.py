@@ -14,7 +14,7 @@ from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType
 from lanewise.algorithms.operators import Function
 from lanewise.devices import registry
-from lanewise.interpreter.elements import Record
+from lanewise.interpreter.elements import StructuredItem
 from lanewise.language import structs
 from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
 from lanewise.language.semantics import ALGORITHM
@@ -31,7 +31,7 @@ MAX_LEAVES = 64
 
 def _is_tuple(value: Any) -> bool:
     """The python device holds an item of a plain structured array as a tuple too."""
-    return isinstance(value, tuple) and not isinstance(value, Record)
+    return isinstance(value, tuple) and not isinstance(value, StructuredItem)
 
 
 def _note(value: Any, seen: Any, leaf: int) -> int:

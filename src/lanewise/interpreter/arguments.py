@@ -10,7 +10,7 @@ from lanewise.language.scalars import convert_argument, scalar_class
 
 
 def converted_arguments(launch: BoundLaunch) -> tuple[dict[str, Any], dict[int, Any]]:
-    """Each argument by its name, and what the user gave for each NumPy array, by its id."""
+    """Return the arguments by name, and the user's own object for each NumPy array, by its id."""
     passing, roots = launch.kernel.parameters.check(launch.arguments)
     arguments, origins = {}, {}
     for position, (name, _, cast) in enumerate(passing):
@@ -33,7 +33,7 @@ def _as_annotated(array: Any, annotated: Any) -> Any:
 
 
 def _with_classes(actual: Any, annotated: Any) -> Any:
-    """The array's own layout, which may be packed, with the annotation's classes."""
+    """Give the array's own layout, which may be packed, the annotation's classes."""
     if actual.shape:
         return np.dtype((_with_classes(actual.base, annotated.base), actual.shape))
     if actual.names is None:

@@ -19,14 +19,14 @@ import numpy as np
 from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.paths import current_value
 from lanewise.interpreter import elements, source
-from lanewise.interpreter.arrays import View
-from lanewise.interpreter.launch_arrays import Allocation, Memory
+from lanewise.interpreter.allocations import Allocation, Memory
+from lanewise.interpreter.views import View
 from lanewise.language.structs import assemble, field_names
 
 Names = tuple[str, ...]
 
 
-@source.PerCode
+@source.CodeCache
 def _names_in(code: CodeType) -> Names:
     """The globals and attributes that a function, or one nested in it, may name."""
     nested = (_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
@@ -46,7 +46,7 @@ def _closure(function: FunctionType) -> Iterator[tuple[str, Any]]:
 
 
 def _parts(value: Any, names: Names) -> list[Any]:
-    """What code that names `names` can reach in one step from `value`."""
+    """List what code that mentions `names` can reach in one step from `value`."""
     if isinstance(value, FunctionType):
         if source.is_support_module(value.__globals__):
             return []
@@ -67,7 +67,7 @@ def _parts(value: Any, names: Names) -> list[Any]:
 
 
 class Captures:
-    """Translates the values of one launch. Each is translated once, so identities hold."""
+    """Substitutes views for the arrays in a launch's values, once each so that identities hold."""
 
     def __init__(self, memory: Memory, origins: Mapping[int, object]) -> None:
         """`origins` has the argument that each NumPy array stands for, by the array's id."""
@@ -77,8 +77,8 @@ class Captures:
         self._filled: set[tuple[int, str]] = set()
         self.buffers: list[tuple[str, Any]] = []  # the arrays that are on a GPU, with their names
 
-    def translate(self, value: Any, label: str, names: Names = ()) -> Any:
-        """`value` as the kernel sees it. `label` names its arrays in messages."""
+    def substitute(self, value: Any, label: str, names: Names = ()) -> Any:
+        """Return `value` as the kernel sees it. `label` names its arrays in messages."""
         if id(value) in self._done:
             return self._done[id(value)][1]
         if not self._leads_to_array(value, names, set()):
@@ -119,15 +119,15 @@ class Captures:
                 elements.Slot(private, holder, (), value.dtype, 0), sys._getframe()
             )
         if isinstance(value, MethodType):
-            return MethodType(*(self.translate(part, label) for part in _parts(value, names)))
+            return MethodType(*(self.substitute(part, label) for part in _parts(value, names)))
         if isinstance(value, functools.partial):
-            keywords = {name: self.translate(x, name) for name, x in value.keywords.items()}
-            function, arguments = self.translate((value.func, value.args), label)
+            keywords = {name: self.substitute(x, name) for name, x in value.keywords.items()}
+            function, arguments = self.substitute((value.func, value.args), label)
             return functools.partial(function, *arguments, **keywords)
         fields = field_names(type(value))
         if fields is None:
-            return tuple(self.translate(x, f"{label}[{k}]", names) for k, x in enumerate(value))
-        parts = {name: self.translate(getattr(value, name), f"{label}.{name}") for name in fields}
+            return tuple(self.substitute(x, f"{label}[{k}]", names) for k, x in enumerate(value))
+        parts = {name: self.substitute(getattr(value, name), f"{label}.{name}") for name in fields}
         return assemble(type(value), parts)
 
     def _copy_of(self, scope: dict[str, Any]) -> ModuleType:
@@ -146,9 +146,9 @@ class Captures:
             turn = f"{name} {id(names)}" if isinstance(value, ModuleType) else name
             if (id(scope), turn) not in self._filled:
                 self._filled.add((id(scope), turn))
-                translated = self.translate(value, name, names)
-                if translated is not value:
-                    vars(copy)[name] = translated
+                replaced = self.substitute(value, name, names)
+                if replaced is not value:
+                    vars(copy)[name] = replaced
         return copy
 
     def _function(self, function: FunctionType) -> FunctionType:
@@ -160,9 +160,11 @@ class Captures:
         self._done[id(function)] = function, copy  # before its parts, which may lead back to it
         self._module(function.__globals__, names)
         for name, content in _closure(function):
-            cells[name].cell_contents = content = self.translate(content, name, names)
+            cells[name].cell_contents = content = self.substitute(content, name, names)
             self._memory.captured.add((name, id(content)))
-        copy.__defaults__ = self.translate(function.__defaults__, f"{function.__name__}'s defaults")
+        copy.__defaults__ = self.substitute(
+            function.__defaults__, f"{function.__name__}'s defaults"
+        )
         defaults = (function.__kwdefaults__ or {}).items()
-        copy.__kwdefaults__ = {name: self.translate(x, name) for name, x in defaults}
+        copy.__kwdefaults__ = {name: self.substitute(x, name) for name, x in defaults}
         return copy

@@ -12,14 +12,14 @@ from typing import NamedTuple
 from lanewise.interpreter import source
 
 
-class Step(NamedTuple):
+class CallFrame(NamedTuple):
     """A function, and the node that it is running: an access, or a call that leads to one."""
 
     code: CodeType
     node: ast.AST | None  # None in a lambda, a generator, or a function without source
 
 
-Trail = tuple[Step, ...]  # from the kernel inwards
+CallStack = tuple[CallFrame, ...]  # from the kernel inwards
 Tests = frozenset[ast.AST]
 
 
@@ -31,25 +31,21 @@ class Dependence(NamedTuple):
         return self.value or bool(self.tests)
 
 
-def step_at(code: CodeType, offset: int) -> Step:
-    """The step for an instruction: the innermost node that covers its span."""
-    root = source.definition(code)
-    line, end_line, column, end_column = source.spans(code)[offset // 2]
-    if not isinstance(root, ast.FunctionDef) or column is None:
-        return Step(code, None)
-    found = None
-    for node in ast.walk(root):
-        if isinstance(node, ast.expr | ast.stmt) and (node.lineno, node.col_offset) <= (
-            line,
-            column,
-        ):
-            if (end_line, end_column) <= (node.end_lineno, node.end_col_offset):
+def frame_at(code: CodeType, offset: int) -> CallFrame:
+    """Find the innermost node that covers the span of an instruction."""
+    line, end_line, column, end_column = source.span_at(code, offset)
+    if not isinstance(source.definition(code), ast.FunctionDef) or column is None:
+        return CallFrame(code, None)
+    found, start, end = None, (line, column), (end_line, end_column)
+    for node in source.nodes(code):
+        if isinstance(node, ast.expr | ast.stmt) and (node.lineno, node.col_offset) <= start:
+            if end <= (node.end_lineno, node.end_col_offset):
                 found = node
-    return Step(code, found)
+    return CallFrame(code, found)
 
 
-def _parting(load: Trail, store: Trail) -> int:
-    """The depth of the innermost call that holds both."""
+def _common_depth(load: CallStack, store: CallStack) -> int:
+    """Return the depth of the innermost call that holds both accesses."""
     depth = 0
     while (
         depth + 1 < min(len(load), len(store))
@@ -60,8 +56,8 @@ def _parting(load: Trail, store: Trail) -> int:
     return depth
 
 
-def dependence(load: Trail, store: Trail) -> Dependence:
-    depth, returned, names = _parting(load, store), True, set[str]()
+def dependence(load: CallStack, store: CallStack) -> Dependence:
+    depth, returned, names = _common_depth(load, store), True, set[str]()
     for code, node in reversed(load[depth + 1 :]):
         if node is not None:
             taint = _Taint(code, node if returned else None, None, names)
@@ -79,7 +75,7 @@ def dependence(load: Trail, store: Trail) -> Dependence:
 
 
 def _parameters(callee: CodeType, caller: "_Taint") -> set[str]:
-    """The names that are tainted as a function begins; all, if it is unclear which is which."""
+    """Find the names that are tainted as a function begins; all, if the binding is unclear."""
     names = callee.co_varnames[: callee.co_argcount + callee.co_kwonlyargcount]
     found = caller.names_at_sink & {*callee.co_freevars}
     by_position: dict[object, str] = dict(enumerate(names))
@@ -89,32 +85,27 @@ def _parameters(callee: CodeType, caller: "_Taint") -> set[str]:
     return found | {*callee.co_varnames} if any(caller.operands.values()) else found
 
 
-def loads_once(load: Trail, store: Trail) -> bool:
+def loads_once(load: CallStack, store: CallStack) -> bool:
     """Whether the load is of one element, and every loop around it is around the store too."""
-    depth = _parting(load, store)
+    depth = _common_depth(load, store)
     for position, (code, node) in enumerate(load[depth:], depth):
         if code.co_name == "<genexpr>":
             return False
-        loops = (loop for loop in _nodes(code) if isinstance(loop, ast.For | ast.While))
+        loops = (loop for loop in source.nodes(code) if isinstance(loop, ast.For | ast.While))
         for inside in ({*ast.walk(loop)} for loop in loops):
             if node in inside and (position > depth or store[depth].node not in inside):
                 return False
     return isinstance(load[-1].node, ast.Subscript | ast.Attribute)
 
 
-def stores_spelt_like(load: Trail) -> Iterator[Trail]:
-    """The assignments in the load's own function to the same element, or to a part of it."""
+def stores_to_same_element(load: CallStack) -> Iterator[CallStack]:
+    """Find the assignments, in the load's own function, to the same element or a part of it."""
     code, node = load[-1]
     if isinstance(node, ast.Subscript | ast.Attribute):
         text = ast.unparse(node)
-        for target in _nodes(code):
+        for target in source.nodes(code):
             if _is_target(target) and ast.unparse(target).startswith(text):
-                yield (*load[:-1], Step(code, target))
-
-
-def _nodes(code: CodeType) -> Iterator[ast.AST]:
-    root = source.definition(code)
-    return ast.walk(root) if root else iter(())
+                yield (*load[:-1], CallFrame(code, target))
 
 
 def _is_target(node: ast.AST | None) -> bool:
@@ -131,8 +122,8 @@ class _Taint:
         assert isinstance(root, ast.FunctionDef)
         self._origin, self._sink, self.names = origin, sink, {*names}
         self._closures: dict[str, set[str]] = {}  # the names that each nested function mentions
-        self._around: Tests = frozenset()  # the tainted tests that guard the present statement
-        self._private: set[str] = set()  # the names of arrays from `lw.local`
+        self._guards: Tests = frozenset()  # the tainted tests that guard the present statement
+        self._local_arrays: set[str] = set()  # the names of arrays from `lw.local`
         self.returned = False
         # At the sink: which operands are tainted, by position or keyword, and what guards it.
         self.operands: dict[int | str | None, bool] = {}
@@ -166,7 +157,7 @@ class _Taint:
             case ast.For() | ast.While():
                 self._loop(node)
             case ast.Return():
-                self.returned |= self._reads(node) or bool(self._around)
+                self.returned |= self._reads(node) or bool(self._guards)
             case ast.FunctionDef():
                 self._closures[node.name] = _mentioned(node)
             case ast.With() | ast.Try():
@@ -175,30 +166,29 @@ class _Taint:
                 self._reads(node)
 
     def _branch(self, node: ast.stmt, tainted: bool, arms: Sequence[Sequence[ast.stmt]]) -> None:
-        """A test goes on guarding what follows, if an arm may jump past that."""
-        names, around = self.names, self._around
-        merged, later = set[str](), around
+        """Follow each arm. A test goes on guarding what follows, if an arm may jump past that."""
+        names, guards = self.names, self._guards
+        merged, later = set[str](), guards
         for arm in arms:
-            self.names, self._around = {*names}, around | {node} if tainted else around
+            self.names, self._guards = {*names}, guards | {node} if tainted else guards
             self._block(arm)
             merged |= self.names
-            later |= self._around
+            later |= self._guards
         self.names = merged
-        self._around = around | {test for test in later if _jumps(test, _ANY_JUMP)}
+        self._guards = guards | {test for test in later if _jumps(test, _ANY_JUMP)}
 
     def _loop(self, node: ast.For | ast.While) -> None:
-        around = self._around
+        guards = self._guards
         for _ in range(2):  # the second time is for what one round leaves to the next
             if isinstance(node, ast.For):
                 self._assign(node.target, self._reads(node.iter) or node is self._origin)
-            self._branch(
-                node, isinstance(node, ast.While) and self._reads(node.test), [node.body, []]
-            )
-            self._around = around | {test for test in self._around if _jumps(test, (ast.Return,))}
+            tainted = isinstance(node, ast.While) and self._reads(node.test)
+            self._branch(node, tainted, [node.body, []])
+            self._guards = guards | {test for test in self._guards if _jumps(test, (ast.Return,))}
         self._block(node.orelse)
 
     def _assign_each(self, target: ast.expr, value: ast.expr) -> None:
-        """The items of `a, b = c, d` stay apart."""
+        """Follow an assignment, keeping the items of `a, b = c, d` apart."""
         pairs = [(target, value)]
         if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
             if len(target.elts) == len(value.elts):
@@ -206,14 +196,14 @@ class _Taint:
         if isinstance(value, ast.Lambda) and isinstance(target, ast.Name):
             self._closures[target.id] = _mentioned(value)
         if isinstance(value, ast.Call) and ast.unparse(value.func).rpartition(".")[2] == "local":
-            self._private |= _mentioned(target)
+            self._local_arrays |= _mentioned(target)
         for part, tainted in [(part, self._reads(item)) for part, item in pairs]:
             self._assign(part, tainted or target is self._origin)  # unpacking a row loads it
 
     def _assign(self, target: ast.expr, tainted: bool) -> None:
         if target is self._sink:
-            self._reach({None: tainted})
-        tainted = tainted or bool(self._around)
+            self._reach_sink({None: tainted})
+        tainted = tainted or bool(self._guards)
         match target:
             case ast.Name():
                 (self.names.add if tainted else self.names.discard)(target.id)
@@ -221,14 +211,13 @@ class _Taint:
                 for part in target.elts:
                     self._assign(part, tainted)
             case ast.Starred() | ast.Subscript() | ast.Attribute() if tainted:
-                if not self._private.isdisjoint(_mentioned(target.value)):
+                if not self._local_arrays.isdisjoint(_mentioned(target.value)):
                     self._assign(target.value, True)  # a local array carries the value on
 
-    def _reach(self, operands: dict[int | str | None, bool]) -> None:
-        self.operands |= {
-            key: now or self.operands.get(key, False) for key, now in operands.items()
-        }
-        self.tests |= self._around
+    def _reach_sink(self, operands: dict[int | str | None, bool]) -> None:
+        for key, tainted in operands.items():
+            self.operands[key] = tainted or self.operands.get(key, False)
+        self.tests |= self._guards
         self.names_at_sink |= self.names
 
     def _reads(self, node: ast.AST) -> bool:
@@ -240,10 +229,10 @@ class _Taint:
             return tainted
         parts = {part: self._reads(part) for part in ast.iter_child_nodes(node)}
         if node is self._sink and isinstance(node, ast.Call):
-            self._reach(dict(enumerate(parts[item] for item in node.args)))
-            self._reach({keyword.arg: parts[keyword] for keyword in node.keywords})
+            self._reach_sink(dict(enumerate(parts[item] for item in node.args)))
+            self._reach_sink({keyword.arg: parts[keyword] for keyword in node.keywords})
             if isinstance(node.func, ast.Attribute) and parts[node.func]:
-                self._reach({None: True})
+                self._reach_sink({None: True})
         return node is self._origin or any(parts.values())
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing, indexing_of
 from lanewise.interpreter import subarrays
-from lanewise.interpreter.launch_arrays import Allocation
-from lanewise.interpreter.usage import Path
+from lanewise.interpreter.allocations import Allocation
+from lanewise.interpreter.usage import FieldPath
 from lanewise.language.bits import cast
 from lanewise.language.scalars import scalar_name
 from lanewise.language.storage import offsetof
@@ -33,7 +33,7 @@ class Slot(NamedTuple):
         return Slot(self.allocation, self.holder[self.key], name, self.dtype[name], address)
 
     def items(self) -> list["Slot"]:
-        """The slots along the first axis of a fixed buffer."""
+        """List the slots along the first axis of a fixed buffer."""
         length, *rest = self.dtype.shape
         item = np.dtype((self.dtype.base, tuple(rest))) if rest else self.dtype.base
         buffer = self.holder[self.key]
@@ -43,7 +43,7 @@ class Slot(NamedTuple):
         ]
 
 
-class Record(tuple[Any, ...]):
+class StructuredItem(tuple[Any, ...]):
     """A copy of an element of a plain structured dtype. `r.x`, `r["x"]` and `r[0]` all work."""
 
     __slots__ = ()
@@ -60,24 +60,24 @@ class Record(tuple[Any, ...]):
 @functools.lru_cache(maxsize=256)
 def _record_class(names: tuple[str, ...]) -> type:
     named = collections.namedtuple("record", names, rename=True)  # type: ignore[misc]
-    return type("record", (Record, named), {"__slots__": (), "_fields": names})
+    return type("record", (StructuredItem, named), {"__slots__": (), "_fields": names})
 
 
-def load(slot: Slot, frame: FrameType, wanted: frozenset[Path] | None = None) -> Any:
-    """A copy of the element. Only the `wanted` parts count as read; None means all of it."""
+def load(slot: Slot, frame: FrameType, live: frozenset[FieldPath] | None = None) -> Any:
+    """Copy the element. Only its `live` fields count as read; None means all of it."""
     dtype = slot.dtype
     cls = element_class(dtype)
-    if wanted and not all(path and path[0] in (dtype.names or ()) for path in wanted):
-        wanted = None
+    if live and not all(path and path[0] in (dtype.names or ()) for path in live):
+        live = None
     if dtype.names is not None:
-        fields = {n: load(slot.field(n), frame, _within(wanted, n)) for n in dtype.names}
+        fields = {n: load(slot.field(n), frame, _within(live, n)) for n in dtype.names}
         return assemble(cls or _record_class(dtype.names), fields)
     if dtype.subdtype is not None:
-        items = tuple(_as_indexed(item, load(item, frame, wanted)) for item in slot.items())
+        items = tuple(_as_indexed(item, load(item, frame, live)) for item in slot.items())
         is_plain = isinstance(slot.holder, np.void) and not element_class(slot.holder.dtype)
         return subarrays.mark(items) if is_plain else items
     value = slot.holder[slot.key]
-    if wanted is not None:
+    if live is not None:
         return value
     slot.allocation.read(slot.address, dtype.itemsize, frame)
     if cls is not None:
@@ -86,13 +86,13 @@ def load(slot: Slot, frame: FrameType, wanted: frozenset[Path] | None = None) ->
 
 
 def _as_indexed(field: Slot, value: Any) -> Any:
-    """The fields of a ctypes structure are Python's numbers."""
+    """Convert a field of a ctypes structure to the Python number that ctypes would give."""
     is_plain = indexing_of(field.dtype) is Indexing.PYTHON and not field.allocation.memory.atomic
     return value.item() if is_plain and isinstance(value, np.generic) else value
 
 
-def _within(wanted: frozenset[Path] | None, name: str) -> frozenset[Path] | None:
-    return None if wanted is None else frozenset(path[1:] for path in wanted if path[0] == name)
+def _within(live: frozenset[FieldPath] | None, name: str) -> frozenset[FieldPath] | None:
+    return None if live is None else frozenset(path[1:] for path in live if path[0] == name)
 
 
 def store(slot: Slot, value: Any, frame: FrameType) -> None:
@@ -101,7 +101,7 @@ def store(slot: Slot, value: Any, frame: FrameType) -> None:
         for name, part in zip(dtype.names, _fields_of(value, slot, frame), strict=True):
             store(slot.field(name), part, frame)
     elif dtype.subdtype is not None:
-        parts = spread(value, dtype.shape[0], allocation, frame)
+        parts = broadcast(value, dtype.shape[0], allocation, frame)
         for item, part in zip(slot.items(), parts, strict=True):
             store(item, part, frame)
     else:
@@ -121,8 +121,8 @@ def store_number(
     holder[key] = value
 
 
-def spread(value: Any, length: int, allocation: Allocation, frame: FrameType) -> list[Any]:
-    """The items that `value` puts in a row of `length`. A number goes in each."""
+def broadcast(value: Any, length: int, allocation: Allocation, frame: FrameType) -> list[Any]:
+    """List the items that `value` puts in a row of `length`. A number goes in each."""
     if not hasattr(value, "__len__") or isinstance(value, str):
         return [value] * length
     if len(value) != length:

@@ -1,4 +1,4 @@
-"""Groups and warps: who runs next, who meets whom, and shared arrays.
+"""Schedules the threads of groups and warps, brings them together, and holds their shared arrays.
 
 Groups run one after another. Within one, each warp runs as far as it can before the next starts,
 and its lanes that are furthest behind go first, so that they catch up with those that wait.
@@ -18,12 +18,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lanewise.errors import CompileError
-from lanewise.interpreter import ordering, progress, source
-from lanewise.interpreter.arrays import View
-from lanewise.interpreter.launch_arrays import Allocation, Memory, grain_of
+from lanewise.interpreter import progress, source
+from lanewise.interpreter.allocations import Allocation, Memory, granularity_of
+from lanewise.interpreter.coroutines import CoroutinePool, Task
+from lanewise.interpreter.happens_before import Group, Thread, synchronise
 from lanewise.interpreter.shadow import Shadow
 from lanewise.interpreter.tracing import Tracer
-from lanewise.interpreter.workers import Crew, Task
+from lanewise.interpreter.views import View
 from lanewise.language.threads import position
 
 R = TypeVar("R")
@@ -46,8 +47,8 @@ class Wait(NamedTuple):
     value: Any = None
 
 
-class Meeting:
-    """The threads that have reached one operation together, and what each brought."""
+class Rendezvous:
+    """The threads that have reached one barrier or collective together, and their operands."""
 
     def __init__(self, lanes: list["Lane"], modulus: int) -> None:
         self.threads = [lane.thread for lane in lanes]
@@ -62,42 +63,40 @@ class GroupLaunch:
         self,
         geometry: Geometry,
         memory: Memory,
-        body: Callable[[ordering.Thread], None],
+        body: Callable[[Thread], None],
         context: Callable[[], AbstractContextManager[None]],
     ) -> None:
         self.geometry, self.memory, self.body = geometry, memory, body
-        self.crew = Crew(functools.partial(self._worker, context, sys.gettrace()))
+        self.coroutines = CoroutinePool(functools.partial(self._worker, context, sys.gettrace()))
         self.tracers: dict[int, Tracer] = {}
 
     def run(self) -> None:
-        shape, group = self.geometry.shape, self.geometry.group
-        counts = (range(extent // size) for extent, size in zip(shape, group, strict=True))
-        teams = (Team(self, index) for index in itertools.product(*counts))
-        self.crew.run(lane for team in teams for lane in team.schedule())
+        shape, sizes = self.geometry.shape, self.geometry.group
+        counts = (range(extent // size) for extent, size in zip(shape, sizes, strict=True))
+        groups = (RunningGroup(self, index) for index in itertools.product(*counts))
+        self.coroutines.run(lane for group in groups for lane in group.schedule())
 
     @contextlib.contextmanager
     def _worker(
         self, context: Callable[[], AbstractContextManager[None]], launcher: Any
     ) -> Iterator[None]:
-        tracer = self.tracers[threading.get_ident()] = Tracer(self.crew.poll, launcher)
+        tracer = self.tracers[threading.get_ident()] = Tracer(self.coroutines.poll, launcher)
         with context(), tracer:
             yield
 
 
-class Team:
-    """One running group."""
-
+class RunningGroup:
     def __init__(self, launch: GroupLaunch, index: tuple[int, ...]) -> None:
         self.launch = launch
-        self.identity = ordering.Group(index)
+        self.identity = Group(index)
         sizes = launch.geometry.group
         axes = (range(k * size, (k + 1) * size) for k, size in zip(index, sizes, strict=True))
-        threads = (ordering.Thread(point, self.identity) for point in itertools.product(*axes))
+        threads = (Thread(point, self.identity) for point in itertools.product(*axes))
         self.lanes = [Lane(self, number, thread) for number, thread in enumerate(threads)]
         self.arrays: dict[object, Allocation] = {}
 
     def schedule(self) -> Iterator["Lane"]:
-        """Each lane that may run. The next is asked for once that one has paused or ended."""
+        """Yield each lane that may run. The next is asked for once that one has paused or ended."""
         width = self.launch.geometry.warp_size
         warps = [self.lanes[start : start + width] for start in range(0, len(self.lanes), width)]
         while True:
@@ -109,22 +108,22 @@ class Team:
             waiting = [lane for lane in self.lanes if lane.wait]
             if not waiting:
                 break
-            if failing := self._failing(waiting):
-                yield failing
+            if deadlocked := self._deadlocked(waiting):
+                yield deadlocked
             _release(waiting, len(self.lanes))
         for allocation in self.arrays.values():
             allocation.shadow = None
         self.lanes.clear()
 
-    def _failing(self, waiting: list["Lane"]) -> "Lane | None":
-        """With no lane able to run, the one that must raise, unless all are at one operation."""
+    def _deadlocked(self, waiting: list["Lane"]) -> "Lane | None":
+        """Find the lane that must raise when none can run. None if all are at one operation."""
         for lane in waiting:
             if lane.wait and lane.wait.scope == "read":
                 return lane
         first = waiting[0]
         for lane in self.lanes:
             if not (lane.wait and first.wait and lane.wait[:3] == first.wait[:3]):
-                first.absentee = lane
+                first.missing = lane
                 return first
         return None
 
@@ -138,9 +137,9 @@ def _furthest_behind(warp: list["Lane"]) -> list["Lane"]:
 
 
 def _release(lanes: list["Lane"], modulus: int) -> list["Lane"]:
-    meeting = Meeting(lanes, modulus)
+    rendezvous = Rendezvous(lanes, modulus)
     for lane in lanes:
-        lane.wait, lane.meeting = None, meeting
+        lane.wait, lane.rendezvous = None, rendezvous
     return lanes
 
 
@@ -149,38 +148,38 @@ class Lane(Task):
 
     _root: FrameType
     _rounds: dict[FrameType, progress.Rounds]
-    meeting: Meeting
+    rendezvous: Rendezvous
 
-    def __init__(self, team: Team, number: int, thread: ordering.Thread) -> None:
-        self.team, self.number, self.thread = team, number, thread
-        self.group_shape = team.launch.geometry.group
-        self.warp_size = team.launch.geometry.warp_size
+    def __init__(self, group: RunningGroup, number: int, thread: Thread) -> None:
+        self.group, self.number, self.thread = group, number, thread
+        self.group_shape = group.launch.geometry.group
+        self.warp_size = group.launch.geometry.warp_size
         self.wait: Wait | None = None
-        self.absentee: Lane | None = None  # a thread that will not come to this one's operation
+        self.missing: Lane | None = None  # a thread that will not come to this one's operation
 
     def run(self) -> None:
         position.member = self
         self._root = sys._getframe()
-        self._rounds = self.team.launch.tracers[threading.get_ident()].rounds
-        self.team.launch.body(self.thread)
+        self._rounds = self.group.launch.tracers[threading.get_ident()].rounds
+        self.group.launch.body(self.thread)
         self._rounds.clear()  # of generators that were dropped half way
         del self._root
 
     def shared(self, shape: tuple[int, ...], dtype: Any) -> View:
         frame = source.user_frame(sys._getframe(1))
         key = progress.site(progress.call_chain(frame, self._root)), dtype
-        if key not in self.team.arrays:
-            self.team.arrays[key] = self._allocate(shape, dtype, frame)
-        allocation = self.team.arrays[key]
+        if key not in self.group.arrays:
+            self.group.arrays[key] = self._allocate(shape, dtype, frame)
+        allocation = self.group.arrays[key]
         if allocation.array.shape[: len(shape)] != shape:
             problem = f"the group's array has shape {allocation.array.shape}, not {shape}"
             raise allocation.memory.failure(ValueError, problem, frame)
         return View.of(allocation)
 
     def barrier(self, scope: str) -> None:
-        group = self.team.identity if scope == "group" else None
+        group = self.group.identity if scope == "group" else None
         name = f"lw.{scope}.barrier()"
-        self.meet(scope, name, None, lambda _: ordering.synchronise(self.meeting.threads, group))
+        self.meet(scope, name, None, lambda _: synchronise(self.rendezvous.threads, group))
 
     def meet(self, scope: str, name: str, value: Any, finish: Callable[[dict[int, Any]], R]) -> R:
         chain = progress.call_chain(sys._getframe(1), self._root)
@@ -188,29 +187,29 @@ class Lane(Task):
             progress.require_source(chain, name)
         wait = Wait(scope, name, progress.progress(chain, self._rounds), chain[-1], value)
         self._pause(wait)
-        if self.absentee is not None:
-            raise self.team.launch.memory.report(_not_reached(self, wait, self.absentee))
-        if not self.meeting.result:
-            self.meeting.result.append(finish(self.meeting.values))
-        result: R = self.meeting.result[0]
+        if self.missing is not None:
+            raise self.group.launch.memory.report(_not_reached(self, wait, self.missing))
+        if not self.rendezvous.result:
+            self.rendezvous.result.append(finish(self.rendezvous.values))
+        result: R = self.rendezvous.result[0]
         return result
 
     def _pause(self, wait: Wait) -> None:
         self.wait = wait
-        self.team.launch.memory.updates.interrupt()
-        self.team.launch.crew.pause(self)
-        self.team.launch.memory.thread = self.thread
+        self.group.launch.memory.updates.interrupt()
+        self.group.launch.coroutines.pause(self)
+        self.group.launch.memory.thread = self.thread
 
     def _allocate(self, shape: tuple[int, ...], dtype: Any, frame: FrameType) -> Allocation:
-        memory, limit = self.team.launch.memory, self.team.launch.geometry.max_shared
+        memory, limit = self.group.launch.memory, self.group.launch.geometry.max_shared
         total = math.prod(shape) * dtype.itemsize
-        total += sum(allocation.array.nbytes for allocation in self.team.arrays.values())
+        total += sum(allocation.array.nbytes for allocation in self.group.arrays.values())
         if total > limit:
             problem = f"the group needs {total} bytes of shared memory, and the device has {limit}"
             raise memory.failure(ValueError, problem, frame)
         name = source.assigned_name(frame) or "shared"
         allocation = Allocation(memory, name, np.zeros(shape, dtype))
-        allocation.shadow = Shadow(grain_of(allocation.array, allocation.address))
+        allocation.shadow = Shadow(granularity_of(allocation.array, allocation.address))
         allocation.stall = _stall
         return allocation
 
@@ -220,19 +219,19 @@ def _stall() -> None:
     position.member._pause(Wait("read"))
 
 
-def _not_reached(lane: Lane, wait: Wait, absentee: Lane) -> CompileError:
-    lines = [f"{wait.name} is not reached by every thread of the group"]
-    lines += [f"  {lane.thread} waits at", _place(wait)]
-    if absentee.wait is None:
-        lines.append(f"  but {absentee.thread} has ended.")
-    elif _place(absentee.wait) == _place(wait):
-        lines.append(f"  but {absentee.thread} is there in another round or by other calls.")
+def _not_reached(lane: Lane, wait: Wait, missing: Lane) -> CompileError:
+    if missing.wait is None:
+        elsewhere = "has ended."
+    elif _place(missing.wait) == _place(wait):
+        elsewhere = "is there in another round or by other calls."
     else:
-        lines += [f"  but {absentee.thread} waits at", _place(absentee.wait)]
-    lines.append(
+        elsewhere = f"waits at\n{_place(missing.wait)}"
+    return CompileError(
+        f"{wait.name} is not reached by every thread of the group\n"
+        f"  {lane.thread} waits at\n{_place(wait)}\n"
+        f"  but {missing.thread} {elsewhere}\n"
         "  Guard the loads and stores, and keep the group operation outside the condition."
     )
-    return CompileError("\n".join(lines))
 
 
 def _place(wait: Wait) -> str:

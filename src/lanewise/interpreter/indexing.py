@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.interpreter import source, usage
-from lanewise.interpreter.launch_arrays import Array, Memory
+from lanewise.interpreter.allocations import Array, Memory
 
 
 def resolve(

@@ -14,12 +14,12 @@ from lanewise.declaration import shapes
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.errors import CompileError
 from lanewise.interpreter import source
+from lanewise.interpreter.allocations import Allocation, Memory
 from lanewise.interpreter.arguments import converted_arguments
-from lanewise.interpreter.arrays import View
 from lanewise.interpreter.captures import Captures
 from lanewise.interpreter.groups import Geometry, GroupLaunch
-from lanewise.interpreter.launch_arrays import Allocation, Memory
-from lanewise.interpreter.ordering import Thread
+from lanewise.interpreter.happens_before import Thread
+from lanewise.interpreter.views import View
 from lanewise.language.threads import position
 
 
@@ -45,10 +45,10 @@ class InterpretedLaunch:
         self._launch, options = launch, kernel.options
         self._memory = Memory(options.checks, options.independent, _run_thread.__code__)
         captures = Captures(self._memory, origins)
-        views: Any = {name: captures.translate(value, name) for name, value in arguments.items()}
+        views: Any = {name: captures.substitute(value, name) for name, value in arguments.items()}
         bound = inspect.BoundArguments(kernel.parameters.signature, views)
         self._call = functools.partial(
-            captures.translate(function, "kernel"), *bound.args, **bound.kwargs
+            captures.substitute(function, "kernel"), *bound.args, **bound.kwargs
         )
         self.buffers = captures.buffers  # if there are any, their device must run it instead
         if self.buffers:
@@ -67,7 +67,7 @@ class InterpretedLaunch:
                 with context():
                     for index in itertools.product(*map(range, shape)):
                         body(Thread(index))
-            memory.judge_suspects()
+            memory.confirm_races()
         finally:
             memory.close()
 
@@ -110,7 +110,7 @@ def _end_at_users_line(error: Exception) -> None:
     """Drop the device's own frames, so that a post-mortem debugger opens in the kernel."""
     entry, last = error.__traceback__, None
     while entry is not None:
-        if not source.is_hidden(entry.tb_frame):
+        if not source.is_internal(entry.tb_frame):
             last = entry
         entry = entry.tb_next
     if last is not None:

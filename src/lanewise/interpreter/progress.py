@@ -1,4 +1,4 @@
-"""How far a thread has come, in a form that compares across threads.
+"""How far a thread has come, in a form that tells which lanes have reconverged.
 
 Control flow is structured, so two lanes are together exactly when they are at the same place,
 reached by the same calls, in the same round of each enclosing loop. A `Progress` lists those, and
@@ -18,7 +18,7 @@ Progress = tuple[tuple[int, ...], ...]
 Nest = tuple[tuple[int, bool], ...]
 
 
-class Layout:
+class LoopNests:
     """The statements and loops of one function, by line."""
 
     def __init__(self, code: CodeType) -> None:
@@ -56,10 +56,10 @@ def _children(node: ast.AST) -> Iterator[ast.stmt]:
             yield from _children(child)
 
 
-_layout = source.PerCode(Layout)
+_loop_nests = source.CodeCache(LoopNests)
 
 
-@source.PerCode
+@source.CodeCache
 def has_loop(code: CodeType) -> bool:
     jumps = (i for i in dis.get_instructions(code) if i.opcode in dis.hasjrel)
     return any(jump.argval <= jump.offset for jump in jumps)
@@ -70,9 +70,9 @@ def is_yielding(frame: FrameType) -> bool:
     return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("YIELD_VALUE", "RESUME")
 
 
-@source.PerCode
+@source.CodeCache
 def _places(code: CodeType) -> list[int]:
-    """One offset for all copies of each instruction. Python copies loop tests and short tails."""
+    """Map all copies of an instruction to one offset. Python copies loop tests and short tails."""
     spans = source.spans(code)
     last = {span: unit for unit, span in enumerate(spans)}
     return [unit if span[2] is None else last[span] for unit, span in enumerate(spans)]
@@ -82,20 +82,20 @@ class StatementRounds:
     """Counts the rounds of the `for` and `while` loops of one call."""
 
     def __init__(self, code: CodeType) -> None:
-        self._layout = _layout(code)
+        self._loop_nests = _loop_nests(code)
         self._nest: Nest = ()
         self._rounds: list[int] = []
 
     def advance(self, frame: FrameType) -> None:
         """Note a line event. Python gives one for a loop's first line in every round."""
-        before, nest = self._nest, self._layout.nests.get(frame.f_lineno, ())
-        if nest is before and not self._layout.one_liners:
+        before, nest = self._nest, self._loop_nests.nests.get(frame.f_lineno, ())
+        if nest is before and not self._loop_nests.one_liners:
             return
         self._nest, rounds, kept = nest, self._rounds, 0
         for (old, was_body), (loop, is_body) in zip(before, nest, strict=False):
             if old != loop:
                 break
-            if was_body and (not is_body or frame.f_lineno == loop in self._layout.one_liners):
+            if was_body and (not is_body or frame.f_lineno == loop in self._loop_nests.one_liners):
                 rounds[kept] += 1
             kept += 1
         rounds[kept:] = [0] * (len(nest) - kept)
@@ -121,7 +121,7 @@ class GeneratorRounds:
         yield 0, -1, *self._rounds
 
 
-@source.PerCode
+@source.CodeCache
 def _loop_heads(code: CodeType) -> list[int]:
     return [i.offset for i in dis.get_instructions(code) if i.opname == "FOR_ITER"]
 
@@ -134,18 +134,18 @@ def rounds_for(code: CodeType) -> Rounds:
 
 
 def call_chain(frame: FrameType, root: FrameType) -> list[FrameType]:
-    """The user's frames from just inside `root` to `frame`."""
+    """List the user's frames from just inside `root` to `frame`."""
     chain = []
     current: FrameType | None = frame
     while current is not None and current is not root:
-        if not source.is_hidden(current):
+        if not source.is_internal(current):
             chain.append(current)
         current = current.f_back
     return chain[::-1]
 
 
 def site(chain: list[FrameType]) -> Progress:
-    """The place and the calls that led to it, whatever the round."""
+    """Identify a place and the calls that led to it, whatever the round."""
     return tuple((id(f.f_code), _places(f.f_code)[f.f_lasti // 2]) for f in chain)
 
 
@@ -157,7 +157,7 @@ def progress(chain: list[FrameType], rounds: dict[FrameType, Rounds]) -> Progres
         if frame in rounds:
             steps.extend(rounds[frame].position())
         is_expression = code.co_name.startswith("<")
-        statement = 0 if is_expression else _layout(code).statements.get(line, line)
+        statement = 0 if is_expression else _loop_nests(code).statements.get(line, line)
         steps.append((statement, _places(code)[frame.f_lasti // 2]))
     return tuple(steps)
 
@@ -165,7 +165,7 @@ def progress(chain: list[FrameType], rounds: dict[FrameType, Rounds]) -> Progres
 def require_source(chain: list[FrameType], name: str) -> None:
     """Refuse a warp operation whose enclosing loops cannot be known."""
     for code in (frame.f_code for frame in chain):
-        if has_loop(code) and not code.co_name.startswith("<") and not _layout(code).known:
+        if has_loop(code) and not code.co_name.startswith("<") and not _loop_nests(code).known:
             raise CompileError(
                 f"{name} needs the source of {code.co_name}, to tell which lanes are in the same "
                 "round of a loop. Define it in a file or a notebook, and reload it after an edit."

@@ -1,4 +1,4 @@
-"""A record of who last touched each cell of a stretch of memory, to find data races.
+"""Shadow memory: who last touched each cell of some arrays, to find data races.
 
 A cell is named by its address. Every report is a true race. Only two threads are remembered for
 each kind of access to a cell, so a race with a third can be missed when fences or the barrier of
@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from lanewise.interpreter.ordering import Access, History, Thread, join
+from lanewise.interpreter.happens_before import Access, History, Thread, join
 from lanewise.interpreter.updates import Load
 
 
@@ -22,7 +22,7 @@ class Conflict(NamedTuple):
     verb: str
 
 
-class _Witnesses:
+class _AccessLog:
     """For each cell, the oldest and the newest access of one kind that may still conflict."""
 
     def __init__(self, verb: str) -> None:
@@ -32,7 +32,7 @@ class _Witnesses:
 
     def add(self, cell: int, access: Access) -> None:
         oldest = self.oldest.get(cell)
-        if oldest is None or access[0].plainly_follows(oldest):
+        if oldest is None or access[0].follows_in_group(oldest):
             self.oldest[cell] = access
         else:
             self.newest[cell] = access
@@ -49,17 +49,17 @@ class _Witnesses:
 
 
 class Shadow:
-    """Each method records an access to one cell, and returns what it races with, if anything."""
+    """The accesses to each cell. A method that records one returns what it races with, if any."""
 
     def __init__(self, grain: int) -> None:
         self.grain = grain  # bytes in a cell
         self._writes: dict[int, Access] = {}
-        self._twins: dict[int, Access] = {}  # an unordered store of the same value as the last
-        self._reads: dict[Load, _Witnesses] = {}
-        self._updates = _Witnesses("writes")
-        self._atomic_reads = _Witnesses("atomically reads")
-        self._atomic_writes = _Witnesses("atomically writes")
-        self._kinds = [self._updates, self._atomic_writes, self._atomic_reads]
+        self._equal_writes: dict[int, Access] = {}  # unordered with the last, and of its value
+        self._reads: dict[Load, _AccessLog] = {}
+        self._updates = _AccessLog("writes")
+        self._atomic_reads = _AccessLog("atomically reads")
+        self._atomic_writes = _AccessLog("atomically writes")
+        self._logs = [self._updates, self._atomic_writes, self._atomic_reads]
         self._released: dict[int, History | None] = {}
 
     def refine(self, grain: int) -> None:
@@ -67,8 +67,8 @@ class Shadow:
         finer = math.gcd(grain, self.grain)
         if finer == self.grain:
             return
-        tables: list[dict[int, Any]] = [self._writes, self._twins, self._released]
-        tables += [table for kind in self._kinds for table in (kind.oldest, kind.newest)]
+        tables: list[dict[int, Any]] = [self._writes, self._equal_writes, self._released]
+        tables += [table for log in self._logs for table in (log.oldest, log.newest)]
         for table in tables:
             for cell, entry in list(table.items()):
                 table.update(dict.fromkeys(range(cell, cell + self.grain, finer), entry))
@@ -82,46 +82,44 @@ class Shadow:
         # Right after the thread's own store, whatever races with the read races with the store.
         if write is None or write[0] is not thread or write[1] != access[1]:
             if load not in self._reads:
-                self._reads[load] = _Witnesses("reads")
-                self._kinds.append(self._reads[load])
+                self._reads[load] = _AccessLog("reads")
+                self._logs.append(self._reads[load])
             self._reads[load].add(cell, access)
-            if write is not None and not self._sees(cell, thread, write):
-                return Conflict(write, "writes")
+            return write and self._unseen_write(cell, thread, write)
         return None
 
     def unordered_change(self, cell: int, thread: Thread) -> Conflict | None:
-        """An update or an atomic that makes a suspect of the thread's load."""
-        for kind in (self._updates, self._atomic_writes):
-            if cell in kind.oldest and (conflict := kind.conflict(cell, thread)):
+        """Find an update or an atomic that the thread's load may race with."""
+        for log in (self._updates, self._atomic_writes):
+            if cell in log.oldest and (conflict := log.conflict(cell, thread)):
                 return conflict
         return None
 
     def unordered_reads(self, cell: int, thread: Thread) -> Iterator[tuple[Load, Conflict]]:
-        """The loads that the thread's update or atomic makes suspects of."""
-        for load, kind in self._reads.items():
-            if cell in kind.oldest and (conflict := kind.conflict(cell, thread)):
+        """Find the loads that may race with the thread's update or atomic."""
+        for load, log in self._reads.items():
+            if cell in log.oldest and (conflict := log.conflict(cell, thread)):
                 yield load, conflict
 
     def update(self, cell: int, access: Access) -> Conflict | None:
         self._updates.add(cell, access)
-        rival = self._unordered_store(cell, access[0])
-        return Conflict(rival, "writes") if rival else None
+        return self._unordered_store(cell, access[0])
 
     def write(self, cell: int, access: Access, old: Any, new: Any) -> Conflict | None:
         thread, write = access[0], self._writes.get(cell)
-        for kind in self._kinds:
-            if cell in kind.oldest:
-                if conflict := kind.conflict(cell, thread):
+        for log in self._logs:
+            if cell in log.oldest:
+                if conflict := log.conflict(cell, thread):
                     return conflict
-                kind.forget(cell)
+                log.forget(cell)
         if write is not None:
             rival = self._unordered_store(cell, thread)
             if rival is None:
-                self._twins.pop(cell, None)
+                self._equal_writes.pop(cell, None)
             elif old.tobytes() == new.tobytes():
-                self._twins[cell] = rival
+                self._equal_writes[cell] = rival.access
             else:
-                return Conflict(rival, "writes")
+                return rival
         self._writes[cell] = access
         return None
 
@@ -130,23 +128,22 @@ class Shadow:
         self._atomic_reads.add(cell, access)
         if cell in self._released:
             thread.observed = join(thread.observed, self._released[cell])
-        if write is not None and not self._sees(cell, thread, write):
-            return Conflict(write, "writes")
-        return None
+        return write and self._unseen_write(cell, thread, write)
 
     def atomic_write(self, cell: int, access: Access) -> Conflict | None:
         thread = access[0]
         self._atomic_writes.add(cell, access)
         if thread.released is not None:
             self._released[cell] = join(self._released.get(cell), thread.released)
-        rival = self._unordered_store(cell, thread)
-        return Conflict(rival, "writes") if rival else None
+        return self._unordered_store(cell, thread)
 
-    def _sees(self, cell: int, thread: Thread, write: Access) -> bool:
-        return thread.follows(write) or (cell in self._twins and thread.follows(self._twins[cell]))
+    def _unseen_write(self, cell: int, thread: Thread, write: Access) -> Conflict | None:
+        equal = self._equal_writes.get(cell)
+        is_seen = thread.follows(write) or (equal is not None and thread.follows(equal))
+        return None if is_seen else Conflict(write, "writes")
 
-    def _unordered_store(self, cell: int, thread: Thread) -> Access | None:
-        for store in (self._twins.get(cell), self._writes.get(cell)):
+    def _unordered_store(self, cell: int, thread: Thread) -> Conflict | None:
+        for store in (self._equal_writes.get(cell), self._writes.get(cell)):
             if store is not None and not thread.follows(store):
-                return store
+                return Conflict(store, "writes")
         return None

@@ -1,10 +1,10 @@
-"""From a running frame to the user's source: its syntax tree, and its place in a message."""
+"""Finds the user's source for a running frame: its syntax tree, and its place for a message."""
 
 import ast
 import os
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import CodeType, FrameType
 from typing import Any, Generic, TypeVar
 
@@ -22,7 +22,7 @@ _STANDARD = (os.path.dirname(os.__file__), "<frozen")
 _IMPLEMENTATION = tuple(folder + os.sep for folder in (*interpreter.__path__, *language.__path__))
 
 
-class PerCode(Generic[T]):
+class CodeCache(Generic[T]):
     """Caches a fact about a code object by identity: equal code may come from different files."""
 
     def __init__(self, compute: Callable[[CodeType], T]) -> None:
@@ -37,15 +37,15 @@ class PerCode(Generic[T]):
         return self._known[key]
 
 
-def is_hidden(frame: FrameType) -> bool:
+def is_internal(frame: FrameType) -> bool:
     """Whether a frame touches arrays on behalf of its caller, whose line is the one to report."""
     file = frame.f_code.co_filename
     return file.startswith(_IMPLEMENTATION) or semantics_of(frame.f_globals).untraced
 
 
 def user_frame(frame: FrameType) -> FrameType:
-    """The nearest frame, from `frame` outwards, that runs the user's code."""
-    while is_hidden(frame) and frame.f_back is not None:
+    """Find the nearest frame, from `frame` outwards, that runs the user's code."""
+    while is_internal(frame) and frame.f_back is not None:
         frame = frame.f_back
     return frame
 
@@ -60,20 +60,24 @@ def is_support_module(namespace: dict[str, Any]) -> bool:
     return is_untraced or package in ("numpy", "ml_dtypes")
 
 
-@PerCode
+@CodeCache
 def spans(code: CodeType) -> list[Span]:
     """The source range of each two-byte unit of bytecode: lines, then columns."""
     return list(code.co_positions())
 
 
-@PerCode
+def span_at(code: CodeType, offset: int) -> Span:
+    return spans(code)[offset // 2]
+
+
+@CodeCache
 def _source(code: CodeType) -> SourceText | None:
     return source_of(code, {})
 
 
-@PerCode
+@CodeCache
 def definition(code: CodeType) -> ast.AST | None:
-    """The `def` that `code` came from, or the statements around a lambda or a generator.
+    """Find the `def` that `code` came from, or the statements around a lambda or a generator.
 
     None if no text that can be found compiles to it.
     """
@@ -84,18 +88,20 @@ def definition(code: CodeType) -> ast.AST | None:
     return source.function(code)
 
 
-@PerCode
+def nodes(code: CodeType) -> Iterable[ast.AST]:
+    return ast.walk(root) if (root := definition(code)) else ()
+
+
+@CodeCache
 def _expressions(code: CodeType) -> dict[tuple[int | None, int | None], ast.Subscript | ast.Call]:
     # The closing bracket identifies each; Python moves the start of a call that spans lines.
-    root = definition(code)
-    nodes = ast.walk(root) if root else ()
-    wanted = (node for node in nodes if isinstance(node, ast.Subscript | ast.Call))
+    wanted = (node for node in nodes(code) if isinstance(node, ast.Subscript | ast.Call))
     return {(node.end_lineno, node.end_col_offset): node for node in wanted}
 
 
 def expression(code: CodeType, offset: int) -> ast.Subscript | ast.Call | None:
-    """The subscript or call that the instruction at `offset` evaluates, if it is one."""
-    line, end_line, column, end_column = spans(code)[offset // 2]
+    """Find the subscript or call that the instruction at `offset` evaluates, if it is one."""
+    line, end_line, column, end_column = span_at(code, offset)
     node = _expressions(code).get((end_line, end_column))
     if node is None or (line or 0, column or 0) < (node.lineno, node.col_offset):
         return None
@@ -103,9 +109,9 @@ def expression(code: CodeType, offset: int) -> ast.Subscript | ast.Call | None:
 
 
 def assigned_name(frame: FrameType) -> str | None:
-    """The variable that the running call's result is assigned to, if it goes straight to one."""
-    call, root = expression(frame.f_code, frame.f_lasti), definition(frame.f_code)
-    for node in ast.walk(root) if root else ():
+    """Name the variable that the running call's result goes straight to, if there is one."""
+    call = expression(frame.f_code, frame.f_lasti)
+    for node in nodes(frame.f_code):
         if isinstance(node, ast.Assign) and node.value is call:
             return ast.unparse(node.targets[0])
     return None
@@ -113,7 +119,7 @@ def assigned_name(frame: FrameType) -> str | None:
 
 def describe_place(code: CodeType, offset: int) -> str:
     """Show the file, line and source text of an instruction, as a traceback does."""
-    line, end_line, column, end_column = spans(code)[offset // 2]
+    line, end_line, column, end_column = span_at(code, offset)
     line = line or code.co_firstlineno
     every = source.lines if (source := _source(code)) else cached_lines(code, {})
     text = "".join(every[line - 1 : line]).rstrip()

@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 
 class Subarray(tuple[Any, ...]):
-    """A copy of the items. As in compiled code, it has none of a tuple's operators."""
+    """A copy of such a field's items. As in compiled code, it has none of a tuple's operators."""
 
     __slots__ = ()
 
@@ -20,7 +20,7 @@ class Subarray(tuple[Any, ...]):
     __hash__ = tuple.__hash__
 
     def __eq__(self, other: object) -> bool:
-        """Records are compared field by field."""
+        """Compare two such fields, as a comparison of their elements does."""
         return tuple(self) == tuple(other) if isinstance(other, Subarray) else self._refuse()
 
     def __getitem__(self, key: Any) -> Any:

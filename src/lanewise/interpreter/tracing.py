@@ -12,26 +12,26 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from lanewise.interpreter import progress, source
-from lanewise.interpreter.workers import Abandoned
+from lanewise.interpreter.coroutines import Cancelled
 
 Trace = Callable[[FrameType, Any, Any], Any]
 
 _STARTS_DEBUGGER = frozenset({"breakpoint", "set_trace"})
 
 
-class _Kind(NamedTuple):
+class _Traits(NamedTuple):
     code: CodeType  # held so that its id stays its own
     has_loop: bool
     starts_debugger: bool
 
 
-def _classify(frame: FrameType) -> _Kind:
+def _classify(frame: FrameType) -> _Traits:
     code = frame.f_code
     if source.is_support_module(frame.f_globals):
-        return _Kind(code, False, False)
+        return _Traits(code, False, False)
     # Parsed while nothing is traced: a finaliser that ran inside the parser would enter it again.
     source.definition(code)
-    return _Kind(code, progress.has_loop(code), not _STARTS_DEBUGGER.isdisjoint(code.co_names))
+    return _Traits(code, progress.has_loop(code), not _STARTS_DEBUGGER.isdisjoint(code.co_names))
 
 
 def _debugger(tool: Trace | None) -> Trace | None:
@@ -47,7 +47,7 @@ class Tracer:
     def __init__(self, poll: Callable[[], None], launcher: Trace | None) -> None:
         self.rounds: dict[FrameType, progress.Rounds] = {}  # for each live frame that has a loop
         self._poll = poll
-        self._kinds: dict[int, _Kind] = {}
+        self._traits: dict[int, _Traits] = {}
         # Coverage follows new threads by itself. pdb does not, so its breakpoints would be missed.
         self._tool: Trace | None = sys.gettrace() or _debugger(launcher)
         self._tool_frames: dict[FrameType, Trace | None] = {}
@@ -64,22 +64,22 @@ class Tracer:
         self.rounds.clear()
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Trace | None:
-        kind = self._kinds.get(id(frame.f_code))
-        if kind is None:
-            kind = self._kinds[id(frame.f_code)] = _classify(frame)
-        if kind.starts_debugger and sys.getprofile() is None:
+        traits = self._traits.get(id(frame.f_code))
+        if traits is None:
+            traits = self._traits[id(frame.f_code)] = _classify(frame)
+        if traits.starts_debugger and sys.getprofile() is None:
             sys.setprofile(self._on_profile)
-        if kind.has_loop and frame not in self.rounds:  # a generator is called again in each round
-            self.rounds[frame] = progress.rounds_for(kind.code)
+        if traits.has_loop and frame not in self.rounds:  # a generator is called in each round
+            self.rounds[frame] = progress.rounds_for(traits.code)
         if self._tool is None:
-            return self._frame_hook if kind.has_loop else None
+            return self._frame_hook if traits.has_loop else None
         # A debugger may later step out into a frame that it has no use for now.
         self._tool_frames[frame] = self._tool(frame, event, argument) or _debugger(self._tool)
         self._reclaim(frame)
         return self._frame_hook
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Trace | None:
-        if event == "exception" and argument[0] is Abandoned and _debugger(self._tool):
+        if event == "exception" and argument[0] is Cancelled and _debugger(self._tool):
             self._tool = None  # the failure is another thread's, so this one must not stop
             self._tool_frames.clear()
         theirs = self._tool_frames.get(frame)
@@ -97,7 +97,7 @@ class Tracer:
         return self._frame_hook
 
     def _on_profile(self, frame: FrameType, event: str, argument: Any) -> None:
-        """`breakpoint()` replaces the trace functions unseen, but it leaves this hook alone."""
+        """Take the trace functions back from `breakpoint()`, which leaves this hook alone."""
         if event == "return" and frame.f_code.co_name == "set_trace":
             self._reclaim(frame)
 

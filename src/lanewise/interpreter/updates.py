@@ -1,7 +1,7 @@
 """Tell updates from plain loads and stores.
 
 An update is a load and then a store of one element by one thread, with no other store, fence or
-meeting of threads between, where the stored value or a test around the store depends on the load.
+collective between, where the stored value or a test around the store depends on the load.
 Updates may interleave, as those of a struct's fields do.
 
 A store is known for one as it is made. A load is not, since a thread whose test fails never stores.
@@ -13,7 +13,7 @@ from collections import defaultdict
 from types import CodeType, FrameType
 
 from lanewise.interpreter import dependence, source
-from lanewise.interpreter.dependence import Dependence, Trail
+from lanewise.interpreter.dependence import CallStack, Dependence
 
 
 class Site:
@@ -23,9 +23,9 @@ class Site:
         self.caller, self.code, self.offset = caller, code, offset
 
     @functools.cached_property
-    def trail(self) -> Trail:
-        outer = self.caller.trail if self.caller else ()
-        return (*outer, dependence.step_at(self.code, self.offset))
+    def stack(self) -> CallStack:
+        outer = self.caller.stack if self.caller else ()
+        return (*outer, dependence.frame_at(self.code, self.offset))
 
 
 # A site that loads, and the offset of the field that it loads in a struct.
@@ -33,7 +33,7 @@ Load = tuple[Site, int]
 
 
 class Updates:
-    """What one launch has shown. `base` is the code that calls the kernel."""
+    """The loads and stores that one launch has paired. `base` is the code that calls the kernel."""
 
     def __init__(self, base: CodeType) -> None:
         self._base = base
@@ -51,17 +51,15 @@ class Updates:
         self._unfinished: dict[Load, set[tuple[Site | None, bool]]] = defaultdict(set)
 
     def site(self, frame: FrameType) -> Site:
-        """Where a frame of the user's code is."""
+        """Return the site that a frame of the user's code is at."""
         outer = frame.f_back
-        while outer and outer.f_code is not self._base:
-            if not source.is_hidden(outer):
-                break
+        while outer and outer.f_code is not self._base and source.is_internal(outer):
             outer = outer.f_back
         caller = self.site(outer) if outer and outer.f_code is not self._base else None
         key = caller, id(frame.f_code), frame.f_lasti
         if key not in self._sites:
             # One expression has several offsets, as Python copies and specialises instructions.
-            span = source.spans(frame.f_code)[frame.f_lasti // 2]
+            span = source.span_at(frame.f_code, frame.f_lasti)
             made = Site(caller, frame.f_code, frame.f_lasti)
             self._sites[key] = self._sites.setdefault((*key[:2], span), made)
         return self._sites[key]
@@ -86,11 +84,11 @@ class Updates:
         return completes
 
     def interrupt(self) -> None:
-        """No load that the running thread has made so far can begin an update any more."""
+        """Close the running thread's open loads: none of them can begin an update any more."""
         self._close([*self._open])
 
     def _end_store(self, store: Site) -> None:
-        """An update leaves open the rest of its row or struct, and the loads that it ignores."""
+        """Close the loads that a store ends: all but the rest of its row, and those it ignores."""
         sites = {site for site, _ in self._paired}
         closed = []
         for load, addresses in self._open.items():
@@ -114,7 +112,7 @@ class Updates:
         for store, completed_another in self._unfinished[load]:
             # In a loop, the loads of earlier rounds may have failed their test.
             if store in partners and not (
-                completed_another and dependence.loads_once(site.trail, store.trail)
+                completed_another and dependence.loads_once(site.stack, store.stack)
             ):
                 return False
         own = [self._dependence(site, store) for store in partners] + self._never_made(site)
@@ -125,11 +123,12 @@ class Updates:
         return bool(own) and not (self._unfinished[load] and any(others))
 
     def _never_made(self, site: Site) -> list[Dependence]:
-        """The stores that would have completed the load, had any thread come to them."""
-        made = {store.trail for store in self._stores}
-        unseen = (trail for trail in dependence.stores_spelt_like(site.trail) if trail not in made)
-        return [*filter(None, (dependence.dependence(site.trail, trail) for trail in unseen))]
+        """Find the stores that would have completed the load, had any thread come to them."""
+        made = {store.stack for store in self._stores}
+        stores = dependence.stores_to_same_element(site.stack)
+        found = (dependence.dependence(site.stack, store) for store in stores if store not in made)
+        return [*filter(None, found)]
 
 
 def _dependence(load: Site, store: Site) -> Dependence:
-    return dependence.dependence(load.trail, store.trail)
+    return dependence.dependence(load.stack, store.stack)

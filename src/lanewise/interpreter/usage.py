@@ -15,7 +15,7 @@ import numpy as np
 from lanewise.interpreter import source
 
 # The steps after an expression: a name for `.x` and `["x"]`, None for any other subscript.
-Path = tuple[str | None, ...]
+FieldPath = tuple[str | None, ...]
 
 _PURE = (abs, int, len, max, min, pow, round)
 
@@ -23,9 +23,9 @@ _PURE = (abs, int, len, max, min, pow, round)
 class Use(NamedTuple):
     """What the source does with an element."""
 
-    steps: Path = ()
+    steps: FieldPath = ()
     stores: bool = False  # whether the steps end in an assignment
-    wanted: frozenset[Path] | None = None  # the parts of a copy that are ever read; None for all
+    live: frozenset[FieldPath] | None = None  # the parts of a copy that are ever read; None for all
 
 
 WHOLE = Use()
@@ -55,9 +55,9 @@ def _index(node: ast.Subscript | ast.Call | None) -> ast.expr | None:
     return node.slice if node else None
 
 
-@source.PerCode
+@source.CodeCache
 def _constants(code: CodeType) -> tuple[Any, ...]:
-    """From Python 3.15 on, -1 is in the instruction and not among `co_consts`."""
+    """List the constants of some code. From Python 3.15 on, -1 is not among `co_consts`."""
     return tuple(step.argval for step in dis.get_instructions(code) if "CONST" in step.opname)
 
 
@@ -94,7 +94,7 @@ def _look_up(node: ast.AST, frame: FrameType) -> object:
 
 
 def describe_operands(frame: FrameType) -> tuple[str | None, list[str]]:
-    """The text of the running access, and `name = value` for each number that it names."""
+    """Return the text of the running access, and `name = value` for each number that it names."""
     node = source.expression(frame.f_code, frame.f_lasti)
     if node is None:
         return None, []
@@ -105,8 +105,8 @@ def describe_operands(frame: FrameType) -> tuple[str | None, list[str]]:
 
 
 def use_of_element(frame: FrameType) -> Use:
-    """What becomes of the element that `frame` is loading by a subscript or a `for`."""
-    if source.is_hidden(frame):
+    """Find what becomes of the element that `frame` is loading by a subscript or a `for`."""
+    if source.is_internal(frame):
         return WHOLE
     known, offset = _uses(frame.f_code), frame.f_lasti
     if offset not in known:
@@ -114,16 +114,14 @@ def use_of_element(frame: FrameType) -> Use:
     return known[offset]
 
 
-@source.PerCode
+@source.CodeCache
 def _uses(code: CodeType) -> dict[int, Use]:
     return {}
 
 
-@source.PerCode
+@source.CodeCache
 def _parents(code: CodeType) -> dict[ast.AST, ast.AST]:
-    root = source.definition(code)
-    nodes = ast.walk(root) if root else ()
-    return {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+    return {child: node for node in source.nodes(code) for child in ast.iter_child_nodes(node)}
 
 
 def _find_use(code: CodeType, offset: int) -> Use:
@@ -146,7 +144,7 @@ def _find_use(code: CodeType, offset: int) -> Use:
 
 def _steps_after(
     node: ast.Name | ast.Attribute | ast.Subscript, parents: dict[ast.AST, ast.AST]
-) -> tuple[Path, ast.Name | ast.Attribute | ast.Subscript]:
+) -> tuple[FieldPath, ast.Name | ast.Attribute | ast.Subscript]:
     steps: list[str | None] = []
     while isinstance(parent := parents[node], ast.Attribute | ast.Subscript):
         if parent.value is not node:
@@ -163,7 +161,7 @@ def _steps_after(
 
 
 def _loop_variable(code: CodeType, offset: int) -> ast.expr | None:
-    line = source.spans(code)[offset // 2][0] or 0
+    line = source.span_at(code, offset)[0] or 0
     loops = [
         node
         for node in _parents(code)
@@ -180,22 +178,22 @@ def _loop_variable(code: CodeType, offset: int) -> ast.expr | None:
 
 
 def _use_of_variable(target: ast.expr | None, parents: dict[ast.AST, ast.AST]) -> Use:
-    """A field of a copy that nothing reads cannot take part in a race."""
+    """Find the fields of a variable that are read. The others cannot take part in a race."""
     if not isinstance(target, ast.Name):
         return WHOLE
-    wanted = frozenset(
+    live = frozenset(
         _steps_after(node, parents)[0]
         for node, parent in parents.items()
         if isinstance(node, ast.Name)
         and node.id == target.id
         and (isinstance(node.ctx, ast.Load) or isinstance(parent, ast.AugAssign))
     )
-    return Use(wanted=wanted)
+    return Use(live=live)
 
 
 def _use_without_source(code: CodeType, offset: int) -> Use:
-    """Bytecode still has columns: the later steps of a chain start where its first does."""
-    line, _, column, end = source.spans(code)[offset // 2]
+    """Find a use from the bytecode's columns: a chain's later steps start where its first does."""
+    line, _, column, end = source.span_at(code, offset)
     steps: dict[int, str | None] = {}
     stores = False
     for instruction in dis.get_instructions(code):

@@ -1,7 +1,7 @@
-"""Kernel threads that can pause, each on a Python thread, with only one running at any time.
+"""Runs kernel threads as coroutines: each on a Python thread, with only one running at any time.
 
-A worker keeps taking new kernel threads until one of them pauses, so a kernel that never waits
-uses one worker. Workers are reused from group to group.
+A worker keeps taking new kernel threads until one of them pauses, so a kernel that never waits uses
+one worker. Workers are reused from group to group.
 """
 
 import contextlib
@@ -15,12 +15,12 @@ _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.1
 
 
-class Abandoned(BaseException):
+class Cancelled(BaseException):
     """Unwinds a kernel thread whose launch has failed."""
 
 
 class Task:
-    """A kernel thread. `gate` is that of its worker, once it has started."""
+    """A kernel thread. `gate` is the lock that its worker waits on, once it has started."""
 
     gate: "threading.Lock | None" = None
 
@@ -28,7 +28,7 @@ class Task:
         raise NotImplementedError
 
 
-class Crew:
+class CoroutinePool:
     """Runs tasks in the order that `schedule` gives. It is asked when one pauses or ends."""
 
     def __init__(self, worker_context: Callable[[], AbstractContextManager[object]]) -> None:
@@ -42,7 +42,7 @@ class Crew:
         self._over = threading.Event()
 
     def run(self, schedule: Iterator[Task]) -> None:
-        """Return when the schedule ends, or raise what the first failing task raised."""
+        """Run until the schedule ends, or raise what the first failing task raised."""
         self._schedule = schedule
         try:
             self._hand_to(next(schedule, None))
@@ -59,7 +59,7 @@ class Crew:
     def poll(self) -> None:
         """End the calling task if the launch is over."""
         if self._stopping:
-            raise Abandoned
+            raise Cancelled
 
     def pause(self, task: Task) -> None:
         """Let other tasks run, until the schedule names `task` again."""
@@ -78,9 +78,9 @@ class Crew:
             task.gate.release()
         else:
             self._next = task
-            (self._idle.pop() if self._idle else self._hire()).release()
+            (self._idle.pop() if self._idle else self._start_worker()).release()
 
-    def _hire(self) -> threading.Lock:
+    def _start_worker(self) -> threading.Lock:
         gate = threading.Lock()
         gate.acquire()
         worker = threading.Thread(target=self._work, args=(gate,), name="lanewise", daemon=True)
@@ -106,7 +106,7 @@ class Crew:
             self._end(error)
 
     def _end(self, failure: BaseException | None) -> None:
-        """Called by the running worker, when all the others wait at their gates."""
+        """Stop every worker. The running one calls it, when the others wait at their gates."""
         if self._over.is_set():
             return
         self._failure, self._stopping = failure, True

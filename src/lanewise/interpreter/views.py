@@ -1,4 +1,4 @@
-"""What a kernel holds in place of a NumPy array, so that each of its accesses is seen."""
+"""The views that a kernel holds in place of NumPy arrays, so that each access is checked."""
 
 import operator
 import sys
@@ -10,14 +10,14 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing, indexing_of
 from lanewise.interpreter import elements, indexing, usage
+from lanewise.interpreter.allocations import Allocation, Array, granularity_of
 from lanewise.interpreter.elements import Slot
-from lanewise.interpreter.launch_arrays import Allocation, Array, grain_of
 from lanewise.language import structs
 from lanewise.language.storage import offsetof
 
 
 class View:
-    """An array or a part of one. It passes for an `np.ndarray`."""
+    """A checked array, or a part of one. It passes for an `np.ndarray`."""
 
     __slots__ = ("_address", "_allocation", "_array", "_numeric", "dtype", "shape", "strides")
 
@@ -76,11 +76,11 @@ class View:
     def view(self, dtype: Any) -> "View":
         array = self._array.view(dtype if isinstance(dtype, str) else structs.dtype(dtype))
         if self._allocation.shadow is not None:
-            self._allocation.shadow.refine(grain_of(array, self._address))
+            self._allocation.shadow.refine(granularity_of(array, self._address))
         return View(self._allocation, array, self._address)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """The contents, for a debugger. Read-only, since a store through it would go unseen."""
+        """Return the contents for a debugger, read-only since a store would go unseen."""
         array = self._array.view()
         array.flags.writeable = False
         return np.array(array, dtype, copy=copy)
@@ -97,7 +97,7 @@ class View:
         return str(self._array)
 
     def _locate(self, key: Any) -> int | None:
-        """The address of the element, if `key` is integers within bounds, as most are."""
+        """Return the element's address if `key` is integers within bounds, as most are."""
         shape = self.shape
         if type(key) is not int and isinstance(key, np.integer):
             key = int(key)
@@ -127,7 +127,7 @@ class View:
         if isinstance(part, View):
             return part
         use = usage.WHOLE if self.dtype.names is None else usage.use_of_element(frame)
-        value = _reach(part, use, frame)
+        value = _load_or_refer(part, use, frame)
         is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not self._allocation.memory.atomic
         return value.item() if is_plain else value
 
@@ -144,7 +144,7 @@ class View:
             names = part.dtype.names
             whole = names is not None and structs.field_names(type(value)) == names
             items = [value] * len(part) if whole else _copied(value)
-            for k, item in enumerate(elements.spread(items, len(part), self._allocation, frame)):
+            for k, item in enumerate(elements.broadcast(items, len(part), self._allocation, frame)):
                 part._set(k, item, frame)
 
     def _items(self, indices: Iterable[int]) -> Iterator[Any]:
@@ -157,18 +157,18 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if isinstance(value, View) else value
 
 
-def _reach(slot: Slot, use: usage.Use, frame: FrameType) -> Any:
-    """A copy of the element, unless the source goes on to name a part of it."""
+def _load_or_refer(slot: Slot, use: usage.Use, frame: FrameType) -> Any:
+    """Load the element, or refer to it if the source goes on to name a part of it."""
     if use.steps:
         names, step = slot.dtype.names, use.steps[0]
         if slot.dtype.subdtype is not None and step is None:
             return View(slot.allocation, slot.holder[slot.key], slot.address)
         if names is not None and (step in names or (use.stores and step is None)):
-            return Reference(slot, use._replace(steps=use.steps[1:]))
-    return elements.load(slot, frame, use.wanted)
+            return ElementReference(slot, use._replace(steps=use.steps[1:]))
+    return elements.load(slot, frame, use.live)
 
 
-class Reference:
+class ElementReference:
     """The `a[i]` of `a[i].x`. It lives only until the next step, which touches one field."""
 
     __slots__ = ("__slot", "__use")
@@ -176,12 +176,12 @@ class Reference:
     __use: usage.Use
 
     def __init__(self, slot: Slot, use: usage.Use) -> None:
-        object.__setattr__(self, "_Reference__slot", slot)
-        object.__setattr__(self, "_Reference__use", use)
+        object.__setattr__(self, "_ElementReference__slot", slot)
+        object.__setattr__(self, "_ElementReference__use", use)
 
     def __getitem__(self, key: Any) -> Any:
         frame = sys._getframe(1)
-        return _reach(_field(self.__slot, key, frame), self.__use, frame)
+        return _load_or_refer(_field(self.__slot, key, frame), self.__use, frame)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         frame = sys._getframe(1)
@@ -190,7 +190,7 @@ class Reference:
     def __getattr__(self, name: str) -> Any:
         if name not in (self.__slot.dtype.names or ()):
             raise AttributeError(name)
-        return _reach(self.__slot.field(name), self.__use, sys._getframe(1))
+        return _load_or_refer(self.__slot.field(name), self.__use, sys._getframe(1))
 
     __setattr__ = __setitem__
 

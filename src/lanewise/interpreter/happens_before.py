@@ -1,4 +1,4 @@
-"""Which accesses of other threads happen before what a thread does now.
+"""The happens-before order: which accesses of other threads precede what a thread does now.
 
 Time comes from one counter, which ticks at each barrier and fence. An access is stamped with the
 time of its thread's last such event.
@@ -27,7 +27,7 @@ class History:
 
 
 def join(*histories: History | None) -> History | None:
-    """A history that covers all of these."""
+    """Return a history that covers all of these."""
     joined = History({}, histories)
     return joined if len(joined.parents) > 1 else next(iter(joined.parents), None)
 
@@ -82,7 +82,7 @@ class Thread:
         text = f"thread {_show(self.index)}"
         return f"{text} (group {_show(self.group.index)})" if self.group else text
 
-    def plainly_follows(self, access: "Access") -> bool:
+    def follows_in_group(self, access: "Access") -> bool:
         """Whether program order or a group barrier puts `access` first."""
         other = access[0]
         if other is self:
@@ -93,7 +93,7 @@ class Thread:
 
     def follows(self, access: "Access") -> bool:
         """Whether `access` happens before what this thread does now."""
-        if self.plainly_follows(access):
+        if self.follows_in_group(access):
             return True
         if self.acquired is None:
             return False
@@ -115,7 +115,7 @@ Access = tuple[Thread, int, CodeType, int]
 
 
 def synchronise(threads: Sequence[Thread], group: Group | None) -> None:
-    """A barrier among `threads`, which are all of `group` if one is given.
+    """Record a barrier among `threads`, which are all of `group` if one is given.
 
     Fences carry across it, so one thread may fence and another signal, as on a GPU.
     """

@@ -1,4 +1,4 @@
-"""The arrays of one launch, the thread that is touching them, and the errors that result."""
+"""The arrays of one launch, which report each access to the race detector."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 from lanewise.capture.tensors import mark_written
 from lanewise.errors import RaceError
 from lanewise.interpreter import source, usage
-from lanewise.interpreter.ordering import Access, Thread
+from lanewise.interpreter.happens_before import Access, Thread
 from lanewise.interpreter.shadow import Conflict, Shadow
 from lanewise.interpreter.updates import Load, Updates
 
@@ -27,7 +27,7 @@ class Memory:
         self.checks, self.independent = checks, independent
         self.updates = Updates(base)
         # For each load that met an update or an atomic, the error if it is no update itself.
-        self.suspects: dict[Load, RaceError] = {}
+        self.suspected_races: dict[Load, RaceError] = {}
         self.thread = Thread(())
         self.atomic = False  # true inside `with memory:`
         self.captured: set[tuple[str, int]] = set()  # see `usage.is_compile_time`
@@ -45,7 +45,7 @@ class Memory:
         added = Allocation(self, name, array)
         if self.independent:
             return added
-        shadow = added.shadow = Shadow(grain_of(array, added.address))
+        shadow = added.shadow = Shadow(granularity_of(array, added.address))
         low, high = byte_bounds(array)
         for other in self._globals:
             other_low, other_high = byte_bounds(other.array)
@@ -61,9 +61,9 @@ class Memory:
         self.updates.interrupt()
         self.thread.fence()
 
-    def judge_suspects(self) -> None:
-        """Raise for the first load that raced. Call it when every thread has ended."""
-        for load, error in self.suspects.items():
+    def confirm_races(self) -> None:
+        """Raise for the first suspected race that was real. Call it when every thread has ended."""
+        for load, error in self.suspected_races.items():
             if not self.updates.is_update(load):
                 raise error
 
@@ -72,7 +72,7 @@ class Memory:
         for allocation in self._globals:
             allocation.shadow = None
         self._globals.clear()
-        self.suspects.clear()
+        self.suspected_races.clear()
         self.reported = None
 
     def report(self, error: E) -> E:
@@ -80,7 +80,7 @@ class Memory:
         return error
 
     def failure(self, kind: type[E], problem: str, frame: FrameType) -> E:
-        """An error about the access that `frame` is making, with its text, values and thread."""
+        """Make an error about the access that `frame` makes, with its text, values and thread."""
         frame = source.user_frame(frame)
         text, values = usage.describe_operands(frame)
         heading = f"{text}: {problem}" if text else problem
@@ -113,14 +113,13 @@ class Allocation:
         if not memory.atomic:
             load = memory.updates.site(user), (address - self.address) % self._struct_size
             memory.updates.load(load, address)
-        for cell in (
-            (address,) if size == shadow.grain else range(address, address + size, shadow.grain)
-        ):
+        is_one_cell = size == shadow.grain
+        for cell in (address,) if is_one_cell else range(address, address + size, shadow.grain):
             conflict = shadow.read(cell, access, load) if load else shadow.atomic_read(cell, access)
             if conflict and not memory.independent:
                 raise memory.report(self._race(cell, conflict, access, "reads"))
             if load and (conflict := shadow.unordered_change(cell, thread)):
-                self._suspect(load, cell, conflict, access, "reads")
+                self._suspect_race(load, cell, conflict, access, "reads")
             if self.stall is not None and not shadow.is_written(cell):
                 # If another thread is about to store here, its report names both lines.
                 memory.atomic = False
@@ -141,20 +140,20 @@ class Allocation:
             if atomic or updates:
                 conflict = (shadow.atomic_write if atomic else shadow.update)(cell, access)
                 for load, reader in shadow.unordered_reads(cell, thread):
-                    self._suspect(load, cell, reader, access, "writes")
+                    self._suspect_race(load, cell, reader, access, "writes")
             else:
                 conflict = shadow.write(cell, access, old, new)
             if conflict and not memory.independent:
                 raise memory.report(self._race(cell, conflict, access, "writes"))
 
-    def _suspect(
+    def _suspect_race(
         self, load: Load, cell: int, conflict: Conflict, access: Access, verb: str
     ) -> None:
-        if load not in self.memory.suspects and not self.memory.independent:
-            self.memory.suspects[load] = self._race(cell, conflict, access, verb)
+        if load not in self.memory.suspected_races and not self.memory.independent:
+            self.memory.suspected_races[load] = self._race(cell, conflict, access, verb)
 
     def _element(self, address: int) -> str:
-        """The element that holds `address`, as `name[i, j]`."""
+        """Spell the element that holds `address`, as `name[i, j]`."""
         shape, strides = self.array.shape, self.array.strides
         index, rest = [0] * len(shape), address - byte_bounds(self.array)[0]
         for axis in sorted(range(len(shape)), key=lambda axis: -abs(strides[axis])):
@@ -173,15 +172,14 @@ class Allocation:
         if self.stall is None:
             advice += "\n  If the conflict is harmless, say so with the option independent=True."
         verb = f"atomically {verb}" if self.memory.atomic else verb
-        lines = (
-            f"data race on {self._element(cell)}",
-            f"  {earlier} {conflict.verb} it:",
-            source.describe_place(*conflict.access[2:]),
-            f"  and {later} {verb} it, with nothing to order the two:",
-            source.describe_place(*access[2:]),
-            f"  {advice}",
+        return RaceError(
+            f"data race on {self._element(cell)}\n"
+            f"  {earlier} {conflict.verb} it:\n"
+            f"{source.describe_place(*conflict.access[2:])}\n"
+            f"  and {later} {verb} it, with nothing to order the two:\n"
+            f"{source.describe_place(*access[2:])}\n"
+            f"  {advice}"
         )
-        return RaceError("\n".join(lines))
 
     def _uninitialised(self, cell: int, access: Access) -> RaceError:
         lines = (
@@ -193,17 +191,17 @@ class Allocation:
 
 
 def _kernel_frame(frame: FrameType) -> FrameType | None:
-    """The user's frame that is making an access, unless it was typed at a debugger's prompt."""
+    """Find the user's frame that is making an access. None if it is a debugger's prompt."""
     frame = source.user_frame(frame)
     return None if frame.f_code.co_name == "<module>" else frame
 
 
-def grain_of(array: Array, address: int) -> int:
+def granularity_of(array: Array, address: int) -> int:
     """The largest cell size at which every number in `array` covers whole cells."""
-    return math.gcd(address, _element_grain(array.dtype), *array.strides) or 1
+    return math.gcd(address, _element_granularity(array.dtype), *array.strides) or 1
 
 
-def _element_grain(element: np.dtype[Any]) -> int:
+def _element_granularity(element: np.dtype[Any]) -> int:
     fields = (element.base.fields or {}).values()
-    parts = (math.gcd(_element_grain(field[0]), field[1]) for field in fields)
+    parts = (math.gcd(_element_granularity(field[0]), field[1]) for field in fields)
     return math.gcd(element.base.itemsize, *parts)
