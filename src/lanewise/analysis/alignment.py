@@ -18,7 +18,7 @@ def parameter_alignments(module: Module) -> dict[Var, int]:
 
 
 class Alignments:
-    """Starts from the best case and lowers it until stable, so that loops lose nothing."""
+    """Each value's alignment, lowered from the best case until stable, so loops lose nothing."""
 
     def __init__(self, body: Region, parameters: Mapping[Var, int]) -> None:
         flow, every = Flow(body), [*walk(body)]

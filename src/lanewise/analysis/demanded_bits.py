@@ -25,7 +25,7 @@ _JOINING = (ops.OR, ops.XOR, ops.SELECT)
 
 
 class Signs:
-    """`natural` values lie in [0, 2**64), so their word is all of them.
+    """The signs of `int`s. `natural` ones lie in [0, 2**64), so their word is all of them.
 
     The `large` ones among them may reach 2**63, as `h & (2**64 - 1)` and `int(u64)` do.
     """

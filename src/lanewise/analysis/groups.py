@@ -63,7 +63,7 @@ def check_convergence(module: Module) -> None:
 
 
 def _name(op: Op) -> str:
-    """A vote is a reduction whose operator bears its name."""
+    """What the user called it. A vote is a reduction whose operator bears its name."""
     is_vote = op.code is ops.REDUCE_GROUP_WITH and op.attr.name in ("any", "all")
     return str(op.attr.name) if is_vote else _NAMES[op.code]
 
@@ -75,14 +75,14 @@ def uses_warps(module: Module) -> bool:
 
 
 def warp_seed(module: Module, size: int) -> Seed:
-    """A warp lies along the last axis, unless the group's rows are not whole warps."""
+    """The seed for a warp, which lies along the last axis if the group's rows are whole warps."""
     if module.group and module.group[-1] % size == 0:
         return vector_seed(module.rank, size)
     return lambda op: None if op.code.varies == "thread" else 0
 
 
 def tile(module: Module, lanes: int) -> Tiling:
-    """Warps are runs of 32 in row-major order, so a kernel that sees them may be one long row."""
+    """Cover a group with vectors. Warps are row-major runs, so they may need one long row."""
     assert module.group is not None
     threads, length = math.prod(module.group), module.group[-1]
     flat = length % lanes and (uses_warps(module) or length < lanes // 2)

@@ -1,4 +1,9 @@
-"""Finds keys: the loaded values that addresses are computed from, as in `table[keys[i]]`."""
+"""Finds keys: the loaded values that addresses are computed from, as in `table[keys[i]]`.
+
+LLVM may split one vector load into several, so the CPU back end makes a key's load volatile, and a
+look-up that goes a lane at a time reads its keys from a private copy. So the key that is checked is
+the one that is used, whatever another thread writes.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +17,7 @@ from lanewise.ir.types import BOOL, Type
 
 
 class Lookup(NamedTuple):
-    """The index is `source`, converted to each type in turn. The thread has not written since."""
+    """A load whose index is `source`, converted to each type in turn, with no write between."""
 
     source: Op
     conversions: tuple[Type, ...]
@@ -32,7 +37,7 @@ def find_keys(body: Region, flow: Flow) -> set[Op]:
 
 
 def find_lookups(body: Region, uniformity: Uniformity) -> dict[Op, Lookup]:
-    """Those whose keys lie evenly spaced in memory."""
+    """The look-ups whose keys lie evenly spaced in memory."""
     return dict(_in_region(body, uniformity, Uses(body)))
 
 

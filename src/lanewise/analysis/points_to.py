@@ -9,7 +9,7 @@ from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, wa
 
 
 class PointsTo:
-    """A root is a pointer parameter of the kernel, or a `local`, `shared` or `table`."""
+    """Each pointer's possible roots: the kernel's pointers, and `local`, `shared` and `table`."""
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow

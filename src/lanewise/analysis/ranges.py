@@ -39,7 +39,7 @@ def _is_whole(value: Value) -> bool:
 
 
 def _meet(a: Interval, b: Interval) -> Interval:
-    """Their intersection. Where that is empty the code cannot be reached, and `b` will do."""
+    """Intersect two ranges. If that is empty the code cannot be reached, and `b` will do."""
     low, high = max(a[0], b[0]), min(a[1], b[1])
     return (low, high) if low <= high else b
 
@@ -151,7 +151,7 @@ class Ranges:
         return None
 
     def _truth(self, condition: Value) -> Interval:
-        """A condition may have been computed earlier than the facts that settle it."""
+        """A condition's range here, which facts from after its definition may have settled."""
         truth = self._now(condition)
         if truth == EITHER and isinstance(condition, Op) and condition.code in _TESTS:
             return self._transfer(condition, [*map(self._now, condition.operands)]) or EITHER
@@ -193,7 +193,7 @@ class Ranges:
             self._known[code, a, b] = True
 
     def _assume_short_circuit(self, result: Var, holds: bool) -> None:
-        """`a and b` is true only through the arm that tested `b`."""
+        """Assume both halves of `a and b`, which is true only through the arm that tested `b`."""
         owner = result.owner
         if owner is None or owner.code is not ops.IF or len(self.flow.exits[owner]) != 2:
             return

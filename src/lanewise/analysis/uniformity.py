@@ -5,6 +5,9 @@ width; in bytes for a pointer), and None if it just varies.
 
 A jump is direct when no lanes can be waiting between it and its target. Otherwise the target is
 a point of reconvergence: lanes arrive at different times, each with its own values.
+
+Only varying values need be vectors, and only those points need blend. A counter that is stepped
+once a round stays uniform in a divergent loop.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,7 +22,7 @@ Seed = Callable[[Op], Stride]
 
 
 def vector_seed(rank: int, lanes: int) -> Seed:
-    """The lanes of a vector are consecutive along the last axis."""
+    """The seed for a vector, whose lanes are consecutive along the last axis."""
 
     def seed(op: Op) -> Stride:
         if lanes == 1 or op.code.varies != "thread":
@@ -34,11 +37,13 @@ def vector_seed(rank: int, lanes: int) -> Seed:
 
 
 def group_seed(op: Op) -> Stride:
-    """All the threads of a group run together."""
+    """The seed for a group, all of whose threads run together."""
     return 0 if op.code.varies == "group" else None
 
 
 class Uniformity:
+    """Each value's stride across lanes, and the points of reconvergence."""
+
     def __init__(
         self, body: Region, seed: Seed, flow: Flow | None = None, *, natives_vary: bool = False
     ) -> None:

@@ -18,7 +18,7 @@ from lanewise.support.diagnostics import did_you_mean
 
 
 def passes_for(target: Target | GpuTarget) -> dict[str, tuple[Pipeline, str]]:
-    """In their usual order, each with the earliest stage that its result can be."""
+    """A target's steps by name and in order, each with the earliest stage of its result."""
     found: dict[str, tuple[Pipeline, str]] = {}
     for pipeline, stage in (
         ((*pipelines.INLINE, *pipelines.PORTABLE), "frontend"),

@@ -10,7 +10,7 @@ _OF_KERNEL = (Kind.LANES, Kind.FOLDED_ROWS, Kind.TILES, Kind.DISJOINT, Kind.INTE
 
 
 def explain(module: Module, remarks: Sequence[Remark]) -> str:
-    """`module` is the lowered one."""
+    """A heading for the lowered module, then each line of source that has remarks."""
     count = module.schedule.lanes
     lines = [f"{module.kernel.name}: {count} lane{'s' * (count > 1)}, math={module.math!r}"]
     latest = {remark.kind: remark for remark in remarks}

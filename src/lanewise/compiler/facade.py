@@ -85,7 +85,7 @@ def guarded(name: str, work: Callable[[], T]) -> T:
 def compile_kernel(
     request: Request, target: Target | GpuTarget, *, small_grid: bool
 ) -> Compilation:
-    """Both halves, on the facts of the request's own arguments."""
+    """Translate and finish a kernel, on the facts of the request's own arguments."""
     portable = make_portable(request, warp_size_of(target))
     return finish_for(portable, request.shape, target, small_grid=small_grid)
 
@@ -93,7 +93,7 @@ def compile_kernel(
 def finish_for(
     portable: Portable, shape: tuple[int, ...], target: Target | GpuTarget, *, small_grid: bool
 ) -> Compilation:
-    """For a launch on the objects that the kernel has observed; without a shape, the usual one."""
+    """Finish for a launch on the kernel's own arguments; without a shape, for the usual one."""
     facts, on_gpu = portable.facts(target, small_grid=small_grid), isinstance(target, GpuTarget)
     if shape:
         found = (shared_by(portable).hazards, portable.guards, portable.objects)
@@ -109,7 +109,7 @@ def shared_by(portable: Portable) -> Shared:
 def make_portable(
     request: Request, warp_size: int = WARP_SIZE, trace: Trace | None = None
 ) -> Portable:
-    """The result suits other warp sizes too, unless its origin names one."""
+    """Translate and simplify. The result suits any warp size, unless its origin names one."""
 
     def work() -> Portable:
         if trace:
@@ -125,7 +125,7 @@ def make_portable(
 
 @default_float_mode()
 def read_portable(text: str | Module, trace: Trace | None = None) -> Portable:
-    """From IR at the stage "frontend" or "portable". Bad text raises `InvalidIR`."""
+    """Read IR at the stage "frontend" or "portable". Bad text raises `InvalidIR`."""
     from lanewise.ir.parser import parse_module
     from lanewise.ir.portability import check_portable, stage_of
 
@@ -168,7 +168,7 @@ def lower(
 
 
 def build(made: Compilation) -> bytes:
-    """On the server that the environment names for the target, if it names one."""
+    """Make the binary: on the server that the environment names for the target, or else here."""
     if not is_remote(kind_of(made.target)):
         return _build_here(made)
     from lanewise.compiler.remote import client
@@ -203,7 +203,7 @@ def _resolve(name: str, operands: Sequence[Type], math: str) -> Function:
 
 
 def back_end_for(target: Target | GpuTarget) -> "CpuBackEnd | GpuBackEnd":
-    """A launch on one kind of device does not pay to import the other's."""
+    """The back end for a target. A launch on one kind of device does not import the other's."""
     if isinstance(target, GpuTarget):
         from lanewise.compiler.gpu import GpuBackEnd
 
@@ -249,7 +249,7 @@ def _site(message: Message, where: Location | None) -> Site:
 
 
 def _cost(module: Module) -> int:
-    """Of one vector on a CPU, roughly in cycles; 0 if loops or prints make it unknown."""
+    """The cost of one vector on a CPU, in rough cycles; 0 if loops or prints make it unknown."""
     every = [*walk(module.kernel.body)]
     if module.group or any(op.code in (ops.LOOP, ops.PRINT) for op in every):
         return 0

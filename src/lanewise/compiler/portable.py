@@ -39,7 +39,7 @@ def facts_fit(module: Module, facts: Facts) -> bool:
 
 @dataclass(frozen=True)
 class Portable:
-    """It can be finished any number of times. One that was read from text has observed nothing."""
+    """A kernel that can be finished any number of times. One read from text has no guards."""
 
     module: Module
     written: tuple[bool, ...]  # for each input
@@ -74,17 +74,17 @@ class Portable:
         return replace(self, module=module, warnings=warnings)
 
     def facts(self, target: Target | GpuTarget, *, small_grid: bool = True) -> Facts:
-        """Those of the arguments that it was translated for."""
+        """The facts of the arguments that it was translated for."""
         on_gpu = isinstance(target, GpuTarget)
         return Facts(guard_sets.facts(self.guards, self.objects, alignment=on_gpu), small_grid)
 
     def general_facts(self, *, aligned: bool = False) -> Facts:
-        """None, or only that elements are aligned, without which a GPU has no atomics."""
+        """No facts, or only that elements are aligned, without which a GPU has no atomics."""
         known = ALIGNED * aligned
         return Facts(tuple(known * isinstance(item, ArrayInput) for item in self.module.inputs))
 
     def usual_facts(self, target: Target | GpuTarget | None = None) -> Facts:
-        """Those of arrays that are new, contiguous and not huge, and of small integers."""
+        """The facts of arrays that are new, contiguous and not huge, and of small integers."""
         known = SMALL | (ALIGNED | WIDE) * isinstance(target, GpuTarget)
         inputs = [
             known | CONTIGUOUS * (item.rank > 0)

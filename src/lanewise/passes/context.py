@@ -13,7 +13,7 @@ _CPU_SHARED = 64 * 1024
 
 @dataclass(frozen=True)
 class Facts:
-    """What the launcher has checked. `inputs` holds the bit sets of `capture.arrays`."""
+    """What the launcher has checked. `inputs` holds the bit sets of `abi.facts`."""
 
     inputs: tuple[int, ...] = ()
     small_grid: bool = False

@@ -43,7 +43,7 @@ def name_of(step: "Pass | Then | Within") -> str:
 def run_passes(
     module: Module, pipeline: Pipeline, context: Context | None = None, watch: Watch | None = None
 ) -> Module:
-    """`watch` gets the name and the result of each step, its clean-up included."""
+    """Run each step. `watch` gets its name and its result, clean-up included."""
     for step in pipeline:
         if isinstance(step, Then):
             module = _settle(module, step, context)
@@ -65,7 +65,7 @@ def _settle(module: Module, step: Then, context: Context | None) -> Module:
 
 
 def _run(module: Module, step: Pass, context: Context | None) -> Module:
-    """With LANEWISE_VERIFY set, as it is in the tests, the verifier runs after every pass."""
+    """Run one pass, and then the verifier if LANEWISE_VERIFY is set, as it is in the tests."""
     try:
         result = step(module) if step.__code__.co_argcount == 1 else step(module, context)
         if os.environ.get("LANEWISE_VERIFY"):

@@ -8,7 +8,7 @@ from lanewise.passes.utils.versions import Versions
 
 
 def usual_version(module: Module, transform: Callable[[Module], Module]) -> Module:
-    """That of a kernel which has just been given two. Both then share the prologue's values."""
+    """The first of a kernel's two new `Versions`. Both then share the prologue's values."""
     versions = Versions.of(module)
     usual = transform(module.with_body(versions.usual)).kernel.body
     return Rewriter().run(versions._replace(usual=usual).joined(module))

@@ -1,4 +1,8 @@
-"""Plans streaming stores and multi-striding, for a launch that is too large for the caches."""
+"""Plans streaming stores and multi-striding, for a launch that is too large for the caches.
+
+A light kernel then stores its write-only outputs around the caches, and works on several parts of
+its range by turns, since a core fetches ahead only so far in each stream.
+"""
 
 from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import accesses

@@ -1,4 +1,8 @@
-"""What one language of the C family spells differently from the others."""
+"""What one language of the C family spells differently from the others.
+
+A dialect is tables of templates. Their keys also tell the passes which functions and collectives
+are native.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,6 +1,7 @@
 """Writes pure operations as C expressions, none of which is undefined for any operands.
 
-An expression that is not a name, a call, a cast or a literal is in brackets.
+An expression that is not a name, a call, a cast or a literal is in brackets. A signed operator is
+used only where the ranges prove that it cannot overflow.
 """
 
 from collections.abc import Sequence

@@ -97,7 +97,7 @@ class Solver(Rewriter):
         return self.builder.emit(ops.SUB, self[value], whole)
 
     def assume_within(self, index: Value, extent: Value) -> bool:
-        """A bound that a loop's guard or a condition gives does not hold outside it."""
+        """Assume an index in bounds, unless its range rests on a loop's guard or a condition."""
         a, b = self.symbolic.bounds(index), self.symbolic.bounds(extent)
         return bool(a and b and a[0] == a[1] and self.assume(a[0], difference(b, a)[0] - 1))
 

@@ -56,7 +56,7 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
 def _convert_some(
     module: Module, context: Context, waiting: list[tuple[list[Op], list[Op]]]
 ) -> int:
-    """Gives how many: one analysis serves until an update meets what an earlier one moves."""
+    """Convert updates until one meets what an earlier one moves, and say how many."""
     accesses, ready = Accesses(module), list[tuple[Update, Partition]]()
     taken, reordered = set[int](), set[int]()  # positions
     slicer, name = Slicer(accesses.control), module.kernel.name
@@ -128,7 +128,7 @@ def _combine(builder: Builder, update: Update, found: Combiner) -> dict[Value, V
 
 
 class _Retry:
-    """The element is loaded once in a round. Its bits, and whether it has been, follow the flow."""
+    """Writes a compare-exchange loop. Constructs carry the bits loaded, and whether they were."""
 
     def __init__(self, builder: Builder, update: Update) -> None:
         self.builder, self.update, self.word = builder, update, unsigned(update.loads[0].type)
@@ -137,7 +137,7 @@ class _Retry:
         self.loaded: dict[Value, Value] = {}
 
     def write(self, step: Region, tail: Region) -> dict[Value, Value]:
-        """Gives what stands for the step's values in the operations that follow."""
+        """Write the loop, and give what stands for the step's values in what follows."""
         used = Uses(tail)
         kept = [value for op in step for value in (op, *op.results) if value in used]
         self.loop.results = [Var(value.type, owner=self.loop) for value in kept]
@@ -187,7 +187,7 @@ class _Retry:
         self.loaded[op] = from_bits(self.builder, bits, op.type)
 
     def store(self, op: Op, old: Value) -> None:
-        """A store that would change nothing is left out."""
+        """Try the exchange, unless the store would change nothing."""
         builder, emit = self.builder, self.builder.emit
         new = to_bits(builder, op.operands[1])
 

@@ -23,7 +23,7 @@ _FOR_EACH_SIGN = frozenset(
 
 
 class SignCarrier(FlaggedWords):
-    """The flag says whether the number is negative."""
+    """Gives each such `int` a flag, which says whether it is negative."""
 
     def __init__(self, demands: DemandedBits, checks: bool) -> None:
         super().__init__()

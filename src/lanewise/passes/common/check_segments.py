@@ -18,7 +18,7 @@ _FALLS = Message(
 
 
 def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]) -> None:
-    """At the start of the kernel, so that a thread which skips its segment still checks it."""
+    """Emit the checks. They go first, so that a thread which skips its segment makes them too."""
     arrays = module.arrays()
 
     @functools.cache

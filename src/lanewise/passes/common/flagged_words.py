@@ -32,7 +32,7 @@ class FlaggedWords(ABC):
     def operation(self, op: Op) -> None: ...
 
     def emit(self, code: ops.Opcode, *operands: Value, type: Type | None = None) -> Op:
-        """The builder's own would fold through operations that are about to change."""
+        """Add an operation unfolded, since folding would look through ones about to change."""
         return self.builder.append(code, operands, type or result_type(code, operands))
 
     def region(self, region: Region) -> None:

@@ -1,4 +1,7 @@
-"""Use integer ranges: remove checks and branches that are settled, and simplify arithmetic."""
+"""Use integer ranges: remove checks and branches that are settled, and simplify arithmetic.
+
+That removes most checks for overflow, on the ground that no thread runs 2**54 rounds of loops.
+"""
 
 from lanewise.analysis.intervals import EITHER
 from lanewise.analysis.ranges import Ranges

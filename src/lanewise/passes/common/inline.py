@@ -51,7 +51,7 @@ class _Inliner(Rewriter):
         return None
 
     def collective(self, op: Op) -> None:
-        """Its operator stays a function, with no calls, that takes what it reads as operands."""
+        """Copy a collective. Its operator stays a function, and takes what it reads as operands."""
         alone, kernel = Builder(), self.module.kernel
         alone.location = self.builder.location
         params = [Var(param.type) for param in op.attr.params]

@@ -51,7 +51,7 @@ def _is_multiple(index: Value, stride: Value, unit: int) -> bool:
 
 
 def _refuse_carried(module: Module, flow: Flow, points_to: PointsTo) -> None:
-    """Every round of a loop reuses one place for the array that it makes."""
+    """Refuse an array that outlives its round of a loop, since every round reuses its place."""
     for loop in walk(module.kernel.body):
         carried = [p for p in loop.params if p.type is types.PRIVATE]
         for root in {root for p in carried for root in points_to.of(p)} & (

@@ -157,7 +157,7 @@ class _Collective:
         )
 
     def around_nans(self, name: str, within_warp: Callable[[Values], Values]) -> Values:
-        """Python's `min` and `max` keep a NaN that comes first, and skip any other.
+        """Combine as Python's `min` and `max` do: keep a NaN that comes first, and skip any other.
 
         That is not associative: in a tree, a NaN at the head of a branch would hide the rest of it.
         """
@@ -183,7 +183,7 @@ class _Collective:
         return [self.emit(ops.WARP_FIRST, total) for total in totals]
 
     def through_memory(self, values: Values, *, reduces: bool) -> Values:
-        """Each thread combines what the lanes of its warp have published."""
+        """Let each thread combine what the lanes of its warp have published in shared memory."""
         emit, lowerer, own = self.emit, self.lowerer, self.lowerer.thread()
         rows = lowerer.publish(values, lowerer.tiling.length, own, TRUE)
         start = emit(ops.SUB, own, lowerer.lane())
@@ -208,7 +208,7 @@ class _Collective:
         return self.builder.count(i64(0), i64(rounds), double, values)
 
     def scan_warp(self, values: Values) -> Values:
-        """Each lane doubles its reach every round, by following links over the absent lanes."""
+        """Scan by pointer jumping: a lane doubles its reach each round, over absent lanes."""
         emit, lowerer = self.emit, self.lowerer
         if self.native:
             return [emit(ops.WARP_SCAN, *values, attr=self.native)]

@@ -1,6 +1,7 @@
 """Spell out the tests for overflow that range analysis has left, in the cheapest form it allows.
 
-A check of the form `usual or exact` lets a CPU's vector skip the exact test.
+So no back end sees `add_fits` and its kin. A check of the form `usual or exact` lets a
+CPU's vector skip the exact test.
 """
 
 import math
@@ -46,7 +47,7 @@ class _Lowerer(Rewriter):
         super().copy_region(region)
 
     def checks_after(self, op: Op) -> Iterator[Op]:
-        """Those that follow with only pure work between."""
+        """The checks that follow with only pure work between."""
         region, position = self.places[op]
         for k in range(position + 1, len(region)):
             if region[k].code is ops.CHECK:
@@ -84,7 +85,7 @@ class _Lowerer(Rewriter):
         return False
 
     def operator(self, op: Op) -> Function:
-        """A collective's. A sum of small enough numbers needs no checks, and so stays built in."""
+        """Lower a collective's operator. A sum of small numbers needs no checks, so is built in."""
         function: Function = op.attr
         module = self.module.of_function(function)
         if len(op.results) == 1 and op.results[0].type is I64:

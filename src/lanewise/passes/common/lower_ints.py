@@ -49,7 +49,7 @@ def _lower_region(body: Region, *, checks: bool) -> None:
 
 
 class _Lowering(FlaggedWords):
-    """The flag says whether the word is the whole number."""
+    """Adds the checks. An `int`'s flag says whether its word is the whole number."""
 
     def __init__(self, demands: DemandedBits, checks: bool) -> None:
         super().__init__()

@@ -82,7 +82,7 @@ class _Narrower(Rewriter):
         return [self.whole(v) if t is v.type else self.low(v, t) for v, t in pairs]
 
     def whole(self, value: Value) -> Value:
-        """A narrowed variable is extended where it is used."""
+        """An old value at its own width. A narrowed variable is extended where it is used."""
         return self.builder.convert(self[value], value.type)
 
     def operands(self, op: Op) -> list[Value]:
@@ -128,7 +128,7 @@ class _Narrower(Rewriter):
         return builder.convert(builder.convert(twin, type_), op.type) if type_ else None
 
     def address(self, op: Op) -> Value:
-        """In an array that spans less than 2**31 bytes, a valid index is its own low half."""
+        """Narrow the indices of an array under 2**31 bytes, where a valid one is its low half."""
         operands = self.operands(op)
         if has_small_offsets(op, self.points_to):
             for k in range(1, len(operands), 2):

@@ -65,7 +65,7 @@ class _Simplifier(Rewriter):
             self.speculate(op, region.pop())
 
     def lift_survivor(self, op: Op, condition: Value) -> bool:
-        """Where one arm can only raise, the other need not be under the condition at all."""
+        """Take an arm out from under its condition, if the other can only raise."""
         for failing, surviving in (op.regions, op.regions[::-1]):
             if len(surviving) > 1 and _only_raises(failing):
                 holds = (
@@ -106,7 +106,7 @@ def _is_cheap_choice(op: Op) -> bool:
 
 
 def _can_be_speculated(op: Op) -> bool:
-    """A check that an `int` fits a narrow type stays, since its branch often proves it."""
+    """Whether it checks for overflow, but not of a narrow type, which its branch often proves."""
     return is_overflow_check(op) and not made_by(op.operands[0], ops.WITHIN)
 
 

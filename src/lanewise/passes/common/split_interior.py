@@ -2,8 +2,11 @@
 
 Bounds checks, conditions such as `0 < col < w - 1`, clamps and indices that wrap round are each
 assumed to go their usual way, and solved for the range of the last index where they all do. A
-wrong guess costs only speed, since the other threads run the original. On a GPU, each thread tests
-them itself.
+wrong guess costs only speed, since the other threads run the original. Vectors in the interior have
+no mask, and do a conditional load ahead of its branch, which `simplify` then makes a select.
+
+On a GPU, each thread tests the assumptions itself. Only a short kernel with conditional accesses
+gets the copy, in which its loads can overlap.
 """
 
 from lanewise.analysis.access.forms import Form
@@ -63,14 +66,14 @@ def split_interior(module: Module, context: Context) -> Module:
 
 
 def _count_checks(region: list[Op]) -> int:
-    """Those inside constructs, which a GPU cannot do ahead of all its loads."""
+    """Count the checks inside constructs, which a GPU cannot do ahead of all its loads."""
     return sum(
         inner.code is ops.CHECK for op in region for arm in op.regions for inner in walk(arm)
     )
 
 
 def _gains(module: Module, context: Context) -> bool:
-    """Time goes to the loops, if there are any, so there must be masks or checks to shed there."""
+    """Whether a copy pays. If there are loops, they must have masks or checks to shed."""
     body = module.kernel.body
     if body[-1].code is not ops.RETURN or cost_of(body) > MAX_COST:
         return False

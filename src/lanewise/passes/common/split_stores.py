@@ -14,7 +14,7 @@ from lanewise.ir.rewriter import Rewriter
 
 
 def split_stores(update: Update) -> list[tuple[Op, Op]]:
-    """In place. Gives each new load and store."""
+    """Split an update in place, and give each new load and store."""
     return [_split(update, store) for store in update.stores]
 
 

@@ -23,7 +23,7 @@ from lanewise.ir.types import I32, VOID
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.runs import holders
 
-_MEETINGS = frozenset(code for code in ops.BY_NAME.values() if code.effect == "convergent")
+_COLLECTIVES = frozenset(code for code in ops.BY_NAME.values() if code.effect == "convergent")
 # A thread's state is 0 at first, then the number of the loop that it is suspended in. It ends as
 # -1 at the stretch's end, or lower for each jump out of the stretch.
 _FRESH, _FINISHED = 0, -1
@@ -37,7 +37,7 @@ class _Stretch(NamedTuple):
 
 
 def suspend_waits(module: Module, context: Context) -> Module:
-    """NVIDIA's threads are scheduled apart already, and OpenCL and Metal promise no progress."""
+    """Act on the CPU and ROCm. NVIDIA's threads run apart, and the rest promise no progress."""
     lanes = module.schedule.lanes
     in_lockstep = context.gpu.kind == "rocm" if context.gpu else module.group or lanes > 1
     waits = find_waits(module.kernel.body) if in_lockstep else {}
@@ -61,18 +61,18 @@ class _Suspender(Rewriter):
         body = module.kernel.body
         self.on_gpu, self.for_groups = context.gpu is not None, for_groups
         self.uniformity = Uniformity(body, group_seed) if module.group else None
-        self.meets, self.writes = holders(body, _MEETINGS), holders(body, ATOMIC_WRITES)
-        self.in_warps = holders(body, _MEETINGS - ops.GROUP_WIDE)
+        self.convergent, self.writes = holders(body, _COLLECTIVES), holders(body, ATOMIC_WRITES)
+        self.in_warps = holders(body, _COLLECTIVES - ops.GROUP_WIDE)
         self.waits, self.order = waits, [*walk(body)]
         self.holding = {op for op in self.order if not waits.isdisjoint(walk([op]))}
         self.stretches = {stretch.run[0]: stretch for stretch in self.find(body, None)}
         self.enclosed = {op for stretch in self.stretches.values() for op in stretch.run}
 
     def find(self, region: Region, owner: Op | None) -> Iterator[_Stretch]:
-        """A loop with a meeting in it is left alone, since its threads go round together."""
-        for meets, group in groupby(region[:-1], self.meets.__contains__):
+        """Find the stretches. A loop with a collective has none: its threads go round together."""
+        for convergent, group in groupby(region[:-1], self.convergent.__contains__):
             run = [*group]
-            if meets:
+            if convergent:
                 yield from (
                     found for op in run for arm in op.regions for found in self.find(arm, op)
                 )
@@ -86,7 +86,7 @@ class _Suspender(Rewriter):
         """
         start, stop = region.index(run[0]), region.index(run[-1]) + 1
         before = region[start - 1] if start else owner
-        after = region[stop] if region[stop] in self.meets else owner
+        after = region[stop] if region[stop] in self.convergent else owner
         first = self.order.index(run[0])
         earlier, later = self.order[:first], self.order[first + len([*walk(run)]) :]
         if any(op.code is ops.LOOP and run[0] in walk([op]) for op in earlier):
@@ -154,7 +154,7 @@ class _Suspender(Rewriter):
         return emit(ops.NE, raised, const(I32, 0))
 
     def settled(self, old: Value, new: Value) -> Value:
-        """What was the same for a whole group must still be seen to be, for later barriers."""
+        """Mark a value that was the same for a whole group as still so, for later barriers."""
         is_same = self.uniformity is not None and self.uniformity.is_uniform(old)
         return self.builder.emit(ops.SAME_IN_GROUP, new) if is_same else new
 

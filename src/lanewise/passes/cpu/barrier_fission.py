@@ -3,7 +3,8 @@
 The kernel is cut at its barriers, and each phase becomes a loop over the group's vectors. A value
 that lives across a cut is computed again if that is cheap, and otherwise kept in a slot of scratch
 memory. A thread that jumps ahead of the others, as by an early `return` after the last barrier, is
-parked: it sits out the phases until its target is reached.
+parked: it sits out the phases until its target is reached. Up to four vectors go through a loop
+side by side.
 """
 
 import math

@@ -18,7 +18,7 @@ from lanewise.passes.utils.row_blocks import blockable_loops
 
 
 def block_rows(module: Module) -> Module:
-    """Once the kernel has an interior, only that is worth it."""
+    """Block the loops, unless the kernel has an interior, whose edges are not worth it."""
     loops = {} if find_split(module.kernel.body) else blockable_loops(module, module.schedule.lanes)
     return _Blocker(loops).run(module) if loops else module
 
@@ -29,7 +29,7 @@ class _Blocker(Rewriter):
         self.loops = loops
 
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
-        """The loop itself then does the rounds that are left over."""
+        """Put the blocks before a loop, which then does the rounds that are left over."""
         if op in self.loops:
             operands = self.in_blocks(self.loops[op], operands)
         super().copy_construct(op, operands)

@@ -1,4 +1,9 @@
-"""Pick how many threads run in one vector, and in what order."""
+"""Pick how many threads run in one vector.
+
+That is one, two or four registers' worth, since long chains of arithmetic wait on their own
+latency. It is one lane for ragged rows, scattered atomics, and loops along a thread's own row that
+LLVM can vectorise.
+"""
 
 import math
 from collections import Counter
@@ -74,7 +79,7 @@ def _covering(count: int) -> int:
 
 
 def _for_group(module: Module, context: Context) -> int:
-    """Vectors that fit the group's rows need no masks, and keep its indices linear."""
+    """The lanes for a group. Vectors that fit its rows need no masks, and keep indices linear."""
     assert module.group is not None
     width, length = context.machine.vector_bits // 32, module.group[-1]
     fitting = (n for n in (min(2 * width, WARP_SIZE), width, width // 2) if length % n == 0)
@@ -178,7 +183,7 @@ def _column_axis(addresses: Addresses, access: Op, rank: int) -> int | None:
 
 
 def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
-    """An atomic is done a lane at a time, so vectors pay only if there is other work."""
+    """Whether there is little work but atomics, which are done a lane at a time."""
     scattered = sum(
         op.code is ops.ATOMIC and not uniformity.is_uniform(op.operands[0]) for op in walk(body)
     )
@@ -192,7 +197,7 @@ def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
 
 
 def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> bool:
-    """As for only some channels of a pixel, which takes a store for each lane."""
+    """Whether there is little work but a store for each lane, as of some channels of a pixel."""
     every = [*walk(body)]
     spaced = [
         op

@@ -26,7 +26,7 @@ def _always_leaves(arm: Region, loop: Op) -> bool:
 
 
 def _count_rounds(loop: Op, flow: Flow) -> int | None:
-    """Found by running the loop's own arithmetic on constants, up to its first test."""
+    """Count the rounds, by running the loop's arithmetic on constants up to its first test."""
     body = loop.regions[0]
     guard = next(op for op in body if not op.code.pure)
     if guard.code is not ops.IF or not flow.continues[loop]:
@@ -58,7 +58,7 @@ def _count_rounds(loop: Op, flow: Flow) -> int | None:
 
 
 def _gains(module: Module, loop: Op) -> bool:
-    """A group's vectors share a loop without barriers, which must then stay one."""
+    """Whether unrolling pays. A group's vectors share a loop without barriers, so that stays."""
     wanted = (ops.BARRIER,) if module.group else (ops.LOAD, ops.STORE)
     return any(op.code in wanted for op in walk(loop.regions[0]))
 
@@ -87,7 +87,7 @@ class _Unroller(Rewriter):
         return None
 
     def unroll(self, loop: Op) -> None:
-        """Each round is a block, and the last one only leaves."""
+        """Copy each round as a block. The last one only leaves."""
         builder, state = self.builder, self.operands(loop)
         whole = self.targets[loop] = builder.construct(
             ops.BLOCK, results=[v.type for v in loop.results]

@@ -121,7 +121,7 @@ class _Lowerer(Rewriter):
         return choice.results[0]
 
     def add_unread(self, pointer: Value, value: Value) -> None:
-        """Sparse data has many zeros, which need wait for no load: +0.0 changes only -0.0."""
+        """Add, giving no old value. Sparse data's zeros need no load: +0.0 changes only -0.0."""
         builder, emit, bits = self.builder, self.builder.emit, to_bits(self.builder, value)
         zero, minus_zero = const(bits.type, 0), const(bits.type, 1 << 31)
 

@@ -4,7 +4,8 @@ Vendors' compilers do not keep lanes together as the language does. So where onl
 would reach a warp operation, the construct that parts them is run by all: both arms of an `if` in
 turn, and a loop until no thread is left in it. A flag says whether the thread is really there.
 Ordinary operations run under the flag, and warp operations take it as a mask. A jump sets its
-target's flag and variables, which are kept in local cells.
+target's flag and variables, which are kept in local cells. Without shuffles, the whole group must
+reach a warp operation, since its values go through shared memory.
 """
 
 from collections.abc import Callable, Sequence
@@ -31,7 +32,7 @@ from lanewise.passes.gpu.runs import (
 
 # PoCL copies all the code after each such fork, so its time doubles with every one.
 _MAX_FORKS = 4
-_MEETINGS = BARRIERS | WARP_OPERATIONS
+_COLLECTIVES = BARRIERS | WARP_OPERATIONS
 
 
 def converge_warps(module: Module, context: Context) -> Module:
@@ -42,7 +43,7 @@ def converge_warps(module: Module, context: Context) -> Module:
 
 
 def converge_groups(module: Module, context: Context) -> Module:
-    if not holders(module.kernel.body, _MEETINGS):
+    if not holders(module.kernel.body, _COLLECTIVES):
         return module
     module, scope = _with_votes(module, group_scope, context)
     is_loops = context.target.loops_over_threads
@@ -59,7 +60,7 @@ def converge_groups(module: Module, context: Context) -> Module:
 def _with_votes(
     module: Module, scope_of: Callable[[Module, Context], Scope], context: Context
 ) -> tuple[Module, Scope]:
-    """The lanes are analysed again only if a vote was added."""
+    """Add the votes on failures, and give the scope, analysed again only if there are any."""
     scope = scope_of(module, context)
     voting = vote_on_failures(module, scope)
     return voting, scope if voting is module else scope_of(voting, context)
@@ -67,10 +68,11 @@ def _with_votes(
 
 def _count_forks(module: Module) -> int:
     """The places where the group goes one of two ways, with a barrier ahead on either."""
-    every, meets = [*walk(module.kernel.body)], holders(module.kernel.body, _MEETINGS)
-    ahead = every[: max(k for k, op in enumerate(every) if op in meets)]
+    every, convergent = [*walk(module.kernel.body)], holders(module.kernel.body, _COLLECTIVES)
+    ahead = every[: max(k for k, op in enumerate(every) if op in convergent)]
     return sum(
-        (op.code is ops.IF and op in meets) or (op.code.attribute == "target" and op.attr in meets)
+        (op.code is ops.IF and op in convergent)
+        or (op.code.attribute == "target" and op.attr in convergent)
         for op in ahead
     )
 
@@ -87,24 +89,24 @@ def _flatten(module: Module, context: Context) -> Module:
     return _Flattener(module, group_scope(module, context), context).run(module)
 
 
-def _parting_constructs(body: Region, scope: Scope) -> set[Op]:
-    """Those that must be run by all, with any that they jump to. Barriers are already proved."""
-    unproved = scope.meetings - {ops.BARRIER, ops.BARRIER_ANY}
-    parting = (outer for op, outer in scope.uniformity.apart.items() if op.code in unproved)
-    return {*closure(parting, lambda construct: (j.attr for j in outward_jumps([construct])))}
+def _divergent_constructs(body: Region, scope: Scope) -> set[Op]:
+    """The constructs that all must run, and their targets. Barriers are already proved."""
+    unproved = scope.collectives - {ops.BARRIER, ops.BARRIER_ANY}
+    divergent = (outer for op, outer in scope.uniformity.apart.items() if op.code in unproved)
+    return {*closure(divergent, lambda construct: (j.attr for j in outward_jumps([construct])))}
 
 
 class _Converger(Encloser):
     def __init__(self, module: Module, scope: Scope, context: Context) -> None:
         super().__init__(module)
         self.scope, self.warp_size = scope, context.target.warp_size
-        self.parting = _parting_constructs(module.kernel.body, scope)
-        self.meets = holders(module.kernel.body, scope.meetings)
+        self.divergent = _divergent_constructs(module.kernel.body, scope)
+        self.convergent = holders(module.kernel.body, scope.collectives)
         # For each target of a jump, the cells of its flag and then of its variables.
         self.cells: dict[tuple[Op, ops.Opcode], list[Value]] = {}
 
     def rewrite(self, op: Op) -> Value | None:
-        if op in self.parting and not self.enclosure:
+        if op in self.divergent and not self.enclosure:
             self.construct(op, TRUE)
         elif op.code is self.scope.quit:
             self.quit(op, TRUE)
@@ -158,9 +160,9 @@ class _Converger(Encloser):
         return self.arrive(op, ops.EXIT, op.results)
 
     def region(self, region: Region, here: Value) -> None:
-        for meets, group in groupby(region, self.meets.__contains__):
+        for convergent, group in groupby(region, self.convergent.__contains__):
             run = [*group]
-            for op in run if meets else ():
+            for op in run if convergent else ():
                 self.builder.location = op.location
                 if op.regions:
                     here = self.construct(op, here)
@@ -168,9 +170,9 @@ class _Converger(Encloser):
                     here = self.quit(op, here)
                 else:
                     self.values[op] = self.meeting(op, here)
-            if not meets and all(op.code.pure for op in run):
+            if not convergent and all(op.code.pure for op in run):
                 self.copy_region(run)
-            elif not meets:
+            elif not convergent:
                 finished = self.enclose(run, here)
                 self.resume()
                 here = finished if self.may_leave(run) else here
@@ -205,11 +207,11 @@ class _Converger(Encloser):
 
 
 class _Flattener(_Converger):
-    """A thread that gives up clears its flag instead of ending, and so does its whole group."""
+    """Makes a thread that gives up clear its flag instead of ending, and its group too."""
 
     def __init__(self, module: Module, scope: Scope, context: Context) -> None:
         super().__init__(module, scope, context)
-        self.parting = {module.kernel.body[0]}
+        self.divergent = {module.kernel.body[0]}
         self.stopped = self.builder.emit(ops.LOCAL, attr=8)
         self.builder.emit(ops.STORE, self.stopped, FALSE)
 

@@ -15,13 +15,13 @@ from lanewise.passes.gpu.runs import BARRIERS, Encloser, Scope, holders
 
 
 def vote_on_failures(module: Module, scope: Scope) -> Module:
-    lonely = _lonely_failures(module.kernel.body, scope)
-    return _Voter(module, scope, lonely).run(module) if lonely else module
+    divergent = _divergent_failures(module.kernel.body, scope)
+    return _Voter(module, scope, divergent).run(module) if divergent else module
 
 
-def _lonely_failures(body: Region, scope: Scope) -> set[Op]:
-    """The failures that only some threads may have, while others go on to a meeting."""
-    flow, meets, found = Flow(body), holders(body, scope.meetings), set[Op]()
+def _divergent_failures(body: Region, scope: Scope) -> set[Op]:
+    """The failures that only some threads may have, while others go on to a collective."""
+    flow, convergent, found = Flow(body), holders(body, scope.collectives), set[Op]()
 
     def visit(region: Region, later: bool) -> None:
         *before, last = region
@@ -31,20 +31,20 @@ def _lonely_failures(body: Region, scope: Scope) -> set[Op]:
                 found.add(last)
         for op in reversed(before):
             for arm in reversed(op.regions):
-                visit(arm, later or (op.code is ops.LOOP and op in meets))
-                later = later or not meets.isdisjoint(arm)
-            later = later or op in meets
+                visit(arm, later or (op.code is ops.LOOP and op in convergent))
+                later = later or not convergent.isdisjoint(arm)
+            later = later or op in convergent
 
     visit(body, False)
     return found
 
 
 class _Voter(Encloser):
-    def __init__(self, module: Module, scope: Scope, lonely: set[Op]) -> None:
+    def __init__(self, module: Module, scope: Scope, divergent: set[Op]) -> None:
         super().__init__(module)
-        self.scope, self.lonely = scope, lonely
+        self.scope, self.divergent = scope, divergent
         body = module.kernel.body
-        self.meets = holders(body, scope.meetings | BARRIERS)
+        self.convergent = holders(body, scope.collectives | BARRIERS)
         self.in_warp = scope.quit is ops.QUIT_WARP
         self.group = (
             Uniformity(body, group_seed, natives_vary=True) if self.in_warp else scope.uniformity
@@ -65,7 +65,7 @@ class _Voter(Encloser):
             return
         run: list[Op] = []
         for op in region:
-            if op in self.meets or op.code.effect == "jump" or outward_jumps([op]):
+            if op in self.convergent or op.code.effect == "jump" or outward_jumps([op]):
                 self.copy_run(run, op)
                 run = []
                 if self.builder.closed:
@@ -79,7 +79,7 @@ class _Voter(Encloser):
         last = [after] if after else []
         # The group's own vote will come at this barrier, before any warp operation.
         left_to_group = self.in_warp and after is not None and after.code in BARRIERS
-        if left_to_group or self.lonely.isdisjoint(walk(run)):
+        if left_to_group or self.divergent.isdisjoint(walk(run)):
             super().copy_region([*run, *last])
             return
         builder = self.builder
@@ -88,7 +88,7 @@ class _Voter(Encloser):
         super().copy_region([op for op in last if op.code is not ops.BARRIER])
 
     def rewrite(self, op: Op) -> Value | None:
-        if op in self.lonely:
+        if op in self.divergent:
             if self.enclosure:
                 self.leave()
                 return None

@@ -38,7 +38,7 @@ class _Widener(Rewriter):
         return exchange_loop(builder, word, first, op.type, update)
 
     def low_bits(self, pointer: Value) -> Value:
-        """A shared array is aligned, so its offset serves, and its pointer need not be cast."""
+        """The low bits of an address. A shared array is aligned, so its offset serves."""
         address, offset = made_by(pointer, ops.ADDRESS), byte_offset(self.builder, pointer)
         base = address.operands[0] if address else pointer
         if made_by(base, ops.SHARED):

@@ -19,7 +19,7 @@ BARRIERS = frozenset({ops.BARRIER, ops.BARRIER_ANY, ops.QUIT_GROUP})
 class Scope(NamedTuple):
     """Threads that must all reach certain operations."""
 
-    meetings: frozenset[ops.Opcode]
+    collectives: frozenset[ops.Opcode]
     quit: ops.Opcode
     uniformity: Uniformity
 
@@ -32,10 +32,10 @@ def warp_scope(module: Module, context: Context) -> Scope:
 
 
 def group_scope(module: Module, context: Context) -> Scope:
-    """Without shuffles, a warp operation takes barriers, so the whole group must reach it."""
-    meetings = BARRIERS if context.target.shuffles else BARRIERS | WARP_OPERATIONS
+    """The group, which must reach barriers, and warp operations too if there are no shuffles."""
+    collectives = BARRIERS if context.target.shuffles else BARRIERS | WARP_OPERATIONS
     return Scope(
-        meetings, ops.QUIT_GROUP, Uniformity(module.kernel.body, group_seed, natives_vary=True)
+        collectives, ops.QUIT_GROUP, Uniformity(module.kernel.body, group_seed, natives_vary=True)
     )
 
 
@@ -49,7 +49,7 @@ def holders(region: Region, wanted: Iterable[ops.Opcode]) -> set[Op]:
 
 
 class Encloser(Rewriter):
-    """The construct gives whether its end was reached, and what later code needs from the run.
+    """Encloses runs. The construct gives whether its end was reached, and what is used later.
 
     Pointers, and values that depend on nothing that the run did, are computed again after it
     instead, which keeps them as plain to the analyses as they were.
@@ -71,7 +71,7 @@ class Encloser(Rewriter):
         return new
 
     def enclose(self, run: Sequence[Op], condition: Value = TRUE) -> Value:
-        """Gives whether the thread ran all of it. Call `resume` before going on."""
+        """Enclose a run, and give whether the thread ran all of it. Call `resume` next."""
         builder = self.builder
         for op in run:
             if op.code in (ops.LOCAL, ops.SHARED):

@@ -65,7 +65,7 @@ class _Placer(Rewriter):
         return self.take(size)
 
     def formula(self) -> tuple[object, ...]:
-        """A size that the host cannot work out gets all the room there is."""
+        """The region's size, for the host. One that the host cannot work out is all the room."""
 
         def word_of(value: Value) -> int | None:
             if extent := made_by(value, ops.GRID_SIZE):

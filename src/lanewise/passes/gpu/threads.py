@@ -64,7 +64,7 @@ class _Placer(Rewriter):
         return found
 
     def without_groups(self) -> None:
-        """Surplus threads end at once, by tests that Intel's compiler turns into loop bounds."""
+        """Define the indices. Surplus threads end by tests that Intel turns into loop bounds."""
         builder, emit = self.builder, self.builder.emit
         extents: list[Value] = [*self.shape]
         if self.rank == MAX_RANK:

@@ -57,7 +57,7 @@ class _Splitter(Rewriter):
             builder.emit(ops.STORE, builder.address(pointer, i64(offset), 1), piece)
 
     def require_aligned(self, op: Op) -> None:
-        """An atomic cannot be split. Where only the offset is in doubt, check it at run time."""
+        """Refuse an atomic that may be misaligned, or check it if only its offset is in doubt."""
         builder, address = self.builder, made_by(op.operands[0], ops.ADDRESS)
         if address is None or self.alignments.of(address.operands[0]) < op.type.size:
             advice = "Use an aligned array, such as a.copy() or one of lw.dtype(...)."

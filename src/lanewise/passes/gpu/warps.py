@@ -47,7 +47,7 @@ class _Warp:
         )
 
     def combine(self, name: str, a: Value, b: Value) -> Value:
-        """As with Python's `min` and `max`, `a` wins a tie."""
+        """Combine two values. As with Python's `min` and `max`, `a` wins a tie."""
         if name in ("min", "max") and a.type.is_float:
             beaten = self.emit(ops.LT, *((b, a) if name == "min" else (a, b)))
             return self.emit(ops.SELECT, beaten, b, a)
@@ -120,7 +120,7 @@ class _Registers(_Warp):
         return value
 
     def reduce(self, name: str, value: Value, steps: list[int]) -> Value:
-        """A butterfly, after which only lane 0 is sure to be right if order or absence matters."""
+        """Reduce by a butterfly. If order or absence matters, only lane 0 is sure to be right."""
         emit, ordered = self.emit, value.type.is_float and name in ("min", "max")
         is_full = self.threads % self.size == 0
         for step in steps if ordered else reversed(steps):
@@ -142,7 +142,7 @@ class _Memory(_Warp):
         self.emit(ops.BARRIER)
 
     def through(self, value: Value, read: Callable[[Callable[[Value], Value]], Value]) -> Value:
-        """`read` is given a function from a lane to that lane's value."""
+        """Pass values through shared memory. `read` gets a function from a lane to its value."""
         builder, held = self.builder, unsigned(value.type)
         own = builder.address(self.row, thread_number(builder, self.group), held.size)
         self.emit(ops.STORE, own, to_bits(builder, value))

@@ -9,7 +9,7 @@ from lanewise.ir.remarks import Kind, remark
 
 
 def remark_on_gaps(op: Op, uniformity: Uniformity, *, by_lane: bool) -> None:
-    """For a load or a store whose lanes are not side by side in memory."""
+    """Remark on a load or a store whose lanes are not side by side in memory."""
     step, rest = divmod(uniformity.stride(op.operands[0]) or 0, access_size(op))
     name = "gather" if op.code is ops.LOAD else "scatter"
     if 1 < step <= MAX_FIELDS and not rest:

@@ -10,7 +10,7 @@ MAX_COST = 3000
 
 
 class Versions(NamedTuple):
-    """`usual` and `general` each end as a kernel's body does."""
+    """The parts of a kernel that is one `if`. Each version ends as a kernel's body does."""
 
     prologue: Region
     condition: Value
