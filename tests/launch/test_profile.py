@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.launch import profiles
+from lanewise.launch import measuring, profiles
 from tests.harness import devices
 from tests.harness.gpus import GPUS, add, bump, ints, on_all, on_some, same
 
@@ -61,8 +61,8 @@ def test_only_the_thread_that_compiles_has_a_compile_time(monkeypatch):
     def quadruple(x):
         x[lw.index()] *= 4
 
-    compiling, real = [], profiles._record
-    monkeypatch.setattr(profiles, "_record", lambda *a: compiling.append(a[3][1] > 0) or real(*a))
+    compiling, real = [], measuring._record
+    monkeypatch.setattr(measuring, "_record", lambda *a: compiling.append(a[3][1] > 0) or real(*a))
     with lw.profile() as p, ThreadPoolExecutor(4) as pool:
         [*pool.map(quadruple[4], [ints(4) for _ in range(4)])]
     assert calls(p) == {("quadruple", "cpu"): 4} and sum(compiling) == 1

@@ -9,7 +9,7 @@ from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.devices.base import Device
 from lanewise.errors import CompileError, RaceError
-from lanewise.launch import profiles
+from lanewise.launch.measuring import measure_planning, measure_run
 from lanewise.support.forks import LOCK
 from lanewise.support.interrupts import with_whole_imports
 
@@ -52,7 +52,7 @@ def run(launch: BoundLaunch) -> None:
     if launch.device.kind == "python":
         interpreted = _interpreter()(launch)
         if not interpreted.buffers:
-            profiles.measure_run(launch, interpreted.run)
+            measure_run(launch, interpreted.run)
             return
         home = placement.choose(launch.kernel, launch.device, interpreted.buffers)
         launch = launch._replace(device=home)
@@ -63,9 +63,9 @@ def run(launch: BoundLaunch) -> None:
 
         raise refusal(launch)
     for _ in range(_RETRIES):
-        if not profiles.measure_run(launch, planner.attempt, launch.shape, *launch.arguments):
+        if not measure_run(launch, planner.attempt, launch.shape, *launch.arguments):
             return
-        profiles.measure_planning(launch, planner.add_plan)
+        measure_planning(launch, planner.add_plan)
     raise RuntimeError(f"{kernel.name} reads an object that is new each time it is read")
 
 

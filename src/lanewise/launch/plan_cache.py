@@ -3,7 +3,6 @@
 import enum
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, ClassVar
 
@@ -22,13 +21,13 @@ CAPACITY = 1024
 PROMOTION_HITS = 8
 
 
-@dataclass(eq=False, slots=True)
 class _Entry:
-    key: int
-    plan: WrittenPlan
-    attempt: Callable[..., Any]  # runs a launch by this plan, or gives True
-    guarded: list["weakref.ref[Any]"]  # the objects that it knows by their identity
-    hits: int = 0
+    def __init__(self, key: int, plan: WrittenPlan) -> None:
+        self.key, self.plan, self.hits = key, plan, 0
+        (alone := NativeLauncher()).plans = [plan]
+        self.attempt = alone.call  # runs a launch by this plan, or gives True
+        # The objects that the plan knows by their identity.
+        self.guarded = [kept for kept in plan[1] if type(kept) is weakref.ref]
 
 
 def _hashable(value: Any, constant: bool) -> object:
@@ -105,14 +104,13 @@ class PlanCache:
             return
         self._constant = [hints.constant for hints in launch.kernel.parameters.hints.values()]
         arguments = tuple(launch.objects[(("argument", k),)] for k in range(len(self._constant)))
-        (alone := NativeLauncher()).plans = [plan]
-        key, guarded = self._key(arguments), [x for x in plan[1] if type(x) is weakref.ref]
+        key = self._key(arguments)
         for other in self._buckets.get(key, ()):
             if any(reference() is None for reference in other.guarded):
                 self._remove(other)
         if len(self._entries) >= CAPACITY:
             self._remove(self._entries[self._victim()])
-        self._entries.append(entry := _Entry(key, plan, alone.call, guarded))
+        self._entries.append(entry := _Entry(key, plan))
         self._buckets[key] = (entry, *self._buckets.get(key, ()))
 
     def _victim(self) -> int:

@@ -4,7 +4,6 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -45,18 +44,18 @@ class Match(NamedTuple):
     is_generic: bool = False  # bundled code that assumes less than it could of this launch
 
 
-@dataclass
 class VariantCache:
     """The variants that this process has of one code object, whatever closure it is in."""
 
-    artefacts: dict[object, list[Artefact]] = field(default_factory=dict)
-    changing: set[Path] = field(default_factory=set)  # captured numbers seen to change
-    pinned: set[Path] = field(default_factory=set)  # those that are needed at compile time
-    warned: set[object] = field(default_factory=set)
-    generic: dict[object, list[Artefact]] = field(default_factory=dict)
-    tier_up: TierUp = field(default_factory=lambda: TierUp(GENERIC_THRESHOLD))
-    # The latest code stays loaded without a plan, for kernels that a function makes at each call.
-    loaded: deque[object] = field(default_factory=lambda: deque(maxlen=_SPARE_CODE))
+    def __init__(self) -> None:
+        self.artefacts: dict[object, list[Artefact]] = {}
+        self.generic: dict[object, list[Artefact]] = {}
+        self.tier_up = TierUp(GENERIC_THRESHOLD)
+        self.changing: set[Path] = set()  # captured numbers seen to change
+        self.pinned: set[Path] = set()  # those that are needed at compile time
+        self.warned: set[object] = set()
+        # The latest code stays loaded without a plan, for kernels that are made at each call.
+        self.loaded: deque[object] = deque(maxlen=_SPARE_CODE)
 
     def count(self) -> int:
         """How many variants it has, apart from generic ones."""
