@@ -10,7 +10,10 @@ from pathlib import Path
 import pytest
 
 from lanewise.cli import main
+from lanewise.compiler import facade
+from lanewise.declaration.targets import named_target
 from lanewise.ir.parser import parse_module
+from lanewise.passes.manager import name_of
 from tests.backends.test_vendors_compilers import present
 from tests.manual.test_docs import ROOT, examples
 
@@ -234,3 +237,11 @@ def test_ir_cannot_go_back_a_stage(run):
     run(SAXPY, "-o", "k.ir")
     assert "comes after 'portable'" in run("k.ir", "--stage", "portable", status=1)
     assert 'Use the stage "portable"' in run("k.ir", "--emit", "source", status=1)
+
+
+@pytest.mark.parametrize("target", ["cpu:avx2", "metal"])
+def test_passes_go_on_from_printed_ir(run, target):
+    run(SAXPY, "--target", target, "-o", "step.ir")
+    for step in facade.back_end_for(named_target(target)).pipeline:
+        Path("step.ir").write_text(run("step.ir", "--target", target, "--passes", name_of(step)))
+    assert Path("step.ir").read_text() == run(SAXPY, "--target", target, "--stage", "lowered")
