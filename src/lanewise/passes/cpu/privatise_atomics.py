@@ -77,12 +77,6 @@ class _Strategy(ABC):
         base = self.array.base
         return i64(0) if pointer is base else self.emit(ops.DISTANCE, base, pointer)
 
-    def apply_if(self, condition: Value, shared: Value, total: Value) -> None:
-        def apply() -> None:
-            self.emit(ops.ATOMIC, shared, total, attr=self.kind)
-
-        self.builder.branch(condition, apply)
-
 
 class _Accumulator(_Strategy):
     """A total for each lane, which LLVM keeps in registers, for one element of the launch."""
@@ -102,10 +96,14 @@ class _Accumulator(_Strategy):
         return self.total
 
     def merge(self) -> None:
-        offset = self.emit(ops.LOAD, self.offset, type=types.I64)
-        shared = self.builder.address(self.array.base, offset, 1)
-        total = self.emit(ops.LOAD, self.total, type=self.type)
-        self.apply_if(self.emit(ops.NE, offset, _NO_ELEMENT), shared, total)
+        emit, offset = self.emit, self.emit(ops.LOAD, self.offset, type=types.I64)
+
+        def drain() -> None:
+            shared = self.builder.address(self.array.base, offset, 1)
+            emit(ops.ATOMIC, shared, emit(ops.LOAD, self.total, type=self.type), attr=self.kind)
+            emit(ops.STORE, self.total, self.identity)
+
+        self.builder.branch(emit(ops.NE, offset, _NO_ELEMENT), drain)
 
 
 class _RowAccumulator(_Accumulator):
@@ -124,7 +122,6 @@ class _RowAccumulator(_Accumulator):
         every_lane = self.builder.construct(ops.UNMASKED)
         with self.builder.inside(every_lane.regions[0]):
             self.merge()
-            self.emit(ops.STORE, self.total, self.identity)
             self.builder.jump(ops.EXIT, every_lane)
 
 
@@ -171,7 +168,11 @@ class _PrivateCopy(_Strategy):
         def merge_one(vector: Value) -> None:
             total = self.emit(ops.LOAD, self._element(self.copy, vector), type=self.type)
             changed = self.emit(ops.NE, to_bits(builder, total), to_bits(builder, self.identity))
-            self.apply_if(changed, self._element(start, vector), total)
+
+            def apply() -> None:
+                self.emit(ops.ATOMIC, self._element(start, vector), total, attr=self.kind)
+
+            builder.branch(changed, apply)
 
         builder.count(i64(0), self.vectors, merge_one)
 
