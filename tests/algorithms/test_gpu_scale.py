@@ -8,8 +8,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.algorithms import arguments, histogram, reduce, scan, select, sort
-from lanewise.algorithms.gpu import shapes, steps
 from lanewise.algorithms.gpu import sort as gpu_sort
+from lanewise.algorithms.gpu import steps, tiling
 from tests.algorithms.support import Affine, affines, assert_same, compose, composed, numbers
 from tests.harness import devices
 
@@ -36,8 +36,8 @@ def check_all(n):
 
 @pytest.mark.devices("cuda-shim", "rocm64-shim", "metal-shim", *devices.HARDWARE)
 def test_three_levels_of_tiles(gpu, monkeypatch):
-    monkeypatch.setattr(shapes, "THREADS", gpu.warp_size)
-    monkeypatch.setattr(shapes, "MAX_ITEMS", 1)
+    monkeypatch.setattr(tiling, "THREADS", gpu.warp_size)
+    monkeypatch.setattr(tiling, "MAX_ITEMS", 1)
     a = affines(gpu.warp_size**3 + 70 * gpu.warp_size + 5)
     expected = composed(a)
     assert scan(a, compose).tolist() == expected

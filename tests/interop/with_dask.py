@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import lanewise as lw
 from lanewise.interop.dask import OFFSET, Output, map_blocks, map_overlap, reduce, scan
-from lanewise.interop.dask.tasks import Job
+from lanewise.interop.dask.tasks import RemoteWork
 from tests.interop.cluster import diffuse
 from tests.interop.kernels import double
 
@@ -110,9 +110,9 @@ def test_a_captured_array_reaches_a_worker_read_only():
         counts[0] = 1
 
     launch = lw.kernel(count)
-    job = Job(lambda: launch[1]())
+    job = RemoteWork(lambda: launch[1]())
     with pytest.raises(ValueError, match="writes to 'counts'"):
-        Job(*job.__reduce__()[1])()
+        RemoteWork(*job.__reduce__()[1])()
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_wrong_type_is_refused_at_the_call_or_else_by_the_block():
 def test_tasks_take_one_core_each_and_give_the_rest_back(monkeypatch):
     monkeypatch.delenv("LANEWISE_THREADS", raising=False)
     cores = lw.device("cpu").compute_units
-    task = dask.delayed(Job(lambda: lw.device("cpu").compute_units), name="units")
+    task = dask.delayed(RemoteWork(lambda: lw.device("cpu").compute_units), name="units")
     assert [task().compute(scheduler=name) for name in ("threads", "sync")] == [1, cores]
     assert lw.device("cpu").compute_units == cores
 

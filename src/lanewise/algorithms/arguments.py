@@ -6,11 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lanewise.abi.buffers import HostArray
-from lanewise.capture.arrays import (
-    describe_dtype,
-    is_array,
-    remedy,
-)
+from lanewise.capture.arrays import describe_dtype, is_array, remedy
 from lanewise.capture.tensors import mark_written
 from lanewise.devices import registry
 from lanewise.devices.base import Device
@@ -21,11 +17,10 @@ NDArray: TypeAlias = np.ndarray[Any, Any]
 
 
 def array(what: str, value: Any) -> Any:
-    """A view of any array that a kernel accepts: NumPy's, or a buffer if it is on a GPU."""
+    """Return a view of any array that a kernel accepts: NumPy's, or a buffer on a GPU."""
     if not is_array(value):
-        advice = (
-            "; convert it with np.asarray" if isinstance(value, tuple | range) else remedy(value)
-        )
+        is_sequence = isinstance(value, tuple | range)
+        advice = "; convert it with np.asarray" if is_sequence else remedy(value)
         raise TypeError(f"{what} must be an array, not {type(value).__name__}{advice}")
     try:
         view = as_array(value)
@@ -53,7 +48,7 @@ def writable_vector(what: str, value: Any) -> Any:
 
 
 def gpu_for(what: str, *views: Any) -> Device | None:
-    """The GPU that holds any of the arrays, else the one in use. None if the host is to work."""
+    """Return the GPU that holds any of the arrays, else the one in use. None for the host."""
     device: Any = None
     for view in views:
         if view is not None and not isinstance(view, np.ndarray):
@@ -70,10 +65,10 @@ def gpu_for(what: str, *views: Any) -> Device | None:
 
 
 def like(given: Any, result: NDArray) -> Any:
-    """For a buffer of the host's devices, a result with a buffer's methods, as a GPU's has."""
+    """Give a result a buffer's methods if the argument was a buffer of the host's devices."""
     return result.view(type(given)) if isinstance(given, HostArray) else result
 
 
-def function(what: str, value: Any) -> None:
+def check_callable(what: str, value: Any) -> None:
     if not callable(value):
         raise TypeError(f"{what} must be a function, not {type(value).__name__}")

@@ -1,4 +1,4 @@
-"""Values as elements of an array: the conversions to and from, on the host and in a kernel."""
+"""Converts values to and from the elements of an array, on the host and in a kernel."""
 
 from typing import Any, TypeAlias
 
@@ -17,13 +17,13 @@ DType: TypeAlias = np.dtype[Any]
 
 
 def family(dtype: DType) -> str | None:
-    """One of "bifc", for bools, integers, floats and complex numbers. None for anything else."""
+    """Return "b", "i", "f" or "c" for bools, integers, floats and complex numbers, else None."""
     name = scalar_name(dtype.type)
     return scalar_family(name) if name and structs.element_class(dtype) is None else None
 
 
 def as_item(value: Any, array: Any) -> Any:
-    """In a kernel: `value` as it would be read back from `array`."""
+    """Convert `value`, in a kernel, to what would be read back from `array`."""
     if isinstance(value, np.number):
         return cast(value, array.dtype)
     cell = local(1, array.dtype)
@@ -43,24 +43,24 @@ def is_kept(predicate: Any, item: Any) -> bool:
     return bool(predicate(item))
 
 
-def holding(what: str, value: Any, dtype: DType) -> NDArray:
-    """An array of this one value. Refuses to drop a fraction or high bits."""
+def as_cell(what: str, value: Any, dtype: DType) -> NDArray:
+    """Make an array of this one value. Refuses to drop a fraction or high bits."""
     cell = np.zeros(1, dtype)
-    cell[0] = _plain(what, value, dtype)
+    cell[0] = _to_item(what, value, dtype)
     return cell
 
 
-def _plain(what: str, value: Any, dtype: DType) -> Any:
+def _to_item(what: str, value: Any, dtype: DType) -> Any:
     cls = structs.element_class(dtype)
     if dtype.shape:
         item = np.dtype((dtype.base, dtype.shape[1:]))
-        return [_plain(what, part, item) for part in _parts(what, value, dtype.shape[0])]
+        return [_to_item(what, part, item) for part in _parts(what, value, dtype.shape[0])]
     if dtype.names is not None:
         given = structs.field_names(type(value))
         if given is not None and set(given) == set(dtype.names):
             value = tuple(getattr(value, name) for name in dtype.names)
         parts = zip(dtype.names, _parts(what, value, len(dtype.names)), strict=True)
-        return tuple(_plain(f"{what}.{name}", part, dtype[name]) for name, part in parts)
+        return tuple(_to_item(f"{what}.{name}", part, dtype[name]) for name, part in parts)
     if cls is not None:
         return cls(value).value
     try:
@@ -77,20 +77,20 @@ def _parts(what: str, value: Any, count: int) -> list[Any]:
 
 
 def first(array: Any) -> Any:
-    """A copy of the first item: a NumPy scalar, or the struct or enum member that it stands for."""
+    """Copy the first item: a NumPy scalar, or the struct or enum member that it stands for."""
     item = array[:1].copy() if isinstance(array, np.ndarray) else array[:1].numpy()
-    return _value(item[0], array.dtype)
+    return _from_item(item[0], array.dtype)
 
 
-def _value(item: Any, dtype: DType) -> Any:
+def _from_item(item: Any, dtype: DType) -> Any:
     cls = structs.element_class(dtype)
     if dtype.shape:
-        return tuple(_value(part, np.dtype((dtype.base, dtype.shape[1:]))) for part in item)
+        return tuple(_from_item(part, np.dtype((dtype.base, dtype.shape[1:]))) for part in item)
     if cls is None:  # a record's fields are attributes, as they are in a kernel
         return item if dtype.names is None else np.asarray(item).view(np.recarray)[()]
     if dtype.names is None:
         return cls(int(item))
-    fields = {name: _value(item[name], dtype[name]) for name in dtype.names}
+    fields = {name: _from_item(item[name], dtype[name]) for name in dtype.names}
     if cls is tuple:
         return tuple(fields.values())
     for name, hint in structs.field_hints(cls).items():

@@ -56,7 +56,7 @@ def _ends(a: NDArray, range: Any) -> tuple[Any, Any]:
 
 
 def _limit(end: Any, edge: Any, items: DType) -> Any:
-    """NumPy compares integers with an integer end exactly, though the edge may be rounded."""
+    """Choose what items are compared with: for integers the exact end, as NumPy does."""
     if family(items) == "i" and items.itemsize == 8 and isinstance(end, int | np.integer):
         return np.int64(end) if end < 2**63 else np.uint64(end)
     return edge

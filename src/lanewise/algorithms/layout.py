@@ -15,25 +15,24 @@ PIECES = 512
 MIN_PIECE = 4096
 
 
-def tiles(length: int, tile: int) -> int:
-    """How many tiles cover a length."""
+def tile_count(length: int, tile: int) -> int:
     return -(-length // tile)
 
 
 def in_memory_order(a: Any) -> Any:
-    """The same items with the axes in order of stride, for work that takes them in any order."""
+    """Put the axes in order of stride, for work that takes the items in any order."""
     if not isinstance(a, np.ndarray):
         return a._with(in_memory_order(a._view))
     return a.transpose(sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis])))
 
 
 def first_item(a: Any) -> Any:
-    """A view of the first item of an array that is not empty, as a vector."""
+    """View the first item of an array that is not empty as a vector."""
     return a[(slice(1),) * a.ndim + (...,)].reshape(1)
 
 
 def runs(a: NDArray) -> Iterator[NDArray]:
-    """The items in row-major order: one view if they are evenly spaced, else small copies."""
+    """Yield the items in row-major order: one view if they are evenly spaced, else small copies."""
     return _runs(a, max(a.size // PIECES, MIN_PIECE))
 
 
@@ -60,11 +59,11 @@ def _lies_within(part: NDArray, whole: NDArray) -> bool:
     return bool(in_step and 0 <= offset <= whole.itemsize - part.itemsize)
 
 
-def clash(part: Any, whole: Any) -> bool:
+def overlaps(part: Any, whole: Any) -> bool:
     """Whether two vectors share memory, unless each item of `part` lies in the same of `whole`."""
     if isinstance(part, np.ndarray) and isinstance(whole, np.ndarray):
         may = np.may_share_memory(part, whole) and not _lies_within(part, whole)
         return may and np.shares_memory(part, whole)
     if isinstance(part, np.ndarray) or isinstance(whole, np.ndarray):
         return False
-    return part._overlaps(whole) and clash(part._view, whole._view)
+    return part._overlaps(whole) and overlaps(part._view, whole._view)

@@ -44,6 +44,11 @@ class Operator(NamedTuple):
         """The result for no items, or None if it is not known."""
         return collectives.identity(self.name, self.result.type)
 
+    def finish(self, total: Any) -> Any:
+        """Round a total from the working type to the result's."""
+        with np.errstate(over="ignore"):
+            return total if self.result == self.working else self.result.type(total)
+
 
 def _least_number(a: Any, b: Any) -> Any:
     return b if (b < a) | (a != a) else a
@@ -68,7 +73,7 @@ def check(what: str, function: Function, items: DType) -> None:
 
 
 def describe(function: Function, items: DType, *, widens: bool = True) -> Operator:
-    """A sum of bools or of integers has 64 bits if it `widens`, as NumPy's does."""
+    """Look an operator up. A sum of bools or integers has 64 bits if it `widens`, as in NumPy."""
     numbers = family(items) or "?"
     names = (name for name, fits, forms in _KNOWN if numbers in fits and function in forms)
     name, regrouped, result, working = next(names, None), function, items, items

@@ -22,7 +22,7 @@ MAX_WIDTH = 12
 FEW = 24
 
 
-def _each(start: int, stop: int, step: Function) -> None:
+def _unrolled_loop(start: int, stop: int, step: Function) -> None:
     batches = (stop - start) // BATCH
     for batch in range(batches):
         for k in range(BATCH):
@@ -31,14 +31,14 @@ def _each(start: int, stop: int, step: Function) -> None:
         step(k)
 
 
-def tally(keys: Any, start: int, stop: int, digit: Function, counts: Any) -> None:
+def count_digits(keys: Any, start: int, stop: int, digit: Function, counts: Any) -> None:
     def count(k: int) -> None:
         counts[digit(keys[k])] += 1
 
-    _each(start, stop, count)
+    _unrolled_loop(start, stop, count)
 
 
-def deal(source: Any, target: Any, start: int, stop: int, digit: Function, free: Any) -> None:
+def scatter(source: Any, target: Any, start: int, stop: int, digit: Function, free: Any) -> None:
     """Move each item to the next free slot for its digit."""
     (keys, values), (sorted_keys, sorted_values) = source, target
 
@@ -50,7 +50,7 @@ def deal(source: Any, target: Any, start: int, stop: int, digit: Function, free:
         if values is not None:
             sorted_values[slot] = values[k]
 
-    _each(start, stop, move)
+    _unrolled_loop(start, stop, move)
 
 
 def copy(source: Any, target: Any, start: int, stop: int) -> None:
@@ -60,7 +60,7 @@ def copy(source: Any, target: Any, start: int, stop: int) -> None:
             target[1][k] = source[1][k]
 
 
-def _insert(pair: Any, start: int, stop: int, ranking: Ranking, budget: int) -> bool:
+def _insertion_sort(pair: Any, start: int, stop: int, ranking: Ranking, budget: int) -> bool:
     """Sort by insertion, unless that takes more moves than the budget. Ties keep their order."""
     keys, values = pair
     highest = rank_of(keys[start], ranking)
@@ -85,8 +85,8 @@ def _insert(pair: Any, start: int, stop: int, ranking: Ranking, budget: int) -> 
     return True
 
 
-def _varying(keys: Any, start: int, stop: int, ranking: Ranking) -> tuple[int, int]:
-    """The range of the bits in which the ranks differ."""
+def _varying_bits(keys: Any, start: int, stop: int, ranking: Ranking) -> tuple[int, int]:
+    """Find the range of the bits in which the ranks differ."""
     first = rank_of(keys[start], ranking)
     differing = first ^ first
     for k in range(start, stop):
@@ -97,11 +97,11 @@ def _varying(keys: Any, start: int, stop: int, ranking: Ranking) -> tuple[int, i
 def _pass(source: Any, target: Any, start: int, stop: int, digit: Function, free: Any) -> None:
     for k in range(len(free)):
         free[k] = 0
-    tally(source[0], start, stop, digit, free)
+    count_digits(source[0], start, stop, digit, free)
     total = start
     for k in range(len(free)):
         free[k], total = total, total + int(free[k])
-    deal(source, target, start, stop, digit, free)
+    scatter(source, target, start, stop, digit, free)
 
 
 def _by_bits(
@@ -129,11 +129,11 @@ def sort_part(home: Any, spare: Any, start: int, stop: int, bits: int, ranking: 
     length = stop - start
     low, high, widest = 0, bits, min(63 - clz(length), MAX_WIDTH)
     if high > 2 * widest:
-        low, high = _varying(home[0], start, stop, ranking)
+        low, high = _varying_bits(home[0], start, stop, ranking)
     lowest = high if length <= FEW else max(low, high - 2 * widest)
     while low < high:
         if lowest < high:
             _by_bits(home, spare, start, stop, lowest, high, widest, ranking)
-        if lowest == low or _insert(home, start, stop, ranking, max(length, FEW * FEW)):
+        if lowest == low or _insertion_sort(home, start, stop, ranking, max(length, FEW * FEW)):
             return
         lowest = low

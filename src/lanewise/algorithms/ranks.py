@@ -16,7 +16,7 @@ DIGITS = 1 << DIGIT_BITS
 
 
 class Ranking(NamedTuple):
-    """Each field has the unsigned type of the keys' bits."""
+    """How keys become ranks. Each field has the unsigned type of the keys' bits."""
 
     flip: Any
     infinity: Any  # None for integers
@@ -34,7 +34,7 @@ def ranking(dtype: DType, descending: bool) -> Ranking:
 
 
 def rank_of(bits: Any, ranking: Ranking) -> Any:
-    """A float's distance from zero is added to the middle or taken from it, so the zeros meet."""
+    """Rank a key. A float's size is added to the middle or taken from it, so the zeros meet."""
     if ranking.infinity is None:
         return bits ^ ranking.flip
     unsigned = type(bits)

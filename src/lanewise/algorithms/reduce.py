@@ -11,8 +11,8 @@ import numpy as np
 from lanewise.algorithms import arguments, elements, layout, operators
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import as_item
-from lanewise.algorithms.mapping import mapped_dtype
 from lanewise.algorithms.operators import Function, Operator
+from lanewise.algorithms.result_types import mapped_dtype
 from lanewise.language import group
 from lanewise.language.bits import ctz
 from lanewise.language.semantics import ALGORITHM
@@ -31,7 +31,7 @@ _LEVELS = TILE.bit_length()
 
 
 def _pairwise(item: Function, count: int, leaf: int, combine: Function, totals: Any) -> Any:
-    """Items 0 to `count` in order. The stack holds a subtree for each set bit of `done`."""
+    """Fold items 0 to `count` in order. The stack holds a subtree for each set bit of `done`."""
     stack, depth = local(_LEVELS, totals.dtype), 0
     for done in range((count + leaf - 1) // leaf):
         first = done * leaf
@@ -83,8 +83,8 @@ def fold_tiles(
 
 
 def _fold(a: NDArray, op: Operator, map: Function | None, leaf: int) -> NDArray:
-    """An array of the one total of a vector that is not empty."""
-    totals = np.empty(layout.tiles(len(a), TILE), op.working)
+    """Reduce a vector that is not empty to an array of one total."""
+    totals = np.empty(layout.tile_count(len(a), TILE), op.working)
     fold_tiles(a, totals, op, map, leaf)
     return _fold_totals(totals, op)
 
@@ -94,7 +94,7 @@ def _fold_totals(totals: NDArray, op: Operator) -> NDArray:
 
 
 def fold_runs(a: Any, op: Operator, map: Function | None) -> Any:
-    """An array of the one total of an array that is not empty, on the device that found it."""
+    """Reduce an array that is not empty to an array of one total, on the device that found it."""
     a = layout.in_memory_order(a) if op.name else a
     if device := arguments.gpu_for("reduce", a):
         from lanewise.algorithms.gpu import reduce as gpu
@@ -121,10 +121,10 @@ def reduce(
     except that sums of bools and of integers have 64 bits, as NumPy's do.
     """
     a = arguments.array("reduce: a", a)
-    arguments.function("reduce: op", op)
+    arguments.check_callable("reduce: op", op)
     items = a.dtype
     if map is not None:
-        arguments.function("reduce: map", map)
+        arguments.check_callable("reduce: map", map)
         if a.size:
             items = mapped_dtype("reduce: map", map, a)
         elif initial is not None:  # no item shows what type `map` gives
@@ -137,14 +137,10 @@ def reduce(
         if how.name in (None, "min", "max"):
             raise ValueError("reduce: the array is empty, so this operator needs initial=...")
         initial = how.identity()
-    head = None if initial is None else elements.holding("reduce: initial", initial, how.working)
+    head = None if initial is None else elements.as_cell("reduce: initial", initial, how.working)
     total: Any = fold_runs(a, how, map) if a.size else head
     if head is None and how.regrouped is not op:  # a NaN in front is the builtins' result
         head = fold_runs(layout.first_item(a), how, map)
     if a.size and head is not None:
         _prepend[1](head, total, op)
-    result = elements.first(total)
-    if how.result == how.working:
-        return result
-    with np.errstate(over="ignore"):
-        return how.result.type(result)
+    return how.finish(elements.first(total))

@@ -25,7 +25,7 @@ STREAMING_BYTES = 16 << 20
 
 @kernel(group=1)
 def _scan_items(a: Any, out: Any, seeds: Any, op: Function, exclusive: Const[bool]) -> None:
-    """One thread walks each tile, which suits any operator."""
+    """Scan each tile with one thread, which suits any operator."""
     start, total = group.id() * TILE, seeds[group.id()]
     for i in range(start, min(start + TILE, len(a))):
         # An exclusive scan has no use for its last item, so `op` must not fail on it.
@@ -37,7 +37,7 @@ def _scan_items(a: Any, out: Any, seeds: Any, op: Function, exclusive: Const[boo
         total = following
 
 
-def _add_exactly(total: Any, lost: Any, x: Any) -> tuple[Any, Any]:
+def _two_sum(total: Any, lost: Any, x: Any) -> tuple[Any, Any]:
     """Knuth's two-sum: the rounded total, and all that rounding has lost so far."""
     rounded = total + x
     taken = rounded - total
@@ -57,7 +57,7 @@ def _scan_rows(
     exclusive: Const[bool],
     rounds: Const[bool],
 ) -> None:
-    """A group walks each tile a row at a time. An `op` that `rounds` is a sum."""
+    """Scan each tile with a group, a row at a time. An `op` that `rounds` is a sum."""
     start, lane = group.id() * TILE, group.thread()
     stop = min(start + TILE, len(a))
 
@@ -65,7 +65,7 @@ def _scan_rows(
         prefix = as_item(group.scan(x, op, exclusive, identity if exclusive else None), seeds)
         row = group.broadcast(as_item(op(prefix, x), seeds) if exclusive else prefix, LANES - 1)
         if rounds:
-            return total + (lost + prefix), *_add_exactly(total, lost, row)
+            return total + (lost + prefix), *_two_sum(total, lost, row)
         return as_item(op(total, prefix), seeds), as_item(op(total, row), seeds), lost
 
     total, lost = seeds[group.id()], identity
@@ -86,14 +86,14 @@ def _scan_rows(
 
 
 def _neutral(op: Operator) -> Any:
-    """A value that changes no bit of any item, if rows of items may be scanned at once."""
+    """Return a value that changes no bit of any item, if rows may be scanned at once."""
     if op.name and family(op.working) in ("b", "i"):
         return op.working.type(op.identity())
     return -op.working.type(0) if op.name == "add" else None
 
 
 def _scan_from(seed: NDArray, a: NDArray, out: NDArray, op: Operator, exclusive: bool) -> None:
-    count = layout.tiles(len(a), TILE)
+    count = layout.tile_count(len(a), TILE)
     seeds = np.empty(count, op.working)
     seeds[:1] = seed
     if count > 1:
@@ -143,7 +143,7 @@ def scan(
     of integers has 64 bits, as NumPy's does, unless `out` is narrower.
     """
     given, a, exclusive = a, arguments.vector("scan: a", a), bool(exclusive)
-    arguments.function("scan: op", op)
+    arguments.check_callable("scan: op", op)
     operators.check("scan: op", op, a.dtype)
     how = operators.describe(op, a.dtype)
     if out is None:
@@ -160,9 +160,9 @@ def scan(
             "scan: an exclusive scan needs initial=..., its first result: only add, mul, min, max, "
             "and, or and xor on numbers have a known identity"
         )
-    seed = None if initial is None else elements.holding("scan: initial", initial, how.working)
+    seed = None if initial is None else elements.as_cell("scan: initial", initial, how.working)
     device = arguments.gpu_for("scan", a, target)
-    if layout.clash(a, target):
+    if layout.overlaps(a, target):
         a = a.copy()
     if device is not None:
         _scan_on_gpu(device, a, target, how, seed, exclusive)

@@ -46,14 +46,14 @@ def _copy_marked(a: Any, marks: Any, starts: Any, out: Any) -> None:
 def select(a: Any, predicate: Function) -> Any:
     """A new vector of the items of `a` for which `predicate` is true, in row-major order."""
     given, a = a, arguments.array("select: a", a)
-    arguments.function("select: predicate", predicate)
+    arguments.check_callable("select: predicate", predicate)
     if device := arguments.gpu_for("select", a):
         from lanewise.algorithms.gpu import select as gpu
 
         return gpu.select(device, a, predicate)
     a = a.reshape(-1)
-    marks = np.empty(layout.tiles(len(a), WORD), np.uint32)
-    count = layout.tiles(len(marks), TILE_WORDS)
+    marks = np.empty(layout.tile_count(len(a), WORD), np.uint32)
+    count = layout.tile_count(len(marks), TILE_WORDS)
     starts = np.zeros(count + 1, np.int64)
     _mark[count * WORD](a, marks, starts[1:], predicate)
     scan(starts, out=starts)

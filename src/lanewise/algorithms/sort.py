@@ -1,6 +1,6 @@
 """`sort`: a radix sort by bytes, between the arrays and one spare copy.
 
-All cores part a long stretch by its leading digit: they count each tile's digits, turn the counts
+All cores partition a stretch by its leading digit: they count each tile's digits, turn the counts
 into the first slot for each digit of each tile, and move every item to its slot. One core then
 sorts each part within its cache. Ties keep their order at every step, so the result does
 not depend on how the work is shared.
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.algorithms import arguments, completion, layout, radix, ranks
+from lanewise.algorithms import arguments, cleanup, layout, radix, ranks
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import family
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of, rank_of
@@ -34,14 +34,14 @@ TILES_PER_UNIT = 4
 
 Pair = tuple[NDArray, NDArray | None]  # keys and values
 # Stretches that are whole in the spare copy: home, that copy, and rows of a start and a stop.
-Away = list[tuple[Pair, Pair, NDArray]]
+Displaced = list[tuple[Pair, Pair, NDArray]]
 
 
 @kernel(group=1, checks=False)
 def _count(keys: Any, slots: Any, tile: int, shift: int, ranking: Ranking) -> None:
     counts, start = local(DIGITS, int), group.id() * tile
     stop = min(start + tile, len(keys))
-    radix.tally(keys, start, stop, lambda key: digit_of(key, ranking, shift), counts)
+    radix.count_digits(keys, start, stop, lambda key: digit_of(key, ranking, shift), counts)
     for digit in range(DIGITS):
         slots[group.id(), digit] = counts[digit]
 
@@ -63,7 +63,7 @@ def _move(source: Any, target: Any, slots: Any, tile: int, shift: int, ranking: 
     for digit in range(DIGITS):
         free[digit] = slots[group.id(), digit]
     stop = min(start + tile, len(source[0]))
-    radix.deal(source, target, start, stop, lambda key: digit_of(key, ranking, shift), free)
+    radix.scatter(source, target, start, stop, lambda key: digit_of(key, ranking, shift), free)
 
 
 @kernel(group=1, checks=False)
@@ -88,14 +88,14 @@ def _copy(source: Any, target: Any) -> None:
 
 
 def _bits(a: Any) -> Any:
-    """Numbers as unsigned integers, so that one kernel serves every type of a width."""
+    """View numbers as unsigned integers, so that one kernel serves every type of a width."""
     return a.view(f"u{a.itemsize}") if a.dtype.names is None and a.itemsize <= 8 else a
 
 
 def _check_values(keys: Any, values: Any) -> None:
     if len(values) != len(keys):
         raise ValueError(f"sort: there are {len(keys)} keys, but {len(values)} values")
-    if layout.clash(keys, values):
+    if layout.overlaps(keys, values):
         raise ValueError("sort: keys and values overlap, and a key is not a field of its value")
 
 
@@ -131,7 +131,7 @@ def _sort(keys: NDArray, values: NDArray | None, ranking: Ranking) -> None:
     if device.kind == "python":  # which can be interrupted anywhere in a kernel
         copies = (keys.copy(), None if values is None else values.copy())
         _sort_in_place(copies, ranking, tiles)
-        completion.copy_together(copies, (keys, values))
+        cleanup.copy_all_or_none(copies, (keys, values))
     else:
         _sort_in_place((keys, values), ranking, tiles)
 
@@ -143,8 +143,8 @@ def _sort_in_place(home: Pair, ranking: Ranking, tiles: int) -> None:
     if len(keys) <= longest:
         _finish[1](home, spare, True, np.array([[0, len(keys)]]), bits, ranking)
         return
-    parting = _Parting(ranking, tiles, longest, [])
-    completion.then_always(lambda: parting.sort(home, spare, None, bits), parting.bring_home)
+    splitter = _Partitioner(ranking, tiles, longest, [])
+    cleanup.run_with_cleanup(lambda: splitter.sort(home, spare, None, bits), splitter.copy_back)
 
 
 def _stretch(pair: Pair, start: int, stop: int) -> Pair:
@@ -152,16 +152,16 @@ def _stretch(pair: Pair, start: int, stop: int) -> Pair:
     return keys[start:stop], None if values is None else values[start:stop]
 
 
-class _Parting(NamedTuple):
+class _Partitioner(NamedTuple):
     ranking: Ranking
     tiles: int
     longest: int  # of a part that one core sorts
-    away: Away
+    displaced: Displaced
 
     def sort(self, home: Pair, spare: Pair, entry: NDArray | None, bits: int) -> None:
-        """Sort by the lowest `bits`. A part that is too long for one core is parted again.
+        """Sort by the lowest `bits`. A part that is too long for one core is partitioned again.
 
-        If the items are in the spare copy, `entry` is the row of `away` that says so.
+        If the items are in the spare copy, `entry` is the row of `displaced` that says so.
         """
         source, target = (home, spare) if entry is None else (spare, home)
         ranking, length = self.ranking, len(home[0])
@@ -173,7 +173,7 @@ class _Parting(NamedTuple):
                 entry[1] = entry[0]
             return
         count, shift = min(length // MIN_TILE, self.tiles), max(bits - DIGIT_BITS, 0)
-        tile = layout.tiles(length, count)
+        tile = layout.tile_count(length, count)
         slots, edges = np.empty((count, DIGITS), np.int64), np.empty((DIGITS, 2), np.int64)
         _count[count](source[0], slots, tile, shift, ranking)
         _allot[1](slots, edges)
@@ -190,12 +190,12 @@ class _Parting(NamedTuple):
         if entry is not None:
             entry[1] = entry[0]
         else:
-            self.away.extend([(home, spare, short), (home, spare, long)])
+            self.displaced.extend([(home, spare, short), (home, spare, long)])
         _finish[len(short)](home, spare, at_home, short, shift, ranking)
         for row in long:
             self.sort(_stretch(home, *row), _stretch(spare, *row), None if at_home else row, shift)
 
-    def bring_home(self) -> None:
-        for home, spare, edges in self.away:
+    def copy_back(self) -> None:
+        for home, spare, edges in self.displaced:
             for row in edges[edges[:, 0] < edges[:, 1]]:
-                completion.copy_together(_stretch(spare, *row), _stretch(home, *row))
+                cleanup.copy_all_or_none(_stretch(spare, *row), _stretch(home, *row))

@@ -13,7 +13,7 @@ from lanewise.library.vectors import vec3
 
 
 def shade(x: Any, y: Any) -> int:
-    """The palette's row for the point x + iy."""
+    """Return the palette's row for the point x + iy."""
     count = 0
     while count < LIMIT and x * x + y * y < ESCAPED:
         x, y = x * x - y * y + C_REAL, 2 * x * y + C_IMAG

@@ -16,7 +16,7 @@ def _chunk(kind: bytes, data: bytes) -> bytes:
 
 
 def encode(pixels: NDArray[np.uint8]) -> bytes:
-    """`pixels` has the shape (rows, columns, 3)."""
+    """Encode pixels of the shape (rows, columns, 3)."""
     height, width, _ = pixels.shape
     rows = np.diff(pixels.reshape(height, -1), axis=0, prepend=np.uint8(0))
     filtered = np.insert(rows, 0, _FILTER_UP, axis=1)

@@ -23,7 +23,7 @@ def _seconds(action: Callable[..., None], *arguments: object) -> float:
 
 
 def run(output: Path, width: int) -> int:
-    """Gives the exit status."""
+    """Run the demo, and return the exit status."""
     height, palette = round(width * scene.ASPECT), scene.palette()
     pixels, expected = np.zeros((2, height, width, 3), np.uint8)
     launch = julia.render[height, width]

@@ -28,7 +28,7 @@ _STOPS = {
 
 
 def palette() -> NDArray[np.float32]:
-    """Row `k` is the colour for `LIMIT * (k / SHADES) ** 2` rounds: most points leave early."""
+    """Make the colours. Row `k` is for `LIMIT * (k / SHADES) ** 2` rounds: most leave early."""
     rounds = LIMIT * (np.arange(SHADES + 1) / SHADES) ** 2
     channels = [
         np.interp(rounds, [*_STOPS], levels) for levels in zip(*_STOPS.values(), strict=True)

@@ -76,7 +76,7 @@ def _parameters(kernel: Kernel[...]) -> Mapping[str, inspect.Parameter]:
 
 
 def _as_input(value: Any) -> Any:
-    """An operator must not change its inputs. On the host, that is checked."""
+    """Prepare an input, which an operator must not change. On the host, that is checked."""
     if not isinstance(value, torch.Tensor):
         return tuple(value) if isinstance(value, list) else value
     value = value.detach().resolve_conj().resolve_neg()
@@ -129,28 +129,28 @@ class _Forward:
             )
 
     def named(self, args: tuple[Any, ...]) -> Values:
-        """Each argument by name. PyTorch leaves out the last ones if they equal their defaults."""
+        """Name the arguments. PyTorch leaves out the last ones where they equal their defaults."""
         return self.defaults | dict(zip(self.inputs, args, strict=False))
 
     def run(self, *args: Any) -> Any:
         inputs = self.named(args)
         results = self.allocate(*inputs.values())
         outputs = dict(zip(self.outputs, (t.detach() for t in _as_tuple(results)), strict=True))
-        given = {_memory(value) for value in args if isinstance(value, torch.Tensor)}
+        given = {_storage_address(value) for value in args if isinstance(value, torch.Tensor)}
         for name, output in outputs.items():
-            if output.numel() and _memory(output) in given:
+            if output.numel() and _storage_address(output) in given:
                 raise ValueError(f"{self.name}: the output {name!r} must not be an input's memory")
         shape = self.shape(*inputs.values()) if self.shape else outputs[self.outputs[0]].shape
         _launch(self.kernel, shape, inputs, outputs)
         return results
 
 
-def _memory(tensor: Any) -> int:
+def _storage_address(tensor: Any) -> int:
     return int(tensor.untyped_storage().data_ptr())
 
 
 class _Backward:
-    """An operator of its own, since `torch.compile` traces the backward pass too."""
+    """The backward kernel as an operator of its own, since `torch.compile` traces it too."""
 
     def __init__(self, forward: _Forward, kernel: Kernel[...], shape: Shape | None) -> None:
         self.forward, self.kernel, self.shape = forward, kernel, shape
@@ -168,8 +168,8 @@ class _Backward:
                     f"kernel can have only these: {', '.join(known)}"
                 )
         self.targets = [name for name in tensors if _GRAD + name in parameters]
-        self.kept = [name for name in forward.outputs if name in parameters]
-        self.extras = [*self.kept, *(_GRAD + name for name in forward.outputs)]
+        self.saved = [name for name in forward.outputs if name in parameters]
+        self.extras = [*self.saved, *(_GRAD + name for name in forward.outputs)]
         self.names = [*inputs, *self.extras]
 
     def attach(self, operator: Any) -> None:
@@ -209,7 +209,7 @@ class _Backward:
     def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         values = self.forward.named(inputs)
         outputs = dict(zip(self.forward.outputs, _as_tuple(output), strict=True))
-        values |= {name: outputs[name] for name in self.kept}
+        values |= {name: outputs[name] for name in self.saved}
         ctx.tensor_names = [name for name in values if isinstance(values[name], torch.Tensor)]
         ctx.save_for_backward(*map(values.pop, ctx.tensor_names))
         ctx.others = values
@@ -224,6 +224,6 @@ class _Backward:
                     f"{name}.detach()"
                 )
         values = ctx.others | dict(zip(ctx.tensor_names, ctx.saved_tensors, strict=True))
-        results = self.operator(*(values[name] for name in (*inputs, *self.kept)), *gradients)
+        results = self.operator(*(values[name] for name in (*inputs, *self.saved)), *gradients)
         found = dict(zip(self.present(values), results, strict=True))
         return tuple(found.get(name) for name in inputs)

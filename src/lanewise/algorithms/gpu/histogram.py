@@ -12,8 +12,8 @@ import numpy as np
 
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType
-from lanewise.algorithms.gpu import shapes, transfers
-from lanewise.algorithms.gpu.steps import add_wide, sweep
+from lanewise.algorithms.gpu import tiling, transfers
+from lanewise.algorithms.gpu.steps import add_wide, for_each_item
 from lanewise.devices.base import Device
 from lanewise.language import atomic, group
 from lanewise.language.annotations import Const
@@ -32,10 +32,10 @@ _EXACT = 2**53  # doubles hold every integer up to this
 
 
 class Estimate(NamedTuple):
-    """An item is counted if `x = item - origin` is from `low` to `high`. Integers wrap.
+    """A linear estimate of an item's bin.
 
-    Its bin is the whole part of `(x - low) * scale + offset`, unless that is within `margin` of a
-    whole number.
+    An item is counted if `x = item - origin` is from `low` to `high`. Integers wrap. Its bin is the
+    whole part of `(x - low) * scale + offset`, unless that is within `margin` of a whole number.
     """
 
     origin: Any
@@ -46,8 +46,8 @@ class Estimate(NamedTuple):
     margin: Any
 
 
-def _look_up(x: Any, firsts: Any, guess: Any) -> Any:
-    """The last bin whose first item is not above `x`."""
+def _search_bins(x: Any, firsts: Any, guess: Any) -> Any:
+    """Search for the last bin whose first item is not above `x`."""
     low, high = np.int32(0), np.int32(len(firsts) - 1)
     while low < high:
         if firsts[guess] > x:
@@ -60,7 +60,7 @@ def _look_up(x: Any, firsts: Any, guess: Any) -> Any:
     return low
 
 
-def _place(item: Any, firsts: Any, estimate: Estimate, count: Any) -> None:
+def _visit_bin(item: Any, firsts: Any, estimate: Estimate, count: Any) -> None:
     """Call `count` with the item's bin, if it has one."""
     origin, low, high, scale, offset, margin = estimate
     x, real = cast(item, firsts.dtype) - origin, type(scale)
@@ -68,13 +68,13 @@ def _place(item: Any, firsts: Any, estimate: Estimate, count: Any) -> None:
         place = real(x - low) * scale + offset
         slot = min(max(cast(place, np.int32), np.int32(0)), np.int32(len(firsts) - 1))
         if not abs(place - real(slot) - 0.5) < 0.5 - margin:
-            slot = _look_up(x, firsts, slot)
+            slot = _search_bins(x, firsts, slot)
         count(int(slot))
 
 
 @kernel
 def _count(a: Any, firsts: Any, estimate: Estimate, totals: Any, run: Const[int]) -> None:
-    """Bytes are counted by value, and only those counts are placed in bins."""
+    """Count in shared memory. Bytes are counted by value, and only those counts are binned."""
     by_value = sizeof(a.dtype) == 1
     counts = group.shared(_BYTE_VALUES if by_value else len(firsts), np.uint32)
     for slot in range(group.thread(), len(counts), group.size()):
@@ -85,15 +85,15 @@ def _count(a: Any, firsts: Any, estimate: Estimate, totals: Any, run: Const[int]
         if by_value:
             atomic.add(counts, cast(item, np.uint8), 1)
         else:
-            _place(item, firsts, estimate, lambda slot: atomic.add(counts, slot, 1))
+            _visit_bin(item, firsts, estimate, lambda slot: atomic.add(counts, slot, 1))
 
     def flush(slot: int, count: Any) -> None:
         if by_value:
-            _place(cast(slot, a.dtype), firsts, estimate, lambda k: add_wide(totals, k, count))
+            _visit_bin(cast(slot, a.dtype), firsts, estimate, lambda k: add_wide(totals, k, count))
         else:
             add_wide(totals, slot, count)
 
-    sweep(a, run, visit)
+    for_each_item(a, run, visit)
     group.barrier()
     for slot in range(group.thread(), len(counts), group.size()):
         flush(slot, counts[slot])
@@ -104,11 +104,11 @@ def _count_globally(a: Any, firsts: Any, estimate: Estimate, totals: Any, run: C
     def count(slot: int) -> None:
         add_wide(totals, slot, np.uint32(1))
 
-    sweep(a, run, lambda item: _place(item, firsts, estimate, count))
+    for_each_item(a, run, lambda item: _visit_bin(item, firsts, estimate, count))
 
 
 def _least_integer(bound: Any) -> int:
-    """The least integer that is not below the bound, once converted to its type as NumPy would."""
+    """Find the least integer that is not below the bound, once converted to its type by NumPy."""
     if isinstance(bound, np.integer):
         return int(bound)
     edge = min(max(float(bound), -(2.0**65)), 2.0**65)
@@ -119,7 +119,7 @@ def _least_integer(bound: Any) -> int:
 
 
 def _integer_firsts(items: DType, edges: NDArray, limits: Any) -> tuple[NDArray, Any, Any] | None:
-    """As distances from the least item that counts; then that item, and the greatest distance."""
+    """Return each bin's distance from the least item that counts, that item, and the widest."""
     unsigned, kind = np.uint64 if items.itemsize == 8 else np.uint32, np.iinfo(items)
     low = max(_least_integer(limits[0]), kind.min)
     whole = isinstance(limits[1], np.integer)
@@ -141,7 +141,7 @@ def _rounded_up(edges: NDArray, real: Any) -> NDArray:
 
 
 def _plan(items: DType, edges: NDArray, limits: Any) -> tuple[NDArray, Estimate] | None:
-    """The first item of each bin that can be reached. None if no item can be counted."""
+    """Find the first item of each bin that can be reached. None if no item can be counted."""
     real = np.float64 if items == np.float64 else np.float32
     if items.kind in "iu":
         if (found := _integer_firsts(items, edges, limits)) is None:
@@ -172,7 +172,7 @@ def _plan(items: DType, edges: NDArray, limits: Any) -> tuple[NDArray, Estimate]
 def _prepare(
     device: Device, items: DType, edges: bytes, precision: DType, low: Any, high: Any
 ) -> tuple[Any, Estimate] | None:
-    """Kept, since it takes as long as a GPU takes to count many millions of items."""
+    """Plan and upload the bins. Cached, since it takes as long as counting millions of items."""
     with np.errstate(all="ignore"):  # an estimate that overflows is never trusted
         plan = _plan(items, np.frombuffer(edges, precision), (low, high))
     return plan and (device.array(plan[0]), plan[1])
@@ -183,10 +183,9 @@ def histogram(device: Device, a: Any, edges: NDArray, limits: Any) -> Any:
     prepare = _prepare if len(edges) <= MAX_KEPT_EDGES else _prepare.__wrapped__
     if a.size and (plan := prepare(device, a.dtype, edges.tobytes(), edges.dtype, *limits)):
         firsts, estimate = plan
-        tile, groups = shapes.for_sweep(device, a.size, a.itemsize)
-        room = min(device.max_shared - shapes.RESERVED_SHARED, MAX_SHARED_BYTES)
+        tile, groups = tiling.for_grid_stride(device, a.size, a.itemsize)
+        room = min(device.max_shared - tiling.RESERVED_SHARED, MAX_SHARED_BYTES)
         count = _count if a.itemsize == 1 or 4 * len(firsts) <= room else _count_globally
-        launch = count.options(group=tile.threads)[groups * tile.threads]
         items = transfers.flat(device, a)
-        launch(items, firsts, estimate, totals.view(np.uint32), tile.run)
-    return transfers.beside(a, totals)
+        tile.launch(count, groups)(items, firsts, estimate, totals.view(np.uint32), tile.run)
+    return transfers.bring_back(a, totals)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from lanewise.algorithms.elements import combined, mapped
-from lanewise.algorithms.gpu import shapes, transfers
-from lanewise.algorithms.gpu.steps import locate, scan_lanes, scan_warps
+from lanewise.algorithms.gpu import tiling, transfers
+from lanewise.algorithms.gpu.steps import scan_lanes, scan_warps, tile_bounds
 from lanewise.algorithms.operators import Function, Operator
 from lanewise.devices.base import Device
 from lanewise.language import group, warp
@@ -27,7 +27,7 @@ def _tree(item: Function, combine: Function, first: int, count: int) -> Any:
 @kernel
 def _fold_tiles(a: Any, totals: Any, op: Function, map: Function | None, run: Const[int]) -> None:
     size, span = group.size() * run, warp.size() * run
-    start, left = locate(group.id(), size, len(a))
+    start, left = tile_bounds(group.id(), size, len(a))
     left, offset = min(left, size), group.thread() * run
 
     def item(k: int) -> Any:
@@ -50,17 +50,16 @@ def _fold_tiles(a: Any, totals: Any, op: Function, map: Function | None, run: Co
         totals[group.id()] = total
 
 
-def fold_tiles(a: Any, totals: Any, op: Operator, map: Function | None, tile: shapes.Tile) -> None:
+def fold_tiles(a: Any, totals: Any, op: Operator, map: Function | None, tile: tiling.Tile) -> None:
     """Store the totals of the first `len(totals)` tiles."""
-    launch = _fold_tiles.options(group=tile.threads)[len(totals) * tile.threads]
-    launch(a, totals, op.regrouped, map, tile.rows * tile.run)
+    tile.launch(_fold_tiles, len(totals))(a, totals, op.regrouped, map, tile.rows * tile.run)
 
 
 def fold(device: Device, a: Any, op: Operator, map: Function | None) -> Any:
-    """A buffer of the one total of an array that is not empty."""
+    """Reduce an array that is not empty to a buffer of one total."""
     a = transfers.flat(device, a)
     while True:
-        tile = shapes.for_fold(device, a.itemsize, op.working.itemsize)
+        tile = tiling.for_fold(device, a.itemsize, op.working.itemsize)
         totals = device.empty(tile.count(len(a)), op.working)
         fold_tiles(a, totals, op, map, tile)
         if len(totals) == 1:

@@ -7,10 +7,10 @@ are folded, and their totals scanned, beforehand.
 from typing import Any
 
 from lanewise.algorithms.elements import as_item, combined
-from lanewise.algorithms.gpu import shapes, transfers
-from lanewise.algorithms.gpu.board import claim_tile, look_back, new_board
+from lanewise.algorithms.gpu import tiling, transfers
+from lanewise.algorithms.gpu.lookback import claim_tile, look_back, new_board
 from lanewise.algorithms.gpu.reduce import fold_tiles
-from lanewise.algorithms.gpu.steps import load_run, locate, scan_lanes, scan_warps
+from lanewise.algorithms.gpu.steps import load_run, scan_lanes, scan_warps, tile_bounds
 from lanewise.algorithms.operators import Function, Operator
 from lanewise.devices.base import Device
 from lanewise.language import group, warp
@@ -66,13 +66,13 @@ def _scan_tiles(
     rows: Const[int],
     run: Const[int],
 ) -> None:
-    """`carries` has the type of the totals. Without a board, it has the result before each tile."""
+    """Scan a tile. `carries` gives the totals' type, and without a board each tile's prefix."""
     lanes, tile = warp.size(), claim_tile(board)
     size, span = group.size() * rows * run, lanes * rows * run
-    (start, left), offset = locate(tile, size, len(a)), warp.id() * span + warp.lane() * run
+    (start, left), offset = tile_bounds(tile, size, len(a)), warp.id() * span + warp.lane() * run
 
     def first(row: int) -> int:
-        """The product comes last, where the vendor's compiler sees that the index is aligned."""
+        """Locate a run. The product comes last, so the vendor's compiler sees the alignment."""
         return (start // run + (warp.id() * rows + row) * lanes + warp.lane()) * run
 
     def combine(x: Any, y: Any) -> Any:
@@ -122,7 +122,7 @@ def _scan_tiles(
 
 
 def _scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: bool) -> None:
-    tile = shapes.for_scan(device, op.working.itemsize)
+    tile = tiling.for_scan(device, op.working.itemsize)
     count, board = tile.count(len(a)), None
     if device.forward_progress:
         carries, board = device.empty(0, op.working), new_board(device, count, op.working.itemsize)
@@ -131,11 +131,11 @@ def _scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: 
         if count > 1:
             fold_tiles(a, carries, op, None, tile)
             _scan(device, carries, carries, op, seed, exclusive=False)
-    launch = _scan_tiles.options(group=tile.threads)[count * tile.threads]
+    launch = tile.launch(_scan_tiles, count)
     launch(a, out, carries, board, seed, op.function, op.regrouped, exclusive, tile.rows, tile.run)
 
 
 def scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: bool) -> None:
-    """For vectors that are not empty. `seed` may be None if the scan is inclusive."""
+    """Scan a vector that is not empty. `seed` may be None if the scan is inclusive."""
     with transfers.written(device, out) as target:
         _scan(device, transfers.flat(device, a), target, op, seed, exclusive)

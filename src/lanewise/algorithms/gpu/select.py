@@ -11,10 +11,10 @@ import numpy as np
 
 from lanewise.algorithms import operators
 from lanewise.algorithms.elements import is_kept
-from lanewise.algorithms.gpu import shapes, transfers
-from lanewise.algorithms.gpu.board import claim_tile, look_back, new_board
+from lanewise.algorithms.gpu import tiling, transfers
+from lanewise.algorithms.gpu.lookback import claim_tile, look_back, new_board
 from lanewise.algorithms.gpu.scan import scan
-from lanewise.algorithms.gpu.steps import load_run, locate
+from lanewise.algorithms.gpu.steps import load_run, tile_bounds
 from lanewise.algorithms.operators import Function
 from lanewise.devices.base import Device
 from lanewise.language import group, warp
@@ -41,9 +41,9 @@ def _padded(slot: Any) -> Any:
 def _pack_tiles(
     a: Any, out: Any, counts: Any, board: Any, predicate: Function, run: Const[int]
 ) -> None:
-    """Stores each tile's count, or with a board, just their sum."""
+    """Compact a tile, and store its count; or with a board, just the sum of the counts."""
     tile, size = claim_tile(board), group.size() * run
-    (start, left), offset = locate(tile, size, len(a)), group.thread() * run
+    (start, left), offset = tile_bounds(tile, size, len(a)), group.thread() * run
     small = sizeof(a.dtype) <= MAX_PACKED
     packed = group.shared(_padded(size), a.dtype if small else np.uint16)
     place = group.shared(2, counts.dtype)  # of the stretch: its start and its length
@@ -93,27 +93,20 @@ def _close_gaps(packed: Any, ends: Any, out: Any, size: int) -> None:
 
 def select(device: Device, a: Any, predicate: Function) -> Any:
     if not a.size:
-        return transfers.beside(a, device.empty(0, a.dtype))
-    items, tile = transfers.flat(device, a), shapes.for_select(device, a.itemsize)
+        return transfers.bring_back(a, device.empty(0, a.dtype))
+    items, tile = transfers.flat(device, a), tiling.for_select(device, a.itemsize)
     count, counter = tile.count(a.size), np.dtype(np.uint32 if a.size < 2**32 else np.uint64)
     board = new_board(device, count, counter.itemsize) if device.forward_progress else None
     packed: Any = device.empty(a.size, a.dtype)
     counts: Any = device.empty(count if board is None else 1, counter)
-    pack = _pack_tiles.options(group=tile.threads)[count * tile.threads]
-    pack(items, packed, counts, board, predicate, tile.run)
+    tile.launch(_pack_tiles, count)(items, packed, counts, board, predicate, tile.run)
     if board is None:
-        scan(
-            device,
-            counts,
-            counts,
-            operators.describe(operator.add, counter, widens=False),
-            0,
-            exclusive=False,
-        )
+        add = operators.describe(operator.add, counter, widens=False)
+        scan(device, counts, counts, add, 0, exclusive=False)
     kept = int(counts[-1:].numpy()[0])
     if board is not None:
         wasteful = kept < MIN_SHARE * a.size
-        return transfers.beside(a, packed[:kept].copy() if wasteful else packed[:kept])
+        return transfers.bring_back(a, packed[:kept].copy() if wasteful else packed[:kept])
     out = device.empty(kept, a.dtype)
-    _close_gaps.options(group=tile.threads)[count * tile.threads](packed, counts, out, tile.size)
-    return transfers.beside(a, out)
+    tile.launch(_close_gaps, count)(packed, counts, out, tile.size)
+    return transfers.bring_back(a, out)

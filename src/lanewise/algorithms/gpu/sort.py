@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.algorithms import completion, operators
-from lanewise.algorithms.gpu import shapes, transfers
-from lanewise.algorithms.gpu.board import claim_tile
+from lanewise.algorithms import cleanup, operators
+from lanewise.algorithms.gpu import tiling, transfers
+from lanewise.algorithms.gpu.lookback import claim_tile
 from lanewise.algorithms.gpu.scan import scan
-from lanewise.algorithms.gpu.steps import add_wide, load_run, locate, sweep
-from lanewise.algorithms.layout import tiles
+from lanewise.algorithms.gpu.steps import add_wide, for_each_item, load_run, tile_bounds
+from lanewise.algorithms.layout import tile_count
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of
 from lanewise.devices.base import Device
 from lanewise.language import atomic, group, warp
@@ -41,7 +41,7 @@ WINDOW = 4
 
 @kernel
 def _count_digits(keys: Any, totals: Any, ranking: Ranking, run: Const[int]) -> None:
-    """How many keys have each digit in each place, as the halves of 64-bit counts."""
+    """Count the keys that have each digit in each place, as the halves of 64-bit counts."""
     places = sizeof(keys.dtype)
     counts = group.shared(places * DIGITS, np.uint32)
     for slot in range(group.thread(), len(counts), group.size()):
@@ -52,7 +52,7 @@ def _count_digits(keys: Any, totals: Any, ranking: Ranking, run: Const[int]) -> 
         for place in range(places):
             atomic.add(counts, place * DIGITS + digit_of(key, ranking, place * DIGIT_BITS), 1)
 
-    sweep(keys, run, count)
+    for_each_item(keys, run, count)
     group.barrier()
     for slot in range(group.thread(), len(counts), group.size()):
         add_wide(totals, slot, counts[slot])
@@ -70,13 +70,13 @@ def _count_tiles(keys: Any, table: Any, ranking: Ranking, shift: int, size: int)
 
 
 def _post(board: Any, tile: int, count: Any, flag: int) -> None:
-    """The board has a row for each tile, after one whose first word hands out the tiles."""
+    """Post a count in the tile's row. The board's first row only hands out the tiles."""
     word = cast(count, board.dtype) << _FLAG_BITS | flag
     atomic.store(board, (tile + 1) * DIGITS + group.thread(), word)
 
 
 def _look_back(board: Any, tile: int) -> Any:
-    """The slot after the last key, in earlier tiles, that has this thread's digit."""
+    """Find the slot after the last key, in earlier tiles, that has this thread's digit."""
     words, total, done = local(WINDOW, board.dtype), cast(0, board.dtype), False
     while not done:
         for k in range(WINDOW):
@@ -92,7 +92,7 @@ def _look_back(board: Any, tile: int) -> Any:
 
 
 def _take_slot(free: Any, digit: int) -> Any:
-    """The members of a team that have one digit take consecutive slots, in order.
+    """Give consecutive slots, in order, to the members of a team that have one digit.
 
     Each adds one to the slot in the upper half of the digit's word, and its own bit to the lower.
     """
@@ -112,7 +112,7 @@ def _take_slot(free: Any, digit: int) -> Any:
 def _move(
     source: Any, target: Any, starts: Any, board: Any, ranking: Ranking, shift: int, run: Const[int]
 ) -> None:
-    """`starts` has each digit's first slot: in the whole array, or with no board in each tile."""
+    """Scatter a tile. `starts` has each digit's first slot, without a board for each tile."""
     (keys, values), (sorted_keys, sorted_values) = source, target
     thread, size = group.thread(), DIGITS * run
     free = group.shared((TEAMS, DIGITS), np.uint32)
@@ -121,7 +121,7 @@ def _move(
     tile = claim_tile(board)
     if board is None:
         group.barrier()
-    start, left = locate(tile, size, len(keys))
+    start, left = tile_bounds(tile, size, len(keys))
     offset = thread // TEAM * TEAM * run + thread % TEAM
 
     held, ours = local(run, keys.dtype), free[thread // TEAM]
@@ -177,27 +177,25 @@ def _move(
 
 def _digit_counts(device: Device, keys: Any, ranking: Ranking) -> Any:
     totals: Any = device.zeros(keys.itemsize * DIGITS, np.uint64)
-    tile, groups = shapes.for_sweep(device, len(keys), keys.itemsize)
-    launch = _count_digits.options(group=tile.threads)[groups * tile.threads]
-    launch(keys, totals.view(np.uint32), ranking, tile.run)
+    tile, groups = tiling.for_grid_stride(device, len(keys), keys.itemsize)
+    tile.launch(_count_digits, groups)(keys, totals.view(np.uint32), ranking, tile.run)
     return totals.numpy().reshape(-1, DIGITS)
 
 
-def _run(device: Device, keys: Any, values: Any) -> int:
-    """How many keys a thread moves."""
+def _keys_per_thread(device: Device, keys: Any, values: Any) -> int:
     size = keys.itemsize
     if values is not None:
         size += values.itemsize if values.itemsize <= MAX_PACKED else 2
-    room = device.max_shared - shapes.RESERVED_SHARED - DIGITS * (4 * TEAMS + 8)
-    return shapes.items(device, min(shapes.SORT_BYTES, room // DIGITS), size)
+    room = device.max_shared - tiling.RESERVED_SHARED - DIGITS * (4 * TEAMS + 8)
+    return tiling.items(device, min(tiling.SORT_BYTES, room // DIGITS), size)
 
 
 def _pass(
     device: Device, source: Any, target: Any, firsts: Any, ranking: Ranking, place: int
 ) -> None:
     """Move every item, by one digit of its key. `firsts` is None without forward progress."""
-    length, run, shift = len(source[0]), _run(device, *source), place * DIGIT_BITS
-    count, counter = tiles(length, DIGITS * run), _counter(length)
+    length, run, shift = len(source[0]), _keys_per_thread(device, *source), place * DIGIT_BITS
+    count, counter = tile_count(length, DIGITS * run), _counter(length)
     if firsts is not None:
         starts, board = firsts[place], device.zeros((count + 1) * DIGITS, counter)
     else:
@@ -209,7 +207,7 @@ def _pass(
 
 
 def _sort(device: Device, home: tuple[Any, ...], ranking: Ranking) -> None:
-    """A pass leaves its source whole, so that is what goes home if the sort is interrupted."""
+    """Sort in place. A pass leaves its source whole, so that is copied back after an interrupt."""
     length, source = len(home[0]), home
     spare = tuple(None if a is None else device.empty(length, a.dtype) for a in home)
     totals, firsts = _digit_counts(device, home[0], ranking), None
@@ -223,11 +221,11 @@ def _sort(device: Device, home: tuple[Any, ...], ranking: Ranking) -> None:
             _pass(device, source, target, firsts, ranking, place)
             source = target
 
-    def bring_home() -> None:
+    def copy_back() -> None:
         if source is not home:
-            completion.copy_together(source, home)
+            cleanup.copy_all_or_none(source, home)
 
-    completion.then_always(passes, bring_home)
+    cleanup.run_with_cleanup(passes, copy_back)
 
 
 def _counter(length: int) -> np.dtype[Any]:
@@ -243,6 +241,7 @@ def sort(device: Device, keys: Any, values: Any, ranking: Ranking) -> None:
     copies = tuple(None if a is None else device.array(a) for a in given)
     _sort(device, copies, ranking)
     results = [
-        None if a is None else transfers.beside(a, b) for a, b in zip(given, copies, strict=True)
+        None if a is None else transfers.bring_back(a, b)
+        for a, b in zip(given, copies, strict=True)
     ]
-    completion.copy_together(results, given)
+    cleanup.copy_all_or_none(results, given)

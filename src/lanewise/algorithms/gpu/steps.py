@@ -1,4 +1,4 @@
-"""Steps that several kernels share."""
+"""Loads, scans and loops that the kernels of several algorithms share."""
 
 from typing import Any
 
@@ -15,11 +15,11 @@ from lanewise.language.threads import index
 __lw_semantics__ = GPU_ALGORITHM
 
 
-def locate(tile: int, size: int, length: int) -> tuple[int, int]:
-    """A tile's start, and how many items there are from it on: `size + 1` if they go on past it.
+def tile_bounds(tile: int, size: int, length: int) -> tuple[int, int]:
+    """Return a tile's start, and how many items there are from it on, up to `size + 1`.
 
-    The clamps only show the compiler that indices fit in 32 bits if the length does,
-    without which neighbouring accesses do not merge into vectors.
+    The clamps only show the compiler that indices fit in 32 bits if the length does, without which
+    neighbouring accesses do not merge into vectors.
     """
     start = max(min(tile, length // size), 0) * size
     return start, max(min(length - start, size + 1), 1)
@@ -37,7 +37,7 @@ def load_run(items: Any, a: Any, first: int, whole: bool, step: int = 1) -> None
 
 
 def scan_lanes(x: Any, counts: bool, combine: Function, lanes: int) -> Any:
-    """An inclusive scan of the lanes that count, which come first and are at most `lanes`.
+    """Scan, inclusively, the lanes that count, which come first and are at most `lanes`.
 
     Unlike `lw.warp.scan`, it needs no identity for the rest, and `combine` never sees them.
     """
@@ -62,8 +62,8 @@ def scan_warps(x: Any, holds: bool, count: int, combine: Function, like: Any) ->
     return scan_lanes(totals[warp.lane()] if counts else x, counts, combine, warps)
 
 
-def sweep(a: Any, run: int, visit: Function) -> None:
-    """Call `visit` on every item once, in any order, with all the threads of the launch."""
+def for_each_item(a: Any, run: int, visit: Function) -> None:
+    """Call `visit` on every item once, in a grid-stride loop."""
     items, runs = local(run, a.dtype), len(a) // run
     for at in range(index(), runs, grid.size()):
         load_run(items, a, at * run, True)

@@ -11,7 +11,7 @@ from lanewise.devices.base import Device
 
 
 def flat(device: Device, a: Any) -> Any:
-    """The items in row-major order as a vector on the device; a view if they are evenly spaced."""
+    """Return the items in row-major order as a vector on the device; a view if evenly spaced."""
     if isinstance(a, np.ndarray):
         return device.array(a).reshape(-1)
     if a.ndim == 1:
@@ -21,14 +21,14 @@ def flat(device: Device, a: Any) -> Any:
     return a.copy().reshape(-1)
 
 
-def beside(argument: Any, result: Any) -> Any:
-    """The result in host memory if the argument was."""
+def bring_back(argument: Any, result: Any) -> Any:
+    """Copy the result to host memory if the argument was there."""
     return np.asarray(result.numpy()) if isinstance(argument, np.ndarray) else result
 
 
 @contextmanager
 def written(device: Device, a: Any) -> Iterator[Any]:
-    """A vector itself, or if it is on the host, a buffer that is copied to it afterwards."""
+    """Yield a vector itself, or if it is on the host, a buffer that is copied to it afterwards."""
     if not isinstance(a, np.ndarray):
         yield a
         return

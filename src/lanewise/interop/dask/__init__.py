@@ -8,7 +8,7 @@ except ImportError as error:
     ) from error
 
 from lanewise.interop.dask.blocks import map_blocks, map_overlap
-from lanewise.interop.dask.folds import reduce, scan
 from lanewise.interop.dask.launches import OFFSET, Output
+from lanewise.interop.dask.reductions import reduce, scan
 
 __all__ = ["OFFSET", "Output", "map_blocks", "map_overlap", "reduce", "scan"]

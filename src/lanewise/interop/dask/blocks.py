@@ -14,8 +14,8 @@ from lanewise.abi.facts import MAX_RANK
 from lanewise.capture.arrays import as_ndarray, is_array, on_device
 from lanewise.interop.dask import chunks, halos
 from lanewise.interop.dask.chunks import Chunks
-from lanewise.interop.dask.launches import OFFSET, BlockLaunch, Made, Output, Taken
-from lanewise.interop.dask.tasks import Job
+from lanewise.interop.dask.launches import OFFSET, BlockLaunch, InputArray, NewArray, Output
+from lanewise.interop.dask.tasks import RemoteWork
 from lanewise.language import structs
 from lanewise.launch.kernel import Kernel
 
@@ -64,24 +64,24 @@ def _map(kernel: Any, given: dict[Any, Any], rank: int | None, depth: Any, bound
 
     arguments: dict[Key, Any] = {}
     inputs: list[tuple[Any, int]] = []  # each with the number of its axes that are the launch's
-    results: list[Made] = []
+    results: list[NewArray] = []
     knows_offset = any(value is OFFSET for value in given.values())
     for key, value in given.items():
         if key in blocked:
             array = halos.with_halos(chunks.rechunked(blocked[key], layout), margins)
-            arguments[key] = Taken(len(inputs), array.dtype, isinstance(value, Output))
+            arguments[key] = InputArray(len(inputs), array.dtype, isinstance(value, Output))
             inputs.append((array, rank))
             if isinstance(value, Output):
-                results.append(Made(array.dtype, array.shape[rank:]))
+                results.append(NewArray(array.dtype, array.shape[rank:]))
         elif isinstance(value, Output):
-            results.append(Made(value._dtype, value._trailing))
+            results.append(NewArray(value._dtype, value._trailing))
             arguments[key] = results[-1]
         elif is_array(value) and not on_device(value):
-            whole = _whole(f"{name}: {labels[key]}", value, () if knows_offset else layout)
-            arguments[key] = Taken(len(inputs), whole.dtype, False)
+            whole = _single_block(f"{name}: {labels[key]}", value, () if knows_offset else layout)
+            arguments[key] = InputArray(len(inputs), whole.dtype, False)
             inputs.append((whole, 0))
         else:
-            arguments[key] = _frozen(value)
+            arguments[key] = _read_only(value)
     if not results:
         raise TypeError(
             f"{name} would give no result: pass Output(dtype) for an array that it fills, or "
@@ -110,8 +110,8 @@ def _dask_arrays(name: str, given: dict[Key, Any], labels: dict[Key, str]) -> di
     return found
 
 
-def _whole(what: str, value: Any, layout: Chunks) -> Any:
-    """As a block of its own, which a worker is sent once."""
+def _single_block(what: str, value: Any, layout: Chunks) -> Any:
+    """Make an array a block of its own, which a worker is sent once."""
     try:
         array = as_ndarray(value)
     except TypeError as error:
@@ -125,22 +125,22 @@ def _whole(what: str, value: Any, layout: Chunks) -> Any:
     return da.from_array(array, chunks=-1)
 
 
-def _frozen(value: Any) -> Any:
-    """With the arrays in it made read-only, since on a cluster a write would go to a copy."""
+def _read_only(value: Any) -> Any:
+    """Make the arrays in a value read-only, since on a cluster a write would go to a copy."""
     if isinstance(value, np.ndarray):
         value = value.view()
         value.flags.writeable = False
     elif (names := structs.field_names(type(value))) is not None:
-        fields = {name: _frozen(getattr(value, name)) for name in names}
+        fields = {name: _read_only(getattr(value, name)) for name in names}
         if any(part is not getattr(value, name) for name, part in fields.items()):
             return structs.assemble(type(value), fields)
     elif type(value) is tuple:
-        return tuple(map(_frozen, value))
+        return tuple(map(_read_only, value))
     return value
 
 
 def _check_arguments(launch: BlockLaunch, inputs: list[Any]) -> None:
-    """So that a wrong argument is reported at this call, and not by a worker."""
+    """Check the arguments now, so that a wrong one is not reported by a worker."""
     zeros, parameters = (0,) * len(launch.halos), launch.kernel._declaration.parameters
     examples = tuple(np.empty((0,) * array.ndim, array.dtype) for array in inputs)
     args, kwargs, _ = launch.fill(zeros, zeros, examples)
@@ -148,7 +148,7 @@ def _check_arguments(launch: BlockLaunch, inputs: list[Any]) -> None:
 
 
 def _graph(
-    launch: BlockLaunch, layout: Chunks, inputs: list[tuple[Any, int]], results: list[Made]
+    launch: BlockLaunch, layout: Chunks, inputs: list[tuple[Any, int]], results: list[NewArray]
 ) -> Any:
     axes = tuple(range(len(layout)))
     operands: list[Any] = [ArraySliceDep(layout), axes]
@@ -156,7 +156,7 @@ def _graph(
     for array, shared in inputs:
         operands += [array, (*axes[:shared], *itertools.islice(own_axes, array.ndim - shared))]
 
-    def layer(function: Any, result: Made, *operands: Any) -> Any:
+    def layer(function: Any, result: NewArray, *operands: Any) -> Any:
         trailing = dict(enumerate(result.trailing, len(axes)))
         return da.blockwise(
             function,
@@ -172,8 +172,8 @@ def _graph(
         )
 
     if len(results) == 1:
-        return layer(Job(launch), results[0], *operands)
-    tuples = layer(Job(launch), Made(np.dtype(object), ()), *operands)
+        return layer(RemoteWork(launch), results[0], *operands)
+    tuples = layer(RemoteWork(launch), NewArray(np.dtype(object), ()), *operands)
     return tuple(
         layer(operator.getitem, result, tuples, axes, number, None)
         for number, result in enumerate(results)

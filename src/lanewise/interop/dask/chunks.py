@@ -38,7 +38,7 @@ def check(what: str, array: Any) -> None:
 
 
 def as_block(block: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-    """A view that cannot be written, since other tasks may read the same block."""
+    """View a block read-only, since other tasks may read it too."""
     try:
         array = as_ndarray(np.asanyarray(block))
     except TypeError as error:
@@ -57,7 +57,7 @@ def as_block(block: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
 
 
 def shared_chunks(name: str, arrays: Mapping[str, Any], rank: int) -> Chunks:
-    """The first array's chunks on the leading axes, where all must have the same extents."""
+    """Return the first array's chunks on the leading axes, where all must have equal extents."""
     (first, model), *_ = arrays.items()
     for label, array in arrays.items():
         if array.ndim < rank:
@@ -72,5 +72,5 @@ def shared_chunks(name: str, arrays: Mapping[str, Any], rank: int) -> Chunks:
 
 
 def rechunked(array: Any, leading: Chunks) -> Any:
-    """With these chunks on its leading axes, and whole on the rest."""
+    """Give an array these chunks on its leading axes, and one on each of the rest."""
     return array.rechunk((*leading, *((extent,) for extent in array.shape[len(leading) :])))

@@ -12,7 +12,7 @@ _BOUNDARIES = ("none", "periodic", "reflect", "nearest")
 
 
 class Halo(NamedTuple):
-    """Along one axis of the whole array."""
+    """The halo along one axis of the whole array."""
 
     depth: int
     boundary: Any
@@ -56,7 +56,7 @@ def read_halos(name: str, depth: Any, boundary: Any, chunks: Chunks) -> Iterator
 
 
 def widened(chunks: Chunks, halos: tuple[Halo, ...]) -> Chunks:
-    """A halo comes from the next block only, so smaller blocks are merged."""
+    """Merge the blocks that are smaller than a halo, which comes from the next block only."""
     return tuple(
         ensure_minimum_chunksize(halo.depth, tuple(filter(None, sizes))) if halo.depth else sizes
         for sizes, halo in zip(chunks, halos, strict=True)

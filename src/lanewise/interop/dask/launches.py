@@ -60,7 +60,7 @@ def _zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]
     return array
 
 
-class Taken(NamedTuple):
+class InputArray(NamedTuple):
     """Stands for one of the task's arrays."""
 
     position: int
@@ -68,7 +68,7 @@ class Taken(NamedTuple):
     written: bool
 
 
-class Made(NamedTuple):
+class NewArray(NamedTuple):
     """Stands for a new array."""
 
     dtype: np.dtype[Any]
@@ -82,7 +82,7 @@ class BlockLaunch:
     halos: tuple[Halo, ...]
 
     def __call__(self, place: tuple[slice, ...], *blocks: Any) -> Any:
-        """The results for the block at `place` in the whole array, without their halos."""
+        """Launch on the block at `place` in the whole array, and trim the results' halos."""
         shape, offset, inside = [], [], []
         for span, halo in zip(place, self.halos, strict=True):
             (before, after), length = halo.margins(span), int(span.stop - span.start)
@@ -97,15 +97,15 @@ class BlockLaunch:
     def fill(
         self, shape: tuple[int, ...], offset: tuple[int, ...], blocks: tuple[Any, ...]
     ) -> tuple[list[Any], dict[str, Any], list[Any]]:
-        """The positional arguments, the keyword arguments, and those of both that are results."""
+        """Return the positional arguments, the keyword arguments, and the results among them."""
         values, outputs = dict(self.arguments), []
         for key, item in self.arguments.items():
             if item is OFFSET:
                 values[key] = offset
-            elif isinstance(item, Made):
+            elif isinstance(item, NewArray):
                 values[key] = _zeros(shape + item.trailing, item.dtype)
                 outputs.append(values[key])
-            elif isinstance(item, Taken):
+            elif isinstance(item, InputArray):
                 values[key] = as_block(blocks[item.position], item.dtype)
                 if item.written:
                     values[key] = values[key].copy()

@@ -11,14 +11,14 @@ from typing import Any
 from lanewise.devices import threads
 from lanewise.launch import pickled_kernels
 
-# A worker keeps this many jobs unpacked, so that each block finds its kernel ready to launch.
-_KEPT_JOBS = 16
+# A worker keeps this many functions unpacked, so that each block finds its kernel ready to launch.
+_KEPT_UNPACKED = 16
 
 _UNPACKING = threading.Lock()
-_unpacked = functools.lru_cache(_KEPT_JOBS)(pickled_kernels.unpack)
+_unpacked = functools.lru_cache(_KEPT_UNPACKED)(pickled_kernels.unpack)
 
 
-class Job:
+class RemoteWork:
     """A function for Dask to call. It is packed with its source, and unpacked only where it runs.
 
     So a scheduler passes it on as bytes, and needs neither the user's modules nor their devices.
@@ -44,11 +44,11 @@ class Job:
         return work if isinstance(work, bytes) else pickled_kernels.pack(work, freezing=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self._pickled(),)
+        return RemoteWork, (self._pickled(),)
 
     @functools.cached_property
     def token(self) -> str:
-        """Equal for equal work, so that Dask does it once."""
+        """A hash that is equal for equal work, so that Dask does it once."""
         try:
             return hashlib.blake2b(self._pickled(), digest_size=16).hexdigest()
         except Exception:  # work that cannot be pickled can still run on threads

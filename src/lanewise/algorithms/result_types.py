@@ -30,7 +30,7 @@ MAX_LEAVES = 64
 
 
 def _is_tuple(value: Any) -> bool:
-    """The python device holds an item of a plain structured array as a tuple too."""
+    """Whether a value is a tuple, and not the python device's item of a structured array."""
     return isinstance(value, tuple) and not isinstance(value, StructuredItem)
 
 
@@ -55,7 +55,7 @@ def _note_types(items: Any, function: Function, seen: Any, is_number: Any) -> No
 
 
 def mapped_dtype(what: str, function: Function, a: Any) -> DType:
-    """The type of `function(item)`, for an array that is not empty."""
+    """Find the type of `function(item)`, for an array that is not empty."""
     device = arguments.gpu_for(what, a) or registry.in_use.get() or registry.default_device()
     items = a.reshape(-1) if device.kind == "python" else layout.first_item(a)
     seen, is_number = np.zeros((MAX_LEAVES, len(_TYPES)), bool), np.zeros(1, bool)
@@ -63,9 +63,9 @@ def mapped_dtype(what: str, function: Function, a: Any) -> DType:
     doubles = device._target is None or device._target.doubles
     leaves = (_promoted(row, doubles) for row in seen)
     if is_number[0] and seen[0].any():
-        return _layout(what, None, leaves)
+        return _dtype(what, None, leaves)
     with np.errstate(all="ignore"):  # only the host can name the classes in a result
-        return _layout(what, function(elements.first(items)), leaves)
+        return _dtype(what, function(elements.first(items)), leaves)
 
 
 def _promoted(seen: NDArray, doubles: bool) -> DType | None:
@@ -76,13 +76,13 @@ def _promoted(seen: NDArray, doubles: bool) -> DType | None:
     return found if doubles else _SINGLES.get(found, found)
 
 
-def _layout(what: str, value: Any, leaves: Iterator[DType | None]) -> DType:
-    """The type that holds `value`. `leaves` has the kernel's finding for each part of a tuple."""
+def _dtype(what: str, value: Any, leaves: Iterator[DType | None]) -> DType:
+    """Find the type that holds `value`. `leaves` has the kernel's type for each part of a tuple."""
     cls, names = type(value), structs.field_names(type(value))
     if isinstance(value, tuple):
         labels = names or [f"f{k}" for k in range(len(value))]
         parts = zip(labels, value, strict=True)
-        return _record(cls, [(label, _layout(what, part, leaves)) for label, part in parts])
+        return _struct(cls, [(label, _dtype(what, part, leaves)) for label, part in parts])
     if (found := next(leaves, None)) is not None:
         return found
     if isinstance(value, np.void):
@@ -91,8 +91,8 @@ def _layout(what: str, value: Any, leaves: Iterator[DType | None]) -> DType:
         raise TypeError(f"{what} must return a number, a tuple or a struct, not {cls.__name__}")
     if names is None or not getattr(cls, "__parameters__", ()):
         return structs.dtype(cls)
-    return _record(cls, [(name, _layout(what, getattr(value, name), iter(()))) for name in names])
+    return _struct(cls, [(name, _dtype(what, getattr(value, name), iter(()))) for name in names])
 
 
-def _record(cls: type, fields: list[tuple[str, DType]]) -> DType:
+def _struct(cls: type, fields: list[tuple[str, DType]]) -> DType:
     return np.dtype(fields, align=True, metadata=structs.holding(cls))

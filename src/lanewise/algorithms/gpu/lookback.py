@@ -1,8 +1,9 @@
-"""Where tiles post their totals, so that one pass can scan an array. It needs forward progress.
+"""Decoupled look-back: tiles post their totals on a `board`, so one pass can scan an array.
 
-The totals form a tree with a warp's width of branches, and the last tile under each node posts that
-node. A tile's prefix is the nodes to its left on each level. So operands are always grouped in the
-same way, whichever tiles end first, and no tile waits on a long chain of others.
+It needs forward progress. The totals form a tree with a warp's width of branches, and the last tile
+under each node posts that node. A tile's prefix is the nodes to its left on each level. So operands
+are always grouped in the same way, whichever tiles end first, and no tile waits on a long chain of
+others.
 
 A total is posted as 64-bit words that each hold a flag and 32 of its bits, which needs no fence.
 Word 0 hands out the tiles, so that a group waits only on groups that have started.
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.algorithms.gpu.steps import scan_lanes
-from lanewise.algorithms.layout import tiles
+from lanewise.algorithms.layout import tile_count
 from lanewise.algorithms.operators import Function
 from lanewise.devices.base import Device
 from lanewise.language import atomic, group, warp
@@ -27,12 +28,12 @@ _POSTED = 1 << 32
 
 
 def new_board(device: Device, count: int, itemsize: int) -> Any:
-    """For so many tiles. The upper levels together have under a sixteenth as many nodes."""
-    return device.zeros(1 + (count + count // 16) * tiles(itemsize, 4), np.uint64)
+    """Allocate a board for `count` tiles. The upper levels add under a sixteenth as many nodes."""
+    return device.zeros(1 + (count + count // 16) * tile_count(itemsize, 4), np.uint64)
 
 
 def claim_tile(board: Any) -> int:
-    """The number of the group's tile. With a board, this waits for the group."""
+    """Return the number of the group's tile. With a board, this waits for the group."""
     if board is None:
         return group.id()
     claimed = group.shared(1, np.uint32)
@@ -43,7 +44,7 @@ def claim_tile(board: Any) -> int:
 
 
 def _cell(like: Any) -> tuple[Any, Any, int]:
-    """Room for one item, the same room as words, and how many of them the item takes."""
+    """Return room for one item, the same room as words, and how many of them the item takes."""
     size = sizeof(like.dtype)
     cell = local(4 if size % 4 else 1, like.dtype)
     return cell, cell.view(np.uint32), (size + 3) // 4

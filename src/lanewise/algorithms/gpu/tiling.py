@@ -5,14 +5,14 @@ The sizes suit the registers and shared memory of an H100. None has been timed.
 
 from typing import Any, NamedTuple
 
-from lanewise.algorithms.layout import tiles
+from lanewise.algorithms.layout import tile_count
 from lanewise.devices.base import Device
 
 THREADS = 256
 # The widest access of one thread.
 VECTOR_BYTES = 16
 # How much a thread holds at once. More keeps more loads in flight, until registers run out.
-FOLD_BYTES, SCAN_BYTES, SELECT_BYTES, SWEEP_BYTES, SORT_BYTES = 64, 128, 64, 32, 96
+FOLD_BYTES, SCAN_BYTES, SELECT_BYTES, STRIDE_BYTES, SORT_BYTES = 64, 128, 64, 32, 96
 # And as a number of items, which bounds the unrolled code.
 MAX_ITEMS = 32
 # The same, where a processor runs the threads in turn, or shuffles cost barriers.
@@ -37,7 +37,10 @@ class Tile(NamedTuple):
         return self.threads * self.rows * self.run
 
     def count(self, length: int) -> int:
-        return tiles(length, self.size)
+        return tile_count(length, self.size)
+
+    def launch(self, kernel: Any, groups: int) -> Any:
+        return kernel.options(group=self.threads)[groups * self.threads]
 
 
 def _is_wide(device: Any) -> bool:
@@ -58,7 +61,7 @@ def for_fold(device: Device, itemsize: int, total_size: int) -> Tile:
 
 
 def for_scan(device: Device, itemsize: int) -> Tile:
-    """With a vector in each run, a warp reads and writes a row as one stretch of memory."""
+    """Tile a scan with a vector in each run, so that a warp's row is one stretch of memory."""
     count = items(device, SCAN_BYTES, itemsize)
     run = min(items(device, VECTOR_BYTES, itemsize), count) if _is_wide(device) else count
     return Tile(_threads(device, itemsize), run, count // run)
@@ -68,8 +71,8 @@ def for_select(device: Device, itemsize: int) -> Tile:
     return Tile(_threads(device, 0), items(device, SELECT_BYTES, itemsize))
 
 
-def for_sweep(device: Device, length: int, itemsize: int) -> tuple[Tile, int]:
-    """A tile, and a number of groups so that each meets fewer than 2**32 items."""
-    tile = Tile(_threads(device, 0), items(device, SWEEP_BYTES, itemsize))
+def for_grid_stride(device: Device, length: int, itemsize: int) -> tuple[Tile, int]:
+    """Tile a grid-stride loop, and count groups enough that each meets under 2**32 items."""
+    tile = Tile(_threads(device, 0), items(device, STRIDE_BYTES, itemsize))
     groups = min(tile.count(length), device.compute_units * GROUPS_PER_UNIT)
-    return tile, max(groups, tiles(length, 2**31))
+    return tile, max(groups, tile_count(length, 2**31))

@@ -20,17 +20,17 @@ from lanewise import algorithms
 from lanewise.algorithms import arguments, elements, layout, operators
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType
-from lanewise.algorithms.mapping import mapped_dtype
 from lanewise.algorithms.operators import Function
 from lanewise.algorithms.reduce import fold_runs
+from lanewise.algorithms.result_types import mapped_dtype
 from lanewise.devices import registry
 from lanewise.devices.sources import to_host
 from lanewise.interop.dask import chunks
-from lanewise.interop.dask.tasks import Job
+from lanewise.interop.dask.tasks import RemoteWork
 
 
 class _Total(NamedTuple):
-    """Of some consecutive items. Each array holds one value."""
+    """The total of some consecutive items. Each array holds one value."""
 
     items: DType
     total: NDArray
@@ -60,7 +60,7 @@ class _Fold:
         return parts[0]._replace(total=to_host(fold_runs(totals, how, None)))
 
     def running(self, *parts: _Total) -> Any:
-        """`initial` combined with the parts, before it is rounded to the result's type."""
+        """Combine `initial` with the parts, without rounding to the result's type."""
         if not parts:
             return self.initial
         items, total, first = self.merge(*parts)
@@ -72,9 +72,7 @@ class _Fold:
         if not parts:
             nothing = np.empty(0, self.dtype)
             return algorithms.reduce(nothing, self.op, map=self.map, initial=self.initial)
-        how, value = operators.describe(self.op, parts[0].items), self.running(*parts)
-        with np.errstate(over="ignore"):
-            return value if how.result == how.working else how.result.type(value)
+        return operators.describe(self.op, parts[0].items).finish(self.running(*parts))
 
     def scan(self, block: Any, *before: _Total) -> Any:
         a, initial = chunks.as_block(block, self.dtype), self.running(*before)
@@ -85,20 +83,20 @@ class _Fold:
 
 
 def _covering(name: str, count: int, start: int = 0) -> Iterator[tuple[str, int]]:
-    """The nodes that cover blocks `start` to `count`. Node k covers `k & (k - 1)` up to k."""
+    """Yield the nodes that cover blocks `start` to `count`. Node k covers `k & (k - 1)` to k."""
     if count > start:
         yield from _covering(name, count & (count - 1), start)
         yield f"totals-{name}", count
 
 
-def _tree(name: str, job: Job, blocks: list[Any]) -> dict[Any, Any]:
+def _fenwick_tree(name: str, work: RemoteWork, blocks: list[Any]) -> dict[Any, Any]:
     graph: dict[Any, Any] = {}
     for k, block in enumerate(blocks, 1):
         earlier = [*_covering(name, k - 1, k & (k - 1))]
         own = (f"block-totals-{name}" if earlier else f"totals-{name}", k)
-        graph[own] = (job, _Fold.of_block, block)
+        graph[own] = (work, _Fold.of_block, block)
         if earlier:
-            graph[f"totals-{name}", k] = (job, _Fold.merge, *earlier, own)
+            graph[f"totals-{name}", k] = (work, _Fold.merge, *earlier, own)
     return graph
 
 
@@ -107,7 +105,7 @@ def _without_empty_blocks(a: Any) -> Any:
 
 
 def _commutes(op: Function, map: Function | None, items: DType) -> bool:
-    """On a struct even `+` may not, so this needs the type that `map` returns."""
+    """Whether `op` is known to commute on what `map` returns. On a struct even `+` may not."""
     try:
         with registry.use("cpu"):
             items = mapped_dtype("reduce: map", map, np.ones(1, items)) if map else items
@@ -121,19 +119,19 @@ def reduce(
 ) -> Any:
     """`lw.algorithms.reduce` of a Dask array, as a `Delayed`: its `.compute()` gives the value."""
     chunks.check("reduce: a", a)
-    arguments.function("reduce: op", op)
+    arguments.check_callable("reduce: op", op)
     if map is not None:
-        arguments.function("reduce: map", map)
+        arguments.check_callable("reduce: map", map)
     else:  # otherwise the items' type is known only when a block is read
         operators.check("reduce: op", op, a.dtype)
     a = _without_empty_blocks(a)
     if a.size and max(a.numblocks[1:], default=1) > 1 and not _commutes(op, map, a.dtype):
         a = a.rechunk(("auto", *a.shape[1:]))  # so that the blocks are in row-major order
-    job = Job(_Fold(a.dtype, op, map, initial))
-    name = f"reduce-{tokenize(job, a)}"
+    work = RemoteWork(_Fold(a.dtype, op, map, initial))
+    name = f"reduce-{tokenize(work, a)}"
     blocks = [*flatten(a.__dask_keys__())] if a.size else []
-    graph = _tree(name, job, blocks)
-    graph[name] = (job, _Fold.result, *_covering(name, len(blocks)))
+    graph = _fenwick_tree(name, work, blocks)
+    graph[name] = (work, _Fold.result, *_covering(name, len(blocks)))
     return Delayed(name, HighLevelGraph.from_collections(name, graph, dependencies=[a]))
 
 
@@ -142,7 +140,7 @@ def scan(
 ) -> Any:
     """`lw.algorithms.scan` of a Dask array with one axis, as a Dask array."""
     chunks.check("scan: a", a)
-    arguments.function("scan: op", op)
+    arguments.check_callable("scan: op", op)
     if a.ndim != 1:
         raise ValueError(f"scan: a must have one axis, but its shape is {a.shape}")
     a, how = _without_empty_blocks(a), operators.describe(op, a.dtype)
@@ -150,14 +148,14 @@ def scan(
         raise TypeError("scan: an exclusive scan with this operator needs initial=...")
     operators.check("scan: op", op, a.dtype)
     if initial is not None:
-        elements.holding("scan: initial", initial, how.working)
+        elements.as_cell("scan: initial", initial, how.working)
     meta = np.empty(0, how.result)
     if not a.size:
         return da.from_array(meta)
-    job = Job(_Fold(a.dtype, op, None, initial, bool(exclusive)))
-    name, blocks = f"scan-{tokenize(job, a)}", a.__dask_keys__()
-    graph = _tree(name, job, blocks[:-1])
+    work = RemoteWork(_Fold(a.dtype, op, None, initial, bool(exclusive)))
+    name, blocks = f"scan-{tokenize(work, a)}", a.__dask_keys__()
+    graph = _fenwick_tree(name, work, blocks[:-1])
     for k, block in enumerate(blocks):
-        graph[name, k] = (job, _Fold.scan, block, *_covering(name, k))
+        graph[name, k] = (work, _Fold.scan, block, *_covering(name, k))
     layers = HighLevelGraph.from_collections(name, graph, dependencies=[a])
     return da.Array(layers, name, a.chunks, meta=meta)
