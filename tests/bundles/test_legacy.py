@@ -57,8 +57,10 @@ def test_it_serves_without_a_source_and_leaves_nothing_in_the_cache(
         dated.squares[2]((x := np.arange(4.0))[1::2])  # this has its IR finished
         assert x.tolist() == [0, 1, 2, 9]
     compiled = []
-    real = variants._compile
-    monkeypatch.setattr(variants, "_compile", lambda *a: compiled.append(a[0].math) or real(*a))
+    real = variants._Search.compile
+    monkeypatch.setattr(
+        variants._Search, "compile", lambda s: compiled.append(s.request.math) or real(s)
+    )
     monkeypatch.setattr(variants, "_CACHES", weakref.WeakKeyDictionary())
     dated.squares.options(device="cpu")[2](x[1::2])
     assert (x.tolist(), compiled) == ([0, 1, 2, 81], ["exact"])
@@ -77,7 +79,7 @@ def test_it_serves_with_a_warning_if_a_compiler_is_missing(folder, use, loads, m
 
     dated = use(folder, "dated")
     monkeypatch.setenv("LANEWISE_JIT", "1")
-    monkeypatch.setattr(variants, "_compile", lacking)
+    monkeypatch.setattr(variants._Search, "compile", lacking)
     with pytest.warns(lw.KernelWarning, match="squares runs from its bundle.*may lose updates"):
         assert squared(dated.squares) == [1, 4, 9]
 

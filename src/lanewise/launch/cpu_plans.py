@@ -9,7 +9,6 @@ from lanewise.compiler.artefact import Artefact
 from lanewise.launch import hazards
 from lanewise.launch.plans import PlanWriter, WrittenPlan
 from lanewise.launch.resolution import ResolvedLaunch
-from lanewise.launch.tensor_versions import raise_versions
 from lanewise.launch.variants import cache_for
 
 # Waking a second thread pays from about this much work, in the units of `Artefact.cost`.
@@ -36,7 +35,7 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
     artefact = launch.artefact
     writer = PlanWriter(launch.objects, len(launch.kernel.parameters.hints))
     writer.guard_all(artefact)
-    raise_versions(writer, artefact)
+    writer.raise_versions(artefact)
     writer.keep(code := _code(launch))
     header = {
         Plan.SMALL_GRID: max(launch.shape) < SMALL_LIMIT,

@@ -20,7 +20,6 @@ from lanewise.launch import hazards
 from lanewise.launch.gpu_launches import ArrayInput, KernelRunner
 from lanewise.launch.plans import PlanWriter, WrittenPlan
 from lanewise.launch.resolution import ResolvedLaunch
-from lanewise.launch.tensor_versions import raise_versions
 
 # As a `Watched.SPACE`. The host's is -1.
 _DEVICE_MEMORY = -2
@@ -84,7 +83,7 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
     artefact, names = launch.artefact, tuple(launch.kernel.parameters.hints)
     writer = GpuPlanWriter(launch.objects, len(names), device, queue)
     writer.guard_all(artefact)
-    raise_versions(writer, artefact)
+    writer.raise_versions(artefact)
     assert artefact.layout is not None
     writer.fetch_shared_size(artefact.layout.shared)
     for single in artefact.layout.singles:

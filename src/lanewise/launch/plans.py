@@ -13,8 +13,7 @@ import numpy as np
 
 from lanewise.abi.facts import MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Plan, Step
-from lanewise.capture import arrays, classes, guards, paths, queries
-from lanewise.capture.guard_sets import WIDE_INTEGERS
+from lanewise.capture import arrays, classes, guard_sets, guards, paths, queries, tensors
 from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import Path
 from lanewise.compiler.artefact import Artefact
@@ -169,6 +168,14 @@ class PlanWriter:
             lacks = self.call(vars(cls).keys().isdisjoint, self.fetch(Step.CONSTANT, 0, (*names,)))
             self.step(Step.SAME, lacks, self.keep(True))
 
+    def raise_versions(self, artefact: Artefact) -> None:
+        """Tell PyTorch of written tensors. It follows the guards, so a miss raises no version."""
+        for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
+            while path[-1] in paths.UNWRAPPING:
+                path = path[:-1]
+            if written and tensors.is_tensor(self.objects[path]):
+                self.call(tensors.mark_written, self.register(path))
+
     def guard(self, guard: guards.Guard, inputs: Iterator[tuple[int, bool]]) -> None:
         """Write the steps of one guard. `inputs` gives each input's facts and if it is written."""
         path, expected, obj = guard.path, guard.expected, self.objects[guard.path]
@@ -248,7 +255,14 @@ class PlanWriter:
         else:
             limits, edge = np.iinfo(scalar_class(name)), SMALL_LIMIT - 1
             low, high = (max(limits.min, -edge), edge) if small else (limits.min, limits.max)
-            self.step(Step.INTEGER, register, slot, low, high, name in WIDE_INTEGERS and not small)
+            self.step(
+                Step.INTEGER,
+                register,
+                slot,
+                low,
+                high,
+                name in guard_sets.WIDE_INTEGERS and not small,
+            )
 
     def array(self, register: int, obj: Any, facts: int, written: bool) -> None:
         slot, self.slots = self.slots, self.slots + 1 + 2 * obj.ndim

@@ -39,7 +39,7 @@ class ResolvedLaunch(NamedTuple):
 
 
 def resolve(launch: BoundLaunch) -> ResolvedLaunch:
-    """The caller holds `LOCK`."""
+    """Choose the device and the variant, and check the launch. The caller holds `LOCK`."""
     kernel, shape, names = launch.kernel, launch.shape, tuple(launch.kernel.parameters.hints)
     request, first = kernel.request(launch.arguments, shape), launch.device_of_arguments()
     artefact, objects, is_generic = _variant(request, first)

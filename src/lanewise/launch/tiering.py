@@ -35,7 +35,7 @@ class GenericPlans:
         return bool(self._launcher.plans)
 
     def add(self, plan: WrittenPlan, tier_up: TierUp, *, on_gpu: bool) -> None:
-        """The caller holds `LOCK`."""
+        """Add a plan whose launches count towards `tier_up`. The caller holds `LOCK`."""
         self._launcher.put_first(plan)
         self._tier_up, self._least_seconds = tier_up, _GPU_SECONDS * on_gpu
 

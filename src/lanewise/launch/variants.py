@@ -93,16 +93,6 @@ def _key(request: Request, target: object, small_grid: bool) -> object:
     )
 
 
-def _constants(request: Request) -> list[Any]:
-    """The `lw.Const` numbers, for the disk cache's key, since it keeps few entries under one."""
-    given = [(item, request.roots[(("argument", k),)]) for k, item in enumerate(request.parameters)]
-    return [
-        guards.expect(value, dynamic=False)
-        for item, value in given
-        if item.constant and scalar_name(type(value))
-    ]
-
-
 def _matching(candidates: Iterable[Artefact], request: Request) -> Match | None:
     for artefact in candidates:
         live = GuardSet(request.roots)
@@ -128,181 +118,159 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
     return found
 
 
-def _compile(
-    request: Request, in_memory: VariantCache, target: cpu.Target | GpuTarget, small_grid: bool
-) -> Match:
-    """Compile, passing changing numbers at run time unless they prove to be needed sooner."""
-    from lanewise.compiler.facade import compile_kernel
+def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
+    """Find or make the variant for a launch. The caller holds `LOCK`."""
+    return _Search(request, gpu or cpu.host(), small_grid).run()
 
-    def attempt(changing: set[Path]) -> Match:
-        made = compile_kernel(
-            request._replace(changing=frozenset(changing)), target, small_grid=small_grid
-        )
+
+class _Search:
+    """Tries each source of code in turn, the cheapest first."""
+
+    def __init__(self, request: Request, target: cpu.Target | GpuTarget, small_grid: bool) -> None:
+        self.request, self.target, self.small_grid = request, target, small_grid
+        self.code, self.key = request.function.__code__, _key(request, target, small_grid)
+        self.memory = cache_for(self.code)
+
+    def run(self) -> Match:
+        request, memory = self.request, self.memory
+        bundle = bundles.bundle_of(request.function)
+        # Legacy code may have fused math, which a kernel that asks for exact math must not find.
+        key = (self.key, request.math_given) if bundle and bundle.is_legacy else self.key
+        known, generic = memory.artefacts.setdefault(key, []), memory.generic.setdefault(key, [])
+        if found := _matching(known, request):
+            return found
+        if not memory.tier_up.is_due and (found := _matching(generic, request)):
+            return found._replace(is_generic=True)
+        changes = _changes(known, request)
+        memory.changing.update(path for path, is_number in changes.items() if is_number)
+        found = self.with_bundle(bundle) if bundle else self.from_disk() or self.from_source("")
+        self.warn_once(found.artefact, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
+        (generic if found.is_generic else known).insert(0, found.artefact)
+        del known[MAX_ARTEFACTS:]
+        return found
+
+    def with_bundle(self, bundle: "Bundle") -> Match:
+        from lanewise.bundles.lookup import find_entry
+
+        if bundle.fault and not bundle.warned and jit.is_on():
+            bundle.warned = True
+            warnings.warn_explicit(bundle.fault, KernelWarning, bundle.path, 0)
+        bundled = find_entry(bundle, self.request, self.target, self.small_grid)
+        if isinstance(bundled, str):  # why it has no entry
+            return self.from_disk() or self.from_source(bundled)
+        return self.from_legacy_entry(bundled) if bundle.is_legacy else self.from_entry(bundled)
+
+    def from_entry(self, bundled: "BundledKernel") -> Match:
+        if bundled.is_exact:
+            return Match(bundled.load(), bundled.objects)
+        if found := self.from_disk():
+            return found
+        if bundled.variant and (not self.memory.tier_up.is_due or not jit.is_on()):
+            return Match(bundled.load(), bundled.objects, is_generic=jit.is_on())
+        self.require_jit(bundled.why_no_code)
+        try:
+            return self.stored(Match(bundled.finish(), bundled.objects))
+        except (CompileError, DeviceError) as error:
+            text = "keeps to general code from its bundle, which may be slow"
+            return self.fall_back(bundled, text, error)
+
+    def from_legacy_entry(self, bundled: "BundledKernel") -> Match:
+        """Compile the source if that can be done, since the bundle's own code may lose updates."""
+        if found := self.from_disk():
+            return found
+        if jit.is_on() and bundled.has_sources():
+            why = f"{bundled.bundle.path} is from an earlier release, whose code may lose updates"
+            try:
+                return self.from_source(why)
+            except DeviceError as error:
+                return self.fall_back(bundled, f"runs from its bundle, though {why}", error)
+        # What is finished from its IR must not be taken for code that was compiled from the source.
+        self.key = (self.key, "legacy", bundled.entry["math"])
+        return self.from_entry(bundled)
+
+    def fall_back(self, bundled: "BundledKernel", text: str, error: Exception) -> Match:
+        """Use bundled code, with a warning, after an error such as a missing vendor's compiler."""
+        if bundled.variant is None:
+            raise error
+        place = (self.code.co_filename, self.code.co_firstlineno)
+        warnings.warn_explicit(f"{self.code.co_name} {text}: {error}", KernelWarning, *place)
+        return Match(bundled.load(), bundled.objects)
+
+    def disk_key(self) -> object:
+        """The key with the `lw.Const` numbers, since the disk keeps few entries under one."""
+        roots, parameters = self.request.roots, self.request.parameters
+        given = (roots[(("argument", k),)] for k, item in enumerate(parameters) if item.constant)
+        return self.key, [guards.expect(x, dynamic=False) for x in given if scalar_name(type(x))]
+
+    def from_disk(self) -> Match | None:
+        from lanewise.support import cache  # which a launch from a bundle does without
+
+        return _matching(map(Artefact.restore, cache.entries(self.disk_key())), self.request)
+
+    def stored(self, found: Match) -> Match:
+        from lanewise.support import cache
+
+        made = found.artefact
+        cache.store(self.disk_key(), (made.guards, made.facts, made.sharing), made.flatten())
+        return found
+
+    def require_jit(self, why: str) -> None:
+        if not jit.is_on():
+            signature = jit.signature(self.request.parameters, self.request.roots)
+            where = self.target.name if isinstance(self.target, GpuTarget) else "cpu"
+            raise jit.refusal(self.request.function.__name__ + signature, where, why)
+
+    def from_source(self, why: str) -> Match:
+        """Compile and store. `why` says what is amiss with the kernel's bundle, if it has one."""
+        self.require_jit(why)
+        try:
+            return self.stored(self.compile())
+        except CompileError as error:
+            if why:
+                error.add_note(f"It had to be compiled. {why}.")
+            raise
+
+    def compile(self) -> Match:
+        """Compile, passing changing numbers at run time unless they prove to be needed sooner."""
+        changing = self.memory.changing - self.memory.pinned
+        try:
+            return self.compile_passing(changing)
+        except CompileError:
+            if not changing:
+                raise
+        result, passed = self.compile_passing(set()), set[Path]()
+        for path in sorted(changing, key=repr):
+            try:
+                result = self.compile_passing({*passed, path})
+                passed.add(path)
+            except CompileError:
+                self.memory.pinned.add(path)
+        return result
+
+    def compile_passing(self, changing: set[Path]) -> Match:
+        from lanewise.compiler.facade import compile_kernel
+
+        request = self.request._replace(changing=frozenset(changing))
+        made = compile_kernel(request, self.target, small_grid=self.small_grid)
         # The compiler's garbage has cycles, and must not keep arrays until the collector runs.
         objects = dict(made.objects)
         made.objects.clear()
         return Match(made.artefact, objects)
 
-    changing = in_memory.changing - in_memory.pinned
-    try:
-        return attempt(changing)
-    except CompileError:
-        if not changing:
-            raise
-    result, passed = attempt(set()), set[Path]()
-    for path in sorted(changing, key=repr):
-        try:
-            result = attempt({*passed, path})
-            passed.add(path)
-        except CompileError:
-            in_memory.pinned.add(path)
-    return result
-
-
-def _look_in_bundle(
-    bundle: "Bundle | None", request: Request, target: cpu.Target | GpuTarget, small_grid: bool
-) -> "BundledKernel | str":
-    """What the kernel's bundle has, or else why it has nothing: "" if there is no bundle."""
-    if bundle is None:
-        return ""
-    from lanewise.bundles.lookup import find_entry
-
-    if bundle.fault and not bundle.warned and jit.is_on():
-        bundle.warned = True
-        warnings.warn_explicit(bundle.fault, KernelWarning, bundle.path, 0)
-    return find_entry(bundle, request, target, small_grid)
-
-
-def _cached(key: object, request: Request) -> Match | None:
-    from lanewise.support import cache  # which a launch from a bundle does without
-
-    return _matching(map(Artefact.restore, cache.entries((key, _constants(request)))), request)
-
-
-def _stored(key: object, request: Request, found: Match) -> Match:
-    from lanewise.support import cache
-
-    made = found.artefact
-    cache.store((key, _constants(request)), (made.guards, made.facts, made.sharing), made.flatten())
-    return found
-
-
-def _warn_at_kernel(request: Request, text: str) -> None:
-    code = request.function.__code__
-    text = f"{code.co_name} {text}"
-    warnings.warn_explicit(text, KernelWarning, code.co_filename, code.co_firstlineno)
-
-
-def _refusal(request: Request, target: cpu.Target | GpuTarget, why: str) -> CompileError:
-    kernel = request.function.__name__ + jit.signature(request.parameters, request.roots)
-    return jit.refusal(kernel, target.name if isinstance(target, GpuTarget) else "cpu", why)
-
-
-def _from_source(
-    request: Request,
-    in_memory: VariantCache,
-    target: cpu.Target | GpuTarget,
-    small_grid: bool,
-    why: str,
-) -> Match:
-    if not jit.is_on():
-        raise _refusal(request, target, why)
-    try:
-        return _compile(request, in_memory, target, small_grid)
-    except CompileError as error:
-        if why:
-            error.add_note(f"It had to be compiled. {why}.")
-        raise
-
-
-def _from_bundle(
-    bundled: "BundledKernel", request: Request, in_memory: VariantCache, key: object
-) -> Match:
-    if bundled.is_exact:
-        return Match(bundled.load(), bundled.objects)
-    if found := _cached(key, request):
-        return found
-    if bundled.variant and (not in_memory.tier_up.is_due or not jit.is_on()):
-        return Match(bundled.load(), bundled.objects, is_generic=jit.is_on())
-    if not jit.is_on():
-        raise _refusal(request, bundled.target, bundled.why_no_code)
-    try:
-        return _stored(key, request, Match(bundled.finish(), bundled.objects))
-    except (CompileError, DeviceError) as error:  # such as the lack of a vendor's compiler
-        if bundled.variant is None:
-            raise
-        _warn_at_kernel(
-            request, f"keeps to general code from its bundle, which may be slow: {error}"
-        )
-        return Match(bundled.load(), bundled.objects)
-
-
-def _from_legacy_bundle(
-    bundled: "BundledKernel", request: Request, in_memory: VariantCache, key: object
-) -> Match:
-    """Compile a legacy bundle's kernel from its source if that can be done.
-
-    The bundle's own code may lose updates, so it is the last resort.
-    """
-    if found := _cached(key, request):
-        return found
-    if jit.is_on() and bundled.has_sources():
-        why = f"{bundled.bundle.path} is from an earlier release, whose code may lose updates"
-        try:
-            found = _from_source(request, in_memory, bundled.target, bundled.small_grid, why)
-            return _stored(key, request, found)
-        except DeviceError as error:  # such as the lack of a vendor's compiler
-            if bundled.variant is None:
-                raise
-            _warn_at_kernel(request, f"runs from its bundle, though {why}: {error}")
-            return Match(bundled.load(), bundled.objects)
-    # What is finished from its IR must not be taken for code that was compiled from the source.
-    return _from_bundle(bundled, request, in_memory, (key, "legacy", bundled.entry["math"]))
-
-
-def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
-    target, bundle = gpu or cpu.host(), bundles.bundle_of(request.function)
-    in_memory, key = cache_for(request.function.__code__), _key(request, target, small_grid)
-    # Legacy code may have fused math, which a kernel that asks for exact math must not find.
-    own = (key, request.math_given) if bundle and bundle.is_legacy else key
-    known, generic = in_memory.artefacts.setdefault(own, []), in_memory.generic.setdefault(own, [])
-    if found := _matching(known, request):
-        return found
-    if not in_memory.tier_up.is_due and (found := _matching(generic, request)):
-        return found._replace(is_generic=True)
-    changes = _changes(known, request)
-    in_memory.changing.update(path for path, is_number in changes.items() if is_number)
-    bundled = _look_in_bundle(bundle, request, target, small_grid)
-    if isinstance(bundled, str):
-        found = _cached(key, request) or _stored(
-            key, request, _from_source(request, in_memory, target, small_grid, bundled)
-        )
-    elif bundled.bundle.is_legacy:
-        found = _from_legacy_bundle(bundled, request, in_memory, key)
-    else:
-        found = _from_bundle(bundled, request, in_memory, key)
-    _warn(found.artefact, in_memory, request, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
-    (generic if found.is_generic else known).insert(0, found.artefact)
-    del known[MAX_ARTEFACTS:]
-    return found
-
-
-def _warn(
-    artefact: Artefact, in_memory: VariantCache, request: Request, changed: list[Path]
-) -> None:
-    given = [(f"{text}\n{excerpt(where)}", where[0], where[2]) for text, where in artefact.warnings]
-    if changed and not is_own(request.function):  # the algorithms take any number of operators
-        names = tuple(parameter.name for parameter in request.parameters)
-        code, name = (
-            request.function.__code__,
-            paths.spell(changed[0], names) or "a function that it calls",
-        )
-        text = (
-            f"{code.co_name} keeps being compiled again, because {name} keeps changing. Pass what "
-            "changes as an ordinary argument, not as a lw.Const or a value needed at compile time"
-        )
-        given.append((text, code.co_filename, code.co_firstlineno))
-    for text, file, line in given:
-        if (file, line) not in in_memory.warned:
-            warnings.warn_explicit(text, KernelWarning, file, line)
-            in_memory.warned.add((file, line))
+    def warn_once(self, artefact: Artefact, changed: list[Path]) -> None:
+        """Give the compiler's warnings, and one for the paths that keep causing compilations."""
+        code, request = self.code, self.request
+        given = [(f"{text}\n{excerpt(at)}", at[0], at[2]) for text, at in artefact.warnings]
+        if changed and not is_own(request.function):  # the algorithms take any number of operators
+            names = tuple(parameter.name for parameter in request.parameters)
+            name = paths.spell(changed[0], names) or "a function that it calls"
+            text = (
+                f"{code.co_name} keeps being compiled again, because {name} keeps changing. Pass "
+                "what changes as an ordinary argument, not as a lw.Const or a value needed at "
+                "compile time"
+            )
+            given.append((text, code.co_filename, code.co_firstlineno))
+        for text, file, line in given:
+            if (file, line) not in self.memory.warned:
+                warnings.warn_explicit(text, KernelWarning, file, line)
+                self.memory.warned.add((file, line))
