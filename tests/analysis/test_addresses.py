@@ -3,6 +3,7 @@
 import pytest
 
 from lanewise.analysis.access.addresses import Addresses
+from lanewise.ir.loops import counter_of
 from tests.passes.support import counted, find, kernel
 
 INDICES = "%i: i64 = index [0]\n%j: i64 = index [1]\n"
@@ -89,7 +90,7 @@ def test_a_step_needs_all_else_to_be_invariant(index, expected):
         find(module, "loop"),
         find(module, "store"),
     )
-    step = addresses.step(addresses.of(a).offset, loop.params[0])
+    step = addresses.step(addresses.of(a).offset, counter_of(loop).induction, loop)
     assert (step and step.constant) == expected
 
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from lanewise.analysis.flow import Flow, find_counter
+from lanewise.analysis.flow import Flow
 from lanewise.analysis.intervals import TRANSFER
 from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.ranges import Ranges
@@ -59,13 +59,6 @@ def test_a_sum_that_may_wrap_has_the_whole_range():
     wraps, fits = find(made.kernel.body, "add")
     ranges = Ranges(made)
     assert (ranges.of(wraps), ranges.of(fits)) == ((-128, 127), (107, 127))
-
-
-def test_a_counter_is_found_with_its_bounds():
-    made = counting("%limit")
-    counter = find_counter(find(made.kernel.body, "loop")[0], Flow(made.kernel.body))
-    assert counter[:4] == (named(made, "k"), counter.start, named(made, "limit"), 1)
-    assert counter.start.value == 0
 
 
 def test_strides_follow_the_index():

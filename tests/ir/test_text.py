@@ -43,7 +43,7 @@ def test_text_of_each_version_is_read_whole(version):
 
 
 def test_the_first_fixture_has_every_kind_of_attribute():
-    used = {op.code for f in parse_module(fixture(1)).functions() for op in walk(f.body)}
+    used = {op.code for op in parse_module(fixture(1)).operations()}
     assert {code.attribute for code in used} == {code.attribute for code in ops.BY_NAME.values()}
 
 

@@ -125,21 +125,18 @@ def when(condition, then, otherwise=""):
     return f"if {label} {condition} {{\n{first}\n}} else {{\n{second}\n}}"
 
 
-def counted(start, stop, body, total=None):
-    """A loop of `%k` from `start` up to `stop`.
+def counted(start, stop, body, total=None, step="i64(1)"):
+    """A counted loop of `%k` from `start` to `stop`.
 
     With a `total` such as `f32(0)`, `%total` starts as that, becomes `%next`, and ends as `%sum`.
     """
     type_ = total and total.partition("(")[0]
-    result, first, param = (
-        (f"%sum: {type_} =", f", {total}", f", %total: {type_}") if total else [""] * 3
-    )
-    return f"""{result} loop ^count {start}{first} as (%k: i64{param}) {{
-      %more: bool = lt %k, {stop}
+    result, carried = (f"%sum: {type_} =", f"{total} as (%total: {type_})") if total else ("", "")
+    return f"""{result} loop ^count {carried} {{
+      %k: i64, %more: bool = range {start}, {stop}, {step}
       {when("%more", "", "exit ^count" + " %total" * bool(total))}
       {body}
-      %k_next: i64 = add %k, i64(1)
-      continue ^count %k_next{", %next" * bool(total)}
+      continue ^count{" %next" * bool(total)}
     }}"""
 
 

@@ -1,12 +1,12 @@
-"""Facts that are read off the tree of constructs: where values come from, and counted loops."""
+"""Facts that are read off the tree of constructs: jumps, and where values come from."""
 
 from collections import defaultdict
 from collections.abc import Iterator, KeysView, Sequence
-from typing import NamedTuple
 
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, Var, made_by, walk
+from lanewise.ir.loops import range_of
+from lanewise.ir.nodes import Op, Region, Value, Var, walk
 
 
 class Flow:
@@ -36,6 +36,9 @@ class Flow:
         """The operands of an operation, or the sources of a variable."""
         if isinstance(value, Op):
             yield from value.operands
+        elif head := range_of(value):
+            start, stop, step = head.operands
+            yield from (start, step) if value is head.results[0] else (head.results[0], stop)
         elif isinstance(value, Var):
             yield from self.sources(value)
             if value.owner and not value.owner.regions:
@@ -44,16 +47,6 @@ class Flow:
     def slice(self, value: Value) -> KeysView[Value]:
         """Everything that a value is computed from, itself included."""
         return closure([value], self.origins)
-
-
-class Counter(NamedTuple):
-    """A loop that begins by leaving unless `param < stop` (`>` for a negative step)."""
-
-    param: Var
-    start: Value
-    stop: Value
-    step: int
-    guard: Op
 
 
 def is_merge(value: Value) -> bool:
@@ -80,25 +73,3 @@ def is_innermost(loop: Op) -> bool:
 def loop_depth(region: Region) -> int:
     inner = (loop_depth(arm) + (op.code is ops.LOOP) for op in region for arm in op.regions)
     return max(inner, default=0)
-
-
-def find_counter(loop: Op, flow: Flow) -> Counter | None:
-    guard = next(op for op in loop.regions[0] if not op.code.pure)
-    if guard.code is not ops.IF:
-        return None
-    test, (stays, leaves) = guard.operands[0], guard.regions
-    if negated := made_by(test, ops.NOT):
-        test, stays, leaves = negated.operands[0], leaves, stays
-    less = made_by(test, ops.LT)
-    if not less or len(stays) > 1 or stays[0].attr is not guard or leaves[-1].attr is not loop:
-        return None
-    if leaves[-1].code is not ops.EXIT:
-        return None
-    for position, param in enumerate(loop.params):
-        following = {jump.operands[position] for jump in flow.continues[loop]}
-        added = made_by(following.pop(), ops.ADD) if len(following) == 1 else None
-        if added and added.operands[0] is param and isinstance(step := added.operands[1], Const):
-            if param.type.kind == "i" and less.operands[step.value < 0] is param:
-                stop = less.operands[step.value > 0]
-                return Counter(param, loop.operands[position], stop, step.value, guard)
-    return None

@@ -12,6 +12,7 @@ from typing import Any
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.intervals import EITHER, NO, TRANSFER, YES, Interval, hull, negate
 from lanewise.ir import ops
+from lanewise.ir.loops import counter_of, loop_variables, range_of
 from lanewise.ir.nodes import FALSE, TRUE, Const, Module, Op, Region, Value, Var, made_by
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.types import BOOL, I32
@@ -66,7 +67,9 @@ class Ranges:
             p: p.bounds for p in module.kernel.params if p.bounds
         }
         self._seen: dict[Op, list[Interval]] = {}
-        self.exact: set[Op] = set()  # the operations that cannot wrap
+        self.exact: set[Op] = (
+            set()
+        )  # the operations that cannot wrap, as a `range` may when it steps
         self.rounds: dict[Op, int] = {}  # how many times each loop can repeat
         self._known: Known = {}
         self._arrivals: dict[tuple[Op, ops.Opcode], list[tuple[list[Interval], Known]]] = {}
@@ -106,6 +109,8 @@ class Ranges:
             elif code.attribute == "target":
                 arrival = ([*map(self._now, op.operands)], self._known)
                 self._arrivals.setdefault((op.attr, code), []).append(arrival)
+            elif code is ops.RANGE:
+                self._range(op)
             elif _is_whole(op):
                 self._seen[op] = operands = [*map(self._now, op.operands)]
                 result = self._transfer(op, operands)
@@ -119,6 +124,18 @@ class Ranges:
                     self._defined[op] = _full(op)
             elif code is ops.CONVERT or code is ops.ADDRESS:
                 self._seen[op] = [*map(self._now, op.operands)]
+
+    def _range(self, head: Op) -> None:
+        """Find whether a range may have another item. That it must have one is never claimed."""
+        self._seen[head] = [*map(self._now, head.operands)]
+        ends = self._in_order(head)
+        is_empty = ends is not None and TRANSFER[ops.LT](*map(self._now, ends)) == NO
+        self._defined[head.results[1]] = NO if is_empty else EITHER
+
+    def _in_order(self, head: Op) -> tuple[Value, Value] | None:
+        """A range's index and its stop, the lower first, if its direction is known."""
+        index, stop, (low, high) = head.results[0], head.operands[1], self._seen[head][2]
+        return (index, stop) if low >= 0 else (stop, index) if high <= 0 else None
 
     def _transfer(self, op: Op, operands: list[Interval]) -> Interval | None:
         code, module = op.code, self.module
@@ -177,7 +194,9 @@ class Ranges:
         if isinstance(condition, Const) or condition in self._known:
             return
         self._known[condition] = YES if holds else NO
-        if isinstance(condition, Var):
+        if head := range_of(condition):
+            self._assume_item(head, holds)
+        elif isinstance(condition, Var):
             self._assume_short_circuit(condition, holds)
         if not isinstance(condition, Op) or not condition.operands:
             return
@@ -191,6 +210,12 @@ class Ranges:
             self._assume_order(code, a, b, holds)
         elif code in ops.TESTED and holds:
             self._known[code, a, b] = True
+
+    def _assume_item(self, head: Op, holds: bool) -> None:
+        if ends := self._in_order(head):
+            self._assume_order(ops.LT, *ends, holds)
+        elif holds:
+            self._narrow(head.results[0], *hull(*self._seen[head][:2]))
 
     def _assume_short_circuit(self, result: Var, holds: bool) -> None:
         """Assume both halves of `a and b`, which is true only through the arm that tested `b`."""
@@ -254,16 +279,27 @@ class Ranges:
     ) -> list[list[Interval]]:
         self._arrivals.pop((op, ops.EXIT), None)
         self._known = dict(before)
-        self._define(op.params, params)
+        self._define(loop_variables(op), params)
         self._region(op.regions[0], final)
-        return [values for values, _ in self._arrivals.pop((op, ops.CONTINUE), [])]
+        arrivals = self._arrivals.pop((op, ops.CONTINUE), [])
+        if not (counter := counter_of(op)):
+            return [values for values, _ in arrivals]
+        index, step = counter.induction, self._seen[counter.head][2]
+        reached = (known.get(index, params[-1]) for _, known in arrivals)
+        following = [(low + step[0], high + step[1]) for low, high in reached]
+        fits = all(index.type.holds(*one) for one in following)
+        (self.exact.add if fits else self.exact.discard)(counter.head)
+        pairs = zip(arrivals, following, strict=True)
+        return [[*values, _meet(one, _full(index))] for (values, _), one in pairs]
 
     def _loop(self, op: Op, final: bool) -> bool:
+        counter, variables = counter_of(op), loop_variables(op)
         before, first = self._known, [*map(self._now, op.operands)]
+        first += [self._now(counter.start)] if counter else []
         wide = _hulls([first, self._widened.get(op, first)])
         while True:
             reached = _hulls([first, *self._round(op, before, wide, False)])
-            wider = [*map(_widen, wide, reached, map(_full, op.params))]
+            wider = [*map(_widen, wide, reached, map(_full, variables))]
             if wider == wide:
                 break
             wide = wider
@@ -280,14 +316,16 @@ class Ranges:
             self._step(p, self.flow.sources(p)[1:], {}, self.drift) if p.type.is_int else None
             for p in loop.params
         ]
-        rounds = _ENDLESS
-        for param, step, (low, high) in zip(loop.params, steps, reached, strict=True):
+        if counter := counter_of(loop):
+            steps.append(self._seen[counter.head][2])
+        rounds, variables = _ENDLESS, loop_variables(loop)
+        for param, step, (low, high) in zip(variables, steps, reached, strict=True):
             moves = step is not None and (step[0] > 0 or step[1] < 0)
             if moves and param.type.holds(low + min(step[0], 0), high + max(step[1], 0)):  # type: ignore[index]
                 rounds = min(rounds, high - low)
         self.rounds[loop] = rounds
         tight = []
-        for param, step, start, (low, high) in zip(loop.params, steps, first, reached, strict=True):
+        for param, step, start, (low, high) in zip(variables, steps, first, reached, strict=True):
             self.drift.pop(param, None)
             if step is not None:
                 pace = self._step(param, self.flow.sources(param)[1:], {}, self._pace) or step

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Counter, Flow, find_counter, outward_jumps
+from lanewise.analysis.flow import Flow, outward_jumps
 from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
+from lanewise.ir.loops import Counter, counter_of
 from lanewise.ir.nodes import Op, Region, walk
 
 _ACCESSES = (ops.LOAD, ops.STORE)
@@ -28,20 +29,15 @@ class RowLoop(NamedTuple):
 def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator[RowLoop]:
     addresses = Addresses(body, flow)
     for loop in (op for op in walk(body) if op.code is ops.LOOP):
-        counter, region = find_counter(loop, flow), loop.regions[0]
-        if not (counter and counter.step == 1 and counter.param.type is types.I64):
+        counter = counter_of(loop)
+        if not (counter and counter.constant_step == 1 and counter.induction.type is types.I64):
             continue
-        every = [*walk(region)]
-        plain = all(op.code.pure or op.code in _PLAIN for op in every)
-        ends = [counter.guard.regions[k][-1] for k in (0, 1)]
-        leaving = [jump for jump in outward_jumps(region) if jump not in ends]
-        if not plain or leaving != [region[-1]] or region[-1].code is not ops.CONTINUE:
+        region, every = counter.body, [*walk(loop.regions[0][1:])]
+        if not all(op.code.pure or op.code in _PLAIN for op in every):
             continue
-        if counter.guard.results:
+        if outward_jumps(region) != [region[-1]] or region[-1].code is not ops.CONTINUE:
             continue
-        if not uniformity.is_uniform(counter.guard.operands[0]) or not addresses.is_invariant(
-            counter.stop, loop
-        ):
+        if region[-1].attr is not loop or not uniformity.is_uniform(counter.more):
             continue
         moving = [
             op
@@ -55,6 +51,6 @@ def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator
 
 def _advances(addresses: Addresses, access: Op, loop: Op, counter: Counter) -> bool:
     address = addresses.of(access)
-    step = addresses.step(address.offset, counter.param)
+    step = addresses.step(address.offset, counter.induction, loop)
     is_row = address.base.type is types.GLOBAL and addresses.is_invariant(address.base, loop)
     return is_row and step == forms.number(access_size(access))

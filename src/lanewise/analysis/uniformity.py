@@ -96,6 +96,8 @@ class Uniformity:
                 depths[op] = depth
                 for result in op.results:
                     strides[result], depths[result] = stride, depth
+                if op.code is ops.RANGE and self.is_uniform(op.operands[2]):
+                    strides[op.results[0]] = self.stride(op.operands[0])
                 if op.code.effect == "convergent" or op.code is ops.UNREACHABLE:
                     self._note_absence(op, open_)
 

@@ -12,6 +12,7 @@ from lanewise.analysis.flow import Flow, defined_in, outward_jumps
 from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
+from lanewise.ir.loops import counter_of, loop_variables
 from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
 from lanewise.ir.rewriter import Rewriter
 
@@ -95,7 +96,9 @@ class _Loop:
         return value.operands[1:] if value.code is ops.SELECT else ()
 
     def moves(self, values: Container[Value]) -> bool:
-        """Whether one of the values is a parameter that every round computes anew."""
+        """Whether one of the values is a variable of the loop that every round computes anew."""
+        if (counter := counter_of(self.loop)) and counter.induction in values:
+            return True
         return any(
             param in values and param not in closure(self.following(param), self.copies)
             for param in self.loop.params
@@ -121,7 +124,7 @@ class _Loop:
         if poll.code is ops.ATOMIC and poll.attr == "add":
             if not isinstance(step := poll.operands[1], Const) or step.value:
                 return False
-        own = {*self.loop.params}
+        own = {*loop_variables(self.loop)}
         address = closure(
             poll.operands[:1],
             lambda v: self.flow.origins(v) if v in self.inside and v not in own else (),

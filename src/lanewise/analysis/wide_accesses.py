@@ -137,7 +137,7 @@ def _can_combine(region: Region, record: WideAccess, may_touch: MayTouch) -> boo
                 may_touch(op, member) for member in moved
             ):
                 return False
-        elif not (op.code.pure or op.regions or op.code in (ops.RARE, ops.UNREACHABLE)):
+        elif not (op.code.pure or op.regions or op.code in (ops.RARE, ops.RANGE, ops.UNREACHABLE)):
             # A check may be what keeps a later load in bounds.
             if loads or op.code is not ops.CHECK:
                 return False

@@ -43,7 +43,7 @@ from lanewise.frontend.values import (
     signature,
 )
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import TRUE, Const, Value, i64
+from lanewise.ir.nodes import Const, Value, i64
 
 # A longer tuple whose items have one type is looped over at run time.
 MAX_UNROLLED = 64
@@ -211,34 +211,15 @@ def _each_in_range(
     body: Callable[[Val], None],
     broken: Join | None,
 ) -> None:
-    """A larger step could jump past the end of i64, so a flag ends the loop where it would."""
-    emit, (start, stop, step) = frame.emit, _bounds(frame, source)
-    counter, more = f".counter{len(frame.loops)}", f".more{len(frame.loops)}"
-    up = emit(ops.LT, i64(0), step)
-    unit = isinstance(step, Const) and abs(step.value) == 1
-    hidden: dict[str, Val] = {counter: integer(start)} | ({} if unit else {more: boolean(TRUE)})
-    frame.variables = frame.variables | hidden
+    bounds = _bounds(frame, source)
 
     def round_(require: "loops.Require") -> None:
-        at = frame.variables[counter].ir  # type: ignore[attr-defined]
-        holds = emit(ops.SELECT, up, emit(ops.LT, at, stop), emit(ops.LT, stop, at))
-        if not isinstance(step, Const):  # always true, and lets range analysis bound the counter
-            low, high = emit(ops.MIN, start, stop), emit(ops.MAX, start, stop)
-            holds = emit(
-                ops.AND, holds, emit(ops.AND, emit(ops.LE, low, at), emit(ops.LE, at, high))
-            )
-        require(holds if unit else emit(ops.AND, frame.variables[more].ir, holds))  # type: ignore[attr-defined]
-        statements.bind(frame, counter, integer(emit(ops.ADD, at, step)))
-        if not unit:
-            below = emit(
-                ops.LE, at, emit(ops.SUB, i64(types.I64.high), emit(ops.MAX, step, i64(0)))
-            )
-            above = emit(ops.LE, emit(ops.SUB, i64(types.I64.low), emit(ops.MIN, step, i64(0))), at)
-            statements.bind(frame, more, boolean(emit(ops.AND, below, above)))
-        body(integer(at))
+        index, more = frame.builder.with_results(ops.RANGE, bounds, (types.I64, types.BOOL))
+        index.name = f"counter{len(frame.loops) - 1}"
+        require(more)
+        body(integer(index))
 
-    loops.repeat(frame, plan._replace(assigned={*plan.assigned, *hidden}), round_, broken)
-    frame.variables = {name: value for name, value in frame.variables.items() if name not in hidden}
+    loops.repeat(frame, plan, round_, broken)
 
 
 def fold(

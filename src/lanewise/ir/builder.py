@@ -9,7 +9,7 @@ from lanewise.ir.identities import RULES
 from lanewise.ir.nodes import TRUE, Const, Location, Message, Op, Region, Value, Var, const, i64
 from lanewise.ir.ops import Opcode
 from lanewise.ir.remarks import Kind, remark
-from lanewise.ir.types import BY_NAME, I64, Type
+from lanewise.ir.types import BOOL, BY_NAME, Type
 
 
 def result_type(code: Opcode, operands: Sequence[Value]) -> Type:
@@ -139,20 +139,33 @@ class Builder:
             self.jump(ops.EXIT, op, *otherwise)
         return op.results
 
+    def range(
+        self, start: Value, stop: Value, step: Value, exhausted: Callable[[Var], None]
+    ) -> Var:
+        """Begin the region of a counted loop, and give its induction variable.
+
+        `exhausted` gets that variable too. It writes the way out, and ends with a jump.
+        """
+        index, more = self.with_results(ops.RANGE, (start, stop, step), (start.type, BOOL))
+        guard = self.construct(ops.IF, more)
+        with self.inside(guard.regions[0]):
+            self.jump(ops.EXIT, guard)
+        with self.inside(guard.regions[1]):
+            exhausted(index)
+        return index
+
     def count(
         self,
         start: Value,
         stop: Value,
         body: Callable[..., Sequence[Value] | None],
         carried: Sequence[Value] = (),
+        step: Value | None = None,
     ) -> Sequence[Value]:
-        """For each i64 in [start, stop), `carried = body(counter, *carried)`."""
-        assert start.type is I64
-        loop = self.construct(ops.LOOP, start, *carried, results=[v.type for v in carried])
-        counter, *state = loop.params
+        """Add a counted loop of `carried = body(index, *carried)`, and give its last values."""
+        loop = self.construct(ops.LOOP, *carried, results=[value.type for value in carried])
         with self.inside(loop.regions[0]):
-            done = self.emit(ops.NOT, self.emit(ops.LT, counter, stop))
-            self.branch(done, lambda: self.jump(ops.EXIT, loop, *state))
-            values = body(counter, *state) or ()
-            self.jump(ops.CONTINUE, loop, self.emit(ops.ADD, counter, i64(1)), *values)
+            step = step or const(start.type, 1)
+            index = self.range(start, stop, step, lambda _: self.jump(ops.EXIT, loop, *loop.params))
+            self.jump(ops.CONTINUE, loop, *body(index, *loop.params) or ())
         return loop.results

@@ -7,7 +7,7 @@ from typing import Any
 from lanewise.abi.facts import MAX_CHANNELS, MAX_RANK
 from lanewise.ir import types
 from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
-from lanewise.ir.nodes import MAX_EXTENT, STAGES, Launch, Location, Message, Origin, Table
+from lanewise.ir.nodes import MAX_EXTENT, STAGES, Launch, Location, Message, Origin, Table, Trips
 from lanewise.ir.schedule import Schedule, Tiling
 
 Locate = Callable[[Any], Location | None]
@@ -168,6 +168,14 @@ def message(value: Any) -> Message:
         tuple(string(name, "a value's class") for name in items(classes, "a message's classes")),
         string(error, "a message's exception"),
         choice(optional, "whether a check is optional", (False, True)),
+    )
+
+
+def trips(value: Any) -> Trips:
+    rounds, traverses = items(value, "a loop's trips", 2)
+    return Trips(
+        None if rounds is None else whole(rounds, "a trip count", 0, types.U64.high),
+        choice(traverses, "whether a loop traverses an array", (False, True)),
     )
 
 

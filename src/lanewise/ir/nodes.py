@@ -51,6 +51,13 @@ class Table(NamedTuple):
     values: tuple[Any, ...]
 
 
+class Trips(NamedTuple):
+    """What is known of a general loop that counts, such as a counted loop once it is lowered."""
+
+    rounds: int | None = None  # its trip count, if that is constant
+    traverses_array: bool = False  # whether each round moves on in an array, so that it ends soon
+
+
 class Value:
     __slots__ = ("type",)
     type: Type

@@ -23,7 +23,7 @@ Varies = Literal["operands", "thread", "warp", "group"]
 # The kind of `Op.attr`. mode: "fused" or "fast", or None for exact rounding. stream: whether to
 # bypass the caches. target: the construct that a jump names.
 AttributeKind = Literal[
-    "none", "mode", "number", "name", "stream", "message", "callee", "table", "target"
+    "none", "mode", "number", "name", "stream", "message", "callee", "table", "target", "trips"
 ]
 
 BY_NAME: dict[str, "Opcode"] = {}
@@ -234,7 +234,11 @@ NATIVE = Opcode("native", "* -> ?", effect="effect", attribute="name")
 
 # Control. A region ends in one jump, and a construct's results come from the exits that name it.
 IF = Opcode("if", "bool", effect="construct")
-LOOP = Opcode("loop", "*", effect="construct")
+LOOP = Opcode("loop", "*", effect="construct", attribute="trips")
+# Makes a loop a counted one (see `loops.py`). In round k it gives `start + k * step`, and whether
+# Python's `range(start, stop, step)` has that item. If the sum does not fit, nothing may use it.
+# The step is not 0. The cost is that of the test and the addition.
+RANGE = Opcode("range", "I I I", effect="read", cost=2)
 BLOCK = Opcode("block", "", effect="construct")
 CALL = Opcode("call", "*", effect="effect", varies="thread", attribute="callee")
 EXIT = Opcode("exit", "*", effect="jump", attribute="target", cost=0)

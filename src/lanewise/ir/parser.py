@@ -184,8 +184,7 @@ class _Parser:
             if not (label := scanner.word()).startswith("^"):
                 raise ValueError(f"{op.code} needs a label that begins with ^")
             self.names[label] = op
-        else:
-            op.attr = self.attribute(op.code)
+        op.attr = self.attribute(op.code)
         self.measure(op, depth)
         operands = []
         while not scanner.sees(_AFTER_OPERANDS):
@@ -217,6 +216,8 @@ class _Parser:
             return None
         if code.attribute == "message":
             return json_values.message(scanner.data())
+        if code.attribute == "trips":
+            return json_values.trips(scanner.data())
         if code.attribute == "table":
             return json_values.table(scanner.data())
         return json_values.items(scanner.data(), "an attribute", 1)[0]

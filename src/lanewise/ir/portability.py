@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, Value, walk
+from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, Value, const, walk
 from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import CONSTANT, I64, Type
 from lanewise.ir.verifier import InvalidIR, invalid
@@ -71,7 +71,11 @@ def _form_fault(op: Op) -> str | None:
         return None if _types(op.attr.params) == wanted else "does not match its operator"
     if code in (ops.BROADCAST, ops.GROUP_SHUFFLE):
         return None if _types(op.operands) == [*results, I64] else "does not give what it takes"
-    return "gives no value" if results and not op.regions and code is not ops.CALL else None
+    return (
+        "gives no value"
+        if results and not op.regions and code not in (ops.CALL, ops.RANGE)
+        else None
+    )
 
 
 def _group_fault(op: Op, module: Module) -> str | None:
@@ -86,6 +90,8 @@ def _value_fault(op: Op, module: Module) -> str | None:
     match op.code:
         case ops.ARGUMENT if op.attr >= len(params) or params[op.attr].type is not op.type:
             return "does not match a parameter of the kernel"
+        case ops.RANGE if op.operands[2] is const(op.operands[2].type, 0):
+            return "has a step of 0"
         case ops.LOCAL if op.attr >= MAX_EXTENT:
             return "is too large"
         case ops.CHECK | ops.PRINT if any(value.type.is_pointer for value in op.operands):

@@ -109,7 +109,8 @@ class _Printer:
 
     def attribute(self, op: Op) -> str:
         if op.regions:
-            return " " + self.labels.setdefault(op, f"^{len(self.labels)}")
+            label = self.labels.setdefault(op, f"^{len(self.labels)}")
+            return f" {label} {json.dumps(op.attr)}" if op.attr else f" {label}"
         if op.attr is None:
             return ""
         match op.code.attribute:

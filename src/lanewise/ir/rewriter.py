@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
+from lanewise.ir.loops import counter_of, precedes
 from lanewise.ir.nodes import FALSE, TRUE, Const, Location, Module, Op, Region, Value, Var
 from lanewise.ir.types import Type
 
@@ -62,15 +63,30 @@ class Rewriter:
             builder.check(operands[0], op.attr, *operands[1:])
             if operands[0] is FALSE:
                 builder.jump(ops.UNREACHABLE)
+        elif code is ops.RANGE and op.results[0] in self.pinned:
+            self.bind(op.results, [self.pinned[result] for result in op.results])
         elif op.results:
             types = [result.type for result in op.results]
-            self.bind(op.results, builder.with_results(code, operands, types, op.attr))
+            self.adopt(op.results, builder.with_results(code, operands, types, op.attr))
         else:
             return builder.append(code, operands, op.type, op.attr)
         return None
 
     def bind(self, old: Sequence[Var], new: Sequence[Value]) -> None:
         self.values.update(zip(old, new, strict=True))
+
+    def adopt(self, old: Sequence[Var], new: Sequence[Var]) -> None:
+        """Bind variables to new ones, which take their names, unless their values are pinned."""
+        for before, after in zip(old, new, strict=True):
+            after.name = before.name
+            self.values[before] = self.pinned.get(before, after)
+
+    def pin_counter(self, loop: Op, index: Value | None = None, more: Value | None = None) -> None:
+        """Have the next copy of a counted loop's region be one round; by default, the first."""
+        if counter := counter_of(loop):
+            start, stop, step = self.operands(counter.head)
+            self.pinned[counter.induction] = index = index or start
+            self.pinned[counter.more] = more or precedes(self.builder, index, stop, step)
 
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
         code, regions = op.code, op.regions
@@ -85,13 +101,9 @@ class Rewriter:
             return
         types = [self.type_of(result) for result in op.results]
         new = self.targets[op] = self.builder.construct(code, *operands, results=types)
-        pairs = [
-            *zip(op.params, new.params, strict=False),
-            *zip(op.results, new.results, strict=True),
-        ]
-        for before, after in pairs:
-            after.name = before.name
-            self.values[before] = self.pinned.get(before, after)
+        new.attr = op.attr if code is op.code else None
+        self.adopt(op.params[: len(new.params)], new.params)
+        self.adopt(op.results, new.results)
         for source, region in zip(regions, new.regions, strict=True):
             with self.builder.inside(region):
                 self.copy_region(source)

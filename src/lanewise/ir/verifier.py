@@ -10,6 +10,8 @@
    size and alignment. Every axis is inside the launch's rank.
 8. A kernel has at most one `chunk_loop`, in its own region. No jump passes an `unmasked`.
 9. The schedule and the launch fit the kernel's group, rank and inputs.
+10. A `range` begins a loop, on operands from outside it. Its guard follows, whose first arm is
+    empty and whose second leaves the loop.
 """
 
 import math
@@ -17,7 +19,18 @@ from collections.abc import Callable, Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.inputs import ArrayInput
-from lanewise.ir.nodes import Const, Function, Message, Module, Op, Region, Table, Value
+from lanewise.ir.nodes import (
+    Const,
+    Function,
+    Message,
+    Module,
+    Op,
+    Region,
+    Table,
+    Trips,
+    Value,
+    walk,
+)
 from lanewise.ir.types import BOOL, I32, I64, VOID, Type
 
 _LONGEST_COMPLAINT = 500
@@ -55,6 +68,7 @@ _ATTRIBUTES: dict[str, Callable[[object], bool]] = {
     "callee": lambda a: isinstance(a, Function),
     "table": lambda a: isinstance(a, Table),
     "target": lambda a: isinstance(a, Op),
+    "trips": lambda a: a is None or isinstance(a, Trips),
 }
 
 
@@ -144,8 +158,27 @@ def _special_fault(op: Op, module: Module) -> str | None:
             return "must be the only one, and in the kernel's own region"
         case ops.LOOP if types != _types(op.params):
             return "starts with values that do not match its parameters"
+        case ops.RANGE if types[0].kind != "i" or _types(op.results) != [types[0], BOOL]:
+            return "must take signed integers, and give one of them and a bool"
     expected = 2 if op.code is ops.IF else int(op.code.effect == "construct")
     return None if len(op.regions) == expected else "has the wrong number of regions"
+
+
+def _range_fault(op: Op, owner: Op | None) -> str | None:
+    if owner is None or owner.code is not ops.LOOP or owner.regions[0][0] is not op:
+        return "is not the first operation of a loop"
+    if any(value in owner.params for value in op.operands):
+        return "has an operand that the loop changes"
+    guard = owner.regions[0][1]
+    if guard.code is not ops.IF or [*guard.operands] != [op.results[1]] or guard.results:
+        return "is not followed by its guard"
+    arms = [[jump for jump in walk(arm) if jump.attr in (guard, owner)] for arm in guard.regions]
+    stays = (
+        len(arms) == 2 and arms[0] == guard.regions[0] and arms[0][:1] and arms[0][0].attr is guard
+    )
+    if not stays or any(jump.attr is guard or jump.code is ops.CONTINUE for jump in arms[1]):
+        return "has a guard that does not go on while there are items, and then leave"
+    return None
 
 
 class _Verifier:
@@ -198,6 +231,8 @@ class _Verifier:
         types = _types(op.operands)
         if op.code is ops.RETURN and open_:
             return "is inside a construct"
+        if op.code is ops.RANGE:
+            return _range_fault(op, open_[-1] if open_ else None)
         if op.code.attribute == "target":
             if op.attr not in open_ or (op.code is ops.CONTINUE and op.attr.code is not ops.LOOP):
                 return "does not name a suitable enclosing construct"

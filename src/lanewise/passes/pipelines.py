@@ -10,9 +10,11 @@ from lanewise.passes.common.inline import inline_calls
 from lanewise.passes.common.link_library import link_library
 from lanewise.passes.common.local_arrays import lay_out_local_arrays, zero_local_arrays
 from lanewise.passes.common.lower_collectives import lower_collectives
+from lanewise.passes.common.lower_counted_loops import lower_counted_loops
 from lanewise.passes.common.lower_fits import lower_fits
 from lanewise.passes.common.lower_ints import lower_ints
 from lanewise.passes.common.narrow import narrow_integers, narrow_pixels
+from lanewise.passes.common.recognise_counted_loops import recognise_counted_loops
 from lanewise.passes.common.shared_arrays import hoist_shared_arrays, limit_shared_arrays
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.sink_sum_checks import sink_sum_checks
@@ -52,8 +54,10 @@ OPTIMISE: Pipeline = (
     limit_shared_arrays,
     forward_loads,  # after specialise, which makes equal addresses the same value
     fold_ranges,
-    simplify,  # removes the overflow flags of range loops, which hide their counters
+    simplify,
     eliminate_dead_code,
+    # The passes above remove the checks and flags that hide a count.
+    Then(recognise_counted_loops, [eliminate_dead_code]),
     sink_sum_checks,
     Then(lower_fits, [eliminate_dead_code]),  # once the passes above have removed all that they can
     hoist_checks,
@@ -67,6 +71,8 @@ LIBRARY: Pipeline = (
     Then(lower_fits, [eliminate_dead_code]),
     link_library,
     *PORTABLE,
+    Then(recognise_counted_loops, [eliminate_dead_code]),
+    lower_counted_loops,
 )
 
 # For a collective's operator, of which the frontend must know whether it is associative.
@@ -92,12 +98,15 @@ CPU: Pipeline = (
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,
     lay_out_local_arrays,
-    Then(barrier_fission, [fold_ranges, simplify]),  # the vector's number now has a known range
+    lower_counted_loops,  # since a counter may have to be kept across a barrier
+    # The vector's number now has a known range.
+    Then(barrier_fission, [fold_ranges, simplify, lower_counted_loops]),
     split_guards,
     # Before narrowing, which would spread such a sum over several widths.
     Then(saturate_sums, [eliminate_dead_code]),
     narrow_integers,  # late, since it hides that an index is linear
     eliminate_dead_code,
     Then(narrow_pixels, [eliminate_dead_code]),
-    privatise_atomics,  # last, since no other pass knows that a `chunk_loop` repeats
+    # Last, since no other pass knows that a `chunk_loop` repeats.
+    Then(privatise_atomics, [lower_counted_loops]),
 )

@@ -19,7 +19,7 @@ def total_of(element, also=""):
     %next: i64 = add %total, %term
     {also}
     """
-    loop = counted("i64(0)", "%x_extent0", body, "i64(0)").replace("i64(0), i64(0)", "i64(0), %n")
+    loop = counted("i64(0)", "%x_extent0", body, "i64(0)").replace("i64(0) as", "%n as")
     return f"{loop}\nstore %y, %sum"
 
 

@@ -20,6 +20,7 @@ from lanewise.analysis.access.scopes import Scopes
 from lanewise.analysis.points_to import PointsTo, access_size, accesses, base_of
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
+from lanewise.ir.loops import range_of
 from lanewise.ir.nodes import Module, Op, Value, Var, address_terms, made_by
 
 
@@ -217,5 +218,5 @@ class Accesses:
 
 def _comes_from_data(value: Value) -> bool:
     if isinstance(value, Var):
-        return value.owner is not None and value not in value.owner.params
+        return bool(value.owner and value not in value.owner.params and not range_of(value))
     return made_by(value, ops.LOAD) is not None

@@ -107,12 +107,11 @@ class Addresses:
         direct = [c for v, c in form.coefficients().items() if _is_index(v.value, axis)]
         return sum(direct, forms.ZERO) if len(direct) == len(self.strides(form, axis)) else None
 
-    def step(self, form: Form, counter: Var) -> Form | None:
+    def step(self, form: Form, counter: Var, loop: Op) -> Form | None:
         """How a form changes with a loop's counter, if nothing else in it changes in the loop."""
-        assert counter.owner is not None
         parts = {variable.value: part for variable, part in form.coefficients().items()}
         step = parts.pop(counter, forms.ZERO)
-        return step if all(self.is_invariant(v, counter.owner) for v in parts if v) else None
+        return step if all(self.is_invariant(v, loop) for v in parts if v) else None
 
     def distance(self, a: Op, b: Op) -> int | None:
         """The bytes from one of a thread's accesses to another, if that is constant."""

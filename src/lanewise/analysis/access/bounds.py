@@ -2,9 +2,9 @@
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.forms import Form
-from lanewise.analysis.flow import Counter, Flow, find_counter
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
+from lanewise.ir.loops import Counter, counter_of
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, walk
 from lanewise.ir.types import I64
 
@@ -30,8 +30,7 @@ class SymbolicBounds:
     def __init__(self, module: Module, widest_range: int = -1) -> None:
         """Any other value whose range is at most `widest_range` wide is bounded by that range."""
         self.widest_range = widest_range
-        flow = Flow(module.kernel.body)
-        self.ranges = Ranges(module, flow)
+        self.ranges = Ranges(module)
         self.equal: dict[Value, Value] = {}  # what a caller has assumed about a `min` or a `max`
         self.indices: dict[int, Op] = {}
         self.row_values: set[Value] = {*module.kernel.params}
@@ -43,8 +42,8 @@ class SymbolicBounds:
                 self.indices.setdefault(op.attr, op)
                 if op.attr < module.rank - 1:
                     self.row_values.add(op)
-            elif op.code is ops.LOOP and (counter := find_counter(op, flow)):
-                self.counters[counter.param] = counter
+            elif counter := counter_of(op):
+                self.counters[counter.induction] = counter
             elif op.code.pure and op.code.varies == "operands":
                 if all(isinstance(v, Const) or v in self.row_values for v in op.operands):
                     self.row_values.add(op)
@@ -99,13 +98,7 @@ class SymbolicBounds:
         return None
 
     def _counter(self, counter: Counter) -> Bounds | None:
-        self._bounds[counter.param] = None  # in case the stop depends on it
         start, stop = self.bounds(counter.start), self.bounds(counter.stop)
-        if (
-            start is None
-            or stop is None
-            or not all(map(self.has_room, stop))
-            or abs(counter.step) > _ROOM
-        ):
+        if not (start and stop and counter.constant_step and all(map(self.has_room, stop))):
             return None
-        return (start[0], stop[1] - 1) if counter.step > 0 else (stop[0] + 1, start[1])
+        return (start[0], stop[1] - 1) if counter.constant_step > 0 else (stop[0] + 1, start[1])

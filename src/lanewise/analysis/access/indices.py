@@ -26,9 +26,11 @@ from lanewise.analysis.access.forms import (
 )
 from lanewise.analysis.access.numbering import Numbering
 from lanewise.analysis.access.scopes import Scopes
+from lanewise.analysis.flow import is_merge
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Value, Var, made_by
+from lanewise.ir.loops import range_of
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, const, made_by
 from lanewise.ir.types import BOOL, I64, U64
 
 # A product with a larger constant is taken for a hash, which wraps.
@@ -111,7 +113,8 @@ class Indices:
         def parts(item: Value) -> Sequence[Value]:
             if isinstance(item, Op):
                 return item.operands[: _KEEP_POSITIVE.get(item.code, 0)]
-            return self.control.flow.sources(item) if isinstance(item, Var) else ()
+            is_inductive = is_merge(item) or range_of(item)
+            return [*self.control.flow.origins(item)] if is_inductive else ()
 
         leaves = (item for item in closure([value], parts) if not parts(item))
         return all(isinstance(leaf, Const) and leaf.value > 0 for leaf in leaves)
@@ -246,6 +249,9 @@ class Indices:
 
     def _merged(self, var: Var) -> Form | None:
         owner = var.owner
+        if head := range_of(var):
+            start, _, step = head.operands
+            return self._induction(var, self.control.loops[head][-1], start, self._fixed(step))
         if owner is None or not owner.regions:
             return None
         if var in owner.params:
@@ -267,9 +273,17 @@ class Indices:
     def _counter(self, param: Var, loop: Op) -> Form | None:
         start, *following = self.control.flow.sources(param)
         steps = {self._step(param, value) for value in following}
-        if len(steps) != 1 or (step := steps.pop()) is None:
+        return self._induction(param, loop, start, steps.pop() if len(steps) == 1 else None)
+
+    def _induction(self, var: Var, loop: Op, start: Value, step: Form | None) -> Form | None:
+        if step is None:
             return None
-        return self.arithmetic.wrapped(self.form(start) + self.round(loop) * step, param.type)
+        return self.arithmetic.wrapped(self.form(start) + self.round(loop) * step, var.type)
+
+    def _fixed(self, value: Value) -> Form | None:
+        """The form of a value, if the launch decides it."""
+        is_fixed = self.scopes.of(value) is Scope.LAUNCH and self.form(value).is_fixed
+        return self.form(value) if is_fixed else None
 
     def _step(self, param: Var, value: Value) -> Form | None:
         """What is added to a loop's parameter to make a value, if the launch decides that."""
@@ -279,7 +293,7 @@ class Indices:
         if not isinstance(value, Op) or value.code not in (ops.ADD, ops.SUB):
             return None
         for base, added in (value.operands, value.operands[::-1])[: 1 + (value.code is ops.ADD)]:
-            if self.scopes.of(added) is Scope.LAUNCH and (step := self.form(added)).is_fixed:
+            if (step := self._fixed(added)) is not None:
                 before = self._step(param, base)
                 return before and before + (step if value.code is ops.ADD else -step)
         return None
@@ -321,6 +335,8 @@ class Indices:
     def _test(self, value: Value, outcome: bool) -> Condition | None:
         if isinstance(value, Const) or value in self.words:
             return equal(self.form(value), outcome)
+        if head := range_of(value):
+            return self._has_item(head, outcome)
         if isinstance(value, Var):
             owner = value.owner
             if owner is None or not owner.regions or self.control.ends_in_loop(owner):
@@ -333,19 +349,41 @@ class Indices:
             return self._logic(value, outcome)
         if value.code not in ops.COMPARISONS or not all(t.is_int and t is not U64 for t in types):
             return None
-        a, b = map(self.form, value.operands)
+        return self._compare(value.code, value.operands, outcome)
+
+    def _has_item(self, head: Op, outcome: bool) -> Condition | None:
+        """That a counted loop's range has another item, or has not."""
+        (index, more), (start, stop, step) = head.results, head.operands
+        if isinstance(step, Const):
+            return self._compare(
+                ops.LT, (index, stop) if step.value > 0 else (stop, index), outcome
+            )
+
+        def direction(rises: bool) -> Condition:
+            order = 1 if rises else -1
+            parts = (
+                self._compare(ops.LT, (const(step.type, 0), step), rises),
+                self._compare(ops.LT, (index, stop)[::order], outcome),
+                self._compare(ops.LE, (start, index)[::order], True) if outcome else forms.TRUE,
+            )
+            return both(*(Unknown(more) if part is None else part for part in parts))
+
+        return either(direction(True), direction(False))
+
+    def _compare(self, code: ops.Opcode, pair: Sequence[Value], outcome: bool) -> Condition | None:
+        a, b = map(self.form, pair)
         if any(abs(factor) > _LARGEST_BOUND for factor in (a - b).terms.values()):
             return None
         if (a - b).constant is not None and not a.is_exact:
             return None  # it asks whether data wraps, as `x + 1 < x` does
-        match value.code:
+        match code:
             case ops.LT:
                 return below(a, b) if outcome else at_most(b, a)
             case ops.LE:
                 return at_most(a, b) if outcome else below(b, a)
             case ops.WITHIN:
                 return within(a, b) if outcome else either(below(a, 0), at_most(b, a))
-        return equal(a, b) if outcome is (value.code is ops.EQ) else unequal(a, b)
+        return equal(a, b) if outcome is (code is ops.EQ) else unequal(a, b)
 
     def _logic(self, op: Op, outcome: bool) -> Condition | None:
         first, *rest = op.operands

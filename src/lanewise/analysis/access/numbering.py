@@ -9,7 +9,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
 ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
-_REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE)
+_REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE, ops.RANGE)
 
 
 def has_effect(op: Op) -> bool:

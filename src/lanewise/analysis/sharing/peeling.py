@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value, Var, made_by
+from lanewise.ir.loops import counter_of, loop_variables, precedes, range_of
+from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Value, Var, made_by
 from lanewise.ir.rewriter import Rewriter
 
 # Once the copy has this many operations, a loop gives one round.
@@ -26,11 +27,10 @@ class TripCounts:
     def uncounted(self, access: Access) -> list[Op]:
         loops = self._accesses.control.loops[access.op]
         predicates = [c.form for c in forms.constraints(access.predicate)] if loops else []
-        carried = {
-            variable.value.owner
-            for variable in forms.closure([access.offset, *predicates] if loops else [])
-            if isinstance(variable.value, Var) and variable.value.type.is_int
-        }
+        variables = forms.closure([access.offset, *predicates] if loops else [])
+        inexact = [v.value for v in variables if isinstance(v.value, Var) and v.value.type.is_int]
+        parents = self._accesses.control.parent
+        carried = {parents[head] if (head := range_of(v)) else v.owner for v in inexact}
         counted = {v.loop for v in access.variables}
         limited = {v.loop for form in predicates if not form.is_exact for v in form.variables}
         return [
@@ -80,7 +80,7 @@ def _obscuring(accesses: Accesses, access: Access, inexact: list[Value]) -> list
     origins = {part for value in inexact if loops for part in accesses.control.flow.slice(value)}
     if any(isinstance(part, Op) and not part.code.pure for part in origins):
         return []
-    return [loop for loop in loops if not origins.isdisjoint(loop.params)]
+    return [loop for loop in loops if not origins.isdisjoint(loop_variables(loop))]
 
 
 class _Peeler(Rewriter):
@@ -107,11 +107,19 @@ class _Peeler(Rewriter):
         whole = builder.construct(ops.BLOCK, results=[var.type for var in op.results])
         self.targets[op] = whole
         with builder.inside(whole.regions[0]):
-            for _ in range(1 + (self.copied < _BUDGET)):
+            for is_second in range(1 + (self.copied < _BUDGET)):
                 self.bind(op.params, operands)
+                (self.pin_second_round if is_second else self.pin_counter)(op)
                 one = builder.construct(ops.BLOCK, results=[var.type for var in op.params])
                 self.rounds[op], operands = one, one.results
                 with builder.inside(one.regions[0]):
                     self.copy_region(op.regions[0])
             builder.jump(ops.EXIT, whole, *(Var(var.type) for var in op.results))
         self.bind(op.results, whole.results)
+
+    def pin_second_round(self, loop: Op) -> None:
+        if counter := counter_of(loop):
+            builder, (start, _, step) = self.builder, self.operands(counter.head)
+            index = builder.emit(ops.ADD, start, step)
+            has_wrapped = isinstance(index, Const) and precedes(builder, index, start, step) is TRUE
+            self.pin_counter(loop, index, FALSE if has_wrapped else None)

@@ -46,6 +46,8 @@ class Slicer:
     def _gives(self, op: Op, operand: Value, decided: list[range]) -> list[Value]:
         if op.code is ops.IF:
             return self._branch(op, decided)
+        if op.code is ops.RANGE and operand not in op.operands[::2]:  # only its stop
+            return [op.results[1]]
         if variables := receivers(op):
             return [var for var, v in zip(variables, op.operands, strict=True) if v is operand]
         return [op, *op.results]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow, find_counter, is_innermost
+from lanewise.analysis.flow import Flow, is_innermost
 from lanewise.analysis.lookups import Lookup
 from lanewise.analysis.ranges import Ranges
 from lanewise.backends.cpu import (
@@ -128,22 +128,7 @@ class Body:
         if not is_innermost(loop):
             self.reporter.poll(OUTER_ROUND)
             return
-        if self._traverses_an_array(loop):
+        if loop.attr and loop.attr.traverses_array:  # a poll would keep LLVM from unrolling it
             return
         if self._ranges.rounds.get(loop, 0) > _BRIEF_LOOP:
             self.reporter.poll(1)
-
-    def _traverses_an_array(self, loop: Op) -> bool:
-        """Whether a loop ends with an array. A poll would keep LLVM from unrolling such a loop."""
-        counter = find_counter(loop, self.flow)
-        if counter is None:
-            return False
-        moving: set[Value] = {counter.param}
-        for op in loop.regions[0]:
-            if op.code in (ops.ADD, ops.CONVERT, ops.ADDRESS) and not moving.isdisjoint(
-                op.operands
-            ):
-                moving.add(op)
-            elif op.code in (ops.LOAD, ops.STORE) and op.operands[0] in moving:
-                return True
-        return False

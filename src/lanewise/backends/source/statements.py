@@ -174,7 +174,7 @@ class Body:
     def pragmas(self, loop: Op) -> Iterator[str]:
         if self.unit.dialect.in_order and any(map(is_ordered_step, walk(loop.regions[0]))):
             yield self.unit.dialect.in_order
-        if should_unroll(loop, self.flow, self.accesses.points_to):
+        if should_unroll(loop, self.accesses.points_to):
             yield "#pragma unroll"
 
     def arms(self, op: Op) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from lanewise.analysis.access.bounds import Bounds, SymbolicBounds, difference
 from lanewise.analysis.access.forms import Form
-from lanewise.analysis.flow import Counter
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Value, Var, const, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
@@ -12,16 +11,6 @@ from lanewise.ir.types import BOOL, I64, U64
 
 # A constant threshold up to this is taken for a border's width, and a larger one for a size.
 _BORDER = 64
-
-
-def _unguarded(counter: Counter) -> set[Value]:
-    """What may see a counter at its stop, outside the bounds that hold in the loop's rounds."""
-    assert counter.param.owner is not None
-    region, found = counter.param.owner.regions[0], set[Value]([counter.param])
-    for op in region[: region.index(counter.guard)]:
-        if not found.isdisjoint(op.operands):
-            found.add(op)
-    return found | {*walk([counter.guard])}
 
 
 def _remainder(op: Op) -> Sequence[Value]:
@@ -48,7 +37,8 @@ class Solver(Rewriter):
         )
         every = [*walk(module.kernel.body)]
         self.checked = {op.operands[0] for op in every if op.code is ops.CHECK}
-        self.unguarded = {op for c in self.symbolic.counters.values() for op in _unguarded(c)}
+        # These may see a counter past its stop, outside the bounds that hold in the loop's rounds.
+        self.unguarded = {*walk([counter.guard for counter in self.symbolic.counters.values()])}
         self.wanted: dict[Op, list[tuple[Value, Value]]] = {}  # loads, to be done unconditionally
         self.safe: set[Value] = set()
         # A parameter that is subtracted is a radius, not a size.

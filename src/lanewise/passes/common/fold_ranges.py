@@ -3,10 +3,11 @@
 That removes most checks for overflow, on the ground that no thread runs 2**54 rounds of loops.
 """
 
-from lanewise.analysis.intervals import EITHER
+from lanewise.analysis.intervals import EITHER, NO
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, Value, const, made_by
+from lanewise.ir.loops import counter_of
+from lanewise.ir.nodes import FALSE, Module, Op, Value, const, made_by
 from lanewise.ir.rewriter import Rewriter
 
 # A double holds every integer up to this.
@@ -24,6 +25,11 @@ class _Folder(Rewriter):
 
     def rewrite(self, op: Op) -> Value | None:
         operands, code = self.operands(op), op.code
+        if (counter := counter_of(op)) and self.ranges.of(counter.more) == NO:
+            self.bind(op.params, operands)
+            self.pin_counter(op, more=FALSE)
+            self.copy_as(ops.BLOCK, op, op.regions, ())
+            return None
         if code is ops.IF or code is ops.CHECK:
             if (truth := self.ranges.operands(op)[0]) != EITHER:
                 operands[0] = const(types.BOOL, truth[0])

@@ -5,8 +5,9 @@ overflow. A check that fails in some round is then sure to be reached, or anothe
 what a failed launch has written is unspecified.
 """
 
-from lanewise.analysis.flow import Counter, Flow, defined_in, find_counter
+from lanewise.analysis.flow import defined_in
 from lanewise.ir import ops
+from lanewise.ir.loops import Counter, counter_of
 from lanewise.ir.nodes import Module, Op, Region, Value, i64, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.remarks import Kind, remark
@@ -15,11 +16,11 @@ from lanewise.ir.types import I64
 
 
 def hoist_checks(module: Module) -> Module:
-    return _Hoister(module).run(module)
+    return _Hoister().run(module)
 
 
 def _only_finishes(loop: Op, counter: Counter, inside: set[Value]) -> bool:
-    leaving = {arm[-1] for arm in counter.guard.regions}
+    leaving = [jump for arm in counter.guard.regions if (jump := arm[-1]).attr is loop]
     for op in walk(loop.regions[0]):
         if op.code is ops.PRINT:
             return False
@@ -32,8 +33,8 @@ def _only_finishes(loop: Op, counter: Counter, inside: set[Value]) -> bool:
 
 
 def _unconditional_checks(loop: Op, counter: Counter) -> Region:
-    body, found = loop.regions[0], []
-    for op in body[body.index(counter.guard) + 1 :]:
+    found = []
+    for op in counter.body:
         if op.code is ops.CHECK:
             found.append(op)
         elif any(inner.attr is loop for arm in op.regions for inner in walk(arm)):
@@ -42,19 +43,14 @@ def _unconditional_checks(loop: Op, counter: Counter) -> Region:
 
 
 class _Hoister(Rewriter):
-    def __init__(self, module: Module) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.flow = Flow(module.kernel.body)
         self.hoisted: set[Op] = set()
 
     def rewrite(self, op: Op) -> Value | None:
-        if op.code is ops.LOOP and (counter := find_counter(op, self.flow)):
-            inside = defined_in(op)
-            if (
-                abs(counter.step) == 1
-                and counter.param.type is I64
-                and _only_finishes(op, counter, inside)
-            ):
+        counter = counter_of(op)
+        if counter and counter.constant_step in (1, -1) and counter.induction.type is I64:
+            if _only_finishes(op, counter, inside := defined_in(op)):
                 mover = _Mover(self, counter, inside)
                 self.hoisted.update(filter(mover.hoist, _unconditional_checks(op, counter)))
                 self.builder.location = op.location
@@ -87,7 +83,7 @@ class _Mover:
 
     def at(self, index: Value, count: Value) -> Value | None:
         """An index that is the counter plus invariants, when the counter is `count`."""
-        if index is self.counter.param:
+        if index is self.counter.induction:
             return count
         if isinstance(index, Op) and index.code in (ops.ADD, ops.SUB) and index in self.inside:
             for side in (0, 1) if index.code is ops.ADD else (0,):
@@ -99,10 +95,11 @@ class _Mover:
     def hoist(self, check: Op) -> bool:
         emit, counter, builder = self.emit, self.counter, self.rewriter.builder
         builder.location = check.location
-        start, stop = self.rewriter[counter.start], self.invariant(counter.stop)
-        if stop is None or builder.closed:
+        start, stop = self.rewriter[counter.start], self.rewriter[counter.stop]
+        is_rising = counter.constant_step == 1
+        if builder.closed:
             return False
-        ends = (start, stop) if counter.step > 0 else (stop, start)
+        ends = (start, stop) if is_rising else (stop, start)
         empty = emit(ops.NOT, emit(ops.LT, *ends))
         fixed = [v for v in map(self.invariant, check.operands) if v]
         if len(fixed) == len(check.operands):
@@ -112,14 +109,14 @@ class _Mover:
         if test is None or [*test.operands] != [*check.operands[1:]]:
             return False
         index, extent = test.operands[0], self.invariant(test.operands[1])
-        first, last = (self.at(index, at) for at in (start, emit(ops.SUB, stop, i64(counter.step))))
+        first, last = (self.at(index, at) for at in (start, emit(ops.SUB, stop, counter.step)))
         if extent is None or first is None or last is None:
             return False
         begins_inside = emit(ops.WITHIN, first, extent)
         inside = emit(ops.AND, begins_inside, emit(ops.WITHIN, last, extent))
-        if index is not counter.param:  # the index must not wrap all the way round to get there
-            ordered = (first, last) if counter.step > 0 else (last, first)
+        if index is not counter.induction:  # the index must not wrap all the way round to get there
+            ordered = (first, last) if is_rising else (last, first)
             inside = emit(ops.AND, inside, emit(ops.LE, *ordered))
-        culprit = emit(ops.SELECT, begins_inside, extent if counter.step > 0 else i64(-1), first)
+        culprit = emit(ops.SELECT, begins_inside, extent if is_rising else i64(-1), first)
         builder.check(emit(ops.OR, empty, inside), check.attr, culprit, extent)
         return True

@@ -55,6 +55,7 @@ class _Simplifier(Rewriter):
         fixed = {var: value for var in (*op.params, *op.results) if (value := self.only_value(var))}
         if op.code is ops.LOOP and not self.flow.continues[op]:
             self.bind(op.params, operands)
+            self.pin_counter(op)
             self.copy_as(ops.BLOCK, op, op.regions, ())
         else:
             self.pinned.update(fixed)

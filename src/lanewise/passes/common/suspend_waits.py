@@ -22,6 +22,7 @@ from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I32, VOID
 from lanewise.passes.context import Context
 from lanewise.passes.gpu.runs import holders
+from lanewise.passes.utils.counted_loops import spell_out
 
 _COLLECTIVES = frozenset(code for code in ops.BY_NAME.values() if code.effect == "convergent")
 # A thread's state is 0 at first, then the number of the loop that it is suspended in. It ends as
@@ -43,15 +44,20 @@ def suspend_waits(module: Module, context: Context) -> Module:
     waits = find_waits(module.kernel.body) if in_lockstep else {}
     if not waits:
         return module
+    original = module
+    # A thread is resumed in the middle of a loop around a wait, so its counter needs a slot.
+    around = [op for op in walk(module.kernel.body) if not waits.keys().isdisjoint(walk([op]))]
+    module, copies = spell_out(module, around)
+    waiting = {copies[loop] for loop in waits if loop in copies}
     for_groups = bool(module.group) and not context.gpu
-    suspender = _Suspender(module, context, {*waits}, for_groups)
+    suspender = _Suspender(module, context, waiting, for_groups)
     if not suspender.stretches:
-        return module
+        return original
     result = suspender.run(module)
     if (
         for_groups and Uniformity(result.kernel.body, group_seed).incomplete
     ):  # some threads have left
-        result = _Suspender(module, context, {*waits}, False).run(module)
+        result = _Suspender(module, context, waiting, False).run(module)
     return result
 
 

@@ -27,33 +27,37 @@ class _Blocker(Rewriter):
     def __init__(self, loops: dict[Op, RowLoop]) -> None:
         super().__init__()
         self.loops = loops
+        self.starts: dict[Op, Value] = {}  # for each `range`, the first index that is left over
 
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
         """Put the blocks before a loop, which then does the rounds that are left over."""
-        if op in self.loops:
-            operands = self.in_blocks(self.loops[op], operands)
+        if found := self.loops.get(op):
+            self.starts[found.counter.head], *operands = self.in_blocks(found, operands)
         super().copy_construct(op, operands)
 
-    def fixed(self, value: Value, region: Sequence[Op]) -> Value:
-        """A value that the loop computes anew in each round, though it never changes."""
-        if isinstance(value, Op) and value in region:
-            return self.copy(value, [self.fixed(v, region) for v in value.operands]) or value
-        return self[value]
+    def operands(self, op: Op) -> list[Value]:
+        operands = super().operands(op)
+        return [self.starts[op], *operands[1:]] if op in self.starts else operands
 
-    def in_blocks(self, found: RowLoop, first: Sequence[Value]) -> Sequence[Value]:
+    def in_blocks(self, found: RowLoop, state: Sequence[Value]) -> Sequence[Value]:
+        """Run the whole blocks, and give the next index and the loop's parameters after them."""
         builder, emit, (loop, counter, _, own, _) = self.builder, self.builder.emit, found
-        *body, onward = loop.regions[0]
+        *body, onward = counter.body
         rounds = BLOCK_BYTES // min(map(access_size, own))
         # A block fits if it begins below `limit`. The clamp keeps the subtraction from wrapping.
-        stop = emit(ops.MAX, self.fixed(counter.stop, body), i64(I64.low + rounds - 1))
+        stop = emit(ops.MAX, self[counter.stop], i64(I64.low + rounds - 1))
         limit = emit(ops.SUB, stop, i64(rounds - 1))
-        blocks = builder.construct(ops.LOOP, *first, results=[value.type for value in first])
-        state: Sequence[Value] = blocks.params
+        blocks = builder.construct(ops.LOOP, *state, results=[I64, *(v.type for v in state)])
+        state = blocks.params
+
+        def leave(index: Value) -> None:
+            builder.jump(ops.EXIT, blocks, index, *blocks.params)
+
         with builder.inside(blocks.regions[0]):
-            done = emit(ops.NOT, emit(ops.LT, state[loop.params.index(counter.param)], limit))
-            builder.branch(done, lambda: builder.jump(ops.EXIT, blocks, *blocks.params))
+            first = builder.range(self[counter.start], limit, i64(rounds), leave)
             starts: dict[Op, Value] = {}
             for number in range(rounds):
+                self.values[counter.induction] = emit(ops.ADD, first, i64(number))
                 self.bind(loop.params, state)
                 for op in body:
                     if op in own:
@@ -61,7 +65,7 @@ class _Blocker(Rewriter):
                         builder.location = op.location
                         pointer = builder.address(start, i64(number), access_size(op))
                         self.values[op] = self.copy(op, [pointer, *self.operands(op)[1:]]) or op
-                    elif op is not counter.guard:
+                    else:
                         self.copy_region([op])
                 state = self.operands(onward)
             builder.jump(ops.CONTINUE, blocks, *state)

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow, defined_in, find_counter, is_innermost
+from lanewise.analysis.flow import Flow, defined_in, is_innermost
 from lanewise.analysis.groups import WARP_SIZE, uses_warps
 from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import PointsTo, access_size, accesses
@@ -19,7 +19,9 @@ from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.uses import Uses
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
+from lanewise.ir.loops import counter_of, loop_variables
 from lanewise.ir.nodes import (
+    TRUE,
     Module,
     Op,
     Region,
@@ -105,7 +107,7 @@ def _best(module: Module, context: Context) -> int:
     if not loops:
         return _without_loops(body, uniformity, width)
     innermost = [*filter(is_innermost, loops)]
-    if all(_walks_ragged_rows(loop, uniformity, flow) for loop in innermost):
+    if all(_walks_ragged_rows(loop, uniformity) for loop in innermost):
         return _because(1, "each thread walks a stretch of memory of its own length")
     rows = [*find_row_loops(body, uniformity, flow)]
     if len(rows) == len(innermost) and all(map(_suits_llvm, rows)):
@@ -191,7 +193,8 @@ def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
     work = sum(
         op.code.cost
         for op in walk(body)
-        if op.code.pure and op.code not in (ops.ADDRESS, ops.WITHIN) and uniformity.varies(op)
+        if op.code.pure or op.code is ops.RANGE
+        if op.code not in (ops.ADDRESS, ops.WITHIN) and uniformity.varies(op)
     )
     return scattered > 0 and work <= _LANE_TRANSFER * scattered
 
@@ -216,38 +219,28 @@ def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> b
 
 def _suits_llvm(found: RowLoop) -> bool:
     """Whether LLVM can vectorise the loop along the row, which beats any transposing."""
-    loop, region = found.loop, found.loop.regions[0]
-    if found.others or any(
-        op.regions or op.code is ops.MATH for op in region if op is not found.counter.guard
-    ):
+    body = found.counter.body
+    if found.others or any(op.regions or op.code is ops.MATH for op in body):
         return False
-    uses = Uses([op for op in region if not op.regions])
-    for param, following in zip(loop.params, region[-1].operands, strict=True):
-        if param is not found.counter.param:
-            if (
-                not isinstance(following, Op)
-                or param not in following.operands
-                or uses.count(param) > 1
-            ):
-                return False
-            is_exact = param.type.is_int and following.code in _REDUCTIONS
-            if uses.count(following) > 1 or not (
-                is_exact or (following.code, following.attr) == (ops.ADD, "fast")
-            ):
-                return False
+    uses = Uses(body)
+    for param, following in zip(found.loop.params, body[-1].operands, strict=True):
+        if not isinstance(following, Op) or [*uses.users(param)] != [following]:
+            return False
+        is_exact = param.type.is_int and following.code in _REDUCTIONS
+        is_fast = (following.code, following.attr) == (ops.ADD, "fast")
+        if uses.count(following) > 1 or not (is_exact or is_fast):
+            return False
     return True
 
 
-def _walks_ragged_rows(loop: Op, uniformity: Uniformity, flow: Flow) -> bool:
+def _walks_ragged_rows(loop: Op, uniformity: Uniformity) -> bool:
     """Whether each thread mostly reads along a stretch of its own, of a length of its own."""
-    counter = find_counter(loop, flow)
-    if (
-        counter is None
-        or uniformity.is_uniform(counter.guard.operands[0])
-        or uniformity.stride(counter.param)
-    ):
+    if not (counter_of(loop) or loop.attr):
         return False
     inside = [*walk(loop.regions[0])]
+    test = next((op.operands[0] for op in inside if op.code is ops.IF), TRUE)
+    if uniformity.is_uniform(test) or any(map(uniformity.stride, loop_variables(loop))):
+        return False
     gathers = sum(
         op.code in (ops.LOAD, ops.STORE) and uniformity.varies(op.operands[0]) for op in inside
     )
@@ -263,6 +256,8 @@ def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges, addresses: Addre
     inside = defined_in(loop)
     every = [*walk(loop.regions[0])]
     read = Uses(loop.regions[0]).values - inside
+    if counter := counter_of(loop):  # which reads its start only once
+        read = {*Uses(loop.regions[0][1:]).values, counter.stop, counter.step} - inside
     loads = (op for op in every if op.code is ops.LOAD)
     read.update(op for op in loads if addresses.is_invariant(op.operands[0], loop))
     # A result takes a register of its own, but a loop that waits on gathers has time for spills.
@@ -275,4 +270,4 @@ def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges, addresses: Addre
             return 0
         return 1 if narrows or value.type.bits <= 32 else 2
 
-    return sum(map(registers, (*loop.params, *kept))) + sum(map(registers, read)) / 2
+    return sum(map(registers, (*loop_variables(loop), *kept))) + sum(map(registers, read)) / 2

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from lanewise.abi.facts import MAX_CHANNELS
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow, find_counter
 from lanewise.analysis.points_to import accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import check_in_thread
+from lanewise.ir.loops import counter_of
 from lanewise.ir.nodes import (
     MAX_EXTENT,
     Module,
@@ -63,16 +63,16 @@ def _interleave_row(module: Module) -> Module:
     """
     channels = module.schedule.folded_row
     (length, loop, end), fixer = module.kernel.body, Rewriter()
-    counter = find_counter(loop, Flow([loop]))
+    counter = counter_of(loop)
     assert counter is not None
     fixer.values[length] = i64(channels)
-    work = [op for op in loop.regions[0][:-1] if op is not counter.guard]
+    work = counter.body[:-1]
     if channels * len([*walk(work)]) > MAX_UNROLLED:
         fixer.copy_region([loop, end])
         return module.with_body(fixer.builder.region)
     fixer.copy_region([*work, end])
     builder, work, numbers = Builder(), fixer.builder.region, [*map(i64, range(channels))]
-    interleave(builder, work, find_differing(work, counter.param), counter.param, numbers)
+    interleave(builder, work, find_differing(work, counter.induction), counter.induction, numbers)
     return module.with_body(builder.region)
 
 

@@ -5,12 +5,13 @@ depend on the copy. That is sound because threads between two barriers may run i
 Where copies may take different branches, each runs that construct in turn.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from lanewise.analysis.flow import Flow, defined_in, outward_jumps
+from lanewise.analysis.flow import defined_in, outward_jumps
+from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, Value, Var, cost_of, walk
+from lanewise.ir.nodes import Op, Region, Value, Var, cost_of, receivers, walk
 from lanewise.ir.rewriter import Rewriter
 
 # Above this cost a phase is bound by its own work, and more copies only slow LLVM.
@@ -31,19 +32,21 @@ def dependants(region: Region, number: Value) -> set[Value] | None:
 
 def find_differing(region: Region, number: Value) -> set[Value]:
     """What differs between copies for several numbers, with the constructs in which they part."""
-    every, flow, found, size = [*walk(region)], Flow(region), {number}, 0
-    while len(found) > size:
-        size = len(found)
-        for op in every:
-            if op in found and op.regions:
-                found.update(defined_in(op), op.results, (j.attr for j in outward_jumps([op])))
-            elif op.code is not ops.LOOP and op.code.effect != "jump":
-                if op.code.effect not in _SHAREABLE or not found.isdisjoint(op.operands):
-                    found.add(op)
-            found.update(
-                v for v in (*op.params, *op.results) if not found.isdisjoint(flow.sources(v))
-            )
-    return found
+    uses = Uses(region)
+
+    def affected(value: Value) -> Iterator[Value]:
+        if isinstance(value, Op):
+            yield from value.results
+            if value.regions:
+                yield from (*defined_in(value), *(jump.attr for jump in outward_jumps([value])))
+        for op in uses.users(value):
+            if op.code is not ops.LOOP and op.code.effect != "jump":
+                yield op
+            pairs = zip(receivers(op), op.operands, strict=False)
+            yield from (var for var, operand in pairs if operand is value)
+
+    effects = (op for op in walk(region) if op.code.effect not in _SHAREABLE)
+    return {*closure([number, *effects], affected)}
 
 
 def interleave(
@@ -82,13 +85,15 @@ class _Interleaver:
             if op.regions and op not in self.differing:
                 self.construct(op)
             elif op.code.attribute == "target":
-                variables = op.attr.results if op.code is ops.EXIT else op.attr.params
-                builder.jump(op.code, self.targets[op.attr], *self.spread(op.operands, variables))
+                builder.jump(
+                    op.code, self.targets[op.attr], *self.spread(op.operands, receivers(op))
+                )
             else:
                 for copy in self.holders(op):
                     if not builder.closed:
                         copy.copy_region([op])
-                self.share(op)
+                for value in (op, *op.results):
+                    self.share(value)
 
     def construct(self, op: Op) -> None:
         first = self.copies[0]
@@ -97,6 +102,7 @@ class _Interleaver:
         )
         types = [var.type for var in op.results for _ in self.holders(var)]
         new = self.targets[op] = self.builder.construct(op.code, *operands, results=types)
+        new.attr = op.attr
         supply = iter([*new.params, *new.results])
         for var in (*op.params, *op.results):
             for copy in self.holders(var):

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, walk
+from lanewise.ir.loops import counter_of
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import BOOL
 from lanewise.passes.cpu.interleave import MAX_UNROLLED
 
 MAX_ROUNDS = 10
@@ -26,7 +28,10 @@ def _always_leaves(arm: Region, loop: Op) -> bool:
 
 
 def _count_rounds(loop: Op, flow: Flow) -> int | None:
-    """Count the rounds, by running the loop's arithmetic on constants up to its first test."""
+    """Count the rounds; for a general loop, by running its first test on constants."""
+    if counter := counter_of(loop):
+        is_short = counter.trip_count is not None and counter.trip_count <= MAX_ROUNDS
+        return counter.trip_count if is_short else None
     body = loop.regions[0]
     guard = next(op for op in body if not op.code.pure)
     if guard.code is not ops.IF or not flow.continues[loop]:
@@ -93,8 +98,12 @@ class _Unroller(Rewriter):
             ops.BLOCK, results=[v.type for v in loop.results]
         )
         with builder.inside(whole.regions[0]):
-            for _ in range(self.rounds[loop] + 1):
+            for number in range(self.rounds[loop] + 1):
                 self.bind(loop.params, state)
+                if counter := counter_of(loop):
+                    offset = const(counter.induction.type, number * (counter.constant_step or 0))
+                    index = builder.emit(ops.ADD, counter.start, offset)
+                    self.pin_counter(loop, index, const(BOOL, number < self.rounds[loop]))
                 state = self.round(loop)
                 if builder.closed:
                     break

@@ -59,7 +59,7 @@ class _Demoter(Rewriter):
                 return builder.emit(ops.MATH, word, type=F32, attr="f64_bits_to_f32")
             case ops.MATH if op.attr == "exact_quotient":
                 return builder.emit(ops.DIV, *(builder.convert(v, F32) for v in operands))
-        if op.results and not op.regions:
+        if op.results and not op.regions and op.code is not ops.RANGE:
             types = [*map(self.type_of, op.results)]
             callee = op.attr and _demote(op.attr)
             self.bind(op.results, builder.with_results(op.code, operands, types, callee))

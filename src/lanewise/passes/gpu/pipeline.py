@@ -4,6 +4,7 @@ from lanewise.passes import parts
 from lanewise.passes.common.dead_code import eliminate_dead_code
 from lanewise.passes.common.link_library import link_library
 from lanewise.passes.common.lower_collectives import lower_collectives
+from lanewise.passes.common.lower_counted_loops import lower_counted_loops
 from lanewise.passes.common.narrow import narrow_integers
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.split_interior import split_interior
@@ -32,6 +33,7 @@ GPU: Pipeline = (
     Then(split_interior, [Within(parts.usual_version, [simplify])]),
     raise_checks,
     lower_collectives,
+    lower_counted_loops,  # the passes below follow only what a loop carries
     contract,
     peel_offsets,
     split_unaligned,  # while the parameters are still the inputs that the facts describe
@@ -43,7 +45,7 @@ GPU: Pipeline = (
     eliminate_dead_code,
     converge_warps,  # a warp that gives up is then one more failure for its group
     converge_groups,
-    lower_warps,
+    Then(lower_warps, [lower_counted_loops]),
     eliminate_dead_code,
     place_shared_arrays,  # once the passes above have taken what they need
     lower_reports,

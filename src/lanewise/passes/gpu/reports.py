@@ -9,10 +9,11 @@ import functools
 from collections.abc import Sequence
 
 from lanewise.abi.launches import Header, Report, Status
-from lanewise.analysis.flow import Flow, find_counter
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import to_bits
+from lanewise.ir.loops import counter_of
 from lanewise.ir.nodes import FALSE, Function, Module, Op, Value, Var, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import GLOBAL, I64, U32, U64
@@ -112,7 +113,7 @@ def poll_waiting_loops(module: Module) -> Module:
     every = [*walk(module.kernel.body)]
     if not any(op.code is ops.CHECK for op in every):
         return module
-    flow, used = Flow(module.kernel.body), {value for op in every for value in op.operands}
+    used = Uses(module.kernel.body)
     reads = {
         op
         for op in every
@@ -123,7 +124,7 @@ def poll_waiting_loops(module: Module) -> Module:
         op
         for op in every
         if op.code is ops.LOOP and not reads.isdisjoint(walk(op.regions[0]))
-        if not find_counter(op, flow)
+        if not (op.attr or counter_of(op))
     }
     return _Poller(module, waiting).run(module) if waiting else module
 
