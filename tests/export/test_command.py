@@ -13,7 +13,7 @@ from lanewise.abi.facts import WIDE, implies
 from lanewise.backends.cpu import llvm
 from lanewise.cli import main
 from lanewise.export.library import RUNTIME
-from lanewise.export.names import Scope, library_names
+from lanewise.export.names import Namespace, library_names
 from lanewise.launcher.standalone import standalone_source
 from tests.backends.support import run
 from tests.export.support import STRICT, export, output_of, write
@@ -148,7 +148,7 @@ def test_each_signature_has_a_function_named_by_what_sets_it_apart(tmp_path):
 
 
 def test_names():
-    scope = Scope(["taken"])
+    scope = Namespace(["taken"])
     given = ["new", "new_", "taken", "_Bool", "int8_t", "lw_f16", "M_PI", "café", "cafe", "_", "é2"]
     assert [*map(scope.claim, given)] == [
         *("new_", "new_2", "taken_2", "Bool", "int8_t_", "lw_f16_", "M_PI_"),

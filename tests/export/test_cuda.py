@@ -14,7 +14,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.compiler import facade
-from lanewise.export.agreement import write_agreement
+from lanewise.export.constants import write_constants
 from lanewise.export.formulas import OPERATIONS, write_formula
 from lanewise.export.library import RUNTIME
 from lanewise.ir import formulas, ops
@@ -156,7 +156,7 @@ def test_c_computes_a_shared_size_as_the_runtime_does(tmp_path):
         words = [("word", type_, 0), ("word", type_, 1), ("constant", type_, 100)]
         result = "bool" if code.result == "bool" or (name, type_) == ("convert", "i8") else type_
         cases.append([*words, (name, result, *range(len(code.operands)))])
-    (tmp_path / "agreement.h").write_text(write_agreement("x", for_gpu=True))
+    (tmp_path / "constants.h").write_text(write_constants("x", for_gpu=True))
     text = '#include "tables.h"\n' + "".join(
         f"int64_t f{k}(const int64_t *words) {write_formula(case)}" for k, case in enumerate(cases)
     )

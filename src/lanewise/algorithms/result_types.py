@@ -95,4 +95,4 @@ def _dtype(what: str, value: Any, leaves: Iterator[DType | None]) -> DType:
 
 
 def _struct(cls: type, fields: list[tuple[str, DType]]) -> DType:
-    return np.dtype(fields, align=True, metadata=structs.holding(cls))
+    return np.dtype(fields, align=True, metadata=structs.metadata_for(cls))

@@ -15,7 +15,7 @@ Array = np.ndarray[Any, Any]
 
 
 class Tables:
-    """Each is a stretch of memory that starts at a multiple of `WIDE_BYTES`, as its copy will."""
+    """Copies of stretches of memory. Each starts at a multiple of `WIDE_BYTES`, as it does in C."""
 
     def __init__(self, arrays: Iterable[Array]) -> None:
         arrays = [array for array in arrays if array.size]
@@ -37,7 +37,7 @@ class Tables:
         return bisect.bisect_right(self._lows, address_of(array)) - 1
 
     def locate(self, array: Array) -> tuple[int | None, int]:
-        """The table's number, and the first element's offset. An empty array has no table."""
+        """Return the array's table and its first element's offset. An empty array has no table."""
         if not array.size:
             return None, 0
         stretch = self._stretch(array)

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.export import literals
-from lanewise.export.names import Scope, identifier
+from lanewise.export.names import Namespace, identifier
 from lanewise.frontend.enums import code_of
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import element_class
 
-_WEAK = {"int": "i64", "float": "f64", "complex": "c128"}
+_STRONG_NAMES = {"int": "i64", "float": "f64", "complex": "c128"}
 _BUILT_IN = {
     "bool": "bool",
     "f32": "float",
@@ -43,7 +43,7 @@ class CType(NamedTuple):
 class Declarations:
     """Defines each type when it is first asked for, so after those that it is made of."""
 
-    def __init__(self, prefix: str, scope: Scope) -> None:
+    def __init__(self, prefix: str, scope: Namespace) -> None:
         self.prefix, self.scope = prefix, scope
         self.shared: list[str] = []
         self.own: list[str] = []
@@ -60,15 +60,14 @@ class Declarations:
         return self.scope.claim(f"{self.prefix}_{text}")
 
     def scalar(self, name: str) -> CType:
-        name = _WEAK.get(name, name)
+        name = _STRONG_NAMES.get(name, name)
         if name in _SPELLED_OUT:
-            self._share(
-                f"lw_{name}", f"typedef struct lw_{name} {{ {_SPELLED_OUT[name]} }} lw_{name};"
-            )
+            struct = f"lw_{name}"
+            self._share(struct, f"typedef struct {struct} {{ {_SPELLED_OUT[name]} }} {struct};")
         return CType(_BUILT_IN.get(name, f"lw_{name}"), name, shared=True)
 
     def enumeration(self, cls: type[enum.Enum]) -> CType:
-        """A member takes 64 bits, as it does in an array, whatever size C gives its own enums."""
+        """Define an enum. A member takes 64 bits as in an array, whatever size C gives its own."""
         if cls not in self._made:
             name = self._claim(cls.__name__)
             self._made[cls] = CType(name, identifier(cls.__name__))
@@ -82,13 +81,10 @@ class Declarations:
             self.own.append("\n".join([*lines, *["enum {", ",\n".join(small), "};"] * bool(small)]))
         return self._made[cls]
 
-    def record(
-        self,
-        cls: Any,
-        fields: Sequence[tuple[str, CType]],
-        gaps: tuple[int, ...] | None = None,
+    def struct(
+        self, cls: Any, fields: Sequence[tuple[str, CType]], gaps: tuple[int, ...] | None = None
     ) -> CType:
-        """`gaps` are the bytes before each field and after the last, if they are not C's own."""
+        """Define a struct. `gaps` pad before each field and after the last, if C would not."""
         key = (cls, tuple(fields), gaps)
         if key not in self._made:
             labels = [type_.label for _, type_ in fields]
@@ -99,7 +95,7 @@ class Declarations:
                 label = "_".join([identifier(cls.__name__), *ends])
             else:
                 label = identifier(cls.__name__) if cls else "record"
-            name, inner = self._claim(label), Scope(self.scope.taken)
+            name, inner = self._claim(label), Namespace(self.scope.taken)
             members = tuple(inner.claim(field) for field, _ in fields)
             lines = [f"    {t.declare(m)};" for (_, t), m in zip(fields, members, strict=True)]
             for position, gap in reversed([*enumerate(gaps or ())]):
@@ -111,7 +107,7 @@ class Declarations:
         return self._made[key]
 
     def element(self, dtype: np.dtype[Any], annotated: np.dtype[Any] | None = None) -> CType:
-        """`annotated` has the same fields, and knows their classes where `dtype` does not."""
+        """Define an array's element. `annotated` knows the classes that `dtype` does not."""
         classes = dtype if annotated is None else annotated
         if dtype.subdtype:
             inner = self.element(dtype.base, classes.base)
@@ -121,14 +117,14 @@ class Declarations:
             return self.enumeration(cls) if cls else self.scalar(scalar_name(dtype.type) or "")
         offsets = _offsets(dtype)
         fields = [(name, self.element(dtype[name], classes[name])) for name in offsets]
-        made = self.record(cls, fields, _gaps(dtype))
+        made = self.struct(cls, fields, _gaps(dtype))
         self.assertions.append(f"sizeof({made.name}) == {dtype.itemsize}")
         for offset, member in zip(offsets.values(), made.members, strict=True):
             self.assertions.append(f"offsetof({made.name}, {member}) == {offset}")
         return made
 
     def array(self, element: CType, rank: int, *, written: bool) -> CType:
-        """A descriptor, and a function that makes one for contiguous memory."""
+        """Define an array's descriptor, and a function that makes one for contiguous memory."""
         key = (element, rank, written)
         if key not in self._made:
             label = f"{'' if written else 'const_'}array{rank}_{element.label}"
@@ -141,14 +137,14 @@ class Declarations:
 
 
 def _offsets(dtype: np.dtype[Any]) -> dict[str, int]:
-    """Of each field, in the order that they have in memory."""
+    """Return each field's offset, in the order that the fields have in memory."""
     assert dtype.fields is not None
     found = [(dtype.fields[name][1], name) for name in dtype.names or ()]
     return {name: offset for offset, name in sorted(found)}
 
 
 def _gaps(dtype: np.dtype[Any]) -> tuple[int, ...] | None:
-    """None if C would lay the fields out in the same way by itself."""
+    """Measure the padding around the fields. None if C would lay them out so by itself."""
     offsets = _offsets(dtype)
     starts = [*offsets.values(), dtype.itemsize]
     ends = [0, *(offset + dtype[name].itemsize for name, offset in offsets.items())]

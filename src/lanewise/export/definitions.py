@@ -1,8 +1,6 @@
 """Writes the C that is particular to a library: its functions, and the tables of `c/tables.h`."""
 
 import enum
-import functools
-import operator
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -25,6 +23,7 @@ from lanewise.export.literals import braces, fields
 from lanewise.export.messages import name_list, write_site
 from lanewise.export.parameters import Interface
 from lanewise.export.variants import Variant, has_atomics
+from lanewise.frontend.enums import all_flags
 from lanewise.language.scalars import scalar_class, scalar_family
 from lanewise.launch.cpu_plans import shared_from
 
@@ -61,13 +60,13 @@ class Definitions:
         self._table_list = self._array("struct lwi_table", memory)
 
     def _memory(self, number: int, content: bytes) -> str:
-        """Not const, since a kernel may write to what it captures."""
+        """Define a captured table. It is not const, since a kernel may write to it."""
         name, start = f"lwi_table{number}", literals.string(content.rstrip(b"\0"))
         self._lines.append(f"static _Alignas(64) char {name}[{len(content) + 1}] = {start};")
         return name
 
     def _define(self, before: str, after: str) -> str:
-        """Variants have much in common, so an equal definition is reused."""
+        """Define a static object and return its name. Variants often share an equal one."""
         key = f"{before}\0{after}"
         if key not in self._names:
             self._names[key] = f"lwi_{len(self._names)}"
@@ -89,11 +88,10 @@ class Definitions:
             expression = expressions.get(path)
             inputs.append(self._input(interface, path, len(words), expression is None, written))
             value = function.portable.objects[path]
-            words += (
-                _passed(path, interface.inputs[path], expression)
-                if expression
-                else self._captured(interface.inputs[path], value)
-            )
+            if expression:
+                words += _passed(path, interface.inputs[path], expression)
+            else:
+                words += self._captured(interface.inputs[path], value)
         self._lines.append(f"static bool lwi_warned{len(self._lines)} __attribute__((unused));")
         warned = f"&lwi_warned{len(self._lines) - 1}"
         kernel = fields(
@@ -151,12 +149,12 @@ class Definitions:
         return fields(**found)
 
     def _enumeration(self, cls: type[enum.Enum]) -> dict[str, object]:
-        """As `cls(code)` in a kernel, an `IntFlag` keeps bits that have no name."""
+        """List an enum's valid codes. As in a kernel, an `IntFlag` keeps bits that have no name."""
         names = {member.value: name for name, member in cls.__members__.items()}
         found: dict[str, object] = {"enumeration": literals.string(cls.__name__)}
         if not issubclass(cls, enum.Flag):
             return found | {"members": name_list(names, self._array)}
-        bits = 2**63 - 1 if issubclass(cls, int) else functools.reduce(operator.or_, names, 0)
+        bits = 2**63 - 1 if issubclass(cls, int) else all_flags(cls)
         return found | {"flags": literals.integer(bits)}
 
     def _variant(self, interface: Interface, variant: Variant) -> str:
@@ -173,11 +171,10 @@ class Definitions:
             "tile": braces(artefact.group or artefact.tile or [1]),
         }
         if (layout := artefact.layout) is None:
-            self._lines.append(
-                f'__attribute__((visibility("hidden"))) void {artefact.symbol}(void);'
-            )
+            hidden = '__attribute__((visibility("hidden")))'
+            self._lines.append(f"{hidden} void {artefact.symbol}(void);")
             return fields(**found, entry=artefact.symbol, shared_from=shared_from(artefact))
-        wish = interface.function.request.group
+        requested = interface.function.request.group
         formula = layout.shared and f"(const int64_t *words) {write_formula(layout.shared)}"
         self._variant_count += 1
         return fields(
@@ -187,7 +184,7 @@ class Definitions:
                 "_Alignas(64) const char", f"[] = {literals.string(artefact.binary)};"
             ),
             symbol=literals.string(artefact.symbol),
-            group=braces(layout.group or (hardware_axes(wish) if wish else [0])),
+            group=braces(layout.group or (hardware_axes(requested) if requested else [0])),
             reports=bool(sites) or Header.STATUS in layout.words,
             singles=self._array("int", [*layout.singles, 0]),
             shared=formula and self._define("int64_t", formula),
@@ -216,7 +213,7 @@ class Definitions:
 
 
 def _passed(path: Path, expected: guards.Input, expression: str) -> list[str]:
-    """The words of an input, as `abi.launches` has them."""
+    """Spell the words of an input, as `abi.launches` has them."""
     if isinstance(expected, guards.Array):
         axes = range(expected.rank)
         layout = (f"{expression}.{part}[{k}]" for part in ("shape", "strides") for k in axes)

@@ -39,7 +39,7 @@ OPERATIONS = {
 
 
 def write_formula(formula: Sequence[Sequence[Any]]) -> str:
-    """The body of a function of `words`."""
+    """Write the body of a C function of `words`."""
     lines = []
     for position, (name, type_name, *rest) in enumerate(formula):
         type_ = types.BY_NAME[type_name]

@@ -25,7 +25,7 @@ from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.signatures import Unannotated, fact_sets, requests
 from lanewise.devices.base import Device
 from lanewise.errors import KernelWarning
-from lanewise.export.names import Scope
+from lanewise.export.names import Namespace
 from lanewise.ir.nodes import Location
 from lanewise.language.scalars import scalar_name
 from lanewise.language.structs import element_class, field_names
@@ -51,7 +51,7 @@ class Function(NamedTuple):
 
 
 def functions_of(
-    module: ModuleType, path: Path, prefix: str, scope: Scope, *, for_gpu: bool
+    module: ModuleType, path: Path, prefix: str, scope: Namespace, *, for_gpu: bool
 ) -> list[Function]:
     public = getattr(module, "__all__", None)
     kernels = {
@@ -73,7 +73,7 @@ def functions_of(
 
 
 def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Iterator[Function]:
-    """Signatures that differ only in the layout of their example arrays share a function."""
+    """Yield a kernel's functions. Signatures that differ only in arrays' layout share one."""
     try:
         wanted = requests(kernel)
     except Unannotated as error:
@@ -85,8 +85,8 @@ def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Ite
             portable = make_portable(request)
         except (TypeError, OverflowError, ValueError) as error:
             raise ValueError(f"{name} cannot be exported: {error}") from None
-        _quote_code_alone(portable)
-        portable = portable.with_files(lambda file: _shortened(file, root))
+        _trim_quoted_lines(portable)
+        portable = portable.with_files(lambda file: _relative_path(file, root))
         labels = tuple(
             _label(request.roots[(("argument", k),)], parameter)
             for k, parameter in enumerate(request.parameters)
@@ -102,12 +102,12 @@ def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Ite
             )
     suffixes = _suffixes([labels for labels, _ in made])
     for function, suffix in zip(made.values(), suffixes, strict=True):
-        ordered = sorted(dict.fromkeys(function.facts), key=_demands, reverse=True)
+        ordered = sorted(dict.fromkeys(function.facts), key=_specificity, reverse=True)
         yield function._replace(name=name + suffix, facts=ordered)
 
 
-def _quote_code_alone(portable: Portable) -> None:
-    """Messages quote lines, which must bring no comment and nothing from around the function."""
+def _trim_quoted_lines(portable: Portable) -> None:
+    """Cut the lines that messages quote, so that they bring no comment or surrounding text."""
     excerpts = [
         excerpt_of(portable.objects[path[:-1]])
         for path, expected, *_ in portable.guards
@@ -123,14 +123,13 @@ def _quote_code_alone(portable: Portable) -> None:
     portable.module.relocate(cut)
 
 
-def _demands(facts: Facts) -> tuple[int, int]:
-    return -(facts.sharing or 0), facts.small_grid + sum(
-        known.bit_count() for known in facts.inputs
-    )
+def _specificity(facts: Facts) -> tuple[int, int]:
+    known = sum(bits.bit_count() for bits in facts.inputs)
+    return -(facts.sharing or 0), facts.small_grid + known
 
 
-def _shortened(file: str, root: Path) -> str:
-    """Messages name no folder of the machine that built the library."""
+def _relative_path(file: str, root: Path) -> str:
+    """Make a path relative, so that messages name no folder of the machine that built them."""
     for folder in (Path(package.FOLDER).parent, root):
         if Path(file).is_relative_to(folder):
             return Path(file).relative_to(folder).as_posix()
@@ -174,7 +173,7 @@ def _constant_label(value: Any) -> str:
 
 
 def _suffixes(signatures: list[Labels]) -> list[str]:
-    """Each has the words in which the signatures differ."""
+    """Give each signature a suffix of the words in which the signatures differ."""
     words: list[list[str]] = [[] for _ in signatures]
     for labels in zip(*signatures, strict=True):
         alike = len({*map(len, labels)}) == 1

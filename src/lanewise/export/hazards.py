@@ -1,7 +1,6 @@
 """What a library needs to test its calls for hazards: tables and the inspector."""
 
 import functools
-from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from lanewise.declaration.examples import example_request
 from lanewise.export import literals
 from lanewise.export.functions import Function
 from lanewise.export.literals import fields
+from lanewise.export.messages import Define
 from lanewise.launch.inspection import INSPECTOR
 
 # The arrays of a call are all in one memory.
@@ -28,10 +28,8 @@ def inspector_for(target: Target) -> facade.Compilation:
     return facade.lower(portable, portable.facts(target), target)
 
 
-def write_hazards(
-    function: Function, warned: str, array: Callable[[str, Iterable[object]], str], *, for_gpu: bool
-) -> str:
-    """The address of a `struct lwi_hazards`. `array` defines an array, and gives its name."""
+def write_hazards(function: Function, warned: str, array: Define, *, for_gpu: bool) -> str:
+    """Define a `struct lwi_hazards`, and return its address."""
     hazards, name = facade.shared_by(function.portable).hazards, function.request.function.__name__
 
     def outcome(hazard: Hazard) -> str:

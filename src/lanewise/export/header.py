@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.export import literals
 from lanewise.export.declarations import Declarations
-from lanewise.export.names import Scope
+from lanewise.export.names import Namespace
 from lanewise.export.parameters import Interface
 
 _LINE = 100
@@ -43,8 +43,8 @@ def write_header(
     return "\n\n".join(blocks)
 
 
-def _prototype(interface: Interface, outer: Scope) -> str:
-    function, scope = interface.function, Scope(outer.taken)
+def _prototype(interface: Interface, outer: Namespace) -> str:
+    function, scope = interface.function, Namespace(outer.taken)
     rank, group = function.portable.module.rank, function.portable.module.group
     named = [passed.type.declare(scope.claim(name)) for name, passed in interface.passed.items()]
     shape = ["threads"] if rank == 1 else [f"threads{axis}" for axis in range(rank)]

@@ -19,17 +19,17 @@ class Level(NamedTuple):
     tuning: str = ""  # the processor that instructions are scheduled for, if not the target's
 
 
-class Choice(NamedTuple):
+class TargetChoice(NamedTuple):
     kind: str
     levels: frozenset[str]  # empty for the usual ones
 
     @property
     def architecture(self) -> str | None:
-        """The one that the chosen CPU levels belong to."""
+        """The architecture that the chosen CPU levels belong to."""
         return next((name for name, known in CPU_LEVELS.items() if self.levels & {*known}), None)
 
 
-def read_targets(names: Sequence[str]) -> Choice:
+def read_targets(names: Sequence[str]) -> TargetChoice:
     for name in names:
         if name != "cpu":  # which would read LANEWISE_CPU
             named_target(name)
@@ -42,17 +42,17 @@ def read_targets(names: Sequence[str]) -> Choice:
         raise ValueError(f"give either the target {kinds[0]} or some of its levels, not both")
     if "neon" in levels and len(levels) > 1:
         raise ValueError("a library is for one architecture, so cpu:neon must be its only target")
-    return Choice(kinds[0], levels - {""})
+    return TargetChoice(kinds[0], levels - {""})
 
 
 def host_target(architecture: str, level: str | None = None) -> cpu.Target:
-    """By default the lowest level, which the library's own host code is compiled for."""
+    """Return a level's target; by default the lowest, which the host code is compiled for."""
     chosen = cpu.level(level or CPU_LEVELS[architecture][-1])
     return chosen._replace(triple=f"{architecture}-unknown-linux-gnu")
 
 
-def levels_of(choice: Choice, architecture: str) -> list[Level]:
-    """The best first."""
+def levels_of(choice: TargetChoice, architecture: str) -> list[Level]:
+    """List the levels to compile for, the best first."""
     if choice.kind == "cpu":
         names = [n for n in CPU_LEVELS[architecture] if n in choice.levels or not choice.levels]
         return [level for name in names for level in _tunings(name, architecture)]
@@ -67,7 +67,7 @@ def levels_of(choice: Choice, architecture: str) -> list[Level]:
 
 
 def _tunings(name: str, architecture: str) -> list[Level]:
-    """LLVM schedules AVX2 for Intel, which costs Zen 3 up to a tenth on arrays of structs."""
+    """List a level's tunings. AVX2 scheduled for Intel costs Zen 3 up to a tenth on structs."""
     plain = Level(name, host_target(architecture, name))
     return [plain._replace(name="avx2_amd", tuning="znver3"), plain] if name == "avx2" else [plain]
 

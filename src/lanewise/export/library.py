@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from lanewise.export.agreement import write_agreement
+from lanewise.export.constants import write_constants
 from lanewise.export.declarations import Declarations
 from lanewise.export.definitions import Definitions
 from lanewise.export.functions import functions_of
 from lanewise.export.header import write_header
 from lanewise.export.levels import levels_of, read_targets
-from lanewise.export.names import Scope, library_names
+from lanewise.export.names import Namespace, library_names
 from lanewise.export.parameters import Interface
 from lanewise.export.toolchain import SYSTEM_LIBRARIES, Toolchain
 from lanewise.export.variants import host_object, inspector_object, variants_of
@@ -31,7 +31,7 @@ class Exported(NamedTuple):
 
 
 def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = None) -> Exported:
-    """Nothing in `folder` changes unless all goes well."""
+    """Write a file's kernels to `folder` as a library. Nothing there changes if a step fails."""
     choice, (stem, prefix) = read_targets(targets), library_names(path, name)
     header, static, shared = f"{stem}.h", f"lib{stem}.a", f"lib{stem}.so"
     package, for_gpu = f"{stem}Config.cmake", choice.kind == "cuda"
@@ -39,14 +39,14 @@ def export(path: Path, folder: Path, targets: Sequence[str], name: str | None = 
     _check_destination(folder, files)
     toolchain = Toolchain(choice.architecture)
     levels = levels_of(choice, toolchain.architecture)
-    scope = Scope([f"{prefix}_last_error", f"{prefix}_set_threads"])
+    scope = Namespace([f"{prefix}_last_error", f"{prefix}_set_threads"])
     types = Declarations(prefix, scope)
 
     with tempfile.TemporaryDirectory(prefix="lanewise-export-") as scratch:
         work = Path(scratch)
         for source in RUNTIME.iterdir():
             shutil.copyfile(source, work / source.name)
-        _write(work / "agreement.h", write_agreement(prefix, for_gpu=for_gpu))
+        _write(work / "constants.h", write_constants(prefix, for_gpu=for_gpu))
         with imported(path) as module, LOCK:
             functions = functions_of(module, path, prefix, scope, for_gpu=for_gpu)
         interfaces = [Interface(function, types) for function in functions]

@@ -17,7 +17,7 @@ def string(content: str | bytes) -> str:
 
 
 def integer(value: int) -> str:
-    """An int64_t with these bits."""
+    """Spell the int64_t that has these bits."""
     value = (int(value) + 2**63) % 2**64 - 2**63
     return "INT64_MIN" if value == -(2**63) else str(value)
 
@@ -27,7 +27,7 @@ def braces(items: Iterable[object]) -> str:
 
 
 def fields(**values: object) -> str:
-    """An initialiser, without the members that are zero."""
+    """Spell an initialiser, without the members that are zero."""
     given = [f".{name} = {'true' if v is True else v}" for name, v in values.items() if v]
     return braces(given or [0])
 

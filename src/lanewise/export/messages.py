@@ -42,7 +42,7 @@ def name_list(names: dict[int, str], define: Define) -> str:
 
 
 def write_site(site: Site, objects: Iterable[Any], define: Define) -> str:
-    """An `lwi_site`. Among `objects` are the classes that the kernel can raise."""
+    """Spell an `lwi_site`. Among `objects` are the classes that the kernel can raise."""
     status, before, after = "LW_OK", "", ""
     if site.error:
         classes = {qualified_name(cls): cls for cls in objects if isinstance(cls, type)}
@@ -112,7 +112,7 @@ def _format(found: re.Match[str], as_text: bool) -> dict[str, object]:
 
 
 def _as_text(name: str, conversion: str) -> dict[str, object]:
-    """The installed NumPy says what surrounds a `repr`, and where exponents begin."""
+    """Ask the installed NumPy what surrounds a scalar's `repr`, and where exponents begin."""
     cls = scalar_class(name)
     wrapper = re.match(r"[\w.]+\(", repr(cls(0))) if conversion != "s" else None
     is_float = name in _FLOATS or name in COMPLEX_PARTS

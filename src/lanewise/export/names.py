@@ -37,13 +37,13 @@ _SYSTEM_FILES = frozenset(
 
 
 def identifier(text: str) -> str:
-    """Accents are dropped, and other letters are spelled by their numbers, as in `u03b1`."""
+    """Make a C name. Accents are dropped, and other letters are numbered, as in `u03b1`."""
     plain = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     spelled = "".join(c if c.isascii() or not c.isalnum() else f"u{ord(c):04x}" for c in plain)
     return re.sub(r"[^A-Za-z0-9]+", "_", spelled).strip("_")
 
 
-class Scope:
+class Namespace:
     """Hands out names, each only once."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
@@ -63,7 +63,7 @@ class Scope:
 
 
 def library_names(path: Path, chosen: str | None) -> tuple[str, str]:
-    """The stem of the library's files, and the prefix of its C names."""
+    """Return the stem of the library's files, and the prefix of its C names."""
     if chosen is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", chosen):
         raise ValueError(
             f"--name must be a letter and then letters, digits, - or _, not {chosen!r}"
@@ -84,5 +84,5 @@ def library_names(path: Path, chosen: str | None) -> tuple[str, str]:
 
 
 def internal(prefix: str, name: str) -> str:
-    """A symbol that no other exported library has. `LWI(name)` spells it in C."""
+    """Make a symbol that no other exported library has. `LWI(name)` spells it in C."""
     return f"lwi_{name}__{prefix}"

@@ -14,7 +14,7 @@ from lanewise.language import structs
 _HALVES = ("f16", "bf16")
 
 
-class Passed(NamedTuple):
+class CValue(NamedTuple):
     """A value of C, and the expression that follows its name to reach each input within it."""
 
     type: CType
@@ -22,7 +22,7 @@ class Passed(NamedTuple):
 
 
 class Interface:
-    """What is not passed was fixed when the kernel was compiled, or is captured."""
+    """A function's C parameters. Any other input is captured, or was fixed at compile time."""
 
     def __init__(self, function: Function, declarations: Declarations) -> None:
         portable, self.function, self._types = function.portable, function, declarations
@@ -32,24 +32,24 @@ class Interface:
         self._written = dict(zip(self.inputs, portable.written, strict=True))
         self.enums: dict[Path, type[enum.Enum]] = {}
         self.names = tuple(parameter.name for parameter in function.request.parameters)
-        self.passed: dict[str, Passed] = {}
+        self.passed: dict[str, CValue] = {}
         for position, name in enumerate(self.names):
             if passed := self._value((("argument", position),)):
                 self.passed[name] = passed
 
-    def _value(self, path: Path, hint: Any = None) -> Passed | None:
-        """`hint` is the annotation, if this is a field."""
+    def _value(self, path: Path, hint: Any = None) -> CValue | None:
+        """Find how the object at a path is passed, if it is. `hint` annotates a field."""
         expected, value = self._expected[path], self._objects[path]
         match expected:
             case guards.Scalar(name) if name in _HALVES:
                 if len(path) == 1:
-                    return Passed(self._types.scalar("f32"), {path: ""})
-                return Passed(self._types.scalar(name), {path: ".bits"})
+                    return CValue(self._types.scalar("f32"), {path: ""})
+                return CValue(self._types.scalar(name), {path: ".bits"})
             case guards.Scalar(name):
-                return Passed(self._types.scalar(name), {path: ""})
+                return CValue(self._types.scalar(name), {path: ""})
             case guards.Complex(name):
                 parts = {(*path, ("attr", part)): f".{part}" for part in ("real", "imag")}
-                return Passed(self._types.scalar(name), parts)
+                return CValue(self._types.scalar(name), parts)
             case guards.Array():
                 return self._array(path)
             case guards.Wrapped(step):
@@ -58,10 +58,10 @@ class Interface:
                 return self._member(path, type(value))
             case guards.Struct() | guards.TupleSubclass():
                 fields = [(n, ("attr", n), hint) for n, hint in _hints(type(value)).items()]
-                return self._record(path, type(value), fields)
+                return self._struct(path, type(value), fields)
             case guards.Void():
                 fields = [(name, ("item", name), None) for name in value.dtype.names]
-                return self._record(path, structs.element_class(value.dtype), fields)
+                return self._struct(path, structs.element_class(value.dtype), fields)
             case guards.Tuple(length):
                 return self._tuple(path, length, hint)
             case (
@@ -74,16 +74,16 @@ class Interface:
             case _:
                 assert_never(expected)
 
-    def _array(self, path: Path) -> Passed:
-        """A field is never const, so that kernels which read and write it take the same struct."""
+    def _array(self, path: Path) -> CValue:
+        """Pass an array. A field is never const, so that its readers and writers share a struct."""
         array = self._objects[path]
         is_whole = all(step in paths.UNWRAPPING for step in path[1:])
         annotated = self._objects.get((("annotation", path[0][1]),)) if is_whole else None
         element = self._types.element(array.dtype, annotated)
         written = self._written[path] or not is_whole
-        return Passed(self._types.array(element, array.ndim, written=written), {path: ""})
+        return CValue(self._types.array(element, array.ndim, written=written), {path: ""})
 
-    def _member(self, path: Path, cls: type[enum.Enum]) -> Passed:
+    def _member(self, path: Path, cls: type[enum.Enum]) -> CValue:
         if not has_int_values(cls):
             raise ValueError(
                 f"{self.function.request.function.__name__} cannot be exported: "
@@ -93,24 +93,24 @@ class Interface:
             )
         code = (*path, ("attr", "_value_"))
         self.enums[code] = cls
-        return Passed(self._types.enumeration(cls), {code: ""})
+        return CValue(self._types.enumeration(cls), {code: ""})
 
     def _parts(
         self, path: Path, fields: list[tuple[str, Step, Any]]
-    ) -> Iterator[tuple[str, Passed]]:
+    ) -> Iterator[tuple[str, CValue]]:
         for name, step, hint in fields:
             if part := self._value((*path, step), hint):
                 yield name, part
 
-    def _record(self, path: Path, cls: Any, fields: list[tuple[str, Step, Any]]) -> Passed | None:
+    def _struct(self, path: Path, cls: Any, fields: list[tuple[str, Step, Any]]) -> CValue | None:
         parts = dict(self._parts(path, fields))
         if not parts:
             return None
-        made = self._types.record(cls, [(name, part.type) for name, part in parts.items()])
+        made = self._types.struct(cls, [(name, part.type) for name, part in parts.items()])
         return _joined(made, [f".{member}" for member in made.members], [*parts.values()])
 
-    def _tuple(self, path: Path, length: int, hint: Any) -> Passed | None:
-        """A `lw.Fixed` is an array, and any other tuple a struct, as they are in `lw.dtype`."""
+    def _tuple(self, path: Path, length: int, hint: Any) -> CValue | None:
+        """Pass a `lw.Fixed` as an array, and any other tuple as a struct, as `lw.dtype` does."""
         hints = structs.item_hints(hint, length) or ()
         hints = hints if len(hints) == length else (None,) * length
         fields = [(f"f{k}", ("item", k), inner) for k, inner in enumerate(hints)]
@@ -120,17 +120,17 @@ class Interface:
                 item = parts[0].type
                 whole = item._replace(extents=(length, *item.extents))
                 return _joined(whole, [f"[{k}]" for k in range(length)], parts)
-        return self._record(path, tuple, fields)
+        return self._struct(path, tuple, fields)
 
 
 def _hints(cls: type) -> dict[str, Any]:
-    """A kernel goes by the fields' values, so their annotations need not be readable."""
+    """Read the fields' annotations, if possible. A kernel goes by their values."""
     try:
         return structs.field_hints(cls)
     except TypeError:
         return dict.fromkeys(structs.field_names(cls) or ())
 
 
-def _joined(whole: CType, selectors: list[str], parts: list[Passed]) -> Passed:
+def _joined(whole: CType, selectors: list[str], parts: list[CValue]) -> CValue:
     pairs = zip(selectors, parts, strict=True)
-    return Passed(whole, {p: at + rest for at, part in pairs for p, rest in part.inputs.items()})
+    return CValue(whole, {p: at + rest for at, part in pairs for p, rest in part.inputs.items()})

@@ -45,7 +45,7 @@ def _run(command: Sequence[str], folder: Path | None = None) -> str:
 
 
 class Toolchain:
-    """The compiler decides the architecture, unless the targets have."""
+    """A compiler and an archiver. The compiler decides the architecture, unless the targets do."""
 
     def __init__(self, wanted: str | None) -> None:
         is_foreign = wanted not in (None, platform.machine())

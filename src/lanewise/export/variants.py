@@ -63,7 +63,7 @@ def host_object(architecture: str, prefix: str, *, for_gpu: bool) -> bytes:
 
 
 def inspector_object(architecture: str, prefix: str) -> bytes:
-    """It takes longer to compile than most kernels, so it is cached."""
+    """Compile the inspector, or find it in the cache: it takes longer than most kernels."""
     target = host_target(architecture)
     for binary in cache.entries(key := ("inspector", target, prefix)):
         return bytes(binary)
@@ -73,5 +73,5 @@ def inspector_object(architecture: str, prefix: str) -> bytes:
 
 
 def _hidden(text: str) -> str:
-    """A shared library shows only the functions of its header."""
+    """Hide the internal symbols, so that a shared library shows only its header's functions."""
     return re.sub(r"(?m)^(define|declare) (?=\w+ @lwi_)", r"\1 hidden ", text)

@@ -78,7 +78,7 @@ def is_flag(value: Member) -> bool:
     return issubclass(value.tag.obj, enum.Flag)
 
 
-def _all_flags(cls: Any) -> int:
+def all_flags(cls: Any) -> int:
     return functools.reduce(operator.or_, (m._value_ for m in cls.__members__.values()), 0)
 
 
@@ -198,7 +198,7 @@ def _missing(frame: Frame, model: Member, value: Val) -> Val:
 
 
 def _flag(frame: Frame, cls: Static, wanted: Number) -> Member:
-    code, known = conv.as_index(frame, wanted, "a flag"), _all_flags(cls.obj)
+    code, known = conv.as_index(frame, wanted, "a flag"), all_flags(cls.obj)
     boundary = importing.ask(frame, "boundary", cls)
     if boundary == "CONFORM":
         return Member([integer(frame.emit(ops.AND, code, i64(known)))], cls)

@@ -18,7 +18,7 @@ def construct(
         return calls.call(frame, origin, args, kwargs)
 
     def convert(step: str, value: Val) -> Val:
-        return calls.call_library(frame, "named", step, value, Static(alias.__args__[0]))
+        return calls.call_library(frame, "conversions", step, value, Static(alias.__args__[0]))
 
     keywords = {name: convert("argument", value) for name, value in kwargs.items()}
     made = calls.call(frame, origin, [convert("argument", value) for value in args], keywords)

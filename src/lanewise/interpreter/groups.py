@@ -144,7 +144,7 @@ def _release(lanes: list["Lane"], modulus: int) -> list["Lane"]:
 
 
 class Lane(Task):
-    """One thread of a group. It is the `Member` that `lw.group` and `lw.warp` call."""
+    """One thread of a group. It is the `GroupMember` that `lw.group` and `lw.warp` call."""
 
     _root: FrameType
     _rounds: dict[FrameType, progress.Rounds]

@@ -128,7 +128,7 @@ else:
 
 
 def annotations_of(owner: Any) -> dict[str, Any]:
-    """Of a function or a class. They are strings if Python deferred them, and a name is missing."""
+    """Read a function's or a class's annotations; as strings if a deferred name is missing."""
     if isinstance(owner, type) and not owner.__flags__ & HEAP_TYPE:
         return {}
     try:
@@ -142,14 +142,14 @@ def annotations_of(owner: Any) -> dict[str, Any]:
 
 
 def bare_signature(function: Any) -> inspect.Signature:
-    """A function's own parameters, not those of one that it wraps. No annotation is evaluated."""
+    """Return a function's own parameters, not a wrapped one's. No annotation is evaluated."""
     plain = FunctionType(function.__code__, {}, None, function.__defaults__, function.__closure__)
     plain.__kwdefaults__ = function.__kwdefaults__
     return inspect.signature(plain)
 
 
 def _expand_alias(annotation: Any) -> Any:
-    """What the name from a `type` statement stands for. Anything else is given back."""
+    """Expand the name from a `type` statement. Anything else is given back."""
     alias = get_origin(annotation) or annotation
     if type(alias).__name__ != "TypeAliasType" or alias.__name__ == "NDArray":
         return annotation
@@ -158,7 +158,7 @@ def _expand_alias(annotation: Any) -> Any:
 
 
 def substitute(annotation: Any, chosen: Mapping[Any, Any]) -> Any:
-    """The annotation with types in place of some of its type variables."""
+    """Put types in place of some of an annotation's type variables."""
     if isinstance(annotation, TypeVar):
         return chosen.get(annotation, annotation)
     for marker in getattr(annotation, "__metadata__", ()):
@@ -204,6 +204,6 @@ def read_annotation(annotation: Any, namespace: dict[str, Any], local: Mapping[s
 
 
 def defining_scope(depth: int) -> dict[str, Any]:
-    """The local names of the frame `depth` levels above the caller, for string annotations."""
+    """Copy the local names of the frame `depth` above the caller, for string annotations."""
     frame = sys._getframe(depth + 1)
     return {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)

@@ -48,7 +48,7 @@ def _check(element: _np.dtype[Any]) -> None:
 
 
 def _components(value: Any) -> tuple[Any, ...] | None:
-    """The parts of a row, a tuple or a vector. None for a number."""
+    """Return the parts of a row, a tuple or a vector. None for a number."""
     if isinstance(value, _NUMBERS):
         return None
     if isinstance(value, tuple | _np.ndarray | _np.void):
@@ -73,7 +73,7 @@ def _convert(value: Any, cls: Any) -> Any:
 
 
 def _each(rule: Callable[..., Any], old: Any, *operands: Any) -> Any:
-    """`rule` on each component of `old` and of the operands. A number serves every component."""
+    """Apply `rule` to each component of `old` and the operands. A number serves every one."""
     parts = _components(old)
     if parts is None:
         return _convert(rule(old, *[_convert(x, type(old)) for x in operands]), type(old))

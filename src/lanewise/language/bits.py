@@ -24,7 +24,7 @@ def _class(dtype: Any) -> Any:
 
 
 def _pattern(x: Any) -> tuple[int, int]:
-    """An integer's bits as a non-negative number, and its width."""
+    """Return an integer's bits as a non-negative number, and its width."""
     if not isinstance(x, int | np.integer):
         raise TypeError(f"expected an integer, not {type(x).__name__}")
     width = 64 if isinstance(x, int) else 8 * x.itemsize

@@ -54,7 +54,7 @@ def _check_associative(name: str, op: Operation, x: Any) -> None:
 
 
 def _plain(x: Any) -> Any:
-    """Python's bools add up as counts, as a kernel's do. NumPy's would give their `or`."""
+    """Make a NumPy bool Python's, so that bools add up as counts, as they do in a kernel."""
     return bool(x) if isinstance(x, np.bool_) else x
 
 
@@ -85,39 +85,30 @@ def _first_prefix(name: str, op: Operation, x: Any) -> Any:
 class _Operand:
     """Stands for a number, and answers an operator between two operands with its name."""
 
-    def __init__(self, rank: int) -> None:
-        self.rank = rank
+    def __init__(self, order: int) -> None:
+        self.order = order
 
     def _named(self, other: "_Operand", name: str) -> tuple[str] | None:
-        return (name,) if self.rank != other.rank else None
+        return (name,) if self.order != other.order else None
 
-    def __add__(self, other: "_Operand") -> object:
-        return self._named(other, "add")
-
-    def __mul__(self, other: "_Operand") -> object:
-        return self._named(other, "mul")
-
-    def __and__(self, other: "_Operand") -> object:
-        return self._named(other, "and")
-
-    def __or__(self, other: "_Operand") -> object:
-        return self._named(other, "or")
-
-    def __xor__(self, other: "_Operand") -> object:
-        return self._named(other, "xor")
+    __add__ = functools.partialmethod(_named, name="add")
+    __mul__ = functools.partialmethod(_named, name="mul")
+    __and__ = functools.partialmethod(_named, name="and")
+    __or__ = functools.partialmethod(_named, name="or")
+    __xor__ = functools.partialmethod(_named, name="xor")
 
     def __lt__(self, other: "_Operand") -> bool:
-        return self.rank < other.rank
+        return self.order < other.order
 
     def __le__(self, other: "_Operand") -> bool:
-        return self.rank <= other.rank
+        return self.order <= other.order
 
     def __bool__(self) -> bool:
         raise TypeError("an operand has no truth value")
 
 
 def _recognise(op: Operation) -> str | None:
-    """The built-in operation that `op` is, however it is spelled, or None."""
+    """Name the built-in operation that `op` is, however it is spelled, or return None."""
     low, high = _Operand(0), _Operand(1)
     try:
         one, other = op(low, high), op(high, low)

@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 def _along(name: str, axis: int | None) -> tuple[int, int]:
-    """The thread's index in the launch and the group's extent, along one axis."""
+    """Return the thread's index in the launch and the group's extent, along one axis."""
     shape = _member(name).group_shape
     if axis is None and len(shape) > 1:
         raise TypeError(f"{name} needs an axis in a launch of rank {len(shape)}")

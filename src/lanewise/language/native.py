@@ -16,8 +16,8 @@ TARGETS = ("cuda", "rocm", "opencl", "metal")
 _UNSUITABLE = (None, "f16", "bf16", "complex", "c64", "c128")
 
 
-class Declaration(NamedTuple):
-    """Types are by name. A snippet has a numbered `str.format` field where it names a parameter."""
+class NativeSpec(NamedTuple):
+    """A function's types by name, and its snippets with numbered `str.format` fields."""
 
     parameters: dict[str, str]
     result: str
@@ -25,8 +25,8 @@ class Declaration(NamedTuple):
 
     @staticmethod
     @functools.cache
-    def read(text: str) -> "Declaration":
-        return Declaration(*json.loads(text))
+    def read(text: str) -> "NativeSpec":
+        return NativeSpec(*json.loads(text))
 
 
 def _type(function: Any, name: str) -> str:
@@ -65,8 +65,8 @@ def _numbered(target: str, snippet: object, names: list[str]) -> str:
 
 
 def call(declaration: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The plain meaning: the body, with its arguments and result converted as annotated."""
-    parameters, result, _ = Declaration.read(declaration)
+    """Run the function's body, with its arguments and result converted as annotated."""
+    parameters, result, _ = NativeSpec.read(declaration)
     bound = inspect.signature(function).bind(*args, **kwargs)
     bound.apply_defaults()
     for name, value in bound.arguments.items():
@@ -93,7 +93,7 @@ def native(**snippets: str) -> Callable[[F], F]:
         numbered = {target: _numbered(target, text, names) for target, text in snippets.items()}
         types = {name: _type(function, name) for name in names}
         # As a string, it is part of what decides whether compiled code is still valid.
-        declaration = json.dumps(Declaration(types, _type(function, "return"), numbered))
+        declaration = json.dumps(NativeSpec(types, _type(function, "return"), numbered))
 
         @functools.wraps(function)
         def with_snippets(*args: Any, **kwargs: Any) -> Any:

@@ -12,7 +12,7 @@ _KNOWN: "weakref.WeakValueDictionary[tuple[str, str], type]" = weakref.WeakValue
 
 
 def named(module: str, name: str) -> Any:
-    """What a qualified name means in a module that is loaded, or None."""
+    """Look up a qualified name in a module that is loaded, or return None."""
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)
@@ -20,7 +20,7 @@ def named(module: str, name: str) -> Any:
 
 
 def pickler_copies() -> bool:
-    """In `__reduce__`: whether cloudpickle is asking. Several libraries have a copy of it."""
+    """Whether cloudpickle, or a library's copy of it, called the calling `__reduce__`."""
     caller = sys._getframe(1).f_back
     return caller is not None and "cloudpickle" in str(caller.f_globals.get("__name__"))
 
@@ -30,7 +30,7 @@ def introduce(cls: type) -> None:
 
 
 class ClassReference:
-    """Users' pickles of arrays name this class, so its name and arguments must stay."""
+    """A class by its name. Users' pickles name this class, so its name and arguments stay."""
 
     def __init__(self, module: str, name: str, cls: type | None = None) -> None:
         self.module, self.name = module, name

@@ -57,7 +57,7 @@ def scalar_class(name: str) -> Any:
 
 
 def scalar_family(name: str) -> str:
-    """ "b" for bool, "i" for any integer, "f" for floats and "c" for complex numbers."""
+    """Return "b" for bool, "i" for any integer, "f" for floats and "c" for complex numbers."""
     return {"u": "i", "bf": "f"}.get(name.rstrip("0123456789"), name[0])
 
 

@@ -102,7 +102,7 @@ def field_hints(annotation: Any) -> dict[str, Any]:
 
 
 def field_annotations(cls: type, scope: dict[str, Any]) -> dict[str, Any]:
-    """As they were written, but with strings evaluated."""
+    """Return the fields' annotations as they were written, but with strings evaluated."""
     names = field_names(cls) or ()
     found: dict[str, Any] = dict.fromkeys(names)
     for base in reversed(cls.__mro__):
@@ -141,7 +141,7 @@ def item_hints(hint: Any, length: int) -> tuple[Any, ...] | None:
 
 
 def convert_field(value: Any, hint: Any, where: str) -> Any:
-    """`value` as a field annotated with `hint` holds it."""
+    """Convert `value` as a field annotated with `hint` does."""
     if scalar_name(hint) is not None:
         if scalar_name(type(value)) is None and not isinstance(value, int | float):
             raise TypeError(f"{where} must be a number, not {type(value).__name__}")
@@ -166,7 +166,7 @@ def convert_field(value: Any, hint: Any, where: str) -> Any:
 
 
 def assemble(cls: Any, fields: dict[str, Any]) -> Any:
-    """A record with exactly these field values. No constructor runs."""
+    """Make a struct with exactly these field values. No constructor runs."""
     if issubclass(cls, tuple):
         return tuple.__new__(cls, fields.values())
     record = object.__new__(cls)
@@ -202,10 +202,10 @@ def _layout(cls: Any) -> np.dtype[Any]:
         return np.dtype((dtype(cls.element), (cls.length,)))
     if get_origin(cls) is tuple and ... not in get_args(cls):
         items = [(f"f{k}", dtype(item)) for k, item in enumerate(item_hints(cls, 0) or ())]
-        return np.dtype(items, align=True, metadata=holding(tuple))
+        return np.dtype(items, align=True, metadata=metadata_for(tuple))
     origin = get_origin(cls) or cls
     if isinstance(origin, type) and issubclass(origin, enum.Enum):
-        return np.dtype(np.int64, metadata=holding(origin))
+        return np.dtype(np.int64, metadata=metadata_for(origin))
     if field_names(origin) is None:
         raise TypeError(f"{getattr(cls, '__name__', cls)} has no fixed layout in memory")
     if origin is cls and (default := default_element(origin)):
@@ -218,11 +218,11 @@ def _layout(cls: Any) -> np.dtype[Any]:
                 "scalar type, a struct or lw.Fixed, and give a generic struct its arguments"
             )
         fields.append((name, dtype(hint)))
-    return np.dtype(fields, align=True, metadata=holding(origin))
+    return np.dtype(fields, align=True, metadata=metadata_for(origin))
 
 
-def holding(cls: type) -> dict[str, Any]:
-    """The metadata of a dtype whose elements are read as this class."""
+def metadata_for(cls: type) -> dict[str, Any]:
+    """Make the metadata of a dtype whose elements are read as this class."""
     return {CLASS_KEY: refer_to(cls)}
 
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 R = TypeVar("R")
 
 
-class Member(Protocol):
+class GroupMember(Protocol):
     """A thread's part in its group. Threads are numbered row-major, and warps are runs of them."""
 
     group_shape: tuple[int, ...]
@@ -31,7 +31,7 @@ class Position(threading.local):
     index: tuple[int, ...] | None = None
     shape: tuple[int, ...] = ()
     kernel: str = "kernel"
-    member: Member | None = None
+    member: GroupMember | None = None
     # Raises if there is no member because the launch's shape is not whole groups.
     check_groups: Callable[[], None] = staticmethod(lambda: None)
     # The array accesses made inside this context are atomic.
@@ -49,7 +49,7 @@ def index_name(rank: int) -> str:
 
 
 def rank_complaint(kernel: str, wanted: int, launched: int) -> str:
-    """What to tell a user who launched with a rank that the kernel's index call does not have."""
+    """Explain a launch whose rank is not that of the kernel's index call."""
     shape = ("n", "rows, columns", "depth, rows, columns", "n0, n1, n2, n3")[wanted - 1]
     return (
         f"{kernel} calls {index_name(wanted)}, so its launch needs a shape of rank {wanted}, "
@@ -64,7 +64,7 @@ def _current(name: str) -> tuple[int, ...]:
     return position.index
 
 
-def _member(name: str) -> Member:
+def _member(name: str) -> GroupMember:
     _current(name)
     if position.member is None:
         position.check_groups()

@@ -39,8 +39,8 @@ __all__ = [
 T = TypeVar("T")
 
 
-def _gather(name: str, x: T) -> dict[int, T]:
-    """The `x` of each lane that is here, in lane order."""
+def _exchange(name: str, x: T) -> dict[int, T]:
+    """Exchange `x` among the lanes that are here, in lane order."""
     name = f"lw.warp.{name}()"
     return _member(name).meet("warp", name, x, lambda values: values)
 
@@ -50,7 +50,7 @@ def _mask(votes: dict[int, bool]) -> _np.uint64:
 
 
 def _bits(x: Any) -> Any:
-    """A key that is equal for values with the same bits."""
+    """Make a key that is equal for values with the same bits."""
     names = _field_names(type(x))
     if names is not None:
         return tuple(_bits(getattr(x, name)) for name in names)
@@ -82,7 +82,7 @@ def lane() -> int:
 
 def active() -> _np.uint64:
     """The mask of the lanes that are together."""
-    return _mask(_gather("active", True))
+    return _mask(_exchange("active", True))
 
 
 def barrier() -> None:
@@ -92,54 +92,54 @@ def barrier() -> None:
 
 def first(x: T) -> T:
     """The `x` of the lowest lane that is here."""
-    return next(iter(_gather("first", x).values()))
+    return next(iter(_exchange("first", x).values()))
 
 
 def shuffle(x: T, lane: SupportsIndex) -> T:
     """The `x` of another lane, or the caller's own if that lane is absent or out of range."""
-    return _gather("shuffle", x).get(_operator.index(lane), x)
+    return _exchange("shuffle", x).get(_operator.index(lane), x)
 
 
 def shuffle_up(x: T, n: SupportsIndex) -> T:
     """The `x` of the lane `n` below this one, or the caller's own if that lane is absent."""
-    return _gather("shuffle_up", x).get(lane() - _operator.index(n), x)
+    return _exchange("shuffle_up", x).get(lane() - _operator.index(n), x)
 
 
 def shuffle_down(x: T, n: SupportsIndex) -> T:
     """The `x` of the lane `n` above this one, or the caller's own if that lane is absent."""
-    return _gather("shuffle_down", x).get(lane() + _operator.index(n), x)
+    return _exchange("shuffle_down", x).get(lane() + _operator.index(n), x)
 
 
 def shuffle_xor(x: T, mask: SupportsIndex) -> T:
     """The `x` of the lane `lane() ^ mask`, or the caller's own if that lane is absent."""
-    return _gather("shuffle_xor", x).get(lane() ^ _operator.index(mask), x)
+    return _exchange("shuffle_xor", x).get(lane() ^ _operator.index(mask), x)
 
 
 def ballot(p: object) -> _np.uint64:
     """The mask of the lanes here in which `p` is true."""
-    return _mask(_gather("ballot", bool(p)))
+    return _mask(_exchange("ballot", bool(p)))
 
 
 def match_any(x: object) -> _np.uint64:
     """The mask of the lanes here whose `x` has the same bits as the caller's."""
     own = _bits(x)
-    return _mask({lane: bits == own for lane, bits in _gather("match_any", own).items()})
+    return _mask({lane: bits == own for lane, bits in _exchange("match_any", own).items()})
 
 
 def match_all(x: object) -> bool:
     """Whether `x` has the same bits in every lane here."""
     own = _bits(x)
-    return _builtins.all(bits == own for bits in _gather("match_all", own).values())
+    return _builtins.all(bits == own for bits in _exchange("match_all", own).values())
 
 
 def any(p: object) -> bool:
     """Whether `p` is true in some lane here."""
-    return _builtins.any(_gather("any", bool(p)).values())
+    return _builtins.any(_exchange("any", bool(p)).values())
 
 
 def all(p: object) -> bool:
     """Whether `p` is true in every lane here."""
-    return _builtins.all(_gather("all", bool(p)).values())
+    return _builtins.all(_exchange("all", bool(p)).values())
 
 
 def reduce(x: T, op: Callable[[T, T], T]) -> T:

@@ -95,7 +95,7 @@ def is_integer(x: Any) -> bool:
 
 
 def sign(x: Any) -> Any:
-    """ml_dtypes keeps the sign of a zero, and NumPy's own floats do not."""
+    """`np.sign`. ml_dtypes keeps the sign of a zero, and NumPy's own floats do not."""
     one, zero = type(x)(1), type(x)(0) if isinstance(x, np.floating) else x
     return one if x > 0 else type(x)(0 - one) if x < 0 else zero if x == 0 else x
 
@@ -140,7 +140,7 @@ def issubnormal(x: Any, least: Any) -> Any:
 
 
 def float_max(a: Any, b: Any) -> Any:
-    """A NaN counts as missing."""
+    """The greater of two floats, where a NaN counts as missing."""
     return a if a > b or b != b else b
 
 
@@ -149,13 +149,13 @@ def float_min(a: Any, b: Any) -> Any:
 
 
 def round_scaled(x: Any, digits: int) -> Any:
-    """As NumPy rounds."""
+    """Round to some digits as NumPy does, by scaling."""
     scale = 10.0 ** abs(digits)
     return np.rint(x * scale) / scale if digits >= 0 else np.rint(x / scale) * scale
 
 
 def round_exactly(x: float, digits: int) -> float:
-    """As Python rounds: a tie that only the scaling made goes the way of the exact value."""
+    """Round as Python does: a tie that only the scaling made goes the way of the exact value."""
     scale = 10.0 ** abs(digits)
     scaled = x * scale if digits >= 0 else x / scale
     if not abs(scaled) < 2.0**52:

@@ -11,14 +11,14 @@ __lw_semantics__ = LIBRARY
 
 
 def match_any(x: Any) -> Any:
-    """Each round, the lanes that match the lowest remaining one leave together."""
+    """Find the lanes with equal `x`. Each round, those that match the lowest leave together."""
     while True:
         if matches_first(x):
             return warp.active()
 
 
 def update(element: Any, function: Callable[[Any], Any]) -> Any:
-    """Some lane's exchange succeeds in every round, so the loop ends."""
+    """Apply `function` in a compare-exchange loop. Some lane succeeds in every round."""
     old = atomic.load(element, ())
     while True:
         seen = atomic.compare_exchange(element, (), old, function(old))

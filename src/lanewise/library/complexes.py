@@ -33,13 +33,13 @@ def _smith(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any]:
 
 
 def divide(a: Any, b: Any, c: Any, d: Any) -> Pair:
-    """NumPy multiplies by a reciprocal."""
+    """Divide as NumPy does, multiplying by a reciprocal."""
     real, imag, scale = _smith(a, b, c, d)
     return real * (1 / scale), imag * (1 / scale)
 
 
 def divide_weak(a: Any, b: Any, c: Any, d: Any) -> Pair:
-    """Python divides."""
+    """Divide as Python does, with no reciprocal."""
     real, imag, scale = _smith(a, b, c, d)
     return real / scale, imag / scale
 
@@ -56,7 +56,7 @@ def exp(real: Any, imag: Any) -> Pair:
 
 
 def log(real: Any, imag: Any) -> Pair:
-    """Near the unit circle, the real part comes from the distance to it, which does not cancel."""
+    """The logarithm. Near the unit circle it uses the distance to it, which does not cancel."""
     small, large = (abs(real), abs(imag)) if abs(real) < abs(imag) else (abs(imag), abs(real))
     if 0.5 < large < 1.5:
         outer, inner = type(real)(1), (large - 1) * (large + 1) + small * small
@@ -102,7 +102,7 @@ def _is_multiplied(c: Any, d: Any) -> Any:
 
 
 def _polar_power(a: Any, b: Any, c: Any, d: Any, is_weak: bool) -> Pair:
-    """A real exponent goes through `pow`, whose exact cases, such as `9 ** 0.5`, then stay so."""
+    """A power in polar form. A real exponent goes through `pow`, so `9 ** 0.5` stays exact."""
     if a == 0 and b == 0:
         return (type(a)(0), type(a)(0)) if c > 0 else (type(a)(np.nan), type(a)(np.nan))
     size, angle = log(a, b)
@@ -119,7 +119,7 @@ def _polar_power(a: Any, b: Any, c: Any, d: Any, is_weak: bool) -> Pair:
 
 
 def power(a: Any, b: Any, c: Any, d: Any) -> Pair:
-    """NumPy's, whose first three powers never meet a factor of one, which would spread a NaN."""
+    """NumPy's power. The first three never meet a factor of one, which would spread a NaN."""
     if not _is_multiplied(c, d) or (a == 0 and b == 0 and c != 0):
         return _polar_power(a, b, c, d, False)
     if not 1 <= c <= 3:

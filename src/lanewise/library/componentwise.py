@@ -29,12 +29,12 @@ SCALARS = (int, float, complex, np.generic)
 
 
 def is_scalar(value: object) -> bool:
-    """On the host, an element of an array of vectors is an `np.void`, and so an `np.generic`."""
+    """Whether it is a number. A host array's vector is an `np.generic`, but is no number."""
     return isinstance(value, SCALARS) and not isinstance(value, np.void)
 
 
 def promote(*values: Any) -> tuple[Any, ...]:
-    """The values in the type that their sum would have, so Python's own numbers stay weak."""
+    """Convert values to the type that their sum would have, so Python's numbers stay weak."""
     zero = type(values[0])(0)  # a sum of the values themselves could overflow
     for value in values:
         if not is_scalar(value):
@@ -44,7 +44,7 @@ def promote(*values: Any) -> tuple[Any, ...]:
 
 
 def _floating(operation: Operation, a: Any, b: Any) -> Any:
-    """Python's floats raise on a zero divisor, where every other float gives infinity or NaN."""
+    """Divide, giving infinity or NaN where Python's floats would raise on a zero divisor."""
     if type(a) in (int, float) and type(b) in (int, float) and float in (type(a), type(b)):
         return float(operation(np.float64(a), np.float64(b)))
     return operation(a, b)
@@ -66,13 +66,13 @@ class Typed(GenericAlias):
     """A class with its element type, such as `lw.vec3[lw.f64]`. A call converts the components."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        from lanewise.library import named
+        from lanewise.library import conversions
 
         cls: Any = self.__origin__
         (element,) = self.__args__
-        keywords = {name: named.argument(value, element) for name, value in kwargs.items()}
-        made = cls(*(named.argument(value, element) for value in args), **keywords)
-        return named.result(made, element)
+        keywords = {name: conversions.argument(value, element) for name, value in kwargs.items()}
+        made = cls(*(conversions.argument(value, element) for value in args), **keywords)
+        return conversions.result(made, element)
 
 
 class Componentwise:

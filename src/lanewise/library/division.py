@@ -18,7 +18,7 @@ _SIGN = -(2**31)
 
 
 def _is_ordinary(bits: Any) -> Any:
-    """Whether they are those of a positive finite number."""
+    """Whether these are the bits of a positive finite number."""
     return (bits > 0) & (bits < _INFINITY)
 
 

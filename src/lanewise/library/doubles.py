@@ -28,7 +28,7 @@ def f32_to_f64_bits(x: Any) -> Any:
 
 
 def f64_bits_to_f32(bits: Any) -> Any:
-    """Rounds to the nearest, and a tie to even."""
+    """Round a double's bits to the nearest f32, and a tie to even."""
     size = bits & (1 << 63) - 1
     exponent: Any = cast(size >> 52, np.int64) - _EXTRA_BIAS
     if size > 0x7FF << 52:

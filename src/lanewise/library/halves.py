@@ -45,7 +45,7 @@ def f32_to_bf16(x: Any) -> Any:
 
 
 def f64_to_odd_f32(x: Any) -> Any:
-    """An inexact result gets an odd last bit, so that rounding it again equals rounding once."""
+    """Round to odd, so that rounding the result again equals rounding once."""
     near = np.float32(x)
     word = bitcast(near, np.uint32)
     if np.float64(near) != x and x == x:
@@ -64,13 +64,13 @@ def _step(x: Any, upward: Any) -> Any:
 
 
 def nextafter(x: Any, y: Any) -> Any:
-    """Of two equal values, NumPy's `f16` gives the first, and ml_dtypes' `bf16` the second."""
+    """Step towards `y`. Of equal values, `f16` gives the first, and `bf16` the second."""
     if x == y:
         return x if isinstance(x, np.float16) else y
     return _step(x, x < y) if x == x and y == y else x + y
 
 
 def spacing(x: Any) -> Any:
-    """NumPy's `f16` steps upward, and ml_dtypes' `bf16` away from zero."""
+    """The gap to a neighbour: upward for NumPy's `f16`, away from zero for ml_dtypes' `bf16`."""
     upward = isinstance(x, np.float16) or not np.signbit(x)
     return _step(x, upward) - x if np.isfinite(x) else x - x

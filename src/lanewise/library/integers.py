@@ -11,7 +11,7 @@ __lw_semantics__ = LIBRARY
 
 
 def power(base: Any, exponent: Any) -> Any:
-    """No factor is larger than the result."""
+    """Raise by repeated squaring, with no factor larger than the result."""
     result = base if exponent & 1 else type(base)(1)
     while exponent > 1:
         base, exponent = base * base, exponent >> 1

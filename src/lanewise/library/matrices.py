@@ -173,7 +173,7 @@ class mat2(Matrix[vec2[Element], Element], Generic[Element]):
         return self.x.cross(self.y)
 
     def inverse(self) -> Self:
-        """By cofactors, with no pivoting. A singular matrix gives infinities or NaNs."""
+        """The inverse, by cofactors with no pivoting. If it is singular: infinities or NaNs."""
         a: Any = self
         return type(self)(a.y.y, -a.x.y, -a.y.x, a.x.x)._over(self.det())
 
@@ -218,7 +218,7 @@ class mat3(Matrix[vec3[Element], Element], Generic[Element]):
         return self.x.dot(self.y.cross(self.z))
 
     def inverse(self) -> Self:
-        """By cofactors, with no pivoting. A singular matrix gives infinities or NaNs."""
+        """The inverse, by cofactors with no pivoting. If it is singular: infinities or NaNs."""
         a: Any = self
         return type(self)(a.y.cross(a.z), a.z.cross(a.x), a.x.cross(a.y)).T._over(self.det())
 
@@ -280,7 +280,7 @@ class mat4(Matrix[vec4[Element], Element], Generic[Element]):
         return self.x.dot(_cofactors(self.y, self.z, self.w))
 
     def inverse(self) -> Self:
-        """By cofactors, with no pivoting. A singular matrix gives infinities or NaNs."""
+        """The inverse, by cofactors with no pivoting. If it is singular: infinities or NaNs."""
         a: Any = self
         # The columns share their last two rows in pairs, and so their 2 by 2 minors.
         first, second = _cofactors(a.y, a.z, a.w), -_cofactors(a.x, a.z, a.w)

@@ -12,8 +12,8 @@ import numpy as np
 
 from lanewise.language.bits import bitcast, cast, fma
 from lanewise.language.semantics import STRICT_LIBRARY
+from lanewise.library.math.common import Real, Word, constants, flip_sign
 from lanewise.library.math.logarithm import log
-from lanewise.library.math.support import Real, Word, constants, flip_sign
 from lanewise.library.math.trigonometric import sine_cosine_reduced
 
 __lw_semantics__ = STRICT_LIBRARY._replace(names_types=True)
@@ -46,7 +46,7 @@ def _philox(key: Integer, counter: Block) -> Block:
 
 
 def _fold(counter: Integer) -> tuple[Word, Word]:
-    """A counter in 32 + 10 bits. One that does not fit scrambles the rest into its low half."""
+    """Fold a counter into 32 + 10 bits. Any excess is scrambled into the low half."""
     low, high = _halves(counter)
     excess = ((high + 512) & 0xFFFFFFFF) >> 10
     return low ^ excess * _SCRAMBLER, high & 1023
@@ -103,7 +103,7 @@ def normal(seed: Integer, *counters: Integer, dtype: Any = np.float32) -> Any:
 
 
 def _box_muller(area: Real, turn: Real, choice: Word) -> Real:
-    """`area` is in (0, 1] and `turn` in [-1/2, 1/2]. Two bits of `choice` pick the quadrant."""
+    """Transform `area` in (0, 1] and `turn` in [-1/2, 1/2]. `choice` picks the quadrant."""
     c = constants(area)
     sine, cosine = sine_cosine_reduced(turn * c.HALF_PI)
     direction = flip_sign(sine if choice & 1 else cosine, choice << (c.WIDTH - 2))

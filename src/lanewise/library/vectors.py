@@ -26,7 +26,7 @@ from lanewise.library.componentwise import (
 )
 
 __lw_semantics__ = LIBRARY._replace(untraced=True)
-from lanewise.library.named import cast_components
+from lanewise.library.conversions import cast_components
 
 
 # In plain Python, `min` and `max` would keep the type of whichever argument they chose.

@@ -1,6 +1,6 @@
 /* What the generated functions tell the runtime about their kernels.
  *
- * The export writes agreement.h, which has the constants that Python, the pool and kernels share,
+ * The export writes constants.h, which has the constants that Python, the pool and kernels share,
  * and LWI(name), which makes a symbol that no other exported library has.
  */
 #ifndef LWI_TABLES_H
@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agreement.h"
+#include "constants.h"
 #include "status.h"
 
 #pragma GCC visibility push(hidden)

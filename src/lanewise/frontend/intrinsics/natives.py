@@ -14,7 +14,7 @@ from lanewise.language import native
 def _call(frame: Frame, declaration: Static, function: Static, /, *args: Val, **kwargs: Val) -> Val:
     builder, (parameters, result, snippets) = (
         frame.builder,
-        native.Declaration.read(declaration.obj),
+        native.NativeSpec.read(declaration.obj),
     )
     builder.location = None  # so that the user's call stands for it
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
+from lanewise.library.math.common import Real, constants, polynomial
 from lanewise.library.math.exponential import (
     exp_reduced,
     reduce,
@@ -11,7 +12,6 @@ from lanewise.library.math.exponential import (
     scale_any,
     scale_normal,
 )
-from lanewise.library.math.support import Real, constants, polynomial
 
 __lw_semantics__ = MATH
 

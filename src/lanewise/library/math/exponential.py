@@ -6,7 +6,7 @@ no conversion to an integer is needed.
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
-from lanewise.library.math.support import Real, constants, from_bits, polynomial, scale, to_bits
+from lanewise.library.math.common import Real, constants, from_bits, polynomial, scale, to_bits
 
 __lw_semantics__ = MATH
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from lanewise.language.bits import cast, fma
 from lanewise.language.semantics import MATH
+from lanewise.library.math.common import Real, constants, polynomial, two_sum
 from lanewise.library.math.exponential import exp_reduced, reduce_extended, scale_any
 from lanewise.library.math.logarithm import log_extended
-from lanewise.library.math.support import Real, constants, polynomial, two_sum
 
 __lw_semantics__ = MATH
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
+from lanewise.library.math.common import Real, constants
 from lanewise.library.math.logarithm import log1p
-from lanewise.library.math.support import Real, constants
 
 __lw_semantics__ = MATH
 

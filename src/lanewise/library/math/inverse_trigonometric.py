@@ -4,7 +4,7 @@ import numpy as np
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
-from lanewise.library.math.support import Real, constants, polynomial, to_bits
+from lanewise.library.math.common import Real, constants, polynomial, to_bits
 
 __lw_semantics__ = MATH
 

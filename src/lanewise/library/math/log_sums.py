@@ -5,9 +5,9 @@ Equal arguments are a case apart, because the difference of equal infinities is 
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
+from lanewise.library.math.common import Real, constants, two_sum
 from lanewise.library.math.exponential import exp, exp2
 from lanewise.library.math.logarithm import log1p
-from lanewise.library.math.support import Real, constants, two_sum
 
 __lw_semantics__ = MATH
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from lanewise.language.bits import bitcast, cast, fma
 from lanewise.language.semantics import MATH
-from lanewise.library.math.support import Real, constants, from_bits, polynomial, to_bits
+from lanewise.library.math.common import Real, constants, from_bits, polynomial, to_bits
 
 __lw_semantics__ = MATH
 
@@ -74,7 +74,7 @@ def log2(x: Real) -> Real:
 
 
 def log10(x: Real) -> Real:
-    """Extended precision makes powers of ten exact, which `floor(log10(x))` relies on."""
+    """`log10` in extended precision, so that `floor(log10(x))` is right at powers of ten."""
     c = constants(x)
     hi, lo = log_extended(x)
     result = fma(hi, c.LOG10_E, fma(hi, c.LOG10_E_LO, lo * c.LOG10_E))

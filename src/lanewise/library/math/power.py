@@ -4,9 +4,9 @@ import numpy as np
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
+from lanewise.library.math.common import Real, constants
 from lanewise.library.math.exponential import exp_reduced, reduce_extended, scale_any, scale_normal
 from lanewise.library.math.logarithm import log_extended
-from lanewise.library.math.support import Real, constants
 
 __lw_semantics__ = MATH
 

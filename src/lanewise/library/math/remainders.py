@@ -4,8 +4,8 @@ import numpy as np
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
+from lanewise.library.math.common import Real, constants, flip_sign, to_bits
 from lanewise.library.math.representation import binade, normalize
-from lanewise.library.math.support import Real, constants, flip_sign, to_bits
 
 __lw_semantics__ = MATH
 
@@ -39,7 +39,7 @@ def fmod(x: Real, y: Real) -> Real:
 
 
 def remainder(x: Real, y: Real) -> Real:
-    """IEEE 754's, as `math.remainder`: the quotient is rounded to nearest, ties to even."""
+    """IEEE 754's remainder: the quotient is rounded to nearest, ties to even."""
     b = abs(y)
     rest = _modulo(abs(x), b + b)
     odd = rest >= b

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lanewise.language.semantics import MATH
-from lanewise.library.math.support import Real, Word, constants, from_bits, scale, to_bits
+from lanewise.library.math.common import Real, Word, constants, from_bits, scale, to_bits
 
 __lw_semantics__ = MATH
 
@@ -55,7 +55,7 @@ def ulp(x: Real) -> Real:
 
 
 def spacing(x: Real) -> Real:
-    """NumPy's: the step away from zero, which is positive at both zeros and NaN at infinity."""
+    """NumPy's step away from zero, which is positive at both zeros and NaN at infinity."""
     c = constants(x)
     step = from_bits(to_bits(x) + 1) - x
     return c.MIN_SUBNORMAL if x == 0 else step

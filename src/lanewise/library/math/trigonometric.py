@@ -2,7 +2,7 @@
 
 from lanewise.language.bits import bitcast, fma, mulhi
 from lanewise.language.semantics import MATH
-from lanewise.library.math.support import Real, Word, constants, flip_sign, polynomial, to_bits
+from lanewise.library.math.common import Real, Word, constants, flip_sign, polynomial, to_bits
 from lanewise.library.primitives import fast_math
 
 __lw_semantics__ = MATH

@@ -5,7 +5,7 @@ A pair `(hi, lo)` holds twice the type's digits, so the result is in effect roun
 
 from lanewise.language.bits import fma
 from lanewise.language.semantics import MATH
-from lanewise.library.math.support import Real
+from lanewise.library.math.common import Real
 
 __lw_semantics__ = MATH
 
@@ -25,7 +25,7 @@ def _times(hi: Real, lo: Real, x: Real) -> tuple[Real, Real]:
 
 
 def whole_power(x: Real, n: int, bits: tuple[bool, ...]) -> Real:
-    """`bits` are the binary digits of `abs(n)` after the first, of which there is at least one."""
+    """`x ** n`. `bits` are the binary digits of `abs(n)` after the first; there is at least one."""
     real, step, is_small = type(x), -(-_HEADROOM // abs(n)), abs(x) < 1
     x *= real(2.0**step) if is_small else real(2.0**-step)
     hi = x * x

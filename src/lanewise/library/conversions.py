@@ -18,7 +18,7 @@ def cast_components(vector: Any, dtype: Any) -> Any:
 
 
 def argument(value: Any, element: Any) -> Any:
-    """A constructor's argument with its numbers converted, before promotion can round them."""
+    """Convert the numbers in a constructor's argument, before promotion can round them."""
     if is_scalar(value):
         return element(value)
     if isinstance(value, (tuple, Componentwise)):
@@ -28,5 +28,5 @@ def argument(value: Any, element: Any) -> Any:
 
 
 def result(made: Any, element: Any) -> Any:
-    """What the constructor made, which may still have the type of an array that it was given."""
+    """Convert what the constructor made, which may have the type of an array that it was given."""
     return made._map(lambda part: argument(part, element))

@@ -1,4 +1,4 @@
-"""Hands C the constants that Python, the pool and kernels share, so that each exists only once."""
+"""Writes a header of the constants that C shares with Python, the pool and kernels."""
 
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import MAX_THREADS, Job, Pool
@@ -13,7 +13,7 @@ from lanewise.launch.inspection import SCRATCH_WORDS
 from lanewise.launcher.overlaps import SPAN_WORDS
 
 
-def write_agreement(prefix: str, *, for_gpu: bool) -> str:
+def write_constants(prefix: str, *, for_gpu: bool) -> str:
     hints = (literals.braces([code, literals.string(text)]) for code, text in cuda.HINTS.items())
     constants: dict[str, object] = {
         f"{layout.__name__.upper()}_{name}": int(field)
