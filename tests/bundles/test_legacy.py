@@ -131,23 +131,16 @@ def derived(tmp_path, use):
     return use(shutil.copytree(stored, tmp_path / "d"), "derived")
 
 
-def test_it_serves_a_captured_numpy_string(derived):
-    derived.chosen[1](out := np.zeros(1, np.float32))
-    assert out[0] == 1
+def test_it_is_not_used_for_a_numpy_string_whose_text_it_lacks(derived, monkeypatch):
+    derived.MODE = np.str_("narrow")
+    with pytest.raises(lw.CompileError, match=r"MODE has changed.*version 1"):
+        derived.chosen[1](out := np.zeros(1, np.float32))
+    monkeypatch.setenv("LANEWISE_JIT", "1")
+    derived.chosen[1](out)
+    assert out[0] == 2
 
 
-def test_it_reads_a_captured_array_of_vectors_in_f32_at_each_launch(derived, loads, monkeypatch):
-    out = np.zeros(1, np.float32)
-    for value in (0.3, 0.7, 0.9):
-        derived.CORNERS[1, 0] = value
-        derived.gathered[1](out)
-        assert out[0] == np.float32(value)
-    assert (derived.CORNERS.dtype, len(loads)) == (np.float64, 1)
-    monkeypatch.setattr(derived, "CORNERS", np.ones((2, 2), np.int64))
-    with pytest.raises(lw.CompileError, match="CORNERS has changed"):
-        derived.gathered[1](out)
-
-
-def test_it_does_not_write_to_a_copy_of_such_an_array(derived):
-    with pytest.raises(lw.CompileError, match="CORNERS has changed"):
-        derived.scattered[1](np.ones(1, np.float32))
+@pytest.mark.parametrize("kernel", ["gathered", "scattered"])
+def test_it_is_not_used_for_an_array_that_is_now_of_doubles(derived, kernel):
+    with pytest.raises(lw.CompileError, match=r"CORNERS has changed.*version 1"):
+        getattr(derived, kernel)[1](np.ones(1, np.float32))

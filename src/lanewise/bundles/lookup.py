@@ -178,7 +178,8 @@ def _why_not(bundle: Bundle, request: Request, nearest: Mismatch | None) -> str:
         return f"{bundle.path} has it, but not for this signature. Add that to its `signatures`"
     parameters = tuple(item.name for item in request.parameters)
     name = nearest.edited_class or paths.spell(nearest.path, parameters)
-    return f"{name or request.function.__name__} has changed since {bundle.path} was built"
+    doubt = ", or cannot be checked against a bundle of version 1" if bundle.is_legacy else ""
+    return f"{name or request.function.__name__} has changed since {bundle.path} was built{doubt}"
 
 
 def find_entry(

@@ -10,7 +10,7 @@ from lanewise.bundles.container import Bundle, frozen
 from lanewise.bundles.public_names import method_names, name_of
 from lanewise.bundles.stored_guards import Stored, enclosed, stored_form, translated
 from lanewise.capture import bytecode, guards
-from lanewise.capture.guard_sets import GuardSet, inputs
+from lanewise.capture.guard_sets import GuardSet
 from lanewise.capture.ownership import has_own_code
 from lanewise.capture.paths import Path, follow
 
@@ -59,8 +59,6 @@ class Matcher:
         is_old = version < _PUBLIC_VERSION
         if is_old and migration.is_obsolete(objects, path, record, version):
             return True
-        if is_old and migration.was_singles(objects, path, record) and self._next_is_read_only():
-            self._live[stored] = path = (*path, ("singles", None))
         found, value = self._made.add(path, dynamic=dynamic, cast=cast).expected, objects[path]
         match record:
             case ("array", *_) if isinstance(found, guards.Wrapped):  # any kind of array will do
@@ -81,11 +79,6 @@ class Matcher:
         former = migration.former_forms(objects, path, found, record, version) if is_old else ()
         forms = itertools.chain([stored_form(value, found)], former)
         return any(form and migration.is_stored_as(record, form, version) for form in forms)
-
-    def _next_is_read_only(self) -> bool:
-        """Whether the kernel leaves the next of its inputs unwritten, so that a copy will do."""
-        about = self.bundle.record(self.entry["variants"][0]["about"])
-        return not about["written"][len(inputs(self.guards))]
 
 
 def _is_defined_by(function: FunctionType, text: str, line: int, ordinal: int) -> bool:

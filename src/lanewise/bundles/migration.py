@@ -14,7 +14,7 @@ from lanewise.bundles.stored_guards import Stored, checksummed, is_derived_class
 from lanewise.capture import guards
 from lanewise.capture.arrays import Indexing, describe_dtype, is_marked, marked
 from lanewise.capture.ownership import is_own
-from lanewise.capture.paths import KERNEL, Path, Step, follow
+from lanewise.capture.paths import Path, Step, follow
 
 # The private classes that defined the methods of vectors and matrices, and that of kernels.
 _BASES = {"vec": ("Vector", "Componentwise"), "mat": ("Matrix", "Componentwise")}
@@ -47,13 +47,6 @@ def is_obsolete(objects: dict[Path, Any], path: Path, record: Stored, version: i
     return False
 
 
-def was_singles(objects: dict[Path, Any], path: Path, record: Stored) -> bool:
-    """Whether a captured array of doubles was of f32 in version 1, as one made of vectors was."""
-    if record[:2] != ("array", "f32") or path[:1] != KERNEL:
-        return False
-    return type(value := follow(objects, path)) is np.ndarray and value.dtype == np.float64
-
-
 def former_forms(
     objects: dict[Path, Any], path: Path, found: guards.Expected, record: Stored, version: int
 ) -> Iterator[Stored]:
@@ -70,8 +63,6 @@ def former_forms(
             yield ("array", describe_dtype(marked(value.dtype, Indexing.NUMPY)), rank)
         case guards.TupleSubclass(length), (tag, *_):
             yield guards.expect(value[:length], dynamic=tag == "tuple")
-        case guards.Text(), _ if type(value) is np.str_:  # its text was not stored
-            yield ("object", "numpy:str_", ())
         case guards.Scalar("float"), _ if _vector(objects, path) is not None:
             yield ("scalar", "f32")  # both are passed as doubles
         case guards.Number(), ("number", name, bits):

@@ -38,12 +38,6 @@ def _element(dtype: Any, fields: tuple[str, ...]) -> Any:
     return structs.element_class(dtype.base)
 
 
-def _singles(doubles: Any) -> Any:
-    if type(doubles) is not np.ndarray or doubles.dtype != np.float64:
-        raise TypeError("is not an array of f64")
-    return doubles.astype(np.float32)
-
-
 STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "attr": getattr,
     "item": lambda container, key: container[key],
@@ -54,7 +48,6 @@ STEPS: dict[str, Callable[[Any, Any], Any]] = {
     "ndarray": lambda foreign, _: as_indexed(foreign),
     "view": lambda buffer, _: buffer._view,
     "foreign view": lambda foreign, _: layout_of(foreign),
-    "singles": lambda doubles, _: _singles(doubles),  # for a bundle of version 1
     # These depend only on what the guard on their parent has already fixed.
     "type": lambda instance, _: type(instance),
     "layout": lambda cls, _: np.dtype(cls) if isinstance(cls, str) else structs.dtype(cls),
