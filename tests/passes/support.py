@@ -15,7 +15,7 @@ from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import verify
 from lanewise.passes import pipelines
 from lanewise.passes.context import Facts
-from lanewise.passes.gpu.pipeline import GPU
+from lanewise.passes.gpu_pipeline import GPU
 from lanewise.passes.manager import Then, Within, run_passes
 from tests.compiler.support import stage
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import lanewise.passes
 from tests.passes.support import PASSES
 
 FOLDER = Path(__file__).parent
@@ -13,6 +14,13 @@ def test_each_pass_of_a_pipeline_is_tested_on_ir_text():
         assert path.exists(), f"test {name} in {path}"
         tests = path.read_text(encoding="utf-8")
         assert f'PASS = "{name}"' in tests and "run(PASS" in tests, f"{path} does not run it"
+
+
+def test_each_pass_has_a_file_of_its_own_name():
+    home = Path(lanewise.passes.__file__).parent
+    files = (path for name in ("common", "cpu", "gpu") for path in (home / name).glob("[!_]*.py"))
+    assert {path.stem for path in files} == {*PASSES}
+    assert all(made.__module__.endswith(f".{name}") for name, (made, _) in PASSES.items())
 
 
 def test_each_of_those_files_has_a_pass():

@@ -16,7 +16,7 @@ from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, walk
 from lanewise.passes.context import Context
-from lanewise.passes.gpu.pipeline import GPU
+from lanewise.passes.gpu_pipeline import GPU
 from lanewise.support.diagnostics import report
 from lanewise.support.digests import digest
 from lanewise.toolchains import build as toolchains

@@ -11,9 +11,9 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Const, Function, Module, Op, Origin, Value
 from lanewise.ir.types import BOOL
 from lanewise.language import associativity
-from lanewise.passes.common.inline import inline
 from lanewise.passes.manager import run_passes
 from lanewise.passes.pipelines import OPERATOR
+from lanewise.passes.utils.inlining import inline
 
 _OPERATIONS: dict[ops.Opcode, Callable[..., Any]] = {
     ops.ADD: operator.add,

@@ -13,7 +13,7 @@ from lanewise.frontend.values import Array, Element, Number, Record, Val, intege
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Function, Op, Region, Value
-from lanewise.passes.common.inline import inline
+from lanewise.passes.utils.inlining import inline
 
 
 def loaded_item(frame: Frame, element: Element, loaded: Number) -> Val:

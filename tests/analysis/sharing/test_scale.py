@@ -7,7 +7,7 @@ import pytest
 
 from lanewise.compiler import facade
 from lanewise.declaration.examples import example_request
-from lanewise.passes.common.atomic_updates import make_updates_atomic
+from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.context import Context
 from tests.analysis.sharing.support import Case
 

@@ -25,7 +25,7 @@ class Atomic(NamedTuple):
 
     loads: list[Op]
     stores: list[Op]
-    intervening: list[Op] | None  # None unless it needs `passes.common.split_stores` first
+    intervening: list[Op] | None  # None unless it needs `passes.utils.reloads` first
     level: Sharing
 
 

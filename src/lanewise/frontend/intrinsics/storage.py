@@ -14,7 +14,7 @@ from lanewise.frontend.values import NONE, Array, Static, Val, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import i64
 from lanewise.language import storage as language
-from lanewise.passes.common.local_arrays import MAX_THREAD_BYTES
+from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
 
 
 def extents(shape: Val) -> tuple[Val, ...]:

@@ -7,8 +7,8 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BF16, F16, F32, F64, U16, U32, Type
-from lanewise.passes.common.inline import inline
 from lanewise.passes.context import Context
+from lanewise.passes.utils.inlining import inline
 
 _HALVES = (F16, BF16)
 

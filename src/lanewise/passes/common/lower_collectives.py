@@ -19,8 +19,8 @@ from lanewise.ir.idioms import highest_lane, lanes_below, thread_number
 from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.schedule import Tiling
-from lanewise.passes.common.inline import inline
 from lanewise.passes.context import Context
+from lanewise.passes.utils.inlining import inline
 
 Values = Sequence[Value]
 

@@ -12,8 +12,8 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Const, Module, Op, Region, Value, const, i64, walk
 from lanewise.ir.overflow import outgrown
 from lanewise.ir.types import I64, U64
-from lanewise.passes.common.carry_signs import SignCarrier
-from lanewise.passes.common.flagged_words import FlaggedWords, handed_over
+from lanewise.passes.utils.flagged_words import FlaggedWords, handed_over
+from lanewise.passes.utils.sign_bits import SignCarrier
 from lanewise.support.diagnostics import report
 
 _FORMULAS = {

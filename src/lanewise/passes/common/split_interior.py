@@ -25,9 +25,9 @@ from lanewise.ir.nodes import (
 )
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common import speculate_loads
-from lanewise.passes.common.assumptions import Solver
 from lanewise.passes.context import Context
+from lanewise.passes.utils import speculation
+from lanewise.passes.utils.assumptions import Solver
 from lanewise.passes.utils.row_blocks import blockable_loops
 from lanewise.passes.utils.versions import MAX_COST, Versions
 
@@ -43,11 +43,11 @@ def split_interior(module: Module, context: Context) -> Module:
         return module
     interior, lanes = module.with_body(rows.usual if rows else body), module.schedule.lanes
     builder, solver = Builder(), Solver(interior, lanes)
-    solver.wanted = dict(speculate_loads.candidates(interior, context)) if lanes > 1 else {}
+    solver.wanted = dict(speculation.candidates(interior, context)) if lanes > 1 else {}
     solver.copy_region(interior.kernel.body)
     usual = solver.builder.region
     if solver.safe:
-        speculate_loads.hoist(usual, solver.safe)
+        speculation.hoist(usual, solver.safe)
     if not context.gpu:
         low, high = _solve(builder, solver, module.rank - 1)
         if rows:

@@ -21,8 +21,8 @@ from lanewise.ir.nodes import Module, Op, Region, Value, Var, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I32, VOID
 from lanewise.passes.context import Context
-from lanewise.passes.gpu.runs import holders
 from lanewise.passes.utils.counted_loops import spell_out
+from lanewise.passes.utils.runs import holders
 
 _COLLECTIVES = frozenset(code for code in ops.BY_NAME.values() if code.effect == "convergent")
 # A thread's state is 0 at first, then the number of the loop that it is suspended in. It ends as

@@ -17,8 +17,8 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Module, Region, Value, i64, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common.overlaps import are_apart, span_of
 from lanewise.passes.context import Context, Machine
+from lanewise.passes.utils.overlaps import are_apart, span_of
 from lanewise.passes.utils.versions import Versions
 
 

@@ -31,8 +31,8 @@ from lanewise.ir.nodes import (
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.schedule import Tiling
 from lanewise.passes.context import Context, Machine
-from lanewise.passes.cpu import interleave
-from lanewise.passes.cpu.group_slots import Slots
+from lanewise.passes.utils import interleave
+from lanewise.passes.utils.group_slots import Slots
 
 Point = tuple[Op, ops.Opcode]
 _MAX_TOGETHER = 4

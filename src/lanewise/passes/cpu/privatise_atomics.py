@@ -23,7 +23,7 @@ from lanewise.ir.idioms import to_bits
 from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64, made_by, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common.overlaps import Span, are_apart, span_of
+from lanewise.passes.utils.overlaps import Span, are_apart, span_of
 
 MAX_COPY_BYTES = 64 * 1024
 MAX_COPIES = 4

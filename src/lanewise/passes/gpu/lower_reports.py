@@ -1,19 +1,16 @@
 """Turn checks and prints into writes to the stream's status memory.
 
 A thread that fails a check records it, if it is the first, and ends. A later pass sees to it that
-no other thread then waits for it at a barrier or a warp operation. This one lets a thread leave a
-loop in which it may be waiting for it through memory.
+no other thread then waits for it at a barrier or a warp operation.
 """
 
 import functools
 from collections.abc import Sequence
 
 from lanewise.abi.launches import Header, Report, Status
-from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import to_bits
-from lanewise.ir.loops import counter_of
 from lanewise.ir.nodes import FALSE, Function, Module, Op, Value, Var, const, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import GLOBAL, I64, U32, U64
@@ -107,39 +104,3 @@ class _Reporter(Rewriter):
         )
         if op.code is ops.CHECK:
             builder.jump(ops.UNREACHABLE)
-
-
-def poll_waiting_loops(module: Module) -> Module:
-    every = [*walk(module.kernel.body)]
-    if not any(op.code is ops.CHECK for op in every):
-        return module
-    used = Uses(module.kernel.body)
-    reads = {
-        op
-        for op in every
-        if op.code in ops.ATOMIC_ACCESSES
-        if op in used and op.operands[0].type is GLOBAL
-    }
-    waiting = {
-        op
-        for op in every
-        if op.code is ops.LOOP and not reads.isdisjoint(walk(op.regions[0]))
-        if not (op.attr or counter_of(op))
-    }
-    return _Poller(module, waiting).run(module) if waiting else module
-
-
-class _Poller(Rewriter):
-    def __init__(self, module: Module, loops: set[Op]) -> None:
-        super().__init__()
-        self.status, self.loops = module.kernel.params[Header.STATUS], loops
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op.code is ops.CONTINUE and op.attr in self.loops:
-            builder = self.builder
-            flag = builder.emit(
-                ops.ATOMIC_LOAD, _word(builder, self.status, Status.FAILED), type=U32
-            )
-            failed = builder.emit(ops.NE, flag, const(U32, 0))
-            builder.branch(failed, lambda: builder.jump(ops.UNREACHABLE))
-        return super().rewrite(op)

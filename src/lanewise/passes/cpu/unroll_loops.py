@@ -11,7 +11,7 @@ from lanewise.ir.loops import counter_of
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, const, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
-from lanewise.passes.cpu.interleave import MAX_UNROLLED
+from lanewise.passes.utils.interleave import MAX_UNROLLED
 
 MAX_ROUNDS = 10
 

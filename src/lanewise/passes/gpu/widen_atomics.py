@@ -5,7 +5,7 @@ from lanewise.ir.idioms import byte_offset
 from lanewise.ir.nodes import Module, Op, Value, const, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import U32
-from lanewise.passes.gpu.atomics import exchange_loop, new_value
+from lanewise.passes.utils.exchange_loops import exchange_loop, new_value
 
 
 def widen_atomics(module: Module) -> Module:

@@ -11,7 +11,7 @@ from lanewise.analysis.flow import Flow, outward_jumps
 from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, walk
-from lanewise.passes.gpu.runs import BARRIERS, Encloser, Scope, holders
+from lanewise.passes.utils.runs import BARRIERS, Encloser, Scope, holders
 
 
 def vote_on_failures(module: Module, scope: Scope) -> Module:

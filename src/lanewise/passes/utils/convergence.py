@@ -12,81 +12,23 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from lanewise.analysis.flow import outward_jumps
-from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.builder import Builder
 from lanewise.ir.identities import identity
-from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
+from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const
 from lanewise.ir.types import BOOL, I64, U64
 from lanewise.passes.context import Context
-from lanewise.passes.gpu.failures import vote_on_failures
-from lanewise.passes.gpu.runs import (
-    BARRIERS,
-    Encloser,
-    Scope,
-    group_scope,
-    holders,
-    warp_scope,
-)
-
-# PoCL copies all the code after each such fork, so its time doubles with every one.
-_MAX_FORKS = 4
-_COLLECTIVES = BARRIERS | WARP_OPERATIONS
+from lanewise.passes.utils.failures import vote_on_failures
+from lanewise.passes.utils.runs import Encloser, Scope, holders
 
 
-def converge_warps(module: Module, context: Context) -> Module:
-    if not context.target.shuffles or not holders(module.kernel.body, WARP_OPERATIONS):
-        return module
-    module, scope = _with_votes(module, warp_scope, context)
-    return _Converger(module, scope, context).run(module)
-
-
-def converge_groups(module: Module, context: Context) -> Module:
-    if not holders(module.kernel.body, _COLLECTIVES):
-        return module
-    module, scope = _with_votes(module, group_scope, context)
-    is_loops = context.target.loops_over_threads
-    may_end = any(op.code in (ops.UNREACHABLE, ops.QUIT_GROUP) for op in walk(module.kernel.body))
-    if is_loops and (may_end or _count_forks(module) > _MAX_FORKS):
-        module = _flatten(module, context)
-    else:
-        module = _Converger(module, scope, context).run(module)
-    if is_loops:  # PoCL takes a branch towards the kernel's end for one that all threads agree on
-        module.kernel.body.insert(-1, Op(ops.BARRIER))
-    return module
-
-
-def _with_votes(
+def with_votes(
     module: Module, scope_of: Callable[[Module, Context], Scope], context: Context
 ) -> tuple[Module, Scope]:
     """Add the votes on failures, and give the scope, analysed again only if there are any."""
     scope = scope_of(module, context)
     voting = vote_on_failures(module, scope)
     return voting, scope if voting is module else scope_of(voting, context)
-
-
-def _count_forks(module: Module) -> int:
-    """The places where the group goes one of two ways, with a barrier ahead on either."""
-    every, convergent = [*walk(module.kernel.body)], holders(module.kernel.body, _COLLECTIVES)
-    ahead = every[: max(k for k, op in enumerate(every) if op in convergent)]
-    return sum(
-        (op.code is ops.IF and op in convergent)
-        or (op.code.attribute == "target" and op.attr in convergent)
-        for op in ahead
-    )
-
-
-def _flatten(module: Module, context: Context) -> Module:
-    """Run the whole kernel under a flag, so that every barrier is reached whatever happens."""
-    builder = Builder()
-    whole = builder.construct(ops.BLOCK)
-    whole.regions[0][:] = module.kernel.body
-    if whole.regions[0][-1].code is ops.RETURN:
-        whole.regions[0][-1] = Op(ops.EXIT, attr=whole)
-    builder.jump(ops.RETURN)
-    module = module.with_body(builder.region)
-    return _Flattener(module, group_scope(module, context), context).run(module)
 
 
 def _divergent_constructs(body: Region, scope: Scope) -> set[Op]:
@@ -96,7 +38,7 @@ def _divergent_constructs(body: Region, scope: Scope) -> set[Op]:
     return {*closure(divergent, lambda construct: (j.attr for j in outward_jumps([construct])))}
 
 
-class _Converger(Encloser):
+class Converger(Encloser):
     def __init__(self, module: Module, scope: Scope, context: Context) -> None:
         super().__init__(module)
         self.scope, self.warp_size = scope, context.target.warp_size
@@ -204,38 +146,3 @@ class _Converger(Encloser):
                 neutral = const(op.type, identity(op.attr, op.type))
                 operands[0] = emit(ops.SELECT, here, operands[0], neutral)
         return builder.append(op.code, operands, op.type, op.attr)
-
-
-class _Flattener(_Converger):
-    """Makes a thread that gives up clear its flag instead of ending, and its group too."""
-
-    def __init__(self, module: Module, scope: Scope, context: Context) -> None:
-        super().__init__(module, scope, context)
-        self.divergent = {module.kernel.body[0]}
-        self.stopped = self.builder.emit(ops.LOCAL, attr=8)
-        self.builder.emit(ops.STORE, self.stopped, FALSE)
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op.code is ops.UNREACHABLE and self.enclosure:
-            self.leave()
-            return None
-        return super().rewrite(op)
-
-    def may_leave(self, run: Region) -> bool:
-        return super().may_leave(run) or any(op.code is ops.UNREACHABLE for op in walk(run))
-
-    def going_on(self, here: Value) -> Value:
-        emit = self.builder.emit
-        return emit(ops.AND, here, emit(ops.NOT, emit(ops.LOAD, self.stopped, type=BOOL)))
-
-    def quit(self, op: Op, here: Value) -> Value:
-        emit = self.builder.emit
-        before = emit(ops.LOAD, self.stopped, type=BOOL)
-        emit(ops.STORE, self.stopped, emit(ops.OR, before, self.failed(op, here)))
-        return self.going_on(here)
-
-    def arrive(self, target: Op, code: ops.Opcode, variables: Sequence[Var]) -> Value:
-        return self.going_on(super().arrive(target, code, variables))
-
-    def region(self, region: Region, here: Value) -> None:
-        super().region(region, self.going_on(here))

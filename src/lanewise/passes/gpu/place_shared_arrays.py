@@ -11,8 +11,8 @@ from lanewise.ir import formulas, ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Const, Module, Op, Value, i64, made_by, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common.shared_arrays import too_much
 from lanewise.passes.context import Context
+from lanewise.passes.utils.shared_limit import too_much
 from lanewise.support.diagnostics import report
 
 

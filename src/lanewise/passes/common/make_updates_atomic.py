@@ -23,9 +23,9 @@ from lanewise.ir.idioms import from_bits, to_bits, unsigned
 from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
-from lanewise.passes.common.check_segments import check_segments
-from lanewise.passes.common.split_stores import split_stores
 from lanewise.passes.context import Context
+from lanewise.passes.utils.reloads import split_stores
+from lanewise.passes.utils.segment_checks import check_segments
 
 
 def make_updates_atomic(module: Module, context: Context) -> Module:

@@ -1,4 +1,4 @@
-"""Replace every call with a copy of its callee. The frontend has ruled out recursion."""
+"""Copies a function's body to the place of a call."""
 
 from collections.abc import Sequence
 
@@ -9,16 +9,12 @@ from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var
 from lanewise.ir.rewriter import Rewriter
 
 
-def inline_calls(module: Module) -> Module:
-    return _Inliner(Builder(), module, None).run(module)
-
-
 def inline(
     builder: Builder, module: Module, callee: Function, arguments: Sequence[Value]
 ) -> list[Value]:
     """Copy a function to the builder's position, and give its results."""
     site = builder.location
-    inliner = _Inliner(builder, module, site)
+    inliner = Inliner(builder, module, site)
     inliner.bind(callee.params, arguments)
     returns = callee.body[-1].code is ops.RETURN
     inliner.copy_region(callee.body[:-1] if returns else callee.body)
@@ -26,7 +22,7 @@ def inline(
     return inliner.operands(callee.body[-1])
 
 
-class _Inliner(Rewriter):
+class Inliner(Rewriter):
     def __init__(self, builder: Builder, module: Module, site: Location | None) -> None:
         super().__init__(builder)
         self.module, self.site = module, site

@@ -13,7 +13,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, Op, Value, Var, i64
 from lanewise.ir.overflow import outgrown
 from lanewise.ir.types import U64, VOID
-from lanewise.passes.common.flagged_words import FlaggedWords
+from lanewise.passes.utils.flagged_words import FlaggedWords
 
 # The uses that are copied into both arms. Any other needs a number that fits in an i64.
 _FOR_EACH_SIGN = frozenset(

@@ -1,28 +1,31 @@
 """The order of the passes for a GPU. They follow `pipelines.OPTIMISE`."""
 
 from lanewise.passes import parts
-from lanewise.passes.common.dead_code import eliminate_dead_code
+from lanewise.passes.common.eliminate_dead_code import eliminate_dead_code
 from lanewise.passes.common.link_library import link_library
 from lanewise.passes.common.lower_collectives import lower_collectives
 from lanewise.passes.common.lower_counted_loops import lower_counted_loops
-from lanewise.passes.common.narrow import narrow_integers
+from lanewise.passes.common.narrow_integers import narrow_integers
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.split_interior import split_interior
-from lanewise.passes.gpu.arguments import add_header, read_words
-from lanewise.passes.gpu.atomics import lower_atomics
+from lanewise.passes.gpu.add_header import add_header
 from lanewise.passes.gpu.contract import contract
-from lanewise.passes.gpu.converge import converge_groups, converge_warps
-from lanewise.passes.gpu.division import round_divisions
-from lanewise.passes.gpu.doubles import demote_doubles
-from lanewise.passes.gpu.early_checks import raise_checks
-from lanewise.passes.gpu.narrow_atomics import widen_atomics
-from lanewise.passes.gpu.offsets import peel_offsets
+from lanewise.passes.gpu.converge_groups import converge_groups
+from lanewise.passes.gpu.converge_warps import converge_warps
+from lanewise.passes.gpu.demote_doubles import demote_doubles
+from lanewise.passes.gpu.lower_atomics import lower_atomics
+from lanewise.passes.gpu.lower_reports import lower_reports
+from lanewise.passes.gpu.lower_warps import lower_warps
+from lanewise.passes.gpu.peel_offsets import peel_offsets
+from lanewise.passes.gpu.place_shared_arrays import place_shared_arrays
+from lanewise.passes.gpu.place_threads import place_threads
+from lanewise.passes.gpu.poll_waiting_loops import poll_waiting_loops
+from lanewise.passes.gpu.raise_checks import raise_checks
+from lanewise.passes.gpu.read_words import read_words
 from lanewise.passes.gpu.remark_on_costs import remark_on_costs
-from lanewise.passes.gpu.reports import lower_reports, poll_waiting_loops
-from lanewise.passes.gpu.shared_memory import place_shared_arrays
-from lanewise.passes.gpu.threads import place_threads
-from lanewise.passes.gpu.unaligned import split_unaligned
-from lanewise.passes.gpu.warps import lower_warps
+from lanewise.passes.gpu.round_divisions import round_divisions
+from lanewise.passes.gpu.split_unaligned import split_unaligned
+from lanewise.passes.gpu.widen_atomics import widen_atomics
 from lanewise.passes.manager import Pipeline, Then, Within
 from lanewise.passes.pipelines import SUSPEND_WAITS
 

@@ -1,9 +1,7 @@
-"""Compute 64-bit integers in 32 bits wherever that gives the same answer.
-
-On a CPU, even under OpenCL, that pays only for those that vary across a vector.
+"""Copies a kernel with its integers at half their width, wherever that gives the same answer.
 
 The low half of a sum, product or bitwise result depends only on its operands' low halves, so each
-gets a 32-bit twin. Where a value's range fits, the twin is all of it. Dead-code elimination then
+gets a narrow twin. Where a value's range fits, the twin is all of it. Dead-code elimination then
 removes whichever form is not used.
 """
 
@@ -15,9 +13,9 @@ from lanewise.analysis.points_to import PointsTo, has_small_offsets
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Value, Var, receivers, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, receivers
 from lanewise.ir.rewriter import Rewriter
-from lanewise.ir.types import BOOL, I16, I32, I64, U16, U32, U64, Type
+from lanewise.ir.types import I32, I64, U32, U64, Type
 from lanewise.passes.context import Context
 
 _MODULAR = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.AND, ops.OR, ops.XOR, ops.NOT, ops.SELECT)
@@ -25,30 +23,7 @@ _MODULAR = (ops.ADD, ops.SUB, ops.MUL, ops.NEG, ops.AND, ops.OR, ops.XOR, ops.NO
 _WHOLE = (ops.MIN, ops.MAX, ops.ABS, ops.SHR, ops.FLOORDIV, ops.MOD, *ops.COMPARISONS)
 
 
-def narrow_integers(module: Module, context: Context) -> Module:
-    return module if module.schedule.lanes == 1 else _Narrower(module, context).run(module)
-
-
-def narrow_pixels(module: Module, context: Context) -> Module:
-    """The same from 32 bits to 16, for what is computed from 8- and 16-bit elements alone."""
-    fills_a_register = module.schedule.lanes * 16 >= context.machine.vector_bits
-    pixels = _pixels(module) if fills_a_register else None
-    return _PixelNarrower(module, context, pixels).run(module) if pixels else module
-
-
-def _pixels(module: Module) -> set[Value]:
-    every = [*walk(module.kernel.body)]
-    found: set[Value] = {
-        op for op in every if op.code is ops.LOAD and op.type.is_int and op.type.bits <= 16
-    }
-    for op in every if found else ():
-        inputs = [v for v in op.operands if not isinstance(v, Const) and v.type is not BOOL]
-        if op.code.pure and inputs and found.issuperset(inputs) and op.type.kind in "biu":
-            found.add(op)
-    return found if any(value.type in (I32, U32) for value in found) else set()
-
-
-class _Narrower(Rewriter):
+class Narrower(Rewriter):
     wide, signed, unsigned = (I64, U64), I32, U32
 
     def __init__(self, module: Module, context: Context) -> None:
@@ -138,14 +113,3 @@ class _Narrower(Rewriter):
                 ):
                     operands[k], operands[k + 1] = self.low(index), self.whole(stride)
         return self.builder.emit(ops.ADDRESS, *operands)
-
-
-class _PixelNarrower(_Narrower):
-    wide, signed, unsigned = (I32, U32), I16, U16
-
-    def __init__(self, module: Module, context: Context, pixels: set[Value]) -> None:
-        super().__init__(module, context)
-        self.pixels = pixels
-
-    def gains(self, value: Value) -> bool:
-        return value in self.pixels and super().gains(value)

@@ -1,31 +1,14 @@
-"""Make the kernel's parameters the words of a launch, as `abi.launches` lays them out."""
+"""Make each parameter a word of the launch: a pointer, an i64 or an f64.
 
-from dataclasses import replace
+The host rounds a double that is only used as an f32, so that the kernel has no double.
+"""
 
-from lanewise.abi.facts import MAX_RANK
-from lanewise.abi.launches import Header
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.idioms import from_bits
-from lanewise.ir.inputs import ScalarInput
 from lanewise.ir.nodes import Function, Module, Op, Var
 from lanewise.ir.rewriter import Rewriter
-from lanewise.ir.types import F32, F64, GLOBAL, I32, I64
-
-
-def add_header(module: Module) -> Module:
-    header = [Var(GLOBAL, "status"), Var(I64, "ticket")]
-    header += [Var(I64, f"first_{axis}") for axis in "xyz"]
-    header += [Var(I64, f"shape{axis}") for axis in range(MAX_RANK)]
-    header[Header.STATUS].bounds = (0, I32.high)
-    for extent in header[Header.FIRST :]:
-        extent.bounds = (0, module.grid_limit - 1)
-    if module.rank == MAX_RANK:  # z then counts two axes
-        header[Header.FIRST + 2].bounds = (0, I64.high >> 1)
-    kernel = Function(module.kernel.name, [*header, *module.kernel.params], module.kernel.body)
-    inputs = (*(ScalarInput(param.name, param.type) for param in header), *module.inputs)
-    alignments = (0,) * len(header) + module.launch.alignments
-    return replace(module, kernel=kernel, inputs=inputs).with_launch(alignments=alignments)
+from lanewise.ir.types import F32, F64, GLOBAL, I64
 
 
 def _rounds_to_single(op: Op) -> bool:
@@ -33,7 +16,6 @@ def _rounds_to_single(op: Op) -> bool:
 
 
 def read_words(module: Module) -> Module:
-    """The host rounds a double that is only used as an f32, so that the kernel has no double."""
     kernel, reader = module.kernel, Rewriter()
     uses = Uses(kernel.body)
     params, singles = [], []

@@ -1,0 +1,37 @@
+"""The limit on a thread's local arrays, and the size in which each is accessed."""
+
+from collections import defaultdict
+
+from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, walk
+
+MAX_THREAD_BYTES = 256 * 1024
+
+
+def access_units(module: Module, points_to: PointsTo) -> dict[Value, int]:
+    """For each local array, the one size that it is accessed in, or 0."""
+    sizes: dict[Value, set[int]] = defaultdict(set)
+    for op in accesses(module):
+        if op.operands[0].type is types.PRIVATE:
+            for root in points_to.of(op.operands[0]):
+                sizes[root].add((op.operands[1] if op.code in ops.WRITES else op).type.size)
+    every = [*walk(module.kernel.body)]
+    units: dict[Value, int] = {
+        op: min(sizes[op]) if len(sizes[op]) == 1 else 0 for op in every if op.code is ops.LOCAL
+    }
+    pointers = [v for op in every for v in (op, *op.params, *op.results) if v.type is types.PRIVATE]
+    for pointer in pointers:
+        shared = {units[root] for root in points_to.of(pointer)}
+        if len(shared) > 1:  # arrays that one variable may name must be laid out alike
+            return dict.fromkeys(units, 0)
+    for pointer in pointers:
+        if isinstance(pointer, Op) and pointer.code is ops.ADDRESS:
+            unit = max((units[root] for root in points_to.of(pointer)), default=0)
+            if unit and not all(_is_multiple(*term, unit) for term in address_terms(pointer)):
+                return dict.fromkeys(units, 0)
+    return units
+
+
+def _is_multiple(index: Value, stride: Value, unit: int) -> bool:
+    return any(isinstance(v, Const) and v.value % unit == 0 for v in (index, stride)) or unit == 1
