@@ -37,6 +37,7 @@ SHARED = cases(
     "t = a[0]\nfor k in range(keys[i]): t += k\na[0] = t",
     "t = a[0]\nif x[i] > 0: a[0] = t + 2",
     "t = a[0]\nfor k in range(4):\n    if k == keys[i]: a[0] = t + k; break",
+    "t = a[0]\nfor k in range(t % 2 + 3):\n    if k < 2: continue\n    a[0] = t + 1; break",
     "; ".join(f"a[3 * i + {k}] += {k + 1}" for k in range(5)),
     "; ".join(f"k = b[{k}]; b[{k}] = k + 1; a[k + {k}] = 0" for k in range(6)),
     "k = a[0]; a[0] = k + 1; b[k] = 1",

@@ -29,6 +29,8 @@ def partition(accesses: Accesses, update: Update) -> Partition | None:
     # A use beyond the region of its loads and stores is made through a jump that leaves it.
     end = control.position[control.common_region(update.members)[-1]]
     users = [op for op in dependants.users if not op.code.pure and control.position[op] <= end]
+    # Nothing can come between a loop and its `range`, so the whole loop counts as the user.
+    users += [control.loops[op][-1] for op in users if op.code is ops.RANGE]
     region = control.common_region([*update.stores, *users])
     tops = {
         op: top
