@@ -1,6 +1,7 @@
 """IR text: every version stays readable, and bad text is refused."""
 
 import math
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.compiler import facade
+from lanewise.compiler.trace import Trace
+from lanewise.declaration.targets import named_target
 from lanewise.ir import limits, ops, parser
 from lanewise.ir.nodes import walk
 from lanewise.ir.parser import parse_module
@@ -27,19 +30,39 @@ def kernel(body, header="{}", before=""):
     return f"lanewise-ir 1\nmodule {header}\n{before}function @f() {{\n{body}\nreturn\n}}"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
-def test_text_of_each_version_is_read_whole(version):
+def operations(text):
+    """The lines of the functions, less their locations and what only older text marks."""
+    lines = text.partition("\nfunction ")[2].splitlines()
+    kept = (line for line in lines if not line.lstrip().startswith("update "))
+    return [re.sub(r" at (\d+|\[.*\])", "", line) for line in kept]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_text_of_each_version_is_read_whole_and_written_as_the_newest(version):
     text = fixture(version)
     assert text.startswith(f"lanewise-ir {version}\n")
     newest = print_module(parse_module(text), locations=True)
     assert newest.startswith(f"lanewise-ir {FORMAT_VERSION}\n")
+    assert operations(newest) == operations(text)
+    assert newest == text or version < FORMAT_VERSION
     for saved in (
         newest,
         "\ufeff" + text.replace("\n", " \r\n"),
         text.replace("\n", " # a note\n\n"),
     ):
         assert print_module(parse_module(saved), locations=True) == newest
-    assert facade.read_portable(text).written[1]
+
+
+@pytest.mark.parametrize("version", [1, 2, 3, "4-portable"])
+def test_portable_text_of_each_version_can_be_finished(version):
+    assert facade.read_portable(fixture(version)).written[1]
+
+
+def test_a_loop_of_older_text_becomes_a_counted_one():
+    portable, target, trace = facade.read_portable(fixture(2)), named_target("cpu:avx2"), Trace()
+    facade.lower(portable, portable.usual_facts(target), target, trace)
+    assert " = range " not in fixture(2)
+    assert " = range i64(0), %n, i64(1)" in trace.stages["optimised"]
 
 
 def test_the_first_fixture_has_every_kind_of_attribute():
@@ -77,6 +100,26 @@ def test_text_of_version_3_checks_its_ints_and_keeps_its_promise(monkeypatch):
     assert not facade.read_portable(fixture(3)).shared.updates
     with pytest.raises(OverflowError):
         same_arguments[9](x, y, 2**40)
+
+
+def test_text_of_version_4_runs_its_counted_loop(monkeypatch):
+    @lw.kernel(device="cpu")
+    def same_arguments(x, y, step):
+        pass
+
+    launch_from_text(monkeypatch, fixture("4-portable"))
+    x, y = np.arange(12, dtype=np.complex64), np.zeros(3, np.float32)
+    x[7] -= 1j
+    same_arguments[3](x, y, 3)
+    assert y.tolist() == [-(0 + 3 + 6 + 9), 1 + 4, -(2 + 5 + 8 + 11)]
+
+
+def test_the_manuals_examples_are_valid():
+    page = (Path(__file__).parents[2] / "docs" / "ir.md").read_text(encoding="utf-8")
+    whole, _, loop = re.findall(r"(?s)```text\n(.*?)```", page)
+    assert facade.read_portable(whole).written == (True,)
+    head = whole[: whole.index("  %i: i64")]
+    assert facade.read_portable(f"{head}{loop}return\n}}").written == (False,)
 
 
 DOUBLING = "function @g0() {\nreturn\n}\n" + "".join(

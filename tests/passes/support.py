@@ -9,7 +9,7 @@ from lanewise.compiler import facade
 from lanewise.declaration.targets import named_target
 from lanewise.ir import types
 from lanewise.ir.nodes import Module, walk
-from lanewise.ir.overflow import outgrown
+from lanewise.ir.overflow import overflow_message
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import verify
@@ -145,7 +145,7 @@ def check(condition, error="IndexError", *, optional=True):
 
 
 def check_fits(condition):
-    return f"check {json.dumps(outgrown('this number', ()))} {condition}"
+    return f"check {json.dumps(overflow_message('this number', ()))} {condition}"
 
 
 def check_bounds(index, extent):

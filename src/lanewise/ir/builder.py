@@ -17,12 +17,14 @@ def result_type(code: Opcode, operands: Sequence[Value]) -> Type:
 
 
 class Builder:
+    """An insertion point. It numbers pure values, so that each is computed once in a scope."""
+
     def __init__(self, region: Region | None = None) -> None:
         self.region: Region = [] if region is None else region
         self.location: Location | None = None
         # The pure operations that dominate the insertion point, oldest first.
         self._known: dict[tuple[Any, ...], Value] = {}
-        self.exited: set[Op | None] = set()
+        self.exited: set[Op | None] = set()  # the constructs that some `exit` names
 
     def emit(
         self, code: Opcode, *operands: Value, type: Type | None = None, attr: Any = None
@@ -129,7 +131,7 @@ class Builder:
         then: Callable[[], Sequence[Value] | None],
         otherwise: Sequence[Value] = (),
     ) -> Sequence[Value]:
-        """`then()` where the condition holds, else the values `otherwise`."""
+        """Add an `if` that gives `then()` where the condition holds, and else `otherwise`."""
         op = self.construct(ops.IF, condition, results=[value.type for value in otherwise])
         with self.inside(op.regions[0]):
             values = then()

@@ -1,4 +1,4 @@
-"""What the less obvious pure operations give on constants. Each takes the result type first."""
+"""Constant folding of the less obvious pure operations. Each takes the result type first."""
 
 import math
 import struct
@@ -33,7 +33,7 @@ def convert(type_: Type, a: Any) -> Any:
 
 
 def bitcast(type_: Type, a: Any) -> Any:
-    """None where a Python float would not keep the bits."""
+    """Reinterpret a constant. Gives None where a Python float would not keep the bits."""
     if type_.bits < 32:
         return a if type_.is_int and isinstance(a, int) else None
     real, whole = ("<f", "<I") if type_.bits == 32 else ("<d", "<Q")

@@ -12,7 +12,7 @@ from lanewise.ir.nodes import Const, Op, Value
 
 
 def write(value: Value, word_of: Callable[[Value], int | None]) -> tuple[Any, ...] | None:
-    """None if the value takes more than integer arithmetic."""
+    """The formula of a value, or None if it takes more than integer arithmetic."""
     steps: list[tuple[Any, ...]] = []
     positions: dict[Value, int | None] = {}
 
@@ -39,7 +39,7 @@ def write(value: Value, word_of: Callable[[Value], int | None]) -> tuple[Any, ..
 
 
 def evaluate(formula: Sequence[Sequence[Any]], words: bytes) -> int:
-    """An empty formula gives 0."""
+    """The value of a formula for a launch's words. An empty formula gives 0."""
     values: list[int] = []
     for name, type_name, *rest in formula:
         type_ = types.BY_NAME[type_name]

@@ -22,14 +22,14 @@ Rule = Callable[[Emit, Type, Sequence[Value]], Value | None]
 
 
 def identity(name: str, type_: Type) -> float:
-    """The value that a combiner leaves any other unchanged by."""
+    """The identity element of the combiner of this name."""
     if type_.is_float:
         return {"add": -0.0, "mul": 1.0, "min": math.inf, "max": -math.inf}[name]
     return {"mul": 1, "min": type_.high, "max": type_.low, "and": -1}.get(name, 0)
 
 
 def atomic_identity(name: str, type_: Type) -> float:
-    """The same for an atomic update, whose `min` and `max` prefer any number to a NaN."""
+    """The identity element of an atomic update, whose `min` and `max` prefer any number to NaN."""
     return math.nan if type_.is_float and name in ("min", "max") else identity(name, type_)
 
 
@@ -173,7 +173,7 @@ def _bitcast(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None
 
 
 def _address(emit: Emit, _: Type, operands: Sequence[Value]) -> Value | None:
-    """One `address` holds every term from the array's base, with the constant terms summed last."""
+    """Flatten nested addresses into one from the array's base, with the constant terms last."""
     base, *rest = operands
     if inner := made_by(base, ops.ADDRESS):
         base, *rest = *inner.operands, *rest

@@ -24,6 +24,7 @@ def highest_lane(builder: Builder, mask: Value) -> Value:
 
 
 def lanes_below(builder: Builder, lane: Value) -> Value:
+    """The mask of the lanes before one."""
     one = const(U64, 1)
     return builder.emit(ops.SUB, builder.emit(ops.SHL, one, builder.convert(lane, U64)), one)
 
@@ -49,7 +50,7 @@ def from_bits(builder: Builder, bits: Value, type_: Type) -> Value:
 
 
 def byte_offset(builder: Builder, pointer: Value) -> Value:
-    """From the base of an address."""
+    """The offset of an address from its base, in bytes."""
     address = made_by(pointer, ops.ADDRESS)
     total: Value = i64(0)
     for index, stride in address_terms(address) if address else ():
@@ -62,7 +63,7 @@ def byte_offset(builder: Builder, pointer: Value) -> Value:
 def check_in_thread(
     builder: Builder, message: Message, operands: Sequence[Value], indices: Sequence[Value]
 ) -> None:
-    """A check that carries its thread's indices, for when the back end no longer knows them."""
+    """Add a check that carries its thread's indices, which the back end no longer knows."""
     condition, *values = operands
     message = message._replace(classes=message.classes + ("int",) * len(indices))
     builder.check(condition, message, *values, *indices)

@@ -17,7 +17,7 @@ _RECURSION_LOCK = reentrant_lock()
 
 @contextmanager
 def room_to_recurse() -> Iterator[None]:
-    """The compiler recurses on nested code, up to these limits and the frontend's."""
+    """Raise Python's recursion limit, since the compiler recurses on code that nests this deep."""
     with _RECURSION_LOCK:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _RECURSION_ROOM)

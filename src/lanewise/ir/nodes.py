@@ -36,16 +36,16 @@ class Location(NamedTuple):
 
 
 class Message(NamedTuple):
-    """A `str.format` template, the Python class of each value, and the exception to raise."""
+    """What a check or a print says: a `str.format` template, and the class of each value."""
 
     template: str
     classes: tuple[str, ...] = ()
-    error: str = ""
+    error: str = ""  # the exception that a check raises
     optional: bool = False  # whether `checks=False` drops it
 
 
 class Table(NamedTuple):
-    """Read-only data."""
+    """A constant array."""
 
     element: Type
     values: tuple[Any, ...]
@@ -59,6 +59,8 @@ class Trips(NamedTuple):
 
 
 class Value:
+    """An SSA value: a constant, a variable or an operation. Values are compared by identity."""
+
     __slots__ = ("type",)
     type: Type
 
@@ -112,7 +114,7 @@ class Op(Value):
 
 @dataclass(eq=False)
 class Function:
-    """Its body's last operation is its only `return`, unless it cannot return at all."""
+    """A function. Its last operation is its only `return`, unless it cannot return at all."""
 
     name: str
     params: list[Var] = field(default_factory=list)
@@ -177,7 +179,7 @@ class Module:
 
     @property
     def checks(self) -> bool:
-        """The option of that name."""
+        """Whether the kernel keeps its optional checks."""
         return self.origin is None or self.origin.checks
 
     def analysis(self, run: Callable[["Module"], T]) -> T:
@@ -215,7 +217,7 @@ class Module:
         return self.with_kernel(Function(self.kernel.name, self.kernel.params, body))
 
     def functions(self) -> list[Function]:
-        """Callees before their callers; the kernel is last."""
+        """Every function, with callees before their callers and the kernel last."""
         found: dict[Function, None] = {}
 
         def visit(function: Function) -> None:
@@ -228,7 +230,7 @@ class Module:
         return list(found)
 
     def operations(self) -> Iterator[Op]:
-        """Those of the kernel, and of every function that it calls."""
+        """Every operation of the kernel, and of the functions that it calls."""
         return (op for function in self.functions() for op in walk(function.body))
 
     def relocate(self, move: Callable[[Location | None], Location | None]) -> None:
@@ -295,7 +297,7 @@ def walk(region: Region) -> Iterator[Op]:
 
 
 def cost_of(region: Region) -> int:
-    """Roughly in cycles, with each operation counted once."""
+    """A region's cost, roughly in cycles, with each operation counted once."""
     return sum(op.code.cost for op in walk(region))
 
 
@@ -305,7 +307,7 @@ def made_by(value: Value, code: Opcode) -> Op | None:
 
 
 def receivers(op: Op) -> Sequence[Var]:
-    """The variables that take the operands of a loop, an `exit` or a `continue`. Else none."""
+    """The variables that take the operands of a loop, `exit` or `continue`; others have none."""
     if op.code.attribute != "target":
         return op.params
     target: Op = op.attr

@@ -21,7 +21,7 @@ Effect = Literal["pure", "read", "write", "effect", "convergent", "construct", "
 # a group.
 Varies = Literal["operands", "thread", "warp", "group"]
 # The kind of `Op.attr`. mode: "fused" or "fast", or None for exact rounding. stream: whether to
-# bypass the caches. target: the construct that a jump names.
+# bypass the caches. target: the construct that a jump names. trips: a loop's `Trips`, or None.
 AttributeKind = Literal[
     "none", "mode", "number", "name", "stream", "message", "callee", "table", "target", "trips"
 ]
@@ -30,6 +30,8 @@ BY_NAME: dict[str, "Opcode"] = {}
 
 
 class Opcode:
+    """A kind of operation. `fold` takes the result type and constants, and may give None."""
+
     __slots__ = (
         "attribute",
         "commutes",

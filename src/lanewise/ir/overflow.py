@@ -6,7 +6,8 @@ from lanewise.ir.nodes import Message, Op
 NAN_TO_INTEGER = "cannot convert float NaN to integer"
 
 
-def outgrown(formula: str, classes: tuple[str, ...]) -> Message:
+def overflow_message(formula: str, classes: tuple[str, ...]) -> Message:
+    """The message for an `int` that needs more than 64 bits."""
     advice = "keep its low bits with & or lw.cast, or use floats"
     text = f"{formula} does not fit in an int's 64 bits; {advice}"
     return Message(text, classes, "OverflowError", optional=True)

@@ -143,7 +143,7 @@ class _Parser:
         return [var for _, var in declared]
 
     def body(self) -> Region:
-        """It does not recurse, so that nesting cannot exhaust the stack."""
+        """Read a function's body, without recursion, so that nesting cannot exhaust the stack."""
         scanner, body, inside = self.scanner, list[Op](), list[tuple[Op, Declared]]()
         scanner.expect("{")
         while True:

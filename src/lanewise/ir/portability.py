@@ -20,7 +20,7 @@ _IN_GROUPS = (ops.SHARED, ops.GROUP_ID, ops.THREAD, ops.WARP_ID, ops.LANE)
 
 
 def stage_of(module: Module) -> str:
-    """Text without an origin is taken for the earliest stage that it can be."""
+    """A module's stage. One without an origin is taken for the earliest that it can be."""
     codes = {op.code for op in module.operations()}
     is_specialised = module.grid_limit != MAX_EXTENT or any(p.bounds for p in module.kernel.params)
     is_specialised |= (module.schedule, module.launch) != (Schedule(), Launch())
@@ -37,7 +37,7 @@ def stage_of(module: Module) -> str:
 
 
 def check_portable(module: Module, library: Container[str]) -> None:
-    """The rules that the frontend's modules keep besides the verifier's, and that passes need.
+    """Check the rules that the frontend keeps besides the verifier's, and that passes rely on.
 
     `library` has the names that a `math` operation may give.
     """

@@ -13,7 +13,7 @@ from lanewise.ir.nodes import Location
 
 
 class Kind(Enum):
-    """Each value is the text, with a `{}` for each detail."""
+    """The kinds of remark. Each value is the text, with a `{}` for each detail."""
 
     # Of the whole kernel, in the order in which they are shown.
     LANES = "That is because {}."

@@ -37,10 +37,11 @@ _LONGEST_COMPLAINT = 500
 
 
 class InvalidIR(ValueError):
-    pass
+    """A module, or its text, breaks a rule."""
 
 
 def invalid(function: Function, op: Op, fault: str) -> InvalidIR:
+    """The error for a fault of one operation."""
     line = f" (line {op.location.line})" if op.location else ""
     return InvalidIR(f"in {function.name}{line}: {op.code.name} {fault}"[:_LONGEST_COMPLAINT])
 
@@ -172,13 +173,11 @@ def _range_fault(op: Op, owner: Op | None) -> str | None:
     guard = owner.regions[0][1]
     if guard.code is not ops.IF or [*guard.operands] != [op.results[1]] or guard.results:
         return "is not followed by its guard"
-    arms = [[jump for jump in walk(arm) if jump.attr in (guard, owner)] for arm in guard.regions]
-    stays = (
-        len(arms) == 2 and arms[0] == guard.regions[0] and arms[0][:1] and arms[0][0].attr is guard
-    )
-    if not stays or any(jump.attr is guard or jump.code is ops.CONTINUE for jump in arms[1]):
-        return "has a guard that does not go on while there are items, and then leave"
-    return None
+    if len(guard.regions) != 2 or [inner.attr for inner in guard.regions[0]] != [guard]:
+        return "has a guard that does not go on while there are items"
+    jumps = [(inner.code, inner.attr) for inner in walk(guard.regions[1])]
+    comes_back = (ops.EXIT, guard) in jumps or (ops.CONTINUE, owner) in jumps
+    return "has a guard that does not leave once there are no items" if comes_back else None
 
 
 class _Verifier:

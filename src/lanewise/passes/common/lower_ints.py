@@ -10,7 +10,7 @@ from lanewise.analysis.demanded_bits import FLAGGED, WHOLE, WORD, DemandedBits
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Const, Module, Op, Region, Value, const, i64, walk
-from lanewise.ir.overflow import outgrown
+from lanewise.ir.overflow import overflow_message
 from lanewise.ir.types import I64, U64
 from lanewise.passes.utils.flagged_words import FlaggedWords, handed_over
 from lanewise.passes.utils.sign_bits import SignCarrier
@@ -76,7 +76,9 @@ class _Lowering(FlaggedWords):
     def check(self, condition: Value, formula: str, *values: Value) -> None:
         if self.checks:
             classes = tuple("u64" if value in self.large else "int" for value in values)
-            self.builder.check(condition, outgrown(formula, classes), *map(self.as_read, values))
+            self.builder.check(
+                condition, overflow_message(formula, classes), *map(self.as_read, values)
+            )
 
     def as_read(self, value: Value) -> Value:
         return self.emit(ops.CONVERT, value, type=U64) if value in self.large else value

@@ -8,7 +8,7 @@ from lanewise.analysis.flow import Flow, is_innermost
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, Var, receivers, walk
-from lanewise.ir.overflow import is_overflow_check, outgrown
+from lanewise.ir.overflow import is_overflow_check, overflow_message
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
@@ -80,4 +80,4 @@ class _Sinker(Rewriter):
             if ends.issuperset(self.flow.sources(result)):
                 moved = builder.emit(ops.SUB, self[result], start)
                 fits = builder.emit(ops.ADD_FITS, start, moved)
-                builder.check(fits, outgrown("{} + {}", ("int", "int")), start, moved)
+                builder.check(fits, overflow_message("{} + {}", ("int", "int")), start, moved)

@@ -11,7 +11,7 @@ from functools import partial
 from lanewise.analysis.demanded_bits import WHOLE, DemandedBits
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, Op, Value, Var, i64
-from lanewise.ir.overflow import outgrown
+from lanewise.ir.overflow import overflow_message
 from lanewise.ir.types import U64, VOID
 from lanewise.passes.utils.flagged_words import FlaggedWords
 
@@ -80,7 +80,7 @@ class SignCarrier(FlaggedWords):
         number = self.emit(ops.WRAP, word)
         if self.checks:
             fits = self.emit(ops.LT, number, i64(0))
-            self.builder.check(fits, outgrown("this negative number", ()))
+            self.builder.check(fits, overflow_message("this negative number", ()))
         return number
 
     def unsigned(self, word: Value) -> Value:
