@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise import library
+from lanewise import algorithms, library
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_own
 from lanewise.language.semantics import MATH, semantics_of
@@ -100,6 +100,14 @@ def test_each_module_of_the_library_that_has_code_is_marked():
         module = importlib.import_module(found.name)
         if "def " in Path(module.__file__).read_text():
             assert semantics_of(vars(module)).library, found.name
+
+
+def test_each_module_of_the_algorithms_that_has_kernels_is_marked():
+    prefix = f"{algorithms.__name__}."
+    names = [found.name for found in pkgutil.walk_packages(algorithms.__path__, prefix)]
+    modules = [*map(importlib.import_module, names)]
+    with_kernels = [m for m in modules if "@kernel" in Path(m.__file__).read_text()]
+    assert with_kernels and all(semantics_of(vars(m)).ints_fit for m in with_kernels)
 
 
 @pytest.mark.parametrize(("untraced", "blamed"), [(True, "apply"), (False, "item")])

@@ -8,10 +8,8 @@ from lanewise.algorithms.arguments import NDArray
 from lanewise.language import structs
 from lanewise.language.bits import cast
 from lanewise.language.scalars import convert_argument, scalar_family, scalar_name
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local
-
-__lw_semantics__ = ALGORITHM
 
 DType: TypeAlias = np.dtype[Any]
 

@@ -11,11 +11,9 @@ from lanewise.algorithms.elements import DType, family
 from lanewise.algorithms.reduce import reduce
 from lanewise.language import atomic
 from lanewise.language.bits import cast
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.threads import index
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = ALGORITHM
 
 # Bins are numbered in 32 bits, which doubles the lanes of a vector.
 MAX_BINS = 2**31 - 2

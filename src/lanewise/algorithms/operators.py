@@ -9,10 +9,8 @@ import numpy as np
 from lanewise.algorithms.elements import DType, family
 from lanewise.language import collectives
 from lanewise.language.associativity import ADVICE, is_not_associative
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.structs import default_element, element_class
-
-__lw_semantics__ = ALGORITHM
 
 Function: TypeAlias = Callable[..., Any]
 

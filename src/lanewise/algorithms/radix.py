@@ -9,10 +9,8 @@ from typing import Any
 from lanewise.algorithms.operators import Function
 from lanewise.algorithms.ranks import Ranking, digit_of, rank_of
 from lanewise.language.bits import clz, ctz
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local, sizeof
-
-__lw_semantics__ = ALGORITHM
 
 # Rounds of a loop that are written out, since a processor then predicts better which counts clash.
 BATCH = 8

@@ -6,10 +6,8 @@ import numpy as np
 
 from lanewise.algorithms.elements import DType, family
 from lanewise.language.bits import cast
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.storage import sizeof
-
-__lw_semantics__ = ALGORITHM
 
 DIGIT_BITS = 8
 DIGITS = 1 << DIGIT_BITS

@@ -15,11 +15,9 @@ from lanewise.algorithms.operators import Function, Operator
 from lanewise.algorithms.result_types import mapped_dtype
 from lanewise.language import group
 from lanewise.language.bits import ctz
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = ALGORITHM
 
 TILE = 8192
 # The threads that share a tile when the operator commutes. Otherwise one thread reads it in order.

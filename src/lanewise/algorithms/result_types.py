@@ -17,11 +17,9 @@ from lanewise.devices import registry
 from lanewise.interpreter.elements import StructuredItem
 from lanewise.language import structs
 from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.threads import index
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = ALGORITHM
 
 _TYPES = (*NUMPY_SCALARS.values(), np.longlong, np.ulonglong, bool, *PYTHON_SCALARS.values())
 _SINGLES: dict[DType, DType] = {np.dtype("f8"): np.dtype("f4"), np.dtype("c16"): np.dtype("c8")}

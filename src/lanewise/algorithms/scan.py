@@ -13,11 +13,9 @@ from lanewise.algorithms.reduce import LANES, TILE, fold_tiles
 from lanewise.devices.base import Device
 from lanewise.language import group
 from lanewise.language.annotations import Const
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.storage import store_streaming
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = ALGORITHM
 
 # An output of this many bytes leaves the caches before it is read, so it is written around them.
 STREAMING_BYTES = 16 << 20

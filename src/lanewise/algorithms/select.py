@@ -9,10 +9,8 @@ from lanewise.algorithms.operators import Function
 from lanewise.algorithms.scan import scan
 from lanewise.language import group, warp
 from lanewise.language.bits import ctz, popcount
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = ALGORITHM
 
 # The items in a word of marks. No device has narrower warps.
 WORD = 32

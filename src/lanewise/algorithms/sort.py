@@ -19,13 +19,11 @@ from lanewise.algorithms.elements import family
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of, rank_of
 from lanewise.devices import registry
 from lanewise.language import atomic, group
-from lanewise.language.semantics import ALGORITHM
+from lanewise.language.semantics import ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local
 from lanewise.language.threads import index
 from lanewise.launch.kernel import kernel
 from lanewise.library.primitives import uninterruptible
-
-__lw_semantics__ = ALGORITHM
 
 # A tile is never shorter, so that its counts stay small beside its keys.
 MIN_TILE = 1 << 15

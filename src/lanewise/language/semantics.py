@@ -1,7 +1,7 @@
 """The marker by which a module of kernel code asks to be compiled unlike a user's.
 
-The module declares `__lw_semantics__ = MATH`, say, and that holds for each function written in it.
-Its name and its folder mean nothing.
+The module imports `MATH as __lw_semantics__`, say. Like an import from `__future__`, that holds for
+each function written in it. Its name and its folder mean nothing.
 """
 
 from collections.abc import Mapping
@@ -30,8 +30,11 @@ class Semantics(NamedTuple):
 
 USER = Semantics()
 LIBRARY = Semantics(library=True, names_types=False)
+CONVERSIONS = LIBRARY._replace(names_types=True)
+VECTORS = LIBRARY._replace(untraced=True)
 STRICT_LIBRARY = LIBRARY._replace(exact=True, unchecked=True, ints_fit=True)
 MATH = STRICT_LIBRARY._replace(rare_ifs=True)
+RANDOM = STRICT_LIBRARY._replace(names_types=True)
 # An algorithm's `int`s are positions and counts. The user's operators keep their own checks.
 ALGORITHM = Semantics(ints_fit=True)
 GPU_ALGORITHM = ALGORITHM._replace(exact=True, unchecked=True)

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import cast, clz, fma, popcount
-from lanewise.language.semantics import STRICT_LIBRARY
-
-__lw_semantics__ = STRICT_LIBRARY
+from lanewise.language.semantics import STRICT_LIBRARY as __lw_semantics__
 
 
 def float_mod(a: Any, b: Any) -> Any:

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.language import atomic, warp
-from lanewise.language.semantics import LIBRARY
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
 from lanewise.library.primitives import matches_first, same_bits
-
-__lw_semantics__ = LIBRARY
 
 
 def match_any(x: Any) -> Any:

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.language.semantics import STRICT_LIBRARY
-
-__lw_semantics__ = STRICT_LIBRARY
+from lanewise.language.semantics import STRICT_LIBRARY as __lw_semantics__
 
 Pair = tuple[Any, Any]
 

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from lanewise.language.scalars import scalar_name
-from lanewise.language.semantics import LIBRARY
-
-__lw_semantics__ = LIBRARY
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

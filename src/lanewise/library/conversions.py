@@ -7,10 +7,8 @@ type is meant, and a device without doubles refuses an `f64`.
 from typing import Any
 
 from lanewise.language.bits import cast
-from lanewise.language.semantics import LIBRARY
+from lanewise.language.semantics import CONVERSIONS as __lw_semantics__
 from lanewise.library.componentwise import Componentwise, is_scalar
-
-__lw_semantics__ = LIBRARY._replace(names_types=True)
 
 
 def cast_components(vector: Any, dtype: Any) -> Any:

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast, clz
-from lanewise.language.semantics import LIBRARY
-
-__lw_semantics__ = LIBRARY
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 _BIAS, _MANTISSA, _INFINITY = 127, 23, 0x7F80_0000
 _SIGN = -(2**31)

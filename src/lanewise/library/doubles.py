@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast, clz
-from lanewise.language.semantics import LIBRARY
-
-__lw_semantics__ = LIBRARY
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 _EXTRA_BITS = 52 - 23
 _EXTRA_BIAS = 1023 - 127

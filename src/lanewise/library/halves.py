@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast
-from lanewise.language.semantics import STRICT_LIBRARY
-
-__lw_semantics__ = STRICT_LIBRARY
+from lanewise.language.semantics import STRICT_LIBRARY as __lw_semantics__
 
 _F16_TO_F32_BIAS = (127 - 15) << 23
 

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.bits import cast
-from lanewise.language.semantics import LIBRARY
-
-__lw_semantics__ = LIBRARY
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 
 def power(base: Any, exponent: Any) -> Any:

@@ -7,7 +7,7 @@ or one 2-D array, tuple of rows or matrix. `*` is componentwise and `@` is the m
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypeVar, overload
 
-from lanewise.language.semantics import LIBRARY
+from lanewise.language.semantics import VECTORS as __lw_semantics__
 from lanewise.language.structs import struct
 from lanewise.library.componentwise import (
     SCALARS,
@@ -20,8 +20,6 @@ from lanewise.library.componentwise import (
     quotient,
 )
 from lanewise.library.vectors import Vector, vec2, vec3, vec4
-
-__lw_semantics__ = LIBRARY._replace(untraced=True)
 
 Row = TypeVar("Row", bound=Vector[Any])
 

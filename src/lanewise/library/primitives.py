@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language import warp
-from lanewise.language.semantics import LIBRARY
-
-__lw_semantics__ = LIBRARY
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 
 def fast_math() -> bool:

@@ -11,12 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast, fma
-from lanewise.language.semantics import STRICT_LIBRARY
+from lanewise.language.semantics import RANDOM as __lw_semantics__
 from lanewise.library.math.common import Real, Word, constants, flip_sign
 from lanewise.library.math.logarithm import log
 from lanewise.library.math.trigonometric import sine_cosine_reduced
-
-__lw_semantics__ = STRICT_LIBRARY._replace(names_types=True)
 
 __all__ = ["bits", "normal", "uniform"]
 

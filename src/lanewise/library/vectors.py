@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, overload
 
 import numpy as np
 
-from lanewise.language.semantics import LIBRARY
+from lanewise.language.semantics import VECTORS as __lw_semantics__
 from lanewise.language.structs import struct
 from lanewise.library.componentwise import (
     SCALARS,
@@ -24,8 +24,6 @@ from lanewise.library.componentwise import (
     promote,
     quotient,
 )
-
-__lw_semantics__ = LIBRARY._replace(untraced=True)
 from lanewise.library.conversions import cast_components
 
 

@@ -18,11 +18,9 @@ from lanewise.devices.base import Device
 from lanewise.language import atomic, group
 from lanewise.language.annotations import Const
 from lanewise.language.bits import cast
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.language.storage import sizeof
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = GPU_ALGORITHM
 
 # With more, too few groups would fit in a compute unit to keep its memory busy.
 MAX_SHARED_BYTES = 64 * 1024

@@ -19,10 +19,8 @@ from lanewise.algorithms.operators import Function
 from lanewise.devices.base import Device
 from lanewise.language import atomic, group, warp
 from lanewise.language.bits import cast
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local, sizeof
-
-__lw_semantics__ = GPU_ALGORITHM
 
 _POSTED = 1 << 32
 

@@ -9,10 +9,8 @@ from lanewise.algorithms.operators import Function, Operator
 from lanewise.devices.base import Device
 from lanewise.language import group, warp
 from lanewise.language.annotations import Const
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = GPU_ALGORITHM
 
 
 def _tree(item: Function, combine: Function, first: int, count: int) -> Any:

@@ -15,11 +15,9 @@ from lanewise.algorithms.operators import Function, Operator
 from lanewise.devices.base import Device
 from lanewise.language import group, warp
 from lanewise.language.annotations import Const
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = GPU_ALGORITHM
 
 
 def _scan_rows(items: Any, before: Any, ahead: int, exclusive: bool, combine: Function) -> Any:

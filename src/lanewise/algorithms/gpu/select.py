@@ -20,11 +20,9 @@ from lanewise.devices.base import Device
 from lanewise.language import group, warp
 from lanewise.language.annotations import Const
 from lanewise.language.bits import cast, popcount
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local, sizeof
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = GPU_ALGORITHM
 
 # Items up to this size pass through shared memory. Of larger ones, only the places do.
 MAX_PACKED = 16

@@ -21,11 +21,9 @@ from lanewise.devices.base import Device
 from lanewise.language import atomic, group, warp
 from lanewise.language.annotations import Const
 from lanewise.language.bits import cast, popcount
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local, sizeof
 from lanewise.launch.kernel import kernel
-
-__lw_semantics__ = GPU_ALGORITHM
 
 # So many lanes rank their keys together: a bit for each, and a slot of the tile, fill one u32.
 TEAM = 16

@@ -8,11 +8,9 @@ from lanewise.algorithms.elements import as_item
 from lanewise.algorithms.operators import Function
 from lanewise.language import atomic, grid, group, warp
 from lanewise.language.bits import cast, clz
-from lanewise.language.semantics import GPU_ALGORITHM
+from lanewise.language.semantics import GPU_ALGORITHM as __lw_semantics__
 from lanewise.language.storage import local
 from lanewise.language.threads import index
-
-__lw_semantics__ = GPU_ALGORITHM
 
 
 def tile_bounds(tile: int, size: int, length: int) -> tuple[int, int]:

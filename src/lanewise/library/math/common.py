@@ -5,10 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lanewise.language.bits import bitcast, fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.support.float_mode import default_float_mode
-
-__lw_semantics__ = MATH
 
 with default_float_mode():  # the constants are rounded as they are imported
     from lanewise.library.math import double, single

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, polynomial
 from lanewise.library.math.exponential import (
     exp_reduced,
@@ -12,8 +12,6 @@ from lanewise.library.math.exponential import (
     scale_any,
     scale_normal,
 )
-
-__lw_semantics__ = MATH
 
 
 def erf(x: Real) -> Real:

@@ -5,10 +5,8 @@ no conversion to an integer is needed.
 """
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, from_bits, polynomial, scale, to_bits
-
-__lw_semantics__ = MATH
 
 
 def reduce(x: Real) -> tuple[Real, Real]:

@@ -3,12 +3,10 @@
 import numpy as np
 
 from lanewise.language.bits import cast, fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, polynomial, two_sum
 from lanewise.library.math.exponential import exp_reduced, reduce_extended, scale_any
 from lanewise.library.math.logarithm import log_extended
-
-__lw_semantics__ = MATH
 
 # Reflection rounds a sine, which would show near the zeros of lgamma. No float below this is close
 # to one, and above it the recurrence's product fits an `f32`.

@@ -3,11 +3,9 @@
 import numpy as np
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, polynomial
 from lanewise.library.math.exponential import exp_reduced, expm1_reduced, reduce, scale_normal
-
-__lw_semantics__ = MATH
 
 
 def _half_exp(a: Real) -> Real:

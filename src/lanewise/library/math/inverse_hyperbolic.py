@@ -3,11 +3,9 @@
 import numpy as np
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants
 from lanewise.library.math.logarithm import log1p
-
-__lw_semantics__ = MATH
 
 
 def _log1p_or_doubled(a: Real, argument: Real) -> Real:

@@ -4,12 +4,10 @@ Equal arguments are a case apart, because the difference of equal infinities is 
 """
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, two_sum
 from lanewise.library.math.exponential import exp, exp2
 from lanewise.library.math.logarithm import log1p
-
-__lw_semantics__ = MATH
 
 
 def _gap(x: Real, y: Real) -> tuple[Real, Real]:

@@ -3,10 +3,8 @@
 import numpy as np
 
 from lanewise.language.bits import bitcast, cast, fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, from_bits, polynomial, to_bits
-
-__lw_semantics__ = MATH
 
 
 def _split_normal(x: Real) -> tuple[Real, Real]:

@@ -3,12 +3,10 @@
 import numpy as np
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants
 from lanewise.library.math.exponential import exp_reduced, reduce_extended, scale_any, scale_normal
 from lanewise.library.math.logarithm import log_extended
-
-__lw_semantics__ = MATH
 
 
 def pow(x: Real, y: Real) -> Real:

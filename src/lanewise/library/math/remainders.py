@@ -3,11 +3,9 @@
 import numpy as np
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, flip_sign, to_bits
 from lanewise.library.math.representation import binade, normalize
-
-__lw_semantics__ = MATH
 
 
 def _step(a: Real, b: Real) -> Real:

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, Word, constants, from_bits, scale, to_bits
-
-__lw_semantics__ = MATH
 
 
 def binade(x: Real) -> Real:

@@ -3,12 +3,10 @@
 import numpy as np
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, constants, polynomial
 from lanewise.library.math.exponential import scale_normal
 from lanewise.library.math.logarithm import split
-
-__lw_semantics__ = MATH
 
 
 def cbrt(x: Real) -> Real:

@@ -1,11 +1,9 @@
 """Sine, cosine and tangent of `r + quadrant * pi / 2`, with `|r| <= pi / 4`."""
 
 from lanewise.language.bits import bitcast, fma, mulhi
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real, Word, constants, flip_sign, polynomial, to_bits
 from lanewise.library.primitives import fast_math
-
-__lw_semantics__ = MATH
 
 
 def _reduce_huge(a: Real) -> tuple[Real, Word]:

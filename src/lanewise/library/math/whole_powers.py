@@ -4,10 +4,8 @@ A pair `(hi, lo)` holds twice the type's digits, so the result is in effect roun
 """
 
 from lanewise.language.bits import fma
-from lanewise.language.semantics import MATH
+from lanewise.language.semantics import MATH as __lw_semantics__
 from lanewise.library.math.common import Real
-
-__lw_semantics__ = MATH
 
 # A power is worked out about this many binades nearer to 1, where `lo` cannot underflow, and nor
 # can the power that is inverted overflow. It suits both types for exponents up to 32.
