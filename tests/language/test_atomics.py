@@ -262,6 +262,37 @@ def test_a_thread_sees_its_update_through_an_overlapping_argument(index, alias, 
     assert 1 <= seen.min() <= seen.max() == a.max()
 
 
+@pytest.mark.parametrize("step", [1, -1, 2])
+def test_extremes_and_a_total_share_an_array_with_any_stride(step, cores):
+    @lw.kernel(device="cpu")
+    def summarise(x, out):
+        value = x[lw.index()]
+        lw.atomic.min(out, 0, value)
+        lw.atomic.max(out, 1, value)
+        lw.atomic.add(out, 2, value)
+
+    x, whole = Data().between(-1000, 1000, shape=200_003), np.zeros(9, int)
+    out = whole[4::step][:3]
+    with pytest.raises(IndexError):
+        summarise[len(x) + 1](x, out)
+    whole[:] = 0
+    summarise[len(x)](x, out)
+    assert out.tolist() == [x.min(), x.max(), x.sum()]
+    assert np.count_nonzero(whole) == 3
+
+
+def test_a_sum_into_the_gaps_of_its_input_counts_every_thread(cores):
+    @lw.kernel(device="cpu")
+    def sum_rows(a, totals):
+        i, j = lw.index2()
+        lw.atomic.add(totals, i, a[i, j])
+
+    table = Data().between(0, 100, shape=(300, 1001))
+    expected = table.sum(1)
+    sum_rows[300, 1000](table[:, 1:], table[:, 0])
+    assert table[:, 0].tolist() == expected.tolist()
+
+
 def test_many_threads_draw_distinct_tickets(cores, compiled_device):
     def draw(counter, product, peak, tickets):
         i = lw.index()

@@ -5,9 +5,9 @@ import pytest
 
 import lanewise as lw
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.interior import split_chunk
+from lanewise.analysis.interior import find_split, split_chunk
 from lanewise.compiler import facade
-from lanewise.ir.nodes import MAX_EXTENT
+from lanewise.ir.nodes import MAX_EXTENT, TRUE
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import InvalidIR
@@ -59,6 +59,23 @@ def test_the_shared_form_is_kept_for_a_launch_whose_arrays_overlap():
     (branch,) = find(split_chunk(after.kernel.body).body, "if")
     assert [spaces(arm) for arm in branch.regions] == [["private"], ["global"]]
     assert find(after, "distance")[0] in Flow(after.kernel.body).slice(branch.operands[0])
+
+
+def test_the_interior_does_not_test_for_overlap_and_is_empty_where_there_is_any():
+    arm = '%old{0}: f32 = atomic ["add"] %y, %v\nexit ^0'
+    body = f"""
+    %v: f32 = load %x
+    %inside: bool = interior i64(0), %n
+    if ^0 %inside {{
+    {arm.format(0)}
+    }} else {{
+    {arm.format(1)}
+    }}
+    """
+    after = run(PASS, in_lanes(8, body)).kernel.body
+    interior, general = (find(arm, "if")[0].operands[0] for arm in find_split(after).regions)
+    (test,) = find(after, "interior")
+    assert interior is TRUE and test.operands[1].operands[0] is general
 
 
 def test_a_rows_element_is_merged_by_every_lane_when_it_moves():

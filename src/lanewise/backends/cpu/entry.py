@@ -32,6 +32,8 @@ ENTRY = "@lanewise_kernel"
 
 # Of a tile, where several rows are run together. It is a multiple of every lane count.
 _TILE_COLUMNS = 32
+# A loop that only accumulates fits in one line of code, and takes a fifth longer across two.
+_LINE = 64
 
 
 class KernelText(NamedTuple):
@@ -143,6 +145,7 @@ class _RowLoops:
         self.vectors, self.writer = body.vectors, body.vectors.writer
         self.region, self.axis, self.count = module.kernel.body, module.rank - 1, body.vectors.count
         self.column = self.writer.slot("i64")
+        self.align = _LINE if split_chunk(body.module.kernel.body).epilogue else 0
         self.polls = is_one_unit or any(op.code is ops.LOOP for op in walk(self.region))
 
     def write(self, schedule: Schedule, strides: MultiStride | None) -> None:
@@ -186,7 +189,7 @@ class _RowLoops:
             if split and interior:
                 with (
                     writer.when(value(f"icmp sge i64 {writer.load('i64', self.column)}, {low}")),
-                    writer.loop() as edge,
+                    writer.loop(self.align) as edge,
                 ):
                     self._step(
                         split, interior, lambda at: value(f"icmp sle i64 {at}, {last}"), edge, None

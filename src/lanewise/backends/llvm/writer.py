@@ -75,12 +75,16 @@ class Writer:
         self.enter(after)
 
     @contextmanager
-    def loop(self) -> Iterator[str]:
-        """Repeat until the body jumps to the label that this gives."""
-        head, after = self.fresh("loop"), self.fresh("after")
+    def loop(self, align: int = 0) -> Iterator[str]:
+        """Repeat until the body jumps to the label that this gives. `align` is for its code."""
+        head, after, hint = self.fresh("loop"), self.fresh("after"), ""
+        if align:
+            node = f"!{self._count}"
+            self.data(node, f'distinct !{{{node}, !{{!"llvm.loop.align", i32 {align}}}}}')
+            hint = f", !llvm.loop {node}"
         self.enter(head)
         yield after
-        self.do(f"br label {head}")
+        self.do(f"br label {head}{hint}")
         self.place(after)
 
     @contextmanager

@@ -14,6 +14,7 @@ from collections import defaultdict
 from itertools import combinations, product
 
 from lanewise.analysis.access.addresses import Addresses, is_launch_constant
+from lanewise.analysis.interior import find_split
 from lanewise.analysis.points_to import accesses
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops, types
@@ -41,7 +42,9 @@ def privatise_atomics(module: Module) -> Module:
         return module
     loop = builder.construct(ops.CHUNK_LOOP)
     with builder.resumed(loop.regions[0]):
-        _Redirector(builder, loop, strategies).copy_region(module.kernel.body)
+        _Redirector(builder, loop, strategies, find_split(module.kernel.body)).copy_region(
+            module.kernel.body
+        )
     builder.location = None
     for strategy in dict.fromkeys(strategies.values()):
         strategy.merge()
@@ -178,21 +181,36 @@ class _PrivateCopy(_Strategy):
 
 
 class _Redirector(Rewriter):
-    def __init__(self, builder: Builder, loop: Op, strategies: dict[Op, _Strategy]) -> None:
+    """Copies the body, with each update in both forms.
+
+    An accumulator nearly always applies, and a test would be much of its loop. So the interior
+    assumes that it does, and is empty where it does not.
+    """
+
+    def __init__(
+        self, builder: Builder, loop: Op, strategies: dict[Op, _Strategy], split: Op | None
+    ) -> None:
         super().__init__(builder)
         self.loop, self.strategies = loop, strategies
+        interior = walk(split.regions[0] if split else [])
+        self.assumed = [op for op in interior if isinstance(strategies.get(op), _Accumulator)]
 
     def rewrite(self, op: Op) -> Value | None:
         builder, strategy = self.builder, self.strategies.get(op)
         if op.code is ops.RETURN:
             builder.jump(ops.EXIT, self.loop)
             return None
+        if op.code is ops.INTERIOR:
+            low, high = self.operands(op)
+            for applies in dict.fromkeys(self.strategies[item].applies for item in self.assumed):
+                high = builder.emit(ops.SELECT, applies, high, const(high.type, 0))
+            return self.copy(op, [low, high])
         if strategy is None:
             return super().rewrite(op)
         pointer, operand = self.operands(op)
         remark(strategy.note[0], op.location, strategy.note[1])
         builder.location = None  # so that no remark blames the user's line for the bookkeeping
-        branch = builder.construct(ops.IF, strategy.applies)
+        branch = builder.construct(ops.IF, TRUE if op in self.assumed else strategy.applies)
         for arm, is_private in zip(branch.regions, (True, False), strict=True):
             with builder.inside(arm):
                 self.copy(op, [strategy.redirect(pointer) if is_private else pointer, operand])
