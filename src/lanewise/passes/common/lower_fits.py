@@ -11,17 +11,7 @@ from lanewise.analysis.collectives import combiner
 from lanewise.analysis.intervals import TRANSFER, Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
-from lanewise.ir.nodes import (
-    TRUE,
-    Const,
-    Function,
-    Module,
-    Op,
-    Value,
-    const,
-    i64,
-    made_by,
-)
+from lanewise.ir.nodes import TRUE, Const, Function, Module, Op, Value, const, i64, made_by
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter

@@ -19,15 +19,7 @@ from lanewise.analysis.uses import Uses
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.loops import counter_of, loop_variables
-from lanewise.ir.nodes import (
-    TRUE,
-    Module,
-    Op,
-    Region,
-    Value,
-    cost_of,
-    walk,
-)
+from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, walk
 from lanewise.passes.context import Context
 from lanewise.passes.utils.lane_counts import LONG_BODY, MAX_LANES, because, lanes_without_loops
 from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES

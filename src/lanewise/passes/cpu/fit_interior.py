@@ -10,11 +10,7 @@ from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import accesses
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import (
-    Module,
-    Op,
-    walk,
-)
+from lanewise.ir.nodes import Module, Op, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.passes.context import Context
 from lanewise.passes.utils.lane_counts import lanes_without_loops
@@ -28,10 +24,8 @@ def fit_interior(module: Module, context: Context) -> Module:
     if module.group or module.schedule.in_order:
         return module
     body, width = module.kernel.body, context.machine.vector_bits // 32
-    usual, uniformity = (
-        usual_path(body),
-        Uniformity(body, vector_seed(module.rank, module.schedule.lanes)),
-    )
+    usual = usual_path(body)
+    uniformity = Uniformity(body, vector_seed(module.rank, module.schedule.lanes))
     is_plain = not any(op.code in (ops.LOOP, ops.ATOMIC) for op in walk(usual))
     is_plain = is_plain and not any(op.code is ops.LOCAL for op in walk(body))
     if is_plain and module.schedule.lanes > 1 and usual is not body:

@@ -10,14 +10,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import check_in_thread
 from lanewise.ir.loops import counter_of
-from lanewise.ir.nodes import (
-    Module,
-    Op,
-    Value,
-    cost_of,
-    i64,
-    walk,
-)
+from lanewise.ir.nodes import Module, Op, Value, cost_of, i64, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.interleave import MAX_UNROLLED, find_differing, interleave

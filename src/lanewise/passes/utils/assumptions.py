@@ -31,10 +31,8 @@ class Solver(Rewriter):
         super().__init__()
         # A table indexed by a byte usually has 256 entries. If not, every thread takes the other
         # path, which with one lane is no worse than not guessing.
-        self.symbolic, self.assumed = (
-            SymbolicBounds(module, 255 if lanes == 1 else -1),
-            list[Form](),
-        )
+        self.symbolic = SymbolicBounds(module, 255 if lanes == 1 else -1)
+        self.assumed = list[Form]()
         every = [*walk(module.kernel.body)]
         self.checked = {op.operands[0] for op in every if op.code is ops.CHECK}
         # These may see a counter past its stop, outside the bounds that hold in the loop's rounds.

@@ -3,11 +3,7 @@
 from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
-from lanewise.ir.nodes import (
-    Region,
-    cost_of,
-    walk,
-)
+from lanewise.ir.nodes import Region, cost_of, walk
 from lanewise.ir.remarks import Kind, remark
 
 # A body that costs more than this has enough independent work to hide its own latency.

@@ -3,11 +3,7 @@
 from lanewise.abi.facts import MAX_CHANNELS
 from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.points_to import accesses
-from lanewise.ir.nodes import (
-    MAX_EXTENT,
-    Module,
-    Op,
-)
+from lanewise.ir.nodes import MAX_EXTENT, Module, Op
 
 
 def short_row(module: Module) -> int | None:
