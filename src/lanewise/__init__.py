@@ -47,6 +47,9 @@ from lanewise.launch.kernel import kernel
 from lanewise.support.forks import LOCK as _LOCK
 from lanewise.version import __version__
 
+# Pickles name these two, and must open wherever the private modules move.
+device.__module__ = kernel.__module__ = __name__
+
 # `bf16` is left out, since `from lanewise import *` must not need ml_dtypes.
 __all__ = [
     "Array",

@@ -1,5 +1,6 @@
 """The `cpu` and `python` devices, whose memory is the host's."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ class HostBuffer(HostArray):
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         """Make what NumPy computes from it a plain array, or a scalar."""
         return array[()] if return_scalar else array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("array", np.asarray(self)), (registry.device("cpu"),)
 
     def __repr__(self) -> str:
         return repr(self.view(np.ndarray))

@@ -109,6 +109,10 @@ class Kernel(Generic[P]):
 
         return reduction(self, copying=pickler_copies())
 
+    def __setstate__(self, state: tuple[Mapping[str, Any], Mapping[str, Any]]) -> None:
+        """Take the options, by name, and the scope. Stored pickles hold them in this form."""
+        self._declaration = Declaration(self._declaration.function, Options(**state[0]), state[1])
+
     def __deepcopy__(self, _: object = None) -> "Kernel[P]":
         return self
 

@@ -1,4 +1,7 @@
-"""How a kernel is pickled: by name if another process can import it, and otherwise whole."""
+"""How a kernel is pickled: by name if another process can import it, and otherwise whole.
+
+A pickle by name refers to nothing private, so it opens in every later release.
+"""
 
 import inspect
 import sys
@@ -13,14 +16,11 @@ from lanewise.declaration.options import Options
 from lanewise.declaration.parameters import Parameters
 from lanewise.language.references import named
 from lanewise.launch.kernel import Kernel
+from lanewise.launch.kernel import kernel as make_kernel
 
 
 def _function_of(origin: Any) -> Any:
     return origin._declaration.function if isinstance(origin, Kernel) else origin
-
-
-def _restore(origin: Any, options: Options, scope: Mapping[str, Any]) -> Kernel[Any]:
-    return Kernel(_function_of(origin), options, scope)
 
 
 def _origin(function: FunctionType) -> Any:
@@ -52,7 +52,7 @@ def by_value(kernel: Declaration) -> tuple[Any, ...]:
     """Reduce a kernel to its parts, with the globals that only its annotations read."""
     scope = _Scope(kernel.scope, getattr(inspect.unwrap(kernel.function), "__globals__", {}))
     Parameters(kernel.function, scope)
-    return _restore, (kernel.function, kernel.options, dict(scope))
+    return Kernel, (kernel.function, kernel.options, dict(scope))
 
 
 def reduction(kernel: Kernel[Any], *, copying: bool) -> str | tuple[Any, ...]:
@@ -73,7 +73,7 @@ def reduction(kernel: Kernel[Any], *, copying: bool) -> str | tuple[Any, ...]:
             return _find_or_unpack, (*name, options, _pack(kernel))
     if origin is kernel:
         return function.__qualname__
-    return _restore, (origin, own.options, own.scope)
+    return make_kernel, (origin,), (own.options._asdict(), own.scope)
 
 
 def _pack(kernel: Kernel[Any]) -> bytes:
@@ -106,4 +106,4 @@ def _find_or_unpack(
     function = _function_of(origin)
     if not isinstance(function, FunctionType) or code_digest(function.__code__) != digest:
         return _unpack(pickled)
-    return _restore(origin, *options) if options else origin
+    return Kernel(function, *options) if options else origin

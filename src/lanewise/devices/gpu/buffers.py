@@ -238,7 +238,7 @@ class Buffer(DeviceArray):
         return (self[k] for k in range(len(self)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.device, self.numpy())
+        return operator.methodcaller("array", self.numpy()), (self.device,)
 
     def __copy__(self) -> "Buffer":
         return self.copy()
@@ -248,10 +248,6 @@ class Buffer(DeviceArray):
 
     def __repr__(self) -> str:
         return f"<lanewise buffer {self.shape} {self.dtype} on {self.device.name}>"
-
-
-def _restore(device: "GpuDevice", host: np.ndarray[Any, Any]) -> Buffer:
-    return device.array(host)
 
 
 def _basic_index(part: Any) -> Any:
