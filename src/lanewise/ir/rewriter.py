@@ -1,6 +1,6 @@
 """Copies a function through the builder, so that every pass also folds what it exposes."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -71,6 +71,24 @@ class Rewriter:
         else:
             return builder.append(code, operands, op.type, op.attr)
         return None
+
+    def recompute(
+        self,
+        value: Value,
+        within: Container[Value] | None = None,
+        known: dict[Value, Value] | None = None,
+    ) -> Value:
+        """Emit again the pure operations behind a value, or only those `within` some construct.
+
+        `known` has values to use in place of old ones, and gains those that are made.
+        """
+        known = {} if known is None else known
+        if value not in known and isinstance(value, Op) and (within is None or value in within):
+            operands = (self.recompute(operand, within, known) for operand in value.operands)
+            known[value] = self.builder.emit(
+                value.code, *operands, type=value.type, attr=value.attr
+            )
+        return known.get(value) or self[value]
 
     def bind(self, old: Sequence[Var], new: Sequence[Value]) -> None:
         self.values.update(zip(old, new, strict=True))

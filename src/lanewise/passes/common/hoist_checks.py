@@ -5,9 +5,10 @@ overflow. A check that fails in some round is then sure to be reached, or anothe
 what a failed launch has written is unspecified.
 """
 
+from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import defined_in
 from lanewise.ir import ops
-from lanewise.ir.loops import Counter, counter_of
+from lanewise.ir.loops import Counter, counter_of, precedes
 from lanewise.ir.nodes import Module, Op, Region, Value, i64, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.remarks import Kind, remark
@@ -16,7 +17,7 @@ from lanewise.ir.types import I64
 
 
 def hoist_checks(module: Module) -> Module:
-    return _Hoister().run(module)
+    return _Hoister(Addresses(module.kernel.body)).run(module)
 
 
 def _only_finishes(loop: Op, counter: Counter, inside: set[Value]) -> bool:
@@ -43,16 +44,17 @@ def _unconditional_checks(loop: Op, counter: Counter) -> Region:
 
 
 class _Hoister(Rewriter):
-    def __init__(self) -> None:
+    def __init__(self, addresses: Addresses) -> None:
         super().__init__()
+        self.addresses = addresses
         self.hoisted: set[Op] = set()
 
     def rewrite(self, op: Op) -> Value | None:
         counter = counter_of(op)
         if counter and counter.constant_step in (1, -1) and counter.induction.type is I64:
             if _only_finishes(op, counter, inside := defined_in(op)):
-                mover = _Mover(self, counter, inside)
-                self.hoisted.update(filter(mover.hoist, _unconditional_checks(op, counter)))
+                checks = _unconditional_checks(op, counter)
+                self.hoisted.update(c for c in checks if self.hoist(c, op, counter, inside))
                 self.builder.location = op.location
                 if self.builder.closed:
                     return None
@@ -61,62 +63,40 @@ class _Hoister(Rewriter):
             return None
         return super().rewrite(op)
 
-
-class _Mover:
-    """Recomputes, before a loop, what its rounds compute."""
-
-    def __init__(self, rewriter: Rewriter, counter: Counter, inside: set[Value]) -> None:
-        self.rewriter, self.counter, self.inside = rewriter, counter, inside
-        self.emit = rewriter.builder.emit
-        self.moved: dict[Value, Value | None] = {}
-
-    def invariant(self, value: Value) -> Value | None:
-        if value not in self.inside:
-            return self.rewriter[value]
-        if value not in self.moved:
-            self.moved[value] = None
-            if isinstance(value, Op) and value.code.pure:
-                operands = [v for v in map(self.invariant, value.operands) if v]
-                if len(operands) == len(value.operands):
-                    self.moved[value] = self.rewriter.copy(value, operands)
-        return self.moved[value]
-
-    def at(self, index: Value, count: Value) -> Value | None:
-        """An index that is the counter plus invariants, when the counter is `count`."""
-        if index is self.counter.induction:
-            return count
-        if isinstance(index, Op) and index.code in (ops.ADD, ops.SUB) and index in self.inside:
-            for side in (0, 1) if index.code is ops.ADD else (0,):
-                fixed = self.invariant(index.operands[1 - side])
-                if fixed and (moving := self.at(index.operands[side], count)):
-                    return self.emit(index.code, moving, fixed)
-        return None
-
-    def hoist(self, check: Op) -> bool:
-        emit, counter, builder = self.emit, self.counter, self.rewriter.builder
-        builder.location = check.location
-        start, stop = self.rewriter[counter.start], self.rewriter[counter.stop]
-        is_rising = counter.constant_step == 1
-        if builder.closed:
+    def hoist(self, check: Op, loop: Op, counter: Counter, inside: set[Value]) -> bool:
+        """Write a check before its loop, if it is invariant or its index moves by one a round."""
+        builder, emit, addresses = self.builder, self.builder.emit, self.addresses
+        inputs = {value for operand in check.operands for value in addresses.inputs(operand)}
+        moving = {value for value in inputs if not addresses.is_invariant(value, loop)}
+        if builder.closed or moving - {counter.induction}:
             return False
-        ends = (start, stop) if is_rising else (stop, start)
-        empty = emit(ops.NOT, emit(ops.LT, *ends))
-        fixed = [v for v in map(self.invariant, check.operands) if v]
-        if len(fixed) == len(check.operands):
-            builder.check(emit(ops.OR, empty, fixed[0]), check.attr, *fixed[1:])
+        if moving and not (slope := self.slope(check, loop, counter)):
+            return False
+        builder.location, start, stop = check.location, self[counter.start], self[counter.stop]
+        empty = emit(ops.NOT, precedes(builder, start, stop, counter.step))
+        if not moving:
+            holds, *values = (self.recompute(value, inside) for value in check.operands)
+            builder.check(emit(ops.OR, empty, holds), check.attr, *values)
             return True
-        test = made_by(check.operands[0], ops.WITHIN)
-        if test is None or [*test.operands] != [*check.operands[1:]]:
-            return False
-        index, extent = test.operands[0], self.invariant(test.operands[1])
-        first, last = (self.at(index, at) for at in (start, emit(ops.SUB, stop, counter.step)))
-        if extent is None or first is None or last is None:
-            return False
-        begins_inside = emit(ops.WITHIN, first, extent)
-        inside = emit(ops.AND, begins_inside, emit(ops.WITHIN, last, extent))
+        index, extent = check.operands[1], self.recompute(check.operands[2], inside)
+        ends = (start, emit(ops.SUB, stop, counter.step))
+        first, last = (self.recompute(index, inside, {counter.induction: end}) for end in ends)
+        begins_inside, is_rising = emit(ops.WITHIN, first, extent), slope == counter.constant_step
+        holds = emit(ops.AND, begins_inside, emit(ops.WITHIN, last, extent))
         if index is not counter.induction:  # the index must not wrap all the way round to get there
-            ordered = (first, last) if is_rising else (last, first)
-            inside = emit(ops.AND, inside, emit(ops.LE, *ordered))
+            holds = emit(
+                ops.AND, holds, emit(ops.LE, *((first, last) if is_rising else (last, first)))
+            )
         culprit = emit(ops.SELECT, begins_inside, extent if is_rising else i64(-1), first)
-        builder.check(emit(ops.OR, empty, inside), check.attr, culprit, extent)
+        builder.check(emit(ops.OR, empty, holds), check.attr, culprit, extent)
         return True
+
+    def slope(self, check: Op, loop: Op, counter: Counter) -> int | None:
+        """For a bounds check, how its index changes with the counter, if that is by 1 or -1."""
+        test, addresses = made_by(check.operands[0], ops.WITHIN), self.addresses
+        if test is None or [*test.operands] != [*check.operands[1:]]:
+            return None
+        index, extent = test.operands
+        step = addresses.step(addresses.form(index), counter.induction, loop)
+        slope = step.constant if step else None
+        return slope if slope in (1, -1) and addresses.is_invariant(extent, loop) else None

@@ -97,14 +97,7 @@ def _gains(module: Module, context: Context) -> bool:
 
 def _evaluate(builder: Builder, solver: Solver, omitted: Value | None) -> list[tuple[Form, Value]]:
     """Each assumption that no other implies, and the sum of its terms but for one symbol's."""
-    emit, copier = builder.emit, Rewriter(builder)
-
-    def compute(value: Value) -> Value:
-        if isinstance(value, Op) and value not in copier.values:
-            operands = [*map(compute, value.operands)]
-            copier.values[value] = emit(value.code, *operands, type=value.type, attr=value.attr)
-        return copier[value]
-
+    emit, compute = builder.emit, Rewriter(builder).recompute
     # Of the sums that differ only in their constant, the least implies the rest.
     least: dict[Form, Form] = {}
     for total in solver.assumed:

@@ -6,7 +6,7 @@ A store under a mask is slow on most CPUs, and cannot go around the caches.
 from itertools import takewhile
 
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, defined_in
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Var, walk
 from lanewise.ir.rewriter import Rewriter
@@ -46,10 +46,7 @@ def _take_stores(branch: Op, flow: Flow, addresses: Addresses) -> Region:
     left = (op for op in arm if op.code is ops.STORE and op not in taken)
     if any(addresses.distance(op, first) for op in left for first in taken):
         return []  # that would split up a record, whose stores could be one wide access
-    copier, needed = Rewriter(), {first.operands[0] for first in taken}
-    for op in reversed(arm):
-        needed.update(op.operands if op in needed else ())
-    copier.copy_region([op for op in arm if op in needed])
+    copier, inside = Rewriter(), defined_in(branch) if pairs else ()
     for pair in pairs:
         pointer, value = pair[0].operands
         branch.results = [*branch.results, merged := Var(value.type, owner=branch)]
@@ -57,5 +54,5 @@ def _take_stores(branch: Op, flow: Flow, addresses: Addresses) -> Region:
             region[-1].operands = [*region[-1].operands, store.operands[1]]
             region.remove(store)
         copier.builder.location = pair[0].location
-        copier.copy(pair[0], [copier[pointer], merged])
+        copier.copy(pair[0], [copier.recompute(pointer, inside), merged])
     return copier.builder.region

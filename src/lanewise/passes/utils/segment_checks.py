@@ -7,6 +7,7 @@ from lanewise.analysis.sharing.segments import Segment
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Message, Module, Op, Value, address_terms, i64, made_by
+from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
 
 _FALLS = Message(
@@ -20,14 +21,7 @@ _FALLS = Message(
 def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]) -> None:
     """Emit the checks. They go first, so that a thread which skips its segment makes them too."""
     arrays = module.arrays()
-
-    @functools.cache
-    def compute(value: Value) -> Value:
-        if not isinstance(value, Op):
-            return value
-        return builder.emit(
-            value.code, *map(compute, value.operands), type=value.type, attr=value.attr
-        )
+    compute = Rewriter(builder).recompute
 
     def is_in_bounds(pointer: Value) -> Value:
         address = made_by(pointer, ops.ADDRESS)
@@ -47,8 +41,6 @@ def check_segments(builder: Builder, module: Module, segments: Sequence[Segment]
 
     for start, stop, tests in segments:
         builder.location = stop.location
-        for op in (start, stop):
-            compute(op.operands[0])  # outside the branch, since a later segment may share it
         conditions = [is_in_bounds(op.operands[0]) for op in (start, stop)]
         conditions += (
             compute(v) if holds else builder.emit(ops.NOT, compute(v)) for v, holds in tests
