@@ -3,15 +3,16 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lanewise.analysis.intervals import TRANSFER, Interval
-from lanewise.frontend import calls, kinds, powers
+from lanewise.frontend import calls, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.promotions import note_promotion
-from lanewise.frontend.values import Number, number
+from lanewise.frontend.values import Number, Tuple, number
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Op, Value, const, i64
 
@@ -49,6 +50,8 @@ _BITWISE = ("and", "or", "xor")
 MAX_CONSTANT_BITS = 1 << 14
 # The largest constant exponent that becomes multiplications of a float, and stays within 4 ULP.
 _MULTIPLIED_POWER = 4
+# The largest constant whole exponent that needs no logarithm.
+_WHOLE_POWER = 32
 
 
 def common_kind(frame: Frame, *values: Number) -> Kind:
@@ -65,7 +68,7 @@ def common_kind(frame: Frame, *values: Number) -> Kind:
     return kind
 
 
-def _exact(frame: Frame, name: str, a: int, b: int) -> Number | None:
+def _fold_ints(frame: Frame, name: str, a: int, b: int) -> Number | None:
     """Fold two `int` constants as Python would. None where Python raises."""
     growth = b if name == "lshift" else b * (a.bit_length() - 1) if name == "pow" else 0
     if max(growth, a.bit_length() + b.bit_length()) > MAX_CONSTANT_BITS:
@@ -82,23 +85,21 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
     if a.kind is b.kind is kinds.BOOL and name in _BITWISE:
         return Number(frame.emit(_CODES[name], a.ir, b.ir), kinds.BOOL)
     divides_integers = name == "truediv" and not (a.kind.is_float or b.kind.is_float)
-    kind = (
-        kinds.promote(a.kind, b.kind) or kinds.F64 if divides_integers else common_kind(frame, a, b)
-    )
+    if divides_integers:
+        kind = kinds.promote(a.kind, b.kind) or kinds.F64
+    else:
+        kind = common_kind(frame, a, b)
     if kind is kinds.INT and a.constant is not None and b.constant is not None:
-        if folded := _exact(frame, name, a.constant, b.constant):
+        if folded := _fold_ints(frame, name, a.constant, b.constant):
             return folded
     if divides_integers or (name == "pow" and kind is kinds.INT and (b.constant or 0) < 0):
         kind = kinds.FLOAT if kind.weak else kinds.F64
     note_promotion(frame, kind, a, b)
     if name in ("floordiv", "rshift") or (name == "mod" and not _is_power_of_two(b)):
         conv.note_wrap(frame, a, "divided")
-    if (
-        divides_integers
-        and a.kind is b.kind is kinds.INT
-        and all(types.I64.holds(*(v.literals or (0, 0))) for v in (a, b))
-    ):
-        return _divide_ints(frame, a.ir, b.ir)
+    if divides_integers and a.kind is b.kind is kinds.INT:
+        if all(types.I64.holds(*(v.literals or (0, 0))) for v in (a, b)):
+            return _divide_ints(frame, a.ir, b.ir)
     if kind is kinds.INT and name == "mod" and b.constant in (2**63, 2**64):
         name, b = "and", number(b.constant - 1)
     exponent = b.constant
@@ -116,12 +117,11 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
         fold = {"floordiv": operator.floordiv, "mod": operator.mod}[name]
         return float_function(frame, f"float_{name}", kind, a, b, fold=fold)
     x, y = conv.widen_half(frame, a), conv.widen_half(frame, b)
-    result = conv.rounded(frame, frame.emit(_CODES[name], x, y, attr=frame.mode), kind)
-    return result
+    return conv.rounded(frame, frame.emit(_CODES[name], x, y, attr=frame.mode), kind)
 
 
 def _divide_ints(frame: Frame, a: Value, b: Value) -> Number:
-    """Python rounds the exact quotient, which shows only where a float cannot hold an operand."""
+    """Divide two `int`s. Python rounds the exact quotient, though no float may hold them."""
     builder, emit = frame.builder, frame.emit
     plain = emit(ops.DIV, *(builder.convert(v, types.FLOAT) for v in (a, b)), attr=frame.mode)
     held = (emit(ops.WITHIN, emit(ops.ADD, v, i64(2**53)), i64(2**54)) for v in (a, b))
@@ -130,9 +130,8 @@ def _divide_ints(frame: Frame, a: Value, b: Value) -> Number:
         builder.append(ops.RARE)
         return [emit(ops.MATH, a, b, type=types.FLOAT, attr="exact_quotient")]
 
-    return Number(
-        builder.branch(emit(ops.NOT, emit(ops.AND, *held)), exactly, [plain])[0], kinds.FLOAT
-    )
+    (quotient,) = builder.branch(emit(ops.NOT, emit(ops.AND, *held)), exactly, [plain])
+    return Number(quotient, kinds.FLOAT)
 
 
 def _is_power_of_two(value: Number) -> bool:
@@ -141,7 +140,7 @@ def _is_power_of_two(value: Number) -> bool:
 
 
 def emit_integer(frame: Frame, kind: Kind, code: ops.Opcode, *operands: Value) -> Value:
-    """A typed integer wraps, and an `int` grows, except in code of ours that is known to fit."""
+    """Emit integer arithmetic. A typed integer wraps, and an `int` grows unless `ints_fit`."""
     grows = kind is kinds.INT and code in _UNBOUNDED and not frame.definition.semantics.ints_fit
     if grows and not _keeps_size(code, operands[0], operands[-1]):
         code = _UNBOUNDED[code]
@@ -179,13 +178,12 @@ def _integer(frame: Frame, name: str, a: Number, b: Number) -> Number:
 
 
 def _unwrapped(value: Value, depth: int = 6) -> Interval | None:
-    """The range of an operation that plainly cannot wrap, such as `255 - x`."""
+    """Find the range of an operation that plainly cannot wrap, such as `255 - x`."""
     if isinstance(value, Const):
         return value.value, value.value
-    if (
-        not (depth and isinstance(value, Op) and value.code in TRANSFER)
-        or value.operands[-1].type.is_float
-    ):
+    if not (depth and isinstance(value, Op) and value.code in TRANSFER):
+        return None
+    if value.operands[-1].type.is_float:
         return None
     operands = [_unwrapped(v, depth - 1) or (v.type.low, v.type.high) for v in value.operands]
     result = TRANSFER[value.code](*operands)
@@ -202,9 +200,7 @@ def _by_squaring(base: Value, exponent: int, multiply: Callable[[Value, Value], 
 
 def _integer_power(frame: Frame, a: Number, b: Number) -> Value:
     if b.constant is not None and b.constant >= 0:
-        return _by_squaring(
-            a.ir, b.constant, lambda x, y: emit_integer(frame, a.kind, ops.MUL, x, y)
-        )
+        return _by_squaring(a.ir, b.constant, partial(emit_integer, frame, a.kind, ops.MUL))
     if b.kind.type.kind == "i":
         message = "an integer cannot be raised to the negative power {}; make the base a float"
         frame.check(frame.emit(ops.LE, const(b.kind.type, 0), b.ir), "ValueError", message, b)
@@ -230,21 +226,28 @@ def _float_power(frame: Frame, a: Number, b: Number, exponent: Any) -> Number:
 def float_function(
     frame: Frame, name: str, kind: Kind, *operands: Number, fold: Callable[..., Any] | None = None
 ) -> Number:
-    """A function of the math library. `fold` computes it for constant Python floats."""
+    """Call a function of the math library. `fold` computes it for constant Python floats."""
     operands = tuple(conv.convert(frame, value, kind) for value in operands)
     if fold and kind.type.bits == 64 and all(value.constant is not None for value in operands):
         try:
             return Number(const(kind.type, fold(*(value.constant for value in operands))), kind)
         except (ArithmeticError, ValueError):
             pass  # the library gives the infinity or the NaN
-    if name == "pow" and powers.is_small_whole(operands[1]):
-        return powers.whole_power(frame, *operands)
+    if name == "pow" and abs(operands[1].constant or 0) in range(2, _WHOLE_POWER + 1):
+        return _whole_power(frame, operands[0], int(operands[1].constant))
     values = [conv.widen_half(frame, value) for value in operands]
     return conv.rounded(frame, frame.emit(ops.MATH, *values, type=values[0].type, attr=name), kind)
 
 
+def _whole_power(frame: Frame, base: Number, n: int) -> Number:
+    bits = Tuple([number(digit == "1") for digit in f"{abs(n):b}"[1:]])
+    wide = conv.convert(frame, base, kinds.F32) if base.kind.is_half else base
+    power = calls.call_library(frame, "math.whole_powers", "whole_power", wide, number(n), bits)
+    return conv.rounded(frame, conv.as_number(frame, power).ir, base.kind)
+
+
 def unary(frame: Frame, name: str, a: Number) -> Number:
-    """`name` is neg, pos, invert or abs."""
+    """Apply neg, pos, invert or abs."""
     if a.kind is kinds.BOOL:
         if name == "invert":
             return Number(frame.emit(ops.NOT, a.ir), kinds.BOOL)

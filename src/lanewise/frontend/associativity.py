@@ -34,7 +34,7 @@ _DEPTH = 8
 
 
 def simplified(module: Module, function: Function) -> Function:
-    """An operator with its calls inlined and its branches as selects, for patterns to match on."""
+    """Inline an operator's calls and make its branches selects, for patterns to match on."""
     builder = Builder()
     results = inline(builder, module, function, function.params)
     if not builder.closed:
@@ -46,7 +46,7 @@ def simplified(module: Module, function: Function) -> Function:
 
 
 def is_not_associative(function: Function) -> bool:
-    """Of a `simplified` operator. A struct's is flawed if that of any one field is, taken alone."""
+    """Test a `simplified` operator. A struct's fails if that of any one field does."""
     results = function.body[-1].operands
     fields = zip(results, function.params, function.params[len(results) :], strict=False)
     return any(
@@ -68,9 +68,8 @@ def _apply(result: Value, params: tuple[Value, Value], *operands: Any) -> Any:
         inputs = [evaluate(operand, depth - 1) for operand in value.operands]
         if value.code is ops.CONVERT and (value.type.is_float or value.operands[0].type is BOOL):
             return inputs[0]
-        apply = (
-            _FUNCTIONS.get(value.attr) if value.code is ops.MATH else _OPERATIONS.get(value.code)
-        )
+        is_math = value.code is ops.MATH
+        apply = _FUNCTIONS.get(value.attr) if is_math else _OPERATIONS.get(value.code)
         if apply is None:
             raise associativity.Unknown
         return apply(*inputs)

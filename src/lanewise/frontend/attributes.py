@@ -1,4 +1,4 @@
-"""`value.name`"""
+"""Reads attributes: `value.name`."""
 
 import enum
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import (
     calls,
+    captures,
     complexes,
+    constructors,
     containers,
     elements,
     enums,
-    importing,
     protocols,
-    records,
     tuples,
     views,
 )
@@ -35,13 +35,14 @@ from lanewise.frontend.values import (
     Partial,
     Place,
     Range,
-    Record,
     Static,
+    Struct,
     Super,
     Val,
     integer,
     number,
 )
+from lanewise.ir.nodes import const
 from lanewise.support.diagnostics import did_you_mean
 
 # What Taichi and NumPy call the methods of vectors and matrices.
@@ -85,6 +86,10 @@ def _astype(frame: Frame, value: Val, dtype: Val) -> Val:
     return casts.cast(frame, value, dtype)
 
 
+def _conjugate(frame: Frame, value: Val) -> Val:
+    return complexes.conjugate(frame, value)
+
+
 def _from_source(name: str) -> Callable[[Frame, Val], Val]:
     return lambda frame, value: calls.call_library(frame, "arithmetic", name, value)
 
@@ -110,8 +115,8 @@ _ARRAY: dict[str, Callable[[Frame, Array], Val]] = {
     "view": lambda _, a: _bound(_view, a),
 }
 _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
-    "conjugate": complexes.conjugate,
-    "conj": complexes.conjugate,
+    "conjugate": _conjugate,
+    "conj": _conjugate,
     "item": _item,
     "bit_length": _from_source("bit_length"),
     "bit_count": _from_source("bit_count"),
@@ -122,7 +127,7 @@ _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
 
 
 def attribute(frame: Frame, value: Val, name: str) -> Val:
-    """A field of a `Place` is a `Place`."""
+    """Translate `value.name`. A field of a `Place` is a `Place`."""
     if (
         isinstance(value, Place)
         and not value.tag.dtype.shape
@@ -135,7 +140,7 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
     if result is not None:
         return result
     known = dir(value.obj if isinstance(value, Static) else protocols.class_of(frame, value).obj)
-    known = [*value.tag.names, *known] if isinstance(value, Record) else known
+    known = [*value.tag.names, *known] if isinstance(value, Struct) else known
     if name not in known:
         meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else name
         advice = did_you_mean(meant, known)
@@ -150,7 +155,7 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
 
 
 def _is_stored(frame: Frame, cls: Static | None, field: str) -> bool:
-    """A subclass of a named tuple may give a field's name another meaning."""
+    """Whether a field's name reads it. A subclass of a named tuple may override the name."""
     if cls is None or cls.obj is tuple or not issubclass(cls.obj, tuple):
         return True
     return protocols.role(frame, cls, field) == classes.FIELD
@@ -162,25 +167,22 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
             return _static_attribute(frame, value, name)
         case Super():
             return protocols.inherited(frame, value, name)
-        case Array():
-            if name in _ARRAY:
-                return _ARRAY[name](frame, value)
-            return (
-                views.field(frame, value, name) if name in (value.tag.dtype.names or ()) else None
-            )
-        case Record():
-            return _record_attribute(frame, value, name)
+        case Array() if name in _ARRAY:
+            return _ARRAY[name](frame, value)
+        case Array() if name in (value.tag.dtype.names or ()):
+            return views.field(frame, value, name)
+        case Struct():
+            return _struct_attribute(frame, value, name)
         case Member():
             return _member_attribute(frame, value, name)
         case Range() if name in ("start", "stop", "step"):
-            part: Val = value.parts[("start", "stop", "step").index(name)]
-            return part
+            return value.parts[("start", "stop", "step").index(name)]
         case Number() | Complex():
             return _scalar_attribute(frame, value, name)
     return None
 
 
-def _record_attribute(frame: Frame, value: Record, name: str) -> Val | None:
+def _struct_attribute(frame: Frame, value: Struct, name: str) -> Val | None:
     cls = value.tag.cls
     is_field = name in value.tag.names
     if cls is None or (is_field and not protocols.is_tuple(value)):
@@ -189,10 +191,11 @@ def _record_attribute(frame: Frame, value: Record, name: str) -> Val | None:
     if is_field and role == classes.FIELD:
         return value.fields()[name]
     if name == "_replace" and role == classes.SUPPLIED:
-        return _bound(records.replace, value)
+        return _bound(constructors.replace, value)
     protocols.refuse_overrides(frame, cls, "__getattribute__")
     if role != classes.PROPERTY:
-        records.note_class_read(frame, cls, name, is_data=role in (classes.DATA, classes.ABSENT))
+        is_data = role in (classes.DATA, classes.ABSENT)
+        constructors.note_class_read(frame, cls, name, is_data=is_data)
     return _from_class(frame, value, name, role)
 
 
@@ -210,7 +213,7 @@ def _member_attribute(frame: Frame, value: Member, name: str) -> Val | None:
     if role not in (classes.PROPERTY, classes.DESCRIPTOR):
         is_data = role == classes.DATA and not enums.is_flag(value)
         is_member = name in value.tag.obj.__members__
-        if not is_member and (is_data or importing.ask(frame, "members hold", value.tag, name)):
+        if not is_member and (is_data or captures.ask(frame, "members hold", value.tag, name)):
             return enums.own_attribute(frame, value, name)
     return _from_class(frame, value, name, role)
 
@@ -226,41 +229,36 @@ def _from_class(frame: Frame, value: Val, name: str, role: str) -> Val | None:
 def has_attribute(frame: Frame, value: Val, name: str) -> bool:
     """`hasattr(value, name)`"""
     if isinstance(value, Static):
-        return bool(importing.ask(frame, "hasattr", value, name))
+        return bool(captures.ask(frame, "hasattr", value, name))
     cls = protocols.type_of(frame, value)
-    if isinstance(value, Record) and name in value.tag.names:
+    if isinstance(value, Struct) and name in value.tag.names:
         return True
     role = protocols.role(frame, cls, name)
     if role == classes.PROPERTY:
         _find(frame, value, name)  # Python runs it, to see whether it raises AttributeError
     if role != classes.ABSENT:
         return True
-    if isinstance(value, Record) and value.tag.cls:
-        records.note_class_read(frame, cls, name, is_data=True)
+    if isinstance(value, Struct) and value.tag.cls:
+        constructors.note_class_read(frame, cls, name, is_data=True)
     if isinstance(value, Member):
-        if importing.ask(frame, "members hold", cls, name):
+        if captures.ask(frame, "members hold", cls, name):
             return _find(frame, value, name) is not None
     protocols.refuse_overrides(frame, cls, "__getattr__", "__getattribute__")
     return False
 
 
 def _scalar_attribute(frame: Frame, value: Number | Complex, name: str) -> Val | None:
-    cls = protocols.class_of(frame, value).obj
     if name in ("real", "imag"):
-        parts = (
-            value.parts if isinstance(value, Complex) else (value, complexes.imaginary_part(value))
-        )
-        part: Val = parts[name == "imag"]
-        return part
-    if name == "dtype" and hasattr(cls, name):
+        if isinstance(value, Complex):
+            return value.parts[name == "imag"]
+        return value if name == "real" else Number(const(value.kind.type, 0), value.kind)
+    if not hasattr(cls := protocols.class_of(frame, value).obj, name):
+        return None
+    if name == "dtype":
         return Static(np.dtype(cls))
-    if name == "itemsize" and hasattr(cls, name):
+    if name == "itemsize":
         return number(np.dtype(cls).itemsize)
-    return (
-        _bound(_SCALAR_METHODS[name], value)
-        if name in _SCALAR_METHODS and hasattr(cls, name)
-        else None
-    )
+    return _bound(_SCALAR_METHODS[name], value) if name in _SCALAR_METHODS else None
 
 
 def _static_attribute(frame: Frame, value: Static, name: str) -> Val | None:
@@ -272,13 +270,13 @@ def _static_attribute(frame: Frame, value: Static, name: str) -> Val | None:
     if not isinstance(obj, type) and value.path and _has_property(type(obj), name):
         return protocols.class_attribute(frame, value, name)
     try:  # the launcher reads it in the same way, whatever supplies it by then
-        return importing.child(frame, value, ("attr", name))
+        return captures.child(frame, value, ("attr", name))
     except AttributeError:
         return None
     except CompileError:
         raise
     except Exception as error:
-        raise importing.raised(frame, value, error) from None
+        raise captures.raised(frame, value, error) from None
 
 
 def _has_property(cls: type, name: str) -> bool:

@@ -13,14 +13,13 @@ from lanewise.capture import classes
 from lanewise.capture.ownership import is_own, is_users, qualified_name
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.frontend import (
+    captures,
     closures,
+    constructors,
     enums,
-    generics,
-    importing,
     iteration,
     numba_callees,
     protocols,
-    records,
     statements,
 )
 from lanewise.frontend.closures import Closure
@@ -29,8 +28,8 @@ from lanewise.frontend.context import (
     MAX_OPERATIONS,
     Definition,
     Frame,
-    Instance,
-    Leave,
+    Specialisation,
+    Unreachable,
 )
 from lanewise.frontend.intrinsics import registry
 from lanewise.frontend.values import (
@@ -82,7 +81,7 @@ def call(
 def _call_instance(
     frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Val]
 ) -> Val | None:
-    """By a `__call__` that its class has, be that a metaclass."""
+    """Call a value by the `__call__` of its class, be that a metaclass. None if there is none."""
     if not protocols.overrides(frame, callee, "__call__"):
         return None
     method = protocols.class_attribute(frame, callee, "__call__")
@@ -125,21 +124,21 @@ def _call_static(
         return result
     if isinstance(obj, enum.EnumType) and len(args) == 1 and not kwargs:
         return enums.look_up(frame, callee, args[0])
-    if records.is_record_class(obj):
-        return records.construct(frame, callee, args, kwargs)
+    if constructors.is_struct_class(obj):
+        return constructors.construct(frame, callee, args, kwargs)
     if isinstance(callee, Alias):
-        return generics.construct(frame, obj, callee.origin, args, kwargs)
+        return constructors.construct_generic(frame, obj, callee.origin, args, kwargs)
     if get_origin(obj) is not None and field_names(classes.peek(obj, "__origin__")) is not None:
-        origin = importing.child(frame, callee, ("attr", "__origin__"))
-        return generics.construct(frame, obj, origin, args, kwargs)
+        origin = captures.child(frame, callee, ("attr", "__origin__"))
+        return constructors.construct_generic(frame, obj, origin, args, kwargs)
     if type(obj) in _TRANSPARENT or (is_own(type(obj)) and hasattr(obj, "__wrapped__")):
-        return call(frame, importing.child(frame, callee, ("attr", "__wrapped__")), args, kwargs)
+        return call(frame, captures.child(frame, callee, ("attr", "__wrapped__")), args, kwargs)
     name = _name(obj).removeprefix("builtins.") or callee.describe()
     raise frame.error(f"a kernel cannot call {name}", _advice(obj))
 
 
 def _name(obj: object) -> str:
-    """Empty for an instance, though it may bear the name of a function that it wraps."""
+    """Name a callee. Empty for an instance, though it may bear a wrapped function's name."""
     is_named = isinstance(obj, type) or not is_users(type(obj))
     return qualified_name(obj) if is_named and classes.peek(obj, "__name__") else ""
 
@@ -147,7 +146,7 @@ def _name(obj: object) -> str:
 def bind_static(
     frame: Frame, function: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
 ) -> dict[str, Val]:
-    """The value of each parameter of a Python function."""
+    """Find the value of each parameter of a Python function."""
     definition = define(frame, function)
     return _bind(frame, definition, args, kwargs, lambda name: _default(frame, function, name))
 
@@ -156,9 +155,8 @@ def _advice(obj: object) -> str:
     name = _name(obj)
     if "random" in name or "Random" in name:
         return "Use lw.random, which gives each thread its own numbers."
-    if name in ("builtins.list", "builtins.dict", "builtins.set") or name.startswith(
-        ("numpy.zeros", "numpy.empty", "numpy.array")
-    ):
+    allocates = name.startswith(("numpy.zeros", "numpy.empty", "numpy.array"))
+    if allocates or name in ("builtins.list", "builtins.dict", "builtins.set"):
         return HEAP_ADVICE
     if name.startswith(("itertools.", "numpy.ndindex", "numpy.ndenumerate")):
         return "Write plain loops, one inside another, over range, zip or enumerate."
@@ -180,7 +178,7 @@ def define(frame: Frame, function: Static) -> Definition:
     definitions, code = frame.unit.definitions, function.obj.__code__
     if function not in definitions:
         if function.path:
-            importing.child(frame, function, ("attr", "__code__"))
+            captures.child(frame, function, ("attr", "__code__"))
         if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
             raise frame.error(f"{code.co_name} is async", "Kernels can call only plain functions.")
         try:
@@ -197,9 +195,9 @@ def _default(frame: Frame, function: Static, name: str) -> Val | None:
     names = code.co_varnames[: code.co_argcount][code.co_argcount - len(defaults) :]
     if name in names:
         position = names.index(name) - len(names)
-        return importing.child(frame, function, ("attr", "__defaults__"), ("item", position))
+        return captures.child(frame, function, ("attr", "__defaults__"), ("item", position))
     if name in (obj.__kwdefaults__ or ()):
-        return importing.child(frame, function, ("attr", "__kwdefaults__"), ("item", name))
+        return captures.child(frame, function, ("attr", "__kwdefaults__"), ("item", name))
     return None
 
 
@@ -249,25 +247,25 @@ def invoke(
     passed = Tuple([*sealed, closure] if closure else sealed)
     frame.spend(passed.size // 2, passed.size)
     key = (definition, tuple(arguments), signature(passed))
-    instances = frame.unit.instances
-    if key not in instances:
+    specialisations = frame.unit.specialisations
+    if key not in specialisations:
         if frame.calls >= MAX_CALL_DEPTH:
             raise frame.error(f"calls nest more than {MAX_CALL_DEPTH} deep", _RECURSION)
-        instances[key] = None
+        specialisations[key] = None
         try:
-            instances[key] = _instantiate(frame, definition, tuple(arguments), passed)
+            specialisations[key] = _specialise(frame, definition, tuple(arguments), passed)
         finally:
-            if instances[key] is None:
-                del instances[key]
-    instance = instances[key]
+            if specialisations[key] is None:
+                del specialisations[key]
+    instance = specialisations[key]
     if instance is None:
         raise frame.error(f"{definition.name} calls itself at run time", _RECURSION)
     return _emit_call(frame, instance, variable_leaves(passed))
 
 
-def _emit_call(frame: Frame, instance: Instance, operands: list[Value]) -> Val:
+def _emit_call(frame: Frame, instance: Specialisation, operands: list[Value]) -> Val:
     result, function = instance.result, instance.function
-    frame.adopt(instance.cautions)
+    frame.inherit_warnings(instance.warnings)
     returned = variable_leaves(result) if result else []
     # What the function only hands back needs no call, and keeps its identity.
     given = dict(zip(function.params, operands, strict=True))
@@ -281,9 +279,9 @@ def _emit_call(frame: Frame, instance: Instance, operands: list[Value]) -> Val:
     return closures.reopen(frame, with_leaves(result, iter(outputs)))
 
 
-def _instantiate(
+def _specialise(
     caller: Frame, definition: Definition, names: tuple[str, ...], passed: Tuple
-) -> Instance:
+) -> Specialisation:
     frame = Frame(caller.unit, definition, caller)
     params = [Var(value.type) for value in variable_leaves(passed)]
     received = with_leaves(passed, iter(params))
@@ -293,23 +291,20 @@ def _instantiate(
         for param in variable_leaves(value):
             param.name = name  # type: ignore[attr-defined]
     for closure in received.parts[len(names) :]:
-        frame.captured = {
-            name: closure
-            if isinstance(value, closures.Itself) and value.tag is definition
-            else value
-            for name, value in closure.captured().items()
-        }
+        for name, value in closure.captured().items():
+            is_self = isinstance(value, closures.SelfReference) and value.tag is definition
+            frame.captured[name] = closure if is_self else value
     frame.variables |= {n: v for n, v in frame.captured.items() if n in definition.scope.nonlocals}
     return finish(frame, Function(definition.name, params, frame.builder.region))
 
 
-def finish(frame: Frame, function: Function) -> Instance:
+def finish(frame: Frame, function: Function) -> Specialisation:
     """Translate the frame's body into `function`."""
     result: Val | None = None
     try:
         result = statements.function_body(frame)
         frame.builder.jump(ops.RETURN, None, *variable_leaves(result))
-    except Leave:
+    except Unreachable:
         pass
     if not frame.definition.semantics.library and frame.definition.scope.yields:  # in a dead branch
         raise frame.error(f"{function.name} is a generator, and kernels do not support `yield`")
@@ -321,4 +316,4 @@ def finish(frame: Frame, function: Function) -> Instance:
             "Call functions from a loop, not over and over.",
         )
     sizes[function] = size
-    return Instance(function, result, frozenset(frame.cautions))
+    return Specialisation(function, result, frozenset(frame.warnings))

@@ -20,7 +20,7 @@ class ClosureTag(NamedTuple):
 
 
 class Closure(Composite):
-    """The parts are the default arguments, then the captured values."""
+    """A lambda or a nested function. The parts are its defaults, then its captured values."""
 
     tag: ClosureTag
 
@@ -34,7 +34,7 @@ class Closure(Composite):
         return dict(zip(self.tag.captured or (), self.parts[len(self.tag.defaults) :], strict=True))
 
 
-class Itself(Composite):
+class SelfReference(Composite):
     """A captured value that is the closure which captures it, or one that is being sealed."""
 
     tag: Definition
@@ -46,7 +46,7 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
     if isinstance(value, Closure) and value.tag.captured is None:
         definition = value.tag.definition
         if definition in sealing:
-            return Itself((), definition)
+            return SelfReference((), definition)
         own = frame.definition.scope.locals
         visible = {name: item for name, item in frame.captured.items() if name not in own}
         visible |= frame.variables
@@ -55,11 +55,8 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
         sealed = [seal(frame, part, (*sealing, definition)) for part in parts]
         return Closure(sealed, value.tag._replace(captured=names))
     parts = [seal(frame, part, sealing) for part in value.parts]
-    return (
-        value
-        if all(a is b for a, b in zip(parts, value.parts, strict=True))
-        else value.with_parts(parts)
-    )
+    is_same = all(a is b for a, b in zip(parts, value.parts, strict=True))
+    return value if is_same else value.with_parts(parts)
 
 
 def captures(value: Val, names: list[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from lanewise.analysis.collectives import combiner
 from lanewise.frontend import calls, closures, merging
 from lanewise.frontend.associativity import is_not_associative, simplified
-from lanewise.frontend.context import Frame, Leave
+from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.values import (
     Array,
     Composite,
@@ -28,48 +28,47 @@ Previous = Callable[[Frame, Val], tuple[Val, Value]]
 _MAX_TRIES = 4
 
 
-def plain(frame: Frame, value: Val) -> Val:
-    """Threads can exchange numbers, and tuples and structs of them."""
+def exchangeable(frame: Frame, value: Val) -> Val:
+    """Check that threads can exchange a value: a number, or a tuple or struct of them."""
     if isinstance(value, Array | closures.Closure):
         raise frame.error(
             f"threads cannot exchange {value.describe()}", "Exchange an index instead."
         )
     for part in value.parts if isinstance(value, Composite) else ():
-        plain(frame, part)
+        exchangeable(frame, part)
     return value
 
 
 def exchange(frame: Frame, code: ops.Opcode, value: Val, source: Value) -> Val:
-    values = variable_leaves(plain(frame, value))
+    values = variable_leaves(exchangeable(frame, value))
     made = frame.builder.with_results(code, [*values, source], [v.type for v in values])
     return with_leaves(value, iter(made))
 
 
-def _operator(frame: Frame, pattern: Val, op: Val) -> tuple[Function, Val]:
-    """`op` on two values of the pattern, and a pattern that holds its result too."""
+def _operator(frame: Frame, schema: Val, op: Val) -> tuple[Function, Val]:
+    """Translate `op` on two values of a schema, and find a schema that holds its result too."""
     inner = Frame(frame.unit, frame.definition, frame)
     inner.builder.location = None
-    params = [Var(value.type) for value in variable_leaves(Tuple([pattern, pattern, op]))]
-    a, b, callee = with_leaves(Tuple([pattern, pattern, op]), iter(params)).parts  # type: ignore[attr-defined]
+    params = [Var(value.type) for value in variable_leaves(Tuple([schema, schema, op]))]
+    a, b, callee = with_leaves(Tuple([schema, schema, op]), iter(params)).parts  # type: ignore[attr-defined]
     try:
         result = calls.call(inner, callee, [a, b])
-    except Leave:
+    except Unreachable:
         raise frame.error("this operator never returns") from None
-    wider = merging.loosen(
-        merging.merged(frame, [pattern, result], "an operand and the operator's result")
-    )
+    subject = "an operand and the operator's result"
+    wider = merging.loosen(merging.merged(frame, [schema, result], subject))
     inner.builder.jump(ops.RETURN, None, *merging.coerce(inner, result, wider))
-    frame.cautions += inner.cautions
+    frame.warnings += inner.warnings
     return Function("operator", params, inner.builder.region), wider
 
 
 def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Function]:
-    op, pattern = closures.seal(frame, op), merging.loosen(plain(frame, x))
+    op, schema = closures.seal(frame, op), merging.loosen(exchangeable(frame, x))
     for _ in range(_MAX_TRIES):
-        function, wider = _operator(frame, pattern, op)
-        if signature(wider) == signature(pattern):
+        function, wider = _operator(frame, schema, op)
+        if signature(wider) == signature(schema):
             break
-        pattern = wider
+        schema = wider
     else:
         raise frame.error("this operator gives a new type each time that it is applied")
     alone = Module(function)
@@ -78,17 +77,17 @@ def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Funct
     if is_not_associative(simplified(frame.unit.module, function)):
         raise frame.error("this operator is not associative", ADVICE)
     frame.unit.sizes[function] = sum(frame.unit.sizes.get(f, 1) for f in alone.functions())
-    values = [*merging.coerce(frame, x, pattern)]
+    values = [*merging.coerce(frame, x, schema)]
     made = frame.builder.with_results(
         code, [*values, *variable_leaves(op)], [v.type for v in values], function
     )
-    return with_leaves(pattern, iter(made)), function
+    return with_leaves(schema, iter(made)), function
 
 
 def scan(
     frame: Frame, code: ops.Opcode, x: Val, op: Val, initial: Val, previous: Previous | None
 ) -> Val:
-    """Inclusive, or with `previous` exclusive."""
+    """Translate a scan: inclusive, or with `previous` exclusive."""
     total, function = combine(frame, code, x, op)
     has_initial = not is_static(initial, None)
 
@@ -107,4 +106,4 @@ def scan(
             )
         first = Number(const(total.ir.type, identity(known.name, total.ir.type) + 0), total.kind)
     earlier, is_first = previous(frame, total)
-    return merging.choose(frame, is_first, lambda: first, lambda: after_initial(earlier))
+    return merging.branch(frame, is_first, lambda: first, lambda: after_initial(earlier))

@@ -10,16 +10,16 @@ from lanewise.frontend import (
     arithmetic,
     attributes,
     calls,
+    captures,
     complexes,
     enums,
-    importing,
-    instances,
     iteration,
     kinds,
     merging,
     numba_callees,
     protocols,
     subarrays,
+    subclasses,
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
@@ -29,9 +29,9 @@ from lanewise.frontend.values import (
     Member,
     Number,
     Range,
-    Record,
     Slice,
     Static,
+    Struct,
     Text,
     Tuple,
     Val,
@@ -93,7 +93,7 @@ def _compare_integers(frame: Frame, name: str, a: Number, b: Number) -> Value:
 
 
 def _compare_with_huge(frame: Frame, name: str, a: Number, bound: int) -> Value:
-    """An `int` is compared even if the answer is known, since it must be checked for overflow."""
+    """Compare with a constant beyond the type. An `int` must still be checked for overflow."""
     if a.kind is kinds.INT:
         nearest = min(max(bound, 2**63), 2**64 - 1)
         holds = _emit(frame, name, a.ir, conv.convert(frame, number(nearest), kinds.INT).ir)
@@ -103,7 +103,7 @@ def _compare_with_huge(frame: Frame, name: str, a: Number, bound: int) -> Value:
 
 
 def _compare_exactly(frame: Frame, name: str, whole: Number, real: Number) -> Value:
-    """Python does not round an `int` to compare it with a `float`."""
+    """Compare an `int` with a `float` as Python does, without rounding it."""
     emit, near = frame.emit, conv.convert(frame, whole, kinds.FLOAT)
     plain = _emit(frame, name, near.ir, real.ir)
     if whole.constant is not None:
@@ -114,9 +114,8 @@ def _compare_exactly(frame: Frame, name: str, whole: Number, real: Number) -> Va
         return plain
     rounds = emit(ops.NOT, emit(ops.WITHIN, emit(ops.ADD, whole.ir, i64(2**53)), i64(2**54)))
     tie = _emit(frame, name, whole.ir, frame.builder.convert(real.ir, types.I64))
-    tie = emit(
-        ops.SELECT, emit(ops.EQ, real.ir, const(types.FLOAT, 2**63)), _known(name, 0, 1), tie
-    )
+    is_past = emit(ops.EQ, real.ir, const(types.FLOAT, 2**63))
+    tie = emit(ops.SELECT, is_past, _known(name, 0, 1), tie)
     return emit(ops.SELECT, emit(ops.AND, rounds, emit(ops.EQ, near.ir, real.ir)), tie, plain)
 
 
@@ -125,20 +124,20 @@ def _negated_unless(frame: Frame, name: str, equal: Value) -> Val:
 
 
 def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
-    """`name` is one of SYMBOLS."""
+    """Apply a comparison to any two values. `name` is one of `SYMBOLS`."""
     numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
     x, y = _as_static(a), _as_static(b)
     if x is None or y is None:
         return _dispatch(frame, name, a, b)
-    if not (importing.is_immutable(x) and importing.is_immutable(y)):
+    if not (captures.is_immutable(x) and captures.is_immutable(y)):
         return protocols.compiled_or_asked(frame, lambda: _dispatch(frame, name, a, b), name, x, y)
-    return importing.answer(frame, name, Static(x.obj), Static(y.obj))
+    return captures.answer(frame, name, Static(x.obj), Static(y.obj))
 
 
 def _as_static(value: Val) -> Static | None:
-    """For an operand that can be handed to Python."""
+    """Return an operand in a form that can be handed to Python, or None."""
     if isinstance(value, Number) and value.kind is kinds.INT and value.constant is not None:
         return Static(value.constant)
     return value if isinstance(value, Static) else None
@@ -147,7 +146,7 @@ def _as_static(value: Val) -> Static | None:
 def _dispatch(frame: Frame, name: str, a: Val, b: Val) -> Val:
     """Ask each operand in turn, as Python does. If neither answers, `==` means `is`."""
     attempts = [(name, a, b), (_MIRRORED[name], b, a)]
-    for attempt in attempts[:: -1 if instances.right_goes_first(frame, a, b) else 1]:
+    for attempt in attempts[:: -1 if subclasses.right_goes_first(frame, a, b) else 1]:
         if (result := _rich_comparison(frame, *attempt)) is not None:
             return result
     if name not in ("eq", "ne"):
@@ -159,7 +158,7 @@ def _dispatch(frame: Frame, name: str, a: Val, b: Val) -> Val:
     raise frame.error(
         f"{SYMBOLS[name]} asks whether {a.describe()} is the same object as another, which a "
         "kernel cannot tell",
-        "Give the class an __eq__." if isinstance(a, Record) else "",
+        "Give the class an __eq__." if isinstance(a, Struct) else "",
     )
 
 
@@ -179,7 +178,7 @@ def _rich_comparison(frame: Frame, name: str, left: Val, right: Val) -> Val | No
         equal = _rich_comparison(frame, "eq", left, right) if name == "ne" else None
         return equal and _negated_unless(frame, name, conv.truth(frame, equal))
     if role.startswith(classes.BUILTIN):
-        if instances.number_class(left):
+        if subclasses.number_class(left):
             return _compare_as_numbers(frame, name, left, right)
         if handler := _BUILTIN.get(role.removeprefix(classes.BUILTIN)):
             return handler(frame, name, left, right)
@@ -191,22 +190,22 @@ def _cannot_compare(frame: Frame, a: Val, b: Val) -> Exception:
 
 
 def _compare_as_numbers(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
-    if not instances.takes(left, right):
-        if instances.is_numpys(left) and not is_string(right):
+    if not subclasses.takes(left, right):
+        if subclasses.is_numpys(left) and not is_string(right):
             cls = protocols.class_of(frame, right).obj  # NumPy makes an array of these
             if issubclass(cls, str) and name in ("eq", "ne"):
                 return number(name == "ne")
             if issubclass(cls, tuple | range | list):
                 raise _cannot_compare(frame, left, right)
         return None
-    a, b = instances.plain(frame, left, right), instances.plain(frame, right, left)
+    a, b = subclasses.plain(frame, left, right), subclasses.plain(frame, right, left)
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
     if isinstance(a, Static) or isinstance(b, Static):
         raise _cannot_compare(frame, left, right)
-    return (
-        _negated_unless(frame, name, complexes.equal(frame, a, b)) if name in ("eq", "ne") else None
-    )
+    if name not in ("eq", "ne"):
+        return None
+    return _negated_unless(frame, name, complexes.equal(frame, a, b))
 
 
 def _compare_strings(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
@@ -240,18 +239,18 @@ def _compare_tuples(frame: Frame, name: str, left: Val, right: Val) -> Val | Non
 
 
 def _by_items(frame: Frame, member: Member, outcome: Callable[[Val], Any]) -> Val:
-    return enums.by_data(frame, member, lambda data: outcome(importing.constant(frame, data)))
+    return enums.by_data(frame, member, lambda data: outcome(captures.constant(frame, data)))
 
 
 def _compare_containers(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
-    """Those of a kind that a kernel cannot make, so that only a captured one could be equal."""
+    """Compare a container that a kernel cannot make, so only a captured one could be equal."""
     if isinstance(right, Static | calls.Keywords):
         raise _cannot_compare(frame, left, right)
     return None
 
 
 def _compare_ranges(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
-    """Ranges are equal if their items are."""
+    """Compare ranges, which are equal if their items are."""
     if not (isinstance(left, Range) and isinstance(right, Range) and name in ("eq", "ne")):
         return None
     emit, (size, other) = frame.emit, (iteration.cursor(frame, r).length for r in (left, right))
@@ -268,8 +267,8 @@ def _compare_slices(frame: Frame, name: str, left: Val, right: Val) -> Val | Non
 
 
 def _compare_elements(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
-    """Those of a structured dtype that has no class."""
-    if isinstance(left, Record) and isinstance(right, Record) and left.tag == right.tag:
+    """Compare elements of a structured dtype that has no class."""
+    if isinstance(left, Struct) and isinstance(right, Struct) and left.tag == right.tag:
         if name in ("eq", "ne"):
             fields = ((*map(subarrays.unmark, side.parts),) for side in (left, right))
             return _compare_items(frame, name, *fields)
@@ -290,13 +289,13 @@ _BUILTIN = {
 def _compare_dataclasses(frame: Frame, name: str, cls: Static, left: Val, right: Val) -> Val | None:
     if protocols.class_of(frame, right) != cls:
         return None
-    names = importing.ask(frame, "compared fields", cls, f"__{name}__").split()
+    names = captures.ask(frame, "compared fields", cls, f"__{name}__").split()
     fields = ((*(attributes.attribute(frame, side, n) for n in names),) for side in (left, right))
     return _compare_items(frame, name, *fields)
 
 
 def _same_item(frame: Frame, a: Val, b: Val) -> Value:
-    """Containers take an object to be equal to itself, whatever its `__eq__` says."""
+    """Compare items as containers do: an object equals itself, whatever its `__eq__` says."""
     same: Value = FALSE
     if isinstance(a, Static | Member) and protocols.overrides(frame, a, "__eq__"):
         same = _same_object(frame, a, b)
@@ -306,7 +305,7 @@ def _same_item(frame: Frame, a: Val, b: Val) -> Value:
 
 
 def _compare_items(frame: Frame, name: str, a: tuple[Val, ...], b: tuple[Val, ...]) -> Val:
-    """The first pair that differs decides, and then the lengths."""
+    """Compare sequences: the first pair that differs decides, and then the lengths."""
     result = _known(name, len(a), len(b))
     for x, y in reversed([*zip(a, b, strict=False)]):
         equal = _same_item(frame, x, y)
@@ -379,7 +378,7 @@ def _in_captured(frame: Frame, container: Static, item: Val) -> Val:
         if isinstance(container.obj, enum.EnumType):  # Pythons differ on values and combined flags
             if isinstance(item, Member) and item.tag == container and not enums.is_flag(item):
                 return number(True)
-            if isinstance(item, Member) and not instances.number_class(item):
+            if isinstance(item, Member) and not subclasses.number_class(item):
                 if item.tag != container and not issubclass(item.tag.obj, str):
                     return number(False)
         raise frame.error(

@@ -8,7 +8,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import Complex, Number, Tuple, Val, number
 from lanewise.ir import ops
-from lanewise.ir.nodes import Value, const
+from lanewise.ir.nodes import Value
 
 
 def constant(value: Any) -> Complex:
@@ -16,11 +16,10 @@ def constant(value: Any) -> Complex:
 
 
 def convert(frame: Frame, value: Val, kind: Kind) -> Complex:
-    """Any number as the complex type whose parts are of `kind`."""
-    parts = (
-        value.parts if isinstance(value, Complex) else (conv.as_number(frame, value), number(0.0))
-    )
-    return Complex(conv.convert(frame, part, kind) for part in parts)
+    """Convert any number to the complex type whose parts are of `kind`."""
+    if not isinstance(value, Complex):
+        value = Complex([conv.as_number(frame, value), number(0.0)])
+    return Complex(conv.convert(frame, part, kind) for part in value.parts)
 
 
 def _common(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
@@ -32,7 +31,7 @@ def _common(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
 
 
 def library(frame: Frame, name: str, *values: Complex) -> Complex:
-    """A function of `library.complexes`, which takes and gives parts."""
+    """Call a function of `library.complexes`, which takes and gives parts."""
     kind = values[0].parts[0].kind
     parts = [conv.convert(frame, part, kinds.strong(kind)) for v in values for part in v.parts]
     result = calls.call_library(frame, "complexes", name, *parts)
@@ -50,12 +49,8 @@ def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
     if name in ("add", "sub"):
         return Complex([real(name, p, r), real(name, q, s)])
     if name == "mul":
-        return Complex(
-            [
-                real("sub", real(name, p, r), real(name, q, s)),
-                real("add", real(name, p, s), real(name, q, r)),
-            ]
-        )
+        x = real("sub", real(name, p, r), real(name, q, s))
+        return Complex([x, real("add", real(name, p, s), real(name, q, r))])
     if name == "truediv":
         return library(frame, "divide_weak" if p.kind.weak else "divide", a, b)
     if name != "pow":
@@ -68,7 +63,7 @@ def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
 
 
 def _whole_power(frame: Frame, base: Complex, exponent: int) -> Complex:
-    """The library's products, written out for a positive exponent that is known."""
+    """Write out the library's products, for a positive exponent that is known."""
     result = None
     while exponent:
         if exponent & 1:
@@ -79,7 +74,7 @@ def _whole_power(frame: Frame, base: Complex, exponent: int) -> Complex:
 
 
 def unary(frame: Frame, name: str, value: Complex) -> Val:
-    """`name` is neg, pos or abs."""
+    """Apply neg, pos or abs."""
     real, imag = value.parts
     if name == "abs":
         return arithmetic.float_function(frame, "hypot", real.kind, real, imag)
@@ -87,7 +82,6 @@ def unary(frame: Frame, name: str, value: Complex) -> Val:
 
 
 def conjugate(frame: Frame, value: Val) -> Val:
-    """A real number is its own."""
     if not isinstance(value, Complex):
         return value
     real, imag = value.parts
@@ -98,7 +92,3 @@ def equal(frame: Frame, left: Val, right: Val) -> Value:
     a, b = _common(frame, left, right)
     same = [frame.emit(ops.EQ, x.ir, y.ir) for x, y in zip(a.parts, b.parts, strict=True)]
     return frame.emit(ops.AND, *same)
-
-
-def imaginary_part(value: Number) -> Number:
-    return Number(const(value.kind.type, 0), value.kind)

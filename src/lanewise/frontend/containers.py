@@ -9,7 +9,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend import protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.values import Array, Element, Number, Record, Val, integer
+from lanewise.frontend.values import Array, Element, Number, Struct, Val, integer
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Function, Op, Region, Value
@@ -17,14 +17,14 @@ from lanewise.passes.utils.inlining import inline
 
 
 def loaded_item(frame: Frame, element: Element, loaded: Number) -> Val:
-    """An `array.array` and its like give Python's own numbers."""
+    """Convert a loaded item: an `array.array` and its like give Python's own numbers."""
     if element.indexing is not Indexing.PYTHON or not (loaded.kind.is_int or loaded.kind.is_float):
         return loaded
     return casts.construct(frame, "int" if loaded.kind.is_int else "float", loaded)
 
 
 def stored_item(frame: Frame, element: Element, item: Number) -> Number:
-    """They take no float for an integer, and check the range of any integer."""
+    """Check an item for a Python buffer, which takes no float for an integer, and checks range."""
     if element.indexing is not Indexing.PYTHON or element.dtype.kind not in "iu":
         return item
     whole = conv.as_integer(frame, item, "an item of a Python buffer of integers")
@@ -34,7 +34,7 @@ def stored_item(frame: Frame, element: Element, item: Number) -> Number:
 
 
 def alike(values: Sequence[Val]) -> Sequence[Val]:
-    """Where a buffer meets an ndarray, its items take the 64-bit types, as when numbers meet."""
+    """Make buffers ndarrays where the two meet, so that their items take the 64-bit types."""
     return [
         Array(value.parts, value.tag._replace(indexing=Indexing.NUMPY))
         if type(value) is Array
@@ -54,8 +54,8 @@ def require_flat_rows(frame: Frame, array: Array) -> None:
         )
 
 
-def sequence_length(frame: Frame, sequence: Record) -> Value | None:
-    """How many items a loop takes from a record that has no `__iter__`. None if it is no sequence.
+def sequence_length(frame: Frame, sequence: Struct) -> Value | None:
+    """Count the items that a loop takes from a struct with no `__iter__`. None if no sequence.
 
     Python goes on until `__getitem__` raises IndexError, which must provably be at `__len__`.
     """

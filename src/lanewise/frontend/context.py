@@ -29,15 +29,15 @@ MAX_STEPS = 250_000  # expressions evaluated, and values passed to functions
 MAX_OPERATIONS = 100_000  # once every call is inlined
 
 
-class Leave(Exception):
+class Unreachable(Exception):
     """Control does not go on from here: there was a jump, or a check that always fails."""
 
 
-class Caution(NamedTuple):
-    """A `KernelWarning` to give. One about a `kind` is void if the kernel turns out to want it."""
+class PendingWarning(NamedTuple):
+    """A `KernelWarning` to give. One about a `kind` is dropped if the user names that kind."""
 
     text: str
-    location: Location | None  # None in the library, until the user's call adopts it
+    location: Location | None  # None in the library, until the user's call inherits it
     kind: Kind | None = None
     cause: Hashable = None  # those that share one give one warning
     step: int = 0  # how far the translation had come
@@ -61,7 +61,7 @@ class Definition:
         self._locations: dict[ast.AST, Location] = {}
 
     def locate(self, node: Any) -> Location | None:
-        """None in the library, whose operations take the location of the user's call."""
+        """Locate a node. None in the library, whose operations are placed at the user's call."""
         if self.semantics.library:
             return None
         if node not in self._locations:
@@ -73,12 +73,12 @@ class Definition:
         return self._locations[node]
 
 
-class Instance(NamedTuple):
+class Specialisation(NamedTuple):
     """A function, compiled for one signature. `result` is None if it never returns."""
 
     function: Function
     result: Val | None
-    cautions: frozenset[Caution]
+    warnings: frozenset[PendingWarning]
 
 
 @dataclass
@@ -95,12 +95,13 @@ class Unit:
     rank_is_open: bool = False  # so that the first call of an index function decides it
     guessed_axis: bool = False  # an axis was named while the rank was open
     imported: dict[Path, Val] = field(default_factory=dict)
-    # The names that were read from a record's class, which no attribute of an instance may hide.
+    # The names that were read from a struct's class, which no attribute of an instance may hide.
     class_reads: dict[type, set[str]] = field(default_factory=dict)
     definitions: dict[Hashable, Definition] = field(default_factory=dict)
-    instances: dict[Hashable, Instance | None] = field(default_factory=dict)  # None: in progress
+    # None while one is being translated.
+    specialisations: dict[Hashable, Specialisation | None] = field(default_factory=dict)
     sizes: dict[Function, int] = field(default_factory=dict)  # operations, with calls inlined
-    wanted_floats: set[Kind] = field(default_factory=set)
+    named_kinds: set[Kind] = field(default_factory=set)
     first_double: tuple[str, Location | None] | None = None  # what names an f64, and where
     steps: int = 0
 
@@ -119,7 +120,7 @@ class Frame:
         self.emit = self.builder.emit
         self.variables: dict[str, Val] = {}
         self.captured: dict[str, Val] = {}
-        self.cautions: list[Caution] = []
+        self.warnings: list[PendingWarning] = []
         self.loops: list[LoopExits] = []
         self.returns: Join | None = None
         # The types that each loop settled on, so that an outer loop's next try starts from them.
@@ -132,19 +133,26 @@ class Frame:
         self.builder.location = definition.locate(definition.node)
 
     def location(self) -> Location | None:
-        """The current place in the user's code, with the chain of calls that led there."""
+        """Return the current place in the user's code, with the chain of calls that led there."""
         here, outer = self.builder.location, self.caller.location() if self.caller else None
         return here._replace(caller=outer) if here else outer
+
+    def bind(self, name: str, value: Val) -> None:
+        """Set a variable. Joins hold on to the old variables, so those are never changed."""
+        self.variables = {**self.variables, name: value}
+
+    def unbind(self, *names: str) -> None:
+        self.variables = {n: value for n, value in self.variables.items() if n not in names}
 
     def error(self, complaint: str, advice: str = "") -> CompileError:
         return CompileError(report(complaint, self.location(), advice))
 
-    def want(self, kind: Kind, what: str = "this") -> None:
+    def note_kind(self, kind: Kind, what: str = "this") -> None:
         """Note a type that the user has named, or passed a value of."""
         unit = self.unit
         if not self.definition.semantics.names_types:
             return
-        unit.wanted_floats.add(kind)
+        unit.named_kinds.add(kind)
         if kind is F64 and not unit.first_double:
             unit.first_double = what, self.location()
 
@@ -158,20 +166,16 @@ class Frame:
             )
 
     def warn(
-        self,
-        text: str,
-        at: Location | None = None,
-        kind: Kind | None = None,
-        cause: Hashable = None,
+        self, text: str, at: Location | None, kind: Kind | None = None, cause: Hashable = None
     ) -> None:
         where = at or self.builder.location
         if where or (kind and not self.definition.semantics.exact):
-            self.cautions.append(Caution(text, where, kind, cause, self.unit.steps))
+            self.warnings.append(PendingWarning(text, where, kind, cause, self.unit.steps))
 
-    def adopt(self, cautions: Iterable[Caution]) -> None:
-        """Take those of a function that is called here."""
+    def inherit_warnings(self, warnings: Iterable[PendingWarning]) -> None:
+        """Take on the warnings of a function that is called here."""
         here = self.builder.location
-        self.cautions += (c if c.location else c._replace(location=here) for c in cautions)
+        self.warnings += (c if c.location else c._replace(location=here) for c in warnings)
 
     def check(
         self, condition: Value, error: str, template: str, *values: Number, optional: bool = True
@@ -188,7 +192,7 @@ class Frame:
 
     def stop(self) -> NoReturn:
         self.builder.jump(ops.UNREACHABLE)
-        raise Leave
+        raise Unreachable
 
     @contextmanager
     def arm(self, region: Region) -> Iterator[None]:
@@ -203,7 +207,7 @@ class Frame:
         try:
             with self.builder.inside(region):
                 yield
-        except Leave:
+        except Unreachable:
             pass
         finally:
             self.nesting -= 1

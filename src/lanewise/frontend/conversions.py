@@ -6,27 +6,17 @@ from lanewise.frontend import kinds, subarrays
 from lanewise.frontend import truth as truths
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
-from lanewise.frontend.values import (
-    Array,
-    Complex,
-    Member,
-    Number,
-    Text,
-    Val,
-    is_string,
-    number,
-)
+from lanewise.frontend.values import Array, Complex, Member, Number, Text, Val, is_string, number
 from lanewise.ir import ops, overflow, types
 from lanewise.ir.nodes import Const, Value, const, i64
 
 
 def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
-    """`value` as a real scalar; `use` says what needs one."""
+    """Return `value` as a real scalar; `use` says what needs one."""
     if isinstance(value, Number):
         return value
     if isinstance(value, Member) and issubclass(value.tag.obj, int):
-        code: Number = value.parts[0]
-        return code
+        return value.parts[0]
     advice = ""
     if isinstance(value, Array):
         advice = "Kernels have no whole-array expressions: index one element, or loop over them."
@@ -49,7 +39,7 @@ def as_integer(frame: Frame, value: Val, use: str) -> Number:
 
 
 def as_index(frame: Frame, value: Val, use: str) -> Value:
-    """An integer of any type as an i64."""
+    """Convert an integer of any type to an i64."""
     return convert(frame, as_integer(frame, value, use), kinds.INT).ir
 
 
@@ -73,7 +63,7 @@ def note_wrap(frame: Frame, value: Number, use: str) -> None:
 
 
 def convert(frame: Frame, value: Number, kind: Kind, *, checked: bool = True) -> Number:
-    """As NumPy's and Python's constructors convert, or without `checked` as `lw.cast` does.
+    """Convert as NumPy's and Python's constructors do, or without `checked` as `lw.cast` does.
 
     A Python number must fit an integer type, and any number must fit an `int`. Otherwise an integer
     wraps and a float saturates.
@@ -102,7 +92,7 @@ def convert(frame: Frame, value: Number, kind: Kind, *, checked: bool = True) ->
 
 
 def stored(frame: Frame, value: Number, kind: Kind) -> Number:
-    """As `a[i] = value` converts. NumPy puts a number in a signed array through `int(value)`."""
+    """Convert as `a[i] = value` does. NumPy fills a signed array through `int(value)`."""
     if kind.is_int and kind.type.kind == "i" and not value.kind.weak:
         _check_fits(frame, value, kind)
     saturates = kind.is_int and kind.type.kind == "u" and value.kind.is_float
@@ -161,13 +151,12 @@ def _convert_huge(frame: Frame, known: int, kind: Kind, checked: bool) -> Number
 
 
 def widen_half(frame: Frame, value: Number) -> Value:
-    """The IR value to compute on: 16-bit floats compute in f32, as in NumPy."""
-    half = value.kind.is_float and value.kind.type.bits == 16
-    return frame.builder.convert(value.ir, types.F32) if half else value.ir
+    """Return the IR value to compute on: 16-bit floats compute in f32, as in NumPy."""
+    return frame.builder.convert(value.ir, types.F32) if value.kind.is_half else value.ir
 
 
 def rounded(frame: Frame, ir: Value, kind: Kind) -> Number:
-    """The reverse of `widen_half`."""
+    """Round a result to its kind, undoing `widen_half`."""
     return Number(frame.builder.convert(ir, kind.type), kind)
 
 

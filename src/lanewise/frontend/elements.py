@@ -19,8 +19,8 @@ from lanewise.frontend.values import (
     Member,
     Number,
     Place,
-    Record,
-    RecordTag,
+    Struct,
+    StructTag,
     Tuple,
     Val,
 )
@@ -42,24 +42,21 @@ def read(frame: Frame, value: Val, *, streaming: bool = False) -> Val:
         items = _read_buffer(frame, views.unfold(frame, value), streaming)
         return subarrays.mark(items) if isinstance(value, subarrays.SubarrayPlace) else items
     if dtype.names is not None:
-        fields = [
-            read(frame, views.field(frame, value, n), streaming=streaming) for n in dtype.names
-        ]
+        places = (views.field(frame, value, name) for name in dtype.names)
+        fields = [read(frame, place, streaming=streaming) for place in places]
         if cls is not None and cls.obj is tuple:
             return Tuple(fields)
         if cls is not None:  # a field declared `int` or `float` reads as Python's own
             hints = field_hints(cls.obj)
             fields = [_weaken(frame, f, hints[n]) for f, n in zip(fields, dtype.names, strict=True)]
-        return Record(fields, RecordTag(cls, dtype.names))
+        return Struct(fields, StructTag(cls, dtype.names))
     name = scalar_name(dtype.type) or ""
     if part := kinds.COMPLEX_PARTS.get(name):
-        return Complex(_load(frame, at, part, streaming) for at in _halves(frame, value))
+        return Complex(_load(frame, at, part, streaming) for at in _complex_parts(frame, value))
     loaded = _load(frame, value.pointer, kinds.BY_NAME[name], streaming)
-    return (
-        Member([Number(loaded.ir, kinds.INT)], cls)
-        if cls
-        else containers.loaded_item(frame, value.tag, loaded)
-    )
+    if cls:
+        return Member([Number(loaded.ir, kinds.INT)], cls)
+    return containers.loaded_item(frame, value.tag, loaded)
 
 
 def _weaken(frame: Frame, value: Val, hint: object) -> Val:
@@ -67,7 +64,7 @@ def _weaken(frame: Frame, value: Val, hint: object) -> Val:
     return conv.convert(frame, value, kind) if kind and isinstance(value, Number) else value
 
 
-def _halves(frame: Frame, place: Array) -> list[Value]:
+def _complex_parts(frame: Frame, place: Array) -> list[Value]:
     half = place.tag.dtype.itemsize // 2
     return [place.pointer, frame.builder.address(place.pointer, i64(half), 1)]
 
@@ -103,7 +100,7 @@ def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -
     name = scalar_name(dtype.type) or ""
     if part := kinds.COMPLEX_PARTS.get(name):
         parts = complexes.convert(frame, value, part).parts
-        pairs = [*zip(_halves(frame, target), parts, strict=True)]
+        pairs = [*zip(_complex_parts(frame, target), parts, strict=True)]
     else:
         value = enums.look_up(frame, cls, value).parts[0] if cls else value
         item = conv.as_number(frame, value, f"an element of an array of {dtype}")
@@ -116,9 +113,9 @@ def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -
 
 def _fields(frame: Frame, target: Place, value: Val) -> tuple[Val, ...]:
     names, cls = target.tag.dtype.names or (), target.tag.cls
-    if isinstance(value, Record) and value.tag.names == names:
+    if isinstance(value, Struct) and value.tag.names == names:
         return value.parts
-    positional = protocols.is_tuple(value) or (isinstance(value, Record) and not value.tag.cls)
+    positional = protocols.is_tuple(value) or (isinstance(value, Struct) and not value.tag.cls)
     if positional and isinstance(value, Composite) and len(value.parts) == len(names):
         return value.parts
     what = cls.obj.__name__ if cls and field_names(cls.obj) else "this array"
@@ -132,7 +129,7 @@ def _write_row(frame: Frame, row: Array, value: Val, streaming: bool) -> None:
     if row.rank == 0:
         write(frame, Place(row.parts, row.tag), value, streaming=streaming)
         return
-    if not isinstance(value, Tuple | Record):
+    if not isinstance(value, Tuple | Struct):
         raise frame.error(
             f"{value.describe()} cannot be assigned to {row.describe()} at once",
             "Kernels have no whole-array assignment: loop over the elements, or store a tuple or "
@@ -140,8 +137,7 @@ def _write_row(frame: Frame, row: Array, value: Val, streaming: bool) -> None:
         )
     items = iteration.items(frame, value)
     fits = frame.emit(ops.EQ, row.shape[0], i64(len(items)))
-    frame.check(
-        fits, "ValueError", f"cannot store {len(items)} values in a row of {{}}", row.parts[1]
-    )
+    message = f"cannot store {len(items)} values in a row of {{}}"
+    frame.check(fits, "ValueError", message, row.parts[1])
     for position, item in enumerate(items):
         write(frame, views.row(frame, row, i64(position)), item, streaming=streaming)

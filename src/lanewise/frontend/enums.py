@@ -11,12 +11,12 @@ from lanewise.capture import classes
 from lanewise.errors import CompileError
 from lanewise.frontend import (
     calls,
+    captures,
     comparisons,
-    importing,
-    instances,
     kinds,
     merging,
     protocols,
+    subclasses,
     tuples,
 )
 from lanewise.frontend import conversions as conv
@@ -38,7 +38,7 @@ def code_of(member: enum.Enum) -> int:
 
 
 def _canonical(cls: Any) -> list[Any]:
-    """The members without their aliases, whatever the class says that equality or iteration is."""
+    """List the members without their aliases, whatever the class's equality or iteration say."""
     return [cls.__members__[name] for name in cls._member_names_]
 
 
@@ -46,8 +46,8 @@ def _position(member: enum.Enum) -> int:
     return next(k for k, other in enumerate(_canonical(type(member))) if other is member)
 
 
-def fault(cls: type[enum.Enum]) -> str:
-    """Why the code of a member could not stand for it, as a predicate. Empty if it can."""
+def defect(cls: type[enum.Enum]) -> str:
+    """Say why a member's code could not stand for it, as a predicate. Empty if it can."""
     members: list[Any] = [*cls.__members__.values()]
     hooks = ["__getattribute__"]
     if issubclass(cls, enum.Flag):
@@ -83,7 +83,7 @@ def all_flags(cls: Any) -> int:
 
 
 def by_member(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val:
-    """`outcome` of the Python member, chosen at run time if the member is."""
+    """Compute `outcome` of the Python member, choosing at run time if the member is unknown."""
     cls, (code,) = value.tag.obj, value.parts
     if (member := known_member(value)) is not None:
         return outcome(member)
@@ -100,7 +100,7 @@ def by_member(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val
 
 
 def by_data(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val:
-    """`outcome` of the `str`, `float` or `tuple` that a member is, by inheritance."""
+    """Compute `outcome` of the `str`, `float` or `tuple` that a member is, by inheritance."""
     bases: tuple[Any, ...] = (str, float, tuple)
     base = next(base for base in bases if issubclass(value.tag.obj, base))
 
@@ -115,12 +115,12 @@ def by_data(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val:
 
 
 def own_attribute(frame: Frame, value: Member, name: str) -> Val:
-    """An attribute that is read from the Python member, afresh at each launch."""
+    """Read an attribute from the Python member, afresh at each launch."""
 
     def read(member: Any) -> Val:
         with suppress(AttributeError, KeyError):
             steps = (("attr", "_member_map_"), ("item", member._name_), ("attr", name))
-            return importing.child(frame, value.tag, *steps)
+            return captures.child(frame, value.tag, *steps)
         raise frame.error(f"{member!r} has no attribute {name!r}")
 
     return by_member(frame, value, read)
@@ -135,15 +135,14 @@ def _is_literal(value: object) -> bool:
 def value_of(frame: Frame, value: Member) -> Val:
     cls, (code,) = value.tag.obj, value.parts
     if has_int_values(cls):
-        result: Number = code
-        return result
+        return code
     if all(_is_literal(member._value_) for member in _canonical(cls)):
-        return by_member(frame, value, lambda member: importing.constant(frame, member._value_))
+        return by_member(frame, value, lambda member: captures.constant(frame, member._value_))
     return own_attribute(frame, value, "_value_")
 
 
 def truth(frame: Frame, value: Member) -> Value:
-    """For a class that overrides nothing. It may have inherited a test, as from `str`."""
+    """Test a member whose class overrides nothing. It may inherit a test, as from `str`."""
     cls = value.tag.obj
     if is_flag(value) or issubclass(cls, int):
         return conv.truth(frame, value.parts[0])
@@ -158,7 +157,7 @@ def look_up(frame: Frame, cls: Static, value: Val) -> Member:
         return value
     if issubclass(cls.obj, enum.Flag):
         return _flag(frame, cls, conv.as_number(frame, value, f"{cls.obj.__name__}(...)"))
-    wanted = instances.plain(frame, value)
+    wanted = subclasses.plain(frame, value)
     if not isinstance(wanted, Static):
         wanted = conv.as_number(frame, wanted, f"{cls.obj.__name__}(...)")
     valid: Value = FALSE
@@ -171,7 +170,7 @@ def look_up(frame: Frame, cls: Static, value: Val) -> Member:
             code = frame.emit(ops.SELECT, equal, i64(code_of(member)), code)
     found = Member([integer(code)], cls)
     if valid is not TRUE and protocols.overrides(frame, found, "_missing_"):
-        either = merging.choose(frame, valid, lambda: found, lambda: _missing(frame, found, value))
+        either = merging.branch(frame, valid, lambda: found, lambda: _missing(frame, found, value))
         assert isinstance(either, Member)
         return either
     if isinstance(wanted, Number):
@@ -182,12 +181,11 @@ def look_up(frame: Frame, cls: Static, value: Val) -> Member:
 
 
 def _missing(frame: Frame, model: Member, value: Val) -> Val:
-    """A hook that cannot be compiled matters only if a value is missing, so that is the error."""
+    """Call `_missing_`. If it cannot be compiled, that is an error only when it is reached."""
     name, location = model.tag.obj.__name__, frame.builder.location
     try:
-        result = calls.call(
-            frame, importing.child(frame, model.tag, ("attr", "_missing_")), [value]
-        )
+        hook = captures.child(frame, model.tag, ("attr", "_missing_"))
+        result = calls.call(frame, hook, [value])
     except CompileError as error:
         frame.builder.location = location
         why = str(error).partition("\n")[0]
@@ -199,7 +197,7 @@ def _missing(frame: Frame, model: Member, value: Val) -> Val:
 
 def _flag(frame: Frame, cls: Static, wanted: Number) -> Member:
     code, known = conv.as_index(frame, wanted, "a flag"), all_flags(cls.obj)
-    boundary = importing.ask(frame, "boundary", cls)
+    boundary = captures.ask(frame, "boundary", cls)
     if boundary == "CONFORM":
         return Member([integer(frame.emit(ops.AND, code, i64(known)))], cls)
     if wanted.constant is not None and wanted.constant < 0:
@@ -221,20 +219,17 @@ def combine(frame: Frame, name: str, a: Val, b: Val) -> Member | None:
     if isinstance(other, Member) and other.tag == flag.tag:
         both = frame.emit(ops.BY_NAME[name], flag.parts[0].ir, other.parts[0].ir)
         return flag.with_parts([integer(both)])
-    other = instances.plain(frame, other)
-    if not (
-        issubclass(flag.tag.obj, int) and isinstance(other, Number) and other.kind is kinds.INT
-    ):
-        return None
-    return _flag(
-        frame, flag.tag, integer(frame.emit(ops.BY_NAME[name], flag.parts[0].ir, other.ir))
-    )
+    other = subclasses.plain(frame, other)
+    if issubclass(flag.tag.obj, int) and isinstance(other, Number) and other.kind is kinds.INT:
+        both = frame.emit(ops.BY_NAME[name], flag.parts[0].ir, other.ir)
+        return _flag(frame, flag.tag, integer(both))
+    return None
 
 
 def invert(frame: Frame, flag: Member) -> Member:
-    """What a flag with unknown bits inverts to depends on the highest of them."""
+    """Translate `~flag`. With unknown bits, the result depends on the highest of them."""
     cls, code = flag.tag.obj, flag.parts[0].ir
-    boundary = importing.ask(frame, "boundary", flag.tag)
+    boundary = captures.ask(frame, "boundary", flag.tag)
     if boundary == "EJECT":
         raise frame.error(f"~ on a {cls.__name__} may give an int, since its boundary is EJECT")
     if (member := known_member(flag)) is not None:

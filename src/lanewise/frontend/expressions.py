@@ -2,15 +2,16 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from lanewise.capture.syntax_trees import FunctionNode
 from lanewise.frontend import (
     attributes,
     calls,
+    captures,
     comparisons,
     elements,
-    importing,
     iteration,
     merging,
     messages,
@@ -22,15 +23,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
-from lanewise.frontend.values import (
-    HEAP_ADVICE,
-    NONE,
-    Place,
-    Tuple,
-    Val,
-    boolean,
-    number,
-)
+from lanewise.frontend.values import HEAP_ADVICE, NONE, Place, Tuple, Val, boolean, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
@@ -98,17 +91,16 @@ def optional(frame: Frame, node: ast.expr | None) -> Val:
 
 
 def condition(frame: Frame, node: ast.expr) -> Value:
-    """The truth of an expression. Only that is wanted, so `x and y` needs no common type."""
+    """Evaluate an expression's truth. Only that is wanted, so `x and y` needs no common type."""
     if isinstance(node, ast.BoolOp):
-        return conv.truth(
-            frame, _chain(frame, node, node.values, lambda n: boolean(condition(frame, n)))
-        )
+        result = _and_or(frame, node, node.values, lambda n: boolean(condition(frame, n)))
+        return conv.truth(frame, result)
     outer, frame.builder.location = frame.builder.location, frame.definition.locate(node)
-    result, frame.builder.location = conv.truth(frame, evaluate(frame, node)), outer
-    return result
+    holds, frame.builder.location = conv.truth(frame, evaluate(frame, node)), outer
+    return holds
 
 
-def _chain(
+def _and_or(
     frame: Frame, node: ast.BoolOp, rest: Sequence[ast.expr], operand: Callable[[ast.expr], Val]
 ) -> Val:
     first = operand(rest[0])
@@ -116,11 +108,11 @@ def _chain(
         return first
     is_and = isinstance(node.op, ast.And)
     is_bool = getattr(first, "kind", None) is number(True).kind
-    sides = [
-        lambda: _chain(frame, node, rest[1:], operand),
+    sides: tuple[Callable[[], Val], Callable[[], Val]] = (
+        lambda: _and_or(frame, node, rest[1:], operand),
         lambda: number(not is_and) if is_bool else first,
-    ]
-    return merging.choose(frame, conv.truth(frame, first), *(sides if is_and else sides[::-1]))
+    )
+    return merging.branch(frame, conv.truth(frame, first), *(sides if is_and else sides[::-1]))
 
 
 def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
@@ -137,44 +129,37 @@ def _binary(frame: Frame, node: ast.BinOp) -> Val:
 def _compare(frame: Frame, node: ast.Compare) -> Val:
     def link(left: Val, k: int) -> Val:
         op, operand = node.ops[k], node.comparators[k]
-        membership = isinstance(op, ast.In | ast.NotIn)
-        right = (
-            iterable(frame, operand, (ast.List, ast.Set))
-            if membership
-            else evaluate(frame, operand)
-        )
+        is_in = isinstance(op, ast.In | ast.NotIn)
+        right = iterable(frame, operand, (ast.List, ast.Set) if is_in else ())
         if type(op) in OPERATORS:
             result = comparisons.compare(frame, OPERATORS[type(op)], left, right)
         else:
-            holds = (comparisons.contains if membership else comparisons.identical)(
-                frame, right, left
-            )
-            result = boolean(
-                frame.emit(ops.NOT, holds) if isinstance(op, ast.NotIn | ast.IsNot) else holds
-            )
+            holds = (comparisons.contains if is_in else comparisons.identical)(frame, right, left)
+            negated = isinstance(op, ast.NotIn | ast.IsNot)
+            result = boolean(frame.emit(ops.NOT, holds) if negated else holds)
         if k + 1 == len(node.ops):
             return result
         holds = conv.truth(frame, result)
-        return merging.choose(frame, holds, lambda: link(right, k + 1), lambda: number(False))
+        return merging.branch(frame, holds, lambda: link(right, k + 1), lambda: number(False))
 
     return link(evaluate(frame, node.left), 0)
 
 
 def iterable(frame: Frame, node: ast.expr, displays: tuple[type, ...] = (ast.List,)) -> Val:
-    """A list display that is only iterated over never becomes a value, so it serves as a tuple."""
+    """Evaluate what is only iterated over. A list display there serves as a tuple."""
     return _tuple(frame, node) if isinstance(node, displays) else evaluate(frame, node)
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Val:
     sides = (lambda: evaluate(frame, node.body)), (lambda: evaluate(frame, node.orelse))
-    return merging.choose(frame, condition(frame, node.test), *sides)
+    return merging.branch(frame, condition(frame, node.test), *sides)
 
 
-def _spread(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False) -> list[Val]:
+def _unpack(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False) -> list[Val]:
     values: list[Val] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
-            values += iteration.items(frame, _spread(frame, [node.value], generators=True)[0])
+            values += iteration.items(frame, _unpack(frame, [node.value], generators=True)[0])
         elif generators and isinstance(node, ast.GeneratorExp):
             values.append(iteration.Generator(node, frame))
         else:
@@ -183,12 +168,12 @@ def _spread(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False
 
 
 def _tuple(frame: Frame, node: Any) -> Val:
-    return Tuple(_spread(frame, node.elts))
+    return Tuple(_unpack(frame, node.elts))
 
 
 def _call(frame: Frame, node: ast.Call) -> Val:
     callee = evaluate(frame, node.func)
-    args = _spread(frame, node.args, generators=True)
+    args = _unpack(frame, node.args, generators=True)
     kwargs: dict[str, Val] = {}
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
@@ -212,7 +197,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Val:
 
 def _named(frame: Frame, node: ast.NamedExpr) -> Val:
     value = evaluate(frame, node.value)
-    frame.variables = {**frame.variables, node.target.id: value}
+    frame.bind(node.target.id, value)
     return names.read(frame, node.target.id)
 
 
@@ -228,13 +213,12 @@ def closure(frame: Frame, node: FunctionNode) -> Val:
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
     defaults = {item.arg: evaluate(frame, default) for item, default in pairs if default}
-    return Closure(
-        defaults.values(), ClosureTag(frame.unit.definitions[key], frame, tuple(defaults))
-    )
+    tag = ClosureTag(frame.unit.definitions[key], frame, tuple(defaults))
+    return Closure(defaults.values(), tag)
 
 
 _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
-    ast.Constant: lambda frame, node: importing.constant(frame, node.value),
+    ast.Constant: lambda frame, node: captures.constant(frame, node.value),
     ast.Name: lambda frame, node: names.read(frame, node.id),
     ast.Attribute: lambda frame, node: attributes.attribute(
         frame, reference(frame, node.value), node.attr
@@ -243,7 +227,7 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
     ast.Tuple: _tuple,
     ast.UnaryOp: _unary,
     ast.BinOp: _binary,
-    ast.BoolOp: lambda frame, node: _chain(frame, node, node.values, lambda n: evaluate(frame, n)),
+    ast.BoolOp: lambda frame, node: _and_or(frame, node, node.values, partial(evaluate, frame)),
     ast.Compare: _compare,
     ast.IfExp: _conditional,
     ast.Call: _call,

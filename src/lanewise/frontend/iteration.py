@@ -26,14 +26,14 @@ from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import bound_names
 from lanewise.frontend.values import (
     Array,
-    Clash,
     Enumerate,
-    Maybe,
+    MaybeSet,
+    Mismatch,
     OneShot,
     Range,
-    Record,
     Reversed,
     Static,
+    Struct,
     Tuple,
     Val,
     Zip,
@@ -67,7 +67,7 @@ class Cursor(NamedTuple):
 
 
 def _bounds(frame: Frame, source: Range) -> list[Value]:
-    """Each must fit in an i64, so that the loop's counter is a plain one."""
+    """Convert a range's bounds to i64, so that the loop's counter is a plain one."""
     return [conv.convert(frame, part, kinds.I64).ir for part in source.parts]
 
 
@@ -98,7 +98,7 @@ def _tuple_cursor(frame: Frame, parts: Sequence[Val]) -> Cursor:
     def item(at: Value) -> Val:
         return parts[at.value] if isinstance(at, Const) else tuples.pick(frame, parts, at)
 
-    rolled = len(parts) > MAX_UNROLLED and not isinstance(merging.unify(parts), Clash)
+    rolled = len(parts) > MAX_UNROLLED and not isinstance(merging.unify(parts), Mismatch)
     rolled = rolled and len({signature(merging.loosen(part)) for part in parts}) == 1
     return Cursor(i64(len(parts)), item, None if rolled else len(parts))
 
@@ -140,7 +140,7 @@ def cursor(frame: Frame, source: Val) -> Cursor:
         case Static(obj=enum.EnumType() as cls):
             members: list[enum.Enum] = list(cls)
             return _tuple_cursor(frame, [enums.constant(source, member) for member in members])
-        case Record() if (size := containers.sequence_length(frame, source)) is not None:
+        case Struct() if (size := containers.sequence_length(frame, source)) is not None:
             return Cursor(size, lambda at: subscripts.subscript(frame, source, integer(at)))
     raise frame.error(
         f"{source.describe()} cannot be iterated over", "Loop over range(n), an array or a tuple."
@@ -160,7 +160,7 @@ def _zip_cursor(frame: Frame, cursors: list[Cursor], strict: bool) -> Cursor:
 
 
 def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
-    """Every item. A length that is not known must be `expected`, which is then checked."""
+    """List every item. A length that is not known must be `expected`, which is then checked."""
     if isinstance(source, Generator):
         found: list[Val] = []
         _generate(source, source.node.generators, found.append, static=True)
@@ -170,9 +170,8 @@ def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
     length, item, _ = cursor(frame, source)
     if not isinstance(length, Const) and expected is not None:
         message = f"expected {expected} values to unpack, but there are {{}}"
-        frame.check(
-            frame.emit(ops.EQ, length, i64(expected)), "ValueError", message, integer(length)
-        )
+        fits = frame.emit(ops.EQ, length, i64(expected))
+        frame.check(fits, "ValueError", message, integer(length))
         length = i64(expected)
     count = conv.constant_int(frame, integer(length), "the number of items here")
     if count > MAX_ITEMS:
@@ -183,43 +182,25 @@ def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
 def each(
     frame: Frame,
     source: Val,
-    plan: "loops.Plan",
+    live: "loops.Liveness",
     body: Callable[[Val], None],
     broken: Join | None = None,
 ) -> None:
     """Run `body` on every item, as a `for` statement does."""
     if isinstance(source, Range):
-        _each_in_range(frame, source, plan, body, broken)
+        loops.counted(frame, live, _bounds(frame, source), lambda at: body(integer(at)), broken)
         return
     length, item, unrolled = cursor(frame, source)
     if unrolled is None:
-        counter = Range([number(0), integer(length), number(1)])
-        _each_in_range(frame, counter, plan, lambda at: body(item(at.ir)), broken)  # type: ignore[attr-defined]
+        bounds = _bounds(frame, Range([number(0), integer(length), number(1)]))
+        loops.counted(frame, live, bounds, lambda at: body(item(at)), broken)
         return
 
     def round_(position: int, require: "loops.Require") -> None:
         require(frame.emit(ops.LT, i64(position), length))
         body(item(i64(position)))
 
-    loops.unroll(frame, plan, unrolled, round_, broken)
-
-
-def _each_in_range(
-    frame: Frame,
-    source: Range,
-    plan: "loops.Plan",
-    body: Callable[[Val], None],
-    broken: Join | None,
-) -> None:
-    bounds = _bounds(frame, source)
-
-    def round_(require: "loops.Require") -> None:
-        index, more = frame.builder.with_results(ops.RANGE, bounds, (types.I64, types.BOOL))
-        index.name = f"counter{len(frame.loops) - 1}"
-        require(more)
-        body(integer(index))
-
-    loops.repeat(frame, plan, round_, broken)
+    loops.unroll(frame, live, unrolled, round_, broken)
 
 
 def fold(
@@ -233,40 +214,37 @@ def fold(
     """Combine the items in turn. With no `initial` the first item starts; `until` stops early."""
     total = f".total{len(frame.loops)}.{frame.nesting}"
     if initial is not None:
-        statements.bind(frame, total, initial)
-    block = frame.builder.construct(ops.BLOCK)
-    done = Join(frame, block)
+        frame.bind(total, initial)
 
     def step(item: Val) -> None:
         old = frame.variables.get(total)
-        if isinstance(old, Maybe):
+        if isinstance(old, MaybeSet):
             is_set, value = old.parts
-            new = merging.choose(frame, is_set.ir, lambda: combine(value, item), lambda: item)
+            new = merging.branch(frame, is_set.ir, lambda: combine(value, item), lambda: item)
         else:
             new = item if old is None else combine(old, item)
-        statements.bind(frame, total, new)
+        frame.bind(total, new)
         if until is not None:
-            statements.branch(frame, until(new), done.arrive)
+            merging.branch(frame, until(new), done.jump, lambda: None)
 
-    with frame.arm(block.regions[0]):
+    with merging.block(frame) as done:
         if isinstance(source, Generator):
             _generate(source, source.node.generators, step, total=total)
         else:
-            each(frame, source, loops.Plan((total, frame.builder.location), {total}), step)
-        done.arrive()
-    done.close()
+            each(frame, source, loops.Liveness((total, frame.builder.location), {total}), step)
+        done.jump()
     result = frame.variables.get(total)
-    frame.variables = {name: value for name, value in frame.variables.items() if name != total}
-    if default is not None and isinstance(result, Maybe):
+    frame.unbind(total)
+    if default is not None and isinstance(result, MaybeSet):
         return merging.select(frame, result.parts[0].ir, result.parts[1], default)
     result = result or default
     if result is None:
         frame.fail("ValueError", "the iterable is empty")
-    if isinstance(result, Maybe):
+    if isinstance(result, MaybeSet):
         frame.check(result.parts[0].ir, "ValueError", "the iterable is empty", optional=False)
         result = result.parts[1]
-    if isinstance(result, Clash):
-        raise merging.clash_error(frame, "the result", result)
+    if isinstance(result, Mismatch):
+        raise merging.mismatch_error(frame, "the result", result)
     return result
 
 
@@ -278,7 +256,7 @@ def _generate(
     total: str = "",
     static: bool = False,
 ) -> None:
-    """With `static`, the items are taken at compile time; otherwise a loop carries `total`."""
+    """Run a generator's clauses: at compile time if `static`, else in loops that carry `total`."""
     frame, node = generator.frame, generator.node
     if not clauses:
         consume(expressions.evaluate(frame, node.elt))
@@ -295,7 +273,7 @@ def _generate(
         holds = expressions.condition(frame, tests[0])
         if static:
             conv.constant_int(frame, boolean(holds), "a condition that decides a tuple's length")
-        statements.branch(frame, holds, lambda: filtered(tests[1:]))
+        merging.branch(frame, holds, lambda: filtered(tests[1:]), lambda: None)
 
     def body(item: Val) -> None:
         statements.assign(frame, clause.target, item)
@@ -306,4 +284,4 @@ def _generate(
         for item in items(frame, source):
             body(item)
     else:
-        each(frame, source, loops.Plan(clause, {total, *bound_names([node])}), body)
+        each(frame, source, loops.Liveness(clause, {total, *bound_names([node])}), body)

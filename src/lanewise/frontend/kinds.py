@@ -9,13 +9,14 @@ BY_NAME: dict[str, "Kind"] = {}
 
 
 class Kind:
-    """A weak kind is Python's own `int` or `float`, which takes the type of what it meets."""
+    """A real scalar type. A weak one is Python's `int` or `float`, and adapts to what it meets."""
 
-    __slots__ = ("is_float", "is_int", "name", "type", "weak")
+    __slots__ = ("is_float", "is_half", "is_int", "name", "type", "weak")
 
     def __init__(self, name: str, type_: types.Type, *, weak: bool = False) -> None:
         self.name, self.type, self.weak = name, type_, weak
         self.is_int, self.is_float = type_.is_int, type_.is_float
+        self.is_half = type_.is_float and type_.bits == 16
         BY_NAME[name] = self
 
     def __repr__(self) -> str:

@@ -3,14 +3,15 @@
 import ast
 from collections.abc import Callable, Collection, Container, Hashable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from lanewise.frontend import expressions, iteration, kinds, merging, statements
-from lanewise.frontend.context import Frame, Leave, LoopExits
+from lanewise.frontend.context import Frame, LoopExits, Unreachable
 from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import bound_names
-from lanewise.frontend.values import Clash, Number, Val, leaves, signature, with_leaves
-from lanewise.ir import ops
+from lanewise.frontend.values import Mismatch, Val, leaves, signature, with_leaves
+from lanewise.ir import ops, types
 from lanewise.ir.nodes import Value, made_by
 
 # Types only widen, so this many tries means that a value's structure grows with every round.
@@ -18,10 +19,12 @@ _MAX_TRIES = 16
 
 # Ends the loop, without `break`, unless the condition holds.
 Require = Callable[[Value], None]
+# Where `break` goes, if not to the loop's own end.
+Break = Join | None
 
 
-class Plan(NamedTuple):
-    """Which variables matter where. None stands for all of them."""
+class Liveness(NamedTuple):
+    """Which variables a loop assigns, and which are live where. None stands for all of them."""
 
     key: Hashable
     assigned: Collection[str]
@@ -37,7 +40,7 @@ def while_statement(frame: Frame, node: ast.While) -> None:
         require(holds)
         statements.run(frame, node.body)
 
-    _with_else(frame, node, lambda plan, broken: repeat(frame, plan, round_, broken))
+    _with_else(frame, node, lambda live, broken: repeat(frame, live, round_, broken))
 
 
 def for_statement(frame: Frame, node: ast.For) -> None:
@@ -48,114 +51,116 @@ def for_statement(frame: Frame, node: ast.For) -> None:
         statements.assign(frame, node.target, item)
         statements.run(frame, node.body)
 
-    _with_else(frame, node, lambda plan, broken: iteration.each(frame, source, plan, body, broken))
+    _with_else(frame, node, lambda live, broken: iteration.each(frame, source, live, body, broken))
 
 
 def _with_else(
-    frame: Frame, node: ast.While | ast.For, loop: Callable[[Plan, Join | None], None]
+    frame: Frame, node: ast.While | ast.For, loop: Callable[[Liveness, Break], None]
 ) -> None:
     scope = frame.definition.scope
     assigned = bound_names([*node.body, node.target if isinstance(node, ast.For) else node.test])
-    plan = Plan(node, assigned, *(scope.live(node, at) for at in ("head", "else", "after")))
+    live = Liveness(node, assigned, *(scope.live(node, at) for at in ("head", "else", "after")))
     if not node.orelse:
-        loop(plan, None)
+        loop(live, None)
         return
-    block = frame.builder.construct(ops.BLOCK)
-    broken = Join(frame, block, plan.after)
-    with frame.arm(block.regions[0]):
-        loop(plan, broken)
+    with merging.block(frame, live.after) as broken:
+        loop(live, broken)
         statements.run(frame, node.orelse)
-        broken.arrive()
-    broken.close()
+        broken.jump()
 
 
 def _round(frame: Frame, body: Callable[[Require], None], ended: Join, exits: LoopExits) -> None:
     frame.loops.append(exits)
     try:
-        body(lambda holds: statements.branch(frame, holds, lambda: None, ended.arrive))
-        exits.again.arrive()
+        body(ended.require)
+        exits.again.jump()
     finally:
         frame.loops.pop()
 
 
 def unroll(
-    frame: Frame, plan: Plan, count: int, body: Callable[[int, Require], None], broken: Join | None
+    frame: Frame, live: Liveness, count: int, body: Callable[[int, Require], None], broken: Break
 ) -> None:
     """Translate each round apart, so that each may have its own types."""
-    block = frame.builder.construct(ops.BLOCK)
-    ended = Join(frame, block, plan.otherwise)
     rounds = frame.rounds
-    with frame.arm(block.regions[0]):
-        for position in range(count):
-            inner = frame.builder.construct(ops.BLOCK)
-            again = Join(frame, inner, plan.head)
-            frame.rounds = (*rounds, position)
-            with frame.arm(inner.regions[0]):
-                exits = LoopExits(broken or ended, again)
-                _round(frame, lambda require, k=position: body(k, require), ended, exits)  # type: ignore[misc]
-            again.close()
-        ended.arrive()
-    frame.rounds = rounds
-    ended.close()
+    with merging.block(frame, live.otherwise) as ended:
+        try:
+            for position in range(count):
+                frame.rounds = (*rounds, position)
+                with merging.block(frame, live.head) as again:
+                    _round(frame, partial(body, position), ended, LoopExits(broken or ended, again))
+        finally:
+            frame.rounds = rounds
+        ended.jump()
 
 
-def repeat(frame: Frame, plan: Plan, body: Callable[[Require], None], broken: Join | None) -> None:
-    """`broken` is where `break` goes, if not to the loop's own end."""
+def counted(
+    frame: Frame, live: Liveness, bounds: list[Value], body: Callable[[Value], None], broken: Break
+) -> None:
+    """Translate a counted loop over a start, a stop and a step."""
+
+    def round_(require: Require) -> None:
+        index, more = frame.builder.with_results(ops.RANGE, bounds, (types.I64, types.BOOL))
+        index.name = f"counter{len(frame.loops) - 1}"
+        require(more)
+        body(index)
+
+    repeat(frame, live, round_, broken)
+
+
+def repeat(frame: Frame, live: Liveness, body: Callable[[Require], None], broken: Break) -> None:
+    """Translate a loop that runs at run time."""
     builder, before = frame.builder, frame.variables
-    plan = plan._replace(assigned={*plan.assigned, *frame.definition.scope.shared})
-    names = sorted(n for n in plan.assigned if plan.head is None or n in plan.head or n[0] == ".")
-    known = frame.loop_types.get((plan.key, frame.rounds), {})
-    patterns = _widen(names, [before, known] if known else [before], optional=known)
+    live = live._replace(assigned={*live.assigned, *frame.definition.scope.shared})
+    names = sorted(n for n in live.assigned if live.head is None or n in live.head or n[0] == ".")
+    known = frame.loop_types.get((live.key, frame.rounds), {})
+    schemas = _widen(names, [before, known] if known else [before], optional=known)
     outer = [join for join in (broken, frame.returns, *(j for e in frame.loops for j in e)) if join]
-    marks = [len(join.arrivals) for join in outer]
-    cautions = len(frame.cautions)
+    marks = [len(join.edges) for join in outer]
+    warnings = len(frame.warnings)
     for _ in range(_MAX_TRIES):
         loop = builder.construct(ops.LOOP)
         builder.region.pop()  # until the types are settled, and the first values converted
-        loop.params = merging.fresh_variables(patterns, loop)
-        ended, again = Join(frame, loop, plan.otherwise), Join(frame, loop)
+        loop.params = merging.fresh_variables(schemas, loop)
+        ended, again = Join(frame, loop, live.otherwise), Join(frame, loop)
         with frame.arm(loop.regions[0]):
             supply = iter(loop.params)
-            frame.variables = {n: value for n, value in before.items() if n not in plan.assigned}
-            frame.variables |= {n: with_leaves(value, supply) for n, value in patterns.items()}
+            frame.variables = {n: value for n, value in before.items() if n not in live.assigned}
+            frame.variables |= {n: with_leaves(value, supply) for n, value in schemas.items()}
             _round(frame, body, ended, LoopExits(broken or ended, again))
-        arrivals = [arrival.variables for arrival in again.arrivals]
-        wider = _widen(names, [before, patterns, *arrivals], optional=patterns)
-        if _signatures(wider) == _signatures(patterns):
+        edges = [edge.variables for edge in again.edges]
+        wider = _widen(names, [before, schemas, *edges], optional=schemas)
+        if _signatures(wider) == _signatures(schemas):
             break
-        patterns = wider
+        schemas = wider
         for join, mark in zip(outer, marks, strict=True):
-            del join.arrivals[mark:]
-        del frame.cautions[cautions:]
+            del join.edges[mark:]
+        del frame.warnings[warnings:]
     else:
         raise frame.error("a variable of this loop changes its type in every round")
-    frame.loop_types[plan.key, frame.rounds] = patterns
+    frame.loop_types[live.key, frame.rounds] = schemas
     _warn_of_narrow_totals(frame, before, again)
-    loop.operands = [
-        v for n, p in patterns.items() for v in merging.coerce(frame, before.get(n), p)
-    ]
+    loop.operands = [v for n, p in schemas.items() for v in merging.coerce(frame, before.get(n), p)]
     builder.region.append(loop)
-    with suppress(Leave):
-        again.patch(ops.CONTINUE, patterns)
+    with suppress(Unreachable):
+        again.patch(ops.CONTINUE, schemas)
     ended.close()
 
 
-def _signatures(patterns: dict[str, Val]) -> dict[str, Hashable]:
-    return {name: signature(pattern) for name, pattern in patterns.items()}
+def _signatures(schemas: dict[str, Val]) -> dict[str, Hashable]:
+    return {name: signature(schema) for name, schema in schemas.items()}
 
 
 def _widen(
     names: list[str], sources: list[dict[str, Val]], optional: dict[str, Val]
 ) -> dict[str, Val]:
-    """Patterns that hold each variable of every source. `optional` may lack some that are set."""
-    patterns = {}
+    """Find schemas that hold each variable of every source. `optional` may lack some."""
+    schemas = {}
     for name in names:
-        column = [
-            source.get(name) for source in sources if source is not optional or name in source
-        ]
-        if (pattern := merging.unify(column)) is not None:
-            patterns[name] = pattern if isinstance(pattern, Clash) else merging.loosen(pattern)
-    return patterns
+        column = [held.get(name) for held in sources if held is not optional or name in held]
+        if (schema := merging.unify(column)) is not None:
+            schemas[name] = schema if isinstance(schema, Mismatch) else merging.loosen(schema)
+    return schemas
 
 
 def _is_sum(value: Value) -> bool:
@@ -164,8 +169,8 @@ def _is_sum(value: Value) -> bool:
 
 
 def _warn_of_narrow_totals(frame: Frame, before: dict[str, Val], again: Join) -> None:
-    for arrival in again.arrivals:
-        for name, value in arrival.variables.items():
+    for edge in again.edges:
+        for name, value in edge.variables.items():
             first = before.get(name)
             if first is None or first is value:
                 continue
@@ -177,13 +182,9 @@ def _warn_of_narrow_totals(frame: Frame, before: dict[str, Val], again: Join) ->
                         f"may wrap. Start from lw.i32({start.constant}), or add int(x)",
                         leaf.wraps,
                     )
-                elif _is_half(leaf) and _is_sum(leaf.ir):
+                elif leaf.kind.is_half and _is_sum(leaf.ir):
                     frame.warn(
                         f"{label} accumulates in {leaf.kind}, which soon stops growing. "
                         "Start from lw.f32(0)",
                         getattr(leaf.ir, "location", None),
                     )
-
-
-def _is_half(value: Number) -> bool:
-    return value.kind in (kinds.F16, kinds.BF16)

@@ -1,17 +1,22 @@
-"""Where control joins, each variable takes one type, promoted as for `+`."""
+"""Merges variables where control joins. Each takes one type, promoted as for `+`.
+
+A `schema` is a value that stands for all that may arrive: its leaves are constants where they agree
+on one, and placeholders elsewhere.
+"""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from typing import NamedTuple, NoReturn
+from contextlib import contextmanager
+from typing import NamedTuple, NoReturn, TypeVar, cast
 
 from lanewise.frontend import containers, conversions, kinds, subarrays
-from lanewise.frontend.context import Frame, Leave
+from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.values import (
     Array,
-    Clash,
     Complex,
     Composite,
-    Maybe,
+    MaybeSet,
     Member,
+    Mismatch,
     Number,
     Val,
     leaves,
@@ -23,6 +28,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Const, Location, Op, Region, Value, Var, const
 
+V = TypeVar("V", bound=Val | None)
 # The key under which a join carries an expression's value, or a function's result.
 RESULT = ".result"
 
@@ -44,13 +50,13 @@ def _unify_numbers(values: Sequence[Number]) -> Val:
             promoted = None if kind.type.is_pointer else kinds.promote(kind, value.kind)
             if promoted is None:
                 what = "memory" if kind.type.is_pointer else "values"
-                return Clash(f"{kind} and {value.kind} {what}")
+                return Mismatch(f"{kind} and {value.kind} {what}")
             kind = promoted
     spans = [value.literals for value in values if value.literals]
     span = (min(low for low, _ in spans), max(high for _, high in spans)) if spans else None
     if span and kind.is_int and not kind.weak and not kind.type.holds(*span):
         if kind is kinds.U64:
-            return Clash(f"u64 values and the constant {span[0] if span[0] < 0 else span[1]}")
+            return Mismatch(f"u64 values and the constant {span[0] if span[0] < 0 else span[1]}")
         kind = kinds.I64
     wraps = next((v.wraps for v in values if v.wraps and v.kind is kind), None)
     return Number(Var(kind.type), kind, span if kind is kinds.INT else None, wraps)
@@ -60,48 +66,41 @@ def _as_complex(value: Val) -> Val:
     return Complex([value, number(0.0)]) if isinstance(value, Number) else value
 
 
-def _as_plain(value: Val) -> Val:
-    if isinstance(value, Member) and issubclass(value.tag.obj, int):
-        code: Val = value.parts[0]
-        return code
-    return value
+def _as_int(value: Val) -> Val:
+    return value.parts[0] if isinstance(value, Member) and issubclass(value.tag.obj, int) else value
 
 
 def unify(values: Sequence[Val | None]) -> Val | None:
-    """A pattern that can hold any of the values; None stands for a variable that is not set.
-
-    Its leaves are constants where the values agree on one, and placeholders elsewhere.
-    """
-    present = [v.parts[1] if isinstance(v, Maybe) else v for v in values if v is not None]
+    """Find a schema that can hold any of the values. None stands for a variable that is not set."""
+    present = [v.parts[1] if isinstance(v, MaybeSet) else v for v in values if v is not None]
     if not present:
         return None
-    pattern = _unify(present)
-    if isinstance(pattern, Clash) or all(
-        v is not None and not isinstance(v, Maybe) for v in values
-    ):
-        return pattern
-    return Maybe([Number(Var(kinds.BOOL.type), kinds.BOOL), pattern])
+    schema = _unify(present)
+    is_set = all(v is not None and not isinstance(v, MaybeSet) for v in values)
+    if is_set or isinstance(schema, Mismatch):
+        return schema
+    return MaybeSet([Number(Var(kinds.BOOL.type), kinds.BOOL), schema])
 
 
 def _unify(values: Sequence[Val]) -> Val:
     first = values[0]
-    if clash := next((value for value in values if isinstance(value, Clash)), None):
-        return clash
+    if mismatch := next((value for value in values if isinstance(value, Mismatch)), None):
+        return mismatch
     if len({(type(value), getattr(value, "tag", None)) for value in values}) > 1:
-        values = containers.alike(subarrays.alike([_as_plain(value) for value in values]))
+        values = containers.alike(subarrays.alike([_as_int(value) for value in values]))
         if any(isinstance(value, Complex) for value in values):
             values = [_as_complex(value) for value in values]
         first = values[0]
     for value in values:
         if type(value) is not type(first) or not _same_form(first, value):
-            return Clash(f"{first.describe()} and {value.describe()}")
+            return Mismatch(f"{first.describe()} and {value.describe()}")
     if isinstance(first, Number):
         return _unify_numbers(values)  # type: ignore[arg-type]
     if not isinstance(first, Composite):
         return first
     parts = [_unify(column) for column in zip(*(v.parts for v in values), strict=True)]  # type: ignore[attr-defined]
-    if clash := next((part for part in parts if isinstance(part, Clash)), None):
-        return clash
+    if mismatch := next((part for part in parts if isinstance(part, Mismatch)), None):
+        return mismatch
     if isinstance(first, Complex) and parts[0].kind is not parts[1].kind:  # type: ignore[attr-defined]
         part = _unify([*parts, number(0.0)])
         parts = [part, part]
@@ -117,85 +116,89 @@ def _same_form(a: Val, b: Val) -> bool:
 
 
 def loosen(value: Val) -> Val:
-    """The pattern of a variable that a loop assigns. Only an array's layout may stay constant."""
-    if isinstance(value, Array) or not isinstance(value, Composite):
-        keep = not isinstance(value, Number)
-        return map_leaves(
-            value, lambda leaf: leaf if keep and isinstance(leaf.ir, Const) else _open(leaf)
-        )
-    return value.with_parts(map(loosen, value.parts))
+    """Make the schema of a variable that a loop assigns. Only an array's layout stays constant."""
+    if isinstance(value, Array):
+        return map_leaves(value, lambda leaf: leaf if isinstance(leaf.ir, Const) else _open(leaf))
+    if isinstance(value, Composite):
+        return value.with_parts(map(loosen, value.parts))
+    return map_leaves(value, _open)
 
 
 def _open(leaf: Number) -> Number:
     return Number(Var(leaf.ir.type), leaf.kind, leaf.literals, leaf.wraps)
 
 
-def coerce(frame: Frame, value: Val | None, pattern: Val) -> Iterator[Value]:
-    """The IR that `value` puts in each placeholder of a pattern made by `unify`."""
-    if isinstance(pattern, Maybe):
-        is_set = value.parts[0].ir if isinstance(value, Maybe) else FALSE if value is None else TRUE
-        yield is_set
-        yield from coerce(
-            frame, value.parts[1] if isinstance(value, Maybe) else value, pattern.parts[1]
-        )
+def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
+    """Yield the IR that `value` puts in each placeholder of a schema."""
+    if isinstance(schema, MaybeSet):
+        if isinstance(value, MaybeSet):
+            is_set, value = value.parts
+            yield is_set.ir
+        else:
+            yield FALSE if value is None else TRUE
+        yield from coerce(frame, value, schema.parts[1])
     elif value is None:
-        yield from (const(ir.type, 0) for ir in variable_leaves(pattern))
-    elif isinstance(pattern, Number):
-        if not isinstance(pattern.ir, Const):
-            yield conversions.convert(frame, conversions.as_number(frame, value), pattern.kind).ir
-    elif isinstance(pattern, Composite):
-        value = _as_complex(_as_plain(value)) if isinstance(pattern, Complex) else value
-        for part, inner in zip(value.parts, pattern.parts, strict=True):  # type: ignore[attr-defined]
+        yield from (const(ir.type, 0) for ir in variable_leaves(schema))
+    elif isinstance(schema, Number):
+        if not isinstance(schema.ir, Const):
+            yield conversions.convert(frame, conversions.as_number(frame, value), schema.kind).ir
+    elif isinstance(schema, Composite):
+        value = _as_complex(_as_int(value)) if isinstance(schema, Complex) else value
+        for part, inner in zip(value.parts, schema.parts, strict=True):  # type: ignore[attr-defined]
             yield from coerce(frame, part, inner)
 
 
-def clash_error(frame: Frame, subject: str, clash: Clash) -> Exception:
-    return frame.error(f"{subject} cannot be both {clash.complaint}", _ONE_TYPE)
+def mismatch_error(frame: Frame, subject: str, mismatch: Mismatch) -> Exception:
+    return frame.error(f"{subject} cannot be both {mismatch.complaint}", _ONE_TYPE)
 
 
 def merged(frame: Frame, values: Sequence[Val], subject: str) -> Val:
-    pattern = _unify(values)
-    if isinstance(pattern, Clash):
-        raise clash_error(frame, subject, pattern)
-    return pattern
+    schema = _unify(values)
+    if isinstance(schema, Mismatch):
+        raise mismatch_error(frame, subject, schema)
+    return schema
 
 
-class Arrival(NamedTuple):
+class Edge(NamedTuple):
     region: Region
     variables: dict[str, Val]
     location: Location | None
 
 
 class Join:
-    """The jumps to one point. Their regions stay open until all of their types are known."""
+    """A point where control joins. The regions that jump to it stay open until types are known."""
 
     def __init__(self, frame: Frame, construct: Op, live: Container[str] | None = None) -> None:
         """`live` names the variables to keep; None keeps all."""
         self.frame, self.construct, self.live = frame, construct, live
         self.before = frame.variables
-        self.arrivals: list[Arrival] = []
+        self.edges: list[Edge] = []
 
-    def arrive(self, result: Val | None = None) -> NoReturn:
+    def jump(self, result: Val | None = None) -> NoReturn:
         frame = self.frame
         variables = frame.variables if result is None else {**frame.variables, RESULT: result}
-        self.arrivals.append(Arrival(frame.builder.region, variables, frame.builder.location))
-        raise Leave
+        self.edges.append(Edge(frame.builder.region, variables, frame.builder.location))
+        raise Unreachable
+
+    def require(self, condition: Value) -> None:
+        """Jump here unless the condition holds."""
+        branch(self.frame, condition, lambda: None, self.jump)
 
     def wants(self, name: str) -> bool:
         return self.live is None or name.startswith(".") or name in self.live
 
-    def patch(self, code: ops.Opcode, patterns: dict[str, Val]) -> None:
+    def patch(self, code: ops.Opcode, schemas: dict[str, Val]) -> None:
         """End each waiting region with its jump."""
         builder, location = self.frame.builder, self.frame.builder.location
-        for region, variables, builder.location in self.arrivals:
+        for region, variables, builder.location in self.edges:
             with builder.resumed(region):
                 try:
                     values = [
                         value
-                        for name, pattern in patterns.items()
-                        for value in coerce(self.frame, variables.get(name), pattern)
+                        for name, schema in schemas.items()
+                        for value in coerce(self.frame, variables.get(name), schema)
                     ]
-                except Leave:
+                except Unreachable:
                     continue
                 builder.jump(code, self.construct, *values)
         builder.location = location
@@ -203,56 +206,70 @@ class Join:
     def close(self, subject: str = "this expression") -> Val | None:
         """Go on after the construct with the merged variables, and return the merged result."""
         frame = self.frame
-        if not self.arrivals:
+        if not self.edges:
             frame.stop()
-        variables, patterns = {}, {}
-        for name in {name: None for arrival in self.arrivals for name in arrival.variables}:
-            column = [arrival.variables.get(name) for arrival in self.arrivals]
+        variables, schemas = {}, {}
+        for name in {name: None for edge in self.edges for name in edge.variables}:
+            column = [edge.variables.get(name) for edge in self.edges]
             if name in self.before and all(value is self.before[name] for value in column):
                 variables[name] = self.before[name]
-            elif self.wants(name) and (pattern := unify(column)) is not None:
-                patterns[name] = pattern
-        if isinstance(clash := patterns.get(RESULT), Clash):
-            raise clash_error(frame, subject, clash)
-        self.patch(ops.EXIT, patterns)
-        self.construct.results = results = fresh_variables(patterns, self.construct)
+            elif self.wants(name) and (schema := unify(column)) is not None:
+                schemas[name] = schema
+        if isinstance(mismatch := schemas.get(RESULT), Mismatch):
+            raise mismatch_error(frame, subject, mismatch)
+        self.patch(ops.EXIT, schemas)
+        self.construct.results = results = fresh_variables(schemas, self.construct)
         supply = iter(results)
-        variables |= {name: with_leaves(pattern, supply) for name, pattern in patterns.items()}
+        variables |= {name: with_leaves(schema, supply) for name, schema in schemas.items()}
         result = variables.pop(RESULT, None)
         frame.variables = variables
         return result
 
 
-def fresh_variables(patterns: dict[str, Val], owner: Op) -> list[Var]:
+def fresh_variables(schemas: dict[str, Val], owner: Op) -> list[Var]:
     return [
         Var(ir.type, name.lstrip("."), owner)
-        for name, pattern in patterns.items()
-        for ir in variable_leaves(pattern)
+        for name, schema in schemas.items()
+        for ir in variable_leaves(schema)
     ]
 
 
-def choose(frame: Frame, condition: Value, yes: Callable[[], Val], no: Callable[[], Val]) -> Val:
-    """`yes() if condition else no()`, translating only what can run."""
+@contextmanager
+def block(frame: Frame, live: Container[str] | None = None) -> Iterator[Join]:
+    """Translate into a block, and go on after it. Every path must leave by a `Join`."""
+    construct = frame.builder.construct(ops.BLOCK)
+    join = Join(frame, construct, live)
+    with frame.arm(construct.regions[0]):
+        yield join
+    join.close()
+
+
+def branch(
+    frame: Frame,
+    condition: Value,
+    yes: Callable[[], V],
+    no: Callable[[], V],
+    live: Container[str] | None = None,
+) -> V:
+    """Translate an `if`, as a statement or an expression. A side that cannot run is not read."""
     if isinstance(condition, Const):
         return yes() if condition is TRUE else no()
     construct = frame.builder.construct(ops.IF, condition)
-    join = Join(frame, construct)
+    join = Join(frame, construct, live)
     for region, side in zip(construct.regions, (yes, no), strict=True):
         with frame.arm(region):
-            join.arrive(side())
-    result = join.close()
-    assert result is not None
-    return result
+            join.jump(side())
+    return cast(V, join.close())
 
 
 def select(frame: Frame, condition: Value, yes: Val, no: Val) -> Val:
-    """`choose` between values that are already computed."""
+    """Choose between values that are already computed."""
     if isinstance(condition, Const):
         return yes if condition is TRUE else no
-    pattern = merged(frame, [yes, no], "this expression")
+    schema = merged(frame, [yes, no], "this expression")
     if any(leaf.kind is kinds.INT for leaf in (*leaves(yes), *leaves(no))) and any(
-        leaf.kind.is_int and not leaf.kind.weak for leaf in leaves(pattern)
+        leaf.kind.is_int and not leaf.kind.weak for leaf in leaves(schema)
     ):  # an `int` must fit the narrower type only if it is the one chosen
-        return choose(frame, condition, lambda: yes, lambda: no)
-    pairs = [*zip(coerce(frame, yes, pattern), coerce(frame, no, pattern), strict=True)]
-    return with_leaves(pattern, (frame.emit(ops.SELECT, condition, a, b) for a, b in pairs))
+        return branch(frame, condition, lambda: yes, lambda: no)
+    pairs = [*zip(coerce(frame, yes, schema), coerce(frame, no, schema), strict=True)]
+    return with_leaves(schema, (frame.emit(ops.SELECT, condition, a, b) for a, b in pairs))

@@ -2,20 +2,22 @@
 
 import ast
 import json
+import string
 from collections.abc import Sequence
 
 from lanewise.capture.ownership import qualified_name
-from lanewise.frontend import enums, expressions, importing, kinds, names, protocols, statements
+from lanewise.frontend import captures, enums, expressions, kinds, merging, names, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Complex,
     Member,
     Number,
-    Record,
     Static,
+    Struct,
     Text,
     Tuple,
     Val,
+    is_class,
     is_string,
 )
 from lanewise.ir import ops
@@ -33,9 +35,8 @@ def f_string(frame: Frame, node: ast.JoinedStr) -> Val:
     for item in node.values:
         if isinstance(item, ast.FormattedValue):
             parts.append(expressions.evaluate(frame, item.value))
-            spec = Template(
-                frame, [expressions.evaluate(frame, item.format_spec)] if item.format_spec else []
-            )
+            given = [expressions.evaluate(frame, item.format_spec)] if item.format_spec else []
+            spec = Template(frame, given)
             if spec.values:
                 raise frame.error("a format must be known at compile time")
             pieces.append((chr(item.conversion) if item.conversion > 0 else "", spec.text))
@@ -66,9 +67,7 @@ class Template:
 
     def formatted(self, obj: object, conversion: str, spec: str) -> str:
         try:
-            return format(
-                {"s": str, "r": repr, "a": ascii}[conversion](obj) if conversion else obj, spec
-            )
+            return format(string.Formatter().convert_field(obj, conversion or None), spec)
         except (ValueError, TypeError) as error:
             raise self.frame.error(f"this format does not work: {error}") from None
 
@@ -80,7 +79,7 @@ class Template:
         self.values += [part.ir for part in parts]
 
     def show(self, value: Val, conversion: str, spec: str) -> None:
-        if isinstance(value, Record) and (text := self.own_text(value, conversion, spec)):
+        if isinstance(value, Struct) and (text := self.own_text(value, conversion, spec)):
             self.show(text, "", "" if self.formats(value, conversion) else spec)
             return
         match value:
@@ -95,28 +94,29 @@ class Template:
                 self.field([name, "imaginary"], value.parts, conversion, spec)
             case Member():
                 self.show_member(value, conversion, spec)
-            case Static() if importing.is_immutable(value):
+            case Static() if captures.is_immutable(value):
                 self.literal(self.formatted(value.obj, conversion, spec))
             case Static():
-                self.literal(importing.ask(self.frame, "format", value, conversion, spec))
+                self.literal(captures.ask(self.frame, "format", value, conversion, spec))
             case Text() if not spec:
                 parts = iter(value.parts)
                 for piece in value.tag:
-                    self.literal(piece) if isinstance(piece, str) else self.show(
-                        next(parts), *piece
-                    )
-            case Tuple() | Record() if not spec:
+                    if isinstance(piece, str):
+                        self.literal(piece)
+                    else:
+                        self.show(next(parts), *piece)
+            case Tuple() | Struct() if not spec:
                 self.show_items(value)
             case _:
                 raise self.frame.error(
                     f"{value.describe()} cannot be shown here", "Show its elements one by one."
                 )
 
-    def formats(self, value: Record, conversion: str) -> bool:
+    def formats(self, value: Struct, conversion: str) -> bool:
         return not conversion and protocols.overrides(self.frame, value, "__format__")
 
-    def own_text(self, value: Record, conversion: str, spec: str) -> Val | None:
-        """What a method of its class makes of a record."""
+    def own_text(self, value: Struct, conversion: str, spec: str) -> Val | None:
+        """Call the method by which a struct's class shows it, if there is one."""
         if self.formats(value, conversion):
             return protocols.call_method(self.frame, value, "__format__", Static(spec))
         plain = protocols.call_method(self.frame, value, "__str__") if conversion in "s" else None
@@ -130,17 +130,17 @@ class Template:
             for member in (members if known is None else [known])
         }
         if any(protocols.overrides(frame, value, f"__{n}__") for n in ("str", "repr", "format")):
-            importing.ask(frame, "format members", cls, conversion, spec)
+            captures.ask(frame, "format members", cls, conversion, spec)
         self.field([json.dumps(texts)], value.parts, "", "")
 
-    def show_items(self, value: Tuple | Record) -> None:
-        cls = value.tag.cls if isinstance(value, Record) else None
+    def show_items(self, value: Tuple | Struct) -> None:
+        cls = value.tag.cls if isinstance(value, Struct) else None
         shown: list[tuple[str, Val]] = [("", part) for part in value.parts]
         title = ""
-        if cls and isinstance(value, Record) and field_names(cls.obj) is not None:
+        if cls and isinstance(value, Struct) and field_names(cls.obj) is not None:
             is_tuple, fields = protocols.is_tuple(value), value.fields()
             title = cls.obj.__name__ if is_tuple else cls.obj.__qualname__
-            chosen = fields if is_tuple else importing.ask(self.frame, "shown fields", cls).split()
+            chosen = fields if is_tuple else captures.ask(self.frame, "shown fields", cls).split()
             shown = [(f"{name}=", fields[name]) for name in chosen]
         self.literal(f"{title}(")
         for position, (label, part) in enumerate(shown):
@@ -166,13 +166,13 @@ def assert_statement(frame: Frame, node: ast.Assert) -> None:
         check(holds, [Static(node.msg.value)])
     else:  # the message is computed only on failure
         text = node.msg
-        statements.branch(
+        merging.branch(
             frame, holds, lambda: None, lambda: check(FALSE, [expressions.evaluate(frame, text)])
         )
 
 
 def _variables(frame: Frame, test: ast.expr) -> list[Val]:
-    """The values of the number variables in a condition, as a clause."""
+    """Show the values of the number variables in a condition, as a clause."""
     mentioned = dict.fromkeys(node.id for node in ast.walk(test) if isinstance(node, ast.Name))
     shown: list[Val] = []
     for name in [*mentioned][: MAX_REPORTED // 2]:
@@ -184,14 +184,10 @@ def _variables(frame: Frame, test: ast.expr) -> list[Val]:
 def raise_statement(frame: Frame, node: ast.Raise) -> None:
     call = node.exc if isinstance(node.exc, ast.Call) else None
     cls = expressions.optional(frame, call.func if call else node.exc)
-    is_error = (
-        isinstance(cls, Static) and isinstance(cls.obj, type) and issubclass(cls.obj, BaseException)
-    )
-    if not isinstance(cls, Static) or not is_error or (call and call.keywords):
+    if not (is_class(cls) and issubclass(cls.obj, BaseException)) or (call and call.keywords):
         raise frame.error("`raise` needs an exception class", 'Write raise ValueError("text").')
-    template = Template(
-        frame, [expressions.evaluate(frame, a) for a in call.args] if call else [], ", "
-    )
+    shown = [expressions.evaluate(frame, item) for item in call.args] if call else []
+    template = Template(frame, shown, ", ")
     if frame.definition.semantics.library and cls.obj is TypeError and not template.values:
         raise frame.error(template.text.format())  # how the library refuses a misuse
     message = template.message(qualified_name(cls.obj).removeprefix("builtins."))

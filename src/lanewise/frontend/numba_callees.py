@@ -16,19 +16,11 @@ from typing import NoReturn
 import numpy as np
 
 from lanewise.capture.arrays import Indexing
-from lanewise.frontend import calls, importing, kinds, names
+from lanewise.frontend import calls, captures, kinds, names
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.values import (
-    Array,
-    Number,
-    Place,
-    Static,
-    Tuple,
-    Val,
-    is_static,
-)
+from lanewise.frontend.values import Array, Number, Place, Static, Tuple, Val, is_static
 from lanewise.ir import ops
 from lanewise.ir import types as ir_types
 from lanewise.ir.nodes import const
@@ -95,54 +87,49 @@ def call(frame: Frame, dispatcher: Static, args: Sequence[Val], kwargs: Mapping[
             f"a kernel cannot call {dispatcher.describe()}, whose meaning is Numba's",
             "Call a plain Python function.",
         )
-    name, options = obj.__name__, json.loads(importing.ask(frame, "numba options", dispatcher))
+    name, options = obj.__name__, json.loads(captures.ask(frame, "numba options", dispatcher))
     raises = options.pop("error_model", "python") == "python"
     for option in sorted(options.keys() - _HARMLESS_OPTIONS):
         _refuse(frame, name, f"it has the option {option}")
     if isinstance(outer, Jitted) and outer.raises != raises:
         _refuse(frame, name, "its caller has another error model")
-    function = Jitted(importing.static_child(frame, dispatcher, ("attr", "py_func")), raises=raises)
+    function = Jitted(captures.static_child(frame, dispatcher, ("attr", "py_func")), raises=raises)
     definition = calls.define(frame, function)
     assert isinstance(definition.function, Jitted)
-    merges = _survey(frame, name, definition.node, definition.function)
+    merges = _scan(frame, name, definition.node, definition.function)
     bound = calls.bind_static(frame, function, args, kwargs)
     for parameter, value in bound.items():
         if not _is_plain(value):
             _refuse(frame, name, f"its argument {parameter!r} is {value.describe()}")
         if merges and (kind := _narrow(value)):
             _refuse(frame, name, f"Numba may widen its {kind} argument {parameter!r}")
-    known = len(frame.cautions)
+    known = len(frame.warnings)
     typed = {parameter: _typed(frame, name, value) for parameter, value in bound.items()}
     result = calls.invoke(frame, definition, typed, None)
-    del frame.cautions[known:]  # they are about NumPy's promotion, not Numba's
-    if rebound := importing.ask(frame, "numba rebound", dispatcher):
+    del frame.warnings[known:]  # they are about NumPy's promotion, not Numba's
+    if rebound := captures.ask(frame, "numba rebound", dispatcher):
         _refuse(frame, name, _FROZEN.format(rebound))
     if not _is_plain(result):
         _refuse(frame, name, f"it returns {result.describe()}")
-    if not conv.constant_int(
-        frame, importing.child(frame, dispatcher, ("attr", "_can_compile")), ""
-    ):
-        order = [
-            item.arg for item in (*definition.node.args.posonlyargs, *definition.node.args.args)
-        ]
-        found = [*map(_spell, (*(typed[parameter] for parameter in order), result))]
-        if found not in json.loads(importing.ask(frame, "numba signatures", dispatcher)):
+    can_compile = captures.child(frame, dispatcher, ("attr", "_can_compile"))
+    if not conv.constant_int(frame, can_compile, ""):
+        spec = definition.node.args
+        given = [typed[item.arg] for item in (*spec.posonlyargs, *spec.args)]
+        found = [*map(_spell, (*given, result))]
+        if found not in json.loads(captures.ask(frame, "numba signatures", dispatcher)):
             _refuse(frame, name, f"none of its signatures is {found[-1]}({', '.join(found[:-1])})")
     return result if isinstance(outer, Jitted) else _boxed(frame, result)
 
 
-def _survey(frame: Frame, name: str, node: ast.FunctionDef | ast.Lambda, function: Jitted) -> bool:
+def _scan(frame: Frame, name: str, node: ast.FunctionDef | ast.Lambda, function: Jitted) -> bool:
     """Check the syntax, and fill in the function's sets. Gives whether paths meet anywhere."""
     body = node.body if isinstance(node.body, list) else [node.body]
     nodes = [inner for root in body for inner in ast.walk(root)]
     merges = any(isinstance(inner, _MERGES) for inner in nodes)
     for inner in nodes:
         if not isinstance(inner, _SYNTAX):
-            _refuse(
-                frame,
-                name,
-                f"it has syntax that Numba reads in its own way ({type(inner).__name__})",
-            )
+            syntax = type(inner).__name__
+            _refuse(frame, name, f"it has syntax that Numba reads in its own way ({syntax})")
         match inner:
             case ast.Subscript(ctx=ast.Store()):
                 function.stored.add(inner.value)
@@ -161,25 +148,18 @@ def _survey(frame: Frame, name: str, node: ast.FunctionDef | ast.Lambda, functio
 
 def _is_plain(value: Val) -> bool:
     if isinstance(value, Array):
-        return (
-            value.tag.indexing is Indexing.NUMPY
-            and value.tag.dtype.kind in "biuf"
-            and not value.tag.cls
-        )
+        tag = value.tag
+        return tag.indexing is Indexing.NUMPY and tag.dtype.kind in "biuf" and not tag.cls
     if isinstance(value, Tuple):
         return all(map(_is_plain, value.parts))
     return isinstance(value, Number) or is_static(value, None)
 
 
 def _narrow(value: Val, *, within_arrays: bool = False) -> kinds.Kind | None:
-    """A type in a value that Numba would widen where NumPy does not."""
+    """Find a type in a value that Numba would widen where NumPy does not."""
     if isinstance(value, Array):
-        kind = (
-            kinds.of_class(value.tag.dtype.type)
-            if within_arrays or isinstance(value, Place)
-            else None
-        )
-        return None if kind in _WIDE else kind
+        kind = kinds.of_class(value.tag.dtype.type)
+        return kind if kind not in _WIDE and (within_arrays or isinstance(value, Place)) else None
     if isinstance(value, Number):
         return None if value.kind in _WIDE else value.kind
     found = (_narrow(part, within_arrays=within_arrays) for part in getattr(value, "parts", ()))
@@ -187,7 +167,7 @@ def _narrow(value: Val, *, within_arrays: bool = False) -> kinds.Kind | None:
 
 
 def _typed(frame: Frame, name: str, value: Val) -> Val:
-    """Numba has no weak numbers."""
+    """Give Python's numbers their 64-bit types, since Numba has no weak ones."""
     if isinstance(value, Tuple):
         return Tuple(_typed(frame, name, part) for part in value.parts)
     if not (isinstance(value, Number) and value.kind.weak):
@@ -206,7 +186,7 @@ def _boxed(frame: Frame, value: Val) -> Val:
 
 
 def _spell(value: Val) -> str:
-    """As `queries` spells Numba's types."""
+    """Spell a value's type as `queries` spells Numba's."""
     if isinstance(value, Array):
         return f"{value.tag.dtype}[{value.rank}]"
     if isinstance(value, Number):
@@ -215,7 +195,7 @@ def _spell(value: Val) -> str:
 
 
 def checked(frame: Frame, node: ast.expr, value: Val) -> Val:
-    """The value of an expression, in any function."""
+    """Check an expression's value, and type it as Numba does, if this is a Numba function."""
     function = frame.definition.function
     if not isinstance(function, Jitted):
         return value
@@ -236,9 +216,8 @@ def checked(frame: Frame, node: ast.expr, value: Val) -> Val:
 
 
 def _check_captured(frame: Frame, name: str, value: Val) -> None:
-    if isinstance(value, Static) and (
-        callable(value.obj) or isinstance(value.obj, types.ModuleType)
-    ):
+    obj = value.obj if isinstance(value, Static) else None
+    if callable(obj) or isinstance(obj, types.ModuleType):
         return
     holder = names.read(frame, name)
     if not (is_static(holder, math) or is_static(holder, np)):
@@ -246,7 +225,7 @@ def _check_captured(frame: Frame, name: str, value: Val) -> None:
 
 
 def check_call(frame: Frame, callee: Val, args: Sequence[Val]) -> None:
-    """For a call in any function."""
+    """Refuse a call on which the languages differ, if this is a Numba function."""
     if not isinstance(frame.definition.function, Jitted):
         return
     obj = callee.obj if isinstance(callee, Static) else None
@@ -268,7 +247,7 @@ def check_call(frame: Frame, callee: Val, args: Sequence[Val]) -> None:
 
 
 def check_operation(frame: Frame, name: str, *operands: Val) -> None:
-    """For an operator in any function."""
+    """Refuse an operator on which the languages differ, if this is a Numba function."""
     function = frame.definition.function
     if not isinstance(function, Jitted):
         return
@@ -276,17 +255,11 @@ def check_operation(frame: Frame, name: str, *operands: Val) -> None:
     if len(numbers) < len(operands):
         _refuse_here(frame, "it applies an operator to something other than a number")
     found = {value.kind for value in numbers}
-    if not found <= {*_WIDE} and not (
-        len(found) == 1 and (kinds.F32 in found or name in _COMPARISONS)
-    ):
-        _refuse_here(
-            frame, f"Numba's type for {' with '.join(v.kind.name for v in numbers)} may be wider"
-        )
-    if (
-        kinds.BOOL in found
-        and name not in _COMPARISONS
-        and (name not in _BITWISE or len(found) > 1)
-    ):
+    is_comparison, is_one_type = name in _COMPARISONS, len(found) == 1
+    if not (found <= {*_WIDE} or (is_one_type and (kinds.F32 in found or is_comparison))):
+        met = " with ".join(value.kind.name for value in numbers)
+        _refuse_here(frame, f"Numba's type for {met} may be wider")
+    if kinds.BOOL in found and not (is_comparison or (name in _BITWISE and is_one_type)):
         _refuse_here(frame, "it does arithmetic on a bool")
     last, is_float = numbers[-1], any(kind.is_float for kind in found)
     if name in ("lshift", "rshift") and last.constant not in range(64):
@@ -299,8 +272,6 @@ def check_operation(frame: Frame, name: str, *operands: Val) -> None:
         nonzero = frame.emit(ops.NE, last.ir, const(last.ir.type, 0))
         frame.check(nonzero, "ZeroDivisionError", "division by zero", optional=False)
     if name == "floordiv":  # Numba gives 0, and NumPy wraps
-        edge = (
-            frame.emit(ops.NE, v.ir, const(ir_types.I64, k))
-            for v, k in zip(numbers, (-(2**63), -1), strict=True)
-        )
+        pairs = zip(numbers, (-(2**63), -1), strict=True)
+        edge = (frame.emit(ops.NE, v.ir, const(ir_types.I64, k)) for v, k in pairs)
         frame.check(frame.emit(ops.OR, *edge), "OverflowError", "-2**63 // -1 does not fit in i64")

@@ -7,23 +7,14 @@ from lanewise.frontend import (
     arithmetic,
     complexes,
     enums,
-    instances,
     numba_callees,
     protocols,
     subarrays,
+    subclasses,
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import MAX_OPERATIONS, Frame
-from lanewise.frontend.values import (
-    Array,
-    Complex,
-    Member,
-    Number,
-    Record,
-    Static,
-    Tuple,
-    Val,
-)
+from lanewise.frontend.values import Array, Complex, Member, Number, Static, Struct, Tuple, Val
 
 _UNARY_SYMBOLS = {"neg": "-", "pos": "+", "invert": "~", "abs": "abs()"}
 
@@ -35,7 +26,7 @@ def by_method(frame: Frame, name: str, a: Val, b: Val) -> Val | None:
         return None
     has_reflected = protocols.overrides(frame, b, reflected)
     has_reflected = has_reflected and protocols.class_of(frame, a) != protocols.class_of(frame, b)
-    if has_reflected and instances.right_goes_first(frame, a, b):
+    if has_reflected and subclasses.right_goes_first(frame, a, b):
         mine, theirs = (classes.raw(protocols.class_of(frame, v).obj, reflected) for v in (a, b))
         if mine is not theirs:
             if (result := protocols.try_method(frame, b, reflected, a)) is not None:
@@ -44,21 +35,21 @@ def by_method(frame: Frame, name: str, a: Val, b: Val) -> Val | None:
     if protocols.overrides(frame, a, forward):
         if (result := protocols.try_method(frame, a, forward, b)) is not None:
             return result
-        if instances.number_class(a) and not has_reflected and not isinstance(b, Number | Complex):
+        if subclasses.number_class(a) and not has_reflected and not isinstance(b, Number | Complex):
             raise frame.error(f"{forward} of {a.describe()} does not take {b.describe()}")
-    elif instances.takes(a, b):
+    elif subclasses.takes(a, b):
         return None
     return protocols.try_method(frame, b, reflected, a) if has_reflected else None
 
 
-def _is_class(value: Val) -> bool:
+def _is_type_or_union(value: Val) -> bool:
     if isinstance(value, Static):
         return value.obj is None or isinstance(value.obj, type | types.UnionType)
-    return isinstance(value, Tuple) and all(map(_is_class, value.parts))
+    return isinstance(value, Tuple) and all(map(_is_type_or_union, value.parts))
 
 
 def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -> Val:
-    """`name` is a key of `arithmetic.SYMBOLS`."""
+    """Apply an operator to any two values. `name` is a key of `arithmetic.SYMBOLS`."""
     numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
@@ -68,7 +59,7 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
     subarrays.refuse(frame, arithmetic.SYMBOLS[name], a, b)
     if flag := enums.combine(frame, name, a, b):
         return flag
-    if name == "or" and _is_class(a) and _is_class(b):
+    if name == "or" and _is_type_or_union(a) and _is_type_or_union(b):
         return Tuple([a, b])  # a union of classes, which only isinstance can use
     if name == "add" and protocols.is_tuple(a) and protocols.is_tuple(b):
         return Tuple(a.parts + b.parts)
@@ -79,14 +70,12 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
                 raise frame.error("this tuple is too long", "Use lw.local(n, dtype).")
             return Tuple(items.parts * times)
     symbol = arithmetic.SYMBOLS[name]
-    if not isinstance(a, Array) and (
-        isinstance(a, Record | Tuple) or isinstance(b, Record | Tuple)
-    ):
+    if not isinstance(a, Array) and any(isinstance(side, Struct | Tuple) for side in (a, b)):
         raise frame.error(
             f"there is no {symbol} between {a.describe()} and {b.describe()}",
             f"Work on the parts one by one, or give the struct a __{name}__ method.",
         )
-    a, b = instances.plain(frame, a, b), instances.plain(frame, b, a)
+    a, b = subclasses.plain(frame, a, b), subclasses.plain(frame, b, a)
     if isinstance(a, Complex) or isinstance(b, Complex):
         return complexes.binary(frame, name, a, b)
     return arithmetic.binary(frame, name, *(conv.as_number(frame, v, symbol) for v in (a, b)))
@@ -100,5 +89,5 @@ def unary(frame: Frame, name: str, a: Val) -> Val:
         return complexes.unary(frame, name, a)
     if isinstance(a, Member) and name == "invert" and enums.is_flag(a):
         return enums.invert(frame, a)
-    operand = conv.as_number(frame, instances.plain(frame, a), _UNARY_SYMBOLS[name])
+    operand = conv.as_number(frame, subclasses.plain(frame, a), _UNARY_SYMBOLS[name])
     return arithmetic.unary(frame, name, operand)

@@ -7,11 +7,12 @@ from lanewise.capture import classes
 from lanewise.capture.arrays import Indexing
 from lanewise.frontend import (
     attributes,
+    captures,
     comparisons,
     elements,
     expressions,
-    importing,
     iteration,
+    merging,
     protocols,
     statements,
 )
@@ -19,7 +20,17 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import read_names
-from lanewise.frontend.values import Array, Number, Static, Tuple, Val, is_static, is_string, number
+from lanewise.frontend.values import (
+    Array,
+    Number,
+    Static,
+    Tuple,
+    Val,
+    is_class,
+    is_static,
+    is_string,
+    number,
+)
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Value
 
@@ -31,50 +42,31 @@ _SELF_MATCHING = (int, float, str, tuple)
 def match_statement(frame: Frame, node: ast.Match) -> None:
     subject = expressions.evaluate(frame, node.subject)
     after = frame.definition.scope.live(node)
-    block = frame.builder.construct(ops.BLOCK)
-    done = Join(frame, block, after)
-
-    def attempt(case: ast.match_case, require: Require) -> None:
-        frame.builder.location = frame.definition.locate(case.pattern)
-        bindings = _match(frame, case.pattern, subject, require)
-        frame.variables = frame.variables | bindings
-        if case.guard:
-            require(expressions.condition(frame, case.guard))
-        statements.run(frame, case.body)
-        done.arrive()
-
-    with frame.arm(block.regions[0]):
+    with merging.block(frame, after) as done:
         for position, case in enumerate(node.cases):
-            live = after | read_names(*node.cases[position + 1 :])
-            _try(frame, lambda require, case=case: attempt(case, require), live)  # type: ignore[misc]
-        done.arrive()
-    done.close()
-
-
-def _try(frame: Frame, attempt: Callable[[Require], None], live: frozenset[str] | None) -> None:
-    """Run `attempt`, which never falls through; go on from here if a requirement fails."""
-    block = frame.builder.construct(ops.BLOCK)
-    failed = Join(frame, block, live)
-    with frame.arm(block.regions[0]):
-        attempt(lambda holds: statements.branch(frame, holds, lambda: None, failed.arrive))
-    failed.close()
+            with merging.block(frame, after | read_names(*node.cases[position + 1 :])) as failed:
+                frame.builder.location = frame.definition.locate(case.pattern)
+                bindings = _match(frame, case.pattern, subject, failed.require)
+                frame.variables = frame.variables | bindings
+                if case.guard:
+                    failed.require(expressions.condition(frame, case.guard))
+                statements.run(frame, case.body)
+                done.jump()
+        done.jump()
 
 
 def _match(frame: Frame, pattern: ast.pattern, subject: Val, require: Require) -> dict[str, Val]:
     """Test the subject, and give the names that the pattern binds once all of it has matched."""
     match pattern:
         case ast.MatchValue():
-            equal = comparisons.compare(
-                frame, "eq", subject, expressions.evaluate(frame, pattern.value)
-            )
-            require(conv.truth(frame, equal))
+            wanted = expressions.evaluate(frame, pattern.value)
+            require(conv.truth(frame, comparisons.compare(frame, "eq", subject, wanted)))
         case ast.MatchSingleton(value=None):
             require(TRUE if is_static(subject, None) else FALSE)
         case ast.MatchSingleton():
             require(TRUE if isinstance(subject, Number) and subject.kind.name == "bool" else FALSE)
-            require(
-                conv.truth(frame, comparisons.compare(frame, "eq", subject, number(pattern.value)))
-            )
+            equal = comparisons.compare(frame, "eq", subject, number(pattern.value))
+            require(conv.truth(frame, equal))
         case ast.MatchAs():
             bound = _match(frame, pattern.pattern, subject, require) if pattern.pattern else {}
             return bound | ({pattern.name: subject} if pattern.name else {})
@@ -98,14 +90,12 @@ def _alternatives(
     matched = Join(frame, block)
     names: list[str] = []
 
-    def attempt(option: ast.pattern, inner: Require) -> None:
-        bound = _match(frame, option, subject, inner)
-        names[:] = sorted(bound)
-        matched.arrive(Tuple(bound[name] for name in names))
-
     with frame.arm(block.regions[0]):
         for option in pattern.patterns:
-            _try(frame, lambda inner, option=option: attempt(option, inner), None)  # type: ignore[misc]
+            with merging.block(frame) as failed:
+                bound = _match(frame, option, subject, failed.require)
+                names = sorted(bound)
+                matched.jump(Tuple(bound[name] for name in names))
         require(FALSE)
     values = matched.close("a name that this pattern binds")
     assert isinstance(values, Tuple)
@@ -147,12 +137,12 @@ def _instance(
     frame: Frame, pattern: ast.MatchClass, subject: Val, require: Require
 ) -> dict[str, Val]:
     cls = expressions.evaluate(frame, pattern.cls)
-    if not (isinstance(cls, Static) and isinstance(cls.obj, type)):
+    if not is_class(cls):
         raise frame.error(f"a class pattern needs a class, not {cls.describe()}")
     require(conv.truth(frame, protocols.is_instance(frame, subject, cls)))
     positional: list[str] = []
     if pattern.patterns and protocols.role(frame, cls, "__match_args__") != classes.ABSENT:
-        names = iteration.items(frame, importing.child(frame, cls, ("attr", "__match_args__")))
+        names = iteration.items(frame, captures.child(frame, cls, ("attr", "__match_args__")))
         positional = [name.obj for name in names if is_string(name)]
     elif issubclass(cls.obj, _SELF_MATCHING) and len(pattern.patterns) == 1:
         whole = _match(frame, pattern.patterns[0], subject, require)

@@ -14,7 +14,7 @@ from lanewise.capture import classes, guards, paths
 from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
-from lanewise.frontend import calls, importing, kinds, records
+from lanewise.frontend import calls, captures, constructors, kinds
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
@@ -26,16 +26,17 @@ from lanewise.frontend.values import (
     Number,
     Partial,
     Range,
-    Record,
     Reversed,
     Slice,
     Static,
+    Struct,
     Subarray,
     Super,
     Text,
     Tuple,
     Val,
     Zip,
+    is_class,
     is_static,
     number,
 )
@@ -60,24 +61,24 @@ _BUFFERS = (array.array, bytes, bytearray, memoryview, mmap.mmap, ctypes.Array)
 
 
 def is_tuple(value: Val) -> TypeGuard[Composite]:
-    if isinstance(value, Record) and value.tag.cls:
+    if isinstance(value, Struct) and value.tag.cls:
         return issubclass(value.tag.cls.obj, tuple)
     return isinstance(value, Tuple)
 
 
 def class_of(frame: Frame, value: Val) -> Static:
-    """The class whose methods a value has. Every kind of function counts as a plain one."""
+    """Return the class whose methods a value has. Every kind of function counts as a plain one."""
     match value:
         case Number():
             return Static(value.kind.cls)
         case Complex():
             return Static(scalar_class(kinds.COMPLEX_NAMES[value.parts[0].kind]))
-        case Record():
+        case Struct():
             return value.tag.cls or Static(np.void)
         case Member():
             return value.tag
         case Static():
-            return importing.static_child(frame, value, ("type", None))
+            return captures.static_child(frame, value, ("type", None))
         case calls.Keywords():
             return Static(dict)
     return Static(_CLASSES.get(type(value), types.FunctionType))
@@ -111,10 +112,10 @@ def type_of(frame: Frame, value: Val, /) -> Static:
 
 
 def role(frame: Frame, cls: Static, name: str) -> str:
-    """What a class does for a name, as `classes.role` says, with the guard that this needs."""
+    """Find what a class does for a name, as `classes.role` says, and guard that."""
     if cls.path is None or not is_users(cls.obj):
         return classes.role(cls.obj, name)
-    return str(importing.static_child(frame, cls, ("role", name)).obj)
+    return str(captures.static_child(frame, cls, ("role", name)).obj)
 
 
 def overrides(frame: Frame, value: Val, name: str) -> bool:
@@ -122,7 +123,7 @@ def overrides(frame: Frame, value: Val, name: str) -> bool:
     if isinstance(value, Static):
         if not is_users(type(value.obj)):
             return False
-    elif not isinstance(value, Record | Member):
+    elif not isinstance(value, Struct | Member):
         return False
     return classes.is_overridden(role(frame, class_of(frame, value), name))
 
@@ -142,7 +143,7 @@ def call_method(frame: Frame, value: Val, name: str, *arguments: Val) -> Val | N
 
 
 def try_method(frame: Frame, value: Val, name: str, other: Val) -> Val | None:
-    """`call_method` for a binary operator, where NotImplemented is as good as no method."""
+    """Call a binary operator's method. None if there is none, or it gives NotImplemented."""
     result = call_method(frame, value, name, other)
     return None if result is None or is_static(result, NotImplemented) else result
 
@@ -156,30 +157,30 @@ def refuse_overrides(frame: Frame, cls: Static, *names: str) -> None:
 def compiled_or_asked(
     frame: Frame, compiled: Callable[[], Val], query: str, *operands: Static
 ) -> Val:
-    """An operation on captured objects. If it cannot be compiled, Python does it at each launch."""
+    """Compile an operation on captured objects, or else have Python do it at each launch."""
     location = frame.builder.location
     try:
         return compiled()
     except CompileError:
         frame.builder.location = location
-        return importing.answer(frame, query, *operands)
+        return captures.answer(frame, query, *operands)
 
 
 def _bind(frame: Frame, instance: Val, cls: Static, holder: Static, name: str) -> Val | None:
-    """What `holder`, which is the class `cls` or one of its bases, gives for `instance.name`."""
+    """Look `instance.name` up in `holder`, which is the class `cls` or one of its bases."""
     step = ("attr", name)
     match role(frame, holder, name):
         case classes.FUNCTION:
-            function = importing.child(frame, holder, step)
+            function = captures.child(frame, holder, step)
             return function if instance is cls else Partial([function, instance], ())
         case classes.PROPERTY if instance is not cls:
             base = _base(frame, holder, classes.owner(holder.obj, name))
             getter = (("attr", "__dict__"), ("item", name), ("attr", "fget"))
-            return calls.call(frame, importing.child(frame, base, *getter), [instance])
+            return calls.call(frame, captures.child(frame, base, *getter), [instance])
         case classes.CLASS_METHOD:
-            return Partial([importing.child(frame, holder, step, ("attr", "__func__")), cls], ())
+            return Partial([captures.child(frame, holder, step, ("attr", "__func__")), cls], ())
         case classes.STATIC_METHOD | classes.DATA:
-            return importing.child(frame, holder, step)
+            return captures.child(frame, holder, step)
     return None
 
 
@@ -187,7 +188,7 @@ def _base(frame: Frame, cls: Static, base: type | None) -> Static:
     if base is cls.obj:
         return cls
     position = cls.obj.__mro__.index(base)
-    return importing.static_child(frame, cls, ("attr", "__mro__"), ("item", position))
+    return captures.static_child(frame, cls, ("attr", "__mro__"), ("item", position))
 
 
 def owner(frame: Frame, cls: Static, name: str) -> Static:
@@ -204,24 +205,24 @@ def class_attribute(frame: Frame, instance: Val, name: str) -> Val | None:
 def inherited(frame: Frame, proxy: Super, name: str) -> Val | None:
     """`super().name`"""
     own, instance = proxy.parts
-    is_class = isinstance(instance, Static) and own.obj in getattr(instance.obj, "__mro__", ())
-    cls = instance if is_class else class_of(frame, instance)
+    on_class = isinstance(instance, Static) and own.obj in getattr(instance.obj, "__mro__", ())
+    cls = instance if on_class else class_of(frame, instance)
     order = cls.obj.__mro__
     for found in order[order.index(own.obj) + 1 :] if own.obj in order else ():
         if name in vars(found) or is_users(found):
             base = _base(frame, cls, found)
             overridden = classes.is_overridden(role(frame, base, name))
             if name == "__new__" and name in vars(found) and not overridden:
-                return records.inherited_constructor(base)
+                return constructors.inherited_constructor(base)
             if name in vars(found):
                 return _bind(frame, instance, cls, base, name)
     return None
 
 
 def inherits(frame: Frame, cls: Static, base: Static) -> bool:
-    """Two classes may have one name, so their guards do not settle this."""
+    """Whether `base` is in the MRO. Two classes may have one name, so this has its own guard."""
     if cls != base and is_users(cls.obj) and is_users(base.obj):
-        return bool(importing.ask(frame, "inherits", cls, base))
+        return bool(captures.ask(frame, "inherits", cls, base))
     return base.obj in cls.obj.__mro__
 
 
@@ -231,12 +232,12 @@ def _alternatives(frame: Frame, wanted: Val, use: str) -> list[Static]:
     if not isinstance(wanted, Static):
         raise frame.error(f"{use}() needs a class, not {wanted.describe()}")
     if isinstance(wanted.obj, types.UnionType):
-        return _alternatives(frame, importing.child(frame, wanted, ("attr", "__args__")), use)
+        return _alternatives(frame, captures.child(frame, wanted, ("attr", "__args__")), use)
     return [Static(types.NoneType) if wanted.obj is None else wanted]
 
 
 def _is_subclass(frame: Frame, cls: Static, base: Static, use: str) -> bool:
-    """An abstract class may have others registered with it at any time."""
+    """`issubclass`, guarded since others may be registered with an abstract class at any time."""
     if isinstance(base.obj, type) and classes.owner(type(base.obj), "__subclasscheck__") is type:
         return inherits(frame, cls, base)
     try:
@@ -244,11 +245,11 @@ def _is_subclass(frame: Frame, cls: Static, base: Static, use: str) -> bool:
     except TypeError:
         raise frame.error(f"{use}() needs a class, not {base.describe()}") from None
     changes = is_users(cls.obj) or not isinstance(base.obj, type) or is_users(base.obj)
-    return bool(importing.ask(frame, "issubclass", cls, base)) if changes else found
+    return bool(captures.ask(frame, "issubclass", cls, base)) if changes else found
 
 
 def is_subclass(frame: Frame, cls: Val, wanted: Val, /) -> Val:
-    if not (isinstance(cls, Static) and isinstance(cls.obj, type)):
+    if not is_class(cls):
         raise frame.error(f"issubclass() needs a class, not {cls.describe()}")
     bases = _alternatives(frame, wanted, "issubclass")
     return number(any(_is_subclass(frame, cls, base, "issubclass") for base in bases))
@@ -267,7 +268,7 @@ def _is_instance(frame: Frame, value: Val, base: Static) -> bool:
         # A built-in function has no path, and its class settles what Python's own checks say.
         goes_by_class = check is type or (callable(value.obj) and not (value.path or is_hooked))
         if isinstance(base.obj, type) and (_is_proxy(value.obj) or not goes_by_class):
-            return bool(importing.ask(frame, "isinstance", value, base))
+            return bool(captures.ask(frame, "isinstance", value, base))
     elif is_hooked:
         raise frame.error(
             f"{base.describe()} has its own __instancecheck__, which a kernel cannot run"

@@ -11,7 +11,7 @@ _NONE: Names = frozenset()
 
 
 def _own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """The nodes that run in this scope: nested functions appear, but not their bodies."""
+    """Walk the nodes that run in this scope: nested functions appear, but not their bodies."""
     stack = list(roots)
     while stack:
         node = stack.pop()
@@ -58,7 +58,7 @@ def _target_names(target: ast.expr) -> Names:
 
 
 class Scope:
-    """A function's variables.
+    """A function's variables, and their liveness.
 
     Only live variables are merged where control joins. A dead one may hold unrelated types on
     different paths, and Python does not mind.

@@ -1,7 +1,7 @@
 """Statements, apart from loops and `match`."""
 
 import ast
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from lanewise.frontend import (
@@ -19,10 +19,10 @@ from lanewise.frontend import (
     subscripts,
 )
 from lanewise.frontend.context import Frame
-from lanewise.frontend.merging import Join
+from lanewise.frontend.merging import Join, branch
 from lanewise.frontend.values import NONE, Array, Place, Tuple, Val, holds_iterator
 from lanewise.ir import ops
-from lanewise.ir.nodes import TRUE, Const, Value
+from lanewise.ir.nodes import Const
 
 _SHARE = "Return the new value, or store it in an array."
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
@@ -49,7 +49,7 @@ def function_body(frame: Frame) -> Val:
     frame.returns = Join(frame, block, live=())
     with frame.arm(block.regions[0]):
         run(frame, body)
-        frame.returns.arrive(_returned(frame, None))
+        frame.returns.jump(_returned(frame, None))
     return frame.returns.close(f"the result of {frame.definition.name}") or NONE
 
 
@@ -75,14 +75,9 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
         handler(frame, node)
 
 
-def bind(frame: Frame, name: str, value: Val) -> None:
-    """Joins hold on to the old variables, so they are replaced, never changed."""
-    frame.variables = {**frame.variables, name: value}
-
-
 def assign(frame: Frame, target: ast.expr, value: Val) -> None:
     if isinstance(target, ast.Name):
-        bind(frame, target.id, value)
+        frame.bind(target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
         _unpack(frame, target.elts, value)
     else:
@@ -105,16 +100,15 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
 
 
 def _storage(frame: Frame, target: ast.expr) -> Array:
-    """The memory that a subscript or an attribute names."""
+    """Find the memory that a subscript or an attribute names."""
     assert isinstance(target, ast.Subscript | ast.Attribute)
     holder = expressions.reference(frame, target.value)
     if isinstance(holder, Array):
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)
         else:
-            found = subscripts.subscript(
-                frame, holder, subscripts.evaluate_key(frame, target.slice)
-            )
+            key = subscripts.evaluate_key(frame, target.slice)
+            found = subscripts.subscript(frame, holder, key)
         if isinstance(found, Array):
             return found
         holder = elements.read(frame, holder)
@@ -146,14 +140,12 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
 
 def _augment(frame: Frame, node: ast.AugAssign) -> None:
     def updated(old: Val) -> Val:
-        name, operand = (
-            expressions.OPERATORS[type(node.op)],
-            expressions.evaluate(frame, node.value),
-        )
+        name = expressions.OPERATORS[type(node.op)]
+        operand = expressions.evaluate(frame, node.value)
         return operators.binary(frame, name, old, operand, in_place=True)
 
     if isinstance(node.target, ast.Name):
-        bind(frame, node.target.id, updated(names.read(frame, node.target.id)))
+        frame.bind(node.target.id, updated(names.read(frame, node.target.id)))
         return
     frame.builder.location = frame.definition.locate(node.target)
     storage = _storage(frame, node.target)
@@ -164,26 +156,6 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
             "Loop over the elements, or write a[i] = lw.vec3(a[i]) + v for a row.",
         )
     elements.write(frame, storage, updated(elements.read(frame, storage)))
-
-
-def branch(
-    frame: Frame,
-    condition: Value,
-    then: Callable[[], object],
-    otherwise: Callable[[], object] = lambda: None,
-    live: Container[str] | None = None,
-) -> None:
-    """An `if` statement. A condition that is known drops the other side unread."""
-    if isinstance(condition, Const):
-        (then if condition is TRUE else otherwise)()
-        return
-    construct = frame.builder.construct(ops.IF, condition)
-    join = Join(frame, construct, live)
-    for region, side in zip(construct.regions, (then, otherwise), strict=True):
-        with frame.arm(region):
-            side()
-            join.arrive()
-    join.close()
 
 
 def _if(frame: Frame, node: ast.If) -> None:
@@ -201,7 +173,7 @@ def _if(frame: Frame, node: ast.If) -> None:
 
 def _return(frame: Frame, node: ast.Return) -> None:
     assert frame.returns is not None
-    frame.returns.arrive(_returned(frame, node.value))
+    frame.returns.jump(_returned(frame, node.value))
 
 
 def _define(frame: Frame, node: ast.FunctionDef) -> None:
@@ -209,7 +181,7 @@ def _define(frame: Frame, node: ast.FunctionDef) -> None:
     value = expressions.closure(frame, node)
     for decorator in reversed(decorators):
         value = calls.call(frame, decorator, [value])
-    bind(frame, node.name, value)
+    frame.bind(node.name, value)
 
 
 def _nonlocal(frame: Frame, node: ast.Nonlocal) -> None:
@@ -222,7 +194,7 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
         if not isinstance(target, ast.Name):
             raise frame.error("`del` works only on variables")
         names.read(frame, target.id)
-        frame.variables = {n: value for n, value in frame.variables.items() if n != target.id}
+        frame.unbind(target.id)
 
 
 _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], object]] = {
@@ -235,8 +207,8 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], object]] = {
     ast.If: _if,
     ast.While: lambda frame, node: loops.while_statement(frame, node),
     ast.For: lambda frame, node: loops.for_statement(frame, node),
-    ast.Break: lambda frame, node: frame.loops[-1].broken.arrive(),
-    ast.Continue: lambda frame, node: frame.loops[-1].again.arrive(),
+    ast.Break: lambda frame, node: frame.loops[-1].broken.jump(),
+    ast.Continue: lambda frame, node: frame.loops[-1].again.jump(),
     ast.Return: _return,
     ast.Match: lambda frame, node: patterns.match_statement(frame, node),
     ast.Assert: lambda frame, node: messages.assert_statement(frame, node),

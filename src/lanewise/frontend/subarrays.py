@@ -15,7 +15,7 @@ class SubarrayPlace(Place):
 
 
 def mark(value: Val) -> Val:
-    """A tuple and those within it, as `Subarray`s."""
+    """Make a tuple, and those within it, `Subarray`s."""
     return Subarray(map(mark, value.parts)) if isinstance(value, Tuple) else value
 
 
@@ -24,7 +24,7 @@ def unmark(value: Val) -> Val:
 
 
 def alike(values: Sequence[Val]) -> Sequence[Val]:
-    """Where paths meet, a tuple may stand in for such a field."""
+    """Make tuples `Subarray`s where paths meet, if any of the values is one."""
     return [*map(mark, values)] if any(isinstance(v, Subarray) for v in values) else values
 
 

@@ -1,4 +1,4 @@
-"""`value[key]`"""
+"""Translates subscripts: `value[key]`."""
 
 import ast
 import enum
@@ -10,11 +10,11 @@ from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import (
     calls,
+    captures,
     containers,
     elements,
     enums,
     expressions,
-    importing,
     iteration,
     protocols,
     tuples,
@@ -27,15 +27,15 @@ from lanewise.frontend.values import (
     NONE,
     Alias,
     Array,
-    Computed,
     Number,
     Place,
     Range,
-    Record,
     Slice,
     Static,
+    Struct,
     Tuple,
     Val,
+    VariableIndex,
     is_string,
     leaves,
     map_leaves,
@@ -43,14 +43,13 @@ from lanewise.frontend.values import (
 
 
 def subscript(frame: Frame, container: Val, key: Val) -> Val:
-    """An element of an array is left unread, as a `Place`."""
+    """Translate `container[key]`. An element of an array is left unread, as a `Place`."""
     is_name = is_string(key)
     if isinstance(container, Place):
         dtype, cls = container.tag.dtype, container.tag.cls
         if dtype.names and not dtype.shape and not is_name and cls and cls.obj is tuple:
-            if (position := conv.as_integer(frame, key, "an index").constant) in range(
-                len(dtype.names)
-            ):
+            position = conv.as_integer(frame, key, "an index").constant
+            if position in range(len(dtype.names)):
                 return views.field(frame, container, dtype.names[position])
         if isinstance(key, Slice) or not (is_name or dtype.shape):
             container = elements.read(frame, container)
@@ -67,12 +66,12 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         return _of_captured(frame, container, key)
     if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
         return result
-    if isinstance(container, Record | calls.Keywords) and is_string(key):
-        fields = container.tag.names if isinstance(container, Record) else container.tag
+    if isinstance(container, Struct | calls.Keywords) and is_string(key):
+        fields = container.tag.names if isinstance(container, Struct) else container.tag
         if key.obj in fields:
             item: Val = container.parts[fields.index(key.obj)]
             return item
-    if protocols.is_tuple(container) or (isinstance(container, Record) and not container.tag.cls):
+    if protocols.is_tuple(container) or (isinstance(container, Struct) and not container.tag.cls):
         return tuples.index(frame, container, key)
     if isinstance(container, Range):
         return iteration.range_item(frame, container, key)
@@ -94,7 +93,7 @@ def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
     if isinstance(obj, type) and (maker := classes.owner(obj, "__class_getitem__")):
         parts = key.parts if isinstance(key, Tuple) else [key]
         if is_users(maker):
-            hook = importing.child(frame, container, ("attr", "__class_getitem__"))
+            hook = captures.child(frame, container, ("attr", "__class_getitem__"))
             return calls.call(frame, hook, [key])
         arguments = tuple(part.obj for part in parts if isinstance(part, Static))
         if len(arguments) == len(parts):
@@ -104,7 +103,7 @@ def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
 
 
 def _of_dictionary(frame: Frame, container: Static, key: Val) -> Val:
-    """The launcher looks the key up again at each launch."""
+    """Look a key up in a captured dictionary. The launcher does so again at each launch."""
     if is_string(key):
         known = str(key.obj)
     elif isinstance(key, Number) and key.kind.is_int and key.constant is not None:
@@ -113,20 +112,19 @@ def _of_dictionary(frame: Frame, container: Static, key: Val) -> Val:
         advice = "A key must be a string or an int that is known at compile time; or use an array."
         raise _cannot_index(frame, container, key, advice)
     try:
-        return importing.child(frame, container, ("item", known))
+        return captures.child(frame, container, ("item", known))
     except KeyError as error:
-        raise importing.raised(frame, container, error) from None
+        raise captures.raised(frame, container, error) from None
 
 
 def evaluate_key(frame: Frame, node: ast.expr) -> Val:
     if isinstance(node, ast.Tuple) and not any(isinstance(n, ast.Starred) for n in node.elts):
         return Tuple([evaluate_key(frame, item) for item in node.elts])
     if isinstance(node, ast.Slice):
-        return Slice(
-            [evaluate_key(frame, n) if n else NONE for n in (node.lower, node.upper, node.step)]
-        )
+        bounds = node.lower, node.upper, node.step
+        return Slice([evaluate_key(frame, bound) if bound else NONE for bound in bounds])
     key, definition = expressions.evaluate(frame, node), frame.definition
     if any(leaf.kind.is_int and (leaf.constant or 0) < 0 for leaf in leaves(key)):
         if not read_names(node).isdisjoint(definition.scope.locals | definition.enclosing):
-            return map_leaves(key, lambda leaf: Computed(leaf.ir, leaf.kind, leaf.literals))
+            return map_leaves(key, lambda leaf: VariableIndex(leaf.ir, leaf.kind, leaf.literals))
     return key

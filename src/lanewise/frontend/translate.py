@@ -11,11 +11,11 @@ from lanewise.capture.paths import Path
 from lanewise.capture.requests import Parameter, Request
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.errors import CompileError, misuse
-from lanewise.frontend import calls, importing, kinds, promotions
-from lanewise.frontend.context import Caution, Definition, Frame, Unit
+from lanewise.frontend import calls, captures, kinds, promotions
+from lanewise.frontend.context import Definition, Frame, PendingWarning, Unit
 from lanewise.frontend.values import Array, Element, Number, Static, Val, leaves
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Function, Location, Module, Origin, Value, Var
+from lanewise.ir.nodes import Function, Location, Module, Origin, Var
 from lanewise.support.diagnostics import report
 
 
@@ -51,50 +51,43 @@ def translate(request: Request, warp_size: int) -> Translation:
     instance = calls.finish(frame, module.kernel)
     if unit.guessed_axis:  # what an axis means depends on the rank, which is now known
         return translate(request._replace(rank=module.rank), warp_size)
-    unwanted = (c for c in instance.cautions if c.kind not in unit.wanted_floats)
+    unwanted = (c for c in instance.warnings if c.kind not in unit.named_kinds)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     guards = [*unit.guard_set.guards.values()]
     objects = unit.guard_set.objects
     read = warp_size if unit.reads_warp_size else None
-    module.origin = Origin(
-        function.__name__,
-        "frontend",
-        read,
-        unit.first_double,
-        request.checks,
-        request.independent,
-    )
+    options = request.checks, request.independent
+    module.origin = Origin(function.__name__, "frontend", read, unit.first_double, *options)
     return Translation(module, guards, objects, warnings)
 
 
 def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
     path: Path = (("argument", position),)
     try:
-        value = importing.load(frame, path, dynamic=not parameter.constant, cast=parameter.cast)
-    except importing.BadObject as bad:
+        value = captures.load(frame, path, dynamic=not parameter.constant, cast=parameter.cast)
+    except captures.BadObject as bad:
         where, error = bad.args
         name = paths.spell(where, frame.unit.parameters)
         raise misuse(type(error)(f"{frame.definition.name}: argument {name!r} {error}")) from None
-    frame.unit.wanted_floats.update(leaf.kind for leaf in leaves(value))
+    frame.unit.named_kinds.update(leaf.kind for leaf in leaves(value))
     annotation: Path = (("annotation", position),)
     if isinstance(value, Array) and annotation in frame.unit.guard_set.objects:
-        classes = importing.element_of(
-            frame, frame.unit.guard_set.objects[annotation], annotation
-        ).classes
+        dtype = frame.unit.guard_set.objects[annotation]
+        classes = captures.element_of(frame, dtype, annotation).classes
         value = Array(value.parts, Element(value.tag.dtype, classes))
     return value
 
 
-def _one_a_line(cautions: list[Caution]) -> list[tuple[str, Location]]:
+def _one_a_line(warnings: list[PendingWarning]) -> list[tuple[str, Location]]:
     found: dict[tuple[str, int], tuple[str, Location]] = {}
-    placed = [(c.text, c.location) for c in cautions if c.location]
+    placed = [(c.text, c.location) for c in warnings if c.location]
     for text, location in sorted(placed, key=lambda pair: (pair[1][:5], pair[0])):
         found.setdefault((location.file, location.line), (text, location))
     return [*found.values()]
 
 
 def library_function(name: str, operands: Sequence[types.Type], math: str) -> Function:
-    """The IR of a function of the library, for operands of these types. An i64 is an `int`."""
+    """Translate a function of the library for operands of these types. An i64 is an `int`."""
     from lanewise.library import FUNCTIONS
 
     function = getattr(importlib.import_module(f"lanewise.library.{FUNCTIONS[name]}"), name)
@@ -104,8 +97,6 @@ def library_function(name: str, operands: Sequence[types.Type], math: str) -> Fu
     arguments = [
         Number(p, kinds.INT if p.type is types.I64 else kinds.BY_NAME[p.type.name]) for p in params
     ]
-    result: list[Value] = [
-        leaf.ir for leaf in leaves(calls.call(frame, Static(function), arguments))
-    ]
-    frame.builder.jump(ops.RETURN, None, *result)
+    result = calls.call(frame, Static(function), arguments)
+    frame.builder.jump(ops.RETURN, None, *(leaf.ir for leaf in leaves(result)))
     return Function(name, params, frame.builder.region)

@@ -2,15 +2,15 @@
 
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import calls, enums, importing, iteration, protocols
+from lanewise.frontend import calls, captures, enums, iteration, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
     Member,
     Range,
-    Record,
     Static,
+    Struct,
     Text,
     Val,
     integer,
@@ -27,7 +27,7 @@ def of_object(frame: Frame, value: Val) -> Value:
             raise frame.error(
                 "an array has no truth value", "Test one element, len(a), or `a is not None`."
             )
-        case Text() | Record(tag=(None, _)):
+        case Text() | Struct(tag=(None, _)):
             raise frame.error(f"{value.describe()} has no truth value in a kernel")
         case Range():
             return conv.truth(frame, integer(iteration.cursor(frame, value).length))
@@ -41,7 +41,7 @@ def of_object(frame: Frame, value: Val) -> Value:
 
 
 def _by_method(frame: Frame, value: Val) -> Val | None:
-    """Python turns to `__len__` only if no class has a `__bool__`, as `int` and `Flag` do."""
+    """Call `__bool__`, or `__len__` if no class has a `__bool__`, as `int` and `Flag` do."""
     if (own := protocols.call_method(frame, value, "__bool__")) is not None:
         return own
     if classes.owner(protocols.class_of(frame, value).obj, "__bool__"):
@@ -51,13 +51,12 @@ def _by_method(frame: Frame, value: Val) -> Val | None:
 
 def _of_captured(frame: Frame, value: Static) -> Val:
     cls = type(value.obj)
-    if importing.is_immutable(value):
+    if captures.is_immutable(value):
         return number(bool(value.obj))
     if any(classes.owner(cls, name) for name in ("__bool__", "__len__")):
-        return protocols.compiled_or_asked(
-            frame,
-            lambda: _by_method(frame, value) or importing.answer(frame, "truth", value),
-            "truth",
-            value,
-        )
+
+        def compiled() -> Val:
+            return _by_method(frame, value) or captures.answer(frame, "truth", value)
+
+        return protocols.compiled_or_asked(frame, compiled, "truth", value)
     return (is_users(cls) and _by_method(frame, value)) or number(True)

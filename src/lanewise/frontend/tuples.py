@@ -35,10 +35,8 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
     position = conv.as_integer(frame, key, "a tuple's index")
     if position.constant is not None or not parts:
         if not parts or not -len(parts) <= position.constant < len(parts):
-            frame.fail(
-                "IndexError",
-                f"index {position.constant} is out of bounds for a tuple of {len(parts)}",
-            )
+            message = f"index {position.constant} is out of bounds for a tuple of {len(parts)}"
+            frame.fail("IndexError", message)
         return parts[int(position.constant)]
     at = conv.convert(frame, position, kinds.INT).ir
     inside = frame.emit(ops.WITHIN, at, i64(len(parts)))
@@ -48,31 +46,26 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
 
 
 def pick(frame: Frame, parts: Sequence[Val], at: Value) -> Val:
-    """The item at a position that is known to be in range."""
-    pattern = merging.merged(frame, parts, "an item of a tuple that is indexed at run time")
-    rows = [[*merging.coerce(frame, part, pattern)] for part in parts]
-    return with_leaves(
-        pattern, iter([_pick(frame, column, at) for column in zip(*rows, strict=True)])
-    )
+    """Select the item at a run-time position that is known to be in range."""
+    schema = merging.merged(frame, parts, "an item of a tuple that is indexed at run time")
+    rows = [[*merging.coerce(frame, part, schema)] for part in parts]
+    picked = [_pick(frame, column, at) for column in zip(*rows, strict=True)]
+    return with_leaves(schema, iter(picked))
 
 
 def _pick(frame: Frame, column: Sequence[Value], at: Value) -> Value:
     type_ = column[0].type
     constants = [value.value for value in column if isinstance(value, Const)]
     if len(constants) == len(column) > _SELECTED_CONSTANTS:
-        stored = type_
-        if type_ is types.BOOL or (
-            type_ is types.I64 and types.I32.holds(min(constants), max(constants))
-        ):
-            stored = types.I32
+        narrows = type_ is types.I64 and types.I32.holds(min(constants), max(constants))
+        stored = types.I32 if narrows or type_ is types.BOOL else type_
         table = frame.emit(ops.TABLE, attr=Table(stored, tuple(constants)))
         address = frame.builder.address(table, at, stored.size)
         return frame.builder.convert(frame.emit(ops.LOAD, address, type=stored), type_)
     result = column[-1]
     for position in reversed(range(len(column) - 1)):
-        result = frame.emit(
-            ops.SELECT, frame.emit(ops.EQ, at, i64(position)), column[position], result
-        )
+        is_here = frame.emit(ops.EQ, at, i64(position))
+        result = frame.emit(ops.SELECT, is_here, column[position], result)
     return result
 
 

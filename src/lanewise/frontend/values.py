@@ -60,7 +60,7 @@ class Number(Val):
         return f"a value of type {self.kind}"
 
 
-class Computed(Number):
+class VariableIndex(Number):
     """An index that comes from a variable. Though it may be known, it never counts from the end."""
 
     __slots__ = ()
@@ -108,11 +108,8 @@ class Static(Val):
             return "a string"
         kind = "class" if isinstance(self.obj, type) else type(self.obj).__name__
         name = peek(self.obj, "__name__")
-        return (
-            f"the {kind.replace('builtin_function_or_method', 'function')} {name}"
-            if isinstance(name, str)
-            else f"a {kind}"
-        )
+        noun = kind.replace("builtin_function_or_method", "function")
+        return f"the {noun} {name}" if isinstance(name, str) else f"a {kind}"
 
 
 NONE = Static(None)
@@ -120,6 +117,10 @@ NONE = Static(None)
 
 def is_static(value: Val, obj: object) -> bool:
     return isinstance(value, Static) and value.obj is obj
+
+
+def is_class(value: Val) -> TypeGuard[Static]:
+    return isinstance(value, Static) and isinstance(value.obj, type)
 
 
 def is_string(value: Val) -> TypeGuard[Static]:
@@ -152,15 +153,15 @@ class Subarray(Tuple):
         return f"a field that is an array of {len(self.parts)}"
 
 
-class RecordTag(NamedTuple):
+class StructTag(NamedTuple):
     cls: Static | None  # None for an element of a plain structured dtype
     names: tuple[str, ...]
 
 
-class Record(Composite):
+class Struct(Composite):
     """A struct, a frozen dataclass, or a tuple of a subclass. The parts are its fields."""
 
-    tag: RecordTag
+    tag: StructTag
 
     def fields(self) -> dict[str, Val]:
         return dict(zip(self.tag.names, self.parts, strict=True))
@@ -170,7 +171,9 @@ class Record(Composite):
 
 
 class Complex(Composite):
-    """The parts are the real and the imaginary one, of one kind."""
+    """A complex scalar. The parts are the real and the imaginary one, of one kind."""
+
+    parts: tuple[Number, ...]
 
     def describe(self) -> str:
         return f"a value of type {kinds.COMPLEX_NAMES[self.parts[0].kind]}"
@@ -180,6 +183,7 @@ class Member(Composite):
     """A member of the enum in the tag. Its one part is its code."""
 
     tag: Static
+    parts: tuple[Number]
 
     def describe(self) -> str:
         return f"a member of {self.tag.obj.__name__}"
@@ -226,6 +230,7 @@ class Array(Composite):
     """A view. The parts are the pointer, the extents, and the strides in bytes."""
 
     tag: Element
+    parts: tuple[Number, ...]
 
     @classmethod
     def of(
@@ -240,8 +245,7 @@ class Array(Composite):
 
     @property
     def pointer(self) -> Value:
-        result: Value = self.parts[0].ir
-        return result
+        return self.parts[0].ir
 
     @property
     def shape(self) -> list[Value]:
@@ -275,30 +279,32 @@ class Super(Composite):
 
 
 class Slice(Composite):
-    """Start, stop and step; each may be None."""
+    """A slice. The parts are its start, stop and step; each may be None."""
 
 
 class Range(Composite):
-    """Start, stop and step."""
+    """A range. The parts are its start, stop and step."""
+
+    parts: tuple[Number, ...]
 
 
 class OneShot(Composite):
-    """An iterator, which Python can run through only once. Plain, its one part is the iterable."""
+    """An iterator, which Python can run through only once. That of `iter(x)` has the part `x`."""
 
     def describe(self) -> str:
         return "an iterator"
 
 
 class Zip(OneShot):
-    """The parts are iterables."""
+    """`zip(*parts)`. The tag is `strict`."""
 
 
 class Enumerate(OneShot):
-    """An iterable and the first count."""
+    """`enumerate(*parts)`, with the first count always given."""
 
 
 class Reversed(OneShot):
-    """One sequence."""
+    """`reversed(*parts)`"""
 
 
 class Text(Composite):
@@ -308,11 +314,11 @@ class Text(Composite):
         return "a string"
 
 
-class Maybe(Composite):
+class MaybeSet(Composite):
     """A variable that only some paths have set: whether it is set, and its value."""
 
 
-class Clash(Val):
+class Mismatch(Val):
     """A variable whose paths hold values that cannot merge. Reading it is the error."""
 
     __slots__ = ("complaint",)
@@ -321,7 +327,7 @@ class Clash(Val):
         self.complaint = complaint
 
 
-class Spent(Val):
+class Exhausted(Val):
     """A variable whose iterator has been handed on."""
 
     def describe(self) -> str:
@@ -354,7 +360,7 @@ def variable_leaves(value: Val) -> list[Value]:
 
 
 def with_leaves(value: Val, new: Iterator[Value]) -> Val:
-    """The same tree, with the next of `new` in the place of each leaf that is not a constant."""
+    """Copy a tree, with the next of `new` in the place of each leaf that is not a constant."""
 
     def change(leaf: Number) -> Number:
         if isinstance(leaf.ir, Const):
@@ -365,7 +371,7 @@ def with_leaves(value: Val, new: Iterator[Value]) -> Val:
 
 
 def signature(value: Val) -> Hashable:
-    """Equal for two values if the same IR serves both."""
+    """Return a key that is equal for two values if the same IR serves both."""
     if isinstance(value, Number):
         known = isinstance(value.ir, Const)
         return (value.kind, value.ir, value.literals) if known else (value.kind, value.wraps)
@@ -373,4 +379,4 @@ def signature(value: Val) -> Hashable:
         return (type(value).__name__, value.tag, *map(signature, value.parts))
     if isinstance(value, Static) and isinstance(value.obj, np.dtype):  # equality ignores classes
         return value, value.element if isinstance(value, ElementType) else value.path
-    return Clash if isinstance(value, Clash) else value
+    return Mismatch if isinstance(value, Mismatch) else value

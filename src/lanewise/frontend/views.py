@@ -10,12 +10,12 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.subarrays import SubarrayPlace
 from lanewise.frontend.values import (
     Array,
-    Computed,
     Element,
     Number,
     Place,
     Slice,
     Val,
+    VariableIndex,
     integer,
     is_static,
     is_string,
@@ -41,13 +41,12 @@ def unfold(frame: Frame, array: Array) -> Array:
     dtype = array.tag.dtype
     inner = [i64(extent) for extent in dtype.shape]
     strides = [*array.strides, *packed_strides(frame, inner, dtype.base.itemsize)]
-    return Array.of(
-        array.pointer, [*array.shape, *inner], strides, array.tag._replace(dtype=dtype.base)
-    )
+    element = array.tag._replace(dtype=dtype.base)
+    return Array.of(array.pointer, [*array.shape, *inner], strides, element)
 
 
 def field(frame: Frame, array: Array, name: str) -> Array:
-    """One field of every element; of a `Place`, a `Place`."""
+    """View one field of every element. That of a `Place` is a `Place`."""
     fields: Mapping[str, Any] = array.tag.dtype.fields or {}
     if name not in fields:
         known = f"Its fields are {', '.join(fields)}." if fields else ""
@@ -100,7 +99,7 @@ def row(frame: Frame, array: Array, at: Value) -> Array:
 
 
 def _counts_from_the_end(index: Number) -> bool:
-    return not isinstance(index, Computed) and (index.constant or 0) < 0
+    return not isinstance(index, VariableIndex) and (index.constant or 0) < 0
 
 
 def _position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
@@ -116,11 +115,10 @@ def _position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
 
 
 def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value]:
-    """The first index, the length and the step. Bounds past the ends are clamped, as in Python."""
+    """Return the first index, the length and the step. Bounds past the ends are clamped."""
     emit, zero = frame.emit, i64(0)
-    step = (
-        i64(1) if is_static(key.parts[2], None) else conv.as_index(frame, key.parts[2], "a slice")
-    )
+    lower, upper, by = key.parts
+    step = i64(1) if is_static(by, None) else conv.as_index(frame, by, "a slice")
     frame.check(emit(ops.NE, step, zero), "ValueError", "slice step cannot be zero")
     up = emit(ops.LT, zero, step)
     low = emit(ops.SELECT, up, zero, i64(-1))
@@ -137,17 +135,15 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
         frame.check(emit(ops.LE, zero, at), "IndexError", message, value)
         return emit(ops.MIN, at, high)
 
-    start, stop = bound(key.parts[0], low, high), bound(key.parts[1], high, low)
+    start, stop = bound(lower, low, high), bound(upper, high, low)
     distance = emit(ops.SELECT, up, emit(ops.SUB, stop, start), emit(ops.SUB, start, stop))
     rounds = emit(ops.FLOORDIV, emit(ops.SUB, distance, i64(1)), emit(ops.ABS, step))
     return start, emit(ops.MAX, emit(ops.ADD, rounds, i64(1)), zero), step
 
 
 def transpose(array: Array, order: Sequence[int]) -> Array:
-    shape, strides = array.shape, array.strides
-    return Array.of(
-        array.pointer, [shape[k] for k in order], [strides[k] for k in order], array.tag
-    )
+    shape, strides = ([axes[k] for k in order] for axes in (array.shape, array.strides))
+    return Array.of(array.pointer, shape, strides, array.tag)
 
 
 def _require_packed(frame: Frame, array: Array, axes: slice, use: str) -> None:
@@ -167,9 +163,7 @@ def reshape(frame: Frame, array: Array, extents: Sequence[Val]) -> Array:
     _require_packed(frame, array, slice(None), "reshape")
     shape = [conv.as_index(frame, extent, "a shape") for extent in extents]
     total = size(frame, array.shape)
-    unknown = [
-        k for k, extent in enumerate(shape) if isinstance(extent, Const) and extent.value < 0
-    ]
+    unknown = [k for k, n in enumerate(shape) if isinstance(n, Const) and n.value < 0]
     if len(unknown) > 1:
         raise frame.error("reshape can work out only one extent")
     for k in unknown:

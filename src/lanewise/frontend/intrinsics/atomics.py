@@ -7,7 +7,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts, storage
 from lanewise.frontend.intrinsics.registry import intrinsic
-from lanewise.frontend.values import NONE, Array, Number, Place, Record, RecordTag, Tuple, Val
+from lanewise.frontend.values import NONE, Array, Number, Place, Struct, StructTag, Tuple, Val
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
 from lanewise.language import atomic
@@ -33,42 +33,34 @@ def _each(
     dtype = target.tag.dtype
     if isinstance(target, Place) and not dtype.names and not dtype.shape:
         return step(target, operands)
-    vectors = [operand for operand in operands if isinstance(operand, Tuple | Record)]
+    vectors = [operand for operand in operands if isinstance(operand, Tuple | Struct)]
     if isinstance(target, Place) and dtype.names:
         parts = [views.field(frame, target, name) for name in dtype.names]
-        model: Record | Tuple = Record((), RecordTag(target.tag.cls, dtype.names))
+        model: Struct | Tuple = Struct((), StructTag(target.tag.cls, dtype.names))
     else:
         row = views.unfold(frame, target)
-        length = (
-            len(vectors[0].parts)
-            if vectors
-            else conv.constant_int(frame, row.parts[1], "this row's length")
-        )
+        if vectors:
+            model, length = vectors[0], len(vectors[0].parts)
+        else:
+            model, length = Tuple(()), conv.constant_int(frame, row.parts[1], "this row's length")
+        fits = frame.emit(ops.EQ, row.shape[0], i64(length))
         message = f"cannot update a row of {{}} with {length} values"
-        frame.check(
-            frame.emit(ops.EQ, row.shape[0], i64(length)), "ValueError", message, row.parts[1]
-        )
-        parts, model = (
-            [views.row(frame, row, i64(k)) for k in range(length)],
-            vectors[0] if vectors else Tuple(()),
-        )
+        frame.check(fits, "ValueError", message, row.parts[1])
+        parts = [views.row(frame, row, i64(k)) for k in range(length)]
     if any(len(vector.parts) != len(parts) for vector in vectors):
         raise frame.error(f"this element has {len(parts)} components, so the value must too")
-    columns = [
-        [o.parts[k] if isinstance(o, Tuple | Record) else o for o in operands]
-        for k in range(len(parts))
-    ]
-    return model.with_parts(
-        [_each(frame, *pair, step) for pair in zip(parts, columns, strict=True)]
-    )
+    results = []
+    for k, part in enumerate(parts):
+        column = [o.parts[k] if isinstance(o, Tuple | Struct) else o for o in operands]
+        results.append(_each(frame, part, column, step))
+    return model.with_parts(results)
 
 
 def _apply(frame: Frame, array: Val, index: Val, action: Action, *operands: Val) -> Val:
     def step(place: Place, values: list[Val]) -> Val:
         kind = _kind(frame, place)
-        converted = [
-            conv.stored(frame, conv.as_number(frame, v, "an atomic"), kind).ir for v in values
-        ]
+        numbers = (conv.as_number(frame, value, "an atomic") for value in values)
+        converted = [conv.stored(frame, value, kind).ir for value in numbers]
         return Number(action(place.pointer, kind, *converted), kind)
 
     return _each(frame, storage.element(frame, array, index), [*operands], step)
@@ -100,12 +92,10 @@ def _store(frame: Frame, array: Val, index: Val, value: Val) -> Val:
 
 @intrinsic(atomic.load)
 def _load(frame: Frame, array: Val, index: Val) -> Val:
-    return _apply(
-        frame,
-        array,
-        index,
-        lambda pointer, kind: frame.emit(ops.ATOMIC_LOAD, pointer, type=kind.type),
-    )
+    def action(pointer: Value, kind: kinds.Kind) -> Value:
+        return frame.emit(ops.ATOMIC_LOAD, pointer, type=kind.type)
+
+    return _apply(frame, array, index, action)
 
 
 @intrinsic(atomic.compare_exchange)
@@ -128,9 +118,7 @@ def _update(frame: Frame, array: Val, index: Val, fn: Val) -> Val:
 
 @intrinsic(primitives.same_bits)
 def _same_bits(frame: Frame, a: Number, b: Number) -> Val:
-    return Number(
-        frame.emit(ops.EQ, casts.bits_of(frame, a.ir), casts.bits_of(frame, b.ir)), kinds.BOOL
-    )
+    return Number(casts.same_bits(frame, a, b), kinds.BOOL)
 
 
 @intrinsic(atomic.fence)

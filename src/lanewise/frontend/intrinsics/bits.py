@@ -15,7 +15,7 @@ from lanewise.language import bits
 
 
 def _word(frame: Frame, value: Val) -> Number:
-    """An `int` counts as the i64 of its low bits."""
+    """Check an operand of a bit operation. An `int` counts as the i64 of its low bits."""
     result = conv.as_integer(frame, value, "a bit operation")
     is_weak = result.kind in (kinds.BOOL, kinds.INT)
     return conv.convert(frame, result, kinds.INT, checked=False) if is_weak else result

@@ -9,10 +9,10 @@ from lanewise.frontend import (
     arithmetic,
     attributes,
     calls,
+    captures,
     comparisons,
+    constructors,
     elements,
-    importing,
-    instances,
     iteration,
     kinds,
     merging,
@@ -20,7 +20,7 @@ from lanewise.frontend import (
     names,
     operators,
     protocols,
-    records,
+    subclasses,
     subscripts,
 )
 from lanewise.frontend import conversions as conv
@@ -36,10 +36,10 @@ from lanewise.frontend.values import (
     OneShot,
     Partial,
     Range,
-    Record,
     Reversed,
     Slice,
     Static,
+    Struct,
     Super,
     Tuple,
     Val,
@@ -57,7 +57,7 @@ from lanewise.language import structs
 _ZERO, _ONE, _FALSE = number(0), number(1), number(False)
 
 intrinsic(print)(messages.print_call)
-intrinsic(structs.replace, dataclasses.replace)(records.replace)
+intrinsic(structs.replace, dataclasses.replace)(constructors.replace)
 intrinsic(isinstance)(protocols.is_instance)
 intrinsic(issubclass)(protocols.is_subclass)
 intrinsic(type)(protocols.type_of)
@@ -110,9 +110,8 @@ def _reduce(frame: Frame, function: Val, items: Val, initial: Val | None = None,
 @intrinsic(super)
 def _super(frame: Frame, cls: Val | None = None, instance: Val | None = None, /) -> Val:
     first = parameter_names(frame.definition.node.args)[:1]
-    if cls is None and not (
-        first and "__class__" in frame.definition.function.obj.__code__.co_freevars
-    ):
+    is_method = first and "__class__" in frame.definition.function.obj.__code__.co_freevars
+    if cls is None and not is_method:
         raise frame.error("super() works only in a method")
     return Super([cls or names.read(frame, "__class__"), instance or names.read(frame, first[0])])
 
@@ -143,7 +142,7 @@ def _zip(frame: Frame, *iterables: Val, strict: Val = _FALSE) -> Val:
 
 @intrinsic(reversed)
 def _reversed(frame: Frame, value: Val, /) -> Val:
-    """Python goes by `__len__` and `__getitem__`, whatever `__iter__` gives."""
+    """Reverse as Python does, by `__len__` and `__getitem__`, whatever `__iter__` gives."""
     if (own := protocols.call_method(frame, value, "__reversed__")) is not None:
         return own
     if any(protocols.overrides(frame, value, f"__{name}__") for name in ("iter", "getitem")):
@@ -164,7 +163,7 @@ def _len(frame: Frame, value: Val, /) -> Val:
         return number(len(value.parts))
     if isinstance(value, Array) and value.rank:
         return integer(value.shape[0])
-    if isinstance(value, Number | OneShot | Record | Member):
+    if isinstance(value, Number | OneShot | Struct | Member):
         raise frame.error(f"{value.describe()} has no len()")
     return integer(iteration.cursor(frame, value).length)
 
@@ -173,8 +172,8 @@ def _own_len(frame: Frame, value: Val) -> Val:
     own = protocols.call_method(frame, value, "__len__")
     if own is not None:
         return integer(conv.as_index(frame, own, "a length"))
-    if isinstance(value, Static) and importing.is_immutable(value):
-        return importing.answer(frame, "len", Static(value.obj))
+    if isinstance(value, Static) and captures.is_immutable(value):
+        return captures.answer(frame, "len", Static(value.obj))
     raise frame.error(f"{value.describe()} has no len()")
 
 
@@ -229,9 +228,8 @@ def extreme(frame: Frame, name: str, a: Val, b: Val) -> Val:
     kind = merging.merged(frame, [a, b], f"{name}()").kind  # type: ignore[attr-defined]
     if a.constant is not None and b.constant is not None and a.kind is b.kind:
         return merging.select(frame, better, b, a)
-    if kind.is_int and not any(
-        v.kind is kinds.INT and v.constant is None and not kind.weak for v in (a, b)
-    ):
+    has_variable_int = any(v.kind is kinds.INT and v.constant is None for v in (a, b))
+    if kind.is_int and (kind.weak or not has_variable_int):
         pair = (conv.convert(frame, value, kind).ir for value in (a, b))
         return Number(frame.emit(ops.BY_NAME[name], *pair), kind)
     if kind.is_int and kind is not kinds.U64:  # only the one that is chosen must fit
@@ -266,7 +264,7 @@ intrinsic(max)(_extremum("max"))
 @intrinsic(divmod)
 def _divmod(frame: Frame, a: Val, b: Val, /) -> Val:
     own = operators.by_method(frame, "divmod", a, b)
-    x, y = instances.plain(frame, a, b), instances.plain(frame, b, a)
+    x, y = subclasses.plain(frame, a, b), subclasses.plain(frame, b, a)
     return own or Tuple([operators.binary(frame, name, x, y) for name in ("floordiv", "mod")])
 
 
@@ -276,7 +274,5 @@ def _pow(frame: Frame, base: Val, exp: Val, mod: Val = NONE) -> Val:
         return operators.binary(frame, "pow", base, exp)
     if (own := protocols.call_method(frame, base, "__pow__", exp, mod)) is not None:
         return own
-    values = [
-        integer(conv.as_index(frame, value, "pow() with a modulus")) for value in (base, exp, mod)
-    ]
+    values = [integer(conv.as_index(frame, x, "pow() with a modulus")) for x in (base, exp, mod)]
     return calls.call_library(frame, "arithmetic", "modular_power", *values)

@@ -1,12 +1,12 @@
 """Scalar constructors such as `lw.f32(x)`, and the other ways to name or change a type."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lanewise.capture.arrays import describe_dtype
-from lanewise.frontend import complexes, importing, kinds, protocols
+from lanewise.frontend import captures, complexes, kinds, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic
@@ -31,12 +31,7 @@ _ZERO = number(0)
 
 
 def construct(
-    frame: Frame,
-    name: str,
-    value: Val = _ZERO,
-    imaginary: Val | None = None,
-    *,
-    checked: bool = True,
+    frame: Frame, name: str, value: Val, imaginary: Val | None = None, *, checked: bool = True
 ) -> Val:
     """`T(value)` for the scalar type of this name."""
     if name == "bool":
@@ -44,16 +39,15 @@ def construct(
     if name in PYTHON_SCALARS and (own := protocols.call_method(frame, value, f"__{name}__")):
         return own
     if part := kinds.COMPLEX_PARTS.get(name):
-        frame.want(part)
+        frame.note_kind(part)
         if imaginary is None:
             return complexes.convert(frame, value, part)
-        return Complex(
-            conv.convert(frame, conv.as_number(frame, v), part) for v in (value, imaginary)
-        )
+        parts = (conv.as_number(frame, given) for given in (value, imaginary))
+        return Complex(conv.convert(frame, given, part) for given in parts)
     if imaginary is not None:
         raise frame.error(f"{name}() takes one argument")
     kind = kinds.BY_NAME[name]
-    frame.want(kind)
+    frame.note_kind(kind)
     if name == "float" and is_string(value):
         try:
             return number(float(value.obj))
@@ -66,16 +60,16 @@ def construct(
     return Number(conv.convert(frame, source, kind, checked=checked).ir, kind)
 
 
+def _constructor(name: str) -> Callable[..., Val]:
+    return lambda frame, x=_ZERO, y=None, /: construct(frame, name, x, y)
+
+
 for _name in (*NUMPY_SCALARS, *PYTHON_SCALARS, "bf16"):
-    intrinsic(_name)(
-        functools.partial(
-            lambda name, frame, x=_ZERO, y=None, /: construct(frame, name, x, y), _name
-        )
-    )
+    intrinsic(_name)(_constructor(_name))
 
 
 def element_type(frame: Frame, value: Val) -> Element:
-    """What a `dtype` argument names: a scalar type, a struct, or a dtype."""
+    """Resolve a `dtype` argument: a scalar type, a struct, or a dtype."""
     if isinstance(value, ElementType):
         return value.element
     try:
@@ -88,8 +82,8 @@ def element_type(frame: Frame, value: Val) -> Element:
             f"this needs an element type: {error}", "Name one such as lw.f32."
         ) from None
     if isinstance(value, Alias) or value.path is None:
-        return importing.element_of(frame, dtype, None)
-    return importing.element_of(frame, dtype, (*value.path, ("layout", None)))
+        return captures.element_of(frame, dtype, None)
+    return captures.element_of(frame, dtype, (*value.path, ("layout", None)))
 
 
 def _scalar_type(frame: Frame, dtype: Val) -> str:
@@ -115,7 +109,7 @@ def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
             f"lw.bitcast needs real types of one width, not {source.kind} and {name}",
             "Convert the value first, with lw.cast.",
         )
-    frame.want(kind)
+    frame.note_kind(kind)
     if source.kind is kinds.INT:
         source = conv.convert(frame, source, kinds.I64, checked=False)
     if kinds.BOOL in (kind, source.kind):
@@ -124,10 +118,14 @@ def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
 
 
 def bits_of(frame: Frame, value: Value) -> Value:
-    """A float as the integer of its bits; anything else as it is."""
+    """Reinterpret a float as the integer of its bits. Anything else is kept."""
     if not value.type.is_float:
         return value
     return frame.emit(ops.BITCAST, value, type=types.integer(value.type.bits, signed=False))
+
+
+def same_bits(frame: Frame, a: Number, b: Number) -> Value:
+    return frame.emit(ops.EQ, bits_of(frame, a.ir), bits_of(frame, b.ir))
 
 
 @intrinsic(structs.dtype, np.dtype)
@@ -143,7 +141,7 @@ def _compile_time(function: Any) -> None:
             a.obj if isinstance(a, Static) else protocols.class_of(frame, a).obj for a in args
         ]
         try:
-            return importing.constant(frame, function(*objects))
+            return captures.constant(frame, function(*objects))
         except (TypeError, ValueError) as error:
             raise frame.error(f"{function.__name__}: {error}") from None
 

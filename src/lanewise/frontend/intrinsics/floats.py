@@ -51,10 +51,8 @@ def math_kind(frame: Frame, values: list[Number]) -> Kind:
 
 def numpy_kind(frame: Frame, values: list[Number]) -> Kind:
     typed = [kinds.float_for(value.kind) for value in values if not value.kind.weak]
-    if not typed or (
-        any(v.kind is kinds.FLOAT for v in values)
-        and not any(v.kind.is_float and not v.kind.weak for v in values)
-    ):
+    floats = {value.kind for value in values if value.kind.is_float}
+    if not typed or floats == {kinds.FLOAT}:
         kind = kinds.F64
     else:
         kind = functools.reduce(lambda a, b: kinds.promote(a, b) or kinds.F64, typed)
@@ -63,25 +61,24 @@ def numpy_kind(frame: Frame, values: list[Number]) -> Kind:
 
 
 def _without_bf16(frame: Frame, values: list[Number]) -> Kind:
-    """For a function that ml_dtypes does not define."""
+    """Choose the type of a NumPy function that ml_dtypes does not define."""
     kind = numpy_kind(frame, values)
     return kinds.F32 if kind is kinds.BF16 else kind
 
 
 def _float_power_kind(frame: Frame, values: list[Number]) -> Kind:
-    """NumPy has only an f64 form, and ml_dtypes adds its own."""
+    """Choose the type of `np.float_power`: NumPy has only an f64 form, and ml_dtypes adds one."""
     return kinds.BF16 if all(value.kind is kinds.BF16 for value in values) else kinds.F64
 
 
 def typed(typing: Typing, body: Body, arity: int, complex_name: str = "") -> Callable[..., Val]:
-    """A handler that converts its operands to one float type, then calls `body(frame, *them)`."""
+    """Make a handler that converts its operands to one float type, then calls `body` on them."""
 
     def run(frame: Frame, *operands: Val) -> Val:
         if complex_name and isinstance(operands[0], Complex):
             kind = kinds.strong(operands[0].parts[0].kind)
-            return complexes.library(
-                frame, complex_name, complexes.convert(frame, operands[0], kind)
-            )
+            z = complexes.convert(frame, operands[0], kind)
+            return complexes.library(frame, complex_name, z)
         values = [conv.as_number(frame, operand, "this function") for operand in operands]
         kind = typing(frame, values)
         return body(frame, *(conv.convert(frame, value, kind) for value in values))
@@ -119,15 +116,15 @@ def from_opcode(code: ops.Opcode, fold: Callable[..., Any]) -> Body:
 
 
 def from_source(name: str) -> Body:
-    """A function of `library.arithmetic`, which works on any float type."""
+    """Call a function of `library.arithmetic`, which works on any float type."""
     return lambda frame, *values: calls.call_library(frame, "arithmetic", name, *values)
 
 
 def _of_neighbours(name: str) -> Body:
-    """Unlike any other function, it cannot compute a 16-bit float in f32 and round that."""
+    """Call a function of a float's neighbours, which for 16 bits cannot be computed in f32."""
 
     def body(frame: Frame, *values: Number) -> Val:
-        if values[0].kind.type.bits == 16:
+        if values[0].kind.is_half:
             return calls.call_library(frame, "halves", name, *values)
         return from_library(name)(frame, *values)
 
@@ -135,10 +132,10 @@ def _of_neighbours(name: str) -> Body:
 
 
 def _rounded_once(name: str) -> Body:
-    """`from_source`, but a 16-bit float is computed in f32, as NumPy does."""
+    """Call `from_source`, computing a 16-bit float in f32 as NumPy does."""
 
     def body(frame: Frame, x: Number) -> Val:
-        wide = conv.convert(frame, x, kinds.F32) if x.kind.type.bits == 16 else x
+        wide = conv.convert(frame, x, kinds.F32) if x.kind.is_half else x
         return conv.convert(frame, conv.as_number(frame, from_source(name)(frame, wide)), x.kind)
 
     return body
@@ -231,9 +228,8 @@ def _scaling(typing: Typing) -> Callable[..., Val]:
         kind = typing(frame, [value])
         wide = conv.widen_half(frame, conv.convert(frame, value, kind))
         by = conv.as_index(frame, exponent, "ldexp")
-        return conv.rounded(
-            frame, frame.emit(ops.MATH, wide, by, type=wide.type, attr="ldexp"), kind
-        )
+        scaled = frame.emit(ops.MATH, wide, by, type=wide.type, attr="ldexp")
+        return conv.rounded(frame, scaled, kind)
 
     return ldexp
 
@@ -335,7 +331,7 @@ def _fma(frame: Frame, a: Val, b: Val, c: Val) -> Val:
     if not kind.is_float:
         return operators.binary(frame, "add", operators.binary(frame, "mul", a, b), c)
     promotions.note_promotion(frame, kind, *values)
-    wide = kinds.F64 if kind.type.bits == 16 else kind  # exact there, so it rounds once
+    wide = kinds.F64 if kind.is_half else kind  # exact there, so it rounds once
     operands = [conv.convert(frame, conv.convert(frame, value, kind), wide).ir for value in values]
     return conv.rounded(frame, frame.emit(ops.FMA, *operands), kind)
 

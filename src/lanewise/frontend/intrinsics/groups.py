@@ -37,7 +37,7 @@ _HUGE = 2**31
 
 
 def _shape(frame: Frame) -> tuple[int, ...]:
-    """The group's shape. Asking for it makes this a kernel with groups."""
+    """Return the group's shape, and so make this a kernel with groups."""
     unit = frame.unit
     if unit.group is None:
         complaint = f"{unit.module.kernel.name} uses lw.group or lw.warp, so it needs a group size"
@@ -101,15 +101,12 @@ intrinsic(warp.lane)(lambda frame: integer(_lane(frame)))
 @intrinsic(group.shared)
 def _shared(frame: Frame, shape: Val, dtype: Val) -> Val:
     emit, element = frame.emit, casts.element_type(frame, dtype)
-    extents = [
-        conv.as_index(frame, extent, "a shared array's shape") for extent in storage.extents(shape)
-    ]
+    extents = [conv.as_index(frame, n, "a shared array's shape") for n in storage.extents(shape)]
     size: Value = i64(element.dtype.itemsize)
     for extent in extents:
         message = "a shared array cannot have the extent {}"
-        frame.check(
-            emit(ops.LE, i64(0), extent), "ValueError", message, integer(extent), optional=False
-        )
+        is_valid = emit(ops.LE, i64(0), extent)
+        frame.check(is_valid, "ValueError", message, integer(extent), optional=False)
         clamped = emit(ops.MIN, emit(ops.MAX, extent, i64(0)), i64(_HUGE))
         size = emit(ops.MUL, emit(ops.MIN, size, i64(_HUGE)), clamped)
     strides = views.packed_strides(frame, extents, element.dtype.itemsize)
@@ -125,20 +122,14 @@ def _broadcast(frame: Frame, x: Val, thread: Val) -> Val:
         raise frame.error(f"a thread of this group has {len(shape)} indices, not {len(place)}")
     for index, extent in zip(place, extents, strict=True):
         message = f"thread {{}} is out of bounds for a group of size {extent}"
-        frame.check(
-            frame.emit(ops.WITHIN, index, i64(extent)),
-            "IndexError",
-            message,
-            integer(index),
-            optional=False,
-        )
-    return collectives.exchange(
-        frame, ops.BROADCAST, x, thread_number(frame.builder, shape, place) if by_axis else place[0]
-    )
+        inside = frame.emit(ops.WITHIN, index, i64(extent))
+        frame.check(inside, "IndexError", message, integer(index), optional=False)
+    source = thread_number(frame.builder, shape, place) if by_axis else place[0]
+    return collectives.exchange(frame, ops.BROADCAST, x, source)
 
 
 def _shuffle(frame: Frame, x: Val, lane: Value) -> Val:
-    values = variable_leaves(collectives.plain(frame, x))
+    values = variable_leaves(collectives.exchangeable(frame, x))
     return with_leaves(x, iter([_emit(frame, ops.SHUFFLE, value, lane) for value in values]))
 
 
@@ -161,16 +152,14 @@ def _everywhere(frame: Frame, condition: Value) -> Val:
 @intrinsic(warp.first)
 def _first(frame: Frame, x: Val) -> Val:
     _shape(frame)
-    values = variable_leaves(collectives.plain(frame, x))
+    values = variable_leaves(collectives.exchangeable(frame, x))
     return with_leaves(x, iter([frame.emit(ops.WARP_FIRST, value) for value in values]))
 
 
 def _matches_first(frame: Frame, x: Val) -> Value:
     same: Value = TRUE
     for own, first in zip(leaves(x), leaves(_first(frame, x)), strict=True):
-        same = frame.emit(
-            ops.AND, same, frame.emit(ops.EQ, *(casts.bits_of(frame, v.ir) for v in (own, first)))
-        )
+        same = frame.emit(ops.AND, same, casts.same_bits(frame, own, first))
     return same
 
 
@@ -223,9 +212,8 @@ def _previous_lane(frame: Frame, value: Val) -> tuple[Val, Value]:
 def _previous_thread(frame: Frame, value: Val) -> tuple[Val, Value]:
     own = thread_number(frame.builder, _shape(frame))
     before = frame.emit(ops.MAX, frame.emit(ops.SUB, own, i64(1)), i64(0))
-    return collectives.exchange(frame, ops.GROUP_SHUFFLE, value, before), frame.emit(
-        ops.EQ, own, i64(0)
-    )
+    earlier = collectives.exchange(frame, ops.GROUP_SHUFFLE, value, before)
+    return earlier, frame.emit(ops.EQ, own, i64(0))
 
 
 def _scan(code: ops.Opcode, previous: collectives.Previous) -> Callable[..., Val]:

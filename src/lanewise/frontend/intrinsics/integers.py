@@ -61,7 +61,7 @@ _ZERO, _ONE = number(0), number(1)
 
 
 def _as_numpy(frame: Frame, value: Val) -> Val:
-    """A ufunc never gives a Python number."""
+    """Give a value NumPy's type, since a ufunc never returns a Python number."""
     if isinstance(value, Complex):
         return complexes.convert(frame, value, kinds.strong(value.parts[0].kind))
     if isinstance(value, Tuple):
@@ -98,7 +98,7 @@ def _from_source(name: str, module: str = "arithmetic") -> Body:
 
 
 def _wrapping(body: Body) -> Body:
-    """NumPy computes on Python's `int`s as on i64s."""
+    """Make a function compute on Python's `int`s as on i64s, as NumPy does."""
 
     def run(frame: Frame, first: Val, *rest: Val) -> Val:
         if all(isinstance(x, Number) and x.kind is kinds.INT for x in (first, *rest)):
@@ -113,9 +113,8 @@ def _extreme(name: str, *, nan_wins: bool) -> Body:
         a, b = _in_one_type(frame, x, y)
         plain = builtins.extreme(frame, name, a, b)  # this is `a` if either is NaN
         decides = b if nan_wins else a
-        return merging.select(
-            frame, comparisons.compare_numbers(frame, "ne", decides, decides), b, plain
-        )
+        is_nan = comparisons.compare_numbers(frame, "ne", decides, decides)
+        return merging.select(frame, is_nan, b, plain)
 
     return body
 
@@ -134,11 +133,12 @@ def _rounding(name: str) -> Body:
 
 def _fmod(frame: Frame, x: Val, y: Val) -> Val:
     a, b = _in_one_type(frame, x, y)
-    return (
-        floats.from_library("fmod")(frame, a, b)
-        if a.kind.is_float
-        else _from_source("truncated_mod")(frame, a, b)
-    )
+    body = floats.from_library("fmod") if a.kind.is_float else _from_source("truncated_mod")
+    return body(frame, a, b)
+
+
+def _divmod(frame: Frame, x: Val, y: Val) -> Val:
+    return Tuple(operators.binary(frame, name, x, y) for name in ("floordiv", "mod"))
 
 
 for _function, _name in _OPERATORS.items():
@@ -153,22 +153,14 @@ for _name in ("floor", "ceil", "trunc"):
 for _name in ("min", "max"):
     _ufunc(getattr(np, f"{_name}imum"), _extreme(_name, nan_wins=True), 2)
     _ufunc(getattr(np, f"f{_name}"), _extreme(_name, nan_wins=False), 2)
-for _name in ("and", "or", "xor", "not"):
-    _ufunc(
-        getattr(np, f"logical_{_name}"), _logical(ops.BY_NAME[_name]), 1 if _name == "not" else 2
-    )
+for _name, _arity in (("and", 2), ("or", 2), ("xor", 2), ("not", 1)):
+    _ufunc(getattr(np, f"logical_{_name}"), _logical(ops.BY_NAME[_name]), _arity)
 for _name in ("sign", "reciprocal"):
     _ufunc(getattr(np, _name), _from_source(_name), 1)
 for _name in ("gcd", "lcm"):
     _ufunc(getattr(np, _name), _from_source(_name, "integers"), 2)
 _ufunc(np.square, _wrapping(lambda frame, x: operators.binary(frame, "mul", x, x)), 1)
-_ufunc(
-    np.divmod,
-    _wrapping(
-        lambda frame, *xs: Tuple(operators.binary(frame, n, *xs) for n in ("floordiv", "mod"))
-    ),
-    2,
-)
+_ufunc(np.divmod, _wrapping(_divmod), 2)
 _ufunc(np.fmod, _fmod, 2)
 _ufunc(np.conjugate, complexes.conjugate, 1)
 

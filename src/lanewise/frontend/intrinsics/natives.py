@@ -12,10 +12,8 @@ from lanewise.language import native
 
 @intrinsic(native.call)
 def _call(frame: Frame, declaration: Static, function: Static, /, *args: Val, **kwargs: Val) -> Val:
-    builder, (parameters, result, snippets) = (
-        frame.builder,
-        native.NativeSpec.read(declaration.obj),
-    )
+    parameters, result, snippets = native.NativeSpec.read(declaration.obj)
+    builder = frame.builder
     builder.location = None  # so that the user's call stands for it
 
     def converted(value: Val, name: str) -> Number:

@@ -16,18 +16,7 @@ from lanewise.language.scalars import scalar_name
 
 Handler = TypeVar("Handler", bound=Callable[..., Val])
 
-_FAMILIES = (
-    "builtins",
-    "casts",
-    "bits",
-    "floats",
-    "integers",
-    "storage",
-    "threads",
-    "groups",
-    "atomics",
-    "natives",
-)
+_FAMILIES = "builtins casts bits floats integers storage threads groups atomics natives"
 _HANDLERS: dict[Any, Callable[..., Val]] = {}
 
 
@@ -60,7 +49,7 @@ def of_arity(arity: int, handler: Callable[..., Val], *first: object) -> Callabl
 
 @functools.cache
 def _load() -> None:
-    for family in _FAMILIES:
+    for family in _FAMILIES.split():
         importlib.import_module(f"{__package__}.{family}")
 
 
@@ -94,7 +83,7 @@ def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, 
 
 
 def _usage(function: Any) -> str:
-    """How to call one of Lanewise's own functions. Others may take more than a kernel's form."""
+    """Say how to call one of Lanewise's own functions. Others may take more than in a kernel."""
     if not (inspect.isfunction(function) and is_own(function)):
         return ""
     names = ", ".join(inspect.signature(function).parameters)

@@ -56,7 +56,7 @@ def _store_streaming(frame: Frame, array: Val, index: Val, value: Val) -> Val:
 
 
 def _measured(frame: Frame, cls: Val) -> np.dtype[Any]:
-    """Measuring a type that has doubles needs none of the device."""
+    """Resolve a type that is only measured, so that its doubles need none of the device."""
     before, dtype = frame.unit.first_double, casts.element_type(frame, cls).dtype
     frame.unit.first_double = before
     return dtype

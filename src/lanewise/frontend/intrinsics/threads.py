@@ -23,8 +23,7 @@ def _index(rank: int) -> Callable[[Frame], Val]:
             complaint = threads.rank_complaint(module.kernel.name, rank, module.rank)
             raise misuse(TypeError(report(complaint, frame.location())))
         index = tuples.integers([frame.emit(ops.INDEX, attr=axis) for axis in range(rank)])
-        first: Val = index.parts[0]
-        return first if rank == 1 else index
+        return index.parts[0] if rank == 1 else index
 
     return handler
 

@@ -1,4 +1,4 @@
-"""Builds structs, named tuples and frozen dataclasses."""
+"""Constructs and copies structs, named tuples and frozen dataclasses."""
 
 import dataclasses
 import enum
@@ -9,11 +9,11 @@ from typing import Any, get_origin
 from lanewise.capture import classes, guards
 from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import Path, spell
-from lanewise.frontend import calls, enums, importing, iteration, protocols
+from lanewise.frontend import calls, captures, enums, iteration, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import Method, intrinsic
-from lanewise.frontend.values import Partial, Record, RecordTag, Static, Tuple, Val
+from lanewise.frontend.values import Partial, Static, Struct, StructTag, Tuple, Val
 from lanewise.language import structs
 from lanewise.language.scalars import scalar_name
 
@@ -21,14 +21,14 @@ from lanewise.language.scalars import scalar_name
 _INITIALISERS = ("__new__", "__init__", "__post_init__", "__lw_post_init__")
 
 
-def is_record_class(cls: object) -> bool:
+def is_struct_class(cls: object) -> bool:
     if isinstance(cls, type) and issubclass(cls, tuple) and is_users(cls):
         return not issubclass(cls, enum.Enum)
     return structs.field_names(cls) is not None and not isinstance(cls, enum.EnumType)
 
 
 def names_of(cls: type, length: int = 0) -> tuple[str, ...]:
-    """The fields of a tuple that is not a named one go by their positions."""
+    """Name a class's fields. Those of a tuple that is not a named one go by their positions."""
     names = structs.field_names(cls)
     return (*map(str, range(length)),) if names is None else names
 
@@ -39,37 +39,51 @@ def construct(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[st
         return _dataclass(frame, cls, args, kwargs)
     new: Val | None
     if classes.is_overridden(protocols.role(frame, cls, "__new__")):
-        new = importing.child(frame, cls, ("attr", "__new__"))
+        new = captures.child(frame, cls, ("attr", "__new__"))
     elif (new := inherited_constructor(protocols.owner(frame, cls, "__new__"))) is None:
         raise frame.error(f"{cls.obj.__name__} has a constructor that a kernel cannot run")
     made = calls.call(frame, new, [cls, *args], kwargs)
-    if isinstance(made, Record) and made.tag.cls and protocols.overrides(frame, made, "__init__"):
+    if isinstance(made, Struct) and made.tag.cls and protocols.overrides(frame, made, "__init__"):
         initialise = protocols.class_attribute(frame, made, "__init__")
         if initialise and protocols.inherits(frame, made.tag.cls, cls):
             calls.call(frame, initialise, args, kwargs)
     return made
 
 
+def construct_generic(
+    frame: Frame, alias: Any, origin: Val, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val:
+    """Call a generic struct, such as `lw.vec3[lw.f64]`. Only a `Typed` heeds its arguments."""
+    from lanewise.library.componentwise import Typed
+
+    if not isinstance(alias, Typed):
+        return calls.call(frame, origin, args, kwargs)
+
+    def convert(step: str, value: Val) -> Val:
+        return calls.call_library(frame, "conversions", step, value, Static(alias.__args__[0]))
+
+    keywords = {name: convert("argument", value) for name, value in kwargs.items()}
+    made = calls.call(frame, origin, [convert("argument", value) for value in args], keywords)
+    return convert("result", made)
+
+
 def inherited_constructor(base: Static) -> Val | None:
     """The `__new__` of `tuple`, or one that was generated for a named tuple."""
     if base.obj is tuple:
         return Static(tuple.__new__)
-    return (
-        Partial([Static(Method.of(_named_tuple)), base], ())
-        if "_fields" in vars(base.obj)
-        else None
-    )
+    is_named = "_fields" in vars(base.obj)
+    return Partial([Static(Method.of(_named_tuple)), base], ()) if is_named else None
 
 
 @intrinsic(tuple.__new__)
 def _tuple(frame: Frame, cls: Val, source: Val | None = None, /) -> Val:
     items = [] if source is None else iteration.items(frame, source)
-    if not (isinstance(cls, Static) and is_record_class(cls.obj) and issubclass(cls.obj, tuple)):
+    if not (isinstance(cls, Static) and is_struct_class(cls.obj) and issubclass(cls.obj, tuple)):
         raise frame.error(f"tuple.__new__ needs a subclass of tuple, not {cls.describe()}")
     names = names_of(cls.obj, len(items))
     if len(names) != len(items):
         raise frame.error(f"{cls.obj.__name__} takes {len(names)} values, not {len(items)}")
-    return Record(items, RecordTag(cls, names))
+    return Struct(items, StructTag(cls, names))
 
 
 def _named_tuple(frame: Frame, base: Static, cls: Val, /, *args: Val, **kwargs: Val) -> Val:
@@ -78,9 +92,9 @@ def _named_tuple(frame: Frame, base: Static, cls: Val, /, *args: Val, **kwargs: 
     for position, name in enumerate(names, -len(names)):
         if name not in given:
             if -position > len(base.obj.__new__.__defaults__ or ()):
-                raise _unset(frame, base, name)
+                raise _missing_field(frame, base, name)
             steps = (("attr", "__new__"), ("attr", "__defaults__"), ("item", position))
-            given[name] = importing.child(frame, base, *steps)
+            given[name] = captures.child(frame, base, *steps)
     return _tuple(frame, cls, Tuple(given[name] for name in names))
 
 
@@ -98,12 +112,12 @@ def _bind(
     given = dict(zip(positional, args, strict=False))
     for key in kwargs:
         if key not in names or key in given:
-            raise frame.error(f"{name} has no field {key!r} left to set", _known(names))
+            raise frame.error(f"{name} has no field {key!r} left to set", _list_fields(names))
     return given | dict(kwargs)
 
 
 def _constructor(frame: Frame, cls: Static) -> list[list[str]]:
-    """What `classes.constructor_parameters` says of a dataclass."""
+    """Return what `classes.constructor_parameters` says of a dataclass."""
     overridden = classes.is_overridden(protocols.role(frame, cls, "__new__"))
     role = protocols.role(frame, cls, "__init__")
     if overridden or classes.is_overridden(role):
@@ -113,7 +127,7 @@ def _constructor(frame: Frame, cls: Static) -> list[list[str]]:
         )
     if role not in (classes.GENERATED, classes.STRUCT_HOOK):
         return [[], [], [], []]
-    return [part.split() for part in importing.ask(frame, "constructor", cls).split(";")]
+    return [part.split() for part in captures.ask(frame, "constructor", cls).split(";")]
 
 
 def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
@@ -123,7 +137,7 @@ def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[s
     positional, by_keyword, parameters, hook = _constructor(frame, cls)
     names = names_of(cls.obj)
     if hasattr(cls.obj, "__lw_arguments__"):
-        spread = importing.child(frame, cls, ("attr", "__lw_arguments__"))
+        spread = captures.child(frame, cls, ("attr", "__lw_arguments__"))
         args, kwargs = iteration.items(frame, calls.call(frame, spread, args, kwargs)), {}
     given = _bind(frame, cls, positional, by_keyword, args, kwargs)
     for name in dict.fromkeys((*parameters, *names)):
@@ -133,55 +147,54 @@ def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[s
                 f"the field {cls.obj.__name__}.{name} is a descriptor, which a kernel cannot set"
             )
         if name not in given:
-            given[name] = _default(
-                frame, cls, name, name not in parameters and role == classes.DATA
-            )
-    record = Record([given[name] for name in names], RecordTag(cls, names))
+            from_class = name not in parameters and role == classes.DATA
+            given[name] = _default(frame, cls, name, from_class)
+    struct = Struct([given[name] for name in names], StructTag(cls, names))
     hook_role = protocols.role(frame, cls, hook[0]) if hook else classes.ABSENT
     converts = classes.role(cls.obj, "__init__") == classes.STRUCT_HOOK and not hook
     if converts or hook_role == classes.STRUCT_HOOK:
-        record = _convert_fields(frame, record, cls.obj)
+        struct = _convert_fields(frame, struct, cls.obj)
     if hook:
         only_passed = [given[name] for name in parameters if name not in names]
         method = "__lw_post_init__" if hook_role == classes.STRUCT_HOOK else hook[0]
-        protocols.call_method(frame, record, method, *only_passed)
-    return record
+        protocols.call_method(frame, struct, method, *only_passed)
+    return struct
 
 
-def _known(names: Sequence[str]) -> str:
+def _list_fields(names: Sequence[str]) -> str:
     return f"Its fields are {', '.join(names)}."
 
 
-def _unset(frame: Frame, cls: Static, name: str) -> Exception:
+def _missing_field(frame: Frame, cls: Static, name: str) -> Exception:
     return frame.error(f"{cls.obj.__name__} needs a value for its field {name!r}")
 
 
 def _default(frame: Frame, cls: Static, name: str, from_class: bool) -> Val:
-    """With `from_class`, the constructor leaves the field to the class, unless it has a factory."""
+    """Find a field's default. With `from_class` it is the class's, unless there is a factory."""
     base = protocols.owner(frame, cls, "__init__")
     field = getattr(base.obj, "__dataclass_fields__", {}).get(name)
     steps = (("attr", "__dataclass_fields__"), ("item", name))
     if field and field.default_factory is not dataclasses.MISSING:
-        factory = importing.child(frame, base, *steps, ("attr", "default_factory"))
+        factory = captures.child(frame, base, *steps, ("attr", "default_factory"))
         return calls.call(frame, factory, [])
     if from_class:
-        return importing.child(frame, cls, ("attr", name))
+        return captures.child(frame, cls, ("attr", name))
     if field and field.default is not dataclasses.MISSING:
-        return importing.child(frame, base, *steps, ("attr", "default"))
-    raise _unset(frame, cls, name)
+        return captures.child(frame, base, *steps, ("attr", "default"))
+    raise _missing_field(frame, cls, name)
 
 
-def _convert_fields(frame: Frame, record: Record, annotation: Any) -> Record:
-    assert record.tag.cls is not None
-    hints, owner = structs.field_hints(annotation), record.tag.cls
-    return record.with_parts(
+def _convert_fields(frame: Frame, struct: Struct, annotation: Any) -> Struct:
+    assert struct.tag.cls is not None
+    hints, owner = structs.field_hints(annotation), struct.tag.cls
+    return struct.with_parts(
         _convert(frame, value, hints.get(name), f"{owner.obj.__name__}.{name}")
-        for name, value in record.fields().items()
+        for name, value in struct.fields().items()
     )
 
 
 def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
-    """The compiled twin of `structs.convert_field`."""
+    """Convert a field's value, as `structs.convert_field` does in Python."""
     if (name := scalar_name(hint)) is not None:
         return casts.construct(frame, name, value)
     if structs.item_hints(hint, 0) is not None:
@@ -193,32 +206,31 @@ def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
         return Tuple(_convert(frame, *pair, where) for pair in zip(items, hints, strict=True))
     cls = get_origin(hint) or hint
     if isinstance(cls, type) and issubclass(cls, enum.Enum):
-        return enums.look_up(frame, importing.locate(frame, cls), value)
+        return enums.look_up(frame, captures.locate(frame, cls), value)
     if structs.field_names(cls) is None:
         return value
-    if not isinstance(value, Record) or not issubclass(protocols.class_of(frame, value).obj, cls):
+    if not isinstance(value, Struct) or not issubclass(protocols.class_of(frame, value).obj, cls):
         raise frame.error(f"{where} must be a {cls.__name__}, not {value.describe()}")
     return value if cls is hint else _convert_fields(frame, value, hint)
 
 
-def replace(frame: Frame, record: Val, /, **changes: Val) -> Val:
-    if not isinstance(record, Record):
-        raise frame.error(f"only a struct has fields to replace, not {record.describe()}")
-    fields, cls = record.fields(), record.tag.cls
-    is_dataclass = cls is not None and not protocols.is_tuple(record)
-    settable = _constructor(frame, cls)[2] if cls and is_dataclass else record.tag.names
+def replace(frame: Frame, struct: Val, /, **changes: Val) -> Val:
+    if not isinstance(struct, Struct):
+        raise frame.error(f"only a struct has fields to replace, not {struct.describe()}")
+    fields, cls = struct.fields(), struct.tag.cls
+    is_dataclass = cls is not None and not protocols.is_tuple(struct)
+    settable = _constructor(frame, cls)[2] if cls and is_dataclass else struct.tag.names
     for name in changes.keys() - settable:
-        raise frame.error(f"{record.describe()} has no field {name!r}", _known(settable))
+        raise frame.error(f"{struct.describe()} has no field {name!r}", _list_fields(settable))
     if cls and is_dataclass:  # Python calls its constructor
         kept = {name: value for name, value in fields.items() if name in settable}
         return calls.call(frame, cls, [], kept | changes)
-    if cls and protocols.overrides(frame, record, "_replace"):
-        return calls.call(
-            frame, importing.child(frame, cls, ("attr", "_replace")), [record], changes
-        )
+    if cls and protocols.overrides(frame, struct, "_replace"):
+        method = captures.child(frame, cls, ("attr", "_replace"))
+        return calls.call(frame, method, [struct], changes)
     if cls:
         protocols.refuse_overrides(frame, cls, "_make", "__iter__")
-    return record.with_parts((fields | changes).values())
+    return struct.with_parts((fields | changes).values())
 
 
 def has_plain_fields(frame: Frame, cls: Static) -> bool:
@@ -229,7 +241,7 @@ def has_plain_fields(frame: Frame, cls: Static) -> bool:
 
 
 def note_class_read(frame: Frame, cls: Static, name: str, *, is_data: bool) -> None:
-    """A record is its fields alone, so none that came from Python may hide this attribute."""
+    """Note an attribute read from a class, which no captured instance may then shadow."""
     made = cls.obj
     if not (is_users(made) and made.__dictoffset__):
         return
@@ -243,13 +255,13 @@ def note_class_read(frame: Frame, cls: Static, name: str, *, is_data: bool) -> N
         for path, expected, *_ in [*guard_set.guards.values()]:
             is_struct = isinstance(expected, guards.Struct | guards.TupleSubclass)
             if is_struct and type(guard_set.objects[path]) is made:
-                check_unhidden(frame, made, path)
+                check_not_shadowed(frame, made, path)
 
 
-def check_unhidden(frame: Frame, cls: type, path: Path) -> None:
-    record = Static(frame.unit.guard_set.objects[path], path)
+def check_not_shadowed(frame: Frame, cls: type, path: Path) -> None:
+    struct = Static(frame.unit.guard_set.objects[path], path)
     for name in sorted(frame.unit.class_reads.get(cls, ())):
-        if importing.ask(frame, "holds", record, name):
+        if captures.ask(frame, "holds", struct, name):
             raise frame.error(
                 f"{spell(path, frame.unit.parameters)} has its own attribute {name!r}, but a "
                 f"kernel sees only the fields of a {cls.__name__}",

@@ -1,10 +1,10 @@
 """Instances of subclasses of Python's numbers, and which operand an operator asks first."""
 
 from lanewise.capture import classes
+from lanewise.frontend import captures, enums, kinds, protocols
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import enums, importing, kinds, protocols
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Complex, Member, Number, Record, Static, Val
+from lanewise.frontend.values import Complex, Member, Number, Static, Struct, Val
 
 # NumPy calls these on the other operand.
 _NUMPY_HOOKS = ("__int__", "__float__", "__index__", "__array_ufunc__", "__array_priority__")
@@ -40,7 +40,7 @@ def takes(left: Val, right: Val) -> bool:
 
 
 def plain(frame: Frame, value: Val, other: Val | None = None) -> Val:
-    """The number that an instance of a subclass of `int` or `float` is. Anything else is kept.
+    """Return the number that an instance of a subclass of `int` or `float` is, or else `value`.
 
     To NumPy only Python's own classes are weak, so it has 64 bits if `other` is a NumPy scalar.
     """
@@ -53,19 +53,19 @@ def plain(frame: Frame, value: Val, other: Val | None = None) -> Val:
     if isinstance(value, Member) and base is int:
         return conv.as_number(frame, value)
     if isinstance(value, Member):
-        found = enums.by_data(frame, value, lambda data: importing.constant(frame, data))
+        found = enums.by_data(frame, value, lambda data: captures.constant(frame, data))
     else:
         assert isinstance(value, Static)
         if classes.role(type(value.obj), "real") != f"{classes.BUILTIN}{base.__name__}":
             return value
-        found = importing.child(frame, value, ("attr", "real"))
+        found = captures.child(frame, value, ("attr", "real"))
     assert isinstance(found, Number)
     return conv.convert(frame, found, kinds.strong(found.kind)) if meets_numpy else found
 
 
 def right_goes_first(frame: Frame, a: Val, b: Val) -> bool:
     """Whether the class of the right operand is a subclass of the left's, and not the same."""
-    if not isinstance(b, Record | Member | Static):
+    if not isinstance(b, Struct | Member | Static):
         return False
     left, right = (protocols.class_of(frame, side) for side in (a, b))
     return left != right and protocols.inherits(frame, right, left)

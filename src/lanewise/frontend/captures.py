@@ -13,7 +13,7 @@ from lanewise.capture.arrays import indexing_of, is_array
 from lanewise.capture.ownership import is_own, is_users
 from lanewise.capture.paths import Path, Step
 from lanewise.errors import CompileError
-from lanewise.frontend import complexes, enums, kinds, records
+from lanewise.frontend import complexes, constructors, enums, kinds
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     HEAP_ADVICE,
@@ -24,10 +24,10 @@ from lanewise.frontend.values import (
     Number,
     Partial,
     Range,
-    Record,
-    RecordTag,
     Slice,
     Static,
+    Struct,
+    StructTag,
     Tuple,
     Val,
     map_leaves,
@@ -47,7 +47,7 @@ class BadObject(Exception):
 
 
 def constant(frame: Frame, obj: Any) -> Val:
-    """An object that cannot change behind the kernel's back, such as a literal."""
+    """Make a value of an object that cannot change behind the kernel's back, such as a literal."""
     name = scalar_name(type(obj))
     if name is not None:
         return complexes.constant(obj) if name in kinds.COMPLEX_PARTS else number(obj)
@@ -55,7 +55,7 @@ def constant(frame: Frame, obj: Any) -> Val:
         return enums.constant(locate(frame, type(obj)), obj)
     if (names := field_names(type(obj))) is not None:
         fields = [constant(frame, getattr(obj, name)) for name in names]
-        return Record(fields, RecordTag(locate(frame, type(obj)), names))
+        return Struct(fields, StructTag(locate(frame, type(obj)), names))
     if isinstance(obj, tuple):
         return Tuple([constant(frame, item) for item in obj])
     if isinstance(obj, range | slice):
@@ -69,7 +69,7 @@ def constant(frame: Frame, obj: Any) -> Val:
 
 
 def locate(frame: Frame, obj: Any) -> Static:
-    """An object that was come upon by no path. If a program can change it, it needs one."""
+    """Find a path for an object that was reached by none, if a program can change it."""
     if not is_users(obj if isinstance(obj, type) else type(obj)):
         return Static(obj)
     guard_set = frame.unit.guard_set
@@ -108,7 +108,7 @@ def _operand(frame: Frame, value: Static, start: Static) -> tuple[Any, ...]:
 
 
 def answer(frame: Frame, query: str, *operands: Static | str) -> Val:
-    """What Python answers to one of `queries.QUERIES`, with a guard on the answer."""
+    """Have Python answer one of `queries.QUERIES`, and guard the answer."""
     values = [item if isinstance(item, Static) else Static(item) for item in operands]
     start = next((value for value in values if value.path), None)
     try:
@@ -124,7 +124,7 @@ def answer(frame: Frame, query: str, *operands: Static | str) -> Val:
 
 
 def ask(frame: Frame, query: str, *operands: Static | str) -> Any:
-    """`answer` as a Python string or bool."""
+    """Return an `answer` as a Python string or bool."""
     found = answer(frame, query, *operands)
     return found.obj if isinstance(found, Static) else found.constant  # type: ignore[attr-defined]
 
@@ -135,7 +135,7 @@ def raised(frame: Frame, subject: Static, error: Exception) -> CompileError:
 
 
 def child(frame: Frame, parent: Static, *steps: Step) -> Val:
-    """What is inside a compile-time object. Raises what the lookup raises if nothing is there."""
+    """Load what is inside a compile-time object. Raises what the lookup raises."""
     if parent.path is None:
         obj = functools.reduce(lambda held, step: paths.taker({}, step)(held), steps, parent.obj)
         return constant(frame, obj)
@@ -153,7 +153,7 @@ def static_child(frame: Frame, parent: Static, *steps: Step) -> Static:
 
 
 def load(frame: Frame, path: Path, *, dynamic: bool = False, cast: str = "") -> Val:
-    """The value at a path, with its run-time parts made visible in this frame."""
+    """Load the value at a path, with its run-time parts made visible in this frame."""
     unit = frame.unit
     value = _import(frame, path, dynamic, cast)
     if isinstance(value, Static):
@@ -184,7 +184,7 @@ def _import(frame: Frame, path: Path, dynamic: bool, cast: str = "") -> Val:
 
 
 def _build(frame: Frame, guard: guards.Guard) -> Val:
-    """The value of a guarded object. This guards whatever it has inside."""
+    """Make the value of a guarded object, and guard whatever it has inside."""
     path, expected, dynamic, cast = guard
     guard_set = frame.unit.guard_set
     obj = guard_set.objects[path]
@@ -215,14 +215,14 @@ def _build(frame: Frame, guard: guards.Guard) -> Val:
         case guards.Struct() | guards.TupleSubclass():
             owner = inner(("type", None))
             length = expected.length if isinstance(expected, guards.TupleSubclass) else 0
-            tag = RecordTag(owner, records.names_of(owner.obj, length))
-            record = Record([inner(step) for step in _field_steps(frame, owner, tag.names)], tag)
-            records.check_unhidden(frame, owner.obj, path)
-            return record
+            tag = StructTag(owner, constructors.names_of(owner.obj, length))
+            struct = Struct([inner(step) for step in _field_steps(frame, owner, tag.names)], tag)
+            constructors.check_not_shadowed(frame, owner.obj, path)
+            return struct
         case guards.Void():
             cls = inner(("element", ())) if element_class(obj.dtype) else None
-            tag = RecordTag(cls, obj.dtype.names)
-            return Record([inner(("item", name)) for name in tag.names], tag)
+            tag = StructTag(cls, obj.dtype.names)
+            return Struct([inner(("item", name)) for name in tag.names], tag)
         case guards.Member() if enums.has_int_values(type(obj)):
             return Member([inner(("attr", "_value_"))], inner(("type", None)))
         case guards.Member() | guards.FixedMember():
@@ -240,8 +240,8 @@ def _build(frame: Frame, guard: guards.Guard) -> Val:
         case guards.Unusable(name):
             del guard_set.guards[path]  # whoever does without it must not depend on it
             raise BadObject(path, TypeError(f"is a {name}, which kernels lack. {HEAP_ADVICE}"))
-        case guards.Class() if issubclass(obj, enum.Enum) and (fault := enums.fault(obj)):
-            raise BadObject(path, TypeError(fault))
+        case guards.Class() if issubclass(obj, enum.Enum) and (defect := enums.defect(obj)):
+            raise BadObject(path, TypeError(defect))
         case guards.Named() | guards.Module():
             return Static(obj, None if isinstance(expected, guards.Named) or is_own(obj) else path)
         case guards.Class() | guards.Function() | guards.Code():
@@ -253,9 +253,9 @@ def _build(frame: Frame, guard: guards.Guard) -> Val:
 
 
 def _field_steps(frame: Frame, cls: Static, names: tuple[str, ...]) -> list[Step]:
-    """A subclass of a named tuple may give a field's name another meaning."""
+    """Find the step to each field. A subclass of a named tuple may override a field's name."""
     if issubclass(cls.obj, tuple):
-        if field_names(cls.obj) is None or not records.has_plain_fields(frame, cls):
+        if field_names(cls.obj) is None or not constructors.has_plain_fields(frame, cls):
             return [("tuple item", k) for k in range(len(names))]
     return [("attr", name) for name in names]
 
@@ -276,10 +276,9 @@ def _subject(frame: Frame, path: Path | None) -> str:
 
 
 def _scalar_input(frame: Frame, path: Path, kind: kinds.Kind) -> Number:
-    """A 16-bit float arrives as a double, and `load` rounds it."""
-    frame.want(kind, _subject(frame, path))
-    half = kind.is_float and kind.type.bits == 16
-    (param,) = _declare(frame, path, ScalarInput("", ir_types.FLOAT if half else kind.type))
+    """Declare a scalar input. A 16-bit float arrives as a double, and `load` rounds it."""
+    frame.note_kind(kind, _subject(frame, path))
+    (param,) = _declare(frame, path, ScalarInput("", ir_types.FLOAT if kind.is_half else kind.type))
     return Number(param, kind)
 
 
@@ -301,7 +300,7 @@ def element_of(frame: Frame, dtype: np.dtype[Any], holder: Path | None) -> Eleme
         dtype = dtype.base
         name = scalar_name(dtype.type) or ""
         if kind := kinds.COMPLEX_PARTS.get(name) or kinds.BY_NAME.get(name):
-            frame.want(kind, _subject(frame, holder))
+            frame.note_kind(kind, _subject(frame, holder))
         if (cls := element_class(dtype)) is not None:
             step = ("element", fields)
             found = locate(frame, cls) if holder is None else load(frame, (*holder, step))
