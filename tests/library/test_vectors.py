@@ -4,6 +4,7 @@ import math
 import operator
 import pickle
 import re
+from typing import TypeVar
 
 import numpy as np
 import pytest
@@ -267,6 +268,66 @@ def test_arrays_and_arguments_of_vectors(compiled_device):
         compiled_device, push, len(a), a.copy().view(lw.dtype(lw.vec3))[:, 0], lw.vec3(1, 2, 3.0)
     )
     np.testing.assert_array_equal(points.tolist(), 2 * a + np.float32([1, 2, 3]))
+
+
+T = TypeVar("T")
+
+
+class Colour(lw.vec3):
+    def brightness(self):
+        return self.x + self.y + self.z
+
+
+class Precise(lw.vec2[lw.f64]):
+    pass
+
+
+class MorePrecise(Precise):
+    pass
+
+
+class Open(lw.vec2[T]):
+    pass
+
+
+class Turn(lw.mat2):
+    pass
+
+
+@lw.struct
+class Weighted(lw.vec2):
+    weight: lw.u8
+
+
+@pytest.mark.parametrize(
+    ("cls", "fields"),
+    [
+        (Colour, [(name, "f4") for name in "xyz"]),
+        (Precise, [(name, "f8") for name in "xy"]),
+        (MorePrecise, [(name, "f8") for name in "xy"]),
+        (Open, [(name, "f4") for name in "xy"]),
+        (Open[lw.i16], [(name, "i2") for name in "xy"]),
+        (Turn, [(row, [(name, "f4") for name in "xy"]) for row in "xy"]),
+        (Weighted, [("x", "f4"), ("y", "f4"), ("weight", "u1")]),
+    ],
+)
+def test_a_subclass_has_the_layout_of_its_base(cls, fields):
+    assert lw.dtype(cls) == np.dtype(fields, align=True)
+
+
+def test_annotations_may_name_a_subclass(compiled_device):
+    @lw.kernel(device=compiled_device)
+    def tint(pixels: lw.Array1[Colour], shade: Colour, out: lw.Array1[lw.f32]):
+        i = lw.index()
+        pixels[i] = pixels[i] * shade
+        out[i] = pixels[i].brightness()
+
+    a, out = rows(3)[0], np.zeros(20, np.float32)
+    pixels, expected = a.copy().view(lw.dtype(Colour))[:, 0], a * np.float32([1, 2, 4])
+    tint[len(a)](pixels, Colour(lw.f32(1), 2, 4), out)
+    np.testing.assert_array_equal(pixels.tolist(), expected)
+    np.testing.assert_array_equal(out, expected[:, 0] + expected[:, 1] + expected[:, 2])
+    assert len([*launch_requests(tint._declaration)]) == 2  # for `shade` in f32, and in floats
 
 
 def test_misuse_in_a_kernel_is_a_compile_error():

@@ -66,7 +66,5 @@ def _example(hint: Any, otherwise: Any, weak: bool) -> Any:
     cls = get_origin(hint) or hint
     if structs.field_names(cls) is None:
         return next(iter(cls)) if isinstance(cls, enum.EnumType) else otherwise
-    if cls is hint and (default := structs.default_element(cls)):
-        hint = cls[float if weak else default]
-    fields = structs.field_hints(hint)
+    fields = structs.typed_field_hints(hint, float if weak else None)
     return structs.assemble(cls, {name: _example(h, 0.0, weak) for name, h in fields.items()})

@@ -101,6 +101,24 @@ def field_hints(annotation: Any) -> dict[str, Any]:
     }
 
 
+def typed_field_hints(annotation: Any, element: Any = None) -> dict[str, Any]:
+    """Like `field_hints`, but a bare vector or matrix has `element`, or else its default.
+
+    A subclass of one has the element type that it gave to its base, if it gave any.
+    """
+    cls = get_origin(annotation) or annotation
+    if not (default := default_element(cls)):
+        return field_hints(annotation)
+    arguments = get_args(annotation) or (element or default,) * len(cls.__parameters__)
+    hints = field_hints(cls[arguments] if arguments else cls)
+    chosen = dict(zip(cls.__parameters__, arguments, strict=True))
+    for base in vars(cls).get("__orig_bases__", cls.__bases__):
+        if field_names(origin := get_origin(base) or base) and default_element(origin):
+            inherited = typed_field_hints(substitute(base, chosen), element)
+            hints = hints | {n: inherited[n] for n in inherited.keys() - annotations_of(cls)}
+    return hints
+
+
 def field_annotations(cls: type, scope: dict[str, Any]) -> dict[str, Any]:
     """Return the fields' annotations as they were written, but with strings evaluated."""
     names = field_names(cls) or ()
@@ -208,10 +226,8 @@ def _layout(cls: Any) -> np.dtype[Any]:
         return np.dtype(np.int64, metadata=metadata_for(origin))
     if field_names(origin) is None:
         raise TypeError(f"{getattr(cls, '__name__', cls)} has no fixed layout in memory")
-    if origin is cls and (default := default_element(origin)):
-        cls = cls[default]
     fields = []
-    for name, hint in field_hints(cls).items():
+    for name, hint in typed_field_hints(cls).items():
         if hint is None or isinstance(hint, ArrayHint):
             raise TypeError(
                 f"{origin.__name__}.{name} has no fixed layout in memory: annotate it with a "
