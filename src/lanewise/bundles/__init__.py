@@ -14,12 +14,6 @@ if TYPE_CHECKING:
 FILE_NAME = "lanewise.bundle"
 
 
-def _namespace(name: str, otherwise: dict[str, Any]) -> dict[str, Any]:
-    if otherwise.get("__name__") == name:
-        return otherwise
-    return getattr(sys.modules.get(name), "__dict__", {})
-
-
 def imported_name(name: str) -> str:
     """A module's name, which stays the same when `python -m` runs it."""
     spec = getattr(sys.modules.get(name), "__spec__", None) if name == "__main__" else None
@@ -44,7 +38,9 @@ def places(module: str, file: str) -> list[str]:
 
 def bundle_of(function: Any) -> "Bundle | None":
     """The bundle of the package that defines a kernel. It may be damaged."""
-    namespace = _namespace(function.__module__, function.__globals__)
+    namespace = function.__globals__
+    if namespace.get("__name__") != function.__module__:  # it wraps a function of that module
+        namespace = getattr(sys.modules.get(function.__module__), "__dict__", {})
     file, loader = namespace.get("__file__"), namespace.get("__loader__")
     for path in places(function.__module__, file) if isinstance(file, str) else ():
         if os.path.isfile(path) or hasattr(loader, "archive"):

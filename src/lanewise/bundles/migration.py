@@ -54,7 +54,7 @@ def former_forms(
     value = objects[path]
     for cls, method in (name.split(".") for name in method_names(value)):
         yield from (("named", f"lanewise:{c}.{method}") for c in (cls, *_BASES.get(cls[:3], ())))
-    if is_private_class(type(value)):
+    if isinstance(found, guards.Instance) and is_private_class(type(value)):
         yield from (("object", f"lanewise:{n}", ()) for n in (_KERNEL, type(value).__qualname__))
     if version > 1:
         return

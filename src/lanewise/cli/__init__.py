@@ -51,13 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (
-        OSError,
-        ValueError,
-        CompileError,
-        RaceError,
-        DeviceError,
-    ) as error:
+    except (OSError, ValueError, CompileError, RaceError, DeviceError) as error:
         print(f"lanewise: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -2,9 +2,6 @@
 
 import argparse
 import math
-import os
-import shutil
-import sys
 from pathlib import Path
 
 from lanewise.bundles.builder import writing
@@ -13,8 +10,6 @@ from lanewise.bundles.builder.project import read_project
 from lanewise.bundles.builder.targets import choose_targets
 from lanewise.cli.inputs import between
 from lanewise.devices import threads
-
-_ERASE = "\r\x1b[K"
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -41,25 +36,6 @@ def declare(parser: argparse.ArgumentParser) -> None:
     cleaning("--clean-only", action="store_true", help="remove the bundle, and build nothing")
 
 
-class _Progress:
-    """Shows progress: on a terminal in one rewritten line, in a log in a line a signature."""
-
-    def __init__(self) -> None:
-        self.in_place = sys.stderr.isatty() and os.name != "nt" and os.getenv("TERM") != "dumb"
-
-    def note(self, text: str) -> None:
-        print(text, file=sys.stderr)
-
-    def compiled(self, title: str, done: int, total: int) -> None:
-        line = f"[{done}/{total}] {title}"
-        if self.in_place:
-            line = _ERASE + line[: shutil.get_terminal_size().columns - 1]
-        print(line, end="" if self.in_place else "\n", file=sys.stderr, flush=True)
-
-    def close(self) -> None:
-        print(_ERASE * self.in_place, end="", file=sys.stderr, flush=True)
-
-
 def _describe(summary: Summary, targets: str) -> str:
     path, count, compiled, size, captured = summary
     head = (
@@ -76,12 +52,8 @@ def run(options: argparse.Namespace) -> int:
         removed = [item.bundle for item in project.packages if writing.remove(item.bundle)]
         print("\n".join(f"removed {path}" for path in removed) or "there is no bundle to remove")
         return 0
-    targets, progress = choose_targets(project, options.target), _Progress()
-    try:
-        processes = options.jobs or threads.count()
-        summaries = build(project, targets, progress, processes=processes, afresh=options.clean)
-    finally:
-        progress.close()
+    targets, processes = choose_targets(project, options.target), options.jobs or threads.count()
+    summaries = build(project, targets, processes=processes, afresh=options.clean)
     names = ", ".join(dict.fromkeys(item.name for item in targets))
     places = ", ".join(str(item.path) for item in project.packages)
     lines = [_describe(summary, names) for summary in summaries if summary.signatures]

@@ -255,14 +255,8 @@ class PlanWriter:
         else:
             limits, edge = np.iinfo(scalar_class(name)), SMALL_LIMIT - 1
             low, high = (max(limits.min, -edge), edge) if small else (limits.min, limits.max)
-            self.step(
-                Step.INTEGER,
-                register,
-                slot,
-                low,
-                high,
-                name in guard_sets.WIDE_INTEGERS and not small,
-            )
+            is_wide = name in guard_sets.WIDE_INTEGERS and not small
+            self.step(Step.INTEGER, register, slot, low, high, is_wide)
 
     def array(self, register: int, obj: Any, facts: int, written: bool) -> None:
         slot, self.slots = self.slots, self.slots + 1 + 2 * obj.ndim

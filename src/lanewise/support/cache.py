@@ -11,9 +11,8 @@ from typing import Any
 import llvmlite
 import numpy as np
 
-from lanewise.support import eviction, package
+from lanewise.support import eviction, package, private_files
 from lanewise.support.digests import blake2b, digest
-from lanewise.support.private_files import private_folder, trusted_users
 from lanewise.version import __version__
 
 # A kernel with more entries than this under one key loses its oldest.
@@ -62,34 +61,32 @@ def _key_folder(key: object, user: int) -> str:
 
 def read(path: str) -> bytes | None:
     """Return an entry's contents, unless it is damaged or another user could have written it."""
-    key_folder, name = os.path.split(path)
     try:
-        with private_folder(key_folder) as inside:
-            whole = inside.read(name)
+        whole = private_files.read(path)
     except OSError:
         return None
     checksum, data = whole[:_CHECKSUM_BYTES], whole[_CHECKSUM_BYTES:]
-    return data if checksum == _checksum(key_folder, data) else None
+    return data if checksum == _checksum(os.path.dirname(path), data) else None
 
 
 def entries(key: object) -> Iterator[Any]:
     """Yield everything that is stored under a key and can be read, newest first."""
-    for user in trusted_users():
+    for user in private_files.trusted_users():
         for entry in reversed(eviction.entries_in(_key_folder(key, user))):
             if (data := read(entry.path)) is not None:
                 yield marshal.loads(data)
 
 
 def store(key: object, name: object, value: Any) -> None:
-    root, key_folder = folder(), _key_folder(key, trusted_users()[0])
+    root, key_folder = folder(), _key_folder(key, private_files.trusted_users()[0])
     data, limit = marshal.dumps(value), eviction.size_limit()
     if len(data) > limit * 3 // 4:  # it would push out everything, and then itself
         return
     with suppress(OSError):
         os.makedirs(root, mode=0o700, exist_ok=True)
         os.makedirs(key_folder, mode=0o700, exist_ok=True)
-        with private_folder(key_folder, reclaim=True) as inside:
-            inside.write(digest(name), _checksum(key_folder, data) + data)
+        path = os.path.join(key_folder, digest(name))
+        private_files.write(path, _checksum(key_folder, data) + data)
         eviction.remove(eviction.entries_in(key_folder)[:-MAX_ENTRIES])
         eviction.account(root, _CHECKSUM_BYTES + len(data), limit)
         eviction.limit_keys(root, MAX_KEYS)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lanewise.errors import DeviceError
-from lanewise.support.private_files import NO_LINKS_OR_WAITS
+from lanewise.support.private_files import open_plain
 from lanewise.support.sizes import read_size
 
 # `LANEWISE_CACHE` may name a folder that has other things in it.
@@ -102,13 +102,9 @@ def _shrink(root: str, limit: int) -> int:
     return size
 
 
-def _open_tally(path: str, flags: int) -> int:
-    return os.open(path, flags | NO_LINKS_OR_WAITS, 0o600)
-
-
 def account(root: str, size: int, limit: int) -> None:
     """Note a new entry of so many bytes, and remove the oldest if the cache is then too large."""
-    with open(os.path.join(root, TALLY), "ab", buffering=0, opener=_open_tally) as tally:
+    with open(os.path.join(root, TALLY), "ab", buffering=0, opener=open_plain) as tally:
         is_new = not tally.tell()  # there may be entries that it has not counted
         tally.write(bytes(_blocks(size)))
         counted = tally.tell()

@@ -6,23 +6,28 @@ has no such owners and modes, and there nothing is checked.
 """
 
 import errno
+import functools
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from lanewise.support.atomic_files import staged
 
 _HAS_OWNERS = hasattr(os, "geteuid")
 _SHARED = stat.S_IWGRP | stat.S_IWOTH
 # Without the second, opening a named pipe would wait for a writer.
-NO_LINKS_OR_WAITS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_NO_LINKS_OR_WAITS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
 def trusted_users() -> list[int]:
     """List the users whose files may be read, with this process's own first."""
     return [*dict.fromkeys((os.geteuid(), 0))] if _HAS_OWNERS else [0]
+
+
+def open_plain(path: str, flags: int, dir_fd: int | None = None) -> int:
+    """An `opener` that follows no link, waits for no pipe, and makes a new file private."""
+    return os.open(path, flags | _NO_LINKS_OR_WAITS, 0o600, dir_fd=dir_fd)
 
 
 def _check(descriptor: int) -> None:
@@ -31,43 +36,40 @@ def _check(descriptor: int) -> None:
         raise PermissionError(errno.EACCES, "another user could have written it")
 
 
-class Folder(NamedTuple):
-    path: str
-    descriptor: int | None
-
-    def _name(self, name: str) -> str:
-        return os.path.join(self.path, name) if self.descriptor is None else name
-
-    def read(self, name: str) -> bytes:
-        def opener(path: str, flags: int) -> int:
-            return os.open(path, flags | NO_LINKS_OR_WAITS, dir_fd=self.descriptor)
-
-        with open(self._name(name), "rb", opener=opener) as file:
-            _check(file.fileno())
-            return file.read() or b""
-
-    def write(self, name: str, data: bytes) -> None:
-        """Replace a file atomically. It is not flushed to the disk, so it needs a checksum."""
-        path, folder = self._name(name), self.descriptor
-        with staged(path, data, 0o600, durable=False, dir_fd=folder) as temporary:
-            os.replace(temporary, path, src_dir_fd=folder, dst_dir_fd=folder)
-
-
 @contextmanager
-def private_folder(path: str, *, reclaim: bool = False) -> Iterator[Folder]:
-    """Open a folder, or raise `OSError` unless it is private.
+def _within_folder(path: str, *, reclaim: bool = False) -> Iterator[tuple[str, int | None]]:
+    """Open a file's folder, which must be private, and give the name and `dir_fd` to open it by.
 
-    `reclaim` first makes it private, if it is this user's.
+    `reclaim` first makes the folder private, if it is this user's.
     """
     if not _HAS_OWNERS:
-        yield Folder(path, None)
+        yield path, None
         return
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | NO_LINKS_OR_WAITS)
+    folder, name = os.path.split(path)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | _NO_LINKS_OR_WAITS)
     try:
         status = os.fstat(descriptor)
         if reclaim and status.st_uid == os.geteuid() and status.st_mode & _SHARED:
             os.fchmod(descriptor, stat.S_IMODE(status.st_mode) & ~_SHARED)
         _check(descriptor)
-        yield Folder(path, descriptor)
+        yield name, descriptor
     finally:
         os.close(descriptor)
+
+
+def read(path: str) -> bytes:
+    """Read a file, or raise `OSError` unless it and its folder are private."""
+    with _within_folder(path) as (name, folder):
+        opener = functools.partial(open_plain, dir_fd=folder)
+        with open(name, "rb", opener=opener) as file:
+            _check(file.fileno())
+            return file.read() or b""
+
+
+def write(path: str, data: bytes) -> None:
+    """Replace a file atomically. It is not flushed to the disk, so it needs a checksum."""
+    with (
+        _within_folder(path, reclaim=True) as (name, folder),
+        staged(name, data, 0o600, durable=False, dir_fd=folder) as temporary,
+    ):
+        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_void_p
 from pathlib import Path
 
 from lanewise.abi.targets import GpuTarget
@@ -24,16 +24,6 @@ _OPTIONS = (
     "-fno-gpu-flush-denormals-to-zero",
     "-fno-strict-aliasing",  # views read one array as several types
 )
-_SIGNATURES = {
-    "hiprtcCreateProgram": (POINTER(c_void_p), c_char_p, c_char_p, c_int, c_void_p, c_void_p),
-    "hiprtcCompileProgram": (c_void_p, c_int, POINTER(c_char_p)),
-    "hiprtcGetProgramLogSize": (c_void_p, POINTER(c_size_t)),
-    "hiprtcGetProgramLog": (c_void_p, c_char_p),
-    "hiprtcGetCodeSize": (c_void_p, POINTER(c_size_t)),
-    "hiprtcGetCode": (c_void_p, c_char_p),
-    "hiprtcDestroyProgram": (POINTER(c_void_p),),
-    "hiprtcGetErrorString": (c_int,),
-}
 
 
 def _folders() -> Iterator[Path]:
@@ -66,11 +56,9 @@ def _library() -> ctypes.CDLL:
     path = _find()
     try:
         library = ctypes.CDLL(str(path))
-        for name, parameters in _SIGNATURES.items():
-            getattr(library, name).argtypes = parameters
+        library.hiprtcGetErrorString.restype = c_char_p
     except (OSError, AttributeError) as error:
         raise DeviceError(f"hipRTC cannot be loaded from {path}: {error}") from None
-    library.hiprtcGetErrorString.restype = c_char_p
     return library
 
 

@@ -1,13 +1,17 @@
 """Builds a project's bundles. Nothing is written until everything has compiled."""
 
+import functools
+import os
+import sys
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, NoReturn, Protocol
+from shutil import get_terminal_size
+from typing import NamedTuple, NoReturn
 
 from lanewise.bundles.builder import jobs, writing
-from lanewise.bundles.builder.entries import Entry, Skipped, entries_of, failure
+from lanewise.bundles.builder.entries import Entry, entries_of, failure
 from lanewise.bundles.builder.importing import imported_kernels
 from lanewise.bundles.builder.jobs import Job, Output
 from lanewise.bundles.builder.project import Project
@@ -20,15 +24,7 @@ from lanewise.errors import CompileError, DeviceError, RaceError
 from lanewise.support.atomic_files import replace_files
 from lanewise.support.workers import WorkerCrash
 
-
-class Listener(Protocol):
-    """Receives the notes and the progress of a build."""
-
-    def note(self, text: str) -> None:
-        """A warning, or why a kernel is left out."""
-
-    def compiled(self, title: str, done: int, total: int) -> None:
-        """One signature of a kernel has all its code."""
+_ERASE_LINE = "\r\x1b[K"
 
 
 class Summary(NamedTuple):
@@ -41,28 +37,40 @@ class Summary(NamedTuple):
     captured: list[str]  # each value that is compiled in, with its name
 
 
-def _entries(
-    kernels: Sequence[Declaration], targets: Sequence[BuildTarget], listener: Listener
-) -> list[Entry]:
-    entries, skipped, built = [], {}, set()
+@contextmanager
+def _progress() -> Iterator[Callable[[str], object]]:
+    """Show steps: on a terminal in one line that is rewritten, and in a log in a line each."""
+    write = functools.partial(print, file=sys.stderr, flush=True)
+    if not sys.stderr.isatty() or os.name == "nt" or os.getenv("TERM") == "dumb":
+        yield write
+        return
+    try:
+        yield lambda text: write(_ERASE_LINE + text[: get_terminal_size().columns - 1], end="")
+    finally:
+        write(_ERASE_LINE, end="")
+
+
+def _entries(kernels: Sequence[Declaration], targets: Sequence[BuildTarget]) -> list[Entry]:
+    """Translate the kernels, and print their warnings and why any is left out."""
     warp_sizes = {warp_size_of(item.target) for item in targets}
-    for kernel in kernels:
-        try:
-            if kernel.options.device != "python":
-                entries += entries_of(kernel, warp_sizes)
-                built.add(kernel.function)
-        except Skipped as reason:
-            skipped[kernel.function] = f"skipped: {reason}"
-    notes = [text for function, text in skipped.items() if function not in built]
-    for text in dict.fromkeys([*notes, *(text for entry in entries for text in entry.warnings)]):
-        listener.note(text)
+    results = [
+        (kernel.function, entries_of(kernel, warp_sizes))
+        for kernel in kernels
+        if kernel.options.device != "python"
+    ]
+    built = {function for function, found in results if isinstance(found, list)}
+    notes = {function: f"skipped: {why}" for function, why in results if function not in built}
+    entries = [entry for _, found in results if isinstance(found, list) for entry in found]
+    for text in dict.fromkeys([*notes.values(), *(w for entry in entries for w in entry.warnings)]):
+        print(text, file=sys.stderr)
     return entries
 
 
-def _earlier(path: Path, listener: Listener) -> dict[str, Output]:
+def _earlier(path: Path) -> dict[str, Output]:
     bundle = opened(str(path))
     if bundle and bundle.fault:
-        listener.note(f"{bundle.fault.rpartition('. ')[0] or bundle.fault}. It is built afresh")
+        fault = bundle.fault.rpartition(". ")[0] or bundle.fault  # without its advice
+        print(f"{fault}. It is built afresh", file=sys.stderr)
     return writing.outputs_in(bundle) if bundle and bundle.version == FORMAT_VERSION else {}
 
 
@@ -85,7 +93,6 @@ def _compile(
     targets: Sequence[BuildTarget],
     outputs: dict[str, Output],
     processes: int,
-    listener: Listener,
 ) -> set[str]:
     """Add the outputs that are missing. Gives the titles of the entries that needed any."""
     users: dict[Job, list[tuple[Entry, str]]] = {}
@@ -97,7 +104,7 @@ def _compile(
     missing = [*(job for job in launchers if job.key() not in outputs), *users]
     waiting = Counter(entry.title for pairs in users.values() for entry, _ in pairs)
     done = 0
-    with closing(jobs.run_all(missing, processes)) as results:
+    with closing(jobs.run_all(missing, processes)) as results, _progress() as show:
         for job, result in results:
             if isinstance(result, Exception):
                 if job not in users and not isinstance(result, WorkerCrash):
@@ -107,28 +114,21 @@ def _compile(
             for entry, _ in users.get(job, ()):
                 waiting[entry.title] -= 1
                 if not waiting[entry.title]:
-                    listener.compiled(entry.title, done := done + 1, len(waiting))
+                    done += 1
+                    show(f"[{done}/{len(waiting)}] {entry.title}")
     return set(waiting)
 
 
 def build(
-    project: Project,
-    targets: Sequence[BuildTarget],
-    listener: Listener,
-    *,
-    processes: int = 1,
-    afresh: bool = False,
+    project: Project, targets: Sequence[BuildTarget], *, processes: int, afresh: bool
 ) -> list[Summary]:
     with imported_kernels(project) as kernels:
-        entries = {
-            package.bundle: _entries(kernels.get(package, ()), targets, listener)
-            for package in project.packages
-        }
+        entries = {p.bundle: _entries(kernels.get(p, ()), targets) for p in project.packages}
     outputs: dict[str, Output] = {}
     for path in () if afresh else entries:
-        outputs |= _earlier(path, listener)
+        outputs |= _earlier(path)
     every = [entry for some in entries.values() for entry in some]
-    compiled = _compile(every, targets, outputs, processes, listener)
+    compiled = _compile(every, targets, outputs, processes)
     contents = {
         path: writing.assemble(some, targets, outputs) for path, some in entries.items() if some
     }

@@ -39,11 +39,7 @@ class Entry(NamedTuple):
     captured: list[str]
 
 
-class Skipped(Exception):
-    """A kernel is left to be compiled at its launch. The message says why."""
-
-
-def place_of(function: FunctionType) -> str:
+def _place_of(function: FunctionType) -> str:
     return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
 
 
@@ -82,29 +78,26 @@ def _for_each_warp(request: Request, warp_sizes: set[int]) -> Iterator[Entry]:
             return
 
 
-def entries_of(kernel: Declaration, warp_sizes: set[int]) -> list[Entry]:
-    """Translate each of a kernel's signatures. `warp_sizes` are those of the targets."""
-    place, name = place_of(kernel.function), kernel.name
+def entries_of(kernel: Declaration, warp_sizes: set[int]) -> list[Entry] | str:
+    """Translate each of a kernel's signatures, or say why it is left to be compiled at a launch."""
+    place, name = _place_of(kernel.function), kernel.name
     try:
-        return [
-            e for request in launch_requests(kernel) for e in _for_each_warp(request, warp_sizes)
-        ]
+        requests = launch_requests(kernel)
+        return [entry for request in requests for entry in _for_each_warp(request, warp_sizes)]
     except Unannotated as error:
-        raise Skipped(f"{place}: {error}") from None
+        return f"{place}: {error}"
     except CannotBundle as error:
-        raise Skipped(f"{place}: {name} cannot be built: {error}") from None
+        return f"{place}: {name} cannot be built: {error}"
     except (CompileError, RaceError, TypeError, ValueError, OverflowError) as error:
         if _NEEDS_GROUP in str(error):
             advice = f"Give it one, or make {name}.options(group=...) when its module is imported"
-            raise Skipped(
-                f"{place}: {name} cannot be built without a group size. {advice}"
-            ) from None
+            return f"{place}: {name} cannot be built without a group size. {advice}"
         raise failure(kernel.function, error) from None
 
 
 def failure(function: FunctionType, error: Exception, target: str = "") -> CompileError:
     """The error for a kernel that does not compile, placed at the innermost call it shows."""
     frames = re.findall(r'^  File "(.*)", line (\d+), in ', str(error), re.MULTILINE)
-    place = ":".join(frames[-1]) if frames else place_of(function)
+    place = ":".join(frames[-1]) if frames else _place_of(function)
     what = f"{function.__name__} does not compile{target and f' for {target}'}"
     return CompileError(f"{place}: {what}: {error}")

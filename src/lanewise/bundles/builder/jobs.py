@@ -94,22 +94,18 @@ def compile_entry(portable: Portable, facts: Facts, target: Target | GpuTarget) 
 _parsed = functools.lru_cache(maxsize=4)(facade.read_portable)
 
 
-def run(job: Job) -> Output:
+def run(job: Job) -> tuple[Any, ...]:
+    """Return the fields of a job's `Output`, since a worker can return only plain data."""
     if job.ir:
-        return compile_entry(_parsed(job.ir), job.facts, job.target)
+        return tuple(compile_entry(_parsed(job.ir), job.facts, job.target))
     assert isinstance(job.target, Target)
     code, names = compile_launcher(job.target)
-    return Output(zlib.compress(encoded(names)), zlib.compress(code))
+    return zlib.compress(encoded(names)), zlib.compress(code)
 
 
-def run_plainly(job: Job) -> tuple[Any, ...]:
-    """Run a job in a worker, which can return only plain data."""
-    return tuple(run(job))
-
-
-def _attempt(job: Job, runner: Callable[[Job], Output]) -> Output | Exception:
+def _attempt(job: Job, runner: Callable[[Job], Any]) -> Output | Exception:
     try:
-        return runner(job)
+        return Output(*runner(job))
     except Exception as error:
         return error
 
@@ -123,8 +119,8 @@ def run_all(jobs: Sequence[Job], processes: int) -> Generator[tuple[Job, Output 
     workers, own = [Worker() for _ in range(processes)], threading.local()
     unclaimed = workers.copy()
 
-    def in_worker(job: Job) -> Output:
-        return Output(*own.worker.call(__name__, run_plainly.__name__, job))
+    def in_worker(job: Job) -> Any:
+        return own.worker.call(__name__, run.__name__, job)
 
     threads = ThreadPoolExecutor(processes, "", lambda: setattr(own, "worker", unclaimed.pop()))
     try:
