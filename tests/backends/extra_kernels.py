@@ -72,6 +72,6 @@ def every_intrinsic(target):
     layout = Layout((64, 1, 1), (0,), (0,), (), (("constant", 16),))
     words = [Word("data", f"{space}u8*", True)]
     before, first = dialect.heading(words, Entry(layout, {0: 16}, True), target)
-    head = *dialect.preamble(target), *typedefs(dialect), *dialect.helpers.values(), *before
+    head = *dialect.preamble, *typedefs(dialect), *dialect.helpers.values(), *before
     text = "\n".join([*head, "{", *first, *statements, "}", ""])
     return text.replace(SYMBOL, f"lw_every_intrinsic_{0:016}")

@@ -10,7 +10,7 @@ from lanewise.analysis.lookups import Lookup
 from lanewise.backends.cpu import gathers
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Offsets, Vectors
-from lanewise.backends.llvm.spelling import literal, scalar_type, suffix
+from lanewise.backends.llvm.spelling import constant_array, scalar_type, suffix
 from lanewise.ir import types
 from lanewise.ir.nodes import Const, Op, Value, address_terms
 from lanewise.ir.remarks import Kind, remark
@@ -25,6 +25,8 @@ _PAGE = 4096
 _MARGIN = 256
 _STREAMING = ", !nontemporal !{i32 1}"
 _QUIET = "nounwind willreturn memory(inaccessiblemem: readwrite)"
+
+Operand = tuple[str, str]  # an LLVM type, and a value
 
 
 def address(vectors: Vectors, op: Op) -> str:
@@ -49,14 +51,12 @@ def address(vectors: Vectors, op: Op) -> str:
     else:
         unit, total = 1, _offset(vectors, index, stride, type_, True)
         for index, stride in spread[1:]:
-            total = Arithmetic(vectors, type_, True).binary(
-                "add", total, _offset(vectors, index, stride, type_, True)
-            )
+            term = _offset(vectors, index, stride, type_, True)
+            total = Arithmetic(vectors, type_, True).binary("add", total, term)
     if not wide_base:
         vectors.offsets[op] = Offsets(pointer, total, type_, unit)
-    return value(
-        f"getelementptr i{8 * unit}, {base_type} {pointer}, {vectors.type(type_, True)} {total}"
-    )
+    offsets = f"{vectors.type(type_, True)} {total}"
+    return value(f"getelementptr i{8 * unit}, {base_type} {pointer}, {offsets}")
 
 
 def _offset(vectors: Vectors, index: Value, stride: Value, type_: types.Type, varying: bool) -> str:
@@ -68,12 +68,12 @@ def _offset(vectors: Vectors, index: Value, stride: Value, type_: types.Type, va
 
 
 def table(vectors: Vectors, op: Op) -> str:
-    element, values = op.attr
-    items = ", ".join(f"{scalar_type(element)} {literal(element, value)}" for value in values)
     name = "@" + vectors.writer.fresh("table")[1:]
-    return vectors.writer.data(
-        name, f"private unnamed_addr constant [{len(values)} x {scalar_type(element)}] [{items}]"
-    )
+    return vectors.writer.data(name, f"private unnamed_addr {constant_array(*op.attr)}")
+
+
+def _masked(name: str, llvm_type: str, at: Operand) -> str:
+    return f"@llvm.masked.{name}.{suffix(llvm_type)}.{suffix(at[0].removesuffix(' align 1'))}"
 
 
 class VectorAccess:
@@ -87,25 +87,22 @@ class VectorAccess:
         self.size = type_.size
         # In elements; None where the lanes are not evenly spaced by whole elements.
         self.step = stride // self.size if stride is not None and stride % self.size == 0 else None
-        self.backwards = range(vectors.count - 1, -1, -1)
 
     def at(self, elements: int) -> str:
-        return self.writer.value(
-            f"getelementptr i8, ptr {self.vectors.scalar(self.pointer)}, i64 {elements * self.size}"
-        )
+        return self.writer.offset(self.vectors.scalar(self.pointer), elements * self.size)
 
-    def flags(self, mask: str | None) -> tuple[str, str]:
+    def flags(self, mask: str | None) -> Operand:
         masks = self.vectors.masks
         return masks.flags_type, masks.flags(mask or masks.full)
 
-    def masked(self, name: str, llvm_type: str, *arguments: tuple[str, str]) -> str:
-        where = suffix(
-            next(type_ for type_, _ in arguments if "ptr" in type_).removesuffix(" align 1")
-        )
-        result = llvm_type if name in ("load", "gather") else "void"
-        return self.writer.call(
-            result, f"@llvm.masked.{name}.{suffix(llvm_type)}.{where}", *arguments
-        )
+    def masked_load(self, name: str, at: Operand, flags: Operand) -> str:
+        """Call LLVM's masked `load` or `gather`."""
+        symbol = _masked(name, self.wide, at)
+        return self.writer.call(self.wide, symbol, at, flags, (self.wide, "zeroinitializer"))
+
+    def masked_store(self, name: str, type_: str, value: str, at: Operand, flags: Operand) -> None:
+        """Call LLVM's masked `store` or `scatter`."""
+        self.writer.call("void", _masked(name, type_, at), (type_, value), at, flags)
 
     def full_or_masked(
         self, mask: str, full: Callable[[], object], partial: Callable[[], object]
@@ -119,7 +116,7 @@ class VectorAccess:
         partial()
         self.writer.enter(after)
 
-    def scattered(self) -> tuple[tuple[str, str], tuple[str, str]]:
+    def scattered(self) -> tuple[Operand, Operand]:
         """Give the pointers and mask of a gather or scatter. Lanes that are off may use a spare.
 
         That slot saves a branch a lane, where the target has no such instruction.
@@ -128,19 +125,15 @@ class VectorAccess:
         pointers, pointer_type = vectors.vector(self.pointer), vectors.wide("ptr")
         if vectors.mask and not (vectors.target.has_masks and self.size >= 4):
             spare = vectors.splat("ptr", self.writer.slot("i64"))
-            self.writer.store(
-                "i64", "0", self.writer.value(f"extractelement {pointer_type} {spare}, i32 0")
-            )
+            self.writer.store("i64", "0", vectors.extract(pointer_type, spare, 0))
             pointers, mask = vectors.blend(pointer_type, pointers, spare), None
         return (f"{pointer_type} align 1", pointers), self.flags(mask)
 
     @property
     def is_core_private(self) -> bool:
         """Whether no other core sees the memory, so lanes that are off can be written back."""
-        space = self.pointer.type
-        return space is types.PRIVATE or (
-            space is types.SHARED and not self.vectors.target.has_masks
-        )
+        space, has_masks = self.pointer.type, self.vectors.target.has_masks
+        return space is types.PRIVATE or (space is types.SHARED and not has_masks)
 
     @property
     def lacks_masks(self) -> bool:
@@ -148,24 +141,20 @@ class VectorAccess:
         target = self.vectors.target
         return not target.has_masks and (self.size < 4 or not target.has("avx2"))
 
-    def each_lane(self, mask: str, pointers: Callable[[str], str], value: str | None) -> str:
-        """Load, or store a value, in a loop over the lanes of a mask."""
+    def each_lane(self, mask: str, start: str, step: int, value: str | None = None) -> str:
+        """Load, or store a value, in a loop over the lanes of a mask. `step` is in elements."""
         vectors, writer = self.vectors, self.writer
         held, outer = writer.slot(self.wide), vectors.mask
         writer.store(self.wide, value or "zeroinitializer", held)
         vectors.mask = mask
         with vectors.each_lane() as (lane,):
-            own = writer.value(f"getelementptr {self.element}, ptr {held}, i64 {lane}")
-            source, target = (own, pointers(lane)) if value else (pointers(lane), own)
+            own = writer.offset(held, lane, self.element)
+            far = writer.offset(start, lane, f"[{step} x {self.element}]")
+            source, target = (own, far) if value else (far, own)
             item = writer.value(f"load {self.element}, ptr {source}, align 1")
             writer.do(f"store {self.element} {item}, ptr {target}, align 1")
         vectors.mask = outer
         return writer.load(self.wide, held)
-
-    def strided(self, start: str, step: int) -> Callable[[str], str]:
-        return lambda lane: self.writer.value(
-            f"getelementptr [{step} x {self.element}], ptr {start}, i64 {lane}"
-        )
 
     def load_contiguous(
         self, start: str, mask: str | None, *, outlives_a_store: bool = True
@@ -174,8 +163,7 @@ class VectorAccess:
         if mask is None or self.is_core_private:
             return writer.value(plain)
         if not self.lacks_masks:
-            arguments = ("ptr align 1", start), self.flags(mask), (self.wide, "zeroinitializer")
-            loaded = self.masked("load", self.wide, *arguments)
+            loaded = self.masked_load("load", ("ptr align 1", start), self.flags(mask))
             # Unfrozen, LLVM 22 would sink it into a later blend, past any store in between.
             return writer.value(f"freeze {self.wide} {loaded}") if outlives_a_store else loaded
         result, after = writer.slot(self.wide), writer.fresh("after")
@@ -183,7 +171,7 @@ class VectorAccess:
             loaded = writer.value(plain)
             writer.store(self.wide, writer.value(f"freeze {self.wide} {loaded}"), result)
             writer.goto(after)
-        writer.store(self.wide, self.each_lane(mask, self.strided(start, 1), None), result)
+        writer.store(self.wide, self.each_lane(mask, start, 1), result)
         writer.enter(after)
         return writer.load(self.wide, result)
 
@@ -192,9 +180,8 @@ class VectorAccess:
         # A table's extent is known to LLVM, which would take a read past it for impossible.
         if self.pointer.type is not types.GLOBAL:
             return "false"
-        value = self.writer.value
-        place = value(f"and i64 {value(f'ptrtoint ptr {start} to i64')}, {_PAGE - 1}")
-        return value(f"icmp ule i64 {place}, {_PAGE - self.size * count}")
+        place = self.writer.i64("and", self.writer.value(f"ptrtoint ptr {start} to i64"), _PAGE - 1)
+        return self.writer.i64("icmp ule", place, _PAGE - self.size * count)
 
     def load_strided(self, step: int) -> str:
         """Load whole vectors and shuffle. The last is moved back to end at the last element."""
@@ -202,10 +189,8 @@ class VectorAccess:
         starts = [*range(0, (step - 1) * count, count), (step - 1) * (count - 1)]
         result = "poison"
         for start in starts:
-            picks = [
-                count + k * step - start if 0 <= k * step - start < count else k
-                for k in range(count)
-            ]
+            wanted = (k * step - start for k in range(count))
+            picks = [count + at if 0 <= at < count else k for k, at in enumerate(wanted)]
             loaded = self.load_contiguous(self.at(start), None)
             result = vectors.shuffle(self.wide, result, loaded, picks)
         return result
@@ -231,35 +216,28 @@ class VectorAccess:
         vectors, writer = self.vectors, self.writer
         width = vectors.target.vector_bits // 8 // self.size
         if self.lacks_masks:
-            self.each_lane(mask, self.strided(start, 1), value)
+            self.each_lane(mask, start, 1, value)
             return
         if vectors.target.has_masks or width >= vectors.count:
-            self.masked(
-                "store", self.wide, (self.wide, value), ("ptr align 1", start), self.flags(mask)
-            )
+            self.masked_store("store", self.wide, value, ("ptr align 1", start), self.flags(mask))
             return
         part, (flags_type, flags) = f"<{width} x {self.element}>", self.flags(mask)
-        pieces = zip(
-            vectors.split(self.wide, value, width),
-            vectors.split(flags_type, flags, width),
-            strict=True,
-        )
-        for number, (piece, own) in enumerate(pieces):
-            bits = writer.value(f"bitcast <{width} x i1> {own} to i{width}")
-            at = writer.value(f"getelementptr {part}, ptr {start}, i64 {number}")
+        part_flags = f"<{width} x i1>"
+        pieces = vectors.split(self.wide, value, width), vectors.split(flags_type, flags, width)
+        for number, (piece, own) in enumerate(zip(*pieces, strict=True)):
+            bits = writer.value(f"bitcast {part_flags} {own} to i{width}")
+            at = writer.offset(start, number, part)
             with writer.when(writer.value(f"icmp eq i{width} {bits}, -1")):
                 writer.do(f"store {part} {piece}, ptr {at}, align 1")
             some = writer.value(f"add i{width} {bits}, 1")  # so that none and all are 1 and 0
             with writer.when(writer.value(f"icmp ugt i{width} {some}, 1")):
-                self.masked(
-                    "store", part, (part, piece), ("ptr align 1", at), (f"<{width} x i1>", own)
-                )
+                self.masked_store("store", part, piece, ("ptr align 1", at), (part_flags, own))
+
+    def reverse(self, llvm_type: str, vector: str) -> str:
+        return self.vectors.shuffle(llvm_type, vector, "poison", range(self.vectors.count)[::-1])
 
     def reversed_mask(self) -> str | None:
-        vectors = self.vectors
-        return vectors.mask and vectors.shuffle(
-            vectors.masks.type, vectors.mask, "poison", self.backwards
-        )
+        return self.vectors.mask and self.reverse(self.vectors.masks.type, self.vectors.mask)
 
 
 def store_unmasked(
@@ -270,7 +248,7 @@ def store_unmasked(
 
     def store(alignment: int, hint: str = "") -> None:
         for number, value in enumerate(values):
-            at = writer.value(f"getelementptr {wide}, ptr {start}, i64 {number}")
+            at = writer.offset(start, number, wide)
             writer.do(f"store {wide} {value}, ptr {at}, align {alignment}{hint}")
 
     widest = min(vectors.target.vector_bits // 8, vectors.count * size)
@@ -278,8 +256,8 @@ def store_unmasked(
         with writer.when(streams):
             address = writer.value(f"ptrtoint ptr {start} to i64")
             for alignment in dict.fromkeys((widest, min(widest, _NUMPY_ALIGNMENT))):
-                misfit = writer.value(f"and i64 {address}, {alignment - 1}")
-                with writer.when(writer.value(f"icmp eq i64 {misfit}, 0")):
+                misfit = writer.i64("and", address, alignment - 1)
+                with writer.when(writer.i64("icmp eq", misfit, 0)):
                     store(alignment, _STREAMING)
                     # Keeps LLVM from merging the stores, which would lose the hint.
                     writer.do(f'call void asm sideeffect "", "i"(i32 {alignment}) {_QUIET}')
@@ -311,21 +289,19 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
         case -1:
             remark(Kind.VECTOR, op.location, "load")
             run = access.load_contiguous(access.at(1 - vectors.count), access.reversed_mask())
-            return vectors.shuffle(access.wide, run, "poison", access.backwards)
+            return access.reverse(access.wide, run)
         case int(step) if 1 < step <= MAX_SHUFFLED_STRIDE and vectors.mask is None:
             remark_on_gaps(op, vectors.uniformity, by_lane=False)
             return access.load_strided(step)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
-            return access.each_lane(vectors.mask, access.strided(access.at(0), step), None)
+            return access.each_lane(vectors.mask, access.at(0), step)
     remark_on_gaps(op, vectors.uniformity, by_lane=True)
     if not vectors.target.has_masks and (offsets := vectors.offsets.get(op.operands[0])):
         if lookup and vectors.mask is None:
             return gathers.look_up(vectors, op, lookup, offsets.base)
         if gathered := gathers.masked_gather(vectors, op, offsets):
             return gathered
-    return access.masked(
-        "gather", access.wide, *access.scattered(), (access.wide, "zeroinitializer")
-    )
+    return access.masked_load("gather", *access.scattered())
 
 
 def store(vectors: Vectors, op: Op, streams: str | None) -> None:
@@ -342,23 +318,19 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
             access.store_contiguous(access.at(0), vectors.vector(value), vectors.mask, streams)
         case -1:
             remark(Kind.VECTOR, op.location, "store")
-            run = vectors.shuffle(access.wide, vectors.vector(value), "poison", access.backwards)
+            run = access.reverse(access.wide, vectors.vector(value))
             access.store_contiguous(access.at(1 - vectors.count), run, access.reversed_mask(), None)
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
-            pointers = access.strided(access.at(0), step)
-            access.each_lane(vectors.mask, pointers, vectors.vector(value))
+            access.each_lane(vectors.mask, access.at(0), step, vectors.vector(value))
         case _:
             remark_on_gaps(op, vectors.uniformity, by_lane=True)
-            access.masked(
-                "scatter", access.wide, (access.wide, vectors.vector(value)), *access.scattered()
-            )
+            access.masked_store("scatter", access.wide, vectors.vector(value), *access.scattered())
 
 
 def shared(vectors: Vectors, op: Op) -> str:
     """Allocate a shared array, and clear it once: LLVM may assume anything of unwritten memory."""
     size = int(vectors.scalar(op.operands[0])) + 2 * _MARGIN
     room = vectors.storage.allocate(size)
-    vectors.writer.at_entry(
-        f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
-    )
-    return vectors.writer.value(f"getelementptr i8, ptr {room}, i64 {_MARGIN}")
+    clear = f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
+    vectors.writer.at_entry(clear)
+    return vectors.writer.offset(room, _MARGIN)

@@ -7,9 +7,8 @@ from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
 from lanewise.ir.identities import atomic_identity
+from lanewise.ir.idioms import unsigned
 from lanewise.ir.nodes import Op, Region
-
-CODES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE, ops.ATOMIC_LOAD, ops.FENCE})
 
 
 def combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
@@ -34,12 +33,9 @@ class Atomics:
         self.used = Uses(body)
 
     def emit(self, op: Op) -> str | None:
-        if op.code is ops.FENCE:
-            self.writer.do("fence seq_cst")
-        elif op.code is not ops.ATOMIC or op in self.used:
+        if op.code is not ops.ATOMIC or op in self.used:
             return self._collect(op)
-        else:
-            self._update_all(op)
+        self._update_all(op)
         return None
 
     def _update_all(self, op: Op) -> None:
@@ -69,18 +65,17 @@ class Atomics:
             elif op.code is ops.COMPARE_EXCHANGE:
                 old = self._exchange_if(element, pointer, *operands)[0]
             else:
-                old = writer.value(
-                    f"load atomic {element}, ptr {pointer} monotonic, align {op.type.size}"
-                )
-            writer.store(
-                element, old, writer.value(f"getelementptr {element}, ptr {found}, i64 {lane}")
-            )
+                old = self._load(op.type, pointer)
+            writer.store(element, old, writer.offset(found, lane, element))
         return writer.load(vectors.type_of(op), found)
 
+    def _load(self, type_: types.Type, pointer: str) -> str:
+        load = f"load atomic {scalar_type(type_)}, ptr {pointer}"
+        return self.writer.value(f"{load} monotonic, align {type_.size}")
+
     def _exchange_if(self, element: str, pointer: str, expected: str, new: str) -> list[str]:
-        pair = self.writer.value(
-            f"cmpxchg ptr {pointer}, {element} {expected}, {element} {new} monotonic monotonic"
-        )
+        operands = f"ptr {pointer}, {element} {expected}, {element} {new}"
+        pair = self.writer.value(f"cmpxchg {operands} monotonic monotonic")
         return [self.writer.value(f"extractvalue {{{element}, i1}} {pair}, {k}") for k in (0, 1)]
 
     def _update(self, op: Op, pointer: str, operand: str) -> str:
@@ -92,15 +87,11 @@ class Atomics:
         if type_.is_int or name in ("add", "exchange"):
             is_unsigned = type_.kind == "u" and name in ("min", "max")
             prefix = "f" if type_.is_float else "u" if is_unsigned else ""
-            instruction = "xchg" if name == "exchange" else prefix + name
-            return writer.value(
-                f"atomicrmw {instruction} ptr {pointer}, {element} {operand} monotonic"
-            )
-        bits = arithmetic.of(types.integer(type_.bits, signed=False))
+            kind = "xchg" if name == "exchange" else prefix + name
+            return writer.value(f"atomicrmw {kind} ptr {pointer}, {element} {operand} monotonic")
+        bits = arithmetic.of(unsigned(type_))
         with writer.loop() as done:
-            seen = writer.value(
-                f"load atomic {bits.text}, ptr {pointer} monotonic, align {type_.size}"
-            )
+            seen = self._load(bits.type, pointer)
             old = bits.cast("bitcast", seen, arithmetic)
             new = arithmetic.cast("bitcast", combine(arithmetic, name, old, operand), bits)
             writer.goto_if(self._exchange_if(bits.text, pointer, seen, new)[1], done)

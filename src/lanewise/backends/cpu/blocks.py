@@ -1,30 +1,30 @@
 """Loads and stores a 16-byte block at each lane's own address, as a vector for each item."""
 
+from lanewise.analysis.points_to import access_size
 from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.backends.cpu.elementwise import Arithmetic
-from lanewise.backends.cpu.vectors import Offsets, Vectors
+from lanewise.backends.cpu.vectors import Vectors
 from lanewise.ir import types
+from lanewise.ir.nodes import Op
 
 
 class Blocks:
-    def __init__(self, vectors: Vectors, size: int) -> None:
-        self.vectors, self.value = vectors, vectors.writer.value
-        self.element, self.width = f"i{8 * size}", BLOCK_BYTES // size
+    def __init__(self, vectors: Vectors, access: Op, shift: int) -> None:
+        """`shift` is the distance in bytes from the access's address to its block."""
+        self.vectors, self.at, self.shift = vectors, vectors.offsets[access.operands[0]], shift
+        self.element, self.width = f"i{8 * access_size(access)}", BLOCK_BYTES // access_size(access)
         self.type = f"<{self.width} x {self.element}>"
 
-    def _pointers(self, at: Offsets, shift: int) -> list[str]:
+    def _pointers(self) -> list[str]:
         """Give each lane's address. A lane that is off takes that of one that is on."""
-        vectors, value, offsets = self.vectors, self.value, at.vector
+        vectors, writer, at, offsets = self.vectors, self.vectors.writer, self.at, self.at.vector
         own, wide = Arithmetic(vectors, at.type, False), vectors.type(at.type, True)
         if vectors.mask:
-            first = value(f"extractelement {wide} {offsets}, i64 {vectors.first_lane()}")
+            first = vectors.extract(wide, offsets, vectors.first_lane())
             offsets = vectors.blend(wide, offsets, vectors.splat(own.text, first))
-        base = value(f"getelementptr i8, ptr {at.base}, i64 {shift}")
-        items = (value(f"extractelement {wide} {offsets}, i32 {k}") for k in range(vectors.count))
-        return [
-            value(f"getelementptr i{8 * at.unit}, ptr {base}, i64 {own.convert(item, types.I64)}")
-            for item in items
-        ]
+        base, unit = writer.offset(at.base, self.shift), f"i{8 * at.unit}"
+        items = (vectors.extract(wide, offsets, k) for k in range(vectors.count))
+        return [writer.offset(base, own.convert(item, types.I64), unit) for item in items]
 
     def _transposed(self, rows: list[str]) -> list[str]:
         """Transpose within each block, by zipping the two halves of the rows once for each bit."""
@@ -39,20 +39,18 @@ class Blocks:
             ]
         return rows
 
-    def load(self, at: Offsets, shift: int, instruction: str) -> list[str]:
-        """Load a vector for each item. `shift` is the distance from the address to its block."""
-        blocks = [
-            self.value(f"{instruction} {self.type}, ptr {pointer}, align 1")
-            for pointer in self._pointers(at, shift)
-        ]
+    def load(self, instruction: str) -> list[str]:
+        """Load a vector for each item."""
+        load = f"{instruction} {self.type}"
+        blocks = [self.vectors.writer.value(f"{load}, ptr {p}, align 1") for p in self._pointers()]
         rows = (blocks[k :: self.width] for k in range(self.width))
         return self._transposed([self.vectors.join(self.element, row, self.width) for row in rows])
 
-    def store(self, at: Offsets, shift: int, items: list[str]) -> None:
+    def store(self, items: list[str]) -> None:
         """Store a vector for each item. Every lane must be on."""
         vectors, width = self.vectors, self.width
         wide = vectors.wide(self.element)
         rows = [vectors.split(wide, row, width) for row in self._transposed(items)]
-        for lane, pointer in enumerate(self._pointers(at, shift)):
+        for lane, pointer in enumerate(self._pointers()):
             block = rows[lane % width][lane // width]
             vectors.writer.do(f"store {self.type} {block}, ptr {pointer}, align 1")

@@ -5,23 +5,18 @@ from collections.abc import Callable, Sequence
 
 from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow, is_innermost
-from lanewise.analysis.lookups import Lookup
+from lanewise.analysis.interior import usual_path
+from lanewise.analysis.lookups import Lookup, find_keys, find_lookups
+from lanewise.analysis.points_to import short_lived_loads
 from lanewise.analysis.ranges import Ranges
-from lanewise.backends.cpu import (
-    accesses,
-    atomics,
-    conversions,
-    division,
-    elementwise,
-    gathers,
-    prefetches,
-    warps,
-)
+from lanewise.analysis.wide_accesses import WideAccess, find_wide_accesses
+from lanewise.backends.cpu import accesses, conversions, division, elementwise, prefetches, warps
+from lanewise.backends.cpu.atomics import Atomics
 from lanewise.backends.cpu.control import Control
-from lanewise.backends.cpu.reporting import Reporter
+from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.cpu.wide_accesses import WideAccesses
-from lanewise.backends.llvm.writer import RARELY
+from lanewise.backends.llvm.instructions import RULES
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value
 from lanewise.ir.remarks import Kind, is_collecting, remark
@@ -33,42 +28,57 @@ _BRIEF_LOOP = 2**32
 # What a round of an outer loop counts for, against `reporting.POLL_BUDGET`.
 OUTER_ROUND = 128
 
+# The operations that need to know nothing of the rest of the kernel.
+_RULES: dict[ops.Opcode, Callable[[Vectors, Op], str | None]] = {
+    **dict.fromkeys(RULES, elementwise.emit),
+    **warps.RULES,
+    ops.ADDRESS: accesses.address,
+    ops.DISTANCE: accesses.distance,
+    ops.TABLE: accesses.table,
+    ops.SHARED: accesses.shared,
+    ops.SCRATCH: lambda vectors, op: vectors.storage.allocate(op.attr),
+    ops.FENCE: lambda vectors, op: vectors.writer.do("fence seq_cst"),
+    ops.RARE: lambda vectors, op: None,
+}
+
 
 class Body:
-    def __init__(self, module: Module, vectors: Vectors, reporter: Reporter, flow: Flow) -> None:
+    def __init__(
+        self, module: Module, vectors: Vectors, reporter: ReportWriter, flow: Flow
+    ) -> None:
         self.module, self.vectors, self.reporter, self.flow = module, vectors, reporter, flow
-        self.addresses = Addresses(module.kernel.body, flow, disjoint=module.schedule.disjoint)
-        self.control = Control(vectors, module.kernel.body, self.emit, reporter.done)
+        region, uniformity, target = module.kernel.body, vectors.uniformity, vectors.target
+        self.addresses = Addresses(region, flow, disjoint=module.schedule.disjoint)
+        self.control = control = Control(vectors, region, self.emit, reporter.done)
         # The values of operations such as `index`, by code and axis, which the entry supplies.
         self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, vectors.count): "0"}
         self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
-        self.lookups: dict[Op, Lookup] = {}
-        self._sequential = prefetches.find_sequential_loads(module, vectors.uniformity)
-        self.atomics = atomics.Atomics(vectors, module.kernel.body)
-        self.wide_accesses = WideAccesses(vectors)
-        checked = conversions.find_checked(module.kernel.body)
+        self._lookups: dict[Op, Lookup] = {}
+        self._sequential = prefetches.find_sequential_loads(module, uniformity)
+        wide: list[WideAccess] = []
+        if vectors.count > 1:
+            self._lookups = find_lookups(region, uniformity)
+            unshared = {item.source for item in self._lookups.values() if item.is_sole_use}
+            vectors.keys = find_keys(region, flow) - unshared
+            vectors.short_lived = short_lived_loads(region)
+            path, in_step, has_masks = usual_path(region), bool(module.group), target.has_masks
+            wide += find_wide_accesses(
+                path, uniformity, self.addresses, in_step=in_step, has_masks=has_masks
+            )
+        self.wide_accesses, checked = WideAccesses(vectors, wide), conversions.find_checked(region)
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
-            **dict.fromkeys(elementwise.CODES, lambda op: elementwise.emit(vectors, op)),
-            **dict.fromkeys(
-                (ops.EXIT, ops.CONTINUE, ops.RETURN, ops.UNREACHABLE), self.control.jump
-            ),
-            ops.ADDRESS: lambda op: accesses.address(vectors, op),
-            ops.TABLE: lambda op: accesses.table(vectors, op),
-            ops.SCRATCH: lambda op: vectors.storage.allocate(op.attr),
+            **{code: functools.partial(rule, vectors) for code, rule in _RULES.items()},
+            **dict.fromkeys((ops.EXIT, ops.CONTINUE, ops.RETURN, ops.UNREACHABLE), control.jump),
             ops.LOAD: self._load,
             ops.STORE: self._store,
-            ops.DISTANCE: lambda op: accesses.distance(vectors, op),
             **dict.fromkeys((ops.FLOORDIV, ops.MOD), self._divide),
             ops.CONVERT: lambda op: conversions.convert(vectors, op, op in checked),
-            ops.SHARED: lambda op: accesses.shared(vectors, op),
-            ops.RARE: lambda op: None,
-            **dict.fromkeys(warps.CODES, lambda op: warps.emit(vectors, op)),
-            **dict.fromkeys(atomics.CODES, self.atomics.emit),
-            ops.CHECK: self._check,
+            **dict.fromkeys(ops.ATOMIC_ACCESSES, Atomics(vectors, region).emit),
+            ops.CHECK: reporter.check,
             ops.PRINT: reporter.print,
-            ops.IF: self.control.branch,
-            **dict.fromkeys((ops.BLOCK, ops.UNMASKED), self.control.block),
-            ops.LOOP: lambda op: self.control.loop(op, lambda: self._poll(op)),
+            ops.IF: control.branch,
+            **dict.fromkeys((ops.BLOCK, ops.UNMASKED), control.block),
+            ops.LOOP: lambda op: control.loop(op, lambda: self._poll(op)),
         }
 
     def emit(self, region: Sequence[Op]) -> None:
@@ -99,15 +109,7 @@ class Body:
             prefetches.prefetch(self.vectors, op)
         if self.wide_accesses.serves(op):
             return self.wide_accesses.load(op)
-        return accesses.load(self.vectors, op, self.lookups.get(op))
-
-    def _check(self, op: Op) -> None:
-        if plain := gathers.narrow_keys_within(self.vectors, op.operands[0]):
-            writer = self.vectors.writer
-            with writer.when(writer.value(f"xor i1 {plain}, true"), RARELY):
-                self.reporter.check(op)
-        else:
-            self.reporter.check(op)
+        return accesses.load(self.vectors, op, self._lookups.get(op))
 
     def _store(self, op: Op) -> None:
         if self.wide_accesses.serves(op):

@@ -83,11 +83,9 @@ class Control:
         for var, slot, value in zip(join.variables, join.slots, op.operands, strict=True):
             varying, type_ = self.uniformity.varies(var), vectors.type_of(var)
             new = vectors.get(value, varying)
-            writer.store(
-                type_,
-                vectors.blend(type_, new, writer.load(type_, slot)) if blends and varying else new,
-                slot,
-            )
+            if blends and varying:
+                new = vectors.blend(type_, new, writer.load(type_, slot))
+            writer.store(type_, new, slot)
         if join.mask:
             mask = vectors.mask or vectors.masks.full
             if reconverges:
@@ -150,9 +148,8 @@ class Control:
             condition = vectors.masks.of(op.operands[0])
             masks = vectors.restrict(condition), vectors.restrict(vectors.masks.invert(condition))
             # The shorter arm goes first, since the first to arrive needs no blend.
-            for region, mask in sorted(
-                zip(op.regions, masks, strict=True), key=lambda arm: len(arm[0])
-            ):
+            arms = sorted(zip(op.regions, masks, strict=True), key=lambda arm: len(arm[0]))
+            for region, mask in arms:
                 after = writer.fresh("arm")
                 if not self._needs_no_lane(region):
                     writer.goto_unless(vectors.masks.any(mask), after, _hint(region))
@@ -168,11 +165,8 @@ class Control:
             if op.code in (ops.LOAD, ops.STORE):
                 pointer = op.operands[0]
                 contiguous = uniformity.stride(pointer) == access_size(op)
-                harmless = (
-                    contiguous
-                    and pointer.type is not types.PRIVATE
-                    and self.vectors.target.has_masks
-                )
+                is_masked = self.vectors.target.has_masks and pointer.type is not types.PRIVATE
+                harmless = contiguous and is_masked
             elif op.code is ops.CHECK:
                 harmless = not uniformity.is_uniform(op.operands[0])
             else:
@@ -196,9 +190,8 @@ class Control:
         self._run(op.regions[0], vectors.mask, again.label if again.reconverges else leave)
         writer.enter(again.label)
         if again.reconverges and again.mask:
-            writer.goto_unless(
-                vectors.masks.any(writer.load(vectors.masks.type, again.mask)), leave
-            )
+            waiting = writer.load(vectors.masks.type, again.mask)
+            writer.goto_unless(vectors.masks.any(waiting), leave)
         each_round()
         writer.goto(head)
         self.depth -= 1

@@ -51,29 +51,23 @@ def quickly_fits(vectors: Vectors, condition: Value) -> str | None:
     """A quick test that all lanes pass a float's check. The conversion that follows shares it."""
     either = made_by(condition, ops.OR)
     tested = _tested_range(either.operands[0] if either else condition)
-    if (
-        not tested
-        or tested[1] > -(2**31)
-        or tested[2] < 2**31
-        or vectors.uniformity.is_uniform(tested[0])
-    ):
+    if not tested:
         return None
-    small = _is_small(Arithmetic(vectors, tested[0].type, True), vectors.vector(tested[0]))
-    misfits = vectors.masks.invert(vectors.masks.from_flags(small))
-    return vectors.writer.value(f"xor i1 {vectors.masks.any(misfits)}, true")
+    value, least, limit = tested
+    if least > -(2**31) or limit < 2**31 or vectors.uniformity.is_uniform(value):
+        return None
+    small = _is_small(Arithmetic(vectors, value.type, True), vectors.vector(value))
+    return vectors.masks.all(vectors.masks.from_flags(small))
 
 
 def _unsaturated(vectors: Vectors, op: Op) -> str:
-    """Convert a float that is in range. `freeze` keeps lanes that are off from being poison."""
     (value,), varying = op.operands, vectors.uniformity.varies(op)
     words = Arithmetic(vectors, I64 if op.type is I64 else I32, varying)
-    whole = Arithmetic(vectors, value.type, varying).cast(
-        "fptosi", vectors.get(value, varying), words
-    )
-    return words.convert(vectors.writer.value(f"freeze {words.text} {whole}"), op.type)
+    source = Arithmetic(vectors, value.type, varying)
+    return words.convert(source.truncate(vectors.get(value, varying), words), op.type)
 
 
-def convert(vectors: Vectors, op: Op, is_checked: bool = False) -> str:
+def convert(vectors: Vectors, op: Op, is_checked: bool) -> str:
     (value,), writer, target = op.operands, vectors.writer, vectors.target
     is_slow = target.is_x86 and not target.has("avx512dq") and vectors.uniformity.varies(op)
     if not is_slow or {value.type, op.type} not in ({F32, I64}, {F64, I64}):
@@ -82,7 +76,7 @@ def convert(vectors: Vectors, op: Op, is_checked: bool = False) -> str:
     given, wide = vectors.vector(value), vectors.type(op.type, True)
     if value.type.is_float:
         fits = _is_small(source, given)
-        low = writer.value(f"freeze {words.text} {source.cast('fptosi', given, words)}")
+        low = source.truncate(given, words)
     else:
         shifted = source.binary("add", given, source.constant(2**31))
         fits = source.compare(ops.WITHIN, shifted, source.constant(2**32))

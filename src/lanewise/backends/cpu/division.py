@@ -28,7 +28,7 @@ def _by_integer(vectors: Vectors, op: Op) -> str | None:
     if op.type.kind == "i":
         own, whole = one.of(op.type), many.of(op.type)
         sign = vectors.splat("i64", own.binary("ashr", size, "63"))
-        size, negated = own.without_poison("abs", size), whole.binary("sub", flip, top)
+        size, negated = own.absolute(size), whole.binary("sub", flip, top)
         # The lowest integer is its own negation, and then stands for 2**63.
         below = whole.binary("or", top, whole.binary("and", sign, negated))
         below = whole.binary("and", below, whole.binary("xor", top, sign))
@@ -46,9 +46,8 @@ def _by_integer(vectors: Vectors, op: Op) -> str | None:
         return many.value(f"select i1 {is_zero}, {many.text} zeroinitializer, {many.text} {result}")
     result = many.select(is_exact, rest, many.binary("sub", rest, size))
     if op.type.kind == "i":
-        result = many.binary(
-            "add", many.binary("xor", result, flip), many.binary("and", size, flip)
-        )
+        result = many.binary("xor", result, flip)
+        result = many.binary("add", result, many.binary("and", size, flip))
         result = many.binary("sub", many.binary("xor", result, sign), sign)
     return result
 
@@ -64,10 +63,8 @@ def _by_float(vectors: Vectors, op: Op, seen: list[Interval]) -> str | None:
     if op.type.bits != 32 or least < 0 or (isinstance(b, Const) and not is_small):
         return None
     real = types.F32 if is_small else types.F64
-    whole, one, many = (
-        Arithmetic(vectors, *kind) for kind in ((op.type, True), (real, False), (real, True))
-    )
-    own = Arithmetic(vectors, op.type, False)
+    own, whole = (Arithmetic(vectors, op.type, varying) for varying in (False, True))
+    one, many = own.of(real), whole.of(real)
     is_zero = own.compare(ops.EQ, vectors.scalar(b), "0")
     inverse = one.binary("div", one.constant(1), own.convert(vectors.scalar(b), real))
     inverse = vectors.splat(scalar_type(real), one.select(is_zero, one.constant(0), inverse))
@@ -76,8 +73,7 @@ def _by_float(vectors: Vectors, op: Op, seen: list[Interval]) -> str | None:
     centred = many.binary("add", signed.convert(vectors.vector(a), real), many.constant(0.5))
     ratio = many.binary("mul", centred, inverse)
     ratio = many.intrinsic("floor", ratio) if low < 0 else ratio
-    # A lane that is off may hold anything, and must not give poison.
-    quotient = many.value(f"freeze {whole.text} {many.cast(f'fpto{signed.sign}i', ratio, whole)}")
+    quotient = many.truncate(ratio, signed)
     if op.code is ops.FLOORDIV:
         return quotient
     rest = whole.binary("sub", vectors.vector(a), whole.binary("mul", quotient, vectors.vector(b)))

@@ -8,7 +8,6 @@ from lanewise.ir import types
 from lanewise.ir.nodes import Op
 from lanewise.ir.types import Type
 
-CODES = frozenset(RULES)
 _FLAGS = {None: "", "fused": "contract ", "fast": "contract reassoc arcp afn nsz "}
 
 
@@ -35,6 +34,10 @@ class Arithmetic(Instructions):
         real = self.value(f"fptrunc {self.text} {a} to {half}")
         return self.value(f"bitcast {half} {real} to {target.text}")
 
+    def truncate(self, a: str, target: Self) -> str:
+        """Convert floats that are in range. A lane that is off may not be, and gives no poison."""
+        return self.value(f"freeze {target.text} {self.cast(f'fpto{target.sign}i', a, target)}")
+
     def quotient(self, a: str, divisor: str, known: bool) -> str:
         if not self.varying or known or self.type.bits > 32:
             return super().quotient(a, divisor, known)
@@ -48,8 +51,7 @@ class Arithmetic(Instructions):
             return self._high_product_by_halves(a, b)
         element = f"i{2 * self.type.bits}"
         wide = self.vectors.wide(element) if self.varying else element
-        extend = "sext" if self.sign == "s" else "zext"
-        x, y = (self.value(f"{extend} {self.text} {v} to {wide}") for v in (a, b))
+        x, y = (self.value(f"{self.extension} {self.text} {v} to {wide}") for v in (a, b))
         count = f"splat ({element} {self.type.bits})" if self.varying else self.type.bits
         high = self.value(f"lshr {wide} {self.value(f'mul {wide} {x}, {y}')}, {count}")
         return self.value(f"trunc {wide} {high} to {self.text}")
@@ -59,9 +61,8 @@ class Arithmetic(Instructions):
         (a0, a1), (b0, b1) = ((do("and", v, low), do("lshr", v, half)) for v in (a, b))
         first = do("add", do("mul", a1, b0), do("lshr", do("mul", a0, b0), half))
         second = do("add", do("mul", a0, b1), do("and", first, low))
-        high = do(
-            "add", do("mul", a1, b1), do("add", do("lshr", first, half), do("lshr", second, half))
-        )
+        high = do("mul", a1, b1)
+        high = do("add", high, do("add", do("lshr", first, half), do("lshr", second, half)))
         for x, y in ((a, b), (b, a)) if self.sign == "s" else ():
             high = do("sub", high, do("and", do("ashr", x, self.constant(63)), y))
         return high
@@ -69,10 +70,8 @@ class Arithmetic(Instructions):
     def reciprocal_root(self, a: str) -> str:
         vectors, target = self.vectors, self.vectors.target
         width = 16 if target.has("avx512f") else 8 if target.has("avx") or target.has("avx2") else 4
-        if (
-            not (self.mode == "fast" and self.type is types.F32 and self.varying and target.is_x86)
-            or vectors.count < width
-        ):
+        is_fast = self.mode == "fast" and self.type is types.F32 and target.is_x86
+        if not (is_fast and self.varying and vectors.count >= width):
             return self.binary("div", self.constant(1), self.intrinsic("sqrt", a))
         part = f"<{width} x float>"
         name = {16: "avx512.rsqrt14.ps.512", 8: "avx.rsqrt.ps.256", 4: "sse.rsqrt.ps"}[width]

@@ -1,22 +1,17 @@
 """Writes a kernel's entry function, which unpacks the arguments and runs a chunk of the launch."""
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.host_layout import Job
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.interior import find_split, split_chunk, usual_path
-from lanewise.analysis.lookups import find_keys, find_lookups
-from lanewise.analysis.points_to import short_lived_loads
+from lanewise.analysis.interior import find_split, split_chunk
 from lanewise.analysis.uniformity import Uniformity, vector_seed
-from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
-from lanewise.backends.cpu.chunk_loops import MultiStride, each_row, smin
-from lanewise.backends.cpu.reporting import Reporter
+from lanewise.backends.cpu.chunk_loops import MultiStride, each_row, each_stretch, smin
+from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.storage import stack_probes
 from lanewise.backends.cpu.streaming import Traffic
 from lanewise.backends.cpu.vectors import Vectors
@@ -45,44 +40,26 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     schedule = module.schedule
     writer, region, count = Writer(), module.kernel.body, schedule.lanes
     flow, chunk = Flow(region), split_chunk(region)
-    vectors = Vectors(
-        writer, target, count, Uniformity(region, vector_seed(module.rank, count), flow)
-    )
+    uniformity = Uniformity(region, vector_seed(module.rank, count), flow)
+    vectors = Vectors(writer, target, count, uniformity)
     words = max((len(op.operands) for op in walk(region) if op.code is ops.PRINT), default=0)
-    reporter = Reporter(vectors, words, writer.fresh("done"))
+    reporter = ReportWriter(vectors, words, writer.fresh("done"))
     body = Body(module, vectors, reporter, flow)
     _unpack(module, vectors)
-    shape = [
-        writer.load("i64", writer.word("%job", Job.SHAPE + axis)) for axis in range(module.rank)
-    ]
-    body.position |= {(ops.GRID_SIZE, axis): extent for axis, extent in enumerate(shape)}
+    end = Job.SHAPE + module.rank + bool(schedule.folded_row)
+    shape = [writer.load("i64", writer.word("%job", word)) for word in range(Job.SHAPE, end)]
     if schedule.folded_row:
-        body.position[ops.ROW_LENGTH, None] = writer.load(
-            "i64", writer.word("%job", Job.SHAPE + module.rank)
-        )
+        body.position[ops.ROW_LENGTH, None] = shape.pop()
         reporter.carried_indices = module.rank + 1
-    if count > 1:
-        body.lookups = find_lookups(region, vectors.uniformity)
-        unshared = {item.source for item in body.lookups.values() if item.is_sole_use}
-        vectors.keys = find_keys(region, flow) - unshared
-        vectors.short_lived = short_lived_loads(region)
-        body.wide_accesses.add(
-            find_wide_accesses(
-                usual_path(region),
-                vectors.uniformity,
-                body.addresses,
-                in_step=bool(module.group),
-                has_masks=target.has_masks,
-            )
-        )
+    body.position |= {(ops.GRID_SIZE, axis): extent for axis, extent in enumerate(shape)}
     if schedule.in_order:
         _claim_whole_launch(module, writer, shape, reporter.done)
     kernel = module.with_body(chunk.body)
-    traffic = Traffic(kernel, body, reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape))
+    traffic = Traffic(kernel, body, reduce(partial(writer.i64, "mul"), shape))
     traffic.mark_streaming_stores()
     threads = math.prod(module.group or [count, schedule.tile_rows])
-    units = writer.value("sub i64 %end, %begin")
-    body.position[ops.CHUNK_SIZE, None] = writer.value(f"mul i64 {units}, {threads}")
+    units = writer.i64("sub", "%end", "%begin")
+    body.position[ops.CHUNK_SIZE, None] = writer.i64("mul", units, threads)
     body.emit(chunk.prologue)
     if module.group:
         _each_group(kernel, body, shape)
@@ -108,8 +85,8 @@ def write_kernel(module: Module, target: Target) -> KernelText:
 
 def _claim_whole_launch(module: Module, writer: Writer, shape: list[str], done: str) -> None:
     """Give the whole launch to whichever thread of the pool gets the first unit."""
-    writer.goto_if(writer.value("icmp ne i64 %first, 0"), done)
-    threads = reduce(lambda a, b: writer.value(f"mul i64 {a}, {b}"), shape)
+    writer.goto_if(writer.i64("icmp ne", "%first", 0), done)
+    threads = reduce(partial(writer.i64, "mul"), shape)
     writer.do("%begin = add i64 0, 0")
     writer.do(f"%end = udiv i64 {threads}, {math.prod(module.group or ())}")
 
@@ -130,8 +107,8 @@ def _each_group(module: Module, body: Body, shape: list[str]) -> None:
     """Write the loop over a chunk's groups. After barrier fission, the body runs a whole group."""
     writer, pairs = body.vectors.writer, zip(shape, module.group or (), strict=True)
     body.reporter.carried_indices = module.rank
-    counts = [writer.value(f"udiv i64 {extent}, {size}") for extent, size in pairs]
-    with each_row(writer, counts) as (outer, first, last), writer.count(first, last) as inner:
+    counts = [writer.i64("udiv", extent, size) for extent, size in pairs]
+    with each_row(writer, counts, "%begin", "%end") as (outer, *ids), writer.count(*ids) as inner:
         body.position |= {(ops.GROUP_ID, axis): at for axis, at in enumerate([*outer, inner])}
         body.control.run_vector(None, module.kernel.body, None)
         body.reporter.poll(OUTER_ROUND)
@@ -150,74 +127,61 @@ class _RowLoops:
 
     def write(self, schedule: Schedule, strides: MultiStride | None) -> None:
         """Write the loops, for units of work that are one vector in each row of a tile."""
-        writer, value, (*units, width) = self.writer, self.writer.value, self.shape
+        writer, i64, (*units, width) = self.writer, self.writer.i64, self.shape
         together, axis = schedule.tile_rows, schedule.tile_axis
         if together > 1:
-            padded = value(f"add i64 {units[axis]}, {together - 1}")
-            units[axis] = value(f"udiv i64 {padded}, {together}")
-        units.append(value(f"udiv i64 {value(f'add i64 {width}, {self.count - 1}')}, {self.count}"))
-        with each_row(writer, units, strides if together == 1 else None) as (outer, first, last):
-            start = value(f"mul i64 {first}, {self.count}")
-            stop = smin(writer, value(f"mul i64 {last}, {self.count}"), width)
+            units[axis] = i64("udiv", i64("add", units[axis], together - 1), together)
+        units.append(i64("udiv", i64("add", width, self.count - 1), self.count))
+        with (
+            each_stretch(writer, strides if together == 1 else None) as stretch,
+            each_row(writer, units, *stretch) as (outer, first, last),
+        ):
+            start = i64("mul", first, self.count)
+            stop = smin(writer, i64("mul", last, self.count), width)
             if together == 1:
                 self._row(outer, start, stop)
                 return
-            top = value(f"mul i64 {outer[axis]}, {together}")
-            bottom = smin(writer, value(f"add i64 {top}, {together}"), self.shape[axis])
+            top = i64("mul", outer[axis], together)
+            bottom = smin(writer, i64("add", top, together), self.shape[axis])
             with writer.count(start, stop, _TILE_COLUMNS) as left, writer.count(top, bottom) as row:
-                right = smin(writer, value(f"add i64 {left}, {_TILE_COLUMNS}"), stop)
+                right = smin(writer, i64("add", left, _TILE_COLUMNS), stop)
                 self._row([*outer[:axis], row, *outer[axis + 1 :]], left, right)
 
     def _row(self, outer: list[str], start: str, stop: str) -> None:
-        writer, value, vectors = self.writer, self.writer.value, self.vectors
-        self.body.position |= {(ops.INDEX, axis): index for axis, index in enumerate(outer)}
-        self.body.reporter.indices = lambda lane: [
-            *outer,
-            value(f"add i64 {self.body.position[ops.INDEX, self.axis]}, {lane}"),
-        ]
+        writer, i64, position = self.writer, self.writer.i64, self.body.position
+        position |= {(ops.INDEX, axis): index for axis, index in enumerate(outer)}
+        column = (ops.INDEX, self.axis)
+        self.body.reporter.indices = lambda lane: [*outer, i64("add", position[column], lane)]
         writer.store("i64", start, self.column)
-        split = find_split(self.region)
-        if split is None:
-            interior, general = None, self.region
-        else:
-            test = made_by(split.operands[0], ops.INTERIOR)
-            assert test is not None
-            self.body.emit(self.region[: self.region.index(test)])
-            (low, high), (interior, general) = map(vectors.scalar, test.operands), split.regions
-            last = value(f"sub i64 {smin(writer, high, stop)}, {self.count}")
+        if (split := find_split(self.region)) is None:
+            with writer.loop() as done:
+                self._step(None, self.region, stop, done, is_whole=False)
+            return
+        test = made_by(split.operands[0], ops.INTERIOR)
+        assert test is not None
+        self.body.emit(self.region[: self.region.index(test)])
+        (low, high), (interior, general) = map(self.vectors.scalar, test.operands), split.regions
+        last = i64("sub", smin(writer, high, stop), self.count)
         with writer.loop() as done:
-            if split and interior:
-                with (
-                    writer.when(value(f"icmp sge i64 {writer.load('i64', self.column)}, {low}")),
-                    writer.loop(self.align) as edge,
-                ):
-                    self._step(
-                        split, interior, lambda at: value(f"icmp sle i64 {at}, {last}"), edge, None
-                    )
-            vectors.is_at_edge = split is not None
-            with collecting(None) if split else nullcontext():  # few threads run an edge
-                self._step(
-                    split, general, lambda at: value(f"icmp slt i64 {at}, {stop}"), done, stop
-                )
+            is_inside = i64("icmp sge", writer.load("i64", self.column), low)
+            with writer.when(is_inside), writer.loop(self.align) as edge:
+                self._step(split, interior, last, edge, is_whole=True)
+            self.vectors.is_at_edge = True
+            with collecting(None):  # few threads run an edge
+                self._step(split, general, stop, done, is_whole=False)
 
-    def _step(
-        self,
-        split: Op | None,
-        region: Region,
-        goes_on: Callable[[str], str],
-        done: str,
-        stop: str | None,
-    ) -> None:
-        """Run one vector, masked by `stop` if that is given, or leave for `done`."""
+    def _step(self, split: Op | None, region: Region, end: str, done: str, is_whole: bool) -> None:
+        """Run one vector, or leave for `done`.
+
+        A whole vector may start at `end` at the latest. Any other has its lanes from `end` on off.
+        """
         writer, vectors = self.writer, self.vectors
         at = self.body.position[ops.INDEX, self.axis] = writer.load("i64", self.column)
-        writer.goto_unless(goes_on(at), done)
-        writer.store("i64", writer.value(f"add nsw i64 {at}, {self.count}"), self.column)
+        writer.goto_unless(writer.i64("icmp sle" if is_whole else "icmp slt", at, end), done)
+        writer.store("i64", writer.i64("add nsw", at, self.count), self.column)
         mask = None
-        if stop and self.count > 1:
-            left = vectors.intrinsic(
-                "smin", "i64", writer.value(f"sub i64 {stop}, {at}"), str(self.count)
-            )
+        if not is_whole and self.count > 1:
+            left = smin(writer, writer.i64("sub", end, at), str(self.count))
             limit = vectors.splat("i32", writer.value(f"trunc i64 {left} to i32"))
             numbers = vectors.sequence(types.I32, range(self.count))
             flags = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")

@@ -21,9 +21,7 @@ def narrow_keys_within(vectors: Vectors, condition: Value) -> str | None:
     """For a bounds check of widened keys, a test of every lane that does not widen them."""
     test = made_by(condition, ops.WITHIN)
     index = made_by(test.operands[0], ops.CONVERT) if test else None
-    if not (
-        test and index and vectors.mask is None and vectors.uniformity.is_uniform(test.operands[1])
-    ):
+    if not (test and index) or vectors.mask or not vectors.uniformity.is_uniform(test.operands[1]):
         return None
     keys, value = index.operands[0], vectors.writer.value
     if keys.type not in (types.U8, types.U16) or index.type.bits <= keys.type.bits:
@@ -51,7 +49,7 @@ def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
         start = vectors.scalar(source.operands[0])
         stride = vectors.uniformity.stride(source.operands[0])
         for lane in range(vectors.count):
-            at = value(f"getelementptr i8, ptr {start}, i64 {lane * (stride or 0)}")
+            at = vectors.writer.offset(start, lane * (stride or 0))
             yield value(f"load volatile {key}, ptr {at}, align 1")
         return
     prefetch(vectors, source)  # loads that wait for a store's data are retried until it comes
@@ -60,8 +58,7 @@ def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
     vectors.writer.do(f"store {wide} {vectors.vector(source)}, ptr {copy}, align {align}")
     bits = min(64, vectors.count * source.type.bits)
     for offset in range(0, vectors.count * source.type.size, bits // 8):
-        at = value(f"getelementptr i8, ptr {copy}, i64 {offset}")
-        word = value(f"load volatile i{bits}, ptr {at}")
+        word = value(f"load volatile i{bits}, ptr {vectors.writer.offset(copy, offset)}")
         for shift in range(0, bits, source.type.bits):
             moved = value(f"lshr i{bits} {word}, {shift}")
             yield moved if bits == source.type.bits else value(f"trunc i{bits} {moved} to {key}")
@@ -69,14 +66,13 @@ def _keys(vectors: Vectors, lookup: Lookup) -> Iterator[str]:
 
 def look_up(vectors: Vectors, op: Op, lookup: Lookup, base: str) -> str:
     """Gather with every lane on, reading each index from memory, which beats extracting it."""
-    value, source = vectors.writer.value, lookup.source
+    writer, value, source = vectors.writer, vectors.writer.value, lookup.source
     element, wide = scalar_type(op.type), vectors.type(op.type, True)
     result = "poison"
     for lane, index in enumerate(_keys(vectors, lookup)):
         for held, wanted in pairwise((source.type, *lookup.conversions, types.I64)):
             index = Arithmetic(vectors, held, False).convert(index, wanted)
-        offset = value(f"mul i64 {index}, {vectors.scalar(lookup.stride)}")
-        at = value(f"getelementptr i8, ptr {base}, i64 {offset}")
+        at = writer.offset(base, writer.i64("mul", index, vectors.scalar(lookup.stride)))
         item = value(f"load {element}, ptr {at}, align 1")
         result = value(f"insertelement {wide} {result}, {element} {item}, i32 {lane}")
     return result
@@ -88,20 +84,12 @@ def masked_gather(vectors: Vectors, op: Op, offsets: Offsets) -> str | None:
     if not (fits and vectors.mask and vectors.target.has("avx2")):
         return None
     words, part = vectors.wide("i32"), f"<{_AVX2_LANES} x i32>"
+    name, unit = "@llvm.x86.avx2.gather.d.d.256", ("i8", str(offsets.unit))
+    start = (part, "zeroinitializer"), ("ptr", offsets.base)
+    indices, masks = (vectors.split(words, v, _AVX2_LANES) for v in (offsets.vector, vectors.mask))
     pieces = [
-        vectors.writer.call(
-            part,
-            "@llvm.x86.avx2.gather.d.d.256",
-            (part, "zeroinitializer"),
-            ("ptr", offsets.base),
-            (part, own),
-            (part, mask),
-            ("i8", str(offsets.unit)),
-        )
-        for own, mask in zip(
-            *(vectors.split(words, v, _AVX2_LANES) for v in (offsets.vector, vectors.mask)),
-            strict=True,
-        )
+        vectors.writer.call(part, name, *start, (part, own), (part, mask), unit)
+        for own, mask in zip(indices, masks, strict=True)
     ]
     joined = vectors.join("i32", pieces, _AVX2_LANES)
     return vectors.writer.value(f"bitcast {words} {joined} to {vectors.type(op.type, True)}")

@@ -44,16 +44,19 @@ def _for_loader(target: Target) -> Target:
     return target
 
 
-def _new_machine(target: Target, level: int) -> Any:
+def _create_machine(target: Target, triple: str, level: int, **options: Any) -> Any:
     _initialise(target.triple != native().triple)
+    found = binding.Target.from_triple(triple)
+    return found.create_target_machine(target.cpu, target.features, opt=level, **options)
+
+
+def _new_machine(target: Target, level: int) -> Any:
     # Elsewhere the large code model lets the loader put code and data anywhere. It costs a register
     # and an instruction for each constant.
     reloc, model = ("pic", "small") if _is_compact(target) else ("default", "jitdefault")
     # llvmlite asks for ELF by itself, but only when it runs on Windows.
     triple = target.triple + "-elf" * (target.is_windows and not native().is_windows)
-    return binding.Target.from_triple(triple).create_target_machine(
-        target.cpu, target.features, opt=level, reloc=reloc, codemodel=model, jit=True
-    )
+    return _create_machine(target, triple, level, reloc=reloc, codemodel=model, jit=True)
 
 
 def _is_compact(target: Target) -> bool:
@@ -102,10 +105,7 @@ def compile_object(text: str, target: Target, level: int = 2) -> bytes:
 
 @functools.cache
 def _linkable_machine(target: Target, level: int) -> Any:
-    _initialise(target.triple != native().triple)
-    return binding.Target.from_triple(target.triple).create_target_machine(
-        target.cpu, target.features, opt=level, reloc="pic", codemodel="small"
-    )
+    return _create_machine(target, target.triple, level, reloc="pic", codemodel="small")
 
 
 @uninterrupted

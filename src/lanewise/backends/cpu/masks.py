@@ -49,12 +49,13 @@ class Masks:
         if self.in_words and depth and isinstance(condition, Op):
             if condition.code in (ops.AND, ops.OR, ops.NOT):
                 first, *second = (self.of(part, depth - 1) for part in condition.operands)
-                return (
-                    self.combine(condition.code.name, first, *second)
-                    if second
-                    else self.invert(first)
-                )
+                name = condition.code.name
+                return self.combine(name, first, *second) if second else self.invert(first)
         return self.from_flags(vectors.vector(condition))
+
+    def failing(self, condition: Value) -> str:
+        """The lanes that are on, and in which an IR condition does not hold."""
+        return self.vectors.restrict(self.invert(self.of(condition)))
 
     def combine(self, name: str, a: str, b: str) -> str:
         return self.value(f"{name} {self.type} {a}, {b}")
@@ -80,4 +81,4 @@ class Masks:
         return self.value(f"icmp ne i{self.width} {bits}, 0")
 
     def all(self, mask: str) -> str:
-        return self.value(f"xor i1 {self.any(self.invert(mask))}, true")
+        return self.vectors.writer.negate(self.any(self.invert(mask)))

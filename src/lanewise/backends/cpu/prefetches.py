@@ -29,6 +29,6 @@ def prefetch(vectors: Vectors, access: Op, width: int = 1) -> None:
     """
     writer, pointer = vectors.writer, vectors.scalar(access.operands[0])
     for offset in range(_AHEAD, _AHEAD + width * access_size(access) * vectors.count, _LINE):
-        at = writer.value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+        at = writer.offset(pointer, offset)
         to_read, nearest, data = (("i32", flag) for flag in "031")
         writer.call("void", "@llvm.prefetch.p0", ("ptr", at), to_read, nearest, data)

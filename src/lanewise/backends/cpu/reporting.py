@@ -1,10 +1,11 @@
 """Writes a kernel's calls to the host: failed checks, prints, and polls for whether to stop."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from lanewise.abi.host_layout import Job
 from lanewise.abi.launches import Report
-from lanewise.backends.cpu import conversions
+from lanewise.backends.cpu import conversions, gathers
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
@@ -19,7 +20,7 @@ POLL_BUDGET = 1 << 16
 _MAX_STRIDE = 1 << 30
 
 
-class Reporter:
+class ReportWriter:
     """Writes reports of up to `words` values. `done` is the function's last label."""
 
     def __init__(self, vectors: Vectors, words: int, done: str) -> None:
@@ -52,12 +53,15 @@ class Reporter:
             writer.store(element, item, writer.word(self._record, Report.VALUES + position))
 
     def check(self, op: Op) -> None:
-        condition = op.operands[0]
-        plain = self._quickly_within(condition) or conversions.quickly_fits(self.vectors, condition)
-        if plain := plain or self._quickly_no_overflow(op):
-            with self.writer.when(self.writer.value(f"xor i1 {plain}, true"), RARELY):
-                self._check(op)
-        else:
+        """Write a check, behind a quicker test that every lane passes if there is one."""
+        vectors, condition = self.vectors, op.operands[0]
+        passes = (
+            gathers.narrow_keys_within(vectors, condition)
+            or self._quickly_within(condition)
+            or conversions.quickly_fits(vectors, condition)
+            or self._quickly_no_overflow(op)
+        )
+        with self.writer.when(self.writer.negate(passes), RARELY) if passes else nullcontext():
             self._check(op)
 
     def _quickly_no_overflow(self, op: Op) -> str | None:
@@ -65,19 +69,14 @@ class Reporter:
         vectors, either = self.vectors, made_by(op.operands[0], ops.OR)
         if not either or not is_overflow_check(op) or vectors.uniformity.is_uniform(either):
             return None
-        doubtful = vectors.restrict(vectors.masks.invert(vectors.masks.of(either.operands[0])))
-        return self.writer.value(f"xor i1 {vectors.masks.any(doubtful)}, true")
+        return self.writer.negate(vectors.masks.any(vectors.masks.failing(either.operands[0])))
 
     def _quickly_within(self, condition: Value) -> str | None:
         """For a linear index, a scalar test that the first lane and the last are in bounds."""
         vectors, test = self.vectors, made_by(condition, ops.WITHIN)
-        stride = vectors.uniformity.stride(test.operands[0]) if test else None
-        if (
-            not test
-            or not stride
-            or abs(stride) > _MAX_STRIDE
-            or not vectors.uniformity.is_uniform(test.operands[1])
-        ):
+        if not test or not vectors.uniformity.is_uniform(test.operands[1]):
+            return None
+        if not (stride := vectors.uniformity.stride(test.operands[0])) or abs(stride) > _MAX_STRIDE:
             return None
         words = Arithmetic(vectors, types.I64, False)
         own = words.of(test.operands[0].type)
@@ -89,10 +88,9 @@ class Reporter:
         vectors, condition = self.vectors, op.operands[0]
         failing = None
         if vectors.uniformity.is_uniform(condition):
-            fails = self.writer.value(f"xor i1 {vectors.scalar(condition)}, true")
+            fails = self.writer.negate(vectors.scalar(condition))
         else:
-            failing = vectors.restrict(vectors.masks.invert(vectors.masks.of(condition)))
-            fails = vectors.masks.any(failing)
+            fails = vectors.masks.any(failing := vectors.masks.failing(condition))
         with self.writer.when(fails, RARELY):
             lane = vectors.lowest(vectors.masks.bits(failing)) if failing else vectors.first_lane()
             self._fill(op, op.operands[1:], lane)
@@ -104,7 +102,7 @@ class Reporter:
             self._stop_if(self._host(Job.PRINT, self._record))
 
     def _stop_if(self, answer: str) -> None:
-        self.writer.goto_if(self.writer.value(f"icmp ne i64 {answer}, 0"), self.done, RARELY)
+        self.writer.goto_if(self.writer.i64("icmp ne", answer, 0), self.done, RARELY)
 
     def poll(self, weight: int) -> None:
         """Count a round of a loop, so that an endless one can be interrupted."""

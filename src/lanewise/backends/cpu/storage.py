@@ -46,6 +46,5 @@ def stack_probes(triple: str) -> str:
 
     On Windows for x86, LLVM always sees to that, with a call to `__chkstk`.
     """
-    return (
-        "" if triple.startswith("x86_64") and "windows" in triple else '"probe-stack"="inline-asm"'
-    )
+    is_automatic = triple.startswith("x86_64") and "windows" in triple
+    return "" if is_automatic else '"probe-stack"="inline-asm"'

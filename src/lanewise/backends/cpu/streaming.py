@@ -23,18 +23,15 @@ _BOUND_BY_MEMORY = 5
 
 
 def _once_a_thread(region: Region) -> list[Op]:
-    found = [op for op in region if op.code is ops.STORE]
-    return found + [
-        s for op in region if op.code is not ops.LOOP for r in op.regions for s in _once_a_thread(r)
-    ]
+    arms = (arm for op in region if op.code is not ops.LOOP for arm in op.regions)
+    nested = [store for arm in arms for store in _once_a_thread(arm)]
+    return [op for op in region if op.code is ops.STORE] + nested
 
 
 def _is_privatised(op: Op) -> bool:
     """Whether this is the branch between an update's private form and its shared one."""
     arm = op.regions[0] if op.code is ops.IF else []
-    return any(
-        inner.code is ops.ATOMIC and inner.operands[0].type is types.PRIVATE for inner in arm
-    )
+    return any(item.code is ops.ATOMIC and item.operands[0].type is types.PRIVATE for item in arm)
 
 
 class Traffic:
@@ -50,10 +47,9 @@ class Traffic:
         self.usual = [*walk(usual_path(module.kernel.body))]
         updates = {*walk([op for op in self.usual if op.code is ops.ATOMIC or _is_privatised(op)])}
         cost = sum(op.code.cost for op in self.usual if op not in updates)
-        self.is_light = cost <= _BOUND_BY_MEMORY * sum(self.moved.values())
-        self.large = body.vectors.writer.value(
-            f"icmp sge i64 {threads}, {LARGE_LAUNCH // max(sum(self.moved.values()), 1)}"
-        )
+        moved = sum(self.moved.values())
+        self.is_light = cost <= _BOUND_BY_MEMORY * moved
+        self.large = body.vectors.writer.i64("icmp sge", threads, LARGE_LAUNCH // max(moved, 1))
 
     def _stride(self, access: Op) -> int | None:
         pointer = access.operands[0]

@@ -60,11 +60,7 @@ class Transposer:
     def to_run(self, fields: list[str]) -> str:
         half = 1 << (self.width - 1).bit_length() - 1
         padded = [*fields, *["poison"] * (2 * half - self.width)]
-        low, high = (
-            self.vectors.join(self.element, part, self.count)
-            for part in (padded[:half], padded[half:])
-        )
-        order = [
-            field * self.count + lane for lane in range(self.count) for field in range(self.width)
-        ]
+        low = self.vectors.join(self.element, padded[:half], self.count)
+        high = self.vectors.join(self.element, padded[half:], self.count)
+        order = [k % self.width * self.count + k // self.width for k in range(self.total)]
         return self.vectors.shuffle(f"<{half * self.count} x {self.element}>", low, high, order)

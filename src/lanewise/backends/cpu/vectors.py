@@ -8,7 +8,7 @@ from lanewise.abi.cpu_target import Target
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backends.cpu.masks import Masks
 from lanewise.backends.cpu.storage import Storage
-from lanewise.backends.llvm.spelling import literal, scalar_type, suffix
+from lanewise.backends.llvm.spelling import literal, scalar_type
 from lanewise.backends.llvm.writer import Writer
 from lanewise.ir import types
 from lanewise.ir.nodes import Const, Op, Value
@@ -64,9 +64,8 @@ class Vectors:
     def splat(self, element: str, scalar: str) -> str:
         wide = self.wide(element)
         first = self.writer.value(f"insertelement {wide} poison, {element} {scalar}, i32 0")
-        return self.writer.value(
-            f"shufflevector {wide} {first}, {wide} poison, {self.wide('i32')} zeroinitializer"
-        )
+        order = f"{self.wide('i32')} zeroinitializer"
+        return self.writer.value(f"shufflevector {wide} {first}, {wide} poison, {order}")
 
     def vector(self, value: Value) -> str:
         if isinstance(value, Const):
@@ -82,10 +81,8 @@ class Vectors:
             offset = types.I32 if types.I32.holds(min(steps), max(steps)) else types.I64
             offsets = f"{self.type(offset, True)} {self.sequence(offset, steps)}"
             return self.writer.value(f"getelementptr i8, ptr {name}, {offsets}")
-        base = self.splat(element, name)
-        return self.writer.value(
-            f"add {self.wide(element)} {base}, {self.sequence(value.type, steps)}"
-        )
+        base, offsets = self.splat(element, name), self.sequence(value.type, steps)
+        return self.writer.value(f"add {self.wide(element)} {base}, {offsets}")
 
     def get(self, value: Value, varying: bool) -> str:
         return self.vector(value) if varying else self.scalar(value)
@@ -94,21 +91,16 @@ class Vectors:
         """One lane's value. `lane` is an i64."""
         if self.uniformity.is_uniform(value):
             return self.scalar(value)
-        return self.writer.value(
-            f"extractelement {self.type(value.type, True)} {self.vector(value)}, i64 {lane}"
-        )
+        return self.extract(self.type(value.type, True), self.vector(value), lane)
+
+    def extract(self, llvm_type: str, vector: str, lane: int | str) -> str:
+        index = "i32" if isinstance(lane, int) else "i64"
+        return self.writer.value(f"extractelement {llvm_type} {vector}, {index} {lane}")
 
     def shuffle(self, llvm_type: str, a: str, b: str, picks: Iterable[int]) -> str:
         picks = list(picks)
         order = f"<{len(picks)} x i32> {self.sequence(types.I32, picks)}"
         return self.writer.value(f"shufflevector {llvm_type} {a}, {llvm_type} {b}, {order}")
-
-    def intrinsic(self, name: str, llvm_type: str, *operands: str, flags: str = "") -> str:
-        """Call an LLVM intrinsic whose operands and result have one type."""
-        arguments = [(llvm_type, operand) for operand in operands]
-        return self.writer.call(
-            llvm_type, f"@llvm.{name}.{suffix(llvm_type)}", *arguments, flags=flags
-        )
 
     def split(self, llvm_type: str, vector: str, width: int) -> list[str]:
         starts = range(0, self.count, width)
@@ -117,9 +109,8 @@ class Vectors:
     def join(self, element: str, pieces: list[str], width: int) -> str:
         while len(pieces) > 1:
             pairs = zip(pieces[::2], pieces[1::2], strict=True)
-            pieces = [
-                self.shuffle(f"<{width} x {element}>", *pair, range(2 * width)) for pair in pairs
-            ]
+            part = f"<{width} x {element}>"
+            pieces = [self.shuffle(part, *pair, range(2 * width)) for pair in pairs]
             width *= 2
         return pieces[0]
 
@@ -153,8 +144,7 @@ class Vectors:
             for value in values:
                 element = scalar_type(value.type)
                 if value in held:
-                    at = writer.value(f"getelementptr {element}, ptr {held[value]}, i64 {lane}")
-                    found.append(writer.load(element, at))
+                    found.append(writer.load(element, writer.offset(held[value], lane, element)))
                 else:
                     found.append(self.scalar(value))
             yield found
@@ -170,8 +160,6 @@ class Vectors:
         writer.store("i64", self.masks.bits(self.mask), left)
         with writer.loop() as done:
             bits = writer.load("i64", left)
-            writer.goto_if(writer.value(f"icmp eq i64 {bits}, 0"), done)
-            writer.store(
-                "i64", writer.value(f"and i64 {bits}, {writer.value(f'add i64 {bits}, -1')}"), left
-            )
+            writer.goto_if(writer.i64("icmp eq", bits, 0), done)
+            writer.store("i64", writer.i64("and", bits, writer.i64("add", bits, -1)), left)
             yield self.lowest(bits)

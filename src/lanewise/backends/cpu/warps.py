@@ -13,9 +13,8 @@ from lanewise.ir.nodes import Op, Value
 def combine(arithmetic: Arithmetic, name: str, a: str, b: str) -> str:
     """Apply one of `ops.COMBINERS`. As with Python's `min` and `max`, `a` wins a tie."""
     if name in ("min", "max"):
-        return arithmetic.select(
-            arithmetic.compare(ops.LT, *((b, a) if name == "min" else (a, b))), b, a
-        )
+        low, high = (b, a) if name == "min" else (a, b)
+        return arithmetic.select(arithmetic.compare(ops.LT, low, high), b, a)
     return arithmetic.binary(name, a, b)
 
 
@@ -37,7 +36,7 @@ def reduce(
     for step in steps if ordered else reversed(steps):
         other = vectors.shuffle(arithmetic.text, vector, "poison", [k ^ step for k in range(count)])
         vector = how(arithmetic, name, vector, other)
-    return vectors.writer.value(f"extractelement {arithmetic.text} {vector}, i32 0")
+    return vectors.extract(arithmetic.text, vector, 0)
 
 
 def _reduce(vectors: Vectors, op: Op) -> str:
@@ -64,49 +63,39 @@ def _shuffle(vectors: Vectors, op: Op) -> str:
         return vectors.scalar(value)
     writer, varying = vectors.writer, not vectors.uniformity.is_uniform(source)
     wanted = Arithmetic(vectors, types.I64, varying)
-    narrow = wanted.of(types.U32)
-    exists = wanted.compare(
-        ops.WITHIN, vectors.get(source, varying), wanted.constant(vectors.count)
-    )
-    lane = narrow.binary(
-        "and",
-        wanted.convert(vectors.get(source, varying), types.U32),
-        narrow.constant(vectors.count - 1),
-    )
+    narrow, truth, count = wanted.of(types.U32), wanted.of(types.BOOL), vectors.count
+    exists = wanted.compare(ops.WITHIN, vectors.get(source, varying), wanted.constant(count))
+    lane = wanted.convert(vectors.get(source, varying), types.U32)
+    lane = narrow.binary("and", lane, narrow.constant(count - 1))
     if vectors.mask:
         on = writer.value(f"trunc i64 {vectors.masks.bits(vectors.mask)} to i32")
         bit = narrow.binary("lshr", vectors.splat("i32", on) if varying else on, lane)
-        exists = narrow.of(types.BOOL).binary(
-            "and", exists, narrow.cast("trunc", bit, narrow.of(types.BOOL))
-        )
+        exists = truth.binary("and", exists, narrow.cast("trunc", bit, truth))
     own, wide, element = vectors.vector(value), vectors.type(op.type, True), scalar_type(op.type)
     if not varying:
         moved = vectors.splat(element, writer.value(f"extractelement {wide} {own}, i32 {lane}"))
         return writer.value(f"select i1 {exists}, {wide} {moved}, {wide} {own}")
     moved = "poison"
     for k in range(vectors.count):  # LLVM makes this one shuffle where the lanes are constants
-        at = writer.value(f"extractelement {narrow.text} {lane}, i32 {k}")
+        at = vectors.extract(narrow.text, lane, k)
         item = writer.value(f"extractelement {wide} {own}, i32 {at}")
         moved = writer.value(f"insertelement {wide} {moved}, {element} {item}, i32 {k}")
     return Arithmetic(vectors, op.type, True).select(exists, moved, own)
+
+
+def _ballot(vectors: Vectors, op: Op) -> str:
+    return vectors.masks.bits(vectors.restrict(vectors.masks.of(op.operands[0])))
 
 
 def _first(vectors: Vectors, op: Op) -> str:
     return vectors.lane(op.operands[0], vectors.first_lane())
 
 
-_RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
-    ops.BALLOT: lambda vectors, op: vectors.masks.bits(
-        vectors.restrict(vectors.masks.of(op.operands[0]))
-    ),
+RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
+    ops.BALLOT: _ballot,
     ops.WARP_FIRST: _first,
     ops.SAME_IN_GROUP: _first,
     ops.WARP_REDUCE: _reduce,
     ops.WARP_SCAN: _scan,
     ops.SHUFFLE: _shuffle,
 }
-CODES = frozenset(_RULES)
-
-
-def emit(vectors: Vectors, op: Op) -> str:
-    return _RULES[op.code](vectors, op)

@@ -8,7 +8,7 @@ from lanewise.backends.cpu import accesses
 from lanewise.backends.cpu.blocks import Blocks
 from lanewise.backends.cpu.masked_runs import MaskedRun
 from lanewise.backends.cpu.transposes import Transposer
-from lanewise.backends.cpu.vectors import Offsets, Vectors
+from lanewise.backends.cpu.vectors import Vectors
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 from lanewise.ir.remarks import Kind, remark
@@ -16,13 +16,10 @@ from lanewise.passes.utils.costs import remark_on_gaps
 
 
 class WideAccesses:
-    def __init__(self, vectors: Vectors) -> None:
+    def __init__(self, vectors: Vectors, found: Iterable[WideAccess]) -> None:
         self.vectors, self.writer = vectors, vectors.writer
-        self.of: dict[Op, WideAccess] = {}
+        self.of = {op: access for access in found for op in access.offsets}
         self._loaded: dict[int, list[str]] = {}
-
-    def add(self, found: Iterable[WideAccess]) -> None:
-        self.of.update((op, access) for access in found for op in access.offsets)
 
     def serves(self, op: Op) -> bool:
         vectors, size = self.vectors, access_size(op)
@@ -49,14 +46,13 @@ class WideAccesses:
     def _is_masked(self, op: Op) -> bool:
         return self.vectors.mask is not None or not self.of[op].is_whole
 
-    def _block(self, op: Op) -> tuple[Offsets, int]:
-        access = self.of[op]
-        return self.vectors.offsets[op.operands[0]], access.start - access.offsets[op]
+    def _shift(self, op: Op) -> int:
+        """The bytes from an access to the start of its record."""
+        return self.of[op].start - self.of[op].offsets[op]
 
-    def _start(self, op: Op) -> str:
-        access, pointer = self.of[op], self.vectors.scalar(op.operands[0])
-        back = access.start - access.offsets[op]
-        return self.writer.value(f"getelementptr i8, ptr {pointer}, i64 {back}")
+    def _transposer(self, op: Op) -> Transposer:
+        size, width = access_size(op), self.of[op].width
+        return Transposer(self.vectors, size, width, is_masked=self._is_masked(op))
 
     def load(self, op: Op) -> str:
         """Give one field. The first loads them all, as integers, since their types may differ."""
@@ -64,20 +60,18 @@ class WideAccesses:
         vectors, access, bits = self.vectors, self.of[op], f"i{8 * op.type.size}"
         load = vectors.load_instruction(*access.offsets)
         if op is access.first and access.is_block:
-            self._loaded[id(access)] = Blocks(vectors, op.type.size).load(*self._block(op), load)
+            self._loaded[id(access)] = Blocks(vectors, op, self._shift(op)).load(load)
         elif op is access.first:
-            start, wide = self._start(op), f"<{access.width * vectors.count} x {bits}>"
+            start = self.writer.offset(vectors.scalar(op.operands[0]), self._shift(op))
             if self._is_masked(op):
                 run = MaskedRun(vectors, access, start).read()
             else:
+                wide = f"<{access.width * vectors.count} x {bits}>"
                 run = self.writer.value(f"{load} {wide}, ptr {start}, align 1")
-            self._loaded[id(access)] = Transposer(
-                vectors, op.type.size, access.width, is_masked=self._is_masked(op)
-            ).to_fields(run)
-        items = self._loaded[id(access)][(access.offsets[op] - access.start) // op.type.size]
-        return self.writer.value(
-            f"bitcast {vectors.wide(bits)} {items} to {vectors.type(op.type, True)}"
-        )
+            self._loaded[id(access)] = self._transposer(op).to_fields(run)
+        items = self._loaded[id(access)][-self._shift(op) // op.type.size]
+        wanted = vectors.type(op.type, True)
+        return self.writer.value(f"bitcast {vectors.wide(bits)} {items} to {wanted}")
 
     def store(self, op: Op, streams: str | None) -> None:
         self._remark(op)
@@ -92,12 +86,10 @@ class WideAccesses:
             typed = f"{vectors.type(value.type, True)} {vectors.vector(value)}"
             fields[position] = self.writer.value(f"bitcast {typed} to {vectors.wide(bits)}")
         if access.is_block:
-            Blocks(vectors, size).store(*self._block(op), fields)
+            Blocks(vectors, op, self._shift(op)).store(fields)
             return
-        transposer, start = (
-            Transposer(vectors, size, access.width, is_masked=self._is_masked(op)),
-            self._start(op),
-        )
+        transposer = self._transposer(op)
+        start = self.writer.offset(vectors.scalar(op.operands[0]), self._shift(op))
         if self._is_masked(op):
             MaskedRun(vectors, access, start).write(transposer.to_pieces(fields), streams)
         elif vectors.target.is_x86:

@@ -28,8 +28,11 @@ _INTRINSICS = {
     ops.RINT: "rint",
     ops.COPYSIGN: "copysign",
     ops.POPCOUNT: "ctpop",
+    ops.CLZ: "ctlz",
+    ops.CTZ: "cttz",
     ops.BIT_REVERSE: "bitreverse",
 }
+_MAY_GIVE_POISON = ("abs", "ctlz", "cttz")  # unless a last operand forbids it
 # For floats, signed integers and unsigned integers.
 _PREDICATES = {
     ops.EQ: ("oeq", "eq", "eq"),
@@ -46,7 +49,7 @@ class Instructions(ABC):
     def __init__(self, writer: Writer, type_: Type, text: str, flags: str = "") -> None:
         self.writer, self.value = writer, writer.value
         self.type, self.text, self.flags = type_, text, flags
-        self.sign = "s" if type_.kind == "i" else "u"
+        self.sign, self.extension = ("s", "sext") if type_.kind == "i" else ("u", "zext")
 
     @abstractmethod
     def of(self, type_: Type) -> Self: ...
@@ -65,42 +68,29 @@ class Instructions(ABC):
     def reciprocal_root(self, a: str) -> str: ...
 
     def binary(self, name: str, a: str, b: str) -> str:
-        return self.value(
-            f"{f'f{name} {self.flags}' if self.type.is_float else f'{name} '}{self.text} {a}, {b}"
-        )
+        opcode = f"f{name} {self.flags}" if self.type.is_float else f"{name} "
+        return self.value(f"{opcode}{self.text} {a}, {b}")
 
     def compare(self, code: ops.Opcode, a: str, b: str) -> str:
-        predicate = _PREDICATES[code][0 if self.type.is_float else 1 if self.sign == "s" else 2]
-        return self.value(
-            f"{'f' if self.type.is_float else 'i'}cmp {predicate} {self.text} {a}, {b}"
-        )
+        real, signed, unsigned = _PREDICATES[code]
+        whole = signed if self.sign == "s" else unsigned
+        opcode = f"fcmp {real}" if self.type.is_float else f"icmp {whole}"
+        return self.value(f"{opcode} {self.text} {a}, {b}")
 
     def select(self, condition: str, a: str, b: str) -> str:
         test = self.of(types.BOOL).text
         return self.value(f"select {test} {condition}, {self.text} {a}, {self.text} {b}")
 
     def intrinsic(self, name: str, *operands: str) -> str:
-        arguments = [(self.text, operand) for operand in operands]
-        return self.writer.call(
-            self.text, f"@llvm.{name}.{suffix(self.text)}", *arguments, flags=self.flags
-        )
-
-    def without_poison(self, name: str, a: str) -> str:
-        """Call an intrinsic whose last operand can forbid poison, and forbid it."""
-        return self.writer.call(
-            self.text, f"@llvm.{name}.{suffix(self.text)}", (self.text, a), ("i1", "false")
-        )
+        """Call an LLVM intrinsic whose operands and result have this type."""
+        symbol, arguments = f"@llvm.{name}.{suffix(self.text)}", [(self.text, x) for x in operands]
+        arguments += [("i1", "false")] * (name in _MAY_GIVE_POISON)
+        return self.writer.call(self.text, symbol, *arguments, flags=self.flags)
 
     def absolute(self, a: str) -> str:
         if self.type.is_float:
             return self.intrinsic("fabs", a)
-        return self.without_poison("abs", a) if self.sign == "s" else a
-
-    def leading_zeros(self, a: str) -> str:
-        return self.without_poison("ctlz", a)
-
-    def trailing_zeros(self, a: str) -> str:
-        return self.without_poison("cttz", a)
+        return self.intrinsic("abs", a) if self.sign == "s" else a
 
     def cast(self, name: str, a: str, target: Self) -> str:
         return self.value(f"{name} {self.text} {a} to {target.text}")
@@ -117,53 +107,40 @@ class Instructions(ABC):
             return a
         if source.is_float:
             return self.cast("fpext" if source.bits < type_.bits else "fptrunc", a, target)
-        return self.cast(
-            "trunc" if source.bits > type_.bits else "sext" if self.sign == "s" else "zext",
-            a,
-            target,
-        )
+        return self.cast("trunc" if source.bits > type_.bits else self.extension, a, target)
 
     def _saturate(self, a: str, target: Self) -> str:
         """Convert a float to an integer, clamped. LLVM's own form is not vectorised on x86."""
-        low, high = target.type.low, target.type.high
-        above = self.select(self.compare(ops.LT, self.constant(low), a), a, self.constant(low))
-        if low:
+        low, high = self.constant(target.type.low), target.type.high
+        above = self.select(self.compare(ops.LT, low, a), a, low)
+        if target.type.low:
             above = self.select(self.compare(ops.NE, a, a), self.constant(0), above)
         if target.type.bits < 32:
-            clamped = self.select(
-                self.compare(ops.LT, above, self.constant(high)), above, self.constant(high)
-            )
-            return self.of(types.I32).cast(
-                "trunc", self.cast("fptosi", clamped, self.of(types.I32)), target
-            )
+            top, words = self.constant(high), self.of(types.I32)
+            clamped = self.select(self.compare(ops.LT, above, top), above, top)
+            return words.cast("trunc", self.cast("fptosi", clamped, words), target)
         whole = self.cast(f"fpto{target.sign}i", above, target)
-        return target.select(
-            self.compare(ops.LT, above, self.constant(high + 1)), whole, target.constant(high)
-        )
+        fits = self.compare(ops.LT, above, self.constant(high + 1))
+        return target.select(fits, whole, target.constant(high))
 
     def shift(self, a: str, count: str, *, left: bool) -> str:
         if not left and self.sign == "s":
-            return self.binary(
-                "ashr", a, self.intrinsic("umin", count, self.constant(self.type.bits - 1))
-            )
+            count = self.intrinsic("umin", count, self.constant(self.type.bits - 1))
+            return self.binary("ashr", a, count)
         fits = self.compare(ops.WITHIN, count, self.constant(self.type.bits))
         return self.select(fits, self.binary("shl" if left else "lshr", a, count), self.constant(0))
 
     def floor_divide(self, a: str, b: str, known: bool) -> str:
         """Divide as `floordiv` does. `known` says that the divisor is a constant."""
-        zero, one, signed = self.constant(0), self.constant(1), self.sign == "s"
+        zero, one = self.constant(0), self.constant(1)
         # The divisors 0 and -1 are set aside, since the instruction traps on them.
-        special = (
-            self.compare(ops.WITHIN, self.binary("add", b, one), self.constant(2))
-            if signed
-            else self.compare(ops.EQ, b, zero)
-        )
+        if self.sign == "s":
+            special = self.compare(ops.WITHIN, self.binary("add", b, one), self.constant(2))
+        else:
+            special = self.compare(ops.EQ, b, zero)
         quotient = self.quotient(a, self.select(special, one, b), known)
-        return self.select(
-            special,
-            self.select(self.compare(ops.EQ, b, zero), zero, self.binary("sub", zero, a)),
-            quotient,
-        )
+        aside = self.select(self.compare(ops.EQ, b, zero), zero, self.binary("sub", zero, a))
+        return self.select(special, aside, quotient)
 
     def quotient(self, a: str, divisor: str, known: bool) -> str:
         """Divide and round down, for a divisor that is neither 0 nor -1."""
@@ -200,8 +177,6 @@ RULES: dict[ops.Opcode, Rule] = {
     ops.NOT: lambda m, op, a: m.binary("xor", a, m.constant(-1)),
     ops.SHL: lambda m, op, a, b: m.shift(a, b, left=True),
     ops.SHR: lambda m, op, a, b: m.shift(a, b, left=False),
-    ops.CLZ: lambda m, op, a: m.leading_zeros(a),
-    ops.CTZ: lambda m, op, a: m.trailing_zeros(a),
     ops.SELECT: lambda m, op, c, a, b: m.select(c, a, b),
     ops.CONVERT: lambda m, op, a: m.convert(a, op.type),
     ops.BITCAST: lambda m, op, a: m.cast("bitcast", a, m.of(op.type)),

@@ -1,6 +1,7 @@
 """Spells the IR's types and constants in LLVM text."""
 
 import struct
+from collections.abc import Sequence
 
 from lanewise.ir import types
 from lanewise.ir.types import Type
@@ -21,6 +22,11 @@ def suffix(llvm_type: str) -> str:
         return _SUFFIXES.get(llvm_type, llvm_type)
     count, _, element = llvm_type[1:-1].split()
     return f"v{count}{suffix(element)}"
+
+
+def constant_array(element: Type, values: Sequence[float]) -> str:
+    items = ", ".join(f"{scalar_type(element)} {literal(element, value)}" for value in values)
+    return f"constant [{len(values)} x {scalar_type(element)}] [{items}]"
 
 
 def literal(type_: Type, value: float) -> str:

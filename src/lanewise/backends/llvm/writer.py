@@ -39,9 +39,19 @@ class Writer:
     def store(self, type_: str, value: str, slot: str) -> None:
         self.do(f"store {type_} {value}, ptr {slot}")
 
+    def offset(self, base: str, index: int | str, unit: str = "i8") -> str:
+        """The address of an item, by default a byte."""
+        return self.value(f"getelementptr {unit}, ptr {base}, i64 {index}")
+
     def word(self, base: str, index: int | str) -> str:
-        """The address of a 64-bit word."""
-        return self.value(f"getelementptr i64, ptr {base}, i64 {index}")
+        return self.offset(base, index, "i64")
+
+    def i64(self, opcode: str, a: int | str, b: int | str) -> str:
+        """Write arithmetic or a comparison on 64-bit scalars."""
+        return self.value(f"{opcode} i64 {a}, {b}")
+
+    def negate(self, flag: str) -> str:
+        return self.value(f"xor i1 {flag}, true")
 
     def place(self, label: str) -> None:
         self.lines.append(f"{label[1:]}:")
@@ -93,8 +103,8 @@ class Writer:
         self.store("i64", str(start), counter)
         with self.loop() as after:
             now = self.load("i64", counter)
-            self.goto_unless(self.value(f"icmp slt i64 {now}, {stop}"), after)
-            self.store("i64", self.value(f"add nsw i64 {now}, {step}"), counter)
+            self.goto_unless(self.i64("icmp slt", now, stop), after)
+            self.store("i64", self.i64("add nsw", now, step), counter)
             yield now
 
     def declare(self, result: str, name: str, *parameters: str) -> None:
@@ -117,9 +127,8 @@ class Writer:
 
     def finish(self, name: str, header: str) -> None:
         """End the function that has been written, whose last block is already terminated."""
-        self._top[name] = "\n".join(
-            [f"define {header} {{", "entry:", *self._slots, *self.lines, "}"]
-        )
+        lines = f"define {header} {{", "entry:", *self._slots, *self.lines, "}"
+        self._top[name] = "\n".join(lines)
         self.lines, self._slots = [], []
 
     def text(self) -> str:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import SYMBOL, Entry
@@ -10,14 +11,7 @@ from lanewise.backends.source.dialect import Dialect, Heading, Word, each, struc
 from lanewise.ir.types import CONSTANT, GLOBAL, PRIVATE, SHARED
 
 FUNCTION = "static __device__ inline"
-SPACES = {GLOBAL: "", SHARED: "", PRIVATE: "", CONSTANT: ""}
-# Tables are in global memory, since `__constant__` is slow where lanes read different items.
-STORAGE = {
-    PRIVATE: "__attribute__((aligned(16))) u8 {name}[{size}]",
-    SHARED: "__shared__ __attribute__((aligned(16))) u8 {name}[{size}]",
-    CONSTANT: "static __device__ const {type} {name}[{size}] __attribute__((aligned(16)))",
-}
-_ATOMICS = {"add": "Add", "min": "Min", "max": "Max", "and": "And", "or": "Or", "xor": "Xor"}
+_Helpers = dict[str, str]  # definitions, by name
 
 COMMON = {
     **each(
@@ -61,25 +55,20 @@ COMMON = {
     "barrier": "__syncthreads()",
     "barrier_any bool": "(__syncthreads_or({0}) != 0)",
     "fence": "__threadfence()",
+    **{
+        f"atomic {name} {type_}": f"atomic{name.title()}(({type_}*){{0}}, {{1}})"
+        for name in ("add", "min", "max", "and", "or", "xor")
+        for type_ in ("u32", "u64", "i32", "i64")
+        if type_[0] == "u" or name in ("min", "max")  # only these see a sign
+    },
     **each(
         {
-            **{
-                f"atomic {name} <T>": f"atomic{word}((<T>*){{0}}, {{1}})"
-                for name, word in _ATOMICS.items()
-            },
             "atomic exchange <T>": "atomicExch((<T>*){0}, {1})",
             "compare_exchange <T>": "atomicCAS((<T>*){0}, {1}, {2})",
             "atomic_load <T>": "(*(volatile <T>*){0})",
             "atomic_store <T>": "(*(volatile <T>*){0} = {1})",
         },
         T=["u32", "u64"],
-    ),
-    **each(
-        {
-            "atomic min <T>": "atomicMin((<T>*){0}, {1})",
-            "atomic max <T>": "atomicMax((<T>*){0}, {1})",
-        },
-        T=["i32", "i64"],
     ),
     "atomic add f32": "atomicAdd((float*){0}, {1})",
     "atomic add f64": "atomicAdd((double*){0}, {1})",
@@ -88,52 +77,41 @@ COMMON = {
         {"math <F> f32": "<F>f({0})", "math <F> f64": "<F>({0})"},
         F=["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tanh", "erf"],
     ),
+    **each({"math <F> f32 fast": "__<F>f({0})"}, F=["exp", "log", "log2", "log10"]),
 }
 
 
-def _ptx(name: str, signature: str, body: str) -> dict[str, str]:
+def _ptx(name: str, signature: str, body: str) -> _Helpers:
     """A helper that only NVIDIA's compilers can read."""
     result, _, params = signature.partition(" ")
     return {name: f"#ifdef __CUDACC__\n{FUNCTION} {result} {name}{params} {{ {body} }}\n#endif"}
 
 
-def _unary(name: str, instruction: str) -> dict[str, str]:
-    body = f'float y; asm("{instruction} %0, %1;" : "=f"(y) : "f"(x)); return y;'
-    return _ptx(name, "float (float x)", body)
+def _unary(name: str, instruction: str, result: str = "float", operand: str = "float") -> _Helpers:
+    out, in_ = ("f" if type_ == "float" else "h" for type_ in (result, operand))
+    body = f'{result} y; asm("{instruction} %0, %1;" : "={out}"(y) : "{in_}"(x)); return y;'
+    return _ptx(name, f"{result} ({operand} x)", body)
 
 
 # The PTX type and the constraint of each type that can bypass the caches.
 _STREAMED = {"f32": "ff", "f64": "fd", "i32": "br", "u32": "br", "i64": "bl", "u64": "bl"}
 
 
-def _streaming(name: str) -> dict[str, str]:
+def _streaming(name: str) -> _Helpers:
     kind, register = _STREAMED[name][0], _STREAMED[name][1]
-    spelt, suffix = {"f32": "float", "f64": "double"}.get(name, name), kind + name[1:]
-    load = (
-        f'asm volatile("ld.global.cs.{suffix} %0, [%1];" : "={register}"(x) : "l"(p) : "memory");'
-    )
-    store = (
-        f'asm volatile("st.global.cs.{suffix} [%0], %1;" :: "l"(p), "{register}"(x) : "memory");'
-    )
+    spelt, how = {"f32": "float", "f64": "double"}.get(name, name), f"global.cs.{kind}{name[1:]}"
+    load = f'asm volatile("ld.{how} %0, [%1];" : "={register}"(x) : "l"(p) : "memory");'
+    store = f'asm volatile("st.{how} [%0], %1;" :: "l"(p), "{register}"(x) : "memory");'
+    load = f"{spelt} x; {load} return x;"
     return {
-        **_ptx(
-            f"lw_load_streaming_{name}", f"{spelt} (const void* p)", f"{spelt} x; {load} return x;"
-        ),
+        **_ptx(f"lw_load_streaming_{name}", f"{spelt} (const void* p)", load),
         **_ptx(f"lw_store_streaming_{name}", f"void (void* p, {spelt} x)", store),
     }
 
 
 _HELPERS = {
-    **_ptx(
-        "lw_f16_to_f32",
-        "float (u16 x)",
-        'float y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x)); return y;',
-    ),
-    **_ptx(
-        "lw_f32_to_f16",
-        "u16 (float x)",
-        'u16 y; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y) : "f"(x)); return y;',
-    ),
+    **_unary("lw_f16_to_f32", "cvt.f32.f16", operand="u16"),
+    **_unary("lw_f32_to_f16", "cvt.rn.f16.f32", result="u16"),
     **_unary("lw_fast_sqrt", "sqrt.approx.ftz.f32"),
     **_unary("lw_fast_rsqrt", "rsqrt.approx.ftz.f32"),
     **_unary("lw_fast_reciprocal", "rcp.approx.ftz.f32"),
@@ -147,7 +125,6 @@ _OWN = {
     "sqrt f32 fast": "lw_fast_sqrt({0})",
     "rsqrt f32 fast": "lw_fast_rsqrt({0})",
     "div f32 fast": "({0} * lw_fast_reciprocal({1}))",
-    **each({"math <F> f32 fast": "__<F>f({0})"}, F=["exp", "log", "log2", "log10"]),
     **each(
         {
             "load streaming <T>": "lw_load_streaming_<T>({0})",
@@ -171,7 +148,7 @@ _SINCE_SM_80 = {
 }
 
 
-def heading(words: Sequence[Word], entry: Entry, _: GpuTarget) -> Heading:
+def _heading(words: Sequence[Word], entry: Entry, _: GpuTarget) -> Heading:
     layout = entry.layout
     bounds = f"__launch_bounds__({math.prod(layout.group)}) " if layout.group else ""
     before = struct_of(words, offsets=False)
@@ -183,19 +160,32 @@ def heading(words: Sequence[Word], entry: Entry, _: GpuTarget) -> Heading:
         if is_pointer and alignment > 1:  # so that neighbouring accesses can be merged
             value = f"({type_})__builtin_assume_aligned({value}, {alignment})"
         first.append(f"{type_} const {name} = {value};")
-    return Heading(before, first)
+    return before, first
+
+
+# What HIP has too.
+LANGUAGE = Dialect(
+    preamble=[],
+    heading=_heading,
+    long="long long",
+    function=FUNCTION,
+    spaces=dict.fromkeys((GLOBAL, SHARED, PRIVATE, CONSTANT), ""),
+    # Tables are in global memory, since `__constant__` is slow where lanes read different items.
+    storage={
+        PRIVATE: "__attribute__((aligned(16))) u8 {name}[{size}]",
+        SHARED: "__shared__ __attribute__((aligned(16))) u8 {name}[{size}]",
+        CONSTANT: "static __device__ const {type} {name}[{size}] __attribute__((aligned(16)))",
+    },
+    intrinsics=COMMON,
+)
 
 
 @functools.cache
 def dialect(target: GpuTarget) -> Dialect:
     capability = int("".join(filter(str.isdigit, target.arch)))
-    return Dialect(
-        preamble=lambda _: ["// Compile with --fmad=false."],
-        heading=heading,
-        long="long long",
-        function=FUNCTION,
-        spaces=SPACES,
-        storage=STORAGE,
+    return replace(
+        LANGUAGE,
+        preamble=["// Compile with --fmad=false."],
         intrinsics={**COMMON, **_OWN, **(_SINCE_SM_80 if capability >= 80 else {})},
         helpers=_HELPERS,
         static_shared=48 * 1024,

@@ -23,11 +23,8 @@ class Word(NamedTuple):
     is_pointer: bool
 
 
-class Heading(NamedTuple):
-    """An entry point: what comes before its opening brace, and its first statements."""
-
-    before: list[str]
-    first: list[str]
+# An entry point: the lines before its opening brace, and its first statements.
+Heading = tuple[list[str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Dialect:
     `{space}` is that pointer's qualifier. A template or a helper may call any helper by its name.
     """
 
-    preamble: Callable[[GpuTarget], Sequence[str]]
+    preamble: Sequence[str]
     heading: Callable[[Sequence[Word], Entry, GpuTarget], Heading]
     long: str  # the signed integer of 64 bits
     function: str  # what a function's definition begins with

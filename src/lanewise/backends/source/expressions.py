@@ -70,12 +70,10 @@ class Expressions:
             return self.bitcast(operands[0], type_, op.type)
         if code in _COMPARISONS:
             return f"({operands[0]} {_COMPARISONS[code]} {operands[1]})"
+        if type_ is BOOL and code is ops.NOT:
+            return f"(!{operands[0]})"
         if type_ is BOOL:
-            return (
-                f"(!{operands[0]})"
-                if code is ops.NOT
-                else f"({f' {_LOGICAL[code]} '.join(operands)})"
-            )
+            return f"({operands[0]} {_LOGICAL[code]} {operands[1]})"
         return self.floating(op, operands) if type_.is_float else self.integer(op, operands)
 
     def floating(self, op: Op, operands: Sequence[str]) -> str:

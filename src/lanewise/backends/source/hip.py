@@ -1,6 +1,7 @@
 """HIP, as hipRTC reads it: CUDA's language with AMD's warps."""
 
 import functools
+from dataclasses import replace
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.backends.source import cuda
@@ -14,7 +15,6 @@ _INTRINSICS = {
     **{key: text for key, text in cuda.COMMON.items() if key not in _UNWANTED},
     "convert f16 f32": "((float)__builtin_bit_cast(_Float16, (u16){0}))",
     "convert f32 f16": "lw_f32_to_f16({0})",
-    **each({"math <F> f32 fast": "__<F>f({0})"}, F=["exp", "log", "log2", "log10"]),
     **each(
         {
             "load streaming <T>": "__builtin_nontemporal_load({0})",
@@ -51,13 +51,5 @@ _HELPERS = {
 
 @functools.cache
 def dialect(_: GpuTarget) -> Dialect:
-    return Dialect(
-        preamble=lambda _: ["#pragma clang fp contract(off)"],
-        heading=cuda.heading,
-        long="long long",
-        function=cuda.FUNCTION,
-        spaces=cuda.SPACES,
-        storage=cuda.STORAGE,
-        intrinsics=_INTRINSICS,
-        helpers=_HELPERS,
-    )
+    preamble = ["#pragma clang fp contract(off)"]
+    return replace(cuda.LANGUAGE, preamble=preamble, intrinsics=_INTRINSICS, helpers=_HELPERS)

@@ -13,13 +13,13 @@ from lanewise.ir.types import CONSTANT, GLOBAL, PRIVATE, SHARED
 # Turning fast math off does not stop contraction.
 _PREAMBLE = ["#include <metal_stdlib>", "#pragma METAL fp contract(off)", "#define GLOBAL device"]
 _FUNCTION = "static inline"
+_SPACES = {GLOBAL: "GLOBAL ", SHARED: "threadgroup ", PRIVATE: "thread ", CONSTANT: "constant "}
 _BOTH = "metal::mem_flags::mem_device | metal::mem_flags::mem_threadgroup"
 _RELAXED = "metal::memory_order_relaxed"
 _WHOLE_DEVICE = "metal::memory_order_seq_cst, metal::thread_scope_device"
 _WORDS = ["u32", "u64"]
-_AT, _AT_SIGNED, _AT_FLOAT = (
-    f"({{space}}metal::atomic_{t}*){{0}}" for t in ("uint", "int", "float")
-)
+_AT = "({space}metal::atomic_uint*){0}"
+_AT_SIGNED, _AT_FLOAT = _AT.replace("uint", "int"), _AT.replace("uint", "float")
 
 _INTRINSICS = {
     **each({"<F> f32": "metal::<F>({0})"}, F=["floor", "ceil", "trunc", "rint"]),
@@ -123,22 +123,17 @@ def _heading(words: Sequence[Word], entry: Entry, _: GpuTarget) -> Heading:
         f"{words[k].type} const {words[k].name} = {_value(words, layout.buffers, k)};"
         for k in layout.words
     ]
-    return Heading(before, first)
+    return before, first
 
 
 @functools.cache
 def dialect(_: GpuTarget) -> Dialect:
     return Dialect(
-        preamble=lambda _: _PREAMBLE,
+        preamble=_PREAMBLE,
         heading=_heading,
         long="long",
         function=_FUNCTION,
-        spaces={
-            GLOBAL: "GLOBAL ",
-            SHARED: "threadgroup ",
-            PRIVATE: "thread ",
-            CONSTANT: "constant ",
-        },
+        spaces=_SPACES,
         storage={
             PRIVATE: "u8 {name}[{size}] __attribute__((aligned(16)))",
             SHARED: "threadgroup u8 {name}[{size}] __attribute__((aligned(16)))",

@@ -41,7 +41,7 @@ def write(module: Module, entry: Entry, target: GpuTarget) -> str:
     words = [Word(body.texts[p], unit.type(p.type), p.type.is_pointer) for p in kernel.params]
     statements, (before, first) = body.write(), dialect.heading(words, entry, target)
     lines = [
-        *dialect.preamble(target),
+        *dialect.preamble,
         *typedefs(dialect),
         "",
         *unit.definitions.values(),

@@ -157,7 +157,7 @@ def _heading(words: Sequence[Word], entry: Entry, target: GpuTarget) -> Heading:
     first = [f"{type_} const {name} = {name}_buffer + {name}_offset;" for name, type_, _ in buffers]
     if layout.shared:
         first.append("local u8* const region = (local u8*)aligned_region;")
-    return Heading(before, first)
+    return before, first
 
 
 @functools.cache
@@ -166,7 +166,7 @@ def dialect(target: GpuTarget) -> Dialect:
     if target.on_cpu:  # not standard, but those compilers are clang
         later = {**later, "rare": "__builtin_expect({0}, 0)"}
     return Dialect(
-        preamble=_preamble,
+        preamble=_preamble(target),
         heading=_heading,
         long="long",
         function=_FUNCTION,

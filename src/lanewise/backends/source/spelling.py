@@ -59,15 +59,9 @@ def typedefs(dialect: Dialect) -> list[str]:
     ]
 
 
-def _half_bits(type_: Type, value: float) -> int:
-    if type_ is F16:
-        return int(np.float16(value).view(np.uint16))
-    return int(np.float32(value).view(np.uint32)) >> 16
-
-
 def float_bits(type_: Type, value: float) -> int:
-    if type_.bits == 16:
-        return _half_bits(type_, value)
+    if type_ is BF16:
+        return float_bits(F32, value) >> 16
     return int(np.array(value, f"f{type_.size}").view(f"u{type_.size}"))
 
 
@@ -77,8 +71,8 @@ def literal(dialect: Dialect, type_: Type, value: float) -> str:
         return "true" if value else "false"
     if type_.is_pointer:
         return f"(({type_name(dialect, type_)})0)"
+    long = "L" * len(dialect.long.split()) if type_.bits == 64 else ""
     if type_.is_int:
-        long = "L" * len(dialect.long.split()) if type_.bits == 64 else ""
         suffix = "U" * (type_.kind == "u" and type_.bits >= 32) + long
         if type_.bits < 32:
             return f"(({type_}){value})"
@@ -88,7 +82,6 @@ def literal(dialect: Dialect, type_: Type, value: float) -> str:
     if type_.bits == 16:
         return f"((u16){float_bits(type_, value):#x})"
     if not math.isfinite(value):
-        long = "L" * len(dialect.long.split()) if type_ is F64 else ""
         bits = f"{float_bits(type_, value):#x}U{long}"
         return dialect.intrinsics[f"bitcast u{type_.bits} {type_}"].format(bits)
     text = f"{F32.round(float(value))!r}f" if type_ is F32 else repr(value)

@@ -202,9 +202,7 @@ class Body:
     def jump(self, op: Op) -> None:
         if op.code.attribute != "target":
             if op.operands or op is not self.body[-1]:
-                self.line(
-                    f"return {', '.join(map(bare, map(self.text, op.operands)))}".strip() + ";"
-                )
+                self.line(" ".join(["return", *(bare(self.text(v)) for v in op.operands)]) + ";")
             return
         self.assign(receivers(op), op.operands)
         if op in self.exits.fallthroughs:
@@ -218,11 +216,8 @@ class Body:
 
     def assign(self, variables: Sequence[Var], values: Sequence[Value]) -> None:
         """Write a parallel copy. A value that reads an earlier destination is saved first."""
-        moves = [
-            (self.texts[var], self.text(value), var)
-            for var, value in zip(variables, values, strict=True)
-        ]
-        moves = [move for move in moves if move[0] != move[1]]
+        pairs = zip(variables, map(self.text, values), strict=True)
+        moves = [(self.texts[var], text, var) for var, text in pairs if self.texts[var] != text]
         for position, (name, text, var) in enumerate(moves):
             if any(earlier in text for earlier, _, _ in moves[:position]):
                 saved = self.unit.names.fresh("next")

@@ -34,9 +34,8 @@ def _unrolled_cost(loop: Op) -> float:
 def _cost(region: Region) -> float:
     total = 0.0
     for op in region:
-        unrolled = _unrolled_cost(op) if op.code is ops.LOOP else math.inf
-        if unrolled < math.inf:
+        if op.code is ops.LOOP and (unrolled := _unrolled_cost(op)) < math.inf:
             total += unrolled
         else:
-            total += op.code.cost + sum(_cost(arm) for arm in op.regions)
+            total += op.code.cost + sum(map(_cost, op.regions))
     return total

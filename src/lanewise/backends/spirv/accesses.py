@@ -1,6 +1,6 @@
 """Writes storage, addresses, loads and stores. A pointer counts in bytes."""
 
-from lanewise.backends.llvm.spelling import literal, scalar_type
+from lanewise.backends.llvm.spelling import constant_array
 from lanewise.backends.llvm.writer import Writer
 from lanewise.backends.spirv.calls import SPACES, spell
 from lanewise.ir import types
@@ -21,17 +21,13 @@ class Accesses:
         self._tables: dict[Table, str] = {}
 
     def _global(self, space: Type, definition: str) -> str:
-        name = "@" + self.writer.fresh(space.name)[1:]
-        return self.writer.data(
-            name, f"internal addrspace({SPACES[space]}) {definition}, align {_ALIGNMENT}"
-        )
+        text = f"internal addrspace({SPACES[space]}) {definition}, align {_ALIGNMENT}"
+        return self.writer.data("@" + self.writer.fresh(space.name)[1:], text)
 
     def table(self, table: Table) -> str:
         if table not in self._tables:
             element = types.U8 if table.element is types.BOOL else table.element
-            text = scalar_type(element)
-            items = ", ".join(f"{text} {literal(element, value)}" for value in table.values)
-            definition = f"constant [{len(table.values)} x {text}] [{items}]"
+            definition = constant_array(element, table.values)
             self._tables[table] = self._global(types.CONSTANT, definition)
         return self._tables[table]
 

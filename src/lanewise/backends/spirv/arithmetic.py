@@ -7,6 +7,7 @@ from lanewise.backends.llvm.spelling import literal
 from lanewise.backends.llvm.writer import Writer
 from lanewise.backends.spirv import calls
 from lanewise.ir import ops, types
+from lanewise.ir.idioms import unsigned
 from lanewise.ir.nodes import Op
 from lanewise.ir.types import Type
 
@@ -33,10 +34,8 @@ class Arithmetic(Instructions):
         """Cast, with a call for `trunc`: LLVM 22 folds a `zext` of one into an invalid `and`."""
         if name != "trunc":
             return super().cast(name, a, target)
-        source = types.integer(self.type.bits, signed=False), a
-        return calls.call(
-            self.writer, target.text, f"convert_{_UNSIGNED[target.type.bits]}", source
-        )
+        function = f"convert_{_UNSIGNED[target.type.bits]}"
+        return calls.call(self.writer, target.text, function, (unsigned(self.type), a))
 
     def convert_half(self, a: str, target: Self) -> str:
         """Convert through memory, since a device need not have registers of 16-bit floats."""
@@ -55,9 +54,6 @@ class Arithmetic(Instructions):
         if self.mode:
             return self.builtin("rsqrt", a)
         return self.binary("div", self.constant(1), self.intrinsic("sqrt", a))
-
-    def leading_zeros(self, a: str) -> str:
-        return self.builtin("clz", a)
 
     def trailing_zeros(self, a: str) -> str:
         """Count them with `popcount`, since OpenCL 1.2 has no `ctz`."""
@@ -78,6 +74,8 @@ _RULES: dict[ops.Opcode, Rule] = {
     **RULES,
     ops.BIT_REVERSE: lambda m, op, *xs: m.reverse_bits(*xs),
     ops.POPCOUNT: lambda m, op, *xs: m.builtin("popcount", *xs),
+    ops.CLZ: lambda m, op, *xs: m.builtin("clz", *xs),
+    ops.CTZ: lambda m, op, *xs: m.trailing_zeros(*xs),
     ops.MATH: lambda m, op, *xs: m.builtin(op.attr, *xs),
 }
 CODES = frozenset(_RULES)

@@ -1,7 +1,7 @@
 """Writes one function's operations. The values that jumps carry become phis."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.backends.gpu import may_regroup_sums, promotable_locals
@@ -20,12 +20,11 @@ def result_type(function: Function) -> str:
     return spell(returned[0][0].type if returned and returned[0] else types.VOID)
 
 
-@dataclass
-class _Join:
+class _Join(NamedTuple):
     """Where exits, or continues, go: its label, and each block that jumps there with its values."""
 
     label: str
-    arrivals: list[tuple[str, list[str]]] = field(default_factory=list)
+    arrivals: list[tuple[str, list[str]]]
 
 
 class Body:
@@ -98,7 +97,7 @@ class Body:
         self._block = label
 
     def _open(self, op: Op, code: ops.Opcode) -> _Join:
-        join = self._joins[op, code] = _Join(self.writer.fresh(code.name))
+        join = self._joins[op, code] = _Join(self.writer.fresh(code.name), [])
         return join
 
     def _go(self, join: _Join, values: Sequence[str]) -> None:

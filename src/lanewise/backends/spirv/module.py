@@ -19,14 +19,11 @@ def abilities(target: GpuTarget) -> Abilities:
     return Abilities(functions={"fused": _FUNCTIONS, "fast": _FUNCTIONS})
 
 
-def _write_function(
-    accesses: Accesses, function: Function, symbols: dict[Function, str], target: GpuTarget
-) -> None:
-    body, writer = Body(accesses, function, symbols, target), accesses.writer
-    body.names.update({param: writer.fresh("in") for param in function.params})
+def _write_function(body: Body, function: Function, symbol: str) -> None:
+    body.names.update({param: body.writer.fresh("in") for param in function.params})
     body.emit(function.body)
     params = ", ".join(f"{spell(param.type)} {body.names[param]}" for param in function.params)
-    writer.finish(symbols[function], f"internal {body.result} {symbols[function]}({params})")
+    body.writer.finish(symbol, f"internal {body.result} {symbol}({params})")
 
 
 def _take_arguments(body: Body, kernel: Function, entry: Entry) -> list[str]:
@@ -35,9 +32,9 @@ def _take_arguments(body: Body, kernel: Function, entry: Entry) -> list[str]:
     for k in layout.words:
         param, word = kernel.params[k], f"%word{k}"
         params.append(f"{'i64' if param.type.is_pointer else spell(param.type)} {word}")
-        body.names[param] = (
-            body.accesses.offset(param.type, f"%buffer{k}", word) if param.type.is_pointer else word
-        )
+        if param.type.is_pointer:
+            word = body.accesses.offset(param.type, f"%buffer{k}", word)
+        body.names[param] = word
     if layout.shared:  # a driver may align it only as its type asks, and LLVM infers that type
         params.append(f"{spell(types.SHARED)} %quads")
         body.writer.do(f"{REGION} = getelementptr <4 x i32>, {params[-1]}, i64 0")
@@ -50,7 +47,7 @@ def write(module: Module, entry: Entry, target: GpuTarget) -> str:
     *callees, kernel = module.functions()
     symbols = {function: f"@function{k}" for k, function in enumerate(callees)}
     for function in callees:
-        _write_function(accesses, function, symbols, target)
+        _write_function(Body(accesses, function, symbols, target), function, symbols[function])
     body = Body(accesses, kernel, symbols, target)
     header = f"spir_kernel void @{SYMBOL}({', '.join(_take_arguments(body, kernel, entry))})"
     body.emit(kernel.body)

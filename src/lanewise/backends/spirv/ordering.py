@@ -48,6 +48,5 @@ def make_opaque(writer: Writer, type_: Type, value: str) -> str:
     if type_.bits < 64:
         zero = call(writer, word, "convert_uint", (types.U64, zero))
     bits = writer.value(f"bitcast {spell(type_)} {value} to {word}")
-    return writer.value(
-        f"bitcast {word} {writer.value(f'xor {word} {bits}, {zero}')} to {spell(type_)}"
-    )
+    hidden = writer.value(f"xor {word} {bits}, {zero}")
+    return writer.value(f"bitcast {word} {hidden} to {spell(type_)}")
