@@ -23,7 +23,7 @@ from lanewise.abi.facts import (
 from lanewise.abi.host_layout import ArrayFlag, Plan
 from lanewise.capture.guards import Guard, expect
 from lanewise.compiler.artefact import Artefact
-from lanewise.launch.native import NativeLauncher
+from lanewise.launch.native import NativeLauncher, load
 from lanewise.launch.plans import PlanWriter
 from tests.capture.test_arrays import OnlyDLPack, copy2, increment
 
@@ -218,6 +218,7 @@ def launcher_accepts(data, facts, writer=PlanWriter):
     )
     writer = writer({path: data}, 1)
     writer.guard_all(artefact)
+    assert load()
     (launcher := NativeLauncher()).plans = [writer.finish({Plan.SMALL_GRID: 1}, (1,), None)]
     return launcher.call(0, data) is None
 

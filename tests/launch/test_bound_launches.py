@@ -57,6 +57,16 @@ def test_a_bad_call_fails_when_it_is_bound_and_a_bad_argument_when_it_runs():
         dispatch.run(launch)
 
 
+def test_a_compile_error_shows_no_frame_of_the_compiler():
+    @lw.kernel
+    def bad(x):
+        x[0] = input()
+
+    with pytest.raises(lw.CompileError) as caught:
+        dispatch.run(bad._bind(1, ints(1)))
+    assert [entry.name for entry in caught.traceback[1:]] == ["run"]
+
+
 def test_the_device_is_the_one_in_use_when_it_was_bound():
     with lw.use("python"):
         launch = scale._bind(4, ints(4))

@@ -57,7 +57,7 @@ def test_a_launch_in_flight_keeps_its_code(engines):
         thread.join(0.001)
     try:
         cache = waits._declaration.planners[lw.device("cpu")].cache
-        for launcher in (cache._latest, *cache._fast_paths):  # as when newer plans push it out
+        for launcher in (cache._latest, cache._fast_path):  # as when newer plans push it out
             launcher.plans = []
         cache._entries.clear(), cache._buckets.clear()
         variants.cache_for(waits.__wrapped__.__code__).loaded.clear()
@@ -250,6 +250,7 @@ print(os.waitpid(child, 0)[1])
         ("fill.options(device='python')[4](np.zeros(4))", "interpreter.launch"),
         ("fill.compile(np.zeros(4))", "launch.compiled"),
         ("lw.algorithms", "algorithms"),
+        ("lw.profile().__enter__()", "launch.plan_cache"),
     ],
 )
 def test_a_child_that_is_forked_during_a_first_use_works(python, write, action, module):

@@ -1,10 +1,15 @@
-"""A launch as a value, which can be kept, and run later or again."""
+"""A launch as a value, which can be kept and run later or again, and the device that it needs."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from lanewise.declaration import placement, shapes
+from lanewise.capture import arrays
+from lanewise.declaration import shapes
+from lanewise.declaration.arguments import parts
 from lanewise.declaration.kernels import Declaration
+from lanewise.devices import sources
 from lanewise.devices.base import Device
+from lanewise.errors import DeviceError
 
 
 class BoundLaunch(NamedTuple):
@@ -31,4 +36,39 @@ class BoundLaunch(NamedTuple):
     def device_of_arguments(self) -> Device:
         """Where it runs, unless the kernel captures a buffer."""
         named = zip(self.kernel.parameters.hints, self.arguments, strict=True)
-        return placement.choose(self.kernel, self.device, placement.buffers_in(named))
+        return self.device_of(_buffers_in(named))
+
+    def device_of(self, buffers: Iterable[tuple[str, Any]]) -> Device:
+        """Where it runs, given its buffers by name. Raises if the options name another device."""
+        kernel, default = self.kernel, self.device
+        homes: dict[Device, str] = {}
+        for name, buffer in buffers:
+            try:
+                homes.setdefault(sources.device_of(buffer, default), name)
+            except TypeError as error:
+                raise TypeError(f"{kernel.name}: {name!r} {error}") from None
+        if not homes:
+            return default
+        (home, name), *others = homes.items()
+        if others:
+            raise DeviceError(
+                f"{kernel.name}: {name!r} is on {home.name} and {others[0][1]!r} is on "
+                f"{others[0][0].name}, but a launch runs on one device. Copy one across with "
+                f"device.array({name})"
+            )
+        if home is not default and (kernel.options.device or kernel.options.stream):
+            advice = f"{name}.numpy()" if default._target is None else f"device.array({name})"
+            raise DeviceError(
+                f"{kernel.name} was told to run on {default.name}, but {name!r} is on {home.name}. "
+                f"Pass {advice}, which is a copy, or run the kernel there"
+            )
+        return home
+
+
+def _buffers_in(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """The arrays that are not in host memory, however they nest, with their names."""
+    for name, value in named:
+        if arrays.on_device(value):
+            yield name, value
+        else:
+            yield from _buffers_in((name + suffix, part) for suffix, part in parts(value))

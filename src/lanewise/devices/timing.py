@@ -1,19 +1,18 @@
 """Times a GPU's launches by events, so that the host need not wait for them."""
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lanewise.devices.gpu.events import RecordedEvent
     from lanewise.devices.gpu.resources import Resources
 
 
-class Span(NamedTuple):
+class Span:
     """The events around a launch. Unlike an `Event`, it leaves a failed check to its stream."""
 
-    resources: "Resources"
-    start: "RecordedEvent"
-    end: "RecordedEvent"
+    def __init__(self, resources: "Resources", start: "RecordedEvent", end: "RecordedEvent"):
+        self.resources, self.start, self.end = resources, start, end
 
     @property
     def done(self) -> bool:

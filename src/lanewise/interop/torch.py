@@ -11,7 +11,6 @@ except ImportError as error:
     raise ImportError("lanewise.interop.torch needs PyTorch: pip install torch") from error
 
 from lanewise.capture.arrays import as_ndarray
-from lanewise.launch import dispatch
 from lanewise.launch.kernel import Kernel
 
 __all__ = ["custom_op"]
@@ -95,8 +94,7 @@ def _launch(kernel: Kernel[...], shape: Any, inputs: Values, outputs: Values) ->
         else:
             args.append(value)
     extents = tuple(shape) if isinstance(shape, Sequence) else shape
-    extents = 1 if extents == () else extents  # a scalar output gets one thread
-    dispatch.run(kernel._bind(extents, *args, **kwargs))
+    kernel[1 if extents == () else extents](*args, **kwargs)  # a scalar output gets one thread
 
 
 def _as_tuple(results: Any) -> tuple[Any, ...]:

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from lanewise.declaration import placement
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.devices.base import Device
@@ -27,20 +26,14 @@ def launcher_for(kernel: Declaration, device: Device) -> Callable[..., None]:
     For a compiled device it is native code, which comes back to Python only if no plan suits.
     The caller holds `LOCK`, and defers Ctrl-C during imports.
     """
-    bind, is_compiled = kernel.parameters.bind, device.kind != "python"
-    planner = _planner(kernel, device) if is_compiled else None
+    bind = kernel.parameters.bind
+    planner = None if device.kind == "python" else _planner(kernel, device)
 
     def slow_path(shape: Any, /, *args: Any, **kwargs: Any) -> None:
         arguments = bind(args, kwargs)
         # A plan may still suit: the native launcher takes no keywords, and has only the latest.
-        if planner and not planner.cache.suspended_by and not planner.attempt(shape, *arguments):
-            return
-        try:
+        if not planner or planner.cache.suspended_by or planner.attempt(shape, *arguments):
             run(BoundLaunch.checked(kernel, shape, arguments, device))
-        except (CompileError, RaceError) as error:
-            if not is_compiled:
-                raise
-            raise error.with_traceback(None) from error.__cause__  # a notebook shows every frame
 
     if planner and kernel.parameters.all_positional:
         return planner.cache.fast_path(slow_path)
@@ -54,8 +47,7 @@ def run(launch: BoundLaunch) -> None:
         if not interpreted.buffers:
             measure_run(launch, interpreted.run)
             return
-        home = placement.choose(launch.kernel, launch.device, interpreted.buffers)
-        launch = launch._replace(device=home)
+        launch = launch._replace(device=launch.device_of(interpreted.buffers))
     kernel, device = launch.kernel, launch.device
     planner = kernel.planners.get(device) or with_whole_imports(_planner)(kernel, device)
     if planner is None:
@@ -65,7 +57,10 @@ def run(launch: BoundLaunch) -> None:
     for _ in range(_RETRIES):
         if not measure_run(launch, planner.attempt, launch.shape, *launch.arguments):
             return
-        measure_planning(launch, planner.add_plan)
+        try:
+            measure_planning(launch, planner.add_plan)
+        except (CompileError, RaceError) as error:
+            raise error.with_traceback(None) from error.__cause__  # a notebook shows every frame
     raise RuntimeError(f"{kernel.name} reads an object that is new each time it is read")
 
 

@@ -3,7 +3,7 @@
 import array
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.abi.host_layout import HazardTest, WordUse
 from lanewise.abi.sharing.hazards import PARAMETERS, Hazards
@@ -12,17 +12,24 @@ from lanewise.compiler import jit
 from lanewise.launch.plans import PlanWriter
 from lanewise.launch.resolution import ResolvedLaunch
 from lanewise.launch.tiering import TierUp
+from lanewise.support.forks import LOCK
 
 _MAX_REMEMBERED = 4096
 # The inspector is interpreted until that has taken about as long as compiling it would.
 _tier_up = TierUp(threshold=0.5)
 
 
-def _first_hazard(program: Sequence[int], words: Sequence[int]) -> int:
-    if _tier_up.is_due and jit.is_on():
+@functools.cache
+def _compiled_inspector() -> Callable[[Sequence[int], Sequence[int]], int]:
+    with LOCK:
         from lanewise.launch.inspection import first_hazard_natively
 
-        return first_hazard_natively(program, words)
+    return first_hazard_natively
+
+
+def _first_hazard(program: Sequence[int], words: Sequence[int]) -> int:
+    if _tier_up.is_due and jit.is_on():
+        return _compiled_inspector()(program, words)
     start = time.perf_counter()
     found = first_hazard_in_python(program, words)
     _tier_up.spent += time.perf_counter() - start

@@ -14,11 +14,7 @@ from lanewise.declaration.launches import BoundLaunch
 from lanewise.declaration.options import Options
 from lanewise.devices import registry
 from lanewise.language import group
-from lanewise.launch import cpu_plans
-from lanewise.launch.native import NativeLauncher
-from lanewise.launch.resolution import resolve
-from lanewise.support.forks import LOCK
-from lanewise.support.interrupts import with_whole_imports
+from lanewise.launch.planner import Planner
 
 # How the scratch memory is divided.
 _TABLE = MAX_ROWS * MAX_COLUMNS
@@ -40,18 +36,12 @@ def inspector(program: Any, words: Any, scratch: Any) -> None:
 INSPECTOR = Declaration(
     cast(FunctionType, inspector), Options(group=(1,), checks=False, independent=True), {}
 )
-# It has a launcher of its own, since it runs in the middle of another kernel's launch.
-_launcher = functools.cache(NativeLauncher)
+# It bypasses `dispatch`, since it runs in the middle of another launch and is no row of a profile.
+_planner = functools.cache(Planner)
 
 
 def first_hazard_natively(program: Sequence[int], words: Sequence[int]) -> int:
     arguments = (np.asarray(program), np.asarray(words), np.empty(SCRATCH_WORDS, np.int64))
-    while _launcher().call(1, *arguments):
-        _plan(BoundLaunch(INSPECTOR, (1,), arguments, registry.device("cpu")))
+    while _planner().attempt(1, *arguments):
+        _planner().add_plan(BoundLaunch(INSPECTOR, (1,), arguments, registry.device("cpu")))
     return int(arguments[-1][0])
-
-
-@with_whole_imports
-def _plan(launch: BoundLaunch) -> None:
-    with LOCK:
-        _launcher().put_first(cpu_plans.write_plan(resolve(launch)))

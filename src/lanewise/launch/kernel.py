@@ -133,10 +133,8 @@ def _make(function: Any, options: Options) -> Kernel[Any]:
     source_files.remember(function.__code__.co_filename)
     # String annotations may name the locals of the defining function, which is gone by the launch.
     written = " ".join(text for text in annotations_of(function).values() if isinstance(text, str))
-    names = set(re.findall(r"\w+", written))
-    scope = (
-        {name: value for name, value in defining_scope(2).items() if name in names} if names else {}
-    )
+    names = set(re.findall(r"\w+", written)) if written else ()
+    scope = {name: x for name, x in defining_scope(2).items() if name in names} if names else {}
     return Kernel(function, options, scope)
 
 

@@ -34,14 +34,8 @@ class _MethodDef(ctypes.Structure):
     )
 
 
-_definition: _MethodDef | None = None
-
-
-@functools.cache
-def _function_maker() -> Callable[..., Any]:
-    """Not looked up on import, since `load` must first refuse other interpreters than CPython."""
-    kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    return ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
+# Makes a Python function of the native launcher, given its state. `load` sets it.
+_new_function: Callable[..., Any] | None = None
 
 
 def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
@@ -71,9 +65,9 @@ def _object_code(kernel: FunctionType | None) -> tuple[bytes, list[str]] | None:
 
 def load(kernel: FunctionType | None = None) -> bool:
     """Load the native code, if it can be had. The first kernel's bundle is the first source."""
-    global _definition
+    global _new_function
     with LOCK:
-        if _definition is None:
+        if _new_function is None:
             system.check_supported(cpu_target.native().triple)
             threads.pool_size()
             if (found := _object_code(kernel)) is None:
@@ -83,7 +77,9 @@ def load(kernel: FunctionType | None = None) -> bool:
             # Native code uses these until the process ends, which is after Python has cleaned up.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, definition, threads.POOL)))
             threads.POOL[Pool.MAIN_THREAD] = system.thread_word(threading.main_thread().ident or 0)
-            _definition = definition
+            kinds = (ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+            make = ctypes.PYFUNCTYPE(*kinds)(("PyCFunction_NewEx", ctypes.pythonapi))
+            _new_function = functools.partial(make, ctypes.addressof(definition))
         return True
 
 
@@ -103,12 +99,9 @@ class NativeLauncher:
     """
 
     def __init__(self, fallback: Callable[..., object] = lambda *_: True) -> None:
-        if _definition is None:
-            load()
-        assert _definition is not None
+        assert _new_function, "`load` comes first"
         self._state: list[Any] = [ctypes.addressof(threads.POOL), fallback]
-        make, address = _function_maker(), ctypes.addressof(_definition)
-        self.call: Callable[..., Any] = make(address, self._state, None)
+        self.call: Callable[..., Any] = _new_function(self._state, None)
 
     @property
     def plans(self) -> list[WrittenPlan]:

@@ -1,6 +1,7 @@
 """Keeps a kernel's plans, and gives the latest to its native fast path."""
 
 import enum
+import random
 import weakref
 from collections.abc import Callable
 from types import FunctionType
@@ -19,6 +20,8 @@ from lanewise.support.forks import LOCK
 CAPACITY = 1024
 # A plan that has been found by its hash this often is one of the latest again.
 PROMOTION_HITS = 8
+
+_random = random.Random(0)  # which leaves the program's own sequence alone
 
 
 class _Entry:
@@ -66,34 +69,35 @@ class PlanCache:
     def __init__(self) -> None:
         self._latest = NativeLauncher(self._attempt_older)
         self.attempt = self._latest.call  # runs a launch, or gives True if no plan suits it
-        self._fast_paths: list[NativeLauncher] = []
+        self._fast_path: NativeLauncher | None = None
         self._constant: list[bool] = []  # for each parameter
         self._entries: list[_Entry] = []
         self._buckets: dict[int, tuple[_Entry, ...]] = {}
-        self._random = 0
-        self._instances.add(self)
+        with LOCK:
+            self._instances.add(self)
 
     def fast_path(self, slow_path: Callable[..., None]) -> Callable[..., None]:
         """A native function that runs a call by the latest plans, or else hands it on."""
-        self._fast_paths.append(made := NativeLauncher(slow_path))
-        self._update_fast_paths()
-        return made.call
+        self._fast_path = self._fast_path or NativeLauncher(slow_path)
+        self._update_fast_path()
+        return self._fast_path.call
 
     @classmethod
     def suspend_fast_paths(cls, observer: object, *, suspended: bool) -> None:
         """Send every kernel's launches down the slow path for an observer, or stop doing so."""
-        (cls.suspended_by.add if suspended else cls.suspended_by.discard)(observer)
-        for cache in [*cls._instances]:
-            cache._update_fast_paths()
+        with LOCK:
+            (cls.suspended_by.add if suspended else cls.suspended_by.discard)(observer)
+            for cache in cls._instances:
+                cache._update_fast_path()
 
-    def _update_fast_paths(self) -> None:
-        for launcher in self._fast_paths:
-            launcher.plans = [] if self.suspended_by else self._latest.plans
+    def _update_fast_path(self) -> None:
+        if self._fast_path:
+            self._fast_path.plans = [] if self.suspended_by else self._latest.plans
 
     def _promote(self, plan: WrittenPlan) -> None:
         with LOCK:
             self._latest.put_first(plan)
-            self._update_fast_paths()
+            self._update_fast_path()
 
     def _key(self, arguments: tuple[Any, ...]) -> int:
         return hash((*map(_hashable, arguments, self._constant),))
@@ -109,14 +113,9 @@ class PlanCache:
             if any(reference() is None for reference in other.guarded):
                 self._remove(other)
         if len(self._entries) >= CAPACITY:
-            self._remove(self._entries[self._victim()])
+            self._remove(_random.choice(self._entries))
         self._entries.append(entry := _Entry(key, plan))
         self._buckets[key] = (entry, *self._buckets.get(key, ()))
-
-    def _victim(self) -> int:
-        """Pick an entry by a linear congruential generator, whose high bits are the random ones."""
-        self._random = (self._random * 1664525 + 1013904223) % 2**32
-        return self._random * len(self._entries) >> 32
 
     def _remove(self, old: _Entry) -> None:
         self._entries.remove(old)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from lanewise.devices import timing
 from lanewise.launch.measuring import RowKey, RowSums, open_profiles
+from lanewise.launch.plan_cache import PlanCache
 from lanewise.support.forks import LOCK, after_fork_in_child
 from lanewise.support.tables import format_table
 
@@ -38,19 +39,14 @@ class Profile:
         with LOCK:
             if self in open_profiles:
                 raise RuntimeError("this profile is open already; nest a new lw.profile() in it")
-            self._observe(True)
+            PlanCache.suspend_fast_paths(self, suspended=True)
             open_profiles.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         with LOCK:
             open_profiles.remove(self)
-            self._observe(False)
-
-    def _observe(self, on: bool) -> None:
-        from lanewise.launch.plan_cache import PlanCache
-
-        PlanCache.suspend_fast_paths(self, suspended=on)
+            PlanCache.suspend_fast_paths(self, suspended=False)
 
     @property
     def rows(self) -> list[Row]:

@@ -11,7 +11,7 @@ from lanewise.capture.ownership import qualified_name
 from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.compiler.artefact import Artefact
-from lanewise.declaration import placement, shapes
+from lanewise.declaration import shapes
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.declaration.parameters import as_given
@@ -46,7 +46,7 @@ def resolve(launch: BoundLaunch) -> ResolvedLaunch:
     # What a kernel captures is known only once it has been compiled for some device.
     views = [path for path, found in objects.items() if isinstance(found, DeviceView)]
     buffers = [(paths.spell(path, names), objects[path[:-1]]) for path in views]
-    if (device := placement.choose(kernel, launch.device, buffers)) is not first:
+    if (device := launch.device_of(buffers)) is not first:
         artefact, objects, is_generic = _variant(request, device)
     for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
         if written and not objects[path].flags.writeable:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise import bundles
 from lanewise.abi import cpu_target as cpu
-from lanewise.abi.targets import GpuTarget
 from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.arrays import layout_of
 from lanewise.capture.bytecode import code_digest
@@ -26,6 +25,7 @@ from lanewise.launch.tiering import GENERIC_THRESHOLD, TierUp
 from lanewise.support.diagnostics import excerpt
 
 if TYPE_CHECKING:
+    from lanewise.abi.targets import GpuTarget
     from lanewise.bundles.container import Bundle
     from lanewise.bundles.lookup import BundledKernel
 
@@ -118,17 +118,18 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
     return found
 
 
-def find(request: Request, gpu: GpuTarget | None, small_grid: bool) -> Match:
+def find(request: Request, gpu: "GpuTarget | None", small_grid: bool) -> Match:
     """Find or make the variant for a launch. The caller holds `LOCK`."""
-    return _Search(request, gpu or cpu.host(), small_grid).run()
+    return _Search(request, gpu, small_grid).run()
 
 
 class _Search:
     """Tries each source of code in turn, the cheapest first."""
 
-    def __init__(self, request: Request, target: cpu.Target | GpuTarget, small_grid: bool) -> None:
-        self.request, self.target, self.small_grid = request, target, small_grid
-        self.code, self.key = request.function.__code__, _key(request, target, small_grid)
+    def __init__(self, request: Request, gpu: "GpuTarget | None", small_grid: bool) -> None:
+        self.request, self.gpu, self.small_grid = request, gpu, small_grid
+        self.target = gpu or cpu.host()
+        self.code, self.key = request.function.__code__, _key(request, self.target, small_grid)
         self.memory = cache_for(self.code)
 
     def run(self) -> Match:
@@ -217,7 +218,7 @@ class _Search:
     def require_jit(self, why: str) -> None:
         if not jit.is_on():
             signature = jit.signature(self.request.parameters, self.request.roots)
-            where = self.target.name if isinstance(self.target, GpuTarget) else "cpu"
+            where = self.gpu.name if self.gpu else "cpu"
             raise jit.refusal(self.request.function.__name__ + signature, where, why)
 
     def from_source(self, why: str) -> Match:
