@@ -102,7 +102,7 @@ def test_a_family_computes_what_python_does_with_neon(family, tools, tmp_path):
     table, launcher = tmp_path / "table.c", Path(__file__).with_name("launcher.c")
     names = ", ".join(symbols)
     table.write_text(f"typedef void K(); K {names}; K* const KERNELS[] = {{{names}, 0}};")
-    layout = (f"-DJOB_{field.name}={field.value}" for field in Job)
+    layout = (f"-DJOB_{name}={field}" for name, field in Job.members().items())
     run(gcc, "-static", *layout, launcher, table, *objects, "-o", tmp_path / "launcher")
     replies = run(qemu, tmp_path / "launcher", input=b"".join(map(Launch.request, launches)))
     for launch in launches:

@@ -137,7 +137,7 @@ def test_a_change_to_the_abi_is_considered():
         (host_layout, launches, hazards, inspector, reports._word, reports._values),
     )
     words = " ".join(texts).split()
-    assert digest(words) == "c3655a381964f60f2fe6b1c869816a76", (
+    assert digest(words) == "8d9620a2c5044c081601357b19a447e3", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

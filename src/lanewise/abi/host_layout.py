@@ -1,14 +1,12 @@
 """The memory that Python, the launcher, the pool and kernels share. Offsets count 64-bit words."""
 
-from enum import IntEnum
-
 from lanewise.abi.facts import MAX_RANK
-from lanewise.abi.launches import Report
+from lanewise.abi.launches import Constants, Report
 
 MAX_THREADS = 1024
 
 
-class Job(IntEnum):
+class Job(Constants):
     """One launch. A kernel is `void entry(ptr arguments, ptr job, i64 begin, i64 end)`.
 
     The range counts units of work in row-major order: vectors along the last axis, or groups.
@@ -34,14 +32,14 @@ class Job(IntEnum):
     SIZE = RECORD + Report.SIZE
 
 
-class Share(IntEnum):
+class Share(Constants):
     """The units that one thread begins with. The pool fills it in."""
 
     NEXT = 0  # the first that is unclaimed
     END = 1
 
 
-class Pool(IntEnum):
+class Pool(Constants):
     THREADS = 0  # how many to use, the caller included
     STARTED = 1
     OWNED = 2
@@ -57,7 +55,7 @@ class Pool(IntEnum):
 OPEN = 1 << 15
 
 
-class Worker(IntEnum):
+class Worker(Constants):
     LOCK = 0
     ASLEEP = 1
     NUMBER = 2
@@ -66,7 +64,7 @@ class Worker(IntEnum):
     SIZE = 16
 
 
-class Plan(IntEnum):
+class Plan(Constants):
     """When a compiled variant applies, and how to pack its arguments: a header, then steps."""
 
     ARGUMENTS = 0
@@ -89,7 +87,7 @@ class Plan(IntEnum):
     STEPS = TILE + MAX_RANK
 
 
-class Step(IntEnum):
+class Step(Constants):
     """A step is its code, a register, and operands a to f. The arguments are the first registers.
 
     A fetch fills the next register. A step that does not hold ends the plan.
@@ -117,14 +115,14 @@ class Step(IntEnum):
 STEP_WORDS = 8
 
 
-class ArrayFlag(IntEnum):
+class ArrayFlag(Constants):
     WRITTEN = 1
     SAME_DTYPE = 2  # an equal dtype will not do, since equality ignores the struct class
     OFFSET = 4  # the pointer's slot gets its distance from `buffers.ORIGIN`
     ALIGNMENT = 256  # times the element's widest scalar, if the facts include the alignment
 
 
-class HazardTest(IntEnum):
+class HazardTest(Constants):
     """What a plan needs of the threads that share elements. See `abi.sharing`."""
 
     INSPECTOR = 0  # a Python function from the packed words to the kind of hazard, or 0 for none
@@ -136,7 +134,7 @@ class HazardTest(IntEnum):
     ARRAYS = 6  # a `Watched` for each, then the `WordUse` of each word
 
 
-class Watched(IntEnum):
+class Watched(Constants):
     WORD = 0
     RANK = 1
     SIZE = 2
@@ -147,7 +145,7 @@ class Watched(IntEnum):
 WATCHED_WORDS = 5
 
 
-class WordUse(IntEnum):
+class WordUse(Constants):
     PLAIN = 1  # it matters if no arrays overlap
     OVERLAPPING = 2  # it matters if some do
     POINTER = 4

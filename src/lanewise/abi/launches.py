@@ -16,13 +16,20 @@ The hardware's x is the launch's last axis, y the one before, and z all the othe
 order. A launch that is larger than the hardware's grid is run in pieces.
 """
 
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 from lanewise.abi.facts import MAX_RANK
 
 
-class Header(IntEnum):
+class Constants:
+    """A class of named integers. As `IntEnum`s, they would add 3 ms to a cached first launch."""
+
+    @classmethod
+    def members(cls) -> dict[str, int]:
+        return {name: value for name, value in vars(cls).items() if name.isupper()}
+
+
+class Header(Constants):
     STATUS = 0  # a pointer to the stream's `Status`
     TICKET = 1  # below 2**31; it comes back in each record, to say which kernel wrote it
     FIRST = 2  # for x, y and z: where this piece begins, in threads; in groups if it has `group`
@@ -30,7 +37,7 @@ class Header(IntEnum):
     INPUTS = SHAPE + MAX_RANK
 
 
-class Report(IntEnum):
+class Report(Constants):
     """What a thread writes when a check fails or it prints. A value starts its word."""
 
     SITE = 0  # on a GPU, the ticket is in the upper half
@@ -48,7 +55,7 @@ class Site(NamedTuple):
     location: tuple[Any, ...] | None
 
 
-class Status(IntEnum):
+class Status(Constants):
     """Words of device memory. The runtime zeroes the first `RECORD` of them."""
 
     FAILED = 0  # a u32, set by the one thread that writes the record

@@ -6,7 +6,6 @@ portable IR is finished in its place.
 """
 
 import functools
-from enum import IntEnum
 from types import ModuleType
 from typing import Any
 
@@ -23,7 +22,7 @@ REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 2}
 # In version 1, the stamp of a CPU kernel covers the launcher too. Its code suits this stamp.
 _LEGACY_STAMPS = {"f487c9965f1e046394ae29d6916887b5": "e1e1489305754b0aa5f25246dc89cd33"}
 # Stamps digest names too, so what has been renamed is digested as stored bundles know it.
-_STAMPED_AS = {"Report": "Record", "INSPECTOR": "JUDGE"}
+_STAMPED_AS = {"Report": "Record", "INSPECTOR": "JUDGE", "Constants": "IntEnum"}
 
 # What a device must have exactly, and at least, as the target that the code was built for had.
 _SAME = ("kind", "warp_size", "on_cpu", "loops_over_threads")
@@ -34,8 +33,8 @@ GPU_TRAITS = (*_SAME, *_NEEDED, "arch", "exact_division", "float_adds", "max_sha
 def _numbers(module: ModuleType) -> dict[str, object]:
     found: dict[str, object] = {}
     for name, value in vars(module).items():
-        if isinstance(value, type) and issubclass(value, IntEnum):
-            fields = ((_STAMPED_AS.get(k, k), int(n)) for k, n in value.__members__.items())
+        if isinstance(value, type) and issubclass(value, launches.Constants):
+            fields = ((_STAMPED_AS.get(k, k), n) for k, n in value.members().items())
             found[_STAMPED_AS.get(name, name)] = sorted(fields)
         elif name.isupper() and name[0] != "_" and type(value) is int:
             found[name] = value

@@ -16,9 +16,9 @@ from lanewise.launcher.overlaps import SPAN_WORDS
 def write_constants(prefix: str, *, for_gpu: bool) -> str:
     hints = (literals.braces([code, literals.string(text)]) for code, text in cuda.HINTS.items())
     constants: dict[str, object] = {
-        f"{layout.__name__.upper()}_{name}": int(field)
+        f"{layout.__name__.upper()}_{name}": field
         for layout in (Job, Pool, Header, Report, Status)
-        for name, field in layout.__members__.items()
+        for name, field in layout.members().items()
     }
     constants |= {
         "CUDA": int(for_gpu),

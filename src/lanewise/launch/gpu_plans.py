@@ -89,7 +89,7 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
     for single in artefact.layout.singles:
         writer.step(Step.SINGLE, 0, single)
     writer.fetch_words()
-    word, found, spaces = int(Header.INPUTS), [], {}
+    word, found, spaces = Header.INPUTS, [], {}
     given = inputs(artefact.guards).items()
     for (path, expected), written in zip(given, artefact.written, strict=True):
         if isinstance(expected, guards.Array):

@@ -80,8 +80,6 @@ def write_test(
         HazardTest.ALWAYS: hazards.plain_words is not None,
     }
     listed = [field for item in hazards.arrays for field in (*item, spaces.get(item[0], -1))]
-    table = array.array(
-        "q", [*(head[HazardTest(k)] for k in range(HazardTest.ARRAYS)), *listed, *uses]
-    )
+    table = array.array("q", [*(head[k] for k in range(HazardTest.ARRAYS)), *listed, *uses])
     writer.keep(table)
     return table.buffer_info()[0]

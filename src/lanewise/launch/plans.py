@@ -43,7 +43,7 @@ class PlanWriter:
         self.kept.append(obj)
         return id(obj)
 
-    def step(self, code: Step, register: int, *operands: int) -> None:
+    def step(self, code: int, register: int, *operands: int) -> None:
         self.steps += [code, register, *operands, *[0] * (STEP_WORDS - 2 - len(operands))]
 
     def is_known(self, path: Path) -> bool:
@@ -95,7 +95,7 @@ class PlanWriter:
         """The register that holds `function` of another."""
         return self.fetch(Step.CALL, register, function)
 
-    def fetch(self, code: Step, register: int, operand: object) -> int:
+    def fetch(self, code: int, register: int, operand: object) -> int:
         """Fill a register with something that no path of a guard leads to."""
         self.step(code, register, self.keep(operand))
         return self.fetched()
@@ -268,9 +268,7 @@ class PlanWriter:
     def array_flags(self, dtype: np.dtype[Any]) -> int:
         return ArrayFlag.SAME_DTYPE * _has_class(dtype)
 
-    def finish(
-        self, header: dict[Plan, int], tile: tuple[int, ...], handler: object
-    ) -> WrittenPlan:
+    def finish(self, header: dict[int, int], tile: tuple[int, ...], handler: object) -> WrittenPlan:
         """Fields that the header leaves out are zero."""
         header = header | {
             Plan.ARGUMENTS: self.count,
@@ -280,7 +278,7 @@ class PlanWriter:
             Plan.SLOTS: self.slots + 1,
             Plan.STEP_COUNT: len(self.steps) // STEP_WORDS,
         }
-        fields = [header.get(Plan(k), 0) for k in range(Plan.TILE)]
+        fields = [header.get(k, 0) for k in range(Plan.TILE)]
         words = [*fields, *tile, *[1] * (MAX_RANK - len(tile)), *self.steps]
         return array.array("q", words).tobytes(), self.kept
 

@@ -166,7 +166,7 @@ def _step(p: Program) -> None:
             p.give(p.call("read_array", value, step, slots))
         a, b, c, d = (step[k] for k in range(2, 6))
 
-        def case(kind: Step) -> AbstractContextManager[None]:
+        def case(kind: int) -> AbstractContextManager[None]:
             return p.when(code.equals(kind))
 
         def keep(number: Word, failure: Operand) -> None:
@@ -238,8 +238,8 @@ def _execute(p: Program) -> None:
             p.give(result.choose(_RAN, _RAISED))
         for field in (Job.STOP, Job.FAILED, Job.EXCEPTION, Job.LAST_POLL):
             job[field] = 0
-        for field in (Job.POLL, Job.FAIL, Job.PRINT, Job.INTERRUPT):
-            job[field] = p.address_of(field.name.lower())
+        for name in ("poll", "fail", "print", "interrupt"):
+            job[getattr(Job, name.upper())] = p.address_of(name)
         job[Job.ENTRY], job[Job.HANDLER] = plan[Plan.ENTRY], plan[Plan.HANDLER]
         job[Job.ARGUMENTS], job[Job.UNITS], job[Job.LISTENER] = (
             slots,

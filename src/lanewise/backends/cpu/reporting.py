@@ -33,7 +33,7 @@ class ReportWriter:
         self._budget, self._failed = self.writer.slot("i32"), self.writer.fresh("failed")
         self.writer.store("i32", str(POLL_BUDGET), self._budget)
 
-    def _host(self, field: Job, *arguments: str) -> str:
+    def _host(self, field: int, *arguments: str) -> str:
         function = self.writer.load("ptr", self.writer.word("%job", int(field)))
         return self.writer.call("i64", function, *(("ptr", a) for a in ("%job", *arguments)))
 
