@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from lanewise.abi.sharing import inspector
+from lanewise.abi.sharing.inspector import AND, FLOORDIV, LT, MAX, MIN, REQUIRE
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.forms import (
     Condition,
@@ -58,29 +58,24 @@ class Arithmetic:
 
     def least(self, a: Form, b: Form) -> Form:
         if a.is_fixed and b.is_fixed:
-            return computed(inspector.MIN, a, b)
+            return computed(MIN, a, b)
         cases = [(at_most(a, b), a), (below(b, a), b)]
         return self.choice(("least", a, b), cases, max(a.scope, b.scope))
 
     def greatest(self, a: Form, b: Form) -> Form:
         if a.is_fixed and b.is_fixed:
-            return computed(inspector.MAX, a, b)
+            return computed(MAX, a, b)
         return a + b - self.least(a, b) if (a - b).constant is not None else -self.least(-a, -b)
 
     def divide(self, x: Form, divisor: Form) -> tuple[Form, Form]:
         """Python's `divmod`, for a fixed divisor. Zero is taken for one."""
-        divisor += (
-            number(1) - computed(inspector.LT, 0, divisor) - computed(inspector.LT, divisor, 0)
-        )
+        divisor += number(1) - computed(LT, 0, divisor) - computed(LT, divisor, 0)
         if divisor.constant and not any(f % divisor.constant for f in x.terms.values()):
             return Form({key: f // divisor.constant for key, f in x.terms.items()}), forms.ZERO
         if x.is_fixed:
-            quotient = computed(inspector.FLOORDIV, x, divisor)
+            quotient = computed(FLOORDIV, x, divisor)
         else:
-            low, high = (
-                computed(inspector.MIN, divisor + 1, 0),
-                computed(inspector.MAX, divisor - 1, 0),
-            )
+            low, high = (computed(MIN, divisor + 1, 0), computed(MAX, divisor - 1, 0))
             quotient = self._derived(
                 ("divide", x, divisor),
                 [x],
@@ -92,7 +87,7 @@ class Arithmetic:
     def masked(self, x: Form, mask: Form) -> Form | None:
         """`x & mask`, for a fixed mask. One that comes with the launch must be one run of ones."""
         if x.is_fixed:
-            return computed(inspector.AND, x, mask)
+            return computed(AND, x, mask)
         bits = mask.constant
         if bits is None:
             return self._run(x, mask)
@@ -105,14 +100,12 @@ class Arithmetic:
         return None
 
     def _run(self, x: Form, mask: Form) -> Form:
-        low = computed(inspector.AND, mask, -mask)
+        low = computed(AND, mask, -mask)
         high = mask + low  # the bit above the run, which is zero if the run has no end
-        is_one_run = computed(inspector.LT, computed(inspector.AND, high, high - 1), 1)
-        is_one_run *= computed(inspector.LT, -1, high)
-        low = computed(inspector.REQUIRE, low, is_one_run)
-        return (
-            x * computed(inspector.LT, mask, 0) + self.divide(x, high)[1] - self.divide(x, low)[1]
-        )
+        is_one_run = computed(LT, computed(AND, high, high - 1), 1)
+        is_one_run *= computed(LT, -1, high)
+        low = computed(REQUIRE, low, is_one_run)
+        return x * computed(LT, mask, 0) + self.divide(x, high)[1] - self.divide(x, low)[1]
 
     def wrapped(self, x: Form, type_: Type) -> Form:
         if type_.bits == 64 or (type_.bits == 32 and _is_modest(x, type_)):

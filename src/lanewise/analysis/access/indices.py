@@ -265,9 +265,7 @@ class Indices:
         return self.arithmetic.choice(var, cases, self.scopes.of(var))
 
     def _paths(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
-        paths = (
-            self.predicate(self.control.path_to(jump)) for jump in self.control.flow.exits[owner]
-        )
+        paths = map(self.predicate, map(self.control.path_to, self.control.flow.exits[owner]))
         return [*zip(paths, self.control.flow.sources(var), strict=True)]
 
     def _counter(self, param: Var, loop: Op) -> Form | None:

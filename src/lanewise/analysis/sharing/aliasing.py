@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import Kind
+from lanewise.abi.sharing.inspector import APPLIES, OVERLAPPING, POSSIBLE
 from lanewise.analysis.sharing.dependences import any_dependence, unordered_dependences
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.partitions import crossed
@@ -26,14 +26,13 @@ def aliased_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
         if is_apart or (a.is_atomic and b.is_atomic):
             continue
         is_serial = ownership.is_serial(a) or ownership.is_serial(b)
-        found = hazard(
-            Kind.SERIAL_UPDATE if is_serial else Kind.ALIASED_UPDATE, a.op, b.op, UPDATING
-        )
+        kind = Kind.SERIAL_UPDATE if is_serial else Kind.ALIASED_UPDATE
+        found = hazard(kind, a.op, b.op, UPDATING)
         if not is_solved:
-            yield RuntimeTest(found, any_dependence(a, b), inspector.APPLIES, inspector.OVERLAPPING)
+            yield RuntimeTest(found, any_dependence(a, b), APPLIES, OVERLAPPING)
             continue
         for dependence in unordered_dependences(a, b, ownership.pairs):
-            yield RuntimeTest(found, dependence, inspector.POSSIBLE, inspector.OVERLAPPING)
+            yield RuntimeTest(found, dependence, POSSIBLE, OVERLAPPING)
 
 
 def reordered_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
@@ -45,9 +44,4 @@ def reordered_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
             for theirs in (access for op in passed for access in accesses.of[op]):
                 if theirs.array is not mine.array and not (mine.is_shared or theirs.is_shared):
                     found = hazard(Kind.SERIAL_UPDATE, mine.op, theirs.op, ("updates", "touches"))
-                    yield RuntimeTest(
-                        found,
-                        any_dependence(mine, theirs),
-                        inspector.POSSIBLE,
-                        inspector.OVERLAPPING,
-                    )
+                    yield RuntimeTest(found, any_dependence(mine, theirs), POSSIBLE, OVERLAPPING)

@@ -91,9 +91,8 @@ class Conflicts:
             phase = self.accesses.module.group and self.control.phases[access.op]
             stored = access.writes and access.op.operands[1]
             predicates, update = self.control.predicates[access.op], self._update(access)
-            distinct.setdefault(
-                (access.offset, access.size, stored, predicates, phase, update), access
-            )
+            key = access.offset, access.size, stored, predicates, phase, update
+            distinct.setdefault(key, access)
         loads = [access for access in distinct.values() if not access.writes][:_MAX_ACCESSES]
         stores = [access for access in distinct.values() if access.writes][:_MAX_ACCESSES]
         return sorted(loads + stores, key=self._position)
@@ -166,9 +165,8 @@ class Conflicts:
 
     def _all_dependences(self, a: Access, b: Access) -> Iterator[tuple[Dependence, Kind]]:
         def dependence(between: Between, shared: Scope) -> Dependence:
-            return Dependence(
-                a, b, between, shared, self.tester.pairs.differ(places_of(a, between))
-            )
+            differ = self.tester.pairs.differ(places_of(a, between))
+            return Dependence(a, b, between, shared, differ)
 
         if not self.accesses.module.group:
             yield dependence(Between.THREADS, Scope.LAUNCH), Kind.CONFLICT

@@ -111,9 +111,8 @@ class DependenceTester:
     def always(self, dependence: Dependence) -> bool:
         """Whether the dependence occurs in every group, whatever the launch."""
         pair = (dependence.first, dependence.second)
-        used = [a.offset for a in pair] + [
-            c.form for a in pair for c in forms.constraints(a.predicate)
-        ]
+        used = [a.offset for a in pair]
+        used += (c.form for a in pair for c in forms.constraints(a.predicate))
         defining = (v.definition for v in forms.closure(used))
         used += (c.form for definition in defining for c in forms.constraints(definition))
         is_plain = not any(monomial for form in used for _, monomial in form.terms)
@@ -127,9 +126,8 @@ class DependenceTester:
         key = (*indices, a.size, b.size, a.domain, b.domain, dependence.shared, dependence.known)
         if key not in self._answers:
             self.budget -= 1
-            self._answers[key] = (
-                self._solve(dependence) if self.budget >= 0 else feasibility.UNKNOWN
-            )
+            is_spent = self.budget < 0
+            self._answers[key] = feasibility.UNKNOWN if is_spent else self._solve(dependence)
         return self._answers[key]
 
     def _is_own(self, dependence: Dependence) -> bool:

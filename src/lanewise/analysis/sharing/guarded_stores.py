@@ -5,8 +5,8 @@ As in an arg-max, the store that follows a won test can land after that of a bet
 
 from collections.abc import Iterator, Sequence
 
-from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import Kind
+from lanewise.abi.sharing.inspector import CERTAIN
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.access.forms import Form, Scope
 from lanewise.analysis.flow import Flow
@@ -82,9 +82,7 @@ def _tests(ownership: Ownership, update: Update, other: Op) -> Iterator[RuntimeT
     found = hazard(Kind.GUARDED_STORES, update.loads[0], other)
     for key in (access for store in update.stores for access in ownership.accesses.of[store]):
         if key.offset.is_exact:
-            yield from (
-                RuntimeTest(found, one, inspector.CERTAIN) for one in ownership.unproven(key, key)
-            )
+            yield from (RuntimeTest(found, one, CERTAIN) for one in ownership.unproven(key, key))
         elif key.is_looked_up:
             usual = filter(ownership.is_usual, ownership.unproven(key, key))
             yield from (ownership.usual_test(found, dependence) for dependence in usual)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import PARAMETERS, SEVERAL, SHAPE, Hazard, Kind, Sharing
+from lanewise.abi.sharing.inspector import APPLIES, CERTAIN, POSSIBLE
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.sharing.dependences import (
@@ -60,13 +61,13 @@ class Ownership:
         update, nearby = self.updates[mine.op], (x for x in self.writers if x.array is mine.array)
         candidates = [theirs for theirs in nearby if not mine.is_in_other_field(theirs)]
         others = (
-            a for theirs in candidates for a in self.writers[theirs] if a.op not in update.stores
+            a for other in candidates for a in self.writers[other] if a.op not in update.stores
         )
         if update.changes_nothing and not any(others):
             return
         for dependence in (found for theirs in candidates for found in self.unproven(mine, theirs)):
             self._add(dependence)
-            if self.tests[-1].want == inspector.APPLIES:
+            if self.tests[-1].want == APPLIES:
                 return
 
     def unproven(self, a: Access, b: Access) -> Iterator[Dependence]:
@@ -99,7 +100,7 @@ class Ownership:
         elif is_usual:
             self.tests.append(self.usual_test(found, dependence))
         else:
-            self.tests.append(RuntimeTest(found, dependence, inspector.POSSIBLE))
+            self.tests.append(RuntimeTest(found, dependence, POSSIBLE))
 
     def usual_test(self, found: Hazard, dependence: Dependence) -> RuntimeTest:
         """The test of a usual dependence. None is solved if only a lone thread avoids it."""
@@ -108,15 +109,14 @@ class Ownership:
         is_data = not is_exact and (a.is_looked_up or b.is_looked_up)
         if is_data or (a.offset.is_fixed and b.offset.is_fixed and a.predicate == forms.TRUE):
             return _if_several(found, dependence)
-        return RuntimeTest(found, dependence, inspector.POSSIBLE)
+        return RuntimeTest(found, dependence, POSSIBLE)
 
     def is_usual(self, dependence: Dependence) -> bool:
         """Whether it occurs along one axis, in an ordinary launch on ordinary arrays."""
         a, b = dependence.first, dependence.second
-        along = dependence._replace(
-            known=self.pairs.differ_in_one(places_of(a, dependence.between))
-        )
-        want = inspector.CERTAIN if a.offset.is_exact and b.offset.is_exact else inspector.POSSIBLE
+        places = places_of(a, dependence.between)
+        along = dependence._replace(known=self.pairs.differ_in_one(places))
+        want = CERTAIN if a.offset.is_exact and b.offset.is_exact else POSSIBLE
         test = RuntimeTest(hazard(Kind.USUAL_UPDATE, a.op, b.op), along, want)
         program = write_program(self.accesses, [test]).program
         return not program or inspector.first_hazard_in_python(program, self._usual_words) == 0
@@ -134,4 +134,4 @@ class Ownership:
 
 
 def _if_several(found: Hazard, dependence: Dependence) -> RuntimeTest:
-    return RuntimeTest(found, dependence, inspector.APPLIES, forms.word(SEVERAL))
+    return RuntimeTest(found, dependence, APPLIES, forms.word(SEVERAL))

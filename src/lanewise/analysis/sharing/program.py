@@ -95,9 +95,8 @@ class _Writer:
 
     def step(self, code: int, a: int, b: int = 0) -> int:
         if (key := ("step", code, a, b)) not in self.known:
-            if (
-                number := self.count + len(self.steps) // inspector.STEP_WORDS
-            ) == inspector.MAX_VALUES:
+            number = self.count + len(self.steps) // inspector.STEP_WORDS
+            if number == inspector.MAX_VALUES:
                 raise _Full
             self.known[key] = number
             self.steps += key[1:]
@@ -172,9 +171,8 @@ class _Writer:
         pair = (dependence.first, dependence.second)
         try:
             when = test.when if isinstance(test.when, int) else self.value(test.when)
-            by_axis = (
-                None if test.want == inspector.APPLIES else dependence.is_by_axis and not is_overlap
-            )
+            is_solved = test.want != inspector.APPLIES
+            by_axis = (dependence.is_by_axis and not is_overlap) if is_solved else None
             first, second = (self.access(access, by_axis=by_axis) for access in pair)
             known = 0 if by_axis is None else self.clauses(forms.clauses(dependence.known)[0])
             fields = [when, test.want, int(dependence.shared), first, second, known]

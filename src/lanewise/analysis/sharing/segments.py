@@ -61,9 +61,8 @@ def _is_known_at_entry(accesses: Accesses, value: Value) -> bool:
 
 def _tests(accesses: Accesses, start: Op, stop: Op, row: Form) -> tuple[Branch, ...]:
     """The branches that leave a range of rows without gaps, since a skipped row may hide a fall."""
-    common = [
-        g for g in accesses.control.predicates[start] if g in accesses.control.predicates[stop]
-    ]
+    predicates = accesses.control.predicates
+    common = [one for one in predicates[start] if one in predicates[stop]]
 
     def is_range(condition: Condition) -> bool:
         if isinstance(condition, forms.All):
