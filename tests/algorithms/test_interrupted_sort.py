@@ -21,7 +21,7 @@ def interrupted(call, step):
     lines = itertools.count()
 
     def trace(frame, event, _):
-        if not frame.f_code.co_filename.endswith(("sort.py", "completion.py")):
+        if not frame.f_code.co_filename.endswith(("sort.py", "cleanup.py")):
             return None
         if event == "line" and next(lines) == step:
             raise KeyboardInterrupt

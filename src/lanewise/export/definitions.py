@@ -177,12 +177,11 @@ class Definitions:
         requested = interface.function.request.group
         formula = layout.shared and f"(const int64_t *words) {write_formula(layout.shared)}"
         self._variant_count += 1
+        image = self._define("_Alignas(64) const char", f"[] = {literals.string(artefact.binary)};")
         return fields(
             **found,
             number=self._variant_count - 1,
-            image=self._define(
-                "_Alignas(64) const char", f"[] = {literals.string(artefact.binary)};"
-            ),
+            image=image,
             symbol=literals.string(artefact.symbol),
             group=braces(layout.group or (hardware_axes(requested) if requested else [0])),
             reports=bool(sites) or Header.STATUS in layout.words,

@@ -113,11 +113,9 @@ class Captures:
 
     def _rebuild(self, value: Any, label: str, names: Names) -> Any:
         if isinstance(value, np.void):
-            holder = np.array(value)
-            private = Allocation(self._memory, label, holder)
-            return elements.load(
-                elements.Slot(private, holder, (), value.dtype, 0), sys._getframe()
-            )
+            copy = np.array(value)
+            slot = elements.Slot(Allocation(self._memory, label, copy), copy, (), value.dtype, 0)
+            return elements.load(slot, sys._getframe())
         if isinstance(value, MethodType):
             return MethodType(*(self.substitute(part, label) for part in _parts(value, names)))
         if isinstance(value, functools.partial):
@@ -162,9 +160,8 @@ class Captures:
         for name, content in _closure(function):
             cells[name].cell_contents = content = self.substitute(content, name, names)
             self._memory.captured.add((name, id(content)))
-        copy.__defaults__ = self.substitute(
-            function.__defaults__, f"{function.__name__}'s defaults"
-        )
+        label = f"{function.__name__}'s defaults"
+        copy.__defaults__ = self.substitute(function.__defaults__, label)
         defaults = (function.__kwdefaults__ or {}).items()
         copy.__kwdefaults__ = {name: self.substitute(x, name) for name, x in defaults}
         return copy

@@ -19,7 +19,7 @@ class Cancelled(BaseException):
     """Unwinds a kernel thread whose launch has failed."""
 
 
-class Task:
+class Coroutine:
     """A kernel thread. `gate` is the lock that its worker waits on, once it has started."""
 
     gate: "threading.Lock | None" = None
@@ -33,15 +33,15 @@ class CoroutinePool:
 
     def __init__(self, worker_context: Callable[[], AbstractContextManager[object]]) -> None:
         self._worker_context = worker_context
-        self._schedule: Iterator[Task] = iter(())
-        self._next: Task | None = None
+        self._schedule: Iterator[Coroutine] = iter(())
+        self._next: Coroutine | None = None
         self._idle: list[threading.Lock] = []
         self._workers: list[tuple[threading.Thread, threading.Lock]] = []
         self._failure: BaseException | None = None
         self._stopping = False
         self._over = threading.Event()
 
-    def run(self, schedule: Iterator[Task]) -> None:
+    def run(self, schedule: Iterator[Coroutine]) -> None:
         """Run until the schedule ends, or raise what the first failing task raised."""
         self._schedule = schedule
         try:
@@ -61,7 +61,7 @@ class CoroutinePool:
         if self._stopping:
             raise Cancelled
 
-    def pause(self, task: Task) -> None:
+    def pause(self, task: Coroutine) -> None:
         """Let other tasks run, until the schedule names `task` again."""
         self.poll()
         following = next(self._schedule)
@@ -71,7 +71,7 @@ class CoroutinePool:
             task.gate.acquire()
             self.poll()
 
-    def _hand_to(self, task: Task | None) -> None:
+    def _hand_to(self, task: Coroutine | None) -> None:
         if task is None:
             self._end(None)
         elif task.gate is not None:

@@ -20,7 +20,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.interpreter import progress, source
 from lanewise.interpreter.allocations import Allocation, Memory, granularity_of
-from lanewise.interpreter.coroutines import CoroutinePool, Task
+from lanewise.interpreter.coroutines import Coroutine, CoroutinePool
 from lanewise.interpreter.happens_before import Group, Thread, synchronise
 from lanewise.interpreter.shadow import Shadow
 from lanewise.interpreter.tracing import Tracer
@@ -143,7 +143,7 @@ def _release(lanes: list["Lane"], modulus: int) -> list["Lane"]:
     return lanes
 
 
-class Lane(Task):
+class Lane(Coroutine):
     """One thread of a group. It is the `GroupMember` that `lw.group` and `lw.warp` call."""
 
     _root: FrameType

@@ -238,8 +238,5 @@ def sort(device: Device, keys: Any, values: Any, ranking: Ranking) -> None:
     # A buffer beside a host array is copied too, so that neither changes before the other.
     copies = tuple(None if a is None else device.array(a) for a in given)
     _sort(device, copies, ranking)
-    results = [
-        None if a is None else transfers.bring_back(a, b)
-        for a, b in zip(given, copies, strict=True)
-    ]
+    results = [*map(transfers.bring_back, given, copies)]
     cleanup.copy_all_or_none(results, given)

@@ -137,9 +137,7 @@ def _compile_time(function: Any) -> None:
     """Register a function of types alone, which is simply called."""
 
     def handler(frame: Frame, *args: Val) -> Val:
-        objects = [
-            a.obj if isinstance(a, Static) else protocols.class_of(frame, a).obj for a in args
-        ]
+        objects = [(a if isinstance(a, Static) else protocols.class_of(frame, a)).obj for a in args]
         try:
             return captures.constant(frame, function(*objects))
         except (TypeError, ValueError) as error:
