@@ -1,5 +1,6 @@
 """Finds what a bundle has for one launch: machine code, IR to finish, or the reason for neither."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,12 +35,6 @@ class BundledKernel:
         self.matcher, self.target, self.small_grid = matcher, target, small_grid
         self.bundle, self.entry = bundle, entry = matcher.bundle, matcher.entry
         self.objects = matcher.objects
-        # The name that each exception class has here, by its name at the build.
-        self.errors = {
-            name_of(cls).replace(":", "."): qualified_name(cls)
-            for cls in matcher.objects.values()
-            if isinstance(cls, type) and issubclass(cls, BaseException)
-        }
         on_gpu = isinstance(target, GpuTarget)
         self.facts = guard_sets.facts(matcher.guards, matcher.objects, alignment=on_gpu)
         self.shape, self.sharing = request.shape, 0
@@ -98,8 +93,15 @@ class BundledKernel:
         machine = built.get("vector_bits", 0), built.get("arch", "")
         return -variant.get("sharing", 0), assumed, variant["small_grid"], *machine
 
-    def _site(self, template: str, classes: Any, error: str, location: Any) -> Site:
-        return Site(template, classes, self.errors.get(error, error), location)
+    def _with_live_errors(self, sites: Iterable[Sequence[Any]]) -> tuple[Site, ...]:
+        """The sites of failed checks, with the names that their exception classes have here."""
+        names = {
+            name_of(cls).replace(":", "."): qualified_name(cls)
+            for cls in self.objects.values()
+            if isinstance(cls, type) and issubclass(cls, BaseException)
+        }
+        made = map(Site._make, sites)
+        return tuple(site._replace(error=names.get(site.error, site.error)) for site in made)
 
     def load(self) -> Artefact:
         """Load the machine code. It bears the launch's facts, which its plan will test."""
@@ -113,7 +115,7 @@ class BundledKernel:
             target = self.target._replace(standard=standard, optimises=made["optimises"])
             code = build(code.decode(), target)
         fields = stored_fields(made, self.matcher.functions, is_legacy=self.bundle.is_legacy)
-        fields["sites"] = tuple(self._site(*site) for site in fields["sites"])
+        fields["sites"] = self._with_live_errors(fields["sites"])
         fields["sharing"] = self.sharing
         return Artefact(self.matcher.guards, self.facts, warnings=(), binary=code, **fields)
 
@@ -137,8 +139,7 @@ class BundledKernel:
         portable = read_ir(text, functions, is_legacy=self.bundle.is_legacy)
         live = replace(portable, guards=self.matcher.guards, objects=self.objects)
         made = finish_for(live, self.shape, self.target, small_grid=self.small_grid).artefact
-        sites = tuple(self._site(*site) for site in made.sites)
-        return made._replace(sites=sites)
+        return made._replace(sites=self._with_live_errors(made.sites))
 
 
 def entry_options(request: Request) -> dict[str, Any]:

@@ -64,11 +64,8 @@ def _translate(source: str, reply: Any, as_text: bool) -> None:
     except RuntimeError as error:
         reply.send(str(error))
     else:
-        reply.send(
-            machine.emit_assembly(module).encode()
-            if as_text
-            else bytes(machine.emit_object(module))
-        )
+        emitted = machine.emit_assembly(module).encode() if as_text else machine.emit_object(module)
+        reply.send(bytes(emitted))
 
 
 def build(source: str, target: GpuTarget) -> bytes:

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ import pytest
 import lanewise as lw
 from lanewise.cli import main
 from lanewise.compiler import facade
+from lanewise.compiler.remote import handler, pool
 from lanewise.declaration.targets import named_target
 from tests.backends.test_vendors_compilers import present
 from tests.compiler.remote.conftest import TOKEN, serving
@@ -234,6 +235,19 @@ def test_the_memory_cap_and_no_process_is_left(tmp_path):
         assert post(server.url, order(kind="metal"))[0] == 501
         (job,) = children(server.pid)
     assert not os.path.exists(f"/proc/{job}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory")
+def test_a_worker_lacks_the_token_and_keeps_to_its_limits(monkeypatch):
+    import resource
+
+    monkeypatch.setenv("LANEWISE_COMPILER_TOKEN", TOKEN)
+    limits = pool.Limits(jobs=1, seconds=30, memory=1 << 30, request=1024, queue=0)
+    with closing(pool._new_worker(limits)) as worker:
+        assert worker.call(handler.__name__, "answer", b"{}", limits.memory)[0] == 400
+        assert worker.call("os", "getenv", "LANEWISE_COMPILER_TOKEN") is None
+        assert worker.call("resource", "getrlimit", resource.RLIMIT_DATA) == (1 << 30, 1 << 30)
+        assert worker.call("resource", "getrlimit", resource.RLIMIT_CORE) == (0, 0)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and stops a process")
