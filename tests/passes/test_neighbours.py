@@ -46,6 +46,19 @@ def test_a_transpose_is_tiled(place):
     assert np.array_equal(a, expected)
 
 
+@pytest.mark.parametrize("place", TRANSPOSES.values(), ids=TRANSPOSES)
+def test_a_large_transpose_prefetches_the_next_tile(place):
+    @lw.kernel
+    def load(a, out):
+        i, j = lw.index2()
+        out[i, j] = a[place(i, j, *out.shape)]
+
+    a, out = np.arange(2200 * 1101.0).reshape(2200, 1101), np.zeros((1100, 1099))
+    assert "llvm.prefetch" in load.compile(a, out).source
+    load[out.shape](a, out)
+    assert np.array_equal(out, a[place(*np.indices(out.shape), *out.shape)])
+
+
 def test_a_view_a_flat_array_and_a_test_of_the_edge_are_tiled():
     def view(a, out):
         i, j = lw.index2()

@@ -50,11 +50,11 @@ class Body:
         region, uniformity, target = module.kernel.body, vectors.uniformity, vectors.target
         self.addresses = Addresses(region, flow, disjoint=module.schedule.disjoint)
         self.control = control = Control(vectors, region, self.emit, reporter.done)
-        # The values of operations such as `index`, by code and axis, which the entry supplies.
-        self.position: dict[tuple[ops.Opcode, int | None], str] = {(ops.LANE, vectors.count): "0"}
+        self.position: prefetches.Position = {(ops.LANE, vectors.count): "0"}  # the entry adds more
         self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
         self._lookups: dict[Op, Lookup] = {}
         self._sequential = prefetches.find_sequential_loads(module, uniformity)
+        self._columns = prefetches.find_column_accesses(module, self.addresses)
         wide: list[WideAccess] = []
         if vectors.count > 1:
             self._lookups = find_lookups(region, uniformity)
@@ -89,6 +89,9 @@ class Body:
             handler = self.handlers.get(op.code)
             if name := handler(op) if handler else self.position[op.code, op.attr]:
                 self.vectors.names[op] = name
+            # After the access: in another block than its address, a gather has 64-bit offsets.
+            if down := self._columns.get(op):
+                prefetches.prefetch_next_tile(self.vectors, self.module, op, down, self.position)
 
     def _remark(self, op: Op) -> None:
         uniformity = self.vectors.uniformity

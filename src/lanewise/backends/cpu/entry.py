@@ -25,8 +25,6 @@ from lanewise.ir.schedule import Schedule
 # The placeholder for the entry's name, which is made from a hash of the text.
 ENTRY = "@lanewise_kernel"
 
-# Of a tile, where several rows are run together. It is a multiple of every lane count.
-_TILE_COLUMNS = 32
 # A loop that only accumulates fits in one line of code, and takes a fifth longer across two.
 _LINE = 64
 
@@ -143,8 +141,8 @@ class _RowLoops:
                 return
             top = i64("mul", outer[axis], together)
             bottom = smin(writer, i64("add", top, together), self.shape[axis])
-            with writer.count(start, stop, _TILE_COLUMNS) as left, writer.count(top, bottom) as row:
-                right = smin(writer, i64("add", left, _TILE_COLUMNS), stop)
+            with writer.count(start, stop, together) as left, writer.count(top, bottom) as row:
+                right = smin(writer, i64("add", left, together), stop)
                 self._row([*outer[:axis], row, *outer[axis + 1 :]], left, right)
 
     def _row(self, outer: list[str], start: str, stop: str) -> None:
