@@ -97,6 +97,21 @@ def test_another_processor_is_refused(triple):
         system.check_supported(triple)
 
 
+def test_the_python_device_needs_none_of_cpythons_c_api(python):
+    program = """if True:
+        import ctypes, numpy as np
+        del ctypes.pythonapi
+        import lanewise as lw
+
+        def fill(out):
+            out[lw.index()] = 7
+
+        lw.kernel(fill, device="python")[2](out := np.zeros(2))
+        print(out.tolist())
+    """
+    assert python("-c", program) == "[7.0, 7.0]"
+
+
 def test_the_largest_local_arrays_fit_a_thread_with_a_small_stack(python, write):
     main = write(
         "main.py",

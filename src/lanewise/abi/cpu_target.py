@@ -14,6 +14,8 @@ LEVELS = {
     "avx512": ("x86-64-v4", "+avx2,+avx512bw,+avx512dq,+avx512f,+avx512vl,+f16c,+fma"),
     "neon": ("generic", "+neon"),
 }
+# Those of each architecture, the best first.
+CPU_LEVELS = {"x86_64": ("avx512", "avx2", "baseline"), "aarch64": ("neon",)}
 
 
 class Target(NamedTuple):

@@ -37,12 +37,18 @@ _BITS = {"i": (8, 16, 32, 64), "u": (8, 16, 32, 64), "f": (16, 32, 64), "c": (64
 _BFLOAT = 4
 _MAX_RANK = 64
 
-_is_capsule = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_IsValid", ctypes.pythonapi)
-)
-_contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+
+@functools.cache
+def _capsule_function(name: str, result: Any) -> Any:
+    """Look a function up at its first use, since only CPython has `pythonapi`."""
+    kind = ctypes.PYFUNCTYPE(result, ctypes.py_object, ctypes.c_char_p)
+    return kind((f"PyCapsule_{name}", ctypes.pythonapi))
+
+
+def _contents(capsule: object, name: bytes) -> int:
+    """The address that a capsule of this name holds, or 0 for any other object."""
+    is_valid = _capsule_function("IsValid", ctypes.c_int)(capsule, name)
+    return int(is_valid and _capsule_function("GetPointer", ctypes.c_void_p)(capsule, name))
 
 
 class Tensor(NamedTuple):
@@ -117,15 +123,12 @@ def unpack(value: Any, place: tuple[int, int], stream: int) -> Tensor:
     except TypeError:
         capsule = value.__dlpack__(stream=stream)
     flags = 0
-    if _is_capsule(capsule, _VERSIONED_NAME):
-        start = _contents(capsule, _VERSIONED_NAME)
+    if start := _contents(capsule, _VERSIONED_NAME):
         major, minor, _, _, flags = _PREFIX.unpack(ctypes.string_at(start, _PREFIX.size))
         if major != VERSION[0]:
             raise BufferError(f"it uses DLPack {major}.{minor}, and only version 1 is understood")
         tensor = start + _PREFIX.size
-    elif _is_capsule(capsule, _LEGACY_NAME):
-        tensor = _contents(capsule, _LEGACY_NAME)
-    else:
+    elif not (tensor := _contents(capsule, _LEGACY_NAME)):
         raise BufferError("its __dlpack__ did not give an unused DLPack capsule")
     fields = _TENSOR.unpack(ctypes.string_at(tensor, _TENSOR.size))
     data, kind, ordinal, rank, code, bits, lanes, shape, strides, offset = fields

@@ -7,6 +7,11 @@ from typing import NamedTuple
 from lanewise.errors import DeviceError
 
 KINDS = ("cuda", "rocm", "opencl", "metal", "spirv")
+# What a kind stands for when it is named alone. A cubin runs on later GPUs of its own generation.
+GPU_ARCHITECTURES = {
+    "cuda": ("sm_75", "sm_80", "sm_90", "sm_100", "sm_120"),
+    "rocm": ("gfx90a", "gfx942", "gfx1100"),
+}
 VOTE_BYTES = 16
 ALL_FLOAT_ADDS = ("f32 global", "f32 shared", "f64 global", "f64 shared")
 

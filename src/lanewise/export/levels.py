@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.abi import cpu_target as cpu
-from lanewise.abi.architectures import CPU_LEVELS, GPU_ARCHITECTURES
-from lanewise.abi.targets import GpuTarget
+from lanewise.abi.targets import GPU_ARCHITECTURES, GpuTarget
 from lanewise.declaration.targets import named_target
 
 _ANY_LATER = 10_000
@@ -26,7 +25,9 @@ class TargetChoice(NamedTuple):
     @property
     def architecture(self) -> str | None:
         """The architecture that the chosen CPU levels belong to."""
-        return next((name for name, known in CPU_LEVELS.items() if self.levels & {*known}), None)
+        return next(
+            (name for name, known in cpu.CPU_LEVELS.items() if self.levels & {*known}), None
+        )
 
 
 def read_targets(names: Sequence[str]) -> TargetChoice:
@@ -47,14 +48,14 @@ def read_targets(names: Sequence[str]) -> TargetChoice:
 
 def host_target(architecture: str, level: str | None = None) -> cpu.Target:
     """Return a level's target; by default the lowest, which the host code is compiled for."""
-    chosen = cpu.level(level or CPU_LEVELS[architecture][-1])
+    chosen = cpu.level(level or cpu.CPU_LEVELS[architecture][-1])
     return chosen._replace(triple=f"{architecture}-unknown-linux-gnu")
 
 
 def levels_of(choice: TargetChoice, architecture: str) -> list[Level]:
     """List the levels to compile for, the best first."""
     if choice.kind == "cpu":
-        names = [n for n in CPU_LEVELS[architecture] if n in choice.levels or not choice.levels]
+        names = [n for n in cpu.CPU_LEVELS[architecture] if n in choice.levels or not choice.levels]
         return [level for name in names for level in _tunings(name, architecture)]
     cubins = sorted(
         map(_cubin, sorted(choice.levels) or GPU_ARCHITECTURES["cuda"]),

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from lanewise.abi.architectures import CPU_LEVELS
+from lanewise.abi.cpu_target import CPU_LEVELS
 
 # All are part of the C library in later versions of glibc, and then cost nothing.
 SYSTEM_LIBRARIES = ("pthread", "dl", "m")

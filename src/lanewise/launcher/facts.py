@@ -24,7 +24,7 @@ def array_facts(
         extent, stride = extents[axis], strides[axis]
         outer.set(outer.get() | inner.get())
         inner.set(stride)
-        reach = stride.at_least(stride * -1).at_most(SPAN_LIMIT)
+        reach = abs(stride).at_most(SPAN_LIMIT)
         span.set(span.get() + reach * extent.at_most(SMALL_LIMIT))
         span.set(span.get().at_most(SPAN_LIMIT))
         longest.set(longest.get().at_least(extent))

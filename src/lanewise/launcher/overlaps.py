@@ -14,30 +14,18 @@ SPAN_WORDS = 4
 _LOW_BITS = 15
 
 
-def _magnitude(word: Word) -> Word:
-    return word.at_least(word * -1)
-
-
 def write_overlaps(p: Program, *, exported: bool = False) -> None:
     """Define `lw_overlaps`: whether a written array may overlap itself or another.
 
     Arrays that may overlap are put in one cluster.
     """
-    with p.function("lw_overlaps", 5, exported=exported) as (
-        arrays,
-        count,
-        words,
-        registers,
-        spans,
-    ):
+    with p.function("lw_overlaps", 5, exported=exported) as parameters:
+        arrays, count, words, registers, spans = parameters
         found = p.variable()
         with p.count(0, count) as k:
             array, span = arrays.offset(k * WATCHED_WORDS), spans.offset(k * SPAN_WORDS)
-            data, rank, size = (
-                words.offset(array[Watched.WORD]),
-                array[Watched.RANK],
-                array[Watched.SIZE],
-            )
+            data = words.offset(array[Watched.WORD])
+            rank, size = array[Watched.RANK], array[Watched.SIZE]
             span[_LOW], span[_HIGH], span[_CLUSTER] = data[0], data[0] + size, k
             span[_SPACE] = space = array[Watched.SPACE]
             with p.when(space > -1):
@@ -48,9 +36,7 @@ def write_overlaps(p: Program, *, exported: bool = False) -> None:
                     end = span.offset((stride < 0).choose(_LOW, _HIGH))
                     end[0] = end[0] + (extent - 1) * stride
                     with p.when(array[Watched.WRITTEN]):
-                        found.set(
-                            found.get() | (_magnitude(stride) < _inner(p, data, rank, axis, size))
-                        )
+                        found.set(found.get() | (abs(stride) < _inner(p, data, rank, axis, size)))
             with p.count(0, k) as earlier:
                 other = spans.offset(earlier * SPAN_WORDS)
                 with p.when((span[_LOW] < other[_HIGH]) & (other[_LOW] < span[_HIGH])):
@@ -67,8 +53,8 @@ def _inner(p: Program, data: Word, rank: Word, axis: Word, size: Word) -> Word:
     """The bytes that the other axes span whose strides are no larger."""
     total = p.variable(size)
     with p.when(rank > 1), p.count(1, rank + 1) as other:
-        step = _magnitude(data[other + rank])
-        with p.when(other.differs(axis) & (step < _magnitude(data[axis + rank]) + 1)):
+        step = abs(data[other + rank])
+        with p.when(other.differs(axis) & (step < abs(data[axis + rank]) + 1)):
             total.set(total.get() + (data[other] - 1).at_least(0) * step)
     return total.get()
 
@@ -100,10 +86,8 @@ def write_hazard_test(p: Program) -> None:
             kept = (uses[k] & WordUse.POINTER).choose(_LOW_BITS, -1)
             key[k] = (uses[k] & wanted).choose(words[k] & kept, 0)
         with p.count(0, overlaps * count) as k:
-            word, cluster = (
-                arrays[k * WATCHED_WORDS + Watched.WORD],
-                spans[k * SPAN_WORDS + _CLUSTER],
-            )
+            word = arrays[k * WATCHED_WORDS + Watched.WORD]
+            cluster = spans[k * SPAN_WORDS + _CLUSTER]
             base = words[arrays[cluster * WATCHED_WORDS + Watched.WORD]] & ~_LOW_BITS
             key[word] = words[word] - base + (cluster + 1) * SPACE
         packed = p.call("PyBytes_FromStringAndSize", key, length * 8)

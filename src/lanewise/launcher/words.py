@@ -77,6 +77,9 @@ class Word:
     def at_least(self, other: Operand) -> "Word":
         return (self > other).choose(self, other)
 
+    def __abs__(self) -> "Word":
+        return self.at_least(self * -1)
+
     def as_single(self) -> "Word":
         """From a double's bits to those of the nearest f32."""
         double = self.new(f"bitcast i64 {self.name} to double")

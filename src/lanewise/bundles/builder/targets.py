@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lanewise.abi import cpu_target as cpu
-from lanewise.abi.architectures import CPU_LEVELS, GPU_ARCHITECTURES
-from lanewise.abi.targets import GpuTarget
+from lanewise.abi.targets import GPU_ARCHITECTURES, GpuTarget
 from lanewise.bundles import stamps
 from lanewise.bundles.builder.project import Project, split_names
 from lanewise.declaration.targets import named_target
@@ -43,9 +42,9 @@ class BuildTarget(NamedTuple):
 
 def _host_levels() -> tuple[str, ...]:
     machine = stamps.platform_of(cpu.native().triple).partition("-")[0]
-    if machine not in CPU_LEVELS:
+    if machine not in cpu.CPU_LEVELS:
         raise DeviceError(f"bundles have code for x86-64 and AArch64, not for {machine}")
-    return CPU_LEVELS[machine]
+    return cpu.CPU_LEVELS[machine]
 
 
 def _expanded(name: str) -> list[BuildTarget]:
