@@ -1,12 +1,12 @@
 """Facts that are read off the tree of constructs: jumps, and where values come from."""
 
 from collections import defaultdict
-from collections.abc import Iterator, KeysView, Sequence
+from collections.abc import Container, Iterator, KeysView, Sequence
 
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.loops import range_of
-from lanewise.ir.nodes import Op, Region, Value, Var, walk
+from lanewise.ir.nodes import Op, Region, Value, Var, find, walk
 
 
 class Flow:
@@ -61,13 +61,18 @@ def defined_in(construct: Op) -> set[Value]:
     return found
 
 
+def feeding(values: Sequence[Value], through: Container[Value]) -> KeysView[Value]:
+    """The values, and all that they read by way of these operations."""
+    return closure(values, lambda v: v.operands if isinstance(v, Op) and v in through else ())
+
+
 def outward_jumps(run: Sequence[Op]) -> list[Op]:
     inside = dict.fromkeys(walk([*run]))
     return [op for op in inside if op.code.attribute == "target" and op.attr not in inside]
 
 
 def is_innermost(loop: Op) -> bool:
-    return not any(op.code is ops.LOOP for op in walk(loop.regions[0]))
+    return not find(loop.regions[0], ops.LOOP)
 
 
 def loop_depth(region: Region) -> int:

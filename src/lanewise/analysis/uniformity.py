@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, receivers
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, address_terms, receivers
 
 Stride = int | None
 # The stride of an operation that does not take it from its operands.
@@ -66,6 +66,11 @@ class Uniformity:
         while self._changed:
             self._changed = False
             self._region(body, [], 0)
+
+    @classmethod
+    def in_vector(cls, module: Module, flow: Flow | None = None) -> "Uniformity":
+        """Across the lanes that the module's schedule has."""
+        return cls(module.kernel.body, vector_seed(module.rank, module.schedule.lanes), flow)
 
     def stride(self, value: Value) -> Stride:
         return self._strides.get(value, 0)

@@ -14,9 +14,10 @@ from lanewise.backends.gpu import SYMBOL, Entry
 from lanewise.compiler.lowered import Lowered
 from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, walk
+from lanewise.ir.nodes import Module
 from lanewise.passes.context import Context
 from lanewise.passes.gpu_pipeline import GPU
+from lanewise.passes.utils.local_arrays import check_group_size
 from lanewise.support.diagnostics import report
 from lanewise.support.digests import digest
 from lanewise.toolchains import build as toolchains
@@ -44,7 +45,6 @@ class GpuBackEnd:
 
     def write(self, module: Module) -> Lowered:
         kernel, launch, target = module.kernel, module.launch, self.target
-        every = [*walk(kernel.body)]
         used = Uses(kernel.body)
         words = tuple(word for word, param in enumerate(kernel.params) if param in used)
         buffers = tuple(word for word in words if kernel.params[word].type.is_pointer)
@@ -53,13 +53,13 @@ class GpuBackEnd:
         _check_limits(module, layout, target)
         known = parameter_alignments(module)
         alignments = {word: known[p] for word, p in enumerate(kernel.params) if p in known}
-        uses_warps = any(op.code in WARP_OPERATIONS for op in every)
+        uses_warps = bool(module.find(*WARP_OPERATIONS))
         entry = Entry(layout, alignments, uses_warps, loop_depth(kernel.body))
         text = self._write(module, entry, target)
         # Profilers show this name, so it begins with the kernel's.
         stem = re.sub("[^A-Za-z0-9]+", "_", kernel.name).strip("_")[:40]
         symbol = f"lw_{stem}_{digest((text, layout))[:16]}"
-        if target.loops_over_threads and any(op.code is ops.BARRIER for op in every):
+        if target.loops_over_threads and module.find(ops.BARRIER):
             # PoCL 3.1's optimiser loses values that are carried across barriers.
             target = target._replace(optimises=False)
         return Lowered(text.replace(SYMBOL, symbol), symbol, launch.sites, target, layout=layout)
@@ -82,10 +82,5 @@ def _check_limits(module: Module, layout: Layout, target: GpuTarget) -> None:
         arrays = len(layout.buffers) - (Header.STATUS in layout.buffers)
         complaint = f"{name} uses {arrays} arrays, but {device} allows {_METAL_BUFFERS - 1}"
         raise CompileError(report(complaint, None, advice))
-    local = [op for op in walk(module.kernel.body) if op.code is ops.LOCAL]
-    size = sum(op.attr for op in local) * math.prod(module.group or ())
-    if target.loops_over_threads and size > _STACK_BYTES:
-        complaint = (
-            f"the local arrays of a group take {size:,} bytes, but it may have {_STACK_BYTES:,}"
-        )
-        raise CompileError(report(complaint, local[-1].location, "Use a smaller group."))
+    if target.loops_over_threads:
+        check_group_size(module.find(ops.LOCAL), math.prod(module.group or ()), _STACK_BYTES)

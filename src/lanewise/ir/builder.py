@@ -1,12 +1,25 @@
 """Appends operations to a region, folding and sharing the pure ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import partial, reduce
+from typing import Any, cast
 
 from lanewise.ir import ops
 from lanewise.ir.identities import RULES
-from lanewise.ir.nodes import TRUE, Const, Location, Message, Op, Region, Value, Var, const, i64
+from lanewise.ir.nodes import (
+    TRUE,
+    Const,
+    Location,
+    Message,
+    Op,
+    Region,
+    Value,
+    Var,
+    const,
+    i64,
+    types_of,
+)
 from lanewise.ir.ops import Opcode
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.types import BOOL, BY_NAME, Type
@@ -70,6 +83,9 @@ class Builder:
             ops.ADDRESS, base, index, i64(stride) if isinstance(stride, int) else stride
         )
 
+    def all_of(self, conditions: Iterable[Value]) -> Value:
+        return reduce(partial(self.emit, ops.AND), conditions, cast(Value, TRUE))
+
     def check(self, condition: Value, message: Message, *values: Value) -> None:
         if condition is TRUE:
             remark(Kind.CHECK_REMOVED, self.location)
@@ -125,6 +141,26 @@ class Builder:
         finally:
             self.region, self._known = outer, known
 
+    @contextmanager
+    def enclosed(self, code: Opcode, *operands: Value, results: Sequence[Type]) -> Iterator[Op]:
+        """Add a `loop` or a `block`, and build in it. Unless it is left, nothing follows it."""
+        op = self.construct(code, *operands, results=results)
+        with self.inside(op.regions[0]):
+            yield op
+        if op not in self.exited:
+            self.jump(ops.UNREACHABLE)
+
+    @contextmanager
+    def when(self, condition: Value, otherwise: Sequence[Value] = ()) -> Iterator[Op]:
+        """Add an `if` whose second arm only gives `otherwise`, and build in its first."""
+        op = self.construct(ops.IF, condition, results=types_of(otherwise))
+        with self.inside(op.regions[0]):
+            yield op
+            if not self.closed:
+                self.jump(ops.EXIT, op)
+        with self.inside(op.regions[1]):
+            self.jump(ops.EXIT, op, *otherwise)
+
     def branch(
         self,
         condition: Value,
@@ -132,13 +168,10 @@ class Builder:
         otherwise: Sequence[Value] = (),
     ) -> Sequence[Value]:
         """Add an `if` that gives `then()` where the condition holds, and else `otherwise`."""
-        op = self.construct(ops.IF, condition, results=[value.type for value in otherwise])
-        with self.inside(op.regions[0]):
+        with self.when(condition, otherwise) as op:
             values = then()
             if not self.closed:
                 self.jump(ops.EXIT, op, *values or ())
-        with self.inside(op.regions[1]):
-            self.jump(ops.EXIT, op, *otherwise)
         return op.results
 
     def range(
@@ -165,8 +198,7 @@ class Builder:
         step: Value | None = None,
     ) -> Sequence[Value]:
         """Add a counted loop of `carried = body(index, *carried)`, and give its last values."""
-        loop = self.construct(ops.LOOP, *carried, results=[value.type for value in carried])
-        with self.inside(loop.regions[0]):
+        with self.enclosed(ops.LOOP, *carried, results=types_of(carried)) as loop:
             step = step or const(start.type, 1)
             index = self.range(start, stop, step, lambda _: self.jump(ops.EXIT, loop, *loop.params))
             self.jump(ops.CONTINUE, loop, *body(index, *loop.params) or ())

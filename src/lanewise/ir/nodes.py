@@ -229,6 +229,9 @@ class Module:
         visit(self.kernel)
         return list(found)
 
+    def find(self, *codes: Opcode) -> list[Op]:
+        return find(self.kernel.body, *codes)
+
     def operations(self) -> Iterator[Op]:
         """Every operation of the kernel, and of the functions that it calls."""
         return (op for function in self.functions() for op in walk(function.body))
@@ -290,10 +293,19 @@ def walk(region: Region) -> Iterator[Op]:
         for op in stack[-1]:
             yield op
             if op.regions:
-                stack.extend(iter(inner) for inner in reversed(op.regions))
+                stack += map(iter, reversed(op.regions))
                 break
         else:
             stack.pop()
+
+
+def find(region: Region, *codes: Opcode) -> list[Op]:
+    """The operations under a region that have one of these codes."""
+    return [op for op in walk(region) if op.code in codes]
+
+
+def types_of(values: Sequence[Value]) -> list[Type]:
+    return [value.type for value in values]
 
 
 def cost_of(region: Region) -> int:

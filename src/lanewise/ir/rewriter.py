@@ -1,19 +1,23 @@
 """Copies a function through the builder, so that every pass also folds what it exposes."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.loops import counter_of, precedes
-from lanewise.ir.nodes import FALSE, TRUE, Const, Location, Module, Op, Region, Value, Var
+from lanewise.ir.nodes import FALSE, TRUE, Const, Function, Location, Module, Op, Region, Value, Var
 from lanewise.ir.types import Type
 
 
 class Rewriter:
-    """Subclasses override `rewrite`. A branch on a constant keeps only the arm that it takes."""
+    """Copies operations, mapping old values to new ones. Subclasses override `rewrite`.
+
+    A branch on a constant keeps only the arm that it takes.
+    """
 
     def __init__(self, builder: Builder | None = None) -> None:
         self.builder = builder or Builder()
+        self.emit = self.builder.emit
         self.values: dict[Value, Value] = {}
         self.targets: dict[Op, Op] = {}
         self.pinned: dict[Var, Value] = {}  # variables of constructs whose value is already known
@@ -21,6 +25,15 @@ class Rewriter:
     def run(self, module: Module) -> Module:
         self.copy_region(module.kernel.body)
         return module.with_body(self.builder.region)
+
+    def copy_function(self, function: Function, params: list[Var]) -> Function:
+        """Copy a function, with these parameters for its own, and leave the builder where it is."""
+        copy, location = Function(function.name, params), self.builder.location
+        self.bind(function.params, params)
+        with self.builder.resumed(copy.body):
+            self.copy_region(function.body)
+        self.builder.location = location
+        return copy
 
     def __getitem__(self, value: Value) -> Value:
         """What stands for an old value in the new function."""
@@ -32,6 +45,10 @@ class Rewriter:
 
     def type_of(self, result: Var) -> Type:
         return result.type
+
+    def callee_of(self, op: Op) -> Function:
+        """The function that the copy of a call or a collective names."""
+        return op.attr  # type: ignore[no-any-return]
 
     def locate(self, op: Op) -> Location | None:
         return op.location
@@ -65,9 +82,10 @@ class Rewriter:
                 builder.jump(ops.UNREACHABLE)
         elif code is ops.RANGE and op.results[0] in self.pinned:
             self.bind(op.results, [self.pinned[result] for result in op.results])
-        elif op.results:
-            types = [result.type for result in op.results]
-            self.adopt(op.results, builder.with_results(code, operands, types, op.attr))
+        elif op.results or code is ops.CALL:
+            attr = self.callee_of(op) if code.attribute == "callee" else op.attr
+            types = [*map(self.type_of, op.results)]
+            self.adopt(op.results, builder.with_results(code, operands, types, attr))
         else:
             return builder.append(code, operands, op.type, op.attr)
         return None
@@ -85,9 +103,7 @@ class Rewriter:
         known = {} if known is None else known
         if value not in known and isinstance(value, Op) and (within is None or value in within):
             operands = (self.recompute(operand, within, known) for operand in value.operands)
-            known[value] = self.builder.emit(
-                value.code, *operands, type=value.type, attr=value.attr
-            )
+            known[value] = self.emit(value.code, *operands, type=value.type, attr=value.attr)
         return known.get(value) or self[value]
 
     def bind(self, old: Sequence[Var], new: Sequence[Value]) -> None:
@@ -140,6 +156,23 @@ class Rewriter:
         if not self.builder.closed:
             self.bind(op.results, self.operands(last))
         return True
+
+
+def replace_ops(
+    module: Module, chosen: Iterable[Op], rule: Callable[[Rewriter, Op], Value | None]
+) -> Module:
+    """Copy the kernel, with `rule` to rewrite the chosen operations. With none, give it back."""
+    chosen = {*chosen}
+    return _Replacer(chosen, rule).run(module) if chosen else module
+
+
+class _Replacer(Rewriter):
+    def __init__(self, chosen: set[Op], rule: Callable[[Rewriter, Op], Value | None]) -> None:
+        super().__init__()
+        self.chosen, self.rule = chosen, rule
+
+    def rewrite(self, op: Op) -> Value | None:
+        return self.rule(self, op) if op in self.chosen else self.copy(op, self.operands(op))
 
 
 def _leaves_early(construct: Op, region: Region) -> bool:

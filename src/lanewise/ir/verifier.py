@@ -15,7 +15,7 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from lanewise.ir import ops
 from lanewise.ir.inputs import ArrayInput
@@ -29,6 +29,7 @@ from lanewise.ir.nodes import (
     Table,
     Trips,
     Value,
+    types_of,
     walk,
 )
 from lanewise.ir.types import BOOL, I32, I64, VOID, Type
@@ -76,7 +77,7 @@ _ATTRIBUTES: dict[str, Callable[[object], bool]] = {
 def verify(module: Module) -> None:
     """Raise InvalidIR at the first broken invariant."""
     declared = [type_ for item in module.inputs for type_ in item.param_types()]
-    if declared != _types(module.kernel.params):
+    if declared != types_of(module.kernel.params):
         raise InvalidIR("the kernel's parameters do not match its inputs")
     for item in module.inputs:
         if isinstance(item, ArrayInput) and item.scalar:
@@ -112,12 +113,8 @@ def _launch_fault(module: Module) -> str | None:
     return None
 
 
-def _types(values: Sequence[Value]) -> list[Type]:
-    return [value.type for value in values]
-
-
 def _signature_fault(op: Op) -> str | None:
-    pattern, types = op.code.operands, _types(op.operands)
+    pattern, types = op.code.operands, types_of(op.operands)
     if pattern[-1:] == ["*"]:
         pattern = pattern[:-1]
         types = types[: len(pattern)]
@@ -130,12 +127,12 @@ def _signature_fault(op: Op) -> str | None:
         else:
             fits = type_.kind in "biuf" if letter == "?" else letter == type_.name
         if not fits:
-            return f"cannot have the types {_types(op.operands)} -> {op.type}"
+            return f"cannot have the types {types_of(op.operands)} -> {op.type}"
     return None if _ATTRIBUTES[op.code.attribute](op.attr) else "has the wrong kind of attribute"
 
 
 def _special_fault(op: Op, module: Module) -> str | None:
-    types = _types(op.operands)
+    types = types_of(op.operands)
     match op.code:
         case ops.ADDRESS:
             indices, strides = types[1::2], types[2::2]
@@ -157,9 +154,9 @@ def _special_fault(op: Op, module: Module) -> str | None:
             return "has the wrong number of values for its message"
         case ops.CHUNK_LOOP if [o for o in module.kernel.body if o.code is op.code] != [op]:
             return "must be the only one, and in the kernel's own region"
-        case ops.LOOP if types != _types(op.params):
+        case ops.LOOP if types != types_of(op.params):
             return "starts with values that do not match its parameters"
-        case ops.RANGE if types[0].kind != "i" or _types(op.results) != [types[0], BOOL]:
+        case ops.RANGE if types[0].kind != "i" or types_of(op.results) != [types[0], BOOL]:
             return "must take signed integers, and give one of them and a bool"
     expected = 2 if op.code is ops.IF else int(op.code.effect == "construct")
     return None if len(op.regions) == expected else "has the wrong number of regions"
@@ -192,7 +189,7 @@ class _Verifier:
         if function not in self.returns:
             self.region(function.body, set(function.params), (), (*callers, function))
             last = function.body[-1]
-            self.returns[function] = _types(last.operands) if last.code is ops.RETURN else None
+            self.returns[function] = types_of(last.operands) if last.code is ops.RETURN else None
         return self.returns[function]
 
     def region(
@@ -227,7 +224,7 @@ class _Verifier:
         visible.difference_update(added)
 
     def flow_fault(self, op: Op, open_: tuple[Op, ...], stack: tuple[Function, ...]) -> str | None:
-        types = _types(op.operands)
+        types = types_of(op.operands)
         if op.code is ops.RETURN and open_:
             return "is inside a construct"
         if op.code is ops.RANGE:
@@ -237,12 +234,12 @@ class _Verifier:
                 return "does not name a suitable enclosing construct"
             if any(passed.code is ops.UNMASKED for passed in open_[open_.index(op.attr) + 1 :]):
                 return "passes an unmasked"
-            if types != _types(op.attr.results if op.code is ops.EXIT else op.attr.params):
+            if types != types_of(op.attr.results if op.code is ops.EXIT else op.attr.params):
                 return "carries the wrong types"
         if op.code.attribute == "callee":
             returned = self.function(op.attr, stack)
-            if returned is not None and returned != _types(op.results):
+            if returned is not None and returned != types_of(op.results):
                 return f"does not match the results of {op.attr.name}"
-            if op.code is ops.CALL and types != _types(op.attr.params):
+            if op.code is ops.CALL and types != types_of(op.attr.params):
                 return f"does not match the parameters of {op.attr.name}"
         return None

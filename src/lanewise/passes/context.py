@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lanewise.abi.targets import GpuTarget
-from lanewise.ir.nodes import Function
+from lanewise.ir.nodes import Function, Message
 from lanewise.ir.ops import Opcode
 from lanewise.ir.types import Type
 
@@ -57,6 +57,12 @@ class Context:
     @property
     def max_shared(self) -> int:
         return self.gpu.usable_shared if self.gpu else _CPU_SHARED
+
+    def too_much_shared(self, kernel: Function) -> Message:
+        """The complaint of a kernel that needs more shared memory than the device has."""
+        name = kernel.name.replace("{", "{{").replace("}", "}}")
+        text = f"{name} needs {{}} bytes of shared memory, but the device has {self.max_shared}"
+        return Message(text, ("int",), "ValueError")
 
     @property
     def target(self) -> GpuTarget:

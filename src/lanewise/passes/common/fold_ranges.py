@@ -77,6 +77,4 @@ class _Folder(Rewriter):
         if not any(wide):
             return None
         pairs = zip(wide, self.operands(narrow), strict=True)
-        return self.builder.emit(
-            narrow.code, *(w or self.builder.convert(v, types.I64) for w, v in pairs)
-        )
+        return self.emit(narrow.code, *(w or self.builder.convert(v, types.I64) for w, v in pairs))

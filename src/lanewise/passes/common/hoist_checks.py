@@ -65,7 +65,7 @@ class _Hoister(Rewriter):
 
     def hoist(self, check: Op, loop: Op, counter: Counter, inside: set[Value]) -> bool:
         """Write a check before its loop, if it is invariant or its index moves by one a round."""
-        builder, emit, addresses = self.builder, self.builder.emit, self.addresses
+        builder, emit, addresses = self.builder, self.emit, self.addresses
         inputs = {value for operand in check.operands for value in addresses.inputs(operand)}
         moving = {value for value in inputs if not addresses.is_invariant(value, loop)}
         if builder.closed or moving - {counter.induction}:
@@ -84,9 +84,8 @@ class _Hoister(Rewriter):
         begins_inside, is_rising = emit(ops.WITHIN, first, extent), slope == counter.constant_step
         holds = emit(ops.AND, begins_inside, emit(ops.WITHIN, last, extent))
         if index is not counter.induction:  # the index must not wrap all the way round to get there
-            holds = emit(
-                ops.AND, holds, emit(ops.LE, *((first, last) if is_rising else (last, first)))
-            )
+            least, greatest = (first, last) if is_rising else (last, first)
+            holds = emit(ops.AND, holds, emit(ops.LE, least, greatest))
         culprit = emit(ops.SELECT, begins_inside, extent if is_rising else i64(-1), first)
         builder.check(emit(ops.OR, empty, holds), check.attr, culprit, extent)
         return True

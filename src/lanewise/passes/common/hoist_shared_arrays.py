@@ -2,13 +2,13 @@
 
 from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Location, Module, Op, Value, walk
+from lanewise.ir.nodes import Const, Location, Module, Op, Value
 from lanewise.ir.rewriter import Rewriter
 from lanewise.support.diagnostics import report
 
 
 def hoist_shared_arrays(module: Module) -> Module:
-    arrays = [op for op in walk(module.kernel.body) if op.code is ops.SHARED]
+    arrays = module.find(ops.SHARED)
     return _Hoister(module, arrays).run(module) if arrays else module
 
 
@@ -21,7 +21,7 @@ class _Hoister(Rewriter):
             self.builder.location = op.location
             key = (op.location or op, self.early(op.operands[0], op))
             if key not in made:
-                made[key] = self.builder.emit(ops.SHARED, key[1])
+                made[key] = self.emit(ops.SHARED, key[1])
             self.values[op] = made[key]
 
     def early(self, value: Value, array: Op) -> Value:
@@ -29,13 +29,10 @@ class _Hoister(Rewriter):
             return self[value]
         if not (isinstance(value, Op) and value.code.pure and value.code.varies == "operands"):
             complaint = "a shared array's shape must be a constant, or come from scalar arguments"
-            raise CompileError(
-                report(complaint, array.location, "Make it as large as any group needs.")
-            )
+            advice = "Make it as large as any group needs."
+            raise CompileError(report(complaint, array.location, advice))
         operands = [self.early(operand, array) for operand in value.operands]
-        self.values[value] = self.builder.emit(
-            value.code, *operands, type=value.type, attr=value.attr
-        )
+        self.values[value] = self.emit(value.code, *operands, type=value.type, attr=value.attr)
         return self[value]
 
     def rewrite(self, op: Op) -> Value | None:

@@ -2,34 +2,25 @@
 
 from lanewise.errors import misuse
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Message, Module, Op, Value, i64
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.nodes import Const, Module, Op, Value, i64
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.passes.context import Context
-from lanewise.passes.utils.shared_limit import too_much
 from lanewise.support.diagnostics import report
 
 
 def limit_shared_arrays(module: Module, context: Context) -> Module:
     arrays = [op for op in module.kernel.body if op.code is ops.SHARED]
     fixed = sum(op.operands[0].value for op in arrays if isinstance(op.operands[0], Const))
-    message = too_much(module, context)
+    message = context.too_much_shared(module.kernel)
     if fixed > context.max_shared:
         raise misuse(ValueError(report(message.template.format(fixed), arrays[-1].location)))
-    if context.gpu or all(isinstance(op.operands[0], Const) for op in arrays):
-        return module
-    return _Limiter(fixed, context.max_shared, message).run(module)
+    total: Value = i64(fixed)
 
+    def take_the_rest(copier: Rewriter, array: Op) -> Value:
+        nonlocal total
+        total = copier.emit(ops.ADD, total, copier[array.operands[0]])
+        copier.builder.check(copier.emit(ops.LE, total, i64(context.max_shared)), message, total)
+        return copier.emit(ops.SHARED, i64(context.max_shared - fixed))
 
-class _Limiter(Rewriter):
-    def __init__(self, fixed: int, limit: int, message: Message) -> None:
-        super().__init__()
-        self.total: Value = i64(fixed)
-        self.room, self.limit, self.message = limit - fixed, limit, message
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op.code is not ops.SHARED or isinstance(op.operands[0], Const):
-            return super().rewrite(op)
-        emit = self.builder.emit
-        self.total = emit(ops.ADD, self.total, self[op.operands[0]])
-        self.builder.check(emit(ops.LE, self.total, i64(self.limit)), self.message, self.total)
-        return emit(ops.SHARED, i64(self.room))
+    unsized = (op for op in arrays if not isinstance(op.operands[0], Const))
+    return module if context.gpu else replace_ops(module, unsized, take_the_rest)

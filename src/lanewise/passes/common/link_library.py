@@ -43,28 +43,20 @@ class _Linker(Rewriter):
         operands = self.operands(op)
         if op.code is ops.MATH:
             own = self.context.abilities.functions.get(self.module.math, ())
-            return (
-                self.copy(op, operands)
-                if (op.attr, op.type) in own
-                else self.call(op.attr, *operands)
-            )
+            is_own = (op.attr, op.type) in own
+            return self.copy(op, operands) if is_own else self.call(op.attr, *operands)
         value = self.widen(operands[0]) if operands[0].type in _HALVES else operands[0]
-        return (
-            self.narrow(value, op.type)
-            if op.type in _HALVES
-            else self.builder.convert(value, op.type)
-        )
+        return (self.narrow if op.type in _HALVES else self.builder.convert)(value, op.type)
 
     def widen(self, half: Value) -> Value:
-        emit = self.builder.emit
+        emit = self.emit
         if half.type is F16 and self.context.machine.converts_f16:
             return emit(ops.CONVERT, half, type=F32)
         bits = emit(ops.BITCAST, half, type=U16)
         if half.type is F16:
             return self.call("f16_to_f32", bits)
-        return emit(
-            ops.BITCAST, emit(ops.SHL, self.builder.convert(bits, U32), const(U32, 16)), type=F32
-        )
+        upper = emit(ops.SHL, self.builder.convert(bits, U32), const(U32, 16))
+        return emit(ops.BITCAST, upper, type=F32)
 
     def narrow(self, value: Value, half: Type) -> Value:
         # NumPy rounds a double to f16 once; ml_dtypes goes through f32.
@@ -72,4 +64,4 @@ class _Linker(Rewriter):
         single = self.call("f64_to_odd_f32", value) if exact else self.builder.convert(value, F32)
         if half is F16 and self.context.machine.converts_f16:
             return self.builder.append(ops.CONVERT, [single], F16)
-        return self.builder.emit(ops.BITCAST, self.call(f"f32_to_{half}", single), type=half)
+        return self.emit(ops.BITCAST, self.call(f"f32_to_{half}", single), type=half)

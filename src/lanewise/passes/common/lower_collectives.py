@@ -7,6 +7,7 @@ Operands are always combined in thread order.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 from lanewise.abi.targets import GpuTarget
@@ -30,16 +31,14 @@ def lower_collectives(module: Module, context: Context) -> Module:
         return module
     lanes = context.gpu.warp_size if context.gpu else module.schedule.lanes
     tiling = Tiling(1, math.prod(module.group), lanes) if context.gpu else tile(module, lanes)
-    return (
-        _Lowerer(module, tiling, context.gpu).run(module).with_schedule(lanes=lanes, tiling=tiling)
-    )
+    module = _Lowerer(module, tiling, context.gpu).run(module)
+    return module.with_schedule(lanes=lanes, tiling=tiling)
 
 
 class _Lowerer(Rewriter):
     def __init__(self, module: Module, tiling: Tiling, gpu: GpuTarget | None) -> None:
         super().__init__()
-        self.module, self.tiling, self.emit = module, tiling, self.builder.emit
-        self.gpu, self.loops = gpu, 0
+        self.module, self.tiling, self.gpu, self.loops = module, tiling, gpu, 0
         self.warps = gpu and Uniformity(
             module.kernel.body, warp_seed(module, gpu.warp_size), natives_vary=True
         )
@@ -77,13 +76,10 @@ class _Lowerer(Rewriter):
         rows = [self.emit(ops.SHARED, i64(count * value.type.size)) for value in values]
         if self.loops:  # the last round's readers must be done
             builder.append(ops.BARRIER)
-
-        def store() -> None:
+        with nullcontext() if condition is TRUE else builder.when(condition):
             for row, value in zip(rows, values, strict=True):
                 held = builder.convert(value, types.U8) if value.type is types.BOOL else value
                 self.emit(ops.STORE, builder.address(row, at, value.type.size), held)
-
-        store() if condition is TRUE else builder.branch(condition, store)
         builder.append(ops.BARRIER)
         return rows
 
@@ -103,12 +99,10 @@ class _Lowerer(Rewriter):
             return [emit(ops.WARP_FIRST, value) for value in moved] if uniform else moved
         number = self.thread()
         if uniform:
-            return self.fetch(
-                self.publish(values, 1, i64(0), emit(ops.EQ, number, source)), values, i64(0)
-            )
-        return self.fetch(
-            self.publish(values, tiling.rows * tiling.length, number, TRUE), values, source
-        )
+            rows = self.publish(values, 1, i64(0), emit(ops.EQ, number, source))
+        else:
+            rows = self.publish(values, tiling.rows * tiling.length, number, TRUE)
+        return self.fetch(rows, values, i64(0) if uniform else source)
 
 
 class _Collective:
@@ -143,17 +137,18 @@ class _Collective:
             return own
         warp, last = emit(ops.WARP_ID), lowerer.last_lane()
         rows = lowerer.publish(own, count, warp, emit(ops.EQ, lowerer.lane(), last))
-
-        def total(stop: Value) -> Values:
-            def add(at: Value, *so_far: Value) -> Values:
-                return self.combine(so_far, lowerer.fetch(rows, own, at))
-
-            return self.builder.count(i64(1), stop, add, lowerer.fetch(rows, own, i64(0)))
-
         if reduces:
-            return total(i64(count))
+            return self.total(rows, i64(0), i64(1), i64(count))
+        follows = emit(ops.LT, i64(0), warp)
         return self.builder.branch(
-            emit(ops.LT, i64(0), warp), lambda: self.combine(total(warp), own), own
+            follows, lambda: self.combine(self.total(rows, i64(0), i64(1), warp), own), own
+        )
+
+    def total(self, rows: Values, first: Value, second: Value, stop: Value) -> Values:
+        """Combine what has been published at `first`, and from `second` to `stop`."""
+        fetch = partial(self.lowerer.fetch, rows, self.values)
+        return self.builder.count(
+            second, stop, lambda at, *so_far: self.combine(so_far, fetch(at)), fetch(first)
         )
 
     def around_nans(self, name: str, within_warp: Callable[[Values], Values]) -> Values:
@@ -188,12 +183,8 @@ class _Collective:
         rows = lowerer.publish(values, lowerer.tiling.length, own, TRUE)
         start = emit(ops.SUB, own, lowerer.lane())
         last = emit(ops.ADD, start, lowerer.last_lane()) if reduces else own
-
-        def add(at: Value, *so_far: Value) -> Values:
-            return self.combine(so_far, lowerer.fetch(rows, values, at))
-
         second, stop = (emit(ops.ADD, at, i64(1)) for at in (start, last))
-        return self.builder.count(second, stop, add, lowerer.fetch(rows, values, start))
+        return self.total(rows, start, second, stop)
 
     def scan_whole_warp(self, values: Values) -> Values:
         emit, lowerer = self.emit, self.lowerer
@@ -221,10 +212,8 @@ class _Collective:
             source = self.builder.convert(link, types.I64)
             onward, *earlier = lowerer.shuffle([link, *values], source)
             linked = emit(ops.LE, const(types.I32, 0), link)
-            return [
-                onward,
-                *self.builder.branch(linked, lambda: self.combine(earlier, values), values),
-            ]
+            combined = self.builder.branch(linked, lambda: self.combine(earlier, values), values)
+            return [onward, *combined]
 
         rounds = (lowerer.tiling.lanes - 1).bit_length()
         return self.builder.count(i64(0), i64(rounds), double, [link, *values])[1:]

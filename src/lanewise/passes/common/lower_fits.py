@@ -11,10 +11,10 @@ from lanewise.analysis.collectives import combiner
 from lanewise.analysis.intervals import TRANSFER, Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
-from lanewise.ir.nodes import TRUE, Const, Function, Module, Op, Value, const, i64, made_by
+from lanewise.ir.nodes import TRUE, Const, Function, Module, Op, Value, const, i64, made_by, walk
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.remarks import Kind, remark
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import I64, U64
 from lanewise.passes.context import Context
 
@@ -29,7 +29,6 @@ class _Lowerer(Rewriter):
     def __init__(self, module: Module, *, on_cpu: bool) -> None:
         super().__init__()
         self.module, self.ranges, self.on_cpu = module, Ranges(module), on_cpu
-        self.emit = self.builder.emit
         self.places: dict[Op, tuple[Sequence[Op], int]] = {}
 
     def copy_region(self, region: Sequence[Op]) -> None:
@@ -49,11 +48,6 @@ class _Lowerer(Rewriter):
         operands = self.operands(op)
         if op.code in ops.TESTED:
             return self.test(ops.TESTED[op.code], operands, self.ranges.operands(op))
-        if op.code.attribute == "callee":
-            types = [result.type for result in op.results]
-            made = self.builder.with_results(op.code, operands, types, self.operator(op))
-            self.bind(op.results, made)
-            return None
         if is_overflow_check(op) and self.fails_as_index(op):
             remark(Kind.CHECK_REMOVED, op.location)
             return None
@@ -74,12 +68,12 @@ class _Lowerer(Rewriter):
                 return later.attr.error == "IndexError" and exact[0] + 2**64 >= longest
         return False
 
-    def operator(self, op: Op) -> Function:
+    def callee_of(self, op: Op) -> Function:
         """Lower a collective's operator. A sum of small numbers needs no checks, so is built in."""
-        function: Function = op.attr
-        module = self.module.of_function(function)
+        module = self.module.of_function(op.attr)
         if len(op.results) == 1 and op.results[0].type is I64:
-            bare = _Stripper().run(module).kernel
+            tests = [x for x in walk(op.attr.body) if x.code in ops.TESTED or is_overflow_check(x)]
+            bare = replace_ops(module, tests, lambda *_: TRUE).kernel
             known, threads = combiner(bare), math.prod(module.group or ())
             low, high = self.ranges.of(op.operands[0])
             if known and known.name == "add" and I64.holds(low * threads, high * threads):
@@ -132,10 +126,3 @@ def _room(code: ops.Opcode, number: int) -> Interval:
         return I64.low, I64.high
     first, last = (I64.low, I64.high) if factor > 0 else (I64.high, I64.low)
     return -(-first // factor), last // factor
-
-
-class _Stripper(Rewriter):
-    def rewrite(self, op: Op) -> Value | None:
-        if op.code in ops.TESTED:
-            return TRUE
-        return None if is_overflow_check(op) else super().rewrite(op)

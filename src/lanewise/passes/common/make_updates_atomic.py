@@ -14,18 +14,39 @@ from lanewise.analysis.access.control import Control
 from lanewise.analysis.sharing.combiners import Combiner, combiner
 from lanewise.analysis.sharing.hazards import find_hazards
 from lanewise.analysis.sharing.partitions import Partition, partition
+from lanewise.analysis.sharing.segments import Segment
 from lanewise.analysis.sharing.slices import Slicer
 from lanewise.analysis.sharing.updates import Update
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.idioms import from_bits, to_bits, unsigned
-from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
+from lanewise.ir.idioms import byte_offset, from_bits, to_bits, unsigned
+from lanewise.ir.nodes import (
+    FALSE,
+    TRUE,
+    Message,
+    Module,
+    Op,
+    Region,
+    Value,
+    Var,
+    address_terms,
+    const,
+    i64,
+    made_by,
+    walk,
+)
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.types import I64
 from lanewise.passes.context import Context
-from lanewise.passes.utils.reloads import split_stores
-from lanewise.passes.utils.segment_checks import check_segments
+
+_FALLS = Message(
+    "the offsets fall from {} to {}, so segments may overlap, and threads would lose each other's "
+    "updates. Make them rise, or promise that no two overlap with independent=True",
+    ("int", "int"),
+    "RaceError",
+)
 
 
 def make_updates_atomic(module: Module, context: Context) -> Module:
@@ -35,7 +56,7 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
     if level == Sharing.SERIAL or not (chosen or shared.segments):
         return module
     copier = Rewriter()
-    check_segments(copier.builder, module, shared.segments)
+    _check_segments(copier.builder, module, shared.segments)
     module = copier.run(module)
     waiting, slicer = [], Slicer(Control(module.kernel.body))
 
@@ -47,7 +68,7 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
             waiting.append((copies(loads), copies(stores)))
         else:
             whole = Update(copies(loads), copies(stores), slicer, copies(intervening))
-            waiting += (([load], [store]) for load, store in split_stores(whole))
+            waiting += [_reload(whole, store) for store in whole.stores]
     while waiting:
         del waiting[: _convert_some(module, context, waiting)]
     return module
@@ -63,12 +84,8 @@ def _convert_some(
     for loads, stores in waiting:
         update, where = Update(loads, stores, slicer), stores[0].location
         if (made := partition(accesses, update)) is None:
-            raise cannot_be_atomic(
-                name,
-                "its other updates are in the way",
-                "Load each element just before its own store.",
-                where,
-            )
+            advice = "Load each element just before its own store."
+            raise cannot_be_atomic(name, "its other updates are in the way", advice, where)
         if context.gpu and loads[0].type.bits == 64 and not context.gpu.wide_atomics:
             reason = f"the {context.gpu.kind} device has no atomics on 64 bits"
             raise cannot_be_atomic(name, reason, "Use an array of a 32-bit type.", where)
@@ -190,9 +207,67 @@ class _Retry:
         """Try the exchange, unless the store would change nothing."""
         builder, emit = self.builder, self.builder.emit
         new = to_bits(builder, op.operands[1])
-
-        def attempt() -> None:
+        with builder.when(emit(ops.NE, new, old)):
             seen = emit(ops.COMPARE_EXCHANGE, op.operands[0], old, new)
-            builder.branch(emit(ops.NE, seen, old), lambda: builder.jump(ops.CONTINUE, self.loop))
+            with builder.when(emit(ops.NE, seen, old)):
+                builder.jump(ops.CONTINUE, self.loop)
 
-        builder.branch(emit(ops.NE, new, old), attempt)
+
+def _reload(update: Update, store: Op) -> tuple[list[Op], list[Op]]:
+    """Load the element again at a store, compute the value from that, and give the new pair.
+
+    That is the same for one thread, and can be made atomic whatever lay between. Except that a
+    store between may be to the element: in `a[p], a[q] = a[p] + d, a[q] - d`, the second is an
+    update unless `p == q`. Where the addresses are the same, the store stays as it was.
+    """
+    control = update.slicer.control
+    pointer, value = store.operands
+    builder = Builder()
+    is_apart: Value = TRUE
+    builder.location, emit = store.location, builder.emit
+    for other in (op for op in update.intervening if control.dominates(op, store)):
+        gap = emit(ops.SUB, byte_offset(builder, other.operands[0]), byte_offset(builder, pointer))
+        before = emit(ops.LE, gap, i64(-other.operands[1].type.size))
+        apart = emit(ops.OR, before, emit(ops.LE, i64(value.type.size), gap))
+        is_apart = emit(ops.AND, is_apart, apart)
+    choice = builder.construct(ops.IF, is_apart)
+    with builder.inside(choice.regions[0]):
+        copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)
+        copier.values = dict[Value, Value].fromkeys(update.loads, load)
+        users = (op for op in update.slice.users if control.dominates(op, store))
+        copier.copy_region(sorted(users, key=control.position.__getitem__))
+        builder.location = store.location
+        again = builder.append(ops.STORE, [pointer, copier[value]])
+        builder.jump(ops.EXIT, choice)
+    choice.regions[1].extend([store, Op(ops.EXIT, attr=choice)])
+    region = control.region[store]
+    at = region.index(store)
+    region[at : at + 1] = builder.region
+    return [load], [again]
+
+
+def _check_segments(builder: Builder, module: Module, segments: Sequence[Segment]) -> None:
+    """Check that an array of offsets never falls, where threads own their segments only if so.
+
+    The checks go first, so that a thread which skips its segment makes them too.
+    """
+    arrays, emit, compute = module.arrays(), builder.emit, Rewriter(builder).recompute
+
+    def is_in_bounds(pointer: Value) -> Value:
+        address = made_by(pointer, ops.ADDRESS)
+        assert address is not None
+        array = arrays[address.operands[0]]
+        (extent,), (stride,) = array.extents, array.strides
+        total: Value = i64(0)
+        for index, step in address_terms(address):
+            total = builder.emit(ops.ADD, total, compute(index)) if step is stride else total
+        return builder.emit(ops.WITHIN, total, extent)
+
+    for start, stop, tests in segments:
+        builder.location = stop.location
+        conditions = [is_in_bounds(op.operands[0]) for op in (start, stop)]
+        conditions += (compute(v) if holds else emit(ops.NOT, compute(v)) for v, holds in tests)
+        with builder.when(builder.all_of(conditions)):
+            loads = (emit(ops.LOAD, compute(op.operands[0]), type=op.type) for op in (start, stop))
+            first, last = (builder.convert(value, I64) for value in loads)
+            builder.check(emit(ops.LE, first, last), _FALLS, first, last)

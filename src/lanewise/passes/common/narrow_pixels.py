@@ -14,11 +14,9 @@ def narrow_pixels(module: Module, context: Context) -> Module:
 
 
 def _pixels(module: Module) -> set[Value]:
-    every = [*walk(module.kernel.body)]
-    found: set[Value] = {
-        op for op in every if op.code is ops.LOAD and op.type.is_int and op.type.bits <= 16
-    }
-    for op in every if found else ():
+    loads = module.find(ops.LOAD)
+    found: set[Value] = {op for op in loads if op.type.is_int and op.type.bits <= 16}
+    for op in walk(module.kernel.body if found else []):
         inputs = [v for v in op.operands if not isinstance(v, Const) and v.type is not BOOL]
         if op.code.pure and inputs and found.issuperset(inputs) and op.type.kind in "biu":
             found.add(op)

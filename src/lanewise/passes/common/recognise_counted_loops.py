@@ -9,11 +9,10 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.analysis.flow import Flow, defined_in
+from lanewise.analysis.flow import Flow, defined_in, feeding
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Region, Trips, Value, Var, made_by, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Trips, Value, Var, find, made_by, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.counted_loops import traverses_array
 
@@ -28,7 +27,7 @@ class _Induction(NamedTuple):
 
 def recognise_counted_loops(module: Module) -> Module:
     body = module.kernel.body
-    loops = [op for op in walk(body) if op.code is ops.LOOP and not op.attr]
+    loops = [op for op in find(body, ops.LOOP) if not op.attr]
     flow = Flow(body if loops else [])
     found = {loop: match for loop in loops if (match := _match(loop, flow))}
     return _Recogniser(module, found).run(module) if found else module
@@ -82,15 +81,11 @@ class _Recogniser(Rewriter):
     def range_stop(self, loop: Op, found: _Induction) -> Value | None:
         """The stop, computed before the loop, if the loop runs through a range."""
         inside, guard = defined_in(loop), found.guard
-        parts = closure(
-            [found.stop], lambda v: v.operands if isinstance(v, Op) and v in inside else ()
-        )
+        parts = feeding([found.stop], inside)
         if any(isinstance(part, Var) for part in parts & inside) or guard.results:
             return None
-        if any(
-            op.attr is guard or (op.attr, op.code) == (loop, ops.CONTINUE)
-            for op in walk(found.exhausted)
-        ):
+        jumps = find(found.exhausted, ops.EXIT, ops.CONTINUE)
+        if any(op.attr is guard or (op.attr, op.code) == (loop, ops.CONTINUE) for op in jumps):
             return None
         step = found.increment.operands[1]
         if not (isinstance(step, Const) and abs(step.value) == 1):
@@ -105,16 +100,15 @@ class _Recogniser(Rewriter):
         """What stood before the guard is pure, and is copied to both sides of the new one."""
         builder, region = self.builder, loop.regions[0]
         start, at = carried.pop(loop.params.index(found.param)), region.index(found.guard)
-        types = [result.type for result in loop.results]
-        new = self.targets[loop] = builder.construct(ops.LOOP, *carried, results=types)
         self.counted.add(loop)
-        self.adopt([param for param in loop.params if param is not found.param], new.params)
-        self.adopt(loop.results, new.results)
 
         def leave(index: Var) -> None:
             self.adopt([found.param], [index])
             self.copy_region([*region[:at], *found.exhausted])
 
-        with builder.inside(new.regions[0]):
+        with builder.enclosed(ops.LOOP, *carried, results=types_of(loop.results)) as new:
+            self.targets[loop] = new
+            self.adopt([param for param in loop.params if param is not found.param], new.params)
+            self.adopt(loop.results, new.results)
             builder.range(start, stop, found.increment.operands[1], leave)
             self.copy_region([*region[:at], *region[at + 1 :]])

@@ -4,12 +4,12 @@ Pure operations are total, so running both arms of a pure branch is always sound
 overflow goes along, and passes where its arm is not taken.
 """
 
-from collections.abc import KeysView, Sequence
+from collections.abc import Sequence
 
-from lanewise.analysis.flow import Flow, is_merge
+from lanewise.analysis.flow import Flow, feeding, is_merge, outward_jumps
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by
 from lanewise.ir.overflow import is_overflow_check
 from lanewise.ir.rewriter import Rewriter
 
@@ -39,18 +39,13 @@ class _Simplifier(Rewriter):
                 return self.flow.sources(value)
             return []
 
-        ends = [
-            v for v in closure(self.flow.sources(var), sources) if is_earlier(v) or not is_merge(v)
-        ]
+        reached = closure(self.flow.sources(var), sources)
+        ends = [value for value in reached if is_earlier(value) or not is_merge(value)]
         found = {self[value] for value in ends}
         return found.pop() if len(found) == 1 and all(map(is_earlier, ends)) else None
 
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
-        if (
-            op.code is ops.IF
-            and not isinstance(operands[0], Const)
-            and self.lift_survivor(op, operands[0])
-        ):
+        if op.code is ops.IF and self.lift_survivor(op, operands[0]):
             return
         fixed = {var: value for var in (*op.params, *op.results) if (value := self.only_value(var))}
         if op.code is ops.LOOP and not self.flow.continues[op]:
@@ -68,11 +63,10 @@ class _Simplifier(Rewriter):
     def lift_survivor(self, op: Op, condition: Value) -> bool:
         """Take an arm out from under its condition, if the other can only raise."""
         for failing, surviving in (op.regions, op.regions[::-1]):
-            if len(surviving) > 1 and _only_raises(failing):
-                holds = (
-                    condition if failing is op.regions[0] else self.builder.emit(ops.NOT, condition)
-                )
-                self.builder.branch(holds, lambda arm=failing: self.copy_region(arm))  # type: ignore[misc]
+            if len(surviving) > 1 and not isinstance(condition, Const) and _only_raises(failing):
+                holds = condition if failing is op.regions[0] else self.emit(ops.NOT, condition)
+                with self.builder.when(holds):
+                    self.copy_region(failing)
                 self.copy_as(ops.BLOCK, op, [surviving], ())
                 return True
         return False
@@ -86,13 +80,13 @@ class _Simplifier(Rewriter):
                     continue
                 holds, *values = hoister.operands(op)
                 self.builder.location, (skipped,) = op.location, branch.operands
-                skipped = skipped if is_else else self.builder.emit(ops.NOT, skipped)
-                self.builder.check(self.builder.emit(ops.OR, holds, skipped), op.attr, *values)
+                skipped = skipped if is_else else self.emit(ops.NOT, skipped)
+                self.builder.check(self.emit(ops.OR, holds, skipped), op.attr, *values)
         yes, no = (hoister.operands(arm[-1]) for arm in branch.regions)
         self.builder.location = branch.location
         for result, pair in zip(old.results, zip(yes, no, strict=True), strict=True):
             if result not in self.pinned:
-                self.values[result] = self.builder.emit(ops.SELECT, branch.operands[0], *pair)
+                self.values[result] = self.emit(ops.SELECT, branch.operands[0], *pair)
 
 
 def _is_cheap_choice(op: Op) -> bool:
@@ -102,7 +96,8 @@ def _is_cheap_choice(op: Op) -> bool:
     checks = [w for w in work if not w.code.pure]
     if not all(map(_can_be_speculated, checks)):
         return False
-    free = _feeding(checks, work) - _feeding([arm[-1] for arm in op.regions], work)
+    results = [value for arm in op.regions for value in arm[-1].operands]
+    free = feeding(checks, {*work}) - feeding(results, {*work})
     return sum(w.code.cost for w in work if w not in free) <= SPECULATION_LIMIT
 
 
@@ -111,14 +106,5 @@ def _can_be_speculated(op: Op) -> bool:
     return is_overflow_check(op) and not made_by(op.operands[0], ops.WITHIN)
 
 
-def _feeding(users: Region, work: Region) -> KeysView[Value]:
-    """The users, and all that they read through `work`."""
-    inside = {*users, *work}
-    return closure(users, lambda v: v.operands if isinstance(v, Op) and v in inside else ())
-
-
 def _only_raises(arm: Region) -> bool:
-    if arm[-1].code is not ops.UNREACHABLE:
-        return False
-    inside = {*walk(arm)}
-    return all(op.attr in inside for op in inside if op.code.attribute == "target")
+    return arm[-1].code is ops.UNREACHABLE and not outward_jumps(arm)

@@ -7,7 +7,7 @@ one. If nothing else reads the total on the way, only the last value has to fit.
 from lanewise.analysis.flow import Flow, is_innermost
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value, Var, receivers, walk
+from lanewise.ir.nodes import Module, Op, Value, Var, find, receivers, walk
 from lanewise.ir.overflow import is_overflow_check, overflow_message
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
@@ -17,8 +17,7 @@ _TESTS = (ops.ADD_FITS, ops.SUB_FITS)
 
 
 def sink_sum_checks(module: Module) -> Module:
-    loops = [op for op in walk(module.kernel.body) if op.code is ops.LOOP and is_innermost(op)]
-    loops = [loop for loop in loops if any(op.code in _TESTS for op in walk(loop.regions[0]))]
+    loops = [op for op in module.find(ops.LOOP) if is_innermost(op) and find([op], *_TESTS)]
     return _Sinker(module, loops).run(module) if loops else module
 
 

@@ -5,26 +5,14 @@ from dataclasses import replace
 from lanewise.abi import facts as fact_bits
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import (
-    MAX_EXTENT,
-    SMALL,
-    Const,
-    Function,
-    Module,
-    Op,
-    Table,
-    Value,
-    Var,
-    const,
-    i64,
-)
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.nodes import MAX_EXTENT, SMALL, Function, Module, Op, Value, const, i64
 from lanewise.passes.context import Context
+from lanewise.passes.utils.retyping import Retyper
 
 
 def specialise(module: Module, context: Context) -> Module:
     rewriter = _Settler(context.gpu.kind if context.gpu else "cpu")
-    params = [Var(_settled(old.type), old.name) for old in module.kernel.params]
+    params = rewriter.params_for(module.kernel)
     rewriter.bind(module.kernel.params, params)
     kernel = Function(module.kernel.name, params, rewriter.builder.region)
     limit = SMALL if context.facts.small_grid else MAX_EXTENT
@@ -50,45 +38,16 @@ def specialise(module: Module, context: Context) -> Module:
     return result.with_schedule(in_order=context.facts.sharing == Sharing.SERIAL)
 
 
-def _settled(type_: types.Type) -> types.Type:
-    return types.F64 if type_ is types.FLOAT else type_
+class _Settler(Retyper):
+    old, new = types.FLOAT, types.F64
 
-
-def _settle(function: Function, target: str) -> Function:
-    rewriter, params = _Settler(target), [Var(_settled(old.type)) for old in function.params]
-    rewriter.bind(function.params, params)
-    rewriter.copy_region(function.body)
-    return Function(function.name, params, rewriter.builder.region)
-
-
-class _Settler(Rewriter):
     def __init__(self, target: str) -> None:
         super().__init__()
         self.target = target
 
-    def type_of(self, result: Var) -> types.Type:
-        return _settled(result.type)
-
-    def operands(self, op: Op) -> list[Value]:
-        return [
-            const(types.F64, v.value) if v.type is types.FLOAT and isinstance(v, Const) else v
-            for v in super().operands(op)
-        ]
-
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.ON_TARGET:
             return const(types.BOOL, op.attr == self.target)
-        if op.code is ops.TABLE:
-            return self.builder.emit(op.code, attr=Table(_settled(op.attr.element), op.attr.values))
-        if op.code.attribute == "callee" or op.code in (ops.BROADCAST, ops.GROUP_SHUFFLE):
-            settled = [self.type_of(result) for result in op.results]
-            self.bind(
-                op.results,
-                self.builder.with_results(
-                    op.code, self.operands(op), settled, op.attr and _settle(op.attr, self.target)
-                ),
-            )
-            return None
-        if op.type is types.FLOAT:
-            return self.builder.emit(op.code, *self.operands(op), type=types.F64, attr=op.attr)
+        if op.code is ops.TABLE and op.attr.element is self.old:
+            return self.emit(op.code, attr=op.attr._replace(element=self.new))
         return super().rewrite(op)

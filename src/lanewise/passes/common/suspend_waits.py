@@ -9,7 +9,7 @@ A stretch stops at any operation where threads meet. On the CPU a group's vector
 another, so there the outer loop belongs to the whole group wherever that is possible.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from lanewise.analysis.flow import outward_jumps
 from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.analysis.waits import ATOMIC_WRITES, find_waits
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Region, Value, Var, const, i64, walk
+from lanewise.ir.nodes import Module, Op, Region, Value, Var, const, find, i64, types_of, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I32, VOID
 from lanewise.passes.context import Context
@@ -54,11 +54,8 @@ def suspend_waits(module: Module, context: Context) -> Module:
     if not suspender.stretches:
         return original
     result = suspender.run(module)
-    if (
-        for_groups and Uniformity(result.kernel.body, group_seed).incomplete
-    ):  # some threads have left
-        result = _Suspender(module, context, waiting, False).run(module)
-    return result
+    some_have_left = for_groups and Uniformity(result.kernel.body, group_seed).incomplete
+    return _Suspender(module, context, waiting, False).run(module) if some_have_left else result
 
 
 class _Suspender(Rewriter):
@@ -79,9 +76,7 @@ class _Suspender(Rewriter):
         for convergent, group in groupby(region[:-1], self.convergent.__contains__):
             run = [*group]
             if convergent:
-                yield from (
-                    found for op in run for arm in op.regions for found in self.find(arm, op)
-                )
+                yield from (s for op in run for arm in op.regions for s in self.find(arm, op))
             elif not self.holding.isdisjoint(run):
                 yield from self.trimmed(run, self.for_groups and self.may_meet(run, region, owner))
 
@@ -117,13 +112,12 @@ class _Suspender(Rewriter):
 
     def schedule(self, stretch: _Stretch) -> None:
         """Write the outer loop, and then what the threads do as they leave it."""
-        builder, emit = self.builder, self.builder.emit
+        builder, emit = self.builder, self.emit
         coroutine = _Coroutine(self, stretch.run)
         slots = coroutine.slots
         types = [I32, *(value.type for value in slots)]
         flag = emit(ops.SHARED, i64(I32.size)) if stretch.for_group else None
-        loop = builder.construct(ops.LOOP, *(const(type_, 0) for type_ in types), results=types)
-        with builder.inside(loop.regions[0]):
+        with builder.enclosed(ops.LOOP, *(const(t, 0) for t in types), results=types) as loop:
             if flag:
                 emit(ops.STORE, flag, const(I32, 0))
                 emit(ops.BARRIER)
@@ -133,9 +127,8 @@ class _Suspender(Rewriter):
             again = emit(ops.LT, const(I32, _FRESH), state)
             if flag:
                 again = self.vote(flag, again)
-            builder.branch(
-                emit(ops.NOT, again), lambda: builder.jump(ops.EXIT, loop, state, *saved)
-            )
+            with builder.when(emit(ops.NOT, again)):
+                builder.jump(ops.EXIT, loop, state, *saved)
             builder.jump(ops.CONTINUE, loop, state, *saved)
         state = loop.results[0]
         final: dict[Value, Value] = dict(zip(slots, loop.results[1:], strict=True))
@@ -148,12 +141,9 @@ class _Suspender(Rewriter):
                 self.values[value] = self.settled(value, final[value])
 
     def vote(self, flag: Value, condition: Value) -> Value:
-        builder, emit = self.builder, self.builder.emit
-
-        def raise_flag() -> None:
+        emit = self.emit
+        with self.builder.when(condition):
             emit(ops.STORE, flag, const(I32, 1))
-
-        builder.branch(condition, raise_flag)
         emit(ops.BARRIER)
         raised = emit(ops.LOAD, flag, type=I32)
         emit(ops.BARRIER)
@@ -162,26 +152,20 @@ class _Suspender(Rewriter):
     def settled(self, old: Value, new: Value) -> Value:
         """Mark a value that was the same for a whole group as still so, for later barriers."""
         is_same = self.uniformity is not None and self.uniformity.is_uniform(old)
-        return self.builder.emit(ops.SAME_IN_GROUP, new) if is_same else new
+        return self.emit(ops.SAME_IN_GROUP, new) if is_same else new
 
     def depart(
         self, jump: Op, taken: Value, final: dict[Value, Value], handed: Sequence[Value]
     ) -> None:
-        builder = self.builder
         together = self.uniformity is not None and jump not in self.uniformity.partial
 
-        def leave() -> None:
-            operands = [
-                self[old]
-                if slot is old
-                else self.settled(old, final[slot])
-                if together
-                else final[slot]
-                for old, slot in zip(jump.operands, handed, strict=True)
-            ]
-            builder.jump(jump.code, self.targets[jump.attr], *operands)
+        def value_of(old: Value, slot: Value) -> Value:
+            if slot is old:
+                return self[old]
+            return self.settled(old, final[slot]) if together else final[slot]
 
-        builder.branch(builder.emit(ops.SAME_IN_GROUP, taken) if together else taken, leave)
+        with self.builder.when(self.emit(ops.SAME_IN_GROUP, taken) if together else taken):
+            self.copy(jump, [*map(value_of, jump.operands, handed)])
 
 
 class _Coroutine(Rewriter):
@@ -195,8 +179,7 @@ class _Coroutine(Rewriter):
         super().__init__(outer.builder)
         self.values, self.holding, self.ops = outer.values, outer.holding, run
         every = [*walk(run)]
-        self.storage = [op for op in every if op.code is ops.LOCAL]
-        for op in self.storage:  # it must outlast a round
+        for op in find(run, ops.LOCAL):  # it must outlast a round
             self.values[op] = self.builder.append(op.code, op.operands, op.type, op.attr)
         around = [op for op in every if op in self.holding]
         loops = [op for op in around if op.code is ops.LOOP]
@@ -212,32 +195,24 @@ class _Coroutine(Rewriter):
         self.slots: list[Value] = [
             *(value for region in regions for value in _effects(region)),
             *(param for loop in loops for param in loop.params),
-            *(
-                slot
-                for jump, slots in self.handed.items()
-                for slot, value in zip(slots, jump.operands, strict=True)
-                if slot is not value
-            ),
+            *(s for jump, slots in self.handed.items() for s in slots if s not in jump.operands),
         ]
         self.in_scope: list[Value] = []  # the slots' values that have been computed or restored
         self.passed = _FRESH  # the number of the last loop that has been written
 
     def step(self, params: Sequence[Var]) -> Sequence[Value]:
         """Run a thread until it suspends or finishes. Takes and gives its state and slots."""
-        builder, (self.state, *saved) = self.builder, params
+        self.state, *saved = params
         self.saved = dict(zip(self.slots, saved, strict=True))
-        going = builder.emit(ops.LE, const(I32, _FRESH), self.state)
-        self.round = builder.construct(ops.IF, going, results=[param.type for param in params])
-        with builder.inside(self.round.regions[0]):
+        going = self.emit(ops.LE, const(I32, _FRESH), self.state)
+        with self.builder.when(going, params) as self.round:
             self.resume(self.ops)
-            if not builder.closed:
-                self.suspend(_FINISHED, {})
-        with builder.inside(self.round.regions[1]):
-            builder.jump(ops.EXIT, self.round, *params)
+            if not self.builder.closed:
+                self.suspend(_FINISHED)
         return self.round.results
 
-    def suspend(self, state: int, changed: dict[Value, Value]) -> None:
-        kept = self.saved | {value: self[value] for value in self.in_scope} | changed
+    def suspend(self, state: int, changed: Iterable[tuple[Value, Value]] = ()) -> None:
+        kept = self.saved | {value: self[value] for value in self.in_scope} | dict(changed)
         values = (kept[slot] for slot in self.slots)
         self.builder.jump(ops.EXIT, self.round, const(I32, state), *values)
 
@@ -278,32 +253,25 @@ class _Coroutine(Rewriter):
         if op in self.numbers:
             self.one_round(op)
         elif op in self.departures:
-            self.suspend(
-                self.departures[op], dict(zip(self.handed[op], self.operands(op), strict=True))
-            )
+            self.suspend(self.departures[op], zip(self.handed[op], self.operands(op), strict=True))
         elif op.code is ops.CONTINUE and op.attr in self.numbers:
-            self.suspend(
-                self.numbers[op.attr], dict(zip(op.attr.params, self.operands(op), strict=True))
-            )
+            carried = zip(op.attr.params, self.operands(op), strict=True)
+            self.suspend(self.numbers[op.attr], carried)
         elif op.code is not ops.LOCAL:
             return super().rewrite(op)
         return None
 
     def one_round(self, loop: Op) -> None:
-        builder, emit, count = self.builder, self.builder.emit, len(self.in_scope)
+        builder, emit, count = self.builder, self.emit, len(self.in_scope)
         self.passed = self.numbers[loop]
         resumed = emit(ops.LE, const(I32, self.passed), self.state)
         for param, first in zip(loop.params, self.operands(loop), strict=True):
             self.values[param] = emit(ops.SELECT, resumed, self.saved[param], first)
         self.in_scope += loop.params
-        types = [result.type for result in loop.results]
-        block = self.targets[loop] = builder.construct(ops.BLOCK, results=types)
-        with builder.inside(block.regions[0]):
+        with builder.enclosed(ops.BLOCK, results=types_of(loop.results)) as self.targets[loop]:
             self.copy_region(loop.regions[0])
-        self.bind(loop.results, block.results)
+        self.bind(loop.results, self.targets[loop].results)
         del self.in_scope[count:]
-        if block not in builder.exited:
-            builder.jump(ops.UNREACHABLE)
 
 
 def _effects(run: Sequence[Op]) -> list[Value]:

@@ -10,11 +10,11 @@ from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split
 from lanewise.analysis.points_to import written_inputs
-from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import TRUE, Module, Region, Value, i64, walk
+from lanewise.ir.nodes import Module, Region, Value, find, i64
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context, Machine
@@ -38,11 +38,10 @@ def assume_disjoint(module: Module, context: Context) -> Module:
 
 def _gains(module: Module, interior: Region, machine: Machine) -> bool:
     """Whether more accesses could then be done as wide ones."""
-    body, count = module.kernel.body, module.schedule.lanes
-    if count == 1 or sum(op.code is ops.STORE for op in walk(interior)) < 2:
+    if module.schedule.lanes == 1 or len(find(interior, ops.STORE)) < 2:
         return False
-    flow = Flow(body)
-    uniformity = Uniformity(body, vector_seed(module.rank, count), flow)
+    flow = Flow(body := module.kernel.body)
+    uniformity = Uniformity.in_vector(module, flow)
 
     def count_wide(*, disjoint: bool) -> int:
         addresses = Addresses(body, flow, disjoint=disjoint)
@@ -55,8 +54,5 @@ def _gains(module: Module, interior: Region, machine: Machine) -> bool:
 def _are_disjoint(builder: Builder, module: Module) -> Value:
     written = written_inputs(module)
     arrays = [(span_of(builder, one), written[one.number]) for one in module.arrays().values()]
-    result: Value = TRUE
-    for (a, a_written), (b, b_written) in combinations(arrays, 2):
-        if a_written or b_written:
-            result = builder.emit(ops.AND, result, are_apart(builder, a, b))
-    return result
+    pairs = [(a, b) for (a, first), (b, second) in combinations(arrays, 2) if first or second]
+    return builder.all_of(are_apart(builder, a, b) for a, b in pairs)

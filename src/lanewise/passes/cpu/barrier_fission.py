@@ -11,8 +11,10 @@ import math
 from collections.abc import Callable, Sequence
 
 from lanewise.analysis.phases import MAX_RECOMPUTED, Phases
+from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops, types
+from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import check_in_thread
 from lanewise.ir.nodes import (
     TRUE,
@@ -26,13 +28,13 @@ from lanewise.ir.nodes import (
     i64,
     made_by,
     receivers,
+    types_of,
     walk,
 )
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.schedule import Tiling
 from lanewise.passes.context import Context, Machine
 from lanewise.passes.utils import interleave
-from lanewise.passes.utils.group_slots import Slots
 
 Point = tuple[Op, ops.Opcode]
 _MAX_TOGETHER = 4
@@ -47,6 +49,41 @@ def barrier_fission(module: Module, context: Context) -> Module:
     return module.with_body([*cutter.slots.builder.region, *cutter.builder.region])
 
 
+class _Slots:
+    """Scratch memory for values: one element if the group shares the value, else one a thread."""
+
+    def __init__(self, module: Module, tiling: Tiling) -> None:
+        self.builder, self.ranges = Builder(), Ranges(module)
+        self.threads = tiling.vectors * tiling.lanes
+        self.rows: dict[Value, Value] = {}
+
+    def held(self, value: Value) -> types.Type:
+        narrows = value.type is types.I64 and types.I32.holds(*self.ranges.of(value))
+        return types.I32 if narrows or value.type is types.BOOL else value.type
+
+    def address(self, builder: Builder, value: Value, thread: Value | None) -> Value:
+        size = self.held(value).size
+        if value not in self.rows:
+            count = self.threads if thread else 1
+            self.rows[value] = self.builder.emit(ops.SCRATCH, attr=size * count)
+        return builder.address(self.rows[value], thread or i64(0), size)
+
+    def share(self, var: Var, value: Value) -> None:
+        if var in self.rows and self.held(var) is self.held(value):
+            self.rows[value] = self.rows[var]
+
+    def shares(self, var: Var, value: Value) -> bool:
+        return var in self.rows and self.rows.get(value) is self.rows[var]
+
+    def load(self, builder: Builder, value: Value, thread: Value | None) -> Value:
+        loaded = builder.emit(ops.LOAD, self.address(builder, value, thread), type=self.held(value))
+        return builder.convert(loaded, value.type)
+
+    def store(self, builder: Builder, value: Value, thread: Value | None, new: Value) -> None:
+        pointer = self.address(builder, value, thread)
+        builder.emit(ops.STORE, pointer, builder.convert(new, self.held(value)))
+
+
 class _Cutter(Rewriter):
     """Writes the group's own operations. `values` holds what the whole group shares."""
 
@@ -54,7 +91,7 @@ class _Cutter(Rewriter):
         super().__init__()
         in_order = module.schedule.in_order
         self.module, self.tiling, self.phases = module, tiling, Phases(module)
-        self.slots, self.uniformity = Slots(module, tiling), self.phases.uniformity
+        self.slots, self.uniformity = _Slots(module, tiling), self.phases.uniformity
         self.bind(module.kernel.params, module.kernel.params)
         # Half of the registers go to one total for each vector. Without a barrier, the vectors
         # share the memory of their local arrays, and so cannot overlap.
@@ -63,12 +100,9 @@ class _Cutter(Rewriter):
         self.together = min(room, _MAX_TOGETHER) if may_overlap else 1
         if tiling.vectors == 1:
             self.phases.group_level.clear()  # one vector is always in step with itself
-        for op in walk(module.kernel.body):
-            if op.code in _STORAGE:
-                self.values[op] = self.slots.builder.append(op.code, op.operands, op.type, op.attr)
-        points = [
-            point for point in self.uniformity.reconvergence if point[0] in self.phases.group_level
-        ]
+        for op in module.find(*_STORAGE):
+            self.values[op] = self.slots.builder.append(op.code, op.operands, op.type, op.attr)
+        points = [p for p in self.uniformity.reconvergence if p[0] in self.phases.group_level]
         self.codes = {point: number for number, point in enumerate(points, 1)}
         self.parked = Var(types.I32)  # for each thread, the code of the point it waits at, or 0
         self.kept: set[Value] = {self.parked}  # the values that each thread has in a slot
@@ -86,9 +120,7 @@ class _Cutter(Rewriter):
             if op.code in _STORAGE:
                 continue
             if op.code.pure and shared and self.uniformity.is_uniform(op):
-                self.values[op] = self.builder.emit(
-                    op.code, *self.operands(op), type=op.type, attr=op.attr
-                )
+                self.copy_region([op])
             elif op.code.effect == "jump":
                 self.jump(op, pending, owner)
             elif op in self.phases.group_level:
@@ -105,26 +137,20 @@ class _Cutter(Rewriter):
         if self.tiling.rows > 1 or len(self.module.group or ()) > 1 or len(effects) != 1:
             return None
         (branch,) = effects
-        if (
-            branch.code is not ops.IF
-            or len(branch.regions[1]) > 1
-            or branch.regions[1][0].attr is not branch
-        ):
+        if branch.code is not ops.IF or branch.regions[1][0].attr is not branch:
             return None
         test = made_by(branch.operands[0], ops.LT) or made_by(branch.operands[0], ops.EQ)
         if not test or not made_by(test.operands[0], ops.THREAD):
             return None
-        bound, emit, lanes = test.operands[1], self.builder.emit, self.tiling.lanes
+        bound, emit, lanes = test.operands[1], self.emit, self.tiling.lanes
         if not isinstance(bound, Const) and bound not in self.values:
             return None
         inside = emit(ops.MAX, emit(ops.MIN, self[bound], i64(self.tiling.length)), i64(0))
-        vectors = emit(
-            ops.FLOORDIV, emit(ops.ADD, inside, i64(lanes - (test.code is ops.LT))), i64(lanes)
-        )
-        return emit(ops.MIN, vectors, i64(self.tiling.vectors))
+        rounded_up = emit(ops.ADD, inside, i64(lanes - (test.code is ops.LT)))
+        return emit(ops.MIN, emit(ops.FLOORDIV, rounded_up, i64(lanes)), i64(self.tiling.vectors))
 
     def each_vector(self, work: Callable[["_Threads"], None], reach: Value | None = None) -> None:
-        builder, tiling = self.builder, self.tiling
+        builder, tiling, across = self.builder, self.tiling, self.tiling.vectors_a_row
 
         def run(row: Value, part: Value) -> None:
             threads = _Threads(self, row, part)
@@ -141,10 +167,8 @@ class _Cutter(Rewriter):
         elif tiling.rows == 1:
             self.repeat(tiling.vectors, lambda part: run(i64(0), part))
         elif self.in_order:
-            across = tiling.vectors_a_row
             self.repeat(tiling.rows, lambda row: self.repeat(across, lambda part: run(row, part)))
         else:
-            across = tiling.vectors_a_row
             self.repeat(
                 across, lambda part: self.repeat(tiling.rows, lambda row: run(row, part)), 1
             )
@@ -212,48 +236,35 @@ class _Cutter(Rewriter):
 
         for value in made:
             later = [user for user in self.phases.uses.users(value) if user not in inside]
-            if later and not (
-                later == [then] and value in handed and not self.uniformity.is_uniform(value)
-            ):
+            is_only_handed = later == [then] and value in handed
+            if later and (not is_only_handed or self.uniformity.is_uniform(value)):
                 need(value)
         return [*found]
 
-    def shared_part(
-        self, values: Sequence[Value], variables: Sequence[Var], point: Point
-    ) -> list[Value]:
-        return [
-            self[v]
-            for v, var in zip(values, variables, strict=True)
-            if not self.in_slot(var, point)
-        ]
+    def shared_part(self, op: Op, point: Point) -> list[Value]:
+        """The operands of a loop or a jump that the whole group shares."""
+        pairs = zip(op.operands, receivers(op), strict=True)
+        return [self[value] for value, var in pairs if not self.in_slot(var, point)]
 
     def jump(self, op: Op, phase: Region, owner: Op | None) -> None:
         self.flush(phase, op)
         builder, point = self.builder, (op.attr, op.code)
         if op.code.attribute == "target" and not self.phases.parks(op):
-            builder.jump(
-                op.code, self.targets[op.attr], *self.shared_part(op.operands, receivers(op), point)
-            )
+            builder.jump(op.code, self.targets[op.attr], *self.shared_part(op, point))
         elif owner is None:
             builder.jump(ops.RETURN)
         else:  # every thread is parked or has failed, so the group just moves on
             new = self.targets[owner]
-            code, variables = (
-                (ops.CONTINUE, new.params) if owner.code is ops.LOOP else (ops.EXIT, new.results)
-            )
+            code = ops.CONTINUE if owner.code is ops.LOOP else ops.EXIT
+            variables = new.params if code is ops.CONTINUE else new.results
             builder.jump(code, new, *(const(var.type, 0) for var in variables))
 
     def construct(self, op: Op) -> None:
         end, again = (op, ops.EXIT), (op, ops.CONTINUE)
-        operands = (
-            self.shared_part(op.operands, op.params, again)
-            if op.code is ops.LOOP
-            else self.operands(op)
-        )
+        operands = self.shared_part(op, again) if op.code is ops.LOOP else self.operands(op)
         results = [var for var in op.results if not self.in_slot(var, end)]
-        new = self.targets[op] = self.builder.construct(
-            op.code, *operands, results=[v.type for v in results]
-        )
+        self.targets[op] = self.builder.construct(op.code, *operands, results=types_of(results))
+        new = self.targets[op]
         self.bind([var for var in op.params if not self.in_slot(var, again)], new.params)
         for source, region in zip(op.regions, new.regions, strict=True):
             with self.builder.inside(region):
@@ -277,7 +288,7 @@ class _Threads(Rewriter):
 
     def __init__(self, cutter: _Cutter, row: Value, part: Value) -> None:
         super().__init__(cutter.builder)
-        self.cutter, self.row, self.emit = cutter, row, cutter.builder.emit
+        self.cutter, self.row = cutter, row
         emit, tiling = self.emit, cutter.tiling
         lane = emit(ops.LANE, attr=tiling.lanes)
         self.number = emit(ops.ADD, emit(ops.MUL, row, i64(tiling.vectors_a_row)), part)
@@ -297,11 +308,8 @@ class _Threads(Rewriter):
 
     def index(self, axis: int) -> Value:
         emit, group = self.emit, self.cutter.module.group or ()
-        return emit(
-            ops.ADD,
-            emit(ops.MUL, emit(ops.GROUP_ID, attr=axis), i64(group[axis])),
-            self.thread(axis),
-        )
+        first = emit(ops.MUL, emit(ops.GROUP_ID, attr=axis), i64(group[axis]))
+        return emit(ops.ADD, first, self.thread(axis))
 
     def fetch(self, value: Value) -> None:
         """Make available a value that was made before this phase."""
@@ -325,15 +333,8 @@ class _Threads(Rewriter):
     def release(self, code: int) -> None:
         parked, zero = self.cutter.parked, const(types.I32, 0)
         self.fetch(parked)
-        self.keep(
-            parked,
-            self.emit(
-                ops.SELECT,
-                self.emit(ops.EQ, self[parked], const(types.I32, code)),
-                zero,
-                self[parked],
-            ),
-        )
+        has_arrived = self.emit(ops.EQ, self[parked], const(types.I32, code))
+        self.keep(parked, self.emit(ops.SELECT, has_arrived, zero, self[parked]))
 
     def write(
         self, phase: Region, lasting: list[Value], handed: list[tuple[Var, Value]], park: int
@@ -377,9 +378,7 @@ class _Threads(Rewriter):
                 where = [*map(self.index, range(cutter.module.rank))]
                 check_in_thread(self.builder, op.attr, self.operands(op), where)
                 return None
-        if op.code.attribute == "target" and (op.attr, op.code) in cutter.codes:
-            self.leave(
-                [*zip(receivers(op), op.operands, strict=True)], cutter.codes[op.attr, op.code]
-            )
+        if op.code.attribute == "target" and (park := cutter.codes.get((op.attr, op.code))):
+            self.leave([*zip(receivers(op), op.operands, strict=True)], park)
             return None
         return super().rewrite(op)

@@ -11,7 +11,7 @@ from lanewise.analysis.points_to import access_size
 from lanewise.analysis.rows import RowLoop
 from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value, i64
+from lanewise.ir.nodes import Module, Op, Value, i64, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
 from lanewise.passes.utils.row_blocks import blockable_loops
@@ -19,7 +19,7 @@ from lanewise.passes.utils.row_blocks import blockable_loops
 
 def block_rows(module: Module) -> Module:
     """Block the loops, unless the kernel has an interior, whose edges are not worth it."""
-    loops = {} if find_split(module.kernel.body) else blockable_loops(module, module.schedule.lanes)
+    loops = {} if find_split(module.kernel.body) else blockable_loops(module)
     return _Blocker(loops).run(module) if loops else module
 
 
@@ -41,19 +41,18 @@ class _Blocker(Rewriter):
 
     def in_blocks(self, found: RowLoop, state: Sequence[Value]) -> Sequence[Value]:
         """Run the whole blocks, and give the next index and the loop's parameters after them."""
-        builder, emit, (loop, counter, _, own, _) = self.builder, self.builder.emit, found
+        builder, emit, (loop, counter, _, own, _) = self.builder, self.emit, found
         *body, onward = counter.body
         rounds = BLOCK_BYTES // min(map(access_size, own))
         # A block fits if it begins below `limit`. The clamp keeps the subtraction from wrapping.
         stop = emit(ops.MAX, self[counter.stop], i64(I64.low + rounds - 1))
         limit = emit(ops.SUB, stop, i64(rounds - 1))
-        blocks = builder.construct(ops.LOOP, *state, results=[I64, *(v.type for v in state)])
-        state = blocks.params
 
         def leave(index: Value) -> None:
             builder.jump(ops.EXIT, blocks, index, *blocks.params)
 
-        with builder.inside(blocks.regions[0]):
+        with builder.enclosed(ops.LOOP, *state, results=[I64, *types_of(state)]) as blocks:
+            state = blocks.params
             first = builder.range(self[counter.start], limit, i64(rounds), leave)
             starts: dict[Op, Value] = {}
             for number in range(rounds):

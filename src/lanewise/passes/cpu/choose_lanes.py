@@ -19,7 +19,7 @@ from lanewise.analysis.uses import Uses
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.loops import counter_of, loop_variables
-from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, walk
+from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, find, walk
 from lanewise.passes.context import Context
 from lanewise.passes.utils.lane_counts import LONG_BODY, MAX_LANES, because, lanes_without_loops
 from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
@@ -46,7 +46,7 @@ def choose_lanes(module: Module, context: Context) -> Module:
         lanes = because(min(WARP_SIZE, _covering(math.prod(module.group))), "a warp is one vector")
     else:
         lanes = (_for_group if module.group else _best)(module, context)
-        size = sum(op.attr for op in walk(module.kernel.body) if op.code is ops.LOCAL)
+        size = sum(op.attr for op in module.find(ops.LOCAL))
         while lanes > 1 and size * lanes > MAX_THREAD_BYTES:
             lanes = because(lanes // 2, "a vector's local arrays must fit one thread's stack")
     return module.with_schedule(lanes=lanes)
@@ -69,7 +69,7 @@ def _best(module: Module, context: Context) -> int:
     body, machine = module.kernel.body, context.machine
     width, flow = machine.vector_bits // 32, Flow(body)
     uniformity = Uniformity(body, vector_seed(module.rank, width), flow)
-    loops = [op for op in walk(body) if op.code is ops.LOOP]
+    loops = module.find(ops.LOOP)
     if module.schedule.folded_row:
         return because(width, "a whole row in each lane fills the registers")
     if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
@@ -102,10 +102,8 @@ def _best(module: Module, context: Context) -> int:
 
 def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
     """Whether there is little work but atomics, which are done a lane at a time."""
-    scattered = sum(
-        op.code is ops.ATOMIC and not uniformity.is_uniform(op.operands[0]) for op in walk(body)
-    )
-    scattered += _RETRY * sum(op.code is ops.COMPARE_EXCHANGE for op in walk(body))
+    scattered = sum(not uniformity.is_uniform(op.operands[0]) for op in find(body, ops.ATOMIC))
+    scattered += _RETRY * len(find(body, ops.COMPARE_EXCHANGE))
     work = sum(
         op.code.cost
         for op in walk(body)
@@ -117,14 +115,10 @@ def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
 
 def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> bool:
     """Whether there is little work but a store for each lane, as of some channels of a pixel."""
-    every = [*walk(body)]
-    spaced = [
-        op
-        for op in every
-        if op.code is ops.STORE and abs(uniformity.stride(op.operands[0]) or 0) > access_size(op)
-    ]
-    work = cost_of([op for op in every if op.code.pure and op.operands and uniformity.varies(op)])
-    if work > _LANE_TRANSFER * len(spaced):
+    stores = find(body, ops.STORE)
+    spaced = [op for op in stores if abs(uniformity.stride(op.operands[0]) or 0) > access_size(op)]
+    work = [op for op in walk(body) if op.code.pure and op.operands and uniformity.varies(op)]
+    if cost_of(work) > _LANE_TRANSFER * len(spaced):
         return False
     points_to, covered = PointsTo(flow), Counter[tuple[object, int]]()
     for op in spaced:
@@ -157,9 +151,7 @@ def _walks_ragged_rows(loop: Op, uniformity: Uniformity) -> bool:
     test = next((op.operands[0] for op in inside if op.code is ops.IF), TRUE)
     if uniformity.is_uniform(test) or any(map(uniformity.stride, loop_variables(loop))):
         return False
-    gathers = sum(
-        op.code in (ops.LOAD, ops.STORE) and uniformity.varies(op.operands[0]) for op in inside
-    )
+    gathers = sum(uniformity.varies(op.operands[0]) for op in find([loop], ops.LOAD, ops.STORE))
     arithmetic = sum(op.code.cost for op in inside if op.code.pure and op.type.is_float)
     return gathers * _RAGGED_GATHER > arithmetic
 
@@ -169,15 +161,13 @@ def _pressure(loop: Op, uniformity: Uniformity, ranges: Ranges, addresses: Addre
 
     What it only reads counts for half, since that can wait in memory at little cost.
     """
-    inside = defined_in(loop)
-    every = [*walk(loop.regions[0])]
+    inside, loads = defined_in(loop), find([loop], ops.LOAD)
     read = Uses(loop.regions[0]).values - inside
     if counter := counter_of(loop):  # which reads its start only once
         read = {*Uses(loop.regions[0][1:]).values, counter.stop, counter.step} - inside
-    loads = (op for op in every if op.code is ops.LOAD)
     read.update(op for op in loads if addresses.is_invariant(op.operands[0], loop))
     # A result takes a register of its own, but a loop that waits on gathers has time for spills.
-    waits = any(op.code is ops.LOAD and uniformity.varies(op.operands[0]) for op in every)
+    waits = any(uniformity.varies(op.operands[0]) for op in loads)
     kept = () if waits or (loop, ops.EXIT) not in uniformity.reconvergence else loop.results
 
     def registers(value: Value) -> int:

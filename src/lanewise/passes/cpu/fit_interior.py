@@ -8,9 +8,9 @@ import math
 from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import accesses
-from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, walk
+from lanewise.ir.nodes import Module, Op, find
 from lanewise.ir.remarks import Kind, remark
 from lanewise.passes.context import Context
 from lanewise.passes.utils.lane_counts import lanes_without_loops
@@ -25,10 +25,9 @@ def fit_interior(module: Module, context: Context) -> Module:
         return module
     body, width = module.kernel.body, context.machine.vector_bits // 32
     usual = usual_path(body)
-    uniformity = Uniformity(body, vector_seed(module.rank, module.schedule.lanes))
-    is_plain = not any(op.code in (ops.LOOP, ops.ATOMIC) for op in walk(usual))
-    is_plain = is_plain and not any(op.code is ops.LOCAL for op in walk(body))
+    is_plain = not (find(usual, ops.LOOP, ops.ATOMIC) or find(body, ops.LOCAL))
     if is_plain and module.schedule.lanes > 1 and usual is not body:
+        uniformity = Uniformity.in_vector(module)
         module = module.with_schedule(lanes=lanes_without_loops(usual, uniformity, width))
     addresses, every = Addresses(body), accesses(module.with_body(usual)) if module.rank > 1 else []
     for access in every:

@@ -42,10 +42,7 @@ def _interleave_row(module: Module) -> Module:
 
 def fold_rows(module: Module) -> Module:
     channels = None if module.group or module.schedule.in_order else short_row(module)
-    every = [*walk(module.kernel.body)]
-    if not channels or every[-1].code is not ops.RETURN:
-        return module
-    if any(op.code in _UNSUITABLE for op in every):
+    if not channels or module.kernel.body[-1].code is not ops.RETURN or module.find(*_UNSUITABLE):
         return module
     remark(Kind.FOLDED_ROWS, None, channels)
     module = module.with_schedule(folded_row=channels)

@@ -13,14 +13,13 @@ from lanewise.ir.rewriter import Rewriter
 
 
 def merge_stores(module: Module) -> Module:
-    body = module.kernel.body
-    branches = [op for op in walk(body) if op.code is ops.IF]
-    if branches:
-        flow = Flow(body)
-        addresses = Addresses(body, flow)
-        for region in reversed([body, *(arm for op in walk(body) for arm in op.regions)]):
-            region[:] = [new for op in region for new in (op, *_take_stores(op, flow, addresses))]
-    return module
+    if not module.find(ops.IF):
+        return module
+    flow = Flow(body := module.kernel.body)
+    addresses = Addresses(body, flow)
+    for region in reversed([body, *(arm for op in walk(body) for arm in op.regions)]):
+        region[:] = [new for op in region for new in (op, *_take_stores(op, flow, addresses))]
+    return module.with_body(body)
 
 
 def _last_stores(branch: Op, arm: Region) -> list[Op]:

@@ -7,8 +7,8 @@ narrow type's top: `min(a + b, 255)`, `min(total >> 8, 255)`, `neighbours == 3`.
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Value, const, made_by, walk
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.nodes import Const, Module, Op, Value, const, made_by
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import U8, U16, Type
 
 # The widths that vector units add with saturation.
@@ -17,24 +17,30 @@ _MAX_TERMS = 64
 
 
 def saturate_sums(module: Module) -> Module:
-    every = [*walk(module.kernel.body)]
-    if module.schedule.lanes == 1 or not any(
-        op.code is ops.LOAD and op.type in _NARROW for op in every
-    ):
+    if module.schedule.lanes == 1 or not any(op.type in _NARROW for op in module.find(ops.LOAD)):
         return module
     uses = Uses(module.kernel.body)
-    sums = [op for op in every if op.code is ops.ADD and op.type.is_int]
+    sums = [op for op in module.find(ops.ADD) if op.type.is_int]
     needs = {op: need for op in sums if (need := _ceiling(op, uses)) is not None}
     if not needs:
         return module
-    ranges, chosen = Ranges(module), {}
+    ranges, chosen = Ranges(module), dict[Op, tuple[Type, list[Value]]]()
     for total, need in needs.items():
         terms = _terms(total, uses, ranges)
         low, high = min(ranges.of(t)[0] for t in terms), max(ranges.of(t)[1] for t in terms)
         type_ = next((t for t in _NARROW if t.holds(low, max(high, need))), None)
         if type_ and len(terms) > 1 and ranges.of(total)[1] > type_.high:
             chosen[total] = type_, terms
-    return _Saturator(chosen).run(module) if chosen else module
+
+    def saturate(copier: Rewriter, op: Op) -> Value:
+        builder, (type_, terms) = copier.builder, chosen[op]
+        total, *rest = (builder.convert(copier[term], type_) for term in terms)
+        for term in rest:  # LLVM makes one instruction of these three
+            room = builder.emit(ops.XOR, term, const(type_, type_.high))
+            total = builder.emit(ops.ADD, builder.emit(ops.MIN, total, room), term)
+        return builder.convert(total, op.type)
+
+    return replace_ops(module, chosen, saturate)
 
 
 def _ceiling(value: Value, uses: Uses) -> int | None:
@@ -70,19 +76,3 @@ def _terms(total: Op, uses: Uses, ranges: Ranges) -> list[Value]:
         else:
             terms.append(value)
     return terms
-
-
-class _Saturator(Rewriter):
-    def __init__(self, chosen: dict[Op, tuple[Type, list[Value]]]) -> None:
-        super().__init__()
-        self.chosen = chosen
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op not in self.chosen:
-            return super().rewrite(op)
-        builder, (type_, terms) = self.builder, self.chosen[op]
-        total, *rest = (builder.convert(self[term], type_) for term in terms)
-        for term in rest:  # LLVM makes one instruction of these three
-            room = builder.emit(ops.XOR, term, const(type_, type_.high))
-            total = builder.emit(ops.ADD, builder.emit(ops.MIN, total, room), term)
-        return builder.convert(total, op.type)

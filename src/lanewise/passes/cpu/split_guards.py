@@ -1,44 +1,32 @@
 """Test the uniform half of `while count < limit and x < 4` once, as a branch of its own."""
 
-from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value, made_by, walk
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.nodes import Module, Op, made_by
+from lanewise.ir.rewriter import Rewriter, replace_ops
 
 
 def split_guards(module: Module) -> Module:
-    every = walk(module.kernel.body if module.schedule.lanes > 1 else [])
-    guards = {op: both for op in every if (both := _joint_condition(op))}
-    if not guards:
+    branches = module.find(ops.IF) if module.schedule.lanes > 1 else []
+    if not (guards := {op: both for op in branches if (both := _joint_condition(op))}):
         return module
-    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, module.schedule.lanes))
+    uniformity = Uniformity.in_vector(module)
     halves = {op: sorted(both.operands, key=uniformity.varies) for op, both in guards.items()}
-    mixed = {
-        op: (a, b)
-        for op, (a, b) in halves.items()
-        if uniformity.is_uniform(a) and uniformity.varies(b)
-    }
-    return _Splitter(mixed).run(module) if mixed else module
+    is_uniform, varies = uniformity.is_uniform, uniformity.varies
+    mixed = (op for op, (a, b) in halves.items() if is_uniform(a) and varies(b))
+
+    def split(copier: Rewriter, op: Op) -> None:
+        for half in halves[op]:
+            if not copier.builder.closed:
+                copier.copy(op, [copier[half]])
+
+    return replace_ops(module, mixed, split)
 
 
 def _joint_condition(op: Op) -> Op | None:
     """The `and` of an `if` that does nothing where it holds, and otherwise only leaves a loop."""
-    if op.code is not ops.IF or op.results:
+    if op.results:
         return None
     stays, leaves = (arm[0] for arm in op.regions)
     is_guard = stays.attr is op and leaves.code is ops.EXIT and leaves.attr.code is ops.LOOP
     return made_by(op.operands[0], ops.AND) if is_guard else None
-
-
-class _Splitter(Rewriter):
-    def __init__(self, guards: dict[Op, tuple[Value, Value]]) -> None:
-        super().__init__()
-        self.guards = guards
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op not in self.guards:
-            return super().rewrite(op)
-        for half in self.guards[op]:
-            if not self.builder.closed:
-                self.copy(op, [self[half]])
-        return None

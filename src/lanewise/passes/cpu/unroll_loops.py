@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, const, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, const, find, types_of, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
 from lanewise.passes.utils.interleave import MAX_UNROLLED
@@ -17,10 +17,13 @@ MAX_ROUNDS = 10
 
 
 def unroll_loops(module: Module) -> Module:
-    if not any(op.code is ops.LOOP for op in walk(module.kernel.body)):
-        return module
-    unroller = _Unroller(module)
-    return unroller.run(module) if unroller.rounds else module
+    loops = [op for op in module.find(ops.LOOP) if is_innermost(op) and _gains(module, op)]
+    flow, chosen = Flow(module.kernel.body if loops else []), {}
+    for loop in loops:
+        rounds = None if find([loop], ops.LOCAL) else _count_rounds(loop, flow)
+        if rounds is not None and rounds * len([*walk(loop.regions[0])]) <= MAX_UNROLLED:
+            chosen[loop] = rounds
+    return _Unroller(chosen).run(module) if chosen else module
 
 
 def _always_leaves(arm: Region, loop: Op) -> bool:
@@ -46,11 +49,8 @@ def _count_rounds(loop: Op, flow: Flow) -> int | None:
         if not trial.values:
             return None
         for op in body:
-            if (
-                op.code.pure
-                and op.operands
-                and all(isinstance(trial[v], Const) for v in op.operands)
-            ):
+            is_known = all(isinstance(trial[value], Const) for value in op.operands)
+            if op.code.pure and op.operands and is_known:
                 trial.copy_region([op])
         condition = trial[guard.operands[0]]
         if not isinstance(condition, Const):
@@ -65,22 +65,13 @@ def _count_rounds(loop: Op, flow: Flow) -> int | None:
 def _gains(module: Module, loop: Op) -> bool:
     """Whether unrolling pays. A group's vectors share a loop without barriers, so that stays."""
     wanted = (ops.BARRIER,) if module.group else (ops.LOAD, ops.STORE)
-    return any(op.code in wanted for op in walk(loop.regions[0]))
+    return bool(find([loop], *wanted))
 
 
 class _Unroller(Rewriter):
-    def __init__(self, module: Module) -> None:
+    def __init__(self, rounds: dict[Op, int]) -> None:
         super().__init__()
-        flow = Flow(module.kernel.body)
-        self.rounds: dict[Op, int] = {}
-        self.next_round: dict[Op, Op] = {}
-        for op in walk(module.kernel.body):
-            if op.code is ops.LOOP and is_innermost(op) and _gains(module, op):
-                inside = [*walk(op.regions[0])]
-                has_storage = any(inner.code is ops.LOCAL for inner in inside)
-                rounds = None if has_storage else _count_rounds(op, flow)
-                if rounds is not None and rounds * len(inside) <= MAX_UNROLLED:
-                    self.rounds[op] = rounds
+        self.rounds, self.next_round = rounds, dict[Op, Op]()
 
     def rewrite(self, op: Op) -> Value | None:
         if op in self.rounds:
@@ -94,10 +85,7 @@ class _Unroller(Rewriter):
     def unroll(self, loop: Op) -> None:
         """Copy each round as a block. The last one only leaves."""
         builder, state = self.builder, self.operands(loop)
-        whole = self.targets[loop] = builder.construct(
-            ops.BLOCK, results=[v.type for v in loop.results]
-        )
-        with builder.inside(whole.regions[0]):
+        with builder.enclosed(ops.BLOCK, results=types_of(loop.results)) as self.targets[loop]:
             for number in range(self.rounds[loop] + 1):
                 self.bind(loop.params, state)
                 if counter := counter_of(loop):
@@ -108,27 +96,19 @@ class _Unroller(Rewriter):
                 if builder.closed:
                     break
             assert builder.closed, "the loop has more rounds than were counted"
-        self.bind(loop.results, whole.results)
-        if whole not in builder.exited:
-            builder.jump(ops.UNREACHABLE)
+        self.bind(loop.results, self.targets[loop].results)
 
     def round(self, loop: Op) -> list[Value]:
         builder, (*work, last) = self.builder, loop.regions[0]
-        jumps = [op for op in walk(loop.regions[0]) if op.code is ops.CONTINUE and op.attr is loop]
+        jumps = [op for op in find([loop], ops.CONTINUE) if op.attr is loop]
         if jumps == [last]:
             self.copy_region(work)
             return self.operands(last)
         # What every jump carries is made before the first, so it stays in sight as a constant.
-        shared = [
-            column[0] if len({*column}) == 1 else None
-            for column in zip(*(j.operands for j in jumps), strict=True)
-        ]
-        block = self.next_round[loop] = builder.construct(
-            ops.BLOCK, results=[v.type for v in loop.params]
-        )
-        with builder.inside(block.regions[0]):
+        columns = zip(*(jump.operands for jump in jumps), strict=True)
+        shared = [column[0] if len({*column}) == 1 else None for column in columns]
+        with builder.enclosed(ops.BLOCK, results=types_of(loop.params)) as block:
+            self.next_round[loop] = block
             self.copy_region(loop.regions[0])
-        if block not in builder.exited:
-            builder.jump(ops.UNREACHABLE)
         known = [value and self[value] for value in shared]
         return [v if isinstance(v, Const) else r for v, r in zip(known, block.results, strict=True)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import FALSE, Module, Op, Region, Value, Var, walk
+from lanewise.ir.nodes import FALSE, Module, Op, Region, Value, Var, find, walk
 from lanewise.ir.types import BOOL
 from lanewise.passes.context import Context
 from lanewise.passes.utils.convergence import Converger, with_votes
@@ -17,11 +17,11 @@ _COLLECTIVES = BARRIERS | WARP_OPERATIONS
 
 
 def converge_groups(module: Module, context: Context) -> Module:
-    if not holders(module.kernel.body, _COLLECTIVES):
+    if not module.find(*_COLLECTIVES):
         return module
     module, scope = with_votes(module, group_scope, context)
     is_loops = context.target.loops_over_threads
-    may_end = any(op.code in (ops.UNREACHABLE, ops.QUIT_GROUP) for op in walk(module.kernel.body))
+    may_end = module.find(ops.UNREACHABLE, ops.QUIT_GROUP)
     if is_loops and (may_end or _count_forks(module) > _MAX_FORKS):
         module = _flatten(module, context)
     else:
@@ -60,8 +60,8 @@ class _Flattener(Converger):
     def __init__(self, module: Module, scope: Scope, context: Context) -> None:
         super().__init__(module, scope, context)
         self.divergent = {module.kernel.body[0]}
-        self.stopped = self.builder.emit(ops.LOCAL, attr=8)
-        self.builder.emit(ops.STORE, self.stopped, FALSE)
+        self.stopped = self.emit(ops.LOCAL, attr=8)
+        self.emit(ops.STORE, self.stopped, FALSE)
 
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.UNREACHABLE and self.enclosure:
@@ -70,14 +70,14 @@ class _Flattener(Converger):
         return super().rewrite(op)
 
     def may_leave(self, run: Region) -> bool:
-        return super().may_leave(run) or any(op.code is ops.UNREACHABLE for op in walk(run))
+        return super().may_leave(run) or bool(find(run, ops.UNREACHABLE))
 
     def going_on(self, here: Value) -> Value:
-        emit = self.builder.emit
+        emit = self.emit
         return emit(ops.AND, here, emit(ops.NOT, emit(ops.LOAD, self.stopped, type=BOOL)))
 
     def quit(self, op: Op, here: Value) -> Value:
-        emit = self.builder.emit
+        emit = self.emit
         before = emit(ops.LOAD, self.stopped, type=BOOL)
         emit(ops.STORE, self.stopped, emit(ops.OR, before, self.failed(op, here)))
         return self.going_on(here)

@@ -11,8 +11,8 @@ from lanewise.abi.launches import Header, Report, Status
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import to_bits
-from lanewise.ir.nodes import FALSE, Function, Module, Op, Value, Var, const, i64, walk
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.nodes import FALSE, Function, Module, Op, Value, Var, const, i64
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import GLOBAL, I64, U32, U64
 
 
@@ -36,71 +36,53 @@ def _writer(fails: bool, rank: int, count: int) -> Function:
     params = [Var(I64, "ticket"), Var(I64, "site"), *(Var(I64, "index") for _ in range(rank))]
     params += [Var(U64, "value") for _ in range(count)]
     emit, zero, room = builder.emit, const(U32, 0), const(U32, Status.LOG_WORDS)
-
-    def log() -> None:
-        length = const(U32, Report.VALUES + count)
-        start = emit(ops.ATOMIC, _word(builder, status, Status.PRINTED), length, attr="add")
-        record = builder.address(_word(builder, status, Status.LOG), builder.convert(start, I64), 8)
-        fits = emit(ops.LE, emit(ops.ADD, start, length), room)
-        builder.branch(fits, lambda: _fill(builder, record, rank, params))
-        is_cut = emit(ops.AND, emit(ops.NOT, fits), emit(ops.LT, start, room))
-        builder.branch(is_cut, lambda: _mark_end(builder, record))
-
     if fails:
         flag = _word(builder, status, Status.FAILED)
         is_first = emit(ops.EQ, emit(ops.ATOMIC, flag, const(U32, 1), attr="exchange"), zero)
         record = _word(builder, status, Status.RECORD)
-        builder.branch(is_first, lambda: _fill(builder, record, rank, params))
+        with builder.when(is_first):
+            _fill(builder, record, rank, params)
     else:  # once the log is full the count stops, so that it cannot wrap
-        used = emit(ops.ATOMIC_LOAD, _word(builder, status, Status.PRINTED), type=U32)
-        builder.branch(emit(ops.LE, used, room), log)
+        printed = _word(builder, status, Status.PRINTED)
+        used = emit(ops.ATOMIC_LOAD, printed, type=U32)
+        with builder.when(emit(ops.LE, used, room)):
+            length = const(U32, Report.VALUES + count)
+            start = emit(ops.ATOMIC, printed, length, attr="add")
+            log = _word(builder, status, Status.LOG)
+            record = builder.address(log, builder.convert(start, I64), 8)
+            with builder.when(fits := emit(ops.LE, emit(ops.ADD, start, length), room)):
+                _fill(builder, record, rank, params)
+            with builder.when(emit(ops.AND, emit(ops.NOT, fits), emit(ops.LT, start, room))):
+                emit(ops.STORE, record, i64(-1))  # marks where the log was cut
     builder.jump(ops.RETURN)
     return Function("fail" if fails else "print", [status, *params], builder.region)
 
 
-def _mark_end(builder: Builder, record: Value) -> None:
-    builder.emit(ops.STORE, record, i64(-1))
-
-
 def lower_reports(module: Module) -> Module:
-    if not any(op.code in (ops.CHECK, ops.PRINT) for op in walk(module.kernel.body)):
+    if not (reports := module.find(ops.CHECK, ops.PRINT)):
         return module
-    reporter = _Reporter(module)
-    return reporter.run(module).with_launch(sites=tuple(reporter.sites))
+    sites, header = [*module.launch.sites], module.kernel.params
+    # Those from an earlier run of this pass, which may have come through text since.
+    writers = {(f.name, len(f.params)): f for f in module.functions()[:-1]}
 
-
-class _Reporter(Rewriter):
-    def __init__(self, module: Module) -> None:
-        super().__init__()
-        self.module, self.sites = module, [*module.launch.sites]
-        # Those from an earlier run of this pass, which may have come through text since.
-        self.writers = {(f.name, len(f.params)): f for f in module.functions()[:-1]}
-
-    def rewrite(self, op: Op) -> Value | None:
-        builder, operands = self.builder, self.operands(op)
-        if op.code is ops.PRINT:
-            self.record(op, operands)
-        elif op.code is not ops.CHECK:
-            return self.copy(op, operands)
-        elif operands[0] is FALSE:
-            self.record(op, operands[1:])
-        else:
-            builder.branch(
-                builder.emit(ops.NOT, operands[0]), lambda: self.record(op, operands[1:])
-            )
-        return None
-
-    def record(self, op: Op, values: Sequence[Value]) -> None:
-        builder, rank, header = self.builder, self.module.rank, self.module.kernel.params
-        operands = [header[Header.STATUS], header[Header.TICKET], i64(len(self.sites))]
-        operands += [builder.emit(ops.INDEX, attr=axis) for axis in range(rank)]
+    def record(builder: Builder, op: Op, values: Sequence[Value]) -> None:
+        operands = [header[Header.STATUS], header[Header.TICKET], i64(len(sites))]
+        operands += [builder.emit(ops.INDEX, attr=axis) for axis in range(module.rank)]
         operands += [builder.convert(to_bits(builder, value), U64) for value in values]
-        self.sites.append((op.attr, op.location))
-        if op.code is ops.CHECK:
+        sites.append((op.attr, op.location))
+        if fails := op.code is ops.CHECK:
             builder.append(ops.RARE)
-        writer = _writer(op.code is ops.CHECK, rank, len(values))
-        builder.append(
-            ops.CALL, operands, attr=self.writers.get((writer.name, len(operands)), writer)
-        )
-        if op.code is ops.CHECK:
+        writer = _writer(fails, module.rank, len(values))
+        builder.append(ops.CALL, operands, attr=writers.get((writer.name, len(operands)), writer))
+        if fails:
             builder.jump(ops.UNREACHABLE)
+
+    def lower(copier: Rewriter, op: Op) -> None:
+        builder, operands = copier.builder, copier.operands(op)
+        if op.code is ops.PRINT or operands[0] is FALSE:
+            record(builder, op, operands[op.code is ops.CHECK :])
+        else:
+            with builder.when(builder.emit(ops.NOT, operands[0])):
+                record(builder, op, operands[1:])
+
+    return replace_ops(module, reports, lower).with_launch(sites=tuple(sites))

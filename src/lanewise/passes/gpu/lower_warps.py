@@ -5,6 +5,7 @@ thread puts its value in shared memory, and the group waits before and after rea
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from lanewise.abi.targets import VOTE_BYTES
@@ -12,7 +13,7 @@ from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, lanes_below, thread_number, to_bits, unsigned
-from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64, walk
+from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL, I64, U32, U64
 from lanewise.passes.context import Context
@@ -25,8 +26,10 @@ def lower_warps(module: Module, context: Context) -> Module:
     return lowerer.run(module).with_launch(reserved=VOTE_BYTES if lowerer.votes else 0)
 
 
-class _Warp:
+class _Warp(ABC):
     """The thread's own warp, which is short if it is the last of a group that it does not fill."""
+
+    barrier: ops.Opcode
 
     def __init__(self, builder: Builder, module: Module, context: Context) -> None:
         self.builder, self.emit, self.context = builder, builder.emit, context
@@ -42,9 +45,8 @@ class _Warp:
     def length(self) -> Value:
         if self.threads % self.size == 0 or self.threads < self.size:
             return i64(min(self.size, self.threads))
-        return self.emit(
-            ops.MIN, self.emit(ops.SUB, i64(self.threads), self.start()), i64(self.size)
-        )
+        left = self.emit(ops.SUB, i64(self.threads), self.start())
+        return self.emit(ops.MIN, left, i64(self.size))
 
     def combine(self, name: str, a: Value, b: Value) -> Value:
         """Combine two values. As with Python's `min` and `max`, `a` wins a tie."""
@@ -67,28 +69,24 @@ class _Warp:
                 return self.shuffle(operands[0], emit(ops.SELECT, exists, operands[1], self.lane()))
             case ops.WARP_REDUCE | ops.WARP_SCAN:
                 return self.collective(op.code, op.attr, operands[0])
-        self.wait()
+        self.emit(self.barrier)
         return None
 
-    def ballot(self, condition: Value) -> Value:
-        raise NotImplementedError
+    @abstractmethod
+    def ballot(self, condition: Value) -> Value: ...
 
-    def shuffle(self, value: Value, lane: Value) -> Value:
-        raise NotImplementedError
+    @abstractmethod
+    def shuffle(self, value: Value, lane: Value) -> Value: ...
 
-    def collective(self, code: ops.Opcode, name: str, value: Value) -> Value:
-        raise NotImplementedError
-
-    def wait(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def collective(self, code: ops.Opcode, name: str, value: Value) -> Value: ...
 
 
 class _Registers(_Warp):
+    barrier = ops.WARP_BARRIER
+
     def ballot(self, condition: Value) -> Value:
         return self.emit(ops.BALLOT, condition)
-
-    def wait(self) -> None:
-        self.emit(ops.WARP_BARRIER)
 
     def shuffle(self, value: Value, lane: Value) -> Value:
         builder, emit = self.builder, self.emit
@@ -112,9 +110,8 @@ class _Registers(_Warp):
         if code is ops.WARP_REDUCE:
             return self.reduce(name, value, steps)
         for step in steps:
-            earlier = self.shuffle(
-                value, emit(ops.MAX, emit(ops.SUB, self.lane(), i64(step)), i64(0))
-            )
+            source = emit(ops.MAX, emit(ops.SUB, self.lane(), i64(step)), i64(0))
+            earlier = self.shuffle(value, source)
             reaches = emit(ops.LE, i64(step), self.lane())
             value = emit(ops.SELECT, reaches, self.combine(name, earlier, value), value)
         return value
@@ -132,28 +129,28 @@ class _Registers(_Warp):
 
 
 class _Memory(_Warp):
-    def prepare(self, body: list[Op]) -> None:
+    barrier = ops.BARRIER
+
+    def __init__(self, builder: Builder, module: Module, context: Context) -> None:
         """Make a place for each thread, as large as the largest value."""
-        moved = [op for op in walk(body) if op.code in WARP_OPERATIONS and op.operands]
+        super().__init__(builder, module, context)
+        moved = [op for op in module.find(*WARP_OPERATIONS) if op.operands]
         sizes = [op.operands[0].type.size for op in moved if op.operands[0] is not TRUE]
         self.row = self.emit(ops.SHARED, i64(self.threads * max(sizes, default=1)))
-
-    def wait(self) -> None:
-        self.emit(ops.BARRIER)
 
     def through(self, value: Value, read: Callable[[Callable[[Value], Value]], Value]) -> Value:
         """Pass values through shared memory. `read` gets a function from a lane to its value."""
         builder, held = self.builder, unsigned(value.type)
         own = builder.address(self.row, thread_number(builder, self.group), held.size)
         self.emit(ops.STORE, own, to_bits(builder, value))
-        self.wait()
+        self.emit(ops.BARRIER)
 
         def fetch(lane: Value) -> Value:
             at = builder.address(self.row, self.emit(ops.ADD, self.start(), lane), held.size)
             return from_bits(builder, self.emit(ops.LOAD, at, type=held), value.type)
 
         result = read(fetch)
-        self.wait()
+        self.emit(ops.BARRIER)
         return result
 
     def shuffle(self, value: Value, lane: Value) -> Value:
@@ -193,12 +190,9 @@ class _Votes:
         self.builder, emit = builder, builder.emit
         self.flags, self.count = emit(ops.SHARED, i64(VOTE_BYTES)), emit(ops.LOCAL, attr=8)
         emit(ops.STORE, self.count, i64(0))
-
-        def clear() -> None:
+        with builder.when(emit(ops.EQ, thread_number(builder, group), i64(0))):
             for flag in (0, 1):
                 emit(ops.STORE, builder.address(self.flags, i64(flag), 8), i64(0))
-
-        builder.branch(emit(ops.EQ, thread_number(builder, group), i64(0)), clear)
         emit(ops.BARRIER)
 
     def vote(self, condition: Value) -> Value:
@@ -206,11 +200,8 @@ class _Votes:
         number = emit(ops.ADD, emit(ops.LOAD, self.count, type=I64), i64(1))
         emit(ops.STORE, self.count, number)
         flag = builder.address(self.flags, emit(ops.AND, number, i64(1)), 8)
-
-        def stamp() -> None:
+        with builder.when(condition):
             emit(ops.STORE, flag, number)
-
-        builder.branch(condition, stamp)
         emit(ops.BARRIER)
         return emit(ops.EQ, emit(ops.LOAD, flag, type=I64), number)
 
@@ -218,15 +209,10 @@ class _Votes:
 class _Lowerer(Rewriter):
     def __init__(self, module: Module, context: Context) -> None:
         super().__init__()
-        body = module.kernel.body
-        self.warp = (_Registers if context.target.shuffles else _Memory)(
-            self.builder, module, context
-        )
-        if isinstance(self.warp, _Memory):
-            self.warp.prepare(body)
-        self.votes = None
-        if not context.abilities.votes and any(op.code is ops.BARRIER_ANY for op in walk(body)):
-            self.votes = _Votes(self.builder, module.group or ())
+        kind = _Registers if context.target.shuffles else _Memory
+        self.warp: _Warp = kind(self.builder, module, context)
+        lacks_votes = not context.abilities.votes and module.find(ops.BARRIER_ANY)
+        self.votes = _Votes(self.builder, module.group or ()) if lacks_votes else None
 
     def rewrite(self, op: Op) -> Value | None:
         operands = self.operands(op)

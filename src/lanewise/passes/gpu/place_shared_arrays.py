@@ -9,23 +9,18 @@ from lanewise.analysis.alignment import LIMIT
 from lanewise.errors import misuse
 from lanewise.ir import formulas, ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Const, Module, Op, Value, i64, made_by, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, i64, made_by
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context
-from lanewise.passes.utils.shared_limit import too_much
 from lanewise.support.diagnostics import report
 
 
-def _padded(builder: Builder, size: Value) -> Value:
-    return builder.emit(ops.AND, builder.emit(ops.ADD, size, i64(LIMIT - 1)), i64(-LIMIT))
-
-
 def place_shared_arrays(module: Module, context: Context) -> Module:
-    arrays = [op for op in walk(module.kernel.body) if op.code is ops.SHARED]
+    arrays = module.find(ops.SHARED)
     fixed = {op: op.operands[0].value for op in arrays if isinstance(op.operands[0], Const)}
     total = sum(-(-size // LIMIT) * LIMIT for size in fixed.values()) - module.launch.reserved
     if total > context.max_shared:
-        complaint = too_much(module, context).template.format(total)
+        complaint = context.too_much_shared(module.kernel).template.format(total)
         advice = "That includes what its group and warp operations use."
         largest = max(fixed, key=fixed.__getitem__)
         raise misuse(ValueError(report(complaint, largest.location, advice)))
@@ -43,15 +38,16 @@ class _Placer(Rewriter):
         self, module: Module, context: Context, fixed: int, spilled: dict[Op, int]
     ) -> None:
         super().__init__()
-        self.params, self.message = module.kernel.params, too_much(module, context)
+        self.params, self.message = module.kernel.params, context.too_much_shared(module.kernel)
         self.limit, self.declared = context.max_shared, 0 if spilled else fixed
-        self.region = self.builder.emit(ops.SHARED_REGION)
+        self.region = self.emit(ops.SHARED_REGION)
         self.end: Value = i64(0)
         self.spilled = {op: self.take(i64(size)) for op, size in spilled.items()}
 
     def take(self, size: Value) -> Value:
         pointer = self.builder.address(self.region, self.end, 1)
-        self.end = self.builder.emit(ops.ADD, self.end, _padded(self.builder, size))
+        padded = self.emit(ops.AND, self.emit(ops.ADD, size, i64(LIMIT - 1)), i64(-LIMIT))
+        self.end = self.emit(ops.ADD, self.end, padded)
         return pointer
 
     def rewrite(self, op: Op) -> Value | None:
@@ -59,7 +55,7 @@ class _Placer(Rewriter):
             return self.spilled[op]
         if op.code is not ops.SHARED or isinstance(op.operands[0], Const):
             return super().rewrite(op)
-        emit, size = self.builder.emit, self[op.operands[0]]
+        emit, size = self.emit, self[op.operands[0]]
         total = emit(ops.ADD, emit(ops.ADD, self.end, size), i64(self.declared))
         self.builder.check(emit(ops.LE, total, i64(self.limit)), self.message, total)
         return self.take(size)

@@ -2,24 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from lanewise.abi.facts import MAX_RANK
 from lanewise.abi.launches import Header
 from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.ir import ops
-from lanewise.ir.nodes import SMALL, Module, Op, Value, i64, walk
+from lanewise.ir.nodes import SMALL, Module, Op, Value, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64, U64
 from lanewise.passes.context import Context
+
+_PLACES = (ops.INDEX, ops.GRID_SIZE, ops.GROUP_ID, ops.THREAD, ops.LANE, ops.WARP_ID)
 
 
 def place_threads(module: Module, context: Context) -> Module:
     placer = _Placer(module)
     if module.group:
         last, threads = module.group[-1], math.prod(module.group)
-        has_warps = any(op.code in WARP_OPERATIONS for op in walk(module.kernel.body))
         # Not every vendor lets a warp span two rows.
-        is_flat = has_warps and last % context.target.warp_size != 0
+        is_flat = module.find(*WARP_OPERATIONS) and last % context.target.warp_size
         group = (threads, 1, 1) if is_flat else (last, threads // last, 1)
         placer.in_groups(module.group, group[0], context.target.warp_size)
         return placer.run(module).with_launch(group=group)
@@ -43,14 +45,14 @@ class _Placer(Rewriter):
         return self.places.get((op.code, op.attr)) if op.code in _PLACES else super().rewrite(op)
 
     def hardware(self, kind: str, axis: str) -> Value:
-        return self.builder.emit(ops.HARDWARE, attr=f"{kind}_{axis}")
+        return self.emit(ops.HARDWARE, attr=f"{kind}_{axis}")
 
     def along(self, kind: str, axis: str) -> Value:
         """A thread's or a group's number in the whole launch. A small one is whole along x."""
         own = self.hardware(kind, axis)
         if axis == "x" and self.small:
             return own
-        return self.builder.emit(ops.ADD, own, self.first[axis])
+        return self.emit(ops.ADD, own, self.first[axis])
 
     def divide(self, code: ops.Opcode, number: Value, by: Value) -> Value:
         builder = self.builder
@@ -65,7 +67,7 @@ class _Placer(Rewriter):
 
     def without_groups(self) -> None:
         """Define the indices. Surplus threads end by tests that Intel turns into loop bounds."""
-        builder, emit = self.builder, self.builder.emit
+        builder, emit = self.builder, self.emit
         extents: list[Value] = [*self.shape]
         if self.rank == MAX_RANK:
             extents[:2] = [emit(ops.MUL, *extents[:2])]
@@ -78,10 +80,10 @@ class _Placer(Rewriter):
 
     def bounded(self, value: Value) -> Value:
         """Show the analysis of ranges that a small launch's index is small."""
-        return self.builder.emit(ops.AND, value, i64(SMALL - 1)) if self.small else value
+        return self.emit(ops.AND, value, i64(SMALL - 1)) if self.small else value
 
     def in_groups(self, group: tuple[int, ...], width: int, warp_size: int) -> None:
-        emit, threads = self.builder.emit, math.prod(group)
+        emit, threads = self.emit, math.prod(group)
         x, y = (self.hardware("thread", axis) for axis in "xy")
         number = x if width == threads else emit(ops.ADD, emit(ops.MUL, y, i64(width)), x)
         by_rows = width == group[-1]
@@ -90,9 +92,7 @@ class _Placer(Rewriter):
             extent = i64(group[axis])
             inner.insert(0, self.divide(ops.MOD, rest, extent) if axis else rest)
             rest = self.divide(ops.FLOORDIV, rest, extent)
-        counts = [
-            self.divide(ops.FLOORDIV, n, i64(g)) for n, g in zip(self.shape, group, strict=True)
-        ]
+        counts = [*map(partial(self.divide, ops.FLOORDIV), self.shape, map(i64, group))]
         outer = [*map(self.bounded, self.coordinates("group", counts))]
         index = [
             self.bounded(emit(ops.ADD, emit(ops.MUL, at, i64(extent)), own))
@@ -104,6 +104,3 @@ class _Placer(Rewriter):
             self.define(code, values)
         self.places[ops.LANE, warp_size] = emit(ops.MOD, number, i64(warp_size))
         self.places[ops.WARP_ID, None] = emit(ops.FLOORDIV, number, i64(warp_size))
-
-
-_PLACES = (ops.INDEX, ops.GRID_SIZE, ops.GROUP_ID, ops.THREAD, ops.LANE, ops.WARP_ID)

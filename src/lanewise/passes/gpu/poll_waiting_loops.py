@@ -4,41 +4,24 @@ from lanewise.abi.launches import Header, Status
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of
-from lanewise.ir.nodes import Module, Op, Value, const, i64, walk
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.nodes import Module, Op, const, i64, walk
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import GLOBAL, U32
 
 
 def poll_waiting_loops(module: Module) -> Module:
-    every = [*walk(module.kernel.body)]
-    if not any(op.code is ops.CHECK for op in every):
+    if not module.find(ops.CHECK):
         return module
-    used = Uses(module.kernel.body)
-    reads = {
-        op
-        for op in every
-        if op.code in ops.ATOMIC_ACCESSES
-        if op in used and op.operands[0].type is GLOBAL
-    }
-    waiting = {
-        op
-        for op in every
-        if op.code is ops.LOOP and not reads.isdisjoint(walk(op.regions[0]))
-        if not (op.attr or counter_of(op))
-    }
-    return _Poller(module, waiting).run(module) if waiting else module
+    used, atomics = Uses(module.kernel.body), module.find(*ops.ATOMIC_ACCESSES)
+    reads = {op for op in atomics if op in used and op.operands[0].type is GLOBAL}
+    general = (op for op in module.find(ops.LOOP) if not (op.attr or counter_of(op)))
+    waiting = {op for op in general if not reads.isdisjoint(walk([op]))}
 
+    def poll(copier: Rewriter, jump: Op) -> None:
+        builder, emit = copier.builder, copier.emit
+        word = builder.address(module.kernel.params[Header.STATUS], i64(Status.FAILED), 8)
+        with builder.when(emit(ops.NE, emit(ops.ATOMIC_LOAD, word, type=U32), const(U32, 0))):
+            builder.jump(ops.UNREACHABLE)
+        copier.copy(jump, copier.operands(jump))
 
-class _Poller(Rewriter):
-    def __init__(self, module: Module, loops: set[Op]) -> None:
-        super().__init__()
-        self.status, self.loops = module.kernel.params[Header.STATUS], loops
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op.code is ops.CONTINUE and op.attr in self.loops:
-            builder = self.builder
-            word = builder.address(self.status, i64(Status.FAILED), 8)
-            flag = builder.emit(ops.ATOMIC_LOAD, word, type=U32)
-            failed = builder.emit(ops.NE, flag, const(U32, 0))
-            builder.branch(failed, lambda: builder.jump(ops.UNREACHABLE))
-        return super().rewrite(op)
+    return replace_ops(module, (op for op in module.find(ops.CONTINUE) if op.attr in waiting), poll)

@@ -11,7 +11,7 @@ def raise_checks(module: Module) -> Module:
     body = module.kernel.body
     for region in [body, *(arm for op in walk(body) for arm in op.regions)]:
         _raise(region)
-    return module
+    return module.with_body(body)
 
 
 def _raise(region: Region) -> None:

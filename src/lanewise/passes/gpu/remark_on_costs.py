@@ -4,7 +4,7 @@ The vendor's compiler and the hardware make these decisions, so no other pass ca
 """
 
 from lanewise.analysis.points_to import access_size
-from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, walk
 from lanewise.ir.remarks import Kind, is_collecting, remark
@@ -14,7 +14,7 @@ from lanewise.passes.utils.costs import remark_on_control, remark_on_gaps
 def remark_on_costs(module: Module) -> Module:
     if not is_collecting():
         return module
-    uniformity = Uniformity(module.kernel.body, vector_seed(module.rank, module.schedule.lanes))
+    uniformity = Uniformity.in_vector(module)
     for op in walk(module.kernel.body):
         if op.code in (ops.LOAD, ops.STORE):
             _remark_on_access(op, uniformity)

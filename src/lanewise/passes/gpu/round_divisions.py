@@ -14,18 +14,19 @@ from lanewise.passes.context import Context
 def round_divisions(module: Module, context: Context) -> Module:
     if module.math != "exact" or context.target.exact_division:
         return module
-    rewritten: dict[Function, Function] = {}
+    rounder = _Rounder(context)
     for function in module.functions():
-        rounder = _Rounder(context, rewritten)
-        rounder.copy_region(function.body)
-        rewritten[function] = Function(function.name, function.params, rounder.builder.region)
-    return module.with_kernel(rewritten[module.kernel])
+        rounder.copies[function] = rounder.copy_function(function, function.params)
+    return module.with_kernel(rounder.copies[module.kernel])
 
 
 class _Rounder(Rewriter):
-    def __init__(self, context: Context, rewritten: dict[Function, Function]) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self.context, self.rewritten = context, rewritten
+        self.context, self.copies = context, dict[Function, Function]()
+
+    def callee_of(self, op: Op) -> Function:
+        return self.copies[op.attr]
 
     def call(self, name: str, *operands: Value) -> Value:
         function = self.context.resolve(name, (F32,) * len(operands), "exact")
@@ -41,8 +42,4 @@ class _Rounder(Rewriter):
             case ops.RSQRT if op.type is F32:
                 root = self.call("rounded_root", *operands)
                 return self.call("rounded_quotient", const(F32, 1), root)
-            case ops.CALL:
-                types, callee = [result.type for result in op.results], self.rewritten[op.attr]
-                self.bind(op.results, self.builder.with_results(ops.CALL, operands, types, callee))
-                return None
         return self.copy(op, operands)

@@ -11,24 +11,31 @@ reach a warp operation, since its values go through shared memory.
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from lanewise.analysis.flow import outward_jumps
+from lanewise.analysis.flow import Flow, outward_jumps
+from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.identities import identity
-from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const
+from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, Var, const, walk
 from lanewise.ir.types import BOOL, I64, U64
 from lanewise.passes.context import Context
-from lanewise.passes.utils.failures import vote_on_failures
-from lanewise.passes.utils.runs import Encloser, Scope, holders
+from lanewise.passes.utils.runs import BARRIERS, Encloser, Scope, holders
 
 
 def with_votes(
     module: Module, scope_of: Callable[[Module, Context], Scope], context: Context
 ) -> tuple[Module, Scope]:
-    """Add the votes on failures, and give the scope, analysed again only if there are any."""
+    """Have threads give up together, so that a failed check never hangs a launch; give their scope.
+
+    A thread that fails skips the rest of the run of ordinary operations that it is in. Then its
+    warp or its group votes, and ends if any of its threads failed. So no thread ever computes with
+    the values that a check refused. A vote just before a barrier takes the barrier's place.
+    """
     scope = scope_of(module, context)
-    voting = vote_on_failures(module, scope)
-    return voting, scope if voting is module else scope_of(voting, context)
+    if not (divergent := _divergent_failures(module.kernel.body, scope)):
+        return module, scope
+    module = _Voter(module, scope, divergent).run(module)
+    return module, scope_of(module, context)
 
 
 def _divergent_constructs(body: Region, scope: Scope) -> set[Op]:
@@ -61,27 +68,27 @@ class Converger(Encloser):
 
     def store(self, cells: Sequence[Value], values: Sequence[Value]) -> None:
         for cell, value in zip(cells, values, strict=True):
-            self.builder.emit(ops.STORE, cell, value)
+            self.emit(ops.STORE, cell, value)
 
     def open(self, target: Op, code: ops.Opcode, values: Sequence[Value]) -> None:
-        cells = self.cells[target, code] = [self.builder.emit(ops.LOCAL, attr=8) for _ in values]
+        cells = self.cells[target, code] = [self.emit(ops.LOCAL, attr=8) for _ in values]
         self.store(cells, values)
 
     def arrive(self, target: Op, code: ops.Opcode, variables: Sequence[Var]) -> Value:
         """Bind a target's variables, and give whether this thread jumped to it."""
         flag, *cells = self.cells[target, code]
         for var, cell in zip(variables, cells, strict=True):
-            self.values[var] = self.builder.emit(ops.LOAD, cell, type=var.type)
-        return self.builder.emit(ops.LOAD, flag, type=BOOL)
+            self.values[var] = self.emit(ops.LOAD, cell, type=var.type)
+        return self.emit(ops.LOAD, flag, type=BOOL)
 
     def anywhere(self, condition: Value) -> Value:
-        emit = self.builder.emit
+        emit = self.emit
         if self.scope.quit is ops.QUIT_GROUP:
             return emit(ops.BARRIER_ANY, condition)
         return emit(ops.NE, emit(ops.BALLOT, condition), const(U64, 0))
 
     def construct(self, op: Op, here: Value) -> Value:
-        builder, emit = self.builder, self.builder.emit
+        builder, emit = self.builder, self.emit
         self.open(op, ops.EXIT, [FALSE, *(const(result.type, 0) for result in op.results)])
         if op.code is ops.IF:
             condition = self[op.operands[0]]
@@ -91,8 +98,7 @@ class Converger(Encloser):
             self.region(op.regions[0], here)
         else:
             self.open(op, ops.CONTINUE, [here, *self.operands(op)])
-            loop = builder.construct(ops.LOOP)
-            with builder.inside(loop.regions[0]):
+            with builder.enclosed(ops.LOOP, results=()) as loop:
                 here = self.arrive(op, ops.CONTINUE, op.params)
                 done = emit(ops.NOT, self.anywhere(here))
                 builder.branch(done, lambda: builder.jump(ops.EXIT, loop))
@@ -123,14 +129,14 @@ class Converger(Encloser):
         return bool(outward_jumps(run))
 
     def failed(self, op: Op, here: Value) -> Value:
-        return self.anywhere(self.builder.emit(ops.AND, here, self[op.operands[0]]))
+        return self.anywhere(self.emit(ops.AND, here, self[op.operands[0]]))
 
     def quit(self, op: Op, here: Value) -> Value:
         self.builder.branch(self.failed(op, here), lambda: self.builder.jump(ops.UNREACHABLE))
         return here
 
     def meeting(self, op: Op, here: Value) -> Value:
-        builder, emit, operands = self.builder, self.builder.emit, self.operands(op)
+        builder, emit, operands = self.builder, self.emit, self.operands(op)
         match op.code:
             case ops.BALLOT | ops.BARRIER_ANY:
                 return emit(op.code, emit(ops.AND, here, operands[0]))
@@ -146,3 +152,76 @@ class Converger(Encloser):
                 neutral = const(op.type, identity(op.attr, op.type))
                 operands[0] = emit(ops.SELECT, here, operands[0], neutral)
         return builder.append(op.code, operands, op.type, op.attr)
+
+
+def _divergent_failures(body: Region, scope: Scope) -> set[Op]:
+    """The failures that only some threads may have, while others go on to a collective."""
+    flow, convergent, found = Flow(body), holders(body, scope.collectives), set[Op]()
+
+    def visit(region: Region, later: bool) -> None:
+        *before, last = region
+        follows_dead_end = before and before[-1].regions and not flow.exits[before[-1]]
+        if last.code is ops.UNREACHABLE and not follows_dead_end:
+            if later and last in scope.uniformity.apart:
+                found.add(last)
+        for op in reversed(before):
+            for arm in reversed(op.regions):
+                visit(arm, later or (op.code is ops.LOOP and op in convergent))
+                later = later or not convergent.isdisjoint(arm)
+            later = later or op in convergent
+
+    visit(body, False)
+    return found
+
+
+class _Voter(Encloser):
+    def __init__(self, module: Module, scope: Scope, divergent: set[Op]) -> None:
+        super().__init__(module)
+        self.scope, self.divergent = scope, divergent
+        body = module.kernel.body
+        self.convergent = holders(body, scope.collectives | BARRIERS)
+        self.in_warp = scope.quit is ops.QUIT_WARP
+        self.group = (
+            Uniformity(body, group_seed, natives_vary=True) if self.in_warp else scope.uniformity
+        )
+
+    def settle(self, old: Value, new: Value) -> Value:
+        if self.group.is_uniform(old):
+            return self.emit(ops.SAME_IN_GROUP, new)
+        return self.emit(ops.SAME_IN_WARP, new) if self.scope.uniformity.is_uniform(old) else new
+
+    def copy_region(self, region: Sequence[Op]) -> None:
+        if self.enclosure:
+            super().copy_region(region)
+            return
+        run: list[Op] = []
+        for op in region:
+            if op in self.convergent or op.code.effect == "jump" or outward_jumps([op]):
+                self.copy_run(run, op)
+                run = []
+                if self.builder.closed:
+                    return
+            else:
+                run.append(op)
+        self.copy_run(run, None)
+
+    def copy_run(self, run: list[Op], after: Op | None) -> None:
+        """Copy a run and the operation that ends it."""
+        last = [after] if after else []
+        # The group's own vote will come at this barrier, before any warp operation.
+        left_to_group = self.in_warp and after is not None and after.code in BARRIERS
+        if left_to_group or self.divergent.isdisjoint(walk(run)):
+            super().copy_region([*run, *last])
+            return
+        builder = self.builder
+        builder.append(self.scope.quit, [builder.emit(ops.NOT, self.enclose(run))])
+        self.resume()
+        super().copy_region([op for op in last if op.code is not ops.BARRIER])
+
+    def rewrite(self, op: Op) -> Value | None:
+        if op in self.divergent:
+            if self.enclosure:
+                self.leave()
+                return None
+            self.builder.append(self.scope.quit, [TRUE])
+        return super().rewrite(op)

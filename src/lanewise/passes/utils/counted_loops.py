@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.loops import Counter, counter_of, precedes
-from lanewise.ir.nodes import TRUE, Const, Module, Op, Trips, Value, const
+from lanewise.ir.nodes import TRUE, Const, Module, Op, Trips, Value, const, types_of
 from lanewise.ir.rewriter import Rewriter
 
 
@@ -43,24 +43,21 @@ class _Speller(Rewriter):
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
         if op not in self.counters:
             return super().copy_construct(op, operands)
-        builder, emit, counter = self.builder, self.builder.emit, self.counters[op]
+        builder, emit, counter = self.builder, self.emit, self.counters[op]
         start, stop, step = self.operands(counter.head)
         own = [start, TRUE] if self.may_wrap(counter) else [start]
-        types = [result.type for result in op.results]
-        loop = self.targets[op] = builder.construct(ops.LOOP, *own, *operands, results=types)
-        loop.attr = Trips(counter.trip_count, traverses_array(op, counter.induction))
-        index, *flag = loop.params[: len(own)]
-        self.adopt([counter.induction, *op.params], [index, *loop.params[len(own) :]])
-        self.adopt(op.results, loop.results)
-        with builder.inside(loop.regions[0]):
+        with builder.enclosed(ops.LOOP, *own, *operands, results=types_of(op.results)) as loop:
+            self.targets[op] = loop
+            loop.attr = Trips(counter.trip_count, traverses_array(op, counter.induction))
+            index, *flag = loop.params[: len(own)]
+            self.adopt([counter.induction, *op.params], [index, *loop.params[len(own) :]])
+            self.adopt(op.results, loop.results)
             more = self.has_item(counter, index, start, stop, step)
             self.values[counter.more] = emit(ops.AND, *flag, more) if flag else more
             self.copy_region([counter.guard])
             self.stepped[op] = [emit(ops.ADD, index, step)]
             self.stepped[op] += [self.can_step(index, step)] if flag else []
             self.copy_region(counter.body)
-        if loop not in builder.exited:
-            builder.jump(ops.UNREACHABLE)
 
     def may_wrap(self, counter: Counter) -> bool:
         """A step of one cannot, since it stops at the stop."""
@@ -68,7 +65,7 @@ class _Speller(Rewriter):
         return not (is_unit or (self.ranges and counter.head in self.ranges.exact))
 
     def has_item(self, counter: Counter, index: Value, *bounds: Value) -> Value:
-        emit, (start, stop, step) = self.builder.emit, bounds
+        emit, (start, stop, step) = self.emit, bounds
         if counter.constant_step or not self.ranges:
             return precedes(self.builder, index, stop, step)
         low, high = self.ranges.operands(counter.head)[2]
@@ -84,7 +81,7 @@ class _Speller(Rewriter):
         return emit(ops.AND, more, within)
 
     def can_step(self, index: Value, step: Value) -> Value:
-        emit, type_ = self.builder.emit, index.type
+        emit, type_ = self.emit, index.type
         highest = emit(ops.SUB, const(type_, type_.high), emit(ops.MAX, step, const(type_, 0)))
         lowest = emit(ops.SUB, const(type_, type_.low), emit(ops.MIN, step, const(type_, 0)))
         if isinstance(step, Const):

@@ -39,9 +39,8 @@ def exchange_loop(
 
     An update that would change nothing is only a read.
     """
-    emit, loop = builder.emit, builder.construct(ops.LOOP, first, results=[type_])
-    (old,) = loop.params
-    with builder.inside(loop.regions[0]):
+    with builder.enclosed(ops.LOOP, first, results=[type_]) as loop:
+        emit, (old,) = builder.emit, loop.params
         result, new = update(old)
         (seen,) = builder.branch(
             emit(ops.NE, new, old), lambda: [emit(ops.COMPARE_EXCHANGE, pointer, old, new)], [old]

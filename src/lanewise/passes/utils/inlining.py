@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var
+from lanewise.ir.nodes import Function, Location, Module, Op, Value, Var, types_of
 from lanewise.ir.rewriter import Rewriter
 
 
@@ -36,14 +36,14 @@ class Inliner(Rewriter):
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.ARGUMENT:
             return self.module.kernel.params[op.attr]  # type: ignore[no-any-return]
-        if op.code.attribute == "callee" and op.code is not ops.CALL:
+        if op.code is ops.CALL:
+            results = inline(self.builder, self.module, op.attr, self.operands(op))
+            if not self.builder.closed:
+                self.bind(op.results, results)
+        elif op.code.attribute == "callee":
             self.collective(op)
-            return None
-        if op.code is not ops.CALL:
+        else:
             return super().rewrite(op)
-        results = inline(self.builder, self.module, op.attr, self.operands(op))
-        if not self.builder.closed:
-            self.bind(op.results, results)
         return None
 
     def collective(self, op: Op) -> None:
@@ -56,12 +56,7 @@ class Inliner(Rewriter):
             alone.jump(ops.RETURN, None, *inlined)
         used = Uses(alone.region)
         outer = [param for param in kernel.params if param in used]
-        copier, own = Rewriter(), [Var(param.type) for param in outer]
-        copier.bind(outer, own)
-        copier.copy_region(alone.region)
-        function = Function(op.attr.name, [*params, *own], copier.builder.region)
-        types = [result.type for result in op.results]
-        self.bind(
-            op.results,
-            self.builder.with_results(op.code, [*self.operands(op), *outer], types, function),
-        )
+        reading = Function(op.attr.name, [*params, *outer], alone.region)
+        function = Rewriter().copy_function(reading, [*params, *(Var(v.type) for v in outer)])
+        operands, types = [*self.operands(op), *outer], types_of(op.results)
+        self.bind(op.results, self.builder.with_results(op.code, operands, types, function))

@@ -11,7 +11,7 @@ from lanewise.analysis.flow import defined_in, outward_jumps
 from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, Value, Var, cost_of, receivers, walk
+from lanewise.ir.nodes import Op, Region, Value, cost_of, find, receivers, walk
 from lanewise.ir.rewriter import Rewriter
 
 # Above this cost a phase is bound by its own work, and more copies only slow LLVM.
@@ -23,11 +23,10 @@ _SHAREABLE = ("pure", "read", "construct", "jump")
 
 def dependants(region: Region, number: Value) -> set[Value] | None:
     """What differs between the vectors. None if their branches may, or if there is no gain."""
-    every = [*walk(region)]
-    if cost_of(region) > MAX_COST or not any(op.code is ops.LOOP for op in every):
+    if cost_of(region) > MAX_COST or not find(region, ops.LOOP):
         return None
     found = find_differing(region, number)
-    return None if any(op.regions and op in found for op in every) else found
+    return None if any(op.regions and op in found for op in walk(region)) else found
 
 
 def find_differing(region: Region, number: Value) -> set[Value]:
@@ -67,8 +66,9 @@ class _Interleaver:
     def holders(self, value: Value) -> list[Rewriter]:
         return self.copies if value in self.differing else self.copies[:1]
 
-    def spread(self, values: Sequence[Value], variables: Sequence[Var]) -> list[Value]:
-        pairs = zip(values, variables, strict=True)
+    def spread(self, op: Op) -> list[Value]:
+        """The operands of a loop or a jump, with one for each copy where those differ."""
+        pairs = zip(op.operands, receivers(op), strict=True)
         return [copy[value] for value, var in pairs for copy in self.holders(var)]
 
     def share(self, old: Value) -> None:
@@ -85,9 +85,7 @@ class _Interleaver:
             if op.regions and op not in self.differing:
                 self.construct(op)
             elif op.code.attribute == "target":
-                builder.jump(
-                    op.code, self.targets[op.attr], *self.spread(op.operands, receivers(op))
-                )
+                builder.jump(op.code, self.targets[op.attr], *self.spread(op))
             else:
                 for copy in self.holders(op):
                     if not builder.closed:
@@ -96,10 +94,7 @@ class _Interleaver:
                     self.share(value)
 
     def construct(self, op: Op) -> None:
-        first = self.copies[0]
-        operands = (
-            self.spread(op.operands, op.params) if op.code is ops.LOOP else first.operands(op)
-        )
+        operands = self.spread(op) if op.code is ops.LOOP else self.copies[0].operands(op)
         types = [var.type for var in op.results for _ in self.holders(var)]
         new = self.targets[op] = self.builder.construct(op.code, *operands, results=types)
         new.attr = op.attr

@@ -3,7 +3,7 @@
 from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
-from lanewise.ir.nodes import Region, cost_of, walk
+from lanewise.ir.nodes import Region, cost_of, find, walk
 from lanewise.ir.remarks import Kind, remark
 
 # A body that costs more than this has enough independent work to hide its own latency.
@@ -21,7 +21,7 @@ def because(lanes: int, reason: str) -> int:
 
 
 def lanes_without_loops(body: Region, uniformity: Uniformity, width: int) -> int:
-    accesses = [op for op in walk(body) if op.code in (ops.LOAD, ops.STORE)]
+    accesses = find(body, ops.LOAD, ops.STORE)
     if cost_of(body) > LONG_BODY:
         return because(width, "a long body hides its own latency")
     moving = [op for op in accesses if uniformity.stride(op.operands[0])]
@@ -35,12 +35,10 @@ def lanes_without_loops(body: Region, uniformity: Uniformity, width: int) -> int
         return because(min(4 * width, MAX_LANES), "its elements are bytes")
     if any(abs(uniformity.stride(op.operands[0]) or 0) > _WIDE_RECORD for op in moving):
         return because(width, "its wide elements fill the registers")
-    floats = [
-        op for op in walk(body) if op.code.pure and op.type.is_float and uniformity.varies(op)
-    ]
+    floats = [x for x in walk(body) if x.code.pure and x.type.is_float and uniformity.varies(x)]
     if cost_of(floats) >= _BUSY_BODY:
         lanes = min((2 if any(op.type.bits == 64 for op in floats) else 4) * width, MAX_LANES)
         return because(lanes, "its chains of arithmetic wait on their own latency")
     # Two registers also overlap a long chain's latencies.
     is_double = 8 not in sizes and (width < 16 or max(sizes, default=4) <= 2)
-    return because(width * (1 + is_double), "they fill a cache line of each stream")
+    return because(width * (1 + is_double), "its arithmetic is light, so it waits mostly on memory")

@@ -1,12 +1,20 @@
-"""The limit on a thread's local arrays, and the size in which each is accessed."""
+"""The limits on local arrays, and the size in which each is accessed."""
 
 from collections import defaultdict
 
 from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.errors import CompileError
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, walk
+from lanewise.support.diagnostics import report
 
 MAX_THREAD_BYTES = 256 * 1024
+
+
+def check_group_size(arrays: list[Op], threads: int, limit: int) -> None:
+    if (size := threads * sum(op.attr for op in arrays)) > limit:
+        complaint = f"the local arrays of a group take {size:,} bytes, but it may have {limit:,}"
+        raise CompileError(report(complaint, arrays[-1].location, "Use a smaller group."))
 
 
 def access_units(module: Module, points_to: PointsTo) -> dict[Value, int]:

@@ -5,13 +5,11 @@ gets a narrow twin. Where a value's range fits, the twin is all of it. Dead-code
 removes whichever form is not used.
 """
 
-from collections.abc import Sequence
-
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, is_merge
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.points_to import PointsTo, has_small_offsets
 from lanewise.analysis.ranges import Ranges
-from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var, receivers
 from lanewise.ir.rewriter import Rewriter
@@ -30,9 +28,8 @@ class Narrower(Rewriter):
         super().__init__()
         flow = Flow(module.kernel.body)
         self.ranges, self.points_to = Ranges(module, flow), PointsTo(flow)
-        seed = vector_seed(module.rank, module.schedule.lanes)
         everywhere = context.gpu and not context.gpu.on_cpu
-        self.uniformity = None if everywhere else Uniformity(module.kernel.body, seed, flow)
+        self.uniformity = None if everywhere else Uniformity.in_vector(module, flow)
         self.twins: dict[Value, Value] = {}
 
     def fitting(self, *ranges: Interval, unsigned: bool = False) -> Type | None:
@@ -42,19 +39,13 @@ class Narrower(Rewriter):
     def gains(self, value: Value) -> bool:
         return self.uniformity is None or self.uniformity.varies(value)
 
-    def is_wide(self, value: Value) -> bool:
-        return value.type in self.wide and self.gains(value)
-
     def low(self, value: Value, type_: Type | None = None) -> Value:
         """The low half of an old value."""
         return self.builder.convert(self.twins.get(value) or self[value], type_ or self.signed)
 
     def type_of(self, result: Var) -> Type:
-        return (self.is_wide(result) and self.fitting(self.ranges.of(result))) or result.type
-
-    def carried(self, values: Sequence[Value], variables: Sequence[Var]) -> list[Value]:
-        pairs = zip(values, map(self.type_of, variables), strict=True)
-        return [self.whole(v) if t is v.type else self.low(v, t) for v, t in pairs]
+        may_narrow = is_merge(result) and result.type in self.wide and self.gains(result)
+        return (may_narrow and self.fitting(self.ranges.of(result))) or result.type
 
     def whole(self, value: Value) -> Value:
         """An old value at its own width. A narrowed variable is extended where it is used."""
@@ -62,7 +53,8 @@ class Narrower(Rewriter):
 
     def operands(self, op: Op) -> list[Value]:
         if variables := receivers(op):
-            return self.carried(op.operands, variables)
+            pairs = zip(op.operands, map(self.type_of, variables), strict=True)
+            return [self.whole(v) if t is v.type else self.low(v, t) for v, t in pairs]
         return [*map(self.whole, op.operands)]
 
     def rewrite(self, op: Op) -> Value | None:
@@ -85,9 +77,8 @@ class Narrower(Rewriter):
         if code is ops.CONVERT:
             twin = self.low(last)
         elif code in _MODULAR or (code is ops.SHL and self.signed.holds(*seen[1])):
-            twin = builder.emit(
-                code, *(self.low(v) if v.type.is_int else self[v] for v in op.operands)
-            )
+            lows = (self.low(v) if v.type.is_int else self[v] for v in op.operands)
+            twin = builder.emit(code, *lows)
         elif code in _WHOLE:
             unsigned = code is not ops.WITHIN and last.type.kind == "u"
             type_ = self.fitting(*seen, self.ranges.of(op), unsigned=unsigned)
@@ -108,8 +99,7 @@ class Narrower(Rewriter):
         if has_small_offsets(op, self.points_to):
             for k in range(1, len(operands), 2):
                 index, stride = op.operands[k], op.operands[k + 1]
-                if not (self.uniformity and self.uniformity.is_uniform(index)) and not isinstance(
-                    index, Const
-                ):
+                is_uniform = self.uniformity and self.uniformity.is_uniform(index)
+                if not (is_uniform or isinstance(index, Const)):
                     operands[k], operands[k + 1] = self.low(index), self.whole(stride)
-        return self.builder.emit(ops.ADDRESS, *operands)
+        return self.emit(ops.ADDRESS, *operands)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from lanewise.analysis.groups import WARP_OPERATIONS, warp_seed
 from lanewise.analysis.uniformity import Uniformity, group_seed
@@ -25,18 +25,16 @@ class Scope(NamedTuple):
 
 
 def warp_scope(module: Module, context: Context) -> Scope:
-    uniformity = Uniformity(
-        module.kernel.body, warp_seed(module, context.target.warp_size), natives_vary=True
-    )
+    seed = warp_seed(module, context.target.warp_size)
+    uniformity = Uniformity(module.kernel.body, seed, natives_vary=True)
     return Scope(WARP_OPERATIONS | {ops.QUIT_WARP}, ops.QUIT_WARP, uniformity)
 
 
 def group_scope(module: Module, context: Context) -> Scope:
     """The group, which must reach barriers, and warp operations too if there are no shuffles."""
     collectives = BARRIERS if context.target.shuffles else BARRIERS | WARP_OPERATIONS
-    return Scope(
-        collectives, ops.QUIT_GROUP, Uniformity(module.kernel.body, group_seed, natives_vary=True)
-    )
+    uniformity = Uniformity(module.kernel.body, group_seed, natives_vary=True)
+    return Scope(collectives, ops.QUIT_GROUP, uniformity)
 
 
 def holders(region: Region, wanted: Iterable[ops.Opcode]) -> set[Op]:
@@ -113,21 +111,20 @@ class Encloser(Rewriter):
         made = [v for op in run if op not in self.hoisted for v in (op, *op.results)]
         dependent: set[Value] = set()
         for value in made:
-            if not _is_pure(value) or not dependent.isdisjoint(value.operands):  # type: ignore[attr-defined]
+            if not (_is_pure(value) and dependent.isdisjoint(value.operands)):
                 dependent.add(value)
         needed = {value for value in made if not inside.issuperset(self.uses.users(value))}
         passed, repeated = [], []
         for value in reversed(made):
             if value not in needed:
                 continue
-            if isinstance(value, Op) and _is_pure(value):
-                if value.type.is_pointer or value not in dependent:
-                    repeated.append(value)
-                    needed.update(value.operands)
-                    continue
-            passed.append(value)
+            if _is_pure(value) and (value.type.is_pointer or value not in dependent):
+                repeated.append(value)
+                needed.update(value.operands)
+            else:
+                passed.append(value)
         return passed[::-1], repeated[::-1]
 
 
-def _is_pure(value: Value) -> bool:
+def _is_pure(value: Value) -> TypeGuard[Op]:
     return isinstance(value, Op) and value.code.pure
