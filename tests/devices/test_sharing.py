@@ -422,6 +422,9 @@ def test_capsules_that_are_refused(gpu_device, edit, message):
     ("changes", "message"),
     [
         ({"stream": 0}, "its stream is 0"),
+        ({"stream": 2**64}, "its stream is 18446744073709551616"),
+        ({"data": (2**64, False)}, "not in a GPU's memory"),
+        ({"data": ("0x1000", False)}, "cannot be interpreted as an integer"),
         ({"mask": object()}, "has a mask"),
         ({"data": (0, False)}, "has no memory"),
         ({"data": (4096, False)}, "not in a GPU's memory"),

@@ -247,6 +247,15 @@ def test_the_table_tells_namesakes_apart_and_keeps_no_closure():
     assert {match.group(1, 2) for match in found} == {("gpus.py", "1"), ("test_profile.py", "2")}
 
 
+@pytest.mark.devices(*GPUS)
+def test_a_strided_copy_is_not_a_launch(device):
+    x = lw.device(device).array(ints(4, 6))
+    with lw.profile() as p:
+        x[:, 1].fill(7)
+        bump[4](x.T.copy()[0])
+    assert calls(p) == {("bump", x.device.name): 1}
+
+
 def test_the_algorithms_kernels_are_named_as_such():
     with lw.profile() as p:
         lw.algorithms.scan(ints(100_000))

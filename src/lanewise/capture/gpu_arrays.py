@@ -5,6 +5,7 @@ says which stream the library is using, so that the stream can be made to wait f
 """
 
 import functools
+import operator
 import sys
 from typing import Any, cast
 
@@ -58,7 +59,10 @@ def locate(value: Any) -> tuple[str, int | None, int]:
         if _library(type(value)) == "torch" and value.is_cuda:  # type: ignore[arg-type]
             return "rocm" if sys.modules["torch"].version.hip else "cuda", value.get_device(), 0
         if not hasattr(value, "__dlpack_device__"):
-            return "cuda", None, value.__cuda_array_interface__["data"][0]
+            address = operator.index(value.__cuda_array_interface__["data"][0])
+            if not 0 <= address < 2**64:  # the driver's binding would raise an error of its own
+                raise BufferError("its address is not in a GPU's memory")
+            return "cuda", None, address
         kind, ordinal = value.__dlpack_device__()
         if kind not in _KINDS:
             raise BufferError("only arrays of the host, of CUDA and of ROCm can be")
@@ -107,7 +111,7 @@ def _read_interface(value: Any) -> Borrowed:
         dtype = np.lib.format.descr_to_dtype(interface["descr"])
     (address, readonly), strides = interface["data"], interface.get("strides")
     stream = interface.get("stream")
-    if stream is not None and (type(stream) is not int or stream <= 0):
+    if stream is not None and (type(stream) is not int or not 0 < stream < 2**64):
         raise BufferError(f"its stream is {stream!r}, which the interface does not allow")
     shape, strides = tuple(interface["shape"]), None if strides is None else tuple(strides)
     return _view(address, shape, dtype, strides, readonly), address, value, stream

@@ -81,7 +81,7 @@ class BoundProgram:
                 queue.reporters[self.ticket] = self.reporter
             queue.launches += 1
             if (spans := timing.spans.get()) is not None:
-                start = queue.resources.events.record(queue.handle, timed=True)
+                start = queue.record(timed=True)
             if largest is None:
                 self.program.launch(queue.handle, grid, shared, words, buffers)
             else:
@@ -89,8 +89,7 @@ class BoundProgram:
                     piece, placed = Grid(groups, grid.group), self._placed(words, first, grid.group)
                     self.program.launch(queue.handle, piece, shared, placed, buffers)
             if spans is not None:
-                end = queue.resources.events.record(queue.handle, timed=True)
-                spans.append(timing.Span(queue.resources, start, end))
+                spans.append(timing.Span(queue.resources, start, queue.record(timed=True)))
             if queue.borrowed:
                 queue.return_borrowed()
 
