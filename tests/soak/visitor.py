@@ -38,10 +38,11 @@ def killed_writing(rng):
     """Dies with only the start of an entry on the disk."""
     replace, launch = os.replace, fresh_launches(rng)
 
-    def tear(source, destination):
-        os.truncate(source, int(rng.integers(os.path.getsize(source))))
+    def tear(source, destination, **folders):
+        file = os.open(source, os.O_WRONLY, dir_fd=folders.get("src_dir_fd"))
+        os.ftruncate(file, int(rng.integers(os.fstat(file).st_size)))
         if rng.random() < 0.5:  # as if the machine had stopped before the data reached the disk
-            replace(source, destination)
+            replace(source, destination, **folders)
         die()
 
     os.replace = tear
