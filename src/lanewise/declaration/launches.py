@@ -29,8 +29,14 @@ class BoundLaunch(NamedTuple):
         cls, kernel: Declaration, shape: Any, arguments: tuple[Any, ...], device: Device
     ) -> "BoundLaunch":
         """Make one from a shape as the user wrote it. Raises if that does not suit the kernel."""
-        extents = shapes.launch_shape(kernel.name, shape)
-        shapes.check_group_rank(kernel.name, extents, kernel.options.group)
+        name, group = kernel.name, kernel.options.group
+        extents = shapes.launch_shape(name, shape)
+        if group and len(group) != len(extents):
+            form = ", ".join("nmkl"[: len(group)])
+            raise TypeError(
+                f"{name} has a group of rank {len(group)}, so its launch needs that rank too, not "
+                f"{len(extents)}. Write {name}[{form}](...): the shape counts threads, not blocks."
+            )
         return cls(kernel, extents, arguments, device)
 
     def device_of_arguments(self) -> Device:

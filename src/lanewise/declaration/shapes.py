@@ -43,15 +43,6 @@ def group_shape(given: Any) -> tuple[int, ...]:
     return group
 
 
-def check_group_rank(name: str, shape: tuple[int, ...], group: tuple[int, ...] | None) -> None:
-    if group and len(group) != len(shape):
-        form = ", ".join(["n", "m", "k", "l"][: len(group)])
-        raise TypeError(
-            f"{name} has a group of rank {len(group)}, so its launch needs that rank too, not "
-            f"{len(shape)}. Write {name}[{form}](...): the shape counts threads, not blocks."
-        )
-
-
 def check_group_size(group: tuple[int, ...] | None, limit: int) -> None:
     if group and math.prod(group) > limit:
         raise ValueError(

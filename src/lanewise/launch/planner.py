@@ -38,13 +38,9 @@ class Planner:
                 plan = gpu_plans.write_plan(resolved)
             if resolved.is_generic:
                 tier_up = variants.cache_for(launch.kernel.function.__code__).tier_up
-                self._generic = self._generic or GenericPlans()
-                self._generic.add(plan, tier_up, on_gpu=resolved.device._target is not None)
+                self._generic = self._generic or GenericPlans(tier_up, self.cache.attempt)
+                self._generic.add(plan, on_gpu=resolved.device._target is not None)
             else:
                 self.cache.add(plan, resolved)
-            self.attempt = self._attempt_both_tiers if self._generic else self.cache.attempt
+            self.attempt = (self._generic or self.cache).attempt
         return resolved.device
-
-    def _attempt_both_tiers(self, *call: Any) -> Any:
-        assert self._generic is not None
-        return self._generic.attempt(*call) and self.cache.attempt(*call)

@@ -1,6 +1,7 @@
 """Tier-up: code that is at hand serves until it has cost about what compiling better code would."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from lanewise.launch.native import NativeLauncher
@@ -27,23 +28,24 @@ class TierUp:
 class GenericPlans:
     """Plans for generic variants. They stay off the fast path, so that their launches are timed."""
 
-    def __init__(self) -> None:
-        self._launcher = NativeLauncher()
-        self._tier_up, self._least_seconds = TierUp(0), 0.0
+    def __init__(self, tier_up: TierUp, otherwise: Callable[..., Any]) -> None:
+        """Their launches count towards `tier_up`. Any other goes to `otherwise`."""
+        self._launcher, self._least_seconds = NativeLauncher(), 0.0
+        self._tier_up, self._otherwise = tier_up, otherwise
 
     def __bool__(self) -> bool:
         return bool(self._launcher.plans)
 
-    def add(self, plan: WrittenPlan, tier_up: TierUp, *, on_gpu: bool) -> None:
-        """Add a plan whose launches count towards `tier_up`. The caller holds `LOCK`."""
+    def add(self, plan: WrittenPlan, *, on_gpu: bool) -> None:
+        """The caller holds `LOCK`."""
         self._launcher.put_first(plan)
-        self._tier_up, self._least_seconds = tier_up, _GPU_SECONDS * on_gpu
+        self._least_seconds = _GPU_SECONDS * on_gpu
 
-    def attempt(self, *call: Any) -> bool:
+    def attempt(self, *call: Any) -> Any:
         """Run a launch, or give True. At the threshold the plans go, and launches are replanned."""
         start = time.perf_counter()
         if self._launcher.call(*call):
-            return True
+            return self._otherwise(*call)
         self._tier_up.spent += max(time.perf_counter() - start, self._least_seconds)
         if self._tier_up.is_due:
             with LOCK:
