@@ -31,9 +31,7 @@ class Phases:
         for op in region:
             if op.code is ops.BARRIER:
                 self.group_level.update((op, *open_))
-            elif (
-                op.code.attribute == "target" and op.attr in self.group_level and not self.parks(op)
-            ):
+            elif op.code.effect == "jump" and op.attr in self.group_level and not self.parks(op):
                 self.group_level.update(open_)
             for inner in op.regions:
                 self._mark(inner, [*open_, op])
@@ -51,19 +49,12 @@ class Phases:
         for jump in self.uses.users(value):
             if jump.code is ops.CONTINUE and end in jump.attr.regions[0]:
                 var: Var = jump.attr.params[[*jump.operands].index(value)]
-                uses = self.uses.users(var)
-                dead = all(
-                    self.order[op] < self.order[end] and op.code is not ops.ADDRESS for op in uses
+                is_dead = all(
+                    self.order[op] < self.order[end] and op.code is not ops.ADDRESS
+                    for op in self.uses.users(var)
                 )
-                alone = (
-                    jump is jump.attr.regions[0][-1] and len(self.flow.continues[jump.attr]) == 1
-                )
-                if (
-                    dead
-                    and alone
-                    and not self.uniformity.is_uniform(var)
-                    and not self.uniformity.is_uniform(value)
-                ):
+                is_alone = self.flow.continues[jump.attr] == jump.attr.regions[0][-1:]
+                if is_dead and is_alone and not any(map(self.uniformity.is_uniform, (var, value))):
                     return var
         return None
 

@@ -1,11 +1,15 @@
 """Which storage a pointer may point into, and so what may alias and what is written."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, Var, made_by, walk
+
+# What lets a thread see other threads' stores, besides an atomic.
+ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
 
 
 class PointsTo:
@@ -25,6 +29,10 @@ class PointsTo:
     def _earlier(self, pointer: Value) -> list[Value]:
         return [value for value in self.flow.origins(pointer) if value.type.is_pointer]
 
+    def written(self, every: Iterable[Op]) -> set[Value]:
+        """The roots that some of these operations may write to."""
+        return {root for op in every if op.code in ops.WRITES for root in self.of(op.operands[0])}
+
     def may_alias(self, a: Value, b: Value, *, disjoint: bool = False) -> bool:
         """Whether two pointers may be into one array. Arguments may overlap, unless `disjoint`."""
         if a.type is not b.type:
@@ -42,6 +50,11 @@ def access_size(op: Op) -> int:
     return (op.operands[1] if op.code is ops.STORE else op).type.size
 
 
+def overlap(gap: int, size: int, other_size: int) -> bool:
+    """Whether an access shares a byte with another that begins `gap` bytes further on."""
+    return -other_size < gap < size
+
+
 def base_of(pointer: Value) -> Value:
     """The pointer to which an address adds its terms."""
     address = made_by(pointer, ops.ADDRESS)
@@ -50,11 +63,7 @@ def base_of(pointer: Value) -> Value:
 
 def written_inputs(module: Module) -> tuple[bool, ...]:
     """For each input of an inlined kernel, whether it may be written."""
-    points_to = PointsTo(Flow(module.kernel.body))
-    written: set[Value] = set()
-    for op in accesses(module):
-        if op.code in ops.WRITES:
-            written |= points_to.of(op.operands[0])
+    written = PointsTo(Flow(module.kernel.body)).written(walk(module.kernel.body))
     return tuple(first in written for _, (first, *_) in module.input_params())
 
 
@@ -63,9 +72,8 @@ def short_lived_loads(body: Region) -> set[Op]:
 
     A copy does not count, since a later load may be given the stored value itself.
     """
-    every, found = [*walk(body)], set[Op]()
-    uses = Uses(body)
-    for region in (body, *(arm for op in every for arm in op.regions)):
+    uses, found = Uses(body), set[Op]()
+    for region in (body, *(arm for op in walk(body) for arm in op.regions)):
         stretch: list[Op] = []
         for op in region:
             if op.code.pure or op.code is ops.LOAD:
@@ -74,10 +82,8 @@ def short_lived_loads(body: Region) -> set[Op]:
             is_end = op.code is ops.STORE and op.operands[0].type is types.SHARED
             ended = Counter(op.operands if is_end else ())
             for earlier in reversed(stretch):
-                if ended[earlier] != uses.count(earlier) or earlier.code in (
-                    ops.SELECT,
-                    ops.BITCAST,
-                ):
+                is_copy = earlier.code in (ops.SELECT, ops.BITCAST)
+                if is_copy or ended[earlier] != uses.count(earlier):
                     continue
                 ended.update(earlier.operands)
                 if earlier.code is ops.LOAD and earlier not in op.operands:

@@ -7,6 +7,7 @@ bounded by the number of rounds.
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from lanewise.analysis.flow import Flow
@@ -27,8 +28,7 @@ _TESTS = ops.COMPARISONS.union(ops.TESTED)
 # What holds at a point: narrower ranges of values, pairs (a, b) for which a < b, and the tests for
 # overflow (code, a, b) that have passed.
 Known = dict[Any, Any]
-Moves = dict[Value, Interval]
-Offsets = dict[Value, Interval | None]
+Intervals = dict[Value, Interval]
 
 
 def _full(value: Value) -> Interval:
@@ -52,9 +52,7 @@ def _repeated(step: Interval, times: int) -> Interval:
 def _widen(old: Interval, new: Interval, limit: Interval) -> Interval:
     low, high = old
     if new[0] < low:
-        low = (
-            0 if new[0] >= 0 else next((-t - 1 for t in _THRESHOLDS if -t - 1 <= new[0]), limit[0])
-        )
+        low = next((t for t in (0, *(-t - 1 for t in _THRESHOLDS)) if t <= new[0]), limit[0])
     if new[1] > high:
         high = next((t for t in _THRESHOLDS if t >= new[1]), limit[1])
     return max(low, limit[0]), min(high, limit[1])
@@ -63,19 +61,15 @@ def _widen(old: Interval, new: Interval, limit: Interval) -> Interval:
 class Ranges:
     def __init__(self, module: Module, flow: Flow | None = None) -> None:
         self.module, self.flow = module, flow or Flow(module.kernel.body)
-        self._defined: dict[Value, Interval] = {
-            p: p.bounds for p in module.kernel.params if p.bounds
-        }
+        self._defined: Intervals = {p: p.bounds for p in module.kernel.params if p.bounds}
         self._seen: dict[Op, list[Interval]] = {}
-        self.exact: set[Op] = (
-            set()
-        )  # the operations that cannot wrap, as a `range` may when it steps
+        self.exact: set[Op] = set()  # the operations that cannot wrap, a `range`'s step included
         self.rounds: dict[Op, int] = {}  # how many times each loop can repeat
         self._known: Known = {}
         self._arrivals: dict[tuple[Op, ops.Opcode], list[tuple[list[Interval], Known]]] = {}
         self._widened: dict[Op, list[Interval]] = {}
-        self.drift: dict[Value, Interval] = {}  # how far a loop can move a total
-        self._pace: dict[Value, Interval] = {}  # and how far any one round inside it can
+        self.drift: Intervals = {}  # how far a loop can move a total
+        self._pace: Intervals = {}  # and how far any one round inside it can
         self._region(module.kernel.body, final=True)
 
     def of(self, value: Value) -> Interval:
@@ -140,10 +134,9 @@ class Ranges:
     def _transfer(self, op: Op, operands: list[Interval]) -> Interval | None:
         code, module = op.code, self.module
         if code in TRANSFER and _is_whole(op.operands[-1]):
-            if code is ops.WITHIN and operands[0][0] >= 0 and tuple(op.operands) in self._known:
-                return YES
-            if code in (ops.LT, ops.LE, ops.NE) and tuple(op.operands) in self._known:
-                return YES
+            if code in (ops.LT, ops.LE, ops.NE) or (code is ops.WITHIN and operands[0][0] >= 0):
+                if tuple(op.operands) in self._known:
+                    return YES
             return TRANSFER[code](*operands)
         group = module.group or (1,) * module.rank
         match code:
@@ -223,12 +216,8 @@ class Ranges:
         if owner is None or owner.code is not ops.IF or len(self.flow.exits[owner]) != 2:
             return
         for arm, region in enumerate(owner.regions):
-            value = (
-                region[-1].operands[owner.results.index(result)]
-                if region[-1].attr is owner
-                else None
-            )
-            if value is (FALSE if holds else TRUE):
+            last, position = region[-1], owner.results.index(result)
+            if last.attr is owner and last.operands[position] is (FALSE if holds else TRUE):
                 self._assume(owner.operands[0], arm == 1)
 
     def _assume_order(self, code: ops.Opcode, a: Value, b: Value, holds: bool) -> None:
@@ -268,18 +257,15 @@ class Ranges:
         """Merge the exits of a construct. False if there is none."""
         arrivals = self._arrivals.pop((op, ops.EXIT), [])
         self._known = arrivals[0][1] if len(arrivals) == 1 else before
-        self._define(op.results, _hulls([values for values, _ in arrivals]))
+        self._defined.update(zip(op.results, _hulls([v for v, _ in arrivals]), strict=False))
         return bool(arrivals)
-
-    def _define(self, variables: Sequence[Var], ranges: list[Interval]) -> None:
-        self._defined.update(zip(variables, ranges, strict=False))
 
     def _round(
         self, op: Op, before: Known, params: list[Interval], final: bool
     ) -> list[list[Interval]]:
         self._arrivals.pop((op, ops.EXIT), None)
         self._known = dict(before)
-        self._define(loop_variables(op), params)
+        self._defined.update(zip(loop_variables(op), params, strict=False))
         self._region(op.regions[0], final)
         arrivals = self._arrivals.pop((op, ops.CONTINUE), [])
         if not (counter := counter_of(op)):
@@ -312,23 +298,20 @@ class Ranges:
     def _bound_totals(
         self, loop: Op, first: list[Interval], reached: list[Interval]
     ) -> list[Interval]:
-        steps = [
-            self._step(p, self.flow.sources(p)[1:], {}, self.drift) if p.type.is_int else None
-            for p in loop.params
-        ]
+        steps = [self._step(p, self.drift) if p.type.is_int else None for p in loop.params]
         if counter := counter_of(loop):
             steps.append(self._seen[counter.head][2])
         rounds, variables = _ENDLESS, loop_variables(loop)
         for param, step, (low, high) in zip(variables, steps, reached, strict=True):
-            moves = step is not None and (step[0] > 0 or step[1] < 0)
-            if moves and param.type.holds(low + min(step[0], 0), high + max(step[1], 0)):  # type: ignore[index]
-                rounds = min(rounds, high - low)
+            if step and (step[0] > 0 or step[1] < 0):
+                if param.type.holds(low + min(step[0], 0), high + max(step[1], 0)):
+                    rounds = min(rounds, high - low)
         self.rounds[loop] = rounds
         tight = []
         for param, step, start, (low, high) in zip(variables, steps, first, reached, strict=True):
             self.drift.pop(param, None)
             if step is not None:
-                pace = self._step(param, self.flow.sources(param)[1:], {}, self._pace) or step
+                pace = self._step(param, self._pace) or step
                 self._pace[param] = _repeated(pace, 1)
                 drift = _meet(_repeated(step, rounds), _repeated(pace, _ENDLESS))
                 self.drift[param] = drift
@@ -337,47 +320,41 @@ class Ranges:
             tight.append((low, high))
         return tight
 
-    def _step(
-        self, param: Var, values: Sequence[Value], memo: Offsets, inner: Moves, depth: int = 0
-    ) -> Interval | None:
-        """The range of `value - param` over some values, modulo their width.
+    def _step(self, param: Var, inner: Intervals) -> Interval | None:
+        """The range of what a round adds to a loop's parameter, modulo its width.
 
         `inner` says how far to take each total of a loop inside to have moved.
         """
-        result: Interval | None = None
-        for value in values:
-            if value not in memo:
-                memo[value] = None
-                if depth < _MAX_TRACE:
-                    memo[value] = (
-                        NO if value is param else self._offset(param, value, memo, inner, depth + 1)
-                    )
-            if (offset := memo[value]) is None:
-                return None
-            result = hull(result or offset, offset)
-        return result
+        offsets: dict[Value, Interval | None] = {param: NO}
 
-    def _offset(
-        self, param: Var, value: Value, memo: Offsets, inner: Moves, depth: int
-    ) -> Interval | None:
-        if isinstance(value, Var):
-            sources = self.flow.sources(value)
-            if value.owner is None or value not in value.owner.params:
-                return self._step(param, sources, memo, inner, depth)
-            start = (
-                self._step(param, sources[:1], memo, inner, depth) if value in self.drift else None
-            )
-            return start and TRANSFER[ops.ADD](start, inner[value])
-        if choice := made_by(value, ops.SELECT):
-            return self._step(param, choice.operands[1:], memo, inner, depth)
-        if isinstance(value, Op) and value.code in (ops.ADD, ops.SUB):
-            for side in (0, 1) if value.code is ops.ADD else (0,):
-                if offset := self._step(param, [value.operands[side]], memo, inner, depth):
-                    return TRANSFER[value.code](offset, self.operands(value)[1 - side])
-        return None
+        def over(values: Sequence[Value], depth: int) -> Interval | None:
+            result: Interval | None = None
+            for value in values:
+                if value not in offsets:
+                    offsets[value] = None  # for a cycle that leads back to it
+                    offsets[value] = offset(value, depth + 1) if depth < _MAX_TRACE else None
+                if (found := offsets[value]) is None:
+                    return None
+                result = hull(result or found, found)
+            return result
+
+        def offset(value: Value, depth: int) -> Interval | None:
+            if isinstance(value, Var):
+                sources = self.flow.sources(value)
+                if value.owner is None or value not in value.owner.params:
+                    return over(sources, depth)
+                start = over(sources[:1], depth) if value in self.drift else None
+                return start and TRANSFER[ops.ADD](start, inner[value])
+            if choice := made_by(value, ops.SELECT):
+                return over(choice.operands[1:], depth)
+            if isinstance(value, Op) and value.code in (ops.ADD, ops.SUB):
+                for side in (0, 1) if value.code is ops.ADD else (0,):
+                    if start := over([value.operands[side]], depth):
+                        return TRANSFER[value.code](start, self.operands(value)[1 - side])
+            return None
+
+        return over(self.flow.sources(param)[1:], 0)
 
 
 def _hulls(rows: list[list[Interval]]) -> list[Interval]:
-    return [
-        (min(r[0] for r in column), max(r[1] for r in column)) for column in zip(*rows, strict=True)
-    ]
+    return [reduce(hull, column) for column in zip(*rows, strict=True)]

@@ -34,10 +34,8 @@ def find_waits(body: Region) -> dict[Op, list[Op]]:
         if loop.inside.isdisjoint(atomics):
             continue
         deciding = loop.influences(branch.operands[0] for branch in loop.decisions())
-        released = {
-            poll: _is_released(poll, atomics, points_to) for poll in atomics if poll in deciding
-        }
-        polls = [poll for poll in released if released[poll] or loop.may_block(poll)]
+        polls = [poll for poll in atomics if poll in deciding]
+        polls = [p for p in polls if _is_released(p, atomics, points_to) or loop.may_block(p)]
         if polls and not loop.ends_alone():
             found[op] = polls
     return found
@@ -79,10 +77,6 @@ class _Loop:
 
         return closure(values, step) & self.inside
 
-    def following(self, param: Var) -> list[Value]:
-        position = self.loop.params.index(param)
-        return [jump.operands[position] for jump in self.flow.continues[self.loop]]
-
     def copies(self, value: Value) -> Sequence[Value]:
         """The values that this one passes on unchanged, within one round."""
         if value not in self.inside:
@@ -100,7 +94,7 @@ class _Loop:
         if (counter := counter_of(self.loop)) and counter.induction in values:
             return True
         return any(
-            param in values and param not in closure(self.following(param), self.copies)
+            param in values and param not in closure(self.flow.sources(param)[1:], self.copies)
             for param in self.loop.params
         )
 
@@ -133,8 +127,9 @@ class _Loop:
 
     def expects_what_it_saw(self, exchange: Op) -> bool:
         def earlier(value: Value) -> Sequence[Value]:
-            carried = isinstance(value, Var) and value in self.loop.params
-            return self.following(value) if carried else self.copies(value)  # type: ignore[arg-type]
+            if isinstance(value, Var) and value in self.loop.params:
+                return self.flow.sources(value)[1:]
+            return self.copies(value)
 
         pointer, expected = exchange.operands[:2]
         origins = [value for value in closure([expected], earlier) if not earlier(value)]
@@ -155,9 +150,7 @@ class _Loop:
             if op.code is ops.COMPARE_EXCHANGE and op not in nested
             if self.expects_what_it_saw(op)
         }
-        if not retried:
-            return False
-        return not any(
+        return bool(retried) and not any(
             _Round(self.loop, retried).continues(carried)
             for carried in _Round(self.loop, retried).continues(params)
         )

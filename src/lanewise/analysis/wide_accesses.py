@@ -59,40 +59,40 @@ def find_wide_accesses(
     fields of a record are enough, since a mask can leave out the others.
     """
     may_touch = addresses.may_alias if in_step else addresses.may_overlap
+    for arm in (region, *(arm for op in walk(region) for arm in op.regions)):
+        loads: list[WideAccess] = []
+        for record in _candidates(arm, uniformity, addresses):
+            is_load, used = record.first.code is ops.LOAD, len(record.fields)
+            is_repeated = not is_load and used < len(record.offsets)
+            if is_repeated or not (record.is_whole or (has_masks and used > 1)):
+                continue
+            if not _can_combine(arm, record, may_touch):
+                continue
+            if is_load:
+                loads.append(record)
+            elif any(_would_cross(arm, record, other, may_touch) for other in loads):
+                continue
+            yield record
+
+
+def _candidates(region: Region, uniformity: Uniformity, addresses: Addresses) -> list[WideAccess]:
+    """A region's own accesses, grouped by their records. The loads come first."""
     groups: dict[tuple[object, ...], WideAccess] = {}
     blocks: dict[tuple[object, ...], dict[int, Op]] = {}
-    for op in region:
-        for arm in op.regions:
-            yield from find_wide_accesses(
-                arm, uniformity, addresses, in_step=in_step, has_masks=has_masks
-            )
-        if op.code in (ops.LOAD, ops.STORE):
-            size, stride = access_size(op), uniformity.stride(op.operands[0])
-            width, rest = divmod(stride or 0, size)
-            if 1 < width <= MAX_FIELDS and not rest:
-                at = addresses.of(op)
-                key = (op.code, size, at.anchor, at.constant // (width * size), at.constant % size)
-                groups.setdefault(key, WideAccess(width)).offsets[op] = at.constant
-            elif stride is None and size in BLOCK_ITEM_SIZES:
-                at = addresses.of(op)
-                # `a[i, k]` and `a[i, k + 1]` in unrolled rounds must each get a block of their own.
-                stream = (op.code, size, at.anchor, *(i for i, _ in at.terms if i.constant is None))
-                blocks.setdefault(stream, {}).setdefault(at.constant, op)
-    loads: list[WideAccess] = []
+    for op in (op for op in region if op.code in (ops.LOAD, ops.STORE)):
+        size, stride = access_size(op), uniformity.stride(op.operands[0])
+        width, rest = divmod(stride or 0, size)
+        if 1 < width <= MAX_FIELDS and not rest:
+            at = addresses.of(op)
+            key = (op.code, size, at.anchor, at.constant // (width * size), at.constant % size)
+            groups.setdefault(key, WideAccess(width)).offsets[op] = at.constant
+        elif stride is None and size in BLOCK_ITEM_SIZES:
+            at = addresses.of(op)
+            # `a[i, k]` and `a[i, k + 1]` in unrolled rounds must each get a block of their own.
+            stream = (op.code, size, at.anchor, *(i for i, _ in at.terms if i.constant is None))
+            blocks.setdefault(stream, {}).setdefault(at.constant, op)
     found = [*groups.values(), *(block for items in blocks.values() for block in _blocks(items))]
-    for record in sorted(found, key=lambda r: r.first.code is ops.STORE):
-        first, used = record.first, len(record.fields)
-        can_mask = has_masks and used > 1
-        is_repeated = first.code is ops.STORE and used < len(record.offsets)
-        if is_repeated or not (record.is_whole or can_mask):
-            continue
-        if not _can_combine(region, record, may_touch):
-            continue
-        if first.code is ops.LOAD:
-            loads.append(record)
-        elif any(_would_cross(region, record, other, may_touch) for other in loads):
-            continue
-        yield record
+    return sorted(found, key=lambda record: record.first.code is ops.STORE)
 
 
 def _blocks(accesses: dict[int, Op]) -> Iterator[WideAccess]:
@@ -121,8 +121,7 @@ def _would_cross(
 
 def _can_combine(region: Region, record: WideAccess, may_touch: MayTouch) -> bool:
     members = [*record.offsets]
-    between = region[region.index(members[0]) : region.index(members[-1])]
-    inside = [*walk(between)]
+    inside = [*walk(region[region.index(members[0]) : region.index(members[-1])])]
     loads, passed = members[0].code is ops.LOAD, set[Op]()
     for op in inside:
         if op in record.offsets:
@@ -133,14 +132,11 @@ def _can_combine(region: Region, record: WideAccess, may_touch: MayTouch) -> boo
         elif op.code in (ops.LOAD, ops.STORE):
             # Loads move up past it, and stores move down.
             moved = (member for member in members if (member in passed) != loads)
-            if (not loads or op.code is ops.STORE) and any(
-                may_touch(op, member) for member in moved
-            ):
+            if (not loads or op.code is ops.STORE) and any(may_touch(op, one) for one in moved):
                 return False
-        elif not (op.code.pure or op.regions or op.code in (ops.RARE, ops.RANGE, ops.UNREACHABLE)):
-            # A check may be what keeps a later load in bounds.
-            if loads or op.code is not ops.CHECK:
+        elif op.code in (ops.CHECK, ops.UNREACHABLE):
+            if loads:  # that may be what keeps a later load in bounds
                 return False
-        if loads and op.code is ops.UNREACHABLE:
+        elif not (op.code.pure or op.regions or op.code in (ops.RARE, ops.RANGE)):
             return False
     return True

@@ -12,12 +12,9 @@ from typing import Any
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.arithmetic import Arithmetic
-from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Variable
 from lanewise.analysis.access.indices import Indices
-from lanewise.analysis.access.numbering import Numbering
-from lanewise.analysis.access.scopes import Scopes
-from lanewise.analysis.points_to import PointsTo, access_size, accesses, base_of
+from lanewise.analysis.points_to import access_size, accesses, base_of, overlap
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
 from lanewise.ir.loops import range_of
@@ -98,31 +95,27 @@ class Access:
         """Whether one thread's two accesses to an array are to different bytes."""
         gap = (other.offset - self.offset).constant
         if gap is not None:
-            return gap >= self.size or -gap >= other.size
+            return not overlap(gap, self.size, other.size)
         pairs = zip(self.subscripts, other.subscripts, strict=False)
         return any((a - b).constant for a, b in pairs) or self.is_in_other_field(other)
 
     def is_in_other_field(self, other: "Access") -> bool:
         """Whether the two are to different parts of whichever elements they touch."""
         if self.subscripts and other.subscripts:
-            return not -other.size < other.field - self.field < self.size
+            return not overlap(other.field - self.field, self.size, other.size)
         (mine, start), (theirs, end) = self.offset.residue, other.offset.residue
         if not (period := math.gcd(mine, theirs)):
-            return not -other.size < end - start < self.size
+            return not overlap(end - start, self.size, other.size)
         return self.size <= (end - start) % period <= period - other.size
 
 
 class Accesses:
     def __init__(self, module: Module, like: "Accesses | None" = None) -> None:
         """Describe a kernel's accesses, numbering the variables after those of `like`."""
-        self.module, self.control = module, Control(module.kernel.body)
-        self.points_to = PointsTo(self.control.flow)
-        self.numbering = Numbering(self.control, self.points_to)
-        self.scopes = Scopes(module, self.control, self.points_to, self.numbering.written)
-        arithmetic = Arithmetic(like.indices.arithmetic.numbers if like else itertools.count(1))
-        self.indices: Indices = Indices(
-            module, self.control, self.numbering, self.scopes, arithmetic
-        )
+        numbers = like.indices.arithmetic.numbers if like else itertools.count(1)
+        self.indices: Indices = Indices(module, Arithmetic(numbers))
+        self.module, self.control, self.scopes = module, self.indices.control, self.indices.scopes
+        self.numbering, self.points_to = self.indices.numbering, self.indices.numbering.points_to
         self.arguments = module.arrays()
         self._arrays = [*self.arguments, *(op for op in self.control.body if op.code is ops.SHARED)]
         self.of: dict[Op, list[Access]] = {op: [*self._describe(op)] for op in accesses(module)}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.forms import Form
 from lanewise.analysis.flow import Flow, defined_in
-from lanewise.analysis.points_to import PointsTo, access_size, base_of
+from lanewise.analysis.points_to import ORDERING, PointsTo, access_size, base_of, overlap
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, made_by
@@ -21,7 +21,7 @@ from lanewise.ir.types import I64, U64
 # Arithmetic deeper than this is not read, which bounds the recursion and the size of a form.
 _MAX_DEPTH = 24
 _LINEAR = (ops.ADD, ops.SUB, ops.NEG, ops.NOT, ops.MUL, ops.SHL, ops.CONVERT)
-_SYNCHRONISING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE, ops.NATIVE, *ops.ATOMIC_ACCESSES)
+_SYNCHRONISING = (*ORDERING, ops.NATIVE, *ops.ATOMIC_ACCESSES)
 
 
 class Address(NamedTuple):
@@ -129,7 +129,7 @@ class Addresses:
         if not self.may_alias(a, b):
             return False
         gap = self.distance(a, b)
-        return gap is None or -access_size(b) < gap < access_size(a)
+        return gap is None or overlap(gap, access_size(a), access_size(b))
 
     def may_write(self, op: Op, access: Op) -> bool:
         """Whether an operation, apart from any that it holds, may change an access's element.

@@ -18,10 +18,10 @@ class Branch(NamedTuple):
 class Paths(NamedTuple):
     """The paths through a construct that some threads leave for elsewhere. One was taken."""
 
-    paths: tuple[tuple["Predicate", ...], ...]
+    paths: tuple["Path", ...]
 
 
-Predicate: TypeAlias = Branch | Paths
+Path: TypeAlias = tuple[Branch | Paths, ...]
 # The last barrier that a thread passed, if any, and the loops that it has gone round since.
 Phase: TypeAlias = tuple[Op | None, frozenset[Op]]
 
@@ -35,29 +35,26 @@ class Control:
         self.parent: dict[Op, Op | None] = {}
         self.region: dict[Op, Region] = {}
         self.loops: dict[Op, tuple[Op, ...]] = {}  # those around it, outermost first
-        self.predicates: dict[Op, tuple[Predicate, ...]] = {}
+        self.predicates: dict[Op, Path] = {}
         # The constructs that can be left for somewhere else than their end, and for where. A
         # failure goes to None.
         self.escapes: dict[Op, set[Op | None]] = {}
         # For each address, the extents that its indices have been checked against.
         self.extents: dict[Op, list[tuple[Value, Value]]] = {}
-        self._scan(body, None, (), (), {})
+        self._scan(body, None, (), {})
 
     def _scan(
-        self,
-        region: Region,
-        parent: Op | None,
-        loops: tuple[Op, ...],
-        predicates: tuple[Predicate, ...],
-        checked: dict[Value, Value],
+        self, region: Region, parent: Op | None, predicates: Path, checked: dict[Value, Value]
     ) -> set[Op | None]:
+        """Note a region's operations, and give the targets that it may be left for."""
         targets: set[Op | None] = set()
+        loops = (*self.loops[parent], *[parent] * (parent.code is ops.LOOP)) if parent else ()
         for op in region:
             self.position[op], self.parent[op], self.region[op] = len(self.order), parent, region
             self.loops[op], self.predicates[op] = loops, predicates
             self.order.append(op)
             if op.regions:
-                predicates = self._construct(op, loops, predicates, checked)
+                predicates += self._construct(op, checked)
                 targets |= self.escapes[op]
             elif op.code.effect == "jump":
                 targets.add(op.attr)
@@ -67,34 +64,30 @@ class Control:
                 self.extents[op] = [(i, checked[i]) for i in at.operands[1::2] if i in checked]
         return targets
 
-    def _construct(
-        self,
-        op: Op,
-        loops: tuple[Op, ...],
-        predicates: tuple[Predicate, ...],
-        checked: dict[Value, Value],
-    ) -> tuple[Predicate, ...]:
+    def _construct(self, op: Op, checked: dict[Value, Value]) -> Path:
+        """Note a construct's operations, and give what holds once a thread has come out of it."""
         targets: set[Op | None] = set()
         for arm in op.regions:
             tests = [Branch(op.operands[0], arm is op.regions[0])] if op.code is ops.IF else []
-            inner = (*loops, op) if op.code is ops.LOOP else loops
-            targets |= self._scan(arm, op, inner, (*predicates, *tests), dict(checked))
+            targets |= self._scan(arm, op, (*self.predicates[op], *tests), dict(checked))
         self.escapes[op], self.end[op] = targets - {op}, len(self.order)
         if op.code is ops.LOOP or not self.escapes[op]:
-            return predicates
+            return ()
         paths = (*map(self.path_to, self.flow.exits[op]),)
-        return predicates + (paths[0] if len(paths) == 1 else (Paths(paths),))
+        return paths[0] if len(paths) == 1 else (Paths(paths),)
 
-    def path_to(self, jump: Op, start: Op | None = None) -> tuple[Predicate, ...]:
+    def path_to(self, jump: Op, start: Op | None = None) -> Path:
         """The predicates between a construct, by default the jump's target, and the jump."""
         return self.predicates[jump][len(self.predicates[start or jump.attr]) :]
 
     def ends_in_loop(self, construct: Op) -> bool:
         """Whether it is a loop, or is left from one, so that its results are some round's."""
-        exits = self.flow.exits[construct]
         return construct.code is ops.LOOP or any(
-            self.loops[op] != self.loops[construct] for op in exits
+            self.loops[jump] != self.loops[construct] for jump in self.flow.exits[construct]
         )
+
+    def in_order(self, found: Iterable[Op]) -> list[Op]:
+        return sorted(found, key=self.position.__getitem__)
 
     def inside(self, op: Op) -> list[Op]:
         """The operation, and all that it holds."""
@@ -135,8 +128,7 @@ class Control:
 
     def _completes(self, construct: Op, start: Op) -> bool:
         """Whether a thread can go from an operation to the end of a construct around it."""
-        entered: set[Op | None] = set()
-        left: set[Op] = set()
+        entered, left = set[Op | None](), set[Op | None]()
         is_live, previous = True, start
         for op in self.order[self.position[start] + 1 : self.end[construct]]:
             if op is self.region[op][0]:
@@ -148,16 +140,13 @@ class Control:
                 entered.add(op)
             elif is_live and op.code.attribute == "target":
                 if op.code is ops.EXIT or op.attr not in self.loops[construct]:
-                    left.update([op.attr] if op.code is ops.EXIT else self._targets(op.attr))
+                    left.update([op.attr], () if op.code is ops.EXIT else self.escapes[op.attr])
             previous = op
         return construct in left
 
     def repeats(self, op: Op, loop: Op) -> bool:
         """Whether a thread may go on from an operation to another round of a loop around it."""
         return any(self.reaches(op, jump) for jump in self.flow.continues[loop])
-
-    def _targets(self, loop: Op) -> list[Op]:
-        return [loop, *filter(None, self.escapes[loop])]
 
     def is_fenced(self, a: Op, b: Op) -> bool:
         """Whether a fence after one, and a fence before the other, could order two accesses."""

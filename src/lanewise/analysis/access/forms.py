@@ -89,13 +89,11 @@ class Form:
             return Form({key: f * other for key, f in self.terms.items() if other})
         total = ZERO
         for (left, first), factor in other.terms.items():
-            total += Form(
-                {
-                    (right if left is ONE else left, (*sorted(first + second, key=hash),)): f
-                    * factor
-                    for (right, second), f in self.terms.items()
-                }
-            )
+            products = {
+                (right if left is ONE else left, (*sorted(first + second, key=hash),)): f * factor
+                for (right, second), f in self.terms.items()
+            }
+            total += Form(products)
         return total
 
     @property

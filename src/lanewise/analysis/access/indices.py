@@ -2,13 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.abi.sharing import inspector
 from lanewise.abi.sharing.hazards import PARAMETERS, SHAPE
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.arithmetic import Arithmetic
-from lanewise.analysis.access.control import Branch, Control, Predicate
+from lanewise.analysis.access.control import Branch, Control, Path
 from lanewise.analysis.access.forms import (
     Condition,
     Form,
@@ -67,17 +67,11 @@ class Threads:
 
 
 class Indices:
-    def __init__(
-        self,
-        module: Module,
-        control: Control,
-        numbering: Numbering,
-        scopes: Scopes,
-        arithmetic: Arithmetic,
-    ) -> None:
-        self.module, self.control, self.numbering = module, control, numbering
-        self.scopes, self.arithmetic = scopes, arithmetic
-        self.threads = Threads(module, arithmetic)
+    def __init__(self, module: Module, arithmetic: Arithmetic) -> None:
+        self.module, self.arithmetic, self.threads = module, arithmetic, Threads(module, arithmetic)
+        self.control = Control(module.kernel.body)
+        self.numbering = Numbering(self.control)
+        self.scopes = Scopes(module, self.control, self.numbering.changing)
         self.words = {param: PARAMETERS + k for k, param in enumerate(module.kernel.params)}
         self._forms: dict[Value, Form] = {}
         self._conditions: dict[tuple[Value, bool], Condition] = {}
@@ -231,7 +225,8 @@ class Indices:
         return self._parities[value]
 
     def _select(self, value: Value, test: Value, yes: Form, no: Form) -> Form:
-        if (flag := self._fixed_flag(test)) is not None:
+        is_fixed = self.scopes.of(test) is Scope.LAUNCH
+        if is_fixed and (flag := _truth(self.condition(test, True))) is not None:
             return no + (yes - no) * flag
         cases = [(self.condition(test, True), yes), (self.condition(test, False), no)]
         return self.arithmetic.choice(value, cases, self.scopes.of(value))
@@ -241,12 +236,6 @@ class Indices:
             return None
         return self._select(value, value, number(1), forms.ZERO)
 
-    def _fixed_flag(self, test: Value) -> Form | None:
-        """A test as 0 or 1, if the launch alone decides it."""
-        if self.scopes.of(test) > Scope.LAUNCH:
-            return None
-        return _truth(self.condition(test, True))
-
     def _merged(self, var: Var) -> Form | None:
         owner = var.owner
         if head := range_of(var):
@@ -255,7 +244,9 @@ class Indices:
         if owner is None or not owner.regions:
             return None
         if var in owner.params:
-            return self._counter(var, owner)
+            start, *following = self.control.flow.sources(var)
+            steps = {self._step(var, value) for value in following}
+            return self._induction(var, owner, start, steps.pop() if len(steps) == 1 else None)
         if self.control.ends_in_loop(owner) or self.control.escapes[owner]:
             return None
         cases = [(path, self.form(source)) for path, source in self._paths(var, owner)]
@@ -267,11 +258,6 @@ class Indices:
     def _paths(self, var: Var, owner: Op) -> list[tuple[Condition, Value]]:
         paths = map(self.predicate, map(self.control.path_to, self.control.flow.exits[owner]))
         return [*zip(paths, self.control.flow.sources(var), strict=True)]
-
-    def _counter(self, param: Var, loop: Op) -> Form | None:
-        start, *following = self.control.flow.sources(param)
-        steps = {self._step(param, value) for value in following}
-        return self._induction(param, loop, start, steps.pop() if len(steps) == 1 else None)
 
     def _induction(self, var: Var, loop: Op, start: Value, step: Form | None) -> Form | None:
         if step is None:
@@ -303,15 +289,12 @@ class Indices:
             self._rounds[loop] = self.arithmetic.variable(scope, lambda k: at_most(0, k), loop=loop)
         return self._rounds[loop]
 
-    def predicate(self, predicates: Iterable[Predicate]) -> Condition:
-        return both(
-            *(
-                self.condition(*one)
-                if isinstance(one, Branch)
-                else either(*map(self.predicate, one.paths))
-                for one in predicates
-            )
+    def predicate(self, predicates: Path) -> Condition:
+        parts = (
+            self.condition(*p) if isinstance(p, Branch) else either(*map(self.predicate, p.paths))
+            for p in predicates
         )
+        return both(*parts)
 
     def condition(self, value: Value, outcome: bool) -> Condition:
         key = (value := self.numbering.canonical(value), outcome)
@@ -353,9 +336,8 @@ class Indices:
         """That a counted loop's range has another item, or has not."""
         (index, more), (start, stop, step) = head.results, head.operands
         if isinstance(step, Const):
-            return self._compare(
-                ops.LT, (index, stop) if step.value > 0 else (stop, index), outcome
-            )
+            pair = (index, stop) if step.value > 0 else (stop, index)
+            return self._compare(ops.LT, pair, outcome)
 
         def direction(rises: bool) -> Condition:
             order = 1 if rises else -1

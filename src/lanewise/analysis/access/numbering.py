@@ -4,11 +4,10 @@ from collections import Counter
 from typing import Any
 
 from lanewise.analysis.access.control import Control
-from lanewise.analysis.points_to import PointsTo
+from lanewise.analysis.points_to import ORDERING, PointsTo
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, Var
 
-ORDERING = (ops.BARRIER, ops.WARP_BARRIER, ops.FENCE)
 _REPEATABLE = (ops.LOAD, ops.CHECK, ops.RARE, ops.RANGE)
 
 
@@ -17,14 +16,14 @@ def has_effect(op: Op) -> bool:
 
 
 class Numbering:
-    def __init__(self, control: Control, points_to: PointsTo) -> None:
-        self._control, self._points_to = control, points_to
+    def __init__(self, control: Control) -> None:
+        self._control = control
+        self.points_to = points_to = PointsTo(control.flow)
         self._first: dict[Any, Value] = {}
         self._found: dict[Value, Value] = {}
         # For each load, how often its arrays may have changed before it.
         self._epochs: dict[Op, int] = {}
-        writes = [op for op in control.order if op.code in ops.WRITES]
-        self.written = {root for op in writes for root in points_to.of(op.operands[0])}
+        self.written = points_to.written(control.order)
         changes = Counter[Value]()
         for op in control.order:
             if op.code is ops.LOAD:
@@ -33,6 +32,8 @@ class Numbering:
                 changes.update(points_to.of(op.operands[0]))
             elif op.code in ORDERING or (op.code is ops.LOOP and not self._only_reads(op)):
                 changes.update(self.written)
+        # The loads from arrays that the kernel writes.
+        self.changing = {op for op in self._epochs if self.written & points_to.of(op.operands[0])}
 
     def _only_reads(self, construct: Op) -> bool:
         return not any(map(has_effect, self._control.inside(construct)))
@@ -41,9 +42,8 @@ class Numbering:
         """One of the values that a thread computes in the same way."""
         if value not in self._found:
             key = self._key(value)
-            self._found[value] = (
-                key if isinstance(key, Value) else self._first.setdefault(key, value)
-            )
+            first = key if isinstance(key, Value) else self._first.setdefault(key, value)
+            self._found[value] = first
         return self._found[value]
 
     def _key(self, value: Value) -> Any:

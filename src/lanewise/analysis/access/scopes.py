@@ -4,7 +4,6 @@ import functools
 
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Scope
-from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.uniformity import Seed, Stride, Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var
@@ -22,14 +21,9 @@ class _RacyUniformity(Uniformity):
 
 
 class Scopes:
-    def __init__(
-        self, module: Module, control: Control, points_to: PointsTo, written: set[Value]
-    ) -> None:
-        self._module, self._control = module, control
-        loads = (op for op in control.order if op.code is ops.LOAD)
-        self._changing = {
-            op for op in loads if not written.isdisjoint(points_to.of(op.operands[0]))
-        }
+    def __init__(self, module: Module, control: Control, changing: set[Op]) -> None:
+        """`changing` has the loads that may give each thread another value, as others store."""
+        self._module, self._control, self._changing = module, control, changing
         self._scopes: dict[Value, Scope] = dict.fromkeys(module.kernel.params, Scope.LAUNCH)
 
     @functools.cached_property

@@ -6,15 +6,6 @@ from lanewise.analysis.sharing.updates import Update
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value, made_by
 
-_NAMES = {
-    ops.ADD: "add",
-    ops.AND: "and",
-    ops.OR: "or",
-    ops.XOR: "xor",
-    ops.MIN: "min",
-    ops.MAX: "max",
-}
-
 
 class Combiner(NamedTuple):
     """An operator that combines the element with each operand, or its negation, in any order."""
@@ -45,9 +36,9 @@ def _split(value: Value, dependent: set[Value]) -> tuple[str, Value, Value]:
     """An operation's name, and its operands with the old value first."""
     if isinstance(value, Op) and value.code is ops.SUB:
         return "add", value.operands[0], value.operands[1]
-    if isinstance(value, Op) and value.code in _NAMES:
+    if isinstance(value, Op) and value.code.name in ops.ATOMICS:
         a, b = value.operands
-        return (_NAMES[value.code], a, b) if a in dependent else (_NAMES[value.code], b, a)
+        return (value.code.name, a, b) if a in dependent else (value.code.name, b, a)
     return "", value, value
 
 

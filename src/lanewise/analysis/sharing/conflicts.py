@@ -6,23 +6,22 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations_with_replacement, islice
 
 from lanewise.abi.sharing import inspector
-from lanewise.abi.sharing.hazards import Kind
+from lanewise.abi.sharing.hazards import Kind, float_word
 from lanewise.abi.sharing.messages import refusal
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
-from lanewise.analysis.access.control import Branch, Control, Predicate
-from lanewise.analysis.access.forms import Scope
+from lanewise.analysis.access.control import Branch, Control, Path
+from lanewise.analysis.access.forms import Condition, Form, Scope
 from lanewise.analysis.sharing import program
 from lanewise.analysis.sharing.combiners import commuting_class
-from lanewise.analysis.sharing.dependences import Between, Dependence, places_of
-from lanewise.analysis.sharing.float_tests import outcomes
+from lanewise.analysis.sharing.dependences import Dependence, dependence_in
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.peeling import TripCounts, peeled
 from lanewise.analysis.sharing.program import hazard
 from lanewise.analysis.sharing.summaries import summarise
 from lanewise.analysis.sharing.updates import Update
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value, Var
+from lanewise.ir.nodes import Const, Op, Value, Var
 
 # A kernel's first accesses and pairs are enough to show how it uses its arrays.
 _MAX_ACCESSES, _MAX_TESTS = 48, 600
@@ -34,7 +33,7 @@ class Conflicts:
         self.accesses, self.originals = peeled(ownership.accesses)
         self.control: Control = self.accesses.control
         self._trips, self._class = TripCounts(self.accesses), functools.cache(commuting_class)
-        self._origins: dict[Op, set[ops.Opcode]] = {}
+        self._tested = functools.cache(self._find_tested)
 
     def find(self) -> list[program.RuntimeTest]:
         by_array: dict[Value, list[Access]] = defaultdict(list)
@@ -65,7 +64,7 @@ class Conflicts:
 
     def _test(self, dependence: Dependence, kind: Kind, when: int) -> program.RuntimeTest:
         a, b = dependence.first, dependence.second
-        known = forms.both(dependence.known, *outcomes(a), *outcomes(b))
+        known = forms.both(dependence.known, *_float_tests(a), *_float_tests(b))
         found = hazard(kind, a.op, b.op)
         return program.RuntimeTest(found, dependence._replace(known=known), inspector.CERTAIN, when)
 
@@ -115,14 +114,12 @@ class Conflicts:
         codes = {op.code for op in self.control.order} - {ops.BARRIER}
         return any(map(_communicates, codes))
 
-    def _tested(self, op: Op) -> Iterator[ops.Opcode]:
+    def _find_tested(self, op: Op) -> set[ops.Opcode]:
         """The operations that the tests on the way to an access come from."""
-        if op not in self._origins:
-            tests = _tests(self.control.predicates[op])
-            values = {value for test in tests for value in self.control.flow.slice(test)}
-            made = (value.owner if isinstance(value, Var) else value for value in values)
-            self._origins[op] = {one.code for one in made if isinstance(one, Op)}
-        yield from self._origins[op]
+        tests = _tests(self.control.predicates[op])
+        values = {value for test in tests for value in self.control.flow.slice(test)}
+        made = (value.owner if isinstance(value, Var) else value for value in values)
+        return {one.code for one in made if isinstance(one, Op)}
 
     def _would_conflict(self, a: Access, b: Access) -> bool:
         """Whether it would matter if two threads made these accesses to one element."""
@@ -164,20 +161,13 @@ class Conflicts:
         return ((dependence, kind) for dependence, kind in found if self._agree_on_data(dependence))
 
     def _all_dependences(self, a: Access, b: Access) -> Iterator[tuple[Dependence, Kind]]:
-        def dependence(between: Between, shared: Scope) -> Dependence:
-            differ = self.tester.pairs.differ(places_of(a, between))
-            return Dependence(a, b, between, shared, differ)
-
-        if not self.accesses.module.group:
-            yield dependence(Between.THREADS, Scope.LAUNCH), Kind.CONFLICT
+        group, pairs = self.accesses.module.group, self.tester.pairs
+        if not (group and a.is_shared):
+            yield dependence_in(Scope.LAUNCH, a, b, pairs), Kind.CONFLICT
+        barriers = (ops.BARRIER, ops.WARP_BARRIER)
+        if not group or any(op.code in barriers for op in self.control.between(a.op, b.op)):
             return
-        if not a.is_shared:
-            yield dependence(Between.GROUPS, Scope.LAUNCH), Kind.CONFLICT
-        if any(
-            op.code in (ops.BARRIER, ops.WARP_BARRIER) for op in self.control.between(a.op, b.op)
-        ):
-            return
-        mates = dependence(Between.GROUP_MATES, Scope.GROUP)
+        mates = dependence_in(Scope.GROUP, a, b, pairs)
         mine, theirs = self._update(a), self._update(b)
         if (mine and theirs) or all(ops.LOAD in self._tested(x.op) for x in (a, b)):
             yield mates, Kind.CONFLICT  # a barrier would not help, or the data may pick one thread
@@ -200,9 +190,38 @@ def _communicates(code: ops.Opcode) -> bool:
     return code.effect == "convergent" or code in ops.ATOMIC_ACCESSES
 
 
-def _tests(predicates: tuple[Predicate, ...]) -> Iterator[Value]:
+def _tests(predicates: Path) -> Iterator[Value]:
     for predicate in predicates:
         if isinstance(predicate, Branch):
             yield predicate.value
         else:
             yield from (value for path in predicate.paths for value in _tests(path))
+
+
+def _float_tests(access: Access) -> Iterator[Condition]:
+    """That each test like `rate > 0` on the way to an access goes as the launch's floats decide.
+
+    This only rules conflicts out. It proves no ownership, since a GPU may round a float first.
+    """
+    words = access.source.indices.words
+    for variable in forms.closure(c.form for c in forms.constraints(access.predicate)):
+        test = variable.value
+        if isinstance(test, Op) and test.code in ops.COMPARISONS:
+            a, b = (_float_bits(operand, words) for operand in test.operands)
+            if a and b:
+                yield forms.equal(forms.of(variable), _compare_floats(test.code, a, b))
+
+
+def _float_bits(value: Value, words: dict[Var, int]) -> Form | None:
+    if not value.type.is_float:
+        return None
+    if isinstance(value, Const):
+        return forms.number(float_word(value.value))
+    return forms.word(words[value]) if value in words else None
+
+
+def _compare_floats(code: ops.Opcode, a: Form, b: Form) -> Form:
+    if code in (ops.LT, ops.LE):
+        return forms.computed(inspector.FLOAT_LT if code is ops.LT else inspector.FLOAT_LE, a, b)
+    is_equal = _compare_floats(ops.LE, a, b) * _compare_floats(ops.LE, b, a)
+    return is_equal if code is ops.EQ else forms.number(1) - is_equal

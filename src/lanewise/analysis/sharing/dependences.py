@@ -3,23 +3,13 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from enum import Enum
 from typing import Any, NamedTuple
 
 from lanewise.abi.sharing import feasibility
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
-from lanewise.analysis.access.forms import Clause, Condition, Constraint, Form, Scope, Variable
+from lanewise.analysis.access.forms import Condition, Constraint, Form, Scope, Variable
 from lanewise.ir.nodes import Op
-
-
-class Between(Enum):
-    """Which two threads are meant."""
-
-    THREADS = "two of a launch without groups"
-    GROUPS = "two in different groups"
-    GROUP_MATES = "two in one group"
-    ANY = "any two, or one thread twice"
 
 
 class ThreadPairs:
@@ -54,9 +44,14 @@ class Dependence(NamedTuple):
 
     first: Access
     second: Access
-    between: Between
     shared: Scope  # the widest scope of the variables on which the two threads agree
-    known: Condition  # over both threads
+    known: Condition = forms.TRUE  # over both threads
+
+    @property
+    def places(self) -> list[Form]:
+        """The indices in which the two threads differ, if they must be two."""
+        threads = self.first.source.indices.threads
+        return threads.groups if threads.groups and self.shared is Scope.LAUNCH else threads.places
 
     @property
     def is_by_axis(self) -> bool:
@@ -69,32 +64,27 @@ class Dependence(NamedTuple):
         return [(self.first.offset, self.second.offset)]
 
 
-def places_of(access: Access, between: Between) -> list[Form]:
-    """The indices in which two such threads differ."""
-    threads = access.source.indices.threads
-    return {Between.GROUPS: threads.groups, Between.ANY: []}.get(between, threads.places)
-
-
 def any_dependence(a: Access, b: Access) -> Dependence:
-    return Dependence(a, b, Between.ANY, Scope.LAUNCH, forms.TRUE)
+    """A dependence between any two threads, or of one thread on itself."""
+    return Dependence(a, b, Scope.LAUNCH)
+
+
+def dependence_in(shared: Scope, a: Access, b: Access, pairs: ThreadPairs) -> Dependence:
+    """A dependence between two threads of one group, or with `Scope.LAUNCH`, of no one group."""
+    found = Dependence(a, b, shared)
+    return found._replace(known=pairs.differ(found.places))
 
 
 def unordered_dependences(a: Access, b: Access, pairs: ThreadPairs) -> Iterator[Dependence]:
     """Every way in which two threads may be at two accesses, with no barrier to order them."""
-
-    def dependence(between: Between, shared: Scope) -> Dependence:
-        return Dependence(a, b, between, shared, pairs.differ(places_of(a, between)))
-
-    if not a.source.module.group:
-        yield dependence(Between.THREADS, Scope.LAUNCH)
-        return
-    mine, theirs = (a.source.control.phases[access.op] for access in (a, b))
-    barriers = {barrier for barrier, _ in mine}
-    if not barriers.isdisjoint(barrier for barrier, _ in theirs):
-        in_step = mine == theirs and len(barriers) == len(mine)
-        yield dependence(Between.GROUP_MATES, Scope.ROUND if in_step else Scope.GROUP)
-    if not a.is_shared:
-        yield dependence(Between.GROUPS, Scope.LAUNCH)
+    if group := a.source.module.group:
+        mine, theirs = (a.source.control.phases[access.op] for access in (a, b))
+        barriers = {barrier for barrier, _ in mine}
+        if not barriers.isdisjoint(barrier for barrier, _ in theirs):
+            in_step = mine == theirs and len(barriers) == len(mine)
+            yield dependence_in(Scope.ROUND if in_step else Scope.GROUP, a, b, pairs)
+    if not (group and a.is_shared):
+        yield dependence_in(Scope.LAUNCH, a, b, pairs)
 
 
 class DependenceTester:
@@ -167,17 +157,14 @@ class DependenceTester:
                 key = variable.number, is_own, monomial
                 yield columns.setdefault(key, len(columns) + feasibility.CONSTANT), factor
 
-        def add(clause: Clause, is_second: bool) -> None:
-            number = len(choices) if len(clause) > 1 else feasibility.ALWAYS
-            choices.extend([len(clause)] * (len(clause) > 1))
-            for choice, alternative in enumerate(clause):
-                for one in alternative:
-                    state = feasibility.EQUAL if one.is_equality else feasibility.LIVE
-                    rows.append(([state, number, choice], [*terms(one, is_second)]))
-
         for clauses, is_second in parts:
             for clause in clauses:
-                add(clause, is_second)
+                number = len(choices) if len(clause) > 1 else feasibility.ALWAYS
+                choices.extend([len(clause)] * (len(clause) > 1))
+                for choice, alternative in enumerate(clause):
+                    for one in alternative:
+                        state = feasibility.EQUAL if one.is_equality else feasibility.LIVE
+                        rows.append(([state, number, choice], [*terms(one, is_second)]))
         width = len(columns) + feasibility.CONSTANT
         table = [head + [0] * len(columns) for head, _ in rows]
         for row, (_, entries) in zip(table, rows, strict=True):

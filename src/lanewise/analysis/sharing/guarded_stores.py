@@ -29,7 +29,7 @@ def _other_store(ownership: Ownership, update: Update) -> Op | None:
     if accesses.control.is_fenced(*update.members[:2]):
         return None
     if _keeps_best(accesses, update):
-        users = sorted(dependants.users, key=accesses.control.position.__getitem__)
+        users = accesses.control.in_order(dependants.users)
         guarded = [*dependants.decided_operations(), *(op for op in users if _picks(update, op))]
     elif any(map(dependants.decides, update.stores)):
         is_exempt = _is_exchange(update) and update not in ownership.strategies.serial
@@ -64,7 +64,7 @@ def _keeps_best(accesses: Accesses, update: Update) -> bool:
 
 def _picks(update: Update, op: Op) -> bool:
     """Whether a test of the element chooses what an operation stores."""
-    test, _ = _choice(update.slicer.control.flow, op.operands[-1])
+    test, _ = _choice(update.slice.control.flow, op.operands[-1])
     return test in update.slice.values
 
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 from lanewise.abi.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.groups import uses_warps
-from lanewise.analysis.sharing.aliasing import aliased_updates, reordered_updates
 from lanewise.analysis.sharing.conflicts import Conflicts
 from lanewise.analysis.sharing.dependences import DependenceTester, ThreadPairs
 from lanewise.analysis.sharing.guarded_stores import guarded_stores
-from lanewise.analysis.sharing.misalignment import misaligned_updates
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import write_program
 from lanewise.analysis.sharing.segments import Segment
+from lanewise.analysis.sharing.storage import aliased_updates, misaligned_updates, reordered_updates
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Module, Op, walk
 

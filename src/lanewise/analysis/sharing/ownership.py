@@ -11,7 +11,6 @@ from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.sharing.dependences import (
     Dependence,
     DependenceTester,
-    places_of,
     unordered_dependences,
 )
 from lanewise.analysis.sharing.program import UPDATING, RuntimeTest, hazard, write_program
@@ -114,8 +113,7 @@ class Ownership:
     def is_usual(self, dependence: Dependence) -> bool:
         """Whether it occurs along one axis, in an ordinary launch on ordinary arrays."""
         a, b = dependence.first, dependence.second
-        places = places_of(a, dependence.between)
-        along = dependence._replace(known=self.pairs.differ_in_one(places))
+        along = dependence._replace(known=self.pairs.differ_in_one(dependence.places))
         want = CERTAIN if a.offset.is_exact and b.offset.is_exact else POSSIBLE
         test = RuntimeTest(hazard(Kind.USUAL_UPDATE, a.op, b.op), along, want)
         program = write_program(self.accesses, [test]).program

@@ -40,8 +40,8 @@ def partition(accesses: Accesses, update: Update) -> Partition | None:
     }
     # A load from further out comes in, with what is computed from it there.
     first = control.position[region[0]]
-    sunk = [op for op in dependants.values if isinstance(op, Op) and control.position[op] < first]
-    sunk.sort(key=control.position.__getitem__)
+    values = (op for op in dependants.values if isinstance(op, Op))
+    sunk = control.in_order(op for op in values if control.position[op] < first)
     if any(op.code is ops.LOAD and op not in update.loads for op in sunk):
         return None
     start = 0 if sunk else region.index(tops[update.loads[0]])
@@ -53,9 +53,7 @@ def partition(accesses: Accesses, update: Update) -> Partition | None:
     has_begun = False
     for op in items:
         is_late = op in involved or (has_begun and not op.code.pure)
-        if not is_late and not any(
-            v in moved for inner in control.inside(op) for v in inner.operands
-        ):
+        if not is_late and all(moved.isdisjoint(inner.operands) for inner in control.inside(op)):
             made.before.append(op)
             continue
         (made.step if op in needed else made.after).append(op)

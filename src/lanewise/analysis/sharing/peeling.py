@@ -5,10 +5,12 @@ halves has known values, and a length that comes from data does not seem endless
 a barrier, which puts the end of one round beside the start of the next. The copy is only analysed.
 """
 
+import functools
 from collections.abc import Sequence
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.flow import outward_jumps
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of, loop_variables, precedes, range_of
 from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Value, Var, made_by
@@ -22,7 +24,7 @@ class TripCounts:
     """Finds the loops around an access that are only sure to run their first rounds."""
 
     def __init__(self, accesses: Accesses) -> None:
-        self._accesses, self._counted = accesses, dict[Op, bool]()
+        self._accesses, self._is_counted = accesses, functools.cache(self._counts)
 
     def uncounted(self, access: Access) -> list[Op]:
         loops = self._accesses.control.loops[access.op]
@@ -40,25 +42,18 @@ class TripCounts:
             or (loop in counted and (loop in limited or not self._is_counted(loop)))
         ]
 
-    def _is_counted(self, loop: Op) -> bool:
+    def _counts(self, loop: Op) -> bool:
         """Whether it ends at a known round, and every test that ends it stays true once it is."""
-        if loop not in self._counted:
-            control, indices = self._accesses.control, self._accesses.indices
-            (counter,) = indices.round(loop).variables
-            inside = control.inside(loop)
-            targets = {loop, *control.escapes[loop]} - {None}
-            exits = [op for op in inside if op.code.attribute == "target" and op.attr in targets]
-            tests = [
-                constraint
-                for jump in exits
-                if jump.code is ops.EXIT or jump.attr is not loop
-                for constraint in forms.constraints(indices.predicate(control.path_to(jump, loop)))
-                if constraint.form.is_exact and counter in forms.closure([constraint.form])
-            ]
-            self._counted[loop] = bool(tests) and all(
-                not test.is_equality and counter in test.form.variables for test in tests
-            )
-        return self._counted[loop]
+        control, indices = self._accesses.control, self._accesses.indices
+        (counter,) = indices.round(loop).variables
+        tests = [
+            constraint
+            for jump in outward_jumps(loop.regions[0])
+            if jump.code is ops.EXIT or jump.attr is not loop
+            for constraint in forms.constraints(indices.predicate(control.path_to(jump, loop)))
+            if constraint.form.is_exact and counter in forms.closure([constraint.form])
+        ]
+        return bool(tests) and all(not t.is_equality and counter in t.form.variables for t in tests)
 
 
 def peeled(accesses: Accesses) -> tuple[Accesses, dict[Op, Op]]:

@@ -1,6 +1,7 @@
 """Writes the tests that a launch must make as a program for `abi.sharing.inspector`."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from lanewise.abi.sharing import feasibility, inspector
@@ -52,11 +53,7 @@ def write_program(accesses: Accesses, tests: Sequence[RuntimeTest]) -> Hazards:
     return Hazards(
         writer.finish([fields for _, fields in written]),
         tuple(test.hazard for test, _ in written),
-        tuple(
-            array
-            for key, array in zip(writer.numbers, arrays, strict=True)
-            if key in writer.watched
-        ),
+        tuple(writer.arrays[array] for array in writer.numbers if array in writer.watched),
         plain_words,
         (*sorted(writer.words | layouts),),
         tuple(word for word, *_ in writer.arrays.values() if word in writer.words | layouts),
@@ -66,13 +63,9 @@ def write_program(accesses: Accesses, tests: Sequence[RuntimeTest]) -> Hazards:
 class _Writer:
     def __init__(self, accesses: Accesses) -> None:
         self.count = min(PARAMETERS + len(accesses.module.kernel.params), _MAX_WORDS)
+        words, written = accesses.indices.words, accesses.numbering.written
         self.arrays = {
-            root: (
-                accesses.indices.words[array.pointer],
-                array.input.rank,
-                array.input.itemsize,
-                root in accesses.numbering.written,
-            )
+            root: (words[array.pointer], array.input.rank, array.input.itemsize, root in written)
             for root, array in accesses.arguments.items()
         }
         self.program = [0] * (inspector.TESTS + 1)
@@ -118,10 +111,7 @@ class _Writer:
         return self.fold(inspector.MUL, parts)
 
     def fold(self, code: int, parts: list[int]) -> int:
-        total, *rest = parts
-        for part in rest:
-            total = self.step(code, total, part)
-        return total
+        return reduce(partial(self.step, code), parts)
 
     def value(self, form: Form) -> int:
         if (key := ("value", form)) not in self.known:

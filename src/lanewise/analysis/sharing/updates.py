@@ -4,10 +4,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, KeysView
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
-from lanewise.analysis.access.accesses import Access, Accesses
-from lanewise.analysis.access.numbering import ORDERING
+from lanewise.analysis.access.accesses import Accesses
+from lanewise.analysis.points_to import ORDERING
 from lanewise.analysis.sharing.slices import Slice, Slicer
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
@@ -69,9 +70,7 @@ def find_updates(accesses: Accesses) -> list[Update]:
             own = [load for load in own if not any(_between(accesses, load, op))] or own
             update = Update(own, [op], slicer, [*_between(accesses, own[0], op)])
             for other in dict.fromkeys(owners[load] for load in own if load in owners):
-                update.loads = sorted(
-                    {*update.loads, *other.loads}, key=control.position.__getitem__
-                )
+                update.loads = control.in_order({*update.loads, *other.loads})
                 update.stores[:0] = other.stores
                 update.intervening += other.intervening
             owners |= dict.fromkeys(update.loads, update)
@@ -114,8 +113,5 @@ def _open_loads(accesses: Accesses, loads: list[Op], store: Op) -> list[Op]:
 
 def may_touch(accesses: Accesses, a: Op, b: Op) -> bool:
     """Whether two accesses by one thread may be to the same bytes of one array."""
-    return any(_may_touch(x, y) for x in accesses.of[a] for y in accesses.of[b])
-
-
-def _may_touch(a: Access, b: Access) -> bool:
-    return a.array is b.array and not a.is_apart_from(b)
+    pairs = product(accesses.of[a], accesses.of[b])
+    return any(x.array is y.array and not x.is_apart_from(y) for x, y in pairs)

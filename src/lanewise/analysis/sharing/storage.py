@@ -1,10 +1,15 @@
-"""Finds the hazards of updates when a launch's arrays overlap each other, or themselves."""
+"""Finds the hazards of updates that come from where a launch's arrays lie in memory.
+
+They may overlap each other or themselves, or be misaligned.
+"""
 
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from lanewise.abi.sharing.hazards import Kind
-from lanewise.abi.sharing.inspector import APPLIES, OVERLAPPING, POSSIBLE
+from lanewise.abi.sharing.hazards import SEVERAL, Kind
+from lanewise.abi.sharing.inspector import AND, APPLIES, MIN, OR, OVERLAPPING, POSSIBLE
+from lanewise.analysis.access import forms
+from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.sharing.dependences import any_dependence, unordered_dependences
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.partitions import crossed
@@ -45,3 +50,29 @@ def reordered_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
                 if theirs.array is not mine.array and not (mine.is_shared or theirs.is_shared):
                     found = hazard(Kind.SERIAL_UPDATE, mine.op, theirs.op, ("updates", "touches"))
                     yield RuntimeTest(found, any_dependence(mine, theirs), POSSIBLE, OVERLAPPING)
+
+
+def misaligned_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
+    """Updates that may be too misaligned for an atomic, as in a packed struct."""
+    stores = (store for update in ownership.shared for store in update.stores)
+    for access in (access for store in stores for access in ownership.accesses.of[store]):
+        misaligned = forms.computed(AND, _low_bits(access), access.size - 1)
+        if access.is_certain and access.size > 1 and misaligned != forms.ZERO:
+            found = hazard(Kind.SERIAL_UPDATE, access.op, access.op, UPDATING)
+            when = forms.computed(MIN, misaligned, forms.word(SEVERAL))
+            yield RuntimeTest(found, any_dependence(access, access), APPLIES, when)
+
+
+def _low_bits(access: Access) -> forms.Form:
+    """All that is added to make its address, or-ed together, but for multiples of its size."""
+    form = access.source.indices.form
+    if access.subscripts:
+        strides = access.source.arguments[access.array].strides
+        parts = [*map(form, strides), forms.number(access.field)]
+    else:
+        parts = [*access.offset.coefficients().values()]
+    total = forms.ZERO if access.is_shared else form(access.array)
+    for part in parts:
+        if any(factor % access.size for factor in part.terms.values()):
+            total = forms.computed(OR, total, part)
+    return total
