@@ -43,7 +43,7 @@ def test_a_check_that_leaves_its_loop_says_so():
 def test_the_heading_says_why_there_are_so_many_lanes():
     assert explained(count, I1, I1, math="exact").splitlines()[:3] == [
         "count: 1 lane, math='exact'",
-        "That is because its atomics go a lane at a time, and there is little else.",
+        "That many, because its atomics go a lane at a time, and there is little else.",
         "Threads run one at a time, and LLVM vectorises the loops that it can.",
     ]
 

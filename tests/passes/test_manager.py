@@ -1,5 +1,3 @@
-from dataclasses import FrozenInstanceError
-
 import pytest
 
 from lanewise.passes import parts
@@ -51,7 +49,7 @@ def test_a_pass_gets_the_context_only_if_it_asks_and_cannot_change_it():
 
     given = kernel("")
     assert run_passes(given, [lambda module: module], Context(None)) is given
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError):
         run_passes(given, [meddle], Context(None))
 
 

@@ -1,6 +1,5 @@
 """Finishes an optimised module for a CPU."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise.abi.cpu_target import Target
@@ -16,16 +15,13 @@ from lanewise.support.digests import digest
 
 class CpuBackEnd(NamedTuple):
     target: Target
-
-    @property
-    def pipeline(self) -> Pipeline:
-        return pipelines.CPU
+    pipeline: Pipeline = pipelines.CPU
 
     def context(self, given: Context) -> Context:
         target = self.target
         converts_f16 = target.has("f16c") or not target.is_x86
         machine = Machine(target.vector_bits, target.registers, converts_f16, target.has_masks)
-        return replace(given, machine=machine)
+        return given._replace(machine=machine)
 
     def write(self, module: Module) -> Lowered:
         code, schedule = write_kernel(module, self.target), module.schedule

@@ -20,13 +20,12 @@ from lanewise.capture.paths import Path
 from lanewise.capture.requests import Request
 from lanewise.compiler.artefact import Artefact
 from lanewise.compiler.portable import Portable, facts_fit, kind_of, warp_size_of
-from lanewise.compiler.trace import Trace
 from lanewise.errors import CompileError, DeviceError, is_compiler_fault
 from lanewise.frontend.translate import library_function, translate
 from lanewise.ir import ops
 from lanewise.ir.inputs import ScalarInput
 from lanewise.ir.limits import room_to_recurse
-from lanewise.ir.nodes import Function, Location, Message, Module, walk
+from lanewise.ir.nodes import Function, Location, Message, Module, cost_of
 from lanewise.ir.remarks import Remark, collecting
 from lanewise.ir.types import Type
 from lanewise.library import FUNCTIONS
@@ -39,6 +38,7 @@ from lanewise.support.float_mode import default_float_mode
 if TYPE_CHECKING:
     from lanewise.compiler.cpu import CpuBackEnd
     from lanewise.compiler.gpu import GpuBackEnd
+    from lanewise.compiler.trace import Trace
 
 T = TypeVar("T")
 
@@ -47,11 +47,11 @@ class Compilation(NamedTuple):
     artefact: Artefact
     portable: Portable
     source: str
-    stages: dict[str, str]  # IR text, if it was traced
     module: Module  # optimised
     lowered: Module
     target: Target | GpuTarget
     facts: Facts
+    stages: dict[str, str]  # IR text, if it was traced
     remarks: Sequence[Remark]  # if it was traced
 
     @property
@@ -97,7 +97,7 @@ def finish_for(
     facts, on_gpu = portable.facts(target, small_grid=small_grid), isinstance(target, GpuTarget)
     if shape:
         found = (shared_by(portable).hazards, portable.guards, portable.objects)
-        facts = replace(facts, sharing=needed(*found, shape, on_gpu=on_gpu))
+        facts = facts._replace(sharing=needed(*found, shape, on_gpu=on_gpu))
     return finish(portable, facts, target)
 
 
@@ -107,7 +107,7 @@ def shared_by(portable: Portable) -> Shared:
 
 
 def make_portable(
-    request: Request, warp_size: int = WARP_SIZE, trace: Trace | None = None
+    request: Request, warp_size: int = WARP_SIZE, trace: "Trace | None" = None
 ) -> Portable:
     """Translate and simplify. The result suits any warp size, unless its origin names one."""
 
@@ -117,14 +117,15 @@ def make_portable(
         module, guards, objects, warnings = translate(request, warp_size)
         if trace:
             trace.step("frontend", module)
-        made = _simplified(module, warnings, trace)
-        return replace(made, guards=tuple(guards), objects=objects)
+        own = dict.fromkeys((text, where._replace(caller=None)) for text, where in warnings)
+        made = _portable(module, trace)
+        return replace(made, guards=tuple(guards), warnings=tuple(own), objects=objects)
 
     return guarded(request.function.__name__, work)
 
 
 @default_float_mode()
-def read_portable(text: str | Module, trace: Trace | None = None) -> Portable:
+def read_portable(text: str | Module, trace: "Trace | None" = None) -> Portable:
     """Read IR at the stage "frontend" or "portable". Bad text raises `InvalidIR`."""
     from lanewise.ir.parser import parse_module
     from lanewise.ir.portability import check_portable, stage_of
@@ -132,25 +133,13 @@ def read_portable(text: str | Module, trace: Trace | None = None) -> Portable:
     module = parse_module(text) if isinstance(text, str) else text
     with room_to_recurse():
         name, stage = module.kernel.name, stage_of(module)
-    module = module.at_stage(stage)
-    if stage not in ("frontend", "portable"):
-        raise CompileError(
-            f"the IR of {name} is {stage} for one target already, so it cannot be finished\n"
-            '  Use the stage "portable" or "frontend".'
-        )
-
-    with room_to_recurse():
-        check_portable(module, FUNCTIONS)
-
-    def work() -> Portable:
-        if stage == "frontend":
-            return _simplified(module, [], trace)
-        if trace:
-            trace.stage("portable", module)
-        check_convergence(module)
-        return Portable(module, written_inputs(module))
-
-    return guarded(name, work)
+        if stage not in ("frontend", "portable"):
+            raise CompileError(
+                f"the IR of {name} is {stage} for one target already, so it cannot be finished\n"
+                '  Use the stage "portable" or "frontend".'
+            )
+        check_portable(module := module.at_stage(stage), FUNCTIONS)
+    return guarded(name, lambda: _portable(module, trace))
 
 
 def finish(kernel: Portable | str, facts: Facts, target: Target | GpuTarget) -> Compilation:
@@ -159,7 +148,7 @@ def finish(kernel: Portable | str, facts: Facts, target: Target | GpuTarget) -> 
 
 
 def lower(
-    kernel: Portable | str, facts: Facts, target: Target | GpuTarget, trace: Trace | None = None
+    kernel: Portable | str, facts: Facts, target: Target | GpuTarget, trace: "Trace | None" = None
 ) -> Compilation:
     """`finish`, but with the binary left for `build` to make, so it needs no toolchain."""
     portable = read_portable(kernel, trace) if isinstance(kernel, str) else kernel
@@ -187,10 +176,9 @@ def _build_here(made: Compilation) -> bytes:
 
 
 def context_for(module: Module, facts: Facts, target: Target | GpuTarget) -> Context:
-    count = len(module.inputs)
     if facts.inputs and not facts_fit(module, facts):
         raise CompileError(f"the facts do not fit the inputs of {module.kernel.name}")
-    facts = replace(facts, inputs=facts.inputs or (0,) * count)
+    facts = facts._replace(inputs=facts.inputs or (0,) * len(module.inputs))
     return back_end_for(target).context(Context(_resolve, facts))
 
 
@@ -213,19 +201,17 @@ def back_end_for(target: Target | GpuTarget) -> "CpuBackEnd | GpuBackEnd":
     return CpuBackEnd(target)
 
 
-def _simplified(
-    module: Module, warnings: list[tuple[str, Location]], trace: Trace | None
-) -> Portable:
-    if trace:
-        trace.stage("frontend", module)
-    watch = trace.step if trace else None
-    module = run_passes(module, pipelines.INLINE, watch=watch)
-    warnings = [(t, where._replace(caller=None)) for t, where in warnings]
-    module = run_passes(module, pipelines.PORTABLE, watch=watch).at_stage("portable")
+def _portable(module: Module, trace: "Trace | None") -> Portable:
+    """Take a module to the stage "portable", unless it is there already."""
+    if module.origin and module.origin.stage == "frontend":
+        if trace:
+            trace.stage("frontend", module)
+        passes, watch = (*pipelines.INLINE, *pipelines.PORTABLE), trace.step if trace else None
+        module = run_passes(module, passes, watch=watch).at_stage("portable")
     if trace:
         trace.stage("portable", module)
     check_convergence(module)
-    return Portable(module, written_inputs(module), warnings=tuple(dict.fromkeys(warnings)))
+    return Portable(module, written_inputs(module))
 
 
 def _check_suits(portable: Portable, target: Target | GpuTarget) -> None:
@@ -243,27 +229,24 @@ def _check_suits(portable: Portable, target: Target | GpuTarget) -> None:
 
 def _site(message: Message, where: Location | None) -> Site:
     template, classes, error, _ = message
-    return Site(
-        template, classes[: Report.SIZE - Report.VALUES] if error else classes, error, where
-    )
+    room = Report.SIZE - Report.VALUES
+    return Site(template, classes[:room] if error else classes, error, where)
 
 
 def _cost(module: Module) -> int:
     """The cost of one vector on a CPU, in rough cycles; 0 if loops or prints make it unknown."""
-    every = [*walk(module.kernel.body)]
-    if module.group or any(op.code in (ops.LOOP, ops.PRINT) for op in every):
-        return 0
-    return sum(op.code.cost for op in every) + 1
+    is_unknown = module.group or module.find(ops.LOOP, ops.PRINT)
+    return 0 if is_unknown else cost_of(module.kernel.body) + 1
 
 
 def _lower(
-    portable: Portable, facts: Facts, target: Target | GpuTarget, trace: Trace | None
+    portable: Portable, facts: Facts, target: Target | GpuTarget, trace: "Trace | None"
 ) -> Compilation:
     _check_suits(portable, target)
     shared = portable.shared
-    facts = replace(facts, sharing=int(shared.usual) if facts.sharing is None else facts.sharing)
+    facts = facts._replace(sharing=int(shared.usual) if facts.sharing is None else facts.sharing)
     context = context_for(portable.module, facts, target)
-    back_end, watch = back_end_for(target), trace.step if trace else None
+    facts, back_end, watch = context.facts, back_end_for(target), trace.step if trace else None
     if trace:
         trace.restart()
     module = run_passes(portable.module, pipelines.OPTIMISE, context, watch)
@@ -277,7 +260,7 @@ def _lower(
         trace.stage("lowered", lowered)
     artefact = Artefact(
         portable.guards,
-        context.facts.inputs,
+        facts.inputs,
         portable.written,
         portable.warnings,
         tuple(_site(*site) for site in code.sites),
@@ -291,15 +274,5 @@ def _lower(
         shared.hazards,
         facts.sharing or 0,
     )
-    stages, remarks = (trace.stages, trace.remarks) if trace else ({}, [])
-    return Compilation(
-        artefact,
-        portable,
-        code.source,
-        stages,
-        module,
-        lowered,
-        code.target,
-        context.facts,
-        remarks,
-    )
+    seen = (trace.stages, trace.remarks) if trace else ({}, [])
+    return Compilation(artefact, portable, code.source, module, lowered, code.target, facts, *seen)

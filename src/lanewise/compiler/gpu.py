@@ -2,7 +2,6 @@
 
 import math
 import re
-from dataclasses import replace
 
 from lanewise.abi.launches import Header, Layout
 from lanewise.abi.targets import GpuTarget
@@ -41,7 +40,7 @@ class GpuBackEnd:
         self.target, self._abilities, self._write = target, abilities, write
 
     def context(self, given: Context) -> Context:
-        return replace(given, gpu=self.target, abilities=self._abilities(self.target))
+        return given._replace(gpu=self.target, abilities=self._abilities(self.target))
 
     def write(self, module: Module) -> Lowered:
         kernel, launch, target = module.kernel, module.launch, self.target

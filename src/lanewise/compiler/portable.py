@@ -15,7 +15,6 @@ from lanewise.capture.guards import Guard
 from lanewise.capture.paths import Path
 from lanewise.ir.inputs import ArrayInput
 from lanewise.ir.nodes import Location, Module, Origin
-from lanewise.ir.printer import print_module
 from lanewise.ir.types import I64, U64
 from lanewise.passes.context import Facts
 
@@ -57,6 +56,8 @@ class Portable:
         return self.module.analysis(find_hazards)
 
     def text(self) -> str:
+        from lanewise.ir.printer import print_module
+
         return print_module(self.module, locations=True)
 
     def with_files(self, rename: Callable[[str], str]) -> "Portable":

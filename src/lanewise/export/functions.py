@@ -5,7 +5,6 @@ import inspect
 import os
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -95,7 +94,7 @@ def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Ite
         function.facts.extend(fact_sets(portable, for_gpu=for_gpu))
         if for_gpu:  # the second moves single bytes, for arrays that are not aligned
             function.facts.extend(
-                replace(portable.general_facts(aligned=aligned), sharing=level)
+                portable.general_facts(aligned=aligned)._replace(sharing=level)
                 for level in {facts.sharing for facts in function.facts}
                 for aligned in (True, False)
                 if aligned or not level

@@ -16,7 +16,7 @@ class Kind(Enum):
     """The kinds of remark. Each value is the text, with a `{}` for each detail."""
 
     # Of the whole kernel, in the order in which they are shown.
-    LANES = "That is because {}."
+    LANES = "That many, because {}."
     FOLDED_ROWS = "Each lane runs a whole row of {} threads."
     TILES = "It reads or writes down columns, so {} rows are run as tiles."
     DISJOINT = "It is slower if an array that it writes overlaps another argument."

@@ -40,8 +40,7 @@ class Rewriter:
         return self.values.get(value, value)
 
     def operands(self, op: Op) -> list[Value]:
-        get = self.values.get
-        return [get(value, value) for value in op.operands]
+        return [*map(self.values.get, op.operands, op.operands)]
 
     def type_of(self, result: Var) -> Type:
         return result.type

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.ir.nodes import Function, Message
@@ -11,8 +12,7 @@ from lanewise.ir.types import Type
 _CPU_SHARED = 64 * 1024
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """What the launcher has checked. `inputs` holds the bit sets of `abi.facts`."""
 
     inputs: tuple[int, ...] = ()
@@ -20,8 +20,7 @@ class Facts:
     sharing: int | None = None  # a level of `Sharing`; by default, what an ordinary launch needs
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """The traits of a CPU that passes care about."""
 
     vector_bits: int = 256
@@ -43,8 +42,7 @@ class Abilities:
     flushing_adds: bool = False  # whether its f32 atomic add flushes subnormal numbers
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """What is given: the library, the facts and the target. Decisions go on the module."""
 
     # Gives the IR of a library function, for a name, operand types and a math mode.

@@ -3,10 +3,9 @@
 A loop always stays, since it may not end.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Region, Value, Var, receivers
 
@@ -14,7 +13,7 @@ from lanewise.ir.nodes import Module, Op, Region, Value, Var, receivers
 def eliminate_dead_code(module: Module) -> Module:
     body = module.kernel.body
     flow, parents = Flow(body), {}
-    needed: list[Value] = []
+    needed: list[Value | None] = []
 
     def scan(region: Region, parent: Op | None) -> None:
         for op in region:
@@ -25,22 +24,22 @@ def eliminate_dead_code(module: Module) -> Module:
             for inner in op.regions:
                 scan(inner, op)
 
-    def needs(value: Value) -> Iterator[Value]:
-        if isinstance(value, Op):
-            if not receivers(value):
-                yield from value.operands
-            if parent := parents[value]:
-                yield parent
-        elif isinstance(value, Var) and value.owner:
-            yield value.owner
-            yield from flow.sources(value)
-
     scan(body, None)
-    _sweep(body, closure(needed, needs))
+    live = set[Value | None]([None])  # None is the parent of the kernel's own operations
+    while needed:
+        if (value := needed.pop()) in live:
+            continue
+        live.add(value)
+        if isinstance(value, Op):
+            needed.append(parents[value])
+            needed += () if receivers(value) else value.operands
+        elif isinstance(value, Var) and value.owner:
+            needed += (value.owner, *flow.sources(value))
+    _sweep(body, live)
     return module.with_body(body)
 
 
-def _sweep(region: Region, live: Container[Value]) -> None:
+def _sweep(region: Region, live: Container[Value | None]) -> None:
     region[:] = [op for op in region if op in live or op.code.effect == "jump"]
     for op in region:
         if variables := receivers(op):

@@ -15,7 +15,8 @@ _REMEMBERED = 64
 
 
 def forward_loads(module: Module) -> Module:
-    return _Forwarder(module).run(module)
+    pointers = [op.operands[0] for op in module.find(ops.LOAD, ops.STORE)]
+    return _Forwarder(module).run(module) if len({*pointers}) < len(pointers) else module
 
 
 class _Forwarder(Rewriter):

@@ -17,7 +17,8 @@ from lanewise.ir.types import I64
 
 
 def hoist_checks(module: Module) -> Module:
-    return _Hoister(Addresses(module.kernel.body)).run(module)
+    may_gain = module.find(ops.RANGE) and module.find(ops.CHECK)
+    return _Hoister(Addresses(module.kernel.body)).run(module) if may_gain else module
 
 
 def _only_finishes(loop: Op, counter: Counter, inside: set[Value]) -> bool:

@@ -29,8 +29,10 @@ def fit_interior(module: Module, context: Context) -> Module:
     if is_plain and module.schedule.lanes > 1 and usual is not body:
         uniformity = Uniformity.in_vector(module)
         module = module.with_schedule(lanes=lanes_without_loops(usual, uniformity, width))
-    addresses, every = Addresses(body), accesses(module.with_body(usual)) if module.rank > 1 else []
-    for access in every:
+    if module.rank == 1:
+        return module
+    addresses = Addresses(body)
+    for access in accesses(module.with_body(usual)):
         if (axis := _column_axis(addresses, access, module.rank)) is not None:
             remark(Kind.TILES, None, _TILE_ROWS)
             return module.with_schedule(tile_rows=_TILE_ROWS, tile_axis=axis)

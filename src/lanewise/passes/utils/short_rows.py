@@ -8,9 +8,10 @@ from lanewise.ir.nodes import MAX_EXTENT, Module, Op
 
 def short_row(module: Module) -> int | None:
     """The number of channels, if the last index picks one, so that most lanes would be off."""
-    body, addresses = module.kernel.body, Addresses(module.kernel.body)
-    every = accesses(module) if module.rank > 1 else []
-    lengths = {op: _row_length(addresses, op, module.rank - 1) for op in every}
+    if module.rank == 1:
+        return None
+    addresses = Addresses(body := module.kernel.body)
+    lengths = {op: _row_length(addresses, op, module.rank - 1) for op in accesses(module)}
     # Every thread makes an access outside any condition, so that bounds the launch's last extent.
     sure = [n for op in body if (n := lengths.get(op)) and n <= MAX_CHANNELS]
     likely = [n for n in lengths.values() if n]
