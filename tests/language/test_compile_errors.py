@@ -246,3 +246,13 @@ def test_a_large_kernel_that_people_might_write_compiles(body, expected, compile
     y = np.ones(THREADS, lw.i32)
     Snippet(body, dict(y=y), chain).launch(compiled_device)
     assert (y == expected).all()
+
+
+@pytest.mark.parametrize("name", ["view", "astype", "bit_count", "conj"])
+def test_a_method_with_the_wrong_arguments_is_named_as_it_was_written(name):
+    @lw.kernel
+    def misuse(a):
+        getattr(a[0], name)(1, 2)
+
+    with pytest.raises(lw.CompileError, match=rf"{name}\(\) cannot be called so"):
+        misuse.compile(np.zeros(1, np.int32))

@@ -100,3 +100,21 @@ def test_a_while_loops_narrow_counter_still_wraps(compiled_device):
     each[len(rows)](np.array(rows, np.int8), out := np.zeros((len(rows), 3), np.int64))
     with np.errstate(over="ignore"):
         assert out.tolist() == in_python(wrap_round, rows)
+
+
+def backwards(start, stop, step, out):
+    pairs = zip(reversed(range(start, stop, step)), range(ROUNDS), strict=False)
+    for rounds, (k, _) in enumerate(pairs, 1):
+        out[0], out[1] = rounds, k
+
+
+def test_a_range_that_is_reversed_zipped_and_enumerated(compiled_device):
+    @lw.kernel(device=compiled_device)
+    def each(rows, out):
+        i = lw.index()
+        backwards(int(rows[i, 0]), int(rows[i, 1]), int(rows[i, 2]), out[i])
+
+    every = itertools.product(ENDS, ENDS, STEPS)
+    rows = [(a, b, step) for a, b, step in every if abs(b - a) // abs(step) < TOP]  # has a len()
+    each[len(rows)](np.array(rows), out := np.zeros((len(rows), 3), np.int64))
+    assert out.tolist() == in_python(backwards, rows)

@@ -11,39 +11,12 @@ from lanewise.frontend import calls, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
+from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.promotions import note_promotion
 from lanewise.frontend.values import Number, Tuple, number
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Op, Value, const, i64
 
-SYMBOLS = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "truediv": "/",
-    "floordiv": "//",
-    "mod": "%",
-    "pow": "**",
-    "lshift": "<<",
-    "rshift": ">>",
-    "and": "&",
-    "or": "|",
-    "xor": "^",
-    "matmul": "@",
-}
-_CODES = {
-    "add": ops.ADD,
-    "sub": ops.SUB,
-    "mul": ops.MUL,
-    "truediv": ops.DIV,
-    "floordiv": ops.FLOORDIV,
-    "mod": ops.MOD,
-    "lshift": ops.SHL,
-    "rshift": ops.SHR,
-    "and": ops.AND,
-    "or": ops.OR,
-    "xor": ops.XOR,
-}
 _UNBOUNDED = {plain: code for code, plain in ops.UNBOUNDED.items()}
 _BITWISE = ("and", "or", "xor")
 # Constant expressions are exact up to this many bits.
@@ -83,7 +56,7 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
     if name == "matmul":
         raise frame.error("@ needs matrices or vectors, not numbers", "Use *.")
     if a.kind is b.kind is kinds.BOOL and name in _BITWISE:
-        return Number(frame.emit(_CODES[name], a.ir, b.ir), kinds.BOOL)
+        return Number(frame.emit(CODES[name], a.ir, b.ir), kinds.BOOL)
     divides_integers = name == "truediv" and not (a.kind.is_float or b.kind.is_float)
     if divides_integers:
         kind = kinds.promote(a.kind, b.kind) or kinds.F64
@@ -117,7 +90,7 @@ def binary(frame: Frame, name: str, a: Number, b: Number) -> Number:
         fold = {"floordiv": operator.floordiv, "mod": operator.mod}[name]
         return float_function(frame, f"float_{name}", kind, a, b, fold=fold)
     x, y = conv.widen_half(frame, a), conv.widen_half(frame, b)
-    return conv.rounded(frame, frame.emit(_CODES[name], x, y, attr=frame.mode), kind)
+    return conv.rounded(frame, frame.emit(CODES[name], x, y, attr=frame.mode), kind)
 
 
 def _divide_ints(frame: Frame, a: Value, b: Value) -> Number:
@@ -166,7 +139,7 @@ def _integer(frame: Frame, name: str, a: Number, b: Number) -> Number:
     if name == "pow":
         ir = _integer_power(frame, a, b)
     else:
-        ir = emit_integer(frame, kind, _CODES[name], a.ir, b.ir)
+        ir = emit_integer(frame, kind, CODES[name], a.ir, b.ir)
     result = Number(ir, kind)
     if kind.type.bits <= 16 and result.constant is None:
         if name in ("add", "sub", "mul", "pow", "lshift"):
@@ -258,7 +231,7 @@ def unary(frame: Frame, name: str, a: Number) -> Number:
         return a
     if name == "invert" and a.kind.is_float:
         raise frame.error(f"~ needs an integer or a bool, not {a.kind}", "Use `not`, or int(x).")
-    code = {"neg": ops.NEG, "invert": ops.NOT, "abs": ops.ABS}[name]
+    code = CODES[name]
     if a.kind is kinds.INT:
         return Number(emit_integer(frame, a.kind, code, a.ir), a.kind)
     result = conv.rounded(frame, frame.emit(code, conv.widen_half(frame, a)), a.kind)

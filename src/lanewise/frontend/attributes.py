@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.intrinsics.registry import Method
+from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
     Alias,
     Array,
@@ -32,7 +33,6 @@ from lanewise.frontend.values import (
     ElementType,
     Member,
     Number,
-    Partial,
     Place,
     Range,
     Static,
@@ -49,10 +49,6 @@ from lanewise.support.diagnostics import did_you_mean
 _OTHER_NAMES = {"norm": "length", "transpose": "T", "determinant": "det", "cast": "astype"}
 
 
-def _bound(handler: Callable[..., Val], value: Val) -> Val:
-    return Partial([Static(Method.of(handler)), value], ())
-
-
 def _shape_arguments(arguments: tuple[Val, ...]) -> tuple[Val, ...]:
     first = arguments[0] if len(arguments) == 1 else None
     return first.parts if first and protocols.is_tuple(first) else arguments
@@ -63,12 +59,8 @@ def _reshape(frame: Frame, array: Array, *shape: Val) -> Val:
     return views.reshape(frame, array, _shape_arguments(shape))
 
 
-def _ravel(frame: Frame, array: Array) -> Val:
-    return _reshape(frame, array, number(-1))
-
-
-def _view(frame: Frame, array: Array, dtype: Val) -> Val:
-    return views.reinterpret(frame, array, casts.element_type(frame, dtype))
+def _from_library(name: str, frame: Frame, value: Val) -> Val:
+    return calls.call_library(frame, "arithmetic", name, value)
 
 
 def _transpose(frame: Frame, array: Array, *axes: Val) -> Val:
@@ -76,22 +68,6 @@ def _transpose(frame: Frame, array: Array, *axes: Val) -> Val:
     if order and sorted(order) != [*range(array.rank)]:
         raise frame.error(f"these axes are not an order of those of {array.describe()}")
     return views.transpose(array, order or range(array.rank)[::-1])
-
-
-def _scalar_view(frame: Frame, value: Val, dtype: Val) -> Val:
-    return casts.bitcast(frame, value, dtype)
-
-
-def _astype(frame: Frame, value: Val, dtype: Val) -> Val:
-    return casts.cast(frame, value, dtype)
-
-
-def _conjugate(frame: Frame, value: Val) -> Val:
-    return complexes.conjugate(frame, value)
-
-
-def _from_source(name: str) -> Callable[[Frame, Val], Val]:
-    return lambda frame, value: calls.call_library(frame, "arithmetic", name, value)
 
 
 def _item(frame: Frame, value: Val) -> Val:
@@ -109,20 +85,19 @@ _ARRAY: dict[str, Callable[[Frame, Array], Val]] = {
     "itemsize": lambda _, a: number(a.tag.dtype.itemsize),
     "dtype": lambda _, a: ElementType(a.tag._replace(indexing=Indexing.NUMPY)),
     "T": _transpose,
-    "transpose": lambda _, a: _bound(_transpose, a),
-    "reshape": lambda _, a: _bound(_reshape, a),
-    "ravel": lambda _, a: _bound(_ravel, a),
-    "view": lambda _, a: _bound(_view, a),
+}
+_ARRAY_METHODS: dict[str, Callable[..., Val]] = {
+    "transpose": _transpose,
+    "reshape": _reshape,
+    "ravel": lambda frame, a: _reshape(frame, a, number(-1)),
+    "view": lambda frame, a, dtype: views.reinterpret(frame, a, casts.element_type(frame, dtype)),
 }
 _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
-    "conjugate": _conjugate,
-    "conj": _conjugate,
+    **dict.fromkeys(("conjugate", "conj"), lambda frame, x: complexes.conjugate(frame, x)),
+    **{name: partial(_from_library, name) for name in ("bit_length", "bit_count", "is_integer")},
     "item": _item,
-    "bit_length": _from_source("bit_length"),
-    "bit_count": _from_source("bit_count"),
-    "is_integer": _from_source("is_integer"),
-    "view": _scalar_view,
-    "astype": _astype,
+    "view": lambda frame, x, dtype: casts.bitcast(frame, x, dtype),
+    "astype": lambda frame, x, dtype: casts.cast(frame, x, dtype),
 }
 
 
@@ -169,6 +144,8 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
             return protocols.inherited(frame, value, name)
         case Array() if name in _ARRAY:
             return _ARRAY[name](frame, value)
+        case Array() if name in _ARRAY_METHODS:
+            return bound(name, _ARRAY_METHODS[name], value)
         case Array() if name in (value.tag.dtype.names or ()):
             return views.field(frame, value, name)
         case Struct():
@@ -191,7 +168,7 @@ def _struct_attribute(frame: Frame, value: Struct, name: str) -> Val | None:
     if is_field and role == classes.FIELD:
         return value.fields()[name]
     if name == "_replace" and role == classes.SUPPLIED:
-        return _bound(constructors.replace, value)
+        return bound(name, constructors.replace, value)
     protocols.refuse_overrides(frame, cls, "__getattribute__")
     if role != classes.PROPERTY:
         is_data = role in (classes.DATA, classes.ABSENT)
@@ -258,7 +235,7 @@ def _scalar_attribute(frame: Frame, value: Number | Complex, name: str) -> Val |
         return Static(np.dtype(cls))
     if name == "itemsize":
         return number(np.dtype(cls).itemsize)
-    return _bound(_SCALAR_METHODS[name], value) if name in _SCALAR_METHODS else None
+    return bound(name, _SCALAR_METHODS[name], value) if name in _SCALAR_METHODS else None
 
 
 def _static_attribute(frame: Frame, value: Static, name: str) -> Val | None:

@@ -3,6 +3,7 @@
 import enum
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lanewise.capture import classes
@@ -23,6 +24,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
+from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.values import (
     Array,
     Composite,
@@ -42,15 +44,13 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import FALSE, TRUE, Value, const, i64
 
-SYMBOLS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
-_CODES = {"eq": ops.EQ, "ne": ops.NE, "lt": ops.LT, "le": ops.LE}
 
 
 def _emit(frame: Frame, name: str, a: Value, b: Value) -> Value:
     if name in ("gt", "ge"):
         name, a, b = _MIRRORED[name], b, a
-    return frame.emit(_CODES[name], a, b)
+    return frame.emit(CODES[name], a, b)
 
 
 def _known(name: str, a: object, b: object) -> Value:
@@ -124,7 +124,7 @@ def _negated_unless(frame: Frame, name: str, equal: Value) -> Val:
 
 
 def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
-    """Apply a comparison to any two values. `name` is one of `SYMBOLS`."""
+    """Apply a comparison to any two values. `name` is a key of `COMPARISONS`."""
     numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
@@ -208,38 +208,20 @@ def _compare_as_numbers(frame: Frame, name: str, left: Val, right: Val) -> Val |
     return _negated_unless(frame, name, complexes.equal(frame, a, b))
 
 
-def _compare_strings(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
-    if not issubclass(protocols.class_of(frame, right).obj, str):
+def _compare_sequences(base: type, frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    """Compare strings or tuples. An enum's member stands for the one that it is."""
+    if not issubclass(protocols.class_of(frame, right).obj, base):
         return None
+    again: Callable[[Val, Val], Any] = partial(_compare_sequences, base, frame, name)
     if isinstance(left, Member):
-        return enums.by_data(frame, left, lambda text: _compare_text(frame, name, text, right))
-    if not is_string(left):
-        raise _cannot_compare(frame, left, right)
-    return _compare_text(frame, name, left.obj, right)
-
-
-def _compare_text(frame: Frame, name: str, text: str, other: Val) -> Val:
-    if isinstance(other, Member):
-        return enums.by_data(frame, other, lambda its: boolean(_known(name, text, its)))
-    if not is_string(other):
-        raise _cannot_compare(frame, Static(text), other)
-    return boolean(_known(name, text, str(other.obj)))
-
-
-def _compare_tuples(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
-    if not issubclass(protocols.class_of(frame, right).obj, tuple):
-        return None
-    if isinstance(left, Member):
-        return _by_items(frame, left, lambda items: _compare_tuples(frame, name, items, right))
+        return enums.by_data(frame, left, lambda data: again(data, right))
     if isinstance(right, Member):
-        return _by_items(frame, right, lambda items: _compare_tuples(frame, name, left, items))
-    if not (protocols.is_tuple(left) and protocols.is_tuple(right)):
-        raise _cannot_compare(frame, left, right)
-    return _compare_items(frame, name, left.parts, right.parts)
-
-
-def _by_items(frame: Frame, member: Member, outcome: Callable[[Val], Any]) -> Val:
-    return enums.by_data(frame, member, lambda data: outcome(captures.constant(frame, data)))
+        return enums.by_data(frame, right, lambda data: again(left, data))
+    if is_string(left) and is_string(right):
+        return boolean(_known(name, str(left.obj), str(right.obj)))
+    if protocols.is_tuple(left) and protocols.is_tuple(right):
+        return _compare_items(frame, name, left.parts, right.parts)
+    raise _cannot_compare(frame, left, right)
 
 
 def _compare_containers(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
@@ -275,9 +257,9 @@ def _compare_elements(frame: Frame, name: str, left: Val, right: Val) -> Val | N
     raise _cannot_compare(frame, left, right)
 
 
-_BUILTIN = {
-    "str": _compare_strings,
-    "tuple": _compare_tuples,
+_BUILTIN: dict[str, Callable[[Frame, str, Val, Val], Val | None]] = {
+    "str": partial(_compare_sequences, str),
+    "tuple": partial(_compare_sequences, tuple),
     "range": _compare_ranges,
     "slice": _compare_slices,
     "void": _compare_elements,

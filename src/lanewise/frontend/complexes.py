@@ -6,6 +6,7 @@ from lanewise.frontend import arithmetic, calls, kinds, promotions
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
+from lanewise.frontend.operator_table import SYMBOLS
 from lanewise.frontend.values import Complex, Number, Tuple, Val, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value
@@ -54,7 +55,7 @@ def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
     if name == "truediv":
         return library(frame, "divide_weak" if p.kind.weak else "divide", a, b)
     if name != "pow":
-        raise frame.error(f"complex numbers have no {arithmetic.SYMBOLS[name]}")
+        raise frame.error(f"complex numbers have no {SYMBOLS[name]}")
     from lanewise.library.complexes import MULTIPLIED_POWER
 
     if s.constant == 0 and r.constant in range(1, MULTIPLIED_POWER + 1):

@@ -12,8 +12,8 @@ from lanewise.capture.paths import Path, spell
 from lanewise.frontend import calls, captures, enums, iteration, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.intrinsics.registry import Method, intrinsic
-from lanewise.frontend.values import Partial, Static, Struct, StructTag, Tuple, Val
+from lanewise.frontend.intrinsics.registry import bound, intrinsic
+from lanewise.frontend.values import Static, Struct, StructTag, Tuple, Val
 from lanewise.language import structs
 from lanewise.language.scalars import scalar_name
 
@@ -72,7 +72,7 @@ def inherited_constructor(base: Static) -> Val | None:
     if base.obj is tuple:
         return Static(tuple.__new__)
     is_named = "_fields" in vars(base.obj)
-    return Partial([Static(Method.of(_named_tuple)), base], ()) if is_named else None
+    return bound("__new__", _named_tuple, base) if is_named else None
 
 
 @intrinsic(tuple.__new__)

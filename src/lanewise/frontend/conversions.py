@@ -2,13 +2,27 @@
 
 import math
 
-from lanewise.frontend import kinds, subarrays
-from lanewise.frontend import truth as truths
+from lanewise.capture import classes
+from lanewise.capture.ownership import is_users
+from lanewise.frontend import calls, captures, enums, iteration, kinds, protocols, subarrays
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
-from lanewise.frontend.values import Array, Complex, Member, Number, Text, Val, is_string, number
+from lanewise.frontend.values import (
+    Array,
+    Complex,
+    Member,
+    Number,
+    Range,
+    Static,
+    Struct,
+    Text,
+    Val,
+    integer,
+    is_string,
+    number,
+)
 from lanewise.ir import ops, overflow, types
-from lanewise.ir.nodes import Const, Value, const, i64
+from lanewise.ir.nodes import TRUE, Const, Value, const, i64
 
 
 def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
@@ -167,4 +181,42 @@ def truth(frame: Frame, value: Val) -> Value:
             return convert(frame, value, kinds.BOOL).ir
         case Complex():
             return frame.emit(ops.OR, *(truth(frame, part) for part in value.parts))
-    return truths.of_object(frame, value)
+        case Static():
+            return truth(frame, _truth_of_captured(frame, value))
+        case Array():
+            raise frame.error(
+                "an array has no truth value", "Test one element, len(a), or `a is not None`."
+            )
+        case Text() | Struct(tag=(None, _)):
+            raise frame.error(f"{value.describe()} has no truth value in a kernel")
+        case Range():
+            return truth(frame, integer(iteration.cursor(frame, value).length))
+    if (own := _truth_by_method(frame, value)) is not None:
+        return truth(frame, own)
+    if isinstance(value, Member):
+        return enums.truth(frame, value)
+    if protocols.is_tuple(value) or isinstance(value, calls.Keywords):
+        return truth(frame, number(len(value.parts)))
+    return TRUE
+
+
+def _truth_by_method(frame: Frame, value: Val) -> Val | None:
+    """Call `__bool__`, or `__len__` if no class has a `__bool__`, as `int` and `Flag` do."""
+    if (own := protocols.call_method(frame, value, "__bool__")) is not None:
+        return own
+    if classes.owner(protocols.class_of(frame, value).obj, "__bool__"):
+        return None
+    return protocols.call_method(frame, value, "__len__")
+
+
+def _truth_of_captured(frame: Frame, value: Static) -> Val:
+    cls = type(value.obj)
+    if captures.is_immutable(value):
+        return number(bool(value.obj))
+    if any(classes.owner(cls, name) for name in ("__bool__", "__len__")):
+
+        def compiled() -> Val:
+            return _truth_by_method(frame, value) or captures.answer(frame, "truth", value)
+
+        return protocols.compiled_or_asked(frame, compiled, "truth", value)
+    return (is_users(cls) and _truth_by_method(frame, value)) or number(True)

@@ -34,16 +34,14 @@ def has_int_values(cls: type[enum.Enum]) -> bool:
 
 def code_of(member: enum.Enum) -> int:
     cls = type(member)
-    return int(member._value_) if has_int_values(cls) else _position(member)
+    if has_int_values(cls):
+        return int(member._value_)
+    return next(k for k, other in enumerate(_canonical(cls)) if other is member)
 
 
 def _canonical(cls: Any) -> list[Any]:
     """List the members without their aliases, whatever the class's equality or iteration say."""
     return [cls.__members__[name] for name in cls._member_names_]
-
-
-def _position(member: enum.Enum) -> int:
-    return next(k for k, other in enumerate(_canonical(type(member))) if other is member)
 
 
 def defect(cls: type[enum.Enum]) -> str:
@@ -99,7 +97,7 @@ def by_member(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val
     return tuples.index(frame, Tuple(map(outcome, members)), code)
 
 
-def by_data(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val:
+def by_data(frame: Frame, value: Member, outcome: Callable[[Val], Val]) -> Val:
     """Compute `outcome` of the `str`, `float` or `tuple` that a member is, by inheritance."""
     bases: tuple[Any, ...] = (str, float, tuple)
     base = next(base for base in bases if issubclass(value.tag.obj, base))
@@ -109,7 +107,7 @@ def by_data(frame: Frame, value: Member, outcome: Callable[[Any], Val]) -> Val:
             raise frame.error(f"{member._name_} is a {base.__name__} other than its value")
         if not _is_literal(member._value_):
             raise frame.error(f"{member._name_} holds more than numbers and strings")
-        return outcome(member._value_)
+        return outcome(captures.constant(frame, member._value_))
 
     return by_member(frame, value, of)
 

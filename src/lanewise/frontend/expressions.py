@@ -23,34 +23,11 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.values import HEAP_ADVICE, NONE, Place, Tuple, Val, boolean, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
-OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.Div: "truediv",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.Pow: "pow",
-    ast.LShift: "lshift",
-    ast.RShift: "rshift",
-    ast.BitAnd: "and",
-    ast.BitOr: "or",
-    ast.BitXor: "xor",
-    ast.MatMult: "matmul",
-    ast.USub: "neg",
-    ast.UAdd: "pos",
-    ast.Invert: "invert",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-}
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.List: ("lists", HEAP_ADVICE),
     ast.ListComp: ("lists", "Write a loop, or a generator expression inside sum, min or max."),
@@ -118,12 +95,12 @@ def _and_or(
 def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
     if isinstance(node.op, ast.Not):
         return boolean(frame.emit(ops.NOT, condition(frame, node.operand)))
-    return operators.unary(frame, OPERATORS[type(node.op)], evaluate(frame, node.operand))
+    return operators.unary(frame, BY_SYNTAX[type(node.op)], evaluate(frame, node.operand))
 
 
 def _binary(frame: Frame, node: ast.BinOp) -> Val:
     left, right = evaluate(frame, node.left), evaluate(frame, node.right)
-    return operators.binary(frame, OPERATORS[type(node.op)], left, right)
+    return operators.binary(frame, BY_SYNTAX[type(node.op)], left, right)
 
 
 def _compare(frame: Frame, node: ast.Compare) -> Val:
@@ -131,8 +108,8 @@ def _compare(frame: Frame, node: ast.Compare) -> Val:
         op, operand = node.ops[k], node.comparators[k]
         is_in = isinstance(op, ast.In | ast.NotIn)
         right = iterable(frame, operand, (ast.List, ast.Set) if is_in else ())
-        if type(op) in OPERATORS:
-            result = comparisons.compare(frame, OPERATORS[type(op)], left, right)
+        if type(op) in BY_SYNTAX:
+            result = comparisons.compare(frame, BY_SYNTAX[type(op)], left, right)
         else:
             holds = (comparisons.contains if is_in else comparisons.identical)(frame, right, left)
             negated = isinstance(op, ast.NotIn | ast.IsNot)

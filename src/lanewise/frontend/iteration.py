@@ -22,7 +22,6 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
-from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import bound_names
 from lanewise.frontend.values import (
     Array,
@@ -184,7 +183,7 @@ def each(
     source: Val,
     live: "loops.Liveness",
     body: Callable[[Val], None],
-    broken: Join | None = None,
+    broken: "loops.Break" = None,
 ) -> None:
     """Run `body` on every item, as a `for` statement does."""
     if isinstance(source, Range):

@@ -4,11 +4,10 @@ import ast
 from collections.abc import Callable, Collection, Container, Hashable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from lanewise.frontend import expressions, iteration, kinds, merging, statements
 from lanewise.frontend.context import Frame, LoopExits, Unreachable
-from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import bound_names
 from lanewise.frontend.values import Mismatch, Val, leaves, signature, with_leaves
 from lanewise.ir import ops, types
@@ -20,7 +19,7 @@ _MAX_TRIES = 16
 # Ends the loop, without `break`, unless the condition holds.
 Require = Callable[[Value], None]
 # Where `break` goes, if not to the loop's own end.
-Break = Join | None
+Break: TypeAlias = "merging.Join | None"
 
 
 class Liveness(NamedTuple):
@@ -69,7 +68,9 @@ def _with_else(
         broken.jump()
 
 
-def _round(frame: Frame, body: Callable[[Require], None], ended: Join, exits: LoopExits) -> None:
+def _round(
+    frame: Frame, body: Callable[[Require], None], ended: "merging.Join", exits: LoopExits
+) -> None:
     frame.loops.append(exits)
     try:
         body(ended.require)
@@ -122,7 +123,7 @@ def repeat(frame: Frame, live: Liveness, body: Callable[[Require], None], broken
         loop = builder.construct(ops.LOOP)
         builder.region.pop()  # until the types are settled, and the first values converted
         loop.params = merging.fresh_variables(schemas, loop)
-        ended, again = Join(frame, loop, live.otherwise), Join(frame, loop)
+        ended, again = merging.Join(frame, loop, live.otherwise), merging.Join(frame, loop)
         with frame.arm(loop.regions[0]):
             supply = iter(loop.params)
             frame.variables = {n: value for n, value in before.items() if n not in live.assigned}
@@ -168,7 +169,7 @@ def _is_sum(value: Value) -> bool:
     return rounded is not None and any(made_by(rounded.operands[0], c) for c in (ops.ADD, ops.SUB))
 
 
-def _warn_of_narrow_totals(frame: Frame, before: dict[str, Val], again: Join) -> None:
+def _warn_of_narrow_totals(frame: Frame, before: dict[str, Val], again: "merging.Join") -> None:
     for edge in again.edges:
         for name, value in edge.variables.items():
             first = before.get(name)

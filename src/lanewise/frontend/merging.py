@@ -184,9 +184,6 @@ class Join:
         """Jump here unless the condition holds."""
         branch(self.frame, condition, lambda: None, self.jump)
 
-    def wants(self, name: str) -> bool:
-        return self.live is None or name.startswith(".") or name in self.live
-
     def patch(self, code: ops.Opcode, schemas: dict[str, Val]) -> None:
         """End each waiting region with its jump."""
         builder, location = self.frame.builder, self.frame.builder.location
@@ -213,8 +210,9 @@ class Join:
             column = [edge.variables.get(name) for edge in self.edges]
             if name in self.before and all(value is self.before[name] for value in column):
                 variables[name] = self.before[name]
-            elif self.wants(name) and (schema := unify(column)) is not None:
-                schemas[name] = schema
+            elif self.live is None or name.startswith(".") or name in self.live:
+                if (schema := unify(column)) is not None:
+                    schemas[name] = schema
         if isinstance(mismatch := schemas.get(RESULT), Mismatch):
             raise mismatch_error(frame, subject, mismatch)
         self.patch(ops.EXIT, schemas)

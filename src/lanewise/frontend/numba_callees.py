@@ -20,6 +20,7 @@ from lanewise.frontend import calls, captures, kinds, names
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
+from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.values import Array, Number, Place, Static, Tuple, Val, is_static
 from lanewise.ir import ops
 from lanewise.ir import types as ir_types
@@ -28,7 +29,6 @@ from lanewise.ir.nodes import const
 _HARMLESS_OPTIONS = {"nopython", "nogil", "boundscheck", "debug", "inline", "forceinline"}
 _FROZEN = "Numba keeps the value that {} had when it compiled"
 _WIDE = (kinds.INT, kinds.FLOAT, kinds.I64, kinds.F64, kinds.BOOL)
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BITWISE = ("and", "or", "xor", "invert")
 _MERGES = (ast.If, ast.While, ast.For, ast.IfExp, ast.BoolOp)
 _SYNTAX = (
@@ -255,7 +255,7 @@ def check_operation(frame: Frame, name: str, *operands: Val) -> None:
     if len(numbers) < len(operands):
         _refuse_here(frame, "it applies an operator to something other than a number")
     found = {value.kind for value in numbers}
-    is_comparison, is_one_type = name in _COMPARISONS, len(found) == 1
+    is_comparison, is_one_type = name in COMPARISONS, len(found) == 1
     if not (found <= {*_WIDE} or (is_one_type and (kinds.F32 in found or is_comparison))):
         met = " with ".join(value.kind.name for value in numbers)
         _refuse_here(frame, f"Numba's type for {met} may be wider")

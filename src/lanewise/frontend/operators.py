@@ -14,9 +14,8 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import MAX_OPERATIONS, Frame
+from lanewise.frontend.operator_table import SYMBOLS
 from lanewise.frontend.values import Array, Complex, Member, Number, Static, Struct, Tuple, Val
-
-_UNARY_SYMBOLS = {"neg": "-", "pos": "+", "invert": "~", "abs": "abs()"}
 
 
 def by_method(frame: Frame, name: str, a: Val, b: Val) -> Val | None:
@@ -49,14 +48,14 @@ def _is_type_or_union(value: Val) -> bool:
 
 
 def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -> Val:
-    """Apply an operator to any two values. `name` is a key of `arithmetic.SYMBOLS`."""
+    """Apply an operator to any two values. `name` is a key of `BINARY`."""
     numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
     result = protocols.try_method(frame, a, f"__i{name}__", b) if in_place else None
     if (result := result or by_method(frame, name, a, b)) is not None:
         return result
-    subarrays.refuse(frame, arithmetic.SYMBOLS[name], a, b)
+    subarrays.refuse(frame, SYMBOLS[name], a, b)
     if flag := enums.combine(frame, name, a, b):
         return flag
     if name == "or" and _is_type_or_union(a) and _is_type_or_union(b):
@@ -69,16 +68,16 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
             if times * len(items.parts) > MAX_OPERATIONS // 10:
                 raise frame.error("this tuple is too long", "Use lw.local(n, dtype).")
             return Tuple(items.parts * times)
-    symbol = arithmetic.SYMBOLS[name]
     if not isinstance(a, Array) and any(isinstance(side, Struct | Tuple) for side in (a, b)):
         raise frame.error(
-            f"there is no {symbol} between {a.describe()} and {b.describe()}",
+            f"there is no {SYMBOLS[name]} between {a.describe()} and {b.describe()}",
             f"Work on the parts one by one, or give the struct a __{name}__ method.",
         )
     a, b = subclasses.plain(frame, a, b), subclasses.plain(frame, b, a)
     if isinstance(a, Complex) or isinstance(b, Complex):
         return complexes.binary(frame, name, a, b)
-    return arithmetic.binary(frame, name, *(conv.as_number(frame, v, symbol) for v in (a, b)))
+    x, y = (conv.as_number(frame, side, SYMBOLS[name]) for side in (a, b))
+    return arithmetic.binary(frame, name, x, y)
 
 
 def unary(frame: Frame, name: str, a: Val) -> Val:
@@ -89,5 +88,5 @@ def unary(frame: Frame, name: str, a: Val) -> Val:
         return complexes.unary(frame, name, a)
     if isinstance(a, Member) and name == "invert" and enums.is_flag(a):
         return enums.invert(frame, a)
-    operand = conv.as_number(frame, subclasses.plain(frame, a), _UNARY_SYMBOLS[name])
+    operand = conv.as_number(frame, subclasses.plain(frame, a), SYMBOLS[name])
     return arithmetic.unary(frame, name, operand)

@@ -18,7 +18,6 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
-from lanewise.frontend.merging import Join
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     Array,
@@ -70,6 +69,8 @@ def _match(frame: Frame, pattern: ast.pattern, subject: Val, require: Require) -
         case ast.MatchAs():
             bound = _match(frame, pattern.pattern, subject, require) if pattern.pattern else {}
             return bound | ({pattern.name: subject} if pattern.name else {})
+        case ast.MatchStar():
+            return {pattern.name: subject} if pattern.name else {}
         case ast.MatchOr():
             return _alternatives(frame, pattern, subject, require)
         case ast.MatchSequence():
@@ -87,7 +88,7 @@ def _alternatives(
     frame: Frame, pattern: ast.MatchOr, subject: Val, require: Require
 ) -> dict[str, Val]:
     block = frame.builder.construct(ops.BLOCK)
-    matched = Join(frame, block)
+    matched = merging.Join(frame, block)
     names: list[str] = []
 
     with frame.arm(block.regions[0]):
@@ -118,17 +119,10 @@ def _sequence(
     frame: Frame, pattern: ast.MatchSequence, subject: Val, require: Require
 ) -> dict[str, Val]:
     require(TRUE if _is_sequence(frame, subject) else FALSE)
-    items, parts = iteration.items(frame, subject), pattern.patterns
+    items = statements.gather_starred(iteration.items(frame, subject), pattern.patterns)
+    require(TRUE if len(items) == len(pattern.patterns) else FALSE)
     bound: dict[str, Val] = {}
-    for k, star in enumerate(parts):
-        if isinstance(star, ast.MatchStar):
-            end = len(items) - (len(parts) - k - 1)
-            require(TRUE if end >= k else FALSE)
-            bound = {star.name: Tuple(items[k:end])} if star.name else {}
-            items, parts = items[:k] + items[end:], parts[:k] + parts[k + 1 :]
-            break
-    require(TRUE if len(items) == len(parts) else FALSE)
-    for part, item in zip(parts, items, strict=True):
+    for part, item in zip(pattern.patterns, items, strict=True):
         bound |= _match(frame, part, item, require)
     return bound
 

@@ -12,6 +12,7 @@ from lanewise.frontend import (
     expressions,
     iteration,
     loops,
+    merging,
     messages,
     names,
     operators,
@@ -19,7 +20,7 @@ from lanewise.frontend import (
     subscripts,
 )
 from lanewise.frontend.context import Frame
-from lanewise.frontend.merging import Join, branch
+from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.values import NONE, Array, Place, Tuple, Val, holds_iterator
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const
@@ -46,7 +47,7 @@ def function_body(frame: Frame) -> Val:
         run(frame, body[:-1] if isinstance(last, ast.Return) else body)
         return _returned(frame, last.value if isinstance(last, ast.Return) else None)
     block = frame.builder.construct(ops.BLOCK)
-    frame.returns = Join(frame, block, live=())
+    frame.returns = merging.Join(frame, block, live=())
     with frame.arm(block.regions[0]):
         run(frame, body)
         frame.returns.jump(_returned(frame, None))
@@ -86,17 +87,22 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
         frame.builder.location = outer
 
 
-def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
-    stars = [k for k, target in enumerate(targets) if isinstance(target, ast.Starred)]
-    items = iteration.items(frame, value, None if stars else len(targets))
-    for k in stars:
+def gather_starred(items: list[Val], targets: Sequence[ast.AST]) -> list[Val]:
+    """Put the items that a starred target takes in one tuple, if the others have enough."""
+    for k, target in enumerate(targets):
         end = len(items) - (len(targets) - k - 1)
-        items = [*items[:k], Tuple(items[k:end]), *items[end:]] if end >= k else items
-        targets = [getattr(t, "value", t) if isinstance(t, ast.Starred) else t for t in targets]
+        if isinstance(target, ast.Starred | ast.MatchStar) and end >= k:
+            return [*items[:k], Tuple(items[k:end]), *items[end:]]
+    return items
+
+
+def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
+    expected = None if any(isinstance(t, ast.Starred) for t in targets) else len(targets)
+    items = gather_starred(iteration.items(frame, value, expected), targets)
     if len(items) != len(targets):
         raise frame.error(f"{len(items)} values cannot be unpacked into {len(targets)} targets")
     for target, item in zip(targets, items, strict=True):
-        assign(frame, target, item)
+        assign(frame, target.value if isinstance(target, ast.Starred) else target, item)
 
 
 def _storage(frame: Frame, target: ast.expr) -> Array:
@@ -140,7 +146,7 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
 
 def _augment(frame: Frame, node: ast.AugAssign) -> None:
     def updated(old: Val) -> Val:
-        name = expressions.OPERATORS[type(node.op)]
+        name = BY_SYNTAX[type(node.op)]
         operand = expressions.evaluate(frame, node.value)
         return operators.binary(frame, name, old, operand, in_place=True)
 
@@ -168,7 +174,7 @@ def _if(frame: Frame, node: ast.If) -> None:
             frame.builder.append(ops.RARE)
         run(frame, node.body)
 
-    branch(frame, holds, then, lambda: run(frame, node.orelse), live)
+    merging.branch(frame, holds, then, lambda: run(frame, node.orelse), live)
 
 
 def _return(frame: Frame, node: ast.Return) -> None:

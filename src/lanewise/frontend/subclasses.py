@@ -53,7 +53,7 @@ def plain(frame: Frame, value: Val, other: Val | None = None) -> Val:
     if isinstance(value, Member) and base is int:
         return conv.as_number(frame, value)
     if isinstance(value, Member):
-        found = enums.by_data(frame, value, lambda data: captures.constant(frame, data))
+        found = enums.by_data(frame, value, lambda data: data)
     else:
         assert isinstance(value, Static)
         if classes.role(type(value.obj), "real") != f"{classes.BUILTIN}{base.__name__}":

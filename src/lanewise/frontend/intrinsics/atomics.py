@@ -1,6 +1,7 @@
 """`lw.atomic`. A row, a vector or a struct is updated one component at a time."""
 
 from collections.abc import Callable
+from functools import partial
 
 from lanewise.frontend import calls, kinds, views
 from lanewise.frontend import conversions as conv
@@ -66,27 +67,24 @@ def _apply(frame: Frame, array: Val, index: Val, action: Action, *operands: Val)
     return _each(frame, storage.element(frame, array, index), [*operands], step)
 
 
-def _modifier(name: str) -> Callable[..., Val]:
-    def handler(frame: Frame, array: Val, index: Val, value: Val) -> Val:
-        def action(pointer: Value, kind: kinds.Kind, operand: Value) -> Value:
-            if kind.is_float and name in ("and", "or", "xor"):
-                raise frame.error(f"an atomic {name} needs an array of integers, not of {kind}")
-            if name == "sub":
-                return frame.emit(ops.ATOMIC, pointer, frame.emit(ops.NEG, operand), attr="add")
-            return frame.emit(ops.ATOMIC, pointer, operand, attr=name)
+def _modify(name: str, frame: Frame, array: Val, index: Val, value: Val) -> Val:
+    def action(pointer: Value, kind: kinds.Kind, operand: Value) -> Value:
+        if kind.is_float and name in ("and", "or", "xor"):
+            raise frame.error(f"an atomic {name} needs an array of integers, not of {kind}")
+        if name == "sub":
+            return frame.emit(ops.ATOMIC, pointer, frame.emit(ops.NEG, operand), attr="add")
+        return frame.emit(ops.ATOMIC, pointer, operand, attr=name)
 
-        return _apply(frame, array, index, action, value)
-
-    return handler
+    return _apply(frame, array, index, action, value)
 
 
 for _name in ("add", "sub", "min", "max", "and_", "or_", "xor", "exchange"):
-    intrinsic(getattr(atomic, _name))(_modifier(_name.rstrip("_")))
+    intrinsic(getattr(atomic, _name))(partial(_modify, _name.rstrip("_")))
 
 
 @intrinsic(atomic.store)
 def _store(frame: Frame, array: Val, index: Val, value: Val) -> Val:
-    _modifier("exchange")(frame, array, index, value)
+    _modify("exchange", frame, array, index, value)
     return NONE
 
 

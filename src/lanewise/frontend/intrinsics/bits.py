@@ -1,6 +1,6 @@
 """Bit counts, rotations and the high half of a product."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -21,15 +21,13 @@ def _word(frame: Frame, value: Val) -> Number:
     return conv.convert(frame, result, kinds.INT, checked=False) if is_weak else result
 
 
-def _counter(code: ops.Opcode) -> Callable[[Frame, Val], Val]:
-    return lambda frame, x: integer(
-        frame.builder.convert(frame.emit(code, _word(frame, x).ir), types.I64)
-    )
+def _count(code: ops.Opcode, frame: Frame, x: Val) -> Val:
+    return integer(frame.builder.convert(frame.emit(code, _word(frame, x).ir), types.I64))
 
 
-intrinsic(bits.clz)(_counter(ops.CLZ))
-intrinsic(bits.ctz)(_counter(ops.CTZ))
-intrinsic(bits.popcount)(_counter(ops.POPCOUNT))
+intrinsic(bits.clz)(partial(_count, ops.CLZ))
+intrinsic(bits.ctz)(partial(_count, ops.CTZ))
+intrinsic(bits.popcount)(partial(_count, ops.POPCOUNT))
 
 
 @intrinsic(np.bitwise_count)
@@ -45,21 +43,18 @@ def _bit_reverse(frame: Frame, x: Val) -> Val:
     return Number(frame.emit(ops.BIT_REVERSE, word.ir), word.kind)
 
 
-def _rotation(first: ops.Opcode, second: ops.Opcode) -> Callable[[Frame, Val, Val], Val]:
-    def handler(frame: Frame, x: Val, count: Val) -> Val:
-        emit, word = frame.emit, _word(frame, x)
-        unsigned = types.integer(word.kind.type.bits, signed=False)
-        value, by = (frame.builder.convert(v.ir, unsigned) for v in (word, _word(frame, count)))
-        mask = const(unsigned, unsigned.bits - 1)
-        there, back = emit(ops.AND, by, mask), emit(ops.AND, emit(ops.NEG, by), mask)
-        rotated = emit(ops.OR, emit(first, value, there), emit(second, value, back))
-        return Number(frame.builder.convert(rotated, word.kind.type), word.kind)
-
-    return handler
+def _rotate(first: ops.Opcode, second: ops.Opcode, frame: Frame, x: Val, count: Val) -> Val:
+    emit, word = frame.emit, _word(frame, x)
+    unsigned = types.integer(word.kind.type.bits, signed=False)
+    value, by = (frame.builder.convert(v.ir, unsigned) for v in (word, _word(frame, count)))
+    mask = const(unsigned, unsigned.bits - 1)
+    there, back = emit(ops.AND, by, mask), emit(ops.AND, emit(ops.NEG, by), mask)
+    rotated = emit(ops.OR, emit(first, value, there), emit(second, value, back))
+    return Number(frame.builder.convert(rotated, word.kind.type), word.kind)
 
 
-intrinsic(bits.rotl)(_rotation(ops.SHL, ops.SHR))
-intrinsic(bits.rotr)(_rotation(ops.SHR, ops.SHL))
+intrinsic(bits.rotl)(partial(_rotate, ops.SHL, ops.SHR))
+intrinsic(bits.rotr)(partial(_rotate, ops.SHR, ops.SHL))
 
 
 @intrinsic(bits.mulhi)

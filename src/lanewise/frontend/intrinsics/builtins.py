@@ -1,12 +1,10 @@
 """Python's builtins, the `operator` module, and `functools.partial`."""
 
 import dataclasses
-import functools
 import operator
-from collections.abc import Callable
+from functools import partial, reduce
 
 from lanewise.frontend import (
-    arithmetic,
     attributes,
     calls,
     captures,
@@ -26,6 +24,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
+from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
 from lanewise.frontend.scopes import parameter_names
 from lanewise.frontend.values import (
     NONE,
@@ -61,7 +60,7 @@ intrinsic(structs.replace, dataclasses.replace)(constructors.replace)
 intrinsic(isinstance)(protocols.is_instance)
 intrinsic(issubclass)(protocols.is_subclass)
 intrinsic(type)(protocols.type_of)
-intrinsic(abs, operator.abs)(lambda frame, x, /: operators.unary(frame, "abs", x))
+intrinsic(abs)(lambda frame, x, /: operators.unary(frame, "abs", x))
 intrinsic(operator.truth)(lambda frame, x, /: boolean(conv.truth(frame, x)))
 intrinsic(operator.not_)(lambda frame, x, /: boolean(frame.emit(ops.NOT, conv.truth(frame, x))))
 intrinsic(operator.index)(lambda frame, x, /: integer(conv.as_index(frame, x, "operator.index")))
@@ -77,13 +76,13 @@ intrinsic(iter)(lambda frame, x, /: OneShot([x]))
 intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
 
 
-for _name in arithmetic.SYMBOLS:
+for _name in BINARY:
     intrinsic(getattr(operator, f"__{_name}__"))(of_arity(2, operators.binary, _name))
-    _in_place = functools.partial(operators.binary, in_place=True)
+    _in_place = partial(operators.binary, in_place=True)
     intrinsic(getattr(operator, f"__i{_name}__"))(of_arity(2, _in_place, _name))
-for _name in comparisons.SYMBOLS:
+for _name in COMPARISONS:
     intrinsic(getattr(operator, _name))(of_arity(2, comparisons.compare, _name))
-for _name in ("neg", "pos", "invert"):
+for _name in UNARY:
     intrinsic(getattr(operator, _name))(of_arity(1, operators.unary, _name))
 intrinsic(operator.inv)(of_arity(1, operators.unary, "invert"))
 
@@ -97,12 +96,12 @@ def _setitem(frame: Frame, array: Val, key: Val, value: Val, /) -> Val:
     return NONE
 
 
-@intrinsic(functools.partial)
+@intrinsic(partial)
 def _partial(frame: Frame, function: Val, /, *args: Val, **kwargs: Val) -> Val:
     return Partial([function, *args, *kwargs.values()], tuple(kwargs))
 
 
-@intrinsic(functools.reduce)
+@intrinsic(reduce)
 def _reduce(frame: Frame, function: Val, items: Val, initial: Val | None = None, /) -> Val:
     return iteration.fold(frame, items, initial, lambda a, b: calls.call(frame, function, [a, b]))
 
@@ -202,22 +201,17 @@ def _sum(frame: Frame, items: Val, /, start: Val = _ZERO) -> Val:
     return iteration.fold(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
 
 
-def _quantifier(stop_at: bool) -> Callable[[Frame, Val], Val]:
-    def handler(frame: Frame, items: Val, /) -> Val:
-        def decided(value: Val) -> Value:
-            holds = conv.truth(frame, value)
-            return holds if stop_at else frame.emit(ops.NOT, holds)
+def _quantifier(stop_at: bool, frame: Frame, items: Val, /) -> Val:
+    def decided(value: Val) -> Value:
+        holds = conv.truth(frame, value)
+        return holds if stop_at else frame.emit(ops.NOT, holds)
 
-        start = number(not stop_at)
-        return iteration.fold(
-            frame, items, start, lambda _, x: boolean(conv.truth(frame, x)), decided
-        )
-
-    return handler
+    start = number(not stop_at)
+    return iteration.fold(frame, items, start, lambda _, x: boolean(conv.truth(frame, x)), decided)
 
 
-intrinsic(any)(_quantifier(True))
-intrinsic(all)(_quantifier(False))
+intrinsic(any)(partial(_quantifier, True))
+intrinsic(all)(partial(_quantifier, False))
 
 
 def extreme(frame: Frame, name: str, a: Val, b: Val) -> Val:
@@ -240,25 +234,22 @@ def extreme(frame: Frame, name: str, a: Val, b: Val) -> Val:
     return merging.select(frame, better, b, a)
 
 
-def _extremum(name: str) -> Callable[..., Val]:
-    def handler(
-        frame: Frame, first: Val, /, *more: Val, key: Val = NONE, default: Val | None = None
-    ) -> Val:
-        def keyed(a: Val, b: Val) -> Val:
-            ranks = [calls.call(frame, key, [value]) for value in (b, a)]
-            better = comparisons.compare(frame, "lt" if name == "min" else "gt", *ranks)
-            return merging.select(frame, conv.truth(frame, better), b, a)
+def _extremum(
+    name: str, frame: Frame, first: Val, /, *more: Val, key: Val = NONE, default: Val | None = None
+) -> Val:
+    def keyed(a: Val, b: Val) -> Val:
+        ranks = [calls.call(frame, key, [value]) for value in (b, a)]
+        better = comparisons.compare(frame, "lt" if name == "min" else "gt", *ranks)
+        return merging.select(frame, conv.truth(frame, better), b, a)
 
-        combine = functools.partial(extreme, frame, name) if is_static(key, None) else keyed
-        if more:
-            return functools.reduce(combine, more, first)
-        return iteration.fold(frame, first, None, combine, default=default)
-
-    return handler
+    combine = partial(extreme, frame, name) if is_static(key, None) else keyed
+    if more:
+        return reduce(combine, more, first)
+    return iteration.fold(frame, first, None, combine, default=default)
 
 
-intrinsic(min)(_extremum("min"))
-intrinsic(max)(_extremum("max"))
+intrinsic(min)(partial(_extremum, "min"))
+intrinsic(max)(partial(_extremum, "max"))
 
 
 @intrinsic(divmod)

@@ -1,6 +1,6 @@
 """Scalar constructors such as `lw.f32(x)`, and the other ways to name or change a type."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,12 +60,12 @@ def construct(
     return Number(conv.convert(frame, source, kind, checked=checked).ir, kind)
 
 
-def _constructor(name: str) -> Callable[..., Val]:
-    return lambda frame, x=_ZERO, y=None, /: construct(frame, name, x, y)
+def _constructor(name: str, frame: Frame, x: Val = _ZERO, y: Val | None = None, /) -> Val:
+    return construct(frame, name, x, y)
 
 
 for _name in (*NUMPY_SCALARS, *PYTHON_SCALARS, "bf16"):
-    intrinsic(_name)(_constructor(_name))
+    intrinsic(_name)(partial(_constructor, _name))
 
 
 def element_type(frame: Frame, value: Val) -> Element:
@@ -94,12 +94,10 @@ def _scalar_type(frame: Frame, dtype: Val) -> str:
     return name
 
 
-@intrinsic(bits.cast)
 def cast(frame: Frame, x: Val, dtype: Val) -> Val:
     return construct(frame, _scalar_type(frame, dtype), x, checked=False)
 
 
-@intrinsic(bits.bitcast)
 def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
     name = _scalar_type(frame, dtype)
     source = conv.as_number(frame, x, "lw.bitcast")
@@ -115,6 +113,10 @@ def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
     if kinds.BOOL in (kind, source.kind):
         return conv.convert(frame, source, kind)
     return Number(frame.emit(ops.BITCAST, source.ir, type=kind.type), kind)
+
+
+intrinsic(bits.cast)(cast)
+intrinsic(bits.bitcast)(bitcast)
 
 
 def bits_of(frame: Frame, value: Value) -> Value:
@@ -133,18 +135,14 @@ def _dtype(frame: Frame, cls: Val) -> Val:
     return ElementType(element_type(frame, cls))
 
 
-def _compile_time(function: Any) -> None:
-    """Register a function of types alone, which is simply called."""
-
-    def handler(frame: Frame, *args: Val) -> Val:
-        objects = [(a if isinstance(a, Static) else protocols.class_of(frame, a)).obj for a in args]
-        try:
-            return captures.constant(frame, function(*objects))
-        except (TypeError, ValueError) as error:
-            raise frame.error(f"{function.__name__}: {error}") from None
-
-    intrinsic(function)(handler)
+def _of_types(function: Any, frame: Frame, *args: Val) -> Val:
+    """Call a function of types alone, at compile time."""
+    objects = [(a if isinstance(a, Static) else protocols.class_of(frame, a)).obj for a in args]
+    try:
+        return captures.constant(frame, function(*objects))
+    except (TypeError, ValueError) as error:
+        raise frame.error(f"{function.__name__}: {error}") from None
 
 
 for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types):
-    _compile_time(_function)
+    intrinsic(_function)(partial(_of_types, _function))

@@ -5,10 +5,10 @@ a NumPy scalar: the smallest float that holds its operands.
 """
 
 import cmath
-import functools
 import math
 import sys
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def numpy_kind(frame: Frame, values: list[Number]) -> Kind:
     if not typed or floats == {kinds.FLOAT}:
         kind = kinds.F64
     else:
-        kind = functools.reduce(lambda a, b: kinds.promote(a, b) or kinds.F64, typed)
+        kind = reduce(lambda a, b: kinds.promote(a, b) or kinds.F64, typed)
     promotions.note_promotion(frame, kind, *values)
     return kind
 
@@ -102,17 +102,14 @@ def from_library(name: str) -> Body:
     return lambda frame, *xs: arithmetic.float_function(frame, name, xs[0].kind, *xs, fold=fold)
 
 
-def from_opcode(code: ops.Opcode, fold: Callable[..., Any]) -> Body:
-    def body(frame: Frame, *values: Number) -> Val:
-        kind = values[0].kind
-        if all(value.constant is not None for value in values):
-            with np.errstate(all="ignore"):
-                return Number(const(kind.type, fold(*(v.constant for v in values))), kind)
-        mode = frame.mode if code.attribute == "mode" else None
-        operands = [conv.widen_half(frame, value) for value in values]
-        return conv.rounded(frame, frame.emit(code, *operands, attr=mode), kind)
-
-    return body
+def _from_opcode(code: ops.Opcode, fold: Callable[..., Any], frame: Frame, *values: Number) -> Val:
+    kind = values[0].kind
+    if all(value.constant is not None for value in values):
+        with np.errstate(all="ignore"):
+            return Number(const(kind.type, fold(*(v.constant for v in values))), kind)
+    mode = frame.mode if code.attribute == "mode" else None
+    operands = [conv.widen_half(frame, value) for value in values]
+    return conv.rounded(frame, frame.emit(code, *operands, attr=mode), kind)
 
 
 def from_source(name: str) -> Body:
@@ -120,29 +117,21 @@ def from_source(name: str) -> Body:
     return lambda frame, *values: calls.call_library(frame, "arithmetic", name, *values)
 
 
-def _of_neighbours(name: str) -> Body:
+def _of_neighbours(name: str, frame: Frame, *values: Number) -> Val:
     """Call a function of a float's neighbours, which for 16 bits cannot be computed in f32."""
-
-    def body(frame: Frame, *values: Number) -> Val:
-        if values[0].kind.is_half:
-            return calls.call_library(frame, "halves", name, *values)
-        return from_library(name)(frame, *values)
-
-    return body
+    if values[0].kind.is_half:
+        return calls.call_library(frame, "halves", name, *values)
+    return from_library(name)(frame, *values)
 
 
-def _rounded_once(name: str) -> Body:
+def _rounded_once(name: str, frame: Frame, x: Number) -> Val:
     """Call `from_source`, computing a 16-bit float in f32 as NumPy does."""
-
-    def body(frame: Frame, x: Number) -> Val:
-        wide = conv.convert(frame, x, kinds.F32) if x.kind.is_half else x
-        return conv.convert(frame, conv.as_number(frame, from_source(name)(frame, wide)), x.kind)
-
-    return body
+    wide = conv.convert(frame, x, kinds.F32) if x.kind.is_half else x
+    return conv.convert(frame, conv.as_number(frame, from_source(name)(frame, wide)), x.kind)
 
 
 ROUNDINGS = {
-    name: from_opcode(ops.BY_NAME[name], getattr(np, name))
+    name: partial(_from_opcode, ops.BY_NAME[name], getattr(np, name))
     for name in ("floor", "ceil", "trunc", "rint")
 }
 
@@ -153,17 +142,17 @@ register("log", from_library("log"), 1, in_math=False)
 register("hypot", from_library("hypot"), 2, in_math=False)
 for _name in ("pow", "fmod", "remainder"):
     register(_name, from_library(_name), 2, in_numpy=False)
-register("sqrt", from_opcode(ops.SQRT, np.sqrt), 1)
-register("fabs", from_opcode(ops.ABS, abs), 1)
-register("copysign", from_opcode(ops.COPYSIGN, math.copysign), 2)
+register("sqrt", partial(_from_opcode, ops.SQRT, np.sqrt), 1)
+register("fabs", partial(_from_opcode, ops.ABS, abs), 1)
+register("copysign", partial(_from_opcode, ops.COPYSIGN, math.copysign), 2)
 register("rint", ROUNDINGS["rint"], 1)
-register("nextafter", _of_neighbours("nextafter"), 2)
-register("spacing", _of_neighbours("spacing"), 1)
+register("nextafter", partial(_of_neighbours, "nextafter"), 2)
+register("spacing", partial(_of_neighbours, "spacing"), 1)
 register("modf", from_source("modf"), 1)
 for _name, _alias in (("degrees", "rad2deg"), ("radians", "deg2rad")):
-    register(_name, _rounded_once(_name), 1, in_numpy=False)
-    intrinsic(getattr(np, _name))(typed(_without_bf16, _rounded_once(_name), 1))
-    register(f"{_name}:{_alias}", _rounded_once(_name), 1, in_math=False)
+    register(_name, partial(_rounded_once, _name), 1, in_numpy=False)
+    intrinsic(getattr(np, _name))(typed(_without_bf16, partial(_rounded_once, _name), 1))
+    register(f"{_name}:{_alias}", partial(_rounded_once, _name), 1, in_math=False)
 register("heaviside", from_source("heaviside"), 2)
 intrinsic(np.float_power)(typed(_float_power_kind, from_library("pow"), 2))
 
@@ -200,7 +189,7 @@ def _fits_single(value: Number) -> bool:
 def _hypot(frame: Frame, *coordinates: Val) -> Val:
     pair = typed(math_kind, from_library("hypot"), 2)
     padded = [*coordinates, number(0.0), number(0.0)][: max(len(coordinates), 2)]
-    return functools.reduce(lambda a, b: pair(frame, a, b), padded)
+    return reduce(lambda a, b: pair(frame, a, b), padded)
 
 
 @intrinsic(math.dist)
@@ -222,96 +211,81 @@ def _isclose(
     return from_source("isclose")(frame, *(conv.convert(frame, value, kind) for value in values))
 
 
-def _scaling(typing: Typing) -> Callable[..., Val]:
-    def ldexp(frame: Frame, x: Val, exponent: Val, /) -> Val:
-        value = conv.as_number(frame, x, "ldexp")
-        kind = typing(frame, [value])
-        wide = conv.widen_half(frame, conv.convert(frame, value, kind))
-        by = conv.as_index(frame, exponent, "ldexp")
-        scaled = frame.emit(ops.MATH, wide, by, type=wide.type, attr="ldexp")
-        return conv.rounded(frame, scaled, kind)
-
-    return ldexp
+def _ldexp(typing: Typing, frame: Frame, x: Val, exponent: Val, /) -> Val:
+    value = conv.as_number(frame, x, "ldexp")
+    kind = typing(frame, [value])
+    wide = conv.widen_half(frame, conv.convert(frame, value, kind))
+    by = conv.as_index(frame, exponent, "ldexp")
+    scaled = frame.emit(ops.MATH, wide, by, type=wide.type, attr="ldexp")
+    return conv.rounded(frame, scaled, kind)
 
 
-def _frexp(exponent: Kind) -> Body:
-    def body(frame: Frame, x: Number) -> Val:
-        from lanewise.library import FUNCTIONS
+def _frexp(exponent: Kind, frame: Frame, x: Number) -> Val:
+    from lanewise.library import FUNCTIONS
 
-        wide = conv.convert(frame, x, kinds.F64 if x.kind.type.bits == 64 else kinds.F32)
-        result = calls.call_library(frame, FUNCTIONS["frexp"], "frexp", wide)
-        assert isinstance(result, Tuple)
-        pairs = zip(result.parts, (x.kind, exponent), strict=True)
-        return Tuple(conv.convert(frame, part, kind, checked=False) for part, kind in pairs)
-
-    return body
+    wide = conv.convert(frame, x, kinds.F64 if x.kind.type.bits == 64 else kinds.F32)
+    result = calls.call_library(frame, FUNCTIONS["frexp"], "frexp", wide)
+    assert isinstance(result, Tuple)
+    pairs = zip(result.parts, (x.kind, exponent), strict=True)
+    return Tuple(conv.convert(frame, part, kind, checked=False) for part, kind in pairs)
 
 
-intrinsic(math.ldexp)(_scaling(math_kind))
-intrinsic(np.ldexp)(_scaling(numpy_kind))
-intrinsic(math.frexp)(typed(math_kind, _frexp(kinds.INT), 1))
-intrinsic(np.frexp)(typed(numpy_kind, _frexp(kinds.BY_NAME["i32"]), 1))
+intrinsic(math.ldexp)(partial(_ldexp, math_kind))
+intrinsic(np.ldexp)(partial(_ldexp, numpy_kind))
+intrinsic(math.frexp)(typed(math_kind, partial(_frexp, kinds.INT), 1))
+intrinsic(np.frexp)(typed(numpy_kind, partial(_frexp, kinds.BY_NAME["i32"]), 1))
 
 
-def _predicate(name: str) -> Callable[[Frame, Val], Val]:
-    def handler(frame: Frame, x: Val, /) -> Val:
-        if isinstance(x, Complex):
-            tests = [conv.truth(frame, handler(frame, part)) for part in x.parts]
-            return boolean(frame.emit(ops.AND if name == "isfinite" else ops.OR, *tests))
-        value = conv.as_number(frame, x, name)
-        value = value if value.kind.is_float else conv.convert(frame, value, kinds.F32)
-        ir = conv.widen_half(frame, value)
-        magnitude, infinity = frame.emit(ops.ABS, ir), const(ir.type, math.inf)
-        if name == "signbit":
-            sign = frame.emit(ops.COPYSIGN, const(ir.type, 1), ir)
-            return boolean(frame.emit(ops.LT, sign, const(ir.type, 0)))
-        if name == "isnan":
-            return boolean(frame.emit(ops.NE, ir, ir))
-        return boolean(frame.emit(ops.EQ if name == "isinf" else ops.LT, magnitude, infinity))
-
-    return handler
+def _predicate(name: str, frame: Frame, x: Val, /) -> Val:
+    if isinstance(x, Complex):
+        tests = [conv.truth(frame, _predicate(name, frame, part)) for part in x.parts]
+        return boolean(frame.emit(ops.AND if name == "isfinite" else ops.OR, *tests))
+    value = conv.as_number(frame, x, name)
+    value = value if value.kind.is_float else conv.convert(frame, value, kinds.F32)
+    ir = conv.widen_half(frame, value)
+    magnitude, infinity = frame.emit(ops.ABS, ir), const(ir.type, math.inf)
+    if name == "signbit":
+        sign = frame.emit(ops.COPYSIGN, const(ir.type, 1), ir)
+        return boolean(frame.emit(ops.LT, sign, const(ir.type, 0)))
+    if name == "isnan":
+        return boolean(frame.emit(ops.NE, ir, ir))
+    return boolean(frame.emit(ops.EQ if name == "isinf" else ops.LT, magnitude, infinity))
 
 
 for _name in ("isnan", "isinf", "isfinite"):
-    intrinsic(*(getattr(module, _name) for module in (math, cmath, np)))(_predicate(_name))
-intrinsic(np.signbit)(_predicate("signbit"))
+    intrinsic(*(getattr(module, _name) for module in (math, cmath, np)))(partial(_predicate, _name))
+intrinsic(np.signbit)(partial(_predicate, "signbit"))
 
 
-def _classify(name: str) -> Body:
-    def body(frame: Frame, x: Number) -> Val:
-        least = np.finfo(f"f{x.kind.type.size}").smallest_normal
-        return from_source(name)(frame, x, Number(const(x.kind.type, float(least)), x.kind))
-
-    return body
+def _classify(name: str, frame: Frame, x: Number) -> Val:
+    least = np.finfo(f"f{x.kind.type.size}").smallest_normal
+    return from_source(name)(frame, x, Number(const(x.kind.type, float(least)), x.kind))
 
 
 if sys.version_info >= (3, 15):
-    intrinsic(math.signbit)(_predicate("signbit"))
+    intrinsic(math.signbit)(partial(_predicate, "signbit"))
     for _name in ("isnormal", "issubnormal"):
-        register(_name, _classify(_name), 1, in_numpy=False)
+        register(_name, partial(_classify, _name), 1, in_numpy=False)
     for _name in ("fmax", "fmin"):
         register(_name, from_source(f"float_{_name[1:]}"), 2, in_numpy=False)
 
 
-def _to_integer(name: str, method: str) -> Callable[[Frame, Val], Val]:
-    def handler(frame: Frame, x: Val, /) -> Val:
-        if (own := protocols.call_method(frame, x, method)) is not None:
-            return own
-        value = conv.as_number(frame, x, method.strip("_"))
-        whole = ROUNDINGS[name](frame, value) if value.kind.is_float else value
-        return conv.convert(frame, conv.as_number(frame, whole), kinds.INT)
-
-    return handler
+def _to_integer(name: str, method: str, frame: Frame, x: Val, /) -> Val:
+    if (own := protocols.call_method(frame, x, method)) is not None:
+        return own
+    value = conv.as_number(frame, x, method.strip("_"))
+    whole = ROUNDINGS[name](frame, value) if value.kind.is_float else value
+    return conv.convert(frame, conv.as_number(frame, whole), kinds.INT)
 
 
 for _name in ("floor", "ceil", "trunc"):
-    intrinsic(getattr(math, _name))(_to_integer(_name, f"__{_name}__"))
+    intrinsic(getattr(math, _name))(partial(_to_integer, _name, f"__{_name}__"))
 
 
 @intrinsic(round)
 def round_number(frame: Frame, number: Val, ndigits: Val = NONE) -> Val:
     if is_static(ndigits, None):
-        return _to_integer("rint", "__round__")(frame, number)
+        return _to_integer("rint", "__round__", frame, number)
     value = conv.as_number(frame, number, "round()")
     digits = conv.constant_int(frame, ndigits, "the number of digits")
     if not value.kind.is_float and digits >= 0:
@@ -340,18 +314,16 @@ def _own_kind(frame: Frame, values: list[Number]) -> Kind:
     return values[0].kind if values[0].kind.is_float else kinds.FLOAT
 
 
-_rsqrt = typed(_own_kind, from_opcode(ops.RSQRT, lambda x: 1 / np.sqrt(x)), 1)
+_rsqrt = typed(_own_kind, partial(_from_opcode, ops.RSQRT, lambda x: 1 / np.sqrt(x)), 1)
 intrinsic(bits.rsqrt)(lambda frame, x: _rsqrt(frame, x))
 
 
-def _phase(typing: Typing) -> Callable[[Frame, Val], Val]:
-    angle = typed(typing, from_library("atan2"), 2)
-    return lambda frame, z, /: angle(
-        frame, *(attributes.attribute(frame, z, n) for n in ("imag", "real"))
-    )
+def _phase(typing: Typing, frame: Frame, z: Val, /) -> Val:
+    imag, real = (attributes.attribute(frame, z, name) for name in ("imag", "real"))
+    return typed(typing, from_library("atan2"), 2)(frame, imag, real)
 
 
-intrinsic(cmath.phase)(_phase(math_kind))
-intrinsic(np.angle)(_phase(numpy_kind))
+intrinsic(cmath.phase)(partial(_phase, math_kind))
+intrinsic(np.angle)(partial(_phase, numpy_kind))
 intrinsic(np.real)(lambda frame, val: attributes.attribute(frame, val, "real"))
 intrinsic(np.imag)(lambda frame, val: attributes.attribute(frame, val, "imag"))

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from functools import partial
 
 from lanewise.errors import misuse
 from lanewise.frontend import calls, collectives, kinds, protocols, views
@@ -78,22 +78,19 @@ def _count(frame: Frame, axis: Val = NONE) -> Val:
     return integer(frame.emit(ops.FLOORDIV, extent, _size(frame, axis).ir))
 
 
-def _place(code: ops.Opcode) -> Callable[..., Val]:
-    return lambda frame, axis=NONE: integer(_emit(frame, code, attr=axis_number(frame, axis)))
+def _place(code: ops.Opcode, frame: Frame, axis: Val = NONE) -> Val:
+    return integer(_emit(frame, code, attr=axis_number(frame, axis)))
 
 
-def _barrier(code: ops.Opcode) -> Callable[[Frame], Val]:
-    def handler(frame: Frame) -> Val:
-        _emit(frame, code)
-        return NONE
-
-    return handler
+def _barrier(code: ops.Opcode, frame: Frame) -> Val:
+    _emit(frame, code)
+    return NONE
 
 
-intrinsic(group.id)(_place(ops.GROUP_ID))
-intrinsic(group.thread)(_place(ops.THREAD))
-intrinsic(group.barrier)(_barrier(ops.BARRIER))
-intrinsic(warp.barrier)(_barrier(ops.WARP_BARRIER))
+intrinsic(group.id)(partial(_place, ops.GROUP_ID))
+intrinsic(group.thread)(partial(_place, ops.THREAD))
+intrinsic(group.barrier)(partial(_barrier, ops.BARRIER))
+intrinsic(warp.barrier)(partial(_barrier, ops.WARP_BARRIER))
 intrinsic(warp.id)(lambda frame: integer(_emit(frame, ops.WARP_ID)))
 intrinsic(warp.lane)(lambda frame: integer(_lane(frame)))
 
@@ -178,29 +175,23 @@ intrinsic(warp.match_any)(lambda frame, x: calls.call_library(frame, "collective
 intrinsic(primitives.matches_first)(lambda frame, x: boolean(_matches_first(frame, x)))
 
 
-def _reduction(code: ops.Opcode) -> Callable[..., Val]:
-    def handler(frame: Frame, x: Val, op: Val) -> Val:
-        _shape(frame)
-        return collectives.combine(frame, code, x, op)[0]
-
-    return handler
+def _reduce(code: ops.Opcode, frame: Frame, x: Val, op: Val) -> Val:
+    _shape(frame)
+    return collectives.combine(frame, code, x, op)[0]
 
 
-def _vote(name: str, op: object) -> Callable[..., Val]:
-    def handler(frame: Frame, p: Val) -> Val:
-        _shape(frame)
-        vote = boolean(conv.truth(frame, p))
-        result, function = collectives.combine(frame, ops.REDUCE_GROUP_WITH, vote, Static(op))
-        function.name = name
-        return result
-
-    return handler
+def _vote(name: str, op: object, frame: Frame, p: Val) -> Val:
+    _shape(frame)
+    vote = boolean(conv.truth(frame, p))
+    result, function = collectives.combine(frame, ops.REDUCE_GROUP_WITH, vote, Static(op))
+    function.name = name
+    return result
 
 
-intrinsic(warp.reduce)(_reduction(ops.REDUCE_WARP_WITH))
-intrinsic(group.reduce)(_reduction(ops.REDUCE_GROUP_WITH))
-intrinsic(group.any)(_vote("any", operator.or_))
-intrinsic(group.all)(_vote("all", operator.and_))
+intrinsic(warp.reduce)(partial(_reduce, ops.REDUCE_WARP_WITH))
+intrinsic(group.reduce)(partial(_reduce, ops.REDUCE_GROUP_WITH))
+intrinsic(group.any)(partial(_vote, "any", operator.or_))
+intrinsic(group.all)(partial(_vote, "all", operator.and_))
 
 
 def _previous_lane(frame: Frame, value: Val) -> tuple[Val, Value]:
@@ -216,14 +207,19 @@ def _previous_thread(frame: Frame, value: Val) -> tuple[Val, Value]:
     return earlier, frame.emit(ops.EQ, own, i64(0))
 
 
-def _scan(code: ops.Opcode, previous: collectives.Previous) -> Callable[..., Val]:
-    def handler(frame: Frame, x: Val, op: Val, exclusive: Val = _FALSE, initial: Val = NONE) -> Val:
-        _shape(frame)
-        shifted = conv.constant_int(frame, exclusive, "whether a scan is exclusive")
-        return collectives.scan(frame, code, x, op, initial, previous if shifted else None)
+def _scan(
+    code: ops.Opcode,
+    previous: collectives.Previous,
+    frame: Frame,
+    x: Val,
+    op: Val,
+    exclusive: Val = _FALSE,
+    initial: Val = NONE,
+) -> Val:
+    _shape(frame)
+    shifted = conv.constant_int(frame, exclusive, "whether a scan is exclusive")
+    return collectives.scan(frame, code, x, op, initial, previous if shifted else None)
 
-    return handler
 
-
-intrinsic(warp.scan)(_scan(ops.SCAN_WARP_WITH, _previous_lane))
-intrinsic(group.scan)(_scan(ops.SCAN_GROUP_WITH, _previous_thread))
+intrinsic(warp.scan)(partial(_scan, ops.SCAN_WARP_WITH, _previous_lane))
+intrinsic(group.scan)(partial(_scan, ops.SCAN_GROUP_WITH, _previous_thread))

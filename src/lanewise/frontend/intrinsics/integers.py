@@ -1,7 +1,7 @@
 """NumPy's scalar functions that keep integers as integers, and the integer functions of `math`."""
 
-import functools
 import math
+from functools import partial, reduce
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import builtins, floats
 from lanewise.frontend.intrinsics.floats import Body
 from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
+from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
 from lanewise.frontend.promotions import note_promotion
 from lanewise.frontend.values import (
     NONE,
@@ -34,29 +35,6 @@ from lanewise.frontend.values import (
 )
 from lanewise.ir import ops
 
-_OPERATORS = {
-    np.add: "add",
-    np.subtract: "sub",
-    np.multiply: "mul",
-    np.divide: "truediv",
-    np.floor_divide: "floordiv",
-    np.remainder: "mod",
-    np.power: "pow",
-    np.left_shift: "lshift",
-    np.right_shift: "rshift",
-    np.bitwise_and: "and",
-    np.bitwise_or: "or",
-    np.bitwise_xor: "xor",
-}
-_COMPARISONS = {
-    np.equal: "eq",
-    np.not_equal: "ne",
-    np.less: "lt",
-    np.less_equal: "le",
-    np.greater: "gt",
-    np.greater_equal: "ge",
-}
-_UNARY = {np.negative: "neg", np.positive: "pos", np.invert: "invert", np.absolute: "abs"}
 _ZERO, _ONE = number(0), number(1)
 
 
@@ -78,10 +56,6 @@ def _ufunc(function: object, body: Body, arity: int) -> None:
         return _as_numpy(frame, body(frame, *operands))
 
     intrinsic(function)(of_arity(arity, run))
-
-
-def _named(handler: Body, name: str) -> Body:
-    return lambda frame, *operands: handler(frame, name, *operands)
 
 
 def _in_one_type(frame: Frame, *operands: Val) -> list[Number]:
@@ -123,12 +97,9 @@ def _logical(code: ops.Opcode) -> Body:
     return lambda frame, *xs: boolean(frame.emit(code, *(conv.truth(frame, x) for x in xs)))
 
 
-def _rounding(name: str) -> Body:
-    def body(frame: Frame, x: Val) -> Val:
-        value = conv.as_number(frame, x, name)
-        return floats.ROUNDINGS[name](frame, value) if value.kind.is_float else value
-
-    return body
+def _rounding(name: str, frame: Frame, x: Val) -> Val:
+    value = conv.as_number(frame, x, name)
+    return floats.ROUNDINGS[name](frame, value) if value.kind.is_float else value
 
 
 def _fmod(frame: Frame, x: Val, y: Val) -> Val:
@@ -141,15 +112,16 @@ def _divmod(frame: Frame, x: Val, y: Val) -> Val:
     return Tuple(operators.binary(frame, name, x, y) for name in ("floordiv", "mod"))
 
 
-for _function, _name in _OPERATORS.items():
-    _body = _named(operators.binary, _name)
-    _ufunc(_function, _body if _name == "truediv" else _wrapping(_body), 2)
-for _function, _name in _COMPARISONS.items():
-    _ufunc(_function, _named(comparisons.compare, _name), 2)
-for _unary, _name in _UNARY.items():
-    _ufunc(_unary, _wrapping(_named(operators.unary, _name)), 1)
+for _name, _entry in BINARY.items():
+    _body = of_arity(2, operators.binary, _name)
+    if _entry.ufunc:
+        _ufunc(_entry.ufunc, _body if _name == "truediv" else _wrapping(_body), 2)
+for _name, _entry in COMPARISONS.items():
+    _ufunc(_entry.ufunc, of_arity(2, comparisons.compare, _name), 2)
+for _name, _entry in UNARY.items():
+    _ufunc(_entry.ufunc, _wrapping(of_arity(1, operators.unary, _name)), 1)
 for _name in ("floor", "ceil", "trunc"):
-    _ufunc(getattr(np, _name), _rounding(_name), 1)
+    _ufunc(getattr(np, _name), partial(_rounding, _name), 1)
 for _name in ("min", "max"):
     _ufunc(getattr(np, f"{_name}imum"), _extreme(_name, nan_wins=True), 2)
     _ufunc(getattr(np, f"f{_name}"), _extreme(_name, nan_wins=False), 2)
@@ -192,30 +164,22 @@ def _round(frame: Frame, a: Val, decimals: Val = _ZERO) -> Val:
     return floats.round_number(frame, _as_numpy(frame, a), decimals)
 
 
-def _on_ints(name: str) -> Body:
-    def handler(frame: Frame, *operands: Val) -> Val:
-        values = [integer(conv.as_index(frame, value, f"math.{name}")) for value in operands]
-        return calls.call_library(frame, "integers", name, *values)
-
-    return handler
+def _on_ints(name: str, frame: Frame, *operands: Val) -> Val:
+    values = [integer(conv.as_index(frame, value, f"math.{name}")) for value in operands]
+    return calls.call_library(frame, "integers", name, *values)
 
 
 for _name in ("isqrt", "factorial", "comb", "perm"):
-    intrinsic(getattr(math, _name))(_on_ints(_name))
+    intrinsic(getattr(math, _name))(partial(_on_ints, _name))
 
 
-def _variadic(name: str, identity: Val) -> Body:
-    step = _on_ints(name)
-
-    def handler(frame: Frame, *operands: Val) -> Val:
-        padded = [*operands, identity, identity][: max(len(operands), 2)]
-        return functools.reduce(lambda a, b: step(frame, a, b), padded)
-
-    return handler
+def _variadic(name: str, identity: Val, frame: Frame, *operands: Val) -> Val:
+    padded = [*operands, identity, identity][: max(len(operands), 2)]
+    return reduce(lambda a, b: _on_ints(name, frame, a, b), padded)
 
 
-intrinsic(math.gcd)(_variadic("gcd", _ZERO))
-intrinsic(math.lcm)(_variadic("lcm", _ONE))
+intrinsic(math.gcd)(partial(_variadic, "gcd", _ZERO))
+intrinsic(math.lcm)(partial(_variadic, "lcm", _ONE))
 
 
 @intrinsic(math.prod)

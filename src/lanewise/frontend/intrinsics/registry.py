@@ -1,6 +1,7 @@
 """Maps a Python function to the handler that translates its calls.
 
-A handler takes the frame, then the call's own arguments as values, under their Python names.
+A handler takes the frame, then the call's own arguments as values, under their Python names. One
+that serves several functions takes what tells them apart first, and is registered as a `partial`.
 """
 
 import functools
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 from lanewise.capture.ownership import is_own, is_users
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Val
+from lanewise.frontend.values import Partial, Static, Val
 from lanewise.language.scalars import scalar_name
 
 Handler = TypeVar("Handler", bound=Callable[..., Val])
@@ -20,16 +21,17 @@ _FAMILIES = "builtins casts bits floats integers storage threads groups atomics 
 _HANDLERS: dict[Any, Callable[..., Val]] = {}
 
 
-class Method:
-    """A handler that no Python function stands for, such as an array's `reshape`."""
+class _Method:
+    def __init__(self, name: str, handler: Callable[..., Val]) -> None:
+        self.__name__, self.handler = name, handler
 
-    def __init__(self, handler: Callable[..., Val]) -> None:
-        self.handler, self.__name__ = handler, handler.__name__.strip("_")
 
-    @staticmethod
-    @functools.cache
-    def of(handler: Callable[..., Val]) -> "Method":
-        return Method(handler)
+_method = functools.cache(_Method)  # values are compared by identity
+
+
+def bound(name: str, handler: Callable[..., Val], owner: Val) -> Val:
+    """Make a method that no Python function stands for, such as an array's `reshape`."""
+    return Partial([Static(_method(name, handler)), owner], ())
 
 
 def intrinsic(*functions: Any) -> Callable[[Handler], Handler]:
@@ -55,7 +57,7 @@ def _load() -> None:
 
 def _find(function: Any) -> Callable[..., Val] | None:
     _load()
-    if isinstance(function, Method):
+    if isinstance(function, _Method):
         return function.handler
     if name := scalar_name(function):
         return _HANDLERS[name]

@@ -1,6 +1,6 @@
 """A thread's place in the launch."""
 
-from collections.abc import Callable
+from functools import partial
 
 from lanewise.errors import misuse
 from lanewise.frontend import conversions as conv
@@ -14,24 +14,21 @@ from lanewise.library import primitives
 from lanewise.support.diagnostics import report
 
 
-def _index(rank: int) -> Callable[[Frame], Val]:
-    def handler(frame: Frame) -> Val:
-        module = frame.unit.module
-        if frame.unit.rank_is_open:
-            module.rank, frame.unit.rank_is_open = rank, False
-        if module.rank != rank:
-            complaint = threads.rank_complaint(module.kernel.name, rank, module.rank)
-            raise misuse(TypeError(report(complaint, frame.location())))
-        index = tuples.integers([frame.emit(ops.INDEX, attr=axis) for axis in range(rank)])
-        return index.parts[0] if rank == 1 else index
-
-    return handler
+def _index(rank: int, frame: Frame) -> Val:
+    module = frame.unit.module
+    if frame.unit.rank_is_open:
+        module.rank, frame.unit.rank_is_open = rank, False
+    if module.rank != rank:
+        complaint = threads.rank_complaint(module.kernel.name, rank, module.rank)
+        raise misuse(TypeError(report(complaint, frame.location())))
+    index = tuples.integers([frame.emit(ops.INDEX, attr=axis) for axis in range(rank)])
+    return index.parts[0] if rank == 1 else index
 
 
 for _rank, _function in enumerate(
     (threads.index, threads.index2, threads.index3, threads.index4), 1
 ):
-    intrinsic(_function)(_index(_rank))
+    intrinsic(_function)(partial(_index, _rank))
 
 
 def axis_number(frame: Frame, axis: Val) -> int:
