@@ -10,7 +10,7 @@ Only varying values need be vectors, and only those points need blend. A counter
 once a round stays uniform in a divergent loop.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
@@ -45,10 +45,19 @@ class Uniformity:
     """Each value's stride across lanes, and the points of reconvergence."""
 
     def __init__(
-        self, body: Region, seed: Seed, flow: Flow | None = None, *, natives_vary: bool = False
+        self,
+        body: Region,
+        seed: Seed,
+        flow: Flow | None = None,
+        *,
+        natives_vary: bool = False,
+        racy: Container[Op] = (),
     ) -> None:
-        """If `natives_vary`, a native snippet may give threads different results on any input."""
-        self._natives_vary = natives_vary
+        """If `natives_vary`, a native snippet may give threads different results on any input.
+
+        So may the `racy` loads, whose elements other threads write.
+        """
+        self._natives_vary, self._racy = natives_vary, racy
         self._seed, self._flow = seed, flow or Flow(body)
         self._strides: dict[Value, Stride] = {}
         self._depths: dict[Value, int] = {}  # how many loops are around a definition
@@ -164,7 +173,7 @@ class Uniformity:
 
     def _transfer(self, op: Op) -> Stride:
         code = op.code
-        if code is ops.NATIVE and self._natives_vary:
+        if op in self._racy or (code is ops.NATIVE and self._natives_vary):
             return None
         if code.varies != "operands":
             return self._seed(op)

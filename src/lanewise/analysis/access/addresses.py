@@ -37,12 +37,16 @@ class Address(NamedTuple):
 class Addresses:
     def __init__(self, body: Region, flow: Flow | None = None, *, disjoint: bool = False) -> None:
         """If `disjoint`, no argument that is written overlaps another."""
-        self.points_to, self._disjoint = PointsTo(flow or Flow(body)), disjoint
+        self._body, self._flow, self._disjoint = body, flow, disjoint
         self._forms: dict[Value, Form] = {}
         self._leaves: dict[Hashable, Form] = {}
         self._addresses: dict[Value, Address] = {}
         self._inputs: dict[Value, set[Value]] = {}
         self._defined_in = functools.cache(defined_in)
+
+    @functools.cached_property
+    def points_to(self) -> PointsTo:
+        return PointsTo(self._flow or Flow(self._body))
 
     def of(self, access: Op) -> Address:
         """The address of a load, a store or an atomic."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from lanewise.analysis.flow import Flow
+from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, made_by
 
@@ -28,7 +29,7 @@ Phase: TypeAlias = tuple[Op | None, frozenset[Op]]
 
 class Control:
     def __init__(self, body: Region) -> None:
-        self.body, self.flow = body, Flow(body)
+        self.body, self.flow, self.uses = body, Flow(body), Uses(body)
         self.order: list[Op] = []
         self.position: dict[Op, int] = {}
         self.end: dict[Op, int] = {}  # of a construct: the position after all that it holds

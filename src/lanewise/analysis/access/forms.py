@@ -39,9 +39,6 @@ class Variable:
     preimage: "tuple[Form, Form] | None" = None
     is_primed: bool = False  # whether it is a second thread's, in a condition over two
 
-    def __hash__(self) -> int:
-        return self.number
-
 
 class Symbol(NamedTuple):
     """A word of the launch, or one of `inspector`'s operations on forms without variables."""
@@ -62,7 +59,8 @@ class Form:
         self.terms, self._hash = terms, 0
 
     def __hash__(self) -> int:
-        self._hash = self._hash or hash(frozenset(self.terms.items()))
+        if not self._hash:  # of numbers, since it orders symbols and must hold in any process
+            self._hash = hash(frozenset(((v.number, m), f) for (v, m), f in self.terms.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:

@@ -4,20 +4,9 @@ import functools
 
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.forms import Scope
-from lanewise.analysis.uniformity import Seed, Stride, Uniformity, group_seed
+from lanewise.analysis.uniformity import Seed, Uniformity, group_seed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Module, Op, Value, Var
-
-
-class _RacyUniformity(Uniformity):
-    """Uniformity in which a load from an array that the kernel writes always varies."""
-
-    def __init__(self, control: Control, seed: Seed, changing: set[Op]) -> None:
-        self._changing = changing
-        super().__init__(control.body, seed, control.flow, natives_vary=True)
-
-    def _transfer(self, op: Op) -> Stride:
-        return None if op in self._changing else super()._transfer(op)
 
 
 class Scopes:
@@ -28,11 +17,15 @@ class Scopes:
 
     @functools.cached_property
     def _in_launch(self) -> Uniformity:
-        return _RacyUniformity(self._control, lambda _: None, self._changing)
+        return self._uniformity(lambda _: None)
 
     @functools.cached_property
     def _in_group(self) -> Uniformity:
-        return _RacyUniformity(self._control, group_seed, self._changing)
+        return self._uniformity(group_seed)
+
+    def _uniformity(self, seed: Seed) -> Uniformity:
+        body, flow = self._control.body, self._control.flow
+        return Uniformity(body, seed, flow, natives_vary=True, racy=self._changing)
 
     def of(self, value: Value) -> Scope:
         if value not in self._scopes:

@@ -65,6 +65,6 @@ def _extreme(update: Update) -> str | None:
         if select.operands[0] is not test or other not in select.operands:
             return None
         return "max" if is_old_less is (select.operands[1] is other) else "min"
-    predicates = update.slice.control.predicates[update.stores[0]]
+    predicates = update.control.predicates[update.stores[0]]
     outcomes = [outcome for outcome in (True, False) if (test, outcome) in predicates]
     return ("max" if is_old_less is outcomes[0] else "min") if outcomes else None

@@ -64,7 +64,7 @@ def _keeps_best(accesses: Accesses, update: Update) -> bool:
 
 def _picks(update: Update, op: Op) -> bool:
     """Whether a test of the element chooses what an operation stores."""
-    test, _ = _choice(update.slice.control.flow, op.operands[-1])
+    test, _ = _choice(update.control.flow, op.operands[-1])
     return test in update.slice.values
 
 

@@ -8,8 +8,9 @@ from itertools import product
 from typing import Any
 
 from lanewise.analysis.access.accesses import Accesses
+from lanewise.analysis.access.control import Control
 from lanewise.analysis.points_to import ORDERING
-from lanewise.analysis.sharing.slices import Slice, Slicer
+from lanewise.analysis.sharing.slices import Slice, forward_slice
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
@@ -24,7 +25,7 @@ class Update:
 
     loads: list[Op]
     stores: list[Op]
-    slicer: Slicer
+    control: Control
     # The stores between them that may be to the same element, under another index.
     intervening: list[Op] = field(default_factory=list)
     # The updates that overlap it in time, and whose stores depend on what it loaded.
@@ -32,8 +33,8 @@ class Update:
 
     @functools.cached_property
     def slice(self) -> Slice:
-        loops = (set(self.slicer.control.loops[op]) for op in self.members)
-        return self.slicer.of(self.loads, set.intersection(*loops))
+        loops = (set(self.control.loops[op]) for op in self.members)
+        return forward_slice(self.control, self.loads, set.intersection(*loops))
 
     @property
     def members(self) -> list[Op]:
@@ -56,7 +57,7 @@ class Update:
 
 
 def find_updates(accesses: Accesses) -> list[Update]:
-    control, slicer = accesses.control, Slicer(accesses.control)
+    control = accesses.control
     loads: dict[Any, list[Op]] = defaultdict(list)
     owners: dict[Op, Update] = {}
     for op in (op for op, found in accesses.of.items() if found):
@@ -68,7 +69,7 @@ def find_updates(accesses: Accesses) -> list[Update]:
                 continue
             # After a store that may be to the element, a fresh load begins a fresh update.
             own = [load for load in own if not any(_between(accesses, load, op))] or own
-            update = Update(own, [op], slicer, [*_between(accesses, own[0], op)])
+            update = Update(own, [op], control, [*_between(accesses, own[0], op)])
             for other in dict.fromkeys(owners[load] for load in own if load in owners):
                 update.loads = control.in_order({*update.loads, *other.loads})
                 update.stores[:0] = other.stores

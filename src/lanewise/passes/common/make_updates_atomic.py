@@ -15,7 +15,6 @@ from lanewise.analysis.sharing.combiners import Combiner, combiner
 from lanewise.analysis.sharing.hazards import find_hazards
 from lanewise.analysis.sharing.partitions import Partition, partition
 from lanewise.analysis.sharing.segments import Segment
-from lanewise.analysis.sharing.slices import Slicer
 from lanewise.analysis.sharing.updates import Update
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
@@ -58,7 +57,7 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
     copier = Rewriter()
     _check_segments(copier.builder, module, shared.segments)
     module = copier.run(module)
-    waiting, slicer = [], Slicer(Control(module.kernel.body))
+    waiting, control = [], Control(module.kernel.body)
 
     def copies(originals: list[Op]) -> list[Op]:
         return [cast(Op, copier[op]) for op in originals]
@@ -67,7 +66,7 @@ def make_updates_atomic(module: Module, context: Context) -> Module:
         if intervening is None:
             waiting.append((copies(loads), copies(stores)))
         else:
-            whole = Update(copies(loads), copies(stores), slicer, copies(intervening))
+            whole = Update(copies(loads), copies(stores), control, copies(intervening))
             waiting += [_reload(whole, store) for store in whole.stores]
     while waiting:
         del waiting[: _convert_some(module, context, waiting)]
@@ -80,9 +79,9 @@ def _convert_some(
     """Convert updates until one meets what an earlier one moves, and say how many."""
     accesses, ready = Accesses(module), list[tuple[Update, Partition]]()
     taken, reordered = set[int](), set[int]()  # positions
-    slicer, name = Slicer(accesses.control), module.kernel.name
+    name = module.kernel.name
     for loads, stores in waiting:
-        update, where = Update(loads, stores, slicer), stores[0].location
+        update, where = Update(loads, stores, accesses.control), stores[0].location
         if (made := partition(accesses, update)) is None:
             advice = "Load each element just before its own store."
             raise cannot_be_atomic(name, "its other updates are in the way", advice, where)
@@ -220,7 +219,7 @@ def _reload(update: Update, store: Op) -> tuple[list[Op], list[Op]]:
     store between may be to the element: in `a[p], a[q] = a[p] + d, a[q] - d`, the second is an
     update unless `p == q`. Where the addresses are the same, the store stays as it was.
     """
-    control = update.slicer.control
+    control = update.control
     pointer, value = store.operands
     builder = Builder()
     is_apart: Value = TRUE
