@@ -65,3 +65,25 @@ def test_a_failure_in_a_folded_row_names_its_own_thread():
     a[171, 3] = 0
     with pytest.raises(ZeroDivisionError, match=r"thread \(171, 3\)"):
         divide[a.shape](a, a.copy())
+
+
+def test_channels_with_ranges_of_their_own_get_loops_of_their_own():
+    """Only the range differs here, since the loop does not end by running out of items."""
+    search = """
+    loop ^0 {
+      %k: i64, %more: bool = range %column, %x_extent0, i64(1)
+      if ^1 %more {
+        exit ^1
+      } else {
+        unreachable
+      }
+      %found: bool = load %x
+      if ^2 %found {
+        exit ^0
+      } else {
+        exit ^2
+      }
+      continue ^0
+    }"""
+    usual, _ = run(PASS, pixels(3, search)).kernel.body[-2].regions
+    assert [loop.regions[0][0].operands[0].value for loop in find(usual, "loop")] == [0, 1, 2]

@@ -31,11 +31,13 @@ def dependants(region: Region, number: Value) -> set[Value] | None:
 
 def find_differing(region: Region, number: Value) -> set[Value]:
     """What differs between copies for several numbers, with the constructs in which they part."""
-    uses = Uses(region)
+    uses, loops = Uses(region), {loop.regions[0][0]: loop for loop in find(region, ops.LOOP)}
 
     def affected(value: Value) -> Iterator[Value]:
         if isinstance(value, Op):
             yield from value.results
+            if value.code is ops.RANGE:
+                yield loops[value]
             if value.regions:
                 yield from (*defined_in(value), *(jump.attr for jump in outward_jumps([value])))
         for op in uses.users(value):
