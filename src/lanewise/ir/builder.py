@@ -22,7 +22,7 @@ from lanewise.ir.nodes import (
 )
 from lanewise.ir.ops import Opcode
 from lanewise.ir.remarks import Kind, remark
-from lanewise.ir.types import BOOL, BY_NAME, Type
+from lanewise.ir.types import BOOL, BY_NAME, VOID, Type
 
 
 def result_type(code: Opcode, operands: Sequence[Value]) -> Type:
@@ -62,14 +62,10 @@ class Builder:
             if result is not None:
                 return const(type_, result)
         rule = RULES.get(code)
-        return rule(self.emit, type_, operands) if rule else None
+        return rule(self.emit, type_, *operands) if rule else None
 
     def append(
-        self,
-        code: Opcode,
-        operands: Sequence[Value] = (),
-        type_: Type = BY_NAME["void"],
-        attr: Any = None,
+        self, code: Opcode, operands: Sequence[Value] = (), type_: Type = VOID, attr: Any = None
     ) -> Op:
         op = Op(code, operands, type_, attr, self.location)
         self.region.append(op)
@@ -79,9 +75,8 @@ class Builder:
         return value if value.type is type_ else self.emit(ops.CONVERT, value, type=type_)
 
     def address(self, base: Value, index: Value, stride: Value | int) -> Value:
-        return self.emit(
-            ops.ADDRESS, base, index, i64(stride) if isinstance(stride, int) else stride
-        )
+        size = i64(stride) if isinstance(stride, int) else stride
+        return self.emit(ops.ADDRESS, base, index, size)
 
     def all_of(self, conditions: Iterable[Value]) -> Value:
         return reduce(partial(self.emit, ops.AND), conditions, cast(Value, TRUE))

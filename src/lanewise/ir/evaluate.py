@@ -38,13 +38,9 @@ def bitcast(type_: Type, a: Any) -> Any:
         return a if type_.is_int and isinstance(a, int) else None
     real, whole = ("<f", "<I") if type_.bits == 32 else ("<d", "<Q")
     if isinstance(a, float):
-        return (
-            None
-            if a != a
-            else a
-            if type_.is_float
-            else struct.unpack(whole, struct.pack(real, a))[0]
-        )
+        if a != a:
+            return None
+        return a if type_.is_float else struct.unpack(whole, struct.pack(real, a))[0]
     if type_.is_int:
         return a
     (result,) = struct.unpack(real, struct.pack(whole, a % (1 << type_.bits)))

@@ -1,10 +1,11 @@
 """Algebraic identities that the builder applies as it makes pure operations.
 
-A rule returns a simpler value, or None. Constants are already on the right of commuting operations.
+A rule takes `emit`, the result's type and the operands, and returns a simpler value or None.
+Constants are already on the right of commuting operations.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from lanewise.ir import ops
@@ -18,7 +19,7 @@ class Emit(Protocol):
     ) -> Value: ...
 
 
-Rule = Callable[[Emit, Type, Sequence[Value]], Value | None]
+Rule = Callable[..., Value | None]
 
 
 def identity(name: str, type_: Type) -> float:
@@ -37,8 +38,7 @@ def _number(value: Value) -> Any:
     return value.value if isinstance(value, Const) else None
 
 
-def _add(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    a, b = operands
+def _add(emit: Emit, type_: Type, a: Value, b: Value) -> Value | None:
     if not type_.is_int or not isinstance(b, Const):
         return None
     if b.value == 0:
@@ -48,8 +48,7 @@ def _add(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
     return None
 
 
-def _sub(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    a, b = operands
+def _sub(emit: Emit, type_: Type, a: Value, b: Value) -> Value | None:
     if not type_.is_int:
         return None
     if isinstance(b, Const) and (type_.kind == "i" or b.value == 0):
@@ -59,15 +58,13 @@ def _sub(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
     return const(type_, 0) if a is b else None
 
 
-def _sub_fits(emit: Emit, _: Type, operands: Sequence[Value]) -> Value | None:
-    a, b = operands
+def _sub_fits(emit: Emit, _: Type, a: Value, b: Value) -> Value | None:
     if isinstance(b, Const) and b.value != I64.low:
         return emit(ops.ADD_FITS, a, i64(-b.value))
     return None
 
 
-def _mul(_: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    a, b = operands
+def _mul(_: Emit, type_: Type, a: Value, b: Value) -> Value | None:
     if type_.is_int and _number(b) in (0, 1):
         return a if _number(b) else b
     return None
@@ -78,48 +75,41 @@ def _power_of_two(value: Value) -> int | None:
     return number.bit_length() - 1 if number and number > 0 and number & number - 1 == 0 else None
 
 
-def _floordiv(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    shift = _power_of_two(operands[1])
-    return None if shift is None else emit(ops.SHR, operands[0], const(type_, shift))
+def _floordiv(emit: Emit, type_: Type, a: Value, b: Value) -> Value | None:
+    shift = _power_of_two(b)
+    return None if shift is None else emit(ops.SHR, a, const(type_, shift))
 
 
-def _mod(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    shift = _power_of_two(operands[1])
-    return None if shift is None else emit(ops.AND, operands[0], const(type_, (1 << shift) - 1))
+def _mod(emit: Emit, type_: Type, a: Value, b: Value) -> Value | None:
+    shift = _power_of_two(b)
+    return None if shift is None else emit(ops.AND, a, const(type_, (1 << shift) - 1))
 
 
-def _and(_: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    a, b = operands
+def _and(_: Emit, type_: Type, a: Value, b: Value) -> Value | None:
     return a if a is b or b is const(type_, -1) else b if _number(b) == 0 else None
 
 
-def _or(_: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    a, b = operands
+def _or(_: Emit, type_: Type, a: Value, b: Value) -> Value | None:
     return a if a is b or _number(b) == 0 else b if b is const(type_, -1) else None
 
 
-def _unchanged_by_zero(_: Emit, __: Type, operands: Sequence[Value]) -> Value | None:
-    return operands[0] if _number(operands[1]) == 0 else None
+def _unchanged_by_zero(_: Emit, __: Type, a: Value, b: Value) -> Value | None:
+    return a if _number(b) == 0 else None
 
 
-def _not(_: Emit, __: Type, operands: Sequence[Value]) -> Value | None:
-    inner = made_by(operands[0], ops.NOT)
-    return inner.operands[0] if inner else None
+def _not(_: Emit, __: Type, a: Value) -> Value | None:
+    return inner.operands[0] if (inner := made_by(a, ops.NOT)) else None
 
 
-def _same(_: Emit, __: Type, operands: Sequence[Value]) -> Value | None:
-    return operands[0] if operands[0] is operands[1] else None
+def _same(_: Emit, __: Type, a: Value, b: Value) -> Value | None:
+    return a if a is b else None
 
 
 def _reflexive(result: Const) -> Rule:
-    def rule(_: Emit, __: Type, operands: Sequence[Value]) -> Value | None:
-        return result if operands[0] is operands[1] and not operands[0].type.is_float else None
-
-    return rule
+    return lambda _, __, a, b: result if a is b and not a.type.is_float else None
 
 
-def _select(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    condition, yes, no = operands
+def _select(emit: Emit, type_: Type, condition: Value, yes: Value, no: Value) -> Value | None:
     if isinstance(condition, Const) or yes is no:
         return no if condition is FALSE else yes
     if negated := made_by(condition, ops.NOT):
@@ -144,8 +134,7 @@ def keeps_value(source: Type, target: Type) -> bool:
     return target.holds(source.low, source.high)
 
 
-def _convert(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    (a,) = operands
+def _convert(emit: Emit, type_: Type, a: Value) -> Value | None:
     if a.type is type_:
         return a
     if type_ is BOOL:
@@ -164,15 +153,14 @@ def _convert(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None
     return None
 
 
-def _bitcast(emit: Emit, type_: Type, operands: Sequence[Value]) -> Value | None:
-    (a,) = operands
+def _bitcast(emit: Emit, type_: Type, a: Value) -> Value | None:
     if a.type.is_int and type_.is_int:
         return emit(ops.CONVERT, a, type=type_)
     inner = made_by(a, ops.BITCAST)
     return a if a.type is type_ else inner and emit(ops.BITCAST, inner.operands[0], type=type_)
 
 
-def _address(emit: Emit, _: Type, operands: Sequence[Value]) -> Value | None:
+def _address(emit: Emit, _: Type, *operands: Value) -> Value | None:
     """Flatten nested addresses into one from the array's base, with the constant terms last."""
     base, *rest = operands
     if inner := made_by(base, ops.ADDRESS):

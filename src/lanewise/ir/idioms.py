@@ -54,9 +54,8 @@ def byte_offset(builder: Builder, pointer: Value) -> Value:
     address = made_by(pointer, ops.ADDRESS)
     total: Value = i64(0)
     for index, stride in address_terms(address) if address else ():
-        total = builder.emit(
-            ops.ADD, total, builder.emit(ops.MUL, builder.convert(index, I64), stride)
-        )
+        term = builder.emit(ops.MUL, builder.convert(index, I64), stride)
+        total = builder.emit(ops.ADD, total, term)
     return total
 
 

@@ -161,6 +161,17 @@ def location(value: Any, locate: Locate) -> Location:
     )
 
 
+def bounds(value: Any) -> tuple[int, int]:
+    low, high = items(value, "a value's bounds", 2)
+    low = whole(low, "a bound", types.I64.low, types.U64.high)
+    return low, whole(high, "the upper bound", low, types.U64.high)
+
+
+def attribute(kind: str, value: Any) -> Any:
+    read = {"message": message, "trips": trips, "table": table}.get(kind)
+    return read(value) if read else items(value, "an attribute", 1)[0]
+
+
 def message(value: Any) -> Message:
     template, classes, error, optional = items(value, "a message", 4)
     return Message(

@@ -70,9 +70,8 @@ def loop_variables(loop: Op) -> list[Var]:
 
 def precedes(builder: Builder, a: Value, b: Value, step: Value) -> Value:
     """Whether `a` comes before `b` in the direction of `step`."""
+    emit = builder.emit
     if isinstance(step, Const):
-        return builder.emit(ops.LT, *((a, b) if step.value > 0 else (b, a)))
-    is_rising = builder.emit(ops.LT, const(step.type, 0), step)
-    return builder.emit(
-        ops.SELECT, is_rising, builder.emit(ops.LT, a, b), builder.emit(ops.LT, b, a)
-    )
+        return emit(ops.LT, *((a, b) if step.value > 0 else (b, a)))
+    is_rising = emit(ops.LT, const(step.type, 0), step)
+    return emit(ops.SELECT, is_rising, emit(ops.LT, a, b), emit(ops.LT, b, a))

@@ -32,19 +32,6 @@ BY_NAME: dict[str, "Opcode"] = {}
 class Opcode:
     """A kind of operation. `fold` takes the result type and constants, and may give None."""
 
-    __slots__ = (
-        "attribute",
-        "commutes",
-        "cost",
-        "effect",
-        "fold",
-        "name",
-        "operands",
-        "pure",
-        "result",
-        "varies",
-    )
-
     def __init__(
         self,
         name: str,

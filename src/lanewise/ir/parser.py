@@ -4,7 +4,7 @@ from typing import Any
 
 from lanewise.ir import json_values, ops, types, upgrade
 from lanewise.ir.limits import MAX_CALLERS, MAX_DEPTH, MAX_OPERATIONS, MAX_TEXT, room_to_recurse
-from lanewise.ir.nodes import Function, Location, Module, Op, Region, Value, Var, const
+from lanewise.ir.nodes import Function, Location, Module, Op, Region, Var, const
 from lanewise.ir.printer import FORMAT_VERSION, MAGIC
 from lanewise.ir.scanner import Scanner
 from lanewise.ir.verifier import InvalidIR, verify
@@ -23,12 +23,9 @@ def parse_module(text: str) -> Module:
     parser = _Parser(text)
     try:
         module = parser.module()
-    except InvalidIR:
-        raise
-    except ValueError as error:
-        raise parser.scanner.error(str(error)) from None
-    except RecursionError:
-        raise parser.scanner.error("a JSON value nests too deeply") from None
+    except (ValueError, RecursionError) as error:
+        fault = error if isinstance(error, ValueError) else "a JSON value nests too deeply"
+        raise InvalidIR(f"line {parser.scanner.line}: {fault}") from None
     with room_to_recurse():
         verify(module)
     return module
@@ -52,17 +49,16 @@ class _Parser:
                 f"this release reads IR up to version {FORMAT_VERSION}, not {version[:9]}"
             )
         self.version = int(version)
-        is_old = self.version < FORMAT_VERSION
-        if is_old:
+        if is_old := self.version < FORMAT_VERSION:
             scanner.text = upgrade.without_updates(scanner.text)
         scanner.expect("module")
         fields, header_end = json_values.header(scanner.data()), scanner.at
-        has_origin = scanner.skip() and scanner.accept("origin")
+        has_origin = scanner.begins("origin")
         origin, origin_end = scanner.data() if has_origin else None, scanner.at
         self.read_places()
-        if scanner.skip() and scanner.accept("schedule"):
+        if scanner.begins("schedule"):
             fields["schedule"] = json_values.schedule(scanner.data())
-        if scanner.skip() and scanner.accept("launch"):
+        if scanner.begins("launch"):
             fields["launch"] = json_values.launch(scanner.data(), self.location)
         kernel = self.function()
         while scanner.skip():
@@ -70,10 +66,8 @@ class _Parser:
         # These refer to what follows them. Going back makes a complaint name the right line.
         scanner.at = header_end
         if is_old:
-            alignments = upgrade.take_alignments(origin)
-            fields["inputs"] = upgrade.inputs(fields["inputs"], alignments, kernel.params)
-        else:
-            fields["inputs"] = tuple(map(json_values.typed_input, fields["inputs"]))
+            fields["inputs"] = upgrade.inputs(fields["inputs"], origin, kernel.params)
+        fields["inputs"] = tuple(map(json_values.typed_input, fields["inputs"]))
         if has_origin:
             scanner.at = origin_end
             fields["origin"] = json_values.origin(origin, self.location)
@@ -87,7 +81,7 @@ class _Parser:
 
     def read_places(self) -> None:
         scanner = self.scanner
-        while scanner.skip() and scanner.accept("place"):
+        while scanner.begins("place"):
             self.count()
             if scanner.word() != str(len(self.places)):
                 raise ValueError("places must be numbered in order, from 0")
@@ -99,8 +93,10 @@ class _Parser:
             self.places.append((place, length))
 
     def location(self, value: Any) -> Location | None:
-        if value is None or self.version == 1:
-            return upgrade.inline_location(value)
+        if value is None:
+            return None
+        if self.version == 1:  # which has no table of places, so that callers nest
+            return json_values.location(value, self.location)
         if type(value) is not int or not 0 <= value < len(self.places):
             raise ValueError("a location must be the number of an earlier place")
         return self.places[value][0]
@@ -124,13 +120,10 @@ class _Parser:
             self.count()
             name = scanner.word()
             scanner.expect(":")
-            var = Var(scanner.lookup(types.BY_NAME, scanner.word()), name[1:].partition(".")[0])
+            var = Var(scanner.lookup(types.BY_NAME), name[1:].partition(".")[0])
             if var.type is types.VOID:
                 raise ValueError("a value cannot have the type void")
-            if scanner.sees("["):
-                low, high = json_values.items(scanner.data(), "a value's bounds", 2)
-                low = json_values.whole(low, "a bound", types.I64.low, types.U64.high)
-                var.bounds = (low, json_values.whole(high, "the upper bound", low, types.U64.high))
+            var.bounds = json_values.bounds(scanner.data()) if scanner.sees("[") else None
             found.append((name, var))
             scanner.accept(",")
         return found
@@ -147,8 +140,7 @@ class _Parser:
         scanner, body, inside = self.scanner, list[Op](), list[tuple[Op, Declared]]()
         scanner.expect("{")
         while True:
-            scanner.skip()
-            if not scanner.accept("}"):
+            if not scanner.begins("}"):
                 op, results = self.operation(len(inside))
                 (inside[-1][0].regions[-1] if inside else body).append(op)
                 if op.code.effect == "construct":
@@ -179,7 +171,7 @@ class _Parser:
         scanner, results = self.scanner, self.declarations()
         if results:
             scanner.expect("=")
-        op = Op(scanner.lookup(ops.BY_NAME, scanner.word()))
+        op = Op(scanner.lookup(ops.BY_NAME))
         if op.code.effect == "construct":
             if not (label := scanner.word()).startswith("^"):
                 raise ValueError(f"{op.code} needs a label that begins with ^")
@@ -210,26 +202,15 @@ class _Parser:
     def attribute(self, code: ops.Opcode) -> Any:
         scanner = self.scanner
         if code.attribute in ("target", "callee"):
-            known = self.names if code.attribute == "target" else self.functions
-            return scanner.lookup(known, scanner.word())
-        if not scanner.sees("["):
-            return None
-        if code.attribute == "message":
-            return json_values.message(scanner.data())
-        if code.attribute == "trips":
-            return json_values.trips(scanner.data())
-        if code.attribute == "table":
-            return json_values.table(scanner.data())
-        return json_values.items(scanner.data(), "an attribute", 1)[0]
+            return scanner.lookup(self.names if code.attribute == "target" else self.functions)
+        return json_values.attribute(code.attribute, scanner.data()) if scanner.sees("[") else None
 
-    def operand(self) -> Value:
+    def operand(self) -> Any:
         scanner = self.scanner
         self.count()
-        name = scanner.word()
-        if name.startswith("%"):
-            value: Value = scanner.lookup(self.names, name)
-            return value
-        type_ = scanner.lookup(types.BY_NAME, name)
+        if scanner.skip() and scanner.sees("%"):
+            return scanner.lookup(self.names)
+        type_ = scanner.lookup(types.BY_NAME)
         scanner.expect("(")
         value = const(type_, json_values.number(type_, scanner.word()))
         scanner.expect(")")

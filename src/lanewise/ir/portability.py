@@ -1,11 +1,11 @@
 """Tells how far a module that came from text has been compiled, and whether it can go on."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, Value, const, walk
+from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, const, types_of, walk
 from lanewise.ir.schedule import Schedule
-from lanewise.ir.types import CONSTANT, I64, Type
+from lanewise.ir.types import CONSTANT, I64
 from lanewise.ir.verifier import InvalidIR, invalid
 
 # Only the passes for one target make these.
@@ -61,21 +61,18 @@ def _interface_fault(module: Module) -> str | None:
 
 
 def _form_fault(op: Op) -> str | None:
-    code, results = op.code, _types(op.results)
+    code, results = op.code, types_of(op.results)
     if op.params and code is not ops.LOOP:
         return "has parameters"
     if code.attribute == "callee" and code is not ops.CALL:
-        wanted = [*results, *_types(op.operands)]
+        wanted = [*results, *types_of(op.operands)]
         if not results or wanted[: 2 * len(results)] != 2 * results:
             return "does not give what it takes"
-        return None if _types(op.attr.params) == wanted else "does not match its operator"
+        return None if types_of(op.attr.params) == wanted else "does not match its operator"
     if code in (ops.BROADCAST, ops.GROUP_SHUFFLE):
-        return None if _types(op.operands) == [*results, I64] else "does not give what it takes"
-    return (
-        "gives no value"
-        if results and not op.regions and code not in (ops.CALL, ops.RANGE)
-        else None
-    )
+        return None if types_of(op.operands) == [*results, I64] else "does not give what it takes"
+    may_have_results = op.regions or code in (ops.CALL, ops.RANGE)
+    return "gives no value" if results and not may_have_results else None
 
 
 def _group_fault(op: Op, module: Module) -> str | None:
@@ -101,7 +98,3 @@ def _value_fault(op: Op, module: Module) -> str | None:
     if op.code in ops.WRITES and op.operands[0].type is CONSTANT:
         return "writes to a table"
     return None
-
-
-def _types(values: Sequence[Value]) -> list[Type]:
-    return [value.type for value in values]

@@ -53,14 +53,11 @@ def _number(value: float) -> str:
     return "-nan" if value != value and math.copysign(1, value) < 0 else repr(value)
 
 
-class _Names:
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-
+class _Names(Counter[str]):
     def fresh(self, hint: str) -> str:
         hint = re.sub(r"\W+", "_", hint).strip("_").lstrip("0123456789")
-        count = self.counts[hint]
-        self.counts[hint] += 1
+        count = self[hint]
+        self[hint] += 1
         return str(count) if not hint else f"{hint}.{count}" if count else hint
 
 
@@ -88,11 +85,9 @@ class _Printer:
         self.lines: list[str] = []
 
     def function(self, function: Function) -> list[str]:
-        self.lines.append(
-            f"function {self.functions[function]}({self.declare(function.params)}) {{"
-        )
+        head = f"function {self.functions[function]}({self.declare(function.params)}) {{"
         self.region(function.body, "  ")
-        return [*self.lines, "}"]
+        return [head, *self.lines, "}"]
 
     def declare(self, values: Sequence[Value]) -> str:
         parts = []
@@ -120,9 +115,7 @@ class _Printer:
                 return " " + self.functions[op.attr]
             case "table":
                 return " " + json.dumps([op.attr.element.name, [*map(_number, op.attr.values)]])
-            case "message":
-                return " " + json.dumps(op.attr)
-        return " " + json.dumps([op.attr])
+        return " " + json.dumps(op.attr if op.code.attribute == "message" else [op.attr])
 
     def region(self, region: Region, indent: str) -> None:
         for op in region:

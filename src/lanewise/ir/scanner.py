@@ -1,10 +1,8 @@
-"""Splits a module's text into words, punctuation and JSON values."""
+"""Splits a module's text into words, punctuation and JSON values. A fault is a `ValueError`."""
 
 import json
 import re
 from typing import Any
-
-from lanewise.ir.verifier import InvalidIR
 
 _SPACE = re.compile(r"(?:\s++|#[^\n]*+)*+")
 _BLANKS = re.compile(r"[ \t]*+")
@@ -17,15 +15,13 @@ class Scanner:
     def __init__(self, text: str) -> None:
         self.text, self.at = text.removeprefix("\ufeff"), 0
 
-    def error(self, complaint: str) -> InvalidIR:
-        line = self.text.count("\n", 0, self.at) + 1
-        return InvalidIR(f"line {line}: {complaint}")
+    @property
+    def line(self) -> int:
+        return self.text.count("\n", 0, self.at) + 1
 
-    def expected(self, what: str) -> InvalidIR:
-        found = self.text[self.at : self.at + _SHOWN].partition("\n")[0]
-        return self.error(
-            f"expected {what}, but {f'found {found!r}' if found else 'the text ends'}"
-        )
+    def expected(self, what: str) -> ValueError:
+        rest = self.text[self.at : self.at + _SHOWN].partition("\n")[0]
+        return ValueError(f"expected {what}, but {f'found {rest!r}' if rest else 'the text ends'}")
 
     def skip(self) -> bool:
         """Pass comments and the ends of lines, and say whether there is more."""
@@ -42,9 +38,12 @@ class Scanner:
         self.at += found * len(token)
         return found
 
+    def begins(self, token: str) -> bool:
+        """Accept `token`, on this line or a later one."""
+        return self.skip() and self.accept(token)
+
     def expect(self, token: str) -> None:
-        self.skip()
-        if not self.accept(token):
+        if not self.begins(token):
             raise self.expected(repr(token))
 
     def word(self) -> str:
@@ -63,7 +62,8 @@ class Scanner:
             raise self.expected("JSON") from None
         return value
 
-    def lookup(self, table: dict[str, Any], name: str) -> Any:
-        if name not in table:
-            raise self.error(f"{name[:_SHOWN]} is not defined")
+    def lookup(self, table: dict[str, Any]) -> Any:
+        """Read a name, and give what it stands for."""
+        if (name := self.word()) not in table:
+            raise ValueError(f"{name[:_SHOWN]} is not defined")
         return table[name]

@@ -4,12 +4,11 @@ Their loops need nothing here, since `recognise_counted_loops` finds those that 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lanewise.ir import json_values
-from lanewise.ir.inputs import Input
-from lanewise.ir.nodes import Location, Var
+from lanewise.ir.nodes import Var
 
 # Versions 1 and 2 mark the element of `a[j] op= v` with an operation that means nothing.
 _UPDATE = re.compile(r"(?m)^[ \t]*+update \[.*+")
@@ -20,28 +19,20 @@ def without_updates(text: str) -> str:
     return _UPDATE.sub("", text)
 
 
-def inline_location(value: Any) -> Location | None:
-    """A location of version 1, which has no table of places, so that callers nest."""
-    return None if value is None else json_values.location(value, inline_location)
+def inputs(triples: list[Any], origin: Any, params: Sequence[Var]) -> Iterator[dict[str, Any]]:
+    """The JSON of typed inputs, for `[name, rank, item size]`, where a scalar has no rank.
 
-
-def take_alignments(origin: Any) -> Any:
-    """Remove the inputs' alignments from the JSON of an origin, which calls them `widest`."""
-    return origin.pop("widest", []) if isinstance(origin, dict) else []
-
-
-def inputs(triples: list[Any], alignments: Any, params: Sequence[Var]) -> tuple[Input, ...]:
-    """Typed inputs for `[name, rank, item size]`, where a scalar has no rank and no type."""
-    sizes = json_values.items(alignments, "widest") or [1] * len(triples)
+    Their alignments are taken out of the origin's JSON, which calls them `widest`.
+    """
+    widest = origin.pop("widest", []) if isinstance(origin, dict) else []
+    sizes, position = json_values.items(widest, "widest") or [1] * len(triples), 0
     if len(sizes) != len(triples):
         raise ValueError("the origin does not have one widest scalar for each input")
-    found, position = [], 0
     for triple, alignment in zip(triples, sizes, strict=True):
         name, rank, itemsize = json_values.items(triple, "an input", 3)
         if position >= len(params):
             raise ValueError("the kernel's parameters do not match its inputs")
         array = {"rank": rank, "itemsize": itemsize, "alignment": alignment}
-        fields = {"type": params[position].type.name} if rank is None else array
-        found.append(json_values.typed_input({"name": name, **fields}))
-        position += len(found[-1].param_types())
-    return tuple(found)
+        fields = {"name": name} | ({"type": params[position].type.name} if rank is None else array)
+        position += len(json_values.typed_input(fields).param_types())
+        yield fields

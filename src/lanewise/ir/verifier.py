@@ -29,6 +29,7 @@ from lanewise.ir.nodes import (
     Table,
     Trips,
     Value,
+    receivers,
     types_of,
     walk,
 )
@@ -85,7 +86,7 @@ def verify(module: Module) -> None:
                 raise InvalidIR(f"the input {item.name[:40]!r} is not laid out as {item.scalar}")
     if fault := _schedule_fault(module) or _launch_fault(module):
         raise InvalidIR(f"the schedule or launch of {module.kernel.name[:40]} {fault}")
-    _Verifier(module).function(module.kernel, ())
+    _Verifier(module).function(module.kernel)
 
 
 def _schedule_fault(module: Module) -> str | None:
@@ -181,26 +182,23 @@ class _Verifier:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.defined: set[Value] = set()
+        self.stack: list[Function] = []  # the function that is being checked, after its callers
         self.returns: dict[Function, list[Type] | None] = {}
 
-    def function(self, function: Function, callers: tuple[Function, ...]) -> list[Type] | None:
-        if function in callers:
+    def function(self, function: Function) -> list[Type] | None:
+        """Check a function, and give the types that it returns."""
+        if function in self.stack:
             raise InvalidIR(f"{function.name} calls itself")
         if function not in self.returns:
-            self.region(function.body, set(function.params), (), (*callers, function))
-            last = function.body[-1]
+            self.stack.append(function)
+            self.region(function.body, set(function.params), ())
+            last = self.stack.pop().body[-1]
             self.returns[function] = types_of(last.operands) if last.code is ops.RETURN else None
         return self.returns[function]
 
-    def region(
-        self,
-        region: Region,
-        visible: set[Value],
-        open_: tuple[Op, ...],
-        stack: tuple[Function, ...],
-    ) -> None:
+    def region(self, region: Region, visible: set[Value], open_: tuple[Op, ...]) -> None:
         if not region or region[-1].code.effect != "jump":
-            raise InvalidIR(f"a region of {stack[-1].name} does not end in a jump")
+            raise InvalidIR(f"a region of {self.stack[-1].name} does not end in a jump")
         added: list[Value] = []
         for op in region:
             if op in self.defined:
@@ -211,19 +209,19 @@ class _Verifier:
                 fault = "is not the last of its region"
             else:
                 fault = _signature_fault(op) or _special_fault(op, self.module)
-            if fault := fault or self.flow_fault(op, open_, stack):
-                raise invalid(stack[-1], op, fault)
+            if fault := fault or self.flow_fault(op, open_):
+                raise invalid(self.stack[-1], op, fault)
             self.defined.add(op)
             visible.update(op.params)
             for inner in op.regions:
-                self.region(inner, visible, (*open_, op), stack)
+                self.region(inner, visible, (*open_, op))
             visible.difference_update(op.params)
             made = op.results if op.type is VOID else [op]
             added.extend(made)
             visible.update(made)
         visible.difference_update(added)
 
-    def flow_fault(self, op: Op, open_: tuple[Op, ...], stack: tuple[Function, ...]) -> str | None:
+    def flow_fault(self, op: Op, open_: tuple[Op, ...]) -> str | None:
         types = types_of(op.operands)
         if op.code is ops.RETURN and open_:
             return "is inside a construct"
@@ -234,10 +232,10 @@ class _Verifier:
                 return "does not name a suitable enclosing construct"
             if any(passed.code is ops.UNMASKED for passed in open_[open_.index(op.attr) + 1 :]):
                 return "passes an unmasked"
-            if types != types_of(op.attr.results if op.code is ops.EXIT else op.attr.params):
+            if types != types_of(receivers(op)):
                 return "carries the wrong types"
         if op.code.attribute == "callee":
-            returned = self.function(op.attr, stack)
+            returned = self.function(op.attr)
             if returned is not None and returned != types_of(op.results):
                 return f"does not match the results of {op.attr.name}"
             if op.code is ops.CALL and types != types_of(op.attr.params):
