@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
-from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
+from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.ir import ops
 from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
 from lanewise.ir.ops import Opcode
@@ -16,8 +16,6 @@ T = TypeVar("T")
 
 # No array extent or launch extent reaches this, so index arithmetic has room before it wraps.
 MAX_EXTENT = EXTENT_LIMIT
-# The bound that the launcher's "small" fact puts on extents and `int` arguments.
-SMALL = SMALL_LIMIT
 
 
 class Location(NamedTuple):

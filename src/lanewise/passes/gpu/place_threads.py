@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from lanewise.abi.facts import MAX_RANK
+from lanewise.abi.facts import MAX_RANK, SMALL_LIMIT
 from lanewise.abi.launches import Header
 from lanewise.analysis.groups import WARP_OPERATIONS
 from lanewise.ir import ops
-from lanewise.ir.nodes import SMALL, Module, Op, Value, i64
+from lanewise.ir.nodes import Module, Op, Value, i64
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64, U64
 from lanewise.passes.context import Context
@@ -32,7 +32,7 @@ def place_threads(module: Module, context: Context) -> Module:
 class _Placer(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
-        self.rank, self.small = module.rank, module.grid_limit <= SMALL
+        self.rank, self.small = module.rank, module.grid_limit <= SMALL_LIMIT
         self.first = dict(zip("xyz", module.kernel.params[Header.FIRST :], strict=False))
         self.shape = module.kernel.params[Header.SHAPE : Header.SHAPE + self.rank]
         self.places: dict[tuple[ops.Opcode, int | None], Value] = {}
@@ -80,7 +80,7 @@ class _Placer(Rewriter):
 
     def bounded(self, value: Value) -> Value:
         """Show the analysis of ranges that a small launch's index is small."""
-        return self.emit(ops.AND, value, i64(SMALL - 1)) if self.small else value
+        return self.emit(ops.AND, value, i64(SMALL_LIMIT - 1)) if self.small else value
 
     def in_groups(self, group: tuple[int, ...], width: int, warp_size: int) -> None:
         emit, threads = self.emit, math.prod(group)
