@@ -226,3 +226,30 @@ def test_fields_that_arithmetic_tells_apart_are_one_wide_access():
     lw.kernel(swap)[101](a, out)
     assert np.array_equal(out.reshape(-1, 2), a.reshape(-1, 2)[:, ::-1])
     assert "interleaved load" in (text := explained(swap, a, out)) and "interleaved store" in text
+
+
+@pytest.mark.parametrize("item", ["i2", "f4"])
+def test_a_masked_store_leaves_the_other_fields_of_a_packed_struct(item):
+    def swap(a, mask, out):
+        i = lw.index()
+        if mask[i]:
+            out[i].p, out[i].q = a[i].q, a[i].p
+
+    dtype = np.dtype([("tag", "u1"), ("p", item), ("gap", item), ("q", item), ("end", "u1", 3)])
+    a, out = numbers(2, 100 * dtype.itemsize, dtype="u1").view(dtype)
+    mask, expected = masks(10, 10).ravel(), out.copy()
+    expected["p"][mask], expected["q"][mask] = a["q"][mask], a["p"][mask]
+    lw.kernel(swap)[100](a, mask, out)
+    assert out.tobytes() == expected.tobytes()
+
+
+def test_totals_are_kept_apart_in_tiles_whose_rows_are_not_consecutive():
+    def totals(a, rows, planes):
+        i, j, k = lw.index3()
+        rows[i, j] += a[k, j, i]
+        planes[j] += a[k, j, i]
+
+    a, rows, planes = numbers(41, 5, 35, dtype="i4"), np.zeros((35, 5), "i4"), np.zeros(5, "i4")
+    assert "tiles" in explained(totals, a, rows, planes)
+    lw.kernel(totals)[a.T.shape](a, rows, planes)
+    assert np.array_equal(rows, a.T.sum(2)) and np.array_equal(planes, a.T.sum((0, 2)))
