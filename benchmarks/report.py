@@ -84,7 +84,10 @@ def print_times(title: str, results: list[Result], names: list[str], peers: list
             if r := best.get((name, peer)):
                 cells[peer] = f"{r['min_ms']:.1f} / {r['median_ms']:.1f}"
         rows.append([name, *(cells.get(peer, "-") for peer in peers)])
-    print_table(rows)
+    ours = {name: best[name, "lanewise"]["min_ms"] for name in names if (name, "lanewise") in best}
+    over = [[best[n, p]["min_ms"] / ms for n, ms in ours.items() if (n, p) in best] for p in peers]
+    means = (cell(statistics.geometric_mean(ratios) if ratios else None) for ratios in over)
+    print_table([*rows, ["geomean over lanewise's", *means]])
 
 
 def print_ratios(title: str, scores: dict[str, Any], names: list[str], peers: list[str]) -> None:
