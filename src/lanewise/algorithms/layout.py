@@ -31,12 +31,9 @@ def first_item(a: Any) -> Any:
     return a[(slice(1),) * a.ndim + (...,)].reshape(1)
 
 
-def runs(a: NDArray) -> Iterator[NDArray]:
+def runs(a: NDArray, limit: int = 0) -> Iterator[NDArray]:
     """Yield the items in row-major order: one view if they are evenly spaced, else small copies."""
-    return _runs(a, max(a.size // PIECES, MIN_PIECE))
-
-
-def _runs(a: NDArray, limit: int) -> Iterator[NDArray]:
+    limit = limit or max(a.size // PIECES, MIN_PIECE)
     if a.size <= limit or evenly_spaced(a):
         yield a.reshape(-1)
     elif rows := limit // a[0].size:
@@ -44,7 +41,7 @@ def _runs(a: NDArray, limit: int) -> Iterator[NDArray]:
             yield a[start : start + rows].reshape(-1)
     else:
         for row in a:
-            yield from _runs(row, limit)
+            yield from runs(row, limit)
 
 
 def evenly_spaced(a: NDArray) -> bool:

@@ -10,7 +10,6 @@ from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.elements import DType, as_item, family
 from lanewise.algorithms.operators import Function, Operator
 from lanewise.algorithms.reduce import LANES, TILE, fold_tiles
-from lanewise.devices.base import Device
 from lanewise.language import group
 from lanewise.language.annotations import Const
 from lanewise.language.semantics import ALGORITHM as __lw_semantics__
@@ -106,17 +105,6 @@ def _scan_from(seed: NDArray, a: NDArray, out: NDArray, op: Operator, exclusive:
         _scan_rows[count * LANES](a, out, seeds, neutral, streams, op.function, exclusive, rounds)
 
 
-def _scan_on_gpu(
-    device: Device, a: Any, out: Any, op: Operator, seed: NDArray | None, exclusive: bool
-) -> None:
-    from lanewise.algorithms.gpu import scan as gpu
-
-    if len(a):
-        # A NaN in front is the builtins' result, and meeting the first item twice changes nothing.
-        head = a if seed is None and op.regrouped is not op.function else seed
-        gpu.scan(device, a, out, op, None if head is None else elements.first(head), exclusive)
-
-
 def _check_out(a: NDArray, out: NDArray, result: DType) -> None:
     if len(out) != len(a):
         raise ValueError(f"scan: out has {len(out)} items, but a has {len(a)}")
@@ -163,7 +151,10 @@ def scan(
     if layout.overlaps(a, target):
         a = a.copy()
     if device is not None:
-        _scan_on_gpu(device, a, target, how, seed, exclusive)
+        from lanewise.algorithms.gpu import scan as gpu
+
+        if len(a):
+            gpu.scan(device, a, target, how, seed, exclusive)
     elif seed is not None:
         _scan_from(seed, a, target, how, exclusive)
     else:

@@ -28,16 +28,8 @@ from lanewise.language.scalars import scalar_class, scalar_family
 from lanewise.launch.cpu_plans import shared_from
 
 
-def _expressions(interface: Interface) -> dict[Path, str]:
-    return {
-        path: f"a{position}{rest}"
-        for position, passed in enumerate(interface.passed.values())
-        for path, rest in passed.inputs.items()
-    }
-
-
 def _captured_arrays(interface: Interface) -> Iterator[Any]:
-    passed, function = _expressions(interface), interface.function
+    passed, function = interface.expressions, interface.function
     for path, expected in interface.inputs.items():
         if isinstance(expected, guards.Array) and path not in passed:
             if isinstance(array := function.portable.objects[path], DeviceView):
@@ -78,14 +70,14 @@ class Definitions:
         return self._define(f"const {type_}", f"[] = {braces(listed)};") if listed else "NULL"
 
     def add(self, interface: Interface, variants: Sequence[Variant]) -> None:
-        function, expressions = interface.function, _expressions(interface)
+        function = interface.function
         rank = function.portable.module.rank
         shape = [f"n{axis}" for axis in range(rank)]
         words = ["0"] * Header.INPUTS
         words[Header.SHAPE : Header.SHAPE + rank] = shape
         inputs = []
         for path, written in zip(interface.inputs, function.portable.written, strict=True):
-            expression = expressions.get(path)
+            expression = interface.expressions.get(path)
             inputs.append(self._input(interface, path, len(words), expression is None, written))
             value = function.portable.objects[path]
             if expression:

@@ -1,7 +1,6 @@
 """The functions of a library: one for each kernel of a file, and each of its signatures."""
 
 import enum
-import inspect
 import os
 import warnings
 from collections.abc import Iterator
@@ -43,10 +42,6 @@ class Function(NamedTuple):
     request: Request
     portable: Portable
     facts: list[Facts]  # of each variant, the most demanding first
-
-    @property
-    def summary(self) -> str:
-        return inspect.cleandoc(self.request.function.__doc__ or "")
 
 
 def functions_of(

@@ -1,31 +1,17 @@
 """What a library needs to test its calls for hazards: tables and the inspector."""
 
-import functools
-
-import numpy as np
-
-from lanewise.abi.cpu_target import Target
 from lanewise.abi.sharing import messages
 from lanewise.abi.sharing.hazards import Hazard, Kind
 from lanewise.abi.sharing.inspector import WORDS
 from lanewise.capture.inspection import is_refused
 from lanewise.compiler import facade
-from lanewise.declaration.examples import example_request
 from lanewise.export import literals
 from lanewise.export.functions import Function
 from lanewise.export.literals import fields
 from lanewise.export.messages import Define
-from lanewise.launch.inspection import INSPECTOR
 
 # The arrays of a call are all in one memory.
 _ONE_SPACE = -1
-
-
-@functools.cache
-def inspector_for(target: Target) -> facade.Compilation:
-    given = (np.empty(2, np.int64),) * 3
-    portable = facade.make_portable(example_request(INSPECTOR, given))
-    return facade.lower(portable, portable.facts(target), target)
 
 
 def write_hazards(function: Function, warned: str, array: Define, *, for_gpu: bool) -> str:

@@ -1,5 +1,6 @@
 """Writes a library's header, which is all that it promises to its users."""
 
+import inspect
 from collections.abc import Sequence
 
 from lanewise.export import literals
@@ -49,7 +50,7 @@ def _prototype(interface: Interface, outer: Namespace) -> str:
     named = [passed.type.declare(scope.claim(name)) for name, passed in interface.passed.items()]
     shape = ["threads"] if rank == 1 else [f"threads{axis}" for axis in range(rank)]
     parameters = [*(f"int64_t {scope.claim(name)}" for name in shape), *named]
-    notes = [function.summary]
+    notes = [inspect.cleandoc(function.request.function.__doc__ or "")]
     if group:
         notes.append(f"The shape must be whole groups of {' by '.join(map(str, group))}.")
     if fixed := [name for name in interface.names if name not in interface.passed]:

@@ -1,7 +1,6 @@
 """A function's C parameters, and where each of its kernel's inputs is found among them."""
 
 import enum
-from collections.abc import Iterator
 from typing import Any, NamedTuple, assert_never, get_origin
 
 from lanewise.capture import guard_sets, guards, paths
@@ -36,6 +35,12 @@ class Interface:
         for position, name in enumerate(self.names):
             if passed := self._value((("argument", position),)):
                 self.passed[name] = passed
+        # The C expression of each input that is passed, where parameter `k` is named `a{k}`.
+        self.expressions = {
+            path: f"a{position}{rest}"
+            for position, passed in enumerate(self.passed.values())
+            for path, rest in passed.inputs.items()
+        }
 
     def _value(self, path: Path, hint: Any = None) -> CValue | None:
         """Find how the object at a path is passed, if it is. `hint` annotates a field."""
@@ -95,15 +100,11 @@ class Interface:
         self.enums[code] = cls
         return CValue(self._types.enumeration(cls), {code: ""})
 
-    def _parts(
-        self, path: Path, fields: list[tuple[str, Step, Any]]
-    ) -> Iterator[tuple[str, CValue]]:
-        for name, step, hint in fields:
-            if part := self._value((*path, step), hint):
-                yield name, part
+    def _parts(self, path: Path, fields: list[tuple[str, Step, Any]]) -> dict[str, CValue]:
+        return {n: part for n, step, hint in fields if (part := self._value((*path, step), hint))}
 
     def _struct(self, path: Path, cls: Any, fields: list[tuple[str, Step, Any]]) -> CValue | None:
-        parts = dict(self._parts(path, fields))
+        parts = self._parts(path, fields)
         if not parts:
             return None
         made = self._types.struct(cls, [(name, part.type) for name, part in parts.items()])
@@ -115,7 +116,7 @@ class Interface:
         hints = hints if len(hints) == length else (None,) * length
         fields = [(f"f{k}", ("item", k), inner) for k, inner in enumerate(hints)]
         if hints and hints[0] is not None and get_origin(hint) is not tuple:
-            parts = [part for _, part in self._parts(path, fields)]
+            parts = [*self._parts(path, fields).values()]
             if len(parts) == length and len({part.type for part in parts}) == 1:
                 item = parts[0].type
                 whole = item._replace(extents=(length, *item.extents))

@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from lanewise.abi.cpu_target import Target
 from lanewise.backends.cpu import llvm
 from lanewise.compiler import facade
 from lanewise.compiler.artefact import Artefact
+from lanewise.declaration.examples import example_request
 from lanewise.export.functions import Function
-from lanewise.export.hazards import inspector_for
 from lanewise.export.levels import Level, host_target
 from lanewise.export.names import internal
 from lanewise.ir import ops
+from lanewise.launch.inspection import INSPECTOR
 from lanewise.launcher.standalone import standalone_source
 from lanewise.support import cache
 
@@ -67,7 +70,9 @@ def inspector_object(architecture: str, prefix: str) -> bytes:
     target = host_target(architecture)
     for binary in cache.entries(key := ("inspector", target, prefix)):
         return bytes(binary)
-    binary = _linkable(inspector_for(target), target, internal(prefix, "inspector"), "").binary
+    portable = facade.make_portable(example_request(INSPECTOR, (np.empty(2, np.int64),) * 3))
+    made = facade.lower(portable, portable.facts(target), target)
+    binary = _linkable(made, target, internal(prefix, "inspector"), "").binary
     cache.store(key, "", binary)
     return binary
 

@@ -11,12 +11,13 @@ import contextlib
 import functools
 import sys
 from collections.abc import Iterator, Mapping
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from lanewise.capture.arrays import as_indexed, on_device
+from lanewise.capture.bytecode import names_in
 from lanewise.capture.paths import current_value
 from lanewise.interpreter import elements, source
 from lanewise.interpreter.allocations import Allocation, Memory
@@ -26,11 +27,7 @@ from lanewise.language.structs import assemble, field_names
 Names = tuple[str, ...]
 
 
-@source.CodeCache
-def _names_in(code: CodeType) -> Names:
-    """The globals and attributes that a function, or one nested in it, may name."""
-    nested = (_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType))
-    return tuple(dict.fromkeys(sum(nested, code.co_names)))
+_names_in = source.CodeCache(lambda code: tuple(sorted(names_in(code))))
 
 
 def _is_array(value: object) -> bool:

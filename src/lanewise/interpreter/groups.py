@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from lanewise.declaration.launches import BoundLaunch
 from lanewise.errors import CompileError
 from lanewise.interpreter import progress, source
 from lanewise.interpreter.allocations import Allocation, Memory, granularity_of
@@ -28,13 +29,6 @@ from lanewise.interpreter.views import View
 from lanewise.language.threads import position
 
 R = TypeVar("R")
-
-
-class Geometry(NamedTuple):
-    shape: tuple[int, ...]
-    group: tuple[int, ...]
-    warp_size: int
-    max_shared: int
 
 
 class Wait(NamedTuple):
@@ -61,17 +55,18 @@ class GroupLaunch:
 
     def __init__(
         self,
-        geometry: Geometry,
+        bound: BoundLaunch,
         memory: Memory,
         body: Callable[[Thread], None],
         context: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self.geometry, self.memory, self.body = geometry, memory, body
+        self.shape, self.device, self.memory, self.body = bound.shape, bound.device, memory, body
+        self.group_shape = bound.kernel.options.group or ()
         self.coroutines = CoroutinePool(functools.partial(self._worker, context, sys.gettrace()))
         self.tracers: dict[int, Tracer] = {}
 
     def run(self) -> None:
-        shape, sizes = self.geometry.shape, self.geometry.group
+        shape, sizes = self.shape, self.group_shape
         counts = (range(extent // size) for extent, size in zip(shape, sizes, strict=True))
         groups = (RunningGroup(self, index) for index in itertools.product(*counts))
         self.coroutines.run(lane for group in groups for lane in group.schedule())
@@ -89,7 +84,7 @@ class RunningGroup:
     def __init__(self, launch: GroupLaunch, index: tuple[int, ...]) -> None:
         self.launch = launch
         self.identity = Group(index)
-        sizes = launch.geometry.group
+        sizes = launch.group_shape
         axes = (range(k * size, (k + 1) * size) for k, size in zip(index, sizes, strict=True))
         threads = (Thread(point, self.identity) for point in itertools.product(*axes))
         self.lanes = [Lane(self, number, thread) for number, thread in enumerate(threads)]
@@ -97,7 +92,7 @@ class RunningGroup:
 
     def schedule(self) -> Iterator["Lane"]:
         """Yield each lane that may run. The next is asked for once that one has paused or ended."""
-        width = self.launch.geometry.warp_size
+        width = self.launch.device.warp_size
         warps = [self.lanes[start : start + width] for start in range(0, len(self.lanes), width)]
         while True:
             for warp in warps:
@@ -152,8 +147,7 @@ class Lane(Coroutine):
 
     def __init__(self, group: RunningGroup, number: int, thread: Thread) -> None:
         self.group, self.number, self.thread = group, number, thread
-        self.group_shape = group.launch.geometry.group
-        self.warp_size = group.launch.geometry.warp_size
+        self.group_shape, self.warp_size = group.launch.group_shape, group.launch.device.warp_size
         self.wait: Wait | None = None
         self.missing: Lane | None = None  # a thread that will not come to this one's operation
 
@@ -201,7 +195,7 @@ class Lane(Coroutine):
         self.group.launch.memory.thread = self.thread
 
     def _allocate(self, shape: tuple[int, ...], dtype: Any, frame: FrameType) -> Allocation:
-        memory, limit = self.group.launch.memory, self.group.launch.geometry.max_shared
+        memory, limit = self.group.launch.memory, self.group.launch.device.max_shared
         total = math.prod(shape) * dtype.itemsize
         total += sum(allocation.array.nbytes for allocation in self.group.arrays.values())
         if total > limit:

@@ -17,7 +17,7 @@ from lanewise.interpreter import source
 from lanewise.interpreter.allocations import Allocation, Memory
 from lanewise.interpreter.arguments import converted_arguments
 from lanewise.interpreter.captures import Captures
-from lanewise.interpreter.groups import Geometry, GroupLaunch
+from lanewise.interpreter.groups import GroupLaunch
 from lanewise.interpreter.happens_before import Thread
 from lanewise.interpreter.views import View
 from lanewise.language.threads import position
@@ -55,14 +55,13 @@ class InterpretedLaunch:
             self._memory.close()
 
     def run(self) -> None:
-        kernel, shape, device = self._launch.kernel, self._launch.shape, self._launch.device
+        kernel, shape = self._launch.kernel, self._launch.shape
         memory, group = self._memory, kernel.options.group
         body = functools.partial(_run_thread, self._call, memory, kernel.name)
         context = functools.partial(_launching, memory, kernel.name, shape, group)
         try:
             if group is not None and not any(map(operator.mod, shape, group)):
-                geometry = Geometry(shape, group, device.warp_size, device.max_shared)
-                GroupLaunch(geometry, memory, body, context).run()
+                GroupLaunch(self._launch, memory, body, context).run()
             else:
                 with context():
                     for index in itertools.product(*map(range, shape)):

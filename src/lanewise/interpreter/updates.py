@@ -38,7 +38,7 @@ class Updates:
     def __init__(self, base: CodeType) -> None:
         self._base = base
         self._sites: dict[tuple[Site | None, int, int | source.Span], Site] = {}
-        self._dependence = functools.cache(_dependence)
+        self._dependence = functools.cache(lambda a, b: dependence.dependence(a.stack, b.stack))
         # The addresses that the running thread has loaded since its last effect, and not stored to.
         self._open: dict[Load, set[int]] = defaultdict(set)
         self._closing: Site | None = None  # the store in progress, which may cover a whole row
@@ -128,7 +128,3 @@ class Updates:
         stores = dependence.stores_to_same_element(site.stack)
         found = (dependence.dependence(site.stack, store) for store in stores if store not in made)
         return [*filter(None, found)]
-
-
-def _dependence(load: Site, store: Site) -> Dependence:
-    return dependence.dependence(load.stack, store.stack)

@@ -4,8 +4,12 @@ With forward progress it finds that total on a board, so the array is read once.
 are folded, and their totals scanned, beforehand.
 """
 
+import operator
 from typing import Any
 
+import numpy as np
+
+from lanewise.algorithms import elements, operators
 from lanewise.algorithms.elements import as_item, combined
 from lanewise.algorithms.gpu import tiling, transfers
 from lanewise.algorithms.gpu.lookback import claim_tile, look_back, new_board
@@ -134,6 +138,17 @@ def _scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: 
 
 
 def scan(device: Device, a: Any, out: Any, op: Operator, seed: Any, exclusive: bool) -> None:
-    """Scan a vector that is not empty. `seed` may be None if the scan is inclusive."""
-    with transfers.written(device, out) as target:
-        _scan(device, transfers.flat(device, a), target, op, seed, exclusive)
+    """Scan a vector that is not empty. `seed` is an array of one item, or None if inclusive."""
+    # A NaN in front is the builtins' result, and meeting the first item twice changes nothing.
+    head = a if seed is None and op.regrouped is not op.function else seed
+    initial = None if head is None else elements.first(head)
+    target = device.empty(out.shape, out.dtype) if isinstance(out, np.ndarray) else out
+    _scan(device, transfers.flat(device, a), target, op, initial, exclusive)
+    if target is not out:
+        out[...] = target.numpy()
+
+
+def prefix_sums(device: Device, counts: Any, *, exclusive: bool) -> None:
+    """Add up a buffer of integers in place."""
+    add = operators.describe(operator.add, counts.dtype, widens=False)
+    _scan(device, counts, counts, add, 0, exclusive)

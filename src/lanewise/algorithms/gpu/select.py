@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.algorithms import operators
 from lanewise.algorithms.elements import is_kept
 from lanewise.algorithms.gpu import tiling, transfers
 from lanewise.algorithms.gpu.lookback import claim_tile, look_back, new_board
-from lanewise.algorithms.gpu.scan import scan
+from lanewise.algorithms.gpu.scan import prefix_sums
 from lanewise.algorithms.gpu.steps import load_run, tile_bounds
 from lanewise.algorithms.operators import Function
 from lanewise.devices.base import Device
@@ -99,8 +98,7 @@ def select(device: Device, a: Any, predicate: Function) -> Any:
     counts: Any = device.empty(count if board is None else 1, counter)
     tile.launch(_pack_tiles, count)(items, packed, counts, board, predicate, tile.run)
     if board is None:
-        add = operators.describe(operator.add, counter, widens=False)
-        scan(device, counts, counts, add, 0, exclusive=False)
+        prefix_sums(device, counts, exclusive=False)
     kept = int(counts[-1:].numpy()[0])
     if board is not None:
         wasteful = kept < MIN_SHARE * a.size

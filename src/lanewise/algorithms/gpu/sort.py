@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.algorithms import cleanup, operators
+from lanewise.algorithms import cleanup
 from lanewise.algorithms.gpu import tiling, transfers
 from lanewise.algorithms.gpu.lookback import claim_tile
-from lanewise.algorithms.gpu.scan import scan
+from lanewise.algorithms.gpu.scan import prefix_sums
 from lanewise.algorithms.gpu.steps import add_wide, for_each_item, load_run, tile_bounds
 from lanewise.algorithms.layout import tile_count
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of
@@ -199,8 +199,7 @@ def _pass(
     else:
         starts, board = device.empty(count * DIGITS, counter), None
         _count_tiles[count * DIGITS](source[0], starts, ranking, shift, DIGITS * run)
-        add = operators.describe(operator.add, counter, widens=False)
-        scan(device, starts, starts, add, 0, True)
+        prefix_sums(device, starts, exclusive=True)
     _move[count * DIGITS](source, target, starts, board, ranking, shift, run)
 
 

@@ -1,7 +1,5 @@
 """Brings arguments into a device's memory, and results back to where the arguments were."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,14 +22,3 @@ def flat(device: Device, a: Any) -> Any:
 def bring_back(argument: Any, result: Any) -> Any:
     """Copy the result to host memory if the argument was there."""
     return np.asarray(result.numpy()) if isinstance(argument, np.ndarray) else result
-
-
-@contextmanager
-def written(device: Device, a: Any) -> Iterator[Any]:
-    """Yield a vector itself, or if it is on the host, a buffer that is copied to it afterwards."""
-    if not isinstance(a, np.ndarray):
-        yield a
-        return
-    buffer = device.empty(a.shape, a.dtype)
-    yield buffer
-    a[...] = buffer.numpy()

@@ -11,7 +11,8 @@ import numpy as np
 from dask.layers import ArraySliceDep
 
 from lanewise.abi.facts import MAX_RANK
-from lanewise.capture.arrays import as_ndarray, is_array, on_device
+from lanewise.algorithms.arguments import array as checked_array
+from lanewise.capture.arrays import is_array, on_device
 from lanewise.interop.dask import chunks, halos
 from lanewise.interop.dask.chunks import Chunks
 from lanewise.interop.dask.launches import OFFSET, BlockLaunch, InputArray, NewArray, Output
@@ -112,10 +113,7 @@ def _dask_arrays(name: str, given: dict[Key, Any], labels: dict[Key, str]) -> di
 
 def _single_block(what: str, value: Any, layout: Chunks) -> Any:
     """Make an array a block of its own, which a worker is sent once."""
-    try:
-        array = as_ndarray(value)
-    except TypeError as error:
-        raise TypeError(f"{what} {error}") from None
+    array = checked_array(what, value)
     split = any(len(sizes) > 1 for sizes in layout)
     if split and array.shape[: len(layout)] == tuple(map(sum, layout)):
         raise ValueError(

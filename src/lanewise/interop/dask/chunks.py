@@ -8,7 +8,8 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 
-from lanewise.capture.arrays import as_ndarray, describe_dtype
+from lanewise.algorithms import arguments
+from lanewise.capture.arrays import as_ndarray
 
 Chunks: TypeAlias = tuple[tuple[int, ...], ...]
 
@@ -31,10 +32,7 @@ def check(what: str, array: Any) -> None:
         raise TypeError(
             f"{what} has blocks of type {type(array._meta).__name__}; convert them to NumPy arrays"
         )
-    try:
-        describe_dtype(array.dtype)
-    except TypeError as error:
-        raise TypeError(f"{what} {error}") from None
+    arguments.array(what, np.empty(0, array.dtype))
 
 
 def as_block(block: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
