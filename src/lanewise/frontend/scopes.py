@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from lanewise.capture.syntax_trees import FunctionNode
 
@@ -24,16 +24,19 @@ def _own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
             stack.extend(ast.iter_child_nodes(node))
 
 
-def bound_names(roots: Iterable[ast.AST]) -> Names:
-    found = set()
-    for node in _own_nodes(roots):
+def _bound_by(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            found.add(node.id)
+            yield node.id
         elif isinstance(node, ast.FunctionDef | ast.MatchAs | ast.MatchStar) and node.name:
-            found.add(node.name)
-    return frozenset(found)
+            yield node.name
 
 
+def bound_names(roots: Iterable[ast.AST]) -> Names:
+    return frozenset(_bound_by(_own_nodes(roots)))
+
+
+@lru_cache(maxsize=4096)  # liveness asks again for each loop that a statement is in
 def read_names(*roots: ast.AST | None) -> Names:
     """Every name that may be read, inside nested functions too."""
     found = set()
@@ -66,9 +69,12 @@ class Scope:
 
     def __init__(self, node: FunctionNode) -> None:
         self.body: Sequence[ast.AST] = node.body if isinstance(node.body, list) else [node.body]
-        declared = (n for n in _own_nodes(self.body) if isinstance(n, ast.Nonlocal))
+        self._nodes = [*_own_nodes(self.body)]
+        declared = (n for n in self._nodes if isinstance(n, ast.Nonlocal))
         self.nonlocals = sorted({name for statement in declared for name in statement.names})
-        self.locals = bound_names(self.body).union(parameter_names(node.args), self.nonlocals)
+        self.locals = _NONE.union(
+            _bound_by(self._nodes), parameter_names(node.args), self.nonlocals
+        )
         self._live: dict[tuple[ast.AST, str], Names] = {}
         self._exposed: dict[ast.AST, Names] = {}
         self._recording = True
@@ -80,17 +86,15 @@ class Scope:
     @cached_property
     def returns_early(self) -> bool:
         """Whether there is a `return` besides the body's last statement."""
-        returns = (node for node in _own_nodes(self.body) if isinstance(node, ast.Return))
-        return any(node is not self.body[-1] for node in returns)
+        return any(isinstance(n, ast.Return) and n is not self.body[-1] for n in self._nodes)
 
     @cached_property
     def yields(self) -> bool:
-        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _own_nodes(self.body))
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in self._nodes)
 
     @cached_property
     def _nested(self) -> list["Scope"]:
-        nodes = _own_nodes(self.body)
-        return [Scope(node) for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda)]
+        return [Scope(n) for n in self._nodes if isinstance(n, ast.FunctionDef | ast.Lambda)]
 
     @cached_property
     def shared(self) -> Names:
