@@ -86,7 +86,7 @@ def trial(seed, texts):
     try:
         portable = facade.read_portable(module)
         facade.lower(portable, portable.usual_facts(target), target)
-    except (InvalidIR, lw.CompileError):
+    except (InvalidIR, lw.CompileError, lw.RaceError):  # the last, if a barrier was deleted
         return "refused by the compiler"
     except ValueError as error:
         if not str(error).startswith(module.kernel.name):
