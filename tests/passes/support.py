@@ -76,7 +76,9 @@ def run(name, module, target=AVX2, **facts):
     module = kernel(module) if isinstance(module, str) else module
     target = named_target(target) if isinstance(target, str) else target
     context = facade.context_for(module, Facts(**facts), target)
+    before = text(module)
     result = run_passes(module, [PASSES[name][1]], context)
+    assert result is not module or text(result) == before, "a changed module must be a new object"
     verify(result)
     return result
 

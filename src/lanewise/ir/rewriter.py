@@ -157,17 +157,23 @@ class Rewriter:
         return True
 
 
+Rule = Callable[[Rewriter, Op], Value | None]
+
+
 def replace_ops(
-    module: Module, chosen: Iterable[Op], rule: Callable[[Rewriter, Op], Value | None]
+    module: Module, chosen: Iterable[Op], rule: Rule, prologue: Builder | None = None
 ) -> Module:
-    """Copy the kernel, with `rule` to rewrite the chosen operations. With none, give it back."""
+    """Copy the kernel after a prologue, with `rule` to rewrite the chosen operations.
+
+    With nothing to add or to rewrite, give back the module itself.
+    """
     chosen = {*chosen}
-    return _Replacer(chosen, rule).run(module) if chosen else module
+    return _Replacer(chosen, rule, prologue).run(module) if chosen or prologue else module
 
 
 class _Replacer(Rewriter):
-    def __init__(self, chosen: set[Op], rule: Callable[[Rewriter, Op], Value | None]) -> None:
-        super().__init__()
+    def __init__(self, chosen: set[Op], rule: Rule, builder: Builder | None) -> None:
+        super().__init__(builder)
         self.chosen, self.rule = chosen, rule
 
     def rewrite(self, op: Op) -> Value | None:

@@ -98,8 +98,8 @@ class Vectors:
         return self.writer.value(f"extractelement {llvm_type} {vector}, {index} {lane}")
 
     def shuffle(self, llvm_type: str, a: str, b: str, picks: Iterable[int]) -> str:
-        picks = list(picks)
-        order = f"<{len(picks)} x i32> {self.sequence(types.I32, picks)}"
+        items = [f"i32 {pick:d}" for pick in picks]
+        order = f"<{len(items)} x i32> <{', '.join(items)}>"
         return self.writer.value(f"shufflevector {llvm_type} {a}, {llvm_type} {b}, {order}")
 
     def split(self, llvm_type: str, vector: str, width: int) -> list[str]:

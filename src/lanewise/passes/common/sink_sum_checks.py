@@ -4,13 +4,15 @@ Where all its rounds together move the total by less than 2**63, the wrapped dis
 one. If nothing else reads the total on the way, only the last value has to fit.
 """
 
+from itertools import chain
+
 from lanewise.analysis.flow import Flow, is_innermost
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, Var, find, receivers, walk
 from lanewise.ir.overflow import is_overflow_check, overflow_message
 from lanewise.ir.remarks import Kind, remark
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import I64
 
 _TESTS = (ops.ADD_FITS, ops.SUB_FITS)
@@ -18,7 +20,27 @@ _TESTS = (ops.ADD_FITS, ops.SUB_FITS)
 
 def sink_sum_checks(module: Module) -> Module:
     loops = [op for op in module.find(ops.LOOP) if is_innermost(op) and find([op], *_TESTS)]
-    return _Sinker(module, loops).run(module) if loops else module
+    if not loops:
+        return module
+    flow, sunk = Flow(module.kernel.body), dict[Var, list[Op]]()
+    ranges = Ranges(module, flow)
+    for loop in loops:
+        for total in loop.params:
+            drift = ranges.drift.get(total)
+            if total.type is I64 and drift and I64.holds(2 * drift[0], 2 * drift[1]):
+                sunk[total] = _own_checks(loop, total, flow)
+
+    def sink(copier: Rewriter, op: Op) -> None:
+        if op.code is ops.CHECK:
+            remark(Kind.CHECK_MOVED, op.location, "after")
+            return
+        copier.copy(op, starts := copier.operands(op))
+        for total, start in zip(op.params, starts, strict=True):
+            if sunk.get(total) and not copier.builder.closed:
+                copier.builder.location = sunk[total][0].location
+                _check_ends(copier, op, total, start, flow)
+
+    return replace_ops(module, chain(loops, *sunk.values()), sink)
 
 
 def _own_checks(loop: Op, total: Var, flow: Flow) -> list[Op]:
@@ -48,35 +70,10 @@ def _own_checks(loop: Op, total: Var, flow: Flow) -> list[Op]:
     return checks
 
 
-class _Sinker(Rewriter):
-    def __init__(self, module: Module, loops: list[Op]) -> None:
-        super().__init__()
-        self.flow = flow = Flow(module.kernel.body)
-        ranges = Ranges(module, flow)
-        self.sunk: dict[Var, list[Op]] = {}
-        for loop in loops:
-            for total in loop.params:
-                drift = ranges.drift.get(total)
-                if total.type is I64 and drift and I64.holds(2 * drift[0], 2 * drift[1]):
-                    if checks := _own_checks(loop, total, flow):
-                        self.sunk[total] = checks
-        self.dropped = {check for checks in self.sunk.values() for check in checks}
-
-    def rewrite(self, op: Op) -> Value | None:
-        if op in self.dropped:
-            remark(Kind.CHECK_MOVED, op.location, "after")
-            return None
-        result = super().rewrite(op)
-        for total, start in zip(op.params, self.operands(op), strict=False):
-            if total in self.sunk and not self.builder.closed:
-                self.check_ends(op, total, start)
-        return result
-
-    def check_ends(self, loop: Op, total: Var, start: Value) -> None:
-        builder, ends = self.builder, {total, *self.flow.sources(total)[1:]}
-        builder.location = self.sunk[total][0].location
-        for result in loop.results:
-            if ends.issuperset(self.flow.sources(result)):
-                moved = builder.emit(ops.SUB, self[result], start)
-                fits = builder.emit(ops.ADD_FITS, start, moved)
-                builder.check(fits, overflow_message("{} + {}", ("int", "int")), start, moved)
+def _check_ends(copier: Rewriter, loop: Op, total: Var, start: Value, flow: Flow) -> None:
+    ends = {total, *flow.sources(total)[1:]}
+    for result in loop.results:
+        if ends.issuperset(flow.sources(result)):
+            moved = copier.emit(ops.SUB, copier[result], start)
+            fits = copier.emit(ops.ADD_FITS, start, moved)
+            copier.builder.check(fits, overflow_message("{} + {}", ("int", "int")), start, moved)

@@ -39,7 +39,7 @@ from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL, I64, U64
 from lanewise.passes.context import Context
-from lanewise.passes.utils.row_blocks import blockable_loops
+from lanewise.passes.utils.rows import blockable_loops
 from lanewise.passes.utils.versions import MAX_COST, Versions
 
 # On a GPU, a warp at an edge runs both copies, and a long body hides its checks anyway.

@@ -14,7 +14,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, i64, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
-from lanewise.passes.utils.row_blocks import blockable_loops
+from lanewise.passes.utils.rows import blockable_loops
 
 
 def block_rows(module: Module) -> Module:

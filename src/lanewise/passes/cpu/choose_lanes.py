@@ -23,7 +23,7 @@ from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, find, wa
 from lanewise.passes.context import Context
 from lanewise.passes.utils.lane_counts import LONG_BODY, MAX_LANES, because, lanes_without_loops
 from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
-from lanewise.passes.utils.short_rows import short_row
+from lanewise.passes.utils.rows import short_row
 
 # Registers that a loop needs for constants and temporaries, on top of what it carries.
 _TEMPORARIES = 4

@@ -14,7 +14,7 @@ from lanewise.ir.nodes import Module, Op, Value, cost_of, i64, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.interleave import MAX_UNROLLED, find_differing, interleave
-from lanewise.passes.utils.short_rows import short_row
+from lanewise.passes.utils.rows import short_row
 from lanewise.passes.utils.versions import MAX_COST, Versions
 
 _UNSUITABLE = (ops.LOCAL, ops.PRINT, *ops.ATOMIC_ACCESSES)

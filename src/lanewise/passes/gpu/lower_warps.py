@@ -14,7 +14,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.idioms import from_bits, lanes_below, thread_number, to_bits, unsigned
 from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import BOOL, I64, U32, U64
 from lanewise.passes.context import Context
 
@@ -22,8 +22,20 @@ from lanewise.passes.context import Context
 def lower_warps(module: Module, context: Context) -> Module:
     if not module.group:
         return module
-    lowerer = _Lowerer(module, context)
-    return lowerer.run(module).with_launch(reserved=VOTE_BYTES if lowerer.votes else 0)
+    builder = Builder()
+    warp: _Warp = (_Registers if context.target.shuffles else _Memory)(builder, module, context)
+    lacking = [] if context.abilities.votes else module.find(ops.BARRIER_ANY)
+    votes = _Votes(builder, module.group) if lacking else None
+
+    def lower(copier: Rewriter, op: Op) -> Value | None:
+        operands = copier.operands(op)
+        if op.code in WARP_OPERATIONS:
+            return warp.lower(op, operands)
+        return votes.vote(*operands) if votes and op.code is ops.BARRIER_ANY else operands[0]
+
+    chosen = [*lacking, *module.find(*WARP_OPERATIONS, ops.SAME_IN_GROUP, ops.SAME_IN_WARP)]
+    module = replace_ops(module, chosen, lower, builder)
+    return module.with_launch(reserved=VOTE_BYTES if votes else 0)
 
 
 class _Warp(ABC):
@@ -204,22 +216,3 @@ class _Votes:
             emit(ops.STORE, flag, number)
         emit(ops.BARRIER)
         return emit(ops.EQ, emit(ops.LOAD, flag, type=I64), number)
-
-
-class _Lowerer(Rewriter):
-    def __init__(self, module: Module, context: Context) -> None:
-        super().__init__()
-        kind = _Registers if context.target.shuffles else _Memory
-        self.warp: _Warp = kind(self.builder, module, context)
-        lacks_votes = not context.abilities.votes and module.find(ops.BARRIER_ANY)
-        self.votes = _Votes(self.builder, module.group or ()) if lacks_votes else None
-
-    def rewrite(self, op: Op) -> Value | None:
-        operands = self.operands(op)
-        if op.code in WARP_OPERATIONS:
-            return self.warp.lower(op, operands)
-        if op.code in (ops.SAME_IN_GROUP, ops.SAME_IN_WARP):
-            return operands[0]
-        if op.code is ops.BARRIER_ANY and self.votes:
-            return self.votes.vote(operands[0])
-        return self.copy(op, operands)

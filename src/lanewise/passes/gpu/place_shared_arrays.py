@@ -10,7 +10,7 @@ from lanewise.errors import misuse
 from lanewise.ir import formulas, ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Const, Module, Op, Value, i64, made_by
-from lanewise.ir.rewriter import Rewriter
+from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.passes.context import Context
 from lanewise.support.diagnostics import report
 
@@ -19,55 +19,48 @@ def place_shared_arrays(module: Module, context: Context) -> Module:
     arrays = module.find(ops.SHARED)
     fixed = {op: op.operands[0].value for op in arrays if isinstance(op.operands[0], Const)}
     total = sum(-(-size // LIMIT) * LIMIT for size in fixed.values()) - module.launch.reserved
+    message = context.too_much_shared(module.kernel)
     if total > context.max_shared:
-        complaint = context.too_much_shared(module.kernel).template.format(total)
         advice = "That includes what its group and warp operations use."
         largest = max(fixed, key=fixed.__getitem__)
-        raise misuse(ValueError(report(complaint, largest.location, advice)))
+        raise misuse(ValueError(report(message.template.format(total), largest.location, advice)))
     is_fixed = len(fixed) == len(arrays)
     module = module.with_launch(shared_bytes=total + module.launch.reserved if is_fixed else None)
     spilled = total > context.abilities.static_shared
     if is_fixed and not spilled:
         return module
-    placer = _Placer(module, context, total, fixed if spilled else {})
-    return placer.run(module).with_launch(shared=placer.formula())
+    builder, declared = Builder(), 0 if spilled else total
+    emit, region = builder.emit, builder.emit(ops.SHARED_REGION)
+    end: Value = i64(0)
 
-
-class _Placer(Rewriter):
-    def __init__(
-        self, module: Module, context: Context, fixed: int, spilled: dict[Op, int]
-    ) -> None:
-        super().__init__()
-        self.params, self.message = module.kernel.params, context.too_much_shared(module.kernel)
-        self.limit, self.declared = context.max_shared, 0 if spilled else fixed
-        self.region = self.emit(ops.SHARED_REGION)
-        self.end: Value = i64(0)
-        self.spilled = {op: self.take(i64(size)) for op, size in spilled.items()}
-
-    def take(self, size: Value) -> Value:
-        pointer = self.builder.address(self.region, self.end, 1)
-        padded = self.emit(ops.AND, self.emit(ops.ADD, size, i64(LIMIT - 1)), i64(-LIMIT))
-        self.end = self.emit(ops.ADD, self.end, padded)
+    def take(size: Value) -> Value:
+        nonlocal end
+        pointer = builder.address(region, end, 1)
+        end = emit(ops.ADD, end, emit(ops.AND, emit(ops.ADD, size, i64(LIMIT - 1)), i64(-LIMIT)))
         return pointer
 
-    def rewrite(self, op: Op) -> Value | None:
-        if op in self.spilled:
-            return self.spilled[op]
-        if op.code is not ops.SHARED or isinstance(op.operands[0], Const):
-            return super().rewrite(op)
-        emit, size = self.emit, self[op.operands[0]]
-        total = emit(ops.ADD, emit(ops.ADD, self.end, size), i64(self.declared))
-        self.builder.check(emit(ops.LE, total, i64(self.limit)), self.message, total)
-        return self.take(size)
+    placed = {op: take(i64(size)) for op, size in fixed.items() if spilled}
 
-    def formula(self) -> tuple[object, ...]:
-        """The region's size, for the host. One that the host cannot work out is all the room."""
+    def place(copier: Rewriter, op: Op) -> Value:
+        if op in placed:
+            return placed[op]
+        size = copier[op.operands[0]]
+        needed = emit(ops.ADD, emit(ops.ADD, end, size), i64(declared))
+        builder.check(emit(ops.LE, needed, i64(context.max_shared)), message, needed)
+        return take(size)
 
-        def word_of(value: Value) -> int | None:
-            if extent := made_by(value, ops.GRID_SIZE):
-                return int(Header.SHAPE + extent.attr)
-            return next((k for k, param in enumerate(self.params) if param is value), None)
+    module = replace_ops(module, [*placed, *({*arrays} - fixed.keys())], place, builder)
+    return module.with_launch(shared=_formula(module, end, i64(context.max_shared - declared)))
 
-        emit, room = Builder().emit, i64(self.limit - self.declared)
-        size = emit(ops.MAX, emit(ops.MIN, self.end, room), i64(LIMIT))
-        return formulas.write(size, word_of) or formulas.write(room, word_of) or ()
+
+def _formula(module: Module, end: Value, room: Value) -> tuple[object, ...]:
+    """The region's size, for the host. One that the host cannot work out is all the room."""
+
+    def word_of(value: Value) -> int | None:
+        if extent := made_by(value, ops.GRID_SIZE):
+            return int(Header.SHAPE + extent.attr)
+        return next((k for k, param in enumerate(module.kernel.params) if param is value), None)
+
+    emit = Builder().emit
+    size = emit(ops.MAX, emit(ops.MIN, end, room), i64(LIMIT))
+    return formulas.write(size, word_of) or formulas.write(room, word_of) or ()
