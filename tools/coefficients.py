@@ -3,6 +3,7 @@
 Run `python -m tools.coefficients` from the repository's root.
 """
 
+import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -295,21 +296,23 @@ def module_text(cls: Any) -> str:
     bits = info.nmant + 1
 
     def number(value: Any) -> str:
-        return f"Float({str(cls(float(rounded(value, bits)))).replace('e+', 'e')})"
+        return str(cls(float(rounded(value, bits)))).replace("e+", "e")
 
-    def table(comment: str, name: str, items: list[str]) -> str:
-        return f"# {comment}\n{name} = (\n" + "".join(f"    {item},\n" for item in items) + ")"
+    def table(comment: str, name: str, items: list[str], kind: str = "Float") -> str:
+        rows = textwrap.wrap(", ".join(items) + ",", 96, break_on_hyphens=False)
+        body = "".join(f"    {row}\n" for row in rows)
+        return f"# {comment}\n{name} = tuple(map({kind}, [\n{body}]))"
 
     parts = [
         f'"""Constants for `f{info.bits}`. Written by tools/coefficients.py; do not edit."""',
-        "import numpy as np",
+        "# fmt: off\nimport numpy as np",
         f"Float = np.float{info.bits}\nInt = np.int{info.bits}\nUnsigned = np.uint{info.bits}",
         f"WIDTH = {info.bits}\nMANTISSA = {info.nmant}\nBIAS = {info.maxexp - 1}",
         "INF = Float(np.inf)\nNAN = Float(np.nan)",
     ]
     with mp.workprec(WORKING_BITS):
         for comment, group in scalars(info):
-            lines = [f"{name} = {number(value)}" for name, value in group.items()]
+            lines = [f"{name} = Float({number(value)})" for name, value in group.items()]
             parts.append("\n".join([f"# {comment}", *lines]))
         for p in polynomials(info.bits == 32):
             found, error = fit(p.target, p.weight, p.interval, p.terms, bits)
@@ -317,8 +320,10 @@ def module_text(cls: Any) -> str:
             parts.append(table(comment, p.name, [number(c) for c in found]))
         factorials = [number(f) for f in exact_factorials(bits)]
     parts.append(table("The factorials that the format holds exactly.", "FACTORIALS", factorials))
-    words = [f"Unsigned(0x{word:0{info.bits // 4}X})" for word in two_over_pi_words(info)]
-    parts.append(table("The bits of 2 / pi, after one word of zeros.", "TWO_OVER_PI_BITS", words))
+    words = [f"0x{word:0{info.bits // 4}X}" for word in two_over_pi_words(info)]
+    parts.append(
+        table("The bits of 2 / pi, after one word of zeros.", "TWO_OVER_PI_BITS", words, "Unsigned")
+    )
     return "\n\n".join(parts) + "\n"
 
 
