@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeAlias
 
 from lanewise.errors import is_compiler_fault
 from lanewise.ir.nodes import Module
-from lanewise.ir.verifier import verify
 from lanewise.passes.context import Context
 
 Pass: TypeAlias = Callable[..., Module]
@@ -46,7 +45,10 @@ def run_passes(
     """Run each step. `watch` gets its name and its result, clean-up included."""
     for step in pipeline:
         if isinstance(step, Then):
-            module = _settle(module, step, context)
+            for _ in range(step.rounds):
+                if (result := _run(module, step.first, context)) is module:
+                    break
+                module = run_passes(result, step.cleanup, context)
         elif isinstance(step, Within):
             module = step.parts(module, partial(run_passes, pipeline=step.passes, context=context))
         else:
@@ -56,19 +58,13 @@ def run_passes(
     return module
 
 
-def _settle(module: Module, step: Then, context: Context | None) -> Module:
-    for _ in range(step.rounds):
-        if (result := _run(module, step.first, context)) is module:
-            break
-        module = run_passes(result, step.cleanup, context)
-    return module
-
-
 def _run(module: Module, step: Pass, context: Context | None) -> Module:
     """Run one pass, and then the verifier if LANEWISE_VERIFY is set, as it is in the tests."""
     try:
         result = step(module) if step.__code__.co_argcount == 1 else step(module, context)
         if os.environ.get("LANEWISE_VERIFY"):
+            from lanewise.ir.verifier import verify
+
             verify(result)
     except Exception as error:
         if is_compiler_fault(error):

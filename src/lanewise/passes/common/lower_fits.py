@@ -5,7 +5,8 @@ CPU's vector skip the exact test.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import pairwise
 
 from lanewise.analysis.collectives import combiner
 from lanewise.analysis.intervals import TRANSFER, Interval
@@ -29,20 +30,13 @@ class _Lowerer(Rewriter):
     def __init__(self, module: Module, *, on_cpu: bool) -> None:
         super().__init__()
         self.module, self.ranges, self.on_cpu = module, Ranges(module), on_cpu
-        self.places: dict[Op, tuple[Sequence[Op], int]] = {}
-
-    def copy_region(self, region: Sequence[Op]) -> None:
-        self.places.update((op, (region, k)) for k, op in enumerate(region))
-        super().copy_region(region)
+        self.following = dict(pairwise(walk(module.kernel.body)))
 
     def checks_after(self, op: Op) -> Iterator[Op]:
         """The checks that follow with only pure work between."""
-        region, position = self.places[op]
-        for k in range(position + 1, len(region)):
-            if region[k].code is ops.CHECK:
-                yield region[k]
-            elif not region[k].code.pure:
-                return
+        while (op := self.following[op]).code.pure or op.code is ops.CHECK:
+            if op.code is ops.CHECK:
+                yield op
 
     def rewrite(self, op: Op) -> Value | None:
         operands = self.operands(op)

@@ -25,10 +25,3 @@ def _pixels(module: Module) -> set[Value]:
 
 class _PixelNarrower(Narrower):
     wide, signed, unsigned = (I32, U32), I16, U16
-
-    def __init__(self, module: Module, context: Context, pixels: set[Value]) -> None:
-        super().__init__(module, context)
-        self.pixels = pixels
-
-    def gains(self, value: Value) -> bool:
-        return value in self.pixels and super().gains(value)

@@ -46,16 +46,15 @@ def fold_rows(module: Module) -> Module:
         return module
     remark(Kind.FOLDED_ROWS, None, channels)
     module = module.with_schedule(folded_row=channels)
-    folder = _Folder(module.rank - 1)
+    builder, work = Builder(), module.kernel.body[:-1]
 
     def run_column(column: Value) -> None:
-        folder.column = column
-        folder.copy_region(module.kernel.body[:-1])
+        _Folder(builder, module.rank - 1, column).copy_region(work)
 
-    folder.builder.count(i64(0), folder.builder.emit(ops.ROW_LENGTH), run_column)
-    folder.builder.jump(ops.RETURN)
-    length, *general = folder.builder.region
-    module = replace(module.with_body([length, *general]), rank=module.rank - 1)
+    builder.count(i64(0), builder.emit(ops.ROW_LENGTH), run_column)
+    builder.jump(ops.RETURN)
+    length, *general = builder.region
+    module = replace(module.with_body(builder.region), rank=module.rank - 1)
     if cost_of(module.kernel.body) > MAX_COST:
         return module
     builder, usual = Builder([length]), _interleave_row(module).kernel.body
@@ -64,11 +63,9 @@ def fold_rows(module: Module) -> Module:
 
 
 class _Folder(Rewriter):
-    column: Value
-
-    def __init__(self, axis: int) -> None:
-        super().__init__()
-        self.axis = axis
+    def __init__(self, builder: Builder, axis: int, column: Value) -> None:
+        super().__init__(builder)
+        self.axis, self.column = axis, column
 
     def rewrite(self, op: Op) -> Value | None:
         builder = self.builder

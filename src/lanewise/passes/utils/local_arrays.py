@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from lanewise.analysis.points_to import PointsTo, accesses
+from lanewise.analysis.points_to import PointsTo, access_size, accesses
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, made_by, walk
 from lanewise.support.diagnostics import report
 
 MAX_THREAD_BYTES = 256 * 1024
@@ -23,21 +23,17 @@ def access_units(module: Module, points_to: PointsTo) -> dict[Value, int]:
     for op in accesses(module):
         if op.operands[0].type is types.PRIVATE:
             for root in points_to.of(op.operands[0]):
-                sizes[root].add((op.operands[1] if op.code in ops.WRITES else op).type.size)
-    every = [*walk(module.kernel.body)]
-    units: dict[Value, int] = {
-        op: min(sizes[op]) if len(sizes[op]) == 1 else 0 for op in every if op.code is ops.LOCAL
-    }
+                sizes[root].add(access_size(op))
+    local, every = module.find(ops.LOCAL), walk(module.kernel.body)
+    units: dict[Value, int] = {op: min(sizes[op]) if len(sizes[op]) == 1 else 0 for op in local}
     pointers = [v for op in every for v in (op, *op.params, *op.results) if v.type is types.PRIVATE]
     for pointer in pointers:
         shared = {units[root] for root in points_to.of(pointer)}
-        if len(shared) > 1:  # arrays that one variable may name must be laid out alike
+        address, unit = made_by(pointer, ops.ADDRESS), max(shared, default=0)
+        terms = address_terms(address) if address and unit else []
+        # Arrays that one variable may name must be laid out alike.
+        if len(shared) > 1 or not all(_is_multiple(*term, unit) for term in terms):
             return dict.fromkeys(units, 0)
-    for pointer in pointers:
-        if isinstance(pointer, Op) and pointer.code is ops.ADDRESS:
-            unit = max((units[root] for root in points_to.of(pointer)), default=0)
-            if unit and not all(_is_multiple(*term, unit) for term in address_terms(pointer)):
-                return dict.fromkeys(units, 0)
     return units
 
 

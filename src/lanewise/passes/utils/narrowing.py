@@ -24,20 +24,22 @@ _WHOLE = (ops.MIN, ops.MAX, ops.ABS, ops.SHR, ops.FLOORDIV, ops.MOD, *ops.COMPAR
 class Narrower(Rewriter):
     wide, signed, unsigned = (I64, U64), I32, U32
 
-    def __init__(self, module: Module, context: Context) -> None:
+    def __init__(self, module: Module, context: Context, among: set[Value] | None = None) -> None:
+        """Narrow whatever gains by it, or only what is `among` some values."""
         super().__init__()
         flow = Flow(module.kernel.body)
         self.ranges, self.points_to = Ranges(module, flow), PointsTo(flow)
         everywhere = context.gpu and not context.gpu.on_cpu
         self.uniformity = None if everywhere else Uniformity.in_vector(module, flow)
-        self.twins: dict[Value, Value] = {}
+        self.among, self.twins = among, dict[Value, Value]()
 
     def fitting(self, *ranges: Interval, unsigned: bool = False) -> Type | None:
         choices = (self.unsigned, self.signed) if unsigned else (self.signed, self.unsigned)
         return next((t for t in choices if all(t.holds(*r) for r in ranges)), None)
 
     def gains(self, value: Value) -> bool:
-        return self.uniformity is None or self.uniformity.varies(value)
+        is_chosen = self.among is None or value in self.among
+        return is_chosen and (self.uniformity is None or self.uniformity.varies(value))
 
     def low(self, value: Value, type_: Type | None = None) -> Value:
         """The low half of an old value."""

@@ -1,7 +1,6 @@
 """Encloses a run of operations in a construct that threads may skip or leave early."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeGuard
 
 from lanewise.analysis.groups import WARP_OPERATIONS, warp_seed
@@ -77,27 +76,21 @@ class Encloser(Rewriter):
         self._passed, self._repeated = self._needed_later(run)
         types = [BOOL, *(value.type for value in self._passed)]
         head = (ops.BLOCK,) if condition is TRUE else (ops.IF, condition)
-        self._made = builder.construct(*head, results=types)
-        with self._inside(self._made, 0):
+        made = self._made = self.enclosure = builder.construct(*head, results=types)
+        with builder.inside(made.regions[0]):
             self.copy_region([op for op in run if op not in self.hoisted])
             if not builder.closed:
-                builder.jump(ops.EXIT, self._made, TRUE, *(self[v] for v in self._passed))
+                builder.jump(ops.EXIT, made, TRUE, *(self[v] for v in self._passed))
         if condition is not TRUE:
-            with self._inside(self._made, 1):
+            with builder.inside(made.regions[1]):
                 self.leave()
-        return self._made.results[0]
+        self.enclosure = None
+        return made.results[0]
 
     def resume(self) -> None:
         for old, new in zip(self._passed, self._made.results[1:], strict=True):
             self.values[old] = self.settle(old, new)
         Rewriter.copy_region(self, self._repeated)
-
-    @contextmanager
-    def _inside(self, construct: Op, arm: int) -> Iterator[None]:
-        self.enclosure = construct
-        with self.builder.inside(construct.regions[arm]):
-            yield
-        self.enclosure = None
 
     def _hoist(self, op: Op, run: Sequence[Op]) -> None:
         for value in op.operands:
