@@ -52,7 +52,7 @@ fuzz: $(VENV)/.dev
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --patterns --count $(PATTERN_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --conflicts --count $(CONFLICT_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --overflows --count $(OVERFLOW_KERNELS) --seed $(SEED)
-	LANEWISE_VERIFY=1 $(BIN)/python -m tests.objects --device $(DEVICE) --count $(OBJECT_PROGRAMS) --seed $(SEED)
+	LANEWISE_VERIFY=1 $(BIN)/python -m tests.frontend.objects --device $(DEVICE) --count $(OBJECT_PROGRAMS) --seed $(SEED)
 	$(BIN)/python -m tests.ir.mutations 60 $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python

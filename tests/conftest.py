@@ -12,11 +12,10 @@ from collections import Counter, defaultdict
 import pytest
 
 import lanewise as lw
-from tests import core
-from tests.harness import devices
+from tests.harness import core, devices
 
 pytest_plugins = ["tests.harness.fixtures"]
-pytest.register_assert_rewrite("tests.oracle", "tests.language.support")
+pytest.register_assert_rewrite("tests.harness.oracle", "tests.language.support")
 
 # The devices that each fixture can stand for.
 FIXTURES = {
@@ -40,7 +39,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="rewrite the stored snapshots instead of comparing with them",
     )
-    parser.addoption("--core", action="store_true", help="run only the suite in tests/core.py")
+    parser.addoption("--core", action="store_true", help="run only the core suite")
     parser.addoption(
         "--devices",
         type=devices.names_in,

@@ -11,9 +11,8 @@ from collections import Counter
 import pytest
 
 import lanewise as lw
-from tests import oracle
 from tests.families import CASES
-from tests.harness import devices
+from tests.harness import devices, oracle
 
 # One variant of each kernel.
 WITH_WARPS = [*{c.function: c for c in CASES if c.family in ("warp", "divergence")}.values()]

@@ -17,7 +17,7 @@ import pytest
 from PIL import Image
 
 from tests.bundles.support import COMPILER, LEAST, SHOP, USE_SHOP, Project, execute
-from tests.readme import ROOT, first_example
+from tests.harness.readme import ROOT, first_example
 
 
 def run(folder, *command):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.readme import ROOT, examples
+from tests.harness.readme import ROOT, examples
 
 # The pages whose examples make a whole program, written as for a strict checker.
 PAGES = ("README.md",)

@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 
 import lanewise as lw
-from tests.data import HALVES
 from tests.harness import devices
+from tests.harness.data import HALVES
 
 # Where every type and operator is tried. Each costs an OpenCL compiler several times as much.
 SWEPT = (*devices.HOSTS, "cuda-shim", *devices.HARDWARE)

@@ -14,8 +14,8 @@ from lanewise.abi import cpu_target
 from lanewise.abi.host_layout import Job
 from lanewise.capture import guard_sets, guards
 from lanewise.language.scalars import scalar_class, scalar_family
-from tests import oracle
 from tests.backends.support import FAMILIES, cases_of, compile_case, program, run, shape_of
+from tests.harness import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 

@@ -9,8 +9,8 @@ from lanewise.abi import cpu_target
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 from lanewise.passes.cpu import choose_lanes
-from tests import oracle
 from tests.families import CASES
+from tests.harness import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 

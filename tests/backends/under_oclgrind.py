@@ -9,9 +9,9 @@ import warnings
 import numpy as np
 
 import lanewise as lw
-from tests import oracle
 from tests.backends.extra_kernels import algorithms
 from tests.backends.support import cases_of
+from tests.harness import oracle
 
 # A few tiles of each algorithm, the last of them partial.
 ITEMS = 4500

@@ -9,9 +9,9 @@ from dataclasses import astuple, dataclass, is_dataclass
 
 import numpy as np
 
-from tests import oracle
-from tests.data import Data, N
 from tests.families._teams import WARP
+from tests.harness import oracle
+from tests.harness.data import Data, N
 
 
 @dataclass(frozen=True)

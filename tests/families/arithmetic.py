@@ -1,8 +1,8 @@
 """Arithmetic operators on typed and weak numbers."""
 
 import lanewise as lw
-from tests.data import FLOATS, INTEGERS, out
 from tests.families._registry import case, for_types
+from tests.harness.data import FLOATS, INTEGERS, out
 
 
 @for_types(INTEGERS, lambda d, t: (*d.pairs(t), out(t, 11)), warns=True)

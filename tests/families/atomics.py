@@ -3,8 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from tests.data import FLOATS, N, edges, out
 from tests.families._registry import case, for_types
+from tests.harness.data import FLOATS, N, edges, out
 
 INTEGERS = (lw.i32, lw.u32, lw.i64, lw.u64)
 BINS = 7

@@ -1,8 +1,8 @@
 """Bitwise operators, shifts, and the bit functions."""
 
 import lanewise as lw
-from tests.data import INTEGERS, out
 from tests.families._registry import case, for_types
+from tests.harness.data import INTEGERS, out
 
 
 @for_types(INTEGERS, lambda d, t: (*d.pairs(t), out(t, 9)), warns=True)

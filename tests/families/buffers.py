@@ -3,8 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case, for_types
+from tests.harness.data import N, out
 
 SHAPE = (5, 67)
 WIDTHS = (lw.bool, lw.u8, lw.i16, lw.f32, lw.f64)

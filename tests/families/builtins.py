@@ -6,8 +6,8 @@ import operator
 import numpy as np
 
 import lanewise as lw
-from tests.data import FLOATS, N, out
 from tests.families._registry import case, for_types
+from tests.harness.data import FLOATS, N, out
 
 
 @for_types((lw.i8, lw.u32, lw.i64, *FLOATS), lambda d, t: (*d.pairs(t), out(t, 6)))

@@ -1,8 +1,8 @@
 """Calls to plain Python functions."""
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 
 def lerp(a, b, t=0.25, *, bias=0):

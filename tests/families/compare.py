@@ -1,8 +1,8 @@
 """Comparisons and boolean operators."""
 
 import lanewise as lw
-from tests.data import NUMBERS, N, out
 from tests.families._registry import case, for_types
+from tests.harness.data import NUMBERS, N, out
 
 MIXED = ((lw.i8, lw.u8), (lw.i32, lw.u32), (lw.i64, lw.u64), (lw.u64, lw.i8), (lw.i32, lw.f32))
 MIXED += ((lw.f32, lw.f64), (lw.i64, lw.f64), (lw.bool, lw.bool))

@@ -1,8 +1,8 @@
 """Complex numbers."""
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case, for_types
+from tests.harness.data import out
 
 PAIRS = ((lw.c64, lw.f32), (lw.c128, lw.f64))
 

@@ -3,8 +3,8 @@
 import math
 
 import lanewise as lw
-from tests.data import FLOATS, INTEGERS, NUMBERS, out
 from tests.families._registry import case, for_types
+from tests.harness.data import FLOATS, INTEGERS, NUMBERS, out
 
 
 @for_types(

@@ -5,9 +5,9 @@ import operator
 import numpy as np
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case
 from tests.families._teams import WARP, groups, mask, warps
+from tests.harness.data import out
 
 # With 32 lanes or 64, the last warp of each group has three.
 SIZE, THREADS = 67, 134

@@ -5,8 +5,8 @@ import enum
 import numpy as np
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 
 class Material(enum.Enum):

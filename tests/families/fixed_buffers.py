@@ -3,8 +3,8 @@
 from typing import Literal
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case
+from tests.harness.data import out
 
 
 @lw.struct

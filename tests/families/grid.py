@@ -1,8 +1,8 @@
 """Each point of a launch of any rank runs exactly once, and knows where it is."""
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case
+from tests.harness.data import out
 
 
 def rank1(visits):

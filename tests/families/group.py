@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case, for_types
 from tests.families._teams import Affine, composed, groups, prefixes, some_maps, then
+from tests.harness.data import out
 
 SIZE, THREADS = 37, 74
 

@@ -1,8 +1,8 @@
 """`f16` and `bf16`, which round after every operation."""
 
 import lanewise as lw
-from tests.data import HALVES, out
 from tests.families._registry import case, for_types
+from tests.harness.data import HALVES, out
 
 
 @for_types(HALVES, lambda d, t: (*d.pairs(t), out(t, 7), out(lw.bool, 3)))

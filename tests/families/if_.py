@@ -3,8 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 
 @case(lambda d: (np.arange(N, dtype=lw.i32) // 70 - 1, out(lw.i32)), variant="runs")

@@ -6,8 +6,8 @@ import operator
 import numpy as np
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 SQUARES = np.arange(10, dtype=lw.i32) ** 2
 PRIMES = (2, 3, 5, 7, 11)

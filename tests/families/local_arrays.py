@@ -1,8 +1,8 @@
 """Arrays that are private to a thread."""
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case, for_types
+from tests.harness.data import N, out
 
 
 @lw.struct

@@ -3,8 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 
 @case(lambda d: (d.between(1, 60, lw.i64), out(lw.i64, 2)))

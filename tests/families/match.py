@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 
 class Point(NamedTuple):

@@ -1,8 +1,8 @@
 """`@lw.native`: each snippet computes what its function's body does."""
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case
+from tests.harness.data import out
 
 
 def everywhere(snippet):

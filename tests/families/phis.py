@@ -1,8 +1,8 @@
 """Values that merge after branches and around loops."""
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case, for_types
+from tests.harness.data import N, out
 
 
 @case(lambda d: (d.between(0, 70), out(lw.i64, 2)))

@@ -1,8 +1,8 @@
 """The same bits as another type: of a value, and of an array."""
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case, for_types
+from tests.harness.data import N, out
 
 PAIRS = ((lw.f32, lw.u32), (lw.f32, lw.i32), (lw.f64, lw.i64), (lw.f16, lw.u16))
 PAIRS += ((lw.u32, lw.f32), (lw.u64, lw.f64), (lw.i8, lw.u8), (lw.u64, lw.i64))

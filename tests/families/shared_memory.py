@@ -3,9 +3,9 @@
 import numpy as np
 
 import lanewise as lw
-from tests.data import out
 from tests.families._registry import case, for_types
 from tests.families._teams import Affine, some_maps
+from tests.harness.data import out
 
 SIZE, THREADS = 37, 74
 

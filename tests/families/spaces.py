@@ -3,8 +3,8 @@
 import numpy as np
 
 import lanewise as lw
-from tests.data import HALVES, N, edges, out
 from tests.families._registry import case, for_types
+from tests.harness.data import HALVES, N, edges, out
 
 TYPES = (lw.bool, lw.i8, lw.u16, lw.i32, lw.i64, lw.u64, *HALVES, lw.f32, lw.f64)
 SQUARES = tuple(k * k % 65521 for k in range(1000))

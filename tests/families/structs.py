@@ -6,8 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 T = TypeVar("T")
 

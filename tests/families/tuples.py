@@ -1,8 +1,8 @@
 """Tuples: building, unpacking, indexing and iterating."""
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 OFFSETS = ((-1, 0.25), (0, 0.5), (1, 0.25))
 GRID = ((1, 2, 3), (4, 5, 6))

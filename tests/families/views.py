@@ -1,8 +1,8 @@
 """Rows, columns, slices, transposes and reshapes."""
 
 import lanewise as lw
-from tests.data import N, out
 from tests.families._registry import case
+from tests.harness.data import N, out
 
 
 def checksum(view):

@@ -5,9 +5,9 @@ import operator
 import numpy as np
 
 import lanewise as lw
-from tests.data import FLOATS, HALVES, NUMBERS, out
 from tests.families._registry import case, for_types
 from tests.families._teams import WARP, Affine, composed, mask, prefixes, some_maps, then, warps
+from tests.harness.data import FLOATS, HALVES, NUMBERS, out
 
 # With 32 lanes or 64, each group has whole warps and 13 lanes of another.
 SIZE, THREADS = 77, 154

@@ -8,11 +8,10 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.language.threads import position
-from tests import oracle
 from tests.fuzz.cases import APART, CONFLICT, MISSING_BARRIER, UPDATES
 from tests.fuzz.modules import loaded
 from tests.fuzz.trial import IN_ORDER, INVALID, REFUSED, Verdict
-from tests.harness import devices
+from tests.harness import devices, oracle
 
 
 class Record:

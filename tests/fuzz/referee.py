@@ -16,8 +16,8 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.devices.host import PythonDevice
-from tests import oracle
 from tests.fuzz.modules import loaded
+from tests.harness import oracle
 
 CHECKS = (IndexError, ZeroDivisionError, OverflowError, AssertionError, ValueError)
 MAX_ROUNDS = 40_000

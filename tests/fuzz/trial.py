@@ -9,10 +9,9 @@ from unittest import mock
 
 import lanewise as lw
 from lanewise.backends.cpu import streaming
-from tests import oracle
 from tests.fuzz import inputs, referee
 from tests.fuzz.modules import loaded
-from tests.harness import devices
+from tests.harness import devices, oracle
 
 # Threads that conflict must run in order, with a warning, or be refused.
 IN_ORDER, REFUSED = "same values in order", "refused"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from tests.harness import devices
-from tests.readme import ROOT
+from tests.harness.readme import ROOT
 
 
 def need(*packages):

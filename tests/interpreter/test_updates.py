@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
+from tests.harness import oracle
 from tests.interpreter.support import grouped, kernel
 from tests.language.support import Snippet, row_id
 

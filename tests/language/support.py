@@ -14,7 +14,7 @@ import numpy as np
 
 import lanewise as lw
 from lanewise.language.scalars import scalar_class, scalar_name
-from tests import oracle
+from tests.harness import oracle
 
 # A full vector of 64 lanes, and a tail.
 THREADS = 67

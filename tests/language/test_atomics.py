@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
-from tests.data import HALVES, Data
-from tests.harness import devices
+from tests.harness import devices, oracle
+from tests.harness.data import HALVES, Data
 from tests.language.support import Snippet, row_id
 
 pytestmark = pytest.mark.may_use_64_bits

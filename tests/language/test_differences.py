@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
-from tests.harness import devices
+from tests.harness import devices, oracle
 from tests.language.support import THREADS, Snippet, assert_identical, evaluate, row_id
 
 pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]

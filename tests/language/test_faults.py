@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
-from tests.data import Data, N, out
-from tests.harness import devices
+from tests.harness import devices, oracle
+from tests.harness.data import Data, N, out
 from tests.language.support import THREADS, Snippet, check
 
 pytestmark = pytest.mark.may_use_64_bits

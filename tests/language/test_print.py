@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
-from tests.data import Data
+from tests.harness import oracle
+from tests.harness.data import Data
 from tests.language.support import THREADS, Snippet, row_id
 
 pytestmark = pytest.mark.may_use_64_bits

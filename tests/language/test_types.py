@@ -10,9 +10,8 @@ import numpy.typing as npt
 import pytest
 
 import lanewise as lw
-from tests import oracle
-from tests.data import Data, out
-from tests.harness import devices
+from tests.harness import devices, oracle
+from tests.harness.data import Data, out
 from tests.language.support import THREADS, check, load
 
 pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]

@@ -16,7 +16,7 @@ from lanewise.backends.cpu import llvm
 from lanewise.devices.gpu import programs
 from lanewise.launch import native, plan_cache, planner, variants
 from tests.harness.gpus import GPUS
-from tests.readme import ROOT
+from tests.harness.readme import ROOT
 
 
 def generated(body, name="k(out)"):

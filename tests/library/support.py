@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
+from tests.harness import oracle
 
 precisions = pytest.mark.parametrize("cls", [np.float32, np.float64], ids=["f32", "f64"])
 

@@ -8,8 +8,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.library.division import floor_quotient, floor_root
+from tests.harness.oracle import assert_same
 from tests.library.support import special_values
-from tests.oracle import assert_same
 
 
 def operands():

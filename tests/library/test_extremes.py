@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests.data import HALVES
+from tests.harness.data import HALVES
 from tests.library.extremes import disagreements, extremes
 
 pytestmark = [

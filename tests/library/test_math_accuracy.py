@@ -9,8 +9,8 @@ from mpmath import mp
 
 import lanewise as lw
 from lanewise.library.math import FUNCTIONS
+from tests.harness.oracle import assert_same
 from tests.library.support import precisions, special_values
-from tests.oracle import assert_same
 from tools.math_cases import BINARY, CASES, arguments
 from tools.ulp import error, evaluate, library_function, worst
 

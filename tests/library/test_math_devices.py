@@ -8,8 +8,8 @@ import pytest
 
 import lanewise as lw
 from tests.harness import devices
+from tests.harness.oracle import assert_same
 from tests.library.support import precisions, special_values
-from tests.oracle import assert_same
 from tools.math_cases import BINARY, CASES, arguments
 from tools.ulp import worst
 

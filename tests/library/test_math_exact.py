@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.harness.oracle import assert_same
 from tests.library.support import precisions, special_values
-from tests.oracle import assert_same
 from tools.math_cases import anything, subnormal
 from tools.ulp import evaluate, library_function
 

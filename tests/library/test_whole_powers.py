@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.harness.oracle import assert_same
 from tests.library.support import precisions, special_values
-from tests.oracle import assert_same
 
 EXPONENTS = (3, 4, 5, 7, 12, 31, 32, -2, -3, -6, -13, -32)
 

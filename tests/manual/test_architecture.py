@@ -7,7 +7,7 @@ import runpy
 
 import pytest
 
-from tests.readme import ROOT, examples
+from tests.harness.readme import ROOT, examples
 
 PAGE = ROOT / "docs" / "architecture.md"
 TEXT = PAGE.read_text(encoding="utf-8")

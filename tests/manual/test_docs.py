@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from tests.harness.readme import ROOT, examples
 from tests.interop.support import need
-from tests.readme import ROOT, examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PACKAGES = {"interop.md": ["torch"], "dask.md": ["dask"]}

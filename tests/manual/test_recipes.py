@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.readme import ROOT
+from tests.harness.readme import ROOT
 
 PAGE = (ROOT / "docs" / "contributing.md").read_text(encoding="utf-8")
 

@@ -11,7 +11,7 @@ import pytest
 
 import lanewise as lw
 from lanewise import cli
-from tests.readme import ROOT
+from tests.harness.readme import ROOT
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")

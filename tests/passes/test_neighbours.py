@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle
+from tests.harness import oracle
 from tests.passes.support import explained
 
 # Where a thread reads, of its indices and the launch's extents; NumPy applies it to whole grids.

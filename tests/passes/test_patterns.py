@@ -10,8 +10,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.ir import types
-from tests import oracle
 from tests.compiler.support import find, interior, stage
+from tests.harness import oracle
 from tests.passes.support import F1, F2, compiled
 
 BYTES = lw.Array2[lw.u8]

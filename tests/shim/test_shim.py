@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests import oracle, shim
+from tests import shim
 from tests.backends.extra_kernels import every_intrinsic
 from tests.families import CASES
-from tests.harness import devices
+from tests.harness import devices, oracle
 from tests.shim import kernels
 from tests.shim.machine import Machine, Stream
 

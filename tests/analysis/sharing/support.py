@@ -9,7 +9,7 @@ import numpy as np
 import lanewise as lw
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.launch import variants
-from tests import oracle
+from tests.harness import oracle
 from tests.language.support import HEADER, load
 
 N = 96

@@ -9,8 +9,8 @@ import pytest
 import lanewise as lw
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.launch import hazards
-from tests import oracle
 from tests.analysis.sharing.support import Case, N, case_id, cases, levels
+from tests.harness import oracle
 
 GRID = (12, 16)
 CONFLICTS = cases(

@@ -5,8 +5,8 @@ import pytest
 
 import lanewise as lw
 from lanewise.abi.sharing.hazards import Sharing
-from tests import oracle
 from tests.analysis.sharing.support import Case, N, case_id, cases, levels
+from tests.harness import oracle
 
 DEVICES = pytest.mark.devices("cpu", "cuda-shim", "metal-shim", "opencl", "spirv")
 DEALT = pytest.mark.dealt("cuda-shim", "metal-shim", "opencl", "spirv")

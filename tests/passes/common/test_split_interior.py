@@ -4,8 +4,8 @@ import pytest
 import lanewise as lw
 from lanewise.ir.nodes import i64
 from lanewise.ir.rewriter import Rewriter
-from tests import oracle
 from tests.compiler.support import interior, stage
+from tests.harness import oracle
 from tests.passes.support import (
     CUDA,
     F1,

@@ -1,27 +1,33 @@
-"""The core suite, `pytest --core`: what is run on every Python version and system.
+"""The core suite, `pytest --core`: what `make test` runs, on every Python version and system.
 
 It needs only NumPy, llvmlite, pytest and pytest-timeout, and uses no device but `cpu` and `python`.
 """
 
 from pathlib import Path
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 PATHS = [
     TESTS / name
     for name in (
         "algorithms/test_select.py",
-        "capture/test_arrays.py",
-        "capture/test_sources.py",
-        "capture/test_stale_code.py",
-        "declaration/test_arguments.py",
-        "declaration/test_options.py",
+        "analysis/sharing/test_conflicts.py",
+        "analysis/test_addresses.py",
+        "analysis/test_analysis.py",
+        "analysis/test_uses.py",
+        "bundles/test_format.py",
+        "capture",
+        "cli/test_cli.py",
+        "compiler/test_remarks.py",
+        "declaration",
         "devices/test_threads.py",
+        "frontend/test_compile_errors.py",
+        "frontend/test_names.py",
+        "interop/test_stored_pickles.py",
         "interpreter",
+        "ir",
         "language/test_checks.py",
-        "language/test_compile_errors.py",
         "language/test_differences.py",
         "language/test_functions.py",
-        "language/test_names.py",
         "language/test_native.py",
         "language/test_print.py",
         "language/test_text.py",
@@ -32,11 +38,21 @@ PATHS = [
         "launch/test_launching.py",
         "launch/test_processes.py",
         "launch/test_profile.py",
+        "library/test_vectors.py",
+        "manual/test_architecture.py",
+        "passes/common",
+        "passes/cpu",
+        "passes/gpu",
+        "passes/test_coverage.py",
+        "passes/test_manager.py",
         "platforms",
+        "support/test_atomic_files.py",
         "support/test_cache.py",
         "test_execution.py",
+        "test_snapshots.py",
     )
 ]
+assert all(path.exists() for path in PATHS), "a part of the core suite has moved"
 
 
 def reaches(path):

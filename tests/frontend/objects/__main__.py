@@ -6,13 +6,13 @@ import tempfile
 import traceback
 from collections import Counter
 
+from tests.frontend.objects import model
+from tests.frontend.objects.trial import trial
 from tests.harness import devices
-from tests.objects import model
-from tests.objects.trial import trial
 
 
 def main(argv=None):
-    parser = argparse.ArgumentParser(prog="python -m tests.objects", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tests.frontend.objects", description=__doc__)
     parser.add_argument("--count", type=int, default=300, help="how many programs")
     parser.add_argument("--seed", type=int, default=0, help="the first one's; the rest count up")
     parser.add_argument("--device", default="cpu", help=f"one of {', '.join(devices.ALL)}")

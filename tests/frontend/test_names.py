@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests.data import Data, out
 from tests.harness import devices
+from tests.harness.data import Data, out
 from tests.language.support import THREADS, Snippet, check, row_id
 
 pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]

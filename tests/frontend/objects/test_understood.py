@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.frontend.objects.support import Expressions, text_of
 from tests.harness import devices
 from tests.language.support import load
-from tests.objects.support import Expressions, text_of
 
 ENUMS = """
 class Mode(enum.StrEnum): FAST = "fast"; NONE = ""

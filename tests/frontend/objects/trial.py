@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import lanewise as lw
-from tests.objects import model
+from tests.frontend.objects import model
 
 THREADS, EXPRESSIONS, CHANGES, EDITIONS = 4, 24, 4, 2
 LOCALS = "x = xs[n]; y = n * 0.5; s = lw.f32(y)"

@@ -11,9 +11,9 @@ from lanewise.launch import variants
 from lanewise.launch.plans import PlanWriter
 from tests.bundles.conftest import use
 from tests.bundles.support import HEAD, LEAST, Project
+from tests.frontend.objects.support import Expressions, text_of
 from tests.harness import devices
 from tests.language.support import load
-from tests.objects.support import Expressions, text_of
 
 __all__ = ["use"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*compiled again")

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.frontend.test_warnings import snippet_for, warnings_of
 from tests.language.support import row_id
-from tests.language.test_warnings import snippet_for, warnings_of
 
 BODIES = [
     "y[i] = (lw.vec3(x[i]) * k[i]).x  # here",

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from lanewise.frontend import protocols
+from tests.frontend.objects import model
+from tests.frontend.objects.trial import Disagreement, trial
 from tests.harness import devices
-from tests.objects import model
-from tests.objects.trial import Disagreement, trial
 
 
 def assert_agreement(seeds, device, folder):

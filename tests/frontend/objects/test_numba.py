@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.frontend.objects.support import Expressions
 from tests.harness import devices
-from tests.objects.support import Expressions
 
 pytest.importorskip("numba")
 
