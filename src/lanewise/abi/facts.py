@@ -19,7 +19,8 @@ WIDE = 64  # and of WIDE_BYTES, but for the stride of a contiguous last axis
 WIDE_BYTES = 16
 
 MAX_RANK = 4  # of a launch
-SMALL_LIMIT, SPAN_LIMIT, EXTENT_LIMIT = 2**30, 2**31, 2**48
+SMALL_LIMIT, SPAN_LIMIT = 2**30, 2**31
+EXTENT_LIMIT = 2**48  # no array's or launch's extent reaches it, so index arithmetic has room
 
 
 def array_facts(array: np.ndarray[Any, Any]) -> int:

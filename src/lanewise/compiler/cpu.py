@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from lanewise.abi.cpu_target import Target
+from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.entry import ENTRY, write_kernel
 from lanewise.compiler.lowered import Lowered
-from lanewise.ir.nodes import MAX_EXTENT, Module
+from lanewise.ir.nodes import Module
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Machine
 from lanewise.passes.manager import Pipeline
@@ -26,9 +27,11 @@ class CpuBackEnd(NamedTuple):
     def write(self, module: Module) -> Lowered:
         code, schedule = write_kernel(module, self.target), module.schedule
         symbol = f"lanewise_{digest((code.text, self.target))}"
-        unit = [1] * (module.rank - 1) + [schedule.lanes] + [MAX_EXTENT] * bool(schedule.folded_row)
+        unit = (
+            [1] * (module.rank - 1) + [schedule.lanes] + [EXTENT_LIMIT] * bool(schedule.folded_row)
+        )
         unit[schedule.tile_axis] *= schedule.tile_rows
-        tile = module.group or ((MAX_EXTENT,) * len(unit) if schedule.in_order else (*unit,))
+        tile = module.group or ((EXTENT_LIMIT,) * len(unit) if schedule.in_order else (*unit,))
         sites = [(op.attr, op.location) for op in code.sites]
         return Lowered(code.text.replace(ENTRY, f"@{symbol}"), symbol, sites, self.target, tile)
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import kinds, protocols
 from lanewise.frontend.context import Frame
@@ -21,7 +22,7 @@ from lanewise.frontend.values import (
     is_string,
 )
 from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, TRUE, Const, Value, i64
+from lanewise.ir.nodes import TRUE, Const, Value, i64
 
 
 def packed_strides(frame: Frame, shape: Sequence[Value], itemsize: int) -> list[Value]:
@@ -171,7 +172,7 @@ def reshape(frame: Frame, array: Array, extents: Sequence[Val]) -> Array:
     # Dividing the size by each extent in turn cannot overflow, as their product could.
     left, valid = total, emit(ops.EQ, size(frame, shape), total)
     for extent in shape:
-        valid = emit(ops.AND, valid, emit(ops.WITHIN, extent, i64(MAX_EXTENT)))
+        valid = emit(ops.AND, valid, emit(ops.WITHIN, extent, i64(EXTENT_LIMIT)))
         left = emit(ops.FLOORDIV, left, extent)
     valid = emit(ops.AND, valid, emit(ops.OR, emit(ops.EQ, left, i64(1)), _any_zero(frame, shape)))
     message = f"cannot reshape array of size {{}} into shape ({', '.join(['{}'] * len(shape))})"

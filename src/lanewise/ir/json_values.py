@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.abi.facts import MAX_CHANNELS, MAX_RANK
+from lanewise.abi.facts import EXTENT_LIMIT, MAX_CHANNELS, MAX_RANK
 from lanewise.ir import types
 from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
-from lanewise.ir.nodes import MAX_EXTENT, STAGES, Launch, Location, Message, Origin, Table, Trips
+from lanewise.ir.nodes import STAGES, Launch, Location, Message, Origin, Table, Trips
 from lanewise.ir.schedule import Schedule, Tiling
 
 Locate = Callable[[Any], Location | None]
@@ -72,7 +72,7 @@ def header(value: Any) -> dict[str, Any]:
         "rank": rank,
         "group": group,
         "math": choice(given.get("math", "fused"), "math", ("exact", "fused", "fast")),
-        "grid_limit": whole(given.get("grid_limit", MAX_EXTENT), "grid_limit", 1, MAX_EXTENT),
+        "grid_limit": whole(given.get("grid_limit", EXTENT_LIMIT), "grid_limit", 1, EXTENT_LIMIT),
         "inputs": items(given.get("inputs", []), "inputs"),
         "interruptible": choice(given.get("interruptible", True), "interruptible", (False, True)),
     }
@@ -94,7 +94,7 @@ def typed_input(value: Any) -> Input:
     return ArrayInput(
         name,
         whole(given["rank"], "an input's rank", 0, _MAX_ARRAY_RANK),
-        whole(given.get("itemsize"), "an item's size", 0, MAX_EXTENT),
+        whole(given.get("itemsize"), "an item's size", 0, EXTENT_LIMIT),
         choice(given.get("alignment", 1), "an item's alignment", (1, 2, 4, 8)),
         None if scalar is None else _type(scalar, "an item"),
     )
@@ -139,13 +139,13 @@ def launch(value: Any, locate: Locate) -> Launch:
         _wholes(given.get("alignments", []), "alignments", 0),
         _wholes(given.get("singles", []), "singles", 0),
         tuple(tuple(items(step, "a step")) for step in items(given.get("shared", []), "shared")),
-        None if size is None else whole(size, "shared_bytes", 0, MAX_EXTENT),
-        whole(given.get("reserved", 0), "reserved", 0, MAX_EXTENT),
+        None if size is None else whole(size, "shared_bytes", 0, EXTENT_LIMIT),
+        whole(given.get("reserved", 0), "reserved", 0, EXTENT_LIMIT),
     )
 
 
 def _wholes(value: Any, what: str, low: int, count: int | None = None) -> tuple[Any, ...]:
-    return tuple(whole(n, f"each of {what}", low, MAX_EXTENT) for n in items(value, what, count))
+    return tuple(whole(n, f"each of {what}", low, EXTENT_LIMIT) for n in items(value, what, count))
 
 
 def location(value: Any, locate: Locate) -> Location:

@@ -14,9 +14,6 @@ from lanewise.ir.types import BOOL, I64, VOID, Type
 
 T = TypeVar("T")
 
-# No array extent or launch extent reaches this, so index arithmetic has room before it wraps.
-MAX_EXTENT = EXTENT_LIMIT
-
 
 class Location(NamedTuple):
     """A span of the user's source. `end` is -1 where it runs past its first line."""
@@ -168,7 +165,7 @@ class Module:
     rank: int = 1
     group: tuple[int, ...] | None = None
     math: str = "fused"
-    grid_limit: int = MAX_EXTENT
+    grid_limit: int = EXTENT_LIMIT
     origin: Origin | None = None
     interruptible: bool = True  # or on the CPU, a group that has begun runs to its end
     schedule: Schedule = field(default_factory=Schedule)

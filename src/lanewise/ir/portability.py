@@ -2,8 +2,9 @@
 
 from collections.abc import Container
 
+from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, Launch, Module, Op, const, types_of, walk
+from lanewise.ir.nodes import Launch, Module, Op, const, types_of, walk
 from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import CONSTANT, I64
 from lanewise.ir.verifier import InvalidIR, invalid
@@ -22,7 +23,9 @@ _IN_GROUPS = (ops.SHARED, ops.GROUP_ID, ops.THREAD, ops.WARP_ID, ops.LANE)
 def stage_of(module: Module) -> str:
     """A module's stage. One without an origin is taken for the earliest that it can be."""
     codes = {op.code for op in module.operations()}
-    is_specialised = module.grid_limit != MAX_EXTENT or any(p.bounds for p in module.kernel.params)
+    is_specialised = module.grid_limit != EXTENT_LIMIT or any(
+        p.bounds for p in module.kernel.params
+    )
     is_specialised |= (module.schedule, module.launch) != (Schedule(), Launch())
     least = "lowered" if codes & _LOWERED else "optimised" if is_specialised else "frontend"
     if module.origin is None:
@@ -89,7 +92,7 @@ def _value_fault(op: Op, module: Module) -> str | None:
             return "does not match a parameter of the kernel"
         case ops.RANGE if op.operands[2] is const(op.operands[2].type, 0):
             return "has a step of 0"
-        case ops.LOCAL if op.attr >= MAX_EXTENT:
+        case ops.LOCAL if op.attr >= EXTENT_LIMIT:
             return "is too large"
         case ops.CHECK | ops.PRINT if any(value.type.is_pointer for value in op.operands):
             return "reports a pointer"

@@ -7,7 +7,6 @@ from lanewise.passes.common.forward_loads import forward_loads
 from lanewise.passes.common.hoist_checks import hoist_checks
 from lanewise.passes.common.hoist_shared_arrays import hoist_shared_arrays
 from lanewise.passes.common.inline_calls import inline_calls
-from lanewise.passes.common.lay_out_local_arrays import lay_out_local_arrays
 from lanewise.passes.common.limit_shared_arrays import limit_shared_arrays
 from lanewise.passes.common.link_library import link_library
 from lanewise.passes.common.lower_collectives import lower_collectives
@@ -16,7 +15,6 @@ from lanewise.passes.common.lower_fits import lower_fits
 from lanewise.passes.common.lower_ints import lower_ints
 from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.common.narrow_integers import narrow_integers
-from lanewise.passes.common.narrow_pixels import narrow_pixels
 from lanewise.passes.common.recognise_counted_loops import recognise_counted_loops
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.sink_sum_checks import sink_sum_checks
@@ -31,7 +29,9 @@ from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes
 from lanewise.passes.cpu.fit_interior import fit_interior
 from lanewise.passes.cpu.fold_rows import fold_rows
+from lanewise.passes.cpu.lay_out_local_arrays import lay_out_local_arrays
 from lanewise.passes.cpu.merge_stores import merge_stores
+from lanewise.passes.cpu.narrow_pixels import narrow_pixels
 from lanewise.passes.cpu.privatise_atomics import privatise_atomics
 from lanewise.passes.cpu.saturate_sums import saturate_sums
 from lanewise.passes.cpu.split_guards import split_guards

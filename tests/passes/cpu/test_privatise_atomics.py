@@ -4,10 +4,11 @@ import math
 import pytest
 
 import lanewise as lw
+from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split, split_chunk
 from lanewise.compiler import facade
-from lanewise.ir.nodes import MAX_EXTENT, TRUE
+from lanewise.ir.nodes import TRUE
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
 from lanewise.ir.verifier import InvalidIR
@@ -149,7 +150,7 @@ def test_its_result_is_read_back_from_text_and_not_privatised_again():
 @pytest.mark.parametrize("stage", [None, "frontend", "portable", "optimised"])
 def test_text_from_outside_cannot_bring_its_operations_into_a_compilation(body, stage):
     module = kernel(body, lines={"origin": {"name": "f", "stage": stage}} if stage else {})
-    module.grid_limit = MAX_EXTENT
+    module.grid_limit = EXTENT_LIMIT
     for param in module.kernel.params:
         param.bounds = None
     with pytest.raises(

@@ -24,7 +24,7 @@ class Atomic(NamedTuple):
 
     loads: list[Op]
     stores: list[Op]
-    intervening: list[Op] | None  # None unless it needs `passes.utils.reloads` first
+    intervening: list[Op] | None  # None unless its element must be loaded again at each store
     level: Sharing
 
 

@@ -14,7 +14,7 @@ class Strategies:
 
     def __init__(self, accesses: Accesses) -> None:
         self._accesses, self.found = accesses, find_updates(accesses)
-        # One without a partition needs `passes.utils.reloads` first.
+        # One without a partition must load its element again at each store.
         self.atomic: dict[Update, Partition | None] = {}
         self.serial: list[Update] = []  # those that no atomic can do
         for update in self.found:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from lanewise.abi import facts as fact_bits
-from lanewise.abi.facts import SMALL_LIMIT
+from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import MAX_EXTENT, Function, Module, Op, Value, const, i64
+from lanewise.ir.nodes import Function, Module, Op, Value, const, i64
 from lanewise.passes.context import Context
 from lanewise.passes.utils.retyping import Retyper
 
@@ -16,7 +16,7 @@ def specialise(module: Module, context: Context) -> Module:
     params = rewriter.params_for(module.kernel)
     rewriter.bind(module.kernel.params, params)
     kernel = Function(module.kernel.name, params, rewriter.builder.region)
-    limit = SMALL_LIMIT if context.facts.small_grid else MAX_EXTENT
+    limit = SMALL_LIMIT if context.facts.small_grid else EXTENT_LIMIT
     result = replace(module.with_retyped_kernel(kernel), grid_limit=limit)
     facts = context.facts.inputs or (0,) * len(module.inputs)
     for number, param in result.scalars().items():
@@ -27,7 +27,7 @@ def specialise(module: Module, context: Context) -> Module:
         small = known & fact_bits.SMALL
         new.pointer.bounds = (types.I32.low, types.I32.high) if small else None
         for extent in new.extents:
-            extent.bounds = (0, (SMALL_LIMIT if small else MAX_EXTENT) - 1)
+            extent.bounds = (0, (SMALL_LIMIT if small else EXTENT_LIMIT) - 1)
         if known & fact_bits.CONTIGUOUS:
             rewriter.values[old.strides[-1]] = i64(itemsize)
         if channels := fact_bits.channels(known):

@@ -12,7 +12,7 @@ gets the copy, in which its loads can overlap.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from lanewise.abi.facts import CONTIGUOUS
+from lanewise.abi.facts import CONTIGUOUS, EXTENT_LIMIT
 from lanewise.analysis.access.bounds import Bounds, SymbolicBounds, difference
 from lanewise.analysis.access.forms import Form
 from lanewise.analysis.points_to import base_of
@@ -21,7 +21,6 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import (
     FALSE,
-    MAX_EXTENT,
     TRUE,
     Module,
     Op,
@@ -125,7 +124,7 @@ def _evaluate(
 def _solve(builder: Builder, solver: "_Solver", axis: int) -> tuple[Value, Value]:
     emit, index = builder.emit, solver.symbolic.indices.get(axis)
     low: Value = i64(0)
-    high: Value = i64(MAX_EXTENT)
+    high: Value = i64(EXTENT_LIMIT)
     for total, terms in _evaluate(builder, solver, index):
         rest = emit(ops.ADD, terms, i64(total.constant_term))
         factor = total.values.get(index, 0) if index else 0

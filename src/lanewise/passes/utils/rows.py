@@ -1,6 +1,6 @@
 """Finds the rows that passes reshape: short ones of a launch, and those that a loop walks."""
 
-from lanewise.abi.facts import MAX_CHANNELS
+from lanewise.abi.facts import EXTENT_LIMIT, MAX_CHANNELS
 from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.points_to import access_size, accesses
@@ -8,7 +8,7 @@ from lanewise.analysis.rows import RowLoop, find_row_loops
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.wide_accesses import BLOCK_ITEM_SIZES
 from lanewise.ir import ops
-from lanewise.ir.nodes import MAX_EXTENT, Const, Module, Op, cost_of, made_by
+from lanewise.ir.nodes import Const, Module, Op, cost_of, made_by
 
 # A round that costs more than this hides its gathers, and is slow to compile four times.
 _MAX_COST = 64
@@ -44,7 +44,7 @@ def _row_length(addresses: Addresses, access: Op, axis: int) -> int | None:
     step = addresses.stride(index, axis)
     if not (step and step.constant and stride.constant):
         return None
-    length, rest = divmod(abs(row), abs(stride.constant)) if row else (MAX_EXTENT, 0)
+    length, rest = divmod(abs(row), abs(stride.constant)) if row else (EXTENT_LIMIT, 0)
     return -(-length // abs(step.constant)) if length > abs(step.constant) and not rest else None
 
 
