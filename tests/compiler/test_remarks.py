@@ -34,10 +34,34 @@ def first_channel(a, out):
 
 def test_a_check_that_leaves_its_loop_says_so():
     text = explained(window_total, F1, 5, F1)
-    assert notes(text, "total += a[k]") == (
-        "check moved before its loop, check kept (IndexError), scalar load"
-    )
+    assert notes(text, "total += a[k]") == "check moved before its loop, scalar load"
     assert notes(text, "for k in range(n)") == "uniform loop"
+
+
+def test_a_check_that_stays_in_the_loop_is_not_hidden_by_one_that_leaves():
+    def picked(a, columns, n: int, out):
+        total = lw.f32(0)
+        for k in range(n):
+            column = columns[k]
+            total += a[k, column]
+        out[lw.index()] = total
+
+    text = explained(picked, np.zeros((9, 9), np.float32), I1, 5, F1)
+    assert notes(text, "total += a[k, column]").startswith(
+        "check moved before its loop, check kept (IndexError)"
+    )
+
+
+def test_a_check_of_a_total_that_follows_its_loop_says_only_that():
+    def remainder(a, start: int, out):
+        total = start
+        for k in range(len(a)):
+            item = int(a[k])
+            total -= item
+        out[lw.index()] = total
+
+    text = explained(remainder, np.zeros(9, np.uint8), 2**62, np.zeros(9, np.int64))
+    assert notes(text, "total -= item") == "check moved after its loop"
 
 
 def test_the_heading_says_why_there_are_so_many_lanes():

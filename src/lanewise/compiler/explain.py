@@ -37,9 +37,12 @@ def _worth_showing(remarks: Sequence[Remark]) -> list[Remark]:
     """Where the copies of one operation have fared differently, speak of those that matter."""
     kept = {remark.location for remark in remarks if remark.kind is Kind.CHECK_KEPT}
     gone = {remark.location for remark in remarks if remark.kind is Kind.CHECK_REMOVED} - kept
+    moved = {(r.location, r.details[-1]) for r in remarks if r.kind is Kind.CHECK_MOVED}
     in_blocks = {remark.location for remark in remarks if remark.kind is Kind.TRANSPOSED}
 
     def matters(remark: Remark) -> bool:
+        if remark.kind is Kind.CHECK_KEPT:
+            return (remark.location, remark.details[-1]) not in moved
         if remark.kind in (Kind.CHECK_MOVED, Kind.CHECK_REMOVED):
             return (remark.location in gone) == (remark.kind is Kind.CHECK_REMOVED)
         # Such accesses are only the few rounds that are left over from a row's blocks.

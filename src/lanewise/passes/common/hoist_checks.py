@@ -60,7 +60,7 @@ class _Hoister(Rewriter):
                 if self.builder.closed:
                     return None
         if op in self.hoisted:
-            remark(Kind.CHECK_MOVED, op.location, "before")
+            remark(Kind.CHECK_MOVED, op.location, "before", op.attr.template)
             return None
         return super().rewrite(op)
 

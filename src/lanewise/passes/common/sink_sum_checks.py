@@ -16,6 +16,7 @@ from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.ir.types import I64
 
 _TESTS = (ops.ADD_FITS, ops.SUB_FITS)
+_MESSAGE = overflow_message("{} + {}", ("int", "int"))
 
 
 def sink_sum_checks(module: Module) -> Module:
@@ -32,7 +33,7 @@ def sink_sum_checks(module: Module) -> Module:
 
     def sink(copier: Rewriter, op: Op) -> None:
         if op.code is ops.CHECK:
-            remark(Kind.CHECK_MOVED, op.location, "after")
+            remark(Kind.CHECK_MOVED, op.location, "after", _MESSAGE.template)
             return
         copier.copy(op, starts := copier.operands(op))
         for total, start in zip(op.params, starts, strict=True):
@@ -76,4 +77,4 @@ def _check_ends(copier: Rewriter, loop: Op, total: Var, start: Value, flow: Flow
         if ends.issuperset(flow.sources(result)):
             moved = copier.emit(ops.SUB, copier[result], start)
             fits = copier.emit(ops.ADD_FITS, start, moved)
-            copier.builder.check(fits, overflow_message("{} + {}", ("int", "int")), start, moved)
+            copier.builder.check(fits, _MESSAGE, start, moved)

@@ -20,7 +20,7 @@ def remark_on_gaps(op: Op, uniformity: Uniformity, *, by_lane: bool) -> None:
 
 def remark_on_control(op: Op, uniformity: Uniformity) -> None:
     if op.code is ops.CHECK:
-        remark(Kind.CHECK_KEPT, op.location, op.attr.error)
+        remark(Kind.CHECK_KEPT, op.location, op.attr.error, op.attr.template)
     elif op.code is ops.LOOP:
         is_divergent = uniformity.divergent_branch(op)
         remark(Kind.DIVERGENT_LOOP if is_divergent else Kind.UNIFORM_LOOP, op.location)
