@@ -286,17 +286,13 @@ def _attempt(p: Program) -> None:
             with p.count(0, plan[Plan.STEP_COUNT]) as k:
                 step = plan.offset(k * STEP_WORDS + Plan.STEPS)
                 result = p.call("step", step, registers, slots)
-                with p.when(result.equals(0)):
-                    _miss_or_raise(p, outcome)
-                    p.writer.goto(done)
+                _require(p, result, outcome, done)
                 with p.when(step[0] < Step.SAME):
                     registers[filled.get()] = result
                     filled.set(filled.get() + 1)
             with p.when(test := plan[Plan.HAZARDS]):
                 suits = p.call("test_hazards", test, shape, plan[Plan.RANK], slots, registers)
-                with p.when(suits.equals(0)):
-                    _miss_or_raise(p, outcome)
-                    p.writer.goto(done)
+                _require(p, suits, outcome, done)
             end = registers.offset(filled.get())
             outcome.set(p.call("execute", pool, plan, shape, slots, end))
             p.writer.goto(done)
@@ -305,13 +301,16 @@ def _attempt(p: Program) -> None:
         p.give(outcome.get())
 
 
-def _miss_or_raise(p: Program, outcome: Variable) -> None:
-    """Clear an ordinary error, which only means that the plan does not apply, but keep Ctrl-C."""
-    with p.when(p.call("PyErr_Occurred")):
-        ordinary = p.call("PyErr_ExceptionMatches", _object(p, "PyExc_Exception")[0], returns="i32")
-        outcome.set(ordinary.choose(_MISS, _RAISED))
-        with p.when(ordinary):
-            p.call("PyErr_Clear", returns="void")
+def _require(p: Program, result: Word, outcome: Variable, done: str) -> None:
+    """Leave if a step gave 0. An error only means that the plan does not apply, unless Ctrl-C."""
+    with p.when(result.equals(0)):
+        with p.when(p.call("PyErr_Occurred")):
+            base = _object(p, "PyExc_Exception")[0]
+            ordinary = p.call("PyErr_ExceptionMatches", base, returns="i32")
+            outcome.set(ordinary.choose(_MISS, _RAISED))
+            with p.when(ordinary):
+                p.call("PyErr_Clear", returns="void")
+        p.writer.goto(done)
 
 
 def _read_shape(p: Program) -> None:

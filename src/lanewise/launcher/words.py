@@ -135,8 +135,8 @@ class Variable:
 
 class Program:
     def __init__(self, triple: str) -> None:
-        self.writer, self._architecture = Writer(), triple.partition("-")[0]
-        self.is_windows, self.is_x86 = "windows" in triple, self._architecture == "x86_64"
+        self.writer = Writer()
+        self.is_windows, self.is_x86 = "windows" in triple, triple.startswith("x86_64")
         self.long = "i32" if self.is_windows else "i64"  # C's `long`
         # Windows grows a stack only a page at a time. Elsewhere such small frames are safe.
         self._attributes = f"nounwind {stack_probes(triple)}" if self.is_windows else "nounwind"
@@ -205,5 +205,5 @@ class Program:
         """Tell the processor that this loop is only waiting."""
         if self.is_x86:
             self.writer.call("void", "@llvm.x86.sse2.pause")
-        elif self._architecture in ("aarch64", "arm64"):
+        else:
             self.writer.call("void", "@llvm.aarch64.hint", ("i32", "1"))

@@ -44,7 +44,7 @@ class Accesses:
     def offset(self, space: Type, base: str, distance: str) -> str:
         return self.writer.value(f"getelementptr i8, {spell(space)} {base}, i64 {distance}")
 
-    def address(self, op: Op, operands: list[str]) -> str:
+    def address(self, op: Op, *operands: str) -> str:
         value, total = self.writer.value, ""
         terms = zip(address_terms(op), operands[1::2], operands[2::2], strict=True)
         for (index, _), position, stride in terms:

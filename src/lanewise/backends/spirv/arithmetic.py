@@ -70,7 +70,7 @@ class Arithmetic(Instructions):
         return a
 
 
-_RULES: dict[ops.Opcode, Rule] = {
+ALL_RULES: dict[ops.Opcode, Rule] = {
     **RULES,
     ops.BIT_REVERSE: lambda m, op, *xs: m.reverse_bits(*xs),
     ops.POPCOUNT: lambda m, op, *xs: m.builtin("popcount", *xs),
@@ -78,9 +78,8 @@ _RULES: dict[ops.Opcode, Rule] = {
     ops.CTZ: lambda m, op, *xs: m.trailing_zeros(*xs),
     ops.MATH: lambda m, op, *xs: m.builtin(op.attr, *xs),
 }
-CODES = frozenset(_RULES)
 
 
-def emit(writer: Writer, op: Op, operands: list[str]) -> str:
+def emit(writer: Writer, op: Op, *operands: str) -> str:
     mode = op.attr if op.code.attribute == "mode" else None
-    return _RULES[op.code](Arithmetic(writer, op.operands[-1].type, mode), op, *operands)
+    return ALL_RULES[op.code](Arithmetic(writer, op.operands[-1].type, mode), op, *operands)

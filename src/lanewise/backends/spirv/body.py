@@ -1,6 +1,7 @@
 """Writes one function's operations. The values that jumps carry become phis."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from lanewise.abi.targets import GpuTarget
@@ -43,7 +44,9 @@ class Body:
         self._opaque = ordering.find_reductions(function) if may_regroup_sums(target) else set()
         whole = promotable_locals(function.body)
         self._handlers: dict[ops.Opcode, Callable[..., str | None]] = {
-            ops.ADDRESS: lambda op, *operands: accesses.address(op, list(operands)),
+            **dict.fromkeys(arithmetic.ALL_RULES, partial(arithmetic.emit, self.writer)),
+            **{code: partial(rule, self.writer) for code, rule in threads.RULES.items()},
+            ops.ADDRESS: accesses.address,
             ops.POINTER_BITS: accesses.pointer_bits,
             ops.TABLE: lambda op: accesses.table(op.attr),
             ops.LOCAL: lambda op: accesses.local(op.attr, whole.get(op, types.VOID)),
@@ -56,10 +59,8 @@ class Body:
             ops.IF: self._branch,
             ops.BLOCK: self._enclose,
             ops.LOOP: self._loop,
-            ops.EXIT: self._jump,
-            ops.CONTINUE: self._jump,
-            ops.RETURN: self._return,
-            ops.UNREACHABLE: self._return,
+            **dict.fromkeys((ops.EXIT, ops.CONTINUE), self._jump),
+            **dict.fromkeys((ops.RETURN, ops.UNREACHABLE), self._return),
         }
 
     def emit(self, region: Region) -> None:
@@ -72,14 +73,7 @@ class Body:
                 if (op, value) in self._opaque:
                     plain = operands[position]
                     operands[position] = ordering.make_opaque(self.writer, value.type, plain)
-            name: str | None
-            if op.code in arithmetic.CODES:
-                name = arithmetic.emit(self.writer, op, operands)
-            elif op.code in threads.RULES:
-                name = threads.RULES[op.code](self.writer, op, *operands)
-            else:
-                name = self._handlers[op.code](op, *operands)
-            if name:
+            if name := self._handlers[op.code](op, *operands):
                 self.names[op] = name
             if op.regions and not self._leave(op):
                 return

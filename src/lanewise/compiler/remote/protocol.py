@@ -61,27 +61,23 @@ def checked_token(token: str, origin: str) -> str:
 def encode(request: CompileRequest) -> bytes:
     fields = {"kind": "cpu"} | request.target._asdict()
     fields.pop("toolchain", None)  # the server has its own
-    facts: dict[str, Any] = {"inputs": request.facts.inputs, "small_grid": request.facts.small_grid}
-    facts["sharing"] = request.facts.sharing
-    return json.dumps({"ir": request.ir, "facts": facts, "target": fields}).encode()
+    return json.dumps(
+        {"ir": request.ir, "facts": request.facts._asdict(), "target": fields}
+    ).encode()
 
 
 def decode(body: bytes) -> CompileRequest:
     """Read a request, and check all but its IR. Anything wrong is a `RequestError`."""
     try:
         given = json_values.keys(json.loads(body), "the request", CompileRequest._fields)
-        facts = json_values.keys(
-            given.get("facts", {}), "facts", ("inputs", "small_grid", "sharing")
-        )
+        facts = json_values.keys(given.get("facts", {}), "facts", Facts._fields)
         inputs = json_values.items(facts.get("inputs", []), "the facts' inputs")
         return CompileRequest(
             json_values.string(given.get("ir"), "ir"),
             Facts(
                 tuple(json_values.whole(bits, "an input's facts", 0, 127) for bits in inputs),
                 json_values.choice(facts.get("small_grid", False), "small_grid", (False, True)),
-                sharing=json_values.choice(
-                    facts.get("sharing"), "sharing", (None, *map(int, Sharing))
-                ),
+                json_values.choice(facts.get("sharing"), "sharing", (None, *map(int, Sharing))),
             ),
             _target(given.get("target")),
         )

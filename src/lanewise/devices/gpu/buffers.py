@@ -148,7 +148,7 @@ class Buffer(DeviceArray):
         self._check_writable()
         item, block = sources.element(value, self.dtype), self._block
         if layouts.is_dense(self._view) and not any(item.tobytes()):
-            low, high = layouts.byte_bounds(self.shape, self.strides, self.itemsize)
+            low, high = layouts.byte_bounds(self._view)
             self._queue.clear(block, block.offset_of(self._view) + low, high - low)
         else:
             self.copy_from(item)
@@ -240,11 +240,10 @@ class Buffer(DeviceArray):
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.methodcaller("array", self.numpy()), (self.device,)
 
-    def __copy__(self) -> "Buffer":
-        return self.copy()
-
     def __deepcopy__(self, _: object) -> "Buffer":
         return self.copy()
+
+    __copy__ = copy
 
     def __repr__(self) -> str:
         return f"<lanewise buffer {self.shape} {self.dtype} on {self.device.name}>"

@@ -32,7 +32,7 @@ _PROGRAMS: dict[object, BoundProgram] = {}
 
 def download(queue: WorkQueue, block: Block, view: DeviceView) -> np.ndarray[Any, Any]:
     """Wait for a contiguous copy on the host. The gaps between elements are fetched too."""
-    low, high = layouts.byte_bounds(view.shape, view.strides, view.itemsize)
+    low, high = layouts.byte_bounds(view)
     if view.flags.c_contiguous:
         raw = host = np.empty(view.shape, view.dtype)
     else:

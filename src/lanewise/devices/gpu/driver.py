@@ -70,7 +70,7 @@ class Driver(ABC):
     max_groups: Triple  # in one launch
     max_threads: Triple  # in one launch, along each axis
     max_group_shape: Triple
-    forward_progress: bool
+    forward_progress = False
     is_cpu = False  # an OpenCL driver may run on the host's processor
 
     @abstractmethod

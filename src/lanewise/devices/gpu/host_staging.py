@@ -54,7 +54,7 @@ class StagedArrays:
             self.arrays, self.places, strict=True
         ):
             if written and array.size:
-                low, high = layouts.byte_bounds(array.shape, strides, array.itemsize)
+                low, high = layouts.byte_bounds(array, strides)
                 host = address_of(array) + low
                 if not layouts.is_dense(array) or layouts.has_holes(array.dtype):
                     raw, copy = layouts.host_array_like(array, strides)
@@ -83,7 +83,7 @@ def _overlapping(arrays: list[Array]) -> list[tuple[int, int, list[int]]]:
     """Disjoint ranges of host memory, each with the arrays that are in it."""
     spans = []
     for k, array in enumerate(arrays):
-        low, high = layouts.byte_bounds(array.shape, array.strides, array.itemsize)
+        low, high = layouts.byte_bounds(array)
         spans.append((address_of(array) + low, address_of(array) + high, k))
     merged: list[tuple[int, int, list[int]]] = []
     for low, high, k in sorted(spans):

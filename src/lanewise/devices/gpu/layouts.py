@@ -12,12 +12,12 @@ Array = np.ndarray[Any, Any]
 GAP_ALLOWANCE = 64 << 10
 
 
-def byte_bounds(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[int, int]:
-    """The bytes that an array spans, counted from its first element."""
-    if 0 in shape:
+def byte_bounds(array: Array, strides: tuple[int, ...] = ()) -> tuple[int, int]:
+    """The bytes that an array spans from its first element, or would with other `strides`."""
+    if not array.size:
         return 0, 0
-    low, high = 0, itemsize
-    for extent, stride in zip(shape, strides, strict=True):
+    low, high = 0, array.itemsize
+    for extent, stride in zip(array.shape, strides or array.strides, strict=True):
         if stride < 0:
             low += (extent - 1) * stride
         else:
@@ -27,7 +27,7 @@ def byte_bounds(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int)
 
 def is_sparse(array: Array) -> bool:
     """Whether the gaps between the elements are too large to copy along with them."""
-    low, high = byte_bounds(array.shape, array.strides, array.itemsize)
+    low, high = byte_bounds(array)
     return high - low - array.nbytes > max(array.nbytes, GAP_ALLOWANCE)
 
 
@@ -75,6 +75,6 @@ def compact_strides(array: Array) -> tuple[int, ...]:
 
 def host_array_like(like: Array, strides: tuple[int, ...]) -> tuple[Array, Array]:
     """New host memory for an array with these strides: its bytes, and the array."""
-    low, high = byte_bounds(like.shape, strides, like.itemsize)
+    low, high = byte_bounds(like, strides)
     raw = np.zeros(high - low, np.uint8)
     return raw, np.ndarray(like.shape, like.dtype, raw, -low, strides)

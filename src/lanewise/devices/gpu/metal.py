@@ -137,8 +137,6 @@ class _Queue:
 
 
 class MetalDriver(Driver):
-    forward_progress = False
-
     def __init__(self, api: Api, device: Any, ordinal: int, toolchain: str, cores: int) -> None:
         self.api, self.device, self.ordinal, self.compute_units = api, device, ordinal, cores
         self.description = str(device.name())

@@ -125,7 +125,6 @@ class OpenCLDriver(Driver):
     # OpenCL has no query for these, and GPUs' drivers inherit the limits of their other APIs.
     max_groups = (2**31 - 1, 65535, 65535)
     max_threads = (2**31, 2**31, 2**31)
-    forward_progress = False
 
     def __init__(self, device: Any, kind: str, ordinal: int, toolchain: str) -> None:
         self._cl, self._device = opencl_devices.binding(), device
