@@ -191,6 +191,26 @@ def test_with_no_bundle_even_the_launcher_is_not_compiled(shop):
     assert "has no bundle" in errors
 
 
+def test_a_kernel_that_was_refused_gets_its_fast_path_once_the_jit_is_on(shop):
+    shop.bundle.unlink()
+    shop.run("""
+        import os
+        from shop.linear import doubled
+
+        x, calls = np.ones(1, np.int32), []
+        try:
+            doubled[1](x)
+        except lw.CompileError:
+            os.environ["LANEWISE_JIT"] = "1"
+        doubled[1](x)
+        launch = doubled[1]
+        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame))
+        launch(x)
+        sys.setprofile(None)
+        assert (x[0], calls) == (4, []), calls
+        """)
+
+
 def test_the_switch_takes_no_other_value(k, monkeypatch):
     monkeypatch.setenv("LANEWISE_JIT", "maybe")
     with pytest.raises(ValueError, match="LANEWISE_JIT must be 0 or 1"):

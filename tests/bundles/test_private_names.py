@@ -6,12 +6,15 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lanewise as lw
 from lanewise.bundles import public_names
+from lanewise.bundles.matching import Matcher
+from lanewise.bundles.stored_guards import checksummed
 from lanewise.language.structs import field_names
 from tests.bundles.support import LEAST, execute, parts_of, without_sources
 
@@ -91,6 +94,21 @@ def test_from_version_3_it_holds_no_private_name(installed):
 
 def test_each_public_class_of_the_library_is_known_to_bundles():
     assert {*public_names.CLASSES} == {n for n in lw.__all__ if field_names(getattr(lw, n))}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_early_entry_for_two_kernels_does_not_serve_one_that_is_met_twice(version):
+    form, paths = ("object", "lanewise:Kernel", ()), [(("argument", k),) for k in range(2)]
+    record = form if version == 1 else checksummed(form)
+    entry = {"observed": [(path, record, False, "") for path in paths]}
+
+    def mismatch(*kernels):
+        roots = dict(zip(paths, kernels, strict=True))
+        return Matcher(SimpleNamespace(version=version), entry, roots).mismatch()
+
+    first, second = lw.kernel(lambda: None), lw.kernel(lambda: None)
+    assert mismatch(first, second) is None
+    assert mismatch(first, first).path == paths[1]
 
 
 @lw.native(opencl="{x}")

@@ -208,12 +208,35 @@ def test_older_plans_keep_no_object_alive():
     assert first[0]() is None and out[0] == native.MAX_PLANS + 1
 
 
+def test_a_shape_of_none_leaves_no_launcher_behind():
+    def launchers():
+        gc.collect()
+        return sum(type(item) is native.NativeLauncher for item in gc.get_objects())
+
+    kernel, out = generated("out[0] = 7003"), np.zeros(1)
+    kernel[1](out)
+    before = launchers()
+    for _ in range(100):
+        with pytest.raises(TypeError, match="shape is an int"):
+            kernel[None](out)
+    assert launchers() <= before
+
+
 FORKS_IN_AN_IMPORT = """
 import os, signal, sys, threading, time
 
 @lw.kernel
 def fill(out):
     out[lw.index()] = 1
+
+@lw.kernel
+def shift(a, by):
+    a[lw.index()] = a[lw.index() + by]
+
+def inspect_natively():
+    from lanewise.launch import hazards
+    hazards._tier_up.threshold = 0
+    shift[4](np.zeros(8), 4)
 
 def work():
     ACTION
@@ -249,6 +272,7 @@ print(os.waitpid(child, 0)[1])
         ("lw.device('python')", "devices.host"),
         ("fill.options(device='python')[4](np.zeros(4))", "interpreter.launch"),
         ("fill.compile(np.zeros(4))", "launch.compiled"),
+        ("inspect_natively()", "launch.inspection"),
         ("lw.algorithms", "algorithms"),
         ("lw.profile().__enter__()", "launch.plan_cache"),
     ],

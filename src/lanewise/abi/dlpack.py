@@ -23,6 +23,7 @@ DEFAULT_STREAMS = {"cuda": 1, "rocm": 0}
 VERSION = (1, 0)
 HOST = (1, 0)
 _NO_STREAM = -1
+_NUMPY_HAS_VERSIONS = not np.__version__.startswith("2.0.")
 
 _LEGACY_NAME, _VERSIONED_NAME = b"dltensor", b"dltensor_versioned"
 # DLManagedTensorVersioned begins with its version, context, deleter and flags, before the tensor.
@@ -79,8 +80,7 @@ def pack(
     array.owner = owner  # the capsule holds the array
     if array.dtype.kind not in _BITS:
         raise BufferError(f"DLPack has no elements of type {array.dtype}; share a view of a field")
-    versioned = max_version is not None and max_version[0] >= VERSION[0] and _numpy_has_versions()
-    if versioned:
+    if max_version is not None and max_version[0] >= VERSION[0] and _NUMPY_HAS_VERSIONS:
         capsule = array.__dlpack__(max_version=VERSION)
         start = _contents(capsule, _VERSIONED_NAME)
         ctypes.c_uint64.from_address(start + _FLAGS_AT).value |= _COPIED * copied
@@ -94,11 +94,6 @@ def pack(
     if is_bfloat:
         ctypes.c_uint8.from_address(tensor + _CODE_AT).value = _BFLOAT
     return capsule
-
-
-@functools.cache
-def _numpy_has_versions() -> bool:
-    return not np.__version__.startswith("2.0.")
 
 
 @functools.cache

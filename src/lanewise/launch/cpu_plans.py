@@ -35,7 +35,6 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
     artefact = launch.artefact
     writer = PlanWriter(launch.objects, len(launch.kernel.parameters.hints))
     writer.guard_all(artefact)
-    writer.raise_versions(artefact)
     writer.keep(code := _code(launch))
     header = {
         Plan.SMALL_GRID: max(launch.shape) < SMALL_LIMIT,

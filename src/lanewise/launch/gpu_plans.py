@@ -1,7 +1,6 @@
 """Plans by which the native launcher packs a GPU kernel's words for a `KernelRunner`."""
 
 import functools
-import sys
 from typing import Any
 
 import numpy as np
@@ -37,12 +36,11 @@ class GpuPlanWriter(PlanWriter):
         if kind == "ndarray":
             return super().unwrap(kind, register)
         if kind == "view":
-            device = self.fetch(Step.ATTRIBUTE, register, sys.intern("device"))
-            self.step(Step.SAME, device, self.keep(self.device))
+            self.same(self.fetch(Step.ATTRIBUTE, register, "device"), self.device)
             self.buffers[register] = register
         else:
             self.buffers[register] = self.call(_importer(self.device, self.queue), register)
-        self.step(Step.ATTRIBUTE, self.buffers[register], self.keep(sys.intern("_view")))
+        self.step(Step.ATTRIBUTE, self.buffers[register], self.keep("_view"))
 
     def fetch_words(self) -> int:
         self.step(Step.PACK, 0, self.slots)
@@ -83,7 +81,6 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
     artefact, names = launch.artefact, tuple(launch.kernel.parameters.hints)
     writer = GpuPlanWriter(launch.objects, len(names), device, queue)
     writer.guard_all(artefact)
-    writer.raise_versions(artefact)
     assert artefact.layout is not None
     writer.fetch_shared_size(artefact.layout.shared)
     for single in artefact.layout.singles:
@@ -98,11 +95,9 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
                 writer.call(np.asarray, writer.register(path))
             else:
                 buffer = writer.buffers[writer.register(path[:-1])]
-                block = writer.fetch(Step.ATTRIBUTE, buffer, sys.intern("_block"))
-                has_addresses = queue.driver.target.has_addresses
-                spaces[word - Header.INPUTS + PARAMETERS] = (
-                    _DEVICE_MEMORY if has_addresses else block
-                )
+                block = writer.fetch(Step.ATTRIBUTE, buffer, "_block")
+                space = _DEVICE_MEMORY if queue.driver.target.has_addresses else block
+                spaces[word - Header.INPUTS + PARAMETERS] = space
             found.append(ArrayInput(paths.spell(path, names), word, on_host, written))
             word += 2 * expected.rank
         word += 1

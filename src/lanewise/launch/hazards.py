@@ -13,6 +13,7 @@ from lanewise.launch.plans import PlanWriter
 from lanewise.launch.resolution import ResolvedLaunch
 from lanewise.launch.tiering import TierUp
 from lanewise.support.forks import LOCK
+from lanewise.support.interrupts import with_whole_imports
 
 _MAX_REMEMBERED = 4096
 # The inspector is interpreted until that has taken about as long as compiling it would.
@@ -20,6 +21,7 @@ _tier_up = TierUp(threshold=0.5)
 
 
 @functools.cache
+@with_whole_imports
 def _compiled_inspector() -> Callable[[Sequence[int], Sequence[int]], int]:
     with LOCK:
         from lanewise.launch.inspection import first_hazard_natively

@@ -54,8 +54,11 @@ class Kernel(Generic[P]):
         with LOCK:
             from lanewise.launch.dispatch import launcher_for
 
-            launcher = launcher_for(self._declaration, self._device())
-        return self._launchers.setdefault(_device_in_use(), launcher)
+            launcher = launcher_for(self._declaration, device := self._device())
+            # One that LANEWISE_JIT=0 has left without a fast path is not kept: that may change.
+            if device.kind == "python" or device in self._declaration.planners:
+                self._launchers[_device_in_use()] = launcher
+        return launcher
 
     def _device(self) -> Device:
         """That of the options, or else of `lw.use`, or else the default at the first launch."""

@@ -76,7 +76,7 @@ class PlanWriter:
             case ("attr", name):
                 self.step(Step.ATTRIBUTE, parent, self.keep(sys.intern(name)))
             case ("cell", _):
-                self.step(Step.ATTRIBUTE, parent, self.keep(sys.intern("cell_contents")))
+                self.step(Step.ATTRIBUTE, parent, self.keep("cell_contents"))
             case ("item", key):
                 self.step(Step.ITEM, parent, self.keep(key))
             case ("tuple item", key):
@@ -104,11 +104,14 @@ class PlanWriter:
         self.registers[(("fetched", len(self.registers)),)] = result = len(self.registers)
         return result
 
+    def same(self, register: int, obj: object) -> None:
+        self.step(Step.SAME, register, self.keep(obj))
+
     def identity(self, register: int, obj: object) -> None:
         """Guard an object's identity, if possible without keeping it and so its arrays alive."""
         if type(obj).__weakrefoffset__:  # while a plain weak reference exists, Python reuses it
             register, obj = self.call(weakref.ref, register), weakref.ref(obj)
-        self.step(Step.SAME, register, self.keep(obj))
+        self.same(register, obj)
 
     def namespace(self, cls: type) -> int:
         if cls not in self.class_registers:
@@ -120,13 +123,12 @@ class PlanWriter:
         bases = [*filter(is_users, cls.__mro__)]
         if len(bases) > 1:  # `__bases__` can be assigned
             order = self.fetch(Step.ATTRIBUTE, self.fetch(Step.CONSTANT, 0, cls), "__mro__")
-            self.step(Step.SAME, order, self.keep(cls.__mro__))
+            self.same(order, cls.__mro__)
         for base in bases:
             names = self.namespace(base)
             self.step(Step.LENGTH, names, len(vars(base)))
             for name in classes.generated_comparisons(base):
-                method = self.fetch(Step.ITEM, names, sys.intern(name))
-                self.step(Step.SAME, method, self.keep(vars(base)[name]))
+                self.same(self.fetch(Step.ITEM, names, sys.intern(name)), vars(base)[name])
 
     def role(self, cls: type, name: str) -> None:
         """Guard that Python finds a name in the same class, and as the same kind of thing."""
@@ -136,9 +138,9 @@ class PlanWriter:
                     names, found = self.namespace(base), vars(base)[name]
                     register = self.fetch(Step.ITEM, names, sys.intern(name))
                     if classes.is_overridden(classes.role(cls, name)):  # read by a path of its own
-                        self.step(Step.TYPE, register, self.keep(type(found)))
+                        self.same_class(register, found)
                     else:
-                        self.step(Step.SAME, register, self.keep(found))
+                        self.same(register, found)
                 return
             if is_users(base):
                 self.absent.setdefault(base, []).append(sys.intern(name))
@@ -161,15 +163,13 @@ class PlanWriter:
         )
 
     def guard_all(self, artefact: Artefact) -> None:
+        """Write the guards. PyTorch is told of written tensors last, so a miss tells it nothing."""
         inputs = zip(artefact.facts, artefact.written, strict=True)
         for guard in artefact.guards:
             self.guard(guard, inputs)
         for cls, names in self.absent.items():  # the view of a class's names stays current
             lacks = self.call(vars(cls).keys().isdisjoint, self.fetch(Step.CONSTANT, 0, (*names,)))
-            self.step(Step.SAME, lacks, self.keep(True))
-
-    def raise_versions(self, artefact: Artefact) -> None:
-        """Tell PyTorch of written tensors. It follows the guards, so a miss raises no version."""
+            self.same(lacks, True)
         for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
             while path[-1] in paths.UNWRAPPING:
                 path = path[:-1]
@@ -213,7 +213,7 @@ class PlanWriter:
                 self.step(Step.LENGTH, self.attribute(path, "keywords"), len(keywords))
             case guards.Void():
                 self.same_class(register, obj)
-                self.step(Step.SAME, self.attribute(path, "dtype"), self.keep(obj.dtype))
+                self.same(self.attribute(path, "dtype"), obj.dtype)
             case guards.Number() | guards.Text() if _equal_means_same(expected, obj):
                 self.step(Step.EQUAL, register, self.keep(obj))
             case guards.Number() | guards.Text():  # an equal one may be a new object at each launch
@@ -226,7 +226,7 @@ class PlanWriter:
                 guards.Named() | guards.Module() | guards.Class() | guards.Code() | guards.Alias()
                 | guards.Dtype() | guards.Table() | guards.FixedMember() | guards.Unusable()
             ):  # fmt: skip
-                self.step(Step.SAME, register, self.keep(obj))
+                self.same(register, obj)
                 self.known.add(path)
             case _:
                 assert_never(expected)

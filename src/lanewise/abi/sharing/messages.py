@@ -21,16 +21,11 @@ _REMEDIES = {
 
 
 def _describe(complaint: str, hazard: Hazard, remedy: str = "") -> str:
+    first = f"one thread {hazard.first_verb} an element"
+    second = f"that another {hazard.second_verb}"
     if hazard.kind == Kind.GUARDED_STORES:
-        first, second = (
-            "a thread tests an element that others store to",
-            "and then also stores here",
-        )
-    else:
-        first, second = (
-            f"one thread {hazard.first_verb} an element",
-            f"that another {hazard.second_verb}",
-        )
+        first = "a thread tests an element that others store to"
+        second = "and then also stores here"
     lines = [complaint, f"  {first}:", trace(hazard.first), f"  {second}:", trace(hazard.second)]
     lines += [f"  {_REMEDIES[Kind(hazard.kind)]}{remedy}", f"  {_PROMISE}"]
     return "\n".join(filter(None, lines))
