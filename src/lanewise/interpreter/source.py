@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from lanewise import interpreter, language
 from lanewise.capture.source_files import cached_lines
 from lanewise.capture.syntax_trees import SourceText, source_of
-from lanewise.language.semantics import semantics_of
+from lanewise.language.semantics import MARKER, semantics_of
 from lanewise.support.diagnostics import columns, trace
 
 T = TypeVar("T")
@@ -45,7 +45,12 @@ def is_internal(frame: FrameType) -> bool:
 
 def user_frame(frame: FrameType) -> FrameType:
     """Find the nearest frame, from `frame` outwards, that runs the user's code."""
-    while is_internal(frame) and frame.f_back is not None:
+    # Every access comes here, so a user's frame is told without calling a Python function.
+    while frame.f_code.co_filename.startswith(_IMPLEMENTATION) or (
+        MARKER in frame.f_globals and semantics_of(frame.f_globals).untraced
+    ):
+        if frame.f_back is None:
+            break
         frame = frame.f_back
     return frame
 

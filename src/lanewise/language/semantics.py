@@ -7,6 +7,8 @@ each function written in it. Its name and its folder mean nothing.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+MARKER = "__lw_semantics__"
+
 
 class Semantics(NamedTuple):
     """How a module's functions are compiled. The defaults are for a user's code."""
@@ -42,5 +44,5 @@ GPU_ALGORITHM = ALGORITHM._replace(exact=True, unchecked=True)
 
 def semantics_of(namespace: Mapping[str, Any]) -> Semantics:
     """Return what the module with these globals declares."""
-    declared: Semantics = namespace.get("__lw_semantics__", USER)
+    declared: Semantics = namespace.get(MARKER, USER)
     return declared
