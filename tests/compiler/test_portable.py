@@ -110,7 +110,7 @@ def test_renamed_files_leave_no_trace_of_this_machine():
         x[lw.index()] = root(x[lw.index()])
 
     made = portable(roots, math="exact")
-    moved = made.with_files(lambda file: Path(file).name)
+    moved = made.relocated(lambda where: where._replace(file=Path(where.file).name))
     code = facade.lower(moved, made.usual_facts(CUDA), CUDA)
     assert '"test_portable.py"' in code.source
     for folder in (Path(__file__).parent, Path(lw.__file__).parent):

@@ -60,14 +60,13 @@ class Portable:
 
         return print_module(self.module, locations=True)
 
-    def with_files(self, rename: Callable[[str], str]) -> "Portable":
-        """A copy whose locations name other files, such as ones that every checkout shares."""
+    def relocated(self, move: Callable[[Location], Location]) -> "Portable":
+        """A copy with every location changed, such as to files that every checkout shares."""
         from lanewise.ir.parser import parse_module
 
         @functools.cache
         def moved(where: Location) -> Location:
-            caller = where.caller and moved(where.caller)
-            return where._replace(file=rename(where.file), caller=caller)
+            return move(where)._replace(caller=where.caller and moved(where.caller))
 
         module = parse_module(self.text())
         module.relocate(lambda where: where and moved(where))

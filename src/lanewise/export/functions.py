@@ -79,8 +79,7 @@ def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Ite
             portable = make_portable(request)
         except (TypeError, OverflowError, ValueError) as error:
             raise ValueError(f"{name} cannot be exported: {error}") from None
-        _trim_quoted_lines(portable)
-        portable = portable.with_files(lambda file: _relative_path(file, root))
+        portable = _with_public_locations(portable, root)
         labels = tuple(
             _label(request.roots[(("argument", k),)], parameter)
             for k, parameter in enumerate(request.parameters)
@@ -100,21 +99,19 @@ def _of_kernel(name: str, kernel: Declaration, root: Path, for_gpu: bool) -> Ite
         yield function._replace(name=name + suffix, facts=ordered)
 
 
-def _trim_quoted_lines(portable: Portable) -> None:
-    """Cut the lines that messages quote, so that they bring no comment or surrounding text."""
+def _with_public_locations(portable: Portable, root: Path) -> Portable:
+    """Keep comments, surrounding text and the builder's folders out of a kernel's messages."""
     excerpts = [
         excerpt_of(portable.objects[path[:-1]])
         for path, expected, *_ in portable.guards
         if isinstance(expected, guards.Code) and not has_own_code(portable.objects[path[:-1]])
     ]
 
-    def cut(where: Location | None) -> Location | None:
-        if where is None:
-            return None
+    def cut(where: Location) -> Location:
         found = quoted(where, excerpts)
-        return (found[1] if found else where)._replace(caller=cut(where.caller))
+        return (found[1] if found else where)._replace(file=_relative_path(where.file, root))
 
-    portable.module.relocate(cut)
+    return portable.relocated(cut)
 
 
 def _specificity(facts: Facts) -> tuple[int, int]:
@@ -123,7 +120,6 @@ def _specificity(facts: Facts) -> tuple[int, int]:
 
 
 def _relative_path(file: str, root: Path) -> str:
-    """Make a path relative, so that messages name no folder of the machine that built them."""
     for folder in (Path(package.FOLDER).parent, root):
         if Path(file).is_relative_to(folder):
             return Path(file).relative_to(folder).as_posix()
