@@ -28,7 +28,7 @@ _OPERATIONS: dict[ops.Opcode, Callable[..., Any]] = {
     ops.SHL: lambda a, b: a * 2**b if isinstance(b, int) else a << b,
     ops.SHR: lambda a, b: a // 2**b if isinstance(b, int) else a >> b,
 }
-# Functions of the math library, each with an operator that is flawed in the same way.
+# Functions of the math library, each with an operator that fails in the same way.
 _FUNCTIONS = dict.fromkeys(("pow", "float_mod", "float_floordiv", "fmod", "atan2"), operator.mod)
 _DEPTH = 8
 

@@ -70,13 +70,6 @@ def _transpose(frame: Frame, array: Array, *axes: Val) -> Val:
     return views.transpose(array, order or range(array.rank)[::-1])
 
 
-def _item(frame: Frame, value: Val) -> Val:
-    if isinstance(value, Number):
-        name = "float" if value.kind.is_float else "int" if value.kind.is_int else "bool"
-        return casts.construct(frame, name, value)
-    return casts.construct(frame, "complex", value)
-
-
 _ARRAY: dict[str, Callable[[Frame, Array], Val]] = {
     "shape": lambda _, a: tuples.integers(a.shape),
     "strides": lambda _, a: tuples.integers(a.strides),
@@ -95,7 +88,7 @@ _ARRAY_METHODS: dict[str, Callable[..., Val]] = {
 _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
     **dict.fromkeys(("conjugate", "conj"), lambda frame, x: complexes.conjugate(frame, x)),
     **{name: partial(_from_library, name) for name in ("bit_length", "bit_count", "is_integer")},
-    "item": _item,
+    "item": lambda frame, x: casts.item(frame, x),
     "view": lambda frame, x, dtype: casts.bitcast(frame, x, dtype),
     "astype": lambda frame, x, dtype: casts.cast(frame, x, dtype),
 }
@@ -217,9 +210,8 @@ def has_attribute(frame: Frame, value: Val, name: str) -> bool:
         return True
     if isinstance(value, Struct) and value.tag.cls:
         constructors.note_class_read(frame, cls, name, is_data=True)
-    if isinstance(value, Member):
-        if captures.ask(frame, "members hold", cls, name):
-            return _find(frame, value, name) is not None
+    if isinstance(value, Member) and captures.ask(frame, "members hold", cls, name):
+        return _find(frame, value, name) is not None
     protocols.refuse_overrides(frame, cls, "__getattr__", "__getattribute__")
     return False
 

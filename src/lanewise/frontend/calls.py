@@ -257,15 +257,14 @@ def invoke(
         finally:
             if specialisations[key] is None:
                 del specialisations[key]
-    instance = specialisations[key]
-    if instance is None:
+    if (callee := specialisations[key]) is None:
         raise frame.error(f"{definition.name} calls itself at run time", _RECURSION)
-    return _emit_call(frame, instance, variable_leaves(passed))
+    return _emit_call(frame, callee, variable_leaves(passed))
 
 
-def _emit_call(frame: Frame, instance: Specialisation, operands: list[Value]) -> Val:
-    result, function = instance.result, instance.function
-    frame.inherit_warnings(instance.warnings)
+def _emit_call(frame: Frame, callee: Specialisation, operands: list[Value]) -> Val:
+    function, result, warnings = callee
+    frame.inherit_warnings(warnings)
     returned = variable_leaves(result) if result else []
     # What the function only hands back needs no call, and keeps its identity.
     given = dict(zip(function.params, operands, strict=True))

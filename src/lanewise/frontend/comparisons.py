@@ -27,7 +27,6 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.values import (
     Array,
-    Composite,
     Member,
     Number,
     Range,
@@ -341,7 +340,7 @@ def contains(frame: Frame, container: Val, item: Val) -> Value:
         return frame.emit(ops.AND, above, compare_numbers(frame, "lt", whole, container.parts[1]))
     if isinstance(container, calls.Keywords):
         container = Tuple(map(Static, container.tag))
-    elif isinstance(container, Composite) and protocols.is_tuple(container):
+    elif protocols.is_tuple(container):
         container = Tuple(container.parts)  # a subclass's `__iter__` plays no part
     return _found_in(frame, container, item)
 

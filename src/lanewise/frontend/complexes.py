@@ -1,5 +1,6 @@
 """Complex scalars, as pairs of floats."""
 
+from functools import partial
 from typing import Any
 
 from lanewise.frontend import arithmetic, calls, kinds, promotions
@@ -7,7 +8,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.operator_table import SYMBOLS
-from lanewise.frontend.values import Complex, Number, Tuple, Val, number
+from lanewise.frontend.values import Complex, Tuple, Val, number
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
@@ -43,10 +44,7 @@ def library(frame: Frame, name: str, *values: Complex) -> Complex:
 def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
     a, b = _common(frame, left, right)
     (p, q), (r, s) = a.parts, b.parts
-
-    def real(name: str, x: Number, y: Number) -> Number:
-        return arithmetic.binary(frame, name, x, y)
-
+    real = partial(arithmetic.binary, frame)
     if name in ("add", "sub"):
         return Complex([real(name, p, r), real(name, q, s)])
     if name == "mul":
@@ -76,9 +74,8 @@ def _whole_power(frame: Frame, base: Complex, exponent: int) -> Complex:
 
 def unary(frame: Frame, name: str, value: Complex) -> Val:
     """Apply neg, pos or abs."""
-    real, imag = value.parts
     if name == "abs":
-        return arithmetic.float_function(frame, "hypot", real.kind, real, imag)
+        return arithmetic.float_function(frame, "hypot", value.parts[0].kind, *value.parts)
     return Complex(arithmetic.unary(frame, name, part) for part in value.parts)
 
 

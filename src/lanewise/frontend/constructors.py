@@ -197,9 +197,8 @@ def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
     """Convert a field's value, as `structs.convert_field` does in Python."""
     if (name := scalar_name(hint)) is not None:
         return casts.construct(frame, name, value)
-    if structs.item_hints(hint, 0) is not None:
-        length = len(structs.item_hints(hint, 0) or ()) or None
-        items = iteration.items(frame, value, length)
+    if (fixed := structs.item_hints(hint, 0)) is not None:
+        items = iteration.items(frame, value, len(fixed) or None)
         hints = structs.item_hints(hint, len(items)) or ()
         if len(hints) != len(items):
             raise frame.error(f"{where} holds {len(hints)} items, not {len(items)}")

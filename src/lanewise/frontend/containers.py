@@ -18,9 +18,7 @@ from lanewise.passes.utils.inlining import inline
 
 def loaded_item(frame: Frame, element: Element, loaded: Number) -> Val:
     """Convert a loaded item: an `array.array` and its like give Python's own numbers."""
-    if element.indexing is not Indexing.PYTHON or not (loaded.kind.is_int or loaded.kind.is_float):
-        return loaded
-    return casts.construct(frame, "int" if loaded.kind.is_int else "float", loaded)
+    return casts.item(frame, loaded) if element.indexing is Indexing.PYTHON else loaded
 
 
 def stored_item(frame: Frame, element: Element, item: Number) -> Number:

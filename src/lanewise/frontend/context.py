@@ -175,7 +175,7 @@ class Frame:
     def inherit_warnings(self, warnings: Iterable[PendingWarning]) -> None:
         """Take on the warnings of a function that is called here."""
         here = self.builder.location
-        self.warnings += (c if c.location else c._replace(location=here) for c in warnings)
+        self.warnings += (w if w.location else w._replace(location=here) for w in warnings)
 
     def check(
         self, condition: Value, error: str, template: str, *values: Number, optional: bool = True

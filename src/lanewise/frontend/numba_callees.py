@@ -180,9 +180,7 @@ def _typed(frame: Frame, name: str, value: Val) -> Val:
 def _boxed(frame: Frame, value: Val) -> Val:
     if isinstance(value, Tuple):
         return Tuple(_boxed(frame, part) for part in value.parts)
-    if isinstance(value, Number) and value.kind is not kinds.BOOL:
-        return casts.construct(frame, "float" if value.kind.is_float else "int", value)
-    return value
+    return casts.item(frame, value) if isinstance(value, Number) else value
 
 
 def _spell(value: Val) -> str:
@@ -209,10 +207,10 @@ def checked(frame: Frame, node: ast.expr, value: Val) -> Val:
         _check_captured(frame, root.id, value)
     elif isinstance(node, ast.Attribute) and node.attr not in _ARRAY_ATTRIBUTES:
         _refuse_here(frame, f"it reads .{node.attr}")
-    if isinstance(value, Number) and value.kind is kinds.INT:
-        typed = _typed(frame, frame.definition.name, value)
-        return value if value.constant is not None else typed
-    return _typed(frame, frame.definition.name, value) if isinstance(value, Number) else value
+    if not isinstance(value, Number):
+        return value
+    typed = _typed(frame, frame.definition.name, value)
+    return value if value.kind is kinds.INT and value.constant is not None else typed
 
 
 def _check_captured(frame: Frame, name: str, value: Val) -> None:

@@ -134,24 +134,17 @@ def _instance(
     if not is_class(cls):
         raise frame.error(f"a class pattern needs a class, not {cls.describe()}")
     require(conv.truth(frame, protocols.is_instance(frame, subject, cls)))
-    positional: list[str] = []
-    if pattern.patterns and protocols.role(frame, cls, "__match_args__") != classes.ABSENT:
+    bound: dict[str, Val] = {}
+    parts, positional = pattern.patterns, []
+    if parts and protocols.role(frame, cls, "__match_args__") != classes.ABSENT:
         names = iteration.items(frame, captures.child(frame, cls, ("attr", "__match_args__")))
         positional = [name.obj for name in names if is_string(name)]
-    elif issubclass(cls.obj, _SELF_MATCHING) and len(pattern.patterns) == 1:
-        whole = _match(frame, pattern.patterns[0], subject, require)
-        return whole | _attributes(frame, pattern, [], subject, require)
-    if len(pattern.patterns) > len(positional):
+    elif issubclass(cls.obj, _SELF_MATCHING) and len(parts) == 1:
+        bound, parts = _match(frame, parts[0], subject, require), []
+    if len(parts) > len(positional):
         raise frame.error(f"{cls.obj.__name__}() takes {len(positional)} positional patterns")
-    return _attributes(frame, pattern, positional, subject, require)
-
-
-def _attributes(
-    frame: Frame, pattern: ast.MatchClass, positional: list[str], subject: Val, require: Require
-) -> dict[str, Val]:
-    bound: dict[str, Val] = {}
     named = zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True)
-    for name, part in [*zip(positional, pattern.patterns, strict=False), *named]:
+    for name, part in [*zip(positional, parts, strict=False), *named]:
         field = elements.read(frame, attributes.attribute(frame, subject, name))
         bound |= _match(frame, part, field, require)
     return bound

@@ -10,15 +10,10 @@ from lanewise.frontend.values import Complex, Member, Number, Static, Struct, Va
 _NUMPY_HOOKS = ("__int__", "__float__", "__index__", "__array_ufunc__", "__array_priority__")
 
 
-def _real(value: Val) -> Number | None:
-    real = value.parts[0] if isinstance(value, Complex) else value
-    return real if isinstance(real, Number) else None
-
-
 def is_numpys(value: Val) -> bool:
     """Whether a value is a NumPy scalar, which takes any other number as an array would."""
-    real = _real(value)
-    return real is not None and not real.kind.weak and real.kind is not kinds.BOOL
+    real = value.parts[0] if isinstance(value, Complex) else value
+    return isinstance(real, Number) and not real.kind.weak and real.kind is not kinds.BOOL
 
 
 def number_class(value: Val) -> type | None:

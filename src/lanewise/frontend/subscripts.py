@@ -62,10 +62,10 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         if not isinstance(found, Place) and found.rank != container.rank:
             containers.require_flat_rows(frame, container)
         return found
-    if isinstance(container, Static):
-        return _of_captured(frame, container, key)
     if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
         return result
+    if isinstance(container, Static):
+        return _of_captured(frame, container, key)
     if isinstance(container, Struct | calls.Keywords) and is_string(key):
         fields = container.tag.names if isinstance(container, Struct) else container.tag
         if key.obj in fields:
@@ -84,8 +84,6 @@ def _cannot_index(frame: Frame, container: Val, key: Val, advice: str = "") -> E
 
 def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
     obj = container.obj
-    if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
-        return result
     if isinstance(obj, dict) and container.path:
         return _of_dictionary(frame, container, key)
     if isinstance(obj, enum.EnumType) and is_string(key) and key.obj in obj.__members__:

@@ -48,17 +48,15 @@ def translate(request: Request, warp_size: int) -> Translation:
     module.kernel.body = frame.builder.region
     for position, parameter in enumerate(request.parameters):
         frame.variables[parameter.name] = _argument(frame, position, parameter)
-    instance = calls.finish(frame, module.kernel)
+    compiled = calls.finish(frame, module.kernel)
     if unit.guessed_axis:  # what an axis means depends on the rank, which is now known
         return translate(request._replace(rank=module.rank), warp_size)
-    unwanted = (c for c in instance.warnings if c.kind not in unit.named_kinds)
+    unwanted = (w for w in compiled.warnings if w.kind not in unit.named_kinds)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
-    guards = [*unit.guard_set.guards.values()]
-    objects = unit.guard_set.objects
     read = warp_size if unit.reads_warp_size else None
     options = request.checks, request.independent
     module.origin = Origin(function.__name__, "frontend", read, unit.first_double, *options)
-    return Translation(module, guards, objects, warnings)
+    return Translation(module, [*unit.guard_set.guards.values()], unit.guard_set.objects, warnings)
 
 
 def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
@@ -80,7 +78,7 @@ def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:
 
 def _one_a_line(warnings: list[PendingWarning]) -> list[tuple[str, Location]]:
     found: dict[tuple[str, int], tuple[str, Location]] = {}
-    placed = [(c.text, c.location) for c in warnings if c.location]
+    placed = [(w.text, w.location) for w in warnings if w.location]
     for text, location in sorted(placed, key=lambda pair: (pair[1][:5], pair[0])):
         found.setdefault((location.file, location.line), (text, location))
     return [*found.values()]

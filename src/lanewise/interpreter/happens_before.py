@@ -85,9 +85,7 @@ class Thread:
     def follows_in_group(self, access: "Access") -> bool:
         """Whether program order or a group barrier puts `access` first."""
         other = access[0]
-        if other is self:
-            return True
-        return (
+        return other is self or (
             other.group is not None and other.group is self.group and access[1] < other.group.synced
         )
 

@@ -114,9 +114,7 @@ def _update(frame: Frame, array: Val, index: Val, fn: Val) -> Val:
     return _each(frame, storage.element(frame, array, index), [], step)
 
 
-@intrinsic(primitives.same_bits)
-def _same_bits(frame: Frame, a: Number, b: Number) -> Val:
-    return Number(casts.same_bits(frame, a, b), kinds.BOOL)
+intrinsic(primitives.same_bits)(casts.same_bits)
 
 
 @intrinsic(atomic.fence)

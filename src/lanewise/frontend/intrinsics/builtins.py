@@ -168,8 +168,7 @@ def _len(frame: Frame, value: Val, /) -> Val:
 
 
 def _own_len(frame: Frame, value: Val) -> Val:
-    own = protocols.call_method(frame, value, "__len__")
-    if own is not None:
+    if (own := protocols.call_method(frame, value, "__len__")) is not None:
         return integer(conv.as_index(frame, own, "a length"))
     if isinstance(value, Static) and captures.is_immutable(value):
         return captures.answer(frame, "len", Static(value.obj))
@@ -179,8 +178,7 @@ def _own_len(frame: Frame, value: Val) -> Val:
 def _attribute_name(frame: Frame, name: Val) -> str:
     if not is_string(name):
         raise frame.error("an attribute's name must be known at compile time")
-    text: str = name.obj
-    return text
+    return str(name.obj)
 
 
 @intrinsic(hasattr)

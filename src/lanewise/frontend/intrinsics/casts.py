@@ -55,9 +55,17 @@ def construct(
             raise frame.error(str(error)) from None
     source = conv.as_number(frame, value, f"{name}()")
     if kind is kinds.INT and checked and (known := source.constant) is not None:
-        if source.kind is kind or (source.kind is kinds.U64):
+        if source.kind in (kind, kinds.U64):
             return number(int(known))
     return Number(conv.convert(frame, source, kind, checked=checked).ir, kind)
+
+
+def item(frame: Frame, value: Val) -> Val:
+    """Convert a scalar to Python's own type for it, as `value.item()` does."""
+    if isinstance(value, Number):
+        name = "float" if value.kind.is_float else "int" if value.kind.is_int else "bool"
+        return construct(frame, name, value)
+    return construct(frame, "complex", value)
 
 
 def _constructor(name: str, frame: Frame, x: Val = _ZERO, y: Val | None = None, /) -> Val:
@@ -126,8 +134,8 @@ def bits_of(frame: Frame, value: Value) -> Value:
     return frame.emit(ops.BITCAST, value, type=types.integer(value.type.bits, signed=False))
 
 
-def same_bits(frame: Frame, a: Number, b: Number) -> Value:
-    return frame.emit(ops.EQ, bits_of(frame, a.ir), bits_of(frame, b.ir))
+def same_bits(frame: Frame, a: Number, b: Number) -> Number:
+    return boolean(frame.emit(ops.EQ, bits_of(frame, a.ir), bits_of(frame, b.ir)))
 
 
 @intrinsic(structs.dtype, np.dtype)

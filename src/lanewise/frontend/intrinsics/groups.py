@@ -156,7 +156,7 @@ def _first(frame: Frame, x: Val) -> Val:
 def _matches_first(frame: Frame, x: Val) -> Value:
     same: Value = TRUE
     for own, first in zip(leaves(x), leaves(_first(frame, x)), strict=True):
-        same = frame.emit(ops.AND, same, casts.same_bits(frame, own, first))
+        same = frame.emit(ops.AND, same, casts.same_bits(frame, own, first).ir)
     return same
 
 

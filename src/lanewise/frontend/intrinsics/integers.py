@@ -82,15 +82,12 @@ def _wrapping(body: Body) -> Body:
     return run
 
 
-def _extreme(name: str, *, nan_wins: bool) -> Body:
-    def body(frame: Frame, x: Val, y: Val) -> Val:
-        a, b = _in_one_type(frame, x, y)
-        plain = builtins.extreme(frame, name, a, b)  # this is `a` if either is NaN
-        decides = b if nan_wins else a
-        is_nan = comparisons.compare_numbers(frame, "ne", decides, decides)
-        return merging.select(frame, is_nan, b, plain)
-
-    return body
+def _extreme(name: str, frame: Frame, x: Val, y: Val, *, nan_wins: bool = True) -> Val:
+    a, b = _in_one_type(frame, x, y)
+    plain = builtins.extreme(frame, name, a, b)  # this is `a` if either is NaN
+    decides = b if nan_wins else a
+    is_nan = comparisons.compare_numbers(frame, "ne", decides, decides)
+    return merging.select(frame, is_nan, b, plain)
 
 
 def _logical(code: ops.Opcode) -> Body:
@@ -123,8 +120,8 @@ for _name, _entry in UNARY.items():
 for _name in ("floor", "ceil", "trunc"):
     _ufunc(getattr(np, _name), partial(_rounding, _name), 1)
 for _name in ("min", "max"):
-    _ufunc(getattr(np, f"{_name}imum"), _extreme(_name, nan_wins=True), 2)
-    _ufunc(getattr(np, f"f{_name}"), _extreme(_name, nan_wins=False), 2)
+    _ufunc(getattr(np, f"{_name}imum"), partial(_extreme, _name), 2)
+    _ufunc(getattr(np, f"f{_name}"), partial(_extreme, _name, nan_wins=False), 2)
 for _name, _arity in (("and", 2), ("or", 2), ("xor", 2), ("not", 1)):
     _ufunc(getattr(np, f"logical_{_name}"), _logical(ops.BY_NAME[_name]), _arity)
 for _name in ("sign", "reciprocal"):
@@ -150,7 +147,7 @@ def _clip(
         # NumPy ignores a bound that cannot bite. Only a constant can be past the end of a u64.
         if kind.is_int and limit.kind is kinds.INT and (edge < 2**63 or limit.constant is not None):
             limit = conv.as_number(frame, builtins.extreme(frame, name, limit, number(edge)))
-        value = _extreme(name, nan_wins=True)(frame, value, limit)
+        value = _extreme(name, frame, value, limit)
     return value
 
 
