@@ -40,7 +40,7 @@ def check_convergence(module: Module) -> None:
         return
     uniformity = Uniformity(module.kernel.body, group_seed)
     for op, cause in uniformity.incomplete.items():
-        inside = any(inner is op for arm in cause.regions for inner in walk(arm))
+        inside = op in walk([cause])
         line = f" at line {cause.location.line}" if cause.location else ""
         advice = [
             f"Some threads {'skip it' if inside else 'leave'}{line}, "
@@ -53,10 +53,8 @@ def check_convergence(module: Module) -> None:
         ]
         complaint = f"lw.group.{_name(op)}() is not reached by every thread of the group"
         raise CompileError(report(complaint, op.location, "\n".join(filter(None, advice))))
-    for op in walk(module.kernel.body):
-        if op.code in _COMMON_OPERANDS and not all(
-            map(uniformity.is_uniform, op.operands[len(op.results) :])
-        ):
+    for op in module.find(*_COMMON_OPERANDS):
+        if not all(map(uniformity.is_uniform, op.operands[len(op.results) :])):
             what, remedy = _COMMON_OPERANDS[op.code]
             complaint = f"lw.group.{_name(op)}() needs {what} to be the same in every thread"
             raise CompileError(report(complaint, op.location, remedy))

@@ -12,7 +12,7 @@ from lanewise.analysis.flow import Flow
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Region, Value, address_terms, made_by, walk
+from lanewise.ir.nodes import Op, Region, Value, address_terms, find, made_by
 from lanewise.ir.types import BOOL, Type
 
 
@@ -32,8 +32,8 @@ def find_keys(body: Region, flow: Flow) -> set[Op]:
         if not made_by(value, ops.LOAD):
             yield from (origin for origin in flow.origins(value) if origin.type is not BOOL)
 
-    addresses: list[Value] = [op for op in walk(body) if op.code is ops.ADDRESS]
-    return {load for value in closure(addresses, origins) if (load := made_by(value, ops.LOAD))}
+    reached = closure(list[Value](find(body, ops.ADDRESS)), origins)
+    return {load for value in reached if (load := made_by(value, ops.LOAD))}
 
 
 def find_lookups(body: Region, uniformity: Uniformity) -> dict[Op, Lookup]:

@@ -41,8 +41,7 @@ class PointsTo:
 
 
 def accesses(module: Module) -> list[Op]:
-    reads = (ops.LOAD, ops.ATOMIC_LOAD)
-    return [op for op in walk(module.kernel.body) if op.code in ops.WRITES or op.code in reads]
+    return module.find(ops.LOAD, ops.ATOMIC_LOAD, *ops.WRITES)
 
 
 def access_size(op: Op) -> int:

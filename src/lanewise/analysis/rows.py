@@ -10,7 +10,7 @@ from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
 from lanewise.ir.loops import Counter, counter_of
-from lanewise.ir.nodes import Op, Region, walk
+from lanewise.ir.nodes import Op, Region, find, walk
 
 _ACCESSES = (ops.LOAD, ops.STORE)
 _PLAIN = (*_ACCESSES, ops.IF, ops.BLOCK, ops.EXIT, ops.CONTINUE, ops.RARE)
@@ -21,14 +21,13 @@ class RowLoop(NamedTuple):
 
     loop: Op
     counter: Counter
-    along: list[Op]  # the loads and stores that move on by one element in each round
-    own: list[Op]  # those of them that have an unrelated address in each lane
-    others: list[Op]  # those that move in any other way
+    own: list[Op]  # the accesses that move on by one element a round, in each lane's own row
+    others: list[Op]  # those that move other than by one element
 
 
 def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator[RowLoop]:
     addresses = Addresses(body, flow)
-    for loop in (op for op in walk(body) if op.code is ops.LOOP):
+    for loop in find(body, ops.LOOP):
         counter = counter_of(loop)
         if not (counter and counter.constant_step == 1 and counter.induction.type is types.I64):
             continue
@@ -39,14 +38,11 @@ def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator
             continue
         if region[-1].attr is not loop or not uniformity.is_uniform(counter.more):
             continue
-        moving = [
-            op
-            for op in every
-            if op.code in _ACCESSES and not addresses.is_invariant(op.operands[0], loop)
-        ]
+        accesses = find([loop], *_ACCESSES)
+        moving = [op for op in accesses if not addresses.is_invariant(op.operands[0], loop)]
         along = [op for op in moving if op in region and _advances(addresses, op, loop, counter)]
         if own := [op for op in along if uniformity.varies(op.operands[0])]:
-            yield RowLoop(loop, counter, along, own, [op for op in moving if op not in along])
+            yield RowLoop(loop, counter, own, [op for op in moving if op not in along])
 
 
 def _advances(addresses: Addresses, access: Op, loop: Op, counter: Counter) -> bool:

@@ -13,7 +13,7 @@ from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
 from lanewise.ir.loops import counter_of, loop_variables
-from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, walk
+from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Region, Value, Var, find, walk
 from lanewise.ir.rewriter import Rewriter
 
 ATOMIC_WRITES = frozenset({ops.ATOMIC, ops.COMPARE_EXCHANGE})
@@ -22,9 +22,9 @@ _ACCESSES = ops.ATOMIC_ACCESSES | {ops.LOAD, ops.STORE}
 
 def find_waits(body: Region) -> dict[Op, list[Op]]:
     """Each waiting loop, with the atomics that it polls."""
-    atomics = [op for op in walk(body) if op.code in ops.ATOMIC_ACCESSES]
+    atomics = find(body, *ops.ATOMIC_ACCESSES)
     atomics = [op for op in atomics if op.operands[0].type is not types.PRIVATE]
-    loops = [op for op in walk(body) if op.code is ops.LOOP] if atomics else []
+    loops = find(body, ops.LOOP) if atomics else []
     if not loops:
         return {}
     flow = Flow(body)
@@ -73,7 +73,7 @@ class _Loop:
             if value in self.inside:
                 yield from self.flow.origins(value)
                 if isinstance(value, Var) and value.owner and value in value.owner.results:
-                    yield from (op.operands[0] for op in walk([value.owner]) if op.code is ops.IF)
+                    yield from (op.operands[0] for op in find([value.owner], ops.IF))
 
         return closure(values, step) & self.inside
 
@@ -112,8 +112,7 @@ class _Loop:
 
     def may_block(self, poll: Op) -> bool:
         """A bounded loop with no other access waits with a time limit; else it is a search."""
-        accesses = (op for op in walk(self.loop.regions[0]) if op.code in _ACCESSES)
-        if any(op is not poll for op in accesses) and self.is_bounded():
+        if find([self.loop], *_ACCESSES) != [poll] and self.is_bounded():
             return False
         if poll.code is ops.ATOMIC and poll.attr == "add":
             if not isinstance(step := poll.operands[1], Const) or step.value:
@@ -142,17 +141,12 @@ class _Loop:
 
     def ends_alone(self) -> bool:
         """Whether it ends when no other thread interferes; the second round is for a flag."""
-        every, params = [*walk(self.loop.regions[0])], self.loop.params
-        nested = {op for inner in every if inner.code is ops.LOOP for op in walk(inner.regions[0])}
-        retried = {
-            op
-            for op in every
-            if op.code is ops.COMPARE_EXCHANGE and op not in nested
-            if self.expects_what_it_saw(op)
-        }
+        body = self.loop.regions[0]
+        own = {*find(body, ops.COMPARE_EXCHANGE)}.difference(walk(find(body, ops.LOOP)))
+        retried = {*filter(self.expects_what_it_saw, own)}
         return bool(retried) and not any(
             _Round(self.loop, retried).continues(carried)
-            for carried in _Round(self.loop, retried).continues(params)
+            for carried in _Round(self.loop, retried).continues(self.loop.params)
         )
 
 

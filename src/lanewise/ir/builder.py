@@ -138,7 +138,7 @@ class Builder:
 
     @contextmanager
     def enclosed(self, code: Opcode, *operands: Value, results: Sequence[Type]) -> Iterator[Op]:
-        """Add a `loop` or a `block`, and build in it. Unless it is left, nothing follows it."""
+        """Add a construct of one region, and build in it. Unless it is left, nothing follows it."""
         op = self.construct(code, *operands, results=results)
         with self.inside(op.regions[0]):
             yield op

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Message, Value, address_terms, const, i64, made_by
+from lanewise.ir.nodes import Message, Value, address_terms, const, i64
 from lanewise.ir.types import BOOL, I64, U64, Type
 
 
@@ -51,9 +51,8 @@ def from_bits(builder: Builder, bits: Value, type_: Type) -> Value:
 
 def byte_offset(builder: Builder, pointer: Value) -> Value:
     """The offset of an address from its base, in bytes."""
-    address = made_by(pointer, ops.ADDRESS)
     total: Value = i64(0)
-    for index, stride in address_terms(address) if address else ():
+    for index, stride in address_terms(pointer):
         term = builder.emit(ops.MUL, builder.convert(index, I64), stride)
         total = builder.emit(ops.ADD, total, term)
     return total

@@ -321,7 +321,12 @@ def receivers(op: Op) -> Sequence[Var]:
     return target.results if op.code is ops.EXIT else target.params
 
 
-def address_terms(address: Op) -> list[tuple[Value, Value]]:
-    """The (index, stride) pairs of an `address`."""
-    assert address.code is ops.ADDRESS
-    return list(zip(address.operands[1::2], address.operands[2::2], strict=True))
+def handed_over(op: Op) -> list[tuple[Var, Value]]:
+    """Each of an operation's `receivers`, with the operand that it takes."""
+    return [*zip(receivers(op), op.operands, strict=False)]
+
+
+def address_terms(pointer: Value) -> list[tuple[Value, Value]]:
+    """The (index, stride) pairs of an `address`. Any other pointer has none."""
+    operands = address.operands if (address := made_by(pointer, ops.ADDRESS)) else ()
+    return [*zip(operands[1::2], operands[2::2], strict=True)]

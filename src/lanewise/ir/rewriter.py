@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.loops import counter_of, precedes
-from lanewise.ir.nodes import FALSE, TRUE, Const, Function, Location, Module, Op, Region, Value, Var
+from lanewise.ir.nodes import FALSE, Const, Function, Location, Module, Op, Region, Value, Var, walk
 from lanewise.ir.types import Type
 
 
@@ -124,7 +124,7 @@ class Rewriter:
     def copy_construct(self, op: Op, operands: Sequence[Value]) -> None:
         code, regions = op.code, op.regions
         if code is ops.IF and isinstance(operands[0], Const):
-            code, regions, operands = ops.BLOCK, [regions[operands[0] is not TRUE]], ()
+            code, regions, operands = ops.BLOCK, [regions[operands[0] is FALSE]], ()
         self.copy_as(code, op, regions, operands)
 
     def copy_as(
@@ -145,14 +145,11 @@ class Rewriter:
 
     def _splice(self, op: Op, region: Region) -> bool:
         """Copy a region in line, if only its last operation names its construct."""
-        if _leaves_early(op, region):
+        *work, last = region
+        if any(inner.attr is op for inner in walk(work)):
             return False
-        last = region[-1]
-        if last.attr is not op:
-            self.copy_region(region)
-            return True
-        self.copy_region(region[:-1])
-        if not self.builder.closed:
+        self.copy_region(work if last.attr is op else region)
+        if last.attr is op and not self.builder.closed:
             self.bind(op.results, self.operands(last))
         return True
 
@@ -178,13 +175,3 @@ class _Replacer(Rewriter):
 
     def rewrite(self, op: Op) -> Value | None:
         return self.rule(self, op) if op in self.chosen else self.copy(op, self.operands(op))
-
-
-def _leaves_early(construct: Op, region: Region) -> bool:
-    stack = [inner for op in region for inner in op.regions]
-    while stack:
-        region = stack.pop()
-        if region[-1].attr is construct:
-            return True
-        stack.extend(inner for op in region for inner in op.regions)
-    return False

@@ -6,7 +6,7 @@ This is what dependence testing reads. It works on an inlined kernel, before fac
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, KeysView, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +49,7 @@ class Access:
         return self.array.type is types.SHARED
 
     @functools.cached_property
-    def variables(self) -> dict[Variable, None]:
+    def variables(self) -> KeysView[Variable]:
         """The variables that its index depends on."""
         return forms.closure([self.offset])
 
@@ -146,8 +146,7 @@ class Accesses:
             if depth or len(views) != 1 or (start := self._offset(views[0], array, 1)) is None:
                 return None
             total = start
-        address = made_by(pointer, ops.ADDRESS)
-        for index, stride in address_terms(address) if address else ():
+        for index, stride in address_terms(pointer):
             step = self._stride(stride, array) if base is not array else self.indices.form(stride)
             at = self.indices.form(index)
             if step is None or not (step.is_fixed or at.is_fixed):

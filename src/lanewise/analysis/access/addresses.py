@@ -15,7 +15,7 @@ from lanewise.analysis.flow import Flow, defined_in
 from lanewise.analysis.points_to import ORDERING, PointsTo, access_size, base_of, overlap
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms, made_by
+from lanewise.ir.nodes import Const, Op, Region, Value, Var, address_terms
 from lanewise.ir.types import I64, U64
 
 # Arithmetic deeper than this is not read, which bounds the recursion and the size of a form.
@@ -51,8 +51,8 @@ class Addresses:
     def of(self, access: Op) -> Address:
         """The address of a load, a store or an atomic."""
         if (pointer := access.operands[0]) not in self._addresses:
-            made, base, offset = made_by(pointer, ops.ADDRESS), base_of(pointer), forms.ZERO
-            terms = [(self.form(i), self.form(s)) for i, s in (address_terms(made) if made else ())]
+            base, offset = base_of(pointer), forms.ZERO
+            terms = [(self.form(i), self.form(s)) for i, s in address_terms(pointer)]
             for index, stride in terms:
                 is_linear = index.is_fixed or stride.is_fixed
                 offset += index * stride if is_linear else self._leaf(pointer, (index, stride))

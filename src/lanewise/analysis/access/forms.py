@@ -5,7 +5,7 @@ polynomials in symbols, which are numbers that are known once a launch is: `i * 
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, KeysView
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
@@ -285,13 +285,12 @@ def constraints(condition: Condition) -> Iterator[Constraint]:
     return (leaf for leaf in leaves(condition) if isinstance(leaf, Constraint))
 
 
-def closure(forms: Iterable[Form]) -> dict[Variable, None]:
+def closure(forms: Iterable[Form]) -> KeysView[Variable]:
     """The variables of some forms, and those in which they are defined."""
-    found = uses.closure(
+    return uses.closure(
         (variable for form in forms for variable in form.variables),
         lambda variable: (v for c in constraints(variable.definition) for v in c.form.variables),
     )
-    return dict.fromkeys(found)
 
 
 def _alternatives(condition: Condition) -> list[tuple[Constraint, ...]] | None:

@@ -13,7 +13,7 @@ from lanewise.analysis.sharing.program import write_program
 from lanewise.analysis.sharing.segments import Segment
 from lanewise.analysis.sharing.storage import aliased_updates, misaligned_updates, reordered_updates
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, walk
+from lanewise.ir.nodes import Module, Op
 
 # How many problems one kernel may put to the solver, for its updates and then for its conflicts.
 _PROOFS = 200
@@ -42,9 +42,8 @@ class Shared(NamedTuple):
 
 def find_hazards(module: Module) -> Shared:
     """The hazards and updates of a kernel at the stage "portable"."""
-    stores = (op for op in walk(module.kernel.body) if op.code is ops.STORE)
     is_promised = module.origin is not None and module.origin.independent
-    if is_promised or all(op.operands[0].type is types.PRIVATE for op in stores):
+    if is_promised or all(op.operands[0].type is types.PRIVATE for op in module.find(ops.STORE)):
         return Shared()
     accesses, tester = Accesses(module), DependenceTester(ThreadPairs(), _PROOFS)
     ownership = Ownership(accesses, tester)

@@ -13,7 +13,7 @@ from lanewise.analysis.access.accesses import Access, Accesses
 from lanewise.analysis.flow import outward_jumps
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of, loop_variables, precedes, range_of
-from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Value, Var, made_by
+from lanewise.ir.nodes import FALSE, TRUE, Const, Op, Value, Var, made_by, types_of
 from lanewise.ir.rewriter import Rewriter
 
 # Once the copy has this many operations, a loop gives one round.
@@ -99,13 +99,13 @@ class _Peeler(Rewriter):
         if op not in self.chosen:
             return super().copy_construct(op, operands)
         builder = self.builder
-        whole = builder.construct(ops.BLOCK, results=[var.type for var in op.results])
+        whole = builder.construct(ops.BLOCK, results=types_of(op.results))
         self.targets[op] = whole
         with builder.inside(whole.regions[0]):
             for is_second in range(1 + (self.copied < _BUDGET)):
                 self.bind(op.params, operands)
                 (self.pin_second_round if is_second else self.pin_counter)(op)
-                one = builder.construct(ops.BLOCK, results=[var.type for var in op.params])
+                one = builder.construct(ops.BLOCK, results=types_of(op.params))
                 self.rounds[op], operands = one, one.results
                 with builder.inside(one.regions[0]):
                     self.copy_region(op.regions[0])

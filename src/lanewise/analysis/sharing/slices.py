@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lanewise.analysis.access.control import Control
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value, receivers
+from lanewise.ir.nodes import Op, Value, handed_over
 
 
 class Slice(NamedTuple):
@@ -38,8 +38,7 @@ def forward_slice(control: Control, loads: Sequence[Op], around: Container[Op]) 
             elif op.code is ops.RANGE and value not in op.operands[::2]:  # only its stop
                 yield op.results[1]
             elif not (op.code is ops.CONTINUE and op.attr in around):
-                taking = zip(receivers(op), op.operands, strict=False)
-                yield from [var for var, v in taking if v is value] or (op, *op.results)
+                yield from [var for var, v in handed_over(op) if v is value] or (op, *op.results)
 
     found.values.update(closure(loads, step))
     return found

@@ -7,7 +7,7 @@ from collections.abc import Container
 
 from lanewise.analysis.flow import Flow
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Region, Value, Var, receivers
+from lanewise.ir.nodes import Module, Op, Region, Value, Var, handed_over, receivers
 
 
 def eliminate_dead_code(module: Module) -> Module:
@@ -42,8 +42,8 @@ def eliminate_dead_code(module: Module) -> Module:
 def _sweep(region: Region, live: Container[Value | None]) -> None:
     region[:] = [op for op in region if op in live or op.code.effect == "jump"]
     for op in region:
-        if variables := receivers(op):
-            op.operands = [v for v, var in zip(op.operands, variables, strict=True) if var in live]
+        if receivers(op):
+            op.operands = [value for var, value in handed_over(op) if var in live]
         if op.regions:
             for inner in op.regions:
                 _sweep(inner, live)

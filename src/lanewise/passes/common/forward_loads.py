@@ -32,8 +32,7 @@ class _Forwarder(Rewriter):
             self.held = {p: held for p, held in self.held.items() if not may_write(op, held[0])}
 
     def forget_inside(self, construct: Op) -> None:
-        self.forget(construct)
-        for inner in (inner for region in construct.regions for inner in walk(region)):
+        for inner in walk([construct]):
             if not self.held:
                 break
             self.forget(inner)

@@ -186,25 +186,21 @@ class _Collective:
         second, stop = (emit(ops.ADD, at, i64(1)) for at in (start, last))
         return self.total(rows, start, second, stop)
 
-    def scan_whole_warp(self, values: Values) -> Values:
-        emit, lowerer = self.emit, self.lowerer
-
-        def double(round_: Value, *values: Value) -> Values:
-            source = emit(ops.SUB, lowerer.lane(), emit(ops.SHL, i64(1), round_))
-            earlier = lowerer.shuffle(values, source)
-            reaches = emit(ops.LE, i64(0), source)
-            return self.builder.branch(reaches, lambda: self.combine(earlier, values), values)
-
-        rounds = (lowerer.tiling.lanes - 1).bit_length()
-        return self.builder.count(i64(0), i64(rounds), double, values)
+    def double_in_whole_warp(self, round_: Value, *values: Value) -> Values:
+        """One round of a scan in which no lane is absent."""
+        source = self.emit(ops.SUB, self.lowerer.lane(), self.emit(ops.SHL, i64(1), round_))
+        earlier = self.lowerer.shuffle(values, source)
+        reaches = self.emit(ops.LE, i64(0), source)
+        return self.builder.branch(reaches, lambda: self.combine(earlier, values), values)
 
     def scan_warp(self, values: Values) -> Values:
         """Scan by pointer jumping: a lane doubles its reach each round, over absent lanes."""
         emit, lowerer = self.emit, self.lowerer
         if self.native:
             return [emit(ops.WARP_SCAN, *values, attr=self.native)]
+        rounds = i64((lowerer.tiling.lanes - 1).bit_length())
         if lowerer.warps and self.op not in lowerer.warps.apart:
-            return self.scan_whole_warp(values)
+            return self.builder.count(i64(0), rounds, self.double_in_whole_warp, values)
         below = emit(ops.AND, emit(ops.BALLOT, TRUE), lanes_below(self.builder, lowerer.lane()))
         link = self.builder.convert(highest_lane(self.builder, below), types.I32)
 
@@ -215,5 +211,4 @@ class _Collective:
             combined = self.builder.branch(linked, lambda: self.combine(earlier, values), values)
             return [onward, *combined]
 
-        rounds = (lowerer.tiling.lanes - 1).bit_length()
-        return self.builder.count(i64(0), i64(rounds), double, [link, *values])[1:]
+        return self.builder.count(i64(0), rounds, double, [link, *values])[1:]

@@ -25,8 +25,8 @@ from lanewise.ir.nodes import (
     Var,
     const,
     find,
+    handed_over,
     i64,
-    receivers,
     walk,
 )
 from lanewise.ir.overflow import overflow_message
@@ -61,11 +61,6 @@ def lower_ints(module: Module) -> Module:
         for op in walk(body):
             op.code = ops.UNBOUNDED.get(op.code, op.code)
     return module.with_kernel(module.kernel)
-
-
-def _handed_over(op: Op) -> list[tuple[Value, Var]]:
-    """What a loop or a jump passes, each with the parameter or result that receives it."""
-    return [*zip(op.operands, receivers(op), strict=False)]
 
 
 class _FlaggedWords(ABC):
@@ -117,7 +112,7 @@ class _FlaggedWords(ABC):
         return [*variables, *added.values()] if added else variables
 
     def carry(self, op: Op) -> None:
-        flags = [self.flag(value) for value, var in _handed_over(op) if self.is_flagged(var)]
+        flags = [self.flag(value) for var, value in handed_over(op) if self.is_flagged(var)]
         op.operands = [*op.operands, *flags]
 
 
@@ -197,7 +192,7 @@ class _Lowering(_FlaggedWords):
         return self.checks and self.demands.of.get(value) == FLAGGED
 
     def carry(self, op: Op) -> None:
-        for value, variable in _handed_over(op):
+        for variable, value in handed_over(op):
             if self.demands.of.get(variable) == WHOLE:
                 self.require_signed(value)
         super().carry(op)

@@ -11,6 +11,7 @@ from lanewise.abi.sharing.hazards import Sharing
 from lanewise.abi.sharing.messages import cannot_be_atomic
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.access.control import Control
+from lanewise.analysis.points_to import base_of
 from lanewise.analysis.sharing.combiners import Combiner, combiner
 from lanewise.analysis.sharing.hazards import find_hazards
 from lanewise.analysis.sharing.partitions import Partition, partition
@@ -32,7 +33,6 @@ from lanewise.ir.nodes import (
     address_terms,
     const,
     i64,
-    made_by,
     walk,
 )
 from lanewise.ir.remarks import Kind, remark
@@ -234,7 +234,7 @@ def _reload(update: Update, store: Op) -> tuple[list[Op], list[Op]]:
         copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)
         copier.values = dict[Value, Value].fromkeys(update.loads, load)
         users = (op for op in update.slice.users if control.dominates(op, store))
-        copier.copy_region(sorted(users, key=control.position.__getitem__))
+        copier.copy_region(control.in_order(users))
         builder.location = store.location
         again = builder.append(ops.STORE, [pointer, copier[value]])
         builder.jump(ops.EXIT, choice)
@@ -253,12 +253,10 @@ def _check_segments(builder: Builder, module: Module, segments: Sequence[Segment
     arrays, emit, compute = module.arrays(), builder.emit, Rewriter(builder).recompute
 
     def is_in_bounds(pointer: Value) -> Value:
-        address = made_by(pointer, ops.ADDRESS)
-        assert address is not None
-        array = arrays[address.operands[0]]
+        array = arrays[base_of(pointer)]
         (extent,), (stride,) = array.extents, array.strides
         total: Value = i64(0)
-        for index, step in address_terms(address):
+        for index, step in address_terms(pointer):
             total = builder.emit(ops.ADD, total, compute(index)) if step is stride else total
         return builder.emit(ops.WITHIN, total, extent)
 

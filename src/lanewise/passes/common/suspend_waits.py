@@ -115,7 +115,7 @@ class _Suspender(Rewriter):
         builder, emit = self.builder, self.emit
         coroutine = _Coroutine(self, stretch.run)
         slots = coroutine.slots
-        types = [I32, *(value.type for value in slots)]
+        types = [I32, *types_of(slots)]
         flag = emit(ops.SHARED, i64(I32.size)) if stretch.for_group else None
         with builder.enclosed(ops.LOOP, *(const(t, 0) for t in types), results=types) as loop:
             if flag:

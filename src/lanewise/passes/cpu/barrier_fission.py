@@ -25,9 +25,9 @@ from lanewise.ir.nodes import (
     Value,
     Var,
     const,
+    handed_over,
     i64,
     made_by,
-    receivers,
     types_of,
     walk,
 )
@@ -196,8 +196,7 @@ class _Cutter(Rewriter):
     def flush(self, phase: Region, then: Op) -> None:
         """Run a phase, and put in their slots the values that `then` hands to a construct."""
         point = (then, ops.CONTINUE) if then.code is ops.LOOP else (then.attr, then.code)
-        pairs = zip(receivers(then), then.operands, strict=False)
-        handed = [(var, value) for var, value in pairs if self.in_slot(var, point)]
+        handed = [(var, value) for var, value in handed_over(then) if self.in_slot(var, point)]
         parks = then.code.attribute == "target" and self.phases.parks(then)
         lasting = self.lasting(phase, then, {value for _, value in handed})
         for value in lasting:
@@ -243,8 +242,7 @@ class _Cutter(Rewriter):
 
     def shared_part(self, op: Op, point: Point) -> list[Value]:
         """The operands of a loop or a jump that the whole group shares."""
-        pairs = zip(op.operands, receivers(op), strict=True)
-        return [self[value] for value, var in pairs if not self.in_slot(var, point)]
+        return [self[value] for var, value in handed_over(op) if not self.in_slot(var, point)]
 
     def jump(self, op: Op, phase: Region, owner: Op | None) -> None:
         self.flush(phase, op)
@@ -379,6 +377,6 @@ class _Threads(Rewriter):
                 check_in_thread(self.builder, op.attr, self.operands(op), where)
                 return None
         if op.code.attribute == "target" and (park := cutter.codes.get((op.attr, op.code))):
-            self.leave([*zip(receivers(op), op.operands, strict=True)], park)
+            self.leave(handed_over(op), park)
             return None
         return super().rewrite(op)

@@ -41,7 +41,7 @@ class _Blocker(Rewriter):
 
     def in_blocks(self, found: RowLoop, state: Sequence[Value]) -> Sequence[Value]:
         """Run the whole blocks, and give the next index and the loop's parameters after them."""
-        builder, emit, (loop, counter, _, own, _) = self.builder, self.emit, found
+        builder, emit, (loop, counter, own, _) = self.builder, self.emit, found
         *body, onward = counter.body
         rounds = BLOCK_BYTES // min(map(access_size, own))
         # A block fits if it begins below `limit`. The clamp keeps the subtraction from wrapping.

@@ -40,11 +40,9 @@ def privatise_atomics(module: Module) -> Module:
     strategies = _choose(module, builder, module.schedule.lanes) if may_wait else {}
     if not strategies:
         return module
-    loop = builder.construct(ops.CHUNK_LOOP)
+    loop, body = builder.construct(ops.CHUNK_LOOP), module.kernel.body
     with builder.resumed(loop.regions[0]):
-        _Redirector(builder, loop, strategies, find_split(module.kernel.body)).copy_region(
-            module.kernel.body
-        )
+        _Redirector(builder, loop, strategies, find_split(body)).copy_region(body)
     builder.location = None
     for strategy in dict.fromkeys(strategies.values()):
         strategy.merge()
@@ -100,13 +98,10 @@ class _Accumulator(_Strategy):
 
     def merge(self) -> None:
         emit, offset = self.emit, self.emit(ops.LOAD, self.offset, type=types.I64)
-
-        def drain() -> None:
+        with self.builder.when(emit(ops.NE, offset, _NO_ELEMENT)):
             shared = self.builder.address(self.array.base, offset, 1)
             emit(ops.ATOMIC, shared, emit(ops.LOAD, self.total, type=self.type), attr=self.kind)
             emit(ops.STORE, self.total, self.identity)
-
-        self.builder.branch(emit(ops.NE, offset, _NO_ELEMENT), drain)
 
 
 class _RowAccumulator(_Accumulator):
@@ -117,15 +112,12 @@ class _RowAccumulator(_Accumulator):
     def redirect(self, pointer: Value) -> Value:
         emit, offset = self.emit, self.offset_of(pointer)
         has_moved = emit(ops.NE, offset, emit(ops.LOAD, self.offset, type=types.I64))
-        self.builder.branch(has_moved, self._start_again)
+        with self.builder.when(has_moved):
+            emit(ops.RARE)
+            with self.builder.enclosed(ops.UNMASKED, results=()) as every_lane:
+                self.merge()
+                self.builder.jump(ops.EXIT, every_lane)
         return super().redirect(pointer)
-
-    def _start_again(self) -> None:
-        self.emit(ops.RARE)
-        every_lane = self.builder.construct(ops.UNMASKED)
-        with self.builder.inside(every_lane.regions[0]):
-            self.merge()
-            self.builder.jump(ops.EXIT, every_lane)
 
 
 class _PrivateCopy(_Strategy):
@@ -171,11 +163,8 @@ class _PrivateCopy(_Strategy):
         def merge_one(vector: Value) -> None:
             total = self.emit(ops.LOAD, self._element(self.copy, vector), type=self.type)
             changed = self.emit(ops.NE, to_bits(builder, total), to_bits(builder, self.identity))
-
-            def apply() -> None:
+            with builder.when(changed):
                 self.emit(ops.ATOMIC, self._element(start, vector), total, attr=self.kind)
-
-            builder.branch(changed, apply)
 
         builder.count(i64(0), self.vectors, merge_one)
 
@@ -240,9 +229,7 @@ def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]
             continue
         spans = {other: span_of(builder, inputs[other]) for other in arrays}
         array = spans.pop(base)
-        alone: Value = TRUE
-        for other in spans.values():
-            alone = builder.emit(ops.AND, alone, are_apart(builder, array, other))
+        alone = builder.all_of(are_apart(builder, array, other) for other in spans.values())
         chosen |= {op: kind(builder, lanes, array, op, alone) for op, kind in kinds.items() if kind}
         rest = [op for op in updates if op not in chosen]
         if rest and rest[0].type.size == array.itemsize and copies < MAX_COPIES:

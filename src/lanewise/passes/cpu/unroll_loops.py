@@ -17,7 +17,9 @@ MAX_ROUNDS = 10
 
 
 def unroll_loops(module: Module) -> Module:
-    loops = [op for op in module.find(ops.LOOP) if is_innermost(op) and _gains(module, op)]
+    # A group's vectors share a loop without barriers, so that stays.
+    gaining = (ops.BARRIER,) if module.group else (ops.LOAD, ops.STORE)
+    loops = [op for op in module.find(ops.LOOP) if is_innermost(op) and find([op], *gaining)]
     flow, chosen = Flow(module.kernel.body if loops else []), {}
     for loop in loops:
         rounds = None if find([loop], ops.LOCAL) else _count_rounds(loop, flow)
@@ -60,12 +62,6 @@ def _count_rounds(loop: Op, flow: Flow) -> int | None:
         onward = [{trial[v] for v in flow.sources(param)[1:]} for param in loop.params]
         state = [values.pop() if len(values) == 1 else None for values in onward]
     return None
-
-
-def _gains(module: Module, loop: Op) -> bool:
-    """Whether unrolling pays. A group's vectors share a loop without barriers, so that stays."""
-    wanted = (ops.BARRIER,) if module.group else (ops.LOAD, ops.STORE)
-    return bool(find([loop], *wanted))
 
 
 class _Unroller(Rewriter):

@@ -4,7 +4,7 @@ What a failed launch wrote is unspecified, and checks keep their order among the
 """
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Region, Value, walk
+from lanewise.ir.nodes import Module, Op, Region, walk
 
 
 def raise_checks(module: Module) -> Module:
@@ -16,14 +16,14 @@ def raise_checks(module: Module) -> Module:
 
 def _raise(region: Region) -> None:
     done: list[Op] = []
-    waiting: dict[Value, Op] = {}  # the accesses, and what depends on them, in order
+    waiting: dict[Op, None] = {}  # the accesses, and what depends on them, in order
     for op in region:
         is_free = waiting.keys().isdisjoint(op.operands)
         if op.code in (ops.LOAD, ops.STORE) or (op.code.pure and not is_free):
-            waiting[op] = op
+            waiting[op] = None
             continue
         if not (is_free and (op.code.pure or op.code is ops.CHECK)):
-            done += waiting.values()
+            done += waiting
             waiting.clear()
         done.append(op)
     region[:] = done

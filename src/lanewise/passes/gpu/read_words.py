@@ -6,13 +6,9 @@ The host rounds a double that is only used as an f32, so that the kernel has no 
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
 from lanewise.ir.idioms import from_bits
-from lanewise.ir.nodes import Function, Module, Op, Var
+from lanewise.ir.nodes import Function, Module, Var
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import F32, F64, GLOBAL, I64
-
-
-def _rounds_to_single(op: Op) -> bool:
-    return op.code is ops.CONVERT and op.type is F32
 
 
 def read_words(module: Module) -> Module:
@@ -20,8 +16,8 @@ def read_words(module: Module) -> Module:
     uses = Uses(kernel.body)
     params, singles = [], []
     for word, old in enumerate(kernel.params):
-        is_double = old.type is F64 and not all(map(_rounds_to_single, uses.users(old)))
-        if is_double or old.type in (GLOBAL, I64):
+        is_rounded = all(op.code is ops.CONVERT and op.type is F32 for op in uses.users(old))
+        if (old.type is F64 and not is_rounded) or old.type in (GLOBAL, I64):
             params.append(old)
             continue
         params.append(new := Var(I64, old.name))

@@ -11,7 +11,7 @@ from lanewise.analysis.flow import defined_in, outward_jumps
 from lanewise.analysis.uses import Uses, closure
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, Value, cost_of, find, receivers, walk
+from lanewise.ir.nodes import Op, Region, Value, cost_of, find, handed_over, walk
 from lanewise.ir.rewriter import Rewriter
 
 # Above this cost a phase is bound by its own work, and more copies only slow LLVM.
@@ -43,8 +43,7 @@ def find_differing(region: Region, number: Value) -> set[Value]:
         for op in uses.users(value):
             if op.code is not ops.LOOP and op.code.effect != "jump":
                 yield op
-            pairs = zip(receivers(op), op.operands, strict=False)
-            yield from (var for var, operand in pairs if operand is value)
+            yield from (var for var, operand in handed_over(op) if operand is value)
 
     effects = (op for op in walk(region) if op.code.effect not in _SHAREABLE)
     return {*closure([number, *effects], affected)}
@@ -70,8 +69,7 @@ class _Interleaver:
 
     def spread(self, op: Op) -> list[Value]:
         """The operands of a loop or a jump, with one for each copy where those differ."""
-        pairs = zip(op.operands, receivers(op), strict=True)
-        return [copy[value] for value, var in pairs for copy in self.holders(var)]
+        return [copy[value] for var, value in handed_over(op) for copy in self.holders(var)]
 
     def share(self, old: Value) -> None:
         if old not in self.differing:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from lanewise.analysis.points_to import PointsTo, access_size, accesses
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, made_by, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, walk
 from lanewise.support.diagnostics import report
 
 MAX_THREAD_BYTES = 256 * 1024
@@ -29,8 +29,8 @@ def access_units(module: Module, points_to: PointsTo) -> dict[Value, int]:
     pointers = [v for op in every for v in (op, *op.params, *op.results) if v.type is types.PRIVATE]
     for pointer in pointers:
         shared = {units[root] for root in points_to.of(pointer)}
-        address, unit = made_by(pointer, ops.ADDRESS), max(shared, default=0)
-        terms = address_terms(address) if address and unit else []
+        unit = max(shared, default=0)
+        terms = address_terms(pointer) if unit else []
         # Arrays that one variable may name must be laid out alike.
         if len(shared) > 1 or not all(_is_multiple(*term, unit) for term in terms):
             return dict.fromkeys(units, 0)

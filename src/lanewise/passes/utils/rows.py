@@ -8,7 +8,7 @@ from lanewise.analysis.rows import RowLoop, find_row_loops
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.wide_accesses import BLOCK_ITEM_SIZES
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, cost_of, made_by
+from lanewise.ir.nodes import Const, Module, Op, address_terms, cost_of
 
 # A round that costs more than this hides its gathers, and is slow to compile four times.
 _MAX_COST = 64
@@ -29,8 +29,7 @@ def short_row(module: Module) -> int | None:
 
 def _has_constant_strides(access: Op) -> bool:
     """A quick test that spares most kernels the analysis: a short row has two such strides."""
-    address = made_by(access.operands[0], ops.ADDRESS)
-    return address is not None and sum(isinstance(v, Const) for v in address.operands[2::2]) > 1
+    return sum(isinstance(stride, Const) for _, stride in address_terms(access.operands[0])) > 1
 
 
 def _row_length(addresses: Addresses, access: Op, axis: int) -> int | None:

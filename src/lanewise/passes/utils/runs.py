@@ -7,7 +7,7 @@ from lanewise.analysis.groups import WARP_OPERATIONS, warp_seed
 from lanewise.analysis.uniformity import Uniformity, group_seed
 from lanewise.analysis.uses import Uses
 from lanewise.ir import ops
-from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, const, walk
+from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, const, types_of, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
 from lanewise.passes.context import Context
@@ -74,7 +74,7 @@ class Encloser(Rewriter):
             if op.code in (ops.LOCAL, ops.SHARED):
                 self._hoist(op, run)
         self._passed, self._repeated = self._needed_later(run)
-        types = [BOOL, *(value.type for value in self._passed)]
+        types = [BOOL, *types_of(self._passed)]
         head = (ops.BLOCK,) if condition is TRUE else (ops.IF, condition)
         made = self._made = self.enclosure = builder.construct(*head, results=types)
         with builder.inside(made.regions[0]):
