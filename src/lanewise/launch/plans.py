@@ -219,7 +219,7 @@ class PlanWriter:
             case guards.Number() | guards.Text():  # an equal one may be a new object at each launch
                 expect = functools.partial(guards.expect, dynamic=False, cast=guard.cast)
                 self.same_class(register, obj)
-                self.step(Step.EQUAL, self.call(expect, register), self.keep(expected))
+                self.step(Step.EQUAL, self.call(expect, register), self.keep(expect(obj)))
             case guards.Instance():
                 self.instance(register, obj)
             case (
