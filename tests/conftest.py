@@ -29,6 +29,7 @@ MARKS = (
     "dealt(*names): devices that take turns at the test's other parameters, unless --devices",
     "only_on(*names): the only devices on which the test makes sense",
     "may_use_64_bits: skip the test where its kernel is refused for f64 or a 64-bit atomic",
+    "slow: left out of the core suite",
     "needs(*names): devices that the test uses without a fixture, so that --devices selects it",
 )
 
@@ -113,7 +114,7 @@ def pytest_collection_modifyitems(config, items):
     chosen, turns = config.getoption("--devices"), defaultdict(itertools.count)
     kept, dropped = [], []
     if config.getoption("--core"):
-        items[:] = core.thinned(items)
+        items[:] = [item for item in core.thinned(items) if not item.get_closest_marker("slow")]
     for item in items:
         names = _devices_of(item)
         if config.getoption("--core") and not all(name in devices.HOSTS for name in names):

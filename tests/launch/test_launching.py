@@ -68,6 +68,7 @@ def note_the_last(last: int, out):
         out[i - last] = i
 
 
+@pytest.mark.slow
 def test_more_than_2_to_the_31_threads():
     out = np.zeros(4, np.int64)
     for size in (100, 2**31 + 2):
