@@ -26,8 +26,8 @@ def compare(path, text, request):
 
 
 def snapshot(family):
-    """The shortest kernel says the most for its length."""
-    cases = (case for case in CASES if case.family == family)
+    """The shortest kernel says the most for its length. Those of `bfloat16` need ml_dtypes."""
+    cases = (case for case in CASES if case.family == family and "bfloat16" not in case.name)
     case = min(cases, key=lambda case: (len(inspect.getsource(case.function)), case.name))
     compiled = lw.kernel(**case.options)(case.function).compile(
         *case.arguments(), target="cpu:avx2"

@@ -16,7 +16,6 @@ PATHS = [
         "analysis/test_uses.py",
         "bundles/test_format.py",
         "capture",
-        "cli/test_cli.py",
         "compiler/test_remarks.py",
         "declaration",
         "devices/test_threads.py",
