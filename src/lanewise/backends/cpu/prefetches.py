@@ -18,7 +18,7 @@ from lanewise.ir.nodes import Module, Op, Value, walk
 _LINE = 64
 # In bytes: far enough that a line arrives from memory while a group does its work.
 _AHEAD = 2048
-# A smaller array is in the caches, where prefetching its tiles costs a quarter more time.
+# A smaller array is in the caches, where prefetching its tiles gains nothing.
 _UNCACHED_BYTES = 8 << 20
 
 # The values of operations such as `index`, by code and axis.
