@@ -23,6 +23,7 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation, functions, lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
@@ -30,11 +31,14 @@ from lanewise.frontend.values import (
     Alias,
     Array,
     Complex,
+    Element,
     ElementType,
+    Expression,
     Member,
     Number,
     Place,
     Range,
+    Shaped,
     Static,
     Struct,
     Super,
@@ -42,7 +46,7 @@ from lanewise.frontend.values import (
     integer,
     number,
 )
-from lanewise.ir.nodes import const
+from lanewise.ir.nodes import const, i64
 from lanewise.support.diagnostics import did_you_mean
 
 # What Taichi and NumPy call the methods of vectors and matrices.
@@ -63,24 +67,46 @@ def _from_library(name: str, frame: Frame, value: Val) -> Val:
     return calls.call_library(frame, "arithmetic", name, value)
 
 
-def _transpose(frame: Frame, array: Array, *axes: Val) -> Val:
+def _transpose(frame: Frame, array: Shaped, *axes: Val) -> Val:
     order = [conv.constant_int(frame, axis, "an axis") for axis in _shape_arguments(axes)]
     if order and sorted(order) != [*range(array.rank)]:
         raise frame.error(f"these axes are not an order of those of {array.describe()}")
-    return views.transpose(array, order or range(array.rank)[::-1])
+    selection = views.transposition(array, order or range(array.rank)[::-1])
+    return lazy.view(frame, array, selection) if array.rank else array
 
 
-_ARRAY: dict[str, Callable[[Frame, Array], Val]] = {
+def _part_of_item(frame: Frame, name: Static, z: Val) -> Val:
+    return attribute(frame, z, name.obj)
+
+
+def _part(name: str, frame: Frame, array: Shaped) -> Val:
+    """`a.real` or `a.imag`. Those of complex numbers in memory are views."""
+    dtype = array.element.dtype
+    if dtype.kind != "c" and name == "real":
+        return array
+    if dtype.kind != "c" or not isinstance(array, Array):
+        function = bound(name, _part_of_item, Static(name))
+        return lazy.elementwise(frame, function, [array])
+    half = dtype.itemsize // 2
+    pointer = frame.builder.address(array.pointer, i64(int(name == "imag")), half)
+    return Array.of(pointer, array.shape, array.strides, Element(np.dtype(f"f{half}")))
+
+
+def _nbytes(frame: Frame, array: Shaped) -> Val:
+    return integer(views.size(frame, [*array.shape, i64(array.element.dtype.itemsize)]))
+
+
+_ARRAY: dict[str, Callable[[Frame, Shaped], Val]] = {
     "shape": lambda _, a: tuples.integers(a.shape),
-    "strides": lambda _, a: tuples.integers(a.strides),
     "size": lambda frame, a: integer(views.size(frame, a.shape)),
     "ndim": lambda _, a: number(a.rank),
-    "itemsize": lambda _, a: number(a.tag.dtype.itemsize),
-    "dtype": lambda _, a: ElementType(a.tag._replace(indexing=Indexing.NUMPY)),
+    "itemsize": lambda _, a: number(a.element.dtype.itemsize),
+    "dtype": lambda _, a: ElementType(a.element._replace(indexing=Indexing.NUMPY)),
+    "nbytes": _nbytes,
     "T": _transpose,
+    **{name: partial(_part, name) for name in ("real", "imag")},
 }
 _ARRAY_METHODS: dict[str, Callable[..., Val]] = {
-    "transpose": _transpose,
     "reshape": _reshape,
     "ravel": lambda frame, a: _reshape(frame, a, number(-1)),
     "view": lambda frame, a, dtype: views.reinterpret(frame, a, casts.element_type(frame, dtype)),
@@ -113,13 +139,8 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else name
         advice = did_you_mean(meant, known)
         raise frame.error(f"{value.describe()} has no attribute {name!r}", advice)
-    advice = "Kernels have no whole-array operations: loop over the elements."
-    if name in ("sum", "min", "max", "any", "all"):
-        advice = f"Python's own {name}(row) works on a 1-D array; for more axes, write a loop."
-    raise frame.error(
-        f"kernels do not support .{name} of {value.describe()}",
-        advice if isinstance(value, Array) else "",
-    )
+    advice = functions.nearest_method(name) if isinstance(value, Shaped) else ""
+    raise frame.error(f"kernels do not support .{name} of {value.describe()}", advice)
 
 
 def _is_stored(frame: Frame, cls: Static | None, field: str) -> bool:
@@ -135,8 +156,16 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
             return _static_attribute(frame, value, name)
         case Super():
             return protocols.inherited(frame, value, name)
-        case Array() if name in _ARRAY:
+        case Shaped() if name in _ARRAY:
             return _ARRAY[name](frame, value)
+        case Shaped() if name == "transpose":
+            return bound(name, _transpose, value)
+        case Shaped() if method := functions.method(value, name):
+            return method
+        case Expression():
+            return _find(frame, allocation.copy(frame, value), name)
+        case Array() if name == "strides":
+            return tuples.integers(value.strides)
         case Array() if name in _ARRAY_METHODS:
             return bound(name, _ARRAY_METHODS[name], value)
         case Array() if name in (value.tag.dtype.names or ()):

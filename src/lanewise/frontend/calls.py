@@ -22,6 +22,7 @@ from lanewise.frontend import (
     protocols,
     statements,
 )
+from lanewise.frontend.arrays import allocation, functions
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import (
     MAX_CALL_DEPTH,
@@ -114,6 +115,12 @@ def _call_static(
     frame: Frame, callee: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
 ) -> Val:
     obj = callee.obj
+    if (result := functions.call(frame, obj, args, kwargs)) is not None:
+        return result
+    is_plain = isinstance(obj, types.FunctionType) and not registry.knows(obj)
+    if not (is_plain or functions.takes_expressions(obj, kwargs)):
+        args = [allocation.settled(frame, value) for value in args]
+        kwargs = {name: allocation.settled(frame, value) for name, value in kwargs.items()}
     if (result := registry.call(frame, obj, args, kwargs)) is not None:
         return result
     if isinstance(obj, types.FunctionType) and (callee.path or is_own(obj)):
@@ -244,6 +251,8 @@ def invoke(
             "Put it straight inside sum, min, max, any or all.",
         )
     sealed = [closures.seal(frame, value) for value in arguments.values()]
+    if not definition.semantics.keeps_expressions:
+        sealed = [allocation.computed(frame, value) for value in sealed]
     passed = Tuple([*sealed, closure] if closure else sealed)
     frame.spend(passed.size // 2, passed.size)
     key = (definition, tuple(arguments), signature(passed))

@@ -9,7 +9,7 @@ them, so that is what Python would see.
 from typing import NamedTuple
 
 from lanewise.frontend.context import Definition, Frame
-from lanewise.frontend.values import Composite, Val
+from lanewise.frontend.values import Composite, Expression, Val
 
 
 class ClosureTag(NamedTuple):
@@ -68,7 +68,7 @@ def captures(value: Val, names: list[str]) -> bool:
 
 def reopen(frame: Frame, value: Val) -> Val:
     """Undo `seal` for the frame's own closures, when a call hands one back."""
-    if not isinstance(value, Composite):
+    if not isinstance(value, Composite) or isinstance(value, Expression):
         return value
     if isinstance(value, Closure) and value.tag.frame is frame:
         value = Closure(value.parts[: len(value.tag.defaults)], value.tag._replace(captured=None))

@@ -23,6 +23,7 @@ from lanewise.frontend import (
     subclasses,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.values import (
@@ -30,6 +31,7 @@ from lanewise.frontend.values import (
     Member,
     Number,
     Range,
+    Shaped,
     Slice,
     Static,
     Struct,
@@ -127,6 +129,8 @@ def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
     numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
+    if isinstance(a, Shaped) or (isinstance(b, Shaped) and not isinstance(a, Struct)):
+        return ufuncs.operator(frame, name, a, b)
     x, y = _as_static(a), _as_static(b)
     if x is None or y is None:
         return _dispatch(frame, name, a, b)

@@ -1,6 +1,7 @@
 """The state of one translation, and of one function within it."""
 
 import ast
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -58,6 +59,8 @@ class Definition:
         self.name: str = getattr(node, "name", "<lambda>")
         self.scope = Scope(node)
         self.semantics = semantics_of(function.obj.__globals__)
+        if self.semantics.library:  # messages call it what the user did
+            self.name = re.sub(r"(?<=[^_])_(method)?$", "", self.name)
         self._locations: dict[ast.AST, Location] = {}
 
     def locate(self, node: Any) -> Location | None:

@@ -5,14 +5,15 @@ import math
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls, captures, enums, iteration, kinds, protocols, subarrays
+from lanewise.frontend.arrays import lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import (
-    Array,
     Complex,
     Member,
     Number,
     Range,
+    Shaped,
     Static,
     Struct,
     Text,
@@ -24,6 +25,8 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops, overflow, types
 from lanewise.ir.nodes import TRUE, Const, Value, const, i64
 
+_AMBIGUOUS = "the truth of an array of {} elements is ambiguous; use a.any(), a.all() or a.size"
+
 
 def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
     """Return `value` as a real scalar; `use` says what needs one."""
@@ -32,8 +35,10 @@ def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
     if isinstance(value, Member) and issubclass(value.tag.obj, int):
         return value.parts[0]
     advice = ""
-    if isinstance(value, Array):
-        advice = "Kernels have no whole-array expressions: index one element, or loop over them."
+    if isinstance(value, Shaped):
+        if not value.rank:
+            return as_number(frame, lazy.item(frame, value, (), ()), use)
+        advice = "Index one element, or use NumPy's function, which takes arrays."
     elif isinstance(value, Text) or is_string(value):
         advice = "Strings serve only in print, assert and raise; use an Enum or a number instead."
     elif isinstance(value, Complex):
@@ -183,10 +188,8 @@ def truth(frame: Frame, value: Val) -> Value:
             return frame.emit(ops.OR, *(truth(frame, part) for part in value.parts))
         case Static():
             return truth(frame, _truth_of_captured(frame, value))
-        case Array():
-            raise frame.error(
-                "an array has no truth value", "Test one element, len(a), or `a is not None`."
-            )
+        case Shaped():
+            return truth(frame, lazy.only_item(frame, value, _AMBIGUOUS))
         case Text() | Struct(tag=(None, _)):
             raise frame.error(f"{value.describe()} has no truth value in a kernel")
         case Range():

@@ -1,5 +1,7 @@
 """Loads and stores of whole elements: scalars, complex numbers, structs and fixed buffers."""
 
+from collections.abc import Sequence
+
 from lanewise.frontend import (
     complexes,
     containers,
@@ -11,6 +13,7 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import assignment, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
@@ -88,7 +91,7 @@ def _read_buffer(frame: Frame, array: Array, streaming: bool) -> Val:
 
 
 def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -> None:
-    """Store into a `Place`, or a tuple or vector into a row."""
+    """Store into a `Place`, or anything that broadcasts into a view."""
     if not isinstance(target, Place) or target.tag.dtype.shape:
         _write_row(frame, views.unfold(frame, target), value, streaming)
         return
@@ -129,15 +132,26 @@ def _write_row(frame: Frame, row: Array, value: Val, streaming: bool) -> None:
     if row.rank == 0:
         write(frame, Place(row.parts, row.tag), value, streaming=streaming)
         return
-    if not isinstance(value, Tuple | Struct):
-        raise frame.error(
-            f"{value.describe()} cannot be assigned to {row.describe()} at once",
-            "Kernels have no whole-array assignment: loop over the elements, or store a tuple or "
-            "a vector in a row.",
-        )
-    items = iteration.items(frame, value)
+    items = iteration.items(frame, value) if literals.is_sequence(frame, value) else []
+    if not _has_rank(frame, row, items, row.rank):
+        assignment.assign(frame, row, value)
+        return
     fits = frame.emit(ops.EQ, row.shape[0], i64(len(items)))
     message = f"cannot store {len(items)} values in a row of {{}}"
     frame.check(fits, "ValueError", message, row.parts[1])
     for position, item in enumerate(items):
         write(frame, views.row(frame, row, i64(position)), item, streaming=streaming)
+
+
+def _has_rank(frame: Frame, row: Array, items: Sequence[Val], rank: int) -> bool:
+    """Whether nested sequences have a scalar for each element, so that none is broadcast."""
+    if len(items) < 2:
+        return False
+    if rank == 1:
+        is_record = row.tag.dtype.names is not None
+        return is_record or not any(literals.is_array_like(frame, item) for item in items)
+    return all(
+        literals.is_sequence(frame, item)
+        and _has_rank(frame, row, iteration.items(frame, item), rank - 1)
+        for item in items
+    )

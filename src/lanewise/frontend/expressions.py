@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from lanewise.capture.syntax_trees import FunctionNode
 from lanewise.frontend import (
@@ -21,10 +21,20 @@ from lanewise.frontend import (
     subscripts,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.operator_table import BY_SYNTAX
-from lanewise.frontend.values import HEAP_ADVICE, NONE, Place, Tuple, Val, boolean, number
+from lanewise.frontend.values import (
+    HEAP_ADVICE,
+    NONE,
+    Composite,
+    Place,
+    Tuple,
+    Val,
+    boolean,
+    number,
+)
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
@@ -55,12 +65,26 @@ def reference(frame: Frame, node: ast.expr) -> Val:
     return result
 
 
-def evaluate(frame: Frame, node: ast.expr) -> Val:
-    value = reference(frame, node)
-    if isinstance(value, Place):
-        outer, frame.builder.location = frame.builder.location, frame.definition.locate(node)
-        value, frame.builder.location = elements.read(frame, value), outer
+def _finished(frame: Frame, node: ast.expr, value: Val, finish: Callable[..., Val]) -> Val:
+    outer, frame.builder.location = frame.builder.location, frame.definition.locate(node)
+    value, frame.builder.location = finish(frame, value), outer
     return value
+
+
+def operand(frame: Frame, node: ast.expr) -> Val:
+    """Evaluate what is used at once, so that an array expression may stay one."""
+    value = reference(frame, node)
+    return _finished(frame, node, value, elements.read) if isinstance(value, Place) else value
+
+
+def operands(frame: Frame, *nodes: ast.expr) -> list[Val]:
+    return allocation.in_order(frame, (partial(operand, frame, node) for node in nodes))
+
+
+def evaluate(frame: Frame, node: ast.expr) -> Val:
+    value = operand(frame, node)
+    is_lazy = isinstance(value, Composite) and value.is_lazy
+    return _finished(frame, node, value, allocation.settled) if is_lazy else value
 
 
 def optional(frame: Frame, node: ast.expr | None) -> Val:
@@ -78,15 +102,15 @@ def condition(frame: Frame, node: ast.expr) -> Value:
 
 
 def _and_or(
-    frame: Frame, node: ast.BoolOp, rest: Sequence[ast.expr], operand: Callable[[ast.expr], Val]
+    frame: Frame, node: ast.BoolOp, rest: Sequence[ast.expr], side: Callable[[ast.expr], Val]
 ) -> Val:
-    first = operand(rest[0])
+    first = side(rest[0])
     if len(rest) == 1:
         return first
     is_and = isinstance(node.op, ast.And)
     is_bool = getattr(first, "kind", None) is number(True).kind
     sides: tuple[Callable[[], Val], Callable[[], Val]] = (
-        lambda: _and_or(frame, node, rest[1:], operand),
+        lambda: _and_or(frame, node, rest[1:], side),
         lambda: number(not is_and) if is_bool else first,
     )
     return merging.branch(frame, conv.truth(frame, first), *(sides if is_and else sides[::-1]))
@@ -95,19 +119,22 @@ def _and_or(
 def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
     if isinstance(node.op, ast.Not):
         return boolean(frame.emit(ops.NOT, condition(frame, node.operand)))
-    return operators.unary(frame, BY_SYNTAX[type(node.op)], evaluate(frame, node.operand))
+    return operators.unary(frame, BY_SYNTAX[type(node.op)], operand(frame, node.operand))
 
 
 def _binary(frame: Frame, node: ast.BinOp) -> Val:
-    left, right = evaluate(frame, node.left), evaluate(frame, node.right)
+    left, right = operands(frame, node.left, node.right)
     return operators.binary(frame, BY_SYNTAX[type(node.op)], left, right)
 
 
 def _compare(frame: Frame, node: ast.Compare) -> Val:
+    if len(node.ops) == 1 and (name := BY_SYNTAX.get(type(node.ops[0]))):
+        return comparisons.compare(frame, name, *operands(frame, node.left, *node.comparators))
+
     def link(left: Val, k: int) -> Val:
-        op, operand = node.ops[k], node.comparators[k]
+        op = node.ops[k]
         is_in = isinstance(op, ast.In | ast.NotIn)
-        right = iterable(frame, operand, (ast.List, ast.Set) if is_in else ())
+        right = iterable(frame, node.comparators[k], (ast.List, ast.Set) if is_in else ())
         if type(op) in BY_SYNTAX:
             result = comparisons.compare(frame, BY_SYNTAX[type(op)], left, right)
         else:
@@ -133,15 +160,18 @@ def _conditional(frame: Frame, node: ast.IfExp) -> Val:
 
 
 def _unpack(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False) -> list[Val]:
-    values: list[Val] = []
-    for node in nodes:
-        if isinstance(node, ast.Starred):
-            values += iteration.items(frame, _unpack(frame, [node.value], generators=True)[0])
-        elif generators and isinstance(node, ast.GeneratorExp):
-            values.append(iteration.Generator(node, frame))
-        else:
-            values.append(evaluate(frame, node))
-    return values
+    groups = allocation.in_order(frame, (partial(_items, frame, n, generators) for n in nodes))
+    return [value for group in groups for value in cast(Tuple, group).parts]
+
+
+def _items(frame: Frame, node: ast.expr, generators: bool) -> Tuple:
+    """Evaluate an argument or an item of a display, which gives several values if it is starred."""
+    if isinstance(node, ast.Starred):
+        source = allocation.settled(frame, _items(frame, node.value, generators=True).parts[0])
+        return Tuple(iteration.items(frame, source))
+    if generators and isinstance(node, ast.GeneratorExp):
+        return Tuple([iteration.Generator(node, frame)])
+    return Tuple([operand(frame, node)])
 
 
 def _tuple(frame: Frame, node: Any) -> Val:
@@ -149,11 +179,15 @@ def _tuple(frame: Frame, node: Any) -> Val:
 
 
 def _call(frame: Frame, node: ast.Call) -> Val:
-    callee = evaluate(frame, node.func)
-    args = _unpack(frame, node.args, generators=True)
+    steps: list[Callable[[], Val]] = [
+        partial(operand, frame, node.func),
+        lambda: Tuple(_unpack(frame, node.args, generators=True)),
+        *(partial(operand, frame, keyword.value) for keyword in node.keywords),
+    ]
+    callee, positional, *named = allocation.in_order(frame, steps)
+    args = cast(Tuple, positional).parts
     kwargs: dict[str, Val] = {}
-    for keyword in node.keywords:
-        value = evaluate(frame, keyword.value)
+    for keyword, value in zip(node.keywords, named, strict=True):
         if keyword.arg is not None:
             given = {keyword.arg: value}
         elif isinstance(value, calls.Keywords):
@@ -168,8 +202,9 @@ def _call(frame: Frame, node: ast.Call) -> Val:
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Val:
-    container = reference(frame, node.value)
-    return subscripts.subscript(frame, container, subscripts.evaluate_key(frame, node.slice))
+    key = partial(subscripts.evaluate_key, frame, node.slice)
+    steps = partial(reference, frame, node.value), key
+    return subscripts.subscript(frame, *allocation.in_order(frame, steps))
 
 
 def _named(frame: Frame, node: ast.NamedExpr) -> Val:

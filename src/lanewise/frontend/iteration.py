@@ -21,14 +21,17 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation, lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.scopes import bound_names
 from lanewise.frontend.values import (
     Array,
     Enumerate,
+    Expression,
     MaybeSet,
     Mismatch,
     OneShot,
+    Product,
     Range,
     Reversed,
     Static,
@@ -119,6 +122,13 @@ def cursor(frame: Frame, source: Val) -> Cursor:
             return Cursor(
                 source.shape[0], lambda at: elements.read(frame, views.row(frame, source, at))
             )
+        case Expression() if source.rank:
+            rest = [views.Axis(extent, axis) for axis, extent in enumerate(source.shape)][1:]
+            return Cursor(
+                source.shape[0], lambda at: lazy.view(frame, source, views.Selection({0: at}, rest))
+            )
+        case Product():
+            return _product_cursor(frame, [cursor(frame, part) for part in source.parts])
         case Enumerate(parts=(counted, first)):
             base = cursor(frame, counted)
 
@@ -158,6 +168,38 @@ def _zip_cursor(frame: Frame, cursors: list[Cursor], strict: bool) -> Cursor:
     return Cursor(length, lambda at: Tuple([c.item(at) for c in cursors]), unrolled)
 
 
+def _product_cursor(frame: Frame, cursors: list[Cursor]) -> Cursor:
+    def item(at: Value) -> Val:
+        found: list[Val] = []
+        for length, take, _ in reversed(cursors):
+            found.insert(0, take(frame.emit(ops.MOD, at, length)))
+            at = frame.emit(ops.FLOORDIV, at, length)
+        return Tuple(found)
+
+    return Cursor(views.size(frame, [c.length for c in cursors]), item)
+
+
+def _each_combination(
+    frame: Frame,
+    sources: Sequence[Val],
+    live: "loops.Liveness",
+    body: Callable[[Val], None],
+    broken: "loops.Break",
+) -> None:
+    """Run `body` in a nest of loops, one for each source, all of which `break` leaves."""
+
+    def nest(taken: list[Val]) -> None:
+        if len(taken) == len(sources):
+            body(Tuple(taken))
+            return
+        inner = live._replace(key=(live.key, len(taken)), otherwise=live.head)
+        each(frame, sources[len(taken)], inner, lambda x: nest([*taken, x]), broken or ended)
+
+    with merging.block(frame, live.otherwise) as ended:
+        nest([])
+        ended.jump()
+
+
 def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
     """List every item. A length that is not known must be `expected`, which is then checked."""
     if isinstance(source, Generator):
@@ -189,6 +231,11 @@ def each(
     if isinstance(source, Range):
         loops.counted(frame, live, _bounds(frame, source), lambda at: body(integer(at)), broken)
         return
+    if isinstance(source, Product):
+        if source.parts:
+            _each_combination(frame, source.parts, live, body, broken)
+            return
+        source = Tuple([Tuple([])])
     length, item, unrolled = cursor(frame, source)
     if unrolled is None:
         bounds = _bounds(frame, Range([number(0), integer(length), number(1)]))
@@ -212,16 +259,20 @@ def fold(
 ) -> Val:
     """Combine the items in turn. With no `initial` the first item starts; `until` stops early."""
     total = f".total{len(frame.loops)}.{frame.nesting}"
+
+    def combined(old: Val, item: Val) -> Val:
+        return allocation.computed(frame, combine(old, item))
+
     if initial is not None:
-        frame.bind(total, initial)
+        frame.bind(total, allocation.computed(frame, initial))
 
     def step(item: Val) -> None:
-        old = frame.variables.get(total)
+        old, item = frame.variables.get(total), allocation.computed(frame, item)
         if isinstance(old, MaybeSet):
             is_set, value = old.parts
-            new = merging.branch(frame, is_set.ir, lambda: combine(value, item), lambda: item)
+            new = merging.branch(frame, is_set.ir, lambda: combined(value, item), lambda: item)
         else:
-            new = item if old is None else combine(old, item)
+            new = item if old is None else combined(old, item)
         frame.bind(total, new)
         if until is not None:
             merging.branch(frame, until(new), done.jump, lambda: None)

@@ -13,15 +13,26 @@ from lanewise.frontend import (
     subclasses,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation, ufuncs
 from lanewise.frontend.context import MAX_OPERATIONS, Frame
 from lanewise.frontend.operator_table import SYMBOLS
-from lanewise.frontend.values import Array, Complex, Member, Number, Static, Struct, Tuple, Val
+from lanewise.frontend.values import (
+    Array,
+    Complex,
+    Member,
+    Number,
+    Shaped,
+    Static,
+    Struct,
+    Tuple,
+    Val,
+)
 
 
 def by_method(frame: Frame, name: str, a: Val, b: Val) -> Val | None:
     """`a.__name__(b)` or `b.__rname__(a)` in Python's order, if a class overrides one."""
     forward, reflected = f"__{name}__", f"__r{name}__"
-    if isinstance(a, Array):
+    if isinstance(a, Shaped):
         return None
     has_reflected = protocols.overrides(frame, b, reflected)
     has_reflected = has_reflected and protocols.class_of(frame, a) != protocols.class_of(frame, b)
@@ -52,9 +63,16 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
     numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
+    if isinstance(a, Shaped) and in_place:
+        target = allocation.computed(frame, a)
+        assert isinstance(target, Array)
+        ufuncs.update(frame, name, target, b)
+        return target
     result = protocols.try_method(frame, a, f"__i{name}__", b) if in_place else None
     if (result := result or by_method(frame, name, a, b)) is not None:
         return result
+    if isinstance(a, Shaped) or isinstance(b, Shaped):
+        return ufuncs.operator(frame, name, a, b)
     subarrays.refuse(frame, SYMBOLS[name], a, b)
     if flag := enums.combine(frame, name, a, b):
         return flag
@@ -68,7 +86,7 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
             if times * len(items.parts) > MAX_OPERATIONS // 10:
                 raise frame.error("this tuple is too long", "Use lw.local(n, dtype).")
             return Tuple(items.parts * times)
-    if not isinstance(a, Array) and any(isinstance(side, Struct | Tuple) for side in (a, b)):
+    if any(isinstance(side, Struct | Tuple) for side in (a, b)):
         raise frame.error(
             f"there is no {SYMBOLS[name]} between {a.describe()} and {b.describe()}",
             f"Work on the parts one by one, or give the struct a __{name}__ method.",
@@ -84,6 +102,8 @@ def unary(frame: Frame, name: str, a: Val) -> Val:
     numba_callees.check_operation(frame, name, a)
     if (result := protocols.call_method(frame, a, f"__{name}__")) is not None:
         return result
+    if isinstance(a, Shaped):
+        return ufuncs.operator(frame, name, a)
     if isinstance(a, Complex):
         return complexes.unary(frame, name, a)
     if isinstance(a, Member) and name == "invert" and enums.is_flag(a):

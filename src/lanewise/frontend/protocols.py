@@ -22,6 +22,7 @@ from lanewise.frontend.values import (
     Complex,
     Composite,
     Enumerate,
+    Expression,
     Member,
     Number,
     Partial,
@@ -45,6 +46,7 @@ from lanewise.language.scalars import scalar_class
 _CLASSES: dict[type, type] = {
     Tuple: tuple,
     Array: np.ndarray,
+    Expression: np.ndarray,
     Subarray: np.ndarray,
     Range: range,
     Slice: slice,

@@ -19,9 +19,10 @@ from lanewise.frontend import (
     patterns,
     subscripts,
 )
+from lanewise.frontend.arrays import allocation, indexing, ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import BY_SYNTAX
-from lanewise.frontend.values import NONE, Array, Place, Tuple, Val, holds_iterator
+from lanewise.frontend.values import NONE, Array, Composite, Place, Tuple, Val, holds_iterator
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const
 
@@ -35,6 +36,12 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.ClassDef: ("class definitions", "Define the class outside the kernel."),
     ast.Global: ("`global`", f"Globals can be read without it, but not assigned. {_SHARE}"),
 }
+
+
+class Scatter(Composite):
+    """The elements that a mask or an index array picks. The parts are the array and the key."""
+
+    parts: tuple[Array, Val]
 
 
 def function_body(frame: Frame) -> Val:
@@ -83,8 +90,18 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
         _unpack(frame, target.elts, value)
     else:
         outer, frame.builder.location = frame.builder.location, frame.definition.locate(target)
-        elements.write(frame, _storage(frame, target), value)
+        steps = (lambda: value), (lambda: _storage(frame, target))
+        value, storage = allocation.in_order(frame, steps)
+        store(frame, storage, value)
         frame.builder.location = outer
+
+
+def store(frame: Frame, storage: Val, value: Val) -> None:
+    if isinstance(storage, Scatter):
+        indexing.store(frame, *storage.parts, value)
+    else:
+        assert isinstance(storage, Array)
+        elements.write(frame, storage, value)
 
 
 def gather_starred(items: list[Val], targets: Sequence[ast.AST]) -> list[Val]:
@@ -105,15 +122,17 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
         assign(frame, target.value if isinstance(target, ast.Starred) else target, item)
 
 
-def _storage(frame: Frame, target: ast.expr) -> Array:
+def _storage(frame: Frame, target: ast.expr) -> Array | Scatter:
     """Find the memory that a subscript or an attribute names."""
     assert isinstance(target, ast.Subscript | ast.Attribute)
-    holder = expressions.reference(frame, target.value)
+    holder = allocation.settled(frame, expressions.reference(frame, target.value))
     if isinstance(holder, Array):
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)
         else:
             key = subscripts.evaluate_key(frame, target.slice)
+            if subscripts.is_advanced(holder, key, frame):
+                return Scatter([holder, key])
             found = subscripts.subscript(frame, holder, key)
         if isinstance(found, Array):
             return found
@@ -136,6 +155,8 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         if isinstance(node.value, ast.GeneratorExp) and isinstance(targets[0], ast.Tuple):
             value: Val = Tuple(iteration.items(frame, iteration.Generator(node.value, frame)))
+        elif len(targets) == 1 and isinstance(targets[0], ast.Subscript | ast.Attribute):
+            value = expressions.operand(frame, node.value)
         else:
             value = expressions.evaluate(frame, node.value)
         if len(targets) > 1 and holds_iterator(value):
@@ -145,10 +166,11 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
 
 
 def _augment(frame: Frame, node: ast.AugAssign) -> None:
+    name = BY_SYNTAX[type(node.op)]
+
     def updated(old: Val) -> Val:
-        name = BY_SYNTAX[type(node.op)]
-        operand = expressions.evaluate(frame, node.value)
-        return operators.binary(frame, name, old, operand, in_place=True)
+        operand = expressions.operand(frame, node.value)
+        return allocation.settled(frame, operators.binary(frame, name, old, operand, in_place=True))
 
     if isinstance(node.target, ast.Name):
         frame.bind(node.target.id, updated(names.read(frame, node.target.id)))
@@ -156,12 +178,15 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
     frame.builder.location = frame.definition.locate(node.target)
     storage = _storage(frame, node.target)
     frame.builder.location = frame.definition.locate(node)
-    if not isinstance(storage, Place):
-        raise frame.error(
-            "kernels have no whole-array expressions",
-            "Loop over the elements, or write a[i] = lw.vec3(a[i]) + v for a row.",
-        )
-    elements.write(frame, storage, updated(elements.read(frame, storage)))
+    if isinstance(storage, Place):
+        elements.write(frame, storage, updated(elements.read(frame, storage)))
+    elif isinstance(storage, Scatter):
+        steps = (lambda: storage.parts[1]), (lambda: expressions.operand(frame, node.value))
+        key, operand = allocation.in_order(frame, steps)
+        indexing.store(frame, storage.parts[0], key, operand, name)
+    else:
+        assert isinstance(storage, Array)
+        ufuncs.update(frame, name, storage, expressions.operand(frame, node.value))
 
 
 def _if(frame: Frame, node: ast.If) -> None:

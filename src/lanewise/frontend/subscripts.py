@@ -3,6 +3,8 @@
 import ast
 import enum
 from contextlib import suppress
+from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
@@ -21,15 +23,18 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation, indexing, lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     NONE,
     Alias,
     Array,
+    Expression,
     Number,
     Place,
     Range,
+    Shaped,
     Slice,
     Static,
     Struct,
@@ -42,9 +47,21 @@ from lanewise.frontend.values import (
 )
 
 
+def is_advanced(container: Val, key: Val, frame: Frame) -> TypeGuard[Shaped]:
+    """Whether an array is indexed by a mask or by an array of indices."""
+    is_array = isinstance(container, Shaped) and not isinstance(container, Place)
+    return is_array and indexing.is_advanced(frame, key)
+
+
 def subscript(frame: Frame, container: Val, key: Val) -> Val:
     """Translate `container[key]`. An element of an array is left unread, as a `Place`."""
     is_name = is_string(key)
+    if is_advanced(container, key, frame):
+        return indexing.gather(frame, container, key)
+    if isinstance(container, Expression):
+        if not is_name:
+            return lazy.view(frame, container, views.select(frame, container, key))
+        container = allocation.copy(frame, container)
     if isinstance(container, Place):
         dtype, cls = container.tag.dtype, container.tag.cls
         if dtype.names and not dtype.shape and not is_name and cls and cls.obj is tuple:
@@ -117,11 +134,14 @@ def _of_dictionary(frame: Frame, container: Static, key: Val) -> Val:
 
 def evaluate_key(frame: Frame, node: ast.expr) -> Val:
     if isinstance(node, ast.Tuple) and not any(isinstance(n, ast.Starred) for n in node.elts):
-        return Tuple([evaluate_key(frame, item) for item in node.elts])
+        items = (partial(evaluate_key, frame, item) for item in node.elts)
+        return Tuple(allocation.in_order(frame, items))
     if isinstance(node, ast.Slice):
         bounds = node.lower, node.upper, node.step
         return Slice([evaluate_key(frame, bound) if bound else NONE for bound in bounds])
-    key, definition = expressions.evaluate(frame, node), frame.definition
+    key, definition = expressions.operand(frame, node), frame.definition
+    if isinstance(key, Shaped):
+        return key
     if any(leaf.kind.is_int and (leaf.constant or 0) < 0 for leaf in leaves(key)):
         if not read_names(node).isdisjoint(definition.scope.locals | definition.enclosing):
             return map_leaves(key, lambda leaf: VariableIndex(leaf.ir, leaf.kind, leaf.literals))

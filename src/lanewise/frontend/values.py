@@ -113,6 +113,7 @@ class Static(Val):
 
 
 NONE = Static(None)
+EVERYWHERE: Val = number(True)  # the mask that chooses every element
 
 
 def is_static(value: Val, obj: object) -> bool:
@@ -130,12 +131,15 @@ def is_string(value: Val) -> TypeGuard[Static]:
 class Composite(Val):
     """A tree node: what is known at compile time is in `tag`, and the rest is in `parts`."""
 
-    __slots__ = ("iterators", "parts", "size", "tag")
+    __slots__ = ("is_lazy", "iterators", "parts", "size", "tag")
 
     def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
         self.parts: tuple[Any, ...] = tuple(parts)
         self.tag, self.size = tag, 1 + sum([part.size for part in self.parts])
         self.iterators: bool = isinstance(self, OneShot) or any(map(holds_iterator, self.parts))
+        self.is_lazy: bool = isinstance(self, Expression) or any(
+            isinstance(part, Composite) and part.is_lazy for part in self.parts
+        )
 
     def with_parts(self, parts: Iterable[Val]) -> Self:
         return type(self)(parts, self.tag)
@@ -226,7 +230,24 @@ class Alias(Static):
         self.origin = origin
 
 
-class Array(Composite):
+class Shaped(Composite):
+    """An array of any kind. Its extents follow its first part."""
+
+    @property
+    def rank(self) -> int:
+        return len(self.parts) // 2
+
+    @property
+    def shape(self) -> list[Value]:
+        return [part.ir for part in self.parts[1 : 1 + self.rank]]
+
+    @property
+    def element(self) -> Element:
+        element: Element = self.tag
+        return element
+
+
+class Array(Shaped):
     """A view. The parts are the pointer, the extents, and the strides in bytes."""
 
     tag: Element
@@ -240,16 +261,8 @@ class Array(Composite):
         return cls([first, *map(integer, shape), *map(integer, strides)], element)
 
     @property
-    def rank(self) -> int:
-        return len(self.parts) // 2
-
-    @property
     def pointer(self) -> Value:
         return self.parts[0].ir
-
-    @property
-    def shape(self) -> list[Value]:
-        return [part.ir for part in self.parts[1 : 1 + self.rank]]
 
     @property
     def strides(self) -> list[Value]:
@@ -263,6 +276,54 @@ class Array(Composite):
 
 class Place(Array):
     """One element that has not been read yet, so that a field of it can be read or stored."""
+
+
+class Expression(Shaped):
+    """An array whose elements are computed as they are read, by a function of other values.
+
+    The parts are the function, the extents and a tuple of the operands, which broadcast to them.
+    """
+
+    @classmethod
+    def of(
+        cls, function: Val, operands: Iterable[Val], shape: Iterable[Value], element: Element
+    ) -> Self:
+        return cls([function, *map(integer, shape), Tuple(operands)], element)
+
+    @property
+    def rank(self) -> int:
+        return len(self.parts) - 2
+
+    @property
+    def function(self) -> Val:
+        function: Val = self.parts[0]
+        return function
+
+    @property
+    def operands(self) -> tuple[Val, ...]:
+        operands: Tuple = self.parts[-1]
+        return operands.parts
+
+    def describe(self) -> str:
+        return f"a {self.rank}-D array of {self.element.dtype}"
+
+
+class Positions(Shaped):
+    """An operand whose items are indices. The parts are the first, the extents and the steps."""
+
+    parts: tuple[Number, ...]
+
+    @classmethod
+    def of(cls, first: Value, shape: Iterable[Value], strides: Iterable[Value]) -> Self:
+        return cls(map(integer, [first, *shape, *strides]), Element(np.dtype(np.int64)))
+
+    @property
+    def first(self) -> Value:
+        return self.parts[0].ir
+
+    @property
+    def strides(self) -> list[Value]:
+        return [part.ir for part in self.parts[1 + self.rank :]]
 
 
 class Partial(Composite):
@@ -305,6 +366,10 @@ class Enumerate(OneShot):
 
 class Reversed(OneShot):
     """`reversed(*parts)`"""
+
+
+class Product(OneShot):
+    """`itertools.product(*parts)`"""
 
 
 class Text(Composite):

@@ -1,8 +1,9 @@
 """Indexing, slicing and reshaping of arrays. None of it touches memory."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.frontend import conversions as conv
@@ -14,6 +15,7 @@ from lanewise.frontend.values import (
     Element,
     Number,
     Place,
+    Shaped,
     Slice,
     Val,
     VariableIndex,
@@ -60,36 +62,69 @@ def field(frame: Frame, array: Array, name: str) -> Array:
     return place.of(pointer, array.shape, array.strides, element)
 
 
+class Axis(NamedTuple):
+    """An axis of a view. It moves by `step` along the axis `source`, or by nothing if it is new."""
+
+    extent: Value
+    source: int | None = None
+    step: Value = i64(1)
+
+
+class Selection(NamedTuple):
+    """A view of any array: where it starts on each of that array's axes, and its own axes."""
+
+    origin: dict[int, Value]
+    axes: list[Axis]
+
+    @property
+    def shape(self) -> list[Value]:
+        return [axis.extent for axis in self.axes]
+
+    def strides(self, frame: Frame, old: Sequence[Value]) -> list[Value]:
+        return [
+            i64(0) if source is None else frame.emit(ops.MUL, old[source], step)
+            for _, source, step in self.axes
+        ]
+
+
+def select(frame: Frame, array: Shaped, key: Val) -> Selection:
+    """Work out, and check, a key of integers, slices, `None` and `...`."""
+    keys = [*key.parts] if protocols.is_tuple(key) else [key]
+    used = sum(not is_static(k, None) and not is_static(k, ...) for k in keys)
+    if used > array.rank:
+        raise frame.error(f"{used} indices are too many for {array.describe()}")
+    origin, axes, sources = dict[int, Value](), list[Axis](), iter(enumerate(array.shape))
+    for item in keys:
+        if is_static(item, None):
+            axes.append(Axis(i64(1)))
+        elif is_static(item, ...):
+            axes += [Axis(n, k) for k, n in itertools.islice(sources, array.rank - used)]
+            used = array.rank
+        else:
+            axis, extent = next(sources)
+            if isinstance(item, Slice):
+                origin[axis], length, step = _slice(frame, item, extent)
+                axes.append(Axis(length, axis, step))
+            else:
+                origin[axis] = position(frame, item, axis, extent)
+    return Selection(origin, axes + [Axis(extent, axis) for axis, extent in sources])
+
+
+def apply(frame: Frame, array: Array, selection: Selection) -> Array:
+    pointer = array.pointer
+    for axis, start in selection.origin.items():
+        pointer = frame.builder.address(pointer, start, array.strides[axis])
+    strides = selection.strides(frame, array.strides)
+    return (Array if strides else Place).of(pointer, selection.shape, strides, array.tag)
+
+
 def index(frame: Frame, array: Array, key: Val) -> Array:
     """`array[key]`: a `Place` if it names one element, else a view."""
     if is_string(key):
         return field(frame, array, key.obj)
     if isinstance(array, Place):
         array = unfold(frame, array)
-    keys = [*key.parts] if protocols.is_tuple(key) else [key]
-    used = sum(not is_static(k, None) and not is_static(k, ...) for k in keys)
-    if used > array.rank:
-        raise frame.error(f"{used} indices are too many for {array.describe()}")
-    pointer, shape, strides = array.pointer, list[Value](), list[Value]()
-    axes = iter(enumerate(zip(array.shape, array.strides, strict=True)))
-    for item in keys:
-        if is_static(item, None):
-            shape, strides = [*shape, i64(1)], [*strides, i64(0)]
-        elif is_static(item, ...):
-            for _, (_, (extent, stride)) in zip(range(array.rank - used), axes, strict=False):
-                shape, strides = [*shape, extent], [*strides, stride]
-            used = array.rank
-        else:
-            axis, (extent, stride) = next(axes)
-            if isinstance(item, Slice):
-                start, length, step = _slice(frame, item, extent)
-                shape, strides = [*shape, length], [*strides, frame.emit(ops.MUL, stride, step)]
-            else:
-                start = _position(frame, item, axis, extent)
-            pointer = frame.builder.address(pointer, start, stride)
-    for _, (extent, stride) in axes:
-        shape, strides = [*shape, extent], [*strides, stride]
-    return (Array if shape else Place).of(pointer, shape, strides, array.tag)
+    return apply(frame, array, select(frame, array, key))
 
 
 def row(frame: Frame, array: Array, at: Value) -> Array:
@@ -103,22 +138,28 @@ def _counts_from_the_end(index: Number) -> bool:
     return not isinstance(index, VariableIndex) and (index.constant or 0) < 0
 
 
-def _position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
+def position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
     given = conv.as_integer(frame, key, "an index")
     if given.kind is kinds.BOOL:
         raise frame.error("NumPy reads a bool index as a mask", "Write int(flag) for 0 or 1.")
     at = conv.convert(frame, Number(given.ir, given.kind, given.literals), kinds.INT).ir
     if _counts_from_the_end(given):
         at = frame.emit(ops.ADD, extent, at)
+    check_index(frame, at, given, axis, extent)
+    return at
+
+
+def check_index(frame: Frame, at: Value, given: Number, axis: int, extent: Value) -> None:
     message = f"index {{}} is out of bounds for axis {axis} with size {{}}"
     frame.check(frame.emit(ops.WITHIN, at, extent), "IndexError", message, given, integer(extent))
-    return at
 
 
 def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value]:
     """Return the first index, the length and the step. Bounds past the ends are clamped."""
     emit, zero = frame.emit, i64(0)
     lower, upper, by = key.parts
+    if all(is_static(part, None) for part in key.parts):
+        return zero, extent, i64(1)
     step = i64(1) if is_static(by, None) else conv.as_index(frame, by, "a slice")
     frame.check(emit(ops.NE, step, zero), "ValueError", "slice step cannot be zero")
     up = emit(ops.LT, zero, step)
@@ -142,9 +183,8 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
     return start, emit(ops.MAX, emit(ops.ADD, rounds, i64(1)), zero), step
 
 
-def transpose(array: Array, order: Sequence[int]) -> Array:
-    shape, strides = ([axes[k] for k in order] for axes in (array.shape, array.strides))
-    return Array.of(array.pointer, shape, strides, array.tag)
+def transposition(array: Shaped, order: Sequence[int]) -> Selection:
+    return Selection({}, [Axis(array.shape[axis], axis) for axis in order])
 
 
 def _require_packed(frame: Frame, array: Array, axes: slice, use: str) -> None:

@@ -133,6 +133,10 @@ ADDRESS = Opcode("address", "P * -> P")
 TABLE = Opcode("table", "-> constant", attribute="table", cost=0)
 # Uninitialised storage of so many bytes: a thread's own, or the group's for this location.
 LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute="number")
+# A new array of so many elements, each of the attribute's bytes. It lasts while anything uses it.
+ALLOCATE = Opcode("allocate", "i64 -> private", effect="read", varies="thread", attribute="number")
+# False only if two ranges of bytes are apart. Each is a pointer, a first offset and an end.
+OVERLAP = Opcode("overlap", "P i64 i64 P i64 i64 -> bool", effect="read")
 SHARED = Opcode("shared", "i64 -> shared", effect="read", varies="group", cost=0)
 LOAD = Opcode("load", "P -> A", effect="read", attribute="stream", cost=2)
 STORE = Opcode("store", "P A", effect="write", attribute="stream", cost=2)

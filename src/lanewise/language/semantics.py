@@ -28,6 +28,8 @@ class Semantics(NamedTuple):
     rare_ifs: bool = False
     # The `python` device does not trace it, and reports its accesses at its caller's line.
     untraced: bool = False
+    # An array expression stays one in its variables, arguments and result, with no memory.
+    keeps_expressions: bool = False
 
 
 USER = Semantics()
@@ -35,6 +37,7 @@ LIBRARY = Semantics(library=True, names_types=False)
 CONVERSIONS = LIBRARY._replace(names_types=True)
 VECTORS = LIBRARY._replace(untraced=True)
 STRICT_LIBRARY = LIBRARY._replace(exact=True, unchecked=True, ints_fit=True)
+ARRAYS = LIBRARY._replace(ints_fit=True, keeps_expressions=True)
 MATH = STRICT_LIBRARY._replace(rare_ifs=True)
 RANDOM = STRICT_LIBRARY._replace(names_types=True)
 # An algorithm's `int`s are positions and counts. The user's operators keep their own checks.

@@ -16,6 +16,7 @@ from lanewise.passes.common.lower_ints import lower_ints
 from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.common.narrow_integers import narrow_integers
 from lanewise.passes.common.recognise_counted_loops import recognise_counted_loops
+from lanewise.passes.common.resolve_overlaps import resolve_overlaps
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.sink_sum_checks import sink_sum_checks
 from lanewise.passes.common.specialise import specialise
@@ -46,6 +47,7 @@ INLINE: Pipeline = (
 
 # The result still suits any device and any launch.
 PORTABLE: Pipeline = (
+    resolve_overlaps,
     simplify,
     eliminate_dead_code,
     hoist_shared_arrays,  # before any pass asks what may alias

@@ -22,6 +22,7 @@ from lanewise.frontend import (
     subscripts,
 )
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import indexing
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
 from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
@@ -36,6 +37,7 @@ from lanewise.frontend.values import (
     Partial,
     Range,
     Reversed,
+    Shaped,
     Slice,
     Static,
     Struct,
@@ -89,6 +91,9 @@ intrinsic(operator.inv)(of_arity(1, operators.unary, "invert"))
 
 @intrinsic(operator.setitem)
 def _setitem(frame: Frame, array: Val, key: Val, value: Val, /) -> Val:
+    if subscripts.is_advanced(array, key, frame) and isinstance(array, Array):
+        indexing.store(frame, array, key, value)
+        return NONE
     target = subscripts.subscript(frame, array, key)
     if not isinstance(target, Array):
         raise frame.error(f"part of {array.describe()} cannot be assigned")
@@ -160,7 +165,7 @@ def _len(frame: Frame, value: Val, /) -> Val:
         return _own_len(frame, value)
     if isinstance(value, calls.Keywords) or protocols.is_tuple(value):
         return number(len(value.parts))
-    if isinstance(value, Array) and value.rank:
+    if isinstance(value, Shaped) and value.rank:
         return integer(value.shape[0])
     if isinstance(value, Number | OneShot | Struct | Member):
         raise frame.error(f"{value.describe()} has no len()")

@@ -106,6 +106,16 @@ def cast(frame: Frame, x: Val, dtype: Val) -> Val:
     return construct(frame, _scalar_type(frame, dtype), x, checked=False)
 
 
+def convert(frame: Frame, x: Number | Complex, dtype: np.dtype[Any]) -> Val:
+    """Cast to a type that the user need not have named."""
+    name = scalar_name(dtype.type) or ""
+    if part := kinds.COMPLEX_PARTS.get(name):
+        return complexes.convert(frame, x, part)
+    if name == "bool":
+        return boolean(conv.truth(frame, x))
+    return conv.convert(frame, conv.as_number(frame, x), kinds.BY_NAME[name], checked=False)
+
+
 def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
     name = _scalar_type(frame, dtype)
     source = conv.as_number(frame, x, "lw.bitcast")

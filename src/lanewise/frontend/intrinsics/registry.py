@@ -17,8 +17,9 @@ from lanewise.language.scalars import scalar_name
 
 Handler = TypeVar("Handler", bound=Callable[..., Val])
 
-_FAMILIES = "builtins casts bits floats integers storage threads groups atomics natives"
+_FAMILIES = "builtins casts bits floats integers storage threads groups atomics natives arrays"
 _HANDLERS: dict[Any, Callable[..., Val]] = {}
+_LAZY: set[Callable[..., Val]] = set()
 
 
 class _Method:
@@ -34,8 +35,12 @@ def bound(name: str, handler: Callable[..., Val], owner: Val) -> Val:
     return Partial([Static(_method(name, handler)), owner], ())
 
 
-def intrinsic(*functions: Any) -> Callable[[Handler], Handler]:
+def intrinsic(*functions: Any, lazy: bool = False) -> Callable[[Handler], Handler]:
+    """Register a handler. Only a `lazy` one is given array expressions that have no memory."""
+
     def register(handler: Handler) -> Handler:
+        if lazy:
+            _LAZY.add(handler)
         _HANDLERS.update(dict.fromkeys(functions, handler))
         return handler
 
@@ -64,6 +69,15 @@ def _find(function: Any) -> Callable[..., Val] | None:
     if not callable(function) or is_users(type(function)):  # it could claim to equal any function
         return None
     return _HANDLERS.get(function) if isinstance(function, Hashable) else None
+
+
+def knows(function: Any) -> bool:
+    return _find(function) is not None
+
+
+def is_lazy(function: Any) -> bool:
+    """Whether a function's handler takes array expressions, as that of every method does."""
+    return isinstance(function, _Method) or _find(function) in _LAZY
 
 
 def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:

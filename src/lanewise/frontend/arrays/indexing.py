@@ -1,0 +1,160 @@
+"""Indexing by masks and by arrays of indices, which NumPy calls advanced indexing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lanewise.frontend import calls, elements, protocols, views
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation, assignment, broadcasting, lazy, literals, ufuncs
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics.registry import bound
+from lanewise.frontend.values import (
+    NONE,
+    Array,
+    Expression,
+    Shaped,
+    Slice,
+    Static,
+    Tuple,
+    Val,
+    integer,
+    is_static,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value, i64
+
+_WHOLE = Slice([NONE] * 3)
+_MISFIT = "a value of shape {} could not be broadcast to the indexing result of shape {}"
+
+
+def _keys(key: Val) -> Sequence[Val]:
+    return key.parts if protocols.is_tuple(key) else [key]
+
+
+def is_advanced(frame: Frame, key: Val) -> bool:
+    return any(literals.has_axes(frame, item) for item in _keys(key))
+
+
+def _is_mask(key: Val) -> bool:
+    return isinstance(key, Shaped) and key.element.dtype == bool
+
+
+def _axes_taken(key: Val) -> int:
+    if isinstance(key, Shaped) and _is_mask(key):
+        return key.rank
+    return not (is_static(key, None) or is_static(key, ...))
+
+
+def _check_mask(frame: Frame, mask: Shaped, shape: Sequence[Value]) -> None:
+    template = "a mask of shape {} does not match the indexed axes, of shape {}"
+    fits = broadcasting.same(frame, mask.shape, shape)
+    broadcasting.check(frame, fits, "IndexError", template, mask.shape, shape)
+
+
+def _split(frame: Frame, array: Shaped, key: Val) -> tuple[Shaped, dict[int, Val], bool]:
+    """Apply the slices of a key, and find the index for each other axis of the view that results.
+
+    Also tell whether those indices stand together in the key.
+    """
+    keys = [literals.operand(frame, k) for k in _keys(key)]
+    if (spare := array.rank - sum(map(_axes_taken, keys))) < 0:
+        raise frame.error(f"{array.rank - spare} indices are too many for {array.describe()}")
+    basic, indices, places, source = list[Val](), dict[int, Val](), [], 0
+    for place, item in enumerate(keys):
+        taken = _axes_taken(item)
+        if is_static(item, ...):
+            taken, spare = spare, 0
+            basic += [_WHOLE] * taken
+        elif is_static(item, None) or isinstance(item, Slice):
+            basic.append(item)
+        else:
+            places.append(place)
+            for index in _as_indices(frame, item, array.shape[source : source + taken]):
+                indices[len(basic)] = index
+                basic.append(_WHOLE)
+        source += taken
+    view = lazy.view(frame, array, views.select(frame, array, Tuple(basic)))
+    assert isinstance(view, Shaped)
+    return view, indices, places[-1] - places[0] < len(places)
+
+
+def _as_indices(frame: Frame, key: Val, shape: Sequence[Value]) -> Sequence[Val]:
+    if not isinstance(key, Shaped):
+        return [integer(views.position(frame, key, 0, shape[0]))]
+    if _is_mask(key) and key.rank:
+        _check_mask(frame, key, shape)
+        found = calls.call(frame, Static(np.nonzero), [key])
+        assert isinstance(found, Tuple)
+        return found.parts
+    if key.element.dtype.kind not in "iu" and not any(n is i64(0) for n in key.shape):
+        advice = "Convert it with .astype(np.int64)."
+        raise frame.error(f"an index must hold integers or bools, not {key.element.dtype}", advice)
+    return [key]
+
+
+def gather(frame: Frame, array: Shaped, key: Val) -> Expression:
+    """`array[key]`. Its function holds the view, and its operands are an index for each axis."""
+    view, indices, together = _split(frame, array, key)
+    shapes = [index.shape for index in indices.values() if isinstance(index, Shaped)]
+    chosen = broadcasting.common_shape(frame, shapes, "IndexError", "index arrays")
+    kept = [axis for axis in range(view.rank) if axis not in indices]
+    first = min(indices) if together else 0
+    shape = [view.shape[axis] for axis in kept]
+    shape[first:first] = chosen
+    trailing = Tuple([Static(...), *[NONE] * (len(kept) - first)])
+    operands: list[Val] = []
+    for axis in range(view.rank):
+        if isinstance(index := indices.get(axis), Shaped):
+            index = lazy.view(frame, index, views.select(frame, index, trailing))
+            index = elements.read(frame, index)
+        elif index is None:
+            at = kept.index(axis)
+            index = lazy.positions(shape, at + len(chosen) * (at >= first))
+        operands.append(index)
+    return Expression.of(bound("take", _take, view), operands, shape, view.element)
+
+
+def _checked(frame: Frame, array: Shaped, items: Sequence[Val]) -> list[Value]:
+    """Check an item of each index array. As in NumPy, a negative one counts from the end."""
+    emit, index = frame.emit, []
+    for axis, (item, extent) in enumerate(zip(items, array.shape, strict=True)):
+        given = conv.as_index(frame, item, "an index")
+        at = emit(ops.SELECT, emit(ops.LT, given, i64(0)), emit(ops.ADD, given, extent), given)
+        views.check_index(frame, at, integer(given), axis, extent)
+        index.append(at)
+    return index
+
+
+def _take(frame: Frame, array: Shaped, *items: Val) -> Val:
+    return lazy.item(frame, array, _checked(frame, array, items), array.shape)
+
+
+def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None = None) -> None:
+    """`array[key] = value`, or with an operator, `array[key] += value` and the like."""
+    value = literals.operand(frame, value)
+    is_full_mask = isinstance(key, Shaped) and _is_mask(key) and key.rank == array.rank
+    if isinstance(key, Shaped) and is_full_mask and not isinstance(value, Shaped):
+        _check_mask(frame, key, array.shape)
+        if operator:
+            ufuncs.update(frame, operator, array, value, key)
+        else:
+            assignment.assign(frame, array, value, key)
+        return
+    chosen = gather(frame, array, key)
+    if operator:  # on a copy, so an index that comes twice is updated once
+        value, operand = allocation.copy(frame, chosen), value
+        ufuncs.update(frame, operator, value, operand)
+    elif isinstance(value, Shaped):
+        broadcasting.require(frame, value.shape, chosen.shape, _MISFIT)
+    view = chosen.function.parts[1]  # type: ignore[attr-defined]
+
+    def scatter(source: Val, *operands: Val) -> None:
+        def write(index: list[Value]) -> None:
+            items = [lazy.item(frame, operand, index, chosen.shape) for operand in operands]
+            item = assignment.converted_item(frame, source, index, chosen.shape, view)
+            elements.write(frame, lazy.place(frame, view, _checked(frame, view, items)), item)
+
+        lazy.for_each(frame, chosen.shape, write)
+
+    assignment.guarded(frame, view, [value, *chosen.operands], scatter, in_step=False)

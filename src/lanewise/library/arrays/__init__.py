@@ -1,0 +1,44 @@
+"""NumPy's functions on whole arrays, as kernel code, and the table of them.
+
+A name's function is in the module that lists it, and has the last part of that name, with `_` after
+it if it would hide a builtin. A method calls the same function, unless there is a `name_method`.
+"""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from lanewise.language.semantics import LIBRARY as __lw_semantics__
+
+
+def _table(**names: str) -> dict[str, str]:
+    return {name: module for module, text in names.items() for name in text.split()}
+
+
+# By its name in NumPy, the module that has each function.
+FUNCTIONS = _table(
+    making="array asarray ascontiguousarray copy empty empty_like zeros zeros_like ones ones_like "
+    "full full_like arange linspace eye identity diag astype",
+    selecting="nonzero flatnonzero argwhere where",
+)
+METHODS = _table(
+    making="astype copy fill",
+    selecting="nonzero",
+)
+# Functions of scalars that are not ufuncs, and that work on arrays in the same way.
+ELEMENTWISE = ("clip", "round", "around", "angle")
+
+
+def _find(module: str, *names: str) -> Callable[..., Any]:
+    found = vars(importlib.import_module(f"{__name__}.{module}"))
+    function: Callable[..., Any] = next(found[name] for name in names if name in found)
+    return function
+
+
+def function(name: str) -> Callable[..., Any]:
+    own = name.rpartition(".")[2]
+    return _find(FUNCTIONS[name], f"{own}_", own)
+
+
+def method(name: str) -> Callable[..., Any]:
+    return _find(METHODS[name], f"{name}_method", f"{name}_", name)

@@ -1,0 +1,162 @@
+"""Functions that make an array."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lanewise.language.semantics import ARRAYS as __lw_semantics__
+from lanewise.library.arrays.primitives import (
+    allocate,
+    as_array,
+    broadcast,
+    converted,
+    from_indices,
+    is_scalar,
+)
+
+
+def _row_major(order: Any) -> None:
+    """Accept an order. Every array that a kernel makes is row-major, which only strides show."""
+    if order not in ("C", "F", "K", "A", None):
+        raise TypeError("order must be one of 'C', 'F', 'A' and 'K'")
+
+
+def array(
+    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0
+) -> Any:
+    _row_major(order)
+    a = as_array(object, dtype)
+    if copy and not isinstance(object, tuple | list):  # which is new anyway
+        a = converted(a, a.dtype)
+    return a[(None,) * (ndmin - a.ndim)] if ndmin > a.ndim else a
+
+
+def asarray(a: Any, dtype: Any = None) -> Any:
+    return as_array(a, dtype)
+
+
+def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+    return array(a, dtype, ndmin=1)
+
+
+def copy(a: Any, order: Any = "K") -> Any:
+    return array(a, order=order)
+
+
+def astype(x: Any, dtype: Any, *, copy: Any = True) -> Any:
+    return array(x, dtype, copy=copy)
+
+
+def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    _row_major(order)
+    return allocate(shape, float if dtype is None else dtype)
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+    _row_major(order)
+    return broadcast(as_array(fill_value, dtype)[()], shape)
+
+
+def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return full(shape, 0, float if dtype is None else dtype, order)
+
+
+def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return full(shape, 1, float if dtype is None else dtype, order)
+
+
+def empty_like(prototype: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+    a = as_array(prototype)
+    return empty(a.shape if shape is None else shape, a.dtype if dtype is None else dtype, order)
+
+
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None
+) -> Any:
+    a = as_array(a)
+    dtype = a.dtype if dtype is None else dtype
+    return full(a.shape if shape is None else shape, fill_value, dtype, order)
+
+
+def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+    return full_like(a, 0, dtype, order, shape=shape)
+
+
+def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
+    return full_like(a, 1, dtype, order, shape=shape)
+
+
+def fill_method(a: Any, value: Any) -> None:
+    if not is_scalar(value):
+        raise TypeError("fill() takes a scalar; to copy an array, write a[...] = b")
+    a[...] = value
+
+
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if stop is None:
+        return arange(0, start, step, dtype)
+    step = 1 if step is None else step
+    if step == 0:
+        raise ZeroDivisionError("division by zero")
+    whole = int | np.integer
+    if isinstance(start, whole) and isinstance(stop, whole) and isinstance(step, whole):
+        first, by = int(start), int(step)
+        counted = from_indices(len(range(first, int(stop), by)), lambda k: first + k * by)
+        return as_array(counted, dtype)
+    count = max(math.ceil((stop - start) / step), 0)
+    # NumPy steps by the difference of the first two items, in the result's type.
+    kind = np.dtype(float if dtype is None else dtype).type
+    origin, second = kind(start), kind(start + step)
+    return from_indices(count, lambda k: second if k == 1 else origin + k * (second - origin))
+
+
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    retstep: Any = False,
+    dtype: Any = None,
+) -> Any:
+    if not (is_scalar(start) and is_scalar(stop)):
+        raise TypeError("in a kernel, np.linspace() takes scalars as its ends")
+    if num < 0:
+        raise ValueError(f"Number of samples, {num}, must be non-negative.")
+    kind = as_array((start + stop) * 1.0).dtype.type
+    first, last, gaps = kind(start), kind(stop), int(num) - 1 if endpoint else int(num)
+    span = last - first
+    step = span / gaps if gaps > 0 else kind(math.nan)
+
+    def point(k: int) -> Any:
+        if gaps <= 0:
+            return k * span + first
+        if endpoint and k == gaps:
+            return last
+        return (kind(k) / gaps * span if step == 0 else k * step) + first
+
+    points = from_indices(num, point)
+    if dtype is not None and np.issubdtype(dtype, np.integer):
+        points = np.floor(points)
+    return (as_array(points, dtype), step) if retstep else as_array(points, dtype)
+
+
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Any:
+    ones_at = from_indices((N, N if M is None else M), lambda i, j: j - i == k)
+    return converted(ones_at, float if dtype is None else dtype)
+
+
+def identity(n: Any, dtype: Any = None) -> Any:
+    return eye(n, dtype=dtype)
+
+
+def diag(v: Any, k: Any = 0) -> Any:
+    v = as_array(v)
+    down, right = max(-k, 0), max(k, 0)
+    if v.ndim == 2:
+        count = max(min(v.shape[0] - down, v.shape[1] - right), 0)
+        return from_indices(count, lambda i: v[i + down, i + right])
+    if v.ndim != 1:
+        raise TypeError("np.diag() needs an array with one or two axes")
+    n, zero = len(v) + abs(k), v.dtype.type(0)
+    return from_indices((n, n), lambda i, j: v[i - down] if j - i == k else zero)
