@@ -1,5 +1,7 @@
 """The exceptions and warnings that users meet."""
 
+import builtins
+import importlib
 from typing import TypeVar
 
 E = TypeVar("E", bound=Exception)
@@ -40,3 +42,11 @@ def is_compiler_fault(error: Exception) -> bool:
     return not isinstance(
         error, CompileError | DeviceError | RaceError
     ) and "_is_misuse" not in vars(error)
+
+
+def exception_named(name: str) -> type[BaseException]:
+    """Find an exception class of Python, NumPy or Lanewise by its name in a check."""
+    module, _, own = name.rpartition(".")
+    if module in ("numpy.linalg", "numpy.exceptions"):
+        return getattr(importlib.import_module(module), own, RuntimeError)
+    return getattr(builtins, name, None) or globals().get(own, RuntimeError)

@@ -1,6 +1,5 @@
 """Turns a record from a kernel into a printed line or an exception."""
 
-import builtins
 import ctypes
 import sys
 from collections.abc import Iterable, Mapping
@@ -8,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-import lanewise.errors
 from lanewise.abi.launches import Report, Site
+from lanewise.errors import exception_named
 from lanewise.language.scalars import COMPLEX_PARTS, PYTHON_SCALARS, scalar_class
 from lanewise.support.diagnostics import report
 
@@ -63,8 +62,7 @@ class Reporter:
         index = tuple(_word(record, Report.INDEX + axis, "int") for axis in range(self.rank))
         where = f"in thread {index[0] if self.rank == 1 else index} of the kernel {self.name}"
         message = report(text, site.location, where)
-        cls = self.errors.get(site.error) or getattr(builtins, site.error, None)
-        cls = cls or getattr(lanewise.errors, site.error.rpartition(".")[2], RuntimeError)
+        cls = self.errors.get(site.error) or exception_named(site.error)
         try:
             error: BaseException = cls(message)
         except TypeError:  # a constructor with arguments of its own

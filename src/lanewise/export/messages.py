@@ -1,6 +1,5 @@
 """Takes apart the templates of checks and prints, so that C can fill them in as Python would."""
 
-import builtins
 import json
 import re
 import string
@@ -11,7 +10,7 @@ import numpy as np
 
 from lanewise.abi.launches import Site
 from lanewise.capture.ownership import qualified_name
-from lanewise.errors import CompileError
+from lanewise.errors import CompileError, exception_named
 from lanewise.export import literals
 from lanewise.language.scalars import COMPLEX_PARTS, scalar_class
 from lanewise.support.diagnostics import report, trace
@@ -46,7 +45,7 @@ def write_site(site: Site, objects: Iterable[Any], define: Define) -> str:
     status, before, after = "LW_OK", "", ""
     if site.error:
         classes = {qualified_name(cls): cls for cls in objects if isinstance(cls, type)}
-        cls = classes.get(site.error) or getattr(builtins, site.error, RuntimeError)
+        cls = classes.get(site.error) or exception_named(site.error)
         status = next((s for b, s in _STATUSES.items() if issubclass(cls, b)), "LW_OTHER_ERROR")
         before = site.error.rpartition(".")[2] + ": " * bool(site.template)
         after = f"\n{trace(site.location)}".rstrip()

@@ -53,7 +53,7 @@ def update(frame: Frame, name: str, target: Array, value: Val, where: Val = EVER
     """`target += value` and the like."""
     _require_numpy(frame, name, [target, value])
     if (ufunc := _UFUNCS[name]) is None:
-        _store(frame, SYMBOLS[name], target, operator(frame, name, target, value), where)
+        calls.call(frame, Static(np.matmul), [target, value, target])
     else:
         _into(frame, ufunc, [target, literals.operand(frame, value)], target, where)
 

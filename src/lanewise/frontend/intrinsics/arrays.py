@@ -84,6 +84,11 @@ def _is_scalar(frame: Frame, value: Val) -> Val:
     return number(not literals.is_array_like(frame, value))
 
 
+@intrinsic(primitives.is_constant)
+def _is_constant(frame: Frame, value: Val) -> Val:
+    return number(conv.as_number(frame, value).constant is not None)
+
+
 @intrinsic(np.ndindex)
 def _ndindex(frame: Frame, *shape: Val) -> Val:
     extents = shape_of(frame, shape[0] if len(shape) == 1 else Tuple(shape))

@@ -162,5 +162,5 @@ def _of_types(function: Any, frame: Frame, *args: Val) -> Val:
         raise frame.error(f"{function.__name__}: {error}") from None
 
 
-for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types):
+for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast):
     intrinsic(_function)(partial(_of_types, _function))

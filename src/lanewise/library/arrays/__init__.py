@@ -19,10 +19,12 @@ def _table(**names: str) -> dict[str, str]:
 FUNCTIONS = _table(
     making="array asarray ascontiguousarray copy empty empty_like zeros zeros_like ones ones_like "
     "full full_like arange linspace eye identity diag astype",
+    products="matmul dot vdot vecdot inner outer kron trace cross",
     selecting="nonzero flatnonzero argwhere where",
 )
 METHODS = _table(
     making="astype copy fill",
+    products="dot trace",
     selecting="nonzero",
 )
 # Functions of scalars that are not ufuncs, and that work on arrays in the same way.

@@ -50,3 +50,8 @@ def broadcast(value: Any, shape: Any) -> Any:
 def is_scalar(value: Any) -> bool:
     """Whether a value is neither an array nor a sequence. A compile-time value."""
     return np.isscalar(value)
+
+
+def is_constant(number: Any) -> bool:
+    """Whether a number is known at compile time, so that it may decide a type or a rank."""
+    return True
