@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 # One case of a family in so many. tests/compiler has the others compiled, for one level or another.
 STEP = 4
 # What a process that loads the code can be relied on to have.
-C_LIBRARY = {"memset", "memcpy", "memmove", "malloc", "free"}
+C_LIBRARY = {"memset", "memcpy", "memmove", "malloc", "calloc", "free"}
 
 
 class Launch:

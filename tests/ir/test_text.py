@@ -134,7 +134,7 @@ PLACES = 'lanewise-ir 2\nmodule {}\norigin {"name": "f"}\n' + "".join(
 MALFORMED = {
     "line 1: expected 'lanewise-ir', but the text ends": "",
     "line 1: expected 'lanewise-ir', but found 'def f": "def f():\n    pass",
-    "up to version 4, not 5": "lanewise-ir 5",
+    "up to version 5, not 6": "lanewise-ir 6",
     "line 2: rank must be a whole number from 1 to 4": kernel("", '{"rank": 5}'),
     "group must be a list of 1": kernel("", '{"group": [8, 8]}'),
     "math must be one of": kernel("", '{"math": "fast\\n#include <x>"}'),

@@ -44,7 +44,7 @@ class Alignments:
             return 1
         known = [*map(self.of, op.operands)]
         match op.code:
-            case ops.LOCAL | ops.SHARED | ops.TABLE:
+            case ops.LOCAL | ops.ALLOCATE | ops.RESERVE | ops.SHARED | ops.TABLE:
                 return LIMIT
             case ops.ADDRESS:
                 return min(known[0], *(self.of(a) * self.of(b) for a, b in address_terms(op)))

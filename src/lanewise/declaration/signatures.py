@@ -126,7 +126,9 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
 def _likely_level(portable: Portable) -> int:
     """The usual level of sharing. A kernel that never asks for its index runs on one thread."""
     codes = (op.code for op in portable.module.operations())
-    is_serial = all(code.varies == "operands" or code is ops.LOCAL for code in codes)
+    is_serial = all(
+        code.varies == "operands" or code in (ops.LOCAL, ops.ALLOCATE) for code in codes
+    )
     return int(Sharing.NONE if is_serial else shared_by(portable).usual)
 
 

@@ -135,6 +135,10 @@ TABLE = Opcode("table", "-> constant", attribute="table", cost=0)
 LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute="number")
 # A new array of so many elements, each of the attribute's bytes. It lasts while anything uses it.
 ALLOCATE = Opcode("allocate", "i64 -> private", effect="read", varies="thread", attribute="number")
+# A thread's buffer of scratch memory, and a new array of so many bytes in one, whose first operand
+# is the `slot` itself. Its elements are arbitrary, and the slot's earlier arrays are dead.
+SLOT = Opcode("slot", "-> private", effect="read", varies="thread", cost=0)
+RESERVE = Opcode("reserve", "private i64 -> private", effect="read", varies="thread", cost=4)
 # False only if two ranges of bytes are apart. Each is a pointer, a first offset and an end.
 OVERLAP = Opcode("overlap", "P i64 i64 P i64 i64 -> bool", effect="read")
 SHARED = Opcode("shared", "i64 -> shared", effect="read", varies="group", cost=0)
@@ -175,6 +179,11 @@ ROW_LENGTH = Opcode("row_length", "-> i64", cost=0)
 DISTANCE = Opcode("distance", "P P -> i64")  # in bytes, from the first to the second
 # So many bytes that the lanes of a vector share, such as their local arrays once laid out.
 SCRATCH = Opcode("scratch", "-> private", effect="read", attribute="number")
+# So many slots, each for the lanes of one vector. `grow` takes one of them, the bytes that the lane
+# needs and a number of lanes. It gives the slot's block and the bytes that each lane has there,
+# which are more than any needs unless there is no room.
+HEAP_SLOTS = Opcode("heap_slots", "-> private", effect="read", attribute="number")
+GROW = Opcode("grow", "private i64 i64", effect="effect", varies="warp", cost=4)
 # Runs its region for every thread of the chunk: the part of a launch that one core takes at a time.
 # One whole vector runs what stands before and after it, once a chunk.
 CHUNK_LOOP = Opcode("chunk_loop", "", effect="construct")

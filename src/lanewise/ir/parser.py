@@ -49,7 +49,7 @@ class _Parser:
                 f"this release reads IR up to version {FORMAT_VERSION}, not {version[:9]}"
             )
         self.version = int(version)
-        if is_old := self.version < FORMAT_VERSION:
+        if is_old := self.version < 4:
             scanner.text = upgrade.without_updates(scanner.text)
         scanner.expect("module")
         fields, header_end = json_values.header(scanner.data()), scanner.at

@@ -15,6 +15,7 @@ _LOWERED = frozenset(
         *(ops.INTERIOR, ops.ROW_LENGTH, ops.SCRATCH, ops.HARDWARE, ops.SHARED_REGION),
         *(ops.BARRIER_ANY, ops.QUIT_GROUP, ops.QUIT_WARP, ops.SAME_IN_GROUP, ops.SAME_IN_WARP),
         *(ops.POINTER_BITS, ops.CHUNK_LOOP, ops.CHUNK_SIZE, ops.UNMASKED),
+        *(ops.HEAP_SLOTS, ops.GROW),
     }
 )
 _IN_GROUPS = (ops.SHARED, ops.GROUP_ID, ops.THREAD, ops.WARP_ID, ops.LANE)
@@ -27,6 +28,7 @@ def stage_of(module: Module) -> str:
         p.bounds for p in module.kernel.params
     )
     is_specialised |= (module.schedule, module.launch) != (Schedule(), Launch())
+    is_specialised |= not codes.isdisjoint((ops.SLOT, ops.RESERVE))
     least = "lowered" if codes & _LOWERED else "optimised" if is_specialised else "frontend"
     if module.origin is None:
         return least

@@ -11,7 +11,7 @@ from lanewise.ir.schedule import Schedule
 from lanewise.ir.types import VOID
 
 MAGIC = "lanewise-ir"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 def print_module(module: Module, *, locations: bool = False) -> str:

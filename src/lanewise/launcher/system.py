@@ -17,7 +17,7 @@ _SERVICES = {
 }
 # What LLVM may call from a kernel. The last are for an x86 without SSE4.1 or FMA.
 C_LIBRARY = (
-    *("malloc", "free", "memset", "memcpy", "memmove"),
+    *("malloc", "calloc", "free", "memset", "memcpy", "memmove"),
     *(name + kind for name in ("floor", "ceil", "trunc", "rint", "fma") for kind in ("", "f")),
 )
 

@@ -15,6 +15,7 @@ from lanewise.passes.common.lower_fits import lower_fits
 from lanewise.passes.common.lower_ints import lower_ints
 from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.common.narrow_integers import narrow_integers
+from lanewise.passes.common.place_arrays import place_arrays
 from lanewise.passes.common.recognise_counted_loops import recognise_counted_loops
 from lanewise.passes.common.resolve_overlaps import resolve_overlaps
 from lanewise.passes.common.simplify import simplify
@@ -68,6 +69,7 @@ OPTIMISE: Pipeline = (
     Then(lower_fits, [eliminate_dead_code]),  # once the passes above have removed all that they can
     hoist_checks,
     zero_local_arrays,
+    place_arrays,  # last, when most sizes are known and dead arrays are gone
 )
 
 # For a function of the library, before it is linked into kernels.

@@ -13,6 +13,7 @@ from lanewise.analysis.wide_accesses import WideAccess, find_wide_accesses
 from lanewise.backends.cpu import accesses, conversions, division, elementwise, prefetches, warps
 from lanewise.backends.cpu.atomics import Atomics
 from lanewise.backends.cpu.control import Control
+from lanewise.backends.cpu.heap import Heap
 from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.cpu.wide_accesses import WideAccesses
@@ -66,6 +67,7 @@ class Body:
                 path, uniformity, self.addresses, in_step=in_step, has_masks=has_masks
             )
         self.wide_accesses, checked = WideAccesses(vectors, wide), conversions.find_checked(region)
+        self.heap = Heap(vectors)
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **{code: functools.partial(rule, vectors) for code, rule in _RULES.items()},
             **dict.fromkeys((ops.EXIT, ops.CONTINUE, ops.RETURN, ops.UNREACHABLE), control.jump),
@@ -74,6 +76,8 @@ class Body:
             **dict.fromkeys((ops.FLOORDIV, ops.MOD), self._divide),
             ops.CONVERT: lambda op: conversions.convert(vectors, op, op in checked),
             **dict.fromkeys(ops.ATOMIC_ACCESSES, Atomics(vectors, region).emit),
+            ops.HEAP_SLOTS: self.heap.slots,
+            ops.GROW: self.heap.grow,
             ops.CHECK: reporter.check,
             ops.PRINT: reporter.print,
             ops.IF: control.branch,

@@ -69,6 +69,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     writer.enter(reporter.done)
     if body.streams and target.is_x86:
         writer.call("void", "@llvm.x86.sse.sfence")
+    body.heap.release()
     vectors.storage.release()
     writer.do("ret void")
     reporter.finish()

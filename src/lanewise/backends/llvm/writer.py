@@ -125,6 +125,10 @@ class Writer:
         self._top[name] = f"{name} = {definition}"
         return name
 
+    def define(self, name: str, text: str) -> None:
+        """Add a function that is already written."""
+        self._top[name] = text
+
     def finish(self, name: str, header: str) -> None:
         """End the function that has been written, whose last block is already terminated."""
         lines = f"define {header} {{", "entry:", *self._slots, *self.lines, "}"

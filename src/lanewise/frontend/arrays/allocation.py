@@ -9,21 +9,18 @@ from lanewise.frontend.arrays.broadcasting import Shape
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Array, Composite, Element, Expression, Shaped, Val
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Region, Value, i64, made_by, walk
+from lanewise.ir.nodes import Region, Value, i64, made_by, walk
 
 
 def allocate(frame: Frame, shape: Shape, element: Element) -> Array:
     """Make a new row-major array, whose elements are not yet set. No extent may be negative."""
-    count: Value = i64(1)
-    for extent in shape:
-        fits = frame.emit(ops.MUL_FITS, count, extent)
-        frame.check(fits, "ValueError", "this array is too big", optional=False)
-        count = frame.emit(ops.MUL, count, extent)
+    size: Value = i64(1)
     itemsize = element.dtype.itemsize
-    if isinstance(count, Const):
-        pointer = frame.emit(ops.LOCAL, attr=count.value * itemsize)
-    else:
-        pointer = frame.emit(ops.ALLOCATE, count, attr=itemsize)
+    for extent in (*shape, i64(itemsize)):
+        fits = frame.emit(ops.MUL_FITS, size, extent)
+        frame.check(fits, "ValueError", "this array is too big", optional=False)
+        size = frame.emit(ops.MUL, size, extent)
+    pointer = frame.emit(ops.ALLOCATE, views.size(frame, shape), attr=itemsize)
     strides = views.packed_strides(frame, shape, itemsize)
     element = element._replace(indexing=Indexing.NUMPY)
     return views.unfold(frame, Array.of(pointer, shape, strides, element))

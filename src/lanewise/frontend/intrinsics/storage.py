@@ -7,14 +7,17 @@ import numpy as np
 
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import elements, protocols, views
+from lanewise.frontend.arrays import allocation
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
-from lanewise.frontend.values import NONE, Array, Static, Val, number
-from lanewise.ir import ops
-from lanewise.ir.nodes import i64
+from lanewise.frontend.values import NONE, Array, Element, Static, Val, number
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Value, const, i64
 from lanewise.language import storage as language
 from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
+
+_NEGATIVE = "a local array cannot have a negative extent"
 
 
 def extents(shape: Val) -> tuple[Val, ...]:
@@ -24,18 +27,29 @@ def extents(shape: Val) -> tuple[Val, ...]:
 @intrinsic(language.local)
 def _local(frame: Frame, shape: Val, dtype: Val) -> Val:
     element = casts.element_type(frame, dtype)
-    sizes = [conv.constant_int(frame, extent, "a local array's shape") for extent in extents(shape)]
-    if min(sizes, default=0) < 0:
-        raise frame.error("a local array cannot have a negative extent")
-    total = math.prod(sizes) * element.dtype.itemsize
-    if total > MAX_THREAD_BYTES:
-        raise frame.error(
-            f"this local array takes {total:,} bytes, but a thread may have {MAX_THREAD_BYTES:,}",
-            "Pass a scratch array with a row for each thread.",
-        )
-    known = [i64(size) for size in sizes]
-    strides = views.packed_strides(frame, known, element.dtype.itemsize)
-    return views.unfold(frame, Array.of(frame.emit(ops.LOCAL, attr=total), known, strides, element))
+    sizes = [conv.as_index(frame, extent, "a local array's shape") for extent in extents(shape)]
+    known = [size.value for size in sizes if isinstance(size, Const)]
+    if min(known, default=0) < 0:
+        raise frame.error(_NEGATIVE)
+    total = math.prod(known) * element.dtype.itemsize
+    if len(known) < len(sizes) or total > MAX_THREAD_BYTES:
+        return _zeros(frame, sizes, element)
+    strides = views.packed_strides(frame, sizes, element.dtype.itemsize)
+    return views.unfold(frame, Array.of(frame.emit(ops.LOCAL, attr=total), sizes, strides, element))
+
+
+def _zeros(frame: Frame, shape: list[Value], element: Element) -> Array:
+    for extent in shape:
+        frame.check(frame.emit(ops.LE, i64(0), extent), "ValueError", _NEGATIVE, optional=False)
+    array, builder, dtype = allocation.allocate(frame, shape, element), frame.builder, element.dtype
+    unit = math.gcd(dtype.alignment if dtype.base.names is None else 4, dtype.itemsize, 8)
+    word = const(types.integer(8 * unit, signed=False), 0)
+
+    def store(index: Value) -> None:
+        frame.emit(ops.STORE, builder.address(array.pointer, index, unit), word)
+
+    builder.count(i64(0), views.size(frame, [*shape, i64(dtype.itemsize // unit)]), store)
+    return Array(array.parts, array.tag._replace(indexing=element.indexing))
 
 
 def element(frame: Frame, array: Val, index: Val) -> Array:

@@ -38,7 +38,7 @@ from lanewise.passes.utils import interleave
 
 Point = tuple[Op, ops.Opcode]
 _MAX_TOGETHER = 4
-_STORAGE = (ops.SHARED, ops.SCRATCH)
+_STORAGE = (ops.SHARED, ops.SCRATCH, ops.HEAP_SLOTS)
 
 
 def barrier_fission(module: Module, context: Context) -> Module:
@@ -368,7 +368,7 @@ class _Threads(Rewriter):
                 return self.index(op.attr)
             case ops.WARP_ID:
                 return self.number
-            case ops.SHARED | ops.SCRATCH:
+            case code if code in _STORAGE:
                 return cutter.values[op]
             case ops.BARRIER | ops.WARP_BARRIER:
                 return None

@@ -44,6 +44,8 @@ def choose_lanes(module: Module, context: Context) -> Module:
         lanes = because(1, "its threads must run in order")
     elif module.group and uses_warps(module):
         lanes = because(min(WARP_SIZE, _covering(math.prod(module.group))), "a warp is one vector")
+    elif module.find(ops.SLOT) and not (module.group or module.find(ops.INDEX)):
+        lanes = because(1, "all of its threads would do the same, each with arrays of its own")
     else:
         lanes = (_for_group if module.group else _best)(module, context)
         size = sum(op.attr for op in module.find(ops.LOCAL))

@@ -25,7 +25,7 @@ def fit_interior(module: Module, context: Context) -> Module:
         return module
     body, width = module.kernel.body, context.machine.vector_bits // 32
     usual = usual_path(body)
-    is_plain = not (find(usual, ops.LOOP, ops.ATOMIC) or find(body, ops.LOCAL))
+    is_plain = not (find(usual, ops.LOOP, ops.ATOMIC) or find(body, ops.LOCAL, ops.SLOT))
     if is_plain and module.schedule.lanes > 1 and usual is not body:
         uniformity = Uniformity.in_vector(module)
         module = module.with_schedule(lanes=lanes_without_loops(usual, uniformity, width))

@@ -17,7 +17,7 @@ from lanewise.passes.utils.interleave import MAX_UNROLLED, find_differing, inter
 from lanewise.passes.utils.rows import short_row
 from lanewise.passes.utils.versions import MAX_COST, Versions
 
-_UNSUITABLE = (ops.LOCAL, ops.PRINT, *ops.ATOMIC_ACCESSES)
+_UNSUITABLE = (ops.LOCAL, ops.SLOT, ops.PRINT, *ops.ATOMIC_ACCESSES)
 
 
 def _interleave_row(module: Module) -> Module:

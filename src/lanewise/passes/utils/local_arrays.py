@@ -1,14 +1,25 @@
-"""The limits on local arrays, and the size in which each is accessed."""
+"""The limits on a thread's own arrays, and the size in which each is accessed."""
 
 from collections import defaultdict
 
+from lanewise.analysis.alignment import Alignments
+from lanewise.analysis.lifetimes import families
 from lanewise.analysis.points_to import PointsTo, access_size, accesses
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Module, Op, Value, address_terms, walk
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Module, Op, Value, const, i64
 from lanewise.support.diagnostics import report
 
+# For all of a thread's local arrays. The rest go to scratch memory.
 MAX_THREAD_BYTES = 256 * 1024
+# For one array in scratch memory; and on the CPU, for its copies in all the lanes of a vector, so
+# that offsets fit in 32 bits.
+MAX_ARRAY_BYTES, MAX_BLOCK_BYTES = 2**30, 2**31
+# What each of the `heap_slots` takes.
+SLOT_BYTES = 16
+# Up to this many elements are cleared by a store each, and more by a loop.
+_UNROLLED = 16
 
 
 def check_group_size(arrays: list[Op], threads: int, limit: int) -> None:
@@ -18,24 +29,34 @@ def check_group_size(arrays: list[Op], threads: int, limit: int) -> None:
 
 
 def access_units(module: Module, points_to: PointsTo) -> dict[Value, int]:
-    """For each local array, the one size that it is accessed in, or 0."""
-    sizes: dict[Value, set[int]] = defaultdict(set)
+    """For each root of private pointers, the one size that it is accessed in, aligned; or 0.
+
+    Arrays that one variable may name have the same answer.
+    """
+    body = module.kernel.body
+    alignments, sizes = Alignments(body, {}), defaultdict[Value, set[int]](set)
     for op in accesses(module):
-        if op.operands[0].type is types.PRIVATE:
-            for root in points_to.of(op.operands[0]):
-                sizes[root].add(access_size(op))
-    local, every = module.find(ops.LOCAL), walk(module.kernel.body)
-    units: dict[Value, int] = {op: min(sizes[op]) if len(sizes[op]) == 1 else 0 for op in local}
-    pointers = [v for op in every for v in (op, *op.params, *op.results) if v.type is types.PRIVATE]
-    for pointer in pointers:
-        shared = {units[root] for root in points_to.of(pointer)}
-        unit = max(shared, default=0)
-        terms = address_terms(pointer) if unit else []
-        # Arrays that one variable may name must be laid out alike.
-        if len(shared) > 1 or not all(_is_multiple(*term, unit) for term in terms):
-            return dict.fromkeys(units, 0)
+        if (pointer := op.operands[0]).type is types.PRIVATE:
+            size = access_size(op)
+            for root in points_to.of(pointer):
+                sizes[root].add(size if alignments.of(pointer) >= size else 0)
+    units: dict[Value, int] = {}
+    for family in families(body, points_to):
+        found = {size for root in family for size in sizes[root]}
+        units.update(dict.fromkeys(family, found.pop() if len(found) == 1 else 0))
     return units
 
 
-def _is_multiple(index: Value, stride: Value, unit: int) -> bool:
-    return any(isinstance(v, Const) and v.value % unit == 0 for v in (index, stride)) or unit == 1
+def clear(builder: Builder, array: Value, size: int, unit: int) -> None:
+    """Zero so many bytes, in the array's own unit if it has one."""
+    unit = unit or next(width for width in (4, 2, 1) if size % width == 0)
+    word, count = const(types.integer(8 * unit, signed=False), 0), size // unit
+
+    def store(index: Value) -> None:
+        builder.emit(ops.STORE, builder.address(array, index, unit), word)
+
+    if count > _UNROLLED:
+        builder.count(i64(0), i64(count), store)
+    else:
+        for position in range(count):
+            store(i64(position))
