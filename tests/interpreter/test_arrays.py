@@ -249,7 +249,7 @@ def test_reshape_never_copies():
 
 
 def test_a_row_of_the_wrong_length_is_refused():
-    with pytest.raises(ValueError, match="2 items in a row of 3"):
+    with pytest.raises(ValueError, match=r"from shape \(2,\) into shape \(3,\)"):
         put[1](np.zeros((1, 3)), lambda: (1, 2))
 
 

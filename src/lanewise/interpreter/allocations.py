@@ -104,14 +104,21 @@ class Allocation:
         # Set for shared memory, which starts uninitialised. It lets the rest of the group run.
         self.stall: Callable[[], None] | None = None
 
-    def read(self, address: int, size: int, frame: FrameType) -> None:
+    def require_writable(self, frame: FrameType, part: Any) -> None:
+        """Refuse a store to `part`, which is NumPy's view of some elements, if it is read-only."""
+        if not part.flags.writeable:
+            what = "this view" if self.writable else f"the array {self.name!r}"
+            raise self.memory.failure(ValueError, f"{what} is read-only", frame)
+
+    def read(self, address: int, size: int, frame: FrameType, operand: int | None = 0) -> None:
+        """Trace a load by this operand of an expression. With None, it cannot begin an update."""
         memory, shadow = self.memory, self.shadow
         if shadow is None or (user := _kernel_frame(frame)) is None:
             return
         thread, load = memory.thread, None
         access = thread, thread.time, user.f_code, user.f_lasti
         if not memory.atomic:
-            load = memory.updates.site(user), (address - self.address) % self._struct_size
+            load = memory.updates.site(user), (address - self.address) % self._struct_size, operand
             memory.updates.load(load, address)
         is_one_cell = size == shadow.grain
         for cell in (address,) if is_one_cell else range(address, address + size, shadow.grain):

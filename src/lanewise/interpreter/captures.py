@@ -4,6 +4,8 @@ Nothing of the user's is changed, since other Python threads may be using it. Wh
 array is copied instead: a tuple, a struct, a module's names, a function. The copy of a function has
 the same code object, so breakpoints and coverage still find it. Classes are never copied, so an
 array that a method takes from a global stays a plain NumPy array.
+
+A function such as `np.zeros` leads to an array too, and is replaced with one that gives a view.
 """
 
 import array
@@ -19,7 +21,7 @@ import numpy as np
 from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.bytecode import names_in
 from lanewise.capture.paths import current_value
-from lanewise.interpreter import elements, source
+from lanewise.interpreter import elements, numpy_calls, source
 from lanewise.interpreter.allocations import Allocation, Memory
 from lanewise.interpreter.views import View
 from lanewise.language.structs import assemble, field_names
@@ -52,7 +54,7 @@ def _parts(value: Any, names: Names) -> list[Any]:
         found += [content for _, content in _closure(value)]
         return [*found, value.__defaults__, *(value.__kwdefaults__ or {}).values()]
     if isinstance(value, ModuleType):
-        scope = {} if source.is_support_module(vars(value)) else vars(value)
+        scope = {} if value is not np and source.is_support_module(vars(value)) else vars(value)
         return [scope[name] for name in names if name in scope]
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
@@ -82,6 +84,8 @@ class Captures:
             return value
         if isinstance(value, ModuleType):
             return self._module(vars(value), names)
+        if numpy_calls.is_maker(value):
+            return numpy_calls.checked(value)
         if isinstance(value, FunctionType):
             return self._function(value)
         if _is_array(value):  # not remembered: one array passed twice has two names
@@ -97,7 +101,7 @@ class Captures:
     def _leads_to_array(self, value: Any, names: Names, seen: set[tuple[int, int]]) -> bool:
         if isinstance(value, int | float | str | type | None):
             return False
-        if _is_array(value) or isinstance(value, np.void):
+        if _is_array(value) or isinstance(value, np.void) or numpy_calls.is_maker(value):
             return True
         if isinstance(value, FunctionType):
             names = _names_in(value.__code__)
@@ -148,13 +152,16 @@ class Captures:
 
     def _function(self, function: FunctionType) -> FunctionType:
         code, names = function.__code__, _names_in(function.__code__)
-        cells = {name: CellType() for name in code.co_freevars}
+        # The other cells stay the function's own, so that `nonlocal` reaches the caller.
+        contents = {k: x for k, x in _closure(function) if self._leads_to_array(x, names, set())}
+        own = zip(code.co_freevars, function.__closure__ or (), strict=True)
+        cells = {name: CellType() if name in contents else cell for name, cell in own}
         scope = vars(self._copy_of(function.__globals__))
         copy = FunctionType(code, scope, function.__name__, None, tuple(cells.values()))
         vars(copy).update(vars(function))
         self._done[id(function)] = function, copy  # before its parts, which may lead back to it
         self._module(function.__globals__, names)
-        for name, content in _closure(function):
+        for name, content in contents.items():
             cells[name].cell_contents = content = self.substitute(content, name, names)
             self._memory.captured.add((name, id(content)))
         label = f"{function.__name__}'s defaults"

@@ -123,7 +123,7 @@ class _Taint:
         self._origin, self._sink, self.names = origin, sink, {*names}
         self._closures: dict[str, set[str]] = {}  # the names that each nested function mentions
         self._guards: Tests = frozenset()  # the tainted tests that guard the present statement
-        self._local_arrays: set[str] = set()  # the names of arrays from `lw.local`
+        self._local_arrays: set[str] = set()  # the names of arrays and lists that it has made
         self.returned = False
         # At the sink: which operands are tainted, by position or keyword, and what guards it.
         self.operands: dict[int | str | None, bool] = {}
@@ -144,7 +144,10 @@ class _Taint:
                 self._assign_each(node.target, value)
             case ast.AugAssign():
                 operands = self._reads(node.target), self._reads(node.value)
-                self._assign(node.target, any(operands) or node is self._origin)
+                tainted = any(operands) or node is self._origin
+                if node is self._sink:  # an array's operator stores in place
+                    self._reach_sink({None: tainted})
+                self._assign(node.target, tainted)
             case ast.If():
                 self._branch(node, self._reads(node.test), [node.body, node.orelse])
             case ast.Match():
@@ -195,7 +198,7 @@ class _Taint:
                 pairs = [*zip(target.elts, value.elts, strict=True)]
         if isinstance(value, ast.Lambda) and isinstance(target, ast.Name):
             self._closures[target.id] = _mentioned(value)
-        if isinstance(value, ast.Call) and ast.unparse(value.func).rpartition(".")[2] == "local":
+        if _makes_array(value):
             self._local_arrays |= _mentioned(target)
         for part, tainted in [(part, self._reads(item)) for part, item in pairs]:
             self._assign(part, tainted or target is self._origin)  # unpacking a row loads it
@@ -228,14 +231,24 @@ class _Taint:
             self._assign(node.target, tainted := self._reads(node.value))
             return tainted
         parts = {part: self._reads(part) for part in ast.iter_child_nodes(node)}
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            self.returned |= any(parts.values()) or bool(self._guards)
         if node is self._sink and isinstance(node, ast.Call):
             self._reach_sink(dict(enumerate(parts[item] for item in node.args)))
             self._reach_sink({keyword.arg: parts[keyword] for keyword in node.keywords})
-            if isinstance(node.func, ast.Attribute) and parts[node.func]:
+            if node is self._origin or (isinstance(node.func, ast.Attribute) and parts[node.func]):
                 self._reach_sink({None: True})
         return node is self._origin or any(parts.values())
 
 
+def _makes_array(value: ast.expr) -> bool:
+    """Whether an expression that is stored into later gives a new array or list, by its form."""
+    if isinstance(value, ast.Call):
+        return ast.unparse(value.func).rpartition(".")[2].removesuffix("_like") in _MAKERS
+    return isinstance(value, ast.List | ast.ListComp | ast.BinOp)
+
+
+_MAKERS = ("local", "empty", "zeros", "ones", "full", "array", "copy")
 _ANY_JUMP = (ast.Return, ast.Break, ast.Continue)
 
 

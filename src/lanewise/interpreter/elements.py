@@ -111,11 +111,11 @@ def store(slot: Slot, value: Any, frame: FrameType) -> None:
 def store_number(
     allocation: Allocation, holder: Any, key: Any, address: int, value: Any, frame: FrameType
 ) -> None:
-    if not allocation.writable:
-        problem = f"the array {allocation.name!r} is read-only"
-        raise allocation.memory.failure(ValueError, problem, frame)
+    allocation.require_writable(frame, holder)
     old = holder[key]
     if type(value) is not type(old):
+        if isinstance(value, np.ndarray) and not value.shape:
+            value = value[()]
         value = _convert(value, type(old), allocation, frame)
     allocation.write(address, old, value, frame)
     holder[key] = value

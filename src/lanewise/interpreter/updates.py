@@ -28,8 +28,9 @@ class Site:
         return (*outer, dependence.frame_at(self.code, self.offset))
 
 
-# A site that loads, and the offset of the field that it loads in a struct.
-Load = tuple[Site, int]
+# A site that loads, the offset of the field that it loads in a struct, and the number of the
+# operand, where the site works on whole arrays. That is None if it mixes elements, as a sum does.
+Load = tuple[Site, int, int | None]
 
 
 class Updates:
@@ -67,7 +68,8 @@ class Updates:
     def load(self, load: Load, address: int) -> None:
         if self._closing is not None:
             self._end_store(self._closing)
-        self._open[load].add(address)
+        if load[2] is not None:
+            self._open[load].add(address)
 
     def store(self, site: Site, address: int | None) -> bool:
         """Note a store, and give whether it completes an update. An atomic has no address."""
@@ -89,7 +91,7 @@ class Updates:
 
     def _end_store(self, store: Site) -> None:
         """Close the loads that a store ends: all but the rest of its row, and those it ignores."""
-        sites = {site for site, _ in self._paired}
+        sites = {load[0] for load in self._paired}
         closed = []
         for load, addresses in self._open.items():
             if addresses and sites and (load[0] in sites or not self._dependence(load[0], store)):
@@ -108,6 +110,8 @@ class Updates:
 
     def is_update(self, load: Load) -> bool:
         """Whether a load began an update, or would have, every time that it was made."""
+        if load[2] is None:
+            return False
         site, partners = load[0], self._partners[load]
         for store, completed_another in self._unfinished[load]:
             # In a loop, the loads of earlier rounds may have failed their test.

@@ -1,38 +1,36 @@
 """The views that a kernel holds in place of NumPy arrays, so that each access is checked."""
 
+import enum
+import functools
 import operator
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from lanewise.capture.arrays import Indexing, indexing_of
-from lanewise.interpreter import elements, indexing, usage
-from lanewise.interpreter.allocations import Allocation, Array, granularity_of
+from lanewise.interpreter import elements, indexing, numpy_calls, usage
+from lanewise.interpreter.allocations import Allocation, Array
 from lanewise.interpreter.elements import Slot
+from lanewise.interpreter.parts import ArrayPart
 from lanewise.language import structs
 from lanewise.language.storage import offsetof
 
 
-class View:
+class View(ArrayPart):
     """A checked array, or a part of one. It passes for an `np.ndarray`."""
 
-    __slots__ = ("_address", "_allocation", "_array", "_numeric", "dtype", "shape", "strides")
+    __slots__ = ("_numeric", "dtype", "shape", "strides")
+    __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, allocation: Allocation, array: Array, address: int) -> None:
-        self._allocation = allocation
-        self._array = array
-        self._address = address  # of the first element; NumPy is slow to tell
+        super().__init__(allocation, array, address)
         self.dtype: np.dtype[Any] = array.dtype
         self.shape: tuple[int, ...] = array.shape
         self.strides: tuple[int, ...] = array.strides
         self._numeric = self.dtype.names is None and self.dtype.metadata is None
-
-    @classmethod
-    def of(cls, allocation: Allocation) -> "View":
-        return cls(allocation, allocation.array, allocation.address)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -73,22 +71,49 @@ class View:
             raise self._allocation.memory.failure(ValueError, problem, sys._getframe(1))
         return View(self._allocation, self._array.reshape(*shape), self._address)
 
-    def view(self, dtype: Any) -> "View":
-        array = self._array.view(dtype if isinstance(dtype, str) else structs.dtype(dtype))
-        if self._allocation.shadow is not None:
-            self._allocation.shadow.refine(granularity_of(array, self._address))
-        return View(self._allocation, array, self._address)
+    def view(self, dtype: Any = None) -> "View":
+        if dtype is None:
+            return self._viewed_as(self._array.view())
+        dtype = dtype if isinstance(dtype, str) else structs.dtype(dtype)
+        return self._viewed_as(self._array.view(dtype))
+
+    @property
+    def flat(self) -> "View":
+        """The elements in order. Where that takes a copy, it cannot be stored to."""
+        flat: View = self.ravel()
+        flat._array.flags.writeable &= flat._allocation is self._allocation
+        return flat
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        """Return the contents for a debugger, read-only since a store would go unseen."""
-        array = self._array.view()
-        array.flags.writeable = False
+        """Read every element. The result is read-only if a store to it would go unseen."""
+        self._read(..., numpy_calls.caller(), None)
+        array = self._contents().view()
+        array.flags.writeable &= self._allocation.shadow is None
         return np.array(array, dtype, copy=copy)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if method == "at":
+            return numpy_calls.ufunc_at(ufunc, *args)
+        if method == "__call__":
+            return numpy_calls.call(ufunc, args, kwargs, elementwise=ufunc.signature is None)
+        return numpy_calls.call(getattr(ufunc, method), args, kwargs)
+
+    def __array_function__(self, function: Any, _types: Any, args: Any, kwargs: Any) -> Any:
+        # Its dispatcher would come back here for a view in a container that `call` does not open.
+        return numpy_calls.call(getattr(function, "_implementation", function), args, kwargs)
+
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._array if name in ("size", "ndim") else self.__array__(), name)
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        if callable(method := getattr(np.ndarray, name)):
+            return lambda *args, **kwargs: numpy_calls.call(method, (self, *args), kwargs)
+        value = getattr(self._array, name)
+        if not isinstance(value, np.ndarray):
+            return value
+        return self._viewed_as(value) if self._holds(value) else self._private(value)
+
+    real = property(lambda a: a.__getattr__("real"), lambda a, x: a.real.__setitem__(..., x))
+    imag = property(lambda a: a.__getattr__("imag"), lambda a, x: a.imag.__setitem__(..., x))
 
     def __repr__(self) -> str:
         return repr(self._array)
@@ -113,11 +138,16 @@ class View:
             return address
         return None
 
-    def _select(self, key: Any, frame: FrameType) -> "View | Slot":
+    def _private(self, array: Array) -> "View":
+        return View.of(Allocation(self._allocation.memory, "local", array))
+
+    def _select(self, key: Any, frame: FrameType) -> "View | Slot | indexing.Advanced":
         allocation, array = self._allocation, self._array
         if isinstance(key, str):
             return View(allocation, array[key], self._address + offsetof(self.dtype, key))
         key, offset = indexing.resolve(allocation.memory, array, key, frame)
+        if isinstance(key, indexing.Advanced):
+            return key
         if len(key) == array.ndim and all(type(item) is int for item in key):
             return Slot(allocation, array, key, self.dtype, self._address + offset)
         return View(allocation, array[key], self._address + offset)
@@ -126,6 +156,10 @@ class View:
         part = self._select(key, frame)
         if isinstance(part, View):
             return part
+        if isinstance(part, indexing.Advanced):
+            chosen = self._private(self._array[part])
+            self._read(part, frame)
+            return chosen
         use = usage.WHOLE if self.dtype.names is None else usage.use_of_element(frame)
         value = _load_or_refer(part, use, frame)
         is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not self._allocation.memory.atomic
@@ -133,10 +167,18 @@ class View:
 
     def _set(self, key: Any, value: Any, frame: FrameType) -> None:
         part = self._select(key, frame)
-        if not isinstance(part, View):
+        if isinstance(part, indexing.Advanced):
+            new = self._private(self._array[part])
+            new._set(..., value, frame)
+            self._write(part, new._array, frame)
+        elif not isinstance(part, View):
             if self.dtype.kind in "iu" and indexing_of(self.dtype) is Indexing.PYTHON:
                 value = operator.index(bool(value) if isinstance(value, np.bool_) else value)
             elements.store(part, value, frame)
+        elif isinstance(value, View) and _same_elements(part, value):
+            pass  # as at the end of `a[k] += row`, which has stored them already
+        elif part.dtype.names is None and indexing_of(part.dtype) is not Indexing.PYTHON:
+            part._assign(value, frame)
         elif not part.shape:
             part._set((), value, frame)
         else:
@@ -147,9 +189,64 @@ class View:
             for k, item in enumerate(elements.broadcast(items, len(part), self._allocation, frame)):
                 part._set(k, item, frame)
 
+    def _assign(self, value: Any, frame: FrameType) -> None:
+        """Broadcast a value to every element. An array is cast, while a number must fit."""
+        allocation, new = self._allocation, np.empty_like(self._array)
+
+        def converted(item: Any) -> Any:
+            if isinstance(item, View):
+                item._read(..., frame)
+                return item._array.astype(new.dtype)
+            if isinstance(item, np.ndarray):
+                return item.astype(new.dtype)
+            if hasattr(item, "__len__") and not isinstance(item, str | bytes | enum.Enum):
+                return [converted(part) for part in item]
+            cell = self._private(np.zeros((), new.dtype))
+            cell._set((), item, frame)
+            return cell._array
+
+        items = converted(value)
+        try:
+            new[...] = np.asarray(items, new.dtype)
+        except ValueError as error:
+            raise allocation.memory.failure(ValueError, str(error), frame) from None
+        self._write(..., new, frame)
+
     def _items(self, indices: Iterable[int]) -> Iterator[Any]:
         for index in indices:
             yield self._get(index, sys._getframe(1))
+
+
+def _operator(function: Any, *, reflected: bool = False, **options: bool) -> Callable[..., Any]:
+    def apply(*operands: Any) -> Any:
+        return numpy_calls.call(function, operands[::-1] if reflected else operands, {}, **options)
+
+    return apply
+
+
+def _define_operators() -> None:
+    """Give views the special methods of arrays, which Python looks for only on the class."""
+    methods = {"contains": _operator(operator.contains)}
+    arithmetic = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+    for name in (*arithmetic, "lshift", "rshift", "and", "or", "xor"):
+        make = functools.partial(_operator, elementwise=name != "matmul")
+        methods[name] = make(function := getattr(operator, f"__{name}__"))
+        methods[f"r{name}"] = make(function, reflected=True)
+        methods[f"i{name}"] = make(getattr(operator, f"__i{name}__"), in_place=True)
+    for name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert", "index"):
+        methods[name] = _operator(getattr(operator, name), elementwise=True)
+    for function in (divmod, bool, int, float, complex):
+        methods[function.__name__] = _operator(function, elementwise=True)
+    methods["rdivmod"] = _operator(divmod, reflected=True, elementwise=True)
+    for name, method in methods.items():
+        setattr(View, f"__{name}__", method)
+
+
+_define_operators()
+
+
+def _same_elements(a: View, b: View) -> bool:
+    return (a._address, a.shape, a.strides, a.dtype) == (b._address, b.shape, b.strides, b.dtype)
 
 
 def _copied(value: Any) -> Any:
