@@ -26,9 +26,9 @@ from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.values import (
-    HEAP_ADVICE,
     NONE,
     Composite,
+    List,
     Place,
     Tuple,
     Val,
@@ -39,7 +39,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
-    ast.List: ("lists", HEAP_ADVICE),
     ast.ListComp: ("lists", "Write a loop, or a generator expression inside sum, min or max."),
     ast.Dict: ("dictionaries", "Use a struct for named values, or an array for a table."),
     ast.DictComp: ("dictionaries", "Use a struct for named values, or an array for a table."),
@@ -237,6 +236,7 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
     ),
     ast.Subscript: _subscript,
     ast.Tuple: _tuple,
+    ast.List: lambda frame, node: List(_unpack(frame, node.elts)),
     ast.UnaryOp: _unary,
     ast.BinOp: _binary,
     ast.BoolOp: lambda frame, node: _and_or(frame, node, node.values, partial(evaluate, frame)),

@@ -28,6 +28,7 @@ from lanewise.frontend.values import (
     Array,
     Enumerate,
     Expression,
+    List,
     MaybeSet,
     Mismatch,
     OneShot,
@@ -109,7 +110,7 @@ def cursor(frame: Frame, source: Val) -> Cursor:
     emit = frame.emit
     if (inner := protocols.call_method(frame, source, "__iter__")) is not None:
         return cursor(frame, inner)
-    if protocols.is_tuple(source):
+    if protocols.is_tuple(source) or isinstance(source, List):
         return _tuple_cursor(frame, source.parts)
     match source:
         case Range(parts=(start, _, step)):

@@ -23,6 +23,7 @@ from lanewise.frontend.values import (
     Composite,
     Enumerate,
     Expression,
+    List,
     Member,
     Number,
     Partial,
@@ -45,6 +46,7 @@ from lanewise.language.scalars import scalar_class
 
 _CLASSES: dict[type, type] = {
     Tuple: tuple,
+    List: list,
     Array: np.ndarray,
     Expression: np.ndarray,
     Subarray: np.ndarray,

@@ -150,6 +150,11 @@ class Tuple(Composite):
         return f"a tuple of {len(self.parts)}"
 
 
+class List(Composite):
+    def describe(self) -> str:
+        return "a list"
+
+
 class Subarray(Tuple):
     """The items of a field with a shape, in a dtype that has no class. NumPy gives an array."""
 

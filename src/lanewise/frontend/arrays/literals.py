@@ -9,7 +9,7 @@ from lanewise.capture.arrays import Indexing
 from lanewise.frontend import calls, elements, iteration, protocols, views
 from lanewise.frontend.arrays import allocation, assignment, broadcasting, lazy
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Array, Element, Range, Shaped, Static, Struct, Val
+from lanewise.frontend.values import Array, Element, List, Range, Shaped, Static, Struct, Val
 from lanewise.ir.nodes import FALSE, Value, i64
 
 _RAGGED = "setting an array element with a sequence: its items have the shapes {} and {}"
@@ -19,7 +19,7 @@ def is_sequence(frame: Frame, value: Val) -> bool:
     """Whether NumPy takes a value for a sequence of items, whose number is known here."""
     if isinstance(value, Struct) and not protocols.is_tuple(value):
         return all(protocols.overrides(frame, value, f"__{name}__") for name in ("len", "getitem"))
-    return protocols.is_tuple(value)
+    return protocols.is_tuple(value) or isinstance(value, List)
 
 
 def is_array_like(frame: Frame, value: Val) -> bool:
