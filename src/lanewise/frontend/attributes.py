@@ -15,9 +15,9 @@ from lanewise.frontend import (
     captures,
     complexes,
     constructors,
-    containers,
     elements,
     enums,
+    iteration,
     protocols,
     tuples,
     views,
@@ -44,6 +44,7 @@ from lanewise.frontend.values import (
     Super,
     Val,
     integer,
+    is_static,
     number,
 )
 from lanewise.ir.nodes import const, i64
@@ -53,22 +54,15 @@ from lanewise.support.diagnostics import did_you_mean
 _OTHER_NAMES = {"norm": "length", "transpose": "T", "determinant": "det", "cast": "astype"}
 
 
-def _shape_arguments(arguments: tuple[Val, ...]) -> tuple[Val, ...]:
-    first = arguments[0] if len(arguments) == 1 else None
-    return first.parts if first and protocols.is_tuple(first) else arguments
-
-
-def _reshape(frame: Frame, array: Array, *shape: Val) -> Val:
-    containers.require_flat_rows(frame, array)
-    return views.reshape(frame, array, _shape_arguments(shape))
-
-
 def _from_library(name: str, frame: Frame, value: Val) -> Val:
     return calls.call_library(frame, "arithmetic", name, value)
 
 
 def _transpose(frame: Frame, array: Shaped, *axes: Val) -> Val:
-    order = [conv.constant_int(frame, axis, "an axis") for axis in _shape_arguments(axes)]
+    if len(axes) == 1 and not isinstance(axes[0], Number):
+        axes = () if is_static(axes[0], None) else (*iteration.items(frame, axes[0]),)
+    order = [conv.constant_int(frame, axis, "an axis") for axis in axes]
+    order = [axis + array.rank * (axis < 0) for axis in order]
     if order and sorted(order) != [*range(array.rank)]:
         raise frame.error(f"these axes are not an order of those of {array.describe()}")
     selection = views.transposition(array, order or range(array.rank)[::-1])
@@ -107,8 +101,6 @@ _ARRAY: dict[str, Callable[[Frame, Shaped], Val]] = {
     **{name: partial(_part, name) for name in ("real", "imag")},
 }
 _ARRAY_METHODS: dict[str, Callable[..., Val]] = {
-    "reshape": _reshape,
-    "ravel": lambda frame, a: _reshape(frame, a, number(-1)),
     "view": lambda frame, a, dtype: views.reinterpret(frame, a, casts.element_type(frame, dtype)),
 }
 _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
@@ -250,13 +242,20 @@ def _scalar_attribute(frame: Frame, value: Number | Complex, name: str) -> Val |
         if isinstance(value, Complex):
             return value.parts[name == "imag"]
         return value if name == "real" else Number(const(value.kind.type, 0), value.kind)
-    if not hasattr(cls := protocols.class_of(frame, value).obj, name):
+    cls = protocols.class_of(frame, value).obj
+    if not hasattr(cls := np.bool_ if cls is bool and not hasattr(cls, name) else cls, name):
         return None
+    if name in ("shape", "size", "ndim"):
+        return captures.constant(frame, getattr(cls(0), name))
     if name == "dtype":
         return Static(np.dtype(cls))
     if name == "itemsize":
         return number(np.dtype(cls).itemsize)
-    return bound(name, _SCALAR_METHODS[name], value) if name in _SCALAR_METHODS else None
+    return (
+        bound(name, _SCALAR_METHODS[name], value)
+        if name in _SCALAR_METHODS
+        else functions.method(value, name)
+    )
 
 
 def _static_attribute(frame: Frame, value: Static, name: str) -> Val | None:

@@ -1,11 +1,10 @@
-"""Indexing, slicing and reshaping of arrays. None of it touches memory."""
+"""Indexing and slicing of arrays. None of it touches memory."""
 
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import kinds, protocols
 from lanewise.frontend.context import Frame
@@ -24,7 +23,7 @@ from lanewise.frontend.values import (
     is_string,
 )
 from lanewise.ir import ops
-from lanewise.ir.nodes import TRUE, Const, Value, i64
+from lanewise.ir.nodes import TRUE, Value, i64
 
 
 def packed_strides(frame: Frame, shape: Sequence[Value], itemsize: int) -> list[Value]:
@@ -145,7 +144,8 @@ def position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
     at = conv.convert(frame, Number(given.ir, given.kind, given.literals), kinds.INT).ir
     if _counts_from_the_end(given):
         at = frame.emit(ops.ADD, extent, at)
-    check_index(frame, at, given, axis, extent)
+    if not frame.definition.semantics.in_bounds:
+        check_index(frame, at, given, axis, extent)
     return at
 
 
@@ -187,43 +187,20 @@ def transposition(array: Shaped, order: Sequence[int]) -> Selection:
     return Selection({}, [Axis(array.shape[axis], axis) for axis in order])
 
 
-def _require_packed(frame: Frame, array: Array, axes: slice, use: str) -> None:
+def is_packed(frame: Frame, array: Array, axes: slice = slice(None)) -> Value:
+    """Whether some axes have the strides of a row-major array, as far as strides matter."""
     emit = frame.emit
     packed: Value = TRUE
     wanted = packed_strides(frame, array.shape, array.tag.dtype.itemsize)
     for extent, stride, expected in [*zip(array.shape, array.strides, wanted, strict=True)][axes]:
         fits = emit(ops.OR, emit(ops.EQ, stride, expected), emit(ops.LE, extent, i64(1)))
         packed = emit(ops.AND, packed, fits)
-    packed = emit(ops.OR, packed, emit(ops.EQ, size(frame, array.shape), i64(0)))
+    return emit(ops.OR, packed, emit(ops.EQ, size(frame, array.shape), i64(0)))
+
+
+def require_packed(frame: Frame, packed: Value, use: str) -> None:
     message = f"{use} needs a contiguous array; pass np.ascontiguousarray(a)"
     frame.check(packed, "ValueError", message, optional=False)
-
-
-def reshape(frame: Frame, array: Array, extents: Sequence[Val]) -> Array:
-    emit = frame.emit
-    _require_packed(frame, array, slice(None), "reshape")
-    shape = [conv.as_index(frame, extent, "a shape") for extent in extents]
-    total = size(frame, array.shape)
-    unknown = [k for k, n in enumerate(shape) if isinstance(n, Const) and n.value < 0]
-    if len(unknown) > 1:
-        raise frame.error("reshape can work out only one extent")
-    for k in unknown:
-        shape[k] = emit(ops.FLOORDIV, total, size(frame, shape[:k] + shape[k + 1 :]))
-    # Dividing the size by each extent in turn cannot overflow, as their product could.
-    left, valid = total, emit(ops.EQ, size(frame, shape), total)
-    for extent in shape:
-        valid = emit(ops.AND, valid, emit(ops.WITHIN, extent, i64(EXTENT_LIMIT)))
-        left = emit(ops.FLOORDIV, left, extent)
-    valid = emit(ops.AND, valid, emit(ops.OR, emit(ops.EQ, left, i64(1)), _any_zero(frame, shape)))
-    message = f"cannot reshape array of size {{}} into shape ({', '.join(['{}'] * len(shape))})"
-    frame.check(valid, "ValueError", message, *map(integer, [total, *shape]), optional=False)
-    strides = packed_strides(frame, shape, array.tag.dtype.itemsize)
-    return Array.of(array.pointer, shape, strides, array.tag)
-
-
-def _any_zero(frame: Frame, shape: Sequence[Value]) -> Value:
-    tests = [frame.emit(ops.EQ, extent, i64(0)) for extent in shape]
-    return functools.reduce(lambda a, b: frame.emit(ops.OR, a, b), tests, frame.emit(ops.NOT, TRUE))
 
 
 def reinterpret(frame: Frame, array: Array, element: Element) -> Array:
@@ -232,7 +209,8 @@ def reinterpret(frame: Frame, array: Array, element: Element) -> Array:
         return unfold(frame, Array(array.parts, element))
     if array.rank == 0:
         raise frame.error("a 0-D array can be viewed only as a type of the same size")
-    _require_packed(frame, array, slice(-1, None), "a view as a type of another size")
+    packed = is_packed(frame, array, slice(-1, None))
+    require_packed(frame, packed, "a view as a type of another size")
     length = frame.emit(ops.MUL, array.shape[-1], i64(old))
     whole = frame.emit(ops.EQ, frame.emit(ops.MOD, length, i64(new)), i64(0))
     message = f"the last axis holds {{}} bytes, which is not a multiple of {new}"

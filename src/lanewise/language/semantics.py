@@ -22,6 +22,8 @@ class Semantics(NamedTuple):
     exact: bool = False
     # Its indices, divisors and conversions are known to be good, so it gets no optional checks.
     unchecked: bool = False
+    # The indices that it writes are known to be in bounds. Those in its operands are still checked.
+    in_bounds: bool = False
     # Its `int`s are known to fit 64 bits, so they are not checked for overflow.
     ints_fit: bool = False
     # An `if` without an `else` handles a rare case, so it is worth a branch.
@@ -38,6 +40,7 @@ CONVERSIONS = LIBRARY._replace(names_types=True)
 VECTORS = LIBRARY._replace(untraced=True)
 STRICT_LIBRARY = LIBRARY._replace(exact=True, unchecked=True, ints_fit=True)
 ARRAYS = LIBRARY._replace(ints_fit=True, keeps_expressions=True)
+ARRAYS_IN_BOUNDS = ARRAYS._replace(in_bounds=True)
 MATH = STRICT_LIBRARY._replace(rare_ifs=True)
 RANDOM = STRICT_LIBRARY._replace(names_types=True)
 # An algorithm's `int`s are positions and counts. The user's operators keep their own checks.

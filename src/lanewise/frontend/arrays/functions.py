@@ -9,12 +9,13 @@ import numpy as np
 
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls
-from lanewise.frontend.arrays import lazy, literals, ufuncs
+from lanewise.frontend.arrays import compile_time, lazy, literals, ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import registry
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import Partial, Static, Tuple, Val
 from lanewise.library import arrays as table
+from lanewise.library.arrays.primitives import COMPILE_TIME
 from lanewise.support.diagnostics import did_you_mean
 
 # Python's functions that use an expression at once, so that it needs no memory.
@@ -31,6 +32,8 @@ def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Va
     is_hashable = isinstance(callee, Hashable)
     if is_users(type(callee)) or not is_hashable:
         return None
+    if callee in COMPILE_TIME:
+        return compile_time.call(frame, callee, args, kwargs)
     name = _names().get(callee)
     if name is None and not isinstance(callee, np.ufunc):
         return None

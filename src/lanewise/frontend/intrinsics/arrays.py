@@ -4,12 +4,13 @@ import numpy as np
 
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import iteration
-from lanewise.frontend.arrays import allocation, broadcasting, lazy, literals
+from lanewise.frontend.arrays import allocation, broadcasting, lazy, literals, reshaping
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.values import (
     NONE,
+    Array,
     Element,
     Product,
     Range,
@@ -54,8 +55,11 @@ def _in_memory(frame: Frame, value: Val) -> Val:
 
 
 @intrinsic(primitives.converted, lazy=True)
-def _converted(frame: Frame, array: Shaped, dtype: Val) -> Val:
-    return lazy.astype(frame, array, casts.element_type(frame, dtype))
+def _converted(frame: Frame, value: Val, dtype: Val) -> Val:
+    element = casts.element_type(frame, dtype)
+    if isinstance(value, Shaped):
+        return lazy.astype(frame, value, element)
+    return lazy.as_element(frame, value, element)
 
 
 @intrinsic(primitives.elementwise, lazy=True)
@@ -71,12 +75,25 @@ def _from_indices(frame: Frame, shape: Val, function: Val) -> Val:
 
 
 @intrinsic(primitives.broadcast, lazy=True)
-def _broadcast(frame: Frame, value: Val, shape: Val) -> Val:
+def _broadcast(frame: Frame, value: Val, shape: Val) -> Shaped:
     extents, value = shape_of(frame, shape), literals.operand(frame, value)
     if isinstance(value, Shaped):
         template = "could not broadcast an array from shape {} into shape {}"
         broadcasting.require(frame, value.shape, extents, template)
     return lazy.repeated(frame, value, extents)
+
+
+@intrinsic(primitives.broadcast_view, lazy=True)
+def _broadcast_view(frame: Frame, array: Shaped, shape: Val) -> Val:
+    result = _broadcast(frame, array, shape)
+    return lazy.stretched(frame, array, result.shape) if isinstance(array, Array) else result
+
+
+@intrinsic(primitives.reshaped, lazy=True)
+def _reshaped(frame: Frame, array: Shaped, shape: Val, strided: Val) -> Val:
+    extents = iteration.items(frame, shape) if literals.has_axes(frame, shape) else [shape]
+    is_strided = bool(conv.constant_int(frame, strided, "strided"))
+    return reshaping.reshape(frame, array, extents, strided=is_strided)
 
 
 @intrinsic(primitives.is_scalar, lazy=True)

@@ -19,11 +19,18 @@ def _table(**names: str) -> dict[str, str]:
 FUNCTIONS = _table(
     making="array asarray ascontiguousarray copy empty empty_like zeros zeros_like ones ones_like "
     "full full_like arange linspace eye identity diag astype",
+    moments="mean average var std",
+    reductions="sum prod min max amin amax ptp argmin argmax any all count_nonzero",
+    shapes="shape size ndim reshape ravel squeeze expand_dims transpose swapaxes moveaxis "
+    "atleast_1d atleast_2d atleast_3d broadcast_to flip fliplr flipud",
     products="matmul dot vdot vecdot inner outer kron trace cross",
     selecting="nonzero flatnonzero argwhere where",
 )
 METHODS = _table(
     making="astype copy fill",
+    moments="mean var std",
+    reductions="sum prod min max argmin argmax any all",
+    shapes="reshape ravel flatten squeeze swapaxes",
     products="dot trace",
     selecting="nonzero",
 )

@@ -5,11 +5,30 @@ read, from its operands as they are then. It can be indexed, sliced and transpos
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lanewise.language.semantics import ARRAYS as __lw_semantics__
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+COMPILE_TIME: set[Callable[..., Any]] = set()
+
+
+def compile_time(function: Function) -> Function:
+    """Have Python run a function as a kernel is compiled, on arguments that must be known by then.
+
+    Its TypeError is a compile error, and its ValueError is raised if the kernel gets there.
+    """
+    COMPILE_TIME.add(function)
+    return function
+
+
+@compile_time
+def known(**option: Any) -> Any:
+    """Give back one option, which is refused by its name unless it is known at compile time."""
+    return next(iter(option.values()))
 
 
 def allocate(shape: Any, dtype: Any) -> Any:
@@ -27,9 +46,9 @@ def in_memory(value: Any) -> Any:
     return np.asarray(value)
 
 
-def converted(array: Any, dtype: Any) -> Any:
-    """An expression of the elements, cast to a type."""
-    return array.astype(dtype)
+def converted(value: Any, dtype: Any) -> Any:
+    """A scalar, or an expression of an array's elements, cast to a type. It never raises."""
+    return np.asarray(value).astype(dtype)[()]
 
 
 def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
@@ -45,6 +64,16 @@ def from_indices(shape: Any, function: Callable[..., Any]) -> Any:
 def broadcast(value: Any, shape: Any) -> Any:
     """An expression that repeats a scalar or an array to fill a shape."""
     return np.broadcast_to(value, shape)
+
+
+def broadcast_view(array: Any, shape: Any) -> Any:
+    """As `broadcast`, but of an array in memory it is a view."""
+    return np.broadcast_to(array, shape)
+
+
+def reshaped(array: Any, shape: Any, strided: bool) -> Any:
+    """A view with a new shape, or else a copy. Unless `strided`, a view must be contiguous."""
+    return (array if strided else np.ascontiguousarray(array)).reshape(shape)
 
 
 def is_scalar(value: Any) -> bool:
