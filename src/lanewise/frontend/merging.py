@@ -27,10 +27,12 @@ from lanewise.frontend.values import (
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Const, Location, Op, Region, Value, Var, const
+from lanewise.ir.types import GENERIC
 
 V = TypeVar("V", bound=Val | None)
 # The key under which a join carries an expression's value, or a function's result.
 RESULT = ".result"
+_GENERIC = kinds.BY_NAME[GENERIC.name]
 
 _ONE_TYPE = (
     "A value has one type wherever paths meet: convert them to one, or use two variables.\n"
@@ -47,10 +49,9 @@ def _unify_numbers(values: Sequence[Number]) -> Val:
     kind = first.kind
     for value in values:
         if value.kind is not kind:
-            promoted = None if kind.type.is_pointer else kinds.promote(kind, value.kind)
+            promoted = _GENERIC if kind.type.is_pointer else kinds.promote(kind, value.kind)
             if promoted is None:
-                what = "memory" if kind.type.is_pointer else "values"
-                return Mismatch(f"{kind} and {value.kind} {what}")
+                return Mismatch(f"{kind} and {value.kind} values")
             kind = promoted
     spans = [value.literals for value in values if value.literals]
     span = (min(low for low, _ in spans), max(high for _, high in spans)) if spans else None
@@ -140,12 +141,18 @@ def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
     elif value is None:
         yield from (const(ir.type, 0) for ir in variable_leaves(schema))
     elif isinstance(schema, Number):
-        if not isinstance(schema.ir, Const):
+        if schema.kind is _GENERIC and isinstance(value, Number):
+            yield generic(frame, value.ir)
+        elif not isinstance(schema.ir, Const):
             yield conversions.convert(frame, conversions.as_number(frame, value), schema.kind).ir
     elif isinstance(schema, Composite):
         value = _as_complex(_as_int(value)) if isinstance(schema, Complex) else value
         for part, inner in zip(value.parts, schema.parts, strict=True):  # type: ignore[attr-defined]
             yield from coerce(frame, part, inner)
+
+
+def generic(frame: Frame, pointer: Value) -> Value:
+    return pointer if pointer.type is GENERIC else frame.emit(ops.TO_GENERIC, pointer)
 
 
 def mismatch_error(frame: Frame, subject: str, mismatch: Mismatch) -> Exception:

@@ -6,7 +6,7 @@ from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.ir import ops
 from lanewise.ir.nodes import Launch, Module, Op, const, types_of, walk
 from lanewise.ir.schedule import Schedule
-from lanewise.ir.types import CONSTANT, I64
+from lanewise.ir.types import CONSTANT, GENERIC, I64
 from lanewise.ir.verifier import InvalidIR, invalid
 
 # Only the passes for one target make these.
@@ -34,6 +34,7 @@ def stage_of(module: Module) -> str:
         return least
     stage = module.origin.stage
     is_untouched = not codes.isdisjoint((ops.CALL, ops.ARGUMENT, *ops.UNBOUNDED))
+    is_untouched |= any(GENERIC in types_of(op.operands) for op in module.operations())
     if (stage in ("frontend", "portable") and least != "frontend") or (
         stage == "portable" and is_untouched
     ):
@@ -92,6 +93,8 @@ def _value_fault(op: Op, module: Module) -> str | None:
     match op.code:
         case ops.ARGUMENT if op.attr >= len(params) or params[op.attr].type is not op.type:
             return "does not match a parameter of the kernel"
+        case ops.TO_GENERIC if op.operands[0].type in (GENERIC, CONSTANT):
+            return "must take a global, shared or private pointer"
         case ops.RANGE if op.operands[2] is const(op.operands[2].type, 0):
             return "has a step of 0"
         case ops.LOCAL if op.attr >= EXTENT_LIMIT:

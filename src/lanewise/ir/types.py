@@ -58,6 +58,8 @@ FLOAT = Type("float", "f", 64)
 GLOBAL, SHARED, PRIVATE, CONSTANT = (
     Type(space, "p", 64) for space in ("global", "shared", "private", "constant")
 )
+# A pointer into any of them, where paths meet. It lasts until calls are inlined.
+GENERIC = Type("generic", "p", 64)
 
 
 def integer(bits: int, *, signed: bool) -> Type:

@@ -21,6 +21,7 @@ from lanewise.passes.common.resolve_overlaps import resolve_overlaps
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.sink_sum_checks import sink_sum_checks
 from lanewise.passes.common.specialise import specialise
+from lanewise.passes.common.split_generic_pointers import split_generic_pointers
 from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.common.strip_checks import strip_checks
 from lanewise.passes.common.suspend_waits import suspend_waits
@@ -44,6 +45,7 @@ INLINE: Pipeline = (
     strip_checks,  # before any copy, which ends a region at a check that always fails
     inline_calls,
     lower_ints,  # once inlining shows every use of an `int`
+    Then(split_generic_pointers, [eliminate_dead_code]),  # once inlining shows each one's spaces
 )
 
 # The result still suits any device and any launch.

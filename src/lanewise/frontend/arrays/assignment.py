@@ -9,6 +9,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.values import EVERYWHERE, Array, Composite, Expression, Place, Shaped, Val
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, Value, i64
+from lanewise.ir.types import GENERIC
 
 _MISFIT = "could not broadcast input array from shape {} into shape {}"
 
@@ -101,9 +102,13 @@ def _same_elements(a: Array, b: Array) -> bool:
 
 
 def _may_overlap(frame: Frame, a: Array, b: Array) -> Value:
-    if a.pointer.type is not b.pointer.type or isinstance(a, Place):
+    spaces = {a.pointer.type, b.pointer.type}
+    if isinstance(a, Place) or len(spaces - {GENERIC}) > 1:
         return FALSE
-    return frame.emit(ops.OVERLAP, *_span(frame, a), *_span(frame, b))
+    (first, *own), (second, *other) = _span(frame, a), _span(frame, b)
+    if GENERIC in spaces:
+        first, second = merging.generic(frame, first), merging.generic(frame, second)
+    return frame.emit(ops.OVERLAP, first, *own, second, *other)
 
 
 def _span(frame: Frame, array: Array) -> tuple[Value, Value, Value]:

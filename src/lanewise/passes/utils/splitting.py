@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Region, Value, Var, handed_over, receivers
+from lanewise.ir.nodes import Op, Region, Value, handed_over, receivers
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import Type
 
@@ -29,9 +29,9 @@ class Splitter(Rewriter):
     def operands(self, op: Op) -> list[Value]:
         if not receivers(op):
             return super().operands(op)
-        return [part for var, value in handed_over(op) for part in self._handed(var, value)]
+        return [part for var, value in handed_over(op) for part in self.handed(var, value)]
 
-    def _handed(self, var: Var, value: Value) -> Sequence[Value]:
+    def handed(self, var: Value, value: Value) -> Sequence[Value]:
         return self.parts_for(var, value) if self.part_types(var) else [self[value]]
 
     def rewrite(self, op: Op) -> Value | None:
@@ -42,7 +42,7 @@ class Splitter(Rewriter):
         self.receive(op, [self.emit(ops.SELECT, self[condition], *pair) for pair in pairs])
         return None
 
-    def bind(self, old: Sequence[Var], new: Sequence[Value]) -> None:
+    def bind(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         supply = iter(new)
         for var in old:
             if types := self.part_types(var):
