@@ -24,7 +24,7 @@ def convert(frame: Frame, value: Val, kind: Kind) -> Complex:
     return Complex(conv.convert(frame, part, kind) for part in value.parts)
 
 
-def _common(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
+def in_one_type(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
     reals = [v.parts[0] if isinstance(v, Complex) else conv.as_number(frame, v) for v in (a, b)]
     kind = arithmetic.common_kind(frame, *reals)
     kind = kind if kind in kinds.COMPLEX_NAMES else kinds.F32
@@ -32,17 +32,17 @@ def _common(frame: Frame, a: Val, b: Val) -> tuple[Complex, Complex]:
     return convert(frame, a, kind), convert(frame, b, kind)
 
 
-def library(frame: Frame, name: str, *values: Complex) -> Complex:
-    """Call a function of `library.complexes`, which takes and gives parts."""
+def library(frame: Frame, name: str, *values: Complex, module: str = "complexes") -> Complex:
+    """Call a function of the library, which takes and gives parts."""
     kind = values[0].parts[0].kind
     parts = [conv.convert(frame, part, kinds.strong(kind)) for v in values for part in v.parts]
-    result = calls.call_library(frame, "complexes", name, *parts)
+    result = calls.call_library(frame, module, name, *parts)
     assert isinstance(result, Tuple)
     return convert(frame, Complex(result.parts), kind)
 
 
 def binary(frame: Frame, name: str, left: Val, right: Val) -> Complex:
-    a, b = _common(frame, left, right)
+    a, b = in_one_type(frame, left, right)
     (p, q), (r, s) = a.parts, b.parts
     real = partial(arithmetic.binary, frame)
     if name in ("add", "sub"):
@@ -87,6 +87,6 @@ def conjugate(frame: Frame, value: Val) -> Val:
 
 
 def equal(frame: Frame, left: Val, right: Val) -> Value:
-    a, b = _common(frame, left, right)
+    a, b = in_one_type(frame, left, right)
     same = [frame.emit(ops.EQ, x.ir, y.ir) for x, y in zip(a.parts, b.parts, strict=True)]
     return frame.emit(ops.AND, *same)

@@ -17,7 +17,6 @@ from lanewise.frontend import (
     arithmetic,
     attributes,
     calls,
-    complexes,
     iteration,
     kinds,
     operators,
@@ -71,14 +70,10 @@ def _float_power_kind(frame: Frame, values: list[Number]) -> Kind:
     return kinds.BF16 if all(value.kind is kinds.BF16 for value in values) else kinds.F64
 
 
-def typed(typing: Typing, body: Body, arity: int, complex_name: str = "") -> Callable[..., Val]:
+def typed(typing: Typing, body: Body, arity: int) -> Callable[..., Val]:
     """Make a handler that converts its operands to one float type, then calls `body` on them."""
 
     def run(frame: Frame, *operands: Val) -> Val:
-        if complex_name and isinstance(operands[0], Complex):
-            kind = kinds.strong(operands[0].parts[0].kind)
-            z = complexes.convert(frame, operands[0], kind)
-            return complexes.library(frame, complex_name, z)
         values = [conv.as_number(frame, operand, "this function") for operand in operands]
         kind = typing(frame, values)
         return body(frame, *(conv.convert(frame, value, kind) for value in values))
@@ -93,8 +88,7 @@ def register(
     if in_math and hasattr(math, own):
         intrinsic(getattr(math, own))(typed(math_kind, body, arity))
     if in_numpy and hasattr(np, alias or own):
-        of_complex = own if own in ("exp", "log", "sqrt") else ""
-        intrinsic(getattr(np, alias or own))(typed(numpy_kind, body, arity, of_complex))
+        intrinsic(getattr(np, alias or own))(typed(numpy_kind, body, arity))
 
 
 def from_library(name: str) -> Body:
@@ -155,15 +149,6 @@ for _name, _alias in (("degrees", "rad2deg"), ("radians", "deg2rad")):
     register(f"{_name}:{_alias}", partial(_rounded_once, _name), 1, in_math=False)
 register("heaviside", from_source("heaviside"), 2)
 intrinsic(np.float_power)(typed(_float_power_kind, from_library("pow"), 2))
-
-
-def _of_complex(frame: Frame, name: str, z: Val) -> Val:
-    part = z.parts[0] if isinstance(z, Complex) else conv.as_number(frame, z)
-    return complexes.library(frame, name, complexes.convert(frame, z, math_kind(frame, [part])))
-
-
-for _name in ("exp", "log", "sqrt"):
-    intrinsic(getattr(cmath, _name))(of_arity(1, _of_complex, _name))
 
 
 @intrinsic(math.log)

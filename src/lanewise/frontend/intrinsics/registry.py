@@ -10,6 +10,8 @@ import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from lanewise.capture.ownership import is_own, is_users
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Partial, Static, Val
@@ -17,9 +19,12 @@ from lanewise.language.scalars import scalar_name
 
 Handler = TypeVar("Handler", bound=Callable[..., Val])
 
-_FAMILIES = "builtins casts bits floats integers storage threads groups atomics natives arrays"
+_FAMILIES = (
+    "builtins casts bits floats complexes integers storage threads groups atomics natives arrays"
+)
 _HANDLERS: dict[Any, Callable[..., Val]] = {}
 _LAZY: set[Callable[..., Val]] = set()
+_OVERLOADS: dict[Any, list[tuple[Callable[[Val], bool], Callable[..., Val]]]] = {}
 
 
 class _Method:
@@ -47,6 +52,11 @@ def intrinsic(*functions: Any, lazy: bool = False) -> Callable[[Handler], Handle
     return register
 
 
+def overload(function: Any, applies: Callable[[Val], bool], handler: Callable[..., Val]) -> None:
+    """Give an intrinsic another handler, for calls with a positional argument that `applies`."""
+    _OVERLOADS.setdefault(function, []).append((applies, handler))
+
+
 def of_arity(arity: int, handler: Callable[..., Val], *first: object) -> Callable[..., Val]:
     """Make a handler of one or two positional operands, which go after the arguments `first`."""
     if arity == 1:
@@ -68,6 +78,10 @@ def _find(function: Any) -> Callable[..., Val] | None:
         return _HANDLERS[name]
     if not callable(function) or is_users(type(function)):  # it could claim to equal any function
         return None
+    if isinstance(function, np.ufunc) and function not in _HANDLERS:
+        from lanewise.frontend.intrinsics import special
+
+        return special.handler(function)
     return _HANDLERS.get(function) if isinstance(function, Hashable) else None
 
 
@@ -85,6 +99,9 @@ def call(frame: Frame, function: Any, args: Sequence[Val], kwargs: Mapping[str, 
     handler = _find(function)
     if handler is None:
         return None
+    for applies, other in _OVERLOADS.get(function, ()):
+        if any(map(applies, args)):
+            handler = other
     try:
         return handler(frame, *args, **kwargs)
     except TypeError:

@@ -1,0 +1,52 @@
+"""The functions of `scipy.special`, against SciPy."""
+
+import math
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.frontend.intrinsics.special import NAMES
+from tests.arrays.support import agree, floats
+from tests.library.test_complex_functions import results
+
+special = pytest.importorskip("scipy.special")
+pytestmark = [pytest.mark.devices("cpu"), pytest.mark.may_use_64_bits]
+
+SIZES = [0, 1e-9, 0.25, 0.5, 0.7, 1, 2, 3, 3.3, 12.5, 17, 30.5, 250.25]
+VALUES = np.array([*SIZES, *(-x for x in SIZES[1:]), math.nan])
+
+
+@pytest.mark.parametrize("arity", [1, 2])
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (np.float32, 2e-4)])
+def test_each_function_agrees(arity, dtype, rtol, device):
+    functions = [getattr(special, name) for name in NAMES if getattr(special, name).nin == arity]
+    if arity == 1:
+        operands = [np.append(VALUES, [math.inf, -math.inf]).astype(dtype)]
+    else:
+        values = VALUES[abs(VALUES) != 1e-9] if dtype is np.float32 else VALUES
+        operands = [axis.ravel().astype(dtype) for axis in np.meshgrid(values, values)]
+    for function, row in zip(functions, results(device, functions, *operands), strict=True):
+        with np.errstate(all="ignore"):
+            want = function(*operands)
+        # SciPy gives NaN for some limits, and near a pole the rounding of a sum decides.
+        kept = np.isfinite(operands[0]) | ~np.isnan(want)
+        if function in (special.beta, special.betaln):
+            total = np.add(*operands, dtype=np.float64)
+            kept &= ~((abs(total - total.round()) < 1e-6) & (total != total.round()))
+            want[np.isinf(want) & (row == math.inf)] = math.inf  # a pole has no one sign
+        atol = rtol / 100 if function in (special.betaln, special.psi, special.kl_div) else 1e-37
+        np.testing.assert_allclose(row[kept], want[kept], rtol, atol, err_msg=function.__name__)
+
+
+@pytest.mark.devices("cpu", "python", "cuda-shim")
+def test_arrays_and_types_are_scipys(device):
+    def f(x, n):
+        return special.expit(x), special.xlogy(n, 2.0), special.erf(x[0]), special.gammaln(n[0])
+
+    agree(device, f, floats(3, 4, dtype=np.float32), np.arange(1, 13).reshape(3, 4), rtol=1e-6)
+
+
+def test_another_function_is_refused_by_name(device):
+    with pytest.raises(lw.CompileError, match=r"(?s)scipy\.special\.erfi\b.*erf"):
+        results(device, [special.erfi], VALUES)
