@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
-from lanewise.abi import host_layout, launches
+from lanewise.abi import extents, host_layout, launches
 from lanewise.abi.sharing import hazards, inspector
 from lanewise.bundles import artefacts, container, stamps
 from lanewise.bundles.builder import jobs, writing
@@ -134,10 +134,10 @@ def test_a_change_to_the_abi_is_considered():
     texts = [entry.launcher_source("x86_64-unknown-linux-gnu")]
     texts += map(
         inspect.getsource,
-        (host_layout, launches, hazards, inspector, reports._word, reports._values),
+        (extents, host_layout, launches, hazards, inspector, reports._word, reports._values),
     )
     words = " ".join(texts).split()
-    assert digest(words) == "8d9620a2c5044c081601357b19a447e3", (
+    assert digest(words) == "c26fd721e3bb5304ac32d11f5d8c3ee0", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

@@ -36,7 +36,7 @@ def stage(function, *arguments, name="lowered", target="cpu:avx2", **options):
 def launch_from_text(monkeypatch, text=None):
     """Launches then run the general variant of this IR, or of their own kernel's text."""
 
-    def compile_kernel(request, target, small_grid):
+    def compile_kernel(request, target, **_):
         own = facade.make_portable(request)
         made = facade.finish(text or own.text(), own.general_facts(), target)
         assert not any(made.artefact.facts)

@@ -2,13 +2,15 @@
 
 import functools
 import operator
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from lanewise.abi import extents
 from lanewise.abi.buffers import address_of
 
-# Facts are bit sets. The native launcher computes the same ones.
+# Facts are bit sets, whose higher bits are in `extents`. The native launcher computes them too.
 CONTIGUOUS = 1  # the last axis has unit stride
 SMALL = 2  # extents and integers are below 2**30, and an array spans less than 2**31 bytes
 CHANNELS_SHIFT = 2  # three bits from here hold a last extent of 2 to 7 whose rows are packed
@@ -45,7 +47,20 @@ def implies(known: int, assumed: int) -> bool:
     flags = CONTIGUOUS | SMALL | ALIGNED | WIDE
     if assumed & WIDE and known & ~assumed & CONTIGUOUS:  # WIDE then omits the last stride
         return False
+    if (known ^ assumed) & extents.mask_of(assumed):
+        return False
     return not assumed & flags & ~known and channels(assumed) in (0, channels(known))
+
+
+class Detail(Enum):
+    """How much a variant assumes of its launch's extents. Each value is the bits that it drops."""
+
+    EXACT = 0
+    NONE = extents.EVERY_FACT | MAX_CHANNELS << CHANNELS_SHIFT
+    BROADCASTING = NONE & ~extents.everywhere(extents.SEVERAL)  # only which are at least 2
+
+    def of(self, facts: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(known & ~self.value for known in facts)
 
 
 def widest_scalar(dtype: np.dtype[Any]) -> int:

@@ -110,6 +110,9 @@ class Step(Constants):
     TRUTH = 14  # into slot a
     ARRAY = 15  # into the slots from a; of dtype b, rank c and facts d; e is ArrayFlag; f itemsize
     SINGLE = 16  # round the double in slot a to an f32, in its lower half
+    EXTENTS = (
+        17  # the array in the slots from a, of rank b and itemsize c, has facts e under mask d
+    )
 
 
 STEP_WORDS = 8

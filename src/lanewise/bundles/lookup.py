@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from lanewise.abi.cpu_target import Target
-from lanewise.abi.facts import implies
+from lanewise.abi.facts import Detail, implies
 from lanewise.abi.launches import Site
 from lanewise.abi.sharing.hazards import Hazards
 from lanewise.abi.targets import GpuTarget
@@ -36,14 +36,15 @@ class BundledKernel:
         self.bundle, self.entry = bundle, entry = matcher.bundle, matcher.entry
         self.objects = matcher.objects
         on_gpu = isinstance(target, GpuTarget)
-        self.facts = guard_sets.facts(matcher.guards, matcher.objects, alignment=on_gpu)
-        self.shape, self.sharing = request.shape, 0
+        self.shape, self.sharing, masks = request.shape, 0, ()
         current = (item for item in entry["variants"] if stamps.is_current(self._built(item)))
         if (first := next(current, None)) and not bundle.is_legacy:
-            hazards = Hazards.restore(bundle.record(first["about"])["hazards"])
+            about = bundle.record(first["about"])
+            hazards, masks = Hazards.restore(about["hazards"]), about.get("extent_masks", ())
             self.sharing = needed(
                 hazards, matcher.guards, matcher.objects, self.shape, on_gpu=on_gpu
             )
+        self.facts = guard_sets.facts(matcher.guards, matcher.objects, masks, alignment=on_gpu)
         suitable = filter(self._suits, entry["variants"])
         self.variant: dict[str, Any] | None = max(suitable, key=self._preference, default=None)
 
@@ -130,16 +131,16 @@ class BundledKernel:
             return False
         return True
 
-    def finish(self) -> Artefact:
-        """Compile the portable IR for exactly this launch."""
+    def finish(self, detail: Detail) -> Artefact:
+        """Compile the portable IR for this launch."""
         from lanewise.bundles.finishing import read_ir
         from lanewise.compiler.facade import finish_for
 
         text, functions = self.bundle.text(self.entry["ir"]), self.matcher.functions
         portable = read_ir(text, functions, is_legacy=self.bundle.is_legacy)
         live = replace(portable, guards=self.matcher.guards, objects=self.objects)
-        made = finish_for(live, self.shape, self.target, small_grid=self.small_grid).artefact
-        return made._replace(sites=self._with_live_errors(made.sites))
+        made = finish_for(live, self.shape, self.target, small_grid=self.small_grid, detail=detail)
+        return made.artefact._replace(sites=self._with_live_errors(made.artefact.sites))
 
 
 def entry_options(request: Request) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from lanewise.abi.extents import extent_facts
 from lanewise.abi.facts import alignment_facts, array_facts, integer_facts
 from lanewise.capture import guards
 from lanewise.capture.guards import Guard
@@ -55,14 +56,20 @@ def inputs(made: Sequence[Guard]) -> dict[Path, guards.Input]:
 
 
 def facts(
-    made: Sequence[Guard], objects: dict[Path, Any], *, alignment: bool = False
+    made: Sequence[Guard],
+    objects: dict[Path, Any],
+    extent_masks: Sequence[int],
+    *,
+    alignment: bool = False,
 ) -> tuple[int, ...]:
-    """What the launcher can promise about each input."""
+    """What the launcher can promise about each input. Of its extents, only what its mask picks."""
     found = []
     for path, expected in inputs(made).items():
         value = objects[path]
         if isinstance(expected, guards.Array):
             found.append(array_facts(value) | (alignment_facts(value) if alignment else 0))
+            if extent_masks:
+                found[-1] |= extent_facts(value) & extent_masks[len(found) - 1]
         else:
             found.append(integer_facts(int(value)) if expected.name in WIDE_INTEGERS else 0)
     return tuple(found)

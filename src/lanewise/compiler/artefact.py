@@ -22,6 +22,7 @@ class Artefact(NamedTuple):
     layout: Layout | None = None  # for a GPU
     hazards: Hazards = Hazards()
     sharing: int = 0  # the level of `Sharing` that it serves
+    extent_masks: tuple[int, ...] = ()  # of `abi.extents`: one for each input, or none
 
     def flatten(self) -> Any:
         return _plain(self)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from lanewise.abi.cpu_target import Target
+from lanewise.abi.facts import Detail
 from lanewise.abi.launches import Report, Site
 from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
@@ -83,18 +84,24 @@ def guarded(name: str, work: Callable[[], T]) -> T:
 
 
 def compile_kernel(
-    request: Request, target: Target | GpuTarget, *, small_grid: bool
+    request: Request, target: Target | GpuTarget, *, small_grid: bool, detail: Detail = Detail.EXACT
 ) -> Compilation:
     """Translate and finish a kernel, on the facts of the request's own arguments."""
     portable = make_portable(request, warp_size_of(target))
-    return finish_for(portable, request.shape, target, small_grid=small_grid)
+    return finish_for(portable, request.shape, target, small_grid=small_grid, detail=detail)
 
 
 def finish_for(
-    portable: Portable, shape: tuple[int, ...], target: Target | GpuTarget, *, small_grid: bool
+    portable: Portable,
+    shape: tuple[int, ...],
+    target: Target | GpuTarget,
+    *,
+    small_grid: bool,
+    detail: Detail,
 ) -> Compilation:
     """Finish for a launch on the kernel's own arguments; without a shape, for the usual one."""
     facts, on_gpu = portable.facts(target, small_grid=small_grid), isinstance(target, GpuTarget)
+    facts = facts._replace(inputs=detail.of(facts.inputs))
     if shape:
         found = (shared_by(portable).hazards, portable.guards, portable.objects)
         facts = facts._replace(sharing=needed(*found, shape, on_gpu=on_gpu))
@@ -273,6 +280,7 @@ def _lower(
         code.layout,
         shared.hazards,
         facts.sharing or 0,
+        portable.extent_masks,
     )
     seen = (trace.stages, trace.remarks) if trace else ({}, [])
     return Compilation(artefact, portable, code.source, module, lowered, code.target, facts, *seen)

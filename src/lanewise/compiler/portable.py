@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lanewise.abi import extents
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import ALIGNED, CONTIGUOUS, SMALL, WIDE, channels
 from lanewise.abi.targets import GpuTarget
+from lanewise.analysis.extents import extent_masks
 from lanewise.analysis.groups import WARP_SIZE
 from lanewise.analysis.sharing.hazards import Shared, find_hazards
 from lanewise.capture import guard_sets
@@ -30,10 +32,14 @@ def warp_size_of(target: Target | GpuTarget) -> int:
 def facts_fit(module: Module, facts: Facts) -> bool:
     """Whether each input has the axes that its facts speak of."""
     return len(facts.inputs) == len(module.inputs) and all(
-        (item.rank if isinstance(item, ArrayInput) else 0)
-        >= (2 if channels(known) else known & CONTIGUOUS)
+        _fit(item.rank if isinstance(item, ArrayInput) else 0, known)
         for item, known in zip(module.inputs, facts.inputs, strict=True)
     )
+
+
+def _fit(rank: int, known: int) -> bool:
+    has_axes = rank >= (2 if channels(known) else known & CONTIGUOUS)
+    return has_axes and all(rank >= -axis for axis, _ in extents.by_axis(known))
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,10 @@ class Portable:
     @property
     def shared(self) -> Shared:
         return self.module.analysis(find_hazards)
+
+    @property
+    def extent_masks(self) -> tuple[int, ...]:
+        return self.module.analysis(extent_masks)
 
     def text(self) -> str:
         from lanewise.ir.printer import print_module
@@ -76,7 +86,8 @@ class Portable:
     def facts(self, target: Target | GpuTarget, *, small_grid: bool = True) -> Facts:
         """The facts of the arguments that it was translated for."""
         on_gpu = isinstance(target, GpuTarget)
-        return Facts(guard_sets.facts(self.guards, self.objects, alignment=on_gpu), small_grid)
+        known = guard_sets.facts(self.guards, self.objects, self.extent_masks, alignment=on_gpu)
+        return Facts(known, small_grid)
 
     def general_facts(self, *, aligned: bool = False) -> Facts:
         """No facts, or only that elements are aligned, without which a GPU has no atomics."""
@@ -84,7 +95,7 @@ class Portable:
         return Facts(tuple(known * isinstance(item, ArrayInput) for item in self.module.inputs))
 
     def usual_facts(self, target: Target | GpuTarget | None = None) -> Facts:
-        """The facts of arrays that are new, contiguous and not huge, and of small integers."""
+        """The facts of small integers, and of new, contiguous arrays that are not broadcast."""
         known = SMALL | (ALIGNED | WIDE) * isinstance(target, GpuTarget)
         inputs = [
             known | CONTIGUOUS * (item.rank > 0)
@@ -92,4 +103,6 @@ class Portable:
             else SMALL * (item.type in (I64, U64))
             for item in self.module.inputs
         ]
+        for number, mask in enumerate(self.extent_masks):
+            inputs[number] |= mask & extents.everywhere(extents.SEVERAL)
         return Facts(tuple(inputs), small_grid=True)

@@ -12,8 +12,8 @@ from lanewise.language import structs
 from lanewise.language.annotations import ArrayHint, read_annotation
 from lanewise.language.scalars import scalar_name
 
-# Above `MAX_CHANNELS`, so that the code does not depend on it.
-_EXTENT = 8
+# Above `extents.MAX_EXTENT`, so that the code does not depend on it.
+_EXTENT = 40
 
 
 def example_arguments(
@@ -60,7 +60,8 @@ def _example(hint: Any, otherwise: Any, weak: bool) -> Any:
     if isinstance(hint, ArrayHint):
         if hint.rank is None or hint.element is None:
             raise TypeError("an array's type needs a rank and an element, as in lw.Array2[lw.f32]")
-        return np.zeros((_EXTENT,) * hint.rank, structs.dtype(hint.element))
+        plane = np.zeros((_EXTENT,) * min(hint.rank, 2), structs.dtype(hint.element))
+        return np.broadcast_to(plane, (_EXTENT,) * (hint.rank - 2) + plane.shape)
     if (items := structs.item_hints(hint, 1)) is not None:
         return tuple(_example(item, None, weak) for item in items)
     cls = get_origin(hint) or hint

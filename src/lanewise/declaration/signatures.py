@@ -110,7 +110,8 @@ def fact_sets(portable: Portable, *, for_gpu: bool) -> list[Facts]:
     On a GPU, even the last assumes aligned elements where the given ones are. Code that does not
     moves single bytes, and has no atomics.
     """
-    given = guard_sets.facts(portable.guards, portable.objects, alignment=for_gpu)
+    masks = portable.extent_masks
+    given = guard_sets.facts(portable.guards, portable.objects, masks, alignment=for_gpu)
     usual = tuple(
         plain | (ALIGNED | WIDE if own & ALIGNED else 0)
         for plain, own in zip(portable.usual_facts().inputs, given, strict=True)

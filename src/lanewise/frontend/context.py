@@ -95,6 +95,7 @@ class Unit:
     group: tuple[int, ...] | None = None  # the option; the module gets it once it is used
     warp_size: int = 32
     reads_warp_size: bool = False
+    uses_arrays: bool = False
     rank_is_open: bool = False  # so that the first call of an index function decides it
     guessed_axis: bool = False  # an axis was named while the rank was open
     imported: dict[Path, Val] = field(default_factory=dict)
@@ -134,6 +135,7 @@ class Frame:
         exact = definition.semantics.exact or unit.module.math == "exact"
         self.mode = None if exact else unit.module.math
         self.builder.location = definition.locate(definition.node)
+        unit.uses_arrays |= definition.semantics.keeps_expressions
 
     def location(self) -> Location | None:
         """Return the current place in the user's code, with the chain of calls that led there."""

@@ -54,7 +54,7 @@ def translate(request: Request, warp_size: int) -> Translation:
     unwanted = (w for w in compiled.warnings if w.kind not in unit.named_kinds)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     read = warp_size if unit.reads_warp_size else None
-    options = request.checks, request.independent
+    options = request.checks, request.independent, unit.uses_arrays
     module.origin = Origin(function.__name__, "frontend", read, unit.first_double, *options)
     return Translation(module, [*unit.guard_set.guards.values()], unit.guard_set.objects, warnings)
 

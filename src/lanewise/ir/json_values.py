@@ -113,6 +113,7 @@ def origin(value: Any, locate: Locate) -> Origin:
         double,
         choice(given.get("checks", True), "checks", (False, True)),
         choice(given.get("independent", False), "independent", (False, True)),
+        choice(given.get("uses_arrays", False), "uses_arrays", (False, True)),
     )
 
 

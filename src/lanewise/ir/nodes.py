@@ -142,6 +142,7 @@ class Origin(NamedTuple):
     double: tuple[str, Location | None] | None = None  # what first names an f64, and where
     checks: bool = True  # the option, which every stage but the first has applied
     independent: bool = False  # the option
+    uses_arrays: bool = False  # whether it makes arrays, or has operations on whole ones
 
 
 class Launch(NamedTuple):

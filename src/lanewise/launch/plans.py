@@ -164,7 +164,8 @@ class PlanWriter:
 
     def guard_all(self, artefact: Artefact) -> None:
         """Write the guards. PyTorch is told of written tensors last, so a miss tells it nothing."""
-        inputs = zip(artefact.facts, artefact.written, strict=True)
+        masks = artefact.extent_masks or [0] * len(artefact.facts)
+        inputs = zip(artefact.facts, artefact.written, masks, strict=True)
         for guard in artefact.guards:
             self.guard(guard, inputs)
         for cls, names in self.absent.items():  # the view of a class's names stays current
@@ -176,8 +177,8 @@ class PlanWriter:
             if written and tensors.is_tensor(self.objects[path]):
                 self.call(tensors.mark_written, self.register(path))
 
-    def guard(self, guard: guards.Guard, inputs: Iterator[tuple[int, bool]]) -> None:
-        """Write the steps of one guard. `inputs` gives each input's facts and if it is written."""
+    def guard(self, guard: guards.Guard, inputs: Iterator[tuple[int, bool, int]]) -> None:
+        """Write one guard's steps. `inputs` gives each one's facts, if it is written, and mask."""
         path, expected, obj = guard.path, guard.expected, self.objects[guard.path]
         if isinstance(expected, guards.Class):
             self.namespaces(obj)
@@ -258,12 +259,14 @@ class PlanWriter:
             is_wide = name in guard_sets.WIDE_INTEGERS and not small
             self.step(Step.INTEGER, register, slot, low, high, is_wide)
 
-    def array(self, register: int, obj: Any, facts: int, written: bool) -> None:
-        slot, self.slots = self.slots, self.slots + 1 + 2 * obj.ndim
+    def array(self, register: int, obj: Any, facts: int, written: bool, mask: int) -> None:
+        rank, size = obj.ndim, obj.itemsize
+        slot, self.slots = self.slots, self.slots + 1 + 2 * rank
         flags = self.array_flags(obj.dtype) | ArrayFlag.WRITTEN * written
-        self.step(
-            Step.ARRAY, register, slot, self.keep(obj.dtype), obj.ndim, facts, flags, obj.itemsize
-        )
+        dtype = self.keep(obj.dtype)
+        self.step(Step.ARRAY, register, slot, dtype, rank, facts & ~mask, flags, size)
+        if mask:
+            self.step(Step.EXTENTS, register, slot, rank, size, mask, facts & mask)
 
     def array_flags(self, dtype: np.dtype[Any]) -> int:
         return ArrayFlag.SAME_DTYPE * _has_class(dtype)

@@ -3,12 +3,13 @@
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lanewise import bundles
 from lanewise.abi import cpu_target as cpu
+from lanewise.abi.facts import Detail
 from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.arrays import layout_of
 from lanewise.capture.bytecode import code_digest
@@ -34,6 +35,9 @@ RECOMPILE_LIMIT = 8
 # Artefacts are searched in turn, so older ones than this are left to the disk cache.
 MAX_ARTEFACTS = 1024
 _SPARE_CODE = 16
+# A kernel with array operations gets variants for so many sets of extents, and then for so many
+# ways of broadcasting. One variant serves all the rest.
+EXACT_VARIANTS, BROADCASTING_VARIANTS = 8, 4
 
 
 class Match(NamedTuple):
@@ -93,12 +97,32 @@ def _key(request: Request, target: object, small_grid: bool) -> object:
     )
 
 
-def _matching(candidates: Iterable[Artefact], request: Request) -> Match | None:
+def _facts_of_launch(artefact: Artefact, objects: dict[Path, Any]) -> tuple[int, ...]:
+    on_gpu = artefact.layout is not None
+    return guard_sets.facts(artefact.guards, objects, artefact.extent_masks, alignment=on_gpu)
+
+
+def _hold(guarded: Sequence[guards.Guard], live: GuardSet) -> bool:
+    return not any(live.failures(guarded))
+
+
+def _detail(known: list[Artefact], request: Request) -> Detail:
+    """How much a new variant may assume, given how many differ from it only in their facts."""
+    alike = (a for a in known if a.extent_masks and _hold(a.guards, GuardSet(request.roots)))
+    count = len({artefact.facts for artefact in alike})
+    if count < EXACT_VARIANTS:
+        return Detail.EXACT
+    return Detail.BROADCASTING if count < EXACT_VARIANTS + BROADCASTING_VARIANTS else Detail.NONE
+
+
+def _matching(
+    candidates: Iterable[Artefact], request: Request, detail: Detail = Detail.EXACT
+) -> Match | None:
     for artefact in candidates:
         live = GuardSet(request.roots)
-        holds, objects = not any(live.failures(artefact.guards)), live.objects
+        holds, objects = _hold(artefact.guards, live), live.objects
         on_gpu = artefact.layout is not None
-        if holds and artefact.facts == guard_sets.facts(artefact.guards, objects, alignment=on_gpu):
+        if holds and artefact.facts == detail.of(_facts_of_launch(artefact, objects)):
             level = needed(artefact.hazards, artefact.guards, objects, request.shape, on_gpu=on_gpu)
             if artefact.sharing == level:
                 return Match(artefact, objects)
@@ -119,8 +143,14 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
 
 
 def find(request: Request, gpu: "GpuTarget | None", small_grid: bool) -> Match:
-    """Find or make the variant for a launch. The caller holds `LOCK`."""
-    return _Search(request, gpu, small_grid).run()
+    """Find or make the variant for a launch. The caller holds `LOCK`.
+
+    It bears the launch's facts, however few it assumes, so that its plan hides no better one.
+    """
+    artefact, objects, is_generic = _Search(request, gpu, small_grid).run()
+    if artefact.extent_masks:
+        artefact = artefact._replace(facts=_facts_of_launch(artefact, objects))
+    return Match(artefact, objects, is_generic)
 
 
 class _Search:
@@ -130,7 +160,7 @@ class _Search:
         self.request, self.gpu, self.small_grid = request, gpu, small_grid
         self.target = gpu or cpu.host()
         self.code, self.key = request.function.__code__, _key(request, self.target, small_grid)
-        self.memory = cache_for(self.code)
+        self.memory, self.detail = cache_for(self.code), Detail.EXACT
 
     def run(self) -> Match:
         request, memory = self.request, self.memory
@@ -140,6 +170,11 @@ class _Search:
         known, generic = memory.artefacts.setdefault(key, []), memory.generic.setdefault(key, [])
         if found := _matching(known, request):
             return found
+        self.detail = _detail(known, request)
+        if self.detail is not Detail.EXACT:
+            for detail in (Detail.BROADCASTING, Detail.NONE):
+                if found := _matching(known, request, detail):
+                    return found
         if not memory.tier_up.is_due and (found := _matching(generic, request)):
             return found._replace(is_generic=True)
         changes = _changes(known, request)
@@ -170,7 +205,7 @@ class _Search:
             return Match(bundled.load(), bundled.objects, is_generic=jit.is_on())
         self.require_jit(bundled.why_no_code)
         try:
-            return self.stored(Match(bundled.finish(), bundled.objects))
+            return self.stored(Match(bundled.finish(self.detail), bundled.objects))
         except (CompileError, DeviceError) as error:
             text = "keeps to general code from its bundle, which may be slow"
             return self.fall_back(bundled, text, error)
@@ -206,7 +241,8 @@ class _Search:
     def from_disk(self) -> Match | None:
         from lanewise.support import cache  # which a launch from a bundle does without
 
-        return _matching(map(Artefact.restore, cache.entries(self.disk_key())), self.request)
+        stored = map(Artefact.restore, cache.entries(self.disk_key()))
+        return _matching(stored, self.request, self.detail)
 
     def stored(self, found: Match) -> Match:
         from lanewise.support import cache
@@ -252,7 +288,7 @@ class _Search:
         from lanewise.compiler.facade import compile_kernel
 
         request = self.request._replace(changing=frozenset(changing))
-        made = compile_kernel(request, self.target, small_grid=self.small_grid)
+        made = compile_kernel(request, self.target, small_grid=self.small_grid, detail=self.detail)
         # The compiler's garbage has cycles, and must not keep arrays until the collector runs.
         objects = dict(made.objects)
         made.objects.clear()

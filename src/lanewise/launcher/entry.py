@@ -14,7 +14,7 @@ from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Job, Plan, Pool, Step
 from lanewise.abi.launches import Header
 from lanewise.backends.cpu import llvm
-from lanewise.launcher.facts import array_facts
+from lanewise.launcher.facts import array_facts, extent_facts
 from lanewise.launcher.float_mode import give_in_default_mode
 from lanewise.launcher.overlaps import write_hazard_test
 from lanewise.launcher.pool import write_pool
@@ -217,6 +217,8 @@ def _step(p: Program) -> None:
         with case(Step.SINGLE):
             slots[a] = slots[a].as_single()
             p.give(1)
+        with case(Step.EXTENTS):
+            p.give((extent_facts(p, slots.offset(a + 1), b, c) & d).equals(step[6]))
 
 
 def _execute(p: Program) -> None:

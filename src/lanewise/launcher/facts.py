@@ -1,5 +1,15 @@
 """The rules of `abi.facts` in native code, for the launcher and exported libraries."""
 
+from lanewise.abi.extents import (
+    AXES,
+    AXIS_BITS,
+    EXTENT,
+    MAX_EXTENT,
+    PACKED,
+    SEVERAL,
+    at,
+    everywhere,
+)
 from lanewise.abi.facts import (
     ALIGNED,
     CHANNELS_SHIFT,
@@ -43,10 +53,26 @@ def array_facts(
     return found.get() | small * SMALL, longest.get()
 
 
+def extent_facts(p: Program, extents: Word, rank: Word, itemsize: Word) -> Word:
+    """The facts of `abi.extents`, for an array whose strides follow its extents."""
+    found, size, unit = p.variable(), p.variable(itemsize), p.variable(at(0, 1))
+    with p.count(1, rank.at_most(AXES) + 1) as back:
+        extent, stride = extents[rank - back], extents[rank + rank - back]
+        small = (extent > MAX_EXTENT).choose(0, extent)
+        is_packed = (size.get() > 0) & stride.equals(size.get())
+        found.set(found.get() | (small | (extent > 1) * SEVERAL | is_packed * PACKED) * unit.get())
+        size.set(size.get() * small * (is_packed | extent.equals(1)))
+        unit.set(unit.get() * (1 << AXIS_BITS))
+    return found.get()
+
+
 def implies(known: Word, assumed: Word) -> Word:
-    """The channels are a number, which must be the same. Every other fact is a bit."""
+    """The channels and the extents are numbers, which must be the same. The rest are bits."""
     channels = MAX_CHANNELS << CHANNELS_SHIFT
     compared = assumed | (assumed & channels).choose(channels, 0)
+    # An extent that is not 0 carries into the bit above it.
+    carries = ((assumed & everywhere(EXTENT)) + everywhere(EXTENT)) & everywhere(EXTENT + 1)
+    compared = compared | carries // (EXTENT + 1) * EXTENT
     # In a contiguous array, WIDE says nothing of the last stride.
     compared = compared | (assumed & WIDE).choose(CONTIGUOUS, 0)
     return (known & compared).equals(assumed)

@@ -15,7 +15,8 @@ def standalone_source(triple: str, *, with_pool: bool) -> str:
     p = Program(triple)
     with p.function("lw_array_facts", 4, exported=True) as (words, rank, size, widest):
         extents = words.offset(1)
-        p.give(facts.array_facts(p, words[0], extents, extents.offset(rank), rank, size, widest)[0])
+        found, _ = facts.array_facts(p, words[0], extents, extents.offset(rank), rank, size, widest)
+        p.give(found | facts.extent_facts(p, extents, rank, size))
     with p.function("lw_implies", 2, exported=True) as (known, assumed):
         p.give(facts.implies(known, assumed))
     write_overlaps(p, exported=True)

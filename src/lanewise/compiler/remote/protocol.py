@@ -9,11 +9,14 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from lanewise.abi.cpu_target import Target
+from lanewise.abi.extents import EVERY_FACT
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.abi.targets import ALL_FLOAT_ADDS, KINDS, GpuTarget
 from lanewise.errors import DeviceError
 from lanewise.ir import json_values
 from lanewise.passes.context import Facts
+
+_MOST = EVERY_FACT | 127
 
 PATH = "/v1/compile"
 TOKEN_VARIABLE = "LANEWISE_COMPILER_TOKEN"
@@ -75,7 +78,7 @@ def decode(body: bytes) -> CompileRequest:
         return CompileRequest(
             json_values.string(given.get("ir"), "ir"),
             Facts(
-                tuple(json_values.whole(bits, "an input's facts", 0, 127) for bits in inputs),
+                tuple(json_values.whole(bits, "an input's facts", 0, _MOST) for bits in inputs),
                 json_values.choice(facts.get("small_grid", False), "small_grid", (False, True)),
                 json_values.choice(facts.get("sharing"), "sharing", (None, *map(int, Sharing))),
             ),

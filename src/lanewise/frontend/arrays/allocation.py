@@ -15,7 +15,7 @@ from lanewise.ir.nodes import Region, Value, i64, made_by, walk
 def allocate(frame: Frame, shape: Shape, element: Element) -> Array:
     """Make a new row-major array, whose elements are not yet set. No extent may be negative."""
     size: Value = i64(1)
-    itemsize = element.dtype.itemsize
+    itemsize, frame.unit.uses_arrays = element.dtype.itemsize, True
     for extent in (*shape, i64(itemsize)):
         fits = frame.emit(ops.MUL_FITS, size, extent)
         frame.check(fits, "ValueError", "this array is too big", optional=False)

@@ -37,6 +37,7 @@ def elementwise(
 
     Without a `shape` the operands are broadcast together, and 0-D ones give a scalar.
     """
+    frame.unit.uses_arrays = True
     if shape is None:
         shapes = [operand.shape for operand in operands if isinstance(operand, Shaped)]
         if not (shape := broadcasting.common_shape(frame, shapes)):
@@ -190,7 +191,7 @@ def only_item(frame: Frame, value: Shaped, template: str) -> Val:
 
 def for_each(frame: Frame, shape: Shape, body: Callable[[list[Value]], object]) -> None:
     """Run `body` on each index of a shape, in row-major order. It may assign no variable."""
-    builder = frame.builder
+    builder, frame.unit.uses_arrays = frame.builder, True
 
     def nest(index: list[Value]) -> None:
         if len(index) == len(shape):

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from lanewise.abi import extents
 from lanewise.abi import facts as fact_bits
 from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Function, Module, Op, Value, const, i64
+from lanewise.ir.nodes import ArrayParams, Function, Module, Op, Value, const, i64
 from lanewise.passes.context import Context
 from lanewise.passes.utils.retyping import Retyper
 
@@ -33,10 +34,26 @@ def specialise(module: Module, context: Context) -> Module:
         if channels := fact_bits.channels(known):
             rewriter.values[old.extents[-1]] = i64(channels)
             rewriter.values[old.strides[-2]] = i64(channels * itemsize)
+        _fix_extents(rewriter.values, known, old, new)
     rewriter.copy_region(module.kernel.body)
     if context.gpu:
         return result.with_schedule(lanes=context.gpu.warp_size)
     return result.with_schedule(in_order=context.facts.sharing == Sharing.SERIAL)
+
+
+def _fix_extents(
+    values: dict[Value, Value], known: int, old: ArrayParams, new: ArrayParams
+) -> None:
+    size, sized = old.input.itemsize, 0  # the size of the last so many axes
+    for axis, bits in extents.by_axis(known):
+        extent, bounds = bits & extents.EXTENT, new.extents[axis].bounds
+        if bits & extents.PACKED and axis == -1 - sized:
+            values[old.strides[axis]] = i64(size)
+        if extent:
+            values[old.extents[axis]] = i64(extent)
+            size, sized = size * extent, sized + 1
+        elif bits & extents.SEVERAL and bounds:
+            new.extents[axis].bounds = (2, bounds[1])
 
 
 class _Settler(Retyper):
