@@ -8,6 +8,7 @@ PATTERN_KERNELS ?= 3000
 CONFLICT_KERNELS ?= 5000
 OVERFLOW_KERNELS ?= 1000
 OBJECT_PROGRAMS ?= 1000
+ARRAY_KERNELS ?= 5000
 SEED ?= 0
 DEVICE ?= cpu
 DURATION ?= 600
@@ -53,6 +54,7 @@ fuzz: $(VENV)/.dev
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --conflicts --count $(CONFLICT_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.fuzz --device $(DEVICE) --overflows --count $(OVERFLOW_KERNELS) --seed $(SEED)
 	LANEWISE_VERIFY=1 $(BIN)/python -m tests.frontend.objects --device $(DEVICE) --count $(OBJECT_PROGRAMS) --seed $(SEED)
+	LANEWISE_VERIFY=1 $(BIN)/python -m tests.arrays --device $(DEVICE) --count $(ARRAY_KERNELS) --seed $(SEED)
 	$(BIN)/python -m tests.ir.mutations 60 $(SEED)
 
 bench: $(VENV)/.base $(PEERS_ENV)/venv/bin/python
