@@ -122,7 +122,7 @@ def test_arrays_are_checked_however_they_arrive():
         out = np.zeros(1, int)
         use[1](read, holder, 2, out)
         assert out[0] == 2
-        with pytest.raises(IndexError, match="only a constant"):
+        with pytest.raises(IndexError, match="count from the end"):
             use[1](read, holder, -1, out)
     assert module.data is captured
 

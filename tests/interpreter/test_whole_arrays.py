@@ -152,11 +152,11 @@ def test_a_race_on_whole_arrays_names_the_users_line(body):
 @pytest.mark.parametrize(
     ("body", "error", "text"),
     [
-        ("np.zeros(3)[i - 1]", IndexError, "only a constant"),
-        ("np.linspace(0, 1, 3)[i - 1]", IndexError, "only a constant"),
-        ("(row * 2)[i - 1]", IndexError, "only a constant"),
-        ("np.linalg.qr(grid)[0][i - 1]", IndexError, "only a constant"),
-        ("grid[[0], i - 1]", IndexError, "only a constant"),
+        ("np.zeros(3)[i - 1]", IndexError, "count from the end"),
+        ("np.linspace(0, 1, 3)[i - 1]", IndexError, "count from the end"),
+        ("(row * 2)[i - 1]", IndexError, "count from the end"),
+        ("np.linalg.qr(grid)[0][i - 1]", IndexError, "count from the end"),
+        ("grid[[0], i - 1]", IndexError, "count from the end"),
         ("row[np.array([0, -5])]", IndexError, "index -5 is out of bounds for axis 0 with size 4"),
         ("grid[0, [4]] = 1", IndexError, "index 4 is out of bounds for axis 1"),
         ("grid[row > 0]", IndexError, r"a mask of shape \(4,\)"),

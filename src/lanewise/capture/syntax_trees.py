@@ -17,6 +17,20 @@ FunctionNode = ast.FunctionDef | ast.Lambda
 _TELLING = ("LOAD_CONST", "LOAD_COMMON", "LOAD_SMALL_INT", "LOAD_GLOBAL", "BINARY_OP", "COMPARE_OP")
 
 
+def has_minus(node: ast.AST) -> bool:
+    """Whether a number is written as negative: `-k`, `-k - 1` or `2 * -k`, but not `i - k`."""
+    match node:
+        case ast.BinOp(op=ast.Mult()):
+            return has_minus(node.left) or has_minus(node.right)
+        case ast.BinOp():
+            return has_minus(node.left)
+        case ast.IfExp():
+            return has_minus(node.body) or has_minus(node.orelse)
+        case ast.BoolOp():
+            return any(map(has_minus, node.values))
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
+
+
 class NoSource(Exception):
     """A function's source cannot be found. The arguments are the complaint and the advice."""
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import get_origin
 
 from lanewise.capture import classes
-from lanewise.capture.ownership import is_own, is_users, qualified_name
+from lanewise.capture.ownership import is_own, is_users, package_of, qualified_name
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.frontend import (
     captures,
@@ -18,7 +18,6 @@ from lanewise.frontend import (
     constructors,
     enums,
     iteration,
-    numba_callees,
     protocols,
     statements,
 )
@@ -115,6 +114,10 @@ def _call_static(
     frame: Frame, callee: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
 ) -> Val:
     obj = callee.obj
+    if is_numbas(obj):
+        from lanewise.frontend.numba_callees import callees
+
+        return callees.call(frame, callee, args, kwargs)
     if (result := functions.call(frame, obj, args, kwargs)) is not None:
         return result
     is_plain = isinstance(obj, types.FunctionType) and not registry.knows(obj)
@@ -125,8 +128,6 @@ def _call_static(
         return result
     if isinstance(obj, types.FunctionType) and (callee.path or is_own(obj)):
         return invoke(frame, define(frame, callee), bind_static(frame, callee, args, kwargs), None)
-    if type(obj).__module__.partition(".")[0] == "numba":
-        return numba_callees.call(frame, callee, args, kwargs)
     if (result := _call_instance(frame, callee, args, kwargs)) is not None:
         return result
     if isinstance(obj, enum.EnumType) and len(args) == 1 and not kwargs:
@@ -142,6 +143,11 @@ def _call_static(
         return call(frame, captures.child(frame, callee, ("attr", "__wrapped__")), args, kwargs)
     name = _name(obj).removeprefix("builtins.") or callee.describe()
     raise frame.error(f"a kernel cannot call {name}", _advice(obj))
+
+
+def is_numbas(obj: object) -> bool:
+    """Whether an object is one of Numba's functions or classes, or an instance of one."""
+    return package_of(obj if isinstance(obj, type | types.FunctionType) else type(obj)) == "numba"
 
 
 def _name(obj: object) -> str:

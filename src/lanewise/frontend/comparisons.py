@@ -17,7 +17,6 @@ from lanewise.frontend import (
     iteration,
     kinds,
     merging,
-    numba_callees,
     protocols,
     subarrays,
     subclasses,
@@ -126,7 +125,6 @@ def _negated_unless(frame: Frame, name: str, equal: Value) -> Val:
 
 def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
     """Apply a comparison to any two values. `name` is a key of `COMPARISONS`."""
-    numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
     if isinstance(a, Shaped) or (isinstance(b, Shaped) and not isinstance(a, Struct)):

@@ -12,6 +12,7 @@ from lanewise.capture.paths import Path
 from lanewise.capture.syntax_trees import FunctionNode, SourceText
 from lanewise.errors import CompileError
 from lanewise.frontend.kinds import F64, Kind
+from lanewise.frontend.rules import PYTHON, Foreign
 from lanewise.frontend.scopes import Scope
 from lanewise.frontend.values import Number, Static, Val
 from lanewise.ir import ops
@@ -59,6 +60,7 @@ class Definition:
         self.name: str = getattr(node, "name", "<lambda>")
         self.scope = Scope(node)
         self.semantics = semantics_of(function.obj.__globals__)
+        self.rules = function.rules if isinstance(function, Foreign) else PYTHON
         if self.semantics.library:  # messages call it what the user did
             self.name = re.sub(r"(?<=[^_])_(method)?$", "", self.name)
         self._locations: dict[ast.AST, Location] = {}
@@ -120,6 +122,7 @@ class Frame:
 
     def __init__(self, unit: Unit, definition: Definition, caller: "Frame | None") -> None:
         self.unit, self.definition, self.caller = unit, definition, caller
+        self.rules = definition.rules
         self.builder = Builder()
         self.emit = self.builder.emit
         self.variables: dict[str, Val] = {}
@@ -144,7 +147,7 @@ class Frame:
 
     def bind(self, name: str, value: Val) -> None:
         """Set a variable. Joins hold on to the old variables, so those are never changed."""
-        self.variables = {**self.variables, name: value}
+        self.variables = {**self.variables, name: self.rules.bound(self, name, value)}
 
     def unbind(self, *names: str) -> None:
         self.variables = {n: value for n, value in self.variables.items() if n not in names}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
-from lanewise.capture.syntax_trees import FunctionNode
+from lanewise.capture.syntax_trees import FunctionNode, has_minus
 from lanewise.frontend import (
     attributes,
     calls,
@@ -13,10 +13,10 @@ from lanewise.frontend import (
     comparisons,
     elements,
     iteration,
+    kinds,
     merging,
     messages,
     names,
-    numba_callees,
     operators,
     subscripts,
 )
@@ -29,6 +29,7 @@ from lanewise.frontend.values import (
     NONE,
     Composite,
     List,
+    Number,
     Place,
     Tuple,
     Val,
@@ -58,7 +59,7 @@ def reference(frame: Frame, node: ast.expr) -> Val:
     if handler is None:
         what, advice = _UNSUPPORTED.get(type(node), ("this kind of expression", ""))
         raise frame.error(f"kernels do not support {what}", advice)
-    result = numba_callees.checked(frame, node, handler(frame, node))
+    result = frame.rules.evaluate(frame, node, handler)
     frame.spend(1, result.size)
     builder.location = outer
     return result
@@ -100,6 +101,11 @@ def condition(frame: Frame, node: ast.expr) -> Value:
     return holds
 
 
+def test(frame: Frame, node: ast.expr) -> Value:
+    """Evaluate the condition that chooses between two branches."""
+    return frame.rules.test(frame, node, condition(frame, node))
+
+
 def _and_or(
     frame: Frame, node: ast.BoolOp, rest: Sequence[ast.expr], side: Callable[[ast.expr], Val]
 ) -> Val:
@@ -118,24 +124,44 @@ def _and_or(
 def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
     if isinstance(node.op, ast.Not):
         return boolean(frame.emit(ops.NOT, condition(frame, node.operand)))
-    return operators.unary(frame, BY_SYNTAX[type(node.op)], operand(frame, node.operand))
+    name, value = BY_SYNTAX[type(node.op)], operand(frame, node.operand)
+    return frame.rules.operate(frame, name, value) or operators.unary(frame, name, value)
 
 
 def _binary(frame: Frame, node: ast.BinOp) -> Val:
-    left, right = operands(frame, node.left, node.right)
-    return operators.binary(frame, BY_SYNTAX[type(node.op)], left, right)
+    name, (left, right) = BY_SYNTAX[type(node.op)], operands(frame, node.left, node.right)
+    if name == "pow" and has_minus(node.right) and all(map(_is_int, (left, right))):
+        left = _as_base(frame, left, right)
+    return frame.rules.operate(frame, name, left, right) or operators.binary(
+        frame, name, left, right
+    )
+
+
+def _is_int(value: Val) -> bool:
+    return isinstance(value, Number) and value.kind is kinds.INT
+
+
+def _as_base(frame: Frame, base: Val, exponent: Val) -> Val:
+    """Make a float of the base of `2**-k`, as Python does, unless the exponent is known."""
+    if conv.as_number(frame, exponent).constant is not None:
+        return base
+    return conv.convert(frame, conv.as_number(frame, base), kinds.FLOAT)
+
+
+def _compared(frame: Frame, name: str, a: Val, b: Val) -> Val:
+    return frame.rules.operate(frame, name, a, b) or comparisons.compare(frame, name, a, b)
 
 
 def _compare(frame: Frame, node: ast.Compare) -> Val:
     if len(node.ops) == 1 and (name := BY_SYNTAX.get(type(node.ops[0]))):
-        return comparisons.compare(frame, name, *operands(frame, node.left, *node.comparators))
+        return _compared(frame, name, *operands(frame, node.left, *node.comparators))
 
     def link(left: Val, k: int) -> Val:
         op = node.ops[k]
         is_in = isinstance(op, ast.In | ast.NotIn)
         right = iterable(frame, node.comparators[k], (ast.List, ast.Set) if is_in else ())
         if type(op) in BY_SYNTAX:
-            result = comparisons.compare(frame, BY_SYNTAX[type(op)], left, right)
+            result = _compared(frame, BY_SYNTAX[type(op)], left, right)
         else:
             holds = (comparisons.contains if is_in else comparisons.identical)(frame, right, left)
             negated = isinstance(op, ast.NotIn | ast.IsNot)
@@ -155,7 +181,7 @@ def iterable(frame: Frame, node: ast.expr, displays: tuple[type, ...] = (ast.Lis
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Val:
     sides = (lambda: evaluate(frame, node.body)), (lambda: evaluate(frame, node.orelse))
-    return merging.branch(frame, condition(frame, node.test), *sides)
+    return merging.branch(frame, test(frame, node.test), *sides)
 
 
 def _unpack(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False) -> list[Val]:
@@ -196,8 +222,7 @@ def _call(frame: Frame, node: ast.Call) -> Val:
         for name in given.keys() & kwargs.keys():
             raise frame.error(f"this call has two values for its argument {name!r}")
         kwargs |= given
-    numba_callees.check_call(frame, callee, [*args, *kwargs.values()])
-    return calls.call(frame, callee, args, kwargs)
+    return frame.rules.call(frame, callee, args, kwargs) or calls.call(frame, callee, args, kwargs)
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Val:

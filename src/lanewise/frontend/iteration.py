@@ -3,6 +3,7 @@
 import ast
 import enum
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from lanewise.frontend import (
@@ -31,6 +32,7 @@ from lanewise.frontend.values import (
     List,
     MaybeSet,
     Mismatch,
+    Number,
     OneShot,
     Product,
     Range,
@@ -74,6 +76,14 @@ def _bounds(frame: Frame, source: Range) -> list[Value]:
     return [conv.convert(frame, part, kinds.I64).ir for part in source.parts]
 
 
+def _range_value(frame: Frame, source: Range, at: Value) -> Number:
+    return (
+        Number(frame.builder.convert(at, source.tag.type), source.tag)
+        if source.tag
+        else integer(at)
+    )
+
+
 def _range_length(frame: Frame, source: Range) -> Value:
     emit = frame.emit
     start, stop, step = _bounds(frame, source)
@@ -90,9 +100,10 @@ def _range_length(frame: Frame, source: Range) -> Value:
 
 def range_item(frame: Frame, source: Range, key: Val) -> Val:
     length, item, _ = cursor(frame, source)
-    at = conv.as_index(frame, key, "an index")
-    if isinstance(at, Const) and at.value < 0:
-        at = frame.emit(ops.ADD, at, length)
+    index = conv.as_integer(frame, key, "an index")
+    at = views.from_start(
+        frame, index if index.constant is None else number(index.constant), length
+    )
     frame.check(frame.emit(ops.WITHIN, at, length), "IndexError", "range object index out of range")
     return item(at)
 
@@ -116,7 +127,10 @@ def cursor(frame: Frame, source: Val) -> Cursor:
         case Range(parts=(start, _, step)):
             length = _range_length(frame, source)
             return Cursor(
-                length, lambda at: integer(emit(ops.ADD, start.ir, emit(ops.MUL, at, step.ir)))
+                length,
+                lambda at: _range_value(
+                    frame, source, emit(ops.ADD, start.ir, emit(ops.MUL, at, step.ir))
+                ),
             )
         case Array() if source.rank:
             containers.require_flat_rows(frame, source)
@@ -230,7 +244,8 @@ def each(
 ) -> None:
     """Run `body` on every item, as a `for` statement does."""
     if isinstance(source, Range):
-        loops.counted(frame, live, _bounds(frame, source), lambda at: body(integer(at)), broken)
+        value = partial(_range_value, frame, source)
+        loops.counted(frame, live, _bounds(frame, source), lambda at: body(value(at)), broken)
         return
     if isinstance(source, Product):
         if source.parts:

@@ -7,7 +7,6 @@ from lanewise.frontend import (
     arithmetic,
     complexes,
     enums,
-    numba_callees,
     protocols,
     subarrays,
     subclasses,
@@ -60,7 +59,6 @@ def _is_type_or_union(value: Val) -> bool:
 
 def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -> Val:
     """Apply an operator to any two values. `name` is a key of `BINARY`."""
-    numba_callees.check_operation(frame, name, a, b)
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
     if isinstance(a, Shaped) and in_place:
@@ -99,7 +97,6 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
 
 
 def unary(frame: Frame, name: str, a: Val) -> Val:
-    numba_callees.check_operation(frame, name, a)
     if (result := protocols.call_method(frame, a, f"__{name}__")) is not None:
         return result
     if isinstance(a, Shaped):

@@ -22,6 +22,7 @@ from lanewise.frontend import (
 from lanewise.frontend.arrays import allocation, indexing, ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import BY_SYNTAX
+from lanewise.frontend.rules import PYTHON
 from lanewise.frontend.values import NONE, Array, Composite, Place, Tuple, Val, holds_iterator
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const
@@ -78,6 +79,7 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
         frame.builder.location = frame.definition.locate(node)
         handler = _HANDLERS.get(type(node))
         if handler is None:
+            frame.rules.unsupported(frame, node)
             what, advice = _UNSUPPORTED.get(type(node), ("this kind of statement", ""))
             raise frame.error(f"kernels do not support {what}", advice)
         handler(frame, node)
@@ -98,10 +100,10 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
 
 def store(frame: Frame, storage: Val, value: Val) -> None:
     if isinstance(storage, Scatter):
-        indexing.store(frame, *storage.parts, value)
+        indexing.store(frame, *storage.parts, frame.rules.stored(frame, storage.parts[0], value))
     else:
         assert isinstance(storage, Array)
-        elements.write(frame, storage, value)
+        elements.write(frame, storage, frame.rules.stored(frame, storage, value))
 
 
 def gather_starred(items: list[Val], targets: Sequence[ast.AST]) -> list[Val]:
@@ -168,9 +170,11 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
 def _augment(frame: Frame, node: ast.AugAssign) -> None:
     name = BY_SYNTAX[type(node.op)]
 
-    def updated(old: Val) -> Val:
-        operand = expressions.operand(frame, node.value)
-        return allocation.settled(frame, operators.binary(frame, name, old, operand, in_place=True))
+    def updated(old: Val, operand: Val | None = None) -> Val:
+        operand = operand or expressions.operand(frame, node.value)
+        new = frame.rules.update(frame, name, old, operand)
+        new = new or operators.binary(frame, name, old, operand, in_place=True)
+        return allocation.settled(frame, new)
 
     if isinstance(node.target, ast.Name):
         frame.bind(node.target.id, updated(names.read(frame, node.target.id)))
@@ -179,18 +183,24 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
     storage = _storage(frame, node.target)
     frame.builder.location = frame.definition.locate(node)
     if isinstance(storage, Place):
-        elements.write(frame, storage, updated(elements.read(frame, storage)))
+        store(frame, storage, updated(elements.read(frame, storage)))
     elif isinstance(storage, Scatter):
         steps = (lambda: storage.parts[1]), (lambda: expressions.operand(frame, node.value))
         key, operand = allocation.in_order(frame, steps)
-        indexing.store(frame, storage.parts[0], key, operand, name)
+        if frame.rules is PYTHON:
+            indexing.store(frame, storage.parts[0], key, operand, name)
+        else:
+            chosen = indexing.gather(frame, storage.parts[0], key)
+            store(frame, Scatter([storage.parts[0], key]), updated(chosen, operand))
     else:
         assert isinstance(storage, Array)
-        ufuncs.update(frame, name, storage, expressions.operand(frame, node.value))
+        operand = expressions.operand(frame, node.value)
+        if not frame.rules.update(frame, name, storage, operand):
+            ufuncs.update(frame, name, storage, operand)
 
 
 def _if(frame: Frame, node: ast.If) -> None:
-    holds = expressions.condition(frame, node.test)
+    holds = expressions.test(frame, node.test)
     frame.builder.location = frame.definition.locate(node.test)
     live = None if isinstance(holds, Const) else frame.definition.scope.live(node)
 

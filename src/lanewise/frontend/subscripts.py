@@ -10,6 +10,7 @@ import numpy as np
 
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
+from lanewise.capture.syntax_trees import has_minus
 from lanewise.frontend import (
     calls,
     captures,
@@ -31,6 +32,7 @@ from lanewise.frontend.values import (
     Alias,
     Array,
     Expression,
+    FromEitherEnd,
     Number,
     Place,
     Range,
@@ -142,6 +144,10 @@ def evaluate_key(frame: Frame, node: ast.expr) -> Val:
     key, definition = expressions.operand(frame, node), frame.definition
     if isinstance(key, Shaped):
         return key
+    if (own := frame.rules.key(frame, key)) is not None:
+        return own
+    if isinstance(key, Number) and has_minus(node):
+        return FromEitherEnd.of(key)
     if any(leaf.kind.is_int and (leaf.constant or 0) < 0 for leaf in leaves(key)):
         if not read_names(node).isdisjoint(definition.scope.locals | definition.enclosing):
             return map_leaves(key, lambda leaf: VariableIndex(leaf.ir, leaf.kind, leaf.literals))

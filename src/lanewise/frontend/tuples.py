@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import kinds, merging
+from lanewise.frontend import merging, views
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Composite,
@@ -38,7 +38,7 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
             message = f"index {position.constant} is out of bounds for a tuple of {len(parts)}"
             frame.fail("IndexError", message)
         return parts[int(position.constant)]
-    at = conv.convert(frame, position, kinds.INT).ir
+    at = views.from_start(frame, position, i64(len(parts)))
     inside = frame.emit(ops.WITHIN, at, i64(len(parts)))
     message = "index {} is out of bounds for a tuple of {}"
     frame.check(inside, "IndexError", message, position, number(len(parts)))

@@ -66,6 +66,17 @@ class VariableIndex(Number):
     __slots__ = ()
 
 
+class FromEitherEnd(Number):
+    """An index that is not known, and that counts from the end if it is negative."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, index: Number) -> Number:
+        may_be_negative = index.constant is None and index.kind.type.kind == "i"
+        return cls(index.ir, index.kind) if may_be_negative else index
+
+
 def number(value: Any) -> Number:
     """A Python or NumPy real scalar as a constant."""
     kind = kinds.of_class(type(value))
@@ -349,7 +360,7 @@ class Slice(Composite):
 
 
 class Range(Composite):
-    """A range. The parts are its start, stop and step."""
+    """A range. The parts are its start, stop and step. The tag is None, or the items' kind."""
 
     parts: tuple[Number, ...]
 

@@ -12,6 +12,7 @@ from lanewise.frontend.subarrays import SubarrayPlace
 from lanewise.frontend.values import (
     Array,
     Element,
+    FromEitherEnd,
     Number,
     Place,
     Shaped,
@@ -137,13 +138,20 @@ def _counts_from_the_end(index: Number) -> bool:
     return not isinstance(index, VariableIndex) and (index.constant or 0) < 0
 
 
+def from_start(frame: Frame, index: Number, extent: Value) -> Value:
+    """Count an index from the start of an axis, if it is one that may count from the end."""
+    at = conv.convert(frame, Number(index.ir, index.kind, index.literals), kinds.INT).ir
+    if not (isinstance(index, FromEitherEnd) or _counts_from_the_end(index)):
+        return at
+    is_negative = frame.emit(ops.LT, at, i64(0))
+    return frame.emit(ops.SELECT, is_negative, frame.emit(ops.ADD, extent, at), at)
+
+
 def position(frame: Frame, key: Val, axis: int, extent: Value) -> Value:
     given = conv.as_integer(frame, key, "an index")
     if given.kind is kinds.BOOL:
         raise frame.error("NumPy reads a bool index as a mask", "Write int(flag) for 0 or 1.")
-    at = conv.convert(frame, Number(given.ir, given.kind, given.literals), kinds.INT).ir
-    if _counts_from_the_end(given):
-        at = frame.emit(ops.ADD, extent, at)
+    at = from_start(frame, given, extent)
     if not frame.definition.semantics.in_bounds:
         check_index(frame, at, given, axis, extent)
     return at
@@ -173,7 +181,10 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
         at = conv.as_index(frame, value, "a slice")
         if _counts_from_the_end(value):
             return emit(ops.MAX, emit(ops.ADD, at, extent), low)
-        message = "slice bound {} is below zero; only a literal counts from the end"
+        if isinstance(value, FromEitherEnd):
+            back = emit(ops.MAX, emit(ops.ADD, at, extent), low)
+            return emit(ops.SELECT, emit(ops.LT, at, zero), back, emit(ops.MIN, at, high))
+        message = "slice bound {} is below zero; only a[:-k] and the like count from the end"
         frame.check(emit(ops.LE, zero, at), "IndexError", message, value)
         return emit(ops.MIN, at, high)
 

@@ -30,7 +30,7 @@ class Memory:
         self.suspected_races: dict[Load, RaceError] = {}
         self.thread = Thread(())
         self.atomic = False  # true inside `with memory:`
-        self.captured: set[tuple[str, int]] = set()  # see `usage.is_compile_time`
+        self.captured: set[tuple[str, int]] = set()  # see `usage.counts_from_the_end`
         self.reported: Exception | None = None  # the last error that names its thread already
         self._globals: list[Allocation] = []
 

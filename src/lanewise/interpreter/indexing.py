@@ -98,17 +98,19 @@ def _position(
         return index
     problem = f"index {index} is out of bounds for axis {axis} with size {extent}"
     if -extent <= index < 0:
-        if usage.is_compile_time(source.user_frame(frame), place, None, index, memory.captured):
+        if usage.counts_from_the_end(source.user_frame(frame), place, None, index, memory.captured):
             return index + extent
-        problem += "; only a constant such as -1 counts from the end"
+        problem += "; only a[-k] and the like count from the end"
     raise memory.failure(IndexError, problem, frame)
 
 
 def _check_slice(memory: Memory, item: slice, place: int, frame: FrameType) -> None:
     for name, bound in (("lower", item.start), ("upper", item.stop)):
         value = 0 if bound is None else _integer(memory, bound, frame)
-        if value < 0 and not usage.is_compile_time(
+        if value < 0 and not usage.counts_from_the_end(
             source.user_frame(frame), place, name, value, memory.captured
         ):
-            problem = f"slice bound {value} is negative; only a constant counts from the end"
+            problem = (
+                f"slice bound {value} is negative; only a[:-k] and the like count from the end"
+            )
             raise memory.failure(IndexError, problem, frame)

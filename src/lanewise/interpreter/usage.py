@@ -1,6 +1,6 @@
 """What the source says about an array access that Python does not pass to `__getitem__`.
 
-That is which indices are compile-time values, and what becomes of a struct once it is loaded.
+That is which indices may count from the end, and what becomes of a struct once it is loaded.
 """
 
 import ast
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.capture.syntax_trees import has_minus
 from lanewise.interpreter import source
 
 # The steps after an expression: a name for `.x` and `["x"]`, None for any other subscript.
@@ -31,10 +32,10 @@ class Use(NamedTuple):
 WHOLE = Use()
 
 
-def is_compile_time(
+def counts_from_the_end(
     frame: FrameType, item: int, bound: str | None, value: int, captured: Container[tuple[str, int]]
 ) -> bool:
-    """Whether one item of the index, or that `bound` of it if it is a slice, is a constant.
+    """Whether one item of the index, or that `bound` of a slice, is a constant or has a minus.
 
     `captured` has the name and value's id of each closure variable from outside the launch.
     """
@@ -45,7 +46,7 @@ def is_compile_time(
         node = node.elts[item]
     if isinstance(node, ast.Slice) and bound is not None:
         node = getattr(node, bound)
-    return all(_is_constant(part, frame, captured) for part in ast.walk(node))
+    return has_minus(node) or all(_is_constant(part, frame, captured) for part in ast.walk(node))
 
 
 def _index(node: ast.Subscript | ast.Call | None) -> ast.expr | None:

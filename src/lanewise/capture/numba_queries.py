@@ -1,0 +1,162 @@
+"""Queries about Numba's objects, which read their attributes and never import Numba.
+
+A type is given in JSON: a scalar's name, `[scalar, rank]` for an array, `{"items": [...]}` for a
+tuple, `{"optional": type}`, and null for any other.
+"""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+
+def _type(type_: Any) -> Any:
+    lineage = {cls.__name__ for cls in type(type_).__mro__}
+    if lineage & {"Number", "Boolean"}:
+        return str(getattr(type_, "literal_type", type_))
+    if "Array" in lineage:
+        return [_type(type_.dtype), type_.ndim]
+    if "BaseTuple" in lineage:
+        return {"items": [*map(_type, type_.types)]}
+    if "Optional" in lineage:
+        return {"optional": _type(type_.type)}
+    return "none" if lineage & {"NoneType", "Omitted"} else None
+
+
+def _declaration(dispatcher: Any) -> str:
+    """What the decorator said that bears on the answer."""
+    options = dispatcher.targetoptions
+    declared = {
+        "objects": bool(options.get("forceobj")),
+        "error_model": options.get("error_model"),
+        "parallel": bool(options.get("parallel")),
+        "locals": {name: _type(type_) for name, type_ in dispatcher.locals.items()},
+    }
+    return json.dumps(declared, sort_keys=True)
+
+
+def _overloads(dispatcher: Any) -> str:
+    """The types of the parameters, and then of the result, of each compiled version."""
+    found = [compiled.signature for compiled in dispatcher.overloads.values()]
+    return json.dumps([[*map(_type, (*one.args, one.return_type))] for one in found])
+
+
+def _stencil(stencil: Any) -> str:
+    options = stencil.options
+    declared = {name: options.get(name) for name in ("neighborhood", "standard_indexing", "cval")}
+    return json.dumps(declared, default=lambda number: number.item())
+
+
+def _registration(function: Any) -> str:
+    """How Numba knows a plain function: as "jitable", by an "overload", or not at all."""
+    registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
+    found = [type_ for known, type_ in getattr(registry, "globals", ()) if known is function]
+    templates = [template for type_ in found for template in getattr(type_, "templates", [None])]
+    typers = [getattr(template, "_overload_func", None) for template in templates]
+    if any(getattr(typer, "__module__", "") != "numba.core.extending" for typer in typers):
+        return "overload"
+    return "jitable" if typers else ""
+
+
+def _statements(dispatcher: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """List each assignment that Numba has compiled, with its value and the variables' types."""
+    code = dispatcher.py_func.__code__
+    lines = {(code.co_filename, line) for *_, line in code.co_lines()}  # the rest was inlined
+    for overload in dispatcher.overloads.values():
+        typed = overload.type_annotation  # only text, if it came from Numba's cache
+        for block in getattr(typed, "blocks", {}).values():
+            for statement in block.body:
+                if (statement.loc.filename, statement.loc.line) in lines:
+                    yield statement, getattr(statement, "value", None), typed.typemap
+
+
+def _is_captured(read: Any) -> bool:
+    return type(read).__name__ in ("Global", "FreeVar")
+
+
+def _captured(dispatcher: Any) -> dict[str, Any]:
+    found = inspect.getclosurevars(dispatcher.py_func)
+    return {**found.builtins, **found.globals, **found.nonlocals}
+
+
+def _rebound(dispatcher: Any) -> str:
+    """A name of a function or a module that has changed since Numba compiled it in, if any."""
+    current, resolve = _captured(dispatcher), dispatcher.typingctx.resolve_value_type
+    modules: dict[str, Any] = {}  # by the variables that hold them
+    for statement, read, types in _statements(dispatcher):
+        if _is_captured(read):
+            name, now = read.name, current.get(read.name)
+        elif getattr(read, "op", "") == "getattr" and read.value.name in modules:
+            name, now = read.attr, getattr(modules[read.value.name], read.attr, None)
+        else:
+            continue
+        if inspect.ismodule(now):
+            modules[statement.target.name] = now
+        elif not callable(now):
+            continue
+        if resolve(now) != types[statement.target.name]:
+            return str(name)
+    return ""
+
+
+def _spelt(value: Any) -> list[str] | None:
+    if not isinstance(value, int | float | complex | np.number | np.bool_):
+        return None
+    return [np.asarray(value).dtype.str, np.asarray(value).tobytes().hex()]
+
+
+def _frozen(dispatcher: Any) -> str:
+    """The data that Numba compiled in under names that now have other values.
+
+    A number is its dtype and its bytes. Anything else is null, as is a name with several values.
+    """
+    current, seen = _captured(dispatcher), dict[str, list[Any]]()
+    for _, read, _ in _statements(dispatcher):
+        if _is_captured(read) and read.name in current:
+            if not (callable(read.value) or inspect.ismodule(read.value)):
+                seen.setdefault(read.name, []).append(read.value)
+    changed = {
+        name: _spelt(values[0]) if all(_same(values[0], other) for other in values) else None
+        for name, values in seen.items()
+        if not all(_same(value, current[name]) for value in values)
+    }
+    return json.dumps(changed, sort_keys=True)
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) and type(a) is type(b) and len(a) == len(b):
+        return all(map(_same, a, b))
+    if isinstance(a, str) and isinstance(b, str):
+        return a == b
+    return a is b or (_spelt(a) is not None and _spelt(a) == _spelt(b))
+
+
+def _options(dispatcher: Any) -> str:
+    options = {name: str(value) for name, value in dispatcher.targetoptions.items() if value}
+    return json.dumps(options | ({"locals": "True"} if dispatcher.locals else {}), sort_keys=True)
+
+
+def _signatures(dispatcher: Any) -> str:
+    def spelt(type_: Any) -> str:
+        return f"{type_.dtype}[{type_.ndim}]" if hasattr(type_, "ndim") else str(type_)
+
+    found = dispatcher.nopython_signatures
+    return json.dumps([[*map(spelt, (*one.args, one.return_type))] for one in found])
+
+
+LIVE: dict[str, Callable[..., Any]] = {"numba still frozen": _frozen}
+SETTLED: dict[str, Callable[..., Any]] = {
+    "numba type": lambda type_: json.dumps(_type(type_)),
+    "numba declaration": _declaration,
+    "numba overloads": _overloads,
+    "numba stencil": _stencil,
+    "numba registration": _registration,
+    "numba rebound": _rebound,
+    "numba frozen": _frozen,
+    # Only stored bundles ask these.
+    "numba options": _options,
+    "numba signatures": _signatures,
+}

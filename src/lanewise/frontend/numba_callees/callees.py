@@ -1,0 +1,238 @@
+"""Calls of Numba's objects, from a kernel or from one of Numba's functions."""
+
+import dataclasses
+import functools
+import json
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lanewise.capture import classes
+from lanewise.capture.ownership import is_own, package_of
+from lanewise.errors import CompileError
+from lanewise.frontend import calls, captures, protocols
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation
+from lanewise.frontend.context import Frame
+from lanewise.frontend.intrinsics import casts, registry
+from lanewise.frontend.numba_callees import declarations, scalars, semantics, stencils, vectorised
+from lanewise.frontend.rules import Foreign
+from lanewise.frontend.values import Complex, Number, Static, Val, number
+
+_OBJECT_MODE = "runs in Numba's object mode, which needs the Python interpreter"
+# Why a kernel cannot call an instance of each of these classes.
+_REFUSED = {
+    "_ObjModeContextType": _OBJECT_MODE,
+    "_Intrinsic": "is a Numba intrinsic, which writes LLVM IR itself",
+    "JitClassType": "is a jitclass",
+    "CFunc": "is a Numba cfunc",
+    "CUDADispatcher": "is a function of numba.cuda",
+}
+_ADVICE = {
+    "JitClassType": "Use a plain class, or a @lw.struct.",
+    "CFunc": "Decorate the function with @numba.njit instead.",
+    "CUDADispatcher": "Remove the decorator, and see the guide to migrating for CUDA's names.",
+    "_ObjModeContextType": "Do that work before or after the launch.",
+}
+_REWRITE = "Write it as a plain function, or as one with @numba.njit."
+
+
+def call(frame: Frame, callee: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+    """Call one of Numba's own functions, or what one of its decorators has made."""
+    obj = callee.obj
+    if (cls := scalar_class(frame, callee)) is not None:
+        return frame.rules.call(frame, cls, args, kwargs) or calls.call(frame, cls, args, kwargs)
+    if handler := _DECORATED.get(type(obj).__name__):
+        return handler(frame, callee, args, kwargs)
+    if isinstance(obj, type | types.FunctionType) and (own := _FUNCTIONS.get(obj.__name__)):
+        values = [allocation.settled(frame, value) for value in args]
+        return calls.call(frame, registry.bound(obj.__name__, own, callee), values, kwargs)
+    _refuse(frame, callee)
+
+
+def scalar_class(frame: Frame, value: Val) -> Static | None:
+    """Find NumPy's class for one of Numba's scalar types."""
+    if not (isinstance(value, Static) and package_of(type(value.obj)) == "numba"):
+        return None
+    if type(value.obj).__name__ not in ("Integer", "Float", "Complex", "Boolean"):
+        return None
+    return Static(np.dtype(json.loads(captures.ask(frame, "numba type", value))).type)
+
+
+def _refuse(frame: Frame, callee: Static) -> NoReturn:
+    kind, name = type(callee.obj).__name__, classes.peek(callee.obj, "__name__")
+    if kind in _REFUSED:
+        subject = "`with objmode`" if kind == "_ObjModeContextType" else name or "this function"
+        raise frame.error(f"{subject} {_REFUSED[kind]}", _ADVICE.get(kind, _REWRITE))
+    raise frame.error(f"kernels do not support Numba's {name or kind}")
+
+
+def refuse_if_numbas(frame: Frame, value: Val) -> None:
+    if isinstance(value, Static) and calls.is_numbas(value.obj):
+        _refuse(frame, value)
+
+
+def attribute(frame: Frame, holder: Static, *names: str) -> Static:
+    return captures.static_child(frame, holder, *(("attr", name) for name in names))
+
+
+def is_set(frame: Frame, holder: Static, name: str) -> bool:
+    return bool(conv.constant_int(frame, captures.child(frame, holder, ("attr", name)), name))
+
+
+def signatures_of(frame: Frame, dispatcher: Static) -> list[list[Any]]:
+    found: list[list[Any]] = json.loads(captures.ask(frame, "numba overloads", dispatcher))
+    return found
+
+
+def inherited(frame: Frame) -> "semantics.Numba":
+    """Make the rules of a callee that has no options of its own."""
+    outer = frame.rules
+    if isinstance(outer, semantics.Numba):
+        return semantics.Numba(outer.raises, reads_dead_branches=outer.reads_dead_branches)
+    return semantics.Numba()
+
+
+def declared_function(frame: Frame, dispatcher: Static, **options: Any) -> Foreign:
+    """Find the Python function inside a dispatcher, and the rules that its decorator gives it."""
+    function = attribute(frame, dispatcher, "py_func")
+    declared = json.loads(captures.ask(frame, "numba declaration", dispatcher))
+    if declared["objects"]:
+        name = function.obj.__name__
+        advice = f"Remove forceobj, or call {name}.py_func."
+        raise frame.error(f"{name} {_OBJECT_MODE}", advice)
+    if declared["error_model"]:
+        options.setdefault("raises", declared["error_model"] == "python")
+    options |= {"parallel": declared["parallel"], "declared": json.dumps(declared["locals"])}
+    return Foreign(function, dataclasses.replace(inherited(frame), **options))
+
+
+def _frozen(frame: Frame, dispatcher: Static, name: str) -> str:
+    """Find the numbers that Numba has kept, and refuse anything else that has changed since."""
+    frozen: str = captures.ask(frame, "numba frozen", dispatcher)
+    lost = [variable for variable, spelt in json.loads(frozen).items() if spelt is None]
+    for variable in filter(None, [*lost, captures.ask(frame, "numba rebound", dispatcher)]):
+        raise frame.error(
+            f"in {name}, Numba keeps the value that {variable} had when it compiled",
+            f"Call {name}.recompile() for it to see the new one.",
+        )
+    # Nothing else would show that Numba has compiled it again.
+    return frozen if frozen == "{}" else captures.ask(frame, "numba still frozen", dispatcher)
+
+
+def _call_dispatcher(
+    frame: Frame, dispatcher: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val:
+    name = dispatcher.obj.py_func.__name__
+    function = declared_function(frame, dispatcher, frozen=_frozen(frame, dispatcher, name))
+    signatures = (
+        None if is_set(frame, dispatcher, "_can_compile") else signatures_of(frame, dispatcher)
+    )
+    result = invoke(frame, function, args, kwargs, signatures)
+    return result if isinstance(frame.rules, semantics.Numba) else _boxed(frame, result)
+
+
+def invoke(
+    frame: Frame,
+    function: Foreign,
+    args: Sequence[Val],
+    kwargs: Mapping[str, Val],
+    signatures: list[list[Any]] | None = None,
+) -> Val:
+    """Call a function by Numba's rules. With `signatures`, it has only those."""
+    rules, name = function.rules, function.obj.__name__
+    assert isinstance(rules, semantics.Numba)
+    given = calls.bind_static(frame, function, args, kwargs)
+    order = [*function.obj.__code__.co_varnames[: len(given)]]
+    values = [scalars.typed(frame, given[parameter], checked=True) for parameter in order]
+    types = [None] * (len(values) + 1)
+    if signatures is not None:
+        types = declarations.choose(frame, name, signatures, values)
+    declared, arguments = json.loads(rules.declared), {}
+    for parameter, value, type_ in zip(order, values, types, strict=False):
+        for wanted in (type_, declared.get(parameter)):
+            value = declarations.converted(
+                frame, value, wanted, f"{name}'s parameter {parameter!r}"
+            )
+        arguments[parameter] = allocation.computed(frame, value)
+    warnings = len(frame.warnings)
+    result = _translate(frame, function, rules, arguments)
+    del frame.warnings[warnings:]  # they are about NumPy's promotion
+    return declarations.converted(frame, result, types[-1], f"{name}'s result")
+
+
+def _translate(
+    frame: Frame, function: Foreign, rules: "semantics.Numba", arguments: dict[str, Val]
+) -> Val:
+    """Translate a call. A branch that cannot run is dropped if it cannot be translated."""
+    steps = frame.unit.steps
+    try:
+        return calls.invoke(frame, calls.define(frame, function), arguments, None)
+    except CompileError:
+        if not rules.reads_dead_branches:
+            raise
+    frame.unit.steps = steps
+    pruning = Foreign(function, dataclasses.replace(rules, reads_dead_branches=False))
+    return calls.invoke(frame, calls.define(frame, pruning), arguments, None)
+
+
+def _boxed(frame: Frame, value: Val) -> Val:
+    """Make Python's numbers of a result, as Numba does for a caller in Python."""
+    if protocols.is_tuple(value):
+        return value.with_parts([_boxed(frame, part) for part in value.parts])
+    return casts.item(frame, value) if isinstance(value, Number | Complex) else value
+
+
+def call_plain(
+    frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val | None:
+    """Call a program's undecorated function from one of Numba's. None for any other callee."""
+    if not (isinstance(callee, Static) and isinstance(callee.obj, types.FunctionType)):
+        return None
+    if callee.path is None or is_own(callee.obj) or package_of(callee.obj) in ("numba", "numpy"):
+        return None
+    name, registration = callee.obj.__name__, captures.ask(frame, "numba registration", callee)
+    if registration == "overload":
+        raise frame.error(
+            f"{name} has a Numba overload, which is written in Numba's own types", _REWRITE
+        )
+    if not registration:
+        raise frame.error(
+            f"Numba cannot call the plain function {name}", "Decorate it with @numba.njit."
+        )
+    return invoke(frame, Foreign(callee, inherited(frame)), args, kwargs)
+
+
+def _means(function: Any) -> Callable[..., Val]:
+    def handler(frame: Frame, _: Val, *args: Val) -> Val:
+        callee = Static(function)
+        return frame.rules.call(frame, callee, args, {}) or calls.call(frame, callee, args)
+
+    return handler
+
+
+def _gives(result: int, frame: Frame, _: Val, /) -> Val:
+    return number(result)
+
+
+def _unchanged(frame: Frame, _: Val, value: Val, /) -> Val:
+    return value
+
+
+_DECORATED: dict[str, Callable[..., Val]] = {
+    "CPUDispatcher": _call_dispatcher,
+    "DUFunc": lambda *call: vectorised.call_ufunc(*call),
+    "GUFunc": lambda *call: vectorised.call_gufunc(*call),
+    "StencilFunc": lambda *call: stencils.call(*call),
+}
+# One thread of a kernel runs all of a Numba function.
+_FUNCTIONS: dict[str, Callable[..., Val]] = {
+    "prange": _means(range),
+    "pndindex": _means(np.ndindex),
+    "get_num_threads": functools.partial(_gives, 1),
+    "get_thread_id": functools.partial(_gives, 0),
+    "literal_unroll": _unchanged,
+    "literally": _unchanged,
+}

@@ -1,0 +1,209 @@
+"""NumPy's functions as Numba has them, as kernel code, where their types or their order differ.
+
+Each takes only the arguments that Numba's does. Any other call goes to NumPy's version.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend.numba_callees import quicksort
+from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
+from lanewise.library.arrays.axes import each_line, reduced
+from lanewise.library.arrays.dtypes import given_or, is_kind, reduction_type
+from lanewise.library.arrays.primitives import (
+    allocate,
+    as_array,
+    converted,
+    elementwise,
+    from_indices,
+    in_memory,
+    known,
+)
+from lanewise.library.arrays.summation import total
+
+# Ten to this power is the last that a double holds exactly.
+_EXACT_DIGITS = 22
+
+
+def _added(a: Any, dtype: Any) -> Any:
+    """Add the elements one by one, where NumPy adds in pairs."""
+    return total(a, 0, converted(0, dtype))
+
+
+def sum_(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    a = as_array(a)
+    result = given_or(dtype, reduction_type(np.add, a.dtype))
+    return reduced(lambda part: _added(part, result), a, axis, False)
+
+
+def mean(a: Any) -> Any:
+    a = as_array(a)
+    dtype = a.dtype if is_kind(a.dtype, "fc") else np.dtype(np.float64)
+    return converted(_added(a, dtype) / np.float64(a.size), dtype)
+
+
+def _squared(x: Any) -> Any:
+    return x.real * x.real + x.imag * x.imag if isinstance(x, np.complexfloating) else x * x
+
+
+def var(a: Any) -> Any:
+    a = in_memory(a)
+    centre = mean(a)
+    if a.size == 0:
+        raise ZeroDivisionError("division by zero")
+    return _added(elementwise(lambda x: _squared(x - centre), a), np.float64) / a.size
+
+
+def std(a: Any) -> Any:
+    return np.sqrt(var(a))
+
+
+def _without_nan(a: Any) -> Any:
+    return elementwise(lambda x: x if x == x else converted(0, a.dtype), a)
+
+
+def nansum(a: Any) -> Any:
+    return sum_(_without_nan(as_array(a)))
+
+
+def nanmean(a: Any) -> Any:
+    a = in_memory(a)
+    wide = np.promote_types(a.dtype, np.float64)
+    return _added(_without_nan(a), wide) / np.float64(sum_(a == a))
+
+
+def nanvar(a: Any, *, ddof: Any = 0) -> Any:
+    a = in_memory(a)
+    centre, freedom = nanmean(a), sum_(a == a) - ddof
+    squares = elementwise(lambda x: _squared(x - centre) if x == x else np.float64(0), a)
+    return _added(squares, np.float64) / freedom if freedom > 0 else np.float64(math.nan)
+
+
+def nanstd(a: Any, *, ddof: Any = 0) -> Any:
+    return np.sqrt(nanvar(a, ddof=ddof))
+
+
+def median(a: Any) -> Any:
+    return np.float64(np.median(a))
+
+
+def nanmedian(a: Any) -> Any:
+    return np.float64(np.nanmedian(a))
+
+
+def percentile(a: Any, q: Any) -> Any:
+    return np.percentile(as_array(a, np.float64), as_array(q, np.float64))
+
+
+def quantile(a: Any, q: Any) -> Any:
+    return np.quantile(as_array(a, np.float64), as_array(q, np.float64))
+
+
+def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    def clipped(x: Any, low: Any, high: Any) -> Any:
+        raised = x if low is None else max(x, low)
+        return converted(raised if high is None else min(raised, high), x.dtype)
+
+    if a_min is None and a_max is None:
+        raise ValueError("clip needs a lower or an upper bound")
+    if a_min is None:
+        return elementwise(lambda x, high: clipped(x, None, high), a, a_max)
+    if a_max is None:
+        return elementwise(lambda x, low: clipped(x, low, None), a, a_min)
+    return elementwise(clipped, a, a_min, a_max)
+
+
+def _ten_to(digits: Any) -> Any:
+    power = np.float64(1)
+    for _ in range(min(digits, 400)):
+        power *= 10
+    return power
+
+
+def rounded(x: Any, digits: Any) -> Any:
+    """Round a real number to some decimals, by scaling it as a double."""
+    if digits < 0:
+        scale = _ten_to(-digits)
+        return np.rint(x / scale) * scale if np.isfinite(x) else np.float64(x)
+    first = _ten_to(digits - _EXACT_DIGITS if digits > _EXACT_DIGITS else digits)
+    second = np.float64(10.0**_EXACT_DIGITS if digits > _EXACT_DIGITS else 1)
+    scaled = x * first * second
+    return np.rint(scaled) / second / first if np.isfinite(scaled) else np.float64(x)
+
+
+def round_(a: Any, decimals: Any = 0) -> Any:
+    def one(x: Any) -> Any:
+        if isinstance(x, np.complexfloating):
+            return np.complex128(complex(rounded(x.real, decimals), rounded(x.imag, decimals)))
+        if isinstance(x, np.floating):
+            return rounded(x, decimals)
+        return np.int64(x) if decimals == 0 else converted(rounded(x, decimals), np.int64)
+
+    return converted(elementwise(one, a), a.dtype) if isinstance(a, np.ndarray) else one(a)
+
+
+def linspace(start: Any, stop: Any, num: Any = 50) -> Any:
+    first, last = start * np.float64(1), stop * np.float64(1)
+    step = (last - first) / np.float64(max(num - 1, 1))
+    return from_indices(
+        num, lambda k: first if num == 1 else last if k == num - 1 else first + k * step
+    )
+
+
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if stop is None:
+        return arange(np.int64(0), start, step, dtype)
+    by = np.int64(1) if step is None else step
+    if by == 0:
+        raise ValueError("the step of a range cannot be zero")
+    whole = np.integer
+    if isinstance(start, whole) and isinstance(stop, whole) and isinstance(by, whole):
+        return np.arange(start, stop, by, dtype=dtype)
+    count = max(math.ceil((stop - start) / by), 0)
+    return converted(
+        from_indices(count, lambda k: start + np.int64(k) * by), given_or(dtype, np.float64)
+    )
+
+
+def argsort(a: Any, *, kind: Any = "quicksort") -> Any:
+    if known(kind=kind) != "quicksort" or a.ndim != 1:
+        return np.argsort(a, kind=kind)
+    order = in_memory(np.arange(len(a)))
+    quicksort.sort(in_memory(np.copy(a)), order)
+    return order
+
+
+def _partitioned(a: Any, kth: Any) -> tuple[Any, Any]:
+    keys, given = in_memory(np.copy(a)), np.atleast_1d(kth)
+    size = keys.shape[-1]
+    if np.any(np.abs(given) >= size):
+        raise ValueError("kth out of bounds")
+    places, order = in_memory(np.unique(given % size)), allocate(keys.shape, np.int64)
+    order[...] = np.arange(size)
+    each_line(lambda line, at: quicksort.select(line, at, places), keys.ndim - 1, keys, order)
+    return keys, order
+
+
+def partition(a: Any, kth: Any) -> Any:
+    return _partitioned(a, kth)[0]
+
+
+def argpartition(a: Any, kth: Any) -> Any:
+    return _partitioned(a, kth)[1]
+
+
+_SAME_NAME: list[Callable[..., Any]] = [
+    *(mean, var, std, nansum, nanmean, nanvar, nanstd, median, nanmedian, percentile, quantile),
+    *(clip, linspace, arange, argsort, partition, argpartition),
+]
+# By NumPy's function, Numba's version of it.
+BY_NUMPY: dict[Any, Callable[..., Any]] = {
+    np.sum: sum_,
+    np.round: round_,
+    np.around: round_,
+    **{getattr(np, function.__name__): function for function in _SAME_NAME},
+}
+METHODS = ("sum", "mean", "var", "std", "clip", "argsort")

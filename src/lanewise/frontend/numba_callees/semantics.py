@@ -1,0 +1,173 @@
+"""The rules for the body of a Numba function."""
+
+import ast
+import dataclasses
+import dis
+import functools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import captures, expressions
+from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.numba_callees import builtins, callees, declarations, scalars, ufuncs
+from lanewise.frontend.rules import Rules
+from lanewise.frontend.scopes import read_names
+from lanewise.frontend.values import (
+    Array,
+    FromEitherEnd,
+    Number,
+    Place,
+    Shaped,
+    Slice,
+    Tuple,
+    Val,
+)
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Value
+
+_LITERAL = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
+
+
+@dataclasses.dataclass(frozen=True)
+class Numba(Rules):
+    """Numba's rules, with one decorator's options."""
+
+    raises: bool = True  # on a division by zero
+    parallel: bool = False
+    declared: str = "{}"  # the types of `locals=`, in JSON
+    frozen: str = "{}"  # the captured numbers that have changed since Numba compiled it, in JSON
+    # Whether to read a branch that cannot run, whose types Numba merges with the other's.
+    reads_dead_branches: bool = True
+
+    def evaluate(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
+        if isinstance(node, ast.BinOp | ast.UnaryOp) and (folded := _folded(node)) is not None:
+            value = captures.constant(frame, folded)
+        elif isinstance(node, ast.Name | ast.Attribute):
+            value = builtins.adapted(frame, node, self._read(frame, node, handler))
+        else:
+            value = handler(frame, node)
+        return scalars.typed(frame, value)
+
+    def _read(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
+        """Read a name or an attribute. A captured number is always a constant, as in Numba."""
+        unit, changing = frame.unit, frame.unit.changing
+        if isinstance(node, ast.Name) and not _is_variable(frame.definition, node.id):
+            if spelt := _parsed(self.frozen).get(node.id):
+                return captures.constant(frame, np.frombuffer(bytes.fromhex(spelt[1]), spelt[0])[0])
+        unit.changing = frozenset()
+        try:
+            return handler(frame, node)
+        finally:
+            unit.changing = changing
+
+    def test(self, frame: Frame, node: ast.expr, holds: Value) -> Value:
+        if self.reads_dead_branches and isinstance(holds, Const):
+            if not _is_pruned(frame.definition, node):  # hidden from folding until the passes
+                return frame.builder.append(ops.AND, [holds, holds], types.BOOL)
+        return holds
+
+    def raises_here(self, frame: Frame) -> bool:
+        """Whether a division by zero raises, as it never does in the body of a parallel loop."""
+        location = frame.builder.location
+        if self.raises and self.parallel and location:
+            return location.line not in _parallel_lines(frame.definition.node)
+        return self.raises
+
+    def operate(self, frame: Frame, name: str, *operands: Val) -> Val | None:
+        if name == "matmul" or ufuncs.element_dtypes(operands) is None:
+            return None
+        if any(isinstance(value, Shaped) for value in operands):
+            return ufuncs.operate(frame, name, operands)
+        return scalars.operate(frame, name, operands, raises=self.raises_here(frame))
+
+    def update(self, frame: Frame, name: str, target: Val, operand: Val) -> Val | None:
+        if not isinstance(target, Shaped):
+            return self.operate(frame, name, target, operand)
+        if name == "matmul" or ufuncs.element_dtypes([target, operand]) is None:
+            return None
+        return ufuncs.update(frame, name, target, operand)
+
+    def call(
+        self, frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Val]
+    ) -> Val | None:
+        found = builtins.call(frame, callee, args, kwargs)
+        return found or callees.call_plain(frame, callee, args, kwargs)
+
+    def key(self, frame: Frame, value: Val) -> Val:
+        if isinstance(value, Tuple | Slice):
+            return value.with_parts([self.key(frame, part) for part in value.parts])
+        return FromEitherEnd.of(value) if isinstance(value, Number) else value
+
+    def bound(self, frame: Frame, name: str, value: Val) -> Val:
+        declared = None if frame.definition.enclosing else _parsed(self.declared).get(name)
+        value = scalars.typed(frame, value)
+        return declarations.converted(frame, value, declared, f"the variable {name!r}")
+
+    def stored(self, frame: Frame, target: Array, value: Val) -> Val:
+        if isinstance(target, Place) and isinstance(value, Shaped):
+            return value
+        return ufuncs.stored(frame, target, value)
+
+    def unsupported(self, frame: Frame, node: ast.stmt) -> None:
+        for item in node.items if isinstance(node, ast.With) else ():
+            context = item.context_expr
+            manager = context.func if isinstance(context, ast.Call) else context
+            callees.refuse_if_numbas(frame, expressions.evaluate(frame, manager))
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(text: str) -> dict[str, Any]:
+    found: dict[str, Any] = json.loads(text)
+    return found
+
+
+def _is_variable(definition: Definition, name: str) -> bool:
+    return name in definition.scope.locals or name in definition.enclosing
+
+
+@functools.lru_cache(maxsize=4096)
+def _folded(node: ast.expr) -> Any:
+    """Find the number that Python's own compiler makes of literals, as of `2**-1`, if it does."""
+    if not all(isinstance(part, _LITERAL) for part in ast.walk(node)):
+        return None
+    code = compile(ast.Expression(node), "<literal>", "eval")
+    if any(step.opname.startswith(("BINARY", "UNARY")) for step in dis.get_instructions(code)):
+        return None
+    value = eval(code, {})
+    return value if isinstance(value, int | float | complex) else None
+
+
+def _is_pruned(definition: Definition, test: ast.expr, depth: int = 4) -> bool:
+    """Whether Numba too settles a condition before it infers types."""
+    for node in ast.walk(test):
+        match node:
+            case ast.Is() | ast.IsNot() | ast.Attribute(attr="ndim") | ast.Name(id="isinstance"):
+                return True
+    variables = [name for name in read_names(test) if _is_variable(definition, name)]
+    sources = [_only_value(definition.node, name) for name in variables]
+    return all(depth and source and _is_pruned(definition, source, depth - 1) for source in sources)
+
+
+def _only_value(function: ast.AST, name: str) -> ast.expr | None:
+    """Find the expression that a variable is given, if just one assignment sets it."""
+    nodes = [*ast.walk(function)]
+    stores = [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+    targets = [n for n in stores if n.id == name]
+    if len(targets) != 1 or any(isinstance(n, ast.arg) and n.arg == name for n in nodes):
+        return None
+    return next(
+        (n.value for n in nodes if isinstance(n, ast.Assign) and n.targets == targets), None
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _parallel_lines(function: ast.AST) -> frozenset[int]:
+    lines = set[int]()
+    for node in ast.walk(function):
+        if isinstance(node, ast.For) and isinstance(node.iter, ast.Call):
+            if ast.unparse(node.iter.func).rpartition(".")[2] == "prange":
+                lines.update(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
+    return frozenset(lines)
