@@ -71,6 +71,11 @@ def in_lanes(lanes, body, *arguments, schedule=(), **options):
     )
 
 
+def with_arrays(body, *arguments):
+    """`kernel`, for one that has array operations."""
+    return kernel(body, *arguments, lines={"origin": {"name": "f", "uses_arrays": True}})
+
+
 def run(name, module, target=AVX2, **facts):
     """The module after the pass of this name. A string is the body of a `kernel`."""
     module = kernel(module) if isinstance(module, str) else module

@@ -14,7 +14,7 @@ def extent_masks(module: Module) -> tuple[int, ...]:
 
     They pick the extents that bound a loop, size an array, or decide whether an axis is broadcast.
     """
-    if not (module.origin and module.origin.uses_arrays):
+    if not module.uses_arrays:
         return ()
     flow = Flow(module.kernel.body)
 

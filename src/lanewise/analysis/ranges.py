@@ -116,7 +116,7 @@ class Ranges:
                 else:
                     self.exact.discard(op)
                     self._defined[op] = _full(op)
-            elif code is ops.CONVERT or code is ops.ADDRESS:
+            elif code is ops.CONVERT or code is ops.ADDRESS or code is ops.ALLOCATE:
                 self._seen[op] = [*map(self._now, op.operands)]
 
     def _range(self, head: Op) -> None:

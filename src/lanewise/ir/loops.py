@@ -41,10 +41,14 @@ class Counter(NamedTuple):
     @property
     def trip_count(self) -> int | None:
         """The number of rounds, if that is constant and nothing leaves the loop early."""
-        start, stop, step = self.start, self.stop, self.constant_step
-        if not (step and isinstance(start, Const) and isinstance(stop, Const)):
-            return None
-        return max(-int((start.value - stop.value) // step), 0)
+        return trips(self.start, self.stop, self.step)
+
+
+def trips(start: Value, stop: Value, step: Value) -> int | None:
+    """The number of items in a range, if that is constant."""
+    if isinstance(start, Const) and isinstance(stop, Const) and isinstance(step, Const):
+        return max(-int((start.value - stop.value) // step.value), 0) if step.value else None
+    return None
 
 
 def counter_of(loop: Op) -> Counter | None:

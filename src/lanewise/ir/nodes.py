@@ -178,6 +178,10 @@ class Module:
         """Whether the kernel keeps its optional checks."""
         return self.origin is None or self.origin.checks
 
+    @property
+    def uses_arrays(self) -> bool:
+        return self.origin is not None and self.origin.uses_arrays
+
     def analysis(self, run: Callable[["Module"], T]) -> T:
         """`run(self)`, worked out once. A pass that changes anything gives another `Module`."""
         if run not in self._analyses:

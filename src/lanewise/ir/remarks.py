@@ -34,6 +34,10 @@ class Kind(Enum):
     ATOMIC_UPDATE = "atomic update (faster with independent=True, if no two threads share it)"
     ACCUMULATED = "combined in registers, and applied once a {}"
     PRIVATE_COPY = "combined in a private copy (if the array spans at most {} KiB)"
+    # Of an array that a thread makes.
+    IN_REGISTERS = "array in registers"
+    ON_STACK = "array of {:,} bytes in local memory"
+    IN_SCRATCH = "array in scratch memory"
     # Of a check. A last detail, its message, tells apart the checks of one expression.
     CHECK_KEPT = "check kept ({})"
     CHECK_MOVED = "check moved {} its loop"

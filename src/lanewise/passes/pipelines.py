@@ -16,6 +16,7 @@ from lanewise.passes.common.lower_ints import lower_ints
 from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.common.narrow_integers import narrow_integers
 from lanewise.passes.common.place_arrays import place_arrays
+from lanewise.passes.common.promote_arrays import promote_arrays
 from lanewise.passes.common.recognise_counted_loops import recognise_counted_loops
 from lanewise.passes.common.resolve_overlaps import resolve_overlaps
 from lanewise.passes.common.simplify import simplify
@@ -25,6 +26,7 @@ from lanewise.passes.common.split_generic_pointers import split_generic_pointers
 from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.common.strip_checks import strip_checks
 from lanewise.passes.common.suspend_waits import suspend_waits
+from lanewise.passes.common.unroll_array_loops import unroll_array_loops
 from lanewise.passes.common.zero_local_arrays import zero_local_arrays
 from lanewise.passes.cpu.assume_disjoint import assume_disjoint
 from lanewise.passes.cpu.barrier_fission import barrier_fission
@@ -56,6 +58,8 @@ PORTABLE: Pipeline = (
     hoist_shared_arrays,  # before any pass asks what may alias
 )
 
+_FOLD: Pipeline = (fold_ranges, simplify, forward_loads, eliminate_dead_code)
+
 OPTIMISE: Pipeline = (
     make_updates_atomic,  # first, since the access analysis has named the portable operations
     specialise,
@@ -67,6 +71,9 @@ OPTIMISE: Pipeline = (
     eliminate_dead_code,
     # The passes above remove the checks and flags that hide a count.
     Then(recognise_counted_loops, [eliminate_dead_code]),
+    # An array in registers may have held the sizes or the indices of another.
+    Then(unroll_array_loops, [promote_arrays, *_FOLD], rounds=2),
+    Then(promote_arrays, _FOLD),
     sink_sum_checks,
     Then(lower_fits, [eliminate_dead_code]),  # once the passes above have removed all that they can
     hoist_checks,
@@ -90,7 +97,6 @@ OPERATOR: Pipeline = (lower_ints, simplify, eliminate_dead_code)
 
 SUSPEND_WAITS = Then(suspend_waits, [eliminate_dead_code, simplify, eliminate_dead_code])
 
-_FOLD: Pipeline = (fold_ranges, simplify, forward_loads, eliminate_dead_code)
 # Each round opens the innermost loops, and folding may show how many rounds the next ones have.
 _UNROLL = Then(unroll_loops, _FOLD, rounds=3)
 

@@ -33,6 +33,9 @@ class _Folder(Rewriter):
         if code is ops.IF or code is ops.CHECK:
             if (truth := self.ranges.operands(op)[0]) != EITHER:
                 operands[0] = const(types.BOOL, truth[0])
+        elif code is ops.RANGE or code is ops.ALLOCATE:  # a check on shapes may have fixed a size
+            seen = zip(operands, self.ranges.operands(op), strict=True)
+            operands = [const(v.type, low) if low == high else v for v, (low, high) in seen]
         elif code.pure and op.type.kind in "biu":
             low, high = self.ranges.of(op)
             if low == high:

@@ -18,6 +18,7 @@ from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Message, Module, Op, Value, const, i64
+from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.types import I32, PRIVATE, Type
 from lanewise.passes.utils.local_arrays import (
     MAX_ARRAY_BYTES,
@@ -174,6 +175,9 @@ class _Placer(Splitter):
         if op not in self.plan.cells_of:
             return super().rewrite(op)
         *others, last = cells = self.plan.cells_of[op]
+        remark(
+            Kind.IN_SCRATCH if last.is_scratch else Kind.ON_STACK, op.location, self.plan.sizes[op]
+        )
         size = self.checked_size(op) if last.is_scratch else None
         chosen: Value = const(I32, last.number)
         taken = [*map(self.number_of, self.plan.rivals[op])]

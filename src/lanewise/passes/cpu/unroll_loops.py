@@ -6,12 +6,13 @@ LLVM would do it too, but only after the edges, the strides and the integer widt
 from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
+from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, const, find, types_of, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, find, i64, walk
 from lanewise.ir.rewriter import Rewriter
-from lanewise.ir.types import BOOL
 from lanewise.passes.utils.interleave import MAX_UNROLLED
+from lanewise.passes.utils.unrolling import Unroller
 
 MAX_ROUNDS = 10
 
@@ -23,9 +24,20 @@ def unroll_loops(module: Module) -> Module:
     flow, chosen = Flow(module.kernel.body if loops else []), {}
     for loop in loops:
         rounds = None if find([loop], ops.LOCAL) else _count_rounds(loop, flow)
+        if rounds is None and module.uses_arrays:
+            rounds = _most_rounds(loop, module)
         if rounds is not None and rounds * len([*walk(loop.regions[0])]) <= MAX_UNROLLED:
             chosen[loop] = rounds
     return _Unroller(chosen).run(module) if chosen else module
+
+
+def _most_rounds(loop: Op, module: Module) -> int | None:
+    """Bound a loop over a short slice, which an edge may cut. Each round keeps its test."""
+    counter = counter_of(loop)
+    if not counter or (counter.start, counter.step) != (i64(0), i64(1)):
+        return None
+    most = module.analysis(Ranges).of(counter.stop)[1]
+    return most if 0 <= most <= MAX_ROUNDS else None
 
 
 def _always_leaves(arm: Region, loop: Op) -> bool:
@@ -64,47 +76,10 @@ def _count_rounds(loop: Op, flow: Flow) -> int | None:
     return None
 
 
-class _Unroller(Rewriter):
-    def __init__(self, rounds: dict[Op, int]) -> None:
+class _Unroller(Unroller):
+    def __init__(self, counts: dict[Op, int]) -> None:
         super().__init__()
-        self.rounds, self.next_round = rounds, dict[Op, Op]()
+        self.counts = counts
 
-    def rewrite(self, op: Op) -> Value | None:
-        if op in self.rounds:
-            self.unroll(op)
-        elif op.code is ops.CONTINUE and op.attr in self.next_round:
-            self.builder.jump(ops.EXIT, self.next_round[op.attr], *self.operands(op))
-        else:
-            return super().rewrite(op)
-        return None
-
-    def unroll(self, loop: Op) -> None:
-        """Copy each round as a block. The last one only leaves."""
-        builder, state = self.builder, self.operands(loop)
-        with builder.enclosed(ops.BLOCK, results=types_of(loop.results)) as self.targets[loop]:
-            for number in range(self.rounds[loop] + 1):
-                self.bind(loop.params, state)
-                if counter := counter_of(loop):
-                    offset = const(counter.induction.type, number * (counter.constant_step or 0))
-                    index = builder.emit(ops.ADD, counter.start, offset)
-                    self.pin_counter(loop, index, const(BOOL, number < self.rounds[loop]))
-                state = self.round(loop)
-                if builder.closed:
-                    break
-            assert builder.closed, "the loop has more rounds than were counted"
-        self.bind(loop.results, self.targets[loop].results)
-
-    def round(self, loop: Op) -> list[Value]:
-        builder, (*work, last) = self.builder, loop.regions[0]
-        jumps = [op for op in find([loop], ops.CONTINUE) if op.attr is loop]
-        if jumps == [last]:
-            self.copy_region(work)
-            return self.operands(last)
-        # What every jump carries is made before the first, so it stays in sight as a constant.
-        columns = zip(*(jump.operands for jump in jumps), strict=True)
-        shared = [column[0] if len({*column}) == 1 else None for column in columns]
-        with builder.enclosed(ops.BLOCK, results=types_of(loop.params)) as block:
-            self.next_round[loop] = block
-            self.copy_region(loop.regions[0])
-        known = [value and self[value] for value in shared]
-        return [v if isinstance(v, Const) else r for v, r in zip(known, block.results, strict=True)]
+    def rounds(self, loop: Op) -> int | None:
+        return self.counts.get(loop)

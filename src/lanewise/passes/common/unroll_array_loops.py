@@ -1,0 +1,106 @@
+"""Unroll the loops that index a thread's small arrays, so that those can live in registers.
+
+An outer loop goes first, which gives the inner ones of a triangular nest their counts. A loop stays
+if no such index depends on it, as one that iterates until convergence does. Arrays are taken
+cheapest first, for as long as the code stays within a budget.
+"""
+
+import math
+from collections import Counter
+
+from lanewise.analysis.points_to import access_size
+from lanewise.analysis.small_arrays import (
+    MAX_CHOICES,
+    MAX_ELEMENTS,
+    StaticValues,
+    counters_in,
+    private_accesses,
+)
+from lanewise.ir import ops
+from lanewise.ir.loops import trips
+from lanewise.ir.nodes import Const, Module, Op, Region, address_terms, i64
+from lanewise.ir.types import PRIVATE
+from lanewise.passes.utils.unrolling import Unroller
+
+# How much unrolling may add to the cost of the operations that stay. LLVM's time follows it.
+BUDGET = 6000
+# The estimate can be wrong, so unrolling also ends after so many rounds in all.
+_MAX_ROUNDS = 2 * BUDGET
+
+
+def unroll_array_loops(module: Module) -> Module:
+    if not (arrays := private_accesses(module)):
+        return module
+    static = StaticValues(module.kernel.body)
+    wanted = [loops for site in arrays if (loops := _loops_for(site, arrays[site], static))]
+    chosen = _affordable(wanted, module.kernel.body, static) if wanted else frozenset()
+    return _NestUnroller(chosen).run(module) if chosen else module
+
+
+def _loops_for(site: Op, accesses: list[Op], static: StaticValues) -> frozenset[Op] | None:
+    """The loops to unroll for an array to be in registers, or None if it cannot be."""
+    (count,) = needed = [*site.operands] or [i64(1)]
+    if static.loops(count) is None or not accesses:
+        return None
+    typical = static.typical(count)
+    size = typical.value * site.attr if isinstance(typical, Const) else math.inf
+    if size > MAX_ELEMENTS * min(map(access_size, accesses)):
+        return None
+    for pointer in {op.operands[0] for op in accesses}:
+        terms = address_terms(pointer)
+        from_data = [term for term in terms if static.loops(term[0]) is None]
+        needed += (value for term in terms if term not in from_data for value in term)
+        for index, stride in from_data:
+            is_few = isinstance(stride, Const) and size <= MAX_CHOICES * abs(stride.value)
+            if len(from_data) > 1 or not is_few:
+                return None
+            needed += counters_in(index)
+    return static.loops(*needed)
+
+
+def _affordable(wanted: list[frozenset[Op]], body: Region, static: StaticValues) -> frozenset[Op]:
+    """The union of those sets of loops that fit the budget."""
+    rounds = {loop: static.rounds(loop) for loop in frozenset[Op]().union(*wanted)}
+    costs = Counter[tuple[Op, ...]]()  # by the loops around, of the operations that would stay
+
+    def measure(region: Region, around: tuple[Op, ...]) -> None:
+        for op in region:
+            if around and _stays(op, static):
+                costs[around] += op.code.cost
+            for arm in op.regions:
+                measure(arm, (*around, op) if op in rounds else around)
+
+    def growth(loops: frozenset[Op]) -> int:
+        copies = (math.prod(rounds[loop] for loop in nest if loop in loops) for nest in costs)
+        return sum((n - 1) * cost for n, cost in zip(copies, costs.values(), strict=True))
+
+    measure(body, ())
+    if growth(chosen := frozenset(rounds)) <= BUDGET:
+        return chosen
+    chosen = frozenset()
+    for loops in sorted(dict.fromkeys(wanted), key=growth):
+        if growth(chosen | loops) <= BUDGET:
+            chosen |= loops
+    return chosen
+
+
+def _stays(op: Op, static: StaticValues) -> bool:
+    """Whether an operation is left once loops are unrolled and arrays are in registers."""
+    if op.type is PRIVATE or (op.operands and op.operands[0].type is PRIVATE):
+        return False
+    if op.code is ops.LOOP or op.code.effect == "jump":
+        return False
+    return static.loops(*op.operands[: 1 if op.code is ops.CHECK else None]) is None
+
+
+class _NestUnroller(Unroller):
+    def __init__(self, chosen: frozenset[Op]) -> None:
+        super().__init__()
+        self.chosen, self.spare = chosen, _MAX_ROUNDS
+
+    def rounds(self, loop: Op) -> int | None:
+        count = trips(*self.operands(loop.regions[0][0])) if loop in self.chosen else None
+        if count is None or count > self.spare:
+            return None
+        self.spare -= count
+        return count
