@@ -41,6 +41,7 @@ VECTORS = LIBRARY._replace(untraced=True)
 STRICT_LIBRARY = LIBRARY._replace(exact=True, unchecked=True, ints_fit=True)
 ARRAYS = LIBRARY._replace(ints_fit=True, keeps_expressions=True)
 ARRAYS_IN_BOUNDS = ARRAYS._replace(in_bounds=True)
+LINALG = ARRAYS_IN_BOUNDS._replace(exact=True)  # reassociation would undo its scaling
 MATH = STRICT_LIBRARY._replace(rare_ifs=True)
 RANDOM = STRICT_LIBRARY._replace(names_types=True)
 # An algorithm's `int`s are positions and counts. The user's operators keep their own checks.

@@ -11,8 +11,9 @@ from typing import Any
 from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 
-def _table(**names: str) -> dict[str, str]:
-    return {name: module for module, text in names.items() for name in text.split()}
+def _table(prefix: str = "", /, **names: str) -> dict[str, str]:
+    pairs = ((name, module) for module, text in names.items() for name in text.split())
+    return {prefix + name: prefix + module for name, module in pairs}
 
 
 # By its name in NumPy, the module that has each function.
@@ -26,12 +27,21 @@ FUNCTIONS = _table(
     products="matmul dot vdot vecdot inner outer kron trace cross",
     selecting="nonzero flatnonzero argwhere where",
 )
+FUNCTIONS |= _table(
+    "linalg.",
+    elimination="solve inv det slogdet cholesky",
+    householder="qr",
+    jacobi="eigh eigvalsh svd svdvals",
+    least_squares="lstsq pinv matrix_rank",
+    norms="norm vector_norm matrix_norm",
+    powers="matrix_power",
+)
 METHODS = _table(
     making="astype copy fill",
     moments="mean var std",
     reductions="sum prod min max argmin argmax any all",
     shapes="reshape ravel flatten squeeze swapaxes",
-    products="dot trace",
+    products="dot trace conj conjugate",
     selecting="nonzero",
 )
 # Functions of scalars that are not ufuncs, and that work on arrays in the same way.

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.language.semantics import ARRAYS as __lw_semantics__
+from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
 from lanewise.library.arrays.primitives import (
     allocate,
     as_array,
     broadcast,
-    converted,
     from_indices,
     in_memory,
     is_constant,
 )
+from lanewise.library.arrays.shapes import flat_line
 
 
 def _in_one_type(a: Any, b: Any) -> tuple[Any, Any]:
@@ -86,19 +86,8 @@ def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
     return _delivered(result, out)
 
 
-def _axis(a: Any, axis: int) -> int:
-    if not -a.ndim <= axis < a.ndim:
-        raise np.exceptions.AxisError(f"axis {axis} is out of bounds for {a.ndim} dimensions")
-    return axis + a.ndim if axis < 0 else axis
-
-
-def _moved_last(a: Any, axis: int) -> Any:
-    axis = _axis(a, axis)
-    return a.transpose((*range(axis), *range(axis + 1, a.ndim), axis))
-
-
 def _summed_axis_last(b: Any) -> Any:
-    return _moved_last(b, -2) if b.ndim > 1 else b
+    return np.moveaxis(b, -2, -1) if b.ndim > 1 else b
 
 
 def _contracted(a: Any, b: Any) -> Any:
@@ -134,29 +123,29 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     return _delivered(_contracted(a, columns), out)
 
 
-def _flat(a: Any) -> Any:
-    return a if a.ndim == 1 else in_memory(converted(a, a.dtype)).reshape(a.size)
-
-
 def conjugated(a: Any) -> Any:
+    """The conjugate, or an array of real numbers as it is."""
     return np.conjugate(a) if np.issubdtype(a.dtype, np.complexfloating) else a
+
+
+conj_method = conjugate_method = conjugated
 
 
 def vdot(a: Any, b: Any, /) -> Any:
     a, b = _in_one_type(a, b)
     if a.size != b.size:
         raise ValueError(f"vdot needs arrays of one size, not {a.size} and {b.size}")
-    return _inner(conjugated(_flat(a)), _flat(b))
+    return _inner(conjugated(flat_line(a)), flat_line(b))
 
 
 def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Any:
     a, b = _in_one_type(x1, x2)
-    rows, columns = conjugated(_moved_last(a, axis)), _moved_last(b, axis)
+    rows, columns = conjugated(np.moveaxis(a, axis, -1)), np.moveaxis(b, axis, -1)
     return _delivered(matmul(rows[..., None, :], columns[..., None])[..., 0, 0], out)
 
 
 def outer(a: Any, b: Any, out: Any = None) -> Any:
-    return _delivered(_flat(as_array(a))[:, None] * _flat(as_array(b)), out)
+    return _delivered(flat_line(a)[:, None] * flat_line(b), out)
 
 
 def kron(a: Any, b: Any) -> Any:
@@ -175,10 +164,7 @@ def trace(
     a = as_array(a)
     if a.ndim < 2:
         raise ValueError("a trace needs an array with at least two axes")
-    first, second = _axis(a, axis1), _axis(a, axis2)
-    if first == second:
-        raise ValueError("axis1 and axis2 cannot be the same")
-    planes = _moved_last(_moved_last(a, axis1), second - (second > first))
+    planes = np.moveaxis(a, (axis1, axis2), (-2, -1))
     planes = as_array(planes, _sum_type(a.dtype) if dtype is None else dtype)
     down, right = max(-offset, 0), max(offset, 0)
     count = min(planes.shape[-2] - down, planes.shape[-1] - right)
@@ -212,7 +198,7 @@ def cross(
     a, b = _in_one_type(a, b)
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError("a cross product needs vectors, not scalars")
-    u, v = _moved_last(a, axisa), _moved_last(b, axisb)
+    u, v = np.moveaxis(a, axisa, -1), np.moveaxis(b, axisb, -1)
     (ux, uy, uz), (vx, vy, vz) = _components(u), _components(v)
     z = ux * vy - uy * vx
     is_planar = u.shape[-1] + v.shape[-1] == 4
@@ -223,10 +209,6 @@ def cross(
             "np.cross of two 2-vectors needs their lengths at compile time: pass lw.vec2(a) and "
             "lw.vec2(b), or write a[0] * b[1] - a[1] * b[0]"
         )
-    shape = as_array(z).shape
-    result = allocate((*shape, 3), a.dtype)
+    result = allocate((*np.shape(z), 3), a.dtype)
     result[..., 0], result[..., 1], result[..., 2] = uy * vz - uz * vy, uz * vx - ux * vz, z
-    if result.ndim == 1:
-        return result
-    place = _axis(result, axisc)
-    return result.transpose((*range(place), len(shape), *range(place, len(shape))))
+    return result if result.ndim == 1 else np.moveaxis(result, -1, axisc)

@@ -1,0 +1,89 @@
+"""What follows from the singular values: rank, pseudo-inverse and least squares."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise.language.semantics import LINALG as __lw_semantics__
+from lanewise.library.arrays.linalg.common import (
+    epsilon,
+    inexact,
+    matrices,
+    over,
+    real_type,
+    squared,
+    transposed,
+)
+from lanewise.library.arrays.linalg.jacobi import svd
+from lanewise.library.arrays.primitives import allocate, as_array, elementwise, in_memory
+from lanewise.library.arrays.products import conjugated, matmul
+
+
+def _noise(a: Any) -> Any:
+    """The share of the largest singular value that rounding alone may give to another."""
+    return epsilon(real_type(a)) * max(a.shape[-2:])
+
+
+def _is_above(values: Any, share: Any) -> Any:
+    """Which singular values are more than a share of the largest. A stack may have one for each."""
+    return values > as_array(share, values.dtype)[..., None] * values[..., :1]
+
+
+def _divided(columns: Any, values: Any, is_kept: Any) -> Any:
+    zero = columns.dtype.type(0)
+    return elementwise(
+        lambda x, value, kept: over(x, value) if kept else zero,
+        columns,
+        values[..., None, :],
+        is_kept[..., None, :],
+    )
+
+
+def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = None) -> Any:
+    if tol is not None and rtol is not None:
+        raise TypeError("matrix_rank takes tol or rtol, but not both")
+    a = as_array(A)
+    if a.ndim < 2:
+        return int(np.any(a != 0))
+    values = svd(a, compute_uv=False, hermitian=hermitian)
+    if tol is not None:
+        return np.sum(values > as_array(tol)[..., None], axis=-1)
+    return np.sum(_is_above(values, _noise(inexact(a)) if rtol is None else rtol), axis=-1)
+
+
+def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) -> Any:
+    if rcond is not None and rtol is not ...:
+        raise TypeError("pinv takes rcond or rtol, but not both")
+    a = matrices(a)
+    if rcond is not None:
+        share = rcond
+    elif rtol is ...:  # NumPy's 1e-15 suits only doubles, in which it always computes
+        share = 1e-15 if epsilon(real_type(a)) < 1e-15 else _noise(a)
+    else:
+        share = _noise(a) if rtol is None else rtol
+    u, values, vh = svd(a, full_matrices=False, hermitian=hermitian)
+    return conjugated(transposed(matmul(_divided(u, values, _is_above(values, share)), vh)))
+
+
+def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    a, b = matrices(a), inexact(b)
+    if a.ndim != 2 or b.ndim not in (1, 2):
+        raise np.linalg.LinAlgError("lstsq needs a matrix, and a vector or a matrix")
+    if b.ndim == 1:
+        x, residuals, rank, values = lstsq(a, b[:, None], rcond)
+        return x[:, 0], residuals, rank, values
+    (m, n), dtype = a.shape, np.promote_types(a.dtype, b.dtype)
+    if len(b) != m:
+        raise np.linalg.LinAlgError(f"Incompatible dimensions: a has {m} rows, and b {len(b)}")
+    a, b = as_array(a, dtype), in_memory(as_array(b, dtype))
+    real = real_type(a)
+    share = _noise(a) if rcond is None else real(rcond) if 0 < rcond < 1 else epsilon(real) / 2
+    u, values, vh = svd(a, full_matrices=False)
+    is_kept = _is_above(values, share)
+    weights = matmul(conjugated(u).T, b)
+    x = matmul(conjugated(vh).T, _divided(weights.T, values, is_kept).T)
+    rank = np.int32(sum(is_kept))
+    misses, residuals = b - matmul(u, weights), allocate(b.shape[1], real)
+    for j in range(len(residuals)):
+        residuals[j] = sum((squared(miss) for miss in misses[:, j]), real(0))
+    return x, residuals[: len(residuals) if rank == n and m > n else 0], rank, values
