@@ -1,6 +1,7 @@
 """The order of the passes."""
 
 from lanewise.passes import parts
+from lanewise.passes.common.copy_carried_arrays import copy_carried_arrays
 from lanewise.passes.common.eliminate_dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
 from lanewise.passes.common.forward_loads import forward_loads
@@ -71,6 +72,7 @@ OPTIMISE: Pipeline = (
     eliminate_dead_code,
     # The passes above remove the checks and flags that hide a count.
     Then(recognise_counted_loops, [eliminate_dead_code]),
+    Then(copy_carried_arrays, [eliminate_dead_code]),  # which lets them be in registers
     # An array in registers may have held the sizes or the indices of another.
     Then(unroll_array_loops, [promote_arrays, *_FOLD], rounds=2),
     Then(promote_arrays, _FOLD),

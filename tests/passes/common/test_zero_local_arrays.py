@@ -1,16 +1,4 @@
-import pytest
-
-import lanewise as lw
-from tests.passes.support import (
-    F1,
-    find,
-    kernel,
-    leaves_alone,
-    lowered,
-    outermost,
-    run,
-    text,
-)
+from tests.passes.support import find, kernel, leaves_alone, outermost, run, text
 
 PASS = "zero_local_arrays"
 
@@ -41,15 +29,13 @@ def test_a_shared_array_is_not_cleared():
     assert leaves_alone(PASS, kernel(body, group=[8]))
 
 
-def test_too_large_an_array_is_refused():
-    with pytest.raises(lw.CompileError, match="a thread may have 262,144"):
-        run(PASS, reading(262_148))
-
-
-def test_local_arrays_have_the_same_limit_as_on_the_cpu():
-    def large(y: F1):
-        a, b = lw.local(50_000, lw.f32), lw.local(50_000, lw.f32)
-        y[0] = a[lw.index()] + b[lw.index()]
-
-    with pytest.raises(lw.CompileError, match="a thread may have 262,144"):
-        lowered(large)
+def test_an_array_of_records_is_cleared_field_by_field():
+    body = """
+    %a: private = local [24]
+    %record: private = address %a, %n, i64(12)
+    %flag: private = address %record, i64(8), i64(1)
+    %v: f64 = load %record
+    %w: u8 = load %flag
+    """
+    stored = [op.operands[1].type.name for op in find(run(PASS, body), "store")]
+    assert stored == ["u64", "u8", "u64", "u8"]

@@ -95,6 +95,7 @@ RULES: dict[ops.Opcode, Callable[[Vectors, Op], str]] = {
     ops.BALLOT: _ballot,
     ops.WARP_FIRST: _first,
     ops.SAME_IN_GROUP: _first,
+    ops.SAME_IN_WARP: _first,
     ops.WARP_REDUCE: _reduce,
     ops.WARP_SCAN: _scan,
     ops.SHUFFLE: _shuffle,

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from lanewise.analysis.array_layouts import Layout, array_layouts
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.lifetimes import Lifetimes, families, holder_of, holders
 from lanewise.analysis.points_to import PointsTo
@@ -23,7 +24,6 @@ from lanewise.ir.types import I32, PRIVATE, Type
 from lanewise.passes.utils.local_arrays import (
     MAX_ARRAY_BYTES,
     MAX_THREAD_BYTES,
-    access_units,
     clear,
 )
 from lanewise.passes.utils.splitting import Splitter
@@ -46,7 +46,7 @@ _TOO_LARGE = Message(
 class _Cell:
     number: int
     is_scratch: bool
-    unit: int
+    layout: Layout | None
     size: int = 0  # if it is local
     sites: set[Value] = field(default_factory=set)
 
@@ -65,7 +65,7 @@ class _Plan:
         body, self.module = module.kernel.body, module
         self.flow = Flow(body)
         self.points_to, lifetimes = PointsTo(self.flow), Lifetimes(body)
-        self.units, order = access_units(module, self.points_to), holders(body)
+        self.layouts, order = array_layouts(module, self.points_to), holders(body)
         position = {holder: k for k, holder in enumerate(order)}
         self.alive: dict[Op, set[Value]] = {}  # the sites whose arrays may outlive each site
         self.rivals: dict[Op, list[Value]] = {}  # the pointers that may hold its earlier arrays
@@ -118,7 +118,7 @@ class _Plan:
 
     def _free_cell(self, site: Op, *, is_scratch: bool) -> _Cell | None:
         for cell in self.cells:
-            if (cell.is_scratch, cell.unit) != (is_scratch, self.units[site]):
+            if (cell.is_scratch, cell.layout) != (is_scratch, self.layouts[site]):
                 continue
             if not is_scratch and min(cell.size, self.sizes[site]) <= _UNSHARED_BYTES:
                 continue
@@ -130,7 +130,7 @@ class _Plan:
     def _assign(self, site: Op, *, is_scratch: bool) -> None:
         for _ in range(len(self.rivals[site]) + 1):
             if (cell := self._free_cell(site, is_scratch=is_scratch)) is None:
-                self.cells.append(cell := _Cell(len(self.cells), is_scratch, self.units[site]))
+                self.cells.append(cell := _Cell(len(self.cells), is_scratch, self.layouts[site]))
             cell.sites.add(site)
             cell.size = 0 if is_scratch else max(cell.size, self.sizes[site])
             self.cells_of.setdefault(site, []).append(cell)
@@ -153,7 +153,7 @@ class _Placer(Splitter):
         array = self.emit(ops.LOCAL, attr=cell.size)
         # A compiler may assume anything of unwritten memory, even that one index has two values.
         if any(site.code is ops.ALLOCATE for site in sites):
-            clear(self.builder, array, cell.size, cell.unit)
+            clear(self.builder, array, cell.size, cell.layout)
         return array
 
     def part_types(self, merged: Value) -> Sequence[Type]:

@@ -317,7 +317,9 @@ class _Threads(Rewriter):
         if value in cutter.values:
             self.values[value] = cutter.values[value]
         elif value in cutter.kept:
-            self.values[value] = cutter.slots.load(self.builder, value, self.slot)
+            kept = cutter.slots.load(self.builder, value, self.slot)
+            is_block = isinstance(value, Var) and value.owner and value.owner.code is ops.GROW
+            self.values[value] = self.emit(ops.SAME_IN_WARP, kept) if is_block else kept
         else:
             assert isinstance(value, Op)
             for operand in value.operands:

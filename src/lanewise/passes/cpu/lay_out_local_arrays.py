@@ -1,15 +1,16 @@
 """Lay out the copies of each local array, and of each slot, that the lanes of a vector have.
 
-Where an array is only ever accessed in aligned units of one size, the lanes' elements are
-interleaved, so that a uniform index is one vector access and LLVM can keep a small array in
-registers. Otherwise each lane has a stretch of its own.
+Where the accesses to an array agree on its scalars, the lanes' copies of each scalar lie side by
+side, so that a uniform index is one vector access and LLVM can keep a small array in registers.
+Otherwise, as under a view of another size, each lane has a stretch of its own.
 
 Scratch memory has copies only for as many lanes as a row of the launch can fill. The other lanes
 are never on, and what they write back is what they have just read.
 """
 
+from lanewise.analysis.array_layouts import array_layouts
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.points_to import PointsTo
+from lanewise.analysis.points_to import PointsTo, access_size, accesses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Message, Module, Op, Value, i64, made_by
 from lanewise.ir.rewriter import Rewriter
@@ -17,7 +18,6 @@ from lanewise.ir.types import I64, PRIVATE
 from lanewise.passes.utils.local_arrays import (
     MAX_BLOCK_BYTES,
     SLOT_BYTES,
-    access_units,
     check_group_size,
 )
 
@@ -43,7 +43,7 @@ class _Layout(Rewriter):
         self.vectors = tiling.vectors if tiling and module.find(ops.BARRIER) else 1
         check_group_size(module.find(ops.LOCAL), self.lanes * self.vectors, MAX_BYTES)
         self.points_to = PointsTo(Flow(module.kernel.body))
-        self.units = access_units(module, self.points_to)
+        self.layouts, self.accesses = array_layouts(module, self.points_to), {*accesses(module)}
 
     def copies(self, root: Value) -> Value:
         if made_by(root, ops.LOCAL) or self.module.group or self.lanes == 1:
@@ -65,22 +65,25 @@ class _Layout(Rewriter):
             case ops.LOCAL:
                 block = self.emit(ops.SCRATCH, attr=op.attr * self.lanes * self.vectors)
                 block = self.of_vector(block, op.attr * self.lanes)
-                return self.of_lane(block, self.units[op] or op.attr)
+                return block if self.layouts[op] else self.of_lane(block, op.attr)
             case ops.SLOT:
                 return self.emit(ops.HEAP_SLOTS, attr=self.vectors)
             case ops.RESERVE:
                 return self.reserve(op)
-            case ops.ADDRESS if op.type is PRIVATE:
-                operands, root = self.operands(op), next(iter(self.points_to.of(op)), None)
-                if root and self.units[root]:
-                    copies = self.copies(root)
-                    operands[2::2] = [self.emit(ops.MUL, step, copies) for step in operands[2::2]]
-                return self.copy(op, operands)
-        return super().rewrite(op)
+        operands = self.operands(op)
+        if op.code is ops.ADDRESS and (root := self.interleaved_root(op)):
+            operands[2::2] = [self.emit(ops.MUL, s, self.copies(root)) for s in operands[2::2]]
+        elif op in self.accesses and self.interleaved_root(op.operands[0]):
+            operands[0] = self.of_lane(operands[0], access_size(op))
+        return self.copy(op, operands)
+
+    def interleaved_root(self, pointer: Value) -> Value | None:
+        roots = self.points_to.of(pointer) if pointer.type is PRIVATE else ()
+        return next((root for root in roots if self.layouts[root]), None)
 
     def reserve(self, op: Op) -> Value:
         root, (slots, size) = op.operands[0], self.operands(op)
         request = self.of_vector(slots, SLOT_BYTES), size, self.copies(root)
         block, capacity = self.builder.with_results(ops.GROW, request, (PRIVATE, I64))
         self.builder.check(self.emit(ops.LT, size, capacity), _NO_ROOM, *request[1:])
-        return self.of_lane(block, self.units[root] or capacity)
+        return block if self.layouts[root] else self.of_lane(block, capacity)

@@ -1,10 +1,9 @@
-"""The limits on a thread's own arrays, and the size in which each is accessed."""
+"""The limits on a thread's own arrays, and how one is cleared."""
 
-from collections import defaultdict
+import math
 
-from lanewise.analysis.alignment import Alignments
-from lanewise.analysis.lifetimes import families
-from lanewise.analysis.points_to import PointsTo, access_size, accesses
+from lanewise.analysis.array_layouts import Layout, array_layouts
+from lanewise.analysis.points_to import PointsTo
 from lanewise.errors import CompileError
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
@@ -29,34 +28,25 @@ def check_group_size(arrays: list[Op], threads: int, limit: int) -> None:
 
 
 def access_units(module: Module, points_to: PointsTo) -> dict[Value, int]:
-    """For each root of private pointers, the one size that it is accessed in, aligned; or 0.
-
-    Arrays that one variable may name have the same answer.
-    """
-    body = module.kernel.body
-    alignments, sizes = Alignments(body, {}), defaultdict[Value, set[int]](set)
-    for op in accesses(module):
-        if (pointer := op.operands[0]).type is types.PRIVATE:
-            size = access_size(op)
-            for root in points_to.of(pointer):
-                sizes[root].add(size if alignments.of(pointer) >= size else 0)
-    units: dict[Value, int] = {}
-    for family in families(body, points_to):
-        found = {size for root in family for size in sizes[root]}
-        units.update(dict.fromkeys(family, found.pop() if len(found) == 1 else 0))
-    return units
+    """For each root of private pointers, the one size that it is accessed in, aligned; or 0."""
+    layouts = array_layouts(module, points_to)
+    return {root: layout.unit if layout else 0 for root, layout in layouts.items()}
 
 
-def clear(builder: Builder, array: Value, size: int, unit: int) -> None:
-    """Zero so many bytes, in the array's own unit if it has one."""
-    unit = unit or next(width for width in (4, 2, 1) if size % width == 0)
-    word, count = const(types.integer(8 * unit, signed=False), 0), size // unit
+def clear(builder: Builder, array: Value, size: int, layout: Layout | None) -> None:
+    """Zero what may be read of so many bytes, in the array's own layout if it has one."""
+    period, fields = layout or Layout.of_units(math.gcd(size, 4))
+    count, rest = divmod(size, period)
 
-    def store(index: Value) -> None:
-        builder.emit(ops.STORE, builder.address(array, index, unit), word)
+    def store(index: Value, end: int = period) -> None:
+        for offset, width in fields:
+            if offset + width <= end:
+                pointer = builder.address(builder.address(array, index, period), i64(offset), 1)
+                builder.emit(ops.STORE, pointer, const(types.integer(8 * width, signed=False), 0))
 
-    if count > _UNROLLED:
+    if count > max(_UNROLLED // len(fields), 1):
         builder.count(i64(0), i64(count), store)
     else:
         for position in range(count):
             store(i64(position))
+    store(i64(count), rest)
