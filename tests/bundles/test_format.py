@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import lanewise as lw
-from lanewise.abi import extents, host_layout, launches
+from lanewise.abi import extents, host_layout, launches, scratch
 from lanewise.abi.sharing import hazards, inspector
 from lanewise.bundles import artefacts, container, stamps
 from lanewise.bundles.builder import jobs, writing
@@ -136,8 +136,9 @@ def test_a_change_to_the_abi_is_considered():
         inspect.getsource,
         (extents, host_layout, launches, hazards, inspector, reports._word, reports._values),
     )
+    texts.append(inspect.getsource(scratch))
     words = " ".join(texts).split()
-    assert digest(words) == "c26fd721e3bb5304ac32d11f5d8c3ee0", (
+    assert digest(words) == "7e292cb740a1ab675cc085eea56907c3", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

@@ -36,7 +36,7 @@ int (*forward)(const char *, long *);
 # By the numbers that cuda.h gives them.
 DEVICE = {75: "COMPUTE_CAPABILITY_MAJOR", 76: "COMPUTE_CAPABILITY_MINOR"}
 DEVICE |= dict(enumerate((f"MAX_{k}_DIM_{a}" for k in ("BLOCK", "GRID") for a in "XYZ"), 2))
-DEVICE[97] = "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"
+DEVICE |= {16: "MULTIPROCESSOR_COUNT", 97: "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"}
 FUNCTION = {0: "MAX_THREADS_PER_BLOCK", 1: "SHARED_SIZE_BYTES", 8: "MAX_DYNAMIC_SHARED_SIZE_BYTES"}
 LEGACY_STREAM, LOW = 1, 2**32 - 1
 BAD_ARGUMENT, DEVICE_ERROR, INDEX_ERROR = 1, 2, 3
@@ -208,6 +208,24 @@ def conflicts(library):
     assert call(library.small_onward, (2, 1, 1, 1), grid) == 0
     assert array[:, 0, 0, 1].tolist() == [1, 1] and array.sum() == 2
     close(library)
+
+
+def scratch(library):
+    """Launches are cut to fit, in less memory where the device has little, and give it back."""
+    library.making_last_error.restype = ctypes.c_char_p
+    array, grid = on_device(0, shape := (2, 4, 35, 66))
+    for capacity in (40 << 20, 1 << 30):
+        api.machine.capacity = capacity
+        for function in (library.making_plain, library.making_grouped):
+            array[...], before = np.arange(66) % 5, calls["cuLaunchKernel"]
+            assert call(function, shape, grid) == 0 and calls["cuLaunchKernel"] > before + 1
+            assert (array == numbered(shape) * (66 + np.arange(66) % 5)).all()
+    array[...] = 0
+    array[1, 2, 3, 4] = 1 << 27
+    assert call(library.making_plain, shape, grid) > DEVICE_ERROR
+    assert b"1,073,741,824 bytes" in library.making_last_error()
+    close(library)
+    assert len(api.machine.allocations) == 1
 
 
 def generations(library):

@@ -43,6 +43,26 @@ SMALL = """
         i, j, k, m = lw.index4()
         out[i, j, k, m + 1] = out[i, j, k, m] + 1
 """
+MAKING = """
+    def fill(out):
+        i, j, k, m = lw.index4()
+        number = i * 1000 + j * 100 + k * 10 + m + 5
+        by_argument, by_data = np.full(out.shape[3], number), np.full(out[i, j, k, m], number)
+        total = 0
+        for own in (by_argument, by_data):
+            for place in range(len(own)):
+                total += own[len(own) - 1 - place]
+        out[i, j, k, m] = total
+
+    @lw.kernel
+    def plain(out: lw.Array4[lw.i64]):
+        fill(out)
+
+    @lw.kernel(group=(1, 2, 5, 3))
+    def grouped(out: lw.Array4[lw.i64]):
+        lw.group.barrier()
+        fill(out)
+"""
 
 
 def export_for_the_shim(file, folder, target):
@@ -73,6 +93,11 @@ def small(tmp_path_factory):
 
 def test_a_conflict_is_refused(stand_in, small):
     assert stand_in("conflicts", small) == ""
+
+
+def test_scratch_memory(stand_in, tmp_path):
+    export_for_the_shim(write(tmp_path / "making.py", MAKING), tmp_path, "cuda:sm_90")
+    assert stand_in("scratch", tmp_path / "libmaking.so") == ""
 
 
 def test_the_c_program_on_the_stand_in(stand_in, tmp_path):

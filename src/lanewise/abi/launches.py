@@ -2,7 +2,7 @@
 
 A kernel's arguments are 64-bit words: a `Header`, then its inputs as the native launcher packs
 them. An integer or a bool is an i64, a float is a double, and an array is its pointer, its extents
-and its strides.
+and its strides. A kernel with scratch memory has the words of `abi.scratch` last.
 
 - CUDA and HIP take all the words as one struct.
 - Metal takes that struct in buffer 0, and `Layout.buffers` in the buffers from 1 on.
@@ -78,3 +78,4 @@ class Layout(NamedTuple):
     words: tuple[int, ...]  # all the words that it uses, pointers included
     singles: tuple[int, ...]  # the doubles that must be replaced by an f32, in the lower half
     shared: tuple[Any, ...]  # the formula of the shared region's size; empty if there is none
+    scratch: tuple[Any, ...] = ()  # see `abi.scratch`; empty if there is none

@@ -45,7 +45,9 @@ def _numbers(module: ModuleType) -> dict[str, object]:
 def stamp(side: str) -> str:
     numbers = _numbers(facts) | _numbers(buffers) | _numbers(launches)
     if side == "gpu":
-        numbers["Layout"] = launches.Layout._fields
+        # Stored code lacks the fields that have defaults, and has no need of them.
+        layout = launches.Layout
+        numbers["Layout"] = tuple(k for k in layout._fields if k not in layout._field_defaults)
     elif side == "cpu":
         numbers["Job"] = _numbers(host_layout)["Job"]
     else:

@@ -48,7 +48,7 @@ class GpuBackEnd:
         words = tuple(word for word, param in enumerate(kernel.params) if param in used)
         buffers = tuple(word for word in words if kernel.params[word].type.is_pointer)
         singles = tuple(word for word in launch.singles if word in words)
-        layout = Layout(launch.group, buffers, words, singles, launch.shared)
+        layout = Layout(launch.group, buffers, words, singles, launch.shared, launch.scratch)
         _check_limits(module, layout, target)
         known = parameter_alignments(module)
         alignments = {word: known[p] for word, p in enumerate(kernel.params) if p in known}
@@ -78,8 +78,9 @@ def _check_limits(module: Module, layout: Layout, target: GpuTarget) -> None:
         complaint = f"{name}'s arguments take {8 * size} bytes, but {device} allows {8 * limit}"
         raise CompileError(report(complaint, None, advice))
     if target.kind == "metal" and len(layout.buffers) > _METAL_BUFFERS:
-        arrays = len(layout.buffers) - (Header.STATUS in layout.buffers)
-        complaint = f"{name} uses {arrays} arrays, but {device} allows {_METAL_BUFFERS - 1}"
+        arrays = len(layout.buffers) - (Header.STATUS in layout.buffers) - bool(layout.scratch)
+        allowed = _METAL_BUFFERS - 1 - bool(layout.scratch)
+        complaint = f"{name} uses {arrays} arrays, but {device} allows {allowed}"
         raise CompileError(report(complaint, None, advice))
     if target.loops_over_threads:
         check_group_size(module.find(ops.LOCAL), math.prod(module.group or ()), _STACK_BYTES)

@@ -1,5 +1,6 @@
 """Writes a header of the constants that C shares with Python, the pool and kernels."""
 
+from lanewise.abi import scratch
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import MAX_THREADS, Job, Pool
 from lanewise.abi.launches import Header, Report, Status
@@ -17,7 +18,7 @@ def write_constants(prefix: str, *, for_gpu: bool) -> str:
     hints = (literals.braces([code, literals.string(text)]) for code, text in cuda.HINTS.items())
     constants: dict[str, object] = {
         f"{layout.__name__.upper()}_{name}": field
-        for layout in (Job, Pool, Header, Report, Status)
+        for layout in (Job, Pool, Header, Report, Status, scratch.Scratch)
         for name, field in layout.members().items()
     }
     constants |= {
@@ -35,6 +36,12 @@ def write_constants(prefix: str, *, for_gpu: bool) -> str:
         "WORD_SHAPE": hazards.SHAPE,
         "SPAN_WORDS": SPAN_WORDS,
         "INSPECTOR_SCRATCH": SCRATCH_WORDS,
+        "GRAIN": scratch.GRAIN,
+        "BUDGET": scratch.BUDGET,
+        "BUDGET_STEP": scratch.BUDGET_STEP,
+        "LEAST_BUDGET": scratch.LEAST_BUDGET,
+        "HEAP_SHARE": scratch.HEAP_SHARE,
+        "THREADS_A_UNIT": scratch.THREADS_A_UNIT,
         "GPU_GROUP": grids.GPU_GROUP,
         "GPU_ROW": grids.GPU_ROW,
         "SHARED_WITHOUT_OPT_IN": cuda.SHARED_WITHOUT_OPT_IN,

@@ -9,6 +9,7 @@ from lanewise.abi.buffers import DeviceView
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import widest_scalar
 from lanewise.abi.launches import Header
+from lanewise.abi.scratch import Scratch
 from lanewise.capture import guards, paths
 from lanewise.capture.guard_sets import WIDE_INTEGERS
 from lanewise.capture.paths import Path
@@ -84,6 +85,9 @@ class Definitions:
                 words += _passed(path, interface.inputs[path], expression)
             else:
                 words += self._captured(interface.inputs[path], value)
+        scratch_word = len(words)
+        if any(v.artefact.layout and v.artefact.layout.scratch for v in variants):
+            words += ["0"] * Scratch.SIZE
         self._lines.append(f"static bool lwi_warned{len(self._lines)} __attribute__((unused));")
         warned = f"&lwi_warned{len(self._lines) - 1}"
         kernel = fields(
@@ -92,6 +96,7 @@ class Definitions:
             rank=rank,
             input_count=len(inputs),
             variant_count=len(variants),
+            scratch_word=scratch_word,
             inputs=self._array("struct lwi_input", inputs),
             variants=self._array(
                 "struct lwi_variant", [self._variant(interface, v) for v in variants]
@@ -167,7 +172,7 @@ class Definitions:
             self._lines.append(f"{hidden} void {artefact.symbol}(void);")
             return fields(**found, entry=artefact.symbol, shared_from=shared_from(artefact))
         requested = interface.function.request.group
-        formula = layout.shared and f"(const int64_t *words) {write_formula(layout.shared)}"
+        share, needs_heap = layout.scratch or ((), ())
         self._variant_count += 1
         image = self._define("_Alignas(64) const char", f"[] = {literals.string(artefact.binary)};")
         return fields(
@@ -178,8 +183,15 @@ class Definitions:
             group=braces(layout.group or (hardware_axes(requested) if requested else [0])),
             reports=bool(sites) or Header.STATUS in layout.words,
             singles=self._array("int", [*layout.singles, 0]),
-            shared=formula and self._define("int64_t", formula),
+            shared=self._formula(layout.shared),
+            share=self._formula(share),
+            needs_heap=self._formula(needs_heap),
         )
+
+    def _formula(self, steps: Sequence[Any]) -> str:
+        """Define a function of the words, unless there are no steps."""
+        body = write_formula(steps) if steps else ""
+        return body and self._define("int64_t", f"(const int64_t *words) {body}")
 
     def text(self, header: str, types: Declarations) -> str:
         levels = [braces([literals.string(v.name), v.least, v.most]) for v in self._levels]

@@ -1,4 +1,4 @@
-"""Spells one of `ir.formulas` in C: the size of a GPU kernel's shared memory."""
+"""Spells one of `ir.formulas` in C: a size of a GPU kernel's shared or scratch memory."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -22,14 +22,19 @@ def resolve(
     memory: Memory, array: Array, key: Any, frame: FrameType
 ) -> tuple[tuple[Any, ...], int]:
     """Check `key`. Return one that NumPy may be given, and the byte offset of what it selects."""
-    items = [_opened(item, frame) for item in (key if isinstance(key, tuple | Vector) else (key,))]
-    spare = array.ndim - sum(map(_axes_taken, items))
+    # Each item, with its place in the source. A vector stands for its components.
+    items = [
+        (place, _opened(item, frame))
+        for place, given in enumerate(key if isinstance(key, tuple) else (key,))
+        for item in (given if isinstance(given, Vector) else (given,))
+    ]
+    spare = array.ndim - sum(_axes_taken(item) for _, item in items)
     if spare < 0:
         problem = f"too many indices for an array of rank {array.ndim}"
         raise memory.failure(IndexError, problem, frame)
     checked: list[Any] = []
     axis = offset = 0
-    for place, item in enumerate(items):
+    for place, item in items:
         if item is ...:
             axis, spare = axis + spare, 0
         elif isinstance(item, np.ndarray):

@@ -28,7 +28,7 @@ class ArrayPart:
         """Return the elements themselves, as an array that NumPy indexes. Nothing is traced."""
         array = self._array
         if array.dtype.names is None and is_marked(array.dtype):
-            return array.view(np.dtype(array.dtype.str))
+            array = array.view(array.dtype.str)
         return array
 
     def _holds(self, array: Array) -> bool:

@@ -11,6 +11,11 @@ from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Op, Value
 
 
+def is_step(op: Op) -> bool:
+    """Whether the host can do this operation, on integers."""
+    return op.code.fold is not None or op.code is ops.SELECT
+
+
 def write(value: Value, word_of: Callable[[Value], int | None]) -> tuple[Any, ...] | None:
     """The formula of a value, or None if it takes more than integer arithmetic."""
     steps: list[tuple[Any, ...]] = []
@@ -23,7 +28,7 @@ def write(value: Value, word_of: Callable[[Value], int | None]) -> tuple[Any, ..
             return "constant", value.type.name, value.value
         if (word := word_of(value)) is not None:
             return "word", value.type.name, word
-        if not isinstance(value, Op) or not (value.code.fold or value.code is ops.SELECT):
+        if not isinstance(value, Op) or not is_step(value):
             return None
         operands = [*map(visit, value.operands)]
         return None if None in operands else (value.code.name, value.type.name, *operands)

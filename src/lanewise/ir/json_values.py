@@ -139,10 +139,15 @@ def launch(value: Any, locate: Locate) -> Launch:
         None if group is None else _wholes(group, "the launch's group", 1, 3),
         _wholes(given.get("alignments", []), "alignments", 0),
         _wholes(given.get("singles", []), "singles", 0),
-        tuple(tuple(items(step, "a step")) for step in items(given.get("shared", []), "shared")),
+        _formula(given.get("shared", []), "shared"),
         None if size is None else whole(size, "shared_bytes", 0, EXTENT_LIMIT),
         whole(given.get("reserved", 0), "reserved", 0, EXTENT_LIMIT),
+        tuple(_formula(part, "scratch") for part in items(given.get("scratch", []), "scratch")),
     )
+
+
+def _formula(value: Any, what: str) -> tuple[Any, ...]:
+    return tuple(tuple(items(step, "a step")) for step in items(value, what))
 
 
 def _wholes(value: Any, what: str, low: int, count: int | None = None) -> tuple[Any, ...]:

@@ -155,6 +155,7 @@ class Launch(NamedTuple):
     shared: tuple[Any, ...] = ()
     shared_bytes: int | None = 0  # for one group; None if that depends on the arguments
     reserved: int = 0  # the part of them that does not count against the kernel
+    scratch: tuple[Any, ...] = ()
 
 
 @dataclass(eq=False)

@@ -221,6 +221,11 @@ BROADCAST = Opcode("broadcast", "*", effect="convergent", varies="group")
 # or "global" (the thread's place in this piece of the launch), then "_x", "_y" or "_z".
 HARDWARE = Opcode("hardware", "-> i64", varies="thread", attribute="name", cost=0)
 POINTER_BITS = Opcode("pointer_bits", "P -> i64", effect="read", cost=0)
+# A `slot` with so many bytes set aside, and whether its arrays may outgrow them in this launch. The
+# attribute is 1 if the bytes are sure to be enough in every launch.
+SIZED_SLOT = Opcode(
+    "sized_slot", "i64 bool -> private", effect="read", varies="thread", attribute="number", cost=0
+)
 SHARED_REGION = Opcode("shared_region", "-> shared", effect="read", varies="group", cost=0)
 BARRIER_ANY = Opcode("barrier_any", "bool -> bool", effect="convergent", varies="group")
 # If any thread of the group (which also waits as at a barrier) or of the warp says so, all end.

@@ -17,6 +17,7 @@ from lanewise.passes.gpu.lower_atomics import lower_atomics
 from lanewise.passes.gpu.lower_reports import lower_reports
 from lanewise.passes.gpu.lower_warps import lower_warps
 from lanewise.passes.gpu.peel_offsets import peel_offsets
+from lanewise.passes.gpu.place_scratch import place_scratch
 from lanewise.passes.gpu.place_shared_arrays import place_shared_arrays
 from lanewise.passes.gpu.place_threads import place_threads
 from lanewise.passes.gpu.poll_waiting_loops import poll_waiting_loops
@@ -24,6 +25,7 @@ from lanewise.passes.gpu.raise_checks import raise_checks
 from lanewise.passes.gpu.read_words import read_words
 from lanewise.passes.gpu.remark_on_costs import remark_on_costs
 from lanewise.passes.gpu.round_divisions import round_divisions
+from lanewise.passes.gpu.size_slots import size_slots
 from lanewise.passes.gpu.split_unaligned import split_unaligned
 from lanewise.passes.gpu.widen_atomics import widen_atomics
 from lanewise.passes.manager import Pipeline, Then, Within
@@ -36,6 +38,7 @@ GPU: Pipeline = (
     Then(split_interior, [Within(parts.usual_version, [simplify])]),
     raise_checks,
     lower_collectives,
+    size_slots,  # while loops still show their rounds
     lower_counted_loops,  # the passes below follow only what a loop carries
     contract,
     peel_offsets,
@@ -44,6 +47,7 @@ GPU: Pipeline = (
     poll_waiting_loops,  # before lower_atomics, whose own loops never wait
     widen_atomics,
     lower_atomics,
+    place_scratch,  # the passes above treat a thread's own arrays as private
     lower_reports,
     eliminate_dead_code,
     converge_warps,  # a warp that gives up is then one more failure for its group

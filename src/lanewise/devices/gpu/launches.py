@@ -7,7 +7,7 @@ from typing import Any
 
 from lanewise.abi.launches import Header
 from lanewise.devices import timing
-from lanewise.devices.gpu import grids
+from lanewise.devices.gpu import grids, scratch
 from lanewise.devices.gpu.driver import Grid, Image, Triple
 from lanewise.devices.gpu.pool import Block
 from lanewise.devices.gpu.queues import WorkQueue
@@ -16,6 +16,7 @@ from lanewise.devices.reports import Reporter
 _SHAPE = slice(8 * Header.SHAPE, 8 * Header.INPUTS)
 _FIRST = struct.Struct("3q")
 _MAX_GRIDS = 256
+_COUNTER_BYTES = 4
 
 
 class BoundProgram:
@@ -42,23 +43,29 @@ class BoundProgram:
             self.ticket, self.reporter = queue.resources.ticket(reporter)
         self.status = queue.status() if reporter or Header.STATUS in self.layout.words else None
         self.has_addresses = queue.driver.target.has_addresses
-        # Which array each of the layout's buffers is. The status comes after them all.
-        self._buffers = [pointers.index(w) if w in pointers else -1 for w in self.layout.buffers]
+        # Which array each of the layout's buffers is. Scratch memory, then the status, come last.
+        self._buffers = [
+            pointers.index(word) if word in pointers else -1 if word == Header.STATUS else -2
+            for word in self.layout.buffers
+        ]
         # By packed shape: the grid, and the most groups in a piece if it needs several.
         self._grids: dict[bytes, tuple[Grid, Triple | None]] = {}
 
-    def _lay_out(self, key: bytes) -> tuple[Grid, Triple | None]:
+    def _grid(self, key: bytes, most: int) -> tuple[Grid, Triple]:
+        """Lay out a packed shape, and give its extents too. A free group has `most` threads."""
         shape, driver = struct.unpack_from(f"{self.rank}q", key), self.queue.driver
-        if self.layout.group and self.group:
-            group = self.layout.group
-            groups = grids.hardware_axes((*map(operator.floordiv, shape, self.group),))
-        else:
-            extents = grids.hardware_axes(shape)
-            hint = grids.hardware_axes(self.group) if self.group else None
-            limit = min(self.program.max_group, driver.target.max_group)
-            group = grids.choose_group(extents, hint, limit, driver)
-            groups = grids.count_groups(extents, group)
-        largest = grids.largest_piece(group, driver)
+        if (group := self.layout.group) and self.group:
+            x, y, z = grids.hardware_axes((*map(operator.floordiv, shape, self.group),))
+            return Grid((x, y, z), group), (x * group[0], y * group[1], z * group[2])
+        extents = grids.hardware_axes(shape)
+        hint = grids.hardware_axes(self.group) if self.group else None
+        limit = min(self.program.max_group, driver.target.max_group, most)
+        group = grids.choose_group(extents, hint, limit, driver)
+        return Grid(grids.count_groups(extents, group), group), extents
+
+    def _lay_out(self, key: bytes) -> tuple[Grid, Triple | None]:
+        (groups, group), _ = self._grid(key, self.program.max_group)
+        largest = grids.largest_piece(group, self.queue.driver)
         if len(self._grids) >= _MAX_GRIDS:
             self._grids.clear()
         fits = all(map(operator.le, groups, largest))
@@ -67,13 +74,20 @@ class BoundProgram:
 
     def run(self, shared: int, words: bytes, *blocks: Block) -> None:
         """Queue a launch with this much shared memory. `blocks` has one for each array."""
-        queue, key = self.queue, words[_SHAPE]
-        grid, largest = self._grids.get(key) or self._lay_out(key)
-        buffers: Sequence[Any] = ()
-        if not self.has_addresses:
-            every: Sequence[Any] = (*blocks, self.status)
-            buffers = [every[k].memory for k in self._buffers]
+        queue, key, heap = self.queue, words[_SHAPE], None
+        largest: Triple | None
         with queue.lock:
+            if self.layout.scratch:
+                plan, block = self._take_scratch(words)
+                grid, largest, blocks = plan.grid, plan.piece, (*blocks, block)
+                words += plan.words(block.address if self.has_addresses else 0)
+                heap = block if plan.heap else None
+            else:
+                grid, largest = self._grids.get(key) or self._lay_out(key)
+            buffers: Sequence[Any] = ()
+            if not self.has_addresses:
+                every: Sequence[Any] = (*blocks, self.status)
+                buffers = [every[k].memory for k in self._buffers]
             for block in blocks:
                 if block.last is not queue:
                     queue.claim(block)
@@ -86,12 +100,27 @@ class BoundProgram:
                 self.program.launch(queue.handle, grid, shared, words, buffers)
             else:
                 for first, groups in grids.pieces(grid.groups, largest):
+                    if heap:
+                        queue.driver.clear(queue.handle, heap.memory, 0, _COUNTER_BYTES)
                     piece, placed = Grid(groups, grid.group), self._placed(words, first, grid.group)
                     self.program.launch(queue.handle, piece, shared, placed, buffers)
             if spans is not None:
                 spans.append(timing.Span(queue.resources, start, queue.record(timed=True)))
             if queue.borrowed:
                 queue.return_borrowed()
+
+    def _take_scratch(self, words: bytes) -> tuple[scratch.ScratchPlan, Block]:
+        from lanewise.ir.formulas import evaluate
+
+        share, needs_heap = (evaluate(formula, words) for formula in self.layout.scratch)
+        driver = self.queue.driver
+
+        def plan_for(budget: int) -> scratch.ScratchPlan:
+            heap = budget if needs_heap else 0
+            most = scratch.most_threads(share, heap, budget, driver)
+            return scratch.plan(*self._grid(words[_SHAPE], most), most, share, heap, driver)
+
+        return self.queue.scratch.take(plan_for)
 
     def _placed(self, words: bytes, first: Triple, group: Triple) -> bytes:
         """The words of the piece that begins at the group `first`."""

@@ -14,6 +14,7 @@ from lanewise.devices.gpu.driver import Queue
 from lanewise.devices.gpu.events import RecordedEvent
 from lanewise.devices.gpu.pinned import BounceBuffer, Transfer
 from lanewise.devices.gpu.pool import Block, BorrowedBlock
+from lanewise.devices.gpu.scratch import ScratchMemory
 from lanewise.devices.reports import Reporter
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class WorkQueue:
         self._borrowed_bytes = self._returned = 0
         self._batches: deque[tuple[RecordedEvent, list[BorrowedBlock]]] = deque()
         self._status: Block | None = None
+        self.scratch = ScratchMemory(resources.allocate)
 
     def record(self, *, timed: bool = False) -> RecordedEvent:
         return self.resources.events.record(self.handle, timed=timed)
@@ -147,6 +149,7 @@ class WorkQueue:
     def drain(self, downloads: Sequence[Transfer] = ()) -> BaseException | None:
         """Wait, write what was printed, and give the failure of a check, if there was one."""
         with self.lock:
+            self.scratch.release()
             if downloads or self.reporters or self.borrowed or self._batches:
                 return self._drain(downloads)
         self.driver.finish(self.handle)

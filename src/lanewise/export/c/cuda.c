@@ -23,7 +23,8 @@ struct device {
     CUcontext context;
     int level, max_shared;
     struct limits limits;
-    CUdeviceptr status, *tables;
+    CUdeviceptr status, scratch, *tables;
+    int64_t scratch_size;
     bool status_is_clear;
     struct program *programs;
 };
@@ -67,6 +68,7 @@ static void close_device(struct device *device) {
         for (int k = 0; k < library->table_count; k++)
             if (device->tables[k]) driver.cuMemFree_v2(device->tables[k]);
         if (device->status) driver.cuMemFree_v2(device->status);
+        if (device->scratch) driver.cuMemFree_v2(device->scratch);
         driver.cuCtxPopCurrent_v2(&popped);
     }
     driver.cuDevicePrimaryCtxRelease_v2(device->handle);
@@ -111,6 +113,8 @@ static lw_status describe_device(struct device *device) {
     CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle);
     CALL(cuDeviceGetAttribute, &device->max_shared,
          CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, handle);
+    CALL(cuDeviceGetAttribute, &device->limits.units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+         handle);
     int *groups = device->limits.groups, *group = device->limits.group;
     for (unsigned k = 0; k < 3; k++) {
         CALL(cuDeviceGetAttribute, &groups[k], CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + k, handle);
@@ -272,8 +276,34 @@ static lw_status read_status(const struct lwi_kernel *kernel, struct device *dev
     return report_failure(kernel, site, head + LWI_STATUS_RECORD);
 }
 
+/* Lays out the launch for the largest budget that the device has room for. */
+static lw_status take_scratch(const struct lwi_kernel *kernel, const struct lwi_variant *variant,
+                              struct device *device, int64_t *words, struct grid *grid) {
+    int max_group = device->programs[variant->number].max_group;
+    for (int64_t budget = LWI_BUDGET;; budget /= LWI_BUDGET_STEP) {
+        int64_t size =
+            plan_scratch(grid, kernel, variant, words, &device->limits, max_group, budget);
+        if (size <= device->scratch_size) break;
+        CUdeviceptr memory = device->scratch;
+        device->scratch = 0, device->scratch_size = 0;
+        if (memory) CALL(cuMemFree_v2, memory);
+        CUresult code = driver.cuMemAlloc_v2(&memory, (size_t)size);
+        if (!code) {
+            device->scratch = memory, device->scratch_size = size;
+            break;
+        }
+        if (code != CUDA_ERROR_OUT_OF_MEMORY) return driver_failure("cuMemAlloc_v2", code);
+        if (budget <= LWI_LEAST_BUDGET)
+            return fail(LW_DEVICE_ERROR, "the GPU has no room for the arrays that the threads of "
+                        "one group of %s make, which take %" PRId64 " bytes", kernel->name, size);
+    }
+    words[kernel->scratch_word + LWI_SCRATCH_POINTER] = (int64_t)device->scratch;
+    return LW_OK;
+}
+
+/* `counter` is the heap's, if there is one. */
 static lw_status queue_pieces(const struct program *program, const struct grid *grid, bool grouped,
-                              int64_t shared, int64_t *words) {
+                              int64_t shared, CUdeviceptr counter, int64_t *words) {
     const int64_t *group = grid->group;
     int64_t at[3];
     unsigned size[3];
@@ -284,6 +314,7 @@ static lw_status queue_pieces(const struct program *program, const struct grid *
                     words[LWI_HEADER_FIRST + k] = grouped ? at[k] : at[k] * group[k];
                     size[k] = (unsigned)least(grid->piece[k], grid->groups[k] - at[k]);
                 }
+                if (counter) CALL(cuMemsetD8_v2, counter, 0, sizeof(uint32_t));
                 CALL(cuLaunchKernel, program->function, size[0], size[1], size[2],
                      (unsigned)group[0], (unsigned)group[1], (unsigned)group[2], (unsigned)shared,
                      NULL, (void *[]){words}, NULL);
@@ -315,7 +346,10 @@ static lw_status run(const struct lwi_kernel *kernel, struct device *device, int
     words[LWI_HEADER_STATUS] = (int64_t)device->status;
     struct grid grid = plan_grid(variant, words + LWI_HEADER_SHAPE, kernel->rank, &device->limits,
                                  program->max_group);
-    lw_status status = queue_pieces(program, &grid, variant->grouped, shared, words);
+    if (variant->share) TRY(take_scratch(kernel, variant, device, words, &grid));
+    bool has_heap = variant->share && words[kernel->scratch_word + LWI_SCRATCH_HEAP];
+    lw_status status = queue_pieces(program, &grid, variant->grouped, shared,
+                                    has_heap ? device->scratch : 0, words);
     /* Earlier pieces run even if one was refused. */
     CUresult code = driver.cuStreamSynchronize(NULL);
     if (status) return status;

@@ -101,6 +101,7 @@ struct lwi_variant {
     bool reports;
     const int *singles; /* ends with 0 */
     int64_t (*shared)(const int64_t *words);
+    int64_t (*share)(const int64_t *words), (*needs_heap)(const int64_t *words); /* of scratch */
 };
 
 struct lwi_hazard {
@@ -121,6 +122,7 @@ struct lwi_hazards {
 struct lwi_kernel {
     const char *name;
     int rank, input_count, variant_count;
+    int scratch_word; /* where a GPU's words for scratch memory begin */
     const struct lwi_input *inputs;
     const struct lwi_hazards *hazards; /* or null */
     /* Within a level, by their sharing, and then the most demanding first. */

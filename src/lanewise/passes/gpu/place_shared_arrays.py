@@ -4,14 +4,14 @@ An array whose size comes from arguments goes in the shared region, which the ho
 launch. So do all the others, if they are more than the target can declare.
 """
 
-from lanewise.abi.launches import Header
 from lanewise.analysis.alignment import LIMIT
 from lanewise.errors import misuse
 from lanewise.ir import formulas, ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Const, Module, Op, Value, i64, made_by
+from lanewise.ir.nodes import Const, Module, Op, Value, i64
 from lanewise.ir.rewriter import Rewriter, replace_ops
 from lanewise.passes.context import Context
+from lanewise.passes.utils.launch_words import word_finder
 from lanewise.support.diagnostics import report
 
 
@@ -55,12 +55,7 @@ def place_shared_arrays(module: Module, context: Context) -> Module:
 
 def _formula(module: Module, end: Value, room: Value) -> tuple[object, ...]:
     """The region's size, for the host. One that the host cannot work out is all the room."""
-
-    def word_of(value: Value) -> int | None:
-        if extent := made_by(value, ops.GRID_SIZE):
-            return int(Header.SHAPE + extent.attr)
-        return next((k for k, param in enumerate(module.kernel.params) if param is value), None)
-
+    word_of = word_finder(module.kernel)
     emit = Builder().emit
     size = emit(ops.MAX, emit(ops.MIN, end, room), i64(LIMIT))
     return formulas.write(size, word_of) or formulas.write(room, word_of) or ()

@@ -33,6 +33,8 @@ class _Placer(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
         self.rank, self.small = module.rank, module.grid_limit <= SMALL_LIMIT
+        # A small launch is whole along x, unless it is cut to fit in its scratch memory.
+        self.is_x_whole = self.small and not module.launch.scratch
         self.first = dict(zip("xyz", module.kernel.params[Header.FIRST :], strict=False))
         self.shape = module.kernel.params[Header.SHAPE : Header.SHAPE + self.rank]
         self.places: dict[tuple[ops.Opcode, int | None], Value] = {}
@@ -48,9 +50,9 @@ class _Placer(Rewriter):
         return self.emit(ops.HARDWARE, attr=f"{kind}_{axis}")
 
     def along(self, kind: str, axis: str) -> Value:
-        """A thread's or a group's number in the whole launch. A small one is whole along x."""
+        """A thread's or a group's number in the whole launch."""
         own = self.hardware(kind, axis)
-        if axis == "x" and self.small:
+        if axis == "x" and self.is_x_whole:
             return own
         return self.emit(ops.ADD, own, self.first[axis])
 
@@ -72,10 +74,12 @@ class _Placer(Rewriter):
         if self.rank == MAX_RANK:
             extents[:2] = [emit(ops.MUL, *extents[:2])]
         for axis, extent in zip("xyz", reversed(extents), strict=False):
-            left = extent if axis == "x" and self.small else emit(ops.SUB, extent, self.first[axis])
+            is_whole = axis == "x" and self.is_x_whole
+            left = extent if is_whole else emit(ops.SUB, extent, self.first[axis])
             surplus = emit(ops.LE, left, self.hardware("global", axis))
             builder.branch(surplus, lambda: builder.jump(ops.UNREACHABLE))
         *outer, last = self.coordinates("global", self.shape)
+        last = last if self.is_x_whole else self.bounded(last)
         self.define(ops.INDEX, [*map(self.bounded, outer), last])
 
     def bounded(self, value: Value) -> Value:
@@ -98,7 +102,7 @@ class _Placer(Rewriter):
             self.bounded(emit(ops.ADD, emit(ops.MUL, at, i64(extent)), own))
             for at, extent, own in zip(outer, group, inner, strict=True)
         ]
-        if by_rows and self.small:
+        if by_rows and self.is_x_whole:
             index[-1] = self.along("global", "x")
         for code, values in ((ops.THREAD, inner), (ops.GROUP_ID, outer), (ops.INDEX, index)):
             self.define(code, values)
