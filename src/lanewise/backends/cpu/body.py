@@ -10,7 +10,15 @@ from lanewise.analysis.lookups import Lookup, find_keys, find_lookups
 from lanewise.analysis.points_to import short_lived_loads
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.wide_accesses import WideAccess, find_wide_accesses
-from lanewise.backends.cpu import accesses, conversions, division, elementwise, prefetches, warps
+from lanewise.backends.cpu import (
+    accesses,
+    conversions,
+    division,
+    elementwise,
+    in_step,
+    prefetches,
+    warps,
+)
 from lanewise.backends.cpu.atomics import Atomics
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.heap import Heap
@@ -62,12 +70,13 @@ class Body:
             unshared = {item.source for item in self._lookups.values() if item.is_sole_use}
             vectors.keys = find_keys(region, flow) - unshared
             vectors.short_lived = short_lived_loads(region)
-            path, in_step, has_masks = usual_path(region), bool(module.group), target.has_masks
+            path, is_group, has_masks = usual_path(region), bool(module.group), target.has_masks
             wide += find_wide_accesses(
-                path, uniformity, self.addresses, in_step=in_step, has_masks=has_masks
+                path, uniformity, self.addresses, in_step=is_group, has_masks=has_masks
             )
         self.wide_accesses, checked = WideAccesses(vectors, wide), conversions.find_checked(region)
         self.heap = Heap(vectors)
+        self._has_own_sizes = module.uses_arrays or bool(module.find(ops.GROW))
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **{code: functools.partial(rule, vectors) for code, rule in _RULES.items()},
             **dict.fromkeys((ops.EXIT, ops.CONTINUE, ops.RETURN, ops.UNREACHABLE), control.jump),
@@ -116,11 +125,15 @@ class Body:
             prefetches.prefetch(self.vectors, op)
         if self.wide_accesses.serves(op):
             return self.wide_accesses.load(op)
+        if self._has_own_sizes and in_step.may_be_in_step(self.vectors, op):
+            return in_step.load(self.vectors, op)
         return accesses.load(self.vectors, op, self._lookups.get(op))
 
     def _store(self, op: Op) -> None:
         if self.wide_accesses.serves(op):
             self.wide_accesses.store(op, self.streams.get(op))
+        elif self._has_own_sizes and in_step.may_be_in_step(self.vectors, op):
+            in_step.store(self.vectors, op)
         else:
             accesses.store(self.vectors, op, self.streams.get(op))
 
