@@ -47,7 +47,7 @@ def agree(device, function, *inputs, ulps=0, rtol=None, **options):
 
     It may return a tuple, so one compilation tests many expressions. Shapes may differ between
     threads. What it does to its arguments must agree too. `rtol` is relative to a result's largest
-    element.
+    element, and may be a list with one for each result.
     """
     theirs, ours = ([np.array(a, order="K") for a in inputs] for _ in range(2))
     expected, threads = _expected(function, theirs), len(inputs[0])
@@ -59,13 +59,14 @@ def agree(device, function, *inputs, ulps=0, rtol=None, **options):
         warnings.simplefilter("ignore", lw.KernelWarning)
         kernel = _each_row.options(device=device, **options)
         kernel[threads](function, tuple(ours), tuple(outputs), tuple(shapes))
+    rtols = rtol if isinstance(rtol, list) else [rtol] * len(expected)
     for k, (rows, out, shape) in enumerate(zip(expected, outputs, shapes, strict=True)):
         for i, row in enumerate(rows):
             where = f"result {k} of thread {i}"
             assert tuple(shape[i]) == row.shape, where
-            _compare(out[i, : row.size], row.ravel(), where, ulps, rtol)
+            _compare(out[i, : row.size], row.ravel(), where, ulps, rtols[k])
     for k, pair in enumerate(zip(ours, theirs, strict=True)):
-        _compare(*pair, f"argument {k}", ulps, rtol)
+        _compare(*pair, f"argument {k}", ulps, None if rtols is rtol else rtol)
 
 
 def _compare(actual, expected, where, ulps, rtol):

@@ -21,7 +21,7 @@ from lanewise.frontend import (
     protocols,
     statements,
 )
-from lanewise.frontend.arrays import allocation, functions
+from lanewise.frontend.arrays import advice, allocation, functions
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import (
     MAX_CALL_DEPTH,
@@ -142,6 +142,7 @@ def _call_static(
     if type(obj) in _TRANSPARENT or (is_own(type(obj)) and hasattr(obj, "__wrapped__")):
         return call(frame, captures.child(frame, callee, ("attr", "__wrapped__")), args, kwargs)
     name = _name(obj).removeprefix("builtins.") or callee.describe()
+    name = (_name(obj) and advice.spelt(obj)) or name
     raise frame.error(f"a kernel cannot call {name}", _advice(obj))
 
 
@@ -168,18 +169,17 @@ def _advice(obj: object) -> str:
     name = _name(obj)
     if "random" in name or "Random" in name:
         return "Use lw.random, which gives each thread its own numbers."
-    allocates = name.startswith(("numpy.zeros", "numpy.empty", "numpy.array"))
-    if allocates or name in ("builtins.list", "builtins.dict", "builtins.set"):
+    if name in ("builtins.list", "builtins.dict", "builtins.set"):
         return HEAP_ADVICE
-    if name.startswith(("itertools.", "numpy.ndindex", "numpy.ndenumerate")):
+    if name.startswith("itertools."):
         return "Write plain loops, one inside another, over range, zip or enumerate."
     if obj is sorted:
-        return "Sort a lw.local array with a loop, or call lw.algorithms.sort outside the kernel."
-    if name.startswith("numpy"):
-        return "Kernels have NumPy's scalar functions only: loop over the elements."
+        return "Use np.sort or np.argsort."
+    if name and advice.spelt(obj):
+        return advice.for_function(obj)
     if isinstance(obj, type):
         return "Make the class a @lw.struct, a NamedTuple or a frozen dataclass."
-    return "Kernels can call plain Python functions, the math module and NumPy's scalar functions."
+    return "Kernels can call plain Python functions, the math module and much of NumPy."
 
 
 def call_library(frame: Frame, module: str, name: str, *args: Val) -> Val:

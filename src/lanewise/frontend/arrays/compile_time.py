@@ -9,7 +9,7 @@ import numpy as np
 from lanewise.frontend import captures, iteration
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import ElementType, Number, Range, Static, Val
+from lanewise.frontend.values import Complex, ElementType, Number, Range, Static, Val
 
 
 def call(
@@ -35,6 +35,8 @@ def call(
 def _known(frame: Frame, name: str, value: Val) -> Any:
     if isinstance(value, Number) and value.constant is not None:
         return value.kind.cls(value.constant)
+    if isinstance(value, Complex):
+        return complex(*(_known(frame, name, part) for part in value.parts))
     if isinstance(value, Static) and captures.is_immutable(value):
         return value.obj
     if literals.is_sequence(frame, value) or isinstance(value, Range):

@@ -7,24 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls
-from lanewise.frontend.arrays import compile_time, lazy, literals, ufuncs
+from lanewise.frontend.arrays import advice, arguments, compile_time, literals, ufuncs
+from lanewise.frontend.arrays.arguments import Callee
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import registry
 from lanewise.frontend.intrinsics.registry import bound
-from lanewise.frontend.values import Partial, Static, Tuple, Val
+from lanewise.frontend.values import Shaped, Static, Tuple, Val
 from lanewise.library import arrays as table
 from lanewise.library.arrays.primitives import COMPILE_TIME
-from lanewise.support.diagnostics import did_you_mean
 
+_BUILTIN = type(len)
 # Python's functions that use an expression at once, so that it needs no memory.
 _FUSED = (abs, len, sum, min, max, any, all, pow, isinstance)
+# What means the same for an `np.matrix`, whose other results all keep two axes.
+_FOR_MATRICES = ("np.array", "np.asarray", "np.ascontiguousarray", "np.shape", "np.size", "np.ndim")
 
 
 @functools.cache
 def _names() -> dict[Any, str]:
-    return {operator.attrgetter(name)(np): name for name in (*table.FUNCTIONS, *table.ELEMENTWISE)}
+    return {operator.attrgetter(name)(np): name for name in table.FUNCTIONS}
 
 
 def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:
@@ -34,27 +38,35 @@ def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Va
         return None
     if callee in COMPILE_TIME:
         return compile_time.call(frame, callee, args, kwargs)
+    if type(callee) is _BUILTIN and isinstance(ufunc := callee.__self__, np.ufunc):
+        if callee.__name__ not in table.UFUNC_METHODS or not registry.knows(ufunc):
+            return None
+        own = Callee(advice.spelt(callee), callee, table.ufunc_method(callee.__name__), 1)
+        return _enter(frame, own, [Static(ufunc), *args], kwargs)
     name = _names().get(callee)
     if name is None and not isinstance(callee, np.ufunc):
         return None
     has_arrays = any(literals.is_array_like(frame, x) for x in (*args, *kwargs.values()))
     if registry.knows(callee) and not has_arrays:
         return None
-    if name in table.FUNCTIONS:
-        return calls.call(frame, Static(table.function(name)), args, kwargs)
-    if name is None:
-        is_ufunc = isinstance(callee, np.ufunc) and registry.knows(callee)
-        return ufuncs.call(frame, callee, args, kwargs) if is_ufunc else None
-    function = bound(name, _with_keywords, Tuple([Static(callee), *map(Static, kwargs)]))
-    operands = [literals.operand(frame, value) for value in (*args, *kwargs.values())]
-    return lazy.elementwise(frame, function, operands)
+    if name is not None:
+        return _enter(frame, Callee(f"np.{name}", callee, table.function(name)), args, kwargs)
+    return ufuncs.call(frame, callee, args, kwargs) if registry.knows(callee) else None
 
 
-def _with_keywords(frame: Frame, form: Tuple, *items: Val) -> Val:
-    function, *names = form.parts
-    count = len(items) - len(names)
-    keywords = {name.obj: item for name, item in zip(names, items[count:], strict=True)}
-    return calls.call(frame, function, items[:count], keywords)
+def _enter(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+    """Call kernel code of the table."""
+    for value in (*args, *kwargs.values()) if callee.title not in _FOR_MATRICES else ():
+        if isinstance(value, Shaped) and value.element.indexing is Indexing.MATRIX:
+            complaint = f"kernels do not support {callee.title}() on an np.matrix"
+            raise frame.error(complaint, "Pass np.asarray(m).")
+    # A change of shape has no loop to unroll, so it is not worth compiling for each extent.
+    frame.unit.uses_arrays |= not callee.own.__module__.endswith(".shapes")
+    args, kwargs, out = arguments.matched(frame, callee, args, kwargs)
+    result = calls.call(frame, Static(callee.own), args, kwargs)
+    if out is None:
+        return result
+    return calls.call_library(frame, "arrays.positions", "delivered", result, out)
 
 
 def takes_expressions(callee: Any, kwargs: Mapping[str, Val]) -> bool:
@@ -62,9 +74,18 @@ def takes_expressions(callee: Any, kwargs: Mapping[str, Val]) -> bool:
     return registry.is_lazy(callee) or (not kwargs and any(callee is f for f in _FUSED))
 
 
-def method(array: Val, name: str) -> Val | None:
-    return Partial([Static(table.method(name)), array], ()) if name in table.METHODS else None
+def method(owner: Val, name: str) -> Val | None:
+    """Find a method of an array, or of a NumPy scalar."""
+    return (
+        bound(name, _call_method, Tuple([Static(name), owner])) if name in table.METHODS else None
+    )
+
+
+def _call_method(frame: Frame, form: Tuple, /, *args: Val, **kwargs: Val) -> Val:
+    name, owner = form.parts[0].obj, form.parts[1]
+    callee = Callee(f"a.{name}", getattr(np.ndarray, name), table.method(name), 1)
+    return _enter(frame, callee, [owner, *args], kwargs)
 
 
 def nearest_method(name: str) -> str:
-    return did_you_mean(name, table.METHODS, ".{}()", cutoff=0)
+    return advice.for_method(name, ())

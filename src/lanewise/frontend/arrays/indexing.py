@@ -1,6 +1,6 @@
 """Indexing by masks and by arrays of indices, which NumPy calls advanced indexing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from lanewise.frontend.values import (
     NONE,
     Array,
     Expression,
+    Number,
+    Place,
     Shaped,
     Slice,
     Static,
@@ -20,6 +22,7 @@ from lanewise.frontend.values import (
     Val,
     integer,
     is_static,
+    number,
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
@@ -145,15 +148,42 @@ def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None
     if operator:  # on a copy, so an index that comes twice is updated once
         value, operand = allocation.copy(frame, chosen), value
         ufuncs.update(frame, operator, value, operand)
-    elif isinstance(value, Shaped):
+    is_cast = isinstance(value, Shaped)  # while a scalar must fit, as in any store
+    _scatter(
+        frame,
+        chosen,
+        value,
+        lambda _, x: lazy.as_element(frame, x, array.element) if is_cast else x,
+    )
+
+
+def update_each(frame: Frame, ufunc: Static, array: Array, key: Val, operand: Val | None) -> None:
+    """`ufunc.at(array, key, operand)`, which updates an element each time that the key names it."""
+    keys = [literals.as_array(frame, k) if isinstance(k, Number) else k for k in _keys(key)]
+    if not any(literals.is_array_like(frame, k) for k in keys):
+        array, keys = views.index(frame, array, NONE), [literals.as_array(frame, number(0)), *keys]
+
+    def updated(place: Place, item: Val) -> Val:
+        items = [elements.read(frame, place), item][: ufunc.obj.nin]
+        return lazy.as_element(frame, ufuncs._on_items(frame, ufunc, *items), array.element)
+
+    value = NONE if operand is None else literals.operand(frame, operand)
+    _scatter(frame, gather(frame, array, Tuple(keys)), value, updated)
+
+
+def _scatter(
+    frame: Frame, chosen: Expression, value: Val, new_item: Callable[[Place, Val], Val]
+) -> None:
+    """Store into the elements that `gather` chose, in order. `new_item` gets an item of `value`."""
+    if isinstance(value, Shaped):
         broadcasting.require(frame, value.shape, chosen.shape, _MISFIT)
     view = chosen.function.parts[1]  # type: ignore[attr-defined]
 
-    def scatter(source: Val, *operands: Val) -> None:
+    def scatter(*sources: Val) -> None:
         def write(index: list[Value]) -> None:
-            items = [lazy.item(frame, operand, index, chosen.shape) for operand in operands]
-            item = assignment.converted_item(frame, source, index, chosen.shape, view)
-            elements.write(frame, lazy.place(frame, view, _checked(frame, view, items)), item)
+            item, *at = (lazy.item(frame, source, index, chosen.shape) for source in sources)
+            place = lazy.place(frame, view, _checked(frame, view, at))
+            elements.write(frame, place, new_item(place, item))
 
         lazy.for_each(frame, chosen.shape, write)
 

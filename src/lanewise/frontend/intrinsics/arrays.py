@@ -4,7 +4,7 @@ import numpy as np
 
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import iteration
-from lanewise.frontend.arrays import allocation, broadcasting, lazy, literals, reshaping
+from lanewise.frontend.arrays import allocation, broadcasting, indexing, lazy, literals, reshaping
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
@@ -15,6 +15,7 @@ from lanewise.frontend.values import (
     Product,
     Range,
     Shaped,
+    Static,
     Tuple,
     Val,
     integer,
@@ -94,6 +95,18 @@ def _reshaped(frame: Frame, array: Shaped, shape: Val, strided: Val) -> Val:
     extents = iteration.items(frame, shape) if literals.has_axes(frame, shape) else [shape]
     is_strided = bool(conv.constant_int(frame, strided, "strided"))
     return reshaping.reshape(frame, array, extents, strided=is_strided)
+
+
+@intrinsic(primitives.restrided)
+def _restrided(frame: Frame, array: Array, shape: Tuple, strides: Tuple) -> Val:
+    extents, steps = ([part.ir for part in given.parts] for given in (shape, strides))
+    return Array.of(array.pointer, extents, steps, array.tag)
+
+
+@intrinsic(primitives.update_at, lazy=True)
+def _update_at(frame: Frame, ufunc: Static, a: Array, key: Val, operand: Val | None = None) -> Val:
+    indexing.update_each(frame, ufunc, a, key, operand)
+    return NONE
 
 
 @intrinsic(primitives.is_scalar, lazy=True)

@@ -24,6 +24,23 @@ FUNCTIONS = _table(
     reductions="sum prod min max amin amax ptp argmin argmax any all count_nonzero",
     shapes="shape size ndim reshape ravel squeeze expand_dims transpose swapaxes moveaxis "
     "atleast_1d atleast_2d atleast_3d broadcast_to flip fliplr flipud",
+    nans="nansum nanprod nanmin nanmax nanargmin nanargmax nanmean nanvar nanstd nancumsum "
+    "nancumprod",
+    quantiles="median percentile quantile nanmedian nanpercentile nanquantile",
+    scans="cumsum cumprod diff ediff1d trapezoid",
+    joining="concatenate append stack vstack hstack dstack column_stack",
+    rearranging="roll repeat tile insert delete tri tril triu tril_indices triu_indices",
+    positions="take take_along_axis compress put put_along_axis fill_diagonal copyto "
+    "unravel_index ravel_multi_index",
+    windows="diagonal lib.stride_tricks.sliding_window_view lib.stride_tricks.as_strided",
+    sorting="sort argsort lexsort partition argpartition",
+    searching="searchsorted digitize interp",
+    sets="unique isin intersect1d union1d setdiff1d",
+    histograms="bincount histogram histogram_bin_edges",
+    closeness="isclose allclose array_equal isposinf isneginf nan_to_num iscomplexobj isrealobj "
+    "isscalar",
+    formulas="clip round around angle sinc polyval convolve correlate hanning hamming select",
+    dtypes="result_type",
     products="matmul dot vdot vecdot inner outer kron trace cross",
     selecting="nonzero flatnonzero argwhere where",
 )
@@ -41,11 +58,17 @@ METHODS = _table(
     moments="mean var std",
     reductions="sum prod min max argmin argmax any all",
     shapes="reshape ravel flatten squeeze swapaxes",
+    scans="cumsum cumprod",
+    rearranging="repeat",
+    positions="take compress put item",
+    windows="diagonal",
+    sorting="sort argsort partition argpartition",
+    searching="searchsorted",
+    formulas="clip round",
     products="dot trace conj conjugate",
     selecting="nonzero",
 )
-# Functions of scalars that are not ufuncs, and that work on arrays in the same way.
-ELEMENTWISE = ("clip", "round", "around", "angle")
+UFUNC_METHODS = _table(ufunc_methods="reduce accumulate outer at")
 
 
 def _find(module: str, *names: str) -> Callable[..., Any]:
@@ -61,3 +84,7 @@ def function(name: str) -> Callable[..., Any]:
 
 def method(name: str) -> Callable[..., Any]:
     return _find(METHODS[name], f"{name}_method", f"{name}_", name)
+
+
+def ufunc_method(name: str) -> Callable[..., Any]:
+    return _find(UFUNC_METHODS[name], name)

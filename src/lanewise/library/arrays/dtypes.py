@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.semantics import ARRAYS as __lw_semantics__
-from lanewise.library.arrays.primitives import compile_time
+from lanewise.library.arrays.primitives import as_array, compile_time, is_constant, is_scalar
 
 
 def given_or(dtype: Any, default: Any) -> Any:
@@ -38,3 +38,27 @@ def is_kind(dtype: Any, kinds: str) -> bool:
 @compile_time
 def common_type(*dtypes: Any) -> Any:
     return dtypes[0] if len({*dtypes}) == 1 else np.result_type(*dtypes)
+
+
+def operand_type(value: Any) -> Any:
+    """Find an operand's dtype. For a Python number, whose type is weak, give another like it."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.dtype
+    if isinstance(value, int | float | complex):
+        return type(value)(0)
+    return np.dtype(value) if is_scalar(value) else as_array(value).dtype
+
+
+@compile_time
+def _promoted(*dtypes: Any) -> Any:
+    return np.result_type(*dtypes)
+
+
+def result_type(*arrays_and_dtypes: Any) -> Any:
+    return _promoted(*(operand_type(value) for value in arrays_and_dtypes))
+
+
+def require_integers(a: Any, name: str) -> None:
+    """Refuse an array of other numbers. An empty list makes an array of floats, so that passes."""
+    if not (is_kind(a.dtype, "biu") or (is_constant(a.size) and a.size == 0)):
+        raise TypeError(f"{name} must hold integers, not {a.dtype}; use .astype(np.int64)")

@@ -51,6 +51,12 @@ def converted(value: Any, dtype: Any) -> Any:
     return np.asarray(value).astype(dtype)[()]
 
 
+def snapshot(value: Any) -> Any:
+    """A new array of the elements as they are now, which no other thread can change."""
+    array = as_array(value)
+    return in_memory(converted(array, array.dtype))
+
+
 def elementwise(function: Callable[..., Any], *operands: Any) -> Any:
     """An expression of a function of scalars, on operands that are broadcast together."""
     return np.vectorize(function)(*operands)
@@ -74,6 +80,16 @@ def broadcast_view(array: Any, shape: Any) -> Any:
 def reshaped(array: Any, shape: Any, strided: bool) -> Any:
     """A view with a new shape, or else a copy. Unless `strided`, a view must be contiguous."""
     return (array if strided else np.ascontiguousarray(array)).reshape(shape)
+
+
+def restrided(array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    """A view from the same first element. Nothing checks that it stays within the array."""
+    return np.lib.stride_tricks.as_strided(array, shape, strides)
+
+
+def update_at(ufunc: np.ufunc, array: Any, key: Any, *operands: Any) -> None:
+    """Update an element each time that the key names it, atomically where threads share it."""
+    ufunc.at(array, key, *operands)
 
 
 def is_scalar(value: Any) -> bool:

@@ -29,7 +29,7 @@ def size(a: Any, axis: Any = None) -> Any:
     return a.size if axis is None else a.shape[axis_number(axis, a.ndim)]
 
 
-def _is_column_major(order: Any) -> bool:
+def is_column_major(order: Any) -> bool:
     if known(order=order) not in ("C", "F", None):
         raise TypeError("in a kernel, the order of a new shape must be 'C' or 'F'")
     return bool(order == "F")
@@ -37,7 +37,7 @@ def _is_column_major(order: Any) -> bool:
 
 def reshape(a: Any, /, shape: Any, order: Any = "C") -> Any:
     a = as_array(a)
-    if _is_column_major(order):
+    if is_column_major(order):
         return reshape(a.T, shape if is_scalar(shape) else tuple(shape)[::-1]).T
     return reshaped(a, shape, strided=True)
 
@@ -50,7 +50,7 @@ def reshape_method(a: Any, /, *shape: Any, order: Any = "C") -> Any:
 
 def ravel(a: Any, order: Any = "C") -> Any:
     a = as_array(a)
-    return reshaped(a.T if _is_column_major(order) else a, -1, strided=False)
+    return reshaped(a.T if is_column_major(order) else a, -1, strided=False)
 
 
 def flatten_method(a: Any, order: Any = "C") -> Any:

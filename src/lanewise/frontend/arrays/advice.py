@@ -1,0 +1,91 @@
+"""Says what kernels have in place of a NumPy function, method or argument that they lack."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from lanewise.capture.ownership import qualified_name
+from lanewise.frontend.intrinsics import registry
+from lanewise.library import arrays as table
+
+# The supported name that does the most similar job, where spelling would not find it.
+_RELATED = {
+    name: nearest
+    for nearest, names in {
+        "convolve": "fft",
+        "matmul": "einsum tensordot cov corrcoef multi_dot",
+        "concatenate": "pad block",
+        "diff": "gradient unwrap",
+        "linalg.lstsq": "polyfit",
+        "linalg.eigh": "eig roots",
+        "linalg.eigvalsh": "eigvals",
+        "histogram": "histogram2d histogramdd",
+        "select": "piecewise choose",
+        "copyto": "putmask place",
+        "compress": "extract",
+        "isin": "in1d setxor1d",
+        "linspace": "logspace geomspace",
+        "broadcast_to": "meshgrid indices broadcast_arrays",
+        "hanning": "blackman bartlett kaiser",
+        "flip": "rot90",
+        "trunc": "fix",
+        "array": "fromiter fromfunction frombuffer asanyarray tolist",
+        "copy": "tolist",
+        "reshape": "resize",
+        "view": "tobytes byteswap",
+    }.items()
+    for name in names.split()
+}
+_ARGUMENTS = {
+    "where": "To leave elements out, use a[mask], or replace them with np.where(mask, a, value).",
+    "out": "To store the result, write out[...] = ...",
+}
+
+
+def ufunc_names() -> list[str]:
+    found = {name: obj for name, obj in vars(np).items() if isinstance(obj, np.ufunc)}
+    return sorted(name for name, ufunc in found.items() if registry.knows(ufunc))
+
+
+def spelt(function: Any) -> str:
+    """Name a function of NumPy, or a method of a ufunc, as programs do. Empty for any other."""
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"{spelt(owner) or owner.__name__}.{function.__name__}"
+    package, *path = qualified_name(function).split(".")
+    public = [part for part in path[:-1] if not part.startswith("_")]
+    return ".".join(["np", *public, path[-1]]) if package == "numpy" else ""
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    by_ending = {full.rpartition(".")[2]: full for full in sorted(known, key=len, reverse=True)}
+    for part in reversed(name.split(".")):
+        if _RELATED.get(part) in by_ending.values():
+            return _RELATED[part]
+    return by_ending[difflib.get_close_matches(name.rpartition(".")[2], by_ending, 1, 0)[0]]
+
+
+def for_function(function: Any) -> str:
+    name = spelt(function)
+    if isinstance(getattr(function, "__self__", None), np.ufunc):
+        nearest = f"{name.rpartition('.')[0]}.{_nearest(name, table.UFUNC_METHODS)}"
+    else:
+        nearest = "np." + _nearest(name, [*table.FUNCTIONS, *ufunc_names()])
+    return f"The nearest that kernels have is {nearest}; docs/numpy.md lists them all."
+
+
+def for_method(name: str, attributes: Iterable[str]) -> str:
+    """Advise on an attribute of an array. `attributes` are those that the table does not hold."""
+    if name in table.FUNCTIONS:
+        return f"Call the function np.{name}."
+    nearest = _nearest(name, [*table.METHODS, *attributes])
+    return f"The nearest that kernels have is .{nearest}; docs/numpy.md lists them all."
+
+
+def for_argument(name: str, title: str, function: Callable[..., Any], bound: int) -> str:
+    """Show how to call a function of the library, whose first `bound` parameters are implied."""
+    parameters = [*inspect.signature(function).parameters.values()][bound:]
+    usage = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+    return f"Kernels have {title}{usage}. {_ARGUMENTS.get(name, '')}".strip()
