@@ -21,7 +21,7 @@ import numpy as np
 from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.bytecode import names_in
 from lanewise.capture.paths import current_value
-from lanewise.interpreter import elements, numpy_calls, source
+from lanewise.interpreter import elements, numba_calls, numpy_calls, source
 from lanewise.interpreter.allocations import Allocation, Memory
 from lanewise.interpreter.views import View
 from lanewise.language.structs import assemble, field_names
@@ -86,6 +86,8 @@ class Captures:
             return self._module(vars(value), names)
         if numpy_calls.is_maker(value):
             return numpy_calls.checked(value)
+        if numba_calls.is_decorated(value):
+            return numba_calls.Callee(value)
         if isinstance(value, FunctionType):
             return self._function(value)
         if _is_array(value):  # not remembered: one array passed twice has two names
@@ -102,6 +104,8 @@ class Captures:
         if isinstance(value, int | float | str | type | None):
             return False
         if _is_array(value) or isinstance(value, np.void) or numpy_calls.is_maker(value):
+            return True
+        if numba_calls.is_decorated(value):
             return True
         if isinstance(value, FunctionType):
             names = _names_in(value.__code__)

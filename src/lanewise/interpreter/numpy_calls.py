@@ -73,7 +73,7 @@ def call(
         given[0] = written(args[0])
     result = function(*given, **named)
     viewed: list[ArrayPart] = []
-    result = _closed(result, operands, outputs, viewed)
+    result = closed(result, operands, outputs, viewed)
     # Only a ufunc's `where` says which elements of its results are computed.
     where = named.get("where", True) if isinstance(function, np.ufunc) else True
     for number, part in enumerate(operands):
@@ -141,7 +141,7 @@ def _opened(value: Any, found: list[ArrayPart]) -> Any:
     return value
 
 
-def _closed(
+def closed(
     value: Any,
     operands: list[ArrayPart],
     outputs: list[tuple[ArrayPart, Array]],
@@ -149,7 +149,7 @@ def _closed(
 ) -> Any:
     """Put views in place of the arrays in a result, and list the operands that they look into."""
     if isinstance(value, tuple | list) and any(type(item) is np.ndarray for item in value):
-        items = [_closed(item, operands, outputs, viewed) for item in value]
+        items = [closed(item, operands, outputs, viewed) for item in value]
         return getattr(type(value), "_make", type(value))(items)
     if type(value) is not np.ndarray:
         return value

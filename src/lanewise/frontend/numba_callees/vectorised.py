@@ -148,7 +148,9 @@ def call_gufunc(
     for out, array in zip(outputs, arrays[count:], strict=False):
         if out.pointer is not array.pointer:
             assignment.fill(frame, out, array)
-    results = [*outputs] or [a if a.rank else lazy.item(frame, a, (), ()) for a in arrays[count:]]
+    results: Sequence[Val] = outputs or [
+        a if a.rank else lazy.item(frame, a, (), ()) for a in arrays[count:]
+    ]
     return Tuple(results) if len(results) > 1 else results[0] if results else NONE
 
 
