@@ -74,7 +74,8 @@ SAMPLES = {
     guards.Method: (False, Row((1,)).first, Row((2,)).first, Row.first),
     guards.Partial: (False, *(functools.partial(helper, **k) for k in ({"by": 1}, {"by": 2}, {}))),
     guards.Instance: (False, Settings(), Settings(), hiding()),
-    guards.Unusable: (False, [1], [], {1}),
+    guards.Unusable: (False, (x for x in ()), (x for x in "a"), [1]),
+    guards.Time: (True, np.timedelta64(1, "s"), np.timedelta64(2, "s"), np.timedelta64(1, "m")),
 }
 
 

@@ -155,8 +155,8 @@ def test_a_fault_is_told_from_a_misuse_whatever_its_message(monkeypatch):
         raise IndexError("index out of range")
 
     monkeypatch.delenv("LANEWISE_VERIFY")
-    with pytest.raises(TypeError, match=r"^index: argument 'a' is a list"):
-        portable(index, [1])
+    with pytest.raises(TypeError, match=r"^index: argument 'a' is a set"):
+        portable(index, {1})
     monkeypatch.setattr(pipelines, "PORTABLE", (broken,))
     with pytest.raises(lw.CompileError, match="failed on index, which is a bug in Lanewise"):
         portable(index, np.zeros(4))

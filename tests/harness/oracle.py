@@ -79,7 +79,7 @@ _HALVES = ("real", "imag")
 
 
 def _agree(actual, expected, ulps):
-    if expected.dtype.kind in "biu":
+    if expected.dtype.kind in "biuS":
         return actual == expected
     bits = f"u{expected.itemsize}"
     with np.errstate(all="ignore"):

@@ -52,8 +52,8 @@ def test_a_bad_call_fails_when_it_is_bound_and_a_bad_argument_when_it_runs():
         scale._bind(-1, ints(4))
     with pytest.raises(TypeError, match="group of rank 2"):
         scale.options(group=(2, 2))._bind(4, ints(4))
-    launch = scale._bind(4, [1, 2, 3, 4])
-    with pytest.raises(TypeError, match="'x' is a list"):
+    launch = scale._bind(4, {1, 2, 3, 4})
+    with pytest.raises(TypeError, match="'x' is a set"):
         dispatch.run(launch)
 
 

@@ -67,6 +67,8 @@ def widest_scalar(dtype: np.dtype[Any]) -> int:
     dtype = dtype.base
     if dtype.names is not None:
         return max((widest_scalar(dtype[name]) for name in dtype.names), default=1)
+    if dtype.kind in "SUO" or dtype.type is np.void or not dtype.isnative or dtype.char in "gG":
+        return 1  # such a field is moved byte by byte
     return dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
 
 

@@ -32,6 +32,7 @@ def stored_form(value: Any, expected: guards.Expected) -> Stored | None:
             guards.Scalar() | guards.Array() | guards.Complex() | guards.Number() | guards.Text()
             | guards.Tuple() | guards.Table() | guards.Struct() | guards.Void() | guards.Dtype()
             | guards.Member() | guards.FixedMember() | guards.Method() | guards.Partial()
+            | guards.Time()
         ):  # fmt: skip
             return tuple(expected)  # the bundles among the tests' fixtures hold one of each
         case guards.TupleSubclass(length):

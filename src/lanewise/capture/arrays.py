@@ -59,7 +59,7 @@ def is_array(value: object) -> bool:
     if isinstance(value, np.ndarray | DeviceArray):
         return True
     if isinstance(value, np.generic | type | str):
-        return False
+        return isinstance(value, np.bytes_)
     if _has_method(value, "__dlpack__") or _has_interface(value, "array"):
         return True
     try:
@@ -171,6 +171,7 @@ def is_marked(dtype: np.dtype[Any]) -> bool:
 
 def as_indexed(value: Any) -> np.ndarray[Any, Any]:
     """`as_ndarray` for a kernel to index, with a dtype that says how the array's class does so."""
+    value = bytes(value) if isinstance(value, np.bytes_) else value
     cls: type = type(value)
     array, (indexing, subclasses) = as_ndarray(value), _indexing_of_class(cls)
     for base in subclasses:
@@ -184,6 +185,18 @@ def as_indexed(value: Any) -> np.ndarray[Any, Any]:
     return array.view(marked(array.dtype, indexing))
 
 
+def is_opaque(dtype: np.dtype[Any]) -> bool:
+    """Whether kernels lack a type, so that they can at most copy a field of it."""
+    base = dtype.base
+    if base.names is not None:
+        return bool(dtype.shape) and base.hasobject
+    return not base.isnative or not (base.kind in "mMS" or scalar_name(base.type))
+
+
+def _describe_field(dtype: np.dtype[Any]) -> Any:
+    return ("opaque", dtype.base.str, dtype.shape) if is_opaque(dtype) else describe_dtype(dtype)
+
+
 def describe_dtype(dtype: np.dtype[Any]) -> Any:
     """Plain data that fixes the layout. Raises TypeError for elements that kernels lack."""
     if dtype.subdtype is not None:
@@ -191,7 +204,7 @@ def describe_dtype(dtype: np.dtype[Any]) -> Any:
     cls = element_class(dtype)
     if dtype.fields is not None:
         fields = [(name, *dtype.fields[name][:2]) for name in dtype.names or ()]
-        layout = tuple((name, describe_dtype(inner), offset) for name, inner, offset in fields)
+        layout = tuple((name, _describe_field(inner), offset) for name, inner, offset in fields)
         return (layout, dtype.itemsize, cls is not None)
     if not dtype.isnative:
         order = "big" if dtype.byteorder == ">" else "little"
@@ -199,11 +212,15 @@ def describe_dtype(dtype: np.dtype[Any]) -> Any:
             f"has {order}-endian byte order ({dtype.str}), which is not this machine's; "
             "convert it with a.astype(a.dtype.newbyteorder('='))"
         )
+    if dtype.kind in "mMS":
+        return dtype.str
     name = scalar_name(dtype.type)
     if name is None:
         advice = f". If it is ragged, {RAGGED}" if dtype.kind == "O" else ""
+        advice = ". Encode it with np.strings.encode" if dtype.kind in "UT" else advice
         raise TypeError(
-            f"has elements of type {dtype}, but kernels work on numbers and structs{advice}"
+            f"has elements of type {dtype}, but kernels work on numbers, times, byte strings and "
+            f"structs{advice}"
         )
     if (indexing := indexing_of(dtype)) is not Indexing.NUMPY:
         return (name, indexing.value)

@@ -23,7 +23,7 @@ from lanewise.capture.bytecode import code_digest
 from lanewise.capture.ownership import is_open, is_own, is_users, qualified_name
 from lanewise.capture.paths import Path, Step
 from lanewise.language.annotations import annotations_of
-from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
+from lanewise.language.scalars import as_time, convert_argument, scalar_class, scalar_name
 from lanewise.language.structs import field_names
 from lanewise.support.digests import digest
 
@@ -36,7 +36,7 @@ _CACHES = {
     *("__slotnames__", "__lw_annotations__"),
     *("__annotations__", "__annotations_cache__", "__annotate_func__"),
 }
-_UNUSABLE = (list, set, frozenset, types.GeneratorType)
+_UNUSABLE = (types.GeneratorType,)
 _BUILTIN_FUNCTIONS = (np.ufunc, type(np.clip), types.BuiltinFunctionType)
 _KINDS: dict[str, Any] = {}
 
@@ -75,6 +75,10 @@ class Wrapped(_Kind, tag="wrapped"):
 
 class Complex(_Kind, tag="complex"):
     name: str  # the type of a complex number that is passed at run time
+
+
+class Time(_Kind, tag="time"):
+    dtype: str  # of a date or a duration, whose count has a guard of its own
 
 
 class Number(_Kind, tag="number"):
@@ -169,7 +173,7 @@ Input: TypeAlias = Scalar | Array
 Expected: TypeAlias = (
     (Input | Wrapped | Complex | Number | Text | Tuple | Table | Struct | TupleSubclass | Void)
     | (Member | FixedMember | Dtype | Alias | Named | Module | Class | Function | Code | Method)
-    | (Partial | Instance | Same | Unusable)
+    | (Partial | Instance | Same | Unusable | Time)
 )
 # Objects that have one identity however they are reached. What is inside them is guarded under
 # the first path only, so the other paths must keep leading to the same object.
@@ -270,6 +274,8 @@ def _expect_object(value: Any) -> Expected:
         return Method()
     if isinstance(value, np.void) and value.dtype.names:
         return Void(describe_dtype(value.dtype))
+    if (time := as_time(value)) is not None:
+        return Time(time.dtype.str)
     if get_origin(value) is not None and not isinstance(value, types.UnionType):
         return Alias(repr(value))
     if isinstance(value, _BUILTIN_FUNCTIONS):

@@ -39,6 +39,7 @@ LIVE: dict[str, Callable[..., Any]] = {
     "truth": operator.truth,
     "len": len,
     "contains": operator.contains,
+    "is": operator.is_,
     "hasattr": hasattr,
     "holds": lambda obj, name: name in vars(obj),
     "isinstance": isinstance,

@@ -12,9 +12,9 @@ from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.capture.arrays import describe_dtype, is_array, layout_of, remedy
 from lanewise.language import structs
 from lanewise.language.annotations import ArrayHint
-from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
+from lanewise.language.scalars import as_time, convert_argument, scalar_class, scalar_name
 
-_VALUES = (tuple, range, slice, str, np.dtype, np.void, enum.Enum, NoneType)
+_VALUES = (tuple, range, slice, str, np.dtype, np.void, enum.Enum, NoneType, list, dict)
 
 
 def _class_of(hint: Any) -> Any:
@@ -27,6 +27,8 @@ def is_record(hint: Any) -> bool:
 
 def accept(name: str, value: Any, hints: list[Any], *, constant: bool) -> Any:
     """Find the first hint that allows the value, or raise an error that names the part at fault."""
+    if name == "self" and not isinstance(value, tuple) and not is_array(value):
+        return None  # a method reads its instance as it would a captured one
     exact = [hint for hint in hints if hint is type(value)]
     complaints = []
     for hint in exact or hints or [None]:
@@ -91,9 +93,11 @@ def _check(value: Any, hint: Any, constant: bool) -> None:
     elif scalar_name(type(value)):
         if not constant:
             _check_number(value, type(value))
+    elif as_time(value) is not None:
+        return
     elif not (callable(value) or isinstance(value, _VALUES) or is_record(type(value))):
         raise TypeError(
-            f"is {_a(given)}, but a kernel takes numbers, arrays, tuples, structs "
+            f"is {_a(given)}, but a kernel takes numbers, arrays, tuples, lists, dicts, structs "
             f"(or frozen dataclasses), enums, functions and None{remedy(value)}"
         )
 

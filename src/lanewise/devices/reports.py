@@ -31,6 +31,8 @@ def _values(site: Site, record: int) -> Iterable[Any]:
 
             code = _word(record, position, "int")
             yield json.loads(name).get(str(code), code)
+        elif name[0] in "<>":  # the dtype of a date or a duration
+            yield _word(record, position, "i64").view(name)
         elif name != "imaginary":
             yield _word(record, position, name)
 

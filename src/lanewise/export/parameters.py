@@ -27,6 +27,7 @@ class Interface:
         portable, self.function, self._types = function.portable, function, declarations
         self._expected = {item.path: item.expected for item in portable.guards}
         self._objects = portable.objects
+        self._dynamic = {item.path for item in portable.guards if item.dynamic}
         self.inputs = guard_sets.inputs(portable.guards)
         self._written = dict(zip(self.inputs, portable.written, strict=True))
         self.enums: dict[Path, type[enum.Enum]] = {}
@@ -55,6 +56,14 @@ class Interface:
             case guards.Complex(name):
                 parts = {(*path, ("attr", part)): f".{part}" for part in ("real", "imag")}
                 return CValue(self._types.scalar(name), parts)
+            case guards.Time():
+                return CValue(self._types.scalar("i64"), {(*path, paths.TIME_COUNT): ""})
+            case guards.Instance() if path in self._dynamic and self._is_data(path):
+                raise ValueError(
+                    f"{self.function.request.function.__name__} cannot be exported: "
+                    f"{paths.spell(path, self.names)!r} is a {type(value).__name__}, which C "
+                    "cannot pass. Make it an array, a tuple or a struct"
+                )
             case guards.Array():
                 return self._array(path)
             case guards.Wrapped(step):
@@ -66,6 +75,7 @@ class Interface:
                 return self._struct(path, type(value), fields)
             case guards.Void():
                 fields = [(name, ("item", name), None) for name in value.dtype.names]
+                fields = [field for field in fields if (*path, field[1]) in self._expected]
                 return self._struct(path, structs.element_class(value.dtype), fields)
             case guards.Tuple(length):
                 return self._tuple(path, length, hint)
@@ -78,6 +88,11 @@ class Interface:
                 return None
             case _:
                 assert_never(expected)
+
+    def _is_data(self, path: Path) -> bool:
+        """Whether an object is a list, or is an argument that is no function."""
+        value = self._objects[path]
+        return isinstance(value, list) or (len(path) == 1 and not callable(value))
 
     def _array(self, path: Path) -> CValue:
         """Pass an array. A field is never const, so that its readers and writers share a struct."""

@@ -11,6 +11,7 @@ from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import (
+    byte_strings,
     calls,
     captures,
     complexes,
@@ -18,12 +19,14 @@ from lanewise.frontend import (
     elements,
     enums,
     iteration,
+    models,
     protocols,
+    references,
     tuples,
     views,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation, functions, lazy
+from lanewise.frontend.arrays import allocation, functions, lazy, meanings
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
@@ -42,6 +45,7 @@ from lanewise.frontend.values import (
     Static,
     Struct,
     Super,
+    Time,
     Val,
     integer,
     is_static,
@@ -65,6 +69,8 @@ def _transpose(frame: Frame, array: Shaped, *axes: Val) -> Val:
     order = [axis + array.rank * (axis < 0) for axis in order]
     if order and sorted(order) != [*range(array.rank)]:
         raise frame.error(f"these axes are not an order of those of {array.describe()}")
+    if axes and order == [0, 1]:  # for a tensor, these are the axes to swap
+        meanings.note(frame, "a.transpose()", [array])
     selection = views.transposition(array, order or range(array.rank)[::-1])
     return lazy.view(frame, array, selection) if array.rank else array
 
@@ -121,10 +127,11 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         and _is_stored(frame, value.tag.cls, name)
     ):
         return views.field(frame, value, name)
-    value = elements.read(frame, value)
+    kept = references.read(frame, value)
+    value = elements.read(frame, kept)
     result = _find(frame, value, name)
     if result is not None:
-        return result
+        return result if value is kept else references.rebound(result, value, kept)
     known = dir(value.obj if isinstance(value, Static) else protocols.class_of(frame, value).obj)
     known = [*value.tag.names, *known] if isinstance(value, Struct) else known
     if name not in known:
@@ -143,9 +150,16 @@ def _is_stored(frame: Frame, cls: Static | None, field: str) -> bool:
 
 
 def _find(frame: Frame, value: Val, name: str) -> Val | None:
+    if models.method(receiver := byte_strings.of_buffer(value), name):
+        if method := _modelled_method(frame, receiver, name):
+            return method
     match value:
         case Static():
             return _static_attribute(frame, value, name)
+        case Time() if name == "dtype":
+            return Static(value.tag)
+        case Time() if name in ("shape", "size", "ndim", "itemsize"):
+            return captures.constant(frame, getattr(np.zeros((), value.tag), name))
         case Super():
             return protocols.inherited(frame, value, name)
         case Shaped() if name in _ARRAY:
@@ -171,6 +185,15 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
         case Number() | Complex():
             return _scalar_attribute(frame, value, name)
     return None
+
+
+def _modelled_method(frame: Frame, value: Val, name: str) -> Val | None:
+    """Bind a method that the compiler supplies, unless a subclass or an instance has its own."""
+    handler, cls = models.method(value, name), protocols.class_of(frame, value)
+    is_hidden = isinstance(value, Static) and name in (classes.peek(value.obj, "__dict__") or ())
+    if handler is None or is_hidden or classes.is_overridden(protocols.role(frame, cls, name)):
+        return None
+    return bound(name, handler, value)
 
 
 def _struct_attribute(frame: Frame, value: Struct, name: str) -> Val | None:

@@ -9,11 +9,11 @@ import numpy as np
 
 from lanewise.abi.facts import widest_scalar
 from lanewise.capture import classes, guards, paths, queries
-from lanewise.capture.arrays import indexing_of, is_array
+from lanewise.capture.arrays import indexing_of, is_array, is_opaque
 from lanewise.capture.ownership import is_own, is_users
 from lanewise.capture.paths import Path, Step
 from lanewise.errors import CompileError
-from lanewise.frontend import complexes, constructors, enums, kinds
+from lanewise.frontend import byte_strings, complexes, constructors, enums, kinds, times
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     HEAP_ADVICE,
@@ -22,12 +22,14 @@ from lanewise.frontend.values import (
     Element,
     Member,
     Number,
+    Opaque,
     Partial,
     Range,
     Slice,
     Static,
     Struct,
     StructTag,
+    Time,
     Tuple,
     Val,
     map_leaves,
@@ -51,6 +53,10 @@ def constant(frame: Frame, obj: Any) -> Val:
     name = scalar_name(type(obj))
     if name is not None:
         return complexes.constant(obj) if name in kinds.COMPLEX_PARTS else number(obj)
+    if isinstance(obj, np.datetime64 | np.timedelta64):
+        return times.constant(obj)
+    if type(obj) is bytes:
+        return byte_strings.literal(frame, obj)
     if isinstance(obj, enum.Enum):
         return enums.constant(locate(frame, type(obj)), obj)
     if (names := field_names(type(obj))) is not None:
@@ -134,16 +140,34 @@ def raised(frame: Frame, subject: Static, error: Exception) -> CompileError:
     return frame.error(f"this use of {name} raises {type(error).__name__} in Python: {error}")
 
 
-def child(frame: Frame, parent: Static, *steps: Step) -> Val:
+def child(frame: Frame, parent: Static, *steps: Step, dynamic: bool = False) -> Val:
     """Load what is inside a compile-time object. Raises what the lookup raises."""
     if parent.path is None:
         obj = functools.reduce(lambda held, step: paths.taker({}, step)(held), steps, parent.obj)
         return constant(frame, obj)
     try:
-        return load(frame, parent.path + steps)
+        dynamic = dynamic or _is_passed(frame, parent.path, steps[0])
+        return load(frame, parent.path + steps, dynamic=dynamic)
     except BadObject as bad:
         name = paths.spell(bad.args[0], frame.unit.parameters) or "a captured value"
         raise frame.error(f"{name} {bad.args[1]}") from None
+
+
+def _is_passed(frame: Frame, holder: Path, step: Step) -> bool:
+    """Whether a step leads to an argument's own data: that of a list, a dictionary or `self`."""
+    guard_set, (root, position) = frame.unit.guard_set, holder[0]
+    guard = guard_set.guards.get(holder)
+    if root != "argument" or guard is None or not guard.dynamic or step[0] == "query":
+        return False
+    obj = guard_set.objects[holder]
+    if step[0] == "attr" and step[1] not in (classes.peek(obj, "__dict__") or ()):
+        if classes.role(type(obj), step[1]) == classes.DATA:
+            return False
+    return isinstance(guard.expected, guards.Instance) and (
+        isinstance(obj, list)
+        or isinstance(guard_set.objects[holder[:1]], list | dict)
+        or frame.unit.parameters[position] == "self"
+    )
 
 
 def static_child(frame: Frame, parent: Static, *steps: Step) -> Static:
@@ -202,6 +226,8 @@ def _build(frame: Frame, guard: guards.Guard) -> Val:
         case guards.Complex(name):
             part = kinds.COMPLEX_PARTS[name].name
             return Complex([inner(("attr", name), cast=part) for name in ("real", "imag")])
+        case guards.Time(name):
+            return Time([inner(paths.TIME_COUNT)], np.dtype(name))
         case guards.Array():
             return _array_input(frame, path, obj)
         case guards.Wrapped(step):
@@ -222,7 +248,11 @@ def _build(frame: Frame, guard: guards.Guard) -> Val:
         case guards.Void():
             cls = inner(("element", ())) if element_class(obj.dtype) else None
             tag = StructTag(cls, obj.dtype.names)
-            return Struct([inner(("item", name)) for name in tag.names], tag)
+            fields = [
+                Opaque((), obj.dtype[name]) if is_opaque(obj.dtype[name]) else inner(("item", name))
+                for name in tag.names
+            ]
+            return Struct(fields, tag)
         case guards.Member() if enums.has_int_values(type(obj)):
             return Member([inner(("attr", "_value_"))], inner(("type", None)))
         case guards.Member() | guards.FixedMember():
@@ -284,6 +314,7 @@ def _scalar_input(frame: Frame, path: Path, kind: kinds.Kind) -> Number:
 
 def _array_input(frame: Frame, path: Path, array: np.ndarray[Any, Any]) -> Array:
     rank, kind = array.ndim, kinds.of_class(array.dtype.type)
+    kind = kinds.I64 if array.dtype.kind in "mM" else kind
     scalar = kind.type if kind else None
     item = ArrayInput("", rank, array.itemsize, widest_scalar(array.dtype), scalar)
     suffixes = (f"_{what}{axis}" for what in ("extent", "stride") for axis in range(rank))
@@ -298,7 +329,7 @@ def element_of(frame: Frame, dtype: np.dtype[Any], holder: Path | None) -> Eleme
 
     def visit(dtype: np.dtype[Any], fields: tuple[str, ...]) -> None:
         dtype = dtype.base
-        name = scalar_name(dtype.type) or ""
+        name = (dtype.isnative and scalar_name(dtype.type)) or ""
         if kind := kinds.COMPLEX_PARTS.get(name) or kinds.BY_NAME.get(name):
             frame.note_kind(kind, _subject(frame, holder))
         if (cls := element_class(dtype)) is not None:

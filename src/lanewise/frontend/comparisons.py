@@ -6,11 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lanewise.capture import classes
 from lanewise.frontend import (
     arithmetic,
     attributes,
+    byte_strings,
     calls,
+    captured,
     captures,
     complexes,
     enums,
@@ -18,7 +22,6 @@ from lanewise.frontend import (
     kinds,
     merging,
     protocols,
-    subarrays,
     subclasses,
 )
 from lanewise.frontend import conversions as conv
@@ -127,6 +130,7 @@ def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
     """Apply a comparison to any two values. `name` is a key of `COMPARISONS`."""
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
+    a, b = byte_strings.alike([a, b])
     if isinstance(a, Shaped) or (isinstance(b, Shaped) and not isinstance(a, Struct)):
         return ufuncs.operator(frame, name, a, b)
     x, y = _as_static(a), _as_static(b)
@@ -168,7 +172,6 @@ def _rich_comparison(frame: Frame, name: str, left: Val, right: Val) -> Val | No
     method = f"__{name}__"
     if protocols.overrides(frame, left, method):
         return protocols.try_method(frame, left, method, right)
-    subarrays.refuse(frame, SYMBOLS[name], left)
     if isinstance(left, Array | Text):
         conv.as_number(frame, left, "a comparison")
     cls = protocols.class_of(frame, left)
@@ -253,9 +256,17 @@ def _compare_elements(frame: Frame, name: str, left: Val, right: Val) -> Val | N
     """Compare elements of a structured dtype that has no class."""
     if isinstance(left, Struct) and isinstance(right, Struct) and left.tag == right.tag:
         if name in ("eq", "ne"):
-            fields = ((*map(subarrays.unmark, side.parts),) for side in (left, right))
-            return _compare_items(frame, name, *fields)
+            pairs = zip(left.parts, right.parts, strict=True)
+            equal = frame.builder.all_of([_same_field(frame, *pair) for pair in pairs])
+            return _negated_unless(frame, name, equal)
     raise _cannot_compare(frame, left, right)
+
+
+def _same_field(frame: Frame, a: Val, b: Val) -> Value:
+    equal = compare(frame, "eq", a, b)
+    if isinstance(equal, Shaped):
+        equal = calls.call(frame, Static(np.all), [equal])
+    return conv.truth(frame, equal)
 
 
 _BUILTIN: dict[str, Callable[[Frame, str, Val, Val], Val | None]] = {
@@ -315,6 +326,8 @@ def identical(frame: Frame, a: Val, b: Val) -> Value:
 
 
 def _same_object(frame: Frame, a: Val, b: Val) -> Value:
+    if isinstance(a, Static) and isinstance(b, Static) and all(map(captured.is_container, (a, b))):
+        return TRUE if a == b or captures.ask(frame, "is", a, b) else FALSE
     if isinstance(a, Static) or isinstance(b, Static):
         return TRUE if a == b else FALSE
     if isinstance(a, Member) and isinstance(b, Member) and a.tag == b.tag:
@@ -327,6 +340,7 @@ def _same_object(frame: Frame, a: Val, b: Val) -> Value:
 
 
 def contains(frame: Frame, container: Val, item: Val) -> Value:
+    container, item = byte_strings.alike([container, item])
     if isinstance(container, Static):
         return conv.truth(frame, _in_captured(frame, container, item))
     if (result := protocols.call_method(frame, container, "__contains__", item)) is not None:

@@ -229,7 +229,7 @@ def replace(frame: Frame, struct: Val, /, **changes: Val) -> Val:
         return calls.call(frame, method, [struct], changes)
     if cls:
         protocols.refuse_overrides(frame, cls, "_make", "__iter__")
-    return struct.with_parts((fields | changes).values())
+    return Struct((fields | changes).values(), struct.tag)
 
 
 def has_plain_fields(frame: Frame, cls: Static) -> bool:

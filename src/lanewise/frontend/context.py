@@ -14,10 +14,10 @@ from lanewise.errors import CompileError
 from lanewise.frontend.kinds import F64, Kind
 from lanewise.frontend.rules import PYTHON, Foreign
 from lanewise.frontend.scopes import Scope
-from lanewise.frontend.values import Number, Static, Val
+from lanewise.frontend.values import Array, Number, Site, Static, Val
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import FALSE, Function, Location, Message, Module, Region, Value
+from lanewise.ir.nodes import FALSE, Function, Location, Message, Module, Op, Region, Value
 from lanewise.language.semantics import semantics_of
 from lanewise.support.diagnostics import columns, report
 
@@ -86,6 +86,14 @@ class Specialisation(NamedTuple):
     warnings: frozenset[PendingWarning]
 
 
+class Snapshot(NamedTuple):
+    """A private copy of part of an element, and the block that fills it."""
+
+    pointer: Value
+    block: Op
+    site: Site | None = None
+
+
 @dataclass
 class Unit:
     """One kernel's translation."""
@@ -110,6 +118,13 @@ class Unit:
     named_kinds: set[Kind] = field(default_factory=set)
     first_double: tuple[str, Location | None] | None = None  # what names an f64, and where
     steps: int = 0
+    # The sites that give references and not copies. None until a store shows a need for some.
+    references: frozenset[Site] | None = None
+    snapshots: list[Snapshot] = field(default_factory=list)
+    # By its first item, each long tuple that was read from a buffer, and the buffer's copy.
+    buffers: dict[Value, tuple[list[Value], Array]] = field(default_factory=dict)
+    # The operations on whole arrays that an argument's class could define, and where each is.
+    array_uses: dict[str, Location | None] = field(default_factory=dict)
 
 
 class LoopExits(NamedTuple):

@@ -4,7 +4,7 @@ import math
 
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import calls, captures, enums, iteration, kinds, protocols, subarrays
+from lanewise.frontend import calls, captures, enums, iteration, kinds, protocols
 from lanewise.frontend.arrays import lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.kinds import Kind
@@ -17,6 +17,7 @@ from lanewise.frontend.values import (
     Static,
     Struct,
     Text,
+    Time,
     Val,
     integer,
     is_string,
@@ -45,6 +46,8 @@ def as_number(frame: Frame, value: Val, use: str = "this") -> Number:
         advice = "Take .real, .imag or abs()."
     elif isinstance(value, Member):
         advice = "Take .value, or make it an IntEnum."
+    elif isinstance(value, Time):
+        advice = "Divide a duration by np.timedelta64(1, 's'), or take .astype(np.int64)."
     raise frame.error(f"{use} needs a number, not {value.describe()}", advice)
 
 
@@ -180,7 +183,6 @@ def rounded(frame: Frame, ir: Value, kind: Kind) -> Number:
 
 
 def truth(frame: Frame, value: Val) -> Value:
-    subarrays.refuse(frame, "a test of truth", value)
     match value:
         case Number():
             return convert(frame, value, kinds.BOOL).ir

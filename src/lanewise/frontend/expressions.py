@@ -18,6 +18,7 @@ from lanewise.frontend import (
     messages,
     names,
     operators,
+    references,
     subscripts,
 )
 from lanewise.frontend import conversions as conv
@@ -74,7 +75,13 @@ def _finished(frame: Frame, node: ast.expr, value: Val, finish: Callable[..., Va
 def operand(frame: Frame, node: ast.expr) -> Val:
     """Evaluate what is used at once, so that an array expression may stay one."""
     value = reference(frame, node)
-    return _finished(frame, node, value, elements.read) if isinstance(value, Place) else value
+    return _finished(frame, node, value, references.read) if isinstance(value, Place) else value
+
+
+def source(frame: Frame, node: ast.expr) -> Val:
+    """Evaluate what is only stored, so that the large parts of a record may stay where they are."""
+    value, read = reference(frame, node), partial(elements.read, to_copy=True)
+    return _finished(frame, node, value, read) if isinstance(value, Place) else value
 
 
 def operands(frame: Frame, *nodes: ast.expr) -> list[Val]:

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from lanewise.frontend import (
     arithmetic,
+    captured,
     containers,
-    elements,
     enums,
     expressions,
     kinds,
     loops,
     merging,
     protocols,
+    references,
     statements,
     subscripts,
     tuples,
@@ -34,6 +35,7 @@ from lanewise.frontend.values import (
     Mismatch,
     Number,
     OneShot,
+    Place,
     Product,
     Range,
     Reversed,
@@ -119,6 +121,8 @@ def _tuple_cursor(frame: Frame, parts: Sequence[Val]) -> Cursor:
 
 def cursor(frame: Frame, source: Val) -> Cursor:
     emit = frame.emit
+    if isinstance(source, Place):
+        source = references.fields(frame, source)
     if (inner := protocols.call_method(frame, source, "__iter__")) is not None:
         return cursor(frame, inner)
     if protocols.is_tuple(source) or isinstance(source, List):
@@ -135,13 +139,15 @@ def cursor(frame: Frame, source: Val) -> Cursor:
         case Array() if source.rank:
             containers.require_flat_rows(frame, source)
             return Cursor(
-                source.shape[0], lambda at: elements.read(frame, views.row(frame, source, at))
+                source.shape[0], lambda at: references.read(frame, views.row(frame, source, at))
             )
         case Expression() if source.rank:
             rest = [views.Axis(extent, axis) for axis, extent in enumerate(source.shape)][1:]
             return Cursor(
                 source.shape[0], lambda at: lazy.view(frame, source, views.Selection({0: at}, rest))
             )
+        case captured.Rows():
+            return Cursor(source.parts[1].ir, partial(captured.row, frame, source))
         case Product():
             return _product_cursor(frame, [cursor(frame, part) for part in source.parts])
         case Enumerate(parts=(counted, first)):

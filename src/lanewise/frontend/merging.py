@@ -8,7 +8,8 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, NoReturn, TypeVar, cast
 
-from lanewise.frontend import containers, conversions, kinds, subarrays
+from lanewise.frontend import containers, conversions, kinds, references, times
+from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.values import (
     Array,
@@ -18,6 +19,8 @@ from lanewise.frontend.values import (
     Member,
     Mismatch,
     Number,
+    Time,
+    Tuple,
     Val,
     leaves,
     map_leaves,
@@ -88,7 +91,7 @@ def _unify(values: Sequence[Val]) -> Val:
     if mismatch := next((value for value in values if isinstance(value, Mismatch)), None):
         return mismatch
     if len({(type(value), getattr(value, "tag", None)) for value in values}) > 1:
-        values = containers.alike(subarrays.alike([_as_int(value) for value in values]))
+        values = containers.alike(references.alike(times.alike([*map(_as_int, values)])))
         if any(isinstance(value, Complex) for value in values):
             values = [_as_complex(value) for value in values]
         first = values[0]
@@ -107,7 +110,9 @@ def _unify(values: Sequence[Val]) -> Val:
         parts = [part, part]
     if isinstance(first, Complex) and parts[0].kind not in kinds.COMPLEX_NAMES:  # type: ignore[attr-defined]
         parts = [Number(Var(kinds.F32.type), kinds.F32)] * 2
-    return first.with_parts(parts)
+    schema = first.with_parts(parts)
+    schema.sites = schema.sites.union(*(v.sites for v in values))  # type: ignore[attr-defined]
+    return schema
 
 
 def _same_form(a: Val, b: Val) -> bool:
@@ -146,7 +151,12 @@ def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
         elif not isinstance(schema.ir, Const):
             yield conversions.convert(frame, conversions.as_number(frame, value), schema.kind).ir
     elif isinstance(schema, Composite):
-        value = _as_complex(_as_int(value)) if isinstance(schema, Complex) else value
+        if isinstance(schema, Complex):
+            value = _as_complex(_as_int(value))
+        elif isinstance(schema, Time):
+            value = times.cast(frame, value, schema.tag)
+        elif isinstance(schema, Array) and isinstance(value, Tuple):
+            value = literals.as_array(frame, value, schema.tag)
         for part, inner in zip(value.parts, schema.parts, strict=True):  # type: ignore[attr-defined]
             yield from coerce(frame, part, inner)
 

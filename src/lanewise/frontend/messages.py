@@ -5,16 +5,29 @@ import json
 import string
 from collections.abc import Sequence
 
+import numpy as np
+
 from lanewise.capture.ownership import qualified_name
-from lanewise.frontend import captures, enums, expressions, kinds, merging, names, protocols
+from lanewise.frontend import (
+    captures,
+    enums,
+    expressions,
+    iteration,
+    kinds,
+    merging,
+    names,
+    protocols,
+)
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
+    Array,
     Complex,
     Member,
     Number,
     Static,
     Struct,
     Text,
+    Time,
     Tuple,
     Val,
     is_class,
@@ -92,6 +105,11 @@ class Template:
                 name = kinds.COMPLEX_NAMES[value.parts[0].kind]
                 self.formatted(scalar_class(name)(0), conversion, spec)
                 self.field([name, "imaginary"], value.parts, conversion, spec)
+            case Time():
+                self.formatted(np.zeros((), value.tag)[()], conversion, spec)
+                self.field([value.tag.str], value.parts, conversion, spec)
+            case Array() if value.sites and not spec:
+                self.show_items(Tuple(iteration.items(self.frame, value)))
             case Member():
                 self.show_member(value, conversion, spec)
             case Static() if captures.is_immutable(value):

@@ -5,10 +5,10 @@ import types
 from lanewise.capture import classes
 from lanewise.frontend import (
     arithmetic,
+    byte_strings,
     complexes,
     enums,
     protocols,
-    subarrays,
     subclasses,
 )
 from lanewise.frontend import conversions as conv
@@ -61,8 +61,10 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
     """Apply an operator to any two values. `name` is a key of `BINARY`."""
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
+    if name == "add" and not (in_place and isinstance(a, Shaped)):
+        a, b = byte_strings.alike([a, b])
     if isinstance(a, Shaped) and in_place:
-        target = allocation.computed(frame, a)
+        target = a if isinstance(a, Array) else allocation.computed(frame, a)
         assert isinstance(target, Array)
         ufuncs.update(frame, name, target, b)
         return target
@@ -71,7 +73,6 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
         return result
     if isinstance(a, Shaped) or isinstance(b, Shaped):
         return ufuncs.operator(frame, name, a, b)
-    subarrays.refuse(frame, SYMBOLS[name], a, b)
     if flag := enums.combine(frame, name, a, b):
         return flag
     if name == "or" and _is_type_or_union(a) and _is_type_or_union(b):

@@ -14,7 +14,7 @@ from lanewise.capture import classes, guards, paths
 from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
-from lanewise.frontend import calls, captures, constructors, kinds
+from lanewise.frontend import calls, captures, constructors, kinds, models
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
@@ -23,8 +23,10 @@ from lanewise.frontend.values import (
     Composite,
     Enumerate,
     Expression,
+    Field,
     List,
     Member,
+    Modelled,
     Number,
     Partial,
     Range,
@@ -32,7 +34,6 @@ from lanewise.frontend.values import (
     Slice,
     Static,
     Struct,
-    Subarray,
     Super,
     Text,
     Tuple,
@@ -49,7 +50,7 @@ _CLASSES: dict[type, type] = {
     List: list,
     Array: np.ndarray,
     Expression: np.ndarray,
-    Subarray: np.ndarray,
+    Field: np.ndarray,
     Range: range,
     Slice: slice,
     Text: str,
@@ -83,6 +84,8 @@ def class_of(frame: Frame, value: Val) -> Static:
             return value.tag
         case Static():
             return captures.static_child(frame, value, ("type", None))
+        case Modelled():
+            return Static(value.cls)
         case calls.Keywords():
             return Static(dict)
     return Static(_CLASSES.get(type(value), types.FunctionType))
@@ -123,7 +126,11 @@ def role(frame: Frame, cls: Static, name: str) -> str:
 
 
 def overrides(frame: Frame, value: Val, name: str) -> bool:
-    """Whether the class of a value has a special method that was written in Python for it."""
+    """Whether a value has a special method that was written in Python, or that is modelled."""
+    return _has_own(frame, value, name) or models.method(value, name) is not None
+
+
+def _has_own(frame: Frame, value: Val, name: str) -> bool:
     if isinstance(value, Static):
         if not is_users(type(value.obj)):
             return False
@@ -134,8 +141,9 @@ def overrides(frame: Frame, value: Val, name: str) -> bool:
 
 def call_method(frame: Frame, value: Val, name: str, *arguments: Val) -> Val | None:
     """Call a special method. None if the class of the value does not override it."""
-    if not overrides(frame, value, name):
-        return None
+    if not _has_own(frame, value, name):
+        handler = models.method(value, name)
+        return handler and handler(frame, value, *arguments)
     cls = class_of(frame, value)
     method = _bind(frame, value, cls, cls, name)
     if method is None or is_static(method, None):

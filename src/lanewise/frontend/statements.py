@@ -14,9 +14,11 @@ from lanewise.frontend import (
     loops,
     merging,
     messages,
+    models,
     names,
     operators,
     patterns,
+    references,
     subscripts,
 )
 from lanewise.frontend.arrays import allocation, indexing, ufuncs
@@ -127,7 +129,8 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
 def _storage(frame: Frame, target: ast.expr) -> Array | Scatter:
     """Find the memory that a subscript or an attribute names."""
     assert isinstance(target, ast.Subscript | ast.Attribute)
-    holder = allocation.settled(frame, expressions.reference(frame, target.value))
+    holder = expressions.reference(frame, target.value)
+    holder = holder if isinstance(holder, Array) else allocation.settled(frame, holder)
     if isinstance(holder, Array):
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)
@@ -139,6 +142,9 @@ def _storage(frame: Frame, target: ast.expr) -> Array | Scatter:
         if isinstance(found, Array):
             return found
         holder = elements.read(frame, holder)
+    references.store_through(frame, holder)
+    if refuse := models.method(holder, "__setitem__"):
+        refuse(frame, holder)
     name = ast.unparse(target.value)
     if isinstance(target, ast.Attribute) and hasattr(holder, "fields"):
         raise frame.error(
@@ -158,7 +164,7 @@ def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
         if isinstance(node.value, ast.GeneratorExp) and isinstance(targets[0], ast.Tuple):
             value: Val = Tuple(iteration.items(frame, iteration.Generator(node.value, frame)))
         elif len(targets) == 1 and isinstance(targets[0], ast.Subscript | ast.Attribute):
-            value = expressions.operand(frame, node.value)
+            value = expressions.source(frame, node.value)
         else:
             value = expressions.evaluate(frame, node.value)
         if len(targets) > 1 and holds_iterator(value):

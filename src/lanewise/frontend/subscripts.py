@@ -32,6 +32,7 @@ from lanewise.frontend.values import (
     Alias,
     Array,
     Expression,
+    Field,
     FromEitherEnd,
     Number,
     Place,
@@ -66,7 +67,8 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         container = allocation.copy(frame, container)
     if isinstance(container, Place):
         dtype, cls = container.tag.dtype, container.tag.cls
-        if dtype.names and not dtype.shape and not is_name and cls and cls.obj is tuple:
+        is_positional = cls is None or cls.obj is tuple
+        if dtype.names and not dtype.shape and isinstance(key, Number) and is_positional:
             position = conv.as_integer(frame, key, "an index").constant
             if position in range(len(dtype.names)):
                 return views.field(frame, container, dtype.names[position])
@@ -80,7 +82,8 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
         found = views.index(frame, container, key)
         if not isinstance(found, Place) and found.rank != container.rank:
             containers.require_flat_rows(frame, container)
-        return found
+        is_field = isinstance(container, Field) and not isinstance(found, Place)
+        return views.as_field(found) if is_field else found
     if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
         return result
     if isinstance(container, Static):
@@ -97,14 +100,12 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
     raise _cannot_index(frame, container, key)
 
 
-def _cannot_index(frame: Frame, container: Val, key: Val, advice: str = "") -> Exception:
-    return frame.error(f"{container.describe()} cannot be indexed by {key.describe()}", advice)
+def _cannot_index(frame: Frame, container: Val, key: Val) -> Exception:
+    return frame.error(f"{container.describe()} cannot be indexed by {key.describe()}")
 
 
 def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
     obj = container.obj
-    if isinstance(obj, dict) and container.path:
-        return _of_dictionary(frame, container, key)
     if isinstance(obj, enum.EnumType) and is_string(key) and key.obj in obj.__members__:
         return enums.constant(container, obj.__members__[key.obj])
     if isinstance(obj, type) and (maker := classes.owner(obj, "__class_getitem__")):
@@ -117,21 +118,6 @@ def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
             with suppress(TypeError):
                 return Alias(container, arguments)
     raise _cannot_index(frame, container, key)
-
-
-def _of_dictionary(frame: Frame, container: Static, key: Val) -> Val:
-    """Look a key up in a captured dictionary. The launcher does so again at each launch."""
-    if is_string(key):
-        known = str(key.obj)
-    elif isinstance(key, Number) and key.kind.is_int and key.constant is not None:
-        known = key.constant
-    else:
-        advice = "A key must be a string or an int that is known at compile time; or use an array."
-        raise _cannot_index(frame, container, key, advice)
-    try:
-        return captures.child(frame, container, ("item", known))
-    except KeyError as error:
-        raise captures.raised(frame, container, error) from None
 
 
 def evaluate_key(frame: Frame, node: ast.expr) -> Val:

@@ -11,9 +11,10 @@ from lanewise.capture.paths import Path
 from lanewise.capture.requests import Parameter, Request
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.errors import CompileError, misuse
-from lanewise.frontend import calls, captures, kinds, promotions
+from lanewise.frontend import calls, captures, kinds, promotions, references
+from lanewise.frontend.arrays import meanings
 from lanewise.frontend.context import Definition, Frame, PendingWarning, Unit
-from lanewise.frontend.values import Array, Element, Number, Static, Val, leaves
+from lanewise.frontend.values import Array, Element, Number, Site, Static, Val, leaves
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Function, Location, Module, Origin, Var
 from lanewise.support.diagnostics import report
@@ -37,10 +38,19 @@ def _root_frame(unit: Unit, function: Static) -> Frame:
 
 
 def translate(request: Request, warp_size: int) -> Translation:
+    sites = None
+    while True:
+        try:
+            return _translate(request, warp_size, sites)
+        except references.Restart as restart:
+            sites = restart.references
+
+
+def _translate(request: Request, warp_size: int, sites: frozenset[Site] | None) -> Translation:
     function, names = request.function, tuple(p.name for p in request.parameters)
     module = Module(Function(function.__name__), (), request.rank or 1, None, request.math)
     unit = Unit(module, GuardSet(request.roots), names, request.changing, request.group, warp_size)
-    unit.rank_is_open = request.rank is None
+    unit.rank_is_open, unit.references = request.rank is None, sites
     for path in (paths.KERNEL, (*paths.KERNEL, ("attr", "__code__"))):
         unit.guard_set.add(path)
     unit.imported[paths.KERNEL] = kernel = Static(function, paths.KERNEL)
@@ -49,8 +59,10 @@ def translate(request: Request, warp_size: int) -> Translation:
     for position, parameter in enumerate(request.parameters):
         frame.variables[parameter.name] = _argument(frame, position, parameter)
     compiled = calls.finish(frame, module.kernel)
+    references.check_snapshots(unit)
+    meanings.check(unit)
     if unit.guessed_axis:  # what an axis means depends on the rank, which is now known
-        return translate(request._replace(rank=module.rank), warp_size)
+        return _translate(request._replace(rank=module.rank), warp_size, sites)
     unwanted = (w for w in compiled.warnings if w.kind not in unit.named_kinds)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     read = warp_size if unit.reads_warp_size else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import merging, views
+from lanewise.frontend import elements, merging, snapshots, views
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Composite,
@@ -45,9 +45,11 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
     return pick(frame, parts, at)
 
 
-def pick(frame: Frame, parts: Sequence[Val], at: Value) -> Val:
+def pick(frame: Frame, parts: Sequence[Val], at: Value, noun: str = "tuple") -> Val:
     """Select the item at a run-time position that is known to be in range."""
-    schema = merging.merged(frame, parts, "an item of a tuple that is indexed at run time")
+    if (copy := snapshots.backing(frame, Tuple(parts))) and copy.rank == 1:
+        return elements.read(frame, views.row(frame, copy, at))
+    schema = merging.merged(frame, parts, f"an item of a {noun} that is indexed at run time")
     rows = [[*merging.coerce(frame, part, schema)] for part in parts]
     picked = [_pick(frame, column, at) for column in zip(*rows, strict=True)]
     return with_leaves(schema, iter(picked))

@@ -13,6 +13,9 @@ from lanewise.frontend.kinds import Kind
 from lanewise.ir.nodes import Const, Location, Value, const
 
 HEAP_ADVICE = "Use a tuple, an array argument or lw.local(n, dtype) instead."
+# A place in the user's code that reads an element of this type.
+Site = tuple[Location, np.dtype[Any]]
+_NO_SITES: frozenset[Site] = frozenset()
 _ARRAY_NOUNS = {
     Indexing.NUMPY: "array",
     Indexing.PYTHON: "Python buffer",
@@ -142,18 +145,21 @@ def is_string(value: Val) -> TypeGuard[Static]:
 class Composite(Val):
     """A tree node: what is known at compile time is in `tag`, and the rest is in `parts`."""
 
-    __slots__ = ("is_lazy", "iterators", "parts", "size", "tag")
+    __slots__ = ("is_lazy", "iterators", "parts", "sites", "size", "tag")
 
     def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
         self.parts: tuple[Any, ...] = tuple(parts)
         self.tag, self.size = tag, 1 + sum([part.size for part in self.parts])
         self.iterators: bool = isinstance(self, OneShot) or any(map(holds_iterator, self.parts))
-        self.is_lazy: bool = isinstance(self, Expression) or any(
+        self.is_lazy: bool = isinstance(self, _UNCOPIED) or any(
             isinstance(part, Composite) and part.is_lazy for part in self.parts
         )
+        self.sites = _NO_SITES  # where it was copied from an array; see `references.py`
 
     def with_parts(self, parts: Iterable[Val]) -> Self:
-        return type(self)(parts, self.tag)
+        made = type(self)(parts, self.tag)
+        made.sites = self.sites
+        return made
 
 
 class Tuple(Composite):
@@ -164,13 +170,6 @@ class Tuple(Composite):
 class List(Composite):
     def describe(self) -> str:
         return "a list"
-
-
-class Subarray(Tuple):
-    """The items of a field with a shape, in a dtype that has no class. NumPy gives an array."""
-
-    def describe(self) -> str:
-        return f"a field that is an array of {len(self.parts)}"
 
 
 class StructTag(NamedTuple):
@@ -207,6 +206,59 @@ class Member(Composite):
 
     def describe(self) -> str:
         return f"a member of {self.tag.obj.__name__}"
+
+
+class Modelled(Composite):
+    """An instance of a class of Python's or NumPy's, whose methods `models.py` supplies."""
+
+    @property
+    def cls(self) -> type:
+        scalar: type = self.tag.type
+        return scalar
+
+
+class Time(Modelled):
+    """A date or a duration, of the dtype in the tag. Its one part counts that dtype's unit."""
+
+    tag: np.dtype[Any]
+    parts: tuple[Number]
+
+    def describe(self) -> str:
+        return f"a value of type {self.tag}"
+
+
+class Bytes(Modelled):
+    """A byte string. The parts are an array that is never changed, and its width in NumPy."""
+
+    parts: tuple["Array", Number]
+    cls = bytes
+
+    @property
+    def data(self) -> "Array":
+        return self.parts[0]
+
+    def describe(self) -> str:
+        return "a byte string"
+
+
+class Opaque(Modelled):
+    """A field of the dtype in the tag, which kernels lack. Its part, if any, holds its bytes."""
+
+    tag: np.dtype[Any]
+    cls = np.generic
+
+    def describe(self) -> str:
+        use = "not even copy" if self.tag.hasobject else "only copy"
+        return f"a field of type {self.tag}, which kernels can {use}"
+
+
+class Listed(Modelled):
+    """Part of a captured list. Its one part is a tuple of the items, or their `Rows`."""
+
+    cls = list
+
+    def describe(self) -> str:
+        return "a list"
 
 
 class Element(NamedTuple):
@@ -294,6 +346,10 @@ class Place(Array):
     """One element that has not been read yet, so that a field of it can be read or stored."""
 
 
+class Field(Array):
+    """A view of a record's field that has a shape. If it is kept, it may be copied."""
+
+
 class Expression(Shaped):
     """An array whose elements are computed as they are read, by a function of other values.
 
@@ -322,6 +378,9 @@ class Expression(Shaped):
 
     def describe(self) -> str:
         return f"a {self.rank}-D array of {self.element.dtype}"
+
+
+_UNCOPIED = (Expression, Field)
 
 
 class Positions(Shaped):
@@ -457,7 +516,7 @@ def signature(value: Val) -> Hashable:
         known = isinstance(value.ir, Const)
         return (value.kind, value.ir, value.literals) if known else (value.kind, value.wraps)
     if isinstance(value, Composite):
-        return (type(value).__name__, value.tag, *map(signature, value.parts))
+        return (type(value).__name__, value.tag, value.sites, *map(signature, value.parts))
     if isinstance(value, Static) and isinstance(value.obj, np.dtype):  # equality ignores classes
         return value, value.element if isinstance(value, ElementType) else value.path
     return Mismatch if isinstance(value, Mismatch) else value

@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from lanewise.capture.arrays import is_opaque
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import kinds, protocols
 from lanewise.frontend.context import Frame
-from lanewise.frontend.subarrays import SubarrayPlace
 from lanewise.frontend.values import (
     Array,
     Element,
+    Field,
     FromEitherEnd,
     Number,
     Place,
@@ -49,7 +50,7 @@ def unfold(frame: Frame, array: Array) -> Array:
 
 
 def field(frame: Frame, array: Array, name: str) -> Array:
-    """View one field of every element. That of a `Place` is a `Place`."""
+    """View one field of every element. That of a `Place` is a `Place`, or else a `Field`."""
     fields: Mapping[str, Any] = array.tag.dtype.fields or {}
     if name not in fields:
         known = f"Its fields are {', '.join(fields)}." if fields else ""
@@ -58,8 +59,13 @@ def field(frame: Frame, array: Array, name: str) -> Array:
     element = array.tag.field(name)
     if not isinstance(array, Place):
         return unfold(frame, Array.of(pointer, array.shape, array.strides, element))
-    place = SubarrayPlace if element.dtype.shape and array.tag.cls is None else Place
-    return place.of(pointer, array.shape, array.strides, element)
+    place = Place.of(pointer, (), (), element)
+    is_array = element.dtype.shape and array.tag.cls is None and not is_opaque(element.dtype)
+    return as_field(unfold(frame, place)) if is_array else place
+
+
+def as_field(view: Array) -> Field:
+    return Field(view.parts, view.tag)
 
 
 class Axis(NamedTuple):
@@ -216,6 +222,8 @@ def require_packed(frame: Frame, packed: Value, use: str) -> None:
 
 def reinterpret(frame: Frame, array: Array, element: Element) -> Array:
     old, new = array.tag.dtype.itemsize, element.dtype.itemsize
+    if array.tag.dtype.hasobject or element.dtype.hasobject or not new:
+        raise frame.error(f"{array.describe()} cannot be viewed as {element.dtype}")
     if old == new:
         return unfold(frame, Array(array.parts, element))
     if array.rank == 0:

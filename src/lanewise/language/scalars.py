@@ -61,8 +61,19 @@ def scalar_family(name: str) -> str:
     return {"u": "i", "bf": "f"}.get(name.rstrip("0123456789"), name[0])
 
 
+def as_time(value: Any) -> Any:
+    """A date or a duration as NumPy's, be it that or pandas' with no time zone. Else None."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value
+    pandas = sys.modules.get("pandas")
+    is_pandas = any(type(value) is getattr(pandas, name, 0) for name in ("Timestamp", "Timedelta"))
+    return value.to_numpy() if is_pandas and getattr(value, "tz", None) is None else None
+
+
 def convert_argument(value: Any, cls: Any) -> Any:
     """Convert a number to an annotated scalar type, refusing to drop a fraction or high bits."""
+    if type(value) is np.ndarray and not value.ndim:
+        value = value[()]
     target, source = scalar_name(cls), scalar_name(type(value))
     assert target is not None
     if source is None and isinstance(value, int | float):  # subclasses, such as IntEnum

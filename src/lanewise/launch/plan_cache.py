@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lanewise.capture import guards
+from lanewise.capture import contents, guards
 from lanewise.launch.native import NativeLauncher
 from lanewise.launch.plans import WrittenPlan
 from lanewise.launch.resolution import ResolvedLaunch
@@ -49,10 +49,9 @@ def _hashable(value: Any, constant: bool) -> object:
 
 def _pins_an_object(launch: ResolvedLaunch) -> bool:
     """Whether the plan must hold an object strongly, which keeps any arrays inside it alive."""
-    return any(
-        isinstance(expected, guards.Instance) and not type(launch.objects[path]).__weakrefoffset__
-        for path, expected, *_ in launch.artefact.guards
-    )
+    made = launch.artefact.guards
+    found = (type(launch.objects[g.path]) for g in made if isinstance(g.expected, guards.Instance))
+    return any(not cls.__weakrefoffset__ and cls not in contents.CONTAINERS for cls in found)
 
 
 class PlanCache:

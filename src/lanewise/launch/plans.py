@@ -13,18 +13,18 @@ import numpy as np
 
 from lanewise.abi.facts import MAX_RANK, SMALL, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Plan, Step
-from lanewise.capture import arrays, classes, guard_sets, guards, paths, queries, tensors
+from lanewise.capture import arrays, classes, contents, guard_sets, guards, paths, queries, tensors
 from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import Path
 from lanewise.compiler.artefact import Artefact
-from lanewise.language.scalars import scalar_class, scalar_family
+from lanewise.language.scalars import as_time, convert_argument, scalar_class, scalar_family
 
 # A plan's words, and the objects whose addresses are among them. No array is kept alive.
 WrittenPlan: TypeAlias = tuple[bytes, list[object]]
 
 _FIXED_ATTRIBUTES = ("__globals__", "__closure__")
 # Steps whose object is fixed by the guard on their parent.
-_DERIVED = ("function", "annotation", "type", "element", "layout", "hinted")
+_DERIVED = ("function", "annotation", "type", "element", "layout", "hinted", "redefined")
 
 
 class PlanWriter:
@@ -172,10 +172,8 @@ class PlanWriter:
             lacks = self.call(vars(cls).keys().isdisjoint, self.fetch(Step.CONSTANT, 0, (*names,)))
             self.same(lacks, True)
         for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
-            while path[-1] in paths.UNWRAPPING:
-                path = path[:-1]
-            if written and tensors.is_tensor(self.objects[path]):
-                self.call(tensors.mark_written, self.register(path))
+            if written and tensors.is_tensor(self.objects[paths.origin(path)]):
+                self.call(tensors.mark_written, self.register(paths.origin(path)))
 
     def guard(self, guard: guards.Guard, inputs: Iterator[tuple[int, bool, int]]) -> None:
         """Write one guard's steps. `inputs` gives each one's facts, if it is written, and mask."""
@@ -193,6 +191,9 @@ class PlanWriter:
                 self.step(Step.ALIAS, register, self.register(first))
             case guards.Scalar(name):
                 self.same_class(register, obj)
+                if type(obj) is np.ndarray:  # the next may have any shape and dtype
+                    convert = functools.partial(convert_argument, cls=scalar_class(name))
+                    register, obj = self.call(convert, register), convert(obj)
                 self.scalar(register, obj, name, next(inputs)[0])
             case guards.Array():
                 self.same_class(register, obj)
@@ -215,12 +216,19 @@ class PlanWriter:
             case guards.Void():
                 self.same_class(register, obj)
                 self.same(self.attribute(path, "dtype"), obj.dtype)
+            case guards.Time():
+                self.same_class(register, obj)
+                time = register if isinstance(obj, np.generic) else self.call(as_time, register)
+                dtype = self.fetch(Step.ATTRIBUTE, time, "dtype")
+                self.step(Step.EQUAL, dtype, self.keep(as_time(obj).dtype))
             case guards.Number() | guards.Text() if _equal_means_same(expected, obj):
                 self.step(Step.EQUAL, register, self.keep(obj))
             case guards.Number() | guards.Text():  # an equal one may be a new object at each launch
                 expect = functools.partial(guards.expect, dynamic=False, cast=guard.cast)
                 self.same_class(register, obj)
                 self.step(Step.EQUAL, self.call(expect, register), self.keep(expect(obj)))
+            case guards.Instance() if type(obj) in contents.CONTAINERS:
+                self.same_class(register, obj)
             case guards.Instance():
                 self.instance(register, obj)
             case (
@@ -297,7 +305,9 @@ def _has_class(dtype: np.dtype[Any]) -> bool:
 
 
 def _equal_means_same(expected: guards.Number | guards.Text, obj: Any) -> bool:
-    """Whether `==` can guard a value. It cannot guard NaN, a zero's sign, a range or a slice."""
+    """Whether `==` can guard a value. It cannot guard NaN, a zero's sign, a range or an array."""
+    if isinstance(obj, np.ndarray):
+        return False
     if isinstance(expected, guards.Number):
         return isinstance(obj, int | np.integer) or (obj == obj and obj.real != 0 and not obj.imag)
     return not isinstance(obj, range | slice)

@@ -130,7 +130,7 @@ def _matching(
 
 
 def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
-    """What differs from the latest compilation, and whether each is a captured number."""
+    """What differs from the latest compilation, and whether each could be passed instead."""
     found = {}
     for artefact in earlier[:1]:
         for (path, was, _, _), now in GuardSet(request.roots).failures(artefact.guards):
@@ -139,6 +139,7 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
             )
             is_number = isinstance(now, guards.Number) and now.name != "bool"
             found[path] = captured and is_number and isinstance(was, guards.Number)
+            found[path] |= path[-1] == ("contents", "tuple")  # a list's length
     return found
 
 

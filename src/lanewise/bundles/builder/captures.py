@@ -15,7 +15,7 @@ from lanewise.compiler.portable import Portable
 from lanewise.language.structs import field_names
 
 # These steps lead to what the compiler asked about an object, and not to a part of it.
-_QUESTIONS = ("role", "query")
+_QUESTIONS = ("role", "query", "redefined")
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
@@ -62,6 +62,7 @@ def captured_values(portable: Portable, parameters: tuple[str, ...]) -> Iterator
             isinstance(expected, guards.COMPILED_IN)
             and value is not None
             and step not in _QUESTIONS
+            and ("contents", "columns") not in path  # whose text only gives the arrays' form
         ):
             is_field = field_names(type(objects.get(path[:-1]))) is not None
             is_hidden = type(value) is str and is_field and key not in named

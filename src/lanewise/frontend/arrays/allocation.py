@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from lanewise.capture.arrays import Indexing
-from lanewise.frontend import elements, views
+from lanewise.frontend import elements, references, views
 from lanewise.frontend.arrays import lazy
 from lanewise.frontend.arrays.broadcasting import Shape
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Array, Composite, Element, Expression, Shaped, Val
+from lanewise.frontend.values import Array, Composite, Element, Expression, Field, Shaped, Val
 from lanewise.ir import ops
 from lanewise.ir.nodes import Region, Value, i64, made_by, walk
 
@@ -44,6 +44,8 @@ def computed(frame: Frame, value: Val) -> Val:
         return value
     if isinstance(value, Expression):
         return copy(frame, value)
+    if isinstance(value, Field):
+        return references.keep(frame, value)
     return value.with_parts([computed(frame, part) for part in value.parts])
 
 

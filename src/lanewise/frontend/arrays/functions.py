@@ -7,23 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls
-from lanewise.frontend.arrays import advice, arguments, compile_time, literals, ufuncs
+from lanewise.frontend.arrays import advice, arguments, compile_time, literals, meanings, ufuncs
 from lanewise.frontend.arrays.arguments import Callee
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import registry
 from lanewise.frontend.intrinsics.registry import bound
-from lanewise.frontend.values import Shaped, Static, Tuple, Val
+from lanewise.frontend.values import Static, Tuple, Val
 from lanewise.library import arrays as table
 from lanewise.library.arrays.primitives import COMPILE_TIME
 
 _BUILTIN = type(len)
 # Python's functions that use an expression at once, so that it needs no memory.
 _FUSED = (abs, len, sum, min, max, any, all, pow, isinstance)
-# What means the same for an `np.matrix`, whose other results all keep two axes.
-_FOR_MATRICES = ("np.array", "np.asarray", "np.ascontiguousarray", "np.shape", "np.size", "np.ndim")
 
 
 @functools.cache
@@ -56,10 +53,7 @@ def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Va
 
 def _enter(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
     """Call kernel code of the table."""
-    for value in (*args, *kwargs.values()) if callee.title not in _FOR_MATRICES else ():
-        if isinstance(value, Shaped) and value.element.indexing is Indexing.MATRIX:
-            complaint = f"kernels do not support {callee.title}() on an np.matrix"
-            raise frame.error(complaint, "Pass np.asarray(m).")
+    meanings.note(frame, f"{callee.title}()", [*args, *kwargs.values()])
     # A change of shape has no loop to unroll, so it is not worth compiling for each extent.
     frame.unit.uses_arrays |= not callee.own.__module__.endswith(".shapes")
     args, kwargs, out = arguments.matched(frame, callee, args, kwargs)

@@ -5,7 +5,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lanewise.capture.arrays import Indexing
-from lanewise.frontend import calls, closures, elements, kinds, protocols, views
+from lanewise.frontend import (
+    byte_strings,
+    calls,
+    closures,
+    elements,
+    kinds,
+    protocols,
+    times,
+    views,
+)
 from lanewise.frontend.arrays import broadcasting
 from lanewise.frontend.arrays.broadcasting import Shape
 from lanewise.frontend.context import Frame
@@ -13,14 +22,17 @@ from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
     Array,
+    Bytes,
     Complex,
     Element,
     ElementType,
     Expression,
     Number,
+    Opaque,
     Place,
     Positions,
     Shaped,
+    Time,
     Tuple,
     Val,
     integer,
@@ -87,11 +99,19 @@ def element_for(frame: Frame, value: Val) -> Element:
         return Element(np.dtype(kinds.strong(value.kind).cls))
     if isinstance(value, Complex):
         return Element(np.dtype(f"c{2 * value.parts[0].kind.type.size}"))
+    if isinstance(value, Time | Opaque):
+        return Element(value.tag)
+    if isinstance(value, Bytes):
+        return Element(byte_strings.dtype_of(frame, value))
     return casts.element_type(frame, protocols.class_of(frame, value))
 
 
 def as_element(frame: Frame, value: Val, element: Element) -> Val:
     """Convert an item as `astype` does, which never raises and drops an imaginary part."""
+    if element.dtype.kind in "mM" or isinstance(value, Time):
+        return times.cast(frame, value, element.dtype)
+    if element.dtype.kind == "S" or isinstance(value, Bytes):
+        value = byte_strings.cast(frame, value, element.dtype)
     if element.dtype.names is not None or element.cls or not isinstance(value, Number | Complex):
         return value
     if isinstance(value, Complex) and element.dtype.kind not in "bc":
@@ -105,6 +125,8 @@ def _converted(frame: Frame, dtype: ElementType, value: Val) -> Val:
 
 def astype(frame: Frame, value: Shaped, element: Element) -> Expression:
     element = element._replace(indexing=Indexing.NUMPY)
+    if times.is_generic(element.dtype) or not element.dtype.itemsize:  # it names no unit or width
+        element = value.element if value.element.dtype.kind == element.dtype.kind else element
     function = bound("astype", _converted, ElementType(element))
     return Expression.of(function, [value], value.shape, element)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture.arrays import Indexing
-from lanewise.frontend import calls, elements, iteration, protocols, views
+from lanewise.frontend import calls, captured, elements, iteration, protocols, views
 from lanewise.frontend.arrays import allocation, assignment, broadcasting, lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Array, Element, List, Range, Shaped, Static, Struct, Val
@@ -23,7 +23,7 @@ def is_sequence(frame: Frame, value: Val) -> bool:
 
 
 def is_array_like(frame: Frame, value: Val) -> bool:
-    return isinstance(value, Shaped | Range) or is_sequence(frame, value)
+    return isinstance(value, Shaped | Range) or captured.is_list(value) or is_sequence(frame, value)
 
 
 def has_axes(frame: Frame, value: Val) -> bool:
@@ -39,6 +39,8 @@ def as_array(frame: Frame, value: Val, element: Element | None = None) -> Shaped
     """`np.asarray(value, element)`"""
     if isinstance(value, Range):
         value = calls.call(frame, Static(np.arange), value.parts)
+    if captured.is_list(value):
+        return captured.as_array(frame, value, element)
     if not isinstance(value, Shaped):
         return _of_sequence(frame, value, element)
     if element is not None and element.dtype != value.element.dtype:
@@ -53,7 +55,7 @@ def _of_sequence(frame: Frame, value: Val, element: Element | None) -> Array:
     has_records = element is not None and element.dtype.names is not None
 
     def measure(part: Val, index: tuple[int, ...]) -> list[Value]:
-        if isinstance(part, Range):
+        if isinstance(part, Range) or captured.is_list(part):
             part = as_array(frame, part)
         inner = iteration.items(frame, part) if is_sequence(frame, part) else None
         if inner is None or (has_records and not any(is_sequence(frame, x) for x in inner)):

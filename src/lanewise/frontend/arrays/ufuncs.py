@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing
 from lanewise.frontend import calls, kinds, promotions, protocols
-from lanewise.frontend.arrays import assignment, broadcasting, lazy, literals
+from lanewise.frontend.arrays import assignment, broadcasting, lazy, literals, meanings
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
@@ -19,6 +19,7 @@ from lanewise.frontend.values import (
     Complex,
     Element,
     Member,
+    Modelled,
     Number,
     Shaped,
     Static,
@@ -47,6 +48,7 @@ def _require_numpy(frame: Frame, name: str, operands: Sequence[Val]) -> None:
                 f"kernels do not support {SYMBOLS[name]} on {value.describe()}",
                 "For NumPy's meaning of it, use np.asarray(a).",
             )
+    meanings.note(frame, SYMBOLS[name], operands)
 
 
 def update(frame: Frame, name: str, target: Array, value: Val, where: Val = EVERYWHERE) -> None:
@@ -60,6 +62,7 @@ def update(frame: Frame, name: str, target: Array, value: Val, where: Val = EVER
 
 def call(frame: Frame, ufunc: np.ufunc, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
     name, options = f"np.{ufunc.__name__}", dict(kwargs)
+    meanings.note(frame, f"{name}()", [*args, *kwargs.values()])
     if not ufunc.nin <= len(args) <= ufunc.nin + (ufunc.nout == 1):
         raise frame.error(f"{name}() takes {ufunc.nin} operands, but {len(args)} were given")
     out = args[-1] if len(args) > ufunc.nin else options.pop("out", NONE)
@@ -145,6 +148,8 @@ def _in_loop_for(frame: Frame, ufunc: np.ufunc, operands: list[Val], result: Ele
 def _on_items(frame: Frame, function: Static, *items: Val) -> Val:
     """Apply a ufunc to one item of each operand, in the types of NumPy's loop."""
     ufunc = function.obj
+    if any(isinstance(item, Modelled) for item in items):  # whose own handlers ask NumPy
+        return calls.call(frame, function, items)
     types = _loop(frame, ufunc, items)
     numbers = [item for item in items if isinstance(item, Number)]
     if ufunc not in _COMPARISONS:  # which are exact as they stand

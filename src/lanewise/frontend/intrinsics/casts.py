@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.capture import paths
 from lanewise.capture.arrays import describe_dtype
-from lanewise.frontend import captures, complexes, kinds, protocols
+from lanewise.frontend import captures, complexes, kinds, protocols, times
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic
@@ -17,6 +18,7 @@ from lanewise.frontend.values import (
     ElementType,
     Number,
     Static,
+    Time,
     Val,
     boolean,
     is_string,
@@ -36,6 +38,7 @@ def construct(
     """`T(value)` for the scalar type of this name."""
     if name == "bool":
         return boolean(conv.truth(frame, value))
+    value = value.parts[0] if isinstance(value, Time) else value
     if name in PYTHON_SCALARS and (own := protocols.call_method(frame, value, f"__{name}__")):
         return own
     if part := kinds.COMPLEX_PARTS.get(name):
@@ -83,7 +86,7 @@ def element_type(frame: Frame, value: Val) -> Element:
     try:
         if not isinstance(value, Static) or value.obj is None:
             raise TypeError(f"{value.describe()} is not a type")
-        dtype = np.dtype(value.obj) if isinstance(value.obj, str) else structs.dtype(value.obj)
+        dtype = paths.STEPS["layout"](value.obj, None)
         describe_dtype(dtype)
     except TypeError as error:
         raise frame.error(
@@ -102,7 +105,16 @@ def _scalar_type(frame: Frame, dtype: Val) -> str:
     return name
 
 
+def _as_time(frame: Frame, x: Val, dtype: Val) -> Val | None:
+    if isinstance(dtype, Static) and scalar_name(dtype.obj):
+        return None
+    target = element_type(frame, dtype).dtype
+    return times.cast(frame, x, target) if target.kind in "mM" else None
+
+
 def cast(frame: Frame, x: Val, dtype: Val) -> Val:
+    if time := _as_time(frame, x, dtype):
+        return time
     return construct(frame, _scalar_type(frame, dtype), x, checked=False)
 
 
@@ -117,6 +129,8 @@ def convert(frame: Frame, x: Number | Complex, dtype: np.dtype[Any]) -> Val:
 
 
 def bitcast(frame: Frame, x: Val, dtype: Val) -> Val:
+    if isinstance(x, Number) and x.kind.type is types.I64 and (time := _as_time(frame, x, dtype)):
+        return time
     name = _scalar_type(frame, dtype)
     source = conv.as_number(frame, x, "lw.bitcast")
     kind = kinds.BY_NAME.get(name)

@@ -1,0 +1,38 @@
+"""The methods that the compiler supplies for classes of Python's and NumPy's own."""
+
+from collections.abc import Callable, Mapping
+from typing import NoReturn
+
+from lanewise.frontend import byte_strings, captured, times
+from lanewise.frontend.context import Frame
+from lanewise.frontend.operator_table import COMPARISONS
+from lanewise.frontend.values import Bytes, Listed, Modelled, Static, Time, Val
+
+Handler = Callable[..., Val]
+
+
+def _refuse(frame: Frame, value: Val, *_: Val) -> NoReturn:
+    raise frame.error(f"a kernel cannot look at {value.describe()}")
+
+
+_OPAQUE: Mapping[str, Handler] = {f"__{name}__": _refuse for name in (*COMPARISONS, "bool", "len")}
+
+
+def method(value: Val, name: str) -> Handler | None:
+    """Find a method's handler, which takes the frame, the value and the arguments."""
+    match value:
+        case Static() if captured.is_container(value):
+            return captured.methods(value).get(name) if _has(type(value.obj), name) else None
+        case Time():
+            return times.METHODS.get(name)
+        case Bytes():
+            return byte_strings.METHODS.get(name)
+        case Listed():
+            return captured.LIST_METHODS.get(name) if _has(list, name) else None
+        case Modelled():
+            return _OPAQUE.get(name)
+    return None
+
+
+def _has(cls: type, name: str) -> bool:
+    return hasattr(cls, name) or (name == "__radd__" and issubclass(cls, list))

@@ -1,0 +1,236 @@
+"""Records: fields with a shape, fields that kernels lack, and stores through names."""
+
+from typing import Literal
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.data.support import launch, same_effect
+from tests.harness import devices
+
+pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]
+on_hosts = pytest.mark.devices(*devices.HOSTS)
+
+
+def records(count=3):
+    r = np.zeros(count, [("id", "i4"), ("p", "f8", 2), ("v", "f8", 2), ("m", "f8", (2, 2))])
+    for k, name in enumerate(r.dtype.names):
+        r[name] = np.arange(r[name].size).reshape(r[name].shape) + 20 * k
+    return r
+
+
+def test_a_field_with_a_shape_is_an_array(device):
+    def f(i, r, out):
+        p = r[i]
+        out[i, 0] = (r[i]["p"] + r[i]["v"])[1] + r[i]["m"][1, 0] + (p["p"] * 2)[1]
+        out[i, 1:3] = r[i]["m"] @ p["v"] - r[i]["m"].T[0] + r[i]["m"][:, 1]
+        out[i, 3] = r[i]["m"].sum() + (r[i]["p"] < r[i]["v"]).all() + r[i]["m"].ndim
+        r[i]["p"] += r[i]["v"] * 0.5
+        r[i]["m"][0] = r[i]["m"][0][::-1]
+        r[i]["v"].fill(i)
+        np.negative(r[i]["m"][1], out=r[i]["m"][1])
+
+    same_effect(device, f, records(), np.zeros((3, 4)))
+
+
+@on_hosts
+def test_a_field_still_serves_as_a_sequence(device):
+    def use(i, r, out):
+        moved = lw.vec2(r[0]["p"]) + lw.vec2(r[0]["v"])
+        x, y = r[0]["m"][1] if out[0] == 0 else (0.0, 0.0)
+        best = (0, 0)
+        for k in range(2):
+            best = r[k]["v"] if r[k]["id"] == 0 else best
+        out[:] = (
+            moved.y,
+            x * y,
+            sum(r[0]["v"]),
+            r[0] == r[0],
+            r[0] == r[1],
+            20 in r[0]["p"],
+            best[1],
+        )
+        r[2]["p"] = r[0]["v"]
+
+    r, out = records(), np.zeros(7)
+    launch(device, use, r, out, threads=1)
+    assert (out.tolist(), r[2]["p"].tolist()) == ([62, 62 * 63, 81, 1, 0, 1, 41], [40, 41])
+
+
+def test_a_name_is_a_copy_so_that_swaps_work(device):
+    def swap(i, r, s):
+        t = r[i]["p"]
+        r[i]["p"] = r[i]["v"]
+        r[i]["v"] = t
+        r[i]["m"][0], r[i]["m"][1] = r[i]["m"][1], r[i]["m"][0]
+        old = r[i]
+        r[i] = s[i]
+        s[i] = old
+
+    r, s, want = records(), records()[::-1].copy(), records()
+    launch(device, swap, r, s)
+    want["p"], want["v"], want["m"] = records()["v"], records()["p"], records()["m"][:, ::-1]
+    assert (s == want).all()
+    assert (r == records()[::-1]).all()
+
+
+def _pushed(p, by):
+    p["id"] += by
+    p["m"][1] *= 2
+
+
+def _nth(r, k):
+    return r[k]
+
+
+def test_a_store_through_a_name_reaches_the_array(device):
+    def f(i, r, rows):
+        p = r[i]
+        p["id"] = 5
+        _pushed(p, 2)
+        _pushed(r[i], p["id"])
+        v = r[i]["v"]
+        v[0] = -1
+        v += 1
+        q = _nth(r, i)
+        row = q["m"][0]
+        row[1] = r[i]["v"][1]
+        for k, item in enumerate(rows[i]):
+            item["p"] = k, item["id"]
+        either = rows[i, 0] if i % 2 else rows[i, 1]
+        either[0] = 77
+
+    same_effect(device, f, records(), records(6).reshape(3, 2))
+
+
+@lw.struct
+class Body:
+    position: lw.vec2
+    mass: lw.f32
+    trail: lw.Fixed[lw.f32, Literal[2]]
+
+    def grow(self, by):
+        self.mass += by
+
+    def weight(self):
+        return 10 * self.mass
+
+
+def test_a_store_through_a_named_struct(device):
+    def f(i, bodies):
+        p, before = bodies[i], bodies[i]
+        p.mass = 5
+        p.grow(1)
+        p.position.x = p.weight()
+        position = p.position
+        position.y = before.mass
+        p.trail[1] = sum(before.trail + p.trail)
+
+    bodies = np.array([((0, 0), k, (1, 2)) for k in range(3)], lw.dtype(Body))
+    launch(device, f, bodies)
+    want = np.array([((60, k), 6, (1, 6)) for k in range(3)], lw.dtype(Body))
+    assert (bodies == want).all()
+
+
+@pytest.mark.devices("cpu")
+def test_a_struct_that_is_in_no_array_cannot_be_changed(device):
+    def f(i, bodies):
+        p = lw.replace(bodies[i], mass=1.0)
+        p.mass = 5
+
+    with pytest.raises(lw.CompileError, match=r"lw\.replace"):
+        launch(device, f, np.zeros(3, lw.dtype(Body)))
+
+
+LACKED = [
+    ("name", "U3"),
+    ("x", "f8"),
+    ("raw", "V3"),
+    ("big", ">i4", 2),
+    ("tag", "S2"),
+    ("t", "M8[s]"),
+]
+
+
+def test_fields_that_kernels_lack_are_carried_along(device):
+    def f(i, a, b):
+        b[i] = a[2 - i]
+        b[i]["x"] *= 2
+        b[i]["name"] = a[i]["name"]
+        b["big"][i] = a["big"][0]
+
+    a = np.array([("é" * k, k, bytes([k] * 3), (k, -k), b"ab"[:k], k) for k in range(3)], LACKED)
+    same_effect(device, f, a, np.zeros_like(a))
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda r: r[0]["big"][0] + 1, ">i4, which kernels can only copy"),
+        (lambda r: r[0]["name"] == "a", "<U3, which kernels can only copy"),
+        (lambda r: r.__setitem__, "__setitem__"),
+        (lambda r: r.view(np.uint8), "cannot be viewed"),
+        (lambda r: r.copy(), "holds Python objects"),
+    ],
+)
+def test_they_cannot_be_used(function, message, device):
+    with pytest.raises(lw.CompileError, match=message):
+        launch(device, lambda i, r: function(r), np.zeros(3, [*LACKED, ("o", "O")]))
+
+
+def test_objects_are_left_alone_on_the_host_and_refused_on_a_gpu(device):
+    def f(i, r):
+        p = r[i]
+        r[i]["x"] = p["x"] + i
+
+    r = np.array([([k], k) for k in range(3)], [("o", "O"), ("x", "f8")])
+    if device in devices.HOSTS:
+        launch(device, f, r)
+        assert r.tolist() == [([0], 0), ([1], 2), ([2], 4)]
+    else:
+        with pytest.raises(TypeError, match="Python objects"):
+            launch(device, f, r)
+
+
+@lw.struct
+class Block:
+    id: lw.u32
+    data: lw.Fixed[lw.u8, Literal[1024]]
+
+
+def _field(i, a, b):
+    b[i]["data"] = a[i]["data"]
+    b[i]["id"] = a[i]["id"]
+
+
+def _record(i, a, b):
+    b[i] = a[i]
+
+
+def _named(i, a, b):
+    p = a[i]
+    b[i] = p
+    b[i]["data"][0] = p["data"][p["id"] % 1]
+
+
+@pytest.mark.parametrize("copy", [_field, _record, _named])
+@pytest.mark.parametrize("dtype", [np.dtype([("id", "u4"), ("data", "u1", 1024)]), lw.dtype(Block)])
+@pytest.mark.devices("cpu")
+def test_a_large_field_is_copied_by_a_loop(copy, dtype, device):
+    a = np.frombuffer(np.random.default_rng(0).bytes(3 * dtype.itemsize), dtype)
+    b = np.zeros_like(a)
+    kernel = lw.kernel(lambda a, b: copy(lw.index(), a, b))
+    kernel[3](a, b)
+    assert (a == b).all()
+    assert len(kernel.compile(a, b).ir("lowered").splitlines()) < 300
+
+
+@pytest.mark.devices("cpu")
+def test_a_field_that_is_not_used_is_not_read(device):
+    def f(i, r):
+        other = r[2 - i]
+        r[i]["v"] = other["p"]
+
+    same_effect(device, f, records())  # with no warning of a conflict
