@@ -39,7 +39,16 @@ def test_types_are_those_of_numpy(device):
         yes = x > 0
         return (
             *(u + 200, u - s, u * 1.5, s / 2, s * x, x * 2, x * np.float64(2), u >> 1, s // 3),
-            *(yes + (u > 3), yes * yes, yes + 1, yes * x, ~yes, u < -1, u.astype(np.uint64) + s),
+            *(
+                yes + (u > 3),
+                yes * yes,
+                yes + 1,
+                yes**2,
+                yes * x,
+                ~yes,
+                u < -1,
+                u.astype(np.uint64) + s,
+            ),
             *(x.astype(np.int8), np.add(u, u, dtype=np.int32), (x * 1j).imag, np.round(x, 1)),
         )
 

@@ -38,6 +38,9 @@ _MISFIT = "an operand of shape {} cannot be broadcast to the output's shape {}"
 def operator(frame: Frame, name: str, *operands: Val) -> Val:
     """Apply an operator, one of whose operands is an array. `name` is a key of `SYMBOLS`."""
     _require_numpy(frame, name, operands)
+    last = operands[-1]
+    if name == "pow" and isinstance(last, Number) and last.literals == (2, 2) and last.constant:
+        return calls.call(frame, Static(np.square), operands[:1])  # which keeps bools narrow
     return calls.call(frame, Static(_UFUNCS[name] or np.matmul), operands)
 
 
