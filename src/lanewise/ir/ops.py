@@ -140,6 +140,9 @@ ALLOCATE = Opcode("allocate", "i64 -> private", effect="read", varies="thread", 
 # is the `slot` itself. Its elements are arbitrary, and the slot's earlier arrays are dead.
 SLOT = Opcode("slot", "-> private", effect="read", varies="thread", cost=0)
 RESERVE = Opcode("reserve", "private i64 -> private", effect="read", varies="thread", cost=4)
+# Whether a reshape takes its array to be contiguous. The operands say if it is, and give its
+# extents and strides. Where it is not, the result is false, or else it raises ValueError.
+VIEWS_PACKED = Opcode("views_packed", "bool * -> bool", effect="read")
 # False only if two ranges of bytes are apart. Each is a pointer, a first offset and an end.
 OVERLAP = Opcode("overlap", "P i64 i64 P i64 i64 -> bool", effect="read")
 SHARED = Opcode("shared", "i64 -> shared", effect="read", varies="group", cost=0)

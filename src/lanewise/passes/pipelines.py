@@ -20,6 +20,7 @@ from lanewise.passes.common.place_arrays import place_arrays
 from lanewise.passes.common.promote_arrays import promote_arrays
 from lanewise.passes.common.recognise_counted_loops import recognise_counted_loops
 from lanewise.passes.common.resolve_overlaps import resolve_overlaps
+from lanewise.passes.common.settle_reshapes import settle_reshapes
 from lanewise.passes.common.simplify import simplify
 from lanewise.passes.common.sink_sum_checks import sink_sum_checks
 from lanewise.passes.common.specialise import specialise
@@ -47,6 +48,7 @@ from lanewise.passes.manager import Pipeline, Then, Within
 INLINE: Pipeline = (
     strip_checks,  # before any copy, which ends a region at a check that always fails
     inline_calls,
+    Then(settle_reshapes, [simplify]),  # once inlining shows which are of arguments
     lower_ints,  # once inlining shows every use of an `int`
     Then(split_generic_pointers, [eliminate_dead_code]),  # once inlining shows each one's spaces
 )

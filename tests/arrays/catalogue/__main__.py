@@ -25,6 +25,8 @@ def main():
         listed = (cases.basic if options.basic else cases.every)(topic)
         chosen = [case for case in listed if options.matching in case]
         made, device = running.inputs(dtype, int(size)), devices.resolve(name)
+        if topic in cases.REAL_ONLY and made["x"].dtype.kind == "c":
+            continue
         count += len(chosen)
         for first in range(0, len(chosen), _BATCH):
             for case, error in running.failures(device, chosen[first : first + _BATCH], made):

@@ -249,13 +249,14 @@ CASES = {
     ),
     "sets": (
         """
-        np.unique(a); np.isin(a, b); np.intersect1d(c, v); np.union1d(u, v); np.setdiff1d(c, k)
+        np.unique(u); np.isin(a, b); np.intersect1d(c, v); np.union1d(u, v); np.setdiff1d(c, k)
         """,
         """
         np.unique(t, True, True, True)[1]; np.unique(t, return_inverse=True)[1]; np.unique(x)
         np.unique(a, return_counts=True)[1]; np.unique(a, True)[1]; np.unique(a, equal_nan=False)
         np.isin(x, t); np.isin(m, (0, 1, 2), invert=True); np.isin(u, t); np.intersect1d(a, m)
-        np.setdiff1d(a, b); np.setdiff1d(np.arange(j)[::-1], c, True); np.union1d(m, (1, 2))
+        np.setdiff1d(u, b); len(np.unique(a)); np.setdiff1d(np.arange(j)[::-1], c, True)
+        np.union1d(t, (1, 2))
         """,
     ),
     "histograms": (
@@ -322,6 +323,8 @@ CASES = {
         """,
     ),
 }
+# Topics that kernels refuse for complex numbers, of which NumPy would drop a part.
+REAL_ONLY = ("histograms",)
 
 
 def parsed(text):

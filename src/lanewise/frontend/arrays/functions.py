@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Hashable, Mapping, Sequence
+from types import BuiltinMethodType
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,6 @@ from lanewise.frontend.values import Static, Tuple, Val
 from lanewise.library import arrays as table
 from lanewise.library.arrays.primitives import COMPILE_TIME
 
-_BUILTIN = type(len)
 # Python's functions that use an expression at once, so that it needs no memory.
 _FUSED = (abs, len, sum, min, max, any, all, pow, isinstance)
 
@@ -35,7 +35,7 @@ def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Va
         return None
     if callee in COMPILE_TIME:
         return compile_time.call(frame, callee, args, kwargs)
-    if type(callee) is _BUILTIN and isinstance(ufunc := callee.__self__, np.ufunc):
+    if isinstance(callee, BuiltinMethodType) and isinstance(ufunc := callee.__self__, np.ufunc):
         if callee.__name__ not in table.UFUNC_METHODS or not registry.knows(ufunc):
             return None
         own = Callee(advice.spelt(callee), callee, table.ufunc_method(callee.__name__), 1)
@@ -54,10 +54,11 @@ def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Va
 def _enter(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
     """Call kernel code of the table."""
     meanings.note(frame, f"{callee.title}()", [*args, *kwargs.values()])
-    # A change of shape has no loop to unroll, so it is not worth compiling for each extent.
-    frame.unit.uses_arrays |= not callee.own.__module__.endswith(".shapes")
     args, kwargs, out = arguments.matched(frame, callee, args, kwargs)
+    used_arrays = frame.unit.uses_arrays
     result = calls.call(frame, Static(callee.own), args, kwargs)
+    if callee.title.endswith((".reshape", ".ravel")):  # `settle_reshapes` knows if it may copy
+        frame.unit.uses_arrays = used_arrays
     if out is None:
         return result
     return calls.call_library(frame, "arrays.positions", "delivered", result, out)

@@ -9,7 +9,7 @@ from lanewise.frontend.arrays import allocation
 from lanewise.frontend.arrays.broadcasting import Shape
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Array, Shaped, Val, integer
-from lanewise.ir import ops, types
+from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Const, Value, i64
 
 _ONE = i64(1)
@@ -20,15 +20,16 @@ def reshape(frame: Frame, array: Shaped, extents: Sequence[Val], *, strided: boo
     shape = _resolve(frame, extents, views.size(frame, array.shape))
     if not isinstance(array, Array):
         return array if shape == array.shape else _copied(frame, array, shape)
+    if strided and array.rank == 1:
+        strides = views.packed_strides(frame, shape, 1)
+        strides = [frame.emit(ops.MUL, pitch, array.strides[0]) for pitch in strides]
+        return Array.of(array.pointer, shape, strides, array.tag)
     packed = views.is_packed(frame, array)
-    if packed is not FALSE and array.pointer.type is not types.PRIVATE:
-        views.require_packed(frame, packed, "reshape")
-        return _packed(frame, array, shape)
+    if not isinstance(packed, Const):
+        packed = frame.emit(ops.VIEWS_PACKED, packed, *array.shape, *array.strides)
 
     def otherwise() -> Array:
         exists, strides = _strides(frame, array, shape) if strided else (FALSE, [])
-        if array.pointer.type is not types.PRIVATE and exists is not TRUE:
-            exists = FALSE
         return merging.branch(
             frame,
             exists,
@@ -87,8 +88,6 @@ def _strides(frame: Frame, array: Array, shape: Shape) -> tuple[Value, list[Valu
     old = [
         *zip(array.shape, array.strides, views.packed_strides(frame, array.shape, 1), strict=True)
     ]
-    if len(old) == 1:
-        return TRUE, [emit(ops.MUL, pitch, array.strides[0]) for pitch in pitches]
     exists: Value = TRUE
     onward: Value = i64(0)
     for extent, stride, pitch in reversed(old):

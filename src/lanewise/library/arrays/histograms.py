@@ -64,6 +64,8 @@ def _ends(a: Any, range: Any) -> tuple[Any, Any]:
 
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None) -> Any:
     a = as_array(a)
+    if is_kind(a.dtype, "c"):
+        raise TypeError("a histogram needs real numbers; take .real, .imag or abs()")
     if isinstance(bins, str):
         raise TypeError(
             f"kernels do not support bins={bins!r}; give a number of bins, or the edges"

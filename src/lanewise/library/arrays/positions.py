@@ -18,7 +18,7 @@ from lanewise.library.arrays.primitives import (
     known,
     snapshot,
 )
-from lanewise.library.arrays.shapes import is_column_major
+from lanewise.library.arrays.shapes import flat_copy, is_column_major
 
 
 def position(index: Any, extent: int, mode: Any = "raise") -> int:
@@ -105,8 +105,8 @@ def put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
     a = _destination(a)
     require_integers(as_array(ind), "ind")
     indices, values = (
-        snapshot(as_array(ind, np.int64)).ravel(),
-        snapshot(as_array(v, a.dtype)).ravel(),
+        flat_copy(as_array(ind, np.int64)),
+        flat_copy(as_array(v, a.dtype)),
     )
     for k in range(len(indices) if len(values) else 0):
         a[unravelled(position(indices[k], a.size, mode), a.shape)] = values[k % len(values)]
@@ -120,7 +120,7 @@ def fill_diagonal(a: Any, val: Any) -> None:
     a = _destination(a)
     if a.ndim < 2 or (a.ndim > 2 and min(a.shape) != max(a.shape)):
         raise ValueError(f"an array of shape {a.shape} has no diagonal to fill")
-    values = snapshot(as_array(val, a.dtype)).ravel()
+    values = flat_copy(as_array(val, a.dtype))
     for k in range(min(a.shape) if len(values) else 0):
         a[(k,) * a.ndim] = values[k % len(values)]
 

@@ -18,7 +18,7 @@ from lanewise.library.arrays.primitives import (
     known,
     snapshot,
 )
-from lanewise.library.arrays.shapes import flat_line
+from lanewise.library.arrays.shapes import flat_copy
 from lanewise.library.arrays.sorting import sort_line
 
 _INTERPOLATING, _CHOOSING = ("linear", "midpoint"), ("lower", "higher", "nearest")
@@ -26,7 +26,7 @@ _INTERPOLATING, _CHOOSING = ("linear", "midpoint"), ("lower", "higher", "nearest
 
 def _in_order(a: Any, skips_nan: bool) -> tuple[Any, int]:
     """Sort the elements, and count those that take part."""
-    line = snapshot(a).ravel()
+    line = flat_copy(a)
     sort_line(line)
     count = len(line)
     if skips_nan:
@@ -44,9 +44,9 @@ def _median(a: Any, skips_nan: bool) -> Any:
     if is_nan(line[count - 1]):
         return converted(line[count - 1], dtype)
     middle = converted(0, wide) + converted(line[(count - 1) >> 1], wide)
-    if count & 1:
-        return converted(middle, dtype)
-    return converted((middle + converted(line[count >> 1], wide)) / 2, dtype)
+    if not count & 1:
+        middle += converted(line[count >> 1], wide)
+    return divided(middle, 2 - (count & 1), dtype)
 
 
 def median(a: Any, axis: Any = None, *, overwrite_input: Any = False, keepdims: Any = False) -> Any:
@@ -100,8 +100,8 @@ def _quantile_type(method: str, dtype: Any, q: Any) -> Any:
 
 def _quantiles(a: Any, q: Any, axis: Any, method: Any, keepdims: Any, skips_nan: bool) -> Any:
     a, fractions = as_array(a), snapshot(q)
-    for fraction in flat_line(fractions):
-        if not 0 <= fraction <= 1:
+    for k in np.ndindex(fractions.shape):
+        if not 0 <= fractions[k] <= 1:
             raise ValueError("a quantile must be from 0 to 1, and a percentile from 0 to 100")
     is_weak = type(q) in (int, float)
     dtype = _quantile_type(method, a.dtype, operand_type(q if is_weak else fractions))

@@ -111,16 +111,20 @@ def argmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return _positions(lambda x, y: less(y, x), "argmax", a, axis, keepdims)
 
 
+def _truths(a: Any) -> Any:
+    return converted(as_array(a), np.bool_)
+
+
 # These do not stop early: the lanes of a vector seldom could together, and it would hide an error.
 def any_(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a = as_array(a, np.bool_)
+    a = _truths(a)
     return reduced(lambda part: fold(np.logical_or, part, False), a, axis, keepdims)
 
 
 def all_(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a = as_array(a, np.bool_)
+    a = _truths(a)
     return reduced(lambda part: fold(np.logical_and, part, True), a, axis, keepdims)
 
 
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return sum_(as_array(a, np.bool_), axis, keepdims=keepdims)
+    return sum_(_truths(a), axis, keepdims=keepdims)

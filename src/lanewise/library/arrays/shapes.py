@@ -9,6 +9,7 @@ from lanewise.library.arrays.primitives import (
     broadcast_view,
     compile_time,
     converted,
+    in_memory,
     is_constant,
     is_scalar,
     known,
@@ -61,6 +62,10 @@ def flat_line(a: Any) -> Any:
     """Give the elements as one axis, to be read and never changed."""
     a = as_array(a)
     return a if a.ndim == 1 else flatten_method(a)
+
+
+def flat_copy(a: Any) -> Any:
+    return in_memory(flatten_method(as_array(a)))
 
 
 def line_and_axis(a: Any, axis: Any) -> tuple[Any, int]:
