@@ -1,9 +1,20 @@
 """Arrays that kernels make: sizes known only at run time, aliases, lifetimes and limits."""
 
+import functools
+import math
+import sys
+import warnings
+
 import numpy as np
+import pytest
 
 import lanewise as lw
+from lanewise.launch.variants import cache_for
+from tests.arrays import lifetimes
 from tests.arrays.support import agree, floats, integers
+from tests.harness import devices
+
+pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]
 
 
 def _grown(values, count):
@@ -80,3 +91,197 @@ def test_threads_update_an_argument_through_a_variable_that_may_be_a_new_array(d
     count[500](keys, totals, own)
     assert (totals == np.bincount(keys[keys % 3 > 0], minlength=8)).all()
     assert (own == (np.arange(500)[:, None] + np.arange(4)) * (keys % 2)[:, None]).all()
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("seed", range(8))
+def test_random_aliases_and_lifetimes_are_pythons(seed, device, tmp_path):
+    lifetimes.check(seed, device, tmp_path)
+
+
+PACKED = np.dtype([("flag", "u1"), ("weight", "f8"), ("key", "i4")])
+
+
+def _layouts(row, sizes):
+    n = sizes[0]
+    records, words = np.empty(n, PACKED), np.zeros(n, np.uint32)
+    for k in range(n):
+        records[k] = (k % 2, row[k], 7 * k)
+    octets = words.view(np.uint8)
+    octets[1::4] = records["flag"] + 3
+    columns = np.outer(row[:n], row[:3]).T * (row[:1] if n % 2 else row[:n])
+    return records["weight"][::-1] + records["key"], words, columns
+
+
+def test_records_views_of_bytes_and_broadcast_strides(device):
+    agree(device, _layouts, floats(37, 30), integers(37, 1, low=0, high=30))
+
+
+def _contiguous(m):
+    row, column = np.ascontiguousarray(m[1]), np.ascontiguousarray(m[:, 1])
+    row[0], column[0] = 5, 6
+    return row, column, np.ascontiguousarray(m.T).reshape(-1), np.ascontiguousarray(m[0, 0])
+
+
+def test_ascontiguousarray_copies_only_what_is_not_contiguous(device):
+    agree(device, _contiguous, floats(5, 3, 4))
+
+
+def test_a_local_array_may_be_carried_round_a_loop_and_is_zero_each_time(device):
+    @lw.kernel(device=device)
+    def triangle(out, n):
+        i = lw.index()
+        row, wide = lw.local(8, lw.i32), lw.local(n + i, lw.i32)
+        row[0] = 1
+        for _ in range(i % 8):
+            above, row = row, lw.local(8, lw.i32)
+            before, wide = wide, lw.local(n + i, lw.i32)
+            for k in range(8):
+                row[k] += above[k] + (above[k - 1] if k else 0)
+            wide[i] += before[i] + 1
+        out[i] = row[i % 3] + 100 * wide[i]
+
+    triangle[40](out := np.zeros(40, np.int32), 3)
+    assert out.tolist() == [math.comb(i % 8, i % 3) + 100 * (i % 8) for i in range(40)]
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("shape", [(1, 1), (5, 1), (2, 3), (3, 50), (1, 1)])
+def test_rows_of_any_length_and_threads_in_order_have_arrays_of_their_own(shape, device):
+    def own(out, n):
+        y, x = lw.index2()
+        out[y, x] = (np.arange(n + y) * (x + 1))[::-1].cumsum()[-1]
+
+    def in_order(out, n):
+        y, x = lw.index2()
+        out[0, 0] = np.full(n, out[0, 0] * 3 % 1009 + x + y)[::-1].copy()[x]
+
+    y, x = np.indices(shape)
+    lw.kernel(own, device=device)[shape](out := np.zeros(shape, int), 300)
+    assert (out == (300 + y) * (299 + y) // 2 * (x + 1)).all()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", lw.KernelWarning)
+        lw.kernel(in_order, device=device)[shape](out := np.ones(shape, int), 300)
+    assert out[0, 0] == functools.reduce(lambda a, b: a * 3 % 1009 + b, (x + y).flat, 1)
+
+
+def test_a_launch_of_one_thread_has_scalar_code_and_others_keep_their_vectors(compilations):
+    @lw.kernel(device="cpu")
+    def last(out, n):
+        table = np.zeros(n, np.int64) + lw.index()
+        out[lw.index()] = table[out[lw.index()]]
+
+    for threads in (1, 40, 1, 50, 1):
+        last[threads](out := np.zeros(threads, int), 500)
+        assert out.tolist() == [*range(threads)]
+    assert len(compilations) == 2
+    variants = cache_for(last.__wrapped__.__code__).artefacts.values()
+    assert sorted(a.lanes > 1 for known in variants for a in known) == [False, True]
+
+
+def test_a_thread_keeps_its_arrays_while_it_waits_for_a_lock():
+    @lw.kernel(device="cpu")
+    def total(lock, sums, n):
+        own = np.arange(n + lw.index() % 3)
+        while lw.atomic.compare_exchange(lock, 0, 0, 1):
+            own = own[::-1].copy()
+        doubled = own * 2
+        lw.atomic.store(sums, 0, lw.atomic.load(sums, 0) + doubled[0] + doubled[-1])
+        lw.atomic.store(lock, 0, 0)
+
+    total[90](np.zeros(1, np.int32), sums := np.zeros(1, np.int64), 200)
+    assert sums[0] == sum(2 * (199 + i % 3) for i in range(90))
+
+
+def test_an_operator_cannot_make_an_array():
+    def larger(a, b):
+        return max(a, b, np.empty(2)[0])
+
+    def kernel(x):
+        x[lw.index()] = lw.group.reduce(x[lw.index()], larger)
+
+    with pytest.raises(lw.CompileError, match="operator of a reduction or a scan cannot make"):
+        lw.kernel(kernel, group=8, device="cpu")[8](np.zeros(8))
+
+
+def _ends(sizes, out):
+    i = lw.index()
+    made = np.empty(sizes[i])
+    made[0] = made[-1] = i
+    out[i] = made[out[i]]
+
+
+@pytest.mark.parametrize("checks", [True, False])
+def test_too_large_an_array_is_a_memory_error_that_gives_its_size(checks):
+    kernel, sizes, out = (
+        lw.kernel(_ends, checks=checks, device="cpu"),
+        np.ones(64, int),
+        np.zeros(64, int),
+    )
+    for count, error, text in (
+        (2**40, MemoryError, "needs 8,796,093,022,208 bytes, but .* may have 1,073,741,824"),
+        (2**27, MemoryError, "needs 1,073,741,824 bytes in each of the"),
+        (2**62, ValueError, "too big"),
+        (-1, ValueError, "negative dimensions"),
+    ):
+        sizes[37], out[:] = count, 0
+        with pytest.raises(error, match=f"(?s){text}.*thread 37"):
+            kernel[64](sizes, out)
+
+
+def test_an_index_that_was_never_set_is_checked(compiled_device):
+    @lw.kernel(device=compiled_device)
+    def unset(x, n):
+        small, large = np.empty(100, np.int64), np.empty(n, np.int64)
+        for key in (small[lw.index()], large[lw.index()]):
+            if 0 <= key < len(x):
+                x[key] = 1
+
+    room = np.zeros(3000, np.int32)
+    unset[64](room[1000:2000], 700)
+    assert not room[:1000].any() and not room[2000:].any()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on the address space")
+def test_memory_follows_neither_the_launch_nor_the_rounds_and_is_always_freed(python, write):
+    main = write(
+        "main.py",
+        """
+        import resource, signal
+
+        lw.set_threads(2)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+
+        @lw.kernel
+        def carry(out, size, rounds, at):
+            made = np.empty(size, np.uint8)
+            made[0] = made[-1] = 0
+            for k in range(rounds):
+                old, made = made, np.empty(size + k % 1000, np.uint8)
+                made[0] = made[-1] = old[0] ^ 1
+            out[lw.index()] = made[at] + 1
+
+        def outcome(threads, size, rounds, at=0):
+            try:
+                carry[threads](out := np.zeros(threads, np.uint8), size, rounds, at)
+                return set(out.tolist())
+            except (IndexError, KeyboardInterrupt, MemoryError) as error:
+                return type(error).__name__
+
+        def interrupted():
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            return outcome(1, 60 << 20, 2**60)
+
+        outcome(1, 9, 1), outcome(9000, 9, 1), outcome(1, 9, 1, 99)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (600 << 20), resource.RLIM_INFINITY))
+        print(outcome(100_000, 1 << 18, 1), outcome(64, 1 << 18, 100_001))
+        print(outcome(1, 400 << 20, 0), outcome(2, 200 << 20, 0), outcome(1, 1000 << 20, 0))
+        print({outcome(1, 100 << 20, 0, -1) for _ in range(20)}, {interrupted() for _ in range(8)})
+        """,
+    )
+    assert python(main).splitlines() == [
+        "{2} {2}",
+        "{1} {1} MemoryError",
+        "{'IndexError'} {'KeyboardInterrupt'}",
+    ]

@@ -83,7 +83,8 @@ class Plan(Constants):
     STATUS = 11
     TICKET = 12
     HAZARDS = 13  # the address of a `HazardTest`, or 0
-    TILE = 14
+    THREADS = 14  # 1 if the launch must have one thread, 2 if it must have more, or else 0
+    TILE = 15
     STEPS = TILE + MAX_RANK
 
 

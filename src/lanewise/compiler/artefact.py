@@ -23,6 +23,7 @@ class Artefact(NamedTuple):
     hazards: Hazards = Hazards()
     sharing: int = 0  # the level of `Sharing` that it serves
     extent_masks: tuple[int, ...] = ()  # of `abi.extents`: one for each input, or none
+    is_serial_alone: bool = False  # whether a launch of one thread has the serial variant instead
 
     def flatten(self) -> Any:
         return _plain(self)

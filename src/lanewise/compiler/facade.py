@@ -4,6 +4,7 @@
 """
 
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import Detail
 from lanewise.abi.launches import Report, Site
+from lanewise.abi.sharing.hazards import Sharing
 from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.points_to import written_inputs
@@ -105,7 +107,14 @@ def finish_for(
     if shape:
         found = (shared_by(portable).hazards, portable.guards, portable.objects)
         facts = facts._replace(sharing=needed(*found, shape, on_gpu=on_gpu))
-    return finish(portable, facts, target)
+    made = lower(portable, facts, target)
+    # One thread in a vector would be many times slower on a large array than in scalar code.
+    in_vectors = made.artefact.lanes > 1 and not (on_gpu or made.module.group)
+    if in_vectors and made.module.find(ops.SLOT):
+        if shape and math.prod(shape) == 1:
+            made = lower(portable, facts._replace(sharing=int(Sharing.SERIAL)), target)
+        made = made._replace(artefact=made.artefact._replace(is_serial_alone=True))
+    return _built(made)
 
 
 def shared_by(portable: Portable) -> Shared:
@@ -150,7 +159,10 @@ def read_portable(text: str | Module, trace: "Trace | None" = None) -> Portable:
 
 
 def finish(kernel: Portable | str, facts: Facts, target: Target | GpuTarget) -> Compilation:
-    made = lower(kernel, facts, target)
+    return _built(lower(kernel, facts, target))
+
+
+def _built(made: Compilation) -> Compilation:
     return made._replace(artefact=made.artefact._replace(binary=build(made)))
 
 

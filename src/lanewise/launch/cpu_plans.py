@@ -1,5 +1,6 @@
 """Plans by which the native launcher runs a kernel on the CPU."""
 
+import math
 import weakref
 
 from lanewise.abi.facts import SMALL_LIMIT
@@ -41,6 +42,7 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
         Plan.ENTRY: code.address,
         Plan.GROUPED: bool(artefact.group),
         Plan.SHARED_FROM: shared_from(artefact),
+        Plan.THREADS: artefact.is_serial_alone and (1 if math.prod(launch.shape) == 1 else 2),
         Plan.HAZARDS: hazards.write_test(writer, launch, 0, {}),
     }
     return writer.finish(header, artefact.tile, launch.reporter())

@@ -1,5 +1,6 @@
 """Finds compiled code that suits a launch: in memory, in a bundle, on disk, or by compiling."""
 
+import math
 import warnings
 import weakref
 from collections import deque
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lanewise import bundles
 from lanewise.abi import cpu_target as cpu
 from lanewise.abi.facts import Detail
+from lanewise.abi.sharing.hazards import Sharing
 from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.arrays import layout_of
 from lanewise.capture.bytecode import code_digest
@@ -124,6 +126,8 @@ def _matching(
         on_gpu = artefact.layout is not None
         if holds and artefact.facts == detail.of(_facts_of_launch(artefact, objects)):
             level = needed(artefact.hazards, artefact.guards, objects, request.shape, on_gpu=on_gpu)
+            if artefact.is_serial_alone and math.prod(request.shape) == 1:
+                level = Sharing.SERIAL
             if artefact.sharing == level:
                 return Match(artefact, objects)
     return None

@@ -232,7 +232,8 @@ def _execute(p: Program) -> None:
             units.set(units.get() * tiles)
             threads.set(threads.get() * extent)
         p.give_if(units.get().equals(0), _RAN)
-        handed = plan[Plan.HANDED]
+        wanted, handed = plan[Plan.THREADS], plan[Plan.HANDED]
+        p.give_if(wanted.differs(0) & wanted.differs(threads.get().at_most(2)), _MISS)
         with p.when(handed):
             first = registers_end - handed * 8
             result = p.call("PyObject_Vectorcall", plan[Plan.HANDLER], first, handed, 0)

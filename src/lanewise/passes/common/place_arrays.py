@@ -17,8 +17,9 @@ from lanewise.analysis.flow import Flow
 from lanewise.analysis.lifetimes import Lifetimes, families, holder_of, holders
 from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.ranges import Ranges
+from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Message, Module, Op, Value, const, i64
+from lanewise.ir.nodes import Const, Message, Module, Op, Value, const, find, i64
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.types import I32, PRIVATE, Type
 from lanewise.passes.utils.local_arrays import (
@@ -27,6 +28,7 @@ from lanewise.passes.utils.local_arrays import (
     clear,
 )
 from lanewise.passes.utils.splitting import Splitter
+from lanewise.support.diagnostics import report
 
 # An allocated array of up to this size is local, while the thread's and the group's totals allow.
 SMALL_BYTES = 1024
@@ -52,6 +54,10 @@ class _Cell:
 
 
 def place_arrays(module: Module) -> Module:
+    for function in module.functions()[:-1] if module.group else ():
+        for site in find(function.body, ops.ALLOCATE):
+            complaint = "the operator of a reduction or a scan cannot make an array"
+            raise CompileError(report(complaint, site.location, "Compute on tuples or structs."))
     if not module.find(ops.LOCAL, ops.ALLOCATE):
         return module
     plan = _Plan(module)
