@@ -13,6 +13,7 @@ from lanewise.library.arrays.primitives import (
     converted,
     from_indices,
     is_scalar,
+    reshaped,
 )
 
 
@@ -37,7 +38,8 @@ def asarray(a: Any, dtype: Any = None) -> Any:
 
 
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
-    return array(a, dtype, ndmin=1)
+    a = array(a, dtype, copy=None, ndmin=1)
+    return reshaped(a, a.shape, strided=False)
 
 
 def copy(a: Any, order: Any = "K") -> Any:
