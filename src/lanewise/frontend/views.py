@@ -169,7 +169,7 @@ def check_index(frame: Frame, at: Value, given: Number, axis: int, extent: Value
 
 
 def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value]:
-    """Return the first index, the length and the step. Bounds past the ends are clamped."""
+    """Return the first index, the length and the step. An empty slice may start past the end."""
     emit, zero = frame.emit, i64(0)
     lower, upper, by = key.parts
     if all(is_static(part, None) for part in key.parts):
@@ -180,6 +180,10 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
     low = emit(ops.SELECT, up, zero, i64(-1))
     high = emit(ops.ADD, extent, low)
 
+    def clamped(at: Value) -> Value:
+        """Going up, only the length is clamped, so that the start stays linear in an index."""
+        return at if up is TRUE else emit(ops.MIN, at, high)
+
     def bound(given: Val, forward: Value, backward: Value) -> Value:
         if is_static(given, None):
             return emit(ops.SELECT, up, forward, backward)
@@ -189,13 +193,15 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
             return emit(ops.MAX, emit(ops.ADD, at, extent), low)
         if isinstance(value, FromEitherEnd):
             back = emit(ops.MAX, emit(ops.ADD, at, extent), low)
-            return emit(ops.SELECT, emit(ops.LT, at, zero), back, emit(ops.MIN, at, high))
+            return emit(ops.SELECT, emit(ops.LT, at, zero), back, clamped(at))
         message = "slice bound {} is below zero; only a[:-k] and the like count from the end"
         frame.check(emit(ops.LE, zero, at), "IndexError", message, value)
-        return emit(ops.MIN, at, high)
+        return clamped(at)
 
     start, stop = bound(lower, low, high), bound(upper, high, low)
     distance = emit(ops.SELECT, up, emit(ops.SUB, stop, start), emit(ops.SUB, start, stop))
+    if up is TRUE:
+        distance = emit(ops.MIN, distance, emit(ops.SUB, extent, start))
     rounds = emit(ops.FLOORDIV, emit(ops.SUB, distance, i64(1)), emit(ops.ABS, step))
     return start, emit(ops.MAX, emit(ops.ADD, rounds, i64(1)), zero), step
 

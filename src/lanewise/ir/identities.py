@@ -55,7 +55,15 @@ def _sub(emit: Emit, type_: Type, a: Value, b: Value) -> Value | None:
         return emit(ops.ADD, a, const(type_, -b.value))
     if (inner := made_by(a, ops.ADD)) and b in inner.operands:
         return inner.operands[inner.operands[0] is b]
-    return const(type_, 0) if a is b else None
+    (first, offset), (second, other) = _less_constant(a), _less_constant(b)
+    return const(type_, offset - other) if first is second else None
+
+
+def _less_constant(value: Value) -> tuple[Value, int]:
+    """An integer as the sum of a value and a constant."""
+    if (inner := made_by(value, ops.ADD)) and isinstance(offset := inner.operands[1], Const):
+        return inner.operands[0], offset.value
+    return value, 0
 
 
 def _sub_fits(emit: Emit, _: Type, a: Value, b: Value) -> Value | None:

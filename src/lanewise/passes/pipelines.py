@@ -14,6 +14,7 @@ from lanewise.passes.common.lower_collectives import lower_collectives
 from lanewise.passes.common.lower_counted_loops import lower_counted_loops
 from lanewise.passes.common.lower_fits import lower_fits
 from lanewise.passes.common.lower_ints import lower_ints
+from lanewise.passes.common.lower_overlaps import lower_overlaps
 from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.common.narrow_integers import narrow_integers
 from lanewise.passes.common.place_arrays import place_arrays
@@ -66,6 +67,7 @@ _FOLD: Pipeline = (fold_ranges, simplify, forward_loads, eliminate_dead_code)
 OPTIMISE: Pipeline = (
     make_updates_atomic,  # first, since the access analysis has named the portable operations
     specialise,
+    lower_overlaps,
     Within(parts.operators, [simplify, eliminate_dead_code]),  # to recognise the built-in ones
     limit_shared_arrays,
     forward_loads,  # after specialise, which makes equal addresses the same value

@@ -98,6 +98,11 @@ class DependenceTester:
     def never(self, dependence: Dependence) -> bool:
         return self._answer(dependence) == feasibility.NO
 
+    def never_solved(self, dependence: Dependence) -> bool:
+        """As `never`, for a dependence whose two threads may be one."""
+        self.budget -= 1
+        return self.budget >= 0 and self._solve(dependence) == feasibility.NO
+
     def always(self, dependence: Dependence) -> bool:
         """Whether the dependence occurs in every group, whatever the launch."""
         pair = (dependence.first, dependence.second)

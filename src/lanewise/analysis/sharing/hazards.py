@@ -8,6 +8,7 @@ from lanewise.analysis.groups import uses_warps
 from lanewise.analysis.sharing.conflicts import Conflicts
 from lanewise.analysis.sharing.dependences import DependenceTester, ThreadPairs
 from lanewise.analysis.sharing.guarded_stores import guarded_stores
+from lanewise.analysis.sharing.overlaps import Assignments
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import write_program
 from lanewise.analysis.sharing.segments import Segment
@@ -43,11 +44,15 @@ class Shared(NamedTuple):
 def find_hazards(module: Module) -> Shared:
     """The hazards and updates of a kernel at the stage "portable"."""
     is_promised = module.origin is not None and module.origin.independent
-    if is_promised or all(op.operands[0].type is types.PRIVATE for op in module.find(ops.STORE)):
+    checked = module.find(ops.OVERLAP if is_promised else ops.STORE)
+    if all(op.operands[0].type is types.PRIVATE for op in checked):
         return Shared()
     accesses, tester = Accesses(module), DependenceTester(ThreadPairs(), _PROOFS)
+    tests = [*Assignments(accesses, tester).runtime_tests()]
+    if is_promised:  # which says nothing of what one thread's own arguments share
+        return Shared(write_program(accesses, tests))
     ownership = Ownership(accesses, tester)
-    tests = [*ownership.tests, *misaligned_updates(ownership), *guarded_stores(ownership)]
+    tests += [*ownership.tests, *misaligned_updates(ownership), *guarded_stores(ownership)]
     tests += [*aliased_updates(ownership), *reordered_updates(ownership)]
     tester.budget = _PROOFS
     tests += Conflicts(ownership).find()

@@ -24,6 +24,7 @@ class RuntimeTest(NamedTuple):
     dependence: Dependence
     want: int
     when: Form | int = inspector.EVERY_LAUNCH
+    is_for_one_thread: bool = False  # so that it is needed even by a launch of one
 
 
 def hazard(kind: Kind, first: Op, second: Op, verbs: Sequence[str] = ()) -> Hazard:
@@ -54,7 +55,7 @@ def write_program(accesses: Accesses, tests: Sequence[RuntimeTest]) -> Hazards:
         writer.finish([fields for _, fields in written]),
         tuple(test.hazard for test, _ in written),
         tuple(writer.arrays[array] for array in writer.numbers if array in writer.watched),
-        plain_words,
+        plain_words or () if writer.always_holds else plain_words,
         (*sorted(writer.words | layouts),),
         tuple(word for word, *_ in writer.arrays.values() if word in writer.words | layouts),
     )
@@ -75,6 +76,7 @@ class _Writer:
         self.watched: set[Value] = set()  # those whose overlaps matter
         self.variables: dict[int, int] = {}
         self.known: dict[Any, int] = {}
+        self.always_holds = False  # whether a test of overlaps has had to apply to every launch
 
     def put(self, *items: int) -> int:
         if items not in self.known:
@@ -168,10 +170,16 @@ class _Writer:
             fields = [when, test.want, int(dependence.shared), first, second, known]
             self.watched.update(access.array for access in pair if is_overlap)
         except _Full:
-            if is_overlap or test.want == inspector.CERTAIN:
+            if test.is_for_one_thread and test.want != inspector.APPLIES:
+                return self.test(test._replace(want=inspector.APPLIES))
+            if test.is_for_one_thread:
+                fields = [inspector.EVERY_LAUNCH, inspector.APPLIES, 0, 0, 0, 0]
+                self.always_holds = True
+            elif is_overlap or test.want == inspector.CERTAIN:
                 return []
-            self.words.add(SEVERAL)
-            fields = [SEVERAL, inspector.APPLIES, 0, 0, 0, 0]
+            else:
+                self.words.add(SEVERAL)
+                fields = [SEVERAL, inspector.APPLIES, 0, 0, 0, 0]
         key = ("test", test.hazard.kind, *fields)
         is_new, self.known[key] = key not in self.known, 0
         return [fields] * is_new

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from lanewise.analysis.points_to import base_of
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import elements, merging
-from lanewise.frontend.arrays import allocation, broadcasting, lazy, literals
+from lanewise.frontend.arrays import allocation, broadcasting, equivalence, lazy, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import EVERYWHERE, Array, Composite, Expression, Place, Shaped, Val
 from lanewise.ir import ops
-from lanewise.ir.nodes import FALSE, Value, i64
+from lanewise.ir.nodes import FALSE, Value, i64, made_by
 from lanewise.ir.types import GENERIC
 
 _MISFIT = "could not broadcast input array from shape {} into shape {}"
@@ -59,7 +60,21 @@ def guarded(
     """
 
     def is_target(value: Val) -> bool:
-        return in_step and isinstance(value, Array) and _same_elements(value, target)
+        return (
+            in_step
+            and isinstance(value, Array)
+            and value.parts == target.parts
+            and _same_size(value, target)
+        )
+
+    def unified(value: Val) -> Val:
+        """Put the target itself in the place of each operand that is the same view."""
+        if isinstance(value, Expression):
+            operands = map(unified, value.operands)
+            return Expression.of(value.function, operands, value.shape, value.element)
+        if isinstance(value, Array) and _same_elements(frame, value, target):
+            return Array(target.parts, value.tag)
+        return value
 
     def rivals(value: Val) -> Iterator[Array]:
         if isinstance(value, Expression):
@@ -82,6 +97,7 @@ def guarded(
                 return Expression.of(value.function, operands, value.shape, value.element)
         return allocation.copy(frame, value)
 
+    sources = [*map(unified, sources)]
     risk: Value = FALSE
     for rival in (array for source in sources for array in rivals(source)):
         risk = frame.emit(ops.OR, risk, _may_overlap(frame, target, rival))
@@ -96,14 +112,23 @@ def _arrays(value: Val) -> Iterator[Array]:
             yield from _arrays(part)
 
 
-def _same_elements(a: Array, b: Array) -> bool:
-    same_size = a.element.dtype.itemsize == b.element.dtype.itemsize
-    return same_size and [part.ir for part in a.parts] == [part.ir for part in b.parts]
+def _same_size(a: Array, b: Array) -> bool:
+    return a.element.dtype.itemsize == b.element.dtype.itemsize
+
+
+def _same_elements(frame: Frame, a: Array, b: Array) -> bool:
+    if isinstance(a, Place) or not _same_size(a, b):
+        return False
+    first, second = ([part.ir for part in array.parts] for array in (a, b))
+    return equivalence.are_equal(frame.builder.region, first, second)
 
 
 def _may_overlap(frame: Frame, a: Array, b: Array) -> Value:
     spaces = {a.pointer.type, b.pointer.type}
     if isinstance(a, Place) or len(spaces - {GENERIC}) > 1:
+        return FALSE
+    bases = {base_of(array.pointer) for array in (a, b)}
+    if len(bases) > 1 and all(made_by(base, ops.ALLOCATE) for base in bases):
         return FALSE
     (first, *own), (second, *other) = _span(frame, a), _span(frame, b)
     if GENERIC in spaces:
