@@ -6,6 +6,7 @@ from lanewise.abi import extents
 from lanewise.abi import facts as fact_bits
 from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Sharing
+from lanewise.analysis.wide_accesses import MAX_FIELDS
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import ArrayParams, Function, Module, Op, Value, const, i64
 from lanewise.passes.context import Context
@@ -34,7 +35,7 @@ def specialise(module: Module, context: Context) -> Module:
         if channels := fact_bits.channels(known):
             rewriter.values[old.extents[-1]] = i64(channels)
             rewriter.values[old.strides[-2]] = i64(channels * itemsize)
-        _fix_extents(rewriter.values, known, old, new)
+        _fix_extents(rewriter.values, known, old, new, on_gpu=bool(context.gpu))
     rewriter.copy_region(module.kernel.body)
     if context.gpu:
         return result.with_schedule(lanes=context.gpu.warp_size)
@@ -42,12 +43,14 @@ def specialise(module: Module, context: Context) -> Module:
 
 
 def _fix_extents(
-    values: dict[Value, Value], known: int, old: ArrayParams, new: ArrayParams
+    values: dict[Value, Value], known: int, old: ArrayParams, new: ArrayParams, *, on_gpu: bool
 ) -> None:
     size, sized = old.input.itemsize, 0  # the size of the last so many axes
     for axis, bits in extents.by_axis(known):
         extent, bounds = bits & extents.EXTENT, new.extents[axis].bounds
-        if bits & extents.PACKED and axis == -1 - sized:
+        # A CPU moves longer rows in blocks, and takes a stride that it does not know for a sign.
+        gains = extent or on_gpu or size <= MAX_FIELDS * old.input.itemsize
+        if bits & extents.PACKED and axis == -1 - sized and gains:
             values[old.strides[axis]] = i64(size)
         if extent:
             values[old.extents[axis]] = i64(extent)

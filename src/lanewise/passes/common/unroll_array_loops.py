@@ -7,8 +7,9 @@ cheapest first, for as long as the code stays within a budget.
 
 import math
 from collections import Counter
+from collections.abc import Container
 
-from lanewise.analysis.points_to import access_size
+from lanewise.analysis.points_to import access_size, base_of
 from lanewise.analysis.small_arrays import (
     MAX_CHOICES,
     MAX_ELEMENTS,
@@ -18,8 +19,7 @@ from lanewise.analysis.small_arrays import (
 )
 from lanewise.ir import ops
 from lanewise.ir.loops import trips
-from lanewise.ir.nodes import Const, Module, Op, Region, address_terms, i64
-from lanewise.ir.types import PRIVATE
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, i64
 from lanewise.passes.utils.unrolling import Unroller
 
 # How much unrolling may add to the cost of the operations that stay. LLVM's time follows it.
@@ -32,8 +32,11 @@ def unroll_array_loops(module: Module) -> Module:
     if not (arrays := private_accesses(module)):
         return module
     static = StaticValues(module.kernel.body)
-    wanted = [loops for site in arrays if (loops := _loops_for(site, arrays[site], static))]
-    chosen = _affordable(wanted, module.kernel.body, static) if wanted else frozenset()
+    wanted = {site: _loops_for(site, accesses, static) for site, accesses in arrays.items()}
+    possible = {site: loops for site, loops in wanted.items() if loops is not None}
+    if not any(possible.values()):
+        return module
+    chosen = _affordable(possible, module.kernel.body, static)
     return _NestUnroller(chosen).run(module) if chosen else module
 
 
@@ -58,14 +61,16 @@ def _loops_for(site: Op, accesses: list[Op], static: StaticValues) -> frozenset[
     return static.loops(*needed)
 
 
-def _affordable(wanted: list[frozenset[Op]], body: Region, static: StaticValues) -> frozenset[Op]:
+def _affordable(
+    wanted: dict[Op, frozenset[Op]], body: Region, static: StaticValues
+) -> frozenset[Op]:
     """The union of those sets of loops that fit the budget."""
-    rounds = {loop: static.rounds(loop) for loop in frozenset[Op]().union(*wanted)}
+    rounds = {loop: static.rounds(loop) for loop in frozenset[Op]().union(*wanted.values())}
     costs = Counter[tuple[Op, ...]]()  # by the loops around, of the operations that would stay
 
     def measure(region: Region, around: tuple[Op, ...]) -> None:
         for op in region:
-            if around and _stays(op, static):
+            if around and _stays(op, static, wanted):
                 costs[around] += op.code.cost
             for arm in op.regions:
                 measure(arm, (*around, op) if op in rounds else around)
@@ -78,15 +83,15 @@ def _affordable(wanted: list[frozenset[Op]], body: Region, static: StaticValues)
     if growth(chosen := frozenset(rounds)) <= BUDGET:
         return chosen
     chosen = frozenset()
-    for loops in sorted(dict.fromkeys(wanted), key=growth):
+    for loops in sorted(dict.fromkeys(wanted.values()), key=growth):
         if growth(chosen | loops) <= BUDGET:
             chosen |= loops
     return chosen
 
 
-def _stays(op: Op, static: StaticValues) -> bool:
-    """Whether an operation is left once loops are unrolled and arrays are in registers."""
-    if op.type is PRIVATE or (op.operands and op.operands[0].type is PRIVATE):
+def _stays(op: Op, static: StaticValues, promoted: Container[Value]) -> bool:
+    """Whether an operation is left once loops are unrolled and these arrays are in registers."""
+    if op in promoted or (op.operands and base_of(op.operands[0]) in promoted):
         return False
     if op.code is ops.LOOP or op.code.effect == "jump":
         return False
