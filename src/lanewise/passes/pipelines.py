@@ -5,6 +5,7 @@ from lanewise.passes.common.copy_carried_arrays import copy_carried_arrays
 from lanewise.passes.common.eliminate_dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
 from lanewise.passes.common.forward_loads import forward_loads
+from lanewise.passes.common.fuse_temporaries import fuse_temporaries
 from lanewise.passes.common.hoist_checks import hoist_checks
 from lanewise.passes.common.hoist_shared_arrays import hoist_shared_arrays
 from lanewise.passes.common.inline_calls import inline_calls
@@ -59,6 +60,7 @@ PORTABLE: Pipeline = (
     resolve_overlaps,
     simplify,
     eliminate_dead_code,
+    Then(fuse_temporaries, [eliminate_dead_code], rounds=4),  # before hazards, which it adds to
     hoist_shared_arrays,  # before any pass asks what may alias
 )
 

@@ -1,11 +1,11 @@
 """Finds what would make an assignment to a view need its temporary.
 
 Such a statement branches on `overlap`s, and its second arm is one plain loop nest. That arm is
-right unless it loads an element which it has already stored.
+right unless it loads an element which has been stored since the `overlap`.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from lanewise.abi.sharing.hazards import Kind
@@ -43,14 +43,22 @@ class Assignments:
             yield RuntimeTest(found, dependence, want, OVERLAPPING, is_for_one_thread=True)
 
     def _dependences(self, test: Op) -> Iterator[Dependence]:
-        """That a plain arm stores to the first array, and later loads the same from the second."""
+        """That a store to the first array is loaded from the second later, by a plain arm."""
         targets, sources = (self.accesses.points_to.of(test.operands[k]) for k in (0, 3))
-        for branch in self._branches(test):
-            inside = [a for op in walk(branch.regions[1]) for a in self.accesses.of.get(op, ())]
-            stores = (a for a in inside if a.writes and a.array in targets)
-            loads = (a for a in inside if not a.writes and a.array in sources)
-            for store, load in product(stores, loads):
-                yield Dependence(store, load, Scope.LAUNCH, self._is_later(load, store, branch))
+        control, branches = self.accesses.control, self._branches(test)
+        careful, plain = ([op for b in branches for op in walk(b.regions[k])] for k in (0, 1))
+        outermost = ((*control.loops[b][len(control.loops[test]) :], b)[0] for b in branches)
+        end = max(map(control.end.__getitem__, outermost), default=0)
+        skipped = {*careful}
+        passed = (op for op in control.order[control.position[test] : end] if op not in skipped)
+        stores = [a for a in self._accesses_of(passed) if a.writes and a.array in targets]
+        loads = [a for a in self._accesses_of(plain) if not a.writes and a.array in sources]
+        for store, load in product(stores, loads):
+            if (is_later := self._is_later(load, store, test)) != forms.FALSE:
+                yield Dependence(store, load, Scope.LAUNCH, is_later)
+
+    def _accesses_of(self, operations: Iterable[Op]) -> Iterator[Access]:
+        return (access for op in operations for access in self.accesses.of.get(op, ()))
 
     def _branches(self, test: Op) -> list[Op]:
         def onward(value: Value) -> Iterator[Value]:
@@ -60,10 +68,10 @@ class Assignments:
 
         return [op for op in closure([test], onward) if isinstance(op, Op) and op.code is ops.IF]
 
-    def _is_later(self, load: Access, store: Access, branch: Op) -> forms.Condition:
+    def _is_later(self, load: Access, store: Access, test: Op) -> forms.Condition:
         """That the load, which has the second thread's variables, comes after the store."""
         control = self.accesses.control
-        own: Sequence[Op] = control.loops[store.op][len(control.loops[branch]) :]
+        own: Sequence[Op] = control.loops[store.op][len(control.loops[test]) :]
         rounds = [self.accesses.indices.round(x) for x in own if x in control.loops[load.op]]
 
         def in_order(later: forms.Condition, count: forms.Form) -> forms.Condition:
@@ -72,6 +80,6 @@ class Assignments:
                 forms.below(count, other), forms.both(forms.equal(count, other), later)
             )
 
-        follows = control.position[load.op] > control.position[store.op]
+        follows = control.reaches(store.op, load.op)
         last: forms.Condition = forms.TRUE if follows else forms.FALSE
         return functools.reduce(in_order, reversed(rounds), last)

@@ -142,7 +142,7 @@ def _span(frame: Frame, array: Array) -> tuple[Value, Value, Value]:
     low: Value = i64(0)
     high: Value = i64(array.element.dtype.itemsize)
     for extent, stride in zip(array.shape, array.strides, strict=True):
-        reach = emit(ops.MUL, emit(ops.SUB, extent, i64(1)), stride)
+        reach = emit(ops.MUL, emit(ops.MAX, emit(ops.SUB, extent, i64(1)), i64(0)), stride)
         low = emit(ops.ADD, low, emit(ops.MIN, reach, i64(0)))
         high = emit(ops.ADD, high, emit(ops.MAX, reach, i64(0)))
     return array.pointer, low, high

@@ -1,0 +1,113 @@
+"""Statements on whole rows share what the same loops by hand would, and mind overlaps."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.abi.sharing.hazards import Sharing
+from tests.analysis.sharing.support import Case, N, levels
+from tests.harness import devices, oracle
+
+pytestmark = [pytest.mark.devices("cpu", "cuda-shim", *devices.HARDWARE)]
+WIDE = 40  # too wide for registers
+
+
+def numbers(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).integers(-9, 10, shape).astype(np.int32)
+
+
+def test_statements_on_a_threads_own_row_need_no_atomic(device):
+    body = """
+        u[i] = v[i] + 1
+        u[i, :] *= 2
+        u[i][v[i] > 0] = 0
+        u[i, 1:-1] += v[i, 2:] - v[i, :-2]
+        u[i, 1:] = u[i, :-1]
+        v[i] = v[i, ::-1]
+        b[3 * i : 3 * i + 3] += v[i, :3]
+        a[p[i] : p[i + 1]] *= 2
+        own = np.zeros(n, np.int32)
+        own[keys[i]] += 1
+        own += 1
+        v[i, :n] -= own
+    """
+    case = Case(body, u=numbers(N, WIDE), v=numbers(N, WIDE, seed=1))
+    case.check(device)
+    assert case.levels() == {Sharing.NONE}
+
+
+UPDATES = """
+    cells[0, keys[i]] += v[i]
+    cells[1, keys[i]] = cells[1, keys[i]] + v[i]
+    cells[2, keys[i] if i % 3 else 0] = v[i] * 2 + cells[2, keys[i] if i % 3 else 0]
+    np.maximum(most[bin_of(keys[i])], v[i] * (i % 97), out=most[bin_of(keys[i])])
+    total += v[i] - v[i].min()
+    grid[keys[i] : keys[i] + 3, i % 5 : i % 5 + 3] += v[i, :3, None] * v[i, :3]
+"""
+
+
+@pytest.mark.parametrize("width", [3, WIDE])
+def test_shared_rows_are_updated_atomically(device, width):
+    # The same few rows over and over, so that plain Python can give the sum of many threads.
+    repeats, period = 200 if device == "cpu" else 1, 3 * 5 * 97
+    given = {"keys": abs(numbers(period)) % 8, "v": numbers(period, width)}
+    shared = {"cells": (3, 8, width), "most": (8, width), "total": (width,), "grid": (12, 16)}
+    shared = {name: np.zeros(shape, np.int32) for name, shape in shared.items()}
+    expected = Case(UPDATES, period, **given, **shared).in_python()
+    tiled = {name: np.concatenate([array] * repeats) for name, array in given.items()}
+    case = Case(UPDATES, period * repeats, **tiled, **shared)
+    found = case.launch(device)
+    for name in shared:
+        oracle.assert_same(found[name], expected[name] * (1 if name == "most" else repeats), name)
+    assert case.levels() == {Sharing.USUAL}
+
+
+def assign(a, b, out):
+    i = lw.index()
+    out[i] = a[i] * 2 + b[i]
+
+
+def through_a_name(a, b, out):
+    i = lw.index()
+    doubled = a[i] * 2
+    out[i] = doubled + b[i]
+
+
+# Views of one array, and whether a thread stores an element that it has yet to load.
+OVERLAPS = [
+    (lambda m, w: (m[:, :w], m[:, w : 2 * w], m[:, 2 * w : 3 * w]), False),
+    (lambda m, w: (m[:, :w], m[:, w : 2 * w], m[:, :w]), False),
+    (lambda m, w: (m[:, 1 : w + 1], m[:, :w], m[:, :w]), False),
+    (lambda m, w: (m[:, :w], m[:, 2 * w : 3 * w], m[:, 1 : w + 1]), True),
+    (lambda m, w: (m[:, w : 2 * w], m[:, :w], m[:, :w][:, ::-1]), True),
+    (lambda m, w: (m[:, :1], m[:, w : 2 * w], m[:, :w]), True),
+]
+
+
+@pytest.mark.parametrize(
+    ("function", "width", "independent"),
+    [(assign, 3, False), (assign, WIDE, True), (through_a_name, WIDE, False)],
+)
+def test_arguments_that_overlap_are_read_first(device, function, width, independent):
+    kernel = lw.kernel(function, device=device, independent=independent)
+    for views, _ in OVERLAPS:
+        ours, theirs = numbers(20, 3 * width + 1), numbers(20, 3 * width + 1)
+        kernel[20](*views(ours, width))
+        oracle.run(function, 20, *views(theirs, width))
+        oracle.assert_same(ours, theirs)
+
+
+def test_only_a_store_before_a_load_takes_the_variant_with_a_temporary():
+    def add(a, b, out):
+        out[lw.index()] = a[lw.index()] + b[lw.index()]
+
+    for views, needs_temporary in OVERLAPS[:4]:
+        lw.kernel(add)[20](*views(numbers(20, 3 * WIDE), WIDE))
+        assert levels(add) == {Sharing.NONE, *[Sharing.ALL] * needs_temporary}
+
+
+@pytest.mark.parametrize("function", [assign, through_a_name])
+@pytest.mark.parametrize("target", ["cpu:avx2", "cuda:sm_90"])
+def test_an_assignment_is_one_loop_with_no_memory_of_its_own(function, target):
+    text = lw.kernel(function).compile(*[lw.Array2[lw.f32]] * 3, target=target).ir()
+    assert text.count("loop ^") == 1 and "private" not in text
