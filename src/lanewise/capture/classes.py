@@ -4,6 +4,7 @@ The answers are stored in the disk cache and in bundles, so they hold under ever
 """
 
 import collections
+import dataclasses
 import enum
 import types
 from typing import Any, get_args, get_origin
@@ -117,7 +118,8 @@ def compared_fields(cls: type, method: str) -> str:
 def shown_fields(cls: type) -> str:
     """The fields in a generated `repr`."""
     fields = _fields_of_owner(cls, "__repr__")
-    return " ".join(n for n in field_names(cls) or () if n in fields and fields[n].repr)
+    names = [field.name for field in dataclasses.fields(cls)] if fields else []
+    return " ".join(name for name in names if name in fields and fields[name].repr)
 
 
 def generated_constructor(cls: type) -> types.FunctionType:

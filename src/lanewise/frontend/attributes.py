@@ -28,6 +28,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, functions, lazy, meanings
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import instances, lists, storage
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
@@ -37,6 +38,7 @@ from lanewise.frontend.values import (
     Element,
     ElementType,
     Expression,
+    Handle,
     Member,
     Number,
     Place,
@@ -134,6 +136,11 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         return result if value is kept else references.rebound(result, value, kept)
     known = dir(value.obj if isinstance(value, Static) else protocols.class_of(frame, value).obj)
     known = [*value.tag.names, *known] if isinstance(value, Struct) else known
+    if isinstance(value, Handle) and not storage.is_list(value):
+        known = [*instances.own_names(frame, value), *known]
+        if name not in known or protocols.role(frame, value.cls, name) == classes.FIELD:
+            advice = did_you_mean(name, set(known) - {name}) or "Set it in __init__."
+            raise frame.error(f"{value.describe()} has no attribute {name!r} here", advice)
     if name not in known:
         meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else name
         advice = did_you_mean(meant, known)
@@ -178,6 +185,10 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
             return views.field(frame, value, name)
         case Struct():
             return _struct_attribute(frame, value, name)
+        case Handle() if storage.is_list(value):
+            return lists.method(value, name)
+        case Handle():
+            return instances.attribute(frame, value, name)
         case Member():
             return _member_attribute(frame, value, name)
         case Range() if name in ("start", "stop", "step"):
@@ -210,7 +221,7 @@ def _struct_attribute(frame: Frame, value: Struct, name: str) -> Val | None:
     if role != classes.PROPERTY:
         is_data = role in (classes.DATA, classes.ABSENT)
         constructors.note_class_read(frame, cls, name, is_data=is_data)
-    return _from_class(frame, value, name, role)
+    return from_class(frame, value, name, role)
 
 
 def _member_attribute(frame: Frame, value: Member, name: str) -> Val | None:
@@ -229,10 +240,10 @@ def _member_attribute(frame: Frame, value: Member, name: str) -> Val | None:
         is_member = name in value.tag.obj.__members__
         if not is_member and (is_data or captures.ask(frame, "members hold", value.tag, name)):
             return enums.own_attribute(frame, value, name)
-    return _from_class(frame, value, name, role)
+    return from_class(frame, value, name, role)
 
 
-def _from_class(frame: Frame, value: Val, name: str, role: str) -> Val | None:
+def from_class(frame: Frame, value: Val, name: str, role: str) -> Val | None:
     if role == classes.ABSENT:
         return protocols.call_method(frame, value, "__getattr__", Static(name))
     if name == "__class__" and role.startswith(classes.BUILTIN):
@@ -245,6 +256,9 @@ def has_attribute(frame: Frame, value: Val, name: str) -> bool:
     if isinstance(value, Static):
         return bool(captures.ask(frame, "hasattr", value, name))
     cls = protocols.type_of(frame, value)
+    if isinstance(value, Handle) and not storage.is_list(value):
+        if (is_own := instances.has_attribute(frame, value, name)) is not None:
+            return is_own
     if isinstance(value, Struct) and name in value.tag.names:
         return True
     role = protocols.role(frame, cls, name)

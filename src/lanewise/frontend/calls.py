@@ -17,7 +17,7 @@ from lanewise.frontend import (
     closures,
     constructors,
     enums,
-    iteration,
+    generators,
     protocols,
     statements,
 )
@@ -31,15 +31,16 @@ from lanewise.frontend.context import (
     Specialisation,
     Unreachable,
 )
+from lanewise.frontend.heap import instances, objects
 from lanewise.frontend.intrinsics import registry
 from lanewise.frontend.values import (
-    HEAP_ADVICE,
     Alias,
     Composite,
     Partial,
     Static,
     Tuple,
     Val,
+    holds_handle,
     signature,
     variable_leaves,
     with_leaves,
@@ -141,6 +142,8 @@ def _call_static(
         return constructors.construct_generic(frame, obj, origin, args, kwargs)
     if type(obj) in _TRANSPARENT or (is_own(type(obj)) and hasattr(obj, "__wrapped__")):
         return call(frame, captures.child(frame, callee, ("attr", "__wrapped__")), args, kwargs)
+    if instances.is_plain_class(obj):
+        return instances.construct(frame, callee, args, kwargs)
     name = _name(obj).removeprefix("builtins.") or callee.describe()
     name = (_name(obj) and advice.spelt(obj)) or name
     raise frame.error(f"a kernel cannot call {name}", _advice(obj))
@@ -169,16 +172,12 @@ def _advice(obj: object) -> str:
     name = _name(obj)
     if "random" in name or "Random" in name:
         return "Use lw.random, which gives each thread its own numbers."
-    if name in ("builtins.list", "builtins.dict", "builtins.set"):
-        return HEAP_ADVICE
     if name.startswith("itertools."):
-        return "Write plain loops, one inside another, over range, zip or enumerate."
-    if obj is sorted:
-        return "Use np.sort or np.argsort."
+        return "Write a generator function that yields the same items."
     if name and advice.spelt(obj):
         return advice.for_function(obj)
     if isinstance(obj, type):
-        return "Make the class a @lw.struct, a NamedTuple or a frozen dataclass."
+        return "Kernels can make plain classes, dataclasses, named tuples and structs."
     return "Kernels can call plain Python functions, the math module and much of NumPy."
 
 
@@ -251,15 +250,13 @@ def _bind(
 def invoke(
     frame: Frame, definition: Definition, arguments: dict[str, Val], closure: Closure | None
 ) -> Val:
-    if any(isinstance(value, iteration.Generator) for value in arguments.values()):
-        raise frame.error(
-            "a generator cannot be passed to a function",
-            "Put it straight inside sum, min, max, any or all.",
-        )
+    if definition.scope.yields:
+        return generators.make(frame, definition, arguments, closure)
     sealed = [closures.seal(frame, value) for value in arguments.values()]
     if not definition.semantics.keeps_expressions:
         sealed = [allocation.computed(frame, value) for value in sealed]
-    passed = Tuple([*sealed, closure] if closure else sealed)
+    passed: Composite = Tuple([*sealed, closure] if closure else sealed)
+    passed, own_names = objects.sent(frame, passed) if holds_handle(passed) else (passed, {})
     frame.spend(passed.size // 2, passed.size)
     key = (definition, tuple(arguments), signature(passed))
     specialisations = frame.unit.specialisations
@@ -274,7 +271,8 @@ def invoke(
                 del specialisations[key]
     if (callee := specialisations[key]) is None:
         raise frame.error(f"{definition.name} calls itself at run time", _RECURSION)
-    return _emit_call(frame, callee, variable_leaves(passed))
+    result = _emit_call(frame, callee, variable_leaves(passed))
+    return closures.reopen(frame, objects.received(frame, result, own_names))
 
 
 def _emit_call(frame: Frame, callee: Specialisation, operands: list[Value]) -> Val:
@@ -290,38 +288,51 @@ def _emit_call(frame: Frame, callee: Specialisation, operands: list[Value]) -> V
         outputs = [given.get(old, new) for old, new in zip(returned, made, strict=True)]  # type: ignore[call-overload]
     if result is None:
         frame.stop()
-    return closures.reopen(frame, with_leaves(result, iter(outputs)))
+    return with_leaves(result, iter(outputs))
 
 
 def _specialise(
-    caller: Frame, definition: Definition, names: tuple[str, ...], passed: Tuple
+    caller: Frame, definition: Definition, names: tuple[str, ...], passed: Composite
 ) -> Specialisation:
     frame = Frame(caller.unit, definition, caller)
     params = [Var(value.type) for value in variable_leaves(passed)]
     received = with_leaves(passed, iter(params))
+    state = {}
+    if isinstance(received, objects.WithState):
+        received, state = received.parts[0], received.variables()
     assert isinstance(received, Tuple)
-    frame.variables = dict(zip(names, received.parts, strict=False))
-    for name, value in frame.variables.items():
+    receive(frame, names, received.parts)
+    for name, value in zip(names, received.parts, strict=False):
         for param in variable_leaves(value):
             param.name = name  # type: ignore[attr-defined]
-    for closure in received.parts[len(names) :]:
+    frame.variables |= state
+    return finish(frame, Function(definition.name, params, frame.builder.region))
+
+
+def receive(frame: Frame, names: tuple[str, ...], values: Sequence[Val]) -> None:
+    """Give a new frame its arguments, and the variables of any closure that follows them."""
+    definition = frame.definition
+    frame.variables = dict(zip(names, values, strict=False))
+    for closure in values[len(names) :]:
+        assert isinstance(closure, Closure)
         for name, value in closure.captured().items():
             is_self = isinstance(value, closures.SelfReference) and value.tag is definition
             frame.captured[name] = closure if is_self else value
     frame.variables |= {n: v for n, v in frame.captured.items() if n in definition.scope.nonlocals}
-    return finish(frame, Function(definition.name, params, frame.builder.region))
 
 
 def finish(frame: Frame, function: Function) -> Specialisation:
     """Translate the frame's body into `function`."""
     result: Val | None = None
+    given = frame.variables
     try:
         result = statements.function_body(frame)
+        result = objects.returned(frame, result, given) if frame.unit.objects else result
         frame.builder.jump(ops.RETURN, None, *variable_leaves(result))
     except Unreachable:
         pass
-    if not frame.definition.semantics.library and frame.definition.scope.yields:  # in a dead branch
-        raise frame.error(f"{function.name} is a generator, and kernels do not support `yield`")
+    if frame.definition.scope.yields:  # a kernel, with its `yield` in a dead branch
+        raise generators.misplaced_yield(frame)
     sizes = frame.unit.sizes
     size = sum(sizes[op.attr] if op.code.attribute == "callee" else 1 for op in walk(function.body))
     if size > MAX_OPERATIONS:

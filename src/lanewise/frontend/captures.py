@@ -16,7 +16,6 @@ from lanewise.errors import CompileError
 from lanewise.frontend import byte_strings, complexes, constructors, enums, kinds, times
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
-    HEAP_ADVICE,
     Array,
     Complex,
     Element,
@@ -42,6 +41,8 @@ from lanewise.ir.nodes import Const, Value, Var
 from lanewise.language.references import named
 from lanewise.language.scalars import convert_argument, scalar_class, scalar_name
 from lanewise.language.structs import element_class, field_names
+
+_INSTEAD = "Use a tuple or an array instead."
 
 
 class BadObject(Exception):
@@ -70,7 +71,7 @@ def constant(frame: Frame, obj: Any) -> Val:
     if isinstance(obj, types.MethodType):
         return Partial([Static(obj.__func__), constant(frame, obj.__self__)], ())
     if isinstance(obj, list | dict | set) or is_array(obj):
-        raise frame.error(f"a kernel cannot use this {type(obj).__name__}", HEAP_ADVICE)
+        raise frame.error(f"a kernel cannot use this {type(obj).__name__}", _INSTEAD)
     return locate(frame, obj)
 
 
@@ -269,7 +270,7 @@ def _build(frame: Frame, guard: guards.Guard) -> Val:
             return _import(frame, first, dynamic)
         case guards.Unusable(name):
             del guard_set.guards[path]  # whoever does without it must not depend on it
-            raise BadObject(path, TypeError(f"is a {name}, which kernels lack. {HEAP_ADVICE}"))
+            raise BadObject(path, TypeError(f"is a {name}, which kernels lack. {_INSTEAD}"))
         case guards.Class() if issubclass(obj, enum.Enum) and (defect := enums.defect(obj)):
             raise BadObject(path, TypeError(defect))
         case guards.Named() | guards.Module():

@@ -6,7 +6,8 @@ it takes their values along. Only the frame itself, or a closure that it calls d
 them, so that is what Python would see.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, cast
 
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.values import Composite, Expression, Val
@@ -59,11 +60,29 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
     return value if is_same else value.with_parts(parts)
 
 
-def captures(value: Val, names: list[str]) -> bool:
-    """Whether a value holds a sealed closure that has taken one of these variables along."""
-    if isinstance(value, Closure) and not set(value.tag.captured or ()).isdisjoint(names):
-        return True
-    return isinstance(value, Composite) and any(captures(part, names) for part in value.parts)
+def captures(value: Val, names: Iterable[str], frame: Frame | None = None) -> bool:
+    """Whether a value holds a sealed closure that has one of the variables, of `frame` if set."""
+    if isinstance(value, Closure) and frame in (None, value.tag.frame):
+        if not set(value.tag.captured or ()).isdisjoint(names):
+            return True
+    parts = value.parts if isinstance(value, Composite) else ()
+    return any(captures(part, names, frame) for part in parts)
+
+
+def detached(frame: Frame, value: Val) -> Val:
+    """Seal a value that may be used at any later time, so its variables must never change."""
+    value, holder = seal(frame, value), cast(Frame | None, frame)
+    while holder and not captures(value, holder.definition.scope.rebound, holder):
+        holder = holder.caller
+    if holder:
+        name = next(
+            n for n in sorted(holder.definition.scope.rebound) if captures(value, [n], holder)
+        )
+        raise frame.error(
+            f"this function or generator reads {name}, which may change while it is kept",
+            f"Give it the value that {name} has now, as in lambda x, {name}={name}: ...",
+        )
+    return value
 
 
 def reopen(frame: Frame, value: Val) -> Val:

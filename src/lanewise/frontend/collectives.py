@@ -9,9 +9,11 @@ from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.values import (
     Array,
     Composite,
+    Handle,
     Number,
     Tuple,
     Val,
+    holds_handle,
     is_static,
     signature,
     variable_leaves,
@@ -30,7 +32,7 @@ _MAX_TRIES = 4
 
 def exchangeable(frame: Frame, value: Val) -> Val:
     """Check that threads can exchange a value: a number, or a tuple or struct of them."""
-    if isinstance(value, Array | closures.Closure):
+    if isinstance(value, Array | closures.Closure | Handle):
         raise frame.error(
             f"threads cannot exchange {value.describe()}", "Exchange an index instead."
         )
@@ -64,6 +66,10 @@ def _operator(frame: Frame, schema: Val, op: Val) -> tuple[Function, Val]:
 
 def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Function]:
     op, schema = closures.seal(frame, op), merging.loosen(exchangeable(frame, x))
+    if holds_handle(op):
+        raise frame.error(
+            "an operator cannot use a list or an object", "Give it a tuple or a struct."
+        )
     for _ in range(_MAX_TRIES):
         function, wider = _operator(frame, schema, op)
         if signature(wider) == signature(schema):

@@ -27,9 +27,11 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import ufuncs
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import lists, pools, storage
 from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.values import (
     Array,
+    Handle,
     Member,
     Number,
     Range,
@@ -41,6 +43,7 @@ from lanewise.frontend.values import (
     Tuple,
     Val,
     boolean,
+    holds_iterator,
     is_string,
     number,
 )
@@ -156,7 +159,7 @@ def _dispatch(frame: Frame, name: str, a: Val, b: Val) -> Val:
             return result
     if name not in ("eq", "ne"):
         raise frame.error(f"{SYMBOLS[name]} cannot order {a.describe()} and {b.describe()}")
-    if isinstance(a, Static | Member) or isinstance(b, Static | Member):
+    if isinstance(a, Static | Member | Handle) or isinstance(b, Static | Member | Handle):
         return _negated_unless(frame, name, _same_object(frame, a, b))
     if protocols.class_of(frame, a) != protocols.class_of(frame, b):
         return _negated_unless(frame, name, FALSE)
@@ -235,6 +238,15 @@ def _compare_containers(frame: Frame, name: str, left: Val, right: Val) -> Val |
     return None
 
 
+def _compare_lists(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    if not (storage.is_list(left) and storage.is_list(right)):
+        return None if storage.is_list(left) else _compare_containers(frame, name, left, right)
+    a, b = storage.held(frame, left), storage.held(frame, right)
+    if a is None or b is None:
+        return lists.compare(frame, name, left, right)
+    return _compare_items(frame, name, a, b)
+
+
 def _compare_ranges(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
     """Compare ranges, which are equal if their items are."""
     if not (isinstance(left, Range) and isinstance(right, Range) and name in ("eq", "ne")):
@@ -272,11 +284,12 @@ def _same_field(frame: Frame, a: Val, b: Val) -> Value:
 _BUILTIN: dict[str, Callable[[Frame, str, Val, Val], Val | None]] = {
     "str": partial(_compare_sequences, str),
     "tuple": partial(_compare_sequences, tuple),
+    "list": _compare_lists,
     "range": _compare_ranges,
     "slice": _compare_slices,
     "void": _compare_elements,
     "NoneType": lambda *_: None,
-    **dict.fromkeys(("dict", "list", "set", "frozenset", "SimpleNamespace"), _compare_containers),
+    **dict.fromkeys(("dict", "set", "frozenset", "SimpleNamespace"), _compare_containers),
 }
 
 
@@ -291,7 +304,7 @@ def _compare_dataclasses(frame: Frame, name: str, cls: Static, left: Val, right:
 def _same_item(frame: Frame, a: Val, b: Val) -> Value:
     """Compare items as containers do: an object equals itself, whatever its `__eq__` says."""
     same: Value = FALSE
-    if isinstance(a, Static | Member) and protocols.overrides(frame, a, "__eq__"):
+    if isinstance(a, Static | Member | Handle) and protocols.overrides(frame, a, "__eq__"):
         same = _same_object(frame, a, b)
     if same is TRUE or (isinstance(a, Static) and a == b):
         return TRUE
@@ -332,10 +345,13 @@ def _same_object(frame: Frame, a: Val, b: Val) -> Value:
         return TRUE if a == b else FALSE
     if isinstance(a, Member) and isinstance(b, Member) and a.tag == b.tag:
         return frame.emit(ops.EQ, a.parts[0].ir, b.parts[0].ir)
-    if isinstance(a, Member) or isinstance(b, Member):
+    if isinstance(a, Handle) and isinstance(b, Handle):
+        return pools.identical(frame, a, b)
+    if isinstance(a, Member | Handle) or isinstance(b, Member | Handle):
         return FALSE
     raise frame.error(
-        "`is` works only with None, classes, functions and enum members", "Compare values with ==."
+        "`is` works only with None, classes, functions, enum members, lists and objects",
+        "Compare values with ==.",
     )
 
 
@@ -365,7 +381,10 @@ def _found_in(frame: Frame, container: Val, item: Val) -> Value:
     def accumulate(found: Val, other: Val) -> Val:
         return merging.select(frame, _same_item(frame, other, item), number(True), found)
 
-    return conv.truth(frame, iteration.fold(frame, container, number(False), accumulate))
+    container = iteration.opened(frame, container)
+    stops = holds_iterator(container) or storage.is_list(container)
+    until = partial(conv.truth, frame) if stops else None
+    return conv.truth(frame, iteration.fold(frame, container, number(False), accumulate, until))
 
 
 def _in_captured(frame: Frame, container: Static, item: Val) -> Val:

@@ -9,11 +9,11 @@ from typing import Any, get_origin
 from lanewise.capture import classes, guards
 from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import Path, spell
-from lanewise.frontend import calls, captures, enums, iteration, protocols
+from lanewise.frontend import attributes, calls, captures, enums, iteration, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound, intrinsic
-from lanewise.frontend.values import Static, Struct, StructTag, Tuple, Val
+from lanewise.frontend.values import Handle, Static, Struct, StructTag, Tuple, Val
 from lanewise.language import structs
 from lanewise.language.scalars import scalar_name
 
@@ -130,10 +130,34 @@ def _constructor(frame: Frame, cls: Static) -> list[list[str]]:
     return [part.split() for part in captures.ask(frame, "constructor", cls).split(";")]
 
 
-def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+def refuse_abstract(frame: Frame, cls: Static) -> None:
     if inspect.isabstract(cls.obj):
         lacking = ", ".join(sorted(cls.obj.__abstractmethods__))
         raise frame.error(f"{cls.obj.__name__} is abstract, since it lacks {lacking}")
+
+
+def initial_fields(
+    frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> tuple[dict[str, Val], list[Val] | None]:
+    """Find what a mutable dataclass's `__init__` assigns, and passes to any `__post_init__`."""
+    positional, by_keyword, parameters, hook = _constructor(frame, cls)
+    given = _bind(frame, cls, positional, by_keyword, args, kwargs)
+    owner = protocols.owner(frame, cls, "__init__").obj
+    names = [
+        field.name
+        for field in dataclasses.fields(owner)
+        if field.init
+        or field.default_factory is not dataclasses.MISSING
+        or (field.default is not dataclasses.MISSING and "__slots__" in vars(owner))
+    ]
+    for name in dict.fromkeys((*names, *parameters)):
+        given[name] = given.get(name) or _default(frame, cls, name, from_class=False)
+    only_passed = [given[name] for name in parameters if name not in names]
+    return {name: given[name] for name in names}, only_passed if hook else None
+
+
+def _dataclass(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
+    refuse_abstract(frame, cls)
     positional, by_keyword, parameters, hook = _constructor(frame, cls)
     names = names_of(cls.obj)
     if hasattr(cls.obj, "__lw_arguments__"):
@@ -214,6 +238,10 @@ def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
 
 
 def replace(frame: Frame, struct: Val, /, **changes: Val) -> Val:
+    if isinstance(struct, Handle) and dataclasses.is_dataclass(struct.cls.obj):
+        names = [name for name in _constructor(frame, struct.cls)[2] if name not in changes]
+        kept = {name: attributes.attribute(frame, struct, name) for name in names}
+        return calls.call(frame, struct.cls, [], kept | changes)
     if not isinstance(struct, Struct):
         raise frame.error(f"only a struct has fields to replace, not {struct.describe()}")
     fields, cls = struct.fields(), struct.tag.cls

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -22,6 +22,7 @@ from lanewise.language.semantics import semantics_of
 from lanewise.support.diagnostics import columns, report
 
 if TYPE_CHECKING:
+    from lanewise.frontend.loops import Carried
     from lanewise.frontend.merging import Join
 
 # Limits, each far above real use, that turn endless inlining or unrolling into an error.
@@ -64,6 +65,15 @@ class Definition:
         if self.semantics.library:  # messages call it what the user did
             self.name = re.sub(r"(?<=[^_])_(method)?$", "", self.name)
         self._locations: dict[ast.AST, Location] = {}
+
+    def mangled(self, name: str) -> str:
+        """Spell an attribute as Python does in this function: `__x` in class `C` is `_C__x`."""
+        if not name.startswith("__") or name.endswith("__"):
+            return name
+        *outer, _ = path = self.function.obj.__code__.co_qualname.split(".")
+        owners = [a for a, b in zip(outer, path[1:], strict=True) if "<locals>" not in (a, b)]
+        owner = owners[-1].lstrip("_") if owners else ""
+        return f"_{owner}{name}" if owner else name
 
     def locate(self, node: Any) -> Location | None:
         """Locate a node. None in the library, whose operations are placed at the user's call."""
@@ -118,6 +128,9 @@ class Unit:
     named_kinds: set[Kind] = field(default_factory=set)
     first_double: tuple[str, Location | None] | None = None  # what names an f64, and where
     steps: int = 0
+    objects: int = 0  # how many names have been given to lists and instances
+    # Each jump so far, as a join and its count of edges before, so that a loop can undo a try.
+    jumps: list[tuple["Join", int]] = field(default_factory=list)
     # The sites that give references and not copies. None until a store shows a need for some.
     references: frozenset[Site] | None = None
     snapshots: list[Snapshot] = field(default_factory=list)
@@ -135,10 +148,16 @@ class LoopExits(NamedTuple):
 class Frame:
     """One function's variables and insertion point."""
 
-    def __init__(self, unit: Unit, definition: Definition, caller: "Frame | None") -> None:
+    def __init__(
+        self,
+        unit: Unit,
+        definition: Definition,
+        caller: "Frame | None",
+        builder: Builder | None = None,
+    ) -> None:
         self.unit, self.definition, self.caller = unit, definition, caller
         self.rules = definition.rules
-        self.builder = Builder()
+        self.builder = builder or Builder()
         self.emit = self.builder.emit
         self.variables: dict[str, Val] = {}
         self.captured: dict[str, Val] = {}
@@ -146,8 +165,14 @@ class Frame:
         self.loops: list[LoopExits] = []
         self.returns: Join | None = None
         # The types that each loop settled on, so that an outer loop's next try starts from them.
-        self.loop_types: dict[Hashable, dict[str, Val]] = {}
-        self.rounds: tuple[int, ...] = ()  # which round of each unrolled loop this is
+        self.loop_types: dict[Hashable, Carried] = {}
+        # Which round of each unrolled loop this is, and which `yield` of each generator.
+        self.rounds: tuple[Hashable, ...] = ()
+        self.copies = 1  # how many rounds the comprehensions that are being unrolled have in all
+        self.unroll = 0  # the length up to which loops over ranges are unrolled
+        # In a generator: what takes each item, and the signatures of it and of those that run it.
+        self.consumer: Callable[[Val, ast.AST], None] | None = None
+        self.generators: tuple[Hashable, ...] = ()
         self.calls: int = caller.calls + 1 if caller else 0
         self.nesting: int = caller.nesting if caller else 0
         exact = definition.semantics.exact or unit.module.math == "exact"

@@ -7,6 +7,7 @@ from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls, captures, enums, iteration, kinds, protocols
 from lanewise.frontend.arrays import lazy
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import storage
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import (
     Complex,
@@ -196,6 +197,8 @@ def truth(frame: Frame, value: Val) -> Value:
             raise frame.error(f"{value.describe()} has no truth value in a kernel")
         case Range():
             return truth(frame, integer(iteration.cursor(frame, value).length))
+    if storage.is_list(value):
+        return frame.emit(ops.LT, i64(0), storage.length(frame, value))
     if (own := _truth_by_method(frame, value)) is not None:
         return truth(frame, own)
     if isinstance(value, Member):

@@ -11,7 +11,9 @@ from lanewise.frontend import (
     calls,
     captures,
     comparisons,
+    comprehensions,
     elements,
+    generators,
     iteration,
     kinds,
     merging,
@@ -25,11 +27,11 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.heap import lists, storage
 from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.values import (
     NONE,
     Composite,
-    List,
     Number,
     Place,
     Tuple,
@@ -41,14 +43,11 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
-    ast.ListComp: ("lists", "Write a loop, or a generator expression inside sum, min or max."),
     ast.Dict: ("dictionaries", "Use a struct for named values, or an array for a table."),
     ast.DictComp: ("dictionaries", "Use a struct for named values, or an array for a table."),
     ast.Set: ("sets", "Use a tuple."),
     ast.SetComp: ("sets", "Use a tuple."),
-    ast.Yield: ("`yield`", "Write the loop in the caller, or pass in a function to call."),
-    ast.YieldFrom: ("`yield`", "Write the loop in the caller, or pass in a function to call."),
-    ast.GeneratorExp: ("generators as values", "Put it straight inside sum, min, max, any or all."),
+    ast.YieldFrom: ("the value of `yield from`", "Make it a statement of its own."),
 }
 
 
@@ -191,18 +190,16 @@ def _conditional(frame: Frame, node: ast.IfExp) -> Val:
     return merging.branch(frame, test(frame, node.test), *sides)
 
 
-def _unpack(frame: Frame, nodes: Sequence[ast.expr], *, generators: bool = False) -> list[Val]:
-    groups = allocation.in_order(frame, (partial(_items, frame, n, generators) for n in nodes))
+def _unpack(frame: Frame, nodes: Sequence[ast.expr]) -> list[Val]:
+    groups = allocation.in_order(frame, (partial(_items, frame, n) for n in nodes))
     return [value for group in groups for value in cast(Tuple, group).parts]
 
 
-def _items(frame: Frame, node: ast.expr, generators: bool) -> Tuple:
+def _items(frame: Frame, node: ast.expr) -> Tuple:
     """Evaluate an argument or an item of a display, which gives several values if it is starred."""
     if isinstance(node, ast.Starred):
-        source = allocation.settled(frame, _items(frame, node.value, generators=True).parts[0])
+        source = allocation.settled(frame, _items(frame, node.value).parts[0])
         return Tuple(iteration.items(frame, source))
-    if generators and isinstance(node, ast.GeneratorExp):
-        return Tuple([iteration.Generator(node, frame)])
     return Tuple([operand(frame, node)])
 
 
@@ -210,10 +207,22 @@ def _tuple(frame: Frame, node: Any) -> Val:
     return Tuple(_unpack(frame, node.elts))
 
 
+def _list(frame: Frame, node: ast.List) -> Val:
+    stars = [k for k, item in enumerate(node.elts) if isinstance(item, ast.Starred)]
+    first = min(stars, default=len(node.elts))
+    made = storage.make(frame, _unpack(frame, node.elts[:first]))
+    for item in node.elts[first:]:
+        if isinstance(item, ast.Starred):
+            lists.extend(frame, made, evaluate(frame, item.value))
+        else:
+            storage.append(frame, made, operand(frame, item))
+    return made
+
+
 def _call(frame: Frame, node: ast.Call) -> Val:
     steps: list[Callable[[], Val]] = [
         partial(operand, frame, node.func),
-        lambda: Tuple(_unpack(frame, node.args, generators=True)),
+        lambda: Tuple(_unpack(frame, node.args)),
         *(partial(operand, frame, keyword.value) for keyword in node.keywords),
     ]
     callee, positional, *named = allocation.in_order(frame, steps)
@@ -244,7 +253,7 @@ def _named(frame: Frame, node: ast.NamedExpr) -> Val:
     return names.read(frame, node.target.id)
 
 
-def closure(frame: Frame, node: FunctionNode) -> Val:
+def closure(frame: Frame, node: FunctionNode) -> Closure:
     outer, spec = frame.definition, node.args
     key = (outer, node)
     if key not in frame.unit.definitions:
@@ -264,11 +273,14 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
     ast.Constant: lambda frame, node: captures.constant(frame, node.value),
     ast.Name: lambda frame, node: names.read(frame, node.id),
     ast.Attribute: lambda frame, node: attributes.attribute(
-        frame, reference(frame, node.value), node.attr
+        frame, reference(frame, node.value), frame.definition.mangled(node.attr)
     ),
     ast.Subscript: _subscript,
     ast.Tuple: _tuple,
-    ast.List: lambda frame, node: List(_unpack(frame, node.elts)),
+    ast.List: _list,
+    ast.ListComp: lambda frame, node: comprehensions.list_comprehension(frame, node),
+    ast.GeneratorExp: lambda frame, node: generators.expression(frame, node),
+    ast.Yield: lambda frame, node: generators.yield_(frame, node),
     ast.UnaryOp: _unary,
     ast.BinOp: _binary,
     ast.BoolOp: lambda frame, node: _and_or(frame, node, node.values, partial(evaluate, frame)),

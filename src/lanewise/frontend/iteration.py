@@ -1,23 +1,22 @@
-"""Iteration over ranges, arrays, tuples, their combinations, and generator expressions."""
+"""Iteration over ranges, arrays, tuples, lists, generators and their combinations."""
 
-import ast
 import enum
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from lanewise.frontend import (
     arithmetic,
     captured,
+    comprehensions,
     containers,
     enums,
-    expressions,
+    generators,
     kinds,
     loops,
     merging,
     protocols,
     references,
-    statements,
     subscripts,
     tuples,
     views,
@@ -25,12 +24,13 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, lazy
 from lanewise.frontend.context import Frame
-from lanewise.frontend.scopes import bound_names
+from lanewise.frontend.heap import storage
 from lanewise.frontend.values import (
     Array,
+    Count,
     Enumerate,
     Expression,
-    List,
+    Handle,
     MaybeSet,
     Mismatch,
     Number,
@@ -44,25 +44,19 @@ from lanewise.frontend.values import (
     Tuple,
     Val,
     Zip,
-    boolean,
     integer,
     number,
     signature,
 )
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Value, i64
+from lanewise.ir.nodes import FALSE, Const, Value, i64
 
 # A longer tuple whose items have one type is looped over at run time.
 MAX_UNROLLED = 64
 # The most items that can be taken out of a sequence at once, as by unpacking.
 MAX_ITEMS = 4096
 
-
-class Generator(Val):
-    """A generator expression, which the call that it is written in consumes."""
-
-    def __init__(self, node: ast.GeneratorExp, frame: Frame) -> None:
-        self.node, self.frame = node, frame
+_START = i64(0)
 
 
 class Cursor(NamedTuple):
@@ -119,14 +113,47 @@ def _tuple_cursor(frame: Frame, parts: Sequence[Val]) -> Cursor:
     return Cursor(i64(len(parts)), item, None if rolled else len(parts))
 
 
-def cursor(frame: Frame, source: Val) -> Cursor:
-    emit = frame.emit
+def opened(frame: Frame, source: Val) -> Val:
+    """Find what iterating over a value really runs over, by calling any `__iter__`."""
     if isinstance(source, Place):
         source = references.fields(frame, source)
+    if protocols.overrides(frame, source, "__next__"):
+        raise frame.error(
+            f"a kernel cannot run the __next__ of {source.describe()}",
+            "Make its __iter__ a generator, with `yield`.",
+        )
     if (inner := protocols.call_method(frame, source, "__iter__")) is not None:
-        return cursor(frame, inner)
-    if protocols.is_tuple(source) or isinstance(source, List):
+        return opened(frame, inner)
+    return source.parts[0] if type(source) is OneShot else source
+
+
+def is_stream(source: Val) -> bool:
+    """Whether the items of what was `opened` come only in turn, as a generator's do."""
+    if isinstance(source, Zip | Enumerate):
+        return any(map(is_stream, source.parts))
+    return isinstance(source, generators.Generator)
+
+
+def has_list(source: Val) -> bool:
+    """Whether the number of items may change on the way."""
+    if isinstance(source, Zip | Enumerate | Reversed):
+        return any(map(has_list, source.parts))
+    return storage.is_list(source)
+
+
+def _list_cursor(frame: Frame, xs: Handle) -> Cursor:
+    held = storage.held(frame, xs)
+    unrolled = None if held is None else _tuple_cursor(frame, held).unrolled
+    return Cursor(storage.length(frame, xs), partial(storage.get, frame, xs), unrolled)
+
+
+def cursor(frame: Frame, source: Val, position: Value = _START) -> Cursor:
+    """Open a value as it is now, for a loop that has come to this position."""
+    emit, source = frame.emit, opened(frame, source)
+    if protocols.is_tuple(source):
         return _tuple_cursor(frame, source.parts)
+    if storage.is_list(source):
+        return _list_cursor(frame, source)
     match source:
         case Range(parts=(start, _, step)):
             length = _range_length(frame, source)
@@ -151,29 +178,49 @@ def cursor(frame: Frame, source: Val) -> Cursor:
         case Product():
             return _product_cursor(frame, [cursor(frame, part) for part in source.parts])
         case Enumerate(parts=(counted, first)):
-            base = cursor(frame, counted)
+            base = cursor(frame, counted, position)
 
             def numbered(at: Value) -> Val:
                 return Tuple([arithmetic.binary(frame, "add", integer(at), first), base.item(at)])
 
             return base._replace(item=numbered)
+        case Count(parts=(first, by)):
+
+            def counter(at: Value) -> Val:
+                offset = arithmetic.binary(frame, "mul", integer(at), by)
+                return arithmetic.binary(frame, "add", first, offset)
+
+            return Cursor(i64(types.I64.high), counter)
+        case Reversed(parts=(xs, size)):
+            base, last = cursor(frame, xs), emit(ops.SUB, size.ir, i64(1))
+            is_there = emit(ops.LT, emit(ops.SUB, last, position), base.length)
+            return Cursor(
+                emit(ops.SELECT, is_there, size.ir, position),
+                lambda at: base.item(emit(ops.SUB, last, at)),
+                None if base.unrolled is None else size.constant,
+            )
         case Reversed(parts=(forward,)):
             base = cursor(frame, forward)
             last = emit(ops.SUB, base.length, i64(1))
             return base._replace(item=lambda at: base.item(emit(ops.SUB, last, at)))
         case Zip():
-            return _zip_cursor(frame, [cursor(frame, part) for part in source.parts], source.tag)
-        case OneShot(parts=(plain,)):
-            return cursor(frame, plain)
-        case Generator():
+            cursors = [cursor(frame, part, position) for part in source.parts]
+            return _zip_cursor(frame, cursors, source.tag)
+        case generators.Generator() if source.tag.expression:
             return _tuple_cursor(frame, items(frame, source))
+        case generators.Generator():
+            raise frame.error(
+                "a kernel can run only one generator at a time, and only forwards",
+                "Put list(...) around this one.",
+            )
         case Static(obj=enum.EnumType() as cls):
             members: list[enum.Enum] = list(cls)
             return _tuple_cursor(frame, [enums.constant(source, member) for member in members])
         case Struct() if (size := containers.sequence_length(frame, source)) is not None:
             return Cursor(size, lambda at: subscripts.subscript(frame, source, integer(at)))
     raise frame.error(
-        f"{source.describe()} cannot be iterated over", "Loop over range(n), an array or a tuple."
+        f"{source.describe()} cannot be iterated over",
+        "Loop over range(n), an array, a tuple or a list; or give its class an __iter__.",
     )
 
 
@@ -206,6 +253,7 @@ def _each_combination(
     live: "loops.Liveness",
     body: Callable[[Val], None],
     broken: "loops.Break",
+    unroll: int,
 ) -> None:
     """Run `body` in a nest of loops, one for each source, all of which `break` leaves."""
 
@@ -214,7 +262,9 @@ def _each_combination(
             body(Tuple(taken))
             return
         inner = live._replace(key=(live.key, len(taken)), otherwise=live.head)
-        each(frame, sources[len(taken)], inner, lambda x: nest([*taken, x]), broken or ended)
+        each(
+            frame, sources[len(taken)], inner, lambda x: nest([*taken, x]), broken or ended, unroll
+        )
 
     with merging.block(frame, live.otherwise) as ended:
         nest([])
@@ -223,10 +273,12 @@ def _each_combination(
 
 def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
     """List every item. A length that is not known must be `expected`, which is then checked."""
-    if isinstance(source, Generator):
-        found: list[Val] = []
-        _generate(source, source.node.generators, found.append, static=True)
-        return found
+    source = opened(frame, source)
+    if is_stream(source):
+        found = comprehensions.collect(frame, source, MAX_UNROLLED if expected is None else 0)
+        if isinstance(found, list):
+            return found
+        source = found
     if isinstance(source, Tuple):
         return list(source.parts)
     length, item, _ = cursor(frame, source)
@@ -235,7 +287,12 @@ def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
         fits = frame.emit(ops.EQ, length, i64(expected))
         frame.check(fits, "ValueError", message, integer(length))
         length = i64(expected)
-    count = conv.constant_int(frame, integer(length), "the number of items here")
+    if not isinstance(length, Const):
+        raise frame.error(
+            "the number of items here must be known at compile time",
+            "Keep them in a list; or use a literal, a global constant or a lw.Const[int].",
+        )
+    count = int(length.value)
     if count > MAX_ITEMS:
         raise frame.error(f"{count} items are too many to take at once", "Loop over them.")
     return [item(i64(k)) for k in range(count)]
@@ -247,18 +304,31 @@ def each(
     live: "loops.Liveness",
     body: Callable[[Val], None],
     broken: "loops.Break" = None,
+    unroll: int | None = None,
 ) -> None:
-    """Run `body` on every item, as a `for` statement does."""
-    if isinstance(source, Range):
+    """Run `body` on every item, as a `for` statement does. `unroll` replaces the frame's."""
+    source, unroll = opened(frame, source), frame.unroll if unroll is None else unroll
+    if isinstance(source, generators.Generator):
+        generators.consume(frame, source, live, body, broken, unroll)
+        return
+    if isinstance(source, Zip | Enumerate) and is_stream(source):
+        _each_in_step(frame, source, live, body, broken, unroll)
+        return
+    if has_list(source):
+        _each_of_list(frame, source, live, body, broken)
+        return
+    if isinstance(source, Range) and not (unroll and _is_within(frame, source, unroll)):
         value = partial(_range_value, frame, source)
         loops.counted(frame, live, _bounds(frame, source), lambda at: body(value(at)), broken)
         return
     if isinstance(source, Product):
         if source.parts:
-            _each_combination(frame, source.parts, live, body, broken)
+            _each_combination(frame, source.parts, live, body, broken, unroll)
             return
         source = Tuple([Tuple([])])
     length, item, unrolled = cursor(frame, source)
+    if unrolled is None and isinstance(length, Const) and 0 < length.value <= unroll:
+        unrolled = length.value
     if unrolled is None:
         bounds = _bounds(frame, Range([number(0), integer(length), number(1)]))
         loops.counted(frame, live, bounds, lambda at: body(item(at)), broken)
@@ -271,6 +341,103 @@ def each(
     loops.unroll(frame, live, unrolled, round_, broken)
 
 
+def _is_within(frame: Frame, source: Range, limit: int) -> bool:
+    is_known = all(part.constant is not None for part in source.parts)
+    return is_known and len(range(*(part.constant for part in source.parts))[: limit + 1]) <= limit
+
+
+def _each_of_list(
+    frame: Frame,
+    source: Val,
+    live: "loops.Liveness",
+    body: Callable[[Val], None],
+    broken: "loops.Break",
+) -> None:
+    """Loop over lists, which the body may change. The rounds are unrolled while they are held."""
+    rounds, counter = frame.rounds, f".position{frame.nesting}"
+
+    def round_(at: Value, require: "loops.Require") -> None:
+        length, item, _ = cursor(frame, source, at)
+        require(frame.emit(ops.LT, at, length))
+        body(item(at))
+
+    def counted_round(require: "loops.Require") -> None:
+        at = conv.as_number(frame, frame.variables[counter]).ir
+        frame.bind(counter, integer(frame.emit(ops.ADD, at, i64(1))))
+        round_(at, require)
+
+    with merging.block(frame, live.otherwise) as ended:
+        position, count = 0, cursor(frame, source).unrolled or 0
+        try:
+            while position < count and cursor(frame, source, i64(position)).unrolled is not None:
+                frame.rounds = (*rounds, position)
+                loops.one_round(frame, live, partial(round_, i64(position)), ended, broken)
+                position += 1
+        finally:
+            frame.rounds = rounds
+        if frame.emit(ops.LT, i64(position), cursor(frame, source, i64(position))[0]) is not FALSE:
+            frame.bind(counter, number(position))
+            carrying = live._replace(assigned={*live.assigned, counter})
+            loops.repeat(frame, carrying, counted_round, broken or ended)
+        ended.jump()
+    frame.unbind(counter)
+
+
+def _each_in_step(
+    frame: Frame,
+    source: Zip | Enumerate,
+    live: "loops.Liveness",
+    body: Callable[[Val], None],
+    broken: "loops.Break",
+    unroll: int,
+) -> None:
+    """Loop over a generator, and take the items of other sources by their position.
+
+    As in Python, those before it are taken before it runs on, and the others after.
+    """
+    if source.tag:
+        advice = "Put list(...) around the generator."
+        raise frame.error("zip(strict=True) cannot take a generator in a kernel", advice)
+    parts = [*source.parts]
+    if isinstance(source, Enumerate):
+        parts = [Count([parts[1], number(1)]), parts[0]]
+    streams = [k for k, part in enumerate(parts) if is_stream(part)]
+    driver = min(streams, key=lambda k: bool(getattr(parts[k].tag, "expression", None)))
+    for k in set(streams) - {driver}:
+        length, item, _ = cursor(frame, parts[k])
+        parts[k] = Tuple(
+            item(i64(at)) for at in range(conv.constant_int(frame, integer(length), ""))
+        )
+    state = f".position{frame.nesting}"
+
+    def taken(sources: Sequence[Val], at: Value) -> list[Val]:
+        found = []
+        for part in sources:
+            length, item, _ = cursor(frame, part, at)
+            if not isinstance(part, Count):
+                ended.require(frame.emit(ops.LT, at, length))
+            found.append(item(at))
+        return found
+
+    def advance(at: Value) -> None:
+        early = [] if isinstance(source, Enumerate) else taken(parts[:driver], at)
+        frame.bind(state, Tuple([integer(at), *early]))
+
+    def step(item: Val) -> None:
+        position, *early = cast(Tuple, frame.variables[state]).parts
+        early = taken(parts[:1], position.ir) if isinstance(source, Enumerate) else early
+        found = Tuple([*early, item, *taken(parts[driver + 1 :], position.ir)])
+        loops.one_round(frame, live, lambda _: body(found), ended, broken)
+        advance(frame.emit(ops.ADD, position.ir, i64(1)))
+
+    with merging.block(frame, live.otherwise) as ended:
+        advance(i64(0))
+        carrying = live._replace(assigned={*live.assigned, state})
+        each(frame, parts[driver], carrying, step, broken or ended, unroll)
+        ended.jump()
+    frame.unbind(state)
+
+
 def fold(
     frame: Frame,
     source: Val,
@@ -278,6 +445,7 @@ def fold(
     combine: Callable[[Val, Val], Val],
     until: Callable[[Val], Value] | None = None,
     default: Val | None = None,
+    empty: tuple[str, str] = ("ValueError", "the iterable is empty"),
 ) -> Val:
     """Combine the items in turn. With no `initial` the first item starts; `until` stops early."""
     total = f".total{len(frame.loops)}.{frame.nesting}"
@@ -300,8 +468,8 @@ def fold(
             merging.branch(frame, until(new), done.jump, lambda: None)
 
     with merging.block(frame) as done:
-        if isinstance(source, Generator):
-            _generate(source, source.node.generators, step, total=total)
+        if isinstance(source, generators.Generator) and (node := source.written_in(frame)):
+            comprehensions.generate(frame, node, source.parts[0], step, {total})
         else:
             each(frame, source, loops.Liveness((total, frame.builder.location), {total}), step)
         done.jump()
@@ -311,49 +479,10 @@ def fold(
         return merging.select(frame, result.parts[0].ir, result.parts[1], default)
     result = result or default
     if result is None:
-        frame.fail("ValueError", "the iterable is empty")
+        frame.fail(*empty)
     if isinstance(result, MaybeSet):
-        frame.check(result.parts[0].ir, "ValueError", "the iterable is empty", optional=False)
+        frame.check(result.parts[0].ir, *empty, optional=False)
         result = result.parts[1]
     if isinstance(result, Mismatch):
         raise merging.mismatch_error(frame, "the result", result)
     return result
-
-
-def _generate(
-    generator: Generator,
-    clauses: Sequence[ast.comprehension],
-    consume: Callable[[Val], None],
-    *,
-    total: str = "",
-    static: bool = False,
-) -> None:
-    """Run a generator's clauses: at compile time if `static`, else in loops that carry `total`."""
-    frame, node = generator.frame, generator.node
-    if not clauses:
-        consume(expressions.evaluate(frame, node.elt))
-        return
-    clause, rest = clauses[0], clauses[1:]
-    source = expressions.iterable(frame, clause.iter)
-    own = bound_names([clause.target])
-    shadowed = {name: value for name, value in frame.variables.items() if name in own}
-
-    def filtered(tests: Sequence[ast.expr]) -> None:
-        if not tests:
-            _generate(generator, rest, consume, total=total, static=static)
-            return
-        holds = expressions.condition(frame, tests[0])
-        if static:
-            conv.constant_int(frame, boolean(holds), "a condition that decides a tuple's length")
-        merging.branch(frame, holds, lambda: filtered(tests[1:]), lambda: None)
-
-    def body(item: Val) -> None:
-        statements.assign(frame, clause.target, item)
-        filtered(clause.ifs)
-        frame.variables = {n: v for n, v in frame.variables.items() if n not in own} | shadowed
-
-    if static:
-        for item in items(frame, source):
-            body(item)
-    else:
-        each(frame, source, loops.Liveness(clause, {total, *bound_names([node])}), body)

@@ -1,15 +1,25 @@
 """Loops. The types of a loop's variables are found by trying its body until they stop widening."""
 
 import ast
-from collections.abc import Callable, Collection, Container, Hashable
+from collections.abc import Callable, Collection, Container, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from lanewise.frontend import expressions, iteration, kinds, merging, statements
+from lanewise.frontend import expressions, generators, iteration, kinds, merging, statements
 from lanewise.frontend.context import Frame, LoopExits, Unreachable
+from lanewise.frontend.heap import alignment, objects
 from lanewise.frontend.scopes import bound_names
-from lanewise.frontend.values import Mismatch, Val, leaves, signature, with_leaves
+from lanewise.frontend.values import (
+    Mismatch,
+    Number,
+    Val,
+    holds_handle,
+    leaves,
+    signature,
+    variable_leaves,
+    with_leaves,
+)
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Value, made_by
 
@@ -30,6 +40,13 @@ class Liveness(NamedTuple):
     head: Container[str] | None = None
     otherwise: Container[str] | None = None
     after: Container[str] | None = None
+
+
+class Carried(NamedTuple):
+    """What a loop carries that does not depend on how its objects are named."""
+
+    schemas: dict[str, Val]
+    fields: frozenset[str]
 
 
 def while_statement(frame: Frame, node: ast.While) -> None:
@@ -79,6 +96,18 @@ def _round(
         frame.loops.pop()
 
 
+def one_round(
+    frame: Frame,
+    live: Liveness,
+    body: Callable[[Require], None],
+    ended: "merging.Join",
+    broken: Break,
+) -> None:
+    """Translate one copy of a loop's body, and go on where its `continue` does."""
+    with merging.block(frame, live.head) as again:
+        _round(frame, body, ended, LoopExits(broken or ended, again))
+
+
 def unroll(
     frame: Frame, live: Liveness, count: int, body: Callable[[int, Require], None], broken: Break
 ) -> None:
@@ -88,8 +117,7 @@ def unroll(
         try:
             for position in range(count):
                 frame.rounds = (*rounds, position)
-                with merging.block(frame, live.head) as again:
-                    _round(frame, partial(body, position), ended, LoopExits(broken or ended, again))
+                one_round(frame, live, partial(body, position), ended, broken)
         finally:
             frame.rounds = rounds
         ended.jump()
@@ -111,45 +139,110 @@ def counted(
 
 def repeat(frame: Frame, live: Liveness, body: Callable[[Require], None], broken: Break) -> None:
     """Translate a loop that runs at run time."""
-    builder, before = frame.builder, frame.variables
+    builder, jumps = frame.builder, frame.unit.jumps
     live = live._replace(assigned={*live.assigned, *frame.definition.scope.shared})
-    names = sorted(n for n in live.assigned if live.head is None or n in live.head or n[0] == ".")
-    known = frame.loop_types.get((live.key, frame.rounds), {})
-    schemas = _widen(names, [before, known] if known else [before], optional=known)
-    outer = [join for join in (broken, frame.returns, *(j for e in frame.loops for j in e)) if join]
-    marks = [len(join.edges) for join in outer]
-    warnings = len(frame.warnings)
+    known = frame.loop_types.get((live.key, frame.rounds))
+    head = _Head(frame, live, known or Carried({}, frozenset()))
+    mark, warnings = len(jumps), len(frame.warnings)
     for _ in range(_MAX_TRIES):
         loop = builder.construct(ops.LOOP)
         builder.region.pop()  # until the types are settled, and the first values converted
-        loop.params = merging.fresh_variables(schemas, loop)
+        loop.params = merging.fresh_variables(head.schemas, loop)
         ended, again = merging.Join(frame, loop, live.otherwise), merging.Join(frame, loop)
         with frame.arm(loop.regions[0]):
-            supply = iter(loop.params)
-            frame.variables = {n: value for n, value in before.items() if n not in live.assigned}
-            frame.variables |= {n: with_leaves(value, supply) for n, value in schemas.items()}
+            frame.variables = head.variables(loop.params)
             _round(frame, body, ended, LoopExits(broken or ended, again))
-        edges = [edge.variables for edge in again.edges]
-        wider = _widen(names, [before, schemas, *edges], optional=schemas)
-        if _signatures(wider) == _signatures(schemas):
+        if not _has_its_forms(frame, again, live):
+            head = _Head(frame, live, head.carried())
+        elif head.settle(again):
             break
-        schemas = wider
-        for join, mark in zip(outer, marks, strict=True):
-            del join.edges[mark:]
-        del frame.warnings[warnings:]
+        for join, count in reversed(jumps[mark:]):
+            del join.edges[count:]
+        del jumps[mark:], frame.warnings[warnings:]
     else:
         raise frame.error("a variable of this loop changes its type in every round")
-    frame.loop_types[live.key, frame.rounds] = schemas
-    _warn_of_narrow_totals(frame, before, again)
-    loop.operands = [v for n, p in schemas.items() for v in merging.coerce(frame, before.get(n), p)]
+    frame.loop_types[live.key, frame.rounds] = head.carried()
+    _warn_of_narrow_totals(frame, head.first, again)
+    firsts = (merging.coerce(frame, head.first.get(n), p) for n, p in head.schemas.items())
+    loop.operands = [value for values in firsts for value in values]
     builder.region.append(loop)
     with suppress(Unreachable):
-        again.patch(ops.CONTINUE, schemas)
+        again.patch(ops.CONTINUE, head.schemas)
     ended.close()
 
 
-def _signatures(schemas: dict[str, Val]) -> dict[str, Hashable]:
-    return {name: signature(schema) for name, schema in schemas.items()}
+def _has_its_forms(frame: Frame, again: "merging.Join", live: Liveness) -> bool:
+    """Give each object the same form on entry and after a round. False if the entry changed."""
+    if not frame.unit.objects:
+        return True
+    entry = merging.Edge(frame.builder.region, frame.variables, frame.builder.location)
+    first, *rest = alignment.reconciled(frame, [entry, *again.edges], entry.variables, live.head)
+    if first is None:
+        raise Unreachable
+    frame.variables, again.edges = first.variables, [edge for edge in rest if edge]
+    return first is entry
+
+
+class _Head:
+    """The variables at the top of a loop: their `first` values, and `schemas` for those carried.
+
+    The syntax says which of the function's own variables a round assigns. Which fields it changes,
+    and which variables of a generator's consumer, only a try shows.
+    """
+
+    def __init__(self, frame: Frame, live: Liveness, known: Carried) -> None:
+        self.unit, self.live = frame.unit, live
+        self.before = self.first = frame.variables
+        self.assigned = {name for name in live.assigned if merging.is_live(name, live.head)}
+        self.object_names: list[str] = []
+        names = self.assigned | known.schemas.keys() | (known.fields & self.before.keys())
+        self.schemas = _widen(sorted(names), [self.before, known.schemas], optional=known.schemas)
+
+    def variables(self, params: Sequence[Value]) -> dict[str, Val]:
+        supply = iter(params)
+        fixed = {n: value for n, value in self.first.items() if n not in self.live.assigned}
+        return fixed | {n: with_leaves(schema, supply) for n, schema in self.schemas.items()}
+
+    def carried(self) -> Carried:
+        fields = frozenset(filter(objects.is_state, self.schemas))
+        plain = {n: s for n, s in self.schemas.items() if not (n in fields or holds_handle(s))}
+        return Carried(plain, fields)
+
+    def settle(self, again: "merging.Join") -> bool:
+        """Widen to hold what the rounds hand on. True if the try that made those stands."""
+        first, edges = self.before, [edge.variables for edge in again.edges]
+        if self.unit.objects:
+            found = alignment.Alignment([first, *edges], first, self.live.head, self._object_name)
+            first, *edges = found.aligned
+            again.edges = [e._replace(variables=v) for e, v in zip(again.edges, edges, strict=True)]
+        hidden = {n for path in (first, *edges) for n in path if generators.is_shared(n)}
+        changed = {n for n in hidden if not all(_same(e.get(n), first.get(n)) for e in edges)}
+        old = self.carried().schemas
+        names = sorted(self.assigned | changed | old.keys())
+        wider = _widen(names, [first, old, *edges], optional=old)
+        stands = _description(first, wider) == _description(self.first, self.schemas)
+        self.first, self.schemas = first, wider
+        return stands
+
+    def _object_name(self, k: int) -> str:
+        """Name the objects that differ from round to round, alike in each try."""
+        if k == len(self.object_names):
+            self.object_names.append(objects.new_name(self.unit))
+        return self.object_names[k]
+
+
+def _same(a: Val | None, b: Val | None) -> bool:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return a.ir is b.ir and signature(a) == signature(b)
+    return a is b
+
+
+def _description(first: dict[str, Val], schemas: dict[str, Val]) -> dict[str, Hashable]:
+    """Return what is equal for two heads if the same body serves both."""
+    fixed = [(name, value) for name, value in first.items() if objects.is_state(name)]
+    return {name: (signature(value), *variable_leaves(value)) for name, value in fixed} | {
+        name: signature(schema) for name, schema in schemas.items()
+    }
 
 
 def _widen(
@@ -175,7 +268,7 @@ def _warn_of_narrow_totals(frame: Frame, before: dict[str, Val], again: "merging
             first = before.get(name)
             if first is None or first is value:
                 continue
-            label = "this sum" if name[0] == "." else repr(name)
+            label = "this sum" if name.lstrip("^")[0] == "." else repr(merging.label(name))
             for start, leaf in zip(leaves(first), leaves(value), strict=False):
                 if leaf.wraps and start.kind is kinds.INT and start.constant is not None:
                     frame.warn(

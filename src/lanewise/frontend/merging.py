@@ -11,7 +11,9 @@ from typing import NamedTuple, NoReturn, TypeVar, cast
 from lanewise.frontend import containers, conversions, kinds, references, times
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame, Unreachable
+from lanewise.frontend.heap import alignment
 from lanewise.frontend.values import (
+    ABSENT,
     Array,
     Complex,
     Composite,
@@ -22,6 +24,7 @@ from lanewise.frontend.values import (
     Time,
     Tuple,
     Val,
+    holds_handle,
     leaves,
     map_leaves,
     number,
@@ -76,6 +79,7 @@ def _as_int(value: Val) -> Val:
 
 def unify(values: Sequence[Val | None]) -> Val | None:
     """Find a schema that can hold any of the values. None stands for a variable that is not set."""
+    values = [value for value in values if value is not ABSENT]
     present = [v.parts[1] if isinstance(v, MaybeSet) else v for v in values if v is not None]
     if not present:
         return None
@@ -136,6 +140,7 @@ def _open(leaf: Number) -> Number:
 
 def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
     """Yield the IR that `value` puts in each placeholder of a schema."""
+    value = None if value is ABSENT else value
     if isinstance(schema, MaybeSet):
         if isinstance(value, MaybeSet):
             is_set, value = value.parts
@@ -176,6 +181,11 @@ def merged(frame: Frame, values: Sequence[Val], subject: str) -> Val:
     return schema
 
 
+def is_live(name: str, live: Container[str] | None) -> bool:
+    """Whether a variable is needed. A hidden one, whose name no program can spell, always is."""
+    return live is None or name in live or not name[0].isidentifier()
+
+
 class Edge(NamedTuple):
     region: Region
     variables: dict[str, Val]
@@ -194,6 +204,7 @@ class Join:
     def jump(self, result: Val | None = None) -> NoReturn:
         frame = self.frame
         variables = frame.variables if result is None else {**frame.variables, RESULT: result}
+        frame.unit.jumps.append((self, len(self.edges)))
         self.edges.append(Edge(frame.builder.region, variables, frame.builder.location))
         raise Unreachable
 
@@ -220,6 +231,8 @@ class Join:
     def close(self, subject: str = "this expression") -> Val | None:
         """Go on after the construct with the merged variables, and return the merged result."""
         frame = self.frame
+        if frame.unit.objects:
+            self.edges = alignment.at_join(frame, self.edges, self.before, self.live)
         if not self.edges:
             frame.stop()
         variables, schemas = {}, {}
@@ -227,7 +240,7 @@ class Join:
             column = [edge.variables.get(name) for edge in self.edges]
             if name in self.before and all(value is self.before[name] for value in column):
                 variables[name] = self.before[name]
-            elif self.live is None or name.startswith(".") or name in self.live:
+            elif is_live(name, self.live):
                 if (schema := unify(column)) is not None:
                     schemas[name] = schema
         if isinstance(mismatch := schemas.get(RESULT), Mismatch):
@@ -241,9 +254,14 @@ class Join:
         return result
 
 
+def label(name: str) -> str:
+    """Give the part of a variable's name that a user would know."""
+    return name.rpartition(".")[2].lstrip("#") if name[0] == "@" else name.lstrip("^.")
+
+
 def fresh_variables(schemas: dict[str, Val], owner: Op) -> list[Var]:
     return [
-        Var(ir.type, name.lstrip("."), owner)
+        Var(ir.type, label(name), owner)
         for name, schema in schemas.items()
         for ir in variable_leaves(schema)
     ]
@@ -281,6 +299,8 @@ def select(frame: Frame, condition: Value, yes: Val, no: Val) -> Val:
     """Choose between values that are already computed."""
     if isinstance(condition, Const):
         return yes if condition is TRUE else no
+    if holds_handle(yes):
+        return branch(frame, condition, lambda: yes, lambda: no)
     schema = merged(frame, [yes, no], "this expression")
     if any(leaf.kind is kinds.INT for leaf in (*leaves(yes), *leaves(no))) and any(
         leaf.kind.is_int and not leaf.kind.weak for leaf in leaves(schema)

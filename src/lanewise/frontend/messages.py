@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lanewise.capture import classes
 from lanewise.capture.ownership import qualified_name
 from lanewise.frontend import (
+    attributes,
     captures,
     enums,
     expressions,
@@ -19,9 +21,11 @@ from lanewise.frontend import (
     protocols,
 )
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import storage
 from lanewise.frontend.values import (
     Array,
     Complex,
+    Handle,
     Member,
     Number,
     Static,
@@ -92,7 +96,7 @@ class Template:
         self.values += [part.ir for part in parts]
 
     def show(self, value: Val, conversion: str, spec: str) -> None:
-        if isinstance(value, Struct) and (text := self.own_text(value, conversion, spec)):
+        if isinstance(value, Struct | Handle) and (text := self.own_text(value, conversion, spec)):
             self.show(text, "", "" if self.formats(value, conversion) else spec)
             return
         match value:
@@ -125,15 +129,25 @@ class Template:
                         self.show(next(parts), *piece)
             case Tuple() | Struct() if not spec:
                 self.show_items(value)
+            case Handle() if not spec and (items := storage.held(self.frame, value)) is not None:
+                self.show_labelled("[", [("", item) for item in items], "]")
+            case Handle() if not spec and self.is_dataclass(value):
+                fields = captures.ask(self.frame, "shown fields", value.cls).split()
+                shown = [(f"{n}=", attributes.attribute(self.frame, value, n)) for n in fields]
+                self.show_labelled(f"{value.cls.obj.__qualname__}(", shown, ")")
             case _:
                 raise self.frame.error(
                     f"{value.describe()} cannot be shown here", "Show its elements one by one."
                 )
 
-    def formats(self, value: Struct, conversion: str) -> bool:
+    def is_dataclass(self, value: Handle) -> bool:
+        role = protocols.role(self.frame, value.cls, "__repr__")
+        return role in (classes.GENERATED, classes.SUPPLIED)
+
+    def formats(self, value: Val, conversion: str) -> bool:
         return not conversion and protocols.overrides(self.frame, value, "__format__")
 
-    def own_text(self, value: Struct, conversion: str, spec: str) -> Val | None:
+    def own_text(self, value: Val, conversion: str, spec: str) -> Val | None:
         """Call the method by which a struct's class shows it, if there is one."""
         if self.formats(value, conversion):
             return protocols.call_method(self.frame, value, "__format__", Static(spec))
@@ -160,11 +174,15 @@ class Template:
             title = cls.obj.__name__ if is_tuple else cls.obj.__qualname__
             chosen = fields if is_tuple else captures.ask(self.frame, "shown fields", cls).split()
             shown = [(f"{name}=", fields[name]) for name in chosen]
-        self.literal(f"{title}(")
+        self.show_labelled(f"{title}(", shown, ",)" if not title and len(shown) == 1 else ")")
+
+    def show_labelled(self, opening: str, shown: list[tuple[str, Val]], closing: str) -> None:
+        self.frame.spend(len(shown), 0)
+        self.literal(opening)
         for position, (label, part) in enumerate(shown):
             self.literal((", " if position else "") + label)
             self.show(part, "r", "")
-        self.literal(",)" if not title and len(shown) == 1 else ")")
+        self.literal(closing)
 
 
 def assert_statement(frame: Frame, node: ast.Assert) -> None:

@@ -38,7 +38,7 @@ def _consume_iterator(frame: Frame, name: str, value: Val) -> None:
     ):
         raise frame.error(
             f"{name} holds an iterator, which a kernel can use only once, where it was made",
-            "Call zip, enumerate or reversed again at each use.",
+            "Make it again at each use, or keep its items with list(...).",
         )
     frame.bind(name, Exhausted())
 

@@ -14,10 +14,12 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, ufuncs
 from lanewise.frontend.context import MAX_OPERATIONS, Frame
+from lanewise.frontend.heap import lists, storage
 from lanewise.frontend.operator_table import SYMBOLS
 from lanewise.frontend.values import (
     Array,
     Complex,
+    Handle,
     Member,
     Number,
     Shaped,
@@ -68,11 +70,16 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
         assert isinstance(target, Array)
         ufuncs.update(frame, name, target, b)
         return target
+    if storage.is_list(a) and protocols.class_of(frame, b).obj is list:
+        if (result := lists.binary(frame, name, a, b, in_place=in_place)) is not None:
+            return result
     result = protocols.try_method(frame, a, f"__i{name}__", b) if in_place else None
     if (result := result or by_method(frame, name, a, b)) is not None:
         return result
     if isinstance(a, Shaped) or isinstance(b, Shaped):
         return ufuncs.operator(frame, name, a, b)
+    if (result := lists.binary(frame, name, a, b, in_place=in_place)) is not None:
+        return result
     if flag := enums.combine(frame, name, a, b):
         return flag
     if name == "or" and _is_type_or_union(a) and _is_type_or_union(b):
@@ -85,10 +92,10 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
             if times * len(items.parts) > MAX_OPERATIONS // 10:
                 raise frame.error("this tuple is too long", "Use lw.local(n, dtype).")
             return Tuple(items.parts * times)
-    if any(isinstance(side, Struct | Tuple) for side in (a, b)):
+    if any(isinstance(side, Struct | Tuple | Handle) for side in (a, b)):
         raise frame.error(
             f"there is no {SYMBOLS[name]} between {a.describe()} and {b.describe()}",
-            f"Work on the parts one by one, or give the struct a __{name}__ method.",
+            f"Work on the parts one by one, or give the class a __{name}__ method.",
         )
     a, b = subclasses.plain(frame, a, b), subclasses.plain(frame, b, a)
     if isinstance(a, Complex) or isinstance(b, Complex):

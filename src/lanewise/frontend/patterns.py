@@ -18,6 +18,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import storage
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     Array,
@@ -31,11 +32,11 @@ from lanewise.frontend.values import (
     number,
 )
 from lanewise.ir import ops
-from lanewise.ir.nodes import FALSE, TRUE, Value
+from lanewise.ir.nodes import FALSE, TRUE, Value, i64
 
 Require = Callable[[Value], None]
 # Classes whose one positional pattern matches the whole subject.
-_SELF_MATCHING = (int, float, str, tuple)
+_SELF_MATCHING = (int, float, str, tuple, list)
 
 
 def match_statement(frame: Frame, node: ast.Match) -> None:
@@ -119,7 +120,12 @@ def _sequence(
     frame: Frame, pattern: ast.MatchSequence, subject: Val, require: Require
 ) -> dict[str, Val]:
     require(TRUE if _is_sequence(frame, subject) else FALSE)
-    items = statements.gather_starred(iteration.items(frame, subject), pattern.patterns)
+    expected = None
+    if storage.is_list(subject) and not any(isinstance(p, ast.MatchStar) for p in pattern.patterns):
+        expected = len(pattern.patterns)
+        require(frame.emit(ops.EQ, storage.length(frame, subject), i64(expected)))
+    found = iteration.items(frame, subject, expected)
+    items = statements.gather_starred(frame, found, pattern.patterns)
     require(TRUE if len(items) == len(pattern.patterns) else FALSE)
     bound: dict[str, Val] = {}
     for part, item in zip(pattern.patterns, items, strict=True):

@@ -17,6 +17,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import calls, captures, constructors, kinds, models
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import instances
 from lanewise.frontend.values import (
     Array,
     Complex,
@@ -24,7 +25,7 @@ from lanewise.frontend.values import (
     Enumerate,
     Expression,
     Field,
-    List,
+    Handle,
     Member,
     Modelled,
     Number,
@@ -47,7 +48,6 @@ from lanewise.language.scalars import scalar_class
 
 _CLASSES: dict[type, type] = {
     Tuple: tuple,
-    List: list,
     Array: np.ndarray,
     Expression: np.ndarray,
     Field: np.ndarray,
@@ -82,6 +82,8 @@ def class_of(frame: Frame, value: Val) -> Static:
             return value.tag.cls or Static(np.void)
         case Member():
             return value.tag
+        case Handle():
+            return value.cls
         case Static():
             return captures.static_child(frame, value, ("type", None))
         case Modelled():
@@ -134,7 +136,7 @@ def _has_own(frame: Frame, value: Val, name: str) -> bool:
     if isinstance(value, Static):
         if not is_users(type(value.obj)):
             return False
-    elif not isinstance(value, Struct | Member):
+    elif not isinstance(value, Struct | Member | Handle):
         return False
     return classes.is_overridden(role(frame, class_of(frame, value), name))
 
@@ -181,19 +183,25 @@ def compiled_or_asked(
 def _bind(frame: Frame, instance: Val, cls: Static, holder: Static, name: str) -> Val | None:
     """Look `instance.name` up in `holder`, which is the class `cls` or one of its bases."""
     step = ("attr", name)
-    match role(frame, holder, name):
+    match found := role(frame, holder, name):
         case classes.FUNCTION:
             function = captures.child(frame, holder, step)
             return function if instance is cls else Partial([function, instance], ())
         case classes.PROPERTY if instance is not cls:
-            base = _base(frame, holder, classes.owner(holder.obj, name))
-            getter = (("attr", "__dict__"), ("item", name), ("attr", "fget"))
-            return calls.call(frame, captures.child(frame, base, *getter), [instance])
+            return calls.call(frame, accessor(frame, holder, name, "fget"), [instance])
         case classes.CLASS_METHOD:
             return Partial([captures.child(frame, holder, step, ("attr", "__func__")), cls], ())
         case classes.STATIC_METHOD | classes.DATA:
             return captures.child(frame, holder, step)
+    if name == "__init__" and isinstance(instance, Handle):
+        return instances.initialiser(found, holder, instance)
     return None
+
+
+def accessor(frame: Frame, cls: Static, name: str, which: str) -> Val:
+    """Find the `fget` or the `fset` of a property."""
+    steps = ("attr", "__dict__"), ("item", name), ("attr", which)
+    return captures.child(frame, owner(frame, cls, name), *steps)
 
 
 def _base(frame: Frame, cls: Static, base: type | None) -> Static:

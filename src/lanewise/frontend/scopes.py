@@ -1,6 +1,7 @@
 """Which names a piece of syntax binds and reads, and where each is still needed."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
@@ -8,6 +9,7 @@ from lanewise.capture.syntax_trees import FunctionNode
 
 Names = frozenset[str]
 _NONE: Names = frozenset()
+_CONSUMERS = ("all", "any", "list", "max", "min", "next", "set", "sorted", "sum", "tuple")
 
 
 def _own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -48,6 +50,24 @@ def read_names(*roots: ast.AST | None) -> Names:
     return frozenset(found)
 
 
+def _consumed_by(node: ast.AST) -> Sequence[ast.expr]:
+    """The expressions that a node iterates over at once."""
+    match node:
+        case ast.Call(func=ast.Name(id=name)) if name in _CONSUMERS:
+            return node.args
+        case ast.For(iter=source) | ast.Starred(value=source) | ast.YieldFrom(value=source):
+            return [source]
+        case ast.Assign(targets=[ast.Tuple()]):
+            return [node.value]
+    return ()
+
+
+def _read_late(node: ast.GeneratorExp) -> Names:
+    first, *rest = node.generators
+    own = bound_names(clause.target for clause in node.generators)
+    return read_names(node.elt, *first.ifs, *rest) - own
+
+
 def parameter_names(arguments: ast.arguments) -> list[str]:
     every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs]
     return [item.arg for item in (*every, arguments.kwarg) if item]
@@ -72,9 +92,8 @@ class Scope:
         self._nodes = [*_own_nodes(self.body)]
         declared = (n for n in self._nodes if isinstance(n, ast.Nonlocal))
         self.nonlocals = sorted({name for statement in declared for name in statement.names})
-        self.locals = _NONE.union(
-            _bound_by(self._nodes), parameter_names(node.args), self.nonlocals
-        )
+        self._parameters = parameter_names(node.args)
+        self.locals = _NONE.union(_bound_by(self._nodes), self._parameters, self.nonlocals)
         self._live: dict[tuple[ast.AST, str], Names] = {}
         self._exposed: dict[ast.AST, Names] = {}
         self._recording = True
@@ -103,7 +122,18 @@ class Scope:
 
     @cached_property
     def captured(self) -> Names:
-        return _NONE.union(self.nonlocals, *(scope.free for scope in self._nested))
+        """The variables that a nested function, or a generator that is kept for later, may read."""
+        used = {a for n in self._nodes for a in _consumed_by(n)}
+        kept = (n for n in self._nodes if isinstance(n, ast.GeneratorExp) and n not in used)
+        return _NONE.union(self.nonlocals, *(s.free for s in self._nested), *map(_read_late, kept))
+
+    @cached_property
+    def rebound(self) -> Names:
+        """The variables that may be assigned more than once in a call."""
+        loops = [n for n in self._nodes if isinstance(n, ast.For | ast.While)]
+        targets = [n.target for n in self._nodes if isinstance(n, ast.comprehension)]
+        counts = Counter([*_bound_by(self._nodes), *self._parameters])
+        return self.shared.union(bound_names([*loops, *targets]), counts - Counter(counts.keys()))
 
     def live(self, statement: ast.AST, point: str = "after") -> Names:
         """The names needed "after" a compound statement, or at a loop's "head" or "else"."""

@@ -10,11 +10,11 @@ from lanewise.frontend import (
     closures,
     elements,
     expressions,
+    generators,
     iteration,
     loops,
     merging,
     messages,
-    models,
     names,
     operators,
     patterns,
@@ -23,9 +23,20 @@ from lanewise.frontend import (
 )
 from lanewise.frontend.arrays import allocation, indexing, ufuncs
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import instances
+from lanewise.frontend.heap import storage as list_storage
 from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.rules import PYTHON
-from lanewise.frontend.values import NONE, Array, Composite, Place, Tuple, Val, holds_iterator
+from lanewise.frontend.values import (
+    NONE,
+    Array,
+    Composite,
+    Handle,
+    Place,
+    Tuple,
+    Val,
+    holds_iterator,
+)
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const
 
@@ -45,6 +56,17 @@ class Scatter(Composite):
     """The elements that a mask or an index array picks. The parts are the array and the key."""
 
     parts: tuple[Array, Val]
+
+
+class Item(Composite):
+    """An item of a list, or of an object with `__setitem__`. The parts are that and the key."""
+
+
+class Attribute(Composite):
+    """The attribute in the tag, of an object that the kernel has made."""
+
+    tag: str
+    parts: tuple[Handle]
 
 
 def function_body(frame: Frame) -> Val:
@@ -71,6 +93,8 @@ def _returned(frame: Frame, node: ast.expr | None) -> Val:
         raise frame.error(
             "a kernel cannot return a value", "Store the result in an array argument."
         )
+    if frame.consumer:  # no loop sees what a generator returns
+        return NONE
     if assigned := frame.definition.scope.nonlocals:  # the caller takes these back
         value = Tuple([value, *(names.read(frame, name) for name in assigned)])
     return closures.seal(frame, value)
@@ -101,36 +125,44 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
 
 
 def store(frame: Frame, storage: Val, value: Val) -> None:
-    if isinstance(storage, Scatter):
+    if isinstance(storage, Item):
+        subscripts.assign(frame, storage.parts[0], storage.parts[1], value)
+    elif isinstance(storage, Attribute):
+        instances.set_attribute(frame, storage.parts[0], storage.tag, value)
+    elif isinstance(storage, Scatter):
         indexing.store(frame, *storage.parts, frame.rules.stored(frame, storage.parts[0], value))
     else:
         assert isinstance(storage, Array)
         elements.write(frame, storage, frame.rules.stored(frame, storage, value))
 
 
-def gather_starred(items: list[Val], targets: Sequence[ast.AST]) -> list[Val]:
-    """Put the items that a starred target takes in one tuple, if the others have enough."""
+def gather_starred(frame: Frame, items: list[Val], targets: Sequence[ast.AST]) -> list[Val]:
+    """Put the items that a starred target takes in one list, if the others have enough."""
     for k, target in enumerate(targets):
         end = len(items) - (len(targets) - k - 1)
         if isinstance(target, ast.Starred | ast.MatchStar) and end >= k:
-            return [*items[:k], Tuple(items[k:end]), *items[end:]]
+            return [*items[:k], list_storage.make(frame, items[k:end]), *items[end:]]
     return items
 
 
 def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
     expected = None if any(isinstance(t, ast.Starred) for t in targets) else len(targets)
-    items = gather_starred(iteration.items(frame, value, expected), targets)
+    items = gather_starred(frame, iteration.items(frame, value, expected), targets)
     if len(items) != len(targets):
         raise frame.error(f"{len(items)} values cannot be unpacked into {len(targets)} targets")
     for target, item in zip(targets, items, strict=True):
         assign(frame, target.value if isinstance(target, ast.Starred) else target, item)
 
 
-def _storage(frame: Frame, target: ast.expr) -> Array | Scatter:
+def _storage(frame: Frame, target: ast.expr) -> Val:
     """Find the memory that a subscript or an attribute names."""
     assert isinstance(target, ast.Subscript | ast.Attribute)
     holder = expressions.reference(frame, target.value)
     holder = holder if isinstance(holder, Array) else allocation.settled(frame, holder)
+    if isinstance(target, ast.Subscript) and subscripts.is_mutable(frame, holder):
+        return Item([holder, subscripts.evaluate_key(frame, target.slice)])
+    if isinstance(target, ast.Attribute) and isinstance(holder, Handle):
+        return Attribute([holder], frame.definition.mangled(target.attr))
     if isinstance(holder, Array):
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)
@@ -143,8 +175,6 @@ def _storage(frame: Frame, target: ast.expr) -> Array | Scatter:
             return found
         holder = elements.read(frame, holder)
     references.store_through(frame, holder)
-    if refuse := models.method(holder, "__setitem__"):
-        refuse(frame, holder)
     name = ast.unparse(target.value)
     if isinstance(target, ast.Attribute) and hasattr(holder, "fields"):
         raise frame.error(
@@ -154,16 +184,14 @@ def _storage(frame: Frame, target: ast.expr) -> Array | Scatter:
         )
     raise frame.error(
         f"part of {holder.describe()} cannot be assigned",
-        "Only arrays can be changed: build a new value, or use lw.local(n, dtype).",
+        "Only arrays, and lists and objects that the kernel has made, can be changed.",
     )
 
 
 def _assign(frame: Frame, node: ast.Assign | ast.AnnAssign) -> None:
     if node.value is not None:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        if isinstance(node.value, ast.GeneratorExp) and isinstance(targets[0], ast.Tuple):
-            value: Val = Tuple(iteration.items(frame, iteration.Generator(node.value, frame)))
-        elif len(targets) == 1 and isinstance(targets[0], ast.Subscript | ast.Attribute):
+        if len(targets) == 1 and isinstance(targets[0], ast.Subscript | ast.Attribute):
             value = expressions.source(frame, node.value)
         else:
             value = expressions.evaluate(frame, node.value)
@@ -188,7 +216,12 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
     frame.builder.location = frame.definition.locate(node.target)
     storage = _storage(frame, node.target)
     frame.builder.location = frame.definition.locate(node)
-    if isinstance(storage, Place):
+    if isinstance(storage, Item):
+        old = subscripts.subscript(frame, *storage.parts)
+        store(frame, storage, updated(elements.read(frame, old)))
+    elif isinstance(storage, Attribute):
+        store(frame, storage, updated(attributes.attribute(frame, *storage.parts, storage.tag)))
+    elif isinstance(storage, Place):
         store(frame, storage, updated(elements.read(frame, storage)))
     elif isinstance(storage, Scatter):
         steps = (lambda: storage.parts[1]), (lambda: expressions.operand(frame, node.value))
@@ -225,7 +258,7 @@ def _return(frame: Frame, node: ast.Return) -> None:
 
 def _define(frame: Frame, node: ast.FunctionDef) -> None:
     decorators = [expressions.evaluate(frame, item) for item in node.decorator_list]
-    value = expressions.closure(frame, node)
+    value: Val = expressions.closure(frame, node)
     for decorator in reversed(decorators):
         value = calls.call(frame, decorator, [value])
     frame.bind(node.name, value)
@@ -236,16 +269,29 @@ def _nonlocal(frame: Frame, node: ast.Nonlocal) -> None:
         raise frame.error("a kernel cannot assign a variable of the Python code around it", _SHARE)
 
 
-def _delete(frame: Frame, node: ast.Delete) -> None:
-    for target in node.targets:
-        if not isinstance(target, ast.Name):
-            raise frame.error("`del` works only on variables")
-        names.read(frame, target.id)
-        frame.unbind(target.id)
+def _delete(frame: Frame, node: ast.Delete | ast.Tuple | ast.List) -> None:
+    for target in node.targets if isinstance(node, ast.Delete) else node.elts:
+        if isinstance(target, ast.Name):
+            names.read(frame, target.id)
+            frame.unbind(target.id)
+        elif isinstance(target, ast.Tuple | ast.List):
+            _delete(frame, target)
+        elif isinstance(target, ast.Subscript):
+            holder = expressions.evaluate(frame, target.value)
+            subscripts.delete(frame, holder, subscripts.evaluate_key(frame, target.slice))
+        else:
+            raise frame.error("a kernel cannot delete an attribute", "Keep a flag instead.")
+
+
+def _expression(frame: Frame, node: ast.Expr) -> None:
+    if isinstance(node.value, ast.YieldFrom):
+        generators.yield_from(frame, node.value)
+    else:
+        expressions.evaluate(frame, node.value)
 
 
 _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], object]] = {
-    ast.Expr: lambda frame, node: expressions.evaluate(frame, node.value),
+    ast.Expr: _expression,
     ast.Pass: lambda frame, node: None,
     ast.Nonlocal: _nonlocal,
     ast.Assign: _assign,

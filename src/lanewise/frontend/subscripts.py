@@ -26,6 +26,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, indexing, lazy
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import lists, storage
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     NONE,
@@ -84,6 +85,8 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
             containers.require_flat_rows(frame, container)
         is_field = isinstance(container, Field) and not isinstance(found, Place)
         return views.as_field(found) if is_field else found
+    if storage.is_list(container):
+        return lists.subscript(frame, container, key)
     if (result := protocols.call_method(frame, container, "__getitem__", key)) is not None:
         return result
     if isinstance(container, Static):
@@ -98,6 +101,26 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
     if isinstance(container, Range):
         return iteration.range_item(frame, container, key)
     raise _cannot_index(frame, container, key)
+
+
+def is_mutable(frame: Frame, container: Val) -> bool:
+    """Whether a container that is not an array has items that can be assigned."""
+    return storage.is_list(container) or protocols.overrides(frame, container, "__setitem__")
+
+
+def assign(frame: Frame, container: Val, key: Val, value: Val) -> None:
+    """`container[key] = value`, for one that `is_mutable`."""
+    if storage.is_list(container):
+        lists.assign(frame, container, key, value)
+    else:
+        protocols.call_method(frame, container, "__setitem__", key, value)
+
+
+def delete(frame: Frame, container: Val, key: Val) -> None:
+    if storage.is_list(container):
+        lists.delete(frame, container, key)
+    elif protocols.call_method(frame, container, "__delitem__", key) is None:
+        raise frame.error(f"an item of {container.describe()} cannot be deleted")
 
 
 def _cannot_index(frame: Frame, container: Val, key: Val) -> Exception:

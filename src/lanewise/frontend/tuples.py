@@ -10,6 +10,7 @@ from lanewise.frontend.values import (
     Slice,
     Tuple,
     Val,
+    holds_handle,
     integer,
     is_static,
     number,
@@ -47,6 +48,14 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
 
 def pick(frame: Frame, parts: Sequence[Val], at: Value, noun: str = "tuple") -> Val:
     """Select the item at a run-time position that is known to be in range."""
+    if len(parts) > 1 and holds_handle(parts[0]):  # objects merge only at a join
+        half = len(parts) // 2
+        return merging.branch(
+            frame,
+            frame.emit(ops.LT, at, i64(half)),
+            lambda: pick(frame, parts[:half], at),
+            lambda: pick(frame, parts[half:], frame.emit(ops.SUB, at, i64(half))),
+        )
     if (copy := snapshots.backing(frame, Tuple(parts))) and copy.rank == 1:
         return elements.read(frame, views.row(frame, copy, at))
     schema = merging.merged(frame, parts, f"an item of a {noun} that is indexed at run time")

@@ -12,7 +12,6 @@ from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
 from lanewise.ir.nodes import Const, Location, Value, const
 
-HEAP_ADVICE = "Use a tuple, an array argument or lw.local(n, dtype) instead."
 # A place in the user's code that reads an element of this type.
 Site = tuple[Location, np.dtype[Any]]
 _NO_SITES: frozenset[Site] = frozenset()
@@ -127,6 +126,7 @@ class Static(Val):
 
 
 NONE = Static(None)
+LIST = Static(list)
 EVERYWHERE: Val = number(True)  # the mask that chooses every element
 
 
@@ -145,12 +145,13 @@ def is_string(value: Val) -> TypeGuard[Static]:
 class Composite(Val):
     """A tree node: what is known at compile time is in `tag`, and the rest is in `parts`."""
 
-    __slots__ = ("is_lazy", "iterators", "parts", "sites", "size", "tag")
+    __slots__ = ("handles", "is_lazy", "iterators", "parts", "sites", "size", "tag")
 
     def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
         self.parts: tuple[Any, ...] = tuple(parts)
         self.tag, self.size = tag, 1 + sum([part.size for part in self.parts])
         self.iterators: bool = isinstance(self, OneShot) or any(map(holds_iterator, self.parts))
+        self.handles: bool = type(self) is Handle or any(map(holds_handle, self.parts))
         self.is_lazy: bool = isinstance(self, _UNCOPIED) or any(
             isinstance(part, Composite) and part.is_lazy for part in self.parts
         )
@@ -167,9 +168,26 @@ class Tuple(Composite):
         return f"a tuple of {len(self.parts)}"
 
 
-class List(Composite):
+class Identity(NamedTuple):
+    name: str
+    cls: Static
+
+
+class Handle(Composite):
+    """A list or an instance that the kernel has made. It has no parts: see `heap/`."""
+
+    tag: Identity
+
+    @property
+    def name(self) -> str:
+        return self.tag.name
+
+    @property
+    def cls(self) -> Static:
+        return self.tag.cls
+
     def describe(self) -> str:
-        return "a list"
+        return f"a {self.cls.obj.__name__}"
 
 
 class StructTag(NamedTuple):
@@ -440,11 +458,15 @@ class Enumerate(OneShot):
 
 
 class Reversed(OneShot):
-    """`reversed(*parts)`"""
+    """`reversed(parts[0])`. A list's has a second part, the length that the list had then."""
 
 
 class Product(OneShot):
     """`itertools.product(*parts)`"""
+
+
+class Count(OneShot):
+    """`itertools.count(*parts)` of `int`s."""
 
 
 class Text(Composite):
@@ -472,6 +494,14 @@ class Exhausted(Val):
 
     def describe(self) -> str:
         return "a used iterator"
+
+
+# A field, on a path where its object does not exist. It merges with anything.
+ABSENT = Val()
+
+
+def holds_handle(value: Val) -> TypeGuard[Composite]:
+    return isinstance(value, Composite) and value.handles
 
 
 def holds_iterator(value: Val) -> bool:

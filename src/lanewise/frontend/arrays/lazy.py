@@ -18,6 +18,7 @@ from lanewise.frontend import (
 from lanewise.frontend.arrays import broadcasting
 from lanewise.frontend.arrays.broadcasting import Shape
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import objects
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
@@ -217,7 +218,13 @@ def for_each(frame: Frame, shape: Shape, body: Callable[[list[Value]], object]) 
 
     def nest(index: list[Value]) -> None:
         if len(index) == len(shape):
+            before = frame.variables
             body(index)
+            if index and frame.unit.objects and not objects.is_unchanged(before, frame.variables):
+                raise frame.error(
+                    "a function that is applied to each element cannot change a list or an object",
+                    "Write a loop.",
+                )
             return
         with builder.enclosed(ops.LOOP, results=()) as loop, frame.arm(loop.regions[0]):
             extent = shape[len(index)]

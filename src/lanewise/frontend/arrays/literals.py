@@ -6,11 +6,32 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture.arrays import Indexing
-from lanewise.frontend import calls, captured, elements, iteration, protocols, views
+from lanewise.frontend import (
+    calls,
+    captured,
+    elements,
+    iteration,
+    merging,
+    protocols,
+    tuples,
+    views,
+)
 from lanewise.frontend.arrays import allocation, assignment, broadcasting, lazy
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Array, Element, List, Range, Shaped, Static, Struct, Val
-from lanewise.ir.nodes import FALSE, Value, i64
+from lanewise.frontend.heap import storage
+from lanewise.frontend.values import (
+    Array,
+    Element,
+    Handle,
+    Range,
+    Shaped,
+    Static,
+    Struct,
+    Val,
+    number,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import FALSE, Const, Value, i64
 
 _RAGGED = "setting an array element with a sequence: its items have the shapes {} and {}"
 
@@ -19,11 +40,16 @@ def is_sequence(frame: Frame, value: Val) -> bool:
     """Whether NumPy takes a value for a sequence of items, whose number is known here."""
     if isinstance(value, Struct) and not protocols.is_tuple(value):
         return all(protocols.overrides(frame, value, f"__{name}__") for name in ("len", "getitem"))
-    return protocols.is_tuple(value) or isinstance(value, List)
+    return protocols.is_tuple(value) or storage.held(frame, value) is not None
 
 
 def is_array_like(frame: Frame, value: Val) -> bool:
-    return isinstance(value, Shaped | Range) or captured.is_list(value) or is_sequence(frame, value)
+    return (
+        isinstance(value, Shaped | Range)
+        or captured.is_list(value)
+        or storage.is_list(value)
+        or is_sequence(frame, value)
+    )
 
 
 def has_axes(frame: Frame, value: Val) -> bool:
@@ -41,6 +67,8 @@ def as_array(frame: Frame, value: Val, element: Element | None = None) -> Shaped
         value = calls.call(frame, Static(np.arange), value.parts)
     if captured.is_list(value):
         return captured.as_array(frame, value, element)
+    if storage.is_list(value) and not is_sequence(frame, value):
+        return _of_list(frame, value, element)
     if not isinstance(value, Shaped):
         return _of_sequence(frame, value, element)
     if element is not None and element.dtype != value.element.dtype:
@@ -57,6 +85,8 @@ def _of_sequence(frame: Frame, value: Val, element: Element | None) -> Array:
     def measure(part: Val, index: tuple[int, ...]) -> list[Value]:
         if isinstance(part, Range) or captured.is_list(part):
             part = as_array(frame, part)
+        elif storage.is_list(part) and not is_sequence(frame, part):
+            part = _of_list(frame, part, element)
         inner = iteration.items(frame, part) if is_sequence(frame, part) else None
         if inner is None or (has_records and not any(is_sequence(frame, x) for x in inner)):
             leaves.append((index, part))
@@ -77,6 +107,42 @@ def _of_sequence(frame: Frame, value: Val, element: Element | None) -> Array:
             assignment.fill(frame, target, leaf)
         else:
             elements.write(frame, target, leaf)
+    return result
+
+
+def _of_list(frame: Frame, xs: Handle, element: Element | None) -> Array:
+    """Make an array of a list that is not held. If it is empty, so is each axis not known."""
+    size, samples = storage.length(frame, xs), []
+    with frame.arm([]):
+        samples.append(as_array(frame, storage.sample(frame, xs), element))
+    if not samples:  # no such item can be converted
+        with frame.arm([]):
+            samples.append(as_array(frame, number(0.0), element))
+    (sample,) = samples
+    element = element or sample.element
+    known = [n if isinstance(n, Const) else i64(0) for n in sample.shape]
+
+    def row(at: Value) -> Shaped:
+        return as_array(frame, storage.get(frame, xs, at), element)
+
+    inner = known
+    if known != sample.shape:
+        sides = (lambda: tuples.integers(row(i64(0)).shape)), (lambda: tuples.integers(known))
+        found = merging.branch(frame, frame.emit(ops.LT, i64(0), size), *sides)
+        inner = [extent.ir for extent in found.parts]
+    result = allocation.allocate(frame, [size, *inner], element)
+
+    def store(index: list[Value]) -> None:
+        target = views.row(frame, result, index[0])
+        if not inner:
+            elements.write(frame, target, storage.get(frame, xs, index[0]))
+            return
+        source = row(index[0])
+        fits = broadcasting.same(frame, inner, source.shape)
+        broadcasting.check(frame, fits, "ValueError", _RAGGED, inner, source.shape)
+        assignment.fill(frame, target, source)
+
+    lazy.for_each(frame, [size], store)
     return result
 
 

@@ -24,6 +24,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import indexing
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import instances, storage
 from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
 from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
 from lanewise.frontend.scopes import parameter_names
@@ -31,6 +32,7 @@ from lanewise.frontend.values import (
     NONE,
     Array,
     Enumerate,
+    Handle,
     Member,
     Number,
     OneShot,
@@ -74,8 +76,6 @@ intrinsic(operator.contains)(lambda frame, a, b, /: boolean(comparisons.contains
 intrinsic(operator.getitem)(
     lambda frame, a, key, /: elements.read(frame, subscripts.subscript(frame, a, key))
 )
-intrinsic(iter)(lambda frame, x, /: OneShot([x]))
-intrinsic(tuple)(lambda frame, x=Tuple(()), /: Tuple(iteration.items(frame, x)))  # noqa: B008
 
 
 for _name in BINARY:
@@ -91,6 +91,9 @@ intrinsic(operator.inv)(of_arity(1, operators.unary, "invert"))
 
 @intrinsic(operator.setitem)
 def _setitem(frame: Frame, array: Val, key: Val, value: Val, /) -> Val:
+    if subscripts.is_mutable(frame, array):
+        subscripts.assign(frame, array, key, value)
+        return NONE
     if subscripts.is_advanced(array, key, frame) and isinstance(array, Array):
         indexing.store(frame, array, key, value)
         return NONE
@@ -136,17 +139,21 @@ def _slice(frame: Frame, first: Val, stop: Val | None = None, step: Val = NONE, 
 
 @intrinsic(enumerate)
 def _enumerate(frame: Frame, iterable: Val, start: Val = _ZERO) -> Val:
-    return Enumerate([iterable, integer(conv.as_index(frame, start, "enumerate()"))])
+    first = integer(conv.as_index(frame, start, "enumerate()"))
+    return Enumerate([iteration.opened(frame, iterable), first])
 
 
 @intrinsic(zip)
 def _zip(frame: Frame, *iterables: Val, strict: Val = _FALSE) -> Val:
-    return Zip(iterables, bool(conv.constant_int(frame, strict, "zip's strict")))
+    sources = [iteration.opened(frame, iterable) for iterable in iterables]
+    return Zip(sources, bool(conv.constant_int(frame, strict, "zip's strict")))
 
 
 @intrinsic(reversed)
 def _reversed(frame: Frame, value: Val, /) -> Val:
     """Reverse as Python does, by `__len__` and `__getitem__`, whatever `__iter__` gives."""
+    if storage.is_list(value):
+        return Reversed([value, integer(storage.length(frame, value))])
     if (own := protocols.call_method(frame, value, "__reversed__")) is not None:
         return own
     if any(protocols.overrides(frame, value, f"__{name}__") for name in ("iter", "getitem")):
@@ -167,7 +174,9 @@ def _len(frame: Frame, value: Val, /) -> Val:
         return number(len(value.parts))
     if isinstance(value, Shaped) and value.rank:
         return integer(value.shape[0])
-    if isinstance(value, Number | OneShot | Struct | Member):
+    if storage.is_list(value):
+        return integer(storage.length(frame, value))
+    if isinstance(value, Number | OneShot | Struct | Member | Handle):
         raise frame.error(f"{value.describe()} has no len()")
     return integer(iteration.cursor(frame, value).length)
 
@@ -197,6 +206,16 @@ def _getattr(frame: Frame, value: Val, name: Val, default: Val | None = None, /)
     if default is not None and not attributes.has_attribute(frame, value, text):
         return default
     return elements.read(frame, attributes.attribute(frame, value, text))
+
+
+@intrinsic(setattr)
+def _setattr(frame: Frame, target: Val, name: Val, value: Val, /) -> Val:
+    if not isinstance(target, Handle):
+        raise frame.error(
+            f"setattr() needs an object that the kernel made, not {target.describe()}"
+        )
+    instances.set_attribute(frame, target, _attribute_name(frame, name), value)
+    return NONE
 
 
 @intrinsic(sum)

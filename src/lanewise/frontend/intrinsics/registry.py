@@ -20,7 +20,8 @@ from lanewise.language.scalars import scalar_name
 Handler = TypeVar("Handler", bound=Callable[..., Val])
 
 _FAMILIES = (
-    "builtins casts bits floats complexes integers storage threads groups atomics natives arrays "
+    "builtins sequences casts bits floats complexes integers storage "
+    "threads groups atomics natives arrays "
     "elements"
 )
 _HANDLERS: dict[Any, Callable[..., Val]] = {}

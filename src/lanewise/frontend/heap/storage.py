@@ -1,0 +1,432 @@
+"""Where a list keeps its items, and the few operations on which all the others are built.
+
+| form | its fields | when |
+| --- | --- | --- |
+| held | a tuple of the items, of any types | its length and the indices stored to are known |
+| stored | a length, a capacity, and an array for each scalar of an item | otherwise |
+| pooled | its place in a pool | it is an item of a stored list |
+
+The items of a stored list have one type, which widens as that of a variable does.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeGuard
+
+import numpy as np
+
+from lanewise.frontend import calls, elements, kinds, merging, tuples
+from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation, lazy
+from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import objects, pools
+from lanewise.frontend.heap.objects import Variables
+from lanewise.frontend.kinds import Kind
+from lanewise.frontend.values import (
+    LIST,
+    Composite,
+    Element,
+    Handle,
+    Mismatch,
+    Number,
+    Place,
+    Shaped,
+    Static,
+    Tuple,
+    Val,
+    holds_handle,
+    integer,
+    leaves,
+    map_leaves,
+    number,
+)
+from lanewise.ir import ops
+from lanewise.ir.nodes import Const, Value, Var, i64
+
+# A list that may grow starts with room for this many items.
+_FIRST_CAPACITY = 16
+# The ends of the integer types. A span of constants matters only as far as it passes these.
+_LOWS = (0, -(2**7), -(2**15), -(2**31), -(2**63))
+_HIGHS = (2**7 - 1, 2**8 - 1, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**63 - 1)
+_ONE_TYPE = (
+    "A list has items of one type once its length, or an index, is known only at run time.\n"
+    "  In place of None, use a flag or a value such as -1."
+)
+
+
+class ColumnTag(NamedTuple):
+    kind: Kind
+    literals: tuple[int, int] | None
+
+
+class Column(Composite):
+    """One scalar of every item. Its part points to their array."""
+
+    tag: ColumnTag
+    parts: tuple[Number]
+
+
+class Untyped(Composite):
+    """The columns of a list that has never had an item."""
+
+
+class Slot(Composite):
+    """An object of the class in the tag, as an item. The parts are a pool and a place in that."""
+
+    tag: Static
+
+    def describe(self) -> str:
+        return f"a {self.tag.obj.__name__}"
+
+
+class Stored(NamedTuple):
+    """A stored list's fields. `columns` is an item, with a `Column` in place of each scalar."""
+
+    length: Value
+    capacity: Value
+    columns: Val
+
+    def fields(self) -> Variables:
+        sizes = {"length": integer(self.length), "capacity": integer(self.capacity)}
+        return {**sizes, "columns": self.columns}
+
+
+def is_list(value: Val) -> TypeGuard[Handle]:
+    return isinstance(value, Handle) and value.cls.obj is list
+
+
+def make(frame: Frame, items: Iterable[Val]) -> Handle:
+    kept = [keepable(frame, item) for item in items]
+    return objects.create(frame, LIST, {"items": Tuple(kept)})
+
+
+def keepable(frame: Frame, item: Val) -> Val:
+    return objects.keepable(frame, allocation.settled(frame, item))
+
+
+def with_room(frame: Frame, capacity: Value) -> Handle:
+    """Make an empty stored list."""
+    return objects.create(frame, LIST, Stored(i64(0), capacity, Untyped(())).fields())
+
+
+def empty(frame: Frame) -> Handle:
+    return with_room(frame, i64(_FIRST_CAPACITY))
+
+
+def form(cls: Static, fields: Variables) -> Hashable:
+    """Return a key that is equal for two objects of a class if their fields can be merged."""
+    if cls.obj is list and "columns" in fields:
+        return _layout(fields["columns"])
+    if cls.obj is list and isinstance(items := fields.get("items"), Tuple):
+        return len(items.parts)
+    return tuple(fields) if cls.obj in (list, pools.Pool) else pools.PLACE in fields
+
+
+def _layout(columns: Val) -> Hashable:
+    if isinstance(columns, Column):
+        return columns.tag
+    if isinstance(columns, Handle):
+        return None
+    if isinstance(columns, Composite):
+        return (type(columns).__name__, columns.tag, *map(_layout, columns.parts))
+    return columns
+
+
+def _fields(frame: Frame, xs: Handle) -> Variables:
+    fields = objects.fields(frame, xs)
+    for value in fields.values():
+        if isinstance(value, Mismatch):
+            raise merging.mismatch_error(frame, "an item of this list", value)
+    return fields
+
+
+def held(frame: Frame, value: Val) -> tuple[Val, ...] | None:
+    """The items of a held list. None for any other value."""
+    items = _fields(frame, value).get("items") if is_list(value) else None
+    return items.parts if isinstance(items, Tuple) else None
+
+
+def hold(frame: Frame, xs: Handle, items: Iterable[Val]) -> None:
+    """Replace the items of a held list."""
+    objects.change(frame, xs, {"items": Tuple(items)})
+
+
+def _stored(frame: Frame, xs: Handle, room: int = 1) -> Stored:
+    """Give the fields of a list that is not pooled, and store it first if it is held."""
+    if (items := held(frame, xs)) is not None:
+        _spill(frame, xs, items, max(len(items), room))
+    fields = _fields(frame, xs)
+    length, capacity = (conv.as_number(frame, fields[key]).ir for key in ("length", "capacity"))
+    return Stored(length, capacity, fields["columns"])
+
+
+def _restate(frame: Frame, xs: Handle, new: Stored) -> None:
+    """Set a stored list's fields. Those that stay the same need not be carried round a loop."""
+    old, fields = objects.fields(frame, xs), new.fields()
+    for key in old.keys() & {"length", "capacity"}:
+        if conv.as_number(frame, old[key]).ir is getattr(new, key):
+            fields[key] = old[key]
+    objects.restate(frame, xs, fields)
+
+
+def _spill(frame: Frame, xs: Handle, items: Sequence[Val], capacity: int) -> None:
+    encoded: list[Val] = []
+    for item in items:
+        encoded.append(_encoded(frame, item, encoded[0] if encoded else None))
+    columns = _allocated(frame, _common(frame, encoded), i64(capacity)) if items else Untyped(())
+    for position, item in enumerate(encoded):
+        _write(frame, columns, i64(position), item)
+    _restate(frame, xs, Stored(i64(len(items)), i64(capacity), columns))
+
+
+def _encoded(frame: Frame, value: Val, like: Val | None) -> Val:
+    """Replace each object in an item with its slot, in the pool that another item has there."""
+    if isinstance(value, Handle):
+        is_alike = isinstance(like, Slot) and like.tag == value.cls
+        pool = like.parts[0] if like and is_alike else pools.pool_for(frame, value)  # type: ignore[attr-defined]
+        return Slot([pool, integer(pools.slot_in(frame, value, pool))], value.cls)
+    if isinstance(value, Shaped):
+        raise frame.error(
+            "a list of arrays must have a length, and indices, that are known at compile time",
+            "Keep tuples or lists of numbers in it, or fill the rows of np.empty((n, m)).",
+        )
+    if not isinstance(value, Composite):
+        return value
+    others = like.parts if isinstance(like, Composite) else ()
+    others = others if len(others) == len(value.parts) else (None,) * len(value.parts)
+    return value.with_parts(_encoded(frame, *p) for p in zip(value.parts, others, strict=True))
+
+
+def _decoded(frame: Frame, item: Val) -> Val:
+    if isinstance(item, Slot):
+        return objects.create(frame, item.tag, {pools.PLACE: Tuple(item.parts)})
+    if holds_handle(item):
+        return item.with_parts([_decoded(frame, part) for part in item.parts])
+    return item
+
+
+def _common(frame: Frame, items: Sequence[Val]) -> Val:
+    schema = merging.unify(items)
+    assert schema is not None
+    if isinstance(schema, Mismatch):
+        raise frame.error(f"this list cannot hold both {schema.complaint}", _ONE_TYPE)
+    return schema
+
+
+def _tag(leaf: Number) -> ColumnTag:
+    if leaf.kind is not kinds.INT:
+        return ColumnTag(leaf.kind, None)
+    low, high = leaf.literals or (0, 0)
+    lowest = next((end for end in _LOWS if end <= low), _LOWS[-1])
+    return ColumnTag(leaf.kind, (lowest, next((end for end in _HIGHS if end >= high), _HIGHS[-1])))
+
+
+def _element(kind: Kind) -> Element:
+    return Element(np.dtype(kinds.strong(kind).cls))
+
+
+def _allocated(frame: Frame, schema: Val, capacity: Value | None) -> Val:
+    """Make the columns for items of a type. With no capacity, only their layout is of use."""
+
+    def column(leaf: Number) -> Val:
+        if capacity is None:
+            return Column([], _tag(leaf))
+        array = allocation.allocate(frame, [capacity], _element(leaf.kind))
+        return Column(array.parts[:1], _tag(leaf))
+
+    return map_leaves(schema, column)  # type: ignore[arg-type]
+
+
+def _columns(tree: Val) -> Iterator[Column]:
+    if isinstance(tree, Column):
+        yield tree
+    elif isinstance(tree, Composite):
+        for part in tree.parts:
+            yield from _columns(part)
+
+
+def _place(frame: Frame, column: Column, at: Value) -> Place:
+    element = _element(column.tag.kind)
+    pointer = frame.builder.address(column.parts[0].ir, at, element.dtype.itemsize)
+    return Place.of(pointer, (), (), element)
+
+
+def _read(frame: Frame, columns: Val, at: Value | None) -> Val:
+    """Load an encoded item. With no position, give its schema."""
+    if isinstance(columns, Column):
+        kind, literals = columns.tag
+        if at is None:
+            return Number(Var(kind.type), kind, literals)
+        loaded = conv.as_number(frame, elements.read(frame, _place(frame, columns, at)))
+        return Number(frame.builder.convert(loaded.ir, kind.type), kind, literals)
+    if isinstance(columns, Composite):
+        return columns.with_parts([_read(frame, part, at) for part in columns.parts])
+    return columns
+
+
+def _write(frame: Frame, columns: Val, at: Value, item: Val) -> None:
+    values = [*merging.coerce(frame, item, _read(frame, columns, None))]
+    for column, ir in zip(_columns(columns), values, strict=True):
+        elements.write(frame, _place(frame, column, at), Number(ir, column.tag.kind))
+
+
+def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
+    columns = _allocated(frame, schema, capacity)
+
+    def copy(index: list[Value]) -> None:
+        _write(frame, columns, index[0], _read(frame, old.columns, index[0]))
+
+    if not isinstance(old.columns, Untyped):
+        lazy.for_each(frame, [old.length], copy)
+    return Stored(old.length, capacity, columns)
+
+
+def _widen(frame: Frame, xs: Handle, item: Val) -> None:
+    """Make a stored list's type one that also holds an encoded item."""
+    old = _stored(frame, xs)
+    own = [] if isinstance(old.columns, Untyped) else [_read(frame, old.columns, None)]
+    schema = _common(frame, [*own, item])
+    layout = _allocated(frame, schema, None)
+    if _layout(layout) == _layout(old.columns):
+        return
+    if own and [leaf.kind for leaf in leaves(schema)] == [leaf.kind for leaf in leaves(own[0])]:
+        arrays = _columns(old.columns)
+        columns = map_leaves(schema, lambda leaf: Column(next(arrays).parts, _tag(leaf)))  # type: ignore[arg-type, return-value]
+        _restate(frame, xs, old._replace(columns=columns))
+    else:
+        _restate(frame, xs, _copied(frame, old, schema, old.capacity))
+
+
+def _admitted(frame: Frame, xs: Handle, value: Val, room: int = 1) -> Val:
+    """Prepare a list to store a value, and encode that."""
+    objects.touch(frame, xs)
+    item = _encoded(frame, value, _stored(frame, xs, room).columns)
+    _widen(frame, xs, item)
+    return item
+
+
+def conform(frame: Frame, xs: Handle, rivals: Iterable[tuple[Variables, str]]) -> None:
+    """Store a list, with a type that holds the items which it has on other paths."""
+    _stored(frame, xs, _FIRST_CAPACITY)
+
+    def localised(path: Variables, item: Val, own: Val | None) -> Val:
+        if isinstance(item, Slot):
+            is_alike = isinstance(own, Slot) and own.tag == item.tag
+            pool = own.parts[0] if own and is_alike else pools.counterpart(frame, path, item)  # type: ignore[attr-defined]
+            return item.with_parts([pool, item.parts[1]])
+        if not holds_handle(item):
+            return item
+        mine = own.parts if isinstance(own, Composite) else ()
+        mine = mine if len(mine) == len(item.parts) else (None,) * len(item.parts)
+        return item.with_parts(localised(path, *p) for p in zip(item.parts, mine, strict=True))
+
+    for path, name in rivals:
+        theirs = objects.fields_in(path, name).get("columns")
+        if theirs and not isinstance(theirs, Untyped):
+            own = _stored(frame, xs).columns
+            _widen(frame, xs, localised(path, _read(frame, theirs, None), own))
+
+
+class _Row(NamedTuple):
+    """A pooled list: `heads[slot]` has the start, the length and the capacity of its `data`."""
+
+    heads: Handle
+    data: Handle
+    slot: Value
+    head: list[Value]
+
+
+def _row(frame: Frame, xs: Handle) -> _Row | None:
+    if (place := pools.locate(frame, xs)) is None:
+        return None
+    lists = pools.lists_of(frame, place.pool)
+    head = get(frame, lists[pools.HEADS], place.slot)
+    return _Row(lists[pools.HEADS], lists[pools.DATA], place.slot, [n.ir for n in leaves(head)])
+
+
+def length(frame: Frame, xs: Handle) -> Value:
+    if (items := held(frame, xs)) is not None:
+        return i64(len(items))
+    row = _row(frame, xs)
+    return row.head[1] if row else _stored(frame, xs).length
+
+
+def get(frame: Frame, xs: Handle, at: Value) -> Val:
+    """Read the item at a position that is in range, if the list has any."""
+    if row := _row(frame, xs):
+        return get(frame, row.data, frame.emit(ops.ADD, row.head[0], at))
+    items = held(frame, xs)
+    if items and isinstance(at, Const) and 0 <= at.value < len(items):
+        return items[int(at.value)]
+    if items and not any(map(holds_handle, items)):
+        _common(frame, items)
+        return tuples.pick(frame, items, at)
+    if items == () or isinstance(columns := _stored(frame, xs).columns, Untyped):
+        frame.fail("IndexError", "list index out of range")
+    return _decoded(frame, _read(frame, columns, at))
+
+
+def put(frame: Frame, xs: Handle, at: Value, value: Val) -> None:
+    """Replace the item at a position that is in range."""
+    value, items = keepable(frame, value), held(frame, xs)
+    if row := _row(frame, xs):
+        put(frame, row.data, frame.emit(ops.ADD, row.head[0], at), value)
+    elif items and isinstance(at, Const) and 0 <= at.value < len(items):
+        hold(frame, xs, [*items[: at.value], value, *items[at.value + 1 :]])
+    else:
+        item = _admitted(frame, xs, value)
+        _write(frame, _stored(frame, xs).columns, at, item)
+
+
+def append(frame: Frame, xs: Handle, value: Val, at: Value | None = None) -> None:
+    """Add an item. `at` may give a stored list's length, which promises that it has room."""
+    value = keepable(frame, value)
+    if (items := held(frame, xs)) is not None:
+        hold(frame, xs, [*items, value])
+    elif row := _row(frame, xs):
+        _admitted(frame, row.data, value)  # here, since the library does so only on some paths
+        arguments = row.heads, row.data, integer(row.slot), value
+        calls.call_library(frame, "lists", "append_to_row", *arguments)
+    else:
+        item = _admitted(frame, xs, value)
+        if at is None:
+            at = _stored(frame, xs).length
+            _make_room(frame, xs)
+        old = _stored(frame, xs)
+        _write(frame, old.columns, at, item)
+        _restate(frame, xs, old._replace(length=frame.emit(ops.ADD, at, i64(1))))
+
+
+def _make_room(frame: Frame, xs: Handle) -> None:
+    old = _stored(frame, xs)
+    is_full = frame.emit(ops.EQ, old.length, old.capacity)
+
+    def grow() -> None:
+        if not isinstance(is_full, Const):
+            frame.builder.append(ops.RARE)
+        doubled = frame.emit(ops.ADD, old.capacity, old.capacity)
+        capacity = frame.emit(ops.MAX, doubled, i64(_FIRST_CAPACITY))
+        _restate(frame, xs, _copied(frame, old, _read(frame, old.columns, None), capacity))
+
+    merging.branch(frame, is_full, grow, lambda: None)
+
+
+def set_length(frame: Frame, xs: Handle, size: Value) -> None:
+    """Keep the first so many items, which the list must have."""
+    items = held(frame, xs)
+    if row := _row(frame, xs):
+        put(frame, row.heads, row.slot, tuples.integers([row.head[0], size, row.head[2]]))
+    elif items is not None and isinstance(size, Const):
+        hold(frame, xs, items[: size.value])
+    else:
+        objects.touch(frame, xs)
+        _restate(frame, xs, _stored(frame, xs, _FIRST_CAPACITY)._replace(length=size))
+
+
+def sample(frame: Frame, xs: Handle) -> Val:
+    """Give a value of the type of the items, for code that is dropped. A float if there is none."""
+    while row := _row(frame, xs):
+        xs = row.data
+    columns = _stored(frame, xs).columns
+    if isinstance(columns, Untyped):
+        return number(0.0)
+    return _decoded(frame, _read(frame, columns, None))
