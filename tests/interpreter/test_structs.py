@@ -78,11 +78,11 @@ def test_stores_through_fields():
 
 
 @pytest.mark.parametrize("dtype", [lw.dtype(Body), PACKED])
-def test_a_struct_value_is_immutable(dtype):
+def test_a_store_that_the_source_does_not_show_is_refused(dtype):
     @kernel
     def edit(a):
         p = a[0]
-        p.tag = 1
+        setattr(p, "tag", 1)  # noqa: B010
 
     a = np.zeros(1, dtype)
     with pytest.raises(AttributeError):

@@ -19,6 +19,31 @@ SETS = (set, frozenset)
 # Their guards need only their classes, since all that a kernel reads of one has guards of its own.
 CONTAINERS = (list, *MAPPINGS, *SETS)
 
+# The methods that change one.
+CHANGES = [
+    "append",
+    "extend",
+    "insert",
+    "pop",
+    "remove",
+    "clear",
+    "sort",
+    "reverse",
+    "update",
+    "setdefault",
+    "popitem",
+    "add",
+    "discard",
+    "__setitem__",
+    "__delitem__",
+    "__iadd__",
+    "__imul__",
+    "__ior__",
+    "__iand__",
+    "__isub__",
+    "__ixor__",
+]
+
 _PYTHONS = (bool, int, float, complex)
 
 

@@ -346,12 +346,8 @@ def _contains(frame: Frame, source: Val, value: Val) -> Val:
     return boolean(frame.emit(ops.LE, i64(0), at.ir))
 
 
-_CHANGES = (
-    "append extend insert pop remove clear sort reverse update setdefault popitem add discard "
-    "__setitem__ __delitem__ __iadd__ __imul__ __ior__ __iand__ __isub__ __ixor__"
-)
 _COMMON: dict[str, Callable[..., Val]] = {
-    **dict.fromkeys(_CHANGES.split(), refuse_change),
+    **dict.fromkeys(contents.CHANGES, refuse_change),
     "__iter__": _items,
     "__reversed__": lambda frame, source: Reversed([_items(frame, source)]),
     "__len__": _length,

@@ -6,7 +6,7 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing, as_indexed, indexing_of, is_array, on_device
 from lanewise.declaration.launches import BoundLaunch
-from lanewise.language.scalars import convert_argument, scalar_class
+from lanewise.language.scalars import as_time, convert_argument, scalar_class
 
 
 def converted_arguments(launch: BoundLaunch) -> tuple[dict[str, Any], dict[int, Any]]:
@@ -17,7 +17,9 @@ def converted_arguments(launch: BoundLaunch) -> tuple[dict[str, Any], dict[int, 
         value = origin = roots[(("argument", position),)]
         if cast:
             value = convert_argument(value, scalar_class(cast))
-        elif is_array(value) and not on_device(value):
+        elif (time := as_time(value)) is not None:
+            value = time
+        elif is_array(value) and not on_device(value) and not isinstance(value, bytes):
             value = _as_annotated(as_indexed(value), roots.get((("annotation", position),)))
             origins[id(value)] = origin
         arguments[name] = value

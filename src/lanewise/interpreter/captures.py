@@ -1,9 +1,9 @@
 """Put checked views in place of the arrays that a kernel can reach.
 
 Nothing of the user's is changed, since other Python threads may be using it. Whatever leads to an
-array is copied instead: a tuple, a struct, a module's names, a function. The copy of a function has
-the same code object, so breakpoints and coverage still find it. Classes are never copied, so an
-array that a method takes from a global stays a plain NumPy array.
+array is copied instead: a container, a struct, a module's names, a function. The copy of a
+function has the same code object, so breakpoints and coverage still find it. Classes are never
+copied, so an array that a method takes from a global stays a plain NumPy array.
 
 A function such as `np.zeros` leads to an array too, and is replaced with one that gives a view.
 """
@@ -12,17 +12,20 @@ import array
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from lanewise.capture import contents
 from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.bytecode import names_in
+from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import current_value
 from lanewise.interpreter import elements, numba_calls, numpy_calls, source
 from lanewise.interpreter.allocations import Allocation, Memory
+from lanewise.interpreter.parts import ArrayPart
 from lanewise.interpreter.views import View
 from lanewise.language.structs import assemble, field_names
 
@@ -60,9 +63,27 @@ def _parts(value: Any, names: Names) -> list[Any]:
         return [value.__func__, value.__self__]
     if isinstance(value, functools.partial):
         return [value.func, value.args, *value.keywords.values()]
-    if isinstance(value, tuple):
-        return list(value)
+    if isinstance(value, tuple) or type(value) is list:
+        return [item for item in value if not isinstance(item, ArrayPart)]
+    if type(value) is dict:
+        return [item for item in value.values() if not isinstance(item, ArrayPart)]
     return [getattr(value, name) for name in field_names(type(value)) or ()]
+
+
+@functools.cache
+def _mirror_class(base: type) -> type:
+    """Make a class of copies of lists or dictionaries, whose changes reach their `original` too."""
+
+    def mirrored(name: str) -> Callable[..., Any]:
+        def change(self: Any, *args: Any, **kwargs: Any) -> Any:
+            args = tuple(list(x) if isinstance(x, Iterator) else x for x in args)
+            getattr(self.original, name)(*args, **kwargs)
+            return getattr(base, name)(self, *args, **kwargs)
+
+        return change
+
+    names = filter(functools.partial(hasattr, base), contents.CHANGES)
+    return type(base.__name__, (base,), {name: mirrored(name) for name in names})
 
 
 class Captures:
@@ -90,6 +111,8 @@ class Captures:
             return numba_calls.Callee(value)
         if isinstance(value, FunctionType):
             return self._function(value)
+        if type(value) in (list, dict):
+            return self._container(value, label, names)
         if _is_array(value):  # not remembered: one array passed twice has two names
             if on_device(value):
                 self.buffers.append((label, value))
@@ -133,6 +156,33 @@ class Captures:
         parts = {name: self.substitute(getattr(value, name), f"{label}.{name}") for name in fields}
         return assemble(type(value), parts)
 
+    def _container(self, value: Any, label: str, names: Names) -> Any:
+        copy = _mirror_class(type(value))(value)
+        copy.original, self._done[id(value)] = value, (value, copy)
+        for key, item in enumerate(value) if type(value) is list else value.items():
+            if not isinstance(item, ArrayPart):  # which an earlier launch has left there
+                type(value).__setitem__(
+                    copy, key, self.substitute(item, f"{label}[{key!r}]", names)
+                )
+        return copy
+
+    def instance(self, value: Any) -> Any:
+        """Return the `self` of a kernel that is a method, as the kernel sees it."""
+        state = object.__getstate__(value) if is_users(type(value)) else None
+        parts = [part or {} for part in state] if isinstance(state, tuple) else [state or {}]
+        held = {name: item for part in parts for name, item in part.items()}
+        if (
+            field_names(type(value)) is not None
+            or isinstance(value, tuple | list | dict)
+            or not held
+        ):
+            return self.substitute(value, "self")
+        copy = object.__new__(type(value))
+        self._done[id(value)] = value, copy
+        for name, item in held.items():
+            object.__setattr__(copy, name, self.substitute(item, f"self.{name}"))
+        return copy
+
     def _copy_of(self, scope: dict[str, Any]) -> ModuleType:
         if id(scope) not in self._modules:
             self._modules[id(scope)] = ModuleType(str(scope.get("__name__")))
@@ -157,15 +207,15 @@ class Captures:
     def _function(self, function: FunctionType) -> FunctionType:
         code, names = function.__code__, _names_in(function.__code__)
         # The other cells stay the function's own, so that `nonlocal` reaches the caller.
-        contents = {k: x for k, x in _closure(function) if self._leads_to_array(x, names, set())}
+        held = {k: x for k, x in _closure(function) if self._leads_to_array(x, names, set())}
         own = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        cells = {name: CellType() if name in contents else cell for name, cell in own}
+        cells = {name: CellType() if name in held else cell for name, cell in own}
         scope = vars(self._copy_of(function.__globals__))
         copy = FunctionType(code, scope, function.__name__, None, tuple(cells.values()))
         vars(copy).update(vars(function))
         self._done[id(function)] = function, copy  # before its parts, which may lead back to it
         self._module(function.__globals__, names)
-        for name, content in contents.items():
+        for name, content in held.items():
             cells[name].cell_contents = content = self.substitute(content, name, names)
             self._memory.captured.add((name, id(content)))
         label = f"{function.__name__}'s defaults"

@@ -1,4 +1,4 @@
-"""Loads and stores of one element: a number, an enum member, a struct or a fixed buffer."""
+"""Loads and stores of one element: a scalar, an enum member, a struct or a fixed buffer."""
 
 import collections
 import enum
@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.capture.arrays import Indexing, indexing_of
-from lanewise.interpreter import subarrays
+from lanewise.capture.arrays import Indexing, indexing_of, is_opaque
 from lanewise.interpreter.allocations import Allocation
 from lanewise.interpreter.usage import FieldPath
 from lanewise.language.bits import cast
-from lanewise.language.scalars import scalar_name
+from lanewise.language.scalars import as_time, scalar_name
 from lanewise.language.storage import offsetof
 from lanewise.language.structs import assemble, element_class, field_names
+from lanewise.language.threads import position
 
 
 class Slot(NamedTuple):
@@ -31,6 +31,12 @@ class Slot(NamedTuple):
     def field(self, name: str) -> "Slot":
         address = self.address + offsetof(self.dtype, name)
         return Slot(self.allocation, self.holder[self.key], name, self.dtype[name], address)
+
+    @property
+    def is_array(self) -> bool:
+        """Whether it is a field with a shape in a plain dtype, which to NumPy is an array."""
+        is_field = isinstance(self.holder, np.void) and bool(self.dtype.shape)
+        return is_field and not element_class(self.holder.dtype)
 
     def items(self) -> list["Slot"]:
         """List the slots along the first axis of a fixed buffer."""
@@ -49,6 +55,15 @@ class StructuredItem(tuple[Any, ...]):
     __slots__ = ()
     _fields: tuple[str, ...]
 
+    __hash__ = tuple.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        is_alike = isinstance(other, tuple) and len(other) == len(self)
+        return is_alike and all(np.all(a == b) for a, b in zip(self, other, strict=True))  # type: ignore[call-overload]
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __getitem__(self, key: Any) -> Any:
         if not isinstance(key, str):
             return super().__getitem__(key)
@@ -58,7 +73,7 @@ class StructuredItem(tuple[Any, ...]):
 
 
 @functools.lru_cache(maxsize=256)
-def _record_class(names: tuple[str, ...]) -> type:
+def record_class(names: tuple[str, ...]) -> type:
     named = collections.namedtuple("record", names, rename=True)  # type: ignore[misc]
     return type("record", (StructuredItem, named), {"__slots__": (), "_fields": names})
 
@@ -71,18 +86,25 @@ def load(slot: Slot, frame: FrameType, live: frozenset[FieldPath] | None = None)
         live = None
     if dtype.names is not None:
         fields = {n: load(slot.field(n), frame, _within(live, n)) for n in dtype.names}
-        return assemble(cls or _record_class(dtype.names), fields)
+        return assemble(cls or record_class(dtype.names), fields)
     if dtype.subdtype is not None:
         items = tuple(_as_indexed(item, load(item, frame, live)) for item in slot.items())
-        is_plain = isinstance(slot.holder, np.void) and not element_class(slot.holder.dtype)
-        return subarrays.mark(items) if is_plain else items
+        return frozen_copy(slot.holder[slot.key]) if slot.is_array else items
     value = slot.holder[slot.key]
+    value = value.copy() if isinstance(value, np.void) else value
     if live is not None:
         return value
     slot.allocation.read(slot.address, dtype.itemsize, frame)
     if cls is not None:
         return cls(int(value))
     return _as_indexed(slot, value) if isinstance(slot.holder, np.void) else value
+
+
+def frozen_copy(array: np.ndarray[Any, Any]) -> Any:
+    """Copy a field. A store to the copy would be lost, so it is read-only."""
+    copy = array.copy()
+    copy.flags.writeable = False
+    return position.wrap(copy)
 
 
 def _as_indexed(field: Slot, value: Any) -> Any:
@@ -101,9 +123,17 @@ def store(slot: Slot, value: Any, frame: FrameType) -> None:
         for name, part in zip(dtype.names, _fields_of(value, slot, frame), strict=True):
             store(slot.field(name), part, frame)
     elif dtype.subdtype is not None:
+        if isinstance(value, np.ndarray) and dtype.base.names is None:
+            value = np.broadcast_to(np.asarray(value).astype(dtype.base), dtype.shape)
         parts = broadcast(value, dtype.shape[0], allocation, frame)
         for item, part in zip(slot.items(), parts, strict=True):
             store(item, part, frame)
+    elif dtype.kind in "mMS" or is_opaque(dtype):
+        allocation.require_writable(frame, holder)
+        old, new = np.zeros((2, 1), dtype)
+        old[0], new[0] = holder[key], time if (time := as_time(value)) is not None else value
+        allocation.write(address, old.reshape(()), new.reshape(()), frame)
+        holder[key] = new[0]
     else:
         store_number(allocation, holder, key, address, value, frame)
 
@@ -133,7 +163,9 @@ def broadcast(value: Any, length: int, allocation: Allocation, frame: FrameType)
 
 def _fields_of(value: Any, slot: Slot, frame: FrameType) -> list[Any]:
     names = slot.dtype.names or ()
-    given = field_names(type(value))
+    if scalar_name(type(value)) and not element_class(slot.dtype):
+        return [value] * len(names)
+    given = field_names(value.__class__)
     if given is not None and set(given) == set(names):
         return [
             value[given.index(n)] if isinstance(value, tuple) else getattr(value, n) for n in names

@@ -45,7 +45,10 @@ class InterpretedLaunch:
         self._launch, options = launch, kernel.options
         self._memory = Memory(options.checks, options.independent, _run_thread.__code__)
         captures = Captures(self._memory, origins)
-        views: Any = {name: captures.substitute(value, name) for name, value in arguments.items()}
+        views: Any = {
+            name: captures.instance(value) if name == "self" else captures.substitute(value, name)
+            for name, value in arguments.items()
+        }
         bound = inspect.BoundArguments(kernel.parameters.signature, views)
         self._call = functools.partial(
             captures.substitute(function, "kernel"), *bound.args, **bound.kwargs

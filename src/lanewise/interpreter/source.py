@@ -98,6 +98,23 @@ def nodes(code: CodeType) -> Iterable[ast.AST]:
 
 
 @CodeCache
+def parents(code: CodeType) -> dict[ast.AST, ast.AST]:
+    return {child: node for node in nodes(code) for child in ast.iter_child_nodes(node)}
+
+
+@CodeCache
+def _attributes(code: CodeType) -> dict[tuple[int | None, int | None], ast.Attribute]:
+    wanted = (node for node in nodes(code) if isinstance(node, ast.Attribute))
+    return {(node.end_lineno, node.end_col_offset): node for node in wanted}
+
+
+def attribute(code: CodeType, offset: int) -> ast.Attribute | None:
+    """Find the attribute that the instruction at `offset` reads, if it is one."""
+    _, end_line, _, end_column = span_at(code, offset)
+    return _attributes(code).get((end_line, end_column))
+
+
+@CodeCache
 def _expressions(code: CodeType) -> dict[tuple[int | None, int | None], ast.Subscript | ast.Call]:
     # The closing bracket identifies each; Python moves the start of a call that spans lines.
     wanted = (node for node in nodes(code) if isinstance(node, ast.Subscript | ast.Call))

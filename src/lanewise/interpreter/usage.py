@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.capture.syntax_trees import has_minus
-from lanewise.interpreter import source
+from lanewise.interpreter import references, source
 
 # The steps after an expression: a name for `.x` and `["x"]`, None for any other subscript.
 FieldPath = tuple[str | None, ...]
@@ -27,6 +27,7 @@ class Use(NamedTuple):
     steps: FieldPath = ()
     stores: bool = False  # whether the steps end in an assignment
     live: frozenset[FieldPath] | None = None  # the parts of a copy that are ever read; None for all
+    refers: bool = False  # whether the kernel stores through what the steps give
 
 
 WHOLE = Use()
@@ -105,42 +106,42 @@ def describe_operands(frame: FrameType) -> tuple[str | None, list[str]]:
     return ast.unparse(node), numbers
 
 
-def use_of_element(frame: FrameType) -> Use:
-    """Find what becomes of the element that `frame` is loading by a subscript or a `for`."""
+def use_of_element(frame: FrameType, part: references.Part) -> Use:
+    """Find what becomes of the part of an array that `frame` is loading."""
     if source.is_internal(frame):
         return WHOLE
-    known, offset = _uses(frame.f_code), frame.f_lasti
-    if offset not in known:
-        known[offset] = _find_use(frame.f_code, offset)
-    return known[offset]
+    caller = frame.f_back or frame  # which may store through the result
+    known, key = _uses(frame.f_code), (frame.f_lasti, id(caller.f_code), caller.f_lasti, part)
+    if key not in known:
+        use, node = _find_use(frame.f_code, frame.f_lasti)
+        refers = node is not None and references.is_stored_through(frame, node, part)
+        known[key] = use._replace(refers=refers)
+    return known[key]
 
 
 @source.CodeCache
-def _uses(code: CodeType) -> dict[int, Use]:
+def _uses(code: CodeType) -> dict[object, Use]:
     return {}
 
 
-@source.CodeCache
-def _parents(code: CodeType) -> dict[ast.AST, ast.AST]:
-    return {child: node for node in source.nodes(code) for child in ast.iter_child_nodes(node)}
-
-
-def _find_use(code: CodeType, offset: int) -> Use:
-    parents = _parents(code)
+def _find_use(code: CodeType, offset: int) -> tuple[Use, ast.expr | None]:
+    """Find the use, and the expression that loads or the target that a loop assigns."""
+    parents = source.parents(code)
     while dis.opname[code.co_code[offset]] == "CACHE":  # where a frame may rest during a call
         offset -= 2
     if dis.opname[code.co_code[offset]] == "FOR_ITER":
-        return _use_of_variable(_loop_variable(code, offset), parents)
-    node = source.expression(code, offset)
-    if not isinstance(node, ast.Subscript):
-        return _use_without_source(code, offset)
+        target = _loop_variable(code, offset)
+        return _use_of_variable(target, parents), target
+    node = source.expression(code, offset) or source.attribute(code, offset)
+    if not isinstance(node, ast.Subscript | ast.Attribute):
+        return _use_without_source(code, offset), None
     steps, last = _steps_after(node, parents)
-    if steps:
-        return Use(steps, isinstance(last.ctx, ast.Store))
+    if steps or isinstance(last.ctx, ast.Store):
+        return Use(steps, isinstance(last.ctx, ast.Store)), node
     statement = parents[node]
     if isinstance(statement, ast.Assign) and len(statement.targets) == 1:
-        return _use_of_variable(statement.targets[0], parents)
-    return WHOLE
+        return _use_of_variable(statement.targets[0], parents), node
+    return WHOLE, node
 
 
 def _steps_after(
@@ -165,7 +166,7 @@ def _loop_variable(code: CodeType, offset: int) -> ast.expr | None:
     line = source.span_at(code, offset)[0] or 0
     loops = [
         node
-        for node in _parents(code)
+        for node in source.parents(code)
         if isinstance(node, ast.For | ast.comprehension)
         and isinstance(node, ast.For) != code.co_name.startswith("<")
         and node.target.lineno <= line <= (node.iter.end_lineno or 0)

@@ -2,21 +2,40 @@
 
 import enum
 import functools
+import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 import numpy as np
 
 from lanewise.capture.arrays import Indexing, indexing_of
-from lanewise.interpreter import elements, indexing, numpy_calls, usage
+from lanewise.interpreter import elements, indexing, numpy_calls, source, usage
 from lanewise.interpreter.allocations import Allocation, Array
 from lanewise.interpreter.elements import Slot
 from lanewise.interpreter.parts import ArrayPart
+from lanewise.interpreter.references import Part
 from lanewise.language import structs
 from lanewise.language.storage import offsetof
+
+_BINARY = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "lshift",
+    "rshift",
+    "and",
+    "or",
+    "xor",
+]
+_OTHERS = ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert")
 
 
 class View(ArrayPart):
@@ -30,7 +49,7 @@ class View(ArrayPart):
         self.dtype: np.dtype[Any] = array.dtype
         self.shape: tuple[int, ...] = array.shape
         self.strides: tuple[int, ...] = array.strides
-        self._numeric = self.dtype.names is None and self.dtype.metadata is None
+        self._numeric = self.dtype.kind in "biufc" and self.dtype.metadata is None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -160,7 +179,7 @@ class View(ArrayPart):
             chosen = self._private(self._array[part])
             self._read(part, frame)
             return chosen
-        use = usage.WHOLE if self.dtype.names is None else usage.use_of_element(frame)
+        use = usage.use_of_element(frame, Part(self.dtype)) if self.dtype.names else usage.WHOLE
         value = _load_or_refer(part, use, frame)
         is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not self._allocation.memory.atomic
         return value.item() if is_plain else value
@@ -227,13 +246,12 @@ def _operator(function: Any, *, reflected: bool = False, **options: bool) -> Cal
 def _define_operators() -> None:
     """Give views the special methods of arrays, which Python looks for only on the class."""
     methods = {"contains": _operator(operator.contains)}
-    arithmetic = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
-    for name in (*arithmetic, "lshift", "rshift", "and", "or", "xor"):
+    for name in _BINARY:
         make = functools.partial(_operator, elementwise=name != "matmul")
         methods[name] = make(function := getattr(operator, f"__{name}__"))
         methods[f"r{name}"] = make(function, reflected=True)
         methods[f"i{name}"] = make(getattr(operator, f"__i{name}__"), in_place=True)
-    for name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert", "index"):
+    for name in (*_OTHERS, "index"):
         methods[name] = _operator(getattr(operator, name), elementwise=True)
     for function in (divmod, bool, int, float, complex):
         methods[function.__name__] = _operator(function, elementwise=True)
@@ -254,42 +272,109 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if isinstance(value, View) else value
 
 
+class FieldView(View):
+    """The `r[i]["m"]` of `r[i]["m"][k]`. A row of it that is kept is a copy, as the field is."""
+
+    __slots__ = ()
+
+    def _get(self, key: Any, frame: FrameType) -> Any:
+        found = super()._get(key, frame)
+        if not isinstance(found, View) or found._allocation is not self._allocation:
+            return found
+        part = Part(np.dtype((found.dtype, found.shape)), is_array=True)
+        use = usage.use_of_element(frame, part)
+        if use.stores or use.refers:
+            return found
+        if use.steps:
+            return FieldView(found._allocation, found._array, found._address)
+        found._read(..., frame)
+        return elements.frozen_copy(found._array)
+
+
 def _load_or_refer(slot: Slot, use: usage.Use, frame: FrameType) -> Any:
-    """Load the element, or refer to it if the source goes on to name a part of it."""
-    if use.steps:
-        names, step = slot.dtype.names, use.steps[0]
-        if slot.dtype.subdtype is not None and step is None:
-            return View(slot.allocation, slot.holder[slot.key], slot.address)
-        if names is not None and (step in names or (use.stores and step is None)):
+    """Load the element, or refer to it if the source names a part of it or stores through it."""
+    names, step = slot.dtype.names, use.steps[0] if use.steps else ""
+    if slot.dtype.subdtype is not None:
+        is_view = use.refers or (use.stores and slot.is_array)
+        if is_view or step is None:
+            cls = FieldView if slot.is_array and not is_view else View
+            return cls(slot.allocation, slot.holder[slot.key], slot.address)
+    elif names is not None:
+        if step in names or (use.stores and step is None):
             return ElementReference(slot, use._replace(steps=use.steps[1:]))
+        if use.refers:
+            return NamedReference(slot, use)
     return elements.load(slot, frame, use.live)
 
 
 class ElementReference:
     """The `a[i]` of `a[i].x`. It lives only until the next step, which touches one field."""
 
-    __slots__ = ("__slot", "__use")
-    __slot: Slot
-    __use: usage.Use
+    __slots__ = ("_lw_slot", "_lw_use")  # names that no field has
+    _lw_slot: Slot
+    _lw_use: usage.Use
 
     def __init__(self, slot: Slot, use: usage.Use) -> None:
-        object.__setattr__(self, "_ElementReference__slot", slot)
-        object.__setattr__(self, "_ElementReference__use", use)
+        object.__setattr__(self, "_lw_slot", slot)
+        object.__setattr__(self, "_lw_use", use)
+
+    def _lw_get(self, field: Slot, frame: FrameType) -> Any:
+        return _load_or_refer(field, self._lw_use, frame)
 
     def __getitem__(self, key: Any) -> Any:
         frame = sys._getframe(1)
-        return _load_or_refer(_field(self.__slot, key, frame), self.__use, frame)
+        return self._lw_get(_field(self._lw_slot, key, frame), frame)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         frame = sys._getframe(1)
-        elements.store(_field(self.__slot, key, frame), value, frame)
+        field = _field(self._lw_slot, key, frame)
+        if field.is_array:
+            View(field.allocation, field.holder[field.key], field.address)._set(..., value, frame)
+        else:
+            elements.store(field, value, frame)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in (self.__slot.dtype.names or ()):
+        if name not in (self._lw_slot.dtype.names or ()):
             raise AttributeError(name)
-        return _load_or_refer(self.__slot.field(name), self.__use, sys._getframe(1))
+        return self._lw_get(self._lw_slot.field(name), sys._getframe(1))
 
     __setattr__ = __setitem__
+
+
+class NamedReference(ElementReference):
+    """The `p` of `p = a[i]; p.x = 1`. It passes for the record, which it loads at each use."""
+
+    __slots__ = ()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        dtype = self._lw_slot.dtype
+        return structs.element_class(dtype) or elements.record_class(dtype.names or ())
+
+    def _lw_get(self, field: Slot, frame: FrameType) -> Any:
+        use = usage.use_of_element(frame, Part(field.dtype, field.is_array))
+        return _load_or_refer(field, use, frame)
+
+    def __getattr__(self, name: str) -> Any:
+        slot, frame = self._lw_slot, sys._getframe(1)
+        if name in (slot.dtype.names or ()):
+            return self._lw_get(slot.field(name), frame)
+        method = inspect.getattr_static(self.__class__, name, None)
+        if inspect.isfunction(method) and not source.is_support_module(method.__globals__):
+            return MethodType(method, self)
+        return getattr(elements.load(slot, frame), name)
+
+
+def _on_copy(name: str) -> Callable[..., Any]:
+    def apply(reference: NamedReference, *operands: Any) -> Any:
+        method = getattr(elements.load(reference._lw_slot, sys._getframe(1)), name, None)
+        return method(*operands) if method else NotImplemented
+
+    return apply
+
+
+for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, "len", "iter", "repr", "str"):
+    setattr(NamedReference, f"__{_name}__", _on_copy(f"__{_name}__"))
 
 
 def _field(slot: Slot, key: Any, frame: FrameType) -> Slot:

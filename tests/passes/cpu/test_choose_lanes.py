@@ -11,6 +11,7 @@ from tests.passes.support import (
     leaves_alone,
     run,
     text,
+    with_arrays,
 )
 
 PASS = "choose_lanes"
@@ -79,3 +80,20 @@ def test_ragged_rows_get_one_lane_and_a_divergent_loop_gets_four_registers():
 
     assert "rows: 1 lane," in explained(rows, I1, F1, F1)
     assert "halvings: 32 lanes" in explained(halvings, F1, I1)
+
+
+@pytest.mark.parametrize(
+    ("element", "count", "is_scalar"), [("u8", 8, True), ("u8", 2, False), ("f32", 8, False)]
+)
+def test_many_scattered_bytes_get_one_lane(element, count, is_scalar):
+    moves = (
+        f"""
+        %from{k}: global = address %x, %i, i64(64), i64({4 * k}), i64(1)
+        %to{k}: global = address %y, %i, i64(64), i64({4 * k}), i64(1)
+        %v{k}: {element} = load %from{k}
+        store %to{k}, %v{k}
+        """
+        for k in range(count)
+    )
+    module = with_arrays(f"%i: i64 = index [0]\n{''.join(moves)}")
+    assert (lanes(module, "cpu:avx512") == 1) == is_scalar

@@ -19,7 +19,7 @@ from lanewise.analysis.uses import Uses
 from lanewise.analysis.waits import find_waits
 from lanewise.ir import ops, types
 from lanewise.ir.loops import counter_of, loop_variables
-from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, find, walk
+from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, find, made_by, walk
 from lanewise.passes.context import Context
 from lanewise.passes.utils.lane_counts import LONG_BODY, MAX_LANES, because, lanes_without_loops
 from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
@@ -36,6 +36,10 @@ _LANE_TRANSFER = 4
 _RETRY = 8
 # A loop that costs more than this gains nothing from a third and a fourth register.
 _SHORT_LOOP = 64
+# Bytes that are further apart than this are not read as whole vectors and then shuffled.
+_INTERLEAVED = 8
+# So many gathers and scatters of bytes take seconds to compile, as well as being slow.
+_MANY_BYTES = 16
 _REDUCTIONS = (ops.ADD, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)
 
 
@@ -78,6 +82,8 @@ def _best(module: Module, context: Context) -> int:
         return because(width, "a thread that watches a flag may be waiting for its neighbour")
     if _mostly_scatters(body, uniformity):
         return because(1, "its atomics go a lane at a time, and there is little else")
+    if module.uses_arrays and _mostly_moves_bytes(body, uniformity):
+        return because(1, "its bytes would move a lane at a time, and there is little else")
     if short_row(module):
         return because(1, "its rows are too short to fill a vector")
     if not loops and not machine.has_masks and _mostly_stores_singly(body, uniformity, flow):
@@ -113,6 +119,25 @@ def _mostly_scatters(body: Region, uniformity: Uniformity) -> bool:
         if op.code not in (ops.ADDRESS, ops.WITHIN) and uniformity.varies(op)
     )
     return scattered > 0 and work <= _LANE_TRANSFER * scattered
+
+
+def _mostly_moves_bytes(body: Region, uniformity: Uniformity) -> bool:
+    """Whether there is little work but gathers and scatters of 8 or 16 bits, which no CPU has."""
+
+    def is_scattered(pointer: Value) -> bool:
+        if pointer.type is not types.PRIVATE:
+            stride = uniformity.stride(pointer)
+            return stride is None or abs(stride) > _INTERLEAVED
+        if address := made_by(pointer, ops.ADDRESS):  # the lanes' private arrays are interleaved
+            base, *terms = address.operands
+            return is_scattered(base) or not all(map(uniformity.is_uniform, terms))
+        return not made_by(pointer, ops.LOCAL)
+
+    narrow = (op for op in find(body, ops.LOAD, ops.STORE) if access_size(op) <= 2)
+    count = sum(is_scattered(op.operands[0]) for op in narrow)
+    pure = (op for op in walk(body) if op.code.pure and op.code is not ops.ADDRESS)
+    work = cost_of([op for op in pure if uniformity.varies(op)])
+    return count >= _MANY_BYTES and work <= 3 * _LANE_TRANSFER * count
 
 
 def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> bool:
