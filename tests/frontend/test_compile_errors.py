@@ -14,19 +14,10 @@ from tests.language.support import THREADS, Snippet, row_id
 pytestmark = [pytest.mark.devices(*devices.HOSTS, *devices.HARDWARE), pytest.mark.may_use_64_bits]
 
 DEFINITIONS = """
-import itertools
-
 @lw.struct
 class Point:
     x: lw.f32
     y: lw.f32
-
-class Plain:
-    pass
-
-@dataclasses.dataclass
-class Mutable:
-    x: float
 
 def helper(a, b):
     return a + b
@@ -34,14 +25,8 @@ def helper(a, b):
 
 # The body, and the text within which the carets must start.
 UNSUPPORTED = [
-    ("v = [x[i], 2]", "v = [x[i], 2]"),
-    ("v = [x[j] for j in range(n)]", "[x[j] for j in range(n)]"),
     ("v = {1: x[i]}", "{1: x[i]}"),
     ("v = {x[i]}", "{x[i]}"),
-    ("v = list(x)", "list(x)"),
-    ("v = Plain()", "Plain()"),
-    ("v = Mutable(x[i])", "Mutable(x[i])"),
-    ("v = np.zeros(n)", "np.zeros(n)"),
     ("v = str(x[i])", "str(x[i])"),
     ('x[i] = "text"', 'x[i] = "text"'),
     ('v = "a" if x[i] else "b"', '"a" if x[i] else "b"'),
@@ -51,18 +36,14 @@ UNSUPPORTED = [
     ("yield x[i]", "yield x[i]"),
     ("class Inner: pass", "class Inner"),
     ("global total; total = i", "global total; total = i"),
-    ("v = x + 1", "x + 1"),
-    ("v = x * x", "x * x"),
-    ("x += 1", "x += 1"),
-    ("v = np.sqrt(x)", "np.sqrt(x)"),
-    ("v = x.sum()", "x.sum()"),
-    ("if x: pass", "if x"),
     ("x[i] = m[i]", "x[i] = m[i]"),
     ("v = x[x]", "x[x]"),
     ("p = Point(1, 2)\np.x = 3  # here", "p.x = 3"),
     ("t = (1, 2)\nt[0] = i  # here", "t[0] = i"),
     ("v = (i, Point(1, 2))[i % 2]", "(i, Point(1, 2))[i % 2]"),
-    ("v = lw.local(n, lw.f32)", "lw.local(n, lw.f32)"),
+    ("v = np.fft.fft(x)", "np.fft.fft(x)"),
+    ("v = x.tofile('file')", "x.tofile('file')"),
+    ("v = m.sum(axis=n)", "m.sum(axis=n)"),
     ("v = open('file')", "open('file')"),
 ]
 # Python refuses these too, so the message need only name the culprit.
@@ -135,13 +116,8 @@ def test_a_mistake_is_shown_and_named(body, culprit, compiled_device):
     ("body", "advice"),
     [
         ("p = Point(1, 2)\np.x = 3  # here", r"lw\.replace"),
-        ("v = [x[i], 2]", r"tuple|lw\.local"),
-        ("v = np.zeros(4)", r"lw\.local"),
-        ("v = x + 1", r"\[i\]|element"),
-        ("v = m[i].sum()", r"sum\(row\)"),
-        ("v = sorted(m[i])", r"lw\.algorithms\.sort"),
-        ("for a, b in np.ndindex(2, 2): pass", "plain loops"),
-        ("for a in itertools.product(x): pass", "plain loops"),
+        ("v = np.linalg.eig(m)", r"np\.linalg\.eigh"),
+        ("x[i] = math.sqrt(m[i])", "NumPy's function"),
         ("v = lw.vec3(m[i]).norm()", "'length'"),
         ("v = lw.mat2(x[i]).determinant()", "'det'"),
         ("lw.atomic.add(x[0], 1)", r"add\(array, index, value\)"),
@@ -178,7 +154,7 @@ def test_a_kernel_cannot_return_a_value(compiled_device):
 def test_the_chain_of_calls_is_shown(compiled_device):
     definitions = """
         def inner(v):
-            return [v]  # here
+            return str(v)  # here
 
         def outer(v):
             return inner(v)[0]  # middle

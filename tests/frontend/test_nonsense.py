@@ -17,7 +17,7 @@ def listed(text):
 VALUES = listed("""
 x ; x[i] ; i ; (2.5) ; None ; "s" ; (1,2) ; () ; P(1,2) ; E.A ; (lambda: 1) ; math ; lw.f32 ;
 range(3) ; (1j) ; True ; m ; s ; s[i] ; (2**70) ; lw.vec3(1.,2.,3.) ; slice(1,2) ; zip(x,x) ;
-lw.f16(x[i])
+lw.f16(x[i]) ; [1,i] ; (x[:2]>0)
 """)
 PLACES = listed("""
 -$ ; ~$ ; not $ ; abs($) ; len($) ; int($) ; bool($) ; complex($) ; $[0] ; $[i] ; $[:1] ; $["a"]
@@ -33,7 +33,8 @@ lw.group.reduce(i,$) ; lw.group.scan(i,max,True,$) ; lw.group.broadcast($,0) ;
 lw.group.shared($,lw.f32) ; lw.warp.match_any($) ; lw.random.uniform($,i) ; lw.grid.size($) ;
 divmod($,2) ; type($) ; math.isclose($,1) ; enumerate(x,$) ; np.finfo($) ; math.ldexp($,1) ;
 math.gcd($,2) ; x[i] = $ ; m[0] = $ ; s[i] = $ ; s[i].a = $ ; a, b = $ ; for r in $: pass ;
-assert $, $ ; raise $ ; raise ValueError($) ; x[i] += $ ; while $: break
+assert $, $ ; raise $ ; raise ValueError($) ; x[i] += $ ; while $: break ; np.zeros($) ;
+np.array($) ; np.sum($) ; x[:2].max($) ; np.dot($,$) ; x[:2] += $ ; x[$] = 1
 """)
 HEADER = """
 import enum, math
