@@ -32,6 +32,15 @@ def saxpy(a: float, x: lw.Array1[lw.f32], y: lw.Array1[lw.f32]) -> None: ...
 @lw.kernel(group=4)
 def roll(ball: Ball, steps: lw.Const[int], *, spin: bool = False) -> None: ...
 
+class Sim:
+    @lw.kernel
+    def step(self, dt: float) -> None: ...
+
+    @lw.kernel(math="fast")
+    def reset(self) -> None: ...
+
+    shared = saxpy
+
 x, y = np.ones(9, np.float32), np.ones(9, np.float32)
 """
 # Each marked line must get an error, of that code from mypy, and no other line may get any.
@@ -58,6 +67,13 @@ roll[4](Ball(1.0), 2.5)  # arg-type
 roll[4]((1.0,), 2)  # arg-type
 roll[4](Ball(size=1.0), 2)  # call-arg
 saxpy(2.0, x, y)  # arg-type
+Sim().step[3](0.5)
+Sim().step.options(checks=False)[3](dt=0.5)
+Sim.step[3](Sim(), 0.5)
+Sim().reset[3]()
+Sim().shared[9](2.0, x, y)
+Sim().step[3]()  # call-arg
+Sim().step[3]("0.5")  # arg-type
 """
 # Reading these takes mypy minutes. Pyright reads them.
 MYPY_SETTINGS = """\

@@ -180,6 +180,20 @@ def test_they_cannot_be_used(function, message, device):
         launch(device, lambda i, r: function(r), np.zeros(3, [*LACKED, ("o", "O")]))
 
 
+@on_hosts
+def test_arrays_of_records_can_be_made(device):
+    def f(i, a, bodies, b):
+        b[i] = np.zeros(2, a.dtype)[1]
+        own = np.zeros_like(bodies)
+        own[i].mass = 2
+        bodies[i] = own[i]
+
+    a, bodies = np.ones(3, LACKED), np.ones((3, 3), lw.dtype(Body))
+    launch(device, lambda i, a, bodies, b: f(i, a, bodies[i], b), a, bodies, b := a.copy())
+    assert (b == np.zeros_like(a)).all()
+    assert bodies.diagonal().tolist()[0][:2] == ((0, 0), 2)
+
+
 def test_objects_are_left_alone_on_the_host_and_refused_on_a_gpu(device):
     def f(i, r):
         p = r[i]

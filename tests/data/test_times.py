@@ -75,6 +75,8 @@ def test_arrays(device):
             *(t + d, t[1:] - t[0], d / HOUR, t > EPOCH, np.isnat(d), t.astype("M8[M]")),
             *(np.where(np.isnat(t), EPOCH, t), t.view(np.int64), t[t > EPOCH], t.max(), d.min()),
             *(d.sum(), np.array([t[0], EPOCH]), np.full(2, d[0]), np.zeros_like(t), t.argmax()),
+            *(np.diff(t), np.sort(t), np.argsort(d, kind="stable"), np.searchsorted(np.sort(t), t)),
+            *(np.cumsum(d), d.mean(), np.nanmax(t), np.ptp(t), np.unique(t), np.median(d[1:-1])),
         )
 
     agree(device, f, np.array([DATES, DATES[[1, 2, 3, 4, 5, 1]]]), np.array([SPANS, SPANS[::-1]]))

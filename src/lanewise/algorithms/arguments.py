@@ -25,6 +25,8 @@ def array(what: str, value: Any) -> Any:
     try:
         view = as_array(value)
         describe_dtype(view.dtype)
+        if view.dtype.hasobject:
+            raise TypeError("has a field of Python objects, which a kernel cannot move")
     except TypeError as error:
         raise TypeError(f"{what} {error}") from None
     return view

@@ -87,7 +87,7 @@ def _copy(source: Any, target: Any) -> None:
 
 def _bits(a: Any) -> Any:
     """View numbers as unsigned integers, so that one kernel serves every type of a width."""
-    return a.view(f"u{a.itemsize}") if a.dtype.names is None and a.itemsize <= 8 else a
+    return a.view(f"u{a.itemsize}") if a.dtype.names is None and a.itemsize in (1, 2, 4, 8) else a
 
 
 def _check_values(keys: Any, values: Any) -> None:
@@ -104,7 +104,7 @@ def sort(keys: Any, values: Any = None, *, descending: bool = False) -> None:
     After Ctrl-C or any other exception, every key is still there, with its value.
     """
     keys = arguments.writable_vector("sort: keys", keys)
-    if keys.dtype.names is not None or family(keys.dtype) == "c":
+    if keys.dtype.names is not None or keys.dtype.kind in "cmMS":
         advice = '; sort by a field with sort(a["field"], a)' if keys.dtype.names else ""
         raise TypeError(f"sort: keys must be integers or floats, not {keys.dtype}{advice}")
     if values is not None:

@@ -14,6 +14,9 @@ TORCHS = {
 }
 JAXS = {f"a.{name}()" for name in ("sort", "partition", "put", "fill")}
 
+# NumPy's functions that take only the memory or the layout of what they are given.
+PLAIN = ("array", "asarray", "ascontiguousarray", "shape", "ndim", "size")
+
 # A subclass may override these without changing the numbers that any operation gives.
 _HARMLESS = {
     f"__{name}__"
@@ -35,3 +38,13 @@ def redefined(array: Any, methods: tuple[str, ...]) -> str:
         return min(own.intersection(dir(np.ndarray)) - _HARMLESS, default="")
     differing = TORCHS if tensors.is_tensor(array) else JAXS if tensors.is_jax_array(array) else ()
     return next((name for name in methods if name in differing), "")
+
+
+def complaint(label: str, array: Any, name: str) -> tuple[str, str]:
+    """Say what `redefined` has found for the array of this label, and what to do."""
+    subject = f"{label} is a {type(array).__name__}"
+    if isinstance(array, np.ndarray):
+        advice = "Pass np.asarray of it, or work on one element at a time."
+        return f"{subject}, whose own {name} a kernel cannot run", advice
+    advice = f"For NumPy's meaning, call np.{name[2:-2]}, which takes the array first."
+    return f"{subject}, whose {name[1:]} does not do what NumPy's does", advice

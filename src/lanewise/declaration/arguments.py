@@ -10,6 +10,7 @@ import numpy as np
 from lanewise.abi.buffers import DeviceArray
 from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.capture.arrays import describe_dtype, is_array, layout_of, remedy
+from lanewise.capture.ownership import is_users
 from lanewise.language import structs
 from lanewise.language.annotations import ArrayHint
 from lanewise.language.scalars import as_time, convert_argument, scalar_class, scalar_name
@@ -27,7 +28,7 @@ def is_record(hint: Any) -> bool:
 
 def accept(name: str, value: Any, hints: list[Any], *, constant: bool) -> Any:
     """Find the first hint that allows the value, or raise an error that names the part at fault."""
-    if name == "self" and not isinstance(value, tuple) and not is_array(value):
+    if name == "self" and is_users(type(value)) and not (is_array(value) or [*parts(value)]):
         return None  # a method reads its instance as it would a captured one
     exact = [hint for hint in hints if hint is type(value)]
     complaints = []

@@ -17,6 +17,7 @@ from lanewise.language.annotations import (
     bare_signature,
     read_annotation,
 )
+from lanewise.language.references import named
 from lanewise.language.scalars import scalar_family, scalar_name
 from lanewise.language.structs import default_element
 
@@ -65,6 +66,11 @@ def _binder(function: FunctionType, signature: inspect.Signature) -> FunctionTyp
     return made
 
 
+def takes_self(function: FunctionType) -> bool:
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount][:1] == ("self",)
+
+
 class Parameters:
     def __init__(self, function: FunctionType, scope: Mapping[str, Any]) -> None:
         self.function, self.name, self.code = function, function.__name__, function.__code__
@@ -100,6 +106,14 @@ class Parameters:
         if parameter.kind is parameter.VAR_POSITIONAL or None in hints:
             return Hints(constant, [])
         return Hints(constant, [*hints, NoneType] if parameter.default is None else hints)
+
+    def types(self, name: str) -> list[Any]:
+        """The types to build a parameter for. A bare `self` has that of the class around it."""
+        allowed, function = self.hints[name].allowed, self.function
+        if allowed or name != "self" or "." not in function.__qualname__:
+            return allowed
+        owner = named(function.__module__, function.__qualname__.rpartition(".")[0])
+        return [owner] if isinstance(owner, type) else []
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
         """One argument for each parameter, in order."""

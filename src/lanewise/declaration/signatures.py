@@ -34,7 +34,7 @@ class Unannotated(ValueError):
 def _annotated(parameters: Parameters) -> list[tuple[Any, ...]]:
     choices: list[Sequence[Any]] = []
     for name, parameter in parameters.signature.parameters.items():
-        constant, allowed = parameters.hints[name]
+        constant, allowed = parameters.hints[name].constant, parameters.types(name)
         default = parameter.default
         is_typed = default is None or scalar_name(type(default)) or field_names(type(default))
         if allowed and not constant and (default is parameter.empty or is_typed):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.capture.arrays import is_opaque
 from lanewise.export import literals
 from lanewise.export.names import Namespace, identifier
 from lanewise.frontend.enums import code_of
@@ -66,6 +67,12 @@ class Declarations:
             self._share(struct, f"typedef struct {struct} {{ {_SPELLED_OUT[name]} }} {struct};")
         return CType(_BUILT_IN.get(name, f"lw_{name}"), name, shared=True)
 
+    def _bytes(self, size: int) -> CType:
+        """Define a byte string, or a field of a type that kernels only copy."""
+        name = f"lw_bytes{size}"
+        self._share(name, f"typedef struct {name} {{ char bytes[{size}]; }} {name};")
+        return CType(name, f"bytes{size}", shared=True)
+
     def enumeration(self, cls: type[enum.Enum]) -> CType:
         """Define an enum. A member takes 64 bits as in an array, whatever size C gives its own."""
         if cls not in self._made:
@@ -113,6 +120,10 @@ class Declarations:
             inner = self.element(dtype.base, classes.base)
             return inner._replace(extents=dtype.shape + inner.extents)
         cls = element_class(classes)
+        if dtype.kind in "mM" and dtype.isnative:  # a count of its unit
+            return self.scalar("i64")
+        if dtype.kind == "S" or is_opaque(dtype):
+            return self._bytes(dtype.itemsize)
         if dtype.fields is None:
             return self.enumeration(cls) if cls else self.scalar(scalar_name(dtype.type) or "")
         offsets = _offsets(dtype)
@@ -159,7 +170,7 @@ def _gaps(dtype: np.dtype[Any]) -> tuple[int, ...] | None:
 def _alignment(dtype: np.dtype[Any]) -> int:
     dtype = dtype.base
     if dtype.fields is None:
-        return dtype.alignment
+        return 1 if is_opaque(dtype) else dtype.alignment
     return 1 if _gaps(dtype) else max(_alignment(dtype[name]) for name in _offsets(dtype))
 
 

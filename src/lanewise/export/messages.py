@@ -73,6 +73,9 @@ def _field(
     if name.startswith("{"):  # the text of each member of an enum
         texts = {int(code): text for code, text in json.loads(name).items()}
         return _number("int") | {"names": name_list(texts, define)}
+    if name[0] in "<>":
+        complaint = "an exported library cannot show a date or a duration"
+        raise CompileError(report(complaint, site.location, "Show its .astype(np.int64)."))
     if name == "bool":
         template = f"{{{'!' + conversion if conversion else ''}:{specification}}}"
         texts = {int(value): template.format(value) for value in (False, True)}

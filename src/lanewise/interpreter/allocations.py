@@ -32,6 +32,7 @@ class Memory:
         self.atomic = False  # true inside `with memory:`
         self.captured: set[tuple[str, int]] = set()  # see `usage.counts_from_the_end`
         self.reported: Exception | None = None  # the last error that names its thread already
+        self.redefining: dict[str, Any] = {}  # by name, the arrays that are not plain ndarrays
         self._globals: list[Allocation] = []
 
     def __enter__(self) -> None:

@@ -119,6 +119,8 @@ class Captures:
                 return value
             allocation = self._memory.add_global(label, as_indexed(value))
             allocation.origin = self._origins.get(id(value), value)
+            if type(allocation.origin) is not np.ndarray:
+                self._memory.redefining[label] = allocation.origin
             return View.of(allocation)
         self._done[id(value)] = value, (copy := self._rebuild(value, label, names))
         return copy

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.capture import redefinitions
 from lanewise.interpreter.allocations import Array
 from lanewise.interpreter.parts import ArrayPart
 from lanewise.language.threads import position
@@ -69,6 +70,8 @@ def call(
     out = _position_of_out(function)
     given = [written(x) if k == out else _opened(x, operands) for k, x in enumerate(args)]
     named = {k: written(x) if k == "out" else _opened(x, operands) for k, x in kwargs.items()}
+    for part in operands[:1]:
+        _refuse_redefined(part, function, len(args) + len(kwargs), frame)
     if in_place:
         given[0] = written(args[0])
     result = function(*given, **named)
@@ -86,6 +89,19 @@ def call(
         key = _used(part, where)
         part._write(key, new[key], frame)
     return result
+
+
+def _refuse_redefined(part: ArrayPart, function: Function, count: int, frame: FrameType) -> None:
+    """Refuse what an argument's class may mean something else by, as the compiler does."""
+    memory, name = part._allocation.memory, getattr(function, "__name__", "")
+    if not memory.redefining or name in redefinitions.PLAIN:
+        return
+    is_method = getattr(np.ndarray, name, None) is function
+    methods = (f"a.{name}()",) if is_method and (count > 1 or name not in ("min", "max")) else ()
+    for label, array in memory.redefining.items():
+        if found := redefinitions.redefined(array, methods):
+            problem = ". ".join(redefinitions.complaint(label, array, found))
+            raise memory.failure(TypeError, problem, frame)
 
 
 def ufunc_at(ufunc: np.ufunc, array: Any, key: Any, *operands: Any) -> None:

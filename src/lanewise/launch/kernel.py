@@ -1,16 +1,18 @@
 """`@lw.kernel`, and the object that it makes."""
 
 import functools
+import operator
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, ParamSpec, SupportsIndex, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec, Protocol, Self, SupportsIndex, Unpack, overload
 
 from lanewise.capture import source_files
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.declaration.options import Options, OptionValues
+from lanewise.declaration.parameters import takes_self
 from lanewise.devices import registry
 from lanewise.devices.base import Device
 from lanewise.language.annotations import annotations_of, defining_scope
@@ -33,6 +35,10 @@ class Kernel(Generic[P]):
     """A function that runs once for each point of a shape: `kernel[shape](*args)`."""
 
     __name__: str
+
+    def __new__(cls, function: FunctionType | None = None, *_: Any) -> Self:
+        is_method = function is not None and takes_self(function)
+        return object.__new__(KernelMethod if is_method else cls)  # type: ignore[return-value]
 
     def __init__(self, function: FunctionType, options: Options, scope: Mapping[str, Any]) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -125,6 +131,62 @@ class Kernel(Generic[P]):
         return f"<lanewise kernel {self.__name__}>"
 
 
+class KernelMethod(Kernel[Concatenate[Any, P]]):
+    """A kernel whose first parameter is `self`, which an instance binds as for any method."""
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> "BoundKernel[P]": ...
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else BoundKernel(self, instance)
+
+
+class BoundKernel(Generic[P]):
+    """A kernel with the instance that is its `self`: `sim.step[shape](*args)`."""
+
+    __slots__ = ("__func__", "__self__")
+    __iter__ = None
+
+    def __init__(self, kernel: Kernel[...], instance: object) -> None:
+        self.__func__, self.__self__ = kernel, instance
+
+    def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
+        return MethodType(self.__func__[shape], self.__self__)
+
+    def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
+        self.__func__()
+
+    def options(self, **options: Unpack[OptionValues]) -> "BoundKernel[P]":
+        """The same kernel with some options changed."""
+        return BoundKernel(self.__func__.options(**options), self.__self__)
+
+    def compile(self, *args_or_types: Any, target: str | Device = "cpu") -> "Compiled":
+        """Compile without launching, as `Kernel.compile` does, for this instance."""
+        with LOCK:
+            from lanewise.declaration.examples import annotated
+
+        rest = args_or_types or annotated(self.__func__._declaration.parameters, skip=1)
+        return self.__func__.compile(self.__self__, *rest, target=target)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("__get__", self.__self__), (self.__func__,)
+
+    def __repr__(self) -> str:
+        return f"<lanewise kernel {self.__func__.__name__} of {self.__self__!r}>"
+
+
+class _Method(Protocol[P]):
+    def __call__(_, /, self: Any, *args: P.args, **kwargs: P.kwargs) -> None: ...
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: _Method[P], /) -> KernelMethod[P]: ...
+    @overload
+    def __call__(self, function: Callable[P, None], /) -> Kernel[P]: ...
+
+
 def _make(function: Any, options: Options) -> Kernel[Any]:
     if isinstance(function, Kernel):
         function = function._declaration.function
@@ -142,9 +204,11 @@ def _make(function: Any, options: Options) -> Kernel[Any]:
 
 
 @overload
+def kernel(function: _Method[P], /, **options: Unpack[OptionValues]) -> KernelMethod[P]: ...
+@overload
 def kernel(function: Callable[P, None], /, **options: Unpack[OptionValues]) -> Kernel[P]: ...
 @overload
-def kernel(**options: Unpack[OptionValues]) -> Callable[[Callable[P, None]], Kernel[P]]: ...
+def kernel(**options: Unpack[OptionValues]) -> _Decorator: ...
 def kernel(function: Any = None, /, **options: Unpack[OptionValues]) -> Any:
     """Make a function into a kernel. Use it as `@lw.kernel` or as `@lw.kernel(math="fast")`."""
     chosen = Options().changed(options) if options else Options()

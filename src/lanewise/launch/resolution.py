@@ -3,6 +3,8 @@
 import warnings
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lanewise.abi.buffers import DeviceView
 from lanewise.abi.facts import SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Hazard, Hazards, Kind
@@ -49,6 +51,11 @@ def resolve(launch: BoundLaunch) -> ResolvedLaunch:
     if (device := launch.device_of(buffers)) is not first:
         artefact, objects, is_generic = _variant(request, device)
     for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
+        if device._target and getattr(objects[path], "dtype", np.dtype(int)).hasobject:
+            raise TypeError(
+                f"{kernel.name}: {paths.spell(path, names)!r} has a field of Python objects, which "
+                "cannot go to a GPU; pass its other fields, each as an array"
+            )
         if written and not objects[path].flags.writeable:
             raise ValueError(
                 f"{kernel.name} writes to {paths.spell(path, names)!r}, which is a read-only "

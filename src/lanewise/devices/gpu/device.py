@@ -77,6 +77,8 @@ class GpuDevice(Device):
         found = super()._element(dtype)
         try:
             arrays.describe_dtype(found)
+            if found.hasobject:
+                raise TypeError("has a field of Python objects")
         except TypeError as error:
             raise TypeError(f"an array cannot be put on {self.name}: it {error}") from None
         return found

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanewise.capture import guard_sets, guards, paths
+from lanewise.capture import guard_sets, guards, paths, redefinitions
 from lanewise.capture.arrays import Indexing
 from lanewise.capture.redefinitions import JAXS, TORCHS
 from lanewise.errors import CompileError
@@ -16,8 +16,7 @@ from lanewise.frontend.context import Frame, Unit
 from lanewise.frontend.values import Shaped, Val
 from lanewise.support.diagnostics import report
 
-# NumPy's functions that take only the memory or the layout of what they are given.
-_PLAIN = [f"np.{n}()" for n in ("array", "asarray", "ascontiguousarray", "shape", "ndim", "size")]
+_PLAIN = [f"np.{name}()" for name in redefinitions.PLAIN]
 # A class that overrides one of these is refused as an argument.
 _VIEWS = ("a.reshape()", "a.ravel()")
 
@@ -46,12 +45,5 @@ def check(unit: Unit) -> None:
         if not (name := guard_set.objects[question]):
             continue
         array = guard_set.objects[paths.origin(path)]
-        subject = f"{paths.spell(path, unit.parameters)} is a {type(array).__name__}"
-        if isinstance(array, np.ndarray):
-            complaint = f"{subject}, whose own {name} a kernel cannot run"
-            advice = "Pass np.asarray of it, or work on one element at a time."
-        else:
-            method = name[2:-2]
-            complaint = f"{subject}, whose .{method}() does not do what NumPy's does"
-            advice = f"For NumPy's meaning, call np.{method}, which takes the array first."
+        complaint, advice = redefinitions.complaint(paths.spell(path, unit.parameters), array, name)
         raise CompileError(report(complaint, uses.get(name, next(iter(uses.values()))), advice))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lanewise.frontend import conversions as conv
+from lanewise.frontend import elements
 from lanewise.frontend import iteration
 from lanewise.frontend.arrays import allocation, broadcasting, indexing, lazy, literals, reshaping
 from lanewise.frontend.context import Frame
@@ -43,6 +44,15 @@ def _element(frame: Frame, dtype: Val) -> Element | None:
 @intrinsic(primitives.allocate, lazy=True)
 def _allocate(frame: Frame, shape: Val, dtype: Val) -> Val:
     return allocation.allocate(frame, shape_of(frame, shape), casts.element_type(frame, dtype))
+
+
+@intrinsic(primitives.zero)
+def _zero(frame: Frame, dtype: Val) -> Val:
+    element = casts.element_type(frame, dtype)
+    if element.dtype.kind in "biufcmM":
+        return number(0)
+    elements.clear(frame, cell := allocation.allocate(frame, (), element))
+    return cell
 
 
 @intrinsic(primitives.as_array, lazy=True)

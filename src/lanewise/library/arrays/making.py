@@ -14,6 +14,7 @@ from lanewise.library.arrays.primitives import (
     from_indices,
     is_scalar,
     reshaped,
+    zero,
 )
 
 
@@ -61,7 +62,8 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
 
 
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return full(shape, 0, float if dtype is None else dtype, order)
+    dtype = float if dtype is None else dtype
+    return full(shape, zero(dtype), dtype, order)
 
 
 def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
@@ -82,7 +84,8 @@ def full_like(
 
 
 def zeros_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:
-    return full_like(a, 0, dtype, order, shape=shape)
+    a = as_array(a)
+    return zeros(a.shape if shape is None else shape, a.dtype if dtype is None else dtype, order)
 
 
 def ones_like(a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Any:

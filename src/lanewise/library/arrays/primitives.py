@@ -36,6 +36,11 @@ def allocate(shape: Any, dtype: Any) -> Any:
     return np.empty(shape, dtype)
 
 
+def zero(dtype: Any) -> Any:
+    """What `np.zeros` fills an array of any type with."""
+    return np.zeros((), dtype)
+
+
 def as_array(value: Any, dtype: Any = None) -> Any:
     """An array or an expression as it is, or an array of a scalar or of nested sequences."""
     return np.asarray(value, dtype)
