@@ -15,7 +15,6 @@ import numpy as np
 
 from lanewise.algorithms import arguments, cleanup, layout, radix, ranks
 from lanewise.algorithms.arguments import NDArray
-from lanewise.algorithms.elements import family
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of, rank_of
 from lanewise.devices import registry
 from lanewise.language import atomic, group

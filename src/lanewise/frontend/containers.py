@@ -6,13 +6,13 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import protocols
+from lanewise.frontend import kinds, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.values import Array, Element, Number, Struct, Val, integer
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import FALSE, Function, Op, Region, Value
+from lanewise.ir.nodes import FALSE, Function, Op, Region, Value, Var
 from lanewise.passes.utils.inlining import inline
 
 
@@ -32,7 +32,12 @@ def stored_item(frame: Frame, element: Element, item: Number) -> Number:
 
 
 def alike(values: Sequence[Val]) -> Sequence[Val]:
-    """Make buffers ndarrays where the two meet, so that their items take the 64-bit types."""
+    """Make buffers ndarrays where the two meet, so that their items take the 64-bit types.
+
+    A 0-D array that meets a number is read.
+    """
+    if any(isinstance(value, Number) for value in values):
+        return [*map(_as_scalar, values)]
     return [
         Array(value.parts, value.tag._replace(indexing=Indexing.NUMPY))
         if type(value) is Array
@@ -41,6 +46,12 @@ def alike(values: Sequence[Val]) -> Sequence[Val]:
         else value
         for value in values
     ]
+
+
+def _as_scalar(value: Val) -> Val:
+    is_cell = type(value) is Array and not value.rank and not value.tag.cls
+    kind = kinds.of_class(value.tag.dtype.type) if is_cell and isinstance(value, Array) else None
+    return Number(Var(kind.type), kind) if kind else value
 
 
 def require_flat_rows(frame: Frame, array: Array) -> None:

@@ -121,13 +121,12 @@ def stored(frame: Frame, value: Val, dtype: Dtype) -> Number:
 
 def _type_of(frame: Frame, ufunc: np.ufunc, value: Val) -> Dtype:
     if isinstance(value, Time):
-        dtype: Dtype = value.tag
-        return dtype
+        return value.tag
     use = f"np.{ufunc.__name__} with a date or a duration"
     if is_string(value):
         advice = "Make a time of it, as in np.datetime64('2024-01-31')."
         raise frame.error(f"{use} does not take a string", advice)
-    return np.dtype(kinds.strong(conv.as_number(frame, value, use).kind).cls)
+    return lazy.element_for(frame, conv.as_number(frame, value, use)).dtype
 
 
 def call(ufunc: np.ufunc, frame: Frame, *operands: Val) -> Val:

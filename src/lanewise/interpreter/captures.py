@@ -159,7 +159,7 @@ class Captures:
         return assemble(type(value), parts)
 
     def _container(self, value: Any, label: str, names: Names) -> Any:
-        copy = _mirror_class(type(value))(value)
+        copy = _mirror_class(list if type(value) is list else dict)(value)
         copy.original, self._done[id(value)] = value, (value, copy)
         for key, item in enumerate(value) if type(value) is list else value.items():
             if not isinstance(item, ArrayPart):  # which an earlier launch has left there
@@ -170,7 +170,7 @@ class Captures:
 
     def instance(self, value: Any) -> Any:
         """Return the `self` of a kernel that is a method, as the kernel sees it."""
-        state = object.__getstate__(value) if is_users(type(value)) else None
+        state: Any = object.__getstate__(value) if is_users(type(value)) else None
         parts = [part or {} for part in state] if isinstance(state, tuple) else [state or {}]
         held = {name: item for part in parts for name, item in part.items()}
         if (

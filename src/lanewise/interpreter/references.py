@@ -172,7 +172,7 @@ def _follow_call(scope: _Scope, call: ast.AST, key: int | str, part: Part) -> bo
     if home == atomic.__name__ or callee is storage.store_streaming:
         return key == 0
     if home.startswith("numpy") or isinstance(getattr(callee, "__self__", None), np.ufunc):
-        return key == 0 and callee.__name__ in _CHANGING - {"sort", "partition"}
+        return key == 0 and getattr(callee, "__name__", "") in _CHANGING - {"sort", "partition"}
     return _follow_parameter(scope, callee, call, key, part)
 
 

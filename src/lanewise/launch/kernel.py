@@ -6,7 +6,19 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec, Protocol, Self, SupportsIndex, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NoReturn,
+    ParamSpec,
+    Protocol,
+    Self,
+    SupportsIndex,
+    Unpack,
+    overload,
+)
 
 from lanewise.capture import source_files
 from lanewise.declaration.kernels import Declaration

@@ -1,6 +1,7 @@
 """Array expressions: how to make one, take a view of it, and compute an element."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ from lanewise.frontend.values import (
     Place,
     Positions,
     Shaped,
+    Struct,
     Time,
     Tuple,
     Val,
@@ -102,9 +104,20 @@ def element_for(frame: Frame, value: Val) -> Element:
         return Element(np.dtype(f"c{2 * value.parts[0].kind.type.size}"))
     if isinstance(value, Time | Opaque):
         return Element(value.tag)
+    if isinstance(value, Struct) and value.tag.cls is None:
+        fields = [(name, _field_type(frame, part)) for name, part in value.fields().items()]
+        return Element(np.dtype(fields))
     if isinstance(value, Bytes):
         return Element(byte_strings.dtype_of(frame, value))
     return casts.element_type(frame, protocols.class_of(frame, value))
+
+
+def _field_type(frame: Frame, value: Val) -> np.dtype[Any]:
+    if isinstance(value, Array):
+        return np.dtype(
+            (value.tag.dtype, tuple(n.constant for n in value.parts[1 : 1 + value.rank]))
+        )
+    return element_for(frame, value).dtype
 
 
 def as_element(frame: Frame, value: Val, element: Element) -> Val:

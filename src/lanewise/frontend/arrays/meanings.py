@@ -6,8 +6,6 @@ computed. So the operation is refused for every array of the kernel.
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from lanewise.capture import guard_sets, guards, paths, redefinitions
 from lanewise.capture.arrays import Indexing
 from lanewise.capture.redefinitions import JAXS, TORCHS

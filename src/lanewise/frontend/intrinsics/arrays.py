@@ -3,8 +3,7 @@
 import numpy as np
 
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import elements
-from lanewise.frontend import iteration
+from lanewise.frontend import elements, iteration
 from lanewise.frontend.arrays import allocation, broadcasting, indexing, lazy, literals, reshaping
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts

@@ -58,7 +58,8 @@ def empty(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
 
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
     _row_major(order)
-    return broadcast(as_array(fill_value, dtype)[()], shape)
+    a = as_array(fill_value, dtype)
+    return broadcast(a if a.dtype.kind in "SV" else a[()], shape)  # a record has no dtype
 
 
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
