@@ -29,7 +29,16 @@ def _type(type_: Any) -> Any:
 def _declaration(dispatcher: Any) -> str:
     """What the decorator said that bears on the answer."""
     options = dispatcher.targetoptions
+    fast = getattr(options.get("fastmath"), "flags", options.get("fastmath"))
+    flags = (
+        fast
+        if isinstance(fast, set)
+        else {*filter(fast.get, fast)}
+        if isinstance(fast, dict)
+        else None
+    )
     declared = {
+        "reciprocals": fast if flags is None else bool(flags & {"arcp", "fast"}),
         "objects": bool(options.get("forceobj")),
         "error_model": options.get("error_model"),
         "parallel": bool(options.get("parallel")),
@@ -84,20 +93,18 @@ def _captured(dispatcher: Any) -> dict[str, Any]:
 
 def _rebound(dispatcher: Any) -> str:
     """A name of a function or a module that has changed since Numba compiled it in, if any."""
-    current, resolve = _captured(dispatcher), dispatcher.typingctx.resolve_value_type
-    modules: dict[str, Any] = {}  # by the variables that hold them
+    current, modules = _captured(dispatcher), dict[str, Any]()  # by the variables that hold them
     for statement, read, types in _statements(dispatcher):
         if _is_captured(read):
-            name, now = read.name, current.get(read.name)
+            name, then, now = read.name, read.value, current.get(read.name, read.value)
         elif getattr(read, "op", "") == "getattr" and read.value.name in modules:
             name, now = read.attr, getattr(modules[read.value.name], read.attr, None)
+            then = getattr(types.get(statement.target.name), "dispatcher", now)
         else:
             continue
-        if inspect.ismodule(now):
-            modules[statement.target.name] = now
-        elif not callable(now):
-            continue
-        if resolve(now) != types[statement.target.name]:
+        if inspect.ismodule(then):
+            modules[statement.target.name] = then
+        if then is not now and (callable(then) or inspect.ismodule(then)):
             return str(name)
     return ""
 

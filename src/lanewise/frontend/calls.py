@@ -151,7 +151,8 @@ def _call_static(
 
 def is_numbas(obj: object) -> bool:
     """Whether an object is one of Numba's functions or classes, or an instance of one."""
-    return package_of(obj if isinstance(obj, type | types.FunctionType) else type(obj)) == "numba"
+    is_named = isinstance(obj, type | types.FunctionType)
+    return package_of(type(obj)) == "numba" or (is_named and package_of(obj) == "numba")
 
 
 def _name(obj: object) -> str:

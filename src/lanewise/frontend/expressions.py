@@ -34,6 +34,7 @@ from lanewise.frontend.values import (
     Composite,
     Number,
     Place,
+    Shaped,
     Tuple,
     Val,
     boolean,
@@ -242,8 +243,9 @@ def _call(frame: Frame, node: ast.Call) -> Val:
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Val:
-    key = partial(subscripts.evaluate_key, frame, node.slice)
-    steps = partial(reference, frame, node.value), key
+    container = reference(frame, node.value)
+    key = subscripts.array_key(node.slice) if isinstance(container, Shaped) else node.slice
+    steps = (lambda: container), partial(subscripts.evaluate_key, frame, key)
     return subscripts.subscript(frame, *allocation.in_order(frame, steps))
 
 

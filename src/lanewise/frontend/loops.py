@@ -191,12 +191,14 @@ class _Head:
     """
 
     def __init__(self, frame: Frame, live: Liveness, known: Carried) -> None:
-        self.unit, self.live = frame.unit, live
+        self.frame, self.unit, self.live = frame, frame.unit, live
         self.before = self.first = frame.variables
         self.assigned = {name for name in live.assigned if merging.is_live(name, live.head)}
         self.object_names: list[str] = []
         names = self.assigned | known.schemas.keys() | (known.fields & self.before.keys())
-        self.schemas = _widen(sorted(names), [self.before, known.schemas], optional=known.schemas)
+        self.schemas = _widen(
+            frame, sorted(names), [self.before, known.schemas], optional=known.schemas
+        )
 
     def variables(self, params: Sequence[Value]) -> dict[str, Val]:
         supply = iter(params)
@@ -219,7 +221,7 @@ class _Head:
         changed = {n for n in hidden if not all(_same(e.get(n), first.get(n)) for e in edges)}
         old = self.carried().schemas
         names = sorted(self.assigned | changed | old.keys())
-        wider = _widen(names, [first, old, *edges], optional=old)
+        wider = _widen(self.frame, names, [first, old, *edges], optional=old)
         stands = _description(first, wider) == _description(self.first, self.schemas)
         self.first, self.schemas = first, wider
         return stands
@@ -246,13 +248,13 @@ def _description(first: dict[str, Val], schemas: dict[str, Val]) -> dict[str, Ha
 
 
 def _widen(
-    names: list[str], sources: list[dict[str, Val]], optional: dict[str, Val]
+    frame: Frame, names: list[str], sources: list[dict[str, Val]], optional: dict[str, Val]
 ) -> dict[str, Val]:
     """Find schemas that hold each variable of every source. `optional` may lack some."""
     schemas = {}
     for name in names:
         column = [held.get(name) for held in sources if held is not optional or name in held]
-        if (schema := merging.unify(column)) is not None:
+        if (schema := merging.unify(column, frame.rules)) is not None:
             schemas[name] = schema if isinstance(schema, Mismatch) else merging.loosen(schema)
     return schemas
 

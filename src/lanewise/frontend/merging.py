@@ -12,6 +12,7 @@ from lanewise.frontend import containers, conversions, kinds, references, times
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.heap import alignment
+from lanewise.frontend.rules import PYTHON, Rules
 from lanewise.frontend.values import (
     ABSENT,
     Array,
@@ -46,7 +47,7 @@ _ONE_TYPE = (
 )
 
 
-def _unify_numbers(values: Sequence[Number]) -> Val:
+def _unify_numbers(values: Sequence[Number], rules: Rules) -> Val:
     first = values[0]
     if isinstance(first.ir, Const) and all(
         (v.ir, v.kind, v.literals) == (first.ir, first.kind, first.literals) for v in values
@@ -55,7 +56,7 @@ def _unify_numbers(values: Sequence[Number]) -> Val:
     kind = first.kind
     for value in values:
         if value.kind is not kind:
-            promoted = _GENERIC if kind.type.is_pointer else kinds.promote(kind, value.kind)
+            promoted = _GENERIC if kind.type.is_pointer else rules.promote(kind, value.kind)
             if promoted is None:
                 return Mismatch(f"{kind} and {value.kind} values")
             kind = promoted
@@ -77,20 +78,20 @@ def _as_int(value: Val) -> Val:
     return value.parts[0] if isinstance(value, Member) and issubclass(value.tag.obj, int) else value
 
 
-def unify(values: Sequence[Val | None]) -> Val | None:
+def unify(values: Sequence[Val | None], rules: Rules = PYTHON) -> Val | None:
     """Find a schema that can hold any of the values. None stands for a variable that is not set."""
     values = [value for value in values if value is not ABSENT]
     present = [v.parts[1] if isinstance(v, MaybeSet) else v for v in values if v is not None]
     if not present:
         return None
-    schema = _unify(present)
+    schema = _unify(present, rules)
     is_set = all(v is not None and not isinstance(v, MaybeSet) for v in values)
     if is_set or isinstance(schema, Mismatch):
         return schema
     return MaybeSet([Number(Var(kinds.BOOL.type), kinds.BOOL), schema])
 
 
-def _unify(values: Sequence[Val]) -> Val:
+def _unify(values: Sequence[Val], rules: Rules) -> Val:
     first = values[0]
     if mismatch := next((value for value in values if isinstance(value, Mismatch)), None):
         return mismatch
@@ -103,14 +104,14 @@ def _unify(values: Sequence[Val]) -> Val:
         if type(value) is not type(first) or not _same_form(first, value):
             return Mismatch(f"{first.describe()} and {value.describe()}")
     if isinstance(first, Number):
-        return _unify_numbers(values)  # type: ignore[arg-type]
+        return _unify_numbers(values, rules)  # type: ignore[arg-type]
     if not isinstance(first, Composite):
         return first
-    parts = [_unify(column) for column in zip(*(v.parts for v in values), strict=True)]  # type: ignore[attr-defined]
+    parts = [_unify(column, rules) for column in zip(*(v.parts for v in values), strict=True)]  # type: ignore[attr-defined]
     if mismatch := next((part for part in parts if isinstance(part, Mismatch)), None):
         return mismatch
     if isinstance(first, Complex) and parts[0].kind is not parts[1].kind:  # type: ignore[attr-defined]
-        part = _unify([*parts, number(0.0)])
+        part = _unify([*parts, number(0.0)], rules)
         parts = [part, part]
     if isinstance(first, Complex) and parts[0].kind not in kinds.COMPLEX_NAMES:  # type: ignore[attr-defined]
         parts = [Number(Var(kinds.F32.type), kinds.F32)] * 2
@@ -175,7 +176,7 @@ def mismatch_error(frame: Frame, subject: str, mismatch: Mismatch) -> Exception:
 
 
 def merged(frame: Frame, values: Sequence[Val], subject: str) -> Val:
-    schema = _unify(values)
+    schema = _unify(values, frame.rules)
     if isinstance(schema, Mismatch):
         raise mismatch_error(frame, subject, schema)
     return schema
@@ -241,7 +242,7 @@ class Join:
             if name in self.before and all(value is self.before[name] for value in column):
                 variables[name] = self.before[name]
             elif is_live(name, self.live):
-                if (schema := unify(column)) is not None:
+                if (schema := unify(column, frame.rules)) is not None:
                     schemas[name] = schema
         if isinstance(mismatch := schemas.get(RESULT), Mismatch):
             raise mismatch_error(frame, subject, mismatch)

@@ -8,6 +8,8 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from lanewise.frontend import kinds
+from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import Array, Static, Val
 from lanewise.ir.nodes import Value
 
@@ -46,6 +48,10 @@ class Rules:
     def bound(self, frame: "Frame", name: str, value: Val) -> Val:
         """Convert what is assigned to a variable."""
         return value
+
+    def promote(self, a: Kind, b: Kind) -> Kind | None:
+        """Find the type that two take where paths meet, if there is one."""
+        return kinds.promote(a, b)
 
     def stored(self, frame: "Frame", target: Array, value: Val) -> Val:
         """Convert what is assigned to an array, or to a part of one."""

@@ -167,7 +167,7 @@ def _storage(frame: Frame, target: ast.expr) -> Val:
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)
         else:
-            key = subscripts.evaluate_key(frame, target.slice)
+            key = subscripts.evaluate_key(frame, subscripts.array_key(target.slice))
             if subscripts.is_advanced(holder, key, frame):
                 return Scatter([holder, key])
             found = subscripts.subscript(frame, holder, key)

@@ -3,11 +3,12 @@
 import ast
 import enum
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeGuard
 
 import numpy as np
 
+from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
 from lanewise.capture.syntax_trees import has_minus
@@ -141,6 +142,32 @@ def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
             with suppress(TypeError):
                 return Alias(container, arguments)
     raise _cannot_index(frame, container, key)
+
+
+@lru_cache(maxsize=1024)
+def array_key(node: ast.expr) -> ast.expr:
+    """Rewrite a bound that may choose None, as in `a[: -k or None]`, to choose the axis's end."""
+    match node:
+        case ast.Tuple(elts=items):
+            return ast.copy_location(ast.Tuple([*map(array_key, items)], ast.Load()), node)
+        case ast.Slice(lower=lower, upper=upper, step=None):
+            bounds = lower and _or_end(lower, 0), upper and _or_end(upper, EXTENT_LIMIT)
+            return ast.copy_location(ast.Slice(*bounds), node)
+    return node
+
+
+def _or_end(bound: ast.expr, end: int) -> ast.expr:
+    new: ast.expr
+    match bound:
+        case ast.Constant(value=None):
+            new = ast.Constant(end)
+        case ast.IfExp(test=test, body=body, orelse=orelse):
+            new = ast.IfExp(test, _or_end(body, end), _or_end(orelse, end))
+        case ast.BoolOp(op=ast.Or(), values=[*first, last]):
+            new = ast.BoolOp(ast.Or(), [*first, _or_end(last, end)])
+        case _:
+            return bound
+    return ast.copy_location(new, bound)
 
 
 def evaluate_key(frame: Frame, node: ast.expr) -> Val:

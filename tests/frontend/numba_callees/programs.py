@@ -13,7 +13,7 @@ from tests.language.support import load
 THREADS = 24
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 FLOATS = ("float32", "float64")
-LITERALS = ("0", "1", "2", "-3", "255", "2**31", "0x9E3779B97F4A7C15", "0.1", "-2.5", "2**-1")
+LITERALS = ("0", "1", "2", "-3", "255", "2**15", "HUGE", "0.1", "-2.5", "2**-1")
 VARIABLES = ("x", "y", "z")
 
 
@@ -46,7 +46,7 @@ class _Writer:
         a, b = self.number(depth - 1), self.number(depth - 1)
         return self.pick(
             *(f"({a} {symbol} {b})" for symbol in ("+", "-", "*", "/", "//", "%")),
-            f"({a} ** {self.pick(2, 3, 5)})",
+            f"(({a} + {self.pick(*self.names)}) ** {self.pick(2, 3, 5)})",
             f"({self.pick(*'de')} ** (np.int8(a) % 9 - 4))",
             f"{self.pick('min', 'max')}({a}, +{b})",
             f"np.{self.pick('add', 'multiply', 'divide', 'maximum')}({a}, +{b})",
@@ -77,7 +77,7 @@ class _Writer:
         lines.append(f"return {', '.join(f'np.asarray({result})' for result in results)}")
         declared = self.pick("{}", "{}", "{'x': numba.float32}", "{'y': numba.float64}")
         return (
-            "import math, numba\nimport numpy as np\n"
+            "import math, numba\nimport numpy as np\nHUGE = 0x9E3779B97F4A7C15\n"
             f"@numba.njit(error_model='numpy', locals={declared})\n"
             "def function(a, b, c, d, e):\n" + "".join(f"    {line}\n" for line in lines)
         )

@@ -56,6 +56,7 @@ _ONE_TYPE = (
 class ColumnTag(NamedTuple):
     kind: Kind
     literals: tuple[int, int] | None
+    is_declared: bool = False  # so that it never widens, and an item is cast to it
 
 
 class Column(Composite):
@@ -110,6 +111,13 @@ def with_room(frame: Frame, capacity: Value) -> Handle:
 
 def empty(frame: Frame) -> Handle:
     return with_room(frame, i64(_FIRST_CAPACITY))
+
+
+def declared(frame: Frame, sample: Val) -> Handle:
+    """Make an empty list whose items always have the type of a number, or of a tuple of them."""
+    capacity = i64(_FIRST_CAPACITY)
+    columns = _allocated(frame, sample, capacity, is_declared=True)
+    return objects.create(frame, LIST, Stored(i64(0), capacity, columns).fields())
 
 
 def form(cls: Static, fields: Variables) -> Hashable:
@@ -224,14 +232,16 @@ def _element(kind: Kind) -> Element:
     return Element(np.dtype(kinds.strong(kind).cls))
 
 
-def _allocated(frame: Frame, schema: Val, capacity: Value | None) -> Val:
+def _allocated(
+    frame: Frame, schema: Val, capacity: Value | None, *, is_declared: bool = False
+) -> Val:
     """Make the columns for items of a type. With no capacity, only their layout is of use."""
 
     def column(leaf: Number) -> Val:
         if capacity is None:
             return Column([], _tag(leaf))
         array = allocation.allocate(frame, [capacity], _element(leaf.kind))
-        return Column(array.parts[:1], _tag(leaf))
+        return Column(array.parts[:1], _tag(leaf)._replace(is_declared=is_declared))
 
     return map_leaves(schema, column)  # type: ignore[arg-type]
 
@@ -244,6 +254,10 @@ def _columns(tree: Val) -> Iterator[Column]:
             yield from _columns(part)
 
 
+def _is_declared(columns: Val) -> bool:
+    return any(column.tag.is_declared for column in _columns(columns))
+
+
 def _place(frame: Frame, column: Column, at: Value) -> Place:
     element = _element(column.tag.kind)
     pointer = frame.builder.address(column.parts[0].ir, at, element.dtype.itemsize)
@@ -253,7 +267,7 @@ def _place(frame: Frame, column: Column, at: Value) -> Place:
 def _read(frame: Frame, columns: Val, at: Value | None) -> Val:
     """Load an encoded item. With no position, give its schema."""
     if isinstance(columns, Column):
-        kind, literals = columns.tag
+        kind, literals, _ = columns.tag
         if at is None:
             return Number(Var(kind.type), kind, literals)
         loaded = conv.as_number(frame, elements.read(frame, _place(frame, columns, at)))
@@ -270,7 +284,7 @@ def _write(frame: Frame, columns: Val, at: Value, item: Val) -> None:
 
 
 def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
-    columns = _allocated(frame, schema, capacity)
+    columns = _allocated(frame, schema, capacity, is_declared=_is_declared(old.columns))
 
     def copy(index: list[Value]) -> None:
         _write(frame, columns, index[0], _read(frame, old.columns, index[0]))
@@ -286,7 +300,7 @@ def _widen(frame: Frame, xs: Handle, item: Val) -> None:
     own = [] if isinstance(old.columns, Untyped) else [_read(frame, old.columns, None)]
     schema = _common(frame, [*own, item])
     layout = _allocated(frame, schema, None)
-    if _layout(layout) == _layout(old.columns):
+    if _layout(layout) == _layout(old.columns) or _is_declared(old.columns):
         return
     if own and [leaf.kind for leaf in leaves(schema)] == [leaf.kind for leaf in leaves(own[0])]:
         arrays = _columns(old.columns)
@@ -299,7 +313,13 @@ def _widen(frame: Frame, xs: Handle, item: Val) -> None:
 def _admitted(frame: Frame, xs: Handle, value: Val, room: int = 1) -> Val:
     """Prepare a list to store a value, and encode that."""
     objects.touch(frame, xs)
-    item = _encoded(frame, value, _stored(frame, xs, room).columns)
+    columns = _stored(frame, xs, room).columns
+    item = _encoded(frame, value, columns)
+    wanted = [column.tag.kind for column in _columns(columns) if column.tag.is_declared]
+    if wanted and len(wanted) == len([*leaves(item)]):
+        item = map_leaves(
+            item, lambda leaf: conv.convert(frame, leaf, wanted.pop(0), checked=False)
+        )
     _widen(frame, xs, item)
     return item
 

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import calls, iteration, kinds, protocols
+from lanewise.frontend import attributes, calls, expressions, iteration, kinds, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import registry
-from lanewise.frontend.numba_callees import callees, functions, overloads, scalars, ufuncs
+from lanewise.frontend.numba_callees import containers, functions, overloads, scalars, ufuncs
 from lanewise.frontend.numba_callees.overloads import C64, C128, F32, F64, I64, Case
 from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
 from lanewise.frontend.values import (
     Complex,
     Number,
-    Partial,
+    Place,
     Range,
     Shaped,
     Static,
@@ -57,18 +57,23 @@ def call(frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Va
     return handler(frame, obj, *args) if handler and not kwargs else None
 
 
-def adapted(frame: Frame, node: ast.Name | ast.Attribute, value: Val) -> Val:
-    """Replace one of Numba's scalar types with NumPy's, and a method with Numba's own."""
-    if isinstance(node, ast.Attribute) and isinstance(value, Partial) and len(value.parts) == 2:
-        if node.attr in functions.METHODS and isinstance(value.parts[1], Shaped):
-            return registry.bound(node.attr, _method, Tuple([Static(node.attr), value]))
-    return callees.scalar_class(frame, value) or value
+def attribute(frame: Frame, node: ast.Attribute) -> Val:
+    """Read an attribute, which may be a method of arrays that Numba has its own version of."""
+    owner = expressions.reference(frame, node.value)
+    found = attributes.attribute(frame, owner, node.attr)
+    if (
+        node.attr in functions.METHODS
+        and isinstance(owner, Shaped)
+        and not isinstance(owner, Place)
+    ):
+        return registry.bound(node.attr, _method, Tuple([Static(node.attr), owner, found]))
+    return found
 
 
 def _method(frame: Frame, named: Tuple, /, *args: Val, **kwargs: Val) -> Val:
-    name, method = named.parts
-    own = _numpy_function(frame, getattr(np, name.obj), [method.parts[1], *args], kwargs)
-    return own or calls.call(frame, method, args, kwargs)
+    name, array, numpys = named.parts
+    own = _numpy_function(frame, getattr(np, name.obj), [array, *args], kwargs)
+    return own or calls.call(frame, numpys, args, kwargs)
 
 
 def _numpy_function(
@@ -217,6 +222,7 @@ _HANDLERS: dict[Any, Handler] = {
     min: _extreme,
     max: _extreme,
     sum: _sum,
+    set: lambda *call: containers.make_set(*call),
     isinstance: _isinstance,
     range: _range,
     abs: functools.partial(_operator, "abs", 1),

@@ -1,8 +1,11 @@
 """Calls of Numba's objects, from a kernel or from one of Numba's functions."""
 
+import ast
 import dataclasses
 import functools
+import inspect
 import json
+import operator
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -17,8 +20,16 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts, registry
-from lanewise.frontend.numba_callees import declarations, scalars, semantics, stencils, vectorised
+from lanewise.frontend.numba_callees import (
+    containers,
+    declarations,
+    scalars,
+    semantics,
+    stencils,
+    vectorised,
+)
 from lanewise.frontend.rules import Foreign
+from lanewise.frontend.scopes import bound_names, parameter_names
 from lanewise.frontend.values import Complex, Number, Static, Val, number
 
 _OBJECT_MODE = "runs in Numba's object mode, which needs the Python interpreter"
@@ -91,7 +102,11 @@ def inherited(frame: Frame) -> "semantics.Numba":
     """Make the rules of a callee that has no options of its own."""
     outer = frame.rules
     if isinstance(outer, semantics.Numba):
-        return semantics.Numba(outer.raises, reads_dead_branches=outer.reads_dead_branches)
+        return semantics.Numba(
+            outer.raises,
+            reciprocals=outer.reciprocals,
+            reads_dead_branches=outer.reads_dead_branches,
+        )
     return semantics.Numba()
 
 
@@ -105,6 +120,8 @@ def declared_function(frame: Frame, dispatcher: Static, **options: Any) -> Forei
         raise frame.error(f"{name} {_OBJECT_MODE}", advice)
     if declared["error_model"]:
         options.setdefault("raises", declared["error_model"] == "python")
+    if declared["reciprocals"] is not None:
+        options["reciprocals"] = declared["reciprocals"]
     options |= {"parallel": declared["parallel"], "declared": json.dumps(declared["locals"])}
     return Foreign(function, dataclasses.replace(inherited(frame), **options))
 
@@ -144,8 +161,8 @@ def invoke(
     """Call a function by Numba's rules. With `signatures`, it has only those."""
     rules, name = function.rules, function.obj.__name__
     assert isinstance(rules, semantics.Numba)
-    given = calls.bind_static(frame, function, args, kwargs)
-    order = [*function.obj.__code__.co_varnames[: len(given)]]
+    given = calls.bind_static(frame, function, *_with_keywords(function, args, kwargs))
+    order = function.obj.__code__.co_varnames[: len(given)]
     values = [scalars.typed(frame, given[parameter], checked=True) for parameter in order]
     types = [None] * (len(values) + 1)
     if signatures is not None:
@@ -157,10 +174,50 @@ def invoke(
                 frame, value, wanted, f"{name}'s parameter {parameter!r}"
             )
         arguments[parameter] = allocation.computed(frame, value)
+    rules = dataclasses.replace(rules, reentered=_reenters(frame, function))
     warnings = len(frame.warnings)
-    result = _translate(frame, function, rules, arguments)
+    result = _translate(frame, Foreign(function, rules), rules, arguments)
     del frame.warnings[warnings:]  # they are about NumPy's promotion
     return declarations.converted(frame, result, types[-1], f"{name}'s result")
+
+
+def _with_keywords(
+    function: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> tuple[Sequence[Val], Mapping[str, Val]]:
+    """Name the arguments of keyword-only parameters, which Numba also takes by position."""
+    code = function.obj.__code__
+    count = code.co_argcount
+    names = code.co_varnames[count : count + code.co_kwonlyargcount]
+    named = dict(zip(names, args[count:], strict=False))
+    if (
+        code.co_flags & inspect.CO_VARARGS
+        or len(args) > count + len(names)
+        or named.keys() & kwargs
+    ):
+        return args, kwargs
+    return args[:count], {**named, **kwargs}
+
+
+def _reenters(frame: Frame, function: Foreign) -> bool:
+    """Whether a function calls itself only to exchange two arguments, which once is enough for."""
+    definition, rules = frame.definition, frame.rules
+    if definition.function.obj is not function.obj or not isinstance(rules, semantics.Numba):
+        return False
+    names = parameter_names(definition.node.args)
+    found = (node for node in ast.walk(definition.node) if isinstance(node, ast.Call))
+    own = [node for node in found if ast.unparse(node.func) == definition.name]
+    passed = [[*map(ast.unparse, node.args)] for node in own]
+    if len(own) != 1 or sorted(passed[0]) != sorted(names):
+        return False
+    if sum(map(operator.ne, passed[0], names)) != 2 or bound_names(definition.scope.body) & {
+        *names
+    }:
+        return False
+    if rules.reentered:
+        frame.fail(
+            "RecursionError", f"{definition.name} calls itself with its first arguments again"
+        )
+    return True
 
 
 def _translate(
@@ -235,4 +292,6 @@ _FUNCTIONS: dict[str, Callable[..., Val]] = {
     "get_thread_id": functools.partial(_gives, 0),
     "literal_unroll": _unchanged,
     "literally": _unchanged,
+    "empty_list": lambda *call, **named: containers.empty_list(*call, **named),
+    "List": lambda *call: containers.typed_list(*call),
 }

@@ -61,10 +61,10 @@ MATH_GCD = _each(2, *sorted(_SIZED, key=lambda type_: (type_.kind, -type_.itemsi
 
 
 def conversion(given: Dtype, wanted: Dtype) -> Cost | None:
-    """Rate a conversion. None if Numba has none."""
+    """Rate a conversion, or give None if there is none. A `u16` reaches a float by way of `i32`."""
     if given == wanted:
         return EXACT
-    if np.can_cast(given, wanted):
+    if np.can_cast(given, wanted) and not (given == np.uint16 and wanted in (F32, C64)):
         return WIDENING if given.kind == wanted.kind else SAFE
     return None if given.kind == "c" else UNSAFE
 

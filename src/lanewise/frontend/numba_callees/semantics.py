@@ -10,9 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import captures, expressions
+from lanewise.frontend import captures, expressions, kinds
 from lanewise.frontend.context import Definition, Frame
-from lanewise.frontend.numba_callees import builtins, callees, declarations, scalars, ufuncs
+from lanewise.frontend.kinds import Kind
+from lanewise.frontend.numba_callees import (
+    builtins,
+    callees,
+    containers,
+    declarations,
+    scalars,
+    ufuncs,
+)
 from lanewise.frontend.rules import Rules
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
@@ -37,16 +45,22 @@ class Numba(Rules):
 
     raises: bool = True  # on a division by zero
     parallel: bool = False
+    reciprocals: bool = False  # whether `fastmath` lets a division become a product
     declared: str = "{}"  # the types of `locals=`, in JSON
     frozen: str = "{}"  # the captured numbers that have changed since Numba compiled it, in JSON
     # Whether to read a branch that cannot run, whose types Numba merges with the other's.
     reads_dead_branches: bool = True
+    reentered: bool = False  # by a call of itself, which is then a function of its own
 
     def evaluate(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
         if isinstance(node, ast.BinOp | ast.UnaryOp) and (folded := _folded(node)) is not None:
             value = captures.constant(frame, folded)
         elif isinstance(node, ast.Name | ast.Attribute):
-            value = builtins.adapted(frame, node, self._read(frame, node, handler))
+            reader = handler if isinstance(node, ast.Name) else builtins.attribute
+            value = self._read(frame, node, reader)
+            value = callees.scalar_class(frame, value) or value
+        elif isinstance(node, ast.List):
+            value = containers.unified(frame, handler(frame, node))
         else:
             value = handler(frame, node)
         return scalars.typed(frame, value)
@@ -80,7 +94,7 @@ class Numba(Rules):
         if name == "matmul" or ufuncs.element_dtypes(operands) is None:
             return None
         if any(isinstance(value, Shaped) for value in operands):
-            return ufuncs.operate(frame, name, operands)
+            return ufuncs.operate(frame, name, operands, reciprocals=self.reciprocals)
         return scalars.operate(frame, name, operands, raises=self.raises_here(frame))
 
     def update(self, frame: Frame, name: str, target: Val, operand: Val) -> Val | None:
@@ -105,6 +119,9 @@ class Numba(Rules):
         declared = None if frame.definition.enclosing else _parsed(self.declared).get(name)
         value = scalars.typed(frame, value)
         return declarations.converted(frame, value, declared, f"the variable {name!r}")
+
+    def promote(self, a: Kind, b: Kind) -> Kind:
+        return kinds.promote(a, b) or kinds.F64
 
     def stored(self, frame: Frame, target: Array, value: Val) -> Val:
         if isinstance(target, Place) and isinstance(value, Shaped):

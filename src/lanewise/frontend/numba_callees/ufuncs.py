@@ -20,11 +20,13 @@ from lanewise.frontend.values import (
     Array,
     Element,
     Expression,
+    Number,
     Partial,
     Shaped,
     Static,
     Tuple,
     Val,
+    number,
 )
 
 UFUNCS = {name: one.ufunc for name, one in (BINARY | COMPARISONS | UNARY).items() if one.ufunc}
@@ -83,17 +85,26 @@ def _unconverted(value: Val) -> Val:
     return value
 
 
-def _fused(frame: Frame, ufunc: np.ufunc, function: Val, operands: Sequence[Val]) -> Val:
-    dtype = _loop(frame, ufunc, operands)[-1]
-    result = lazy.elementwise(frame, function, [*map(_unconverted, operands)])
+def _fused(frame: Frame, function: Val, operands: Sequence[Val], dtype: Dtype) -> Val:
+    result = lazy.elementwise(frame, function, operands)
     if isinstance(result, Shaped):
         return converted(result, dtype)
     return result if isinstance(result, Tuple) else scalars.cast(frame, result, dtype)
 
 
-def operate(frame: Frame, name: str, operands: Sequence[Val]) -> Val:
-    """Apply an operator, one of whose operands is an array."""
-    return _fused(frame, UFUNCS[name], bound(name, _as_scalars, Static(name)), operands)
+def operate(frame: Frame, name: str, operands: Sequence[Val], *, reciprocals: bool) -> Val:
+    """Apply an operator, one of whose operands is an array.
+
+    With `reciprocals`, a real scalar divisor is inverted once, as Numba's optimiser does it.
+    """
+    dtype = _loop(frame, UFUNCS[name], operands)[-1]
+    operands = [*map(_unconverted, operands)]
+    if reciprocals and name == "truediv" and isinstance(divisor := operands[1], Number):
+        case = overloads.best(overloads.OPERATORS[name], element_dtypes(operands) or ())
+        if case and case[-1].kind == "f":
+            pair = scalars.cast_all(frame, [number(1), divisor], [case[-1]] * 2)
+            name, operands = "mul", [operands[0], _as_scalars(frame, Static(name), *pair)]
+    return _fused(frame, bound(name, _as_scalars, Static(name)), operands, dtype)
 
 
 def call(
@@ -105,7 +116,9 @@ def call(
     if ufunc.signature or len(operands) < ufunc.nin or not element_dtypes([*operands, *outputs]):
         return None
     if not outputs:
-        return _fused(frame, ufunc, bound(ufunc.__name__, _in_loop, Static(ufunc)), operands)
+        function = bound(ufunc.__name__, _in_loop, Static(ufunc))
+        dtype = _loop(frame, ufunc, operands)[-1]
+        return _fused(frame, function, [*map(_unconverted, operands)], dtype)
     if len(outputs) > 1 or kwargs.keys() - {"out"} or not isinstance(outputs[0], Array):
         return None
     return apply_into(frame, ufunc, operands, outputs[0])

@@ -1,8 +1,9 @@
 """Calls of what `@vectorize` and `@guvectorize` make."""
 
 import functools
+import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
 
+_KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _MISFIT = "an operand of shape {} cannot be broadcast to the output's shape {}"
 
 
@@ -44,27 +46,39 @@ def _choose(frame: Frame, name: str, signatures: list[list[Any]], inputs: Sequen
     elif isinstance(frame.rules, semantics.Numba):
         loop = overloads.first_loop(loops, given)
     else:
-        given = _with_weak_scalars(frame, inputs, given)
-        loop = next((loop for loop in loops if all(map(np.can_cast, given, loop))), None)
+        tests = _tests_of_numpy(frame, inputs, given)
+        loop = next((loop for loop in loops if all(map(operator.call, tests, loop))), None)
     if loop is None:
         raise declarations.mismatch(frame, name, signatures, inputs)
     return loops.index(loop)
 
 
-def _with_weak_scalars(
+def _tests_of_numpy(
     frame: Frame, inputs: Sequence[Val], given: list[np.dtype[Any]]
-) -> list[np.dtype[Any]]:
-    """Give each Python number the type that it takes beside the other inputs."""
-    classes = [
+) -> list[Callable[[np.dtype[Any]], bool]]:
+    """Make a test of whether a type holds each input.
+
+    Any type of its kind holds a Python number, unless that is a higher kind than the others have.
+    """
+    scalar = (
         protocols.class_of(frame, x).obj if isinstance(x, Number | Complex) else None
         for x in inputs
-    ]
-    weak = [cls(0) if cls in (int, float, complex) else None for cls in classes]
-    strong = [dtype for dtype, sample in zip(given, weak, strict=True) if sample is None]
+    )
+    weak = [cls in (int, float, complex) for cls in scalar]
+    ranks = [_KINDS[dtype.kind] for dtype in given]
+    typed = max(
+        (rank for rank, is_weak in zip(ranks, weak, strict=True) if not is_weak), default=-1
+    )
     return [
-        dtype if sample is None else np.result_type(*strong, sample)
-        for dtype, sample in zip(given, weak, strict=True)
+        functools.partial(_is_at_least, rank)
+        if is_weak and max(ranks) <= typed
+        else functools.partial(np.can_cast, dtype)
+        for dtype, rank, is_weak in zip(given, ranks, weak, strict=True)
     ]
+
+
+def _is_at_least(rank: int, dtype: np.dtype[Any]) -> bool:
+    return _KINDS[dtype.kind] >= rank
 
 
 def _outputs(

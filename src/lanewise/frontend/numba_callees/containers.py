@@ -1,0 +1,54 @@
+"""Numba's lists, whose items have one type, and its sets."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from lanewise.frontend import calls, captures, comprehensions
+from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import instances, storage
+from lanewise.frontend.intrinsics import casts
+from lanewise.frontend.intrinsics.registry import intrinsic
+from lanewise.frontend.numba_callees import scalars, sets
+from lanewise.frontend.values import NONE, Static, Tuple, Val, is_class
+
+intrinsic(sets.Set)(lambda frame, *args: instances.construct(frame, Static(sets.Set), args, {}))
+
+
+def make_set(frame: Frame, _: Any, *args: Val) -> Val:
+    return calls.call(frame, Static(sets.make), args)
+
+
+def unified(frame: Frame, value: Val) -> Val:
+    """Convert the numbers of a list that has just been written out to their common type."""
+    items = storage.held(frame, value)
+    if items and (given := scalars.dtypes_of(items)) and storage.is_list(value):
+        common = np.result_type(*given)
+        storage.hold(frame, value, [scalars.cast(frame, item, common) for item in items])
+    return value
+
+
+def typed_list(frame: Frame, _: Val, items: Val | None = None, /) -> Val:
+    """`numba.typed.List(items)`"""
+    return storage.make(frame, ()) if items is None else comprehensions.as_list(frame, items)
+
+
+def empty_list(frame: Frame, _: Val, cls: Val, /, item_type: Val, allocated: Val = NONE) -> Val:
+    """`numba.typed.List.empty_list(item_type)`. A list of anything but numbers is a plain one."""
+    if isinstance(item_type, Static) and calls.is_numbas(item_type.obj) and not is_class(item_type):
+        declared = json.loads(captures.ask(frame, "numba type", item_type))
+    else:
+        declared = casts.element_type(frame, item_type).dtype.name
+    sample = _sample(frame, declared)
+    return storage.make(frame, ()) if sample is None else storage.declared(frame, sample)
+
+
+def _sample(frame: Frame, declared: Any) -> Val | None:
+    match declared:
+        case str() if declared != "none":
+            return captures.constant(frame, np.dtype(declared).type(0))
+        case {"items": items}:
+            parts = [part for item in items if (part := _sample(frame, item))]
+            return Tuple(parts) if len(parts) == len(items) else None
+    return None

@@ -1,0 +1,54 @@
+"""Lists and sets in a Numba function, against Numba itself."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.arrays.support import agree, integers, launch
+
+numba = pytest.importorskip("numba")
+pytestmark = pytest.mark.needs("cpu")
+
+
+@numba.njit
+def lists(a):
+    narrow, written = numba.typed.List.empty_list(numba.int8), [a[0], 0.5]
+    for x in a:
+        if x > -5:
+            narrow.append(x * 40)
+    total = 0
+    for k in range(len(narrow)):
+        total += narrow[k - 1] * k
+    return total, written[0]
+
+
+def test_a_list_has_one_type():
+    agree("cpu", lists, integers(9, 40))
+
+
+@numba.njit
+def sets(a, b):
+    seen, other = set(a), set(b)
+    grown = set()
+    for x in b:
+        grown.add(x * 16)
+    grown.discard(b[0] * 16)
+    order = 0
+    for found in (seen & other, seen | other, seen - other, grown):
+        for x in found:
+            order = order * 31 + x
+    return order, len(seen), b[0] in seen
+
+
+def test_a_set_keeps_numbas_order():
+    a, b = integers(9, 20, low=-40, high=99), integers(9, 50, low=-40, high=99)
+    a[:, 0] = -(2**62)
+    agree("cpu", sets, a, b)
+
+
+def test_a_set_of_floats_has_no_order():
+    keys = np.array([[0.0, -0.0, 1.5, 1.5, 2.0]])
+    counts = numba.njit(lambda a: len(set(a)))
+    agree("cpu", counts, keys)
+    with pytest.raises(lw.CompileError, match="set of floats"):
+        launch("cpu", numba.njit(lambda a: [*set(a)]), keys)
