@@ -13,6 +13,7 @@ from lanewise.ir.loops import Counter, counter_of
 from lanewise.ir.nodes import Op, Region, find, walk
 
 _ACCESSES = (ops.LOAD, ops.STORE)
+_OF_ROWS = (types.GLOBAL, types.PRIVATE)
 _PLAIN = (*_ACCESSES, ops.IF, ops.BLOCK, ops.EXIT, ops.CONTINUE, ops.RARE)
 
 
@@ -21,7 +22,9 @@ class RowLoop(NamedTuple):
 
     loop: Op
     counter: Counter
-    own: list[Op]  # the accesses that move on by one element a round, in each lane's own row
+    # The accesses that move on by one element a round, in each lane's own row of an argument. There
+    # are none if it only walks the thread's own arrays, whose lanes lie side by side.
+    own: list[Op]
     others: list[Op]  # those that move other than by one element
 
 
@@ -41,12 +44,14 @@ def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator
         accesses = find([loop], *_ACCESSES)
         moving = [op for op in accesses if not addresses.is_invariant(op.operands[0], loop)]
         along = [op for op in moving if op in region and _advances(addresses, op, loop, counter)]
-        if own := [op for op in along if uniformity.varies(op.operands[0])]:
+        private = [op for op in along if op.operands[0].type is types.PRIVATE]
+        own = [op for op in along if op not in private and uniformity.varies(op.operands[0])]
+        if own or private:
             yield RowLoop(loop, counter, own, [op for op in moving if op not in along])
 
 
 def _advances(addresses: Addresses, access: Op, loop: Op, counter: Counter) -> bool:
     address = addresses.of(access)
     step = addresses.step(address.offset, counter.induction, loop)
-    is_row = address.base.type is types.GLOBAL and addresses.is_invariant(address.base, loop)
+    is_row = address.base.type in _OF_ROWS and addresses.is_invariant(address.base, loop)
     return is_row and step == forms.number(access_size(access))

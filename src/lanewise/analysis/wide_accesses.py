@@ -59,30 +59,35 @@ def find_wide_accesses(
     fields of a record are enough, since a mask can leave out the others.
     """
     may_touch = addresses.may_alias if in_step else addresses.may_overlap
-    for arm in (region, *(arm for op in walk(region) for arm in op.regions)):
+    for whole in (region, *(arm for op in walk(region) for arm in op.regions)):
         loads: list[WideAccess] = []
-        for record in _candidates(arm, uniformity, addresses):
+        arm = [op for op in whole if not op.code.pure]
+        position = {op: k for k, op in enumerate(arm)}
+        for record in _candidates(position, uniformity, addresses):
             is_load, used = record.first.code is ops.LOAD, len(record.fields)
             is_repeated = not is_load and used < len(record.offsets)
             if is_repeated or not (record.is_whole or (has_masks and used > 1)):
                 continue
-            if not _can_combine(arm, record, may_touch):
+            first, last = position[record.first], position[[*record.offsets][-1]]
+            if not _can_combine(arm[first:last], record, may_touch):
                 continue
             if is_load:
                 loads.append(record)
-            elif any(_would_cross(arm, record, other, may_touch) for other in loads):
+            elif any(_would_cross(position, record, other, may_touch) for other in loads):
                 continue
             yield record
 
 
-def _candidates(region: Region, uniformity: Uniformity, addresses: Addresses) -> list[WideAccess]:
+def _candidates(
+    position: dict[Op, int], uniformity: Uniformity, addresses: Addresses
+) -> list[WideAccess]:
     """A region's own accesses, grouped by their records. The loads come first."""
     groups: dict[tuple[object, ...], WideAccess] = {}
     blocks: dict[tuple[object, ...], dict[int, Op]] = {}
-    for op in (op for op in region if op.code in (ops.LOAD, ops.STORE)):
+    for op in (op for op in position if op.code in (ops.LOAD, ops.STORE)):
         size, stride = access_size(op), uniformity.stride(op.operands[0])
-        width, rest = divmod(stride or 0, size)
-        if 1 < width <= MAX_FIELDS and not rest:
+        width, spare = divmod(stride or 0, size)
+        if 1 < width <= MAX_FIELDS and not spare:
             at = addresses.of(op)
             key = (op.code, size, at.anchor, at.constant // (width * size), at.constant % size)
             groups.setdefault(key, WideAccess(width)).offsets[op] = at.constant
@@ -92,6 +97,13 @@ def _candidates(region: Region, uniformity: Uniformity, addresses: Addresses) ->
             stream = (op.code, size, at.anchor, *(i for i, _ in at.terms if i.constant is None))
             blocks.setdefault(stream, {}).setdefault(at.constant, op)
     found = [*groups.values(), *(block for items in blocks.values() for block in _blocks(items))]
+    # What is left may fill blocks with several indices, as the partial sums of a row do.
+    taken, rest = {op for record in found for op in record.offsets}, dict[object, dict[int, Op]]()
+    for stream, items in blocks.items():
+        for offset, op in (item for item in items.items() if item[1] not in taken):
+            rest.setdefault(stream[:3], {}).setdefault(offset, op)
+    for items in rest.values():
+        found += _blocks(dict(sorted(items.items(), key=lambda item: position[item[1]])))
     return sorted(found, key=lambda record: record.first.code is ops.STORE)
 
 
@@ -107,21 +119,21 @@ def _blocks(accesses: dict[int, Op]) -> Iterator[WideAccess]:
 
 
 def _would_cross(
-    region: Region, stores: WideAccess, loads: WideAccess, may_touch: MayTouch
+    position: dict[Op, int], stores: WideAccess, loads: WideAccess, may_touch: MayTouch
 ) -> bool:
     """Whether a store that moves down and a load that moves up would change places."""
-    if region.index([*stores.offsets][-1]) < region.index(loads.first):
+    if position[[*stores.offsets][-1]] < position[loads.first]:
         return False
     return any(
-        region.index(store) < region.index(load) and may_touch(store, load)
+        position[store] < position[load] and may_touch(store, load)
         for store in stores.offsets
         for load in loads.offsets
     )
 
 
-def _can_combine(region: Region, record: WideAccess, may_touch: MayTouch) -> bool:
-    members = [*record.offsets]
-    inside = [*walk(region[region.index(members[0]) : region.index(members[-1])])]
+def _can_combine(span: Region, record: WideAccess, may_touch: MayTouch) -> bool:
+    """Whether the accesses can move past the code from the first of them to the last."""
+    members, inside = [*record.offsets], dict.fromkeys(walk(span))
     loads, passed = members[0].code is ops.LOAD, set[Op]()
     for op in inside:
         if op in record.offsets:

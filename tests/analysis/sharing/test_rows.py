@@ -42,6 +42,8 @@ UPDATES = """
     cells[2, keys[i] if i % 3 else 0] = v[i] * 2 + cells[2, keys[i] if i % 3 else 0]
     np.maximum(most[bin_of(keys[i])], v[i] * (i % 97), out=most[bin_of(keys[i])])
     total += v[i] - v[i].min()
+    cells[3, abs(v[i]) % 8] += v[i, ::-1, None]
+    grid[v[i, :2], -1] -= 1
     grid[keys[i] : keys[i] + 3, i % 5 : i % 5 + 3] += v[i, :3, None] * v[i, :3]
 """
 
@@ -51,7 +53,7 @@ def test_shared_rows_are_updated_atomically(device, width):
     # The same few rows over and over, so that plain Python can give the sum of many threads.
     repeats, period = 200 if device == "cpu" else 1, 3 * 5 * 97
     given = {"keys": abs(numbers(period)) % 8, "v": numbers(period, width)}
-    shared = {"cells": (3, 8, width), "most": (8, width), "total": (width,), "grid": (12, 16)}
+    shared = {"cells": (4, 8, width), "most": (8, width), "total": (width,), "grid": (12, 16)}
     shared = {name: np.zeros(shape, np.int32) for name, shape in shared.items()}
     expected = Case(UPDATES, period, **given, **shared).in_python()
     tiled = {name: np.concatenate([array] * repeats) for name, array in given.items()}

@@ -66,7 +66,8 @@ class Assignments:
                 yield from (var for var, given in handed_over(op) if given is value)
                 yield from [op] * (op.type is BOOL or op.code is ops.IF)
 
-        return [op for op in closure([test], onward) if isinstance(op, Op) and op.code is ops.IF]
+        reached = closure(onward(test), onward)
+        return [op for op in reached if isinstance(op, Op) and op.code is ops.IF]
 
     def _is_later(self, load: Access, store: Access, test: Op) -> forms.Condition:
         """That the load, which has the second thread's variables, comes after the store."""

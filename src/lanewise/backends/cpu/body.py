@@ -91,7 +91,7 @@ class Body:
             ops.PRINT: reporter.print,
             ops.IF: control.branch,
             **dict.fromkeys((ops.BLOCK, ops.UNMASKED), control.block),
-            ops.LOOP: lambda op: control.loop(op, lambda: self._poll(op)),
+            ops.LOOP: self._loop,
         }
 
     def emit(self, region: Sequence[Op]) -> None:
@@ -143,6 +143,11 @@ class Body:
             if found := division.by_uniform(self.vectors, op, self._ranges.operands(op)):
                 return found
         return elementwise.emit(self.vectors, op)
+
+    def _loop(self, loop: Op) -> None:
+        """Where passes have left a loop over an array of known size, LLVM should leave it too."""
+        rounds = loop.attr.rounds if loop.attr and self.module.uses_arrays else None
+        self.control.loop(loop, lambda: self._poll(loop), rounds)
 
     def _poll(self, loop: Op) -> None:
         if not self.module.interruptible:

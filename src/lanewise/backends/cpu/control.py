@@ -19,6 +19,8 @@ from lanewise.ir.nodes import Op, Region, Var
 
 # An arm that costs up to this is cheaper to run masked than to test and skip.
 UNTESTED_COST = 7
+# LLVM does not vectorise a loop that it knows to be this short, if that needs a test for overlap.
+_TINY_LOOP = 15
 
 
 @dataclass
@@ -175,13 +177,23 @@ class Control:
                 return False
         return True
 
-    def loop(self, op: Op, each_round: Callable[[], None]) -> None:
+    def _hide(self, type_: str, slot: str) -> None:
+        """Keep LLVM from knowing what is in a slot."""
+        writer, other = self.writer, self.writer.slot(type_)
+        writer.store(type_, writer.load(type_, slot), other)
+        writer.store(type_, writer.value(f"load volatile {type_}, ptr {other}"), slot)
+
+    def loop(self, op: Op, each_round: Callable[[], None], rounds: int | None) -> None:
+        """Write a loop. One whose `rounds` are given is for LLVM to vectorise, and not to unroll."""
         vectors, writer = self.vectors, self.writer
         entered, end, head = vectors.mask, self._open(op, ops.EXIT), writer.fresh("head")
+        hint = writer.loop_hint('!"llvm.loop.unroll.disable"') if rounds else ""
         self._clear(end)
         self.depth += 1
         again = self._open(op, ops.CONTINUE)
         self._send(again, op, reconverges=False)
+        if rounds and rounds <= _TINY_LOOP and vectors.count == 1:
+            self._hide(vectors.type_of(op.params[0]), again.slots[0])
         writer.enter(head)
         self._receive(again, entered)
         leave = end.label if end.reconverges else self.skip
@@ -193,6 +205,6 @@ class Control:
             waiting = writer.load(vectors.masks.type, again.mask)
             writer.goto_unless(vectors.masks.any(waiting), leave)
         each_round()
-        writer.goto(head)
+        writer.goto(head, hint)
         self.depth -= 1
         self._close(end, entered)

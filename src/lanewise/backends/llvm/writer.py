@@ -56,9 +56,9 @@ class Writer:
     def place(self, label: str) -> None:
         self.lines.append(f"{label[1:]}:")
 
-    def goto(self, label: str) -> None:
+    def goto(self, label: str, hint: str = "") -> None:
         """Jump to a label. What is written next is unreachable, until a label is placed."""
-        self.do(f"br label {label}")
+        self.do(f"br label {label}{hint}")
         self.place(self.fresh("dead"))
 
     def enter(self, label: str) -> None:
@@ -84,14 +84,17 @@ class Writer:
         yield
         self.enter(after)
 
+    def loop_hint(self, option: str) -> str:
+        """What gives a loop an option, after its jump back. It is named for the latest label."""
+        node = f"!{self._count}"
+        self.data(node, f"distinct !{{{node}, !{{{option}}}}}")
+        return f", !llvm.loop {node}"
+
     @contextmanager
     def loop(self, align: int = 0) -> Iterator[str]:
         """Repeat until the body jumps to the label that this gives. `align` is for its code."""
-        head, after, hint = self.fresh("loop"), self.fresh("after"), ""
-        if align:
-            node = f"!{self._count}"
-            self.data(node, f'distinct !{{{node}, !{{!"llvm.loop.align", i32 {align}}}}}')
-            hint = f", !llvm.loop {node}"
+        head, after = self.fresh("loop"), self.fresh("after")
+        hint = self.loop_hint(f'!"llvm.loop.align", i32 {align}') if align else ""
         self.enter(head)
         yield after
         self.do(f"br label {head}{hint}")

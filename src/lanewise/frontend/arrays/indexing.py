@@ -4,17 +4,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lanewise.frontend import calls, elements, protocols, views
+from lanewise.frontend import calls, elements, merging, protocols, views
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, assignment, broadcasting, lazy, literals, ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
+    EVERYWHERE,
     NONE,
     Array,
     Expression,
     Number,
     Place,
+    Positions,
     Shaped,
     Slice,
     Static,
@@ -26,6 +28,7 @@ from lanewise.frontend.values import (
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
+from lanewise.ir.types import PRIVATE
 
 _WHOLE = Slice([NONE] * 3)
 _MISFIT = "a value of shape {} could not be broadcast to the indexing result of shape {}"
@@ -33,6 +36,10 @@ _MISFIT = "a value of shape {} could not be broadcast to the indexing result of 
 
 def _keys(key: Val) -> Sequence[Val]:
     return key.parts if protocols.is_tuple(key) else [key]
+
+
+def _operands(frame: Frame, key: Val) -> list[Val]:
+    return [literals.operand(frame, item) for item in _keys(key)]
 
 
 def is_advanced(frame: Frame, key: Val) -> bool:
@@ -60,7 +67,7 @@ def _split(frame: Frame, array: Shaped, key: Val) -> tuple[Shaped, dict[int, Val
 
     Also tell whether those indices stand together in the key.
     """
-    keys = [literals.operand(frame, k) for k in _keys(key)]
+    keys = _operands(frame, key)
     if (spare := array.rank - sum(map(_axes_taken, keys))) < 0:
         raise frame.error(f"{array.rank - spare} indices are too many for {array.describe()}")
     basic, indices, places, source = list[Val](), dict[int, Val](), [], 0
@@ -118,10 +125,10 @@ def gather(frame: Frame, array: Shaped, key: Val) -> Expression:
     return Expression.of(bound("take", _take, view), operands, shape, view.element)
 
 
-def _checked(frame: Frame, array: Shaped, items: Sequence[Val]) -> list[Value]:
+def _checked(frame: Frame, shape: Sequence[Value], items: Sequence[Val]) -> list[Value]:
     """Check an item of each index array. As in NumPy, a negative one counts from the end."""
     emit, index = frame.emit, []
-    for axis, (item, extent) in enumerate(zip(items, array.shape, strict=True)):
+    for axis, (item, extent) in enumerate(zip(items, shape, strict=True)):
         given = conv.as_index(frame, item, "an index")
         at = emit(ops.SELECT, emit(ops.LT, given, i64(0)), emit(ops.ADD, given, extent), given)
         views.check_index(frame, at, integer(given), axis, extent)
@@ -130,7 +137,7 @@ def _checked(frame: Frame, array: Shaped, items: Sequence[Val]) -> list[Value]:
 
 
 def _take(frame: Frame, array: Shaped, *items: Val) -> Val:
-    return lazy.item(frame, array, _checked(frame, array, items), array.shape)
+    return lazy.item(frame, array, _checked(frame, array.shape, items), array.shape)
 
 
 def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None = None) -> None:
@@ -145,16 +152,49 @@ def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None
             assignment.assign(frame, array, value, key)
         return
     chosen = gather(frame, array, key)
+    if operator and operator != "matmul" and array.pointer.type is not PRIVATE:
+        repeats = any(isinstance(k, Shaped) and not _is_mask(k) for k in _operands(frame, key))
+        _update_in_place(frame, operator, chosen, value, repeats=repeats)
+        return
     if operator:  # on a copy, so an index that comes twice is updated once
         value, operand = allocation.copy(frame, chosen), value
         ufuncs.update(frame, operator, value, operand)
     is_cast = isinstance(value, Shaped)  # while a scalar must fit, as in any store
-    _scatter(
-        frame,
-        chosen,
-        value,
-        lambda _, x: lazy.as_element(frame, x, array.element) if is_cast else x,
-    )
+
+    def write(place: Place, item: Val) -> None:
+        elements.write(
+            frame, place, lazy.as_element(frame, item, array.element) if is_cast else item
+        )
+
+    _scatter(frame, chosen, value, write)
+
+
+def _update_in_place(
+    frame: Frame, operator: str, chosen: Expression, value: Val, *, repeats: bool
+) -> None:
+    """Update each element where it is, so that other threads may share it.
+
+    As in NumPy, an index that comes twice is updated once, by its last operand.
+    """
+    view, where = _view_of(chosen), EVERYWHERE
+    if repeats:
+        indices = [number(0) if isinstance(x, Positions) else x for x in chosen.operands]
+        flat = lazy.elementwise(frame, bound("position", _flat_position, view), indices)
+        where = calls.call_library(frame, "arrays.repeats", "last_occurrences", flat)
+
+    def update(place: Place, item: Val) -> None:
+        ufuncs.update(frame, operator, Array(place.parts, place.tag), item)
+
+    _scatter(frame, chosen, value, update, where)
+
+
+def _flat_position(frame: Frame, array: Shaped, *items: Val) -> Val:
+    """Number an element in row-major order. An index of 0 passes on an empty axis too."""
+    shape = [frame.emit(ops.MAX, extent, i64(1)) for extent in array.shape]
+    total: Value = i64(0)
+    for at, extent in zip(_checked(frame, shape, items), shape, strict=True):
+        total = frame.emit(ops.ADD, frame.emit(ops.MUL, total, extent), at)
+    return integer(total)
 
 
 def update_each(frame: Frame, ufunc: Static, array: Array, key: Val, operand: Val | None) -> None:
@@ -163,27 +203,39 @@ def update_each(frame: Frame, ufunc: Static, array: Array, key: Val, operand: Va
     if not any(literals.is_array_like(frame, k) for k in keys):
         array, keys = views.index(frame, array, NONE), [literals.as_array(frame, number(0)), *keys]
 
-    def updated(place: Place, item: Val) -> Val:
-        items = [elements.read(frame, place), item][: ufunc.obj.nin]
-        return lazy.as_element(frame, ufuncs._on_items(frame, ufunc, *items), array.element)
+    def update(place: Place, item: Val) -> None:
+        result = ufuncs._on_items(
+            frame, ufunc, *[elements.read(frame, place), item][: ufunc.obj.nin]
+        )
+        elements.write(frame, place, lazy.as_element(frame, result, array.element))
 
     value = NONE if operand is None else literals.operand(frame, operand)
-    _scatter(frame, gather(frame, array, Tuple(keys)), value, updated)
+    _scatter(frame, gather(frame, array, Tuple(keys)), value, update)
+
+
+def _view_of(chosen: Expression) -> Array:
+    view: Array = chosen.function.parts[1]  # type: ignore[attr-defined]
+    return view
 
 
 def _scatter(
-    frame: Frame, chosen: Expression, value: Val, new_item: Callable[[Place, Val], Val]
+    frame: Frame,
+    chosen: Expression,
+    value: Val,
+    change: Callable[[Place, Val], None],
+    where: Val = EVERYWHERE,
 ) -> None:
-    """Store into the elements that `gather` chose, in order. `new_item` gets an item of `value`."""
+    """Change the elements that `gather` chose, in order, each by its item of `value`."""
     if isinstance(value, Shaped):
         broadcasting.require(frame, value.shape, chosen.shape, _MISFIT)
-    view = chosen.function.parts[1]  # type: ignore[attr-defined]
+    view = _view_of(chosen)
 
     def scatter(*sources: Val) -> None:
         def write(index: list[Value]) -> None:
             item, *at = (lazy.item(frame, source, index, chosen.shape) for source in sources)
-            place = lazy.place(frame, view, _checked(frame, view, at))
-            elements.write(frame, place, new_item(place, item))
+            place = lazy.place(frame, view, _checked(frame, view.shape, at))
+            is_wanted = conv.truth(frame, lazy.item(frame, where, index, chosen.shape))
+            merging.branch(frame, is_wanted, lambda: change(place, item), lambda: None)
 
         lazy.for_each(frame, chosen.shape, write)
 

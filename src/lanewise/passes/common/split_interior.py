@@ -43,6 +43,8 @@ from lanewise.passes.utils.versions import MAX_COST, Versions
 
 # On a GPU, a warp at an edge runs both copies, and a long body hides its checks anyway.
 _MAX_GPU_COST = 300
+# Array operations soon make many loops, which are slow to compile and have few checks to shed.
+_MAX_COST_WITH_ARRAYS = 500
 # A constant threshold up to this is taken for a border's width, and a larger one for a size.
 _BORDER = 64
 
@@ -91,6 +93,8 @@ def _gains(module: Module, context: Context) -> bool:
     if context.gpu:
         return cost_of(body) <= _MAX_GPU_COST and not (context.gpu.on_cpu or module.find(ops.LOCAL))
     loops = module.find(ops.LOOP)
+    if loops and module.uses_arrays and cost_of(body) > _MAX_COST_WITH_ARRAYS:
+        return False
     if not loops or module.schedule.lanes == 1:
         return True
     uniformity = Uniformity.in_vector(module)

@@ -94,15 +94,17 @@ def _best(module: Module, context: Context) -> int:
     if all(_walks_ragged_rows(loop, uniformity) for loop in innermost):
         return because(1, "each thread walks a stretch of memory of its own length")
     rows = [*find_row_loops(body, uniformity, flow)]
-    if len(rows) == len(innermost) and all(map(_suits_llvm, rows)):
+    if len(rows) == len(innermost) and all(map(_suits_llvm, rows)) and any(r.own for r in rows):
         return because(1, "each thread's loop runs along its own row")
     longest = max(cost_of(loop.regions[0]) for loop in innermost)
     if longest > LONG_BODY // 2:
         return because(width, "a long loop hides its own latency")
+    if module.uses_arrays and module.find(ops.LOCAL, ops.SLOT):
+        return because(width, "more would multiply the memory that its arrays take")
     ranges, addresses = Ranges(module, flow), Addresses(body, flow)
     pressure = max(_pressure(loop, uniformity, ranges, addresses) for loop in innermost)
     is_short = longest <= _SHORT_LOOP and cost_of(body) <= LONG_BODY // 2
-    choices = (4, 2) if is_short and not rows else (2,)
+    choices = (4, 2) if is_short and not any(found.own for found in rows) else (2,)
     fitting = (n for n in choices if n * pressure + _TEMPORARIES <= machine.registers)
     lanes = min(next(fitting, 1) * width, MAX_LANES)
     return because(lanes, "its loops wait on their own latency, and the registers hold that many")

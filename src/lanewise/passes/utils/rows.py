@@ -55,6 +55,7 @@ def blockable_loops(module: Module) -> dict[Op, RowLoop]:
     return {
         found.loop: found
         for found in find_row_loops(body, Uniformity.in_vector(module, flow), flow)
-        if all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
+        if found.own
+        and all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
         and cost_of(found.loop.regions[0]) <= _MAX_COST
     }
