@@ -6,6 +6,7 @@ function such as `sum` consumes there.
 
 import ast
 from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
 
 from lanewise.frontend import (
     closures,
@@ -14,6 +15,7 @@ from lanewise.frontend import (
     iteration,
     loops,
     merging,
+    rolling,
     statements,
 )
 from lanewise.frontend.context import Frame
@@ -49,8 +51,13 @@ class Collector:
         self.target = self.target or storage.make(self.frame, self.items)
         return self.target
 
-    def unrolled(self, source: Val, key: Hashable, body: Consume) -> bool:
-        """Run `body` on each item at compile time, or do nothing and return False."""
+    def unrolled(
+        self, source: Val, key: Hashable, body: Consume, plain: ast.GeneratorExp | None = None
+    ) -> bool:
+        """Run `body` on each item at compile time, or do nothing and return False.
+
+        `plain` is the expression, if it only maps each item to one other.
+        """
         frame = self.frame
         if iteration.is_stream(source):
             return False
@@ -61,7 +68,12 @@ class Collector:
         frame.copies *= max(length.value, 1)
         self.unroll = self.unroll if self.unroll > _MAX_HELD else _limit(frame)
         try:
-            for at in map(i64, range(length.value)):
+            done = 0
+            if plain and length.value and not (self.target or iteration.has_list(source)):
+                frame.rounds = (*outer[0], key, i64(0))
+                rows = rolling.tuple_rows(frame, plain, source, partial(self._mapped, body))
+                self.items, done = [*self.items, *rows], len(rows)
+            for at in map(i64, range(done, length.value)):
                 frame.rounds = (*outer[0], key, at)
                 body(item(at))
                 if iteration.has_list(source) and iteration.cursor(frame, source, at)[0] != length:
@@ -72,6 +84,10 @@ class Collector:
         finally:
             frame.rounds, frame.copies, self.unroll = outer
         return True
+
+    def _mapped(self, body: Consume, item: Val) -> Val:
+        body(item)
+        return self.items.pop()
 
 
 def _limit(frame: Frame) -> int:
@@ -102,6 +118,8 @@ def generate(
     take = consume.add if isinstance(consume, Collector) else consume
     targets = bound_names(clause.target for clause in node.generators)
     assigned = {*carried, *bound_names([node])}
+    is_map = len(node.generators) == 1 and not node.generators[0].ifs
+    plain = node if is_map and isinstance(node, ast.GeneratorExp) else None
 
     def loop(clauses: Sequence[ast.comprehension], source: Val) -> None:
         clause, source = clauses[0], iteration.opened(frame, source)
@@ -109,7 +127,7 @@ def generate(
         def body(item: Val) -> None:
             _with_target(frame, clause, item, lambda: filtered(clause.ifs, clauses[1:]))
 
-        if not (collector and collector.unrolled(source, clause, body)):
+        if not (collector and collector.unrolled(source, clause, body, plain)):
             if collector:
                 collector.as_list()
             unroll = collector.unroll if collector and collector.unroll > _MAX_HELD else None

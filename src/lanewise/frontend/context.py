@@ -169,6 +169,7 @@ class Frame:
         # Which round of each unrolled loop this is, and which `yield` of each generator.
         self.rounds: tuple[Hashable, ...] = ()
         self.copies = 1  # how many rounds the comprehensions that are being unrolled have in all
+        self.picked: dict[Hashable, Val] = {}  # items at hand, by `tuples.pick_key`
         self.unroll = 0  # the length up to which loops over ranges are unrolled
         # In a generator: what takes each item, and the signatures of it and of those that run it.
         self.consumer: Callable[[Val, ast.AST], None] | None = None

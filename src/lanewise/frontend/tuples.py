@@ -1,6 +1,7 @@
 """Indexing of tuples, at compile time and at run time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import elements, merging, snapshots, views
@@ -14,6 +15,8 @@ from lanewise.frontend.values import (
     integer,
     is_static,
     number,
+    signature,
+    variable_leaves,
     with_leaves,
 )
 from lanewise.ir import ops, types
@@ -46,8 +49,14 @@ def index(frame: Frame, items: Composite, key: Val) -> Val:
     return pick(frame, parts, at)
 
 
+def pick_key(parts: Sequence[Val], at: Value) -> tuple[Any, ...]:
+    return at, signature(Tuple(parts)), *variable_leaves(Tuple(parts))
+
+
 def pick(frame: Frame, parts: Sequence[Val], at: Value, noun: str = "tuple") -> Val:
     """Select the item at a run-time position that is known to be in range."""
+    if frame.picked and (item := frame.picked.get(pick_key(parts, at))):
+        return item
     if len(parts) > 1 and holds_handle(parts[0]):  # objects merge only at a join
         half = len(parts) // 2
         return merging.branch(

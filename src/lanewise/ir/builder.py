@@ -114,6 +114,16 @@ class Builder:
         """Whether the region already ends in a jump."""
         return bool(self.region) and self.region[-1].code.effect == "jump"
 
+    def mark(self) -> tuple[int, int]:
+        """The present place in the region, for `rewind`."""
+        return len(self.region), len(self._known)
+
+    def rewind(self, mark: tuple[int, int]) -> None:
+        """Drop all that has been added to the region since a mark."""
+        del self.region[mark[0] :]
+        while len(self._known) > mark[1]:
+            self._known.popitem()
+
     @contextmanager
     def inside(self, region: Region) -> Iterator[None]:
         """Build in a region of the construct that was added last."""

@@ -184,7 +184,7 @@ class Control:
         writer.store(type_, writer.value(f"load volatile {type_}, ptr {other}"), slot)
 
     def loop(self, op: Op, each_round: Callable[[], None], rounds: int | None) -> None:
-        """Write a loop. One whose `rounds` are given is for LLVM to vectorise, and not to unroll."""
+        """Write a loop. If its `rounds` are given, LLVM may vectorise it but not unroll it."""
         vectors, writer = self.vectors, self.writer
         entered, end, head = vectors.mask, self._open(op, ops.EXIT), writer.fresh("head")
         hint = writer.loop_hint('!"llvm.loop.unroll.disable"') if rounds else ""

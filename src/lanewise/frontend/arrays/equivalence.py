@@ -17,15 +17,16 @@ def are_equal(region: Region, first: Sequence[Value], second: Sequence[Value]) -
     for op in reversed(region):
         if not matcher.reading:
             break
-        if not _only_reads([op]):
+        if not only_reads([op]):
             return False
         matcher.reading.difference_update(walk([op]))
     return not matcher.reading
 
 
-def _only_reads(region: Region) -> bool:
+def only_reads(region: Region) -> bool:
+    """Whether running some code twice would give the same values, and change nothing."""
     return all(
-        _only_reads(op.attr.body)
+        only_reads(op.attr.body)
         if op.code is ops.CALL
         else op.code.effect in ("pure", "construct", "jump") or op.code in _REPEATABLE
         for op in walk(region)
