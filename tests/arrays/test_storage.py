@@ -1,5 +1,6 @@
 """Arrays that kernels make: sizes known only at run time, aliases, lifetimes and limits."""
 
+import ctypes
 import functools
 import math
 import sys
@@ -12,6 +13,8 @@ import lanewise as lw
 from lanewise.launch.variants import cache_for
 from tests.arrays import lifetimes
 from tests.arrays.support import agree, floats, integers
+from tests.bundles.support import HEAD, LEAST, PRELUDE, Project
+from tests.export.support import export
 from tests.harness import devices
 
 pytestmark = [pytest.mark.devices(*devices.QUICK), pytest.mark.may_use_64_bits]
@@ -285,3 +288,54 @@ def test_memory_follows_neither_the_launch_nor_the_rounds_and_is_always_freed(py
         "{1} {1} MemoryError",
         "{'IndexError'} {'KeyboardInterrupt'}",
     ]
+
+
+def test_a_variable_may_be_shared_memory_an_argument_or_a_new_array(device):
+    @lw.kernel(device=device, group=16)
+    def choose(x, out):
+        i, tile = lw.index(), lw.group.shared(16, lw.i32)
+        tile[i % 16] = i
+        source = tile if i % 3 == 0 else x if i % 3 == 1 else np.full(i + 2, -i, np.int32)
+        lw.group.barrier()
+        out[i] = source[1] + source[-1]
+
+    choose[48](np.arange(9, dtype=np.int32), out := np.zeros(48, np.int32))
+    assert out.tolist() == [(i // 16 * 32 + 16, 9, -2 * i)[i % 3] for i in range(48)]
+
+
+AHEAD_OF_TIME = """
+@lw.kernel
+def total(n: int, out: lw.Array1[lw.i64]):
+    made = np.arange(n + lw.index())
+    for _ in range(3):
+        made = made[::-1] + 1
+    out[lw.index()] = made[0]
+"""
+
+
+def test_a_bundle_has_scratch_memory(tmp_path):
+    project = Project(
+        tmp_path, {"pyproject.toml": HEAD, "src/shop/__init__.py": PRELUDE + AHEAD_OF_TIME}
+    )
+    project.build("--target", LEAST)
+    use = """
+        from shop import total
+        for threads in (1, 30):
+            total[threads](500, out := np.zeros(threads, int))
+            assert (out == 502 + np.arange(threads)).all()
+    """
+    project.run(use)
+
+
+def test_an_exported_library_has_scratch_memory(tmp_path, write):
+    class Array(ctypes.Structure):
+        _fields_ = (("data", ctypes.c_void_p), ("extent", ctypes.c_int64), ("step", ctypes.c_int64))
+
+    folder = export(write("made.py", AHEAD_OF_TIME), tmp_path / "out", "--target", LEAST)
+    library, out = ctypes.CDLL(str(folder / "libmade.so")), np.zeros(30, np.int64)
+    library.made_total.argtypes = (ctypes.c_int64, ctypes.c_int64, Array)
+    library.made_last_error.restype = ctypes.c_char_p
+    assert library.made_total(30, 500, Array(out.ctypes.data, 30, 8)) == 0
+    assert (out == 502 + np.arange(30)).all()
+    assert library.made_total(1, 2**40, Array(out.ctypes.data, 30, 8)) != 0
+    assert library.made_last_error().startswith(b"MemoryError: this array needs 8,796,093,022,208")

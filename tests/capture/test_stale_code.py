@@ -270,8 +270,7 @@ def test_a_changing_number_that_is_needed_at_compile_time(compilations):
 
     @lw.kernel
     def last(out):
-        scratch = lw.local(size, lw.i32)
-        out[lw.index()] = len(scratch) + offset
+        out[lw.index()] = len((0,) * size) + offset
 
     out = np.zeros(1)
     for offset in range(30):

@@ -67,7 +67,7 @@ def test_a_changing_number_may_be_needed_at_compile_time(device):
 
     @lw.kernel(device=device)
     def kernel():
-        y[lw.index()] = len(lw.local(size, lw.f32))
+        y[lw.index()] = len((0,) * size)
 
     for size in (1, 2, 3, 2):
         kernel[THREADS]()

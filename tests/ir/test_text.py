@@ -53,9 +53,20 @@ def test_text_of_each_version_is_read_whole_and_written_as_the_newest(version):
         assert print_module(parse_module(saved), locations=True) == newest
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, "4-portable"])
+@pytest.mark.parametrize("version", [1, 2, 3, "4-portable", "5-frontend"])
 def test_portable_text_of_each_version_can_be_finished(version):
     assert facade.read_portable(fixture(version)).written[1]
+
+
+def test_text_of_version_5_makes_and_carries_arrays(monkeypatch):
+    @lw.kernel(device="cpu")
+    def same_arguments(x, y, n):
+        pass
+
+    launch_from_text(monkeypatch, fixture("5-frontend"))
+    x, y = np.arange(100.0).reshape(20, 5), np.zeros((20, 5))
+    same_arguments[20](x, y, 3)
+    assert (y == x + np.arange(20)[:, None] % 3).all()
 
 
 def test_a_loop_of_older_text_becomes_a_counted_one():

@@ -117,7 +117,7 @@ def test_a_const_is_known_at_compile_time(device):
     def kernel(size: lw.Const[int], scale: lw.Const[float], result):
         scratch = lw.local(2 * size, lw.f64)
         scratch[-1] = scale
-        result[lw.index()] = len(scratch) / scratch[2 * size - 1]
+        result[lw.index()] = len((0, 0) * size) / scratch[2 * size - 1]
 
     for size, scale in ((1, 0.0), (1, -0.0), (3, 2.0)):
         with np.errstate(divide="ignore"):
@@ -163,7 +163,7 @@ class Gain:
     value: lw.f32
 
 def kernel(gain: Gain, bias: lw.f32, n: lw.Const[int], y: lw.Array1[lw.f64]) -> None:
-    y[lw.index()] = gain.value + bias + len(lw.local(n, lw.u8))
+    y[lw.index()] = gain.value + bias + len((0,) * n)
 """)
     y, kernel = np.zeros(THREADS), lw.kernel(device=device)(module.kernel)
     kernel[THREADS](module.Gain(0.1), 0.2, 3, y)

@@ -64,7 +64,7 @@ class Step:
 
 @lw.kernel
 def fill(out: {annotation}, count: Count, step: Step):
-    out[lw.index()] = len(lw.local(count, lw.f32)) * step.size
+    out[lw.index()] = len((0,) * count) * step.size
 """)
     made = load(tmp_path / "aliases.py")
     assert type(made.Step(2).size) is np.float32

@@ -97,12 +97,15 @@ def _value_fault(op: Op, module: Module) -> str | None:
             return "must take a global, shared or private pointer"
         case ops.RANGE if op.operands[2] is const(op.operands[2].type, 0):
             return "has a step of 0"
-        case ops.LOCAL if op.attr >= EXTENT_LIMIT:
+        case ops.LOCAL | ops.ALLOCATE if op.attr >= EXTENT_LIMIT:
             return "is too large"
         case ops.CHECK | ops.PRINT if any(value.type.is_pointer for value in op.operands):
             return "reports a pointer"
         case ops.CHECK | ops.PRINT if bool(op.attr.error) is not (op.code is ops.CHECK):
             return "must name an exception if it is a check, and only then"
+    if op.code not in (ops.ADDRESS, ops.SELECT, ops.TO_GENERIC):
+        if op.type is GENERIC or (op.code.pure and GENERIC in types_of(op.operands)):
+            return "cannot give or take a generic pointer"
     if op.code in ops.WRITES and op.operands[0].type is CONSTANT:
         return "writes to a table"
     return None

@@ -9,7 +9,7 @@ from lanewise.language.threads import position
 
 
 def local(shape: int | tuple[int, ...], dtype: Any) -> Any:
-    """A zeroed array that is private to the thread. Its shape must be known at compile time."""
+    """A zeroed array that is private to the thread."""
     return position.wrap(np.zeros(shape, _dtype(dtype)))
 
 
