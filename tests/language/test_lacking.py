@@ -21,6 +21,10 @@ SINGLES = [
     ("(i + 0.5) // 0.7", lambda x, k, i, w: (f32(i) + f32(0.5)) // f32(0.7)),
     ("(0.1, 0.2, 1e300)[i % 3]", lambda x, k, i, w: f32([0.1, 0.2, np.inf])[i % 3]),
     ("int(i * 16777217.0) % 5", lambda x, k, i, w: (f32(i) * f32(16777217)).astype(int) % 5),
+    (
+        "np.full(i + 1, w, float)[i] + np.zeros(3, np.ones(1).dtype)[i % 3] + np.ones(200)[i]",
+        lambda x, k, i, w: np.full_like(x, f32(w) + f32(1)),
+    ),
     ("(complex(w, i) * x[i]).imag", lambda x, k, i, w: f32(i) * x + f32(0)),
 ]
 
@@ -46,6 +50,10 @@ def test_a_float_prints_as_the_value_that_it_has(device, capsys):
         ("y[i] = lw.cast(i, lw.f64) / 3  # here", {}),
         ("y[i] = lw.local(2, lw.f64)[i % 2]  # here", {}),
         ("y[i] = y[:66].view(lw.f64)[0]  # here", {}),
+        ("y[i] = np.zeros(2, np.float64)[i % 2]  # here", {}),
+        ("y[i] = y[:2].astype('f8')[i % 2]  # here", {}),
+        ("y[i] = y[:2].sum(dtype=np.float64)  # here", {}),
+        ("y[i] = np.ones(2).view(np.int64)[i % 2]  # here", {}),
         ("y[i] = lw.c128(y[i]).real  # here", {}),
         ("y[i] = wide[i]", dict(wide=np.ones(THREADS))),
         ("wide[i] = y[i]", dict(wide=np.ones(THREADS, lw.c128))),

@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lanewise.capture.arrays import is_opaque
 from lanewise.frontend import conversions as conv
 from lanewise.frontend import kinds, protocols
@@ -230,6 +232,8 @@ def reinterpret(frame: Frame, array: Array, element: Element) -> Array:
     old, new = array.tag.dtype.itemsize, element.dtype.itemsize
     if array.tag.dtype.hasobject or element.dtype.hasobject or not new:
         raise frame.error(f"{array.describe()} cannot be viewed as {element.dtype}")
+    if array.tag.dtype.type in (np.float64, np.complex128):  # its bits must be those of doubles
+        frame.note_kind(kinds.F64)
     if old == new:
         return unfold(frame, Array(array.parts, element))
     if array.rank == 0:

@@ -1,6 +1,7 @@
 """Sends a call of a NumPy function, or of an array's method, to what implements it."""
 
 import functools
+import inspect
 import operator
 from collections.abc import Hashable, Mapping, Sequence
 from types import BuiltinMethodType
@@ -13,7 +14,7 @@ from lanewise.frontend import calls
 from lanewise.frontend.arrays import advice, arguments, compile_time, literals, meanings, ufuncs
 from lanewise.frontend.arrays.arguments import Callee
 from lanewise.frontend.context import Frame
-from lanewise.frontend.intrinsics import registry
+from lanewise.frontend.intrinsics import casts, registry
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import Static, Tuple, Val
 from lanewise.library import arrays as table
@@ -55,6 +56,8 @@ def _enter(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[st
     """Call kernel code of the table."""
     meanings.note(frame, f"{callee.title}()", [*args, *kwargs.values()])
     args, kwargs, out = arguments.matched(frame, callee, args, kwargs)
+    if frame.definition.semantics.names_types:
+        _note_dtype(frame, callee, args, kwargs)
     used_arrays = frame.unit.uses_arrays
     result = calls.call(frame, Static(callee.own), args, kwargs)
     if callee.title.endswith((".reshape", ".ravel")):  # `settle_reshapes` knows if it may copy
@@ -62,6 +65,15 @@ def _enter(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[st
     if out is None:
         return result
     return calls.call_library(frame, "arrays.positions", "delivered", result, out)
+
+
+def _note_dtype(
+    frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> None:
+    """Count a `dtype` as a type that the user named, unless it is Python's or another array's."""
+    given = inspect.signature(callee.own).bind(*args, **kwargs).arguments.get("dtype")
+    if isinstance(given, Static) and not any(given.obj is x for x in (None, float, complex)):
+        casts.element_type(frame, given)
 
 
 def takes_expressions(callee: Any, kwargs: Mapping[str, Val]) -> bool:
