@@ -19,6 +19,11 @@ KERNELS = """
 def count(x: lw.Array1[lw.i32], bins: lw.Array1[lw.i32]):
     lw.atomic.add(bins, x[lw.index()], 1)
 
+@lw.kernel
+def repeat(counts: lw.Array1[lw.i32], extra: int):
+    i = lw.index()
+    counts[i] = lw.local(counts[i], lw.i32)[::-1].sum() + np.cumsum(np.full(extra, i))[-1]
+
 @lw.kernel(group=64)
 def lanes(out: lw.Array1[lw.i32]):
     mirror = lw.group.shared(64, lw.i32)
@@ -48,6 +53,8 @@ def check(gpu, device):
     expected[::2] += np.bincount(x[::2])
     expected[7:] += np.bincount(x)
     np.testing.assert_array_equal(bins.numpy(), expected)
+    gpu.repeat.options(device=device)[90](x, 300)
+    np.testing.assert_array_equal(x, np.arange(90) * 300)
     gpu.lanes.options(device=device)[64](out := np.zeros(64, np.int32))
     np.testing.assert_array_equal(out, np.arange(64)[::-1] % device.warp_size)
 

@@ -234,6 +234,12 @@ def test_the_algorithms_raise_the_version_of_what_they_write():
     assert keys._version > 0 and values._version > 0
 
 
+@lw.kernel
+def sort_a_copy(source, target):
+    """The copy is in scratch memory, since its length comes from the data."""
+    target[:] = np.sort(np.cumsum(source[: int(source[0])])[::-1])
+
+
 @pytest.mark.devices("cuda-shim")
 def test_a_tensor_on_a_gpu_has_its_version_raised(device):
     """No GPU is here, so it is a tensor that lends the memory of a buffer."""
@@ -251,3 +257,5 @@ def test_a_tensor_on_a_gpu_has_its_version_raised(device):
         tenfold.options(device=device)[2]((source, target), device.zeros(1, "i4"))
         assert (source._version, target._version) == (0, launches)
     assert target.buffer.numpy().tolist() == [10, 10]
+    sort_a_copy.options(device=device)[1](target, source)
+    assert source.buffer.numpy().tolist() == [10, 20]

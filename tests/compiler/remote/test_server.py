@@ -32,7 +32,7 @@ import lanewise as lw
 
 @lw.kernel(device=sys.argv[1])
 def squares(x):
-    x[lw.index()] = lw.index() ** 2
+    x[lw.index()] = np.cumsum(np.full(lw.index() + 1, lw.index()))[-1] - lw.index()
 
 squares[5](x := np.zeros(5, np.int32))
 print(x.tolist())
