@@ -66,7 +66,6 @@ roll[4](Ball(1.0), 2, spun=True)  # call-arg
 roll[4](Ball(1.0), 2.5)  # arg-type
 roll[4]((1.0,), 2)  # arg-type
 roll[4](Ball(size=1.0), 2)  # call-arg
-saxpy(2.0, x, y)  # arg-type
 Sim().step[3](0.5)
 Sim().step.options(checks=False)[3](dt=0.5)
 Sim.step[3](Sim(), 0.5)
@@ -74,6 +73,7 @@ Sim().reset[3]()
 Sim().shared[9](2.0, x, y)
 Sim().step[3]()  # call-arg
 Sim().step[3]("0.5")  # arg-type
+saxpy(2.0, x, y)  # arg-type
 """
 # Reading these takes mypy minutes. Pyright reads them.
 MYPY_SETTINGS = """\

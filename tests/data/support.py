@@ -1,5 +1,6 @@
 """Runs a function of a thread's index in a kernel and in plain Python, and compares the arrays."""
 
+import contextlib
 import copy
 import warnings
 
@@ -14,7 +15,15 @@ def _each(function, arguments):
 
 
 def launch(device, function, *arguments, threads=3):
-    _each.options(device=device)[threads](function, arguments)
+    with _any_function():
+        _each.options(device=device)[threads](function, arguments)
+
+
+@contextlib.contextmanager
+def _any_function():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* keeps being compiled again")
+        yield
 
 
 def same_effect(device, function, *arguments, threads=3):
@@ -34,7 +43,8 @@ def same_results(device, function, *columns):
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         wanted = [np.array(column) for column in zip(*map(function, *columns), strict=True)]
     got = [np.zeros_like(column) for column in wanted]
-    _keep.options(device=device)[len(columns[0])](function, columns, tuple(got))
+    with _any_function():
+        _keep.options(device=device)[len(columns[0])](function, columns, tuple(got))
     for k, pair in enumerate(zip(got, wanted, strict=True)):
         np.testing.assert_array_equal(*pair, f"result {k}")
 

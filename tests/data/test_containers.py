@@ -32,6 +32,7 @@ def test_lists(size, device):
             *(sum(k * x for k, x in enumerate(reversed(weights))), sum(weights[i::2]), a + b + w),
             *(i in weights, weights.index(0.5), weights.count(i), sum(weights[1:]), bool(weights)),
             *(len(ragged[i]), sum(ragged[i]), square[i][1], sum(x for row in ragged for x in row)),
+            *(sum([i] + weights), sum(2 * weights), weights[:2] == [0, i / 2]),  # noqa: RUF005
             *(np.sum(weights), np.array(square)[i, 1], np.dot(square[i], square[1])),
         )
 

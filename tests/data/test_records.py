@@ -80,6 +80,10 @@ def _pushed(p, by):
     p["m"][1] *= 2
 
 
+def _rows(r, k):
+    yield r[k]
+
+
 def _nth(r, k):
     return r[k]
 
@@ -100,6 +104,12 @@ def test_a_store_through_a_name_reaches_the_array(device):
             item["p"] = k, item["id"]
         either = rows[i, 0] if i % 2 else rows[i, 1]
         either[0] = 77
+        _, position, *_ = rows[i, 0]
+        position[1] = 8
+        both = [rows[i, 0], rows[i, 1]]
+        both[1]["id"] += 1
+        for item in _rows(r, i):
+            item["id"] *= 2
 
     same_effect(device, f, records(), records(6).reshape(3, 2))
 

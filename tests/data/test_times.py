@@ -76,6 +76,10 @@ def test_arrays(device):
             *(np.where(np.isnat(t), EPOCH, t), t.view(np.int64), t[t > EPOCH], t.max(), d.min()),
             *(d.sum(), np.array([t[0], EPOCH]), np.full(2, d[0]), np.zeros_like(t), t.argmax()),
             *(np.diff(t), np.sort(t), np.argsort(d, kind="stable"), np.searchsorted(np.sort(t), t)),
+            *(
+                np.arange(EPOCH, EPOCH + 1, 7 * HOUR),
+                np.arange("2020-01", "2020-04", dtype="M8[M]"),
+            ),
             *(np.cumsum(d), d.mean(), np.nanmax(t), np.ptp(t), np.unique(t), np.median(d[1:-1])),
         )
 

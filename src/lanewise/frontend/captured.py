@@ -362,7 +362,7 @@ LIST_METHODS: dict[str, Callable[..., Val]] = {
     **{name: partial(_on_items, name) for name in ("index", "count")},
     **{f"__{name}__": partial(_compare, name) for name in COMPARISONS},
     **{f"__{name}__": partial(_arithmetic, name, 1) for name in ("add", "mul")},
-    **{f"__r{name}__": partial(_arithmetic, name, -1) for name in ("add", "mul")},
+    "__rmul__": partial(_arithmetic, "mul", -1),
 }
 _MAPPING_METHODS: dict[str, Callable[..., Val]] = {
     **_COMMON,

@@ -150,7 +150,7 @@ def _list_cursor(frame: Frame, xs: Handle) -> Cursor:
 def cursor(frame: Frame, source: Val, position: Value = _START) -> Cursor:
     """Open a value as it is now, for a loop that has come to this position."""
     emit, source = frame.emit, opened(frame, source)
-    if protocols.is_tuple(source):
+    if protocols.is_tuple(source) or (isinstance(source, Struct) and not source.tag.cls):
         return _tuple_cursor(frame, source.parts)
     if storage.is_list(source):
         return _list_cursor(frame, source)

@@ -22,17 +22,13 @@ def method(value: Val, name: str) -> Handler | None:
     """Find a method's handler, which takes the frame, the value and the arguments."""
     match value:
         case Static() if captured.is_container(value):
-            return captured.methods(value).get(name) if _has(type(value.obj), name) else None
+            return captured.methods(value).get(name) if hasattr(type(value.obj), name) else None
         case Time():
             return times.METHODS.get(name)
         case Bytes():
             return byte_strings.METHODS.get(name)
         case Listed():
-            return captured.LIST_METHODS.get(name) if _has(list, name) else None
+            return captured.LIST_METHODS.get(name) if hasattr(list, name) else None
         case Modelled():
             return _OPAQUE.get(name)
     return None
-
-
-def _has(cls: type, name: str) -> bool:
-    return hasattr(cls, name) or (name == "__radd__" and issubclass(cls, list))

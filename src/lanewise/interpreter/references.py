@@ -1,7 +1,7 @@
 """Finds, from the source, whether a kernel stores through a record or a field that it loads.
 
-Such a value is a reference, and any other is a copy. It is followed through variables, the
-functions that it is passed to, and a `return`. A store that this misses meets a read-only copy.
+Such a value is a reference, and any other is a copy. It is followed through variables, displays,
+calls, `return` and `yield`. A store that this misses meets a read-only copy.
 """
 
 import ast
@@ -29,6 +29,7 @@ class Part(NamedTuple):
 
     dtype: np.dtype[Any]
     is_array: bool = False
+    boxes: int = 0  # how many tuples or lists it is inside
 
     def field(self, name: str) -> "Part":
         dtype = self.dtype.base[name]
@@ -36,6 +37,8 @@ class Part(NamedTuple):
         return Part(np.dtype((dtype, self.dtype.shape)), has_axes or bool(self.dtype.shape))
 
     def row(self, count: int = 1) -> "Part":
+        if self.boxes:
+            return self._replace(boxes=self.boxes - 1)
         shape = self.dtype.shape[count:]
         return Part(np.dtype((self.dtype.base, shape)), self.is_array and bool(shape))
 
@@ -54,7 +57,7 @@ def is_stored_through(frame: FrameType, node: ast.expr, part: Part) -> bool:
 
     def returned(result: Part) -> bool:
         caller = frame.f_back
-        call = caller and source.expression(caller.f_code, caller.f_lasti)
+        call = caller and source.receiver(caller.f_code, caller.f_lasti)
         return bool(caller and call and is_stored_through(caller, call, result))
 
     scope = _Scope(frame.f_code, frame.f_globals | dict(frame.f_locals), returned)
@@ -70,27 +73,30 @@ def _follow(scope: _Scope, node: ast.AST, part: Part) -> bool:
         return False
     parents = source.parents(scope.code)
     match parent := parents.get(node):
-        case ast.Attribute() | ast.Subscript() if parent.value is node:
+        case ast.Subscript(slice=key) if parent.value is node and part.boxes:
+            return _follow(scope, parent, part if isinstance(key, ast.Slice) else part.row())
+        case ast.Attribute() | ast.Subscript() if parent.value is node and not part.boxes:
             return isinstance(parent.ctx, ast.Store) or _follow_step(scope, parent, part)
         case ast.Assign(targets=targets):
             return any(_follow_target(scope, target, part) for target in targets)
         case ast.AnnAssign(target=target) | ast.NamedExpr(target=target):
             return _follow_target(scope, target, part) or _follow(scope, parent, part)
-        case ast.Tuple(elts=items):
+        case ast.Tuple(elts=items) | ast.List(elts=items):
             match parents.get(parent):
                 case ast.Assign(targets=[ast.Tuple(elts=targets)]) if len(targets) == len(items):
                     return _follow_target(scope, targets[items.index(node)], part)  # type: ignore[arg-type]
+            return _follow(scope, parent, part._replace(boxes=part.boxes + 1))
         case ast.IfExp() if node is not parent.test:
             return _follow(scope, parent, part)
-        case ast.For() if part.dtype.shape:
+        case ast.For() if part.dtype.shape or part.boxes:
             return _follow_target(scope, parent.target, part.row())
         case ast.AugAssign() if node is parent.target:
-            return part.is_array
+            return part.is_array and not part.boxes
         case ast.Call() if node in parent.args:
             return _follow_call(scope, parent, parent.args.index(node), part)
         case ast.keyword(arg=str(name)):
             return name == "out" or _follow_call(scope, parents[parent], name, part)
-        case ast.Return() | ast.Lambda():
+        case ast.Return() | ast.Lambda() | ast.Yield():
             return scope.returned(part)
     return False
 
@@ -116,7 +122,8 @@ def _follow_step(scope: _Scope, step: ast.Attribute | ast.Subscript, part: Part)
 def _follow_target(scope: _Scope, target: ast.expr, part: Part) -> bool:
     if not isinstance(target, ast.Tuple | ast.List):
         return isinstance(target, ast.Name) and _follow_name(scope, target, part)
-    items = [*map(part.field, part.dtype.names or ())] or [part.row()] * len(target.elts)
+    names = () if part.boxes else part.dtype.names or ()
+    items = [*map(part.field, names)] or [part.row()] * len(target.elts)
     return any(_follow_target(scope, *pair) for pair in zip(target.elts, items, strict=False))
 
 

@@ -1,6 +1,7 @@
 """Finds the user's source for a running frame: its syntax tree, and its place for a message."""
 
 import ast
+import dis
 import os
 import sys
 import weakref
@@ -128,6 +129,36 @@ def expression(code: CodeType, offset: int) -> ast.Subscript | ast.Call | None:
     if node is None or (line or 0, column or 0) < (node.lineno, node.col_offset):
         return None
     return node
+
+
+def instruction_at(code: CodeType, offset: int) -> int:
+    while dis.opname[code.co_code[offset]] == "CACHE":  # where a frame may rest during a call
+        offset -= 2
+    return offset
+
+
+def receiver(code: CodeType, offset: int) -> ast.expr | None:
+    """Find the call that an instruction makes, or the target of the loop that it advances."""
+    offset = instruction_at(code, offset)
+    is_loop = dis.opname[code.co_code[offset]] == "FOR_ITER"
+    return _loop_variable(code, offset) if is_loop else expression(code, offset)
+
+
+def _loop_variable(code: CodeType, offset: int) -> ast.expr | None:
+    line = span_at(code, offset)[0] or 0
+    loops = [
+        node
+        for node in parents(code)
+        if isinstance(node, ast.For | ast.comprehension)
+        and isinstance(node, ast.For) != code.co_name.startswith("<")
+        and node.target.lineno <= line <= (node.iter.end_lineno or 0)
+    ]
+    if len(loops) != 1:
+        return None
+    match loops[0].target, loops[0].iter:
+        case ast.Tuple(elts=[_, item]), ast.Call(func=ast.Name(id="enumerate")):
+            return item
+    return loops[0].target
 
 
 def assigned_name(frame: FrameType) -> str | None:

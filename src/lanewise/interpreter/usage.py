@@ -127,10 +127,9 @@ def _uses(code: CodeType) -> dict[object, Use]:
 def _find_use(code: CodeType, offset: int) -> tuple[Use, ast.expr | None]:
     """Find the use, and the expression that loads or the target that a loop assigns."""
     parents = source.parents(code)
-    while dis.opname[code.co_code[offset]] == "CACHE":  # where a frame may rest during a call
-        offset -= 2
+    offset = source.instruction_at(code, offset)
     if dis.opname[code.co_code[offset]] == "FOR_ITER":
-        target = _loop_variable(code, offset)
+        target = source.receiver(code, offset)
         return _use_of_variable(target, parents), target
     node = source.expression(code, offset) or source.attribute(code, offset)
     if not isinstance(node, ast.Subscript | ast.Attribute):
@@ -160,23 +159,6 @@ def _steps_after(
                 steps.append(None)
         node = parent
     return tuple(steps), node
-
-
-def _loop_variable(code: CodeType, offset: int) -> ast.expr | None:
-    line = source.span_at(code, offset)[0] or 0
-    loops = [
-        node
-        for node in source.parents(code)
-        if isinstance(node, ast.For | ast.comprehension)
-        and isinstance(node, ast.For) != code.co_name.startswith("<")
-        and node.target.lineno <= line <= (node.iter.end_lineno or 0)
-    ]
-    if len(loops) != 1:
-        return None
-    match loops[0].target, loops[0].iter:
-        case ast.Tuple(elts=[_, item]), ast.Call(func=ast.Name(id="enumerate")):
-            return item
-    return loops[0].target
 
 
 def _use_of_variable(target: ast.expr | None, parents: dict[ast.AST, ast.AST]) -> Use:

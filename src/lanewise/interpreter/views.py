@@ -364,6 +364,13 @@ class NamedReference(ElementReference):
             return MethodType(method, self)
         return getattr(elements.load(slot, frame), name)
 
+    def __iter__(self) -> Iterator[Any]:
+        slot, frame = self._lw_slot, sys._getframe(1)
+        if not issubclass(self.__class__, tuple):
+            return iter(elements.load(slot, frame))
+        fields = map(slot.field, slot.dtype.names or ())
+        return iter([_load_or_refer(field, usage.Use(refers=True), frame) for field in fields])
+
 
 def _on_copy(name: str) -> Callable[..., Any]:
     def apply(reference: NamedReference, *operands: Any) -> Any:
@@ -373,7 +380,7 @@ def _on_copy(name: str) -> Callable[..., Any]:
     return apply
 
 
-for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, "len", "iter", "repr", "str"):
+for _name in (*_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS, "len", "repr", "str"):
     setattr(NamedReference, f"__{_name}__", _on_copy(f"__{_name}__"))
 
 

@@ -7,7 +7,7 @@ types. An index counts from the end whenever it is negative, as in Python.
 import operator
 from collections.abc import Callable
 
-from lanewise.frontend import calls, comprehensions, iteration, protocols
+from lanewise.frontend import calls, captured, comprehensions, iteration, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import storage
@@ -193,7 +193,11 @@ def method(xs: Handle, name: str) -> Val | None:
 
 def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool) -> Val | None:
     """`a + b` or `a * b` of a list. None for what Python's lists lack."""
-    if name == "add" and storage.is_list(a) and (in_place or storage.is_list(b)):
+    if (
+        name == "add"
+        and storage.is_list(a)
+        and (in_place or storage.is_list(b) or captured.is_list(b))
+    ):
         result = a if in_place else comprehensions.as_list(frame, a)
         extend(frame, result, b)
         return result

@@ -100,11 +100,21 @@ def fill_method(a: Any, value: Any) -> None:
 
 
 def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if isinstance(start, str):
+        return arange(as_array(start, dtype)[()], as_array(stop, dtype)[()], step)
     if stop is None:
         return arange(0, start, step, dtype)
     step = 1 if step is None else step
     if step == 0:
         raise ZeroDivisionError("division by zero")
+    time = np.datetime64 | np.timedelta64
+    if isinstance(start, time) or isinstance(stop, time):
+        begin = start + (stop - stop) + step * 0  # in the finest of their units
+        by = (begin - begin) + step
+        if np.isnat(begin):
+            raise ValueError("arange: cannot use NaT (not-a-time) datetime values")
+        count = max(-int((begin - stop) // by), 0)
+        return as_array(from_indices(count, lambda k: begin + k * by), dtype)
     whole = int | np.integer
     if isinstance(start, whole) and isinstance(stop, whole) and isinstance(step, whole):
         first, by = int(start), int(step)
