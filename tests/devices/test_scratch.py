@@ -164,13 +164,14 @@ def test_a_count_that_loops_bound_needs_no_heap(small_device):
     @lw.kernel
     def positives(rows, out):
         row = rows[lw.index()]
-        out[lw.index()] = np.flatnonzero(row > 0)[::-1].copy()[0]
+        places = [k for k in range(len(row)) if row[k] > 0]
+        out[lw.index()] = np.flatnonzero(row > 0)[len(places) - 1] + places[0]
 
     device, rows = small_device[0], np.random.default_rng(0).normal(size=(40, 300))
     out = device.zeros(40, np.int64)
     positives[40](device.array(rows), out)
     assert 0 < held(device) < 1 << 20
-    assert out.numpy().tolist() == [np.flatnonzero(row > 0)[-1] for row in rows]
+    assert out.numpy().tolist() == [np.flatnonzero(row > 0)[[0, -1]].sum() for row in rows]
 
 
 def test_a_device_with_little_room_runs_fewer_threads_at_once(small_device):

@@ -423,7 +423,8 @@ def _make_room(frame: Frame, xs: Handle) -> None:
     def grow() -> None:
         if not isinstance(is_full, Const):
             frame.builder.append(ops.RARE)
-        doubled = frame.emit(ops.ADD, old.capacity, old.capacity)
+        # The length is the capacity here, and a loop's rounds bound it, which sizes GPU scratch.
+        doubled = frame.emit(ops.ADD, old.length, old.length)
         capacity = frame.emit(ops.MAX, doubled, i64(_FIRST_CAPACITY))
         _restate(frame, xs, _copied(frame, old, _read(frame, old.columns, None), capacity))
 
