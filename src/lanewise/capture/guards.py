@@ -279,6 +279,8 @@ def _expect_object(value: Any) -> Expected:
     if get_origin(value) is not None and not isinstance(value, types.UnionType):
         return Alias(repr(value))
     if isinstance(value, _BUILTIN_FUNCTIONS):
+        if isinstance(owner := getattr(value, "__self__", None), np.ufunc):
+            return Named(f"{qualified_name(owner)}.{value.__name__}")
         return Named(qualified_name(value))
     if type(value) in _UNUSABLE:
         return Unusable(type(value).__name__)

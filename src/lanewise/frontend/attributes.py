@@ -27,6 +27,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, functions, lazy, meanings
+from lanewise.frontend.arrays.advice import for_method
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, lists, storage
 from lanewise.frontend.intrinsics import casts
@@ -111,6 +112,8 @@ _ARRAY: dict[str, Callable[[Frame, Shaped], Val]] = {
 _ARRAY_METHODS: dict[str, Callable[..., Val]] = {
     "view": lambda frame, a, dtype: views.reinterpret(frame, a, casts.element_type(frame, dtype)),
 }
+# What an array has besides the methods and attributes of the library's table.
+ARRAY_ATTRIBUTES = (*_ARRAY, "strides", "transpose", *_ARRAY_METHODS)
 _SCALAR_METHODS: dict[str, Callable[..., Val]] = {
     **dict.fromkeys(("conjugate", "conj"), lambda frame, x: complexes.conjugate(frame, x)),
     **{name: partial(_from_library, name) for name in ("bit_length", "bit_count", "is_integer")},
@@ -145,7 +148,7 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else name
         advice = did_you_mean(meant, known)
         raise frame.error(f"{value.describe()} has no attribute {name!r}", advice)
-    advice = functions.nearest_method(name) if isinstance(value, Shaped) else ""
+    advice = for_method(name, ARRAY_ATTRIBUTES) if isinstance(value, Shaped) else ""
     raise frame.error(f"kernels do not support .{name} of {value.describe()}", advice)
 
 
@@ -173,8 +176,8 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
             return _ARRAY[name](frame, value)
         case Shaped() if name == "transpose":
             return bound(name, _transpose, value)
-        case Shaped() if method := functions.method(value, name):
-            return method
+        case Shaped() if found := functions.attribute(frame, value, name):
+            return found
         case Expression():
             return _find(frame, allocation.copy(frame, value), name)
         case Array() if name == "strides":

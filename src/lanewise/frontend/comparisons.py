@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture import classes
+from lanewise.capture.arrays import Indexing
 from lanewise.frontend import (
     arithmetic,
     attributes,
@@ -25,7 +26,7 @@ from lanewise.frontend import (
     subclasses,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import ufuncs
+from lanewise.frontend.arrays import literals, ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import lists, pools, storage
 from lanewise.frontend.operator_table import CODES, SYMBOLS
@@ -370,6 +371,10 @@ def contains(frame: Frame, container: Val, item: Val) -> Value:
         whole = conv.as_integer(frame, item, "`in range(...)`")
         above = compare_numbers(frame, "ge", whole, container.parts[0])
         return frame.emit(ops.AND, above, compare_numbers(frame, "lt", whole, container.parts[1]))
+    if isinstance(container, Shaped) and container.element.indexing is Indexing.NUMPY:
+        if container.rank != 1 or literals.is_array_like(frame, item):
+            found = calls.call_library(frame, "arrays.searching", "contains", container, item)
+            return conv.truth(frame, found)
     if isinstance(container, calls.Keywords):
         container = Tuple(map(Static, container.tag))
     elif protocols.is_tuple(container):

@@ -12,6 +12,8 @@ Where NumPy raises an exception, so must the kernel. A `;` or a new line ends a 
 starts with `~` may differ from NumPy by rounding.
 """
 
+import operator  # noqa: F401 (cases use it)
+
 import numpy as np
 
 
@@ -82,12 +84,12 @@ CASES = {
     ),
     "moments": (
         """
-        np.mean(a); m.mean(0); np.average(m, 0); np.var(m, 0); m.var(0, ddof=1); np.std(u)
+        np.mean(a); m.mean(0); np.average(m, 1); np.var(m, 0); m.var(0, ddof=1); np.std(u)
         m.std(0, keepdims=True)
         """,
         """
         m.mean(); np.mean(t, (0, 2)); np.mean(x); np.mean(c, dtype=np.float32)
-        np.mean(c, dtype=int); np.var(a, ddof=100); np.std(u, None, None, None, 1)
+        np.mean((j, 3, 4), dtype=int); np.var(a, ddof=100); np.std(u, None, None, None, 1)
         np.var(u, ddof=0.5); np.std(x); np.var(c, dtype=np.float32); ~np.average(u, weights=c + 1)
         np.average(u, weights=c * 0); ~np.average(m, 1, c + 0.5, returned=True)[0]
         np.average(m, 1, c + 1, True)[1]; np.average(u, returned=True)[1]
@@ -116,7 +118,7 @@ CASES = {
         np.quantile(t, [[0.0, 0.5], [0.9, 1.0]], 1, keepdims=True); np.quantile(u, 1)
         np.quantile(u, 0.45, method="higher"); np.quantile(u, 0.5, method="nearest")
         np.quantile(u, 0.45, method="midpoint"); np.quantile(u, np.float32(0.3))
-        np.percentile(u, 101); np.percentile(m, j, 0); np.quantile(u, np.float64(0.3))
+        np.percentile(c, 101); np.percentile(m, j, 0); np.quantile(u, np.float64(0.3))
         """,
     ),
     "scans": (
@@ -176,10 +178,10 @@ CASES = {
         """,
         """
         np.roll(m, -j); np.roll(t, (1, -j), (0, 2)); np.roll(m, 1000, 1); np.roll(m, (1, 2), 0)
-        np.roll(x, 1); np.repeat(m, j, 0); np.repeat(m, c, 1); np.repeat(x, 3); np.repeat(a, -1)
+        np.roll(x, 1); np.repeat(m, j, 0); np.repeat(m, c, 1); np.repeat(x, 3); np.repeat(x, -1)
         np.repeat(m, [2]); np.repeat(a, k); np.repeat(a, (1, 2)); np.tile(m, (2, 1, j))
-        np.tile(m, 2); np.tile(x, j); np.tile(a, -1); np.insert(m, 1, a, 0); np.insert(m, -1, x, 1)
-        np.insert(a, k, b); np.insert(a, [1], v); np.insert(m, (0, 2, 0), x, 0); np.insert(a, 99, x)
+        np.tile(m, 2); np.tile(x, j); np.tile(x, -1); np.insert(m, 1, a, 0); np.insert(m, -1, x, 1)
+        np.insert(a, k, b); np.insert(a, [0], v); np.insert(m, (0, 2, 0), x, 0); np.insert(a, 99, x)
         np.insert(a, len(a), v); np.insert(a, slice(1, 3), x); np.delete(m, -1, 1); np.delete(a, k)
         np.delete(m, slice(1, None, 2)); np.delete(a, c > 1); np.delete(a, 99); np.delete(a, [99])
         np.triu(t, -j); np.tril(a, j); np.tri(j, dtype=int, k=-1); np.triu_indices(j, -1, 3)[0]
@@ -228,7 +230,7 @@ CASES = {
         u[u.argpartition(-1)[-1]]
         """,
         """
-        np.sort(m, None); np.sort(t, 1); np.sort(a + b, kind="mergesort"); np.sort((x, x + x, 0))
+        np.sort(m, None); np.sort(t, 1); np.sort(a + b, kind="mergesort"); np.sort((x, u[j], 0))
         np.argsort(m, 0, "stable"); np.argsort(m, None, "stable"); np.sort(x); np.argsort(x)
         np.sort(a, kind="bubble"); np.lexsort(m); np.partition(a, 99); np.sort(m[:, :j])
         np.partition(m, (0, 2), 0)[2]; stable(np.partition(a, j)[:j]); np.sort(a[c > 0])
@@ -262,11 +264,12 @@ CASES = {
     "histograms": (
         "np.bincount(c); np.histogram(u, 4)[0]; np.histogram_bin_edges(u, 3)",
         """
-        np.bincount(c, u, 6); np.bincount(k); np.bincount(c, minlength=-1); np.bincount(c, v)
-        np.histogram(t)[1]; np.histogram(m, j + 1, (-1, 2))[0]; np.histogram(a, s)[0]
-        np.histogram(a, 3, (0.1, 0.7))[1]; ~np.histogram(u, 3, density=True)[0]; np.histogram(a)[0]
-        ~np.histogram(c, (0, 1, 3), weights=u)[0]; np.histogram(u, 0)[0]; np.histogram(u, (1, 0))[0]
-        np.histogram(u[:1], 2)[1]; np.histogram(u, 2, (1, 0))[0]
+        np.bincount(c, u, 6) * 1.0; np.bincount(k); np.bincount(c, minlength=-1)
+        np.bincount(c, v) * 1.0; ~np.histogram(t)[1]; np.histogram(m, j + 1, (-1, 2))[0]
+        np.histogram(a, s)[0]; np.histogram(a, 3, (0.1, 0.7))[1]
+        ~np.histogram(u, 3, density=True)[0]; np.histogram(a)[0]
+        ~np.histogram(c, (0, 1, 3), weights=u * 1)[0]; np.histogram(u, 0)[0]
+        np.histogram(u, (1, 0))[0]; np.histogram(u[:1], 2)[1]; np.histogram(u, 2, (1, 0))[0]
         """,
     ),
     "closeness": (
@@ -301,6 +304,24 @@ CASES = {
         changed(c, lambda z: np.clip(z, 1, 2, out=z))
         """,
     ),
+    "iterators": (
+        """
+        m.T.flat[j]; m.T.flags.c_contiguous; sum(i[0] * int(z) for i, z in np.ndenumerate(c))
+        np.array([z for z in np.nditer(m.T)]); np.split(t, 2)[1]; np.array_split(a, j + 1)[-1]
+        """,
+        """
+        m.flat[k]; m.flat[1::2]; m.flat[-1]; m.flat[999]; len(t.flat); np.array(m.T.flat)
+        m.flat[(m > m[0]).ravel() if m.dtype.kind != "c" else ...]; np.sum((t + t).flat)
+        np.array([y == z for y, z in zip(m.flat, m.T.flat)]); m.flags.c_contiguous
+        changed(m, lambda z: operator.setitem(z.T.flat, j, x)); m.T.flags.f_contiguous
+        changed(m, lambda z: operator.setitem(z.flat, slice(None, None, 4), v[:2]))
+        np.array([i[1] for i, _ in np.ndenumerate(m)], int); m[:, :1].flags.c_contiguous
+        np.array([z.item() for z in np.nditer(np.moveaxis(t, 0, 1)[::-1, :, ::2])], t.dtype)
+        np.split(a, 4)[0]; np.split(m, (1, j, -1), 1)[2]; np.split(a, np.sort(k))[j]
+        np.array([len(part) for part in np.array_split(a, j + 2)]); np.array_split(a, 0)[0]
+        np.concatenate(np.array_split(m, 2, -1)[::-1], 1); len(np.split(a, c))
+        """,
+    ),
     "ufunc_methods": (
         """
         np.fmax.reduce(c); np.maximum.accumulate(c); np.add.outer(u, v)
@@ -308,7 +329,7 @@ CASES = {
         """,
         """
         np.add.reduce(m); ~np.multiply.reduce(u); np.maximum.reduce(m, None)
-        np.subtract.reduce(m, 1); np.subtract.reduce(m, None)
+        ~np.subtract.reduce(t, -1); np.subtract.reduce(m, None)
         np.logical_xor.reduce(m, 1, keepdims=True); np.gcd.reduce(k); np.bitwise_and.reduce(c + 4)
         ~np.logaddexp.reduce(k); np.fmin.reduce(c, initial=1); np.true_divide.reduce(c + 1)
         np.add.accumulate(m, 1); np.logical_or.accumulate(a)

@@ -80,7 +80,7 @@ def for_method(name: str, attributes: Iterable[str]) -> str:
     """Advise on an attribute of an array. `attributes` are those that the table does not hold."""
     if name in table.FUNCTIONS:
         return f"Call the function np.{name}."
-    nearest = _nearest(name, [*table.METHODS, *attributes])
+    nearest = _nearest(name, [*table.METHODS, *table.ATTRIBUTES, *attributes])
     return f"The nearest that kernels have is .{nearest}; docs/numpy.md lists them all."
 
 

@@ -25,7 +25,7 @@ def call(
         frame.fail("numpy.exceptions.AxisError", str(error))
     except ValueError as error:
         frame.fail("ValueError", str(error))
-    except TypeError as error:
+    except Exception as error:
         raise frame.error(f"{_users_call(frame)}: {error}") from None
     # An array's own dtype knows the classes of its elements.
     same = (x for x in args if isinstance(x, ElementType) and x.obj is result)

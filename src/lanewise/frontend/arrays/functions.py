@@ -94,5 +94,7 @@ def _call_method(frame: Frame, form: Tuple, /, *args: Val, **kwargs: Val) -> Val
     return _enter(frame, callee, [owner, *args], kwargs)
 
 
-def nearest_method(name: str) -> str:
-    return advice.for_method(name, ())
+def attribute(frame: Frame, array: Val, name: str) -> Val | None:
+    if name not in table.ATTRIBUTES:
+        return method(array, name)
+    return calls.call(frame, Static(table.attribute(name)), [array])

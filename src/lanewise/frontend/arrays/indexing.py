@@ -204,7 +204,7 @@ def update_each(frame: Frame, ufunc: Static, array: Array, key: Val, operand: Va
         array, keys = views.index(frame, array, NONE), [literals.as_array(frame, number(0)), *keys]
 
     def update(place: Place, item: Val) -> None:
-        result = ufuncs._on_items(
+        result = ufuncs.on_items(
             frame, ufunc, *[elements.read(frame, place), item][: ufunc.obj.nin]
         )
         elements.write(frame, place, lazy.as_element(frame, result, array.element))

@@ -65,6 +65,8 @@ def as_array(frame: Frame, value: Val, element: Element | None = None) -> Shaped
     """`np.asarray(value, element)`"""
     if isinstance(value, Range):
         value = calls.call(frame, Static(np.arange), value.parts)
+    if isinstance(value, Struct):
+        value = protocols.call_method(frame, value, "__array__") or value
     if captured.is_list(value):
         return captured.as_array(frame, value, element)
     if storage.is_list(value) and not is_sequence(frame, value):

@@ -112,7 +112,7 @@ def _apply(frame: Frame, ufunc: np.ufunc, operands: list[Val], out: Array | None
     if ufunc is np.power and isinstance(base, Shaped) and base.element.dtype.kind == "f":
         if isinstance(exponent, Number) and exponent.kind.weak and exponent.constant in _POWERS:
             ufunc, operands = _POWERS[exponent.constant], [base]
-    function = bound(ufunc.__name__, _on_items, Static(ufunc))
+    function = bound(ufunc.__name__, on_items, Static(ufunc))
     return lazy.elementwise(frame, function, operands, out.shape if out else None)
 
 
@@ -148,7 +148,7 @@ def _in_loop_for(frame: Frame, ufunc: np.ufunc, operands: list[Val], result: Ele
     ]
 
 
-def _on_items(frame: Frame, function: Static, *items: Val) -> Val:
+def on_items(frame: Frame, function: Static, *items: Val) -> Val:
     """Apply a ufunc to one item of each operand, in the types of NumPy's loop."""
     ufunc = function.obj
     if any(isinstance(item, Modelled) for item in items):  # whose own handlers ask NumPy

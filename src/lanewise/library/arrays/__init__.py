@@ -40,6 +40,7 @@ FUNCTIONS = _table(
     closeness="isclose allclose array_equal isposinf isneginf nan_to_num iscomplexobj isrealobj "
     "isscalar",
     formulas="clip round around angle sinc polyval convolve correlate hanning hamming select",
+    iterators="ndenumerate nditer split array_split",
     dtypes="result_type",
     products="matmul dot vdot vecdot inner outer kron trace cross",
     selecting="nonzero flatnonzero argwhere where",
@@ -68,6 +69,7 @@ METHODS = _table(
     products="dot trace conj conjugate",
     selecting="nonzero",
 )
+ATTRIBUTES = _table(iterators="flat flags")
 UFUNC_METHODS = _table(ufunc_methods="reduce accumulate outer at")
 
 
@@ -84,6 +86,10 @@ def function(name: str) -> Callable[..., Any]:
 
 def method(name: str) -> Callable[..., Any]:
     return _find(METHODS[name], f"{name}_method", f"{name}_", name)
+
+
+def attribute(name: str) -> Callable[..., Any]:
+    return _find(ATTRIBUTES[name], name)
 
 
 def ufunc_method(name: str) -> Callable[..., Any]:

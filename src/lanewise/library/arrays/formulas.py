@@ -129,4 +129,5 @@ around = round_
 
 
 def angle(z: Any) -> Any:
-    return elementwise(np.angle, z)
+    z = as_array(z)
+    return elementwise(np.angle, as_array(z, float) if z.dtype == np.bool_ else z)

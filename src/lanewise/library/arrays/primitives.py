@@ -19,7 +19,7 @@ COMPILE_TIME: set[Callable[..., Any]] = set()
 def compile_time(function: Function) -> Function:
     """Have Python run a function as a kernel is compiled, on arguments that must be known by then.
 
-    Its TypeError is a compile error, and its ValueError is raised if the kernel gets there.
+    Its ValueError is raised if the kernel gets there, and any other exception is a compile error.
     """
     COMPILE_TIME.add(function)
     return function
