@@ -39,7 +39,7 @@ def test_methods(device):
             *(s.isalpha(), s.isalnum(), s.isspace(), s.isupper(), s.islower(), s.isascii()),
         )
 
-    same_results(device, f, *PAIRS)
+    same_results(device, f, *(a.astype("S99") for a in PAIRS))  # too wide for loops to be unrolled
 
 
 @pytest.mark.devices("cpu")

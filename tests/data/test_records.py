@@ -252,6 +252,24 @@ def test_a_large_field_is_copied_by_a_loop(copy, dtype, device):
 
 
 @pytest.mark.devices("cpu")
+def test_fields_of_one_record_need_no_test_of_overlap(device):
+    @lw.kernel
+    def move(r):
+        r[lw.index()]["p"] += r[lw.index()]["v"] * 0.5
+
+    assert "overlap" not in move.compile(records()).ir("portable")
+
+
+@pytest.mark.devices("cpu")
+def test_a_conflict_within_a_field_is_found(device):
+    def f(i, r):
+        r[i]["m"][1] = r[max(i - 1, 0)]["m"][:, 1] + 1
+
+    with pytest.warns(lw.KernelWarning, match="in order"):
+        same_effect(device, f, records())
+
+
+@pytest.mark.devices("cpu")
 def test_a_field_that_is_not_used_is_not_read(device):
     def f(i, r):
         other = r[2 - i]

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, KeysView, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lanewise.analysis.access import forms
@@ -15,10 +15,11 @@ from lanewise.analysis.access.arithmetic import Arithmetic
 from lanewise.analysis.access.forms import Clause, Condition, Form, Scope, Variable
 from lanewise.analysis.access.indices import Indices
 from lanewise.analysis.points_to import access_size, accesses, base_of, overlap
+from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops, types
 from lanewise.ir.loops import range_of
-from lanewise.ir.nodes import Module, Op, Value, Var, address_terms, made_by
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, address_terms, made_by
 
 
 @dataclass(eq=False)
@@ -35,6 +36,8 @@ class Access:
     is_certain: bool  # whether it is known to be to this array
     checked: Sequence[tuple[Value, Value]]  # indices, and extents that they are known to be within
     source: "Accesses"
+    spread: int = 0  # how much further into the element it may be, if it indexes a field
+    inner: Form | None = None  # its offset in the element, if so
 
     @property
     def writes(self) -> bool:
@@ -102,7 +105,8 @@ class Access:
     def is_in_other_field(self, other: "Access") -> bool:
         """Whether the two are to different parts of whichever elements they touch."""
         if self.subscripts and other.subscripts:
-            return not overlap(other.field - self.field, self.size, other.size)
+            sizes = self.size + self.spread, other.size + other.spread
+            return not overlap(other.field - self.field, *sizes)
         (mine, start), (theirs, end) = self.offset.residue, other.offset.residue
         if not (period := math.gcd(mine, theirs)):
             return not overlap(end - start, self.size, other.size)
@@ -129,7 +133,37 @@ class Accesses:
             offset = self._offset(pointer, array) or self.indices.inexact(pointer)
             subscripts, field = self.split(offset, array, size)
             is_certain = base_of(pointer) is array
-            yield Access(op, array, size, offset, subscripts, field, is_certain, checked, self)
+            found = Access(op, array, size, offset, subscripts, field, is_certain, checked, self)
+            yield found if subscripts or not is_certain else self._in_own_field(found)
+
+    def _in_own_field(self, access: Access) -> Access:
+        """Find the subscripts of an item of a field with a shape, in the thread's own record.
+
+        Those say all that threads need to know. In a shared record, the item's index matters too.
+        """
+        argument, pointer = self.arguments.get(access.array), access.op.operands[0]
+        if not (argument and argument.input.itemsize > access.size and isinstance(pointer, Op)):
+            return access
+        form, outer, low, high = self.indices.form, forms.ZERO, 0, 0
+        bounds = self._ranges.operands(pointer)[1::2]
+        for (index, stride), ends in zip(address_terms(pointer), bounds, strict=True):
+            if isinstance(stride, Const):
+                reach = [end * stride.value for end in ends]
+                low, high = low + min(reach), high + max(reach)
+            elif form(stride).is_fixed:
+                outer += form(index) * form(stride)
+            else:
+                return access
+        subscripts, field = self.split(outer + low, access.array, access.size + high - low)
+        varying = [index.beyond(Scope.LAUNCH) for index in subscripts]
+        if not all(own.beyond(Scope.LAUNCH) in varying for own in self.indices.threads.indices):
+            return access
+        inner = access.offset - outer
+        return replace(access, subscripts=subscripts, field=field, spread=high - low, inner=inner)
+
+    @functools.cached_property
+    def _ranges(self) -> Ranges:
+        return Ranges(self.module)
 
     def element(self, op: Op) -> Any:
         """A key that is equal for two accesses if one thread makes them to the same place."""

@@ -118,7 +118,9 @@ class DependenceTester:
         if a.is_in_other_field(b) or self._is_own(dependence):
             return feasibility.NO
         indices = ((x - x.constant_term, y - x.constant_term) for x, y in dependence.indices)
-        key = (*indices, a.size, b.size, a.domain, b.domain, dependence.shared, dependence.known)
+        inner = (a.inner, a.field, b.inner, b.field) if a.spread or b.spread else ()
+        shared, known = dependence.shared, dependence.known
+        key = (*indices, inner, a.size, b.size, a.domain, b.domain, shared, known)
         if key not in self._answers:
             self.budget -= 1
             is_spent = self.budget < 0
@@ -147,6 +149,11 @@ class DependenceTester:
         a, b, second = dependence.first, dependence.second, self.pairs.second
         if dependence.is_by_axis:
             same = [forms.equal(x, second(y)) for x, y in dependence.indices]
+            if a.spread or b.spread:
+                mine, theirs = (x.inner if x.spread else forms.number(x.field) for x in (a, b))
+                assert mine is not None and theirs is not None
+                gap = second(theirs) - mine
+                same += [forms.below(gap, a.size), forms.below(-gap, b.size)]
         else:
             gap = second(b.offset) - a.offset
             same = [forms.below(gap, a.size), forms.below(-gap, b.size)]

@@ -54,6 +54,8 @@ class Assignments:
         stores = [a for a in self._accesses_of(passed) if a.writes and a.array in targets]
         loads = [a for a in self._accesses_of(plain) if not a.writes and a.array in sources]
         for store, load in product(stores, loads):
+            if store.array is load.array and store.is_in_other_field(load):
+                continue
             if (is_later := self._is_later(load, store, test)) != forms.FALSE:
                 yield Dependence(store, load, Scope.LAUNCH, is_later)
 

@@ -33,6 +33,7 @@ def find_segments(
         if isinstance(variable.value, Op) and variable.value.code is ops.LOAD
         for found in accesses.of[variable.value]
         if found.is_certain and found.subscripts and found.array not in accesses.numbering.written
+        if not found.spread
         if _is_known_at_entry(accesses, found.op.operands[0]) and _has_unit_steps(accesses, found)
     }
     for (low, start), (high, stop) in permutations(loaded.items(), 2):

@@ -66,7 +66,7 @@ def misaligned_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
 def _low_bits(access: Access) -> forms.Form:
     """All that is added to make its address, or-ed together, but for multiples of its size."""
     form = access.source.indices.form
-    if access.subscripts:
+    if access.subscripts and not access.spread:
         strides = access.source.arguments[access.array].strides
         parts = [*map(form, strides), forms.number(access.field)]
     else:

@@ -45,7 +45,7 @@ def summarise(
 
 def _summary(members: list[Access], *, exactly: bool) -> Access | None:
     offsets, first = dict.fromkeys(access.offset for access in members), members[0]
-    if len(offsets) <= _FEW:
+    if len(offsets) <= _FEW or any(access.spread for access in members):
         return None
     offset, points = first.offset, 1
     for key in dict.fromkeys(key for one in offsets for key in one.terms):
