@@ -16,6 +16,7 @@ from lanewise.library.arrays.reductions import (
     argmin,
     count_nonzero,
     extreme,
+    fold,
     prod,
     sum_,
 )
@@ -50,20 +51,20 @@ def nancumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return cumprod(_replaced(a, 1), axis, dtype)
 
 
-def _lesser_number(x: Any, y: Any) -> Any:
-    return x if less(x, y) | is_nan(y) else y
+def _least(a: Any, start: Any) -> Any:
+    return fold(lambda x, y: x if less(x, y) | is_nan(y) else y, a, start)
 
 
-def _greater_number(x: Any, y: Any) -> Any:
-    return x if less(y, x) | is_nan(y) else y
+def _greatest(a: Any, start: Any) -> Any:
+    return fold(lambda x, y: x if less(y, x) | is_nan(y) else y, a, start)
 
 
 def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
-    return extreme(_lesser_number, "minimum", a, axis, keepdims, initial)
+    return extreme(_least, "minimum", a, axis, keepdims, initial)
 
 
 def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
-    return extreme(_greater_number, "maximum", a, axis, keepdims, initial)
+    return extreme(_greatest, "maximum", a, axis, keepdims, initial)
 
 
 def _with_numbers(a: Any, axis: Any, value: float) -> Any:

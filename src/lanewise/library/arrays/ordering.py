@@ -19,6 +19,10 @@ def less(x: Any, y: Any) -> Any:
     return x < y
 
 
+def greater(x: Any, y: Any) -> Any:
+    return less(y, x)
+
+
 def sorts_before(x: Any, y: Any) -> Any:
     if isinstance(x, np.complexfloating):
         rank, other = _nan_rank(x), _nan_rank(y)

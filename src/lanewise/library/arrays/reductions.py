@@ -7,8 +7,8 @@ import numpy as np
 
 from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
 from lanewise.library.arrays.axes import axis_number, reduced, reduced_size
-from lanewise.library.arrays.dtypes import given_or, reduction_type
-from lanewise.library.arrays.ordering import greater_of, is_nan, less, lesser_of
+from lanewise.library.arrays.dtypes import given_or, is_kind, reduction_type
+from lanewise.library.arrays.ordering import greater, greater_of, is_nan, less, lesser_of
 from lanewise.library.arrays.primitives import as_array, converted
 from lanewise.library.arrays.summation import inner_axes, product, total
 
@@ -47,23 +47,42 @@ def require_elements(a: Any, axis: Any, name: str) -> None:
 
 
 def extreme(
-    choose: Callable[[Any, Any], Any], name: str, a: Any, axis: Any, keepdims: Any, initial: Any
+    find: Callable[[Any, Any], Any], name: str, a: Any, axis: Any, keepdims: Any, initial: Any
 ) -> Any:
-    """Reduce by a function that gives one of its operands, so may meet the first element twice."""
+    """Reduce by `find(part, start)`, which chooses an element, so may meet the first one twice."""
     a = as_array(a)
     if initial is not None:
         start = as_array(initial, a.dtype)[()]
-        return reduced(lambda part: fold(choose, part, start), a, axis, keepdims)
+        return reduced(lambda part: find(part, start), a, axis, keepdims)
     require_elements(a, axis, name)
-    return reduced(lambda part: fold(choose, part, part[(0,) * part.ndim]), a, axis, keepdims)
+    return reduced(lambda part: find(part, part[(0,) * part.ndim]), a, axis, keepdims)
+
+
+def _extreme_float(beats: Callable[[Any, Any], Any], a: Any, best: Any) -> Any:
+    """Keep NaN aside, so that what each step waits for is one instruction."""
+    nan = best
+    for index in np.ndindex(a.shape):
+        x = a[index]
+        best, nan = best if beats(best, x) else x, x if is_nan(x) else nan
+    return nan if is_nan(nan) else best
+
+
+def _least(a: Any, start: Any) -> Any:
+    return _extreme_float(less, a, start) if is_kind(a.dtype, "f") else fold(lesser_of, a, start)
+
+
+def _greatest(a: Any, start: Any) -> Any:
+    if is_kind(a.dtype, "f"):
+        return _extreme_float(greater, a, start)
+    return fold(greater_of, a, start)
 
 
 def min_(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
-    return extreme(lesser_of, "minimum", a, axis, keepdims, initial)
+    return extreme(_least, "minimum", a, axis, keepdims, initial)
 
 
 def max_(a: Any, axis: Any = None, *, keepdims: Any = False, initial: Any = None) -> Any:
-    return extreme(greater_of, "maximum", a, axis, keepdims, initial)
+    return extreme(_greatest, "maximum", a, axis, keepdims, initial)
 
 
 amin, amax = min_, max_
@@ -108,7 +127,7 @@ def argmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 
 def argmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _positions(lambda x, y: less(y, x), "argmax", a, axis, keepdims)
+    return _positions(greater, "argmax", a, axis, keepdims)
 
 
 def _truths(a: Any) -> Any:

@@ -90,16 +90,32 @@ def _sum_of_run(a: Any, width: int, start: int, size: int, index: Any) -> Any:
     if size >= width:
         sums = (result,) * width
         for first in range(start, whole, width):
-            # The sums take turns at the front, so the operand is written out once. Unrolling this
-            # loop removes the moves.
-            for k in range(width):
-                item, index = _next(a, first + k, index)
-                sums = (*sums[1:], sums[0] + item)
+            if a.ndim == 1:
+                sums = _add_each(sums, a, first)
+            elif index[-1] + width <= a.shape[-1]:  # neighbours in a row can be loaded together
+                sums = _add_each(sums, a[index[:-1]], index[-1])
+                index = _stepped((*index[:-1], index[-1] + width - 1), a.shape)
+            else:
+                for _ in range(width):
+                    sums, index = _rotated(sums, a[index]), _stepped(index, a.shape)
         result = _tree(sums)
     for position in range(whole, start + size):
-        item, index = _next(a, position, index)
-        result += item
+        if a.ndim == 1:
+            result += a[position]
+        else:
+            result, index = result + a[index], _stepped(index, a.shape)
     return result, index
+
+
+def _add_each(sums: Any, line: Any, first: int) -> Any:
+    for k in range(len(sums)):
+        sums = _rotated(sums, line[first + k])
+    return sums
+
+
+def _rotated(sums: Any, item: Any) -> Any:
+    """Add to the first sum and make it the last, so a loop can do each. Unrolled, none moves."""
+    return (*sums[1:], sums[0] + item)
 
 
 def _tree(items: Any) -> Any:
@@ -107,14 +123,8 @@ def _tree(items: Any) -> Any:
     return _tree(items[:half]) + _tree(items[half:]) if half else items[0]
 
 
-def _next(a: Any, position: int, index: Any) -> Any:
-    """Read elements in row-major order. With several axes, stepping `index` saves a division."""
-    if a.ndim == 1:
-        return a[position], index
-    return a[index], _stepped(index, a.shape)
-
-
 def _stepped(index: Any, shape: Any) -> Any:
+    """Give the next index in row-major order, which is cheaper than dividing a position."""
     if len(index) == 1:
         return (index[0] + 1,)
     if index[-1] + 1 < shape[-1]:
