@@ -26,7 +26,7 @@ from lanewise.frontend import (
     subclasses,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import literals, ufuncs
+from lanewise.frontend.arrays import literals, ufuncs, vectors
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import lists, pools, storage
 from lanewise.frontend.operator_table import CODES, SYMBOLS
@@ -135,6 +135,8 @@ def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
     a, b = byte_strings.alike([a, b])
+    if isinstance(b, Shaped) and vectors.is_componentwise(a) and name in ("eq", "ne"):
+        a, b = b, a  # the vector declines, so Python asks the array
     if isinstance(a, Shaped) or (isinstance(b, Shaped) and not isinstance(a, Struct)):
         return ufuncs.operator(frame, name, a, b)
     x, y = _as_static(a), _as_static(b)

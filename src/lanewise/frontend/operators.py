@@ -12,7 +12,7 @@ from lanewise.frontend import (
     subclasses,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation, ufuncs
+from lanewise.frontend.arrays import allocation, ufuncs, vectors
 from lanewise.frontend.context import MAX_OPERATIONS, Frame
 from lanewise.frontend.heap import lists, storage
 from lanewise.frontend.operator_table import SYMBOLS
@@ -34,7 +34,7 @@ def by_method(frame: Frame, name: str, a: Val, b: Val) -> Val | None:
     """`a.__name__(b)` or `b.__rname__(a)` in Python's order, if a class overrides one."""
     forward, reflected = f"__{name}__", f"__r{name}__"
     if isinstance(a, Shaped):
-        return None
+        return protocols.try_method(frame, b, reflected, a) if vectors.takes_arrays(b) else None
     has_reflected = protocols.overrides(frame, b, reflected)
     has_reflected = has_reflected and protocols.class_of(frame, a) != protocols.class_of(frame, b)
     if has_reflected and subclasses.right_goes_first(frame, a, b):

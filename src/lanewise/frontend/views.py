@@ -9,7 +9,8 @@ import numpy as np
 
 from lanewise.capture.arrays import is_opaque
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import kinds, protocols
+from lanewise.frontend import kinds
+from lanewise.frontend.arrays import vectors
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
@@ -97,7 +98,7 @@ class Selection(NamedTuple):
 
 def select(frame: Frame, array: Shaped, key: Val) -> Selection:
     """Work out, and check, a key of integers, slices, `None` and `...`."""
-    keys = [*key.parts] if protocols.is_tuple(key) else [key]
+    keys = vectors.key_items(key)
     used = sum(not is_static(k, None) and not is_static(k, ...) for k in keys)
     if used > array.rank:
         raise frame.error(f"{used} indices are too many for {array.describe()}")

@@ -61,7 +61,8 @@ def struct(cls: type[T]) -> type[T]:
         made.__post_init__ = __post_init__
     vars(__init__)["__lw_generated__"] = assign
     made.__init__ = __init__
-    made.__array_ufunc__ = None  # so that `np.float32(2) * p` calls p.__rmul__
+    if default_element(cls) is None:  # vectors and matrices work with ufuncs
+        made.__array_ufunc__ = None  # so that `np.float32(2) * p` calls p.__rmul__
     return cls
 
 

@@ -21,14 +21,30 @@ else:
     Element = TypeVar("Element")
 
 Scalar: TypeAlias = complex | np.generic
+Items: TypeAlias = tuple[Any, ...] | list[Any] | np.ndarray[Any, Any]
+Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 Operation: TypeAlias = Callable[[Any, Any], Any]
 
 SCALARS = (int, float, complex, np.generic)
+# By the ufunc that NumPy calls for an operator, the method that the right operand has for it.
+_REFLECTED = {
+    **{np.add: "radd", np.subtract: "rsub", np.multiply: "rmul", np.divide: "rtruediv"},
+    **{np.floor_divide: "rfloordiv", np.remainder: "rmod", np.power: "rpow", np.matmul: "rmatmul"},
+    **{np.bitwise_and: "rand", np.bitwise_or: "ror", np.bitwise_xor: "rxor"},
+    **{np.left_shift: "rlshift", np.right_shift: "rrshift", np.divmod: "rdivmod"},
+    **{np.less: "gt", np.less_equal: "ge", np.greater: "lt", np.greater_equal: "le"},
+    **{np.equal: "eq", np.not_equal: "ne"},
+}
 
 
 def is_scalar(value: object) -> bool:
     """Whether it is a number. A host array's vector is an `np.generic`, but is no number."""
     return isinstance(value, SCALARS) and not isinstance(value, np.void)
+
+
+def is_display(value: object) -> bool:
+    """Whether it is a plain tuple or list. A subclass may have operators of its own."""
+    return isinstance(value, tuple | list) and type(value) in (tuple, list)
 
 
 def promote(*values: Any) -> tuple[Any, ...]:
@@ -42,7 +58,7 @@ def promote(*values: Any) -> tuple[Any, ...]:
 
 
 def _floating(operation: Operation, a: Any, b: Any) -> Any:
-    """Divide, giving infinity or NaN where Python's floats would raise on a zero divisor."""
+    """Give infinity or NaN where Python's floats would raise, or turn complex."""
     if type(a) in (int, float) and type(b) in (int, float) and float in (type(a), type(b)):
         return float(operation(np.float64(a), np.float64(b)))
     return operation(a, b)
@@ -60,6 +76,10 @@ def _remainder(a: Any, b: Any) -> Any:
     return _floating(operator.mod, a, b)
 
 
+def _power(a: Any, b: Any) -> Any:
+    return _floating(operator.pow, a, b)
+
+
 class Typed(GenericAlias):
     """A class with its element type, such as `lw.vec3[lw.f64]`. A call converts the components."""
 
@@ -74,7 +94,7 @@ class Typed(GenericAlias):
 
 
 class Componentwise:
-    """Operators between two values of one class, or between one and a scalar."""
+    """Operators by component, with another of the class, a scalar, a tuple or an array."""
 
     __lw_default_element__ = np.float32
 
@@ -92,8 +112,34 @@ class Componentwise:
         """Apply `operation` to each pair of fields, or return `NotImplemented`."""
         raise NotImplementedError
 
+    def _like(self, other: Any) -> Any:
+        """Convert an array, a tuple or a list to this class. Anything else is kept."""
+        cls: Any = type(self)
+        return cls(other) if is_display(other) or isinstance(other, np.ndarray) else other
+
+    def _combine_items(self, operation: Operation, other: Any) -> Any:
+        """Go on where `other` is not of this class. An array is left to `__array_ufunc__`."""
+        return self._combine(operation, self._like(other)) if is_display(other) else NotImplemented
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if any(
+            isinstance(x, Componentwise) for x in (*options.get("out", ()), options.get("where"))
+        ):
+            return NotImplemented
+        if method != "__call__":
+            arrays = (vector_ufuncs.as_operand(x, *operands) for x in operands)
+            return getattr(ufunc, method)(*arrays, **options)
+        left = operands[0]
+        if isinstance(left, np.ndarray | np.generic) and not options:
+            # NumPy makes an array of a scalar that it compares.
+            given = left[()] if left.ndim == 0 and isinstance(left, np.ndarray) else left
+            reflected = getattr(self, f"__{_REFLECTED.get(ufunc)}__", None)
+            if reflected and (result := reflected(given)) is not NotImplemented:
+                return result
+        return vector_ufuncs.apply(ufunc, *operands, **options)
+
     def _require(self, operation: Operation, other: Any) -> Self:
-        result = self._combine(operation, other)
+        result = self._combine(operation, self._like(other))
         if result is NotImplemented:
             raise TypeError("the argument must be a number, or a vector or matrix of the same size")
         return result
@@ -107,38 +153,150 @@ class Componentwise:
     def __abs__(self) -> Self:
         return self._map(abs)
 
-    def __add__(self, other: Self | Scalar) -> Self:
+    def __invert__(self) -> Self:
+        return self._map(operator.invert)
+
+    def __add__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(operator.add, other)
 
-    def __sub__(self, other: Self | Scalar) -> Self:
+    def __sub__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(operator.sub, other)
 
-    def __mul__(self, other: Self | Scalar) -> Self:
+    def __mul__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(operator.mul, other)
 
-    def __truediv__(self, other: Self | Scalar) -> Self:
+    def __truediv__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(quotient, other)
 
-    def __floordiv__(self, other: Self | Scalar) -> Self:
+    def __floordiv__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(_floor_quotient, other)
 
-    def __mod__(self, other: Self | Scalar) -> Self:
+    def __mod__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(_remainder, other)
 
-    def __radd__(self, other: Scalar) -> Self:
+    def __pow__(self, other: Self | Scalar | Items) -> Self:
+        return self._combine(_power, other)
+
+    def __and__(self, other: Self | Scalar | Items) -> Self:
+        return self._combine(operator.and_, other)
+
+    def __or__(self, other: Self | Scalar | Items) -> Self:
+        return self._combine(operator.or_, other)
+
+    def __xor__(self, other: Self | Scalar | Items) -> Self:
+        return self._combine(operator.xor, other)
+
+    def __lshift__(self, other: Self | Scalar | Items) -> Self:
+        return self._combine(operator.lshift, other)
+
+    def __rshift__(self, other: Self | Scalar | Items) -> Self:
+        return self._combine(operator.rshift, other)
+
+    def __radd__(self, other: Scalar | Items) -> Self:
         return self._combine(operator.add, other)
 
-    def __rsub__(self, other: Scalar) -> Self:
+    def __rsub__(self, other: Scalar | Items) -> Self:
         return self._combine(lambda mine, theirs: theirs - mine, other)
 
-    def __rmul__(self, other: Scalar) -> Self:
+    def __rmul__(self, other: Scalar | Items) -> Self:
         return self._combine(operator.mul, other)
 
-    def __rtruediv__(self, other: Scalar) -> Self:
+    def __rtruediv__(self, other: Scalar | Items) -> Self:
         return self._combine(lambda mine, theirs: quotient(theirs, mine), other)
 
-    def __rfloordiv__(self, other: Scalar) -> Self:
+    def __rfloordiv__(self, other: Scalar | Items) -> Self:
         return self._combine(lambda mine, theirs: _floor_quotient(theirs, mine), other)
 
-    def __rmod__(self, other: Scalar) -> Self:
+    def __rmod__(self, other: Scalar | Items) -> Self:
         return self._combine(lambda mine, theirs: _remainder(theirs, mine), other)
+
+    def __rpow__(self, other: Scalar | Items) -> Self:
+        return self._combine(lambda mine, theirs: _power(theirs, mine), other)
+
+    def __rand__(self, other: Scalar | Items) -> Self:
+        return self._combine(operator.and_, other)
+
+    def __ror__(self, other: Scalar | Items) -> Self:
+        return self._combine(operator.or_, other)
+
+    def __rxor__(self, other: Scalar | Items) -> Self:
+        return self._combine(operator.xor, other)
+
+    def __rlshift__(self, other: Scalar | Items) -> Self:
+        return self._combine(lambda mine, theirs: theirs << mine, other)
+
+    def __rrshift__(self, other: Scalar | Items) -> Self:
+        return self._combine(lambda mine, theirs: theirs >> mine, other)
+
+    def _compare(self, ufunc: Any, other: Any) -> Any:
+        is_known = isinstance(other, Componentwise | np.ndarray) or is_scalar(other)
+        return ufunc(self, other) if is_known or is_display(other) else NotImplemented
+
+    def __lt__(self, other: Self | Scalar | Items) -> Mask:
+        mask: Mask = self._compare(np.less, other)
+        return mask
+
+    def __le__(self, other: Self | Scalar | Items) -> Mask:
+        mask: Mask = self._compare(np.less_equal, other)
+        return mask
+
+    def __gt__(self, other: Self | Scalar | Items) -> Mask:
+        mask: Mask = self._compare(np.greater, other)
+        return mask
+
+    def __ge__(self, other: Self | Scalar | Items) -> Mask:
+        mask: Mask = self._compare(np.greater_equal, other)
+        return mask
+
+    def sum(self, *args: Any, **options: Any) -> Any:
+        """The sum of the components, as for an array."""
+        return np.asarray(self).sum(*args, **options)
+
+    def prod(self, *args: Any, **options: Any) -> Any:
+        """The product of the components, as for an array."""
+        return np.asarray(self).prod(*args, **options)
+
+    def mean(self, *args: Any, **options: Any) -> Any:
+        """The mean of the components, as for an array."""
+        return np.asarray(self).mean(*args, **options)
+
+    def argmin(self, *args: Any, **options: Any) -> Any:
+        """Where the smallest component is, as for an array."""
+        return np.asarray(self).argmin(*args, **options)
+
+    def argmax(self, *args: Any, **options: Any) -> Any:
+        """Where the largest component is, as for an array."""
+        return np.asarray(self).argmax(*args, **options)
+
+    def any(self, *args: Any, **options: Any) -> Any:
+        """Whether any component is not zero, as for an array."""
+        return np.asarray(self).any(*args, **options)
+
+    def all(self, *args: Any, **options: Any) -> Any:
+        """Whether no component is zero, as for an array."""
+        return np.asarray(self).all(*args, **options)
+
+    def clip(
+        self,
+        a_min: Any = None,
+        a_max: Any = None,
+        out: Any = None,
+        *,
+        min: Any = None,
+        max: Any = None,
+    ) -> Any:
+        """Each component, kept between two bounds as by `np.clip`."""
+        low, high = a_min if min is None else min, a_max if max is None else max
+        return _given_to(out, vector_ufuncs.on_components(np.clip, self, low, high))
+
+    def round(self, decimals: int = 0, out: Any = None) -> Any:
+        """Each component, rounded as by `np.round`."""
+        return _given_to(out, self._map(lambda part: np.round(part, decimals)))
+
+
+def _given_to(out: Any, result: Any) -> Any:
+    return result if out is None else np.positive(result, out=out)
+
+
+# Last, because it works on the class above.
+from lanewise.library import vector_ufuncs  # noqa: E402

@@ -7,12 +7,15 @@ or one 2-D array, tuple of rows or matrix. `*` is componentwise and `@` is the m
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, Self, SupportsIndex, TypeVar, overload
 
+import numpy as np
+
 from lanewise.language.semantics import VECTORS as __lw_semantics__
 from lanewise.language.structs import struct
 from lanewise.library.componentwise import (
     SCALARS,
     Componentwise,
     Element,
+    Items,
     Operation,
     Scalar,
     is_scalar,
@@ -68,7 +71,7 @@ class Matrix(Componentwise, Generic[Row, Element]):
             return type(self)(*(f(mine, theirs) for mine, theirs in zip(self, other, strict=True)))
         if isinstance(other, SCALARS):
             return type(self)(*(f(row, other) for row in self))
-        return NotImplemented
+        return self._combine_items(f, other)
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> Row: ...
@@ -85,6 +88,8 @@ class Matrix(Componentwise, Generic[Row, Element]):
     def __matmul__(self, other: Self) -> Self: ...
     @overload
     def __matmul__(self, other: Row) -> Row: ...
+    @overload
+    def __matmul__(self, other: np.ndarray[Any, Any]) -> Any: ...
     def __matmul__(self, other: Any) -> Any:
         if isinstance(other, type(self)):
             return self._map(other.__rmatmul__)
@@ -114,9 +119,13 @@ class Matrix(Componentwise, Generic[Row, Element]):
     @overload
     def min(self) -> Element: ...
     @overload
-    def min(self, other: Self | Scalar) -> Self: ...
-    def min(self, other: Any = None) -> Any:
+    def min(self, other: Self | Scalar | Items) -> Self: ...
+    @overload
+    def min(self, *, axis: Any, **options: Any) -> Any: ...
+    def min(self, other: Any = None, **options: Any) -> Any:
         """The smallest component or, given a matrix or a number, the smaller of each pair."""
+        if other is None and len(options) > 0:  # as `np.min` calls it
+            return np.asarray(self).min(**options)
         if other is None:
             return min(row.min() for row in self)
         return self._require(Vector.min, other)
@@ -124,9 +133,13 @@ class Matrix(Componentwise, Generic[Row, Element]):
     @overload
     def max(self) -> Element: ...
     @overload
-    def max(self, other: Self | Scalar) -> Self: ...
-    def max(self, other: Any = None) -> Any:
+    def max(self, other: Self | Scalar | Items) -> Self: ...
+    @overload
+    def max(self, *, axis: Any, **options: Any) -> Any: ...
+    def max(self, other: Any = None, **options: Any) -> Any:
         """The largest component or, given a matrix or a number, the larger of each pair."""
+        if other is None and len(options) > 0:  # as `np.max` calls it
+            return np.asarray(self).max(**options)
         if other is None:
             return max(row.max() for row in self)
         return self._require(Vector.max, other)

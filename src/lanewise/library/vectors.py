@@ -18,6 +18,7 @@ from lanewise.library.componentwise import (
     SCALARS,
     Componentwise,
     Element,
+    Items,
     Operation,
     Scalar,
     is_scalar,
@@ -42,11 +43,11 @@ class Vector(Componentwise, Generic[Element]):
     def __iter__(self) -> Iterator[Element]:
         raise NotImplementedError
 
-    def dot(self, other: Self) -> Element:
+    def dot(self, other: Self | Items) -> Element:
         """The sum of the products of the components."""
         raise NotImplementedError
 
-    def __matmul__(self, other: Self) -> Element:
+    def __matmul__(self, other: Self | Items) -> Element:
         if isinstance(other, type(self)):
             return self.dot(other)
         return NotImplemented
@@ -67,18 +68,26 @@ class Vector(Componentwise, Generic[Element]):
     @overload
     def min(self) -> Element: ...
     @overload
-    def min(self, other: Self | Scalar) -> Self: ...
-    def min(self, other: Any = None) -> Any:
+    def min(self, other: Self | Scalar | Items) -> Self: ...
+    @overload
+    def min(self, *, axis: Any, **options: Any) -> Any: ...
+    def min(self, other: Any = None, **options: Any) -> Any:
         """The smallest component or, given a vector or a number, the smaller of each pair."""
+        if other is None and len(options) > 0:  # as `np.min` calls it
+            return np.asarray(self).min(**options)
         components: Any = tuple(self)
         return min(components) if other is None else self._require(_smaller, other)
 
     @overload
     def max(self) -> Element: ...
     @overload
-    def max(self, other: Self | Scalar) -> Self: ...
-    def max(self, other: Any = None) -> Any:
+    def max(self, other: Self | Scalar | Items) -> Self: ...
+    @overload
+    def max(self, *, axis: Any, **options: Any) -> Any: ...
+    def max(self, other: Any = None, **options: Any) -> Any:
         """The largest component or, given a vector or a number, the larger of each pair."""
+        if other is None and len(options) > 0:  # as `np.max` calls it
+            return np.asarray(self).max(**options)
         components: Any = tuple(self)
         return max(components) if other is None else self._require(_larger, other)
 
@@ -119,26 +128,29 @@ class vec2(Vector[Element], Generic[Element]):
             return type(self)(f(self.x, other.x), f(self.y, other.y))
         if isinstance(other, SCALARS):
             return type(self)(f(self.x, other), f(self.y, other))
-        return NotImplemented
+        return self._combine_items(f, other)
 
-    def dot(self, other: Self) -> Element:
+    def dot(self, other: Self | Items) -> Element:
         """The sum of the products of the components."""
-        if not isinstance(other, vec2):
-            raise TypeError("vec2.dot needs another vec2")
+        b = other if isinstance(other, vec2) else self._like(other)
+        if not isinstance(b, vec2):
+            raise TypeError("vec2.dot needs another vec2, a row or a tuple")
         a: Any = self
-        total: Element = a.x * other.x + a.y * other.y
+        total: Element = a.x * b.x + a.y * b.y
         return total
 
-    def cross(self, other: Self) -> Element:
+    def cross(self, other: Self | Items) -> Element:
         """The signed area of the parallelogram: the `z` of the 3-D cross product."""
         a: Any = self
-        area: Element = a.x * other.y - a.y * other.x
+        b = self._like(other)
+        area: Element = a.x * b.y - a.y * b.x
         return area
 
-    def outer(self, other: Self) -> "matrices.mat2[Element]":
+    def outer(self, other: Self | Items) -> "matrices.mat2[Element]":
         """The matrix whose row `i` is `self[i] * other`."""
         a: Any = self
-        return matrices.mat2(other * a.x, other * a.y)
+        b = self._like(other)
+        return matrices.mat2(b * a.x, b * a.y)
 
 
 @struct
@@ -178,29 +190,32 @@ class vec3(Vector[Element], Generic[Element]):
             return type(self)(f(self.x, other.x), f(self.y, other.y), f(self.z, other.z))
         if isinstance(other, SCALARS):
             return type(self)(f(self.x, other), f(self.y, other), f(self.z, other))
-        return NotImplemented
+        return self._combine_items(f, other)
 
-    def dot(self, other: Self) -> Element:
+    def dot(self, other: Self | Items) -> Element:
         """The sum of the products of the components."""
-        if not isinstance(other, vec3):
-            raise TypeError("vec3.dot needs another vec3")
+        b = other if isinstance(other, vec3) else self._like(other)
+        if not isinstance(b, vec3):
+            raise TypeError("vec3.dot needs another vec3, a row or a tuple")
         a: Any = self
-        total: Element = a.x * other.x + a.y * other.y + a.z * other.z
+        total: Element = a.x * b.x + a.y * b.y + a.z * b.z
         return total
 
-    def cross(self, other: Self) -> Self:
+    def cross(self, other: Self | Items) -> Self:
         """The cross product, by the right-hand rule."""
         a: Any = self
+        b = self._like(other)
         return type(self)(
-            a.y * other.z - a.z * other.y,
-            a.z * other.x - a.x * other.z,
-            a.x * other.y - a.y * other.x,
+            a.y * b.z - a.z * b.y,
+            a.z * b.x - a.x * b.z,
+            a.x * b.y - a.y * b.x,
         )
 
-    def outer(self, other: Self) -> "matrices.mat3[Element]":
+    def outer(self, other: Self | Items) -> "matrices.mat3[Element]":
         """The matrix whose row `i` is `self[i] * other`."""
         a: Any = self
-        return matrices.mat3(other * a.x, other * a.y, other * a.z)
+        b = self._like(other)
+        return matrices.mat3(b * a.x, b * a.y, b * a.z)
 
 
 @struct
@@ -245,20 +260,22 @@ class vec4(Vector[Element], Generic[Element]):
             return type(self)(
                 f(self.x, other), f(self.y, other), f(self.z, other), f(self.w, other)
             )
-        return NotImplemented
+        return self._combine_items(f, other)
 
-    def dot(self, other: Self) -> Element:
+    def dot(self, other: Self | Items) -> Element:
         """The sum of the products of the components."""
-        if not isinstance(other, vec4):
-            raise TypeError("vec4.dot needs another vec4")
+        b = other if isinstance(other, vec4) else self._like(other)
+        if not isinstance(b, vec4):
+            raise TypeError("vec4.dot needs another vec4, a row or a tuple")
         a: Any = self
-        total: Element = a.x * other.x + a.y * other.y + a.z * other.z + a.w * other.w
+        total: Element = a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w
         return total
 
-    def outer(self, other: Self) -> "matrices.mat4[Element]":
+    def outer(self, other: Self | Items) -> "matrices.mat4[Element]":
         """The matrix whose row `i` is `self[i] * other`."""
         a: Any = self
-        return matrices.mat4(other * a.x, other * a.y, other * a.z, other * a.w)
+        b = self._like(other)
+        return matrices.mat4(b * a.x, b * a.y, b * a.z, b * a.w)
 
 
 # Last, because matrices are made of vectors.

@@ -11,7 +11,15 @@ import numpy as np
 
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import calls
-from lanewise.frontend.arrays import advice, arguments, compile_time, literals, meanings, ufuncs
+from lanewise.frontend.arrays import (
+    advice,
+    arguments,
+    compile_time,
+    literals,
+    meanings,
+    ufuncs,
+    vectors,
+)
 from lanewise.frontend.arrays.arguments import Callee
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts, registry
@@ -41,6 +49,8 @@ def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Va
             return None
         own = Callee(advice.spelt(callee), callee, table.ufunc_method(callee.__name__), 1)
         return _enter(frame, own, [Static(ufunc), *args], kwargs)
+    if (result := vectors.call(frame, callee, args, kwargs)) is not None:
+        return result
     name = _names().get(callee)
     if name is None and not isinstance(callee, np.ufunc):
         return None

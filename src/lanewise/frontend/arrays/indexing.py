@@ -4,9 +4,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lanewise.frontend import calls, elements, merging, protocols, views
+from lanewise.frontend import calls, elements, merging, views
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation, assignment, broadcasting, lazy, literals, ufuncs
+from lanewise.frontend.arrays import (
+    allocation,
+    assignment,
+    broadcasting,
+    lazy,
+    literals,
+    ufuncs,
+    vectors,
+)
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
@@ -34,16 +42,12 @@ _WHOLE = Slice([NONE] * 3)
 _MISFIT = "a value of shape {} could not be broadcast to the indexing result of shape {}"
 
 
-def _keys(key: Val) -> Sequence[Val]:
-    return key.parts if protocols.is_tuple(key) else [key]
-
-
 def _operands(frame: Frame, key: Val) -> list[Val]:
-    return [literals.operand(frame, item) for item in _keys(key)]
+    return [literals.operand(frame, item) for item in vectors.key_items(key)]
 
 
 def is_advanced(frame: Frame, key: Val) -> bool:
-    return any(literals.has_axes(frame, item) for item in _keys(key))
+    return any(literals.has_axes(frame, item) for item in vectors.key_items(key))
 
 
 def _is_mask(key: Val) -> bool:
@@ -199,7 +203,9 @@ def _flat_position(frame: Frame, array: Shaped, *items: Val) -> Val:
 
 def update_each(frame: Frame, ufunc: Static, array: Array, key: Val, operand: Val | None) -> None:
     """`ufunc.at(array, key, operand)`, which updates an element each time that the key names it."""
-    keys = [literals.as_array(frame, k) if isinstance(k, Number) else k for k in _keys(key)]
+    keys = [
+        literals.as_array(frame, k) if isinstance(k, Number) else k for k in vectors.key_items(key)
+    ]
     if not any(literals.is_array_like(frame, k) for k in keys):
         array, keys = views.index(frame, array, NONE), [literals.as_array(frame, number(0)), *keys]
 

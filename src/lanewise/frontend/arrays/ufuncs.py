@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing
 from lanewise.frontend import calls, kinds, promotions, protocols
-from lanewise.frontend.arrays import assignment, broadcasting, lazy, literals, meanings
+from lanewise.frontend.arrays import assignment, broadcasting, lazy, literals, meanings, vectors
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
@@ -57,6 +57,8 @@ def _require_numpy(frame: Frame, name: str, operands: Sequence[Val]) -> None:
 def update(frame: Frame, name: str, target: Array, value: Val, where: Val = EVERYWHERE) -> None:
     """`target += value` and the like."""
     _require_numpy(frame, name, [target, value])
+    if vectors.is_componentwise(value):
+        value = calls.call_library(frame, "vector_ufuncs", "as_operand", value, target)
     if (ufunc := _UFUNCS[name]) is None:
         calls.call(frame, Static(np.matmul), [target, value, target])
     else:
