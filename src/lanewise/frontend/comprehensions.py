@@ -6,7 +6,7 @@ function such as `sum` consumes there.
 
 import ast
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from lanewise.frontend import (
     closures,
@@ -24,7 +24,7 @@ from lanewise.frontend.scopes import bound_names
 from lanewise.frontend.values import Handle, Val
 from lanewise.ir.nodes import Const, Value, i64
 
-Comprehension = ast.ListComp | ast.GeneratorExp
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp
 Consume = Callable[[Val], None]
 
 # A list is held, and its loop unrolled, up to so many items, and so many with those around it.
@@ -150,9 +150,16 @@ def generate(
     loop(node.generators, source)
 
 
-def list_comprehension(frame: Frame, node: ast.ListComp) -> Val:
+def listed(frame: Frame, node: ast.ListComp | ast.SetComp | ast.DictComp) -> Val:
+    """Make the list of a comprehension's items. Those of a dictionary are pairs."""
     source = expressions.iterable(frame, node.generators[0].iter)
-    return _comprehended(frame, node, source)
+    return _comprehended(frame, _of_pairs(node) if isinstance(node, ast.DictComp) else node, source)
+
+
+@lru_cache(maxsize=1024)
+def _of_pairs(node: ast.DictComp) -> ast.ListComp:
+    pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node.value)
+    return ast.copy_location(ast.ListComp(pair, node.generators), node)
 
 
 def _comprehended(frame: Frame, node: Comprehension, source: Val) -> Handle:

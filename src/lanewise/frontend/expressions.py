@@ -35,6 +35,7 @@ from lanewise.frontend.values import (
     Number,
     Place,
     Shaped,
+    Static,
     Tuple,
     Val,
     boolean,
@@ -44,10 +45,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 
 _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
-    ast.Dict: ("dictionaries", "Use a struct for named values, or an array for a table."),
-    ast.DictComp: ("dictionaries", "Use a struct for named values, or an array for a table."),
-    ast.Set: ("sets", "Use a tuple."),
-    ast.SetComp: ("sets", "Use a tuple."),
     ast.YieldFrom: ("the value of `yield from`", "Make it a statement of its own."),
 }
 
@@ -208,7 +205,7 @@ def _tuple(frame: Frame, node: Any) -> Val:
     return Tuple(_unpack(frame, node.elts))
 
 
-def _list(frame: Frame, node: ast.List) -> Val:
+def _list(frame: Frame, node: ast.List | ast.Set) -> Val:
     stars = [k for k, item in enumerate(node.elts) if isinstance(item, ast.Starred)]
     first = min(stars, default=len(node.elts))
     made = storage.make(frame, _unpack(frame, node.elts[:first]))
@@ -217,6 +214,20 @@ def _list(frame: Frame, node: ast.List) -> Val:
             lists.extend(frame, made, evaluate(frame, item.value))
         else:
             storage.append(frame, made, operand(frame, item))
+    return made
+
+
+def _converted(frame: Frame, cls: type, *args: Val) -> Val:
+    return frame.rules.call(frame, Static(cls), args, {}) or calls.call(frame, Static(cls), args)
+
+
+def _dict(frame: Frame, node: ast.Dict) -> Val:
+    made = _converted(frame, dict)
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            calls.call(frame, attributes.attribute(frame, made, "update"), [evaluate(frame, value)])
+        else:
+            subscripts.assign(frame, made, evaluate(frame, key), evaluate(frame, value))
     return made
 
 
@@ -280,7 +291,11 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
     ast.Subscript: _subscript,
     ast.Tuple: _tuple,
     ast.List: _list,
-    ast.ListComp: lambda frame, node: comprehensions.list_comprehension(frame, node),
+    ast.Set: lambda frame, node: _converted(frame, set, _list(frame, node)),
+    ast.Dict: _dict,
+    ast.SetComp: lambda frame, node: _converted(frame, set, comprehensions.listed(frame, node)),
+    ast.DictComp: lambda frame, node: _converted(frame, dict, comprehensions.listed(frame, node)),
+    ast.ListComp: lambda frame, node: comprehensions.listed(frame, node),
     ast.GeneratorExp: lambda frame, node: generators.expression(frame, node),
     ast.Yield: lambda frame, node: generators.yield_(frame, node),
     ast.UnaryOp: _unary,

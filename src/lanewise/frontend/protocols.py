@@ -100,7 +100,7 @@ def _unknown_class(frame: Frame, value: Val) -> CompileError:
 
 
 def _possible_classes(frame: Frame, value: Val) -> list[Static]:
-    cls = class_of(frame, value)
+    cls = value.shown_class if isinstance(value, Handle) else class_of(frame, value)
     if isinstance(value, Partial):
         return [*map(Static, _BOUND)]
     if isinstance(value, Array) and value.tag.indexing is Indexing.PYTHON:

@@ -186,8 +186,14 @@ class Handle(Composite):
     def cls(self) -> Static:
         return self.tag.cls
 
+    @property
+    def shown_class(self) -> Static:
+        """Its class in Python, for which one of the library's may stand."""
+        shown = vars(self.cls.obj).get("__lw_class__")
+        return Static(shown) if shown else self.cls
+
     def describe(self) -> str:
-        return f"a {self.cls.obj.__name__}"
+        return f"a {self.shown_class.obj.__name__}"
 
 
 class StructTag(NamedTuple):

@@ -31,10 +31,9 @@ PLACE, HEADS, DATA = "#place", "#heads", "#data"
 
 
 class Pool:
-    """Stands for the class of a pool."""
+    """The class of a pool."""
 
-
-Pool.__name__ = "list"  # which is all that a user sees of it
+    __lw_class__ = list  # which is all that a user sees of it
 
 
 class Location(NamedTuple):

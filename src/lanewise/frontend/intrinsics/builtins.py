@@ -25,6 +25,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import indexing
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, storage
+from lanewise.frontend.intrinsics import tables
 from lanewise.frontend.intrinsics.registry import intrinsic, of_arity
 from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
 from lanewise.frontend.scopes import parameter_names
@@ -220,6 +221,7 @@ def _setattr(frame: Frame, target: Val, name: Val, value: Val, /) -> Val:
 
 @intrinsic(sum)
 def _sum(frame: Frame, items: Val, /, start: Val = _ZERO) -> Val:
+    items = tables.unordered(frame, items)
     return iteration.fold(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
 
 
@@ -228,7 +230,7 @@ def _quantifier(stop_at: bool, frame: Frame, items: Val, /) -> Val:
         holds = conv.truth(frame, value)
         return holds if stop_at else frame.emit(ops.NOT, holds)
 
-    start = number(not stop_at)
+    start, items = number(not stop_at), tables.unordered(frame, items)
     return iteration.fold(frame, items, start, lambda _, x: boolean(conv.truth(frame, x)), decided)
 
 
@@ -267,6 +269,7 @@ def _extremum(
     combine = partial(extreme, frame, name) if is_static(key, None) else keyed
     if more:
         return reduce(combine, more, first)
+    first = tables.unordered(frame, first) if is_static(key, None) else first
     return iteration.fold(frame, first, None, combine, default=default)
 
 

@@ -20,7 +20,7 @@ from lanewise.language.scalars import scalar_name
 Handler = TypeVar("Handler", bound=Callable[..., Val])
 
 _FAMILIES = (
-    "builtins sequences casts bits floats complexes integers storage "
+    "builtins sequences tables casts bits floats complexes integers storage "
     "threads groups atomics natives arrays "
     "elements"
 )

@@ -1,14 +1,13 @@
 """The builtins that make lists and iterators, and `itertools`."""
 
 import itertools
-from collections.abc import Callable
-from typing import Any
 
 from lanewise.frontend import calls, comprehensions, iteration, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import lists, storage
+from lanewise.frontend.intrinsics import tables
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.values import (
     NONE,
@@ -22,6 +21,7 @@ from lanewise.frontend.values import (
     Static,
     Tuple,
     Val,
+    is_static,
     number,
 )
 from lanewise.ir.nodes import TRUE
@@ -39,15 +39,11 @@ intrinsic(list)(lambda frame, x=_NOTHING, /: comprehensions.as_list(frame, x))
 intrinsic(tuple)(lambda frame, x=_NOTHING, /: Tuple(iteration.items(frame, x)))
 
 
-def _from_library(function: Any) -> Callable[..., Val]:
-    return lambda frame, /, *args, **kwargs: calls.call(frame, Static(function), args, kwargs)
-
-
 for _name in _ITERTOOLS.split():
-    intrinsic(getattr(itertools, _name))(_from_library(getattr(iterators, _name)))
-intrinsic(itertools.chain.from_iterable)(_from_library(iterators.from_iterable))
-intrinsic(map)(_from_library(iterators.map_))
-intrinsic(filter)(_from_library(iterators.filter_))
+    intrinsic(getattr(itertools, _name))(tables.forwarded(getattr(iterators, _name)))
+intrinsic(itertools.chain.from_iterable)(tables.forwarded(iterators.from_iterable))
+intrinsic(map)(tables.forwarded(iterators.map_))
+intrinsic(filter)(tables.forwarded(iterators.filter_))
 
 
 @intrinsic(library.truncate)
@@ -58,7 +54,8 @@ def _truncate(frame: Frame, xs: Handle, length: Number) -> Val:
 
 @intrinsic(sorted)
 def _sorted(frame: Frame, iterable: Val, /, *, key: Val = NONE, reverse: Val = _FALSE) -> Val:
-    made = comprehensions.as_list(frame, iterable)
+    source = tables.unordered(frame, iterable) if is_static(key, None) else iterable
+    made = comprehensions.as_list(frame, source)
     lists.sort(frame, made, key=key, reverse=reverse)
     return made
 
