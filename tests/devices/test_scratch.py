@@ -181,3 +181,15 @@ def test_a_device_with_little_room_runs_fewer_threads_at_once(small_device):
     assert out.tolist() == [*range(0, 900, 3)]
     with pytest.raises(MemoryError, match="no room for 64"):
         by_argument.options(device=device)[300](1 << 24, out)
+
+
+@pytest.mark.devices("spirv", "pocl", "rocm-shim", "metal-shim", *devices.HARDWARE)
+def test_an_error_about_shapes_gives_every_extent(device):
+    @lw.kernel(device=device)
+    def add(sizes, out):
+        n = sizes[lw.index()]
+        first, second = np.ones((n, 2, 1, 3, n + 1, 2), np.int8), np.ones((2, n, 3, 3, 2), np.int8)
+        out[lw.index()] = (first + second).sum()
+
+    with pytest.raises(ValueError, match=r"\(3, ?2, ?1, ?3, ?4, ?2\).*\(2, ?3, ?3, ?3, ?2\)"):
+        add[2](np.array([2, 3]), np.zeros(2, np.int32))
