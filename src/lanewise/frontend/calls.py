@@ -104,6 +104,11 @@ def _call_closure(
             "defines it can call it, and with no other closure of that variable",
             "Return the new value instead, or keep it in lw.local(1, dtype).",
         )
+    if closures.is_shadowed(frame, callee, assigned):
+        raise frame.error(
+            f"{definition.name} assigns a variable that this comprehension hides",
+            "Give the comprehension's variable another name.",
+        )
     result = invoke(frame, definition, arguments, sealed)
     if assigned and isinstance(result, Tuple):
         result, *values = result.parts

@@ -17,6 +17,7 @@ class ClosureTag(NamedTuple):
     definition: Definition
     frame: Frame
     defaults: tuple[str, ...]
+    depth: int  # how many clauses of comprehensions it is written in
     captured: tuple[str, ...] | None = None  # None while it is open
 
 
@@ -50,7 +51,10 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
             return SelfReference((), definition)
         own = frame.definition.scope.locals
         visible = {name: item for name, item in frame.captured.items() if name not in own}
-        visible |= frame.variables
+        variables = frame.variables
+        for shadow in reversed(frame.shadows[value.tag.depth :]):
+            variables = shadow.lifted(variables)
+        visible |= variables
         names = tuple(sorted(definition.scope.free & visible.keys()))
         parts = [*value.parts, *(visible[name] for name in names)]
         sealed = [seal(frame, part, (*sealing, definition)) for part in parts]
@@ -58,6 +62,11 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
     parts = [seal(frame, part, sealing) for part in value.parts]
     is_same = all(a is b for a, b in zip(parts, value.parts, strict=True))
     return value if is_same else value.with_parts(parts)
+
+
+def is_shadowed(frame: Frame, closure: Closure, names: Iterable[str]) -> bool:
+    """Whether a comprehension that a closure is not written in hides any of these variables."""
+    return any(not s.names.isdisjoint(names) for s in frame.shadows[closure.tag.depth :])
 
 
 def captures(value: Val, names: Iterable[str], frame: Frame | None = None) -> bool:

@@ -18,7 +18,7 @@ from lanewise.frontend import (
     rolling,
     statements,
 )
-from lanewise.frontend.context import Frame
+from lanewise.frontend.context import Frame, Shadow
 from lanewise.frontend.heap import storage
 from lanewise.frontend.scopes import bound_names
 from lanewise.frontend.values import Handle, Val
@@ -99,10 +99,14 @@ def _with_target(
 ) -> Val | None:
     """Call `then` while a clause's own variables hide those of the function."""
     own = bound_names([clause.target])
-    shadowed = {name: value for name, value in frame.variables.items() if name in own}
+    shadow = Shadow(own, {name: value for name, value in frame.variables.items() if name in own})
     statements.assign(frame, clause.target, item)
-    result = then()
-    frame.variables = {n: v for n, v in frame.variables.items() if n not in own} | shadowed
+    frame.shadows.append(shadow)
+    try:
+        result = then()
+    finally:
+        frame.shadows.pop()
+    frame.variables = shadow.lifted(frame.variables)
     return result
 
 

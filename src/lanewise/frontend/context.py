@@ -145,6 +145,16 @@ class LoopExits(NamedTuple):
     again: "Join"
 
 
+class Shadow(NamedTuple):
+    """The variables of a comprehension's clause, and those of the function that they hide."""
+
+    names: frozenset[str]
+    hidden: dict[str, Val]
+
+    def lifted(self, variables: dict[str, Val]) -> dict[str, Val]:
+        return {n: value for n, value in variables.items() if n not in self.names} | self.hidden
+
+
 class Frame:
     """One function's variables and insertion point."""
 
@@ -168,6 +178,7 @@ class Frame:
         self.loop_types: dict[Hashable, Carried] = {}
         # Which round of each unrolled loop this is, and which `yield` of each generator.
         self.rounds: tuple[Hashable, ...] = ()
+        self.shadows: list[Shadow] = []
         self.copies = 1  # how many rounds the comprehensions that are being unrolled have in all
         self.picked: dict[Hashable, Val] = {}  # items at hand, by `tuples.pick_key`
         self.unroll = 0  # the length up to which loops over ranges are unrolled

@@ -278,7 +278,7 @@ def closure(frame: Frame, node: FunctionNode) -> Closure:
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
     defaults = {item.arg: evaluate(frame, default) for item, default in pairs if default}
-    tag = ClosureTag(frame.unit.definitions[key], frame, tuple(defaults))
+    tag = ClosureTag(frame.unit.definitions[key], frame, tuple(defaults), len(frame.shadows))
     return Closure(defaults.values(), tag)
 
 

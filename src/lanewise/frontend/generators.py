@@ -43,9 +43,11 @@ class Generator(OneShot):
 
     def written_in(self, frame: Frame) -> ast.GeneratorExp | None:
         """Its syntax, if it is a generator expression that still sees this frame's variables."""
-        closure = self.parts[-1].tag if self.tag.expression else None
-        is_open = closure and closure.frame is frame and closure.captured is None
-        return self.tag.expression if is_open else None
+        closure = self.parts[-1] if self.tag.expression else None
+        if not closure or closure.tag.frame is not frame or closure.tag.captured is not None:
+            return None
+        is_shadowed = closures.is_shadowed(frame, closure, self.tag.definition.scope.free)
+        return None if is_shadowed else self.tag.expression
 
 
 def make(

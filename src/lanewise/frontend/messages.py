@@ -21,7 +21,7 @@ from lanewise.frontend import (
     protocols,
 )
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import storage
+from lanewise.frontend.heap import objects, storage
 from lanewise.frontend.values import (
     Array,
     Complex,
@@ -51,7 +51,7 @@ def f_string(frame: Frame, node: ast.JoinedStr) -> Val:
     parts = []
     for item in node.values:
         if isinstance(item, ast.FormattedValue):
-            parts.append(expressions.evaluate(frame, item.value))
+            parts.append(objects.copied(frame, expressions.evaluate(frame, item.value)))
             given = [expressions.evaluate(frame, item.format_spec)] if item.format_spec else []
             spec = Template(frame, given)
             if spec.values:

@@ -27,6 +27,7 @@ from lanewise.frontend.values import (
     Struct,
     Tuple,
     Val,
+    holds_iterator,
 )
 
 
@@ -89,6 +90,8 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
     for items, count in ((a, b), (b, a)):
         if name == "mul" and protocols.is_tuple(items) and isinstance(count, Number):
             times = conv.constant_int(frame, count, "the number of times that a tuple repeats")
+            if times > 1 and holds_iterator(items):
+                raise frame.error("two items cannot share an iterator", "Make one for each.")
             if times * len(items.parts) > MAX_OPERATIONS // 10:
                 raise frame.error("this tuple is too long", "Use lw.local(n, dtype).")
             return Tuple(items.parts * times)

@@ -178,10 +178,12 @@ def test_an_attribute_that_only_some_paths_set_is_checked():
 def test_objects_are_printed_as_python_prints_them(capsys):
     @lw.kernel
     def show(x):
-        print(Particle(x, trail=[1, (2, x)]))
+        trail = [1, (2, x), 3]
+        print(f"{trail} {trail.pop()}", Particle(x, trail=trail))
 
     show[1](1.5)
-    assert capsys.readouterr().out == f"{Particle(1.5, trail=[1, (2, 1.5)])}\n"
+    expected = f"[1, (2, 1.5), 3] 3 {Particle(1.5, trail=[1, (2, 1.5)])}\n"
+    assert capsys.readouterr().out == expected
 
 
 def test_a_launch_sees_changes_to_the_class():

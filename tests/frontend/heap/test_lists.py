@@ -188,6 +188,13 @@ def case_with_numpy(a, log):
     log(np.sum(list(a)))
 
 
+def case_scopes(a, log):
+    k, x = len(a), 5
+    shifted, late = (lambda v: v + k), (v * x for v in a[:2])
+    log.all([shifted(k) + sum(map(lambda v: v * k, a)) for k in range(x)])
+    log(sum(shifted(k) for k in (1, 2)), *[sum(late) for x in (7,)], k, x)
+
+
 CASES = cases(globals(), "case_")
 
 
