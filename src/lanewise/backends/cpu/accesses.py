@@ -203,7 +203,7 @@ class VectorAccess:
         def whole() -> None:
             store_unmasked(vectors, start, [value], self.element, self.size, streams)
 
-        if mask is None:
+        if mask is None or (mask == vectors.threads and self.pointer.type is types.PRIVATE):
             whole()
         elif self.is_core_private:  # a plain store also lets LLVM keep a local array in registers
             kept = vectors.blend(self.wide, value, self.load_contiguous(start, None), mask)

@@ -50,6 +50,7 @@ class Control:
         self.skip, self.depth = done, 0  # where to go when no lane is left
         self.partial_joins: set[tuple[Op, ops.Opcode]] = set()
         self._find_partial_joins(body, [])
+        self._has_copies = any(op.code is ops.CHUNK_LOOP for op in body)  # which lanes share
 
     def _find_partial_joins(self, region: Region, open_: list[Op]) -> None:
         """Find the joins that only some of the lanes which enter their construct may reach."""
@@ -117,6 +118,7 @@ class Control:
         if construct:
             reconverges = (construct, ops.EXIT) in self.uniformity.reconvergence
             self.joins[construct, ops.EXIT] = _Join(end, (), [], reconverges, None, self.depth)
+        self.vectors.threads = None if self._has_copies else mask
         self._run(region, mask, end)
         self.writer.enter(end)
 
