@@ -53,5 +53,5 @@ def test_the_budget_limits_the_code(monkeypatch):
     nest = counted("i64(0)", "i64(60)", inner("%k", "i64(60)", adding("%j")))
     assert leaves_alone(PASS, kernel(nest, count=60))
     monkeypatch.setattr(unroll_array_loops, "BUDGET", 10**6)
-    monkeypatch.setattr(unroll_array_loops, "_MAX_ROUNDS", 100)  # as if the estimate were wrong
+    monkeypatch.setattr(unroll_array_loops, "_ROUNDS_IN_ALL", 100)  # as if the estimate were wrong
     assert len(find(run(PASS, kernel(nest, count=60)), "mul")) < 200

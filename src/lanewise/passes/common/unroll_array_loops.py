@@ -5,10 +5,12 @@ if no such index depends on it, as one that iterates until convergence does. Arr
 cheapest first, for as long as the code stays within a budget.
 """
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Container
 
+from lanewise.analysis.flow import is_innermost
 from lanewise.analysis.points_to import access_size, base_of
 from lanewise.analysis.small_arrays import (
     MAX_CHOICES,
@@ -18,14 +20,16 @@ from lanewise.analysis.small_arrays import (
     private_accesses,
 )
 from lanewise.ir import ops
-from lanewise.ir.loops import trips
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, i64
-from lanewise.passes.utils.unrolling import Unroller
+from lanewise.ir.loops import counter_of, trips
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, find, i64
+from lanewise.passes.utils.unrolling import MAX_ROUNDS, Unroller
 
 # How much unrolling may add to the cost of the operations that stay. LLVM's time follows it.
-BUDGET = 6000
+BUDGET = 4000
+# A loop that stays takes as long to compile as operations of about this cost.
+_LOOP_COST = 60
 # The estimate can be wrong, so unrolling also ends after so many rounds in all.
-_MAX_ROUNDS = 2 * BUDGET
+_ROUNDS_IN_ALL = 3 * BUDGET
 
 
 def unroll_array_loops(module: Module) -> Module:
@@ -33,7 +37,8 @@ def unroll_array_loops(module: Module) -> Module:
         return module
     static = StaticValues(module.kernel.body)
     wanted = {site: _loops_for(site, accesses, static) for site, accesses in arrays.items()}
-    possible = {site: loops for site, loops in wanted.items() if loops is not None}
+    whole = functools.cache(lambda loops: _with_short_loops(loops, static))
+    possible = {site: whole(loops) for site, loops in wanted.items() if loops is not None}
     if not any(possible.values()):
         return module
     chosen = _affordable(possible, module.kernel.body, static)
@@ -61,6 +66,18 @@ def _loops_for(site: Op, accesses: list[Op], static: StaticValues) -> frozenset[
     return static.loops(*needed)
 
 
+def _with_short_loops(loops: frozenset[Op], static: StaticValues) -> frozenset[Op]:
+    """Add the short innermost loops inside these, each copy of which would be unrolled later."""
+    inner = (op for loop in loops for op in find([loop], ops.LOOP) if op not in loops)
+    found = {*loops}
+    for loop in {*inner}:
+        counter = counter_of(loop)
+        needed = counter and static.loops(*counter.head.operands)
+        if needed is not None and needed <= loops and is_innermost(loop):
+            found.update([loop] * (static.rounds(loop) <= MAX_ROUNDS))
+    return frozenset(found)
+
+
 def _affordable(
     wanted: dict[Op, frozenset[Op]], body: Region, static: StaticValues
 ) -> frozenset[Op]:
@@ -70,7 +87,9 @@ def _affordable(
 
     def measure(region: Region, around: tuple[Op, ...]) -> None:
         for op in region:
-            if around and _stays(op, static, wanted):
+            if op.code is ops.LOOP and op not in rounds:
+                costs[around] += _LOOP_COST
+            elif around and _stays(op, static, wanted):
                 costs[around] += op.code.cost
             for arm in op.regions:
                 measure(arm, (*around, op) if op in rounds else around)
@@ -101,7 +120,7 @@ def _stays(op: Op, static: StaticValues, promoted: Container[Value]) -> bool:
 class _NestUnroller(Unroller):
     def __init__(self, chosen: frozenset[Op]) -> None:
         super().__init__()
-        self.chosen, self.spare = chosen, _MAX_ROUNDS
+        self.chosen, self.spare = chosen, _ROUNDS_IN_ALL
 
     def rounds(self, loop: Op) -> int | None:
         count = trips(*self.operands(loop.regions[0][0])) if loop in self.chosen else None

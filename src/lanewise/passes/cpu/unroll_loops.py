@@ -12,9 +12,7 @@ from lanewise.ir.loops import counter_of
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, find, i64, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.interleave import MAX_UNROLLED
-from lanewise.passes.utils.unrolling import Unroller
-
-MAX_ROUNDS = 10
+from lanewise.passes.utils.unrolling import MAX_ROUNDS, Unroller
 
 
 def unroll_loops(module: Module) -> Module:

@@ -9,6 +9,9 @@ from lanewise.ir.nodes import FALSE, Const, Op, Value, const, find, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
 
+# A loop of up to so many rounds is short enough to unroll for its own sake.
+MAX_ROUNDS = 10
+
 
 class Unroller(Rewriter, ABC):
     def __init__(self) -> None:
