@@ -5,10 +5,11 @@ import itertools
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.abi import cpu_target
+from lanewise.abi import cpu_target, extents
 from lanewise.abi.facts import WIDE, implies
 from lanewise.backends.cpu import llvm
 from lanewise.cli import main
@@ -167,7 +168,10 @@ def test_the_library_has_the_launchers_rule_for_what_facts_imply():
     text = standalone_source(cpu_target.native().triple, with_pool=False)
     code = llvm.Code(llvm.compile_object(text, cpu_target.native()), "lw_implies")
     native = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(code.address)
-    for known, assumed in itertools.product(range(2 * WIDE), repeat=2):
+    shapes = itertools.product((0, 1, 2, 3, 40), repeat=2)
+    sized = [extents.extent_facts(np.zeros(shape)) for shape in shapes]
+    sized += [facts & extents.everywhere(extents.SEVERAL) for facts in sized]
+    for known, assumed in itertools.product([*range(2 * WIDE), *sized], repeat=2):
         assert native(known, assumed) == implies(known, assumed), (known, assumed)
 
 

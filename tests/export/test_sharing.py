@@ -26,6 +26,10 @@ KERNELS = """
         tile, t = lw.group.shared(32, lw.i32), lw.group.thread()
         tile[t] = t
         out[lw.index()] = tile[(t + by) % 32]
+
+    @lw.kernel(signatures=[(np.zeros(3, np.int32),) * 2])
+    def double(x, out):
+        out[:] = 2 * x
 """
 BAD_ARGUMENT = 1
 
@@ -72,6 +76,14 @@ def test_a_kernel_for_one_thread_may_be_launched_on_many(library):
     out = np.zeros(1, np.int32)
     assert call(library.shares_tick, 1, out) == call(library.shares_tick, 100_000, out) == 0
     assert out[0] == 100_001
+
+
+@pytest.mark.parametrize(("length", "shift"), [(3, 5), (3, 1), (4, 5), (1, 0), (50, 0), (50, 1)])
+def test_an_assignment_suits_any_extent_and_overlap(library, length, shift):
+    ours, theirs = np.arange(60, dtype=np.int32), np.arange(60, dtype=np.int32)
+    assert call(library.shares_double, 1, ours[:length], ours[shift : shift + length]) == 0
+    theirs[shift : shift + length] = 2 * theirs[:length]
+    assert (ours == theirs).all()
 
 
 def test_a_missing_barrier_is_refused(library):

@@ -54,7 +54,7 @@ def test_the_facts_are_true_and_hold_in_a_copy_on_a_gpu():
     for data in random_arrays(300):
         strides = layouts.compact_strides(data)
         for axis, bits in extents.by_axis(extents.extent_facts(data)):
-            assert bits & extents.EXTENT in (0, data.shape[axis])
+            assert bits & extents.EXTENT == min(data.shape[axis], extents.LONG)
             assert bool(bits & extents.SEVERAL) == (data.shape[axis] > 1)
             if bits & extents.PACKED and data.size:
                 later = np.prod(data.shape[data.ndim + axis + 1 :])
@@ -62,9 +62,10 @@ def test_the_facts_are_true_and_hold_in_a_copy_on_a_gpu():
 
 
 def test_an_extent_implies_only_itself_and_that_it_is_not_broadcast():
-    of = {n: extents.extent_facts(np.zeros(n)) for n in (1, 2, 3, 7, 99)}
+    of = {n: extents.extent_facts(np.zeros(n)) for n in (1, 2, 3, 7, 40, 99)}
     assert [n for n in of if implies(of[n], of[3])] == [3]
-    assert [n for n in of if implies(of[n], of[99])] == [2, 3, 7, 99]
+    assert [n for n in of if implies(of[n], of[99])] == [40, 99]
+    assert [n for n in of if implies(of[n], extents.at(0, extents.SEVERAL))] == [2, 3, 7, 40, 99]
 
 
 def count_variants(function, shapes):
@@ -102,10 +103,12 @@ def test_ever_changing_shapes_stop_being_compiled_for(monkeypatch):
     assert set(count_variants(by_matrix, shapes)) == {4}
 
 
-def test_a_signature_of_types_assumes_no_extent():
+def test_a_signature_of_types_is_for_long_rows():
     @lw.kernel
     def scale(a: lw.Array2[lw.f32], w: lw.Array1[lw.f32], out: lw.Array2[lw.f32]):
         out[lw.index()] = a[lw.index()] * w
 
     facts = scale.compile()._compilation.facts.inputs
-    assert [dict(extents.by_axis(known)) for known in facts] == [{-1: extents.SEVERAL}] * 3
+    assert [dict(extents.by_axis(known)) for known in facts] == [
+        {-1: extents.SEVERAL | extents.LONG}
+    ] * 3

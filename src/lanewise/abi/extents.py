@@ -12,9 +12,10 @@ import numpy as np
 AXES, AXIS_BITS, FIRST_BIT = 6, 8, 8
 MAX_EXTENT = 32
 # The parts of an axis's byte.
-EXTENT = 63  # the extent, if it is from 1 to MAX_EXTENT
+EXTENT = 63  # the extent, or LONG; 0 says nothing
+LONG = MAX_EXTENT + 1  # stands for any larger extent too
 SEVERAL = 64  # the extent is at least 2, so the axis is not broadcast
-PACKED = 128  # its stride is the size of the later axes, which are packed and have an EXTENT
+PACKED = 128  # its stride is the size of the later axes, which are packed and not LONG
 
 
 def at(back: int, bits: int) -> int:
@@ -41,7 +42,7 @@ def extent_facts(array: np.ndarray[Any, Any]) -> int:
     for back in range(min(array.ndim, AXES)):
         extent, stride = array.shape[-1 - back], array.strides[-1 - back]
         small, is_packed = extent * (extent <= MAX_EXTENT), size > 0 and stride == size
-        facts |= at(back, small | SEVERAL * (extent > 1) | PACKED * is_packed)
+        facts |= at(back, min(extent, LONG) | SEVERAL * (extent > 1) | PACKED * is_packed)
         size *= small * (is_packed or extent == 1)
     return facts
 

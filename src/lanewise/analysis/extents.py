@@ -1,12 +1,9 @@
 """Finds the extents that a kernel with array operations gains from knowing."""
 
-from collections.abc import Iterable
-
 from lanewise.abi.extents import mask_for
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value
+from lanewise.ir.nodes import Module
 
 
 def extent_masks(module: Module) -> tuple[int, ...]:
@@ -16,14 +13,9 @@ def extent_masks(module: Module) -> tuple[int, ...]:
     """
     if not module.uses_arrays:
         return ()
-    flow = Flow(module.kernel.body)
-
-    def origins(value: Value) -> Iterable[Value]:
-        return () if isinstance(value, Op) and not value.code.pure else flow.origins(value)
-
     sizes = [value for op in module.find(ops.RANGE, ops.ALLOCATE) for value in op.operands]
     sizes += (stride for op in module.find(ops.ADDRESS) for stride in op.operands[2::2])
-    used, masks = closure(sizes, origins), [0] * len(module.inputs)
+    used, masks = Flow(module.kernel.body).arithmetic_slice(sizes), [0] * len(module.inputs)
     for array in module.arrays().values():
         axes = [axis for axis, extent in enumerate(array.extents) if extent in used]
         masks[array.number] = mask_for(array.input.rank, axes)

@@ -1,7 +1,7 @@
 """Facts that are read off the tree of constructs: jumps, and where values come from."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, KeysView, Sequence
+from collections.abc import Container, Iterable, Iterator, KeysView, Sequence
 
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
@@ -44,9 +44,17 @@ class Flow:
             if value.owner and not value.owner.regions:
                 yield from value.owner.operands
 
+    def arithmetic_slice(self, values: Iterable[Value]) -> KeysView[Value]:
+        """What these values are computed from, with loads and other effects as the leaves."""
+        return closure(values, lambda v: () if _has_effect(v) else self.origins(v))
+
     def slice(self, value: Value) -> KeysView[Value]:
         """Everything that a value is computed from, itself included."""
         return closure([value], self.origins)
+
+
+def _has_effect(value: Value) -> bool:
+    return isinstance(value, Op) and not value.code.pure
 
 
 def is_merge(value: Value) -> bool:
@@ -73,6 +81,17 @@ def outward_jumps(run: Sequence[Op]) -> list[Op]:
 
 def is_innermost(loop: Op) -> bool:
     return not find(loop.regions[0], ops.LOOP)
+
+
+def usual_loops(region: Region) -> list[Op]:
+    """The loops under a region, but for those in an arm that is marked as rare."""
+    if any(op.code is ops.RARE for op in region):
+        return []
+    found: list[Op] = []
+    for op in region:
+        found += [op] * (op.code is ops.LOOP)
+        found += (loop for arm in op.regions for loop in usual_loops(arm))
+    return found
 
 
 def loop_depth(region: Region) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow, outward_jumps
+from lanewise.analysis.flow import Flow, outward_jumps, usual_loops
 from lanewise.analysis.points_to import access_size
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops, types
@@ -30,7 +30,7 @@ class RowLoop(NamedTuple):
 
 def find_row_loops(body: Region, uniformity: Uniformity, flow: Flow) -> Iterator[RowLoop]:
     addresses = Addresses(body, flow)
-    for loop in find(body, ops.LOOP):
+    for loop in usual_loops(body):
         counter = counter_of(loop)
         if not (counter and counter.constant_step == 1 and counter.induction.type is types.I64):
             continue

@@ -5,6 +5,7 @@ records side by side. One wide access and some shuffles then serve them all. Whe
 address is its own, a record is any block of 16 bytes that is read or written whole.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -99,11 +100,13 @@ def _candidates(
     found = [*groups.values(), *(block for items in blocks.values() for block in _blocks(items))]
     # What is left may fill blocks with several indices, as the partial sums of a row do.
     taken, rest = {op for record in found for op in record.offsets}, dict[object, dict[int, Op]]()
-    for stream, items in blocks.items():
-        for offset, op in (item for item in items.items() if item[1] not in taken):
-            rest.setdefault(stream[:3], {}).setdefault(offset, op)
-    for items in rest.values():
-        found += _blocks(dict(sorted(items.items(), key=lambda item: position[item[1]])))
+    left = {op: stream[:3] for stream, items in blocks.items() for op in items.values()}
+    repeats = Counter[object]()  # a second access to an element goes into another block
+    for op in sorted(left.keys() - taken, key=position.__getitem__):
+        offset = addresses.of(op).constant
+        repeats[left[op], offset] += 1
+        rest.setdefault((left[op], repeats[left[op], offset]), {})[offset] = op
+    found += (block for items in rest.values() for block in _blocks(items))
     return sorted(found, key=lambda record: record.first.code is ops.STORE)
 
 

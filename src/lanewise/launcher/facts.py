@@ -4,6 +4,7 @@ from lanewise.abi.extents import (
     AXES,
     AXIS_BITS,
     EXTENT,
+    LONG,
     MAX_EXTENT,
     PACKED,
     SEVERAL,
@@ -60,7 +61,8 @@ def extent_facts(p: Program, extents: Word, rank: Word, itemsize: Word) -> Word:
         extent, stride = extents[rank - back], extents[rank + rank - back]
         small = (extent > MAX_EXTENT).choose(0, extent)
         is_packed = (size.get() > 0) & stride.equals(size.get())
-        found.set(found.get() | (small | (extent > 1) * SEVERAL | is_packed * PACKED) * unit.get())
+        bits = extent.at_most(LONG) | (extent > 1) * SEVERAL | is_packed * PACKED
+        found.set(found.get() | bits * unit.get())
         size.set(size.get() * small * (is_packed | extent.equals(1)))
         unit.set(unit.get() * (1 << AXIS_BITS))
     return found.get()

@@ -14,6 +14,11 @@ def usual_version(module: Module, transform: Callable[[Module], Module]) -> Modu
     return Rewriter().run(versions._replace(usual=usual).joined(module))
 
 
+def with_arrays(module: Module, transform: Callable[[Module], Module]) -> Module:
+    """The whole kernel, if it has array operations."""
+    return transform(module) if module.uses_arrays else module
+
+
 def operators(module: Module, transform: Callable[[Module], Module]) -> Module:
     """The operator of each reduction and scan, once the kernel has no other calls."""
     for op in walk(module.kernel.body if module.group else []):

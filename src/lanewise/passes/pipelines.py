@@ -45,6 +45,7 @@ from lanewise.passes.cpu.privatise_atomics import privatise_atomics
 from lanewise.passes.cpu.saturate_sums import saturate_sums
 from lanewise.passes.cpu.split_guards import split_guards
 from lanewise.passes.cpu.unroll_loops import unroll_loops
+from lanewise.passes.cpu.version_broadcasts import version_broadcasts
 from lanewise.passes.manager import Pipeline, Then, Within
 
 INLINE: Pipeline = (
@@ -107,15 +108,18 @@ SUSPEND_WAITS = Then(suspend_waits, [eliminate_dead_code, simplify, eliminate_de
 
 # Each round opens the innermost loops, and folding may show how many rounds the next ones have.
 _UNROLL = Then(unroll_loops, _FOLD, rounds=3)
+# Away from the edges, a slice has its full length.
+_OPEN_SLICES = Within(parts.with_arrays, [eliminate_dead_code, _UNROLL])
 
 CPU: Pipeline = (
     _UNROLL,  # first, so that the edges of a window are solved too
+    version_broadcasts,  # before any pass asks which loops run along rows
     merge_stores,
     Then(fold_rows, [Within(parts.usual_version, [*_FOLD, _UNROLL])]),
     choose_lanes,
     SUSPEND_WAITS,  # one lane has no other to wait for
     # While a library call is still one operation. A branch whose loads were hoisted is now cheap.
-    Then(split_interior, [Within(parts.usual_version, [simplify, block_rows])]),
+    Then(split_interior, [Within(parts.usual_version, [simplify, _OPEN_SLICES, block_rows])]),
     block_rows,
     assume_disjoint,  # after block_rows, whose blocks may need it
     fit_interior,

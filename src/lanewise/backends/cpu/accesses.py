@@ -7,12 +7,13 @@ but only in a page that a lane which is on reads too.
 from collections.abc import Callable
 
 from lanewise.analysis.lookups import Lookup
+from lanewise.analysis.points_to import base_of
 from lanewise.backends.cpu import gathers
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Offsets, Vectors
 from lanewise.backends.llvm.spelling import constant_array, scalar_type, suffix
-from lanewise.ir import types
-from lanewise.ir.nodes import Const, Op, Value, address_terms
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Op, Value, address_terms, made_by
 from lanewise.ir.remarks import Kind, remark
 from lanewise.passes.utils.costs import remark_on_gaps
 
@@ -203,7 +204,10 @@ class VectorAccess:
         def whole() -> None:
             store_unmasked(vectors, start, [value], self.element, self.size, streams)
 
-        if mask is None or (mask == vectors.threads and self.pointer.type is types.PRIVATE):
+        # On the stack, a lane that has no thread still has a place, with nothing in it to keep.
+        if mask is None or (
+            mask == vectors.threads and made_by(base_of(self.pointer), ops.SCRATCH)
+        ):
             whole()
         elif self.is_core_private:  # a plain store also lets LLVM keep a local array in registers
             kept = vectors.blend(self.wide, value, self.load_contiguous(start, None), mask)

@@ -36,7 +36,7 @@ class Vectors:
         self.keys: set[Op] = set()
         self.short_lived: set[Op] = set()  # the loads whose values outlive no store
         self.mask: str | None = None  # None when every lane is known to be on
-        # The mask of the lanes that have a thread, if the others' private memory means nothing.
+        # The mask of the lanes that have a thread, unless lanes share what is on the stack.
         self.threads: str | None = None
         self.is_at_edge = False  # in the copy that few threads run, where short code is best
         self.masks, self.storage = Masks(self), Storage(writer)

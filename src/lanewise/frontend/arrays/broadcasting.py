@@ -60,4 +60,8 @@ def step(frame: Frame, extent: Value, wanted: Value, stride: Value) -> Value:
     """Find the stride of an axis that is broadcast to `wanted` items."""
     if extent is wanted:
         return stride
-    return frame.emit(ops.SELECT, frame.emit(ops.EQ, extent, _ONE), i64(0), stride)
+    # Either test would do. With both, it folds whichever of them is known.
+    stretches = frame.emit(ops.EQ, extent, _ONE)
+    if not isinstance(stretches, Const):
+        stretches = frame.emit(ops.AND, stretches, frame.emit(ops.NE, extent, wanted))
+    return frame.emit(ops.SELECT, stretches, i64(0), stride)

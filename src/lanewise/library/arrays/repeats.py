@@ -24,10 +24,11 @@ def last_occurrences(positions: Any) -> Any:
             is_last[k] = not is_repeated
     else:
         bits = count.bit_length() + 1
-        table = in_memory(np.full(1 << bits, -1))
+        table, mask = in_memory(np.full(1 << bits, -1)), (1 << bits) - 1
         for k in range(count - 1, -1, -1):
-            slot = int(np.uint64(keys[k]) * np.uint64(_GOLDEN) >> np.uint64(64 - bits))
+            mixed = np.uint64(keys[k]) * np.uint64(_GOLDEN)
+            slot = int(np.int64(mixed >> np.uint64(64 - bits)))
             while table[slot] >= 0 and table[slot] != keys[k]:
-                slot = slot + 1 & len(table) - 1
+                slot = (slot + 1) & mask
             is_last[k], table[slot] = table[slot] < 0, keys[k]
     return is_last.reshape(positions.shape)

@@ -48,15 +48,16 @@ def _fix_extents(
     size, sized = old.input.itemsize, 0  # the size of the last so many axes
     for axis, bits in extents.by_axis(known):
         extent, bounds = bits & extents.EXTENT, new.extents[axis].bounds
+        is_known = 0 < extent <= extents.MAX_EXTENT
         # A CPU moves longer rows in blocks, and takes a stride that it does not know for a sign.
-        gains = extent or on_gpu or size <= MAX_FIELDS * old.input.itemsize
+        gains = is_known or on_gpu or size <= MAX_FIELDS * old.input.itemsize
         if bits & extents.PACKED and axis == -1 - sized and gains:
             values[old.strides[axis]] = i64(size)
-        if extent:
+        if is_known:
             values[old.extents[axis]] = i64(extent)
             size, sized = size * extent, sized + 1
         elif bits & extents.SEVERAL and bounds:
-            new.extents[axis].bounds = (2, bounds[1])
+            new.extents[axis].bounds = (extents.LONG if extent else 2, bounds[1])
 
 
 class _Settler(Retyper):

@@ -17,6 +17,7 @@ from lanewise.analysis.access.bounds import Bounds, SymbolicBounds, difference
 from lanewise.analysis.access.forms import Form
 from lanewise.analysis.points_to import base_of
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.analysis.windows import has_windows
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import (
@@ -93,6 +94,8 @@ def _gains(module: Module, context: Context) -> bool:
     if context.gpu:
         return cost_of(body) <= _MAX_GPU_COST and not (context.gpu.on_cpu or module.find(ops.LOCAL))
     loops = module.find(ops.LOOP)
+    if has_windows(module):
+        return True
     if loops and module.uses_arrays and cost_of(body) > _MAX_COST_WITH_ARRAYS:
         return False
     if not loops or module.schedule.lanes == 1:

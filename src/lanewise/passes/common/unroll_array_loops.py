@@ -26,6 +26,8 @@ from lanewise.passes.utils.unrolling import MAX_ROUNDS, Unroller
 
 # How much unrolling may add to the cost of the operations that stay. LLVM's time follows it.
 BUDGET = 4000
+# If not all of them fit, the others set the pace, and less is worth spending.
+_PARTIAL_BUDGET = BUDGET // 3
 # A loop that stays takes as long to compile as operations of about this cost.
 _LOOP_COST = 60
 # The estimate can be wrong, so unrolling also ends after so many rounds in all.
@@ -103,7 +105,7 @@ def _affordable(
         return chosen
     chosen = frozenset()
     for loops in sorted(dict.fromkeys(wanted.values()), key=growth):
-        if growth(chosen | loops) <= BUDGET:
+        if growth(chosen | loops) <= _PARTIAL_BUDGET:
             chosen |= loops
     return chosen
 

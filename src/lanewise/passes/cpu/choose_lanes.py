@@ -9,7 +9,7 @@ import math
 from collections import Counter
 
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow, defined_in, is_innermost
+from lanewise.analysis.flow import Flow, defined_in, is_innermost, usual_loops
 from lanewise.analysis.groups import WARP_SIZE, uses_warps
 from lanewise.analysis.points_to import PointsTo, access_size
 from lanewise.analysis.ranges import Ranges
@@ -17,6 +17,7 @@ from lanewise.analysis.rows import RowLoop, find_row_loops
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.uses import Uses
 from lanewise.analysis.waits import find_waits
+from lanewise.analysis.windows import has_windows
 from lanewise.ir import ops, types
 from lanewise.ir.loops import counter_of, loop_variables
 from lanewise.ir.nodes import TRUE, Module, Op, Region, Value, cost_of, find, made_by, walk
@@ -75,7 +76,7 @@ def _best(module: Module, context: Context) -> int:
     body, machine = module.kernel.body, context.machine
     width, flow = machine.vector_bits // 32, Flow(body)
     uniformity = Uniformity(body, vector_seed(module.rank, width), flow)
-    loops = module.find(ops.LOOP)
+    loops = usual_loops(body)
     if module.schedule.folded_row:
         return because(width, "a whole row in each lane fills the registers")
     if any(op.code is ops.ATOMIC_LOAD for polls in find_waits(body).values() for op in polls):
@@ -90,12 +91,15 @@ def _best(module: Module, context: Context) -> int:
         return because(1, "its stores go a lane at a time, and there is little else")
     if not loops:
         return lanes_without_loops(body, uniformity, width)
+    if has_windows(module):
+        return because(width, "away from the edges, its slices have the same length")
     innermost = [*filter(is_innermost, loops)]
     if all(_walks_ragged_rows(loop, uniformity) for loop in innermost):
         return because(1, "each thread walks a stretch of memory of its own length")
     rows = [*find_row_loops(body, uniformity, flow)]
     if len(rows) == len(innermost) and all(map(_suits_llvm, rows)) and any(r.own for r in rows):
-        return because(1, "each thread's loop runs along its own row")
+        if not (module.uses_arrays and _mostly_straight(body, rows)):
+            return because(1, "each thread's loop runs along its own row")
     longest = max(cost_of(loop.regions[0]) for loop in innermost)
     if longest > LONG_BODY // 2:
         return because(width, "a long loop hides its own latency")
@@ -154,6 +158,14 @@ def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> b
         pointer = op.operands[0]
         covered[points_to.of(pointer), uniformity.stride(pointer) or 0] += access_size(op)
     return any(size < abs(stride) for (_, stride), size in covered.items())
+
+
+def _mostly_straight(body: Region, rows: list[RowLoop]) -> bool:
+    """Whether loops of known lengths cost less than the code around them, which needs lanes."""
+    if any(found.counter.trip_count is None for found in rows):
+        return False
+    in_loops = sum((found.counter.trip_count or 0) * cost_of([found.loop]) for found in rows)
+    return cost_of(body) > max(LONG_BODY, in_loops)
 
 
 def _suits_llvm(found: RowLoop) -> bool:

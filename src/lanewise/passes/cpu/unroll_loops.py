@@ -6,10 +6,9 @@ LLVM would do it too, but only after the edges, the strides and the integer widt
 from collections.abc import Sequence
 
 from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
-from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, find, i64, walk
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, find, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.interleave import MAX_UNROLLED
 from lanewise.passes.utils.unrolling import MAX_ROUNDS, Unroller
@@ -22,20 +21,9 @@ def unroll_loops(module: Module) -> Module:
     flow, chosen = Flow(module.kernel.body if loops else []), {}
     for loop in loops:
         rounds = None if find([loop], ops.LOCAL) else _count_rounds(loop, flow)
-        if rounds is None and module.uses_arrays:
-            rounds = _most_rounds(loop, module)
         if rounds is not None and rounds * len([*walk(loop.regions[0])]) <= MAX_UNROLLED:
             chosen[loop] = rounds
     return _Unroller(chosen).run(module) if chosen else module
-
-
-def _most_rounds(loop: Op, module: Module) -> int | None:
-    """Bound a loop over a short slice, which an edge may cut. Each round keeps its test."""
-    counter = counter_of(loop)
-    if not counter or (counter.start, counter.step) != (i64(0), i64(1)):
-        return None
-    most = module.analysis(Ranges).of(counter.stop)[1]
-    return most if 0 <= most <= MAX_ROUNDS else None
 
 
 def _always_leaves(arm: Region, loop: Op) -> bool:

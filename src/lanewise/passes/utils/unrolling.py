@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from lanewise.ir import ops
-from lanewise.ir.loops import Counter, counter_of, precedes
-from lanewise.ir.nodes import FALSE, Const, Op, Value, const, find, types_of
+from lanewise.ir.loops import Counter, counter_of
+from lanewise.ir.nodes import Const, Op, Value, const, find, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
 
@@ -21,7 +21,7 @@ class Unroller(Rewriter, ABC):
 
     @abstractmethod
     def rounds(self, loop: Op) -> int | None:
-        """The most rounds that the loop can have here, if it is to be unrolled."""
+        """How many rounds the loop has here unless it breaks, if it is to be unrolled."""
 
     def rewrite(self, op: Op) -> Value | None:
         if op.code is ops.LOOP and (count := self.rounds(op)) is not None:
@@ -39,8 +39,7 @@ class Unroller(Rewriter, ABC):
             ]
         counter = counter_of(loop)
         if counter and self._jumps[loop] == [counter.guard.regions[1][-1], counter.body[-1]]:
-            is_exact = all(isinstance(value, Const) for value in self.operands(counter.head))
-            if is_exact and counter.body[-1].code is ops.CONTINUE:
+            if counter.body[-1].code is ops.CONTINUE:
                 return self._in_line(loop, counter, count)
         self._in_blocks(loop, counter, count)
         self._next_round.pop(loop, None)
@@ -74,12 +73,9 @@ class Unroller(Rewriter, ABC):
             for number in range(count + 1):
                 self.bind(loop.params, state)
                 if counter:
-                    index, (_, stop, step) = (
-                        self._index(counter, number),
-                        self.operands(counter.head),
+                    self.pin_counter(
+                        loop, self._index(counter, number), const(BOOL, number < count)
                     )
-                    more = precedes(builder, index, stop, step) if number < count else FALSE
-                    self.pin_counter(loop, index, more)
                 state = self._round(loop)
                 if builder.closed:
                     break
