@@ -54,13 +54,17 @@ def _tree(case):
     return ast.parse(case.lstrip("~"), mode="eval")
 
 
-def names_called(case):
-    """Find what a case calls, as `np.linalg.det` or, for any method, `.sum`."""
-    callees = (node.func for node in ast.walk(_tree(case)) if isinstance(node, ast.Call))
-    for callee in (node for node in callees if isinstance(node, ast.Attribute)):
-        text = ast.unparse(callee)
-        is_function = text.startswith("np.") and text.replace(".", "").isidentifier()
-        yield text if is_function else f".{callee.attr}"
+def names_used(case):
+    """Find what a case names, as `np.linalg.det`, `ufunc.at` or, for an array's member, `.sum`."""
+    for node in (node for node in ast.walk(_tree(case)) if isinstance(node, ast.Attribute)):
+        text = ast.unparse(node)
+        if not (text.startswith("np.") and text.replace(".", "").isidentifier()):
+            yield f".{node.attr}"
+        else:
+            is_method = (
+                isinstance(getattr(np, text.split(".")[1]), np.ufunc) and text.count(".") > 1
+            )
+            yield f"ufunc.{node.attr}" if is_method else text
 
 
 def compiled(batch, made):

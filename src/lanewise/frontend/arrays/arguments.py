@@ -35,13 +35,14 @@ def matched(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[s
     out = None
     for name in [name for name in named if name not in ours]:
         value = named.pop(name)
-        if name in theirs and is_static(value, None):
+        is_numpys = name in theirs or not theirs or any(map(_is_open, theirs.values()))
+        if is_numpys and is_static(value, None):
             continue
-        if name == "out" and name in theirs:
+        if is_numpys and name == "out":
             out = value
             continue
         complaint = f"kernels do not support the argument `{name}` of {callee.title}()"
-        if theirs and name not in theirs:
+        if not is_numpys:
             complaint = f"{callee.title}() has no argument named {name!r}"
         raise frame.error(complaint, _usage(name, callee))
     if problem := _mismatch(signature, args, named):
@@ -68,6 +69,10 @@ def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     except ValueError:
         return {}
     return {} if any(p.kind is p.VAR_POSITIONAL for p in found.values()) else found
+
+
+def _is_open(parameter: inspect.Parameter) -> bool:
+    return parameter.kind is parameter.VAR_KEYWORD
 
 
 def _positional(parameters: Mapping[str, inspect.Parameter]) -> list[str]:

@@ -1,0 +1,145 @@
+"""What the catalogue's cases leave out: the order of sums, long sorts, views and refusals."""
+
+import re
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.arrays.catalogue import running
+from tests.arrays.support import agree, floats, integers, launch
+from tests.harness import devices
+
+pytestmark = [pytest.mark.devices("cpu"), pytest.mark.may_use_64_bits]
+SIZES = np.array([*range(20), 63, 64, 65, 127, 128, 129, 137, 255, 1000, 8191, 8192, 8193, 16384])
+SHARED = floats(SIZES.max(), dtype=np.float32)
+
+
+def test_a_sum_has_numpys_bits_at_any_length(device):
+    z = SHARED.view(np.complex64)
+    agree(device, lambda n: (SHARED[:n].sum(), z[:n].sum()), SIZES)
+
+
+def test_a_sum_over_several_axes_has_numpys_bits(device):
+    t = floats(5, 3, 35, 45, dtype=np.float32)
+    agree(device, lambda t: (t[:, 1:].sum(), t.astype(np.float16).sum((0, 2))), t)
+
+
+def test_a_very_long_sum_stays_accurate(device):
+    ones = np.broadcast_to(np.float32(0.1), 3_000_001)
+    agree(device, lambda n: ones[:n].sum(), np.array([len(ones), 70_001]), rtol=1e-6)
+
+
+def test_a_reduction_needs_no_memory(device):
+    @lw.kernel(device=device)
+    def spread(x, y, out):
+        i = lw.index()
+        out[i] = np.std(x[i] - y[i]) + (x[i] * 2).max()
+
+    explanation = spread.compile(*[lw.Array2[lw.f32]] * 2, lw.Array1[lw.f32]).explain()
+    assert "memory" not in explanation.partition(__file__)[2]
+
+
+def test_an_operands_own_indices_are_still_checked(device):
+    with pytest.raises(IndexError, match="index 9"):
+        launch(device, lambda a, k: a[k].max(), floats(3, 4), np.full((3, 2), 9))
+
+
+def test_sorts_are_stable_at_any_length(device):
+    keys = np.where(SHARED > 2, np.nan, np.rint(4 * SHARED))  # with zeros of both signs
+    agree(device, lambda n: (np.argsort(keys[:n], stable=True), np.sort(SHARED[:n])), SIZES)
+
+
+def test_a_network_that_is_written_out_sorts_every_row_of_bits(device):
+    rows = (np.arange(2**7)[:, None] >> np.arange(7) & 1) * -1.0  # the zeros have either sign
+    rows[:, ::2] += 0.0
+    agree(device, lambda a: np.sort((a[0], a[1], a[2], a[3], a[4], a[5], a[6]), stable=True), rows)
+
+
+def _store_through_reshapes(t):
+    t[..., ::2].reshape(6, -1)[0] = 1  # a view
+    t[:, :2].reshape(4, -1)[:] = 2  # a copy
+    t[0, :, 1].reshape(1, 3)[0, 1] = 3  # a view
+    t[0, :, 1].ravel()[:] = 4  # a copy
+    t[1].ravel()[-1] = 5
+    t[1].T.flat[1] += 6
+    return t.T.reshape(-1, 3)
+
+
+def test_a_reshape_is_a_view_where_numpys_is(device):
+    agree(device, _store_through_reshapes, floats(3, 2, 3, 4))
+
+
+def test_an_argument_that_is_not_contiguous_is_copied_if_it_is_only_read(device):
+    agree(device, lambda m: m.ravel()[1:], floats(4, 3, 5).T)
+
+
+@pytest.mark.devices(*devices.QUICK)
+def test_at_updates_each_element_whichever_thread_names_it(device):
+    @lw.kernel(device=device)
+    def count(keys, counts):
+        np.add.at(counts, keys[lw.index()], 1)
+
+    keys, counts = integers(300, 4, low=-5, high=5), np.zeros(5, np.int32)
+    count[len(keys)](keys, counts)
+    assert counts.tolist() == np.bincount(keys.ravel() % 5).tolist()
+
+
+def test_a_method_of_a_ufunc_is_guarded_by_its_ufunc(device):
+    for function in (np.fmin.reduce, np.fmax.reduce):
+        agree(device, function, floats(3, 2))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "np.max(a[:0])",
+        "np.sum(m, 2)",
+        "np.concatenate((m, m.T))",
+        "np.nanargmax(a * np.nan)",
+        "np.repeat(a, k)",
+        "np.take(a, 99)",
+        "np.bincount(k)",
+    ],
+)
+def test_bad_input_raises_numpys_exception(device, case):
+    made = running.inputs("f4", 37)
+    running.check_error(device, case, made, running.numpys_error(case, made))
+
+
+@pytest.mark.parametrize("strides", [(16,), (-8,), (4,)])
+def test_as_strided_stays_on_its_array(device, strides):
+    with pytest.raises(ValueError, match="do not stay on the array"):
+        launch(device, lambda a: np.lib.stride_tricks.as_strided(a, (3,), strides), floats(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("case", "named", "advice"),
+    [
+        ("np.fft.fft(a)", "np.fft.fft", "np.convolve"),
+        ("np.linalg.eig(q)", "np.linalg.eig", "np.linalg.eigh"),
+        ("np.cumulative_sum(a)", "np.cumulative_sum", "np.cumsum"),
+        ("np.add.reduceat(a, c)", "np.add.reduceat", "np.add.reduce;"),
+        ("a.tolist()", ".tolist", ".copy"),
+        ("np.sum(a, where=c > 0)", "`where` of np.sum()", "np.where(mask, a, value)"),
+        (
+            "a.min(where=c > 0, initial=0)",
+            "`where` of a.min()",
+            "a.min(axis=None, *, keepdims=False",
+        ),
+        ("np.unique(m, False, False, False, 0)", "axis", "np.unique(ar, return_index=False"),
+        ("np.sum(a, axes=0)", "no argument named 'axes'", "np.sum(a, axis=None"),
+        ("np.roll(a)", "'shift'", "np.roll(a, shift, axis=None)"),
+        ("m.sum(axis=j)", "`axis` of sum()", "lw.Const"),
+        ("np.sort(m, j)", "`axis` of sort()", "lw.Const"),
+        ("np.mean(m, 0, keepdims=j > 0)", "`keepdims` of mean()", "lw.Const"),
+        ("np.quantile(a, 0.5, method='hazen')", "'hazen'", "'linear'"),
+        ("np.cumsum(c, out=a)", "`out`", "out[...] ="),
+    ],
+)
+def test_what_kernels_lack_is_refused_by_name(device, case, named, advice):
+    function, arrays = running.compiled([case], running.inputs("f4", 3))
+    with pytest.raises(
+        lw.CompileError, match=f"(?s)^[^\n]*{re.escape(named)}.*{re.escape(advice)}"
+    ):
+        launch(device, function, *arrays)
