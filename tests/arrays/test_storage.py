@@ -339,3 +339,22 @@ def test_an_exported_library_has_scratch_memory(tmp_path, write):
     assert (out == 502 + np.arange(30)).all()
     assert library.made_total(1, 2**40, Array(out.ctypes.data, 30, 8)) != 0
     assert library.made_last_error().startswith(b"MemoryError: this array needs 8,796,093,022,208")
+
+
+def _shifted_if(x, wanted):
+    return x[::-1] + 1 if wanted else x
+
+
+def _chain(row, sizes):
+    x = kept = row[: sizes[0]] * 1.0
+    for k in range(sizes[1] % 3):
+        for bit in (1, 2, 4, 8, 3, 5, 6, 9):
+            x = _shifted_if(x, (sizes[1] + k) & bit)
+        x[0] += 1
+        x, kept = kept, x
+    return x, kept
+
+
+@pytest.mark.devices("cpu")
+def test_a_chain_of_functions_that_return_their_argument_or_a_new_array(device):
+    agree(device, _chain, floats(37, 40), integers(37, 2, low=1, high=40))

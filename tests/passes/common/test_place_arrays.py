@@ -112,6 +112,18 @@ def test_a_site_has_one_more_cell_than_the_arrays_that_its_loop_carries():
     assert [var.type.name for var in find(one, "loop")[0].params] == ["private", "i32"]
 
 
+def test_many_sites_that_feed_one_variable_draw_on_a_pool():
+    def chain(length):
+        links = (
+            f"{made(f'new{k}')}%c{k}: bool = load %y\n"
+            f"%a{k + 1}: private = select %c{k}, %a{k}, %new{k}\n"
+            for k in range(length)
+        )
+        return run(PASS, made("a0") + "".join(links) + read(f"a{length}"))
+
+    assert [len(find(chain(length), "slot")) for length in (3, 30)] == [4, 2]
+
+
 def test_arrays_that_one_variable_may_name_are_in_the_same_kind_of_memory():
     choice = "%c: bool = load %y\n%either: private = select %c, %a, %b\n"
     after = run(PASS, made("a") + made("b", "i64(2)") + choice + read("either"))

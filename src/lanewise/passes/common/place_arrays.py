@@ -5,6 +5,9 @@ else a `slot` of scratch memory. Sites whose arrays are never alive together sha
 pointers may still hold earlier arrays of a site, as in a loop, it has k + 1 cells and takes one
 that none of them is in; each such pointer carries the number of its cell. So a thread has a fixed
 number of cells, however many rounds its loops run.
+
+Where one variable may hold the array of any of many sites, as after a chain of functions that
+return their argument or a new array, those sites draw on one *pool* of cells in the same way.
 """
 
 import math
@@ -35,6 +38,9 @@ SMALL_BYTES = 1024
 _THREAD_BYTES, _GROUP_BYTES = 8 * 1024, 256 * 1024
 # Up to this size an array keeps a cell to itself, so that it may still be put in registers.
 _UNSHARED_BYTES = 64
+# Sites are pooled once cells of their own would be this many times as many. Lanes may take
+# different cells of a pool, which makes their accesses gathers.
+_WASTE = 4
 
 _NO_CELL = const(I32, -1)
 _TOO_LARGE = Message(
@@ -50,7 +56,7 @@ class _Cell:
     is_scratch: bool
     layout: Layout | None
     size: int = 0  # if it is local
-    sites: set[Value] = field(default_factory=set)
+    sites: list[Op] = field(default_factory=list)
 
 
 def place_arrays(module: Module) -> Module:
@@ -73,14 +79,17 @@ class _Plan:
         self.points_to, lifetimes = PointsTo(self.flow), Lifetimes(body)
         self.layouts, order = array_layouts(module, self.points_to), holders(body)
         position = {holder: k for k, holder in enumerate(order)}
-        self.alive: dict[Op, set[Value]] = {}  # the sites whose arrays may outlive each site
-        self.rivals: dict[Op, list[Value]] = {}  # the pointers that may hold its earlier arrays
+        self.live: dict[Op, list[Value]] = {}  # the pointers that outlive each site
+        self.alive: dict[Op, set[Value]] = {}  # and the sites whose arrays they may hold
+        self.rivals: dict[Op, list[Value]] = {}  # those of them that may be in its own cells
         self.sizes: dict[Op, int] = {}
         for site in module.find(ops.LOCAL, ops.ALLOCATE):
-            live = sorted(lifetimes.across[site], key=position.__getitem__)
+            live = self.live[site] = sorted(lifetimes.across[site], key=position.__getitem__)
             self.alive[site] = {root for holder in live for root in self.points_to.of(holder)}
             self.rivals[site] = [holder for holder in live if site in self.points_to.of(holder)]
             self.sizes[site] = self._largest_size(site)
+        # The sites whose arrays are rivals, and so carry the numbers of their cells.
+        self.numbered: set[Value] = {site for site, rivals in self.rivals.items() if rivals}
         self.cells: list[_Cell] = []
         self.cells_of: dict[Value, list[_Cell]] = {}
         self._choose(sorted(families(body, self.points_to), key=self._size))
@@ -99,47 +108,70 @@ class _Plan:
     def _size(self, family: list[Op]) -> int:
         return max(self.sizes[site] for site in family)
 
+    def _pools(self, family: list[Op]) -> list[list[Op]]:
+        """Partition a family into the sites that draw on the same cells. Usually each is alone."""
+        members = {*family}
+        kin = {s: [h for h in self.live[s] if members & self.points_to.of(h)] for s in family}
+        apart = max(
+            sum(len(self.rivals[other]) + 1 for other in family if other in self.alive[site])
+            for site in family
+        )
+        if apart <= _WASTE * (max(map(len, kin.values())) + 1):
+            return [[site] for site in family]
+        self.rivals |= kin
+        self.numbered.update(family)
+        return [family]
+
+    def _count(self, pool: list[Op]) -> int:
+        return max(len(self.rivals[site]) for site in pool) + 1
+
     def _choose(self, ascending: list[list[Op]]) -> None:
         """Make the smallest families local, for as long as there is room."""
         threads, total, allocated = math.prod(self.module.group or ()), 0, 0
         room = min(_THREAD_BYTES, _GROUP_BYTES // threads)
         for family in ascending:
-            made = [site for site in family if site.code is ops.ALLOCATE]
+            made = any(site.code is ops.ALLOCATE for site in family)
             stays = not made and not any(self.rivals[site] for site in family)
-            growth = sum(self.sizes[site] for site in family if stays or self._would_grow(site))
-            growth += sum(self.sizes[site] * len(self.rivals[site]) for site in family)
+            pools = [[site] for site in family] if stays else self._pools(family)
+            growth = sum(
+                self._size(pool) * (self._count(pool) - (not stays and self._has_room(pool)))
+                for pool in pools
+            )
             is_local = total + growth <= MAX_THREAD_BYTES
             if made:
                 is_local &= self._size(family) <= SMALL_BYTES and allocated + growth <= room
             before = sum(cell.size for cell in self.cells)
             if not (stays and is_local):
-                for site in family:
-                    self._assign(site, is_scratch=not is_local)
+                for pool in pools:
+                    self._assign(pool, is_scratch=not is_local)
                 growth = sum(cell.size for cell in self.cells) - before
-            total, allocated = total + growth, allocated + growth * bool(made)
+            total, allocated = total + growth, allocated + growth * made
 
-    def _would_grow(self, site: Op) -> bool:
-        cell = self._free_cell(site, is_scratch=False)
-        return cell is None or cell.size < self.sizes[site]
+    def _has_room(self, pool: list[Op]) -> bool:
+        """Whether one of its local cells would take no more memory."""
+        cell = self._free_cell(pool, is_scratch=False)
+        return cell is not None and cell.size >= self._size(pool)
 
-    def _free_cell(self, site: Op, *, is_scratch: bool) -> _Cell | None:
+    def _free_cell(self, pool: list[Op], *, is_scratch: bool) -> _Cell | None:
+        busy = {*pool}.union(*(self.alive[site] for site in pool))
         for cell in self.cells:
-            if (cell.is_scratch, cell.layout) != (is_scratch, self.layouts[site]):
+            if (cell.is_scratch, cell.layout) != (is_scratch, self.layouts[pool[0]]):
                 continue
-            if not is_scratch and min(cell.size, self.sizes[site]) <= _UNSHARED_BYTES:
+            if not is_scratch and min(cell.size, self._size(pool)) <= _UNSHARED_BYTES:
                 continue
-            outlived = any(site in self.alive[s] for s in cell.sites if isinstance(s, Op))
-            if not outlived and site not in cell.sites and cell.sites.isdisjoint(self.alive[site]):
+            if all(s not in busy and self.alive[s].isdisjoint(pool) for s in cell.sites):
                 return cell
         return None
 
-    def _assign(self, site: Op, *, is_scratch: bool) -> None:
-        for _ in range(len(self.rivals[site]) + 1):
-            if (cell := self._free_cell(site, is_scratch=is_scratch)) is None:
-                self.cells.append(cell := _Cell(len(self.cells), is_scratch, self.layouts[site]))
-            cell.sites.add(site)
-            cell.size = 0 if is_scratch else max(cell.size, self.sizes[site])
-            self.cells_of.setdefault(site, []).append(cell)
+    def _assign(self, pool: list[Op], *, is_scratch: bool) -> None:
+        cells = []
+        for _ in range(self._count(pool)):
+            if (cell := self._free_cell(pool, is_scratch=is_scratch)) is None:
+                self.cells.append(cell := _Cell(len(self.cells), is_scratch, self.layouts[pool[0]]))
+            cell.sites += pool
+            cell.size = 0 if is_scratch else max(cell.size, self._size(pool))
+            cells.append(cell)
+        self.cells_of.update((site, cells[: len(self.rivals[site]) + 1]) for site in pool)
 
 
 class _Placer(Splitter):
@@ -148,22 +180,20 @@ class _Placer(Splitter):
     def __init__(self, plan: _Plan) -> None:
         super().__init__()
         self.plan = plan
-        self.rotating = {site for site, rivals in plan.rivals.items() if rivals}
         self.storage = {cell: self.make(cell) for cell in plan.cells}
 
     def make(self, cell: _Cell) -> Value:
         if cell.is_scratch:
             return self.emit(ops.SLOT)
-        sites = [site for site in self.plan.sizes if site in cell.sites]
-        self.builder.location = sites[0].location
+        self.builder.location = cell.sites[0].location
         array = self.emit(ops.LOCAL, attr=cell.size)
         # A compiler may assume anything of unwritten memory, even that one index has two values.
-        if any(site.code is ops.ALLOCATE for site in sites):
+        if any(site.code is ops.ALLOCATE for site in cell.sites):
             clear(self.builder, array, cell.size, cell.layout)
         return array
 
     def part_types(self, merged: Value) -> Sequence[Type]:
-        if merged.type is PRIVATE and self.rotating & self.plan.points_to.of(merged):
+        if merged.type is PRIVATE and self.plan.numbered & self.plan.points_to.of(merged):
             return PRIVATE, I32
         return ()
 
