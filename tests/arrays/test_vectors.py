@@ -19,6 +19,7 @@ def _vectors(v, w, a, m):
         np.sqrt(abs(v)), np.maximum(v, 0), np.minimum(w, v), np.modf(v)[1], np.clip(v, -0.5, w),
         np.round(v, 1), v**2, 2**w, v + a, a - v, a / v, v * (a + 1), v * (v > 0), m @ a, a @ m,
         np.matmul(m, v), cell, (cell >> 1) & 3, ~cell ^ 1 << abs(cell), cell + (1, 0, -1),
+        divmod(v, 0.5)[1], divmod(7, w)[0], m.dot(a).copy(),
     )  # fmt: skip
 
 
@@ -32,6 +33,7 @@ def _others(v, w, a, m):
         v.sum(), np.sum(v), sum(v), m.sum(axis=0), v.prod(), v.mean(), np.max(v), np.min(m, 1),
         v.argmax(), v @ a, a @ v, v.dot(a), np.dot(v, w), np.cross(v, w), np.linalg.norm(v),
         np.where(v > 0, v, a), np.outer(a, a) - v, np.outer(a, a) @ v, np.trace(m),
+        v[v > 0].sum(), v[[2, 0]], np.float32(v),
     )  # fmt: skip
 
 
@@ -87,6 +89,26 @@ def test_pythons_numbers_stay_weak_beside_a_row(device):
     a, b = floats(19, 3, dtype=np.float32), floats(19, 3, dtype=np.float32, seed=1)
     assert {type(v.x) for v in moved(a[0], b[0].copy())} == {lw.f32}
     agree(device, moved, a, b)
+
+
+def test_a_sum_of_vectors_or_rows_may_start_from_zero(device):
+    def sums(a, count):
+        vectors = sum(lw.vec3(row) for row in a[:count] if row[0] < 1)
+        return vectors + lw.vec3(0.0), sum(a), sum((row * 2 for row in a), 0.5)
+
+    agree(device, sums, floats(5, 4, 3), np.arange(5))
+
+
+@pytest.mark.devices("cpu")
+def test_a_sum_of_no_rows_needs_a_start(device):
+    with pytest.raises(ValueError, match=r"sum\(rows, np.zeros\(3\)\)"):
+        launch(device, sum, np.zeros((2, 0, 3)))
+
+
+def test_an_atomic_takes_a_vector_as_its_index_in_plain_python():
+    grid = np.zeros((2, 2), np.int32)
+    lw.atomic.add(grid, lw.vec2(1, 0), 5)
+    assert grid.tolist() == [[0, 0], [5, 0]]
 
 
 def test_equality_gives_one_bool(device):

@@ -26,7 +26,7 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation, functions, lazy, meanings
+from lanewise.frontend.arrays import allocation, functions, lazy, meanings, vectors
 from lanewise.frontend.arrays.advice import for_method
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, lists, storage
@@ -147,6 +147,8 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
     if name not in known:
         meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else name
         advice = did_you_mean(meant, known)
+        if meant == name and vectors.is_componentwise(value) and hasattr(np.ndarray, name):
+            advice = f"For an array's, write np.asarray(v).{name}."
         raise frame.error(f"{value.describe()} has no attribute {name!r}", advice)
     advice = for_method(name, ARRAY_ATTRIBUTES) if isinstance(value, Shaped) else ""
     raise frame.error(f"kernels do not support .{name} of {value.describe()}", advice)

@@ -14,6 +14,7 @@ from lanewise.capture.ownership import is_own, is_users
 from lanewise.capture.paths import Path, Step
 from lanewise.errors import CompileError
 from lanewise.frontend import byte_strings, complexes, constructors, enums, kinds, times
+from lanewise.frontend.arrays import fixed_extents
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
@@ -321,7 +322,8 @@ def _array_input(frame: Frame, path: Path, array: np.ndarray[Any, Any]) -> Array
     suffixes = (f"_{what}{axis}" for what in ("extent", "stride") for axis in range(rank))
     pointer, *rest = _declare(frame, path, item, *suffixes)
     element = element_of(frame, array.dtype, path)._replace(indexing=indexing_of(array.dtype))
-    return Array.of(pointer, rest[:rank], rest[rank:], element)
+    shape = fixed_extents.shape_of(frame, path, array, [*rest[:rank]])
+    return Array.of(pointer, shape, rest[rank:], element)
 
 
 def element_of(frame: Frame, dtype: np.dtype[Any], holder: Path | None) -> Element:

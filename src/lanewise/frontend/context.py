@@ -128,6 +128,8 @@ class Unit:
     named_kinds: set[Kind] = field(default_factory=set)
     first_double: tuple[str, Location | None] | None = None  # what names an f64, and where
     steps: int = 0
+    fixing: int = 0  # a `fixed_extents.Fixed`
+    fixed_extents: dict[Value, Value] = field(default_factory=dict)  # parameters and constants
     objects: int = 0  # how many names have been given to lists and instances
     # Each jump so far, as a join and its count of edges before, so that a loop can undo a try.
     jumps: list[tuple["Join", int]] = field(default_factory=list)

@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 
 from lanewise.frontend import (
     arithmetic,
+    calls,
     captured,
     comprehensions,
     containers,
@@ -22,7 +23,7 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation, lazy
+from lanewise.frontend.arrays import allocation, fixed_extents, lazy, vectors
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import storage
 from lanewise.frontend.values import (
@@ -39,6 +40,7 @@ from lanewise.frontend.values import (
     Product,
     Range,
     Reversed,
+    Shaped,
     Static,
     Struct,
     Tuple,
@@ -288,10 +290,11 @@ def items(frame: Frame, source: Val, expected: int | None = None) -> list[Val]:
         frame.check(fits, "ValueError", message, integer(length))
         length = i64(expected)
     if not isinstance(length, Const):
-        raise frame.error(
+        error = frame.error(
             "the number of items here must be known at compile time",
             "Keep them in a list; or use a literal, a global constant or a lw.Const[int].",
         )
+        raise fixed_extents.UnknownLength(*error.args)
     count = int(length.value)
     if count > MAX_ITEMS:
         raise frame.error(f"{count} items are too many to take at once", "Loop over them.")
@@ -438,6 +441,47 @@ def _each_in_step(
     frame.unbind(state)
 
 
+def summed(frame: Frame, source: Val, start: Val, add: Callable[[Val, Val], Val]) -> Val:
+    """`sum(source, start)`. A loop carries a sum of arrays or vectors apart from a scalar start."""
+    apart = f".sum{len(frame.loops)}.{frame.nesting}"
+    depth = len(frame.loops) - len(frame.rounds)  # how many loops run at run time
+
+    def step(scalar: Val, item: Val) -> Val:
+        old = frame.variables.get(apart)
+        has_parts = isinstance(item, Shaped) or vectors.is_componentwise(item)
+        is_carried = len(frame.loops) - len(frame.rounds) > depth
+        if old is None and not (has_parts and is_carried and isinstance(scalar, Number)):
+            return add(scalar, item)
+
+        def onto(base: Val) -> Val:
+            return allocation.computed(frame, add(base, item))
+
+        if isinstance(old, MaybeSet):
+            is_set, value = old.parts
+            new = merging.branch(frame, is_set.ir, lambda: onto(value), lambda: onto(scalar))
+        else:
+            new = onto(old or scalar)
+        frame.bind(apart, new)
+        return scalar
+
+    scalar = fold(frame, source, start, step, carried=[apart])
+    result = frame.variables.get(apart, scalar)
+    frame.unbind(apart)
+    if isinstance(result, Mismatch):
+        raise merging.mismatch_error(frame, "the sum", result)
+    if not isinstance(result, MaybeSet):
+        return result
+    is_set, value = result.parts
+    if vectors.is_componentwise(value):
+        cls = protocols.class_of(frame, value)
+        return merging.branch(
+            frame, is_set.ir, lambda: value, lambda: calls.call(frame, cls, [scalar])
+        )
+    message = "a sum of no arrays has no shape; give it a start, as in sum(rows, np.zeros(3))"
+    frame.check(is_set.ir, "ValueError", message, optional=False)
+    return cast(Val, value)
+
+
 def fold(
     frame: Frame,
     source: Val,
@@ -446,8 +490,12 @@ def fold(
     until: Callable[[Val], Value] | None = None,
     default: Val | None = None,
     empty: tuple[str, str] = ("ValueError", "the iterable is empty"),
+    carried: Sequence[str] = (),
 ) -> Val:
-    """Combine the items in turn. With no `initial` the first item starts; `until` stops early."""
+    """Combine the items in turn. With no `initial` the first item starts; `until` stops early.
+
+    `carried` names any further variables that `combine` sets.
+    """
     total = f".total{len(frame.loops)}.{frame.nesting}"
 
     def combined(old: Val, item: Val) -> Val:
@@ -469,9 +517,14 @@ def fold(
 
     with merging.block(frame) as done:
         if isinstance(source, generators.Generator) and (node := source.written_in(frame)):
-            comprehensions.generate(frame, node, source.parts[0], step, {total})
+            comprehensions.generate(frame, node, source.parts[0], step, {total, *carried})
         else:
-            each(frame, source, loops.Liveness((total, frame.builder.location), {total}), step)
+            each(
+                frame,
+                source,
+                loops.Liveness((total, frame.builder.location), {total, *carried}),
+                step,
+            )
         done.jump()
     result = frame.variables.get(total)
     frame.unbind(total)

@@ -12,7 +12,7 @@ from lanewise.capture.requests import Parameter, Request
 from lanewise.capture.syntax_trees import NoSource, find_source
 from lanewise.errors import CompileError, misuse
 from lanewise.frontend import calls, captures, kinds, promotions, references
-from lanewise.frontend.arrays import meanings
+from lanewise.frontend.arrays import fixed_extents, meanings
 from lanewise.frontend.context import Definition, Frame, PendingWarning, Unit
 from lanewise.frontend.values import Array, Element, Number, Site, Static, Val, leaves
 from lanewise.ir import ops, types
@@ -38,19 +38,25 @@ def _root_frame(unit: Unit, function: Static) -> Frame:
 
 
 def translate(request: Request, warp_size: int) -> Translation:
-    sites = None
+    sites, fixing = None, 0
     while True:
         try:
-            return _translate(request, warp_size, sites)
+            return _translate(request, warp_size, sites, fixing)
         except references.Restart as restart:
             sites = restart.references
+        except fixed_extents.UnknownLength as error:
+            if (fixing := fixing + 1) > max(fixed_extents.Fixed):
+                raise CompileError(*error.args) from None
 
 
-def _translate(request: Request, warp_size: int, sites: frozenset[Site] | None) -> Translation:
+def _translate(
+    request: Request, warp_size: int, sites: frozenset[Site] | None, fixing: int
+) -> Translation:
     function, names = request.function, tuple(p.name for p in request.parameters)
     module = Module(Function(function.__name__), (), request.rank or 1, None, request.math)
     unit = Unit(module, GuardSet(request.roots), names, request.changing, request.group, warp_size)
     unit.rank_is_open, unit.references = request.rank is None, sites
+    unit.fixing = fixing
     for path in (paths.KERNEL, (*paths.KERNEL, ("attr", "__code__"))):
         unit.guard_set.add(path)
     unit.imported[paths.KERNEL] = kernel = Static(function, paths.KERNEL)
@@ -61,8 +67,9 @@ def _translate(request: Request, warp_size: int, sites: frozenset[Site] | None) 
     compiled = calls.finish(frame, module.kernel)
     references.check_snapshots(unit)
     meanings.check(unit)
+    fixed_extents.check(frame)
     if unit.guessed_axis:  # what an axis means depends on the rank, which is now known
-        return _translate(request._replace(rank=module.rank), warp_size, sites)
+        return _translate(request._replace(rank=module.rank), warp_size, sites, fixing)
     unwanted = (w for w in compiled.warnings if w.kind not in unit.named_kinds)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     read = warp_size if unit.reads_warp_size else None

@@ -1,8 +1,8 @@
 """`lw.atomic`: indivisible operations on an element of a global or shared array.
 
 Elements are 32- or 64-bit integers or floats. An operation on a row or a vector acts on each
-component apart. `index` is an int or a tuple. Operands are converted to the element's type as a
-store would convert them. Atomics are relaxed: only `fence` makes them order other accesses.
+component apart. `index` is an int, a tuple or a vector. Operands are converted to the element's
+type as by a store. Atomics are relaxed: only `fence` makes them order other accesses.
 """
 
 import functools as _functools
@@ -16,6 +16,7 @@ import numpy as _np
 from lanewise.language.bits import cast as _cast
 from lanewise.language.scalars import scalar_name as _scalar_name
 from lanewise.language.structs import assemble as _assemble
+from lanewise.language.structs import default_element as _default_element
 from lanewise.language.structs import field_names as _field_names
 from lanewise.language.threads import position
 
@@ -104,11 +105,16 @@ def _greater(old: Any, x: Any) -> Any:
     return x if x == x and (old != old or _ordered(x) > _ordered(old)) else old
 
 
+def _key(index: Any) -> Any:
+    """Open a vector, which NumPy would take for an array of indices."""
+    return tuple(index) if _default_element(type(index)) else index
+
+
 def load(array: Any, index: Any) -> Any:
     """`array[index]`, which other threads may be changing with atomics. A row gives a tuple."""
     _check(array.dtype)
     with position.atomically():
-        value = array[index]
+        value = array[_key(index)]
         return value if isinstance(value, _NUMBERS) else _each(lambda x: x, value)
 
 
@@ -116,7 +122,7 @@ def store(array: Any, index: Any, value: Any) -> None:
     """`array[index] = value`, which other threads may be reading or changing with atomics."""
     _check(array.dtype)
     with position.atomically():
-        array[index] = _components(value) or value
+        array[_key(index)] = _components(value) or value
 
 
 def add(array: Any, index: Any, value: Any) -> Any:

@@ -31,7 +31,7 @@ _REFLECTED = {
     **{np.add: "radd", np.subtract: "rsub", np.multiply: "rmul", np.divide: "rtruediv"},
     **{np.floor_divide: "rfloordiv", np.remainder: "rmod", np.power: "rpow", np.matmul: "rmatmul"},
     **{np.bitwise_and: "rand", np.bitwise_or: "ror", np.bitwise_xor: "rxor"},
-    **{np.left_shift: "rlshift", np.right_shift: "rrshift", np.divmod: "rdivmod"},
+    **{np.left_shift: "rlshift", np.right_shift: "rrshift"},
     **{np.less: "gt", np.less_equal: "ge", np.greater: "lt", np.greater_equal: "le"},
     **{np.equal: "eq", np.not_equal: "ne"},
 }
@@ -192,6 +192,9 @@ class Componentwise:
     def __rshift__(self, other: Self | Scalar | Items) -> Self:
         return self._combine(operator.rshift, other)
 
+    def __divmod__(self, other: Self | Scalar | Items) -> tuple[Self, Self]:
+        return self // other, self % other
+
     def __radd__(self, other: Scalar | Items) -> Self:
         return self._combine(operator.add, other)
 
@@ -209,6 +212,9 @@ class Componentwise:
 
     def __rmod__(self, other: Scalar | Items) -> Self:
         return self._combine(lambda mine, theirs: _remainder(theirs, mine), other)
+
+    def __rdivmod__(self, other: Scalar | Items) -> tuple[Any, Any]:
+        return operator.floordiv(other, self), operator.mod(other, self)
 
     def __rpow__(self, other: Scalar | Items) -> Self:
         return self._combine(lambda mine, theirs: _power(theirs, mine), other)
@@ -247,6 +253,10 @@ class Componentwise:
     def __ge__(self, other: Self | Scalar | Items) -> Mask:
         mask: Mask = self._compare(np.greater_equal, other)
         return mask
+
+    def copy(self) -> Self:
+        """The value itself, which cannot change."""
+        return self
 
     def sum(self, *args: Any, **options: Any) -> Any:
         """The sum of the components, as for an array."""

@@ -108,6 +108,10 @@ class Matrix(Componentwise, Generic[Row, Element]):
             total = total + row * weight
         return total
 
+    def dot(self, other: Any) -> Any:
+        """`self @ other`"""
+        return self @ other
+
     def _over(self, divisor: Any) -> Self:
         result: Self = self._combine(quotient, divisor)
         return result

@@ -118,6 +118,8 @@ class vec2(Vector[Element], Generic[Element]):
         return iter((self.x, self.y))
 
     def __getitem__(self, index: SupportsIndex) -> Element:
+        if isinstance(index, np.ndarray | list):
+            return np.asarray(self)[index]
         return (self.x, self.y)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
@@ -180,6 +182,8 @@ class vec3(Vector[Element], Generic[Element]):
         return iter((self.x, self.y, self.z))
 
     def __getitem__(self, index: SupportsIndex) -> Element:
+        if isinstance(index, np.ndarray | list):
+            return np.asarray(self)[index]
         return (self.x, self.y, self.z)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
@@ -246,6 +250,8 @@ class vec4(Vector[Element], Generic[Element]):
         return iter((self.x, self.y, self.z, self.w))
 
     def __getitem__(self, index: SupportsIndex) -> Element:
+        if isinstance(index, np.ndarray | list):
+            return np.asarray(self)[index]
         return (self.x, self.y, self.z, self.w)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:

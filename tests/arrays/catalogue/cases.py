@@ -60,7 +60,7 @@ CASES = {
         ~np.linalg.eigvalsh(q); ~np.linalg.svd(q)[1]; ~np.linalg.svdvals(q)
         ~np.linalg.lstsq(q, q[0])[0]; ~np.linalg.pinv(q); np.linalg.matrix_rank(q)
         ~np.linalg.norm(u); ~np.linalg.vector_norm(u); ~np.linalg.matrix_norm(q)
-        ~np.linalg.matrix_power(q, 2)
+        ~np.linalg.matrix_power(q, 2); ~np.linalg.multi_dot([q, q, q[0]]); ~np.linalg.cond(q)
         """,
         "",
     ),

@@ -16,12 +16,11 @@ _RELATED = {
     name: nearest
     for nearest, names in {
         "convolve": "fft",
-        "matmul": "einsum tensordot cov corrcoef multi_dot",
+        "matmul": "einsum tensordot cov corrcoef",
         "concatenate": "pad block",
         "diff": "gradient unwrap",
         "linalg.lstsq": "polyfit",
-        "linalg.eigh": "eig roots",
-        "linalg.eigvalsh": "eigvals",
+        "linalg.eigh": "roots",
         "histogram": "histogram2d histogramdd",
         "select": "piecewise choose",
         "copyto": "putmask place",
@@ -69,6 +68,8 @@ def _nearest(name: str, known: Iterable[str]) -> str:
 
 def for_function(function: Any) -> str:
     name = spelt(function)
+    if name in ("np.linalg.eig", "np.linalg.eigvals"):
+        return "Kernels have np.linalg.eigh and eigvalsh, which suit only a symmetric matrix."
     if isinstance(getattr(function, "__self__", None), np.ufunc):
         nearest = f"{name.rpartition('.')[0]}.{_nearest(name, table.UFUNC_METHODS)}"
     else:

@@ -3,12 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
-from lanewise.frontend import calls, kinds, views
+from lanewise.frontend import calls, iteration, kinds, views
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts, storage
 from lanewise.frontend.intrinsics.registry import intrinsic
-from lanewise.frontend.values import NONE, Array, Number, Place, Struct, StructTag, Tuple, Val
+from lanewise.frontend.values import (
+    NONE,
+    Array,
+    Number,
+    Place,
+    Range,
+    Struct,
+    StructTag,
+    Tuple,
+    Val,
+    number,
+)
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
 from lanewise.language import atomic
@@ -34,6 +45,7 @@ def _each(
     dtype = target.tag.dtype
     if isinstance(target, Place) and not dtype.names and not dtype.shape:
         return step(target, operands)
+    operands = [Tuple(iteration.items(frame, x)) if isinstance(x, Array) else x for x in operands]
     vectors = [operand for operand in operands if isinstance(operand, Tuple | Struct)]
     if isinstance(target, Place) and dtype.names:
         parts = [views.field(frame, target, name) for name in dtype.names]
@@ -43,7 +55,8 @@ def _each(
         if vectors:
             model, length = vectors[0], len(vectors[0].parts)
         else:
-            model, length = Tuple(()), conv.constant_int(frame, row.parts[1], "this row's length")
+            indices = Range([number(0), row.parts[1], number(1)])
+            model, length = Tuple(()), len(iteration.items(frame, indices))
         fits = frame.emit(ops.EQ, row.shape[0], i64(length))
         message = f"cannot update a row of {{}} with {length} values"
         frame.check(fits, "ValueError", message, row.parts[1])

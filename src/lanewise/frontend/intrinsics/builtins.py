@@ -222,7 +222,7 @@ def _setattr(frame: Frame, target: Val, name: Val, value: Val, /) -> Val:
 @intrinsic(sum)
 def _sum(frame: Frame, items: Val, /, start: Val = _ZERO) -> Val:
     items = tables.unordered(frame, items)
-    return iteration.fold(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
+    return iteration.summed(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
 
 
 def _quantifier(stop_at: bool, frame: Frame, items: Val, /) -> Val:

@@ -9,6 +9,7 @@ from lanewise.capture import paths
 from lanewise.capture.arrays import describe_dtype
 from lanewise.frontend import captures, complexes, kinds, protocols, times
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.values import (
@@ -27,7 +28,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Value
 from lanewise.language import bits, structs
-from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_name
+from lanewise.language.scalars import NUMPY_SCALARS, PYTHON_SCALARS, scalar_class, scalar_name
 
 _ZERO = number(0)
 
@@ -72,6 +73,8 @@ def item(frame: Frame, value: Val) -> Val:
 
 
 def _constructor(name: str, frame: Frame, x: Val = _ZERO, y: Val | None = None, /) -> Val:
+    if y is None and name in NUMPY_SCALARS and literals.has_axes(frame, x):
+        return literals.as_array(frame, x, Element(np.dtype(scalar_class(name))))
     return construct(frame, name, x, y)
 
 

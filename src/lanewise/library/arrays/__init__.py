@@ -50,9 +50,9 @@ FUNCTIONS |= _table(
     elimination="solve inv det slogdet cholesky",
     householder="qr",
     jacobi="eigh eigvalsh svd svdvals",
-    least_squares="lstsq pinv matrix_rank",
+    least_squares="lstsq pinv matrix_rank cond",
     norms="norm vector_norm matrix_norm",
-    powers="matrix_power",
+    powers="matrix_power multi_dot",
 )
 METHODS = _table(
     making="astype copy fill",

@@ -41,6 +41,7 @@ def _inner(u: Any, v: Any) -> Any:
 
 
 def _delivered(result: Any, out: Any) -> Any:
+    """Store a product as a ufunc does, which may convert it."""
     if out is None:
         return result
     if not isinstance(out, np.ndarray):
@@ -111,16 +112,16 @@ def inner(a: Any, b: Any, /) -> Any:
     return _contracted(a, b)
 
 
-def dot(a: Any, b: Any, out: Any = None) -> Any:
+def dot(a: Any, b: Any) -> Any:
     a, b = _in_one_type(a, b)
     if a.ndim == 0 or b.ndim == 0:
-        return _delivered(a * b, out)
+        return a * b
     columns = _summed_axis_last(b)
     if a.shape[-1] != columns.shape[-1]:
         raise ValueError(
             f"shapes {a.shape} and {b.shape} not aligned: {a.shape[-1]} != {columns.shape[-1]}"
         )
-    return _delivered(_contracted(a, columns), out)
+    return _contracted(a, columns)
 
 
 def conjugated(a: Any) -> Any:
@@ -144,8 +145,8 @@ def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Any:
     return _delivered(matmul(rows[..., None, :], columns[..., None])[..., 0, 0], out)
 
 
-def outer(a: Any, b: Any, out: Any = None) -> Any:
-    return _delivered(flat_line(a)[:, None] * flat_line(b), out)
+def outer(a: Any, b: Any) -> Any:
+    return flat_line(a)[:, None] * flat_line(b)
 
 
 def kron(a: Any, b: Any) -> Any:
@@ -158,9 +159,7 @@ def kron(a: Any, b: Any) -> Any:
     return blocks.reshape(tuple(m * n for m, n in zip(a.shape, b.shape, strict=True)))
 
 
-def trace(
-    a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
-) -> Any:
+def trace(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
     a = as_array(a)
     if a.ndim < 2:
         raise ValueError("a trace needs an array with at least two axes")
@@ -172,7 +171,7 @@ def trace(
     def total(*at: int) -> Any:
         return _total(count, planes.dtype, lambda k, kind: kind(planes[at][k + down, k + right]))
 
-    return _delivered(from_indices(planes.shape[:-2], total) if a.ndim > 2 else total(), out)
+    return from_indices(planes.shape[:-2], total) if a.ndim > 2 else total()
 
 
 def _sum_type(dtype: Any) -> Any:

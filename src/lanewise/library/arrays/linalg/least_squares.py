@@ -15,7 +15,7 @@ from lanewise.library.arrays.linalg.common import (
     transposed,
 )
 from lanewise.library.arrays.linalg.jacobi import svd
-from lanewise.library.arrays.primitives import allocate, as_array, elementwise, in_memory
+from lanewise.library.arrays.primitives import allocate, as_array, elementwise, in_memory, known
 from lanewise.library.arrays.products import conjugated, matmul
 
 
@@ -49,6 +49,19 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = 
     if tol is not None:
         return np.sum(values > as_array(tol)[..., None], axis=-1)
     return np.sum(_is_above(values, _noise(inexact(a)) if rtol is None else rtol), axis=-1)
+
+
+def cond(x: Any, p: Any = None) -> Any:
+    if not (p is None or known(p=p) == 2):
+        raise TypeError(
+            "in a kernel, cond has only the 2-norm; write norm(a, p) * norm(inv(a), p) for another"
+        )
+    a = matrices(x)
+    if a.shape[-1] * a.shape[-2] == 0:
+        raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+    values = svd(a, compute_uv=False)
+    ratio = values[..., 0] / values[..., -1]
+    return np.where(np.isnan(ratio), np.inf, ratio)
 
 
 def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) -> Any:

@@ -1,4 +1,4 @@
-"""Whole powers of a matrix."""
+"""Products of several matrices."""
 
 from typing import Any
 
@@ -8,7 +8,14 @@ from lanewise.language.semantics import ARRAYS as __lw_semantics__
 from lanewise.library.arrays.linalg.common import require_square, working_copy
 from lanewise.library.arrays.linalg.elimination import inv
 from lanewise.library.arrays.primitives import as_array, broadcast, is_constant
-from lanewise.library.arrays.products import matmul
+from lanewise.library.arrays.products import dot, matmul
+
+
+def multi_dot(arrays: Any) -> Any:
+    """Multiply from the left. NumPy chooses the cheapest order, which rounds differently."""
+    first, second, *rest = arrays
+    product = dot(first, second)
+    return multi_dot((product, *rest)) if rest else product
 
 
 def matrix_power(a: Any, n: Any) -> Any:
