@@ -171,7 +171,8 @@ def test_rows_of_any_length_and_threads_in_order_have_arrays_of_their_own(shape,
 def test_a_launch_of_one_thread_has_scalar_code_and_others_keep_their_vectors(compilations):
     @lw.kernel(device="cpu")
     def last(out, n):
-        table = np.zeros(n, np.int64) + lw.index()
+        table = np.zeros(n, np.int64)
+        table[n % 5] = lw.index()
         out[lw.index()] = table[out[lw.index()]]
 
     for threads in (1, 40, 1, 50, 1):
