@@ -107,7 +107,7 @@ def test_bad_input_raises_numpys_exception(device, case):
     running.check_error(device, case, made, running.numpys_error(case, made))
 
 
-@pytest.mark.parametrize("strides", [(16,), (-8,), (4,)])
+@pytest.mark.parametrize("strides", [(16,), (-8,), (4,), (-(2**63),)])
 def test_as_strided_stays_on_its_array(device, strides):
     with pytest.raises(ValueError, match="do not stay on the array"):
         launch(device, lambda a: np.lib.stride_tricks.as_strided(a, (3,), strides), floats(2, 3))
@@ -120,6 +120,8 @@ def test_as_strided_stays_on_its_array(device, strides):
         ("np.linalg.eig(q)", "np.linalg.eig", "np.linalg.eigh"),
         ("np.cumulative_sum(a)", "np.cumulative_sum", "np.cumsum"),
         ("np.add.reduceat(a, c)", "np.add.reduceat", "np.add.reduce;"),
+        ("np.r_[a, b]", "np.r_", "np.hstack"),
+        ("np.sum(z for z in a)", "a generator", "a list"),
         ("a.tolist()", ".tolist", ".copy"),
         ("np.sum(a, where=c > 0)", "`where` of np.sum()", "np.where(mask, a, value)"),
         (

@@ -25,7 +25,7 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation, indexing, lazy
+from lanewise.frontend.arrays import advice, allocation, indexing, lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import lists, storage
 from lanewise.frontend.scopes import read_names
@@ -141,6 +141,7 @@ def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
         if len(arguments) == len(parts):
             with suppress(TypeError):
                 return Alias(container, arguments)
+    advice.refuse_index_helper(frame, obj)
     raise _cannot_index(frame, container, key)
 
 

@@ -30,6 +30,9 @@ def main():
         count += len(chosen)
         for first in range(0, len(chosen), _BATCH):
             for case, error in running.failures(device, chosen[first : first + _BATCH], made):
+                if "device has no doubles" in str(error):
+                    count -= 1
+                    continue
                 failed += 1
                 detail = "\n    ".join(str(error).strip().splitlines()[:4])
                 print(f"{name} {dtype} {size}: {case}\n    {type(error).__name__}: {detail}")

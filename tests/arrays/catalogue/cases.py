@@ -167,7 +167,8 @@ CASES = {
         np.concatenate(t, 1); np.concatenate((a, m)); np.concatenate((m, m.T)); np.stack((a, v))
         np.concatenate((x, x)); np.concatenate(([1], c, (2, 3)), dtype=float); np.append(m, m, 0)
         np.append(a, 1.5); np.stack(m, -1); np.stack((x, x)); np.vstack(a); np.hstack((m, m))
-        np.hstack(m); np.dstack((m, m)); np.column_stack((m.T, a)); np.concatenate((a + a, a[k]))
+        np.hstack(m); np.hstack([z for z in c[: j + 1]]); np.dstack((m, m))
+        np.column_stack((m.T, a)); np.concatenate((a + a, a[k]))
         """,
     ),
     "rearranging": (
@@ -184,7 +185,8 @@ CASES = {
         np.insert(a, k, b); np.insert(a, [0], v); np.insert(m, (0, 2, 0), x, 0); np.insert(a, 99, x)
         np.insert(a, len(a), v); np.insert(a, slice(1, 3), x); np.delete(m, -1, 1); np.delete(a, k)
         np.delete(m, slice(1, None, 2)); np.delete(a, c > 1); np.delete(a, 99); np.delete(a, [99])
-        np.triu(t, -j); np.tril(a, j); np.tri(j, dtype=int, k=-1); np.triu_indices(j, -1, 3)[0]
+        np.delete(a, []); np.delete(a, np.array(99)); np.insert(a, np.array(j), x); np.triu(t, -j)
+        np.tril(a, j); np.tri(j, dtype=int, k=-1); np.triu_indices(j, -1, 3)[0]
         """,
     ),
     "positions": (

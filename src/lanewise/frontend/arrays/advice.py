@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture.ownership import qualified_name
+from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import registry
 from lanewise.library import arrays as table
 
@@ -42,6 +43,19 @@ _ARGUMENTS = {
     "where": "To leave elements out, use a[mask], or replace them with np.where(mask, a, value).",
     "out": "To store the result, write out[...] = ...",
 }
+_INDEX_HELPERS = {
+    "r_": "np.hstack((a, b))",
+    "c_": "np.column_stack((a, b))",
+    "s_": "slice(start, stop, step)",
+    "mgrid": "np.arange(n)[:, None], which broadcasts",
+    "ogrid": "np.arange(n)[:, None]",
+}
+
+
+def refuse_index_helper(frame: Frame, obj: object) -> None:
+    for name, instead in _INDEX_HELPERS.items():
+        if obj is getattr(np, name):
+            raise frame.error(f"kernels do not support np.{name}", f"Use {instead}.")
 
 
 def ufunc_names() -> list[str]:
@@ -70,7 +84,9 @@ def for_function(function: Any) -> str:
     name = spelt(function)
     if name in ("np.linalg.eig", "np.linalg.eigvals"):
         return "Kernels have np.linalg.eigh and eigvalsh, which suit only a symmetric matrix."
-    if isinstance(getattr(function, "__self__", None), np.ufunc):
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        if not registry.knows(owner):
+            return "Only the ufuncs that docs/numpy.md lists have methods in a kernel."
         nearest = f"{name.rpartition('.')[0]}.{_nearest(name, table.UFUNC_METHODS)}"
     else:
         nearest = "np." + _nearest(name, [*table.FUNCTIONS, *ufunc_names()])

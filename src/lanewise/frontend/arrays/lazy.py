@@ -29,6 +29,7 @@ from lanewise.frontend.values import (
     Element,
     ElementType,
     Expression,
+    Member,
     Number,
     Opaque,
     Place,
@@ -38,6 +39,7 @@ from lanewise.frontend.values import (
     Time,
     Tuple,
     Val,
+    holds_iterator,
     integer,
     number,
 )
@@ -109,6 +111,9 @@ def element_for(frame: Frame, value: Val) -> Element:
         return Element(np.dtype(fields))
     if isinstance(value, Bytes):
         return Element(byte_strings.dtype_of(frame, value))
+    if not isinstance(value, Struct | Member):
+        advice = "Make a list of its items first." if holds_iterator(value) else ""
+        raise frame.error(f"an array cannot hold {value.describe()}", advice)
     return casts.element_type(frame, protocols.class_of(frame, value))
 
 

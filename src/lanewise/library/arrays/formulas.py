@@ -29,7 +29,9 @@ def sinc(x: Any) -> Any:
 
 
 def polyval(p: Any, x: Any) -> Any:
-    p = in_memory(as_line(p, "in a kernel, the coefficients"))
+    p = in_memory(p)
+    if p.ndim != 1:
+        raise TypeError("in a kernel, the coefficients of np.polyval() must have one axis")
     dtype = common_type(p.dtype, as_array(x).dtype)
 
     def value(at: Any) -> Any:

@@ -105,5 +105,7 @@ def histogram(
             counts[k] += 1 if amounts is None else converted(amounts[index], wide)
     counts = as_array(counts, dtype)
     if known(density=density):
-        return counts / as_array(diff(edges), float) / sum_(counts), edges
+        quotient = common_type(dtype, np.dtype(float))
+        heights = as_array(counts, quotient) / as_array(diff(edges), quotient)
+        return heights / converted(sum_(counts), quotient), edges
     return counts, edges

@@ -9,7 +9,7 @@ from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
 from lanewise.library.arrays.axes import axis_number, replaced
 from lanewise.library.arrays.dtypes import common_type, given_or
-from lanewise.library.arrays.primitives import allocate, as_array, is_scalar
+from lanewise.library.arrays.primitives import allocate, as_array, is_constant, is_scalar
 from lanewise.library.arrays.shapes import (
     atleast_1d,
     atleast_2d,
@@ -19,14 +19,20 @@ from lanewise.library.arrays.shapes import (
 )
 
 
+def _is_uniform(arrays: Any) -> bool:
+    """Whether the items have one type and shape, as they must if their number is not known."""
+    return isinstance(arrays, np.ndarray) or not is_constant(len(arrays))
+
+
 def _joined(arrays: Any, prepare: Callable[[Any], Any], axis: Any, dtype: Any) -> Any:
     """Join the items of a sequence, or the rows of an array, once `prepare` has shaped each."""
     if is_scalar(arrays):
         raise TypeError("this needs a tuple, a list or an array of the arrays to join")
     if len(arrays) == 0:
         raise ValueError("there must be at least one array to join")
-    if isinstance(arrays, np.ndarray):
-        return _filled(arrays, prepare, axis, arrays.dtype, dtype)
+    if _is_uniform(arrays):
+        rows = as_array(arrays)
+        return _filled(rows, prepare, axis, rows.dtype, dtype)
     parts = tuple(prepare(a) for a in arrays)
     return _filled(parts, as_array, axis, common_type(*(a.dtype for a in parts)), dtype)
 
@@ -79,8 +85,8 @@ def hstack(tup: Any, *, dtype: Any = None) -> Any:
 
 
 def _first_rank(arrays: Any) -> Any:
-    if isinstance(arrays, np.ndarray):
-        return arrays.ndim - 1
+    if _is_uniform(arrays):
+        return np.ndim(arrays) - 1
     return np.ndim(arrays[0]) if len(arrays) else 0
 
 

@@ -24,7 +24,7 @@ def divided(x: Any, count: Any, dtype: Any) -> Any:
     """Divide as NumPy does, in doubles. Two singles give the same result without them."""
     if x.dtype == np.float32 and dtype == np.float32:
         return x / count
-    return converted(converted(x, common_type(x.dtype, np.dtype(np.int64))) / count, dtype)
+    return converted(converted(x, inexact(common_type(x.dtype, np.dtype(np.int64)))) / count, dtype)
 
 
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:

@@ -120,7 +120,7 @@ def _quantiles(a: Any, q: Any, axis: Any, method: Any, keepdims: Any, skips_nan:
 
 
 def _fractions(q: Any) -> Any:
-    return q / 100 if type(q) in (int, float) else as_array(q) / 100
+    return (q if type(q) in (int, float) else as_array(q, inexact(as_array(q).dtype))) / 100
 
 
 def quantile(

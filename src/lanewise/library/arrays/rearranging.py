@@ -1,5 +1,6 @@
 """Functions that copy an array's elements into another order, with some more or fewer."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = line_and_axis(a, axis)
-    if is_scalar(repeats):
+    if np.ndim(repeats) == 0:
         times = int(repeats)
         copies = (*a.shape[: axis + 1], times, *a.shape[axis + 1 :])
         spread = broadcast(a[on_axis(axis + 1, None)], copies)
@@ -86,20 +87,26 @@ def tile(A: Any, reps: Any) -> Any:
     return spread.reshape(tuple(int(count) * extent for count, extent in pairs))
 
 
+def _mask_or_indices(key: Any, count: int) -> Any:
+    require_integers(key, "obj")
+    if key.dtype != np.bool_:
+        return as_array(key, np.int64)
+    if key.shape != (count,):
+        raise ValueError(f"a mask of shape {key.shape} does not match an axis of {count} items")
+    return key
+
+
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     a, axis = line_and_axis(arr, axis)
     count = a.shape[axis]
-    if is_scalar(obj) and not isinstance(obj, slice):
-        gone = position(obj, count)
+    if not isinstance(obj, slice) and np.ndim(obj) == 0:
+        gone = position(as_array(obj)[()], count)
         return from_indices(
             replaced(a.shape, axis, count - 1),
             lambda *at: a[replaced(at, axis, at[axis] + (at[axis] >= gone))],
         )
     kept = in_memory(np.ones(count, bool))
-    key = obj if isinstance(obj, slice) else as_array(obj)
-    if not isinstance(key, slice) and key.dtype == np.bool_ and key.shape != kept.shape:
-        raise ValueError(f"a mask of shape {key.shape} does not match an axis of {count} items")
-    kept[key] = False
+    kept[obj if isinstance(obj, slice) else _mask_or_indices(as_array(obj), count)] = False
     return a[on_axis(axis, kept)]
 
 
@@ -113,8 +120,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     count, values = a.shape[axis], with_rank(as_array(values, a.dtype), a.ndim)
     if isinstance(obj, slice):
         return insert(a, np.arange(count)[obj], values, axis)
-    if is_scalar(obj):
-        gap, values = _gap(obj, count), moveaxis(values, 0, axis)
+    if np.ndim(obj) == 0:
+        gap, values = _gap(as_array(obj)[()], count), moveaxis(values, 0, axis)
         values = broadcast(values, replaced(a.shape, axis, values.shape[axis]))
         before, after = a[on_axis(axis, slice(gap))], a[on_axis(axis, slice(gap, None))]
         return concatenate((before, values, after), axis)
@@ -150,7 +157,7 @@ def tril(m: Any, k: Any = 0) -> Any:
 
 
 def triu(m: Any, k: Any = 0) -> Any:
-    return _triangle(m, k - 1, False)
+    return _triangle(m, operator.index(k) - 1, False)
 
 
 def tril_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
@@ -158,4 +165,4 @@ def tril_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
 
 
 def triu_indices(n: Any, k: Any = 0, m: Any = None) -> Any:
-    return np.nonzero(~tri(n, m, k - 1, bool))
+    return np.nonzero(~tri(n, m, operator.index(k) - 1, bool))

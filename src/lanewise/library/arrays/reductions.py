@@ -13,8 +13,14 @@ from lanewise.library.arrays.primitives import as_array, converted
 from lanewise.library.arrays.summation import inner_axes, product, total
 
 
+def _initial(initial: Any, dtype: Any) -> Any:
+    if np.ndim(initial):
+        raise TypeError("`initial` must be a scalar")
+    return as_array(initial, dtype)[()]
+
+
 def _start(initial: Any, identity: int, dtype: Any) -> Any:
-    return converted(identity, dtype) if initial is None else as_array(initial, dtype)[()]
+    return converted(identity, dtype) if initial is None else _initial(initial, dtype)
 
 
 def sum_(
@@ -52,7 +58,7 @@ def extreme(
     """Reduce by `find(part, start)`, which chooses an element, so may meet the first one twice."""
     a = as_array(a)
     if initial is not None:
-        start = as_array(initial, a.dtype)[()]
+        start = _initial(initial, a.dtype)
         return reduced(lambda part: find(part, start), a, axis, keepdims)
     require_elements(a, axis, name)
     return reduced(lambda part: find(part, part[(0,) * part.ndim]), a, axis, keepdims)

@@ -1,5 +1,6 @@
 """Running totals, and the differences that undo them."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -69,7 +70,7 @@ def _end(value: Any, a: Any, axis: int) -> Any:
 
 
 def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
-    a = as_array(a)
+    a, n = as_array(a), operator.index(n)
     if n < 0:
         raise ValueError(f"the order of a difference cannot be {n}")
     if n == 0:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
+from lanewise.language.semantics import ARRAYS as __lw_semantics__
 from lanewise.library.arrays.axes import axis_number, reduced
 from lanewise.library.arrays.primitives import (
     as_array,

@@ -30,13 +30,10 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
     return restrided(x, shape + window, x.strides + tuple(x.strides[k] for k in axes))
 
 
-def _reach(shape: Any, strides: Any) -> tuple[float, float]:
-    """Find the least and the greatest offset of an element, as floats, which cannot wrap."""
-    low = high = 0.0
-    for extent, stride in zip(shape, strides, strict=True):
-        far = float(extent - 1) * float(stride)
-        low, high = low + min(far, 0.0), high + max(far, 0.0)
-    return low, high
+def _reach(shape: Any, strides: Any) -> tuple[int, int]:
+    """Find the least and the greatest offset of an element."""
+    far = tuple((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    return sum(min(offset, 0) for offset in far), sum(max(offset, 0) for offset in far)
 
 
 def as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: Any = True) -> Any:
@@ -47,7 +44,10 @@ def as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: Any
         raise TypeError("in a kernel, as_strided() needs `strides`, with one for each axis")
     steps = tuple(int(stride) for stride in strides)
     (low, high), (least, most) = _reach(shape, steps), _reach(x.shape, x.strides)
-    is_aligned = all(step % x.itemsize == 0 for step in steps)
-    if 0 not in shape and not (x.size and is_aligned and least <= low and high <= most):
+    fits = x.size > 0 and least <= low and high <= most
+    for extent, step in zip(shape, steps, strict=True):
+        longest = (most - least) // max(extent - 1, 1)  # past which the offsets may have wrapped
+        fits &= step % x.itemsize == 0 and (extent == 1 or -longest <= step <= longest)
+    if not fits and 0 not in shape:
         raise ValueError(f"the shape {shape} and the strides {steps} do not stay on the array")
     return restrided(x, shape, steps)
