@@ -60,6 +60,10 @@ def test_stores_cut_and_pad_and_names_are_copies(device):
         a[i, 2:] = given
         a[i, 3] = "text"
         r[i]["code"] = first + b"!"
+        grown = b""
+        for k in range(i + 1):
+            grown += a[i, k][:1]
+        a[i, 1] = grown
         match first:
             case b"abab" | b"":
                 r[i]["n"] = 1

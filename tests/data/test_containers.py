@@ -23,6 +23,7 @@ def test_lists(size, device):
     weights = [0.5 * k for k in range(size)]
     edges = [(k, (k * 7) % size, 1.5 * k) for k in range(size)]
     ragged = [[*range(k % 4)] for k in range(size)]
+    hashes = [2**64 - 1 - k for k in range(size)]
     square = [[k, 2 * k] for k in range(size)]
 
     def f(i):
@@ -32,7 +33,12 @@ def test_lists(size, device):
             *(sum(k * x for k, x in enumerate(reversed(weights))), sum(weights[i::2]), a + b + w),
             *(i in weights, weights.index(0.5), weights.count(i), sum(weights[1:]), bool(weights)),
             *(len(ragged[i]), sum(ragged[i]), square[i][1], sum(x for row in ragged for x in row)),
-            *(sum([i] + weights), sum(2 * weights), weights[:2] == [0, i / 2]),  # noqa: RUF005
+            *(
+                sum([i] + weights),  # noqa: RUF005
+                sum(hashes[k] & 255 for k in range(i)),
+                sum(2 * weights),
+                weights[:2] == [0, i / 2],
+            ),
             *(np.sum(weights), np.array(square)[i, 1], np.dot(square[i], square[1])),
         )
 

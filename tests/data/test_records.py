@@ -75,6 +75,38 @@ def test_a_name_is_a_copy_so_that_swaps_work(device):
     assert (r == records()[::-1]).all()
 
 
+def test_threads_exchange_records_with_such_fields(device):
+    @lw.kernel(device=device, group=32)
+    def exchange(r, out):
+        i = lw.index()
+        out[0, i] = lw.warp.shuffle(r[i], 3)
+        out[1, i] = lw.group.reduce(r[i], lambda a, b: a if a["m"][1][0] > b["m"][1][0] else b)
+        out[2, i]["p"] = lw.group.broadcast(r[i]["p"], 5) * 2
+
+    r, out = records(32), records(96).reshape(3, 32)
+    exchange[32](r, out)
+    assert (out[0] == r[3]).all()
+    assert (out[1] == r[31]).all()
+    assert (out[2]["p"] == 2 * r[5]["p"]).all()
+
+
+@pytest.mark.devices("cpu", "cuda-shim")
+def test_the_algorithms_take_them(device):
+    r = np.zeros(70, [("p", "f8", 2), ("name", "S3"), ("note", "U1"), ("t", "m8[s]")])
+    r["p"], r["name"], r["note"], r["t"] = records(70)["p"], range(70), "é", range(70)
+    with lw.use(device):
+        latest = lw.algorithms.reduce(r, lambda a, b: a if a["p"][0] > b["p"][0] else b)
+        chosen = lw.algorithms.select(r, lambda item: item["p"][0] > 150)
+    assert latest == r[-1]
+    assert (chosen == r[r["p"][:, 0] > 150]).all()
+
+
+@pytest.mark.devices("cpu")
+def test_a_field_is_printed_as_its_items(device, capsys):
+    launch(device, lambda i, r: print(r[0]["m"]), r := records(), threads=1)
+    assert capsys.readouterr().out == f"{tuple(map(tuple, r[0]['m']))}\n"
+
+
 def _pushed(p, by):
     p["id"] += by
     p["m"][1] *= 2

@@ -1,5 +1,7 @@
 """`datetime64` and `timedelta64`, against NumPy."""
 
+import datetime
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,7 @@ DATES = np.array(
     ["NaT", "2020-02-29T12:30", "1969-12-31T23:59:59", "1900-03-01", "2100-02-28", "1970"], "M8[s]"
 )
 SPANS = np.array(["NaT", -7, 0, 7, 1500, -86_400_001], "m8[ms]")
+TODAY = datetime.date(2024, 2, 29)
 EPOCH, HOUR = np.datetime64("2000-01-01"), np.timedelta64(1, "h")
 
 
@@ -136,6 +139,7 @@ def test_print(device, capsys):
         (lambda t, d: np.sqrt(d), "Divide a duration"),
         (lambda t, d: t > "2020", "np.datetime64"),
         (lambda t, d: np.datetime64("now"), "no clock"),
+        (lambda t, d: t > TODAY, "convert it with np.datetime64"),
         (lambda t, d: np.isnat(1.0), "isnat"),
     ],
 )

@@ -73,7 +73,6 @@ def test_a_picture_is_read_and_never_written():
         (xr.DataArray([1.0]), r"DataArray.*pass its \.to_numpy\(\)"),
         (da.ones(3), r"use lanewise\.interop\.dask"),
         (sparse.csr_array(VALUES), "it is sparse"),
-        ([[1], [2, 3]], "it is ragged, so pass its rows joined"),
         (np.array([[1], [2, 3]], object), "If it is ragged, pass its rows joined"),
         (np.ma.masked_equal([1, 2], 2), r"masked array; pass its \.data and its \.mask"),
     ],

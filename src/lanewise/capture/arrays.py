@@ -50,6 +50,8 @@ def remedy(value: object) -> str:
         return "; use lanewise.interop.dask, or pass its .compute()"
     if hasattr(cls, "to_numpy"):  # its own indexing may go by labels, and a kernel's does not
         return "; pass its .to_numpy()"
+    if cls.__module__ == "datetime":
+        return "; convert it with np.datetime64 or np.timedelta64"
     if hasattr(cls, "toarray"):
         return "; it is sparse, so pass its .toarray(), or its indices and its values"
     return "; convert it with np.asarray" if hasattr(cls, "__array__") else ""

@@ -3,6 +3,7 @@
 Each is a step of a path, so it is taken again at each launch. Bundles store the forms' names.
 """
 
+import contextlib
 import functools
 import itertools
 import operator
@@ -56,17 +57,18 @@ def columns(items: Sequence[Any]) -> tuple[Any, ...]:
     """
     classes = set(map(type, items))
     if classes == {list}:
-        offsets = np.fromiter(itertools.accumulate(map(len, items), initial=0), np.int64)
-        return "list", offsets, columns([*itertools.chain.from_iterable(items)])
+        rows = [*map(tuple, items)]  # so that the offsets hold, whatever another thread does
+        offsets = np.fromiter(itertools.accumulate(map(len, rows), initial=0), np.int64)
+        return "list", offsets, columns([*itertools.chain.from_iterable(rows)])
     if classes == {tuple} and len(set(map(len, items))) == 1:
         return "tuple", *map(columns, zip(*items, strict=True))
     if not all(map(scalar_name, classes)):
         raise TypeError("its items are not all numbers, or tuples or lists of one form")
     dtype, is_weak = _promoted(frozenset(classes))
-    try:
-        return "python" if is_weak else "numpy", np.array(items, dtype)
-    except OverflowError as error:
-        raise TypeError(str(error)) from None
+    for attempt in (dtype, np.uint64) if is_weak and dtype.kind == "i" else (dtype,):
+        with contextlib.suppress(OverflowError):
+            return "python" if is_weak else "numpy", np.array(items, attempt)
+    raise TypeError("its integers do not fit in one type")
 
 
 @functools.cache

@@ -1,16 +1,22 @@
 """Reductions and scans across threads, with an operator that the user gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from lanewise.analysis.collectives import combiner
-from lanewise.frontend import calls, closures, merging
+from lanewise.frontend import byte_strings, calls, closures, iteration, merging
+from lanewise.frontend.arrays import allocation, lazy, literals
 from lanewise.frontend.associativity import is_not_associative, simplified
 from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.values import (
     Array,
+    Bytes,
     Composite,
     Handle,
     Number,
+    Opaque,
+    Spread,
+    Struct,
     Tuple,
     Val,
     holds_handle,
@@ -30,21 +36,48 @@ Previous = Callable[[Frame, Val], tuple[Val, Value]]
 _MAX_TRIES = 4
 
 
-def exchangeable(frame: Frame, value: Val) -> Val:
-    """Check that threads can exchange a value: a number, or a tuple or struct of them."""
-    if isinstance(value, Array | closures.Closure | Handle):
+def spread(frame: Frame, value: Val, *, in_record: bool = False) -> Val:
+    """Put all of a value in registers for threads to exchange: numbers, and tuples of them."""
+    if isinstance(value, Bytes) and in_record:
+        cell = allocation.allocate(frame, (), lazy.element_for(frame, value))
+        byte_strings.store(frame, cell, value)
+        value = byte_strings.storage(cell)
+    if isinstance(value, Array) and (in_record or value.sites):
+        rows = iteration.items(frame, value)
+        return Spread(spread(frame, row, in_record=True) for row in rows)
+    if isinstance(value, Array | closures.Closure | Handle | Bytes):
         raise frame.error(
             f"threads cannot exchange {value.describe()}", "Exchange an index instead."
         )
-    for part in value.parts if isinstance(value, Composite) else ():
-        exchangeable(frame, part)
-    return value
+    if not isinstance(value, Composite):
+        return value
+    in_record = isinstance(value, Opaque) or (isinstance(value, Struct) and not value.tag.cls)
+    return value.with_parts([spread(frame, part, in_record=in_record) for part in value.parts])
+
+
+def restored(frame: Frame, original: Val, value: Val) -> Val:
+    """Undo `spread` for a value of the same form as the original."""
+    if isinstance(original, Array):
+        return literals.as_array(frame, value, original.tag)
+    if isinstance(original, Bytes):
+        raw = literals.as_array(frame, value, byte_strings.BYTE)
+        return byte_strings.load(frame, Array(raw.parts[:1], lazy.element_for(frame, original)))
+    if not (isinstance(original, Composite) and isinstance(value, Composite)):
+        return value
+    return value.with_parts(map(partial(restored, frame), original.parts, value.parts))
+
+
+def moved(frame: Frame, value: Val, move: Callable[[list[Value]], Iterable[Value]]) -> Val:
+    """Give another thread's value. `move` exchanges the numbers in it."""
+    flat = spread(frame, value)
+    return restored(frame, value, with_leaves(flat, iter(move(variable_leaves(flat)))))
 
 
 def exchange(frame: Frame, code: ops.Opcode, value: Val, source: Value) -> Val:
-    values = variable_leaves(exchangeable(frame, value))
-    made = frame.builder.with_results(code, [*values, source], [v.type for v in values])
-    return with_leaves(value, iter(made))
+    def move(values: list[Value]) -> Iterable[Value]:
+        return frame.builder.with_results(code, [*values, source], [v.type for v in values])
+
+    return moved(frame, value, move)
 
 
 def _operator(frame: Frame, schema: Val, op: Val) -> tuple[Function, Val]:
@@ -65,7 +98,8 @@ def _operator(frame: Frame, schema: Val, op: Val) -> tuple[Function, Val]:
 
 
 def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Function]:
-    op, schema = closures.seal(frame, op), merging.loosen(exchangeable(frame, x))
+    op, flat = closures.seal(frame, op), spread(frame, x)
+    schema = merging.loosen(flat)
     if holds_handle(op):
         raise frame.error(
             "an operator cannot use a list or an object", "Give it a tuple or a struct."
@@ -83,11 +117,11 @@ def combine(frame: Frame, code: ops.Opcode, x: Val, op: Val) -> tuple[Val, Funct
     if is_not_associative(simplified(frame.unit.module, function)):
         raise frame.error("this operator is not associative", ADVICE)
     frame.unit.sizes[function] = sum(frame.unit.sizes.get(f, 1) for f in alone.functions())
-    values = [*merging.coerce(frame, x, schema)]
+    values = [*merging.coerce(frame, flat, schema)]
     made = frame.builder.with_results(
         code, [*values, *variable_leaves(op)], [v.type for v in values], function
     )
-    return with_leaves(schema, iter(made)), function
+    return restored(frame, x, with_leaves(schema, iter(made))), function
 
 
 def scan(

@@ -16,6 +16,7 @@ from lanewise.frontend.rules import PYTHON, Rules
 from lanewise.frontend.values import (
     ABSENT,
     Array,
+    Bytes,
     Complex,
     Composite,
     MaybeSet,
@@ -128,7 +129,7 @@ def _same_form(a: Val, b: Val) -> bool:
 
 def loosen(value: Val) -> Val:
     """Make the schema of a variable that a loop assigns. Only an array's layout stays constant."""
-    if isinstance(value, Array):
+    if isinstance(value, Array | Bytes):
         return map_leaves(value, lambda leaf: leaf if isinstance(leaf.ir, Const) else _open(leaf))
     if isinstance(value, Composite):
         return value.with_parts(map(loosen, value.parts))

@@ -12,9 +12,9 @@ from lanewise.capture.ownership import qualified_name
 from lanewise.frontend import (
     attributes,
     captures,
+    collectives,
     enums,
     expressions,
-    iteration,
     kinds,
     merging,
     names,
@@ -113,7 +113,7 @@ class Template:
                 self.formatted(np.zeros((), value.tag)[()], conversion, spec)
                 self.field([value.tag.str], value.parts, conversion, spec)
             case Array() if value.sites and not spec:
-                self.show_items(Tuple(iteration.items(self.frame, value)))
+                self.show(collectives.spread(self.frame, value), conversion, spec)
             case Member():
                 self.show_member(value, conversion, spec)
             case Static() if captures.is_immutable(value):

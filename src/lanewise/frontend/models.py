@@ -1,12 +1,12 @@
 """The methods that the compiler supplies for classes of Python's and NumPy's own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NoReturn
 
 from lanewise.frontend import byte_strings, captured, times
 from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import COMPARISONS
-from lanewise.frontend.values import Bytes, Listed, Modelled, Static, Time, Val
+from lanewise.frontend.values import Bytes, Listed, Modelled, Spread, Static, Time, Val
 
 Handler = Callable[..., Val]
 
@@ -15,7 +15,13 @@ def _refuse(frame: Frame, value: Val, *_: Val) -> NoReturn:
     raise frame.error(f"a kernel cannot look at {value.describe()}")
 
 
-_OPAQUE: Mapping[str, Handler] = {f"__{name}__": _refuse for name in (*COMPARISONS, "bool", "len")}
+def _refuse_whole(frame: Frame, value: Val, *_: Val) -> NoReturn:
+    raise frame.error(f"operators do not apply to {value.describe()}", "Work on its items.")
+
+
+_OPAQUE = {f"__{name}__": _refuse for name in (*COMPARISONS, "bool", "len")}
+# A tuple's own operators would not be an array's.
+_SPREAD = {f"__{n}__": _refuse_whole for n in (*COMPARISONS, "bool", "add", "radd", "mul", "rmul")}
 
 
 def method(value: Val, name: str) -> Handler | None:
@@ -29,6 +35,8 @@ def method(value: Val, name: str) -> Handler | None:
             return byte_strings.METHODS.get(name)
         case Listed():
             return captured.LIST_METHODS.get(name) if hasattr(list, name) else None
+        case Spread():
+            return _SPREAD.get(name)
         case Modelled():
             return _OPAQUE.get(name)
     return None

@@ -17,6 +17,7 @@ from lanewise.frontend.values import (
     Partial,
     Place,
     Site,
+    Spread,
     Struct,
     Tuple,
     Val,
@@ -115,6 +116,7 @@ def _refer(unit: Unit, sites: Iterable[Site]) -> None:
 def alike(values: Sequence[Val]) -> Sequence[Val]:
     """Where a tuple of numbers meets the copy of a field that could hold it, make it such a one."""
     values = [Array(value.parts, value.tag) if type(value) is Field else value for value in values]
+    values = [Tuple(value.parts) if type(value) is Spread else value for value in values]
     copy = next((value for value in values if type(value) is Array and value.sites), None)
     if not isinstance(copy, Array):
         return values

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from lanewise.capture.arrays import remedy
 from lanewise.frontend import calls, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import lazy
@@ -126,6 +127,10 @@ def _type_of(frame: Frame, ufunc: np.ufunc, value: Val) -> Dtype:
     if is_string(value):
         advice = "Make a time of it, as in np.datetime64('2024-01-31')."
         raise frame.error(f"{use} does not take a string", advice)
+    if isinstance(value, Static) and (advice := remedy(value.obj)):
+        raise frame.error(
+            f"{use} does not take {value.describe()}", f"Outside the kernel,{advice[1:]}."
+        )
     return lazy.element_for(frame, conv.as_number(frame, value, use)).dtype
 
 

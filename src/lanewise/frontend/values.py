@@ -196,6 +196,13 @@ class Handle(Composite):
         return f"a {self.shown_class.obj.__name__}"
 
 
+class Spread(Tuple):
+    """The items of a field with a shape, in registers, as threads exchange them."""
+
+    def describe(self) -> str:
+        return "a field with a shape, in the operator of a collective"
+
+
 class StructTag(NamedTuple):
     cls: Static | None  # None for an element of a plain structured dtype
     names: tuple[str, ...]

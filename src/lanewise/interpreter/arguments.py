@@ -9,6 +9,20 @@ from lanewise.declaration.launches import BoundLaunch
 from lanewise.language.scalars import as_time, convert_argument, scalar_class
 
 
+class _Bytes(bytes):
+    """An argument that is both a byte string and a read-only array."""
+
+    name: str
+
+    def __setitem__(self, key: object, value: object) -> None:
+        raise ValueError(f"the array {self.name!r} is read-only")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(np.frombuffer(self, np.uint8), name)
+
+
 def converted_arguments(launch: BoundLaunch) -> tuple[dict[str, Any], dict[int, Any]]:
     """Return the arguments by name, and the user's own object for each NumPy array, by its id."""
     passing, roots = launch.kernel.parameters.check(launch.arguments)
@@ -19,7 +33,10 @@ def converted_arguments(launch: BoundLaunch) -> tuple[dict[str, Any], dict[int, 
             value = convert_argument(value, scalar_class(cast))
         elif (time := as_time(value)) is not None:
             value = time
-        elif is_array(value) and not on_device(value) and not isinstance(value, bytes):
+        elif isinstance(value, bytes):
+            value = _Bytes(value)
+            value.name = name
+        elif is_array(value) and not on_device(value):
             value = _as_annotated(as_indexed(value), roots.get((("annotation", position),)))
             origins[id(value)] = origin
         arguments[name] = value

@@ -367,7 +367,7 @@ class NamedReference(ElementReference):
     def __iter__(self) -> Iterator[Any]:
         slot, frame = self._lw_slot, sys._getframe(1)
         if not issubclass(self.__class__, tuple):
-            return iter(elements.load(slot, frame))
+            return iter(list(elements.load(slot, frame)))
         fields = map(slot.field, slot.dtype.names or ())
         return iter([_load_or_refer(field, usage.Use(refers=True), frame) for field in fields])
 

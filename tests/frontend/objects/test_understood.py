@@ -199,7 +199,6 @@ REFUSED = [
     ("A, B = bytes(4), np.ones(4, 'u1')", "(A if n else B)[n]", "buffer of uint8 and a 1-D array"),
     ("U = int | float\ndef f(n):\n match n:\n  case U(k): return k", "f(n)", "needs a class"),
     ("f = lambda a: a\ng = lambda **k: f(a=1, **k)", "g(a=n)", "two values"),
-    ("def f():\n return 1\n yield", "f() == 1", "is a generator"),
     ("F = fractions.Fraction(3)", "n == F", "cannot compare a Fraction"),
     ("", "x == (1, 2)", "cannot compare"),
     ("", "1 if f'{n}' else 0", "no truth value"),
@@ -221,7 +220,7 @@ REFUSED = [
     ("f = np.vectorize(abs)", "f(n)", "cannot call"),
     ("f = np.poly1d([1, 2])", "f(n)", "cannot call"),
     ("class C(dict): __getattr__ = dict.__getitem__\nc = C()", "c.gain", "c raises KeyError"),
-    ("d = {0: 1}", "d[n]", "a dict cannot be indexed"),
+    ("d = {0: 1}", "d.pop(n)", "cannot change d"),
 ]
 
 

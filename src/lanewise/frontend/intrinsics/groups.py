@@ -21,8 +21,6 @@ from lanewise.frontend.values import (
     integer,
     leaves,
     number,
-    variable_leaves,
-    with_leaves,
 )
 from lanewise.ir import ops, types
 from lanewise.ir.idioms import highest_lane, lanes_below, thread_number
@@ -126,8 +124,7 @@ def _broadcast(frame: Frame, x: Val, thread: Val) -> Val:
 
 
 def _shuffle(frame: Frame, x: Val, lane: Value) -> Val:
-    values = variable_leaves(collectives.exchangeable(frame, x))
-    return with_leaves(x, iter([_emit(frame, ops.SHUFFLE, value, lane) for value in values]))
+    return collectives.moved(frame, x, lambda xs: [_emit(frame, ops.SHUFFLE, v, lane) for v in xs])
 
 
 def _relative(frame: Frame, code: ops.Opcode, x: Val, by: Val) -> Val:
@@ -149,12 +146,12 @@ def _everywhere(frame: Frame, condition: Value) -> Val:
 @intrinsic(warp.first)
 def _first(frame: Frame, x: Val) -> Val:
     _shape(frame)
-    values = variable_leaves(collectives.exchangeable(frame, x))
-    return with_leaves(x, iter([frame.emit(ops.WARP_FIRST, value) for value in values]))
+    return collectives.moved(frame, x, lambda xs: [frame.emit(ops.WARP_FIRST, v) for v in xs])
 
 
 def _matches_first(frame: Frame, x: Val) -> Value:
     same: Value = TRUE
+    x = collectives.spread(frame, x)
     for own, first in zip(leaves(x), leaves(_first(frame, x)), strict=True):
         same = frame.emit(ops.AND, same, casts.same_bits(frame, own, first).ir)
     return same
