@@ -239,15 +239,6 @@ def test_views_reach_their_parent():
     np.testing.assert_array_equal(actual, expected)
 
 
-def test_reshape_never_copies():
-    @kernel
-    def flatten(a):
-        a.T.reshape(-1)[0] = 1
-
-    with pytest.raises(ValueError, match="contiguous"):
-        flatten[1](np.zeros((2, 3)))
-
-
 def test_a_row_of_the_wrong_length_is_refused():
     with pytest.raises(ValueError, match=r"from shape \(2,\) into shape \(3,\)"):
         put[1](np.zeros((1, 3)), lambda: (1, 2))

@@ -50,6 +50,9 @@ def test_every_way_to_store_reaches_the_array():
         np.asarray(v)[0] += 1
         np.swapaxes(m, 0, 1)[0, 1] = 5
         m.ravel()[5] = 6
+        m.T.reshape(-1)[0] = 8  # into a copy
+        m.T.flat[1] += m.flat[-1]
+        m.flat[::4] = v[:2]
         k[1:].sort()
         k[:1].fill(3)
         k[3:] = v[:2] * 9
@@ -135,6 +138,7 @@ RACES = [
     "grid[grid < 9] = i  # here",
     "np.asarray(grid)[j, 0] = i  # here",
     "np.ravel(grid)[0] = i  # here",
+    "grid.T.flat[1] = i  # here",
     "out[i] = own[[0], :]  # here\nrow[0] = 1",
     "out[i] = np.linalg.norm(own)  # here\nrow[0] = 1",
     "out[i] = np.stack([row, own[0]])[1]  # here\nrow[0] = 1",
@@ -164,7 +168,7 @@ def test_a_race_on_whole_arrays_names_the_users_line(body):
         ("grid[:] = own", ValueError, "could not broadcast"),
         ("np.zeros(3, np.uint8)[:] = 300", OverflowError, "300 does not fit"),
         ("np.broadcast_to(row, (2, 4))[0, 0] = 1", ValueError, "this view is read-only"),
-        ("grid.T.flat[0] = 1", ValueError, "read-only"),
+        ("grid.T.flat[12] = 1", IndexError, "index 12 is out of bounds"),
     ],
     ids=row_id,
 )

@@ -15,6 +15,7 @@ from lanewise.capture.arrays import Indexing, indexing_of
 from lanewise.interpreter import elements, indexing, numpy_calls, source, usage
 from lanewise.interpreter.allocations import Allocation, Array
 from lanewise.interpreter.elements import Slot
+from lanewise.interpreter.flat import Flat
 from lanewise.interpreter.parts import ArrayPart
 from lanewise.interpreter.references import Part
 from lanewise.language import structs
@@ -84,24 +85,13 @@ class View(ArrayPart):
     def T(self) -> "View":
         return View(self._allocation, self._array.T, self._address)
 
-    def reshape(self, *shape: Any) -> "View":
-        if not self._array.flags.c_contiguous:
-            problem = "only a contiguous array can be reshaped"
-            raise self._allocation.memory.failure(ValueError, problem, sys._getframe(1))
-        return View(self._allocation, self._array.reshape(*shape), self._address)
-
     def view(self, dtype: Any = None) -> "View":
         if dtype is None:
             return self._viewed_as(self._array.view())
         dtype = dtype if isinstance(dtype, str) else structs.dtype(dtype)
         return self._viewed_as(self._array.view(dtype))
 
-    @property
-    def flat(self) -> "View":
-        """The elements in order. Where that takes a copy, it cannot be stored to."""
-        flat: View = self.ravel()
-        flat._array.flags.writeable &= flat._allocation is self._allocation
-        return flat
+    flat = property(Flat, lambda a, x: a.flat.__setitem__(..., x))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """Read every element. The result is read-only if a store to it would go unseen."""
