@@ -47,6 +47,7 @@ def is_compiler_fault(error: Exception) -> bool:
 def exception_named(name: str) -> type[BaseException]:
     """Find an exception class of Python, NumPy or Lanewise by its name in a check."""
     module, _, own = name.rpartition(".")
-    if module in ("numpy.linalg", "numpy.exceptions"):
-        return getattr(importlib.import_module(module), own, RuntimeError)
-    return getattr(builtins, name, None) or globals().get(own, RuntimeError)
+    is_numpys = module in ("numpy.linalg", "numpy.exceptions")
+    known = vars(importlib.import_module(module)) if is_numpys else globals()
+    found: type[BaseException] = vars(builtins).get(name) or known.get(own, RuntimeError)
+    return found

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from scipy import ndimage
 
 import lanewise as lw
-from examples import edges, heat, kmeans, molecules, nbody, path_tracer
+from examples import edges, heat, kalman, kmeans, molecules, nbody, path_tracer, snow
 from tests.harness import devices
 
 PHOTOGRAPHS = files("skimage") / "data"
@@ -176,7 +176,7 @@ def test_nbody_writes_a_picture(run):
     assert np.ptp(picture) > 128
 
 
-@pytest.mark.parametrize("example", [heat, molecules, nbody, path_tracer])
+@pytest.mark.parametrize("example", [heat, kalman, molecules, nbody, path_tracer, snow])
 def test_a_bad_width(run, example, capsys):
     with pytest.raises(SystemExit):
         run(example, "--width", "0")
@@ -269,3 +269,61 @@ def test_molecules_writes_a_picture(run):
     printed = run(molecules, "--atoms", 150, "--steps", 50, "--width", 64, "--compare")
     assert "The results agree" in printed
     assert np.ptp(Image.open("drops.png").convert("RGB")) > 128
+
+
+def test_the_boats_are_followed_as_numpy_follows_them(run):
+    assert "The results agree" in run(kalman, "--boats", 40, "--width", 64, "--compare")
+    assert np.ptp(Image.open("tracks.png").convert("RGB")) > 128
+
+
+def test_the_filter_knows_how_far_out_it_is():
+    """Measured in its own covariance, a true estimate's squared error averages 2, for x and y."""
+    positions, echoes = kalman.make_voyages(400)
+    states, spreads = kalman.track(echoes)
+    misses = (states[..., :2] - positions)[:, 10:, :, None]
+    assert np.median(np.abs(misses[:, -1])) < 0.1
+    squares = misses.mT @ np.linalg.solve(spreads[:, 10:], misses)
+    assert squares.mean() == pytest.approx(2, rel=0.2)
+
+
+def snow_step(state, box):
+    """One step on whole arrays, with the stress found from the singular values."""
+    x, v, c, f, packing = state
+    u, stretches, vh = np.linalg.svd(f + c @ f)
+    s = np.clip(stretches, snow.LEAST_STRETCH, snow.MOST_STRETCH)
+    packing = packing * (stretches / s).prod(axis=1)
+    volume = s.prod(axis=1, keepdims=True)
+    principal = 2 * snow.SHEAR * (s - 1) * s + snow.BULK * volume * (volume - 1)
+    principal *= np.minimum(np.exp(snow.HARDENING * (1 - packing)), snow.HARDEST)[:, None]
+    nodes = np.rint(x).astype(int)[:, None] + np.indices((3, 3)).reshape(2, 9).T - 1
+    arms, at = nodes - x[:, None], (nodes[..., 0], nodes[..., 1])
+    spline = np.where(abs(arms) < 0.5, 0.75 - arms**2, 0.5 * (1.5 - abs(arms)) ** 2)
+    weights = spline.prod(axis=2, keepdims=True)
+    momentum, mass, flow = np.zeros((*box, 2)), np.zeros((*box, 1)), np.zeros((*box, 2))
+    pushes = arms @ (c - 4 * u * principal[:, None] @ u.mT).mT
+    np.add.at(momentum, at, weights * (v[:, None] + pushes))
+    np.add.at(mass, at, weights)
+    inside = (slice(snow.RIM, -snow.RIM),) * 2
+    flow[inside] = (momentum / np.maximum(mass, 1e-300) - [0, snow.GRAVITY])[inside]
+    shares = weights * flow[at]
+    v = shares.sum(axis=1)
+    return snow.Snow(x + v, v, 4 * shares.mT @ arms, u * s[:, None] @ vh, packing)
+
+
+def test_the_snow_moves_as_numpy_moves_it():
+    box = 32, 20
+    state, _ = snow.make_snow(box)
+    expected = snow.Snow(*map(np.copy, state))
+    for _ in range(60):
+        expected = snow_step(expected, box)
+    snow.simulate(state, box, 60)
+    assert expected.packing.min() < 0.95  # the ball has struck, and the snow has yielded
+    for found, wanted in zip(state, expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-9)
+
+
+def test_snow_writes_a_picture(run):
+    assert "5 steps of" in run(snow, "--cells", 32, "--steps", 5, "--width", 64)
+    picture = Image.open("snow.png")
+    assert picture.size == (64, 40)
+    assert np.ptp(picture.convert("RGB")) > 128

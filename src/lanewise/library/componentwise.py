@@ -27,7 +27,7 @@ Operation: TypeAlias = Callable[[Any, Any], Any]
 
 SCALARS = (int, float, complex, np.generic)
 # By the ufunc that NumPy calls for an operator, the method that the right operand has for it.
-_REFLECTED = {
+_REFLECTED: dict[Any, str] = {
     **{np.add: "radd", np.subtract: "rsub", np.multiply: "rmul", np.divide: "rtruediv"},
     **{np.floor_divide: "rfloordiv", np.remainder: "rmod", np.power: "rpow", np.matmul: "rmatmul"},
     **{np.bitwise_and: "rand", np.bitwise_or: "ror", np.bitwise_xor: "rxor"},

@@ -13,12 +13,16 @@ from lanewise.language.semantics import VECTOR_ARRAYS as __lw_semantics__
 from lanewise.library.componentwise import Componentwise, is_display
 
 
+def _has_parts(value: Any) -> bool:
+    return isinstance(value, Componentwise)
+
+
 def _first(value: Any) -> Any:
-    return _first(value.x) if isinstance(value, Componentwise) else value
+    return _first(value.x) if _has_parts(value) else value
 
 
 def _rank(value: Any) -> int:
-    return 1 + _rank(value.x) if isinstance(value, Componentwise) else 0
+    return 1 + _rank(value.x) if _has_parts(value) else 0
 
 
 def _model(operands: Any) -> Any:

@@ -119,7 +119,7 @@ class vec2(Vector[Element], Generic[Element]):
 
     def __getitem__(self, index: SupportsIndex) -> Element:
         if isinstance(index, np.ndarray | list):
-            return np.asarray(self)[index]
+            return np.asarray(self)[index]  # type: ignore[return-value]
         return (self.x, self.y)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
@@ -183,7 +183,7 @@ class vec3(Vector[Element], Generic[Element]):
 
     def __getitem__(self, index: SupportsIndex) -> Element:
         if isinstance(index, np.ndarray | list):
-            return np.asarray(self)[index]
+            return np.asarray(self)[index]  # type: ignore[return-value]
         return (self.x, self.y, self.z)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
@@ -251,7 +251,7 @@ class vec4(Vector[Element], Generic[Element]):
 
     def __getitem__(self, index: SupportsIndex) -> Element:
         if isinstance(index, np.ndarray | list):
-            return np.asarray(self)[index]
+            return np.asarray(self)[index]  # type: ignore[return-value]
         return (self.x, self.y, self.z, self.w)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
