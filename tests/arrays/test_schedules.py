@@ -1,5 +1,7 @@
 """What array code becomes: arrays in registers, and loops that run as those by hand do."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -80,13 +82,28 @@ def test_slices_of_rows_run_along_the_rows():
     assert "each thread's loop runs along its own row" in explained(product, F2, F2, F2, int)
 
 
+@pytest.mark.parametrize("width", [8, 12])
+def test_a_short_row_is_vectors_unless_its_arguments_overlap(width):
+    def shift(a, out):
+        i = lw.index()
+        out[i] = a[i] + 1
+        out[i, 0] = a[i, 1]
+
+    ours, theirs = (floats(9, 2 * width) for _ in range(2))
+    assert "!alias.scope" in compiled(shift, ours[:, :width], ours[:, width:]).source
+    for start in (width, 0, 1):
+        lw.kernel(shift)[9](ours[:, :width], ours[:, start : start + width])
+        oracle.run(shift, 9, theirs[:, :width], theirs[:, start : start + width])
+    oracle.assert_same(ours, theirs)
+
+
 def test_the_partial_sums_of_a_row_are_loaded_in_blocks():
     def total(a, out):
         out[lw.index()] = a[lw.index()].sum()
 
     # Only the few items that are left over from the blocks are gathered, from one place.
     source = compiled(total, F2, F1, target="cpu:avx512").source
-    assert source.count("call <32 x float> @llvm.masked.gather") <= 1
+    assert len(re.findall(r"call <\d+ x float> @llvm.masked.gather", source)) <= 1
     assert "load <4 x i32>" in source
 
 

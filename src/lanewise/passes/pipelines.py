@@ -38,6 +38,7 @@ from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes
 from lanewise.passes.cpu.fit_interior import fit_interior
 from lanewise.passes.cpu.fold_rows import fold_rows
+from lanewise.passes.cpu.hide_short_counts import hide_short_counts
 from lanewise.passes.cpu.lay_out_local_arrays import lay_out_local_arrays
 from lanewise.passes.cpu.merge_stores import merge_stores
 from lanewise.passes.cpu.narrow_pixels import narrow_pixels
@@ -123,6 +124,7 @@ CPU: Pipeline = (
     block_rows,
     assume_disjoint,  # after block_rows, whose blocks may need it
     fit_interior,
+    hide_short_counts,  # once no pass needs to know them
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,
     lay_out_local_arrays,

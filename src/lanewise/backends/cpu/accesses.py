@@ -280,12 +280,14 @@ def distance(vectors: Vectors, op: Op) -> str:
     return words.binary("sub", second, first)
 
 
-def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
+def load(vectors: Vectors, op: Op, lookup: Lookup | None, scopes: str = "") -> str:
     access = VectorAccess(vectors, op.operands[0], op.type, vectors.load_instruction(op))
     match access.step:
         case 0:
             remark(Kind.SCALAR, op.location, "load")
-            return vectors.writer.value(f"load {access.element}, ptr {access.at(0)}, align 1")
+            return vectors.writer.value(
+                f"load {access.element}, ptr {access.at(0)}, align 1{scopes}"
+            )
         case 1:
             remark(Kind.VECTOR, op.location, "load")
             lasts = op not in vectors.short_lived
@@ -308,7 +310,7 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None) -> str:
     return access.masked_load("gather", *access.scattered())
 
 
-def store(vectors: Vectors, op: Op, streams: str | None) -> None:
+def store(vectors: Vectors, op: Op, streams: str | None, scopes: str = "") -> None:
     """Write a store. `streams` is a run-time condition for bypassing the caches, if any."""
     pointer, value = op.operands
     access = VectorAccess(vectors, pointer, value.type)
@@ -316,7 +318,9 @@ def store(vectors: Vectors, op: Op, streams: str | None) -> None:
         case 0:  # the threads race, and any one of them may win
             remark(Kind.SCALAR, op.location, "store")
             winner = vectors.lane(value, vectors.first_lane())
-            vectors.writer.do(f"store {access.element} {winner}, ptr {access.at(0)}, align 1")
+            vectors.writer.do(
+                f"store {access.element} {winner}, ptr {access.at(0)}, align 1{scopes}"
+            )
         case 1:
             remark(Kind.VECTOR, op.location, "store")
             access.store_contiguous(access.at(0), vectors.vector(value), vectors.mask, streams)

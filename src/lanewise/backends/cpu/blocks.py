@@ -1,11 +1,22 @@
 """Loads and stores a 16-byte block at each lane's own address, as a vector for each item."""
 
-from lanewise.analysis.points_to import access_size
+from lanewise.analysis.points_to import access_size, base_of
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.ir import types
-from lanewise.ir.nodes import Op
+from lanewise.ir.nodes import Op, Value, Var, address_terms
+
+
+def _gap(uniformity: Uniformity, pointer: Value) -> int | None:
+    """The bytes from each lane's address to the next, if a fact about a stride has fixed them."""
+    moving = [term for term in address_terms(pointer) if not all(map(uniformity.is_uniform, term))]
+    if len(moving) != 1 or not uniformity.is_uniform(base_of(pointer)):
+        return None
+    ((index, stride),) = moving
+    low, high = (stride.bounds if isinstance(stride, Var) else None) or (0, 1)
+    return low * (uniformity.stride(index) or 0) if low == high else None
 
 
 class Blocks:
@@ -13,6 +24,7 @@ class Blocks:
         """`shift` is the distance in bytes from the access's address to its block."""
         self.vectors, self.at, self.shift = vectors, vectors.offsets[access.operands[0]], shift
         self.element, self.width = f"i{8 * access_size(access)}", BLOCK_BYTES // access_size(access)
+        self.gap = _gap(vectors.uniformity, access.operands[0])
         self.type = f"<{self.width} x {self.element}>"
 
     def _pointers(self) -> list[str]:
@@ -23,6 +35,10 @@ class Blocks:
             first = vectors.extract(wide, offsets, vectors.first_lane())
             offsets = vectors.blend(wide, offsets, vectors.splat(own.text, first))
         base, unit = writer.offset(at.base, self.shift), f"i{8 * at.unit}"
+        if self.gap and not vectors.mask:  # one register then serves every lane
+            start = own.convert(vectors.extract(wide, offsets, 0), types.I64)
+            base = writer.offset(base, start, unit)
+            return [writer.offset(base, k * self.gap) for k in range(vectors.count)]
         items = (vectors.extract(wide, offsets, k) for k in range(vectors.count))
         return [writer.offset(base, own.convert(item, types.I64), unit) for item in items]
 

@@ -19,6 +19,7 @@ from lanewise.backends.cpu import (
     prefetches,
     warps,
 )
+from lanewise.backends.cpu.alias_scopes import alias_scopes
 from lanewise.backends.cpu.atomics import Atomics
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.heap import Heap
@@ -75,6 +76,7 @@ class Body:
                 path, uniformity, self.addresses, in_step=is_group, has_masks=has_masks
             )
         self.wide_accesses, checked = WideAccesses(vectors, wide), conversions.find_checked(region)
+        self._scopes = alias_scopes(module, vectors.writer, self.addresses)
         self.heap = Heap(vectors)
         self._has_own_sizes = module.uses_arrays or bool(module.find(ops.GROW))
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
@@ -127,7 +129,7 @@ class Body:
             return self.wide_accesses.load(op)
         if self._has_own_sizes and in_step.may_be_in_step(self.vectors, op):
             return in_step.load(self.vectors, op)
-        return accesses.load(self.vectors, op, self._lookups.get(op))
+        return accesses.load(self.vectors, op, self._lookups.get(op), self._scopes.get(op, ""))
 
     def _store(self, op: Op) -> None:
         if self.wide_accesses.serves(op):
@@ -135,7 +137,7 @@ class Body:
         elif self._has_own_sizes and in_step.may_be_in_step(self.vectors, op):
             in_step.store(self.vectors, op)
         else:
-            accesses.store(self.vectors, op, self.streams.get(op))
+            accesses.store(self.vectors, op, self.streams.get(op), self._scopes.get(op, ""))
 
     def _divide(self, op: Op) -> str:
         uniformity = self.vectors.uniformity
@@ -146,8 +148,8 @@ class Body:
 
     def _loop(self, loop: Op) -> None:
         """Where passes have left a loop over an array of known size, LLVM should leave it too."""
-        rounds = loop.attr.rounds if loop.attr and self.module.uses_arrays else None
-        self.control.loop(loop, lambda: self._poll(loop), rounds)
+        is_known = bool(loop.attr and loop.attr.rounds) and self.module.uses_arrays
+        self.control.loop(loop, lambda: self._poll(loop), stays_rolled=is_known)
 
     def _poll(self, loop: Op) -> None:
         if not self.module.interruptible:

@@ -19,8 +19,6 @@ from lanewise.ir.nodes import Op, Region, Var
 
 # An arm that costs up to this is cheaper to run masked than to test and skip.
 UNTESTED_COST = 7
-# LLVM does not vectorise a loop that it knows to be this short, if that needs a test for overlap.
-_TINY_LOOP = 15
 
 
 @dataclass
@@ -179,23 +177,14 @@ class Control:
                 return False
         return True
 
-    def _hide(self, type_: str, slot: str) -> None:
-        """Keep LLVM from knowing what is in a slot."""
-        writer, other = self.writer, self.writer.slot(type_)
-        writer.store(type_, writer.load(type_, slot), other)
-        writer.store(type_, writer.value(f"load volatile {type_}, ptr {other}"), slot)
-
-    def loop(self, op: Op, each_round: Callable[[], None], rounds: int | None) -> None:
-        """Write a loop. If its `rounds` are given, LLVM may vectorise it but not unroll it."""
+    def loop(self, op: Op, each_round: Callable[[], None], *, stays_rolled: bool) -> None:
         vectors, writer = self.vectors, self.writer
         entered, end, head = vectors.mask, self._open(op, ops.EXIT), writer.fresh("head")
-        hint = writer.loop_hint('!"llvm.loop.unroll.disable"') if rounds else ""
+        hint = writer.loop_hint('!"llvm.loop.unroll.disable"') if stays_rolled else ""
         self._clear(end)
         self.depth += 1
         again = self._open(op, ops.CONTINUE)
         self._send(again, op, reconverges=False)
-        if rounds and rounds <= _TINY_LOOP and vectors.count == 1:
-            self._hide(vectors.type_of(op.params[0]), again.slots[0])
         writer.enter(head)
         self._receive(again, entered)
         leave = end.label if end.reconverges else self.skip

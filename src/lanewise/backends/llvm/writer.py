@@ -84,11 +84,14 @@ class Writer:
         yield
         self.enter(after)
 
+    def distinct(self, *items: str) -> str:
+        """Define metadata that equals no other, with itself and then these as its items."""
+        node = self.fresh("").replace("%", "!")
+        return self.data(node, f"distinct !{{{', '.join([node, *items])}}}")
+
     def loop_hint(self, option: str) -> str:
-        """What gives a loop an option, after its jump back. It is named for the latest label."""
-        node = f"!{self._count}"
-        self.data(node, f"distinct !{{{node}, !{{{option}}}}}")
-        return f", !llvm.loop {node}"
+        """What gives a loop an option, after its jump back."""
+        return f", !llvm.loop {self.distinct(f'!{{{option}}}')}"
 
     @contextmanager
     def loop(self, align: int = 0) -> Iterator[str]:

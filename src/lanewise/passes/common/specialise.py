@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from lanewise.abi import extents
 from lanewise.abi import facts as fact_bits
-from lanewise.abi.facts import EXTENT_LIMIT, SMALL_LIMIT
+from lanewise.abi.facts import EXTENT_LIMIT, MAX_CHANNELS, SMALL_LIMIT
 from lanewise.abi.sharing.hazards import Sharing
-from lanewise.analysis.wide_accesses import MAX_FIELDS
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import ArrayParams, Function, Module, Op, Value, const, i64
 from lanewise.passes.context import Context
@@ -49,10 +48,11 @@ def _fix_extents(
     for axis, bits in extents.by_axis(known):
         extent, bounds = bits & extents.EXTENT, new.extents[axis].bounds
         is_known = 0 < extent <= extents.MAX_EXTENT
-        # A CPU moves longer rows in blocks, and takes a stride that it does not know for a sign.
-        gains = is_known or on_gpu or size <= MAX_FIELDS * old.input.itemsize
-        if bits & extents.PACKED and axis == -1 - sized and gains:
-            values[old.strides[axis]] = i64(size)
+        if bits & extents.PACKED and axis == -1 - sized:
+            new.strides[axis].bounds = (size, size)
+            # A CPU's lanes each walk a longer row as their own, if its stride is not a constant.
+            if is_known or on_gpu or size <= MAX_CHANNELS * old.input.itemsize:
+                values[old.strides[axis]] = i64(size)
         if is_known:
             values[old.extents[axis]] = i64(extent)
             size, sized = size * extent, sized + 1

@@ -1,7 +1,7 @@
 """Let the interior assume that no array which is written overlaps another, where that pays.
 
-More of its accesses can then be combined into wide ones. A launch whose arrays do overlap has an
-empty interior.
+More of its accesses can then be combined into wide ones, by us or by LLVM. A launch whose arrays do
+overlap has an empty interior.
 """
 
 from itertools import combinations
@@ -19,6 +19,7 @@ from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.context import Context, Machine
 from lanewise.passes.utils.overlaps import are_apart, span_of
+from lanewise.passes.utils.rows import maps_known_row
 from lanewise.passes.utils.versions import Versions
 
 
@@ -37,8 +38,10 @@ def assume_disjoint(module: Module, context: Context) -> Module:
 
 
 def _gains(module: Module, interior: Region, machine: Machine) -> bool:
-    """Whether more accesses could then be done as wide ones."""
-    if module.schedule.lanes == 1 or len(find(interior, ops.STORE)) < 2:
+    """Whether more accesses could then be done as wide ones, or a short row as vectors."""
+    if module.schedule.lanes == 1:
+        return module.uses_arrays and any(map(maps_known_row, find(interior, ops.LOOP)))
+    if len(find(interior, ops.STORE)) < 2:
         return False
     flow = Flow(body := module.kernel.body)
     uniformity = Uniformity.in_vector(module, flow)

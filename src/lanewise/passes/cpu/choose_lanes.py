@@ -41,6 +41,8 @@ _SHORT_LOOP = 64
 _INTERLEAVED = 8
 # So many gathers and scatters of bytes take seconds to compile, as well as being slow.
 _MANY_BYTES = 16
+# As many as a sum of a row keeps.
+_PARTIAL_SUMS = 8
 _REDUCTIONS = (ops.ADD, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)
 
 
@@ -107,6 +109,8 @@ def _best(module: Module, context: Context) -> int:
         return because(width, "more would multiply the memory that its arrays take")
     ranges, addresses = Ranges(module, flow), Addresses(body, flow)
     pressure = max(_pressure(loop, uniformity, ranges, addresses) for loop in innermost)
+    if module.uses_arrays and pressure >= _PARTIAL_SUMS:
+        return because(width, "its loops have several totals, which hide each other's latency")
     is_short = longest <= _SHORT_LOOP and cost_of(body) <= LONG_BODY // 2
     choices = (4, 2) if is_short and not any(found.own for found in rows) else (2,)
     fitting = (n for n in choices if n * pressure + _TEMPORARIES <= machine.registers)
@@ -161,11 +165,12 @@ def _mostly_stores_singly(body: Region, uniformity: Uniformity, flow: Flow) -> b
 
 
 def _mostly_straight(body: Region, rows: list[RowLoop]) -> bool:
-    """Whether loops of known lengths cost less than the code around them, which needs lanes."""
+    """Whether loops of known lengths have as much arithmetic around them, which needs lanes."""
     if any(found.counter.trip_count is None for found in rows):
         return False
-    in_loops = sum((found.counter.trip_count or 0) * cost_of([found.loop]) for found in rows)
-    return cost_of(body) > max(LONG_BODY, in_loops)
+    outside = {*walk(body)}.difference(walk([found.loop for found in rows]))
+    arithmetic = sum(op.code.pure and op.type.is_float for op in outside)
+    return arithmetic >= sum(found.counter.trip_count or 0 for found in rows)
 
 
 def _suits_llvm(found: RowLoop) -> bool:

@@ -5,12 +5,14 @@ LLVM would do it too, but only after the edges, the strides and the integer widt
 
 from collections.abc import Sequence
 
+from lanewise.abi.facts import MAX_CHANNELS
 from lanewise.analysis.flow import Flow, is_innermost, outward_jumps
 from lanewise.ir import ops
 from lanewise.ir.loops import counter_of
 from lanewise.ir.nodes import Const, Module, Op, Region, Value, find, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.interleave import MAX_UNROLLED
+from lanewise.passes.utils.rows import maps_known_row
 from lanewise.passes.utils.unrolling import MAX_ROUNDS, Unroller
 
 
@@ -21,6 +23,8 @@ def unroll_loops(module: Module) -> Module:
     flow, chosen = Flow(module.kernel.body if loops else []), {}
     for loop in loops:
         rounds = None if find([loop], ops.LOCAL) else _count_rounds(loop, flow)
+        if module.uses_arrays and (rounds or 0) > MAX_CHANNELS and maps_known_row(loop):
+            continue  # it is better off with vectors along the row
         if rounds is not None and rounds * len([*walk(loop.regions[0])]) <= MAX_UNROLLED:
             chosen[loop] = rounds
     return _Unroller(chosen).run(module) if chosen else module

@@ -2,13 +2,15 @@
 
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_CHANNELS
 from lanewise.analysis.access.addresses import Addresses
-from lanewise.analysis.flow import Flow
+from lanewise.analysis.flow import Flow, is_innermost
 from lanewise.analysis.points_to import access_size, accesses
 from lanewise.analysis.rows import RowLoop, find_row_loops
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.wide_accesses import BLOCK_ITEM_SIZES
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, address_terms, cost_of
+from lanewise.ir.loops import counter_of
+from lanewise.ir.nodes import Const, Module, Op, address_terms, cost_of, find
+from lanewise.ir.types import GLOBAL
 
 # A round that costs more than this hides its gathers, and is slow to compile four times.
 _MAX_COST = 64
@@ -59,3 +61,11 @@ def blockable_loops(module: Module) -> dict[Op, RowLoop]:
         and all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
         and cost_of(found.loop.regions[0]) <= _MAX_COST
     }
+
+
+def maps_known_row(loop: Op) -> bool:
+    """Whether a loop of a known length stores to an argument, and carries nothing."""
+    counter = counter_of(loop)
+    if not (counter and counter.trip_count and is_innermost(loop)) or loop.params:
+        return False
+    return any(op.operands[0].type is GLOBAL for op in find([loop], ops.STORE))
