@@ -36,8 +36,9 @@ def _consume_iterator(frame: Frame, name: str, value: Val) -> None:
         or name not in frame.variables
         or name in frame.definition.scope.captured
     ):
+        subject = "an argument" if frame.definition.semantics.library else name
         raise frame.error(
-            f"{name} holds an iterator, which a kernel can use only once, where it was made",
+            f"{subject} holds an iterator, which a kernel can use only once, where it was made",
             "Make it again at each use, or keep its items with list(...).",
         )
     frame.bind(name, Exhausted())

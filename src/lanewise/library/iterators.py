@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lanewise.language.semantics import LIBRARY as __lw_semantics__
+from lanewise.library.arrays.primitives import known
 
 
 def snapshot(iterable: Any) -> Any:
@@ -133,9 +134,10 @@ def permutations(iterable: Any, r: Any = None) -> Iterator[Any]:
 
 def _size(r: int) -> int:
     """Check the size of the tuples, which only a constant can give."""
-    if r < 0:
+    known(r=r)
+    if operator.index(r) < 0:
         raise ValueError("r must be non-negative")
-    return len((0,) * r)
+    return operator.index(r)
 
 
 def _ascending(pool: Any, r: int, start: int, gap: int) -> Iterator[Any]:

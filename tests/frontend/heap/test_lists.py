@@ -150,7 +150,7 @@ def case_rebound_and_swapped(a, log):
 def case_tables(a, log):
     n = len(a) % 7 + 1
     table = [[0.0] * (n + 1) for _ in range(n)]
-    same = [[0] * n] * 2
+    same = [[0] * n] * (n + 1)
     for i in range(n):
         row = table[i]
         for j in range(n):

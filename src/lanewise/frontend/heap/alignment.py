@@ -51,10 +51,14 @@ class Alignment:
         roots = objects.names_in(before)
         for name in (name for name in roots if name.startswith(objects.GIVEN)):
             self._visit((name,) * len(paths))
-        self.needed = set(self.names)
+        self.used = set(self.names)
         for name in roots:
             self._visit((name,) * len(paths))
         self._relate()
+
+    def is_needed(self, key: Key) -> bool:
+        """Whether an object may be used again. An expression may hold one that has no name."""
+        return key in self.used or self.names[key] not in objects.named(self.before)
 
     def _set(self, name: str, column: Column) -> None:
         for variables, value in zip(self.aligned, column, strict=True):
@@ -158,7 +162,7 @@ def reconciled(
             rivals = [(path, name) for path, name in zip(paths, key, strict=True) if name]
             for (k, _), name in zip(kept, key, strict=True):
                 if name and (edge := result[k]):
-                    result[k] = _converted(frame, edge, name, rivals, key in found.needed)
+                    result[k] = _converted(frame, edge, name, rivals, found.is_needed(key))
         if all(result[k] is edge for k, edge in kept):
             break
     return result

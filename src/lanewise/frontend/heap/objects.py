@@ -166,6 +166,12 @@ def _reachable(variables: Variables, names: Iterable[str], *, aliases: bool) -> 
     return [*found]
 
 
+def named(variables: Variables) -> list[str]:
+    """List the objects that a variable leads to."""
+    own = (value for name, value in variables.items() if not is_state(name))
+    return _reachable(variables, (h.name for value in own for h in _handles(value)), aliases=False)
+
+
 def _state(variables: Variables, names: Iterable[str]) -> Variables:
     found: Variables = {}
     for name in names:
