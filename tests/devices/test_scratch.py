@@ -7,7 +7,9 @@ import lanewise as lw
 from lanewise.abi import scratch
 from lanewise.devices.gpu.device import GpuDevice
 from tests import shim
+from tests.families import CASES
 from tests.harness import devices
+from tests.passes.support import layout
 
 on_one_gpu = pytest.mark.devices("cuda-shim", *devices.HARDWARE)
 on_each_driver = pytest.mark.devices("opencl", "cuda-shim", "metal-shim", *devices.HARDWARE)
@@ -52,18 +54,22 @@ def held(device):
     return block.size if block else 0
 
 
+@pytest.mark.parametrize("case", [c for c in CASES if c.family == "scratch"], ids=lambda c: c.name)
+def test_the_optimiser_leaves_the_familys_arrays_in_scratch_memory(case):
+    assert layout(case.function, *case.arguments(), target="opencl").scratch
+
+
 @on_each_driver
 def test_a_launch_of_many_pieces_gives_each_thread_its_own(device):
     @lw.kernel(device=device)
     def both(count, counts, out):
         i, j, k = lw.index3()
-        mine = np.full(count, i * 10_000 + j * 100 + k, np.int32)
-        out[i, j, k] = total(counts[k], k) + mine[k % count]
+        out[i, j, k] = total(counts[k], k) + total(count, i * 10_000 + j * 100 + k)
 
     counts, out = np.arange(67) % 5 * 100, np.zeros((3, 35, 67), np.int32)
     both[out.shape](40, counts, out)
     i, j, k = np.indices(out.shape)
-    np.testing.assert_array_equal(out, counts * k + i * 10_000 + j * 100 + k)
+    np.testing.assert_array_equal(out, counts * k + 40 * (i * 10_000 + j * 100 + k))
 
 
 @on_each_driver
@@ -73,6 +79,8 @@ def test_groups_keep_their_arrays_across_a_barrier_and_fail_together(device):
         i, j = lw.index2()
         tile, own = lw.group.shared((2, 8), lw.i32), np.full(count, i * 100 + j, np.int32)
         more = np.ones(counts[j], np.int32)
+        own[i % count] += more[j % counts[j]] - 1  # so that both must be in memory
+        more[i % counts[j]] = 1
         tile[i % 2, j % 8] = own[j % count]
         lw.group.barrier()
         out[i, j] = tile[i % 2, (j + 1) % 8] - own[0] + more[counts[j] - 1]

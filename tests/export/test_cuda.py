@@ -47,11 +47,13 @@ MAKING = """
     def fill(out):
         i, j, k, m = lw.index4()
         number = i * 1000 + j * 100 + k * 10 + m + 5
-        by_argument, by_data = np.full(out.shape[3], number), np.full(out[i, j, k, m], number)
+        by_argument, by_data = np.empty(out.shape[3], int), np.empty(out[i, j, k, m], int)
         total = 0
         for own in (by_argument, by_data):
             for place in range(len(own)):
-                total += own[len(own) - 1 - place]
+                own[place] = number + place
+            for place in range(len(own)):
+                total += own[len(own) - 1 - place] - place
         out[i, j, k, m] = total
 
     @lw.kernel
