@@ -110,15 +110,16 @@ CASES = {
     ),
     "quantiles": (
         """
-        np.median(a); np.nanmedian(a); np.quantile(a, 0.3); np.percentile(u, (25, 50))
+        np.median(a); np.nanmedian(a); np.quantile(a, 0.375); np.percentile(u, (25, 50))
         np.nanquantile(a, 0.75); np.nanpercentile(a, 40, method="lower")
         """,
         """
-        np.median(m, 0); np.median(t, (0, 2), keepdims=True); np.median(x); ~np.nanmedian(m, 1)
-        np.quantile(t, [[0.0, 0.5], [0.9, 1.0]], 1, keepdims=True); np.quantile(u, 1)
-        np.quantile(u, 0.45, method="higher"); np.quantile(u, 0.5, method="nearest")
-        np.quantile(u, 0.45, method="midpoint"); np.quantile(u, np.float32(0.3))
-        np.percentile(c, 101); np.percentile(m, j, 0); np.quantile(u, np.float64(0.3))
+        np.median(m, 0); np.quantile(a, 0.3); np.median(t, (0, 2), keepdims=True); np.median(x)
+        ~np.nanmedian(m, 1); np.quantile(t, [[0.0, 0.5], [0.9, 1.0]], 1, keepdims=True)
+        np.quantile(u, 1); np.quantile(u, 0.45, method="higher")
+        np.quantile(u, 0.5, method="nearest"); np.quantile(u, 0.45, method="midpoint")
+        np.quantile(u, np.float32(0.3)); np.percentile(c, 101); np.percentile(m, j, 0)
+        np.quantile(u, np.float64(0.3))
         """,
     ),
     "scans": (
