@@ -4,10 +4,11 @@ A type is given in JSON: a scalar's name, `[scalar, rank]` for an array, `{"item
 tuple, `{"optional": type}`, and null for any other.
 """
 
+import functools
 import inspect
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -59,15 +60,42 @@ def _stencil(stencil: Any) -> str:
     return json.dumps(declared, default=lambda number: number.item())
 
 
-def _registration(function: Any) -> str:
-    """How Numba knows a plain function: as "jitable", by an "overload", or not at all."""
+def _typers(function: Any) -> list[Any]:
+    """List the functions of types that choose a plain function's code. One in LLVM IR has None."""
     registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
     found = [type_ for known, type_ in getattr(registry, "globals", ()) if known is function]
     templates = [template for type_ in found for template in getattr(type_, "templates", [None])]
-    typers = [getattr(template, "_overload_func", None) for template in templates]
+    return [getattr(template, "_overload_func", None) for template in templates]
+
+
+def _registration(function: Any) -> str:
+    """How Numba knows a plain function: as "jitable", by an "overload", or not at all."""
+    typers = _typers(function)
     if any(getattr(typer, "__module__", "") != "numba.core.extending" for typer in typers):
         return "overload"
     return "jitable" if typers else ""
+
+
+def _made(spelt: Any) -> Any:
+    """Make one of Numba's types. The program has imported Numba, or there would be no callee."""
+    numba = sys.modules["numba"]
+    match spelt:
+        case str():
+            return numba.none if spelt == "none" else numba.from_dtype(np.dtype(spelt))
+        case [element, rank]:
+            return numba.types.Array(_made(element), rank, "A")
+        case {"items": items}:
+            return numba.types.Tuple([*map(_made, items)])
+    raise TypeError("a kernel can pass only numbers, arrays, tuples and None to a Numba overload")
+
+
+@functools.lru_cache(maxsize=1024)  # a typer makes a new function each time
+def _implementation(function: Any, types: str) -> Any:
+    """The Python function that an overload gives for some types of arguments, or False."""
+    positional, named = json.loads(types)
+    args, kwargs = [*map(_made, positional)], {name: _made(named[name]) for name in named}
+    found = (typer(*args, **kwargs) for typer in _typers(function) if typer)
+    return next(filter(inspect.isfunction, found), False)
 
 
 def _statements(dispatcher: Any) -> Iterator[tuple[Any, Any, Any]]:
@@ -76,10 +104,17 @@ def _statements(dispatcher: Any) -> Iterator[tuple[Any, Any, Any]]:
     lines = {(code.co_filename, line) for *_, line in code.co_lines()}  # the rest was inlined
     for overload in dispatcher.overloads.values():
         typed = overload.type_annotation  # only text, if it came from Numba's cache
-        for block in getattr(typed, "blocks", {}).values():
-            for statement in block.body:
-                if (statement.loc.filename, statement.loc.line) in lines:
-                    yield statement, getattr(statement, "value", None), typed.typemap
+        for statement in _assignments(getattr(typed, "blocks", {}).values()):
+            if (statement.loc.filename, statement.loc.line) in lines:
+                yield statement, statement.value, typed.typemap
+
+
+def _assignments(blocks: Iterable[Any]) -> Iterator[Any]:
+    for statement in (statement for block in blocks for statement in block.body):
+        if type(statement).__name__ == "Parfor":
+            yield from _assignments([statement.init_block, *statement.loop_body.values()])
+        elif type(statement).__name__ == "Assign":
+            yield statement
 
 
 def _is_captured(read: Any) -> bool:
@@ -161,6 +196,7 @@ SETTLED: dict[str, Callable[..., Any]] = {
     "numba overloads": _overloads,
     "numba stencil": _stencil,
     "numba registration": _registration,
+    "numba implementation": _implementation,
     "numba rebound": _rebound,
     "numba frozen": _frozen,
     # Only stored bundles ask these.

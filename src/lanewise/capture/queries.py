@@ -1,8 +1,8 @@
 """Questions about live objects whose answers are compiled in.
 
-A query is a step of a path, and its answer is a string, a bool or an int. So it is guarded like any
-other object, and the launcher, the disk cache and bundles all ask it again. Its key is its name and
-then its operands: ("self",) for the object that the step starts from, ("path", path),
+A query is a step of a path, and its answer is a string, a bool, an int or a function. So it is
+guarded like any other object, and the launcher, the disk cache and bundles all ask it again. Its
+key is its name and then its operands: ("self",) for the object that it starts from, ("path", path),
 ("class", module, name) or ("value", literal). Bundles store keys, so a name keeps its meaning.
 """
 

@@ -15,6 +15,13 @@ INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uin
 FLOATS = ("float32", "float64")
 LITERALS = ("0", "1", "2", "-3", "255", "2**15", "HUGE", "0.1", "-2.5", "2**-1")
 VARIABLES = ("x", "y", "z")
+# Arrays keep the types that Python's numbers would lose.
+_WRAPPER = """
+@numba.njit
+def function(a, b, c, d, e):
+    p, q, r, s, t = scalars(a, b, c, d, e)
+    return np.asarray(p), np.asarray(q), np.asarray(r), np.asarray(s), np.asarray(t)
+"""
 
 
 class _Writer:
@@ -74,12 +81,12 @@ class _Writer:
         self.names += VARIABLES
         lines += [line for _ in range(4) for line in self.statement(2)]
         results = [*VARIABLES, self.integer(3), self.number(2)]
-        lines.append(f"return {', '.join(f'np.asarray({result})' for result in results)}")
+        lines.append(f"return {', '.join(results)}")
         declared = self.pick("{}", "{}", "{'x': numba.float32}", "{'y': numba.float64}")
         return (
             "import math, numba\nimport numpy as np\nHUGE = 0x9E3779B97F4A7C15\n"
             f"@numba.njit(error_model='numpy', locals={declared})\n"
-            "def function(a, b, c, d, e):\n" + "".join(f"    {line}\n" for line in lines)
+            "def scalars(a, b, c, d, e):\n" + "".join(f"    {line}\n" for line in lines) + _WRAPPER
         )
 
 

@@ -88,6 +88,19 @@ def test_sums_are_in_order_and_have_numbas_types():
 
 
 @numba.njit
+def mixed(x, k):
+    total, grid = 0, np.outer(k, k + 1)
+    for item in np.nditer(grid.T):
+        total = total * 3 + item.item()
+    return np.asarray(np.ptp(k)), np.outer(x, k), np.histogram(k, 6)[0], total
+
+
+@pytest.mark.needs("cpu")
+def test_other_functions_have_numbas_types_and_order():
+    agree("cpu", mixed, floats(9, 3, dtype=np.float32), integers(9, 12, dtype=np.int8) * 14)
+
+
+@numba.njit
 def orders(keys):
     return np.argsort(keys), np.argpartition(keys, 20)
 

@@ -40,13 +40,20 @@ def noisy(a, noise=False):
     if noise:
         a += np.random.randint(9)
     return a
+def step(a): return 0
+@numba.extending.overload(step)
+def step_of(a):
+    by = 0.5 if isinstance(a, numba.types.Float) else 2
+    return lambda a: a + by
+@numba.njit
+def steps(a): return step(a) * step(a / 4)
 def plain(a): return sum(numba.float32(i) / 3 for i in numba.prange(a + 1))
 """
 
 
 def test_helpers_and_numbas_own_names():
     calls = "loops(n)", "apply(square, lw.u8(200))", "ordered(n, 2)", "noisy(n)", "plain(n)"
-    Expressions(HELPERS, *calls, "twice(n)").check()
+    Expressions(HELPERS, *calls, "twice(n)", "steps(n)").check()
 
 
 def test_a_parallel_loop_divides_by_zero_as_numpy_does():
@@ -59,7 +66,7 @@ def test_a_parallel_loop_divides_by_zero_as_numpy_does():
             total += 1 / (i + n)
         return total > 1e9
     """
-    assert Expressions(text, "f(n)").in_kernel() == {"f(n)": [1, 0, 0, 0]}
+    assert Expressions(text, "f(n)").check() == {"f(n)": [1, 0, 0, 0]}
 
 
 REFUSED = {
@@ -70,14 +77,14 @@ REFUSED = {
     "g is a Numba intrinsic": (
         "@numba.extending.intrinsic\ndef g(context, a): pass\n@numba.njit\ndef f(a): return g(a)"
     ),
-    "g has a Numba overload": (
-        "def g(a): return a\nnumba.extending.overload(g)(lambda a: lambda a: a + 1)\n"
+    "no Numba overload of g has Python code for a value of type i64": (
+        "def g(a): return a\nnumba.extending.overload(g)(lambda a: None)\n"
         "@numba.njit\ndef f(a): return g(a)"
     ),
     "Numba cannot call the plain function g": "def g(a): return a\nf = numba.njit(lambda a: g(a))",
     "f is a Numba cfunc": "@numba.cfunc('i8(i8)')\ndef f(a): return a",
     "f is a jitclass": "@numba.experimental.jitclass\nclass f:\n    def __init__(self, a): pass",
-    "Numba's Dict": "@numba.njit\ndef f(a): return len(numba.typed.Dict())",
+    "Numba's typeof": "@numba.njit\ndef f(a): return numba.typeof(a)",
     "no signature of f takes a value of type i64": "@numba.njit('i8(f8[:])')\ndef f(a): return 1",
     "Numba has no << for": "@numba.njit\ndef f(a): return a << 0.5",
     "f calls itself at run time": "@numba.njit\ndef f(a): return f(a - 1) if a else 0",

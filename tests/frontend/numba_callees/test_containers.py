@@ -1,4 +1,4 @@
-"""Lists and sets in a Numba function, against Numba itself."""
+"""Lists, dictionaries and sets in a Numba function, against Numba itself."""
 
 import numpy as np
 import pytest
@@ -19,10 +19,13 @@ def lists(a):
     total = 0
     for k in range(len(narrow)):
         total += narrow[k - 1] * k
-    return total, written[0]
+    halves = numba.typed.Dict.empty(numba.int64, numba.float32)
+    for x in a:
+        halves[x] = x / 3
+    return total, written[0], halves[a[0]]
 
 
-def test_a_list_has_one_type():
+def test_a_list_or_a_dictionary_has_one_type():
     agree("cpu", lists, integers(9, 40))
 
 
@@ -50,5 +53,5 @@ def test_a_set_of_floats_has_no_order():
     keys = np.array([[0.0, -0.0, 1.5, 1.5, 2.0]])
     counts = numba.njit(lambda a: len(set(a)))
     agree("cpu", counts, keys)
-    with pytest.raises(lw.CompileError, match="set of floats"):
+    with pytest.raises(lw.CompileError, match="items of a set"):
         launch("cpu", numba.njit(lambda a: [*set(a)]), keys)

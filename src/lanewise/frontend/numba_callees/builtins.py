@@ -16,7 +16,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import registry
-from lanewise.frontend.numba_callees import containers, functions, overloads, scalars, ufuncs
+from lanewise.frontend.numba_callees import functions, overloads, scalars, ufuncs
 from lanewise.frontend.numba_callees.overloads import C64, C128, F32, F64, I64, Case
 from lanewise.frontend.operator_table import BINARY, COMPARISONS, UNARY
 from lanewise.frontend.values import (
@@ -222,7 +222,6 @@ _HANDLERS: dict[Any, Handler] = {
     min: _extreme,
     max: _extreme,
     sum: _sum,
-    set: lambda *call: containers.make_set(*call),
     isinstance: _isinstance,
     range: _range,
     abs: functools.partial(_operator, "abs", 1),

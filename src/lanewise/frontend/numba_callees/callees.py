@@ -57,7 +57,7 @@ def call(frame: Frame, callee: Static, args: Sequence[Val], kwargs: Mapping[str,
         return frame.rules.call(frame, cls, args, kwargs) or calls.call(frame, cls, args, kwargs)
     if handler := _DECORATED.get(type(obj).__name__):
         return handler(frame, callee, args, kwargs)
-    if isinstance(obj, type | types.FunctionType) and (own := _FUNCTIONS.get(obj.__name__)):
+    if isinstance(obj, type | types.FunctionType) and (own := _FUNCTIONS.get(obj.__qualname__)):
         values = [allocation.settled(frame, value) for value in args]
         return calls.call(frame, registry.bound(obj.__name__, own, callee), values, kwargs)
     _refuse(frame, callee)
@@ -105,7 +105,7 @@ def inherited(frame: Frame) -> "semantics.Numba":
         return semantics.Numba(
             outer.raises,
             reciprocals=outer.reciprocals,
-            reads_dead_branches=outer.reads_dead_branches,
+            is_first_try=outer.is_first_try,
         )
     return semantics.Numba()
 
@@ -223,15 +223,15 @@ def _reenters(frame: Frame, function: Foreign) -> bool:
 def _translate(
     frame: Frame, function: Foreign, rules: "semantics.Numba", arguments: dict[str, Val]
 ) -> Val:
-    """Translate a call. A branch that cannot run is dropped if it cannot be translated."""
+    """Translate a call. If that fails, try again without dead branches and ordered sets."""
     steps = frame.unit.steps
     try:
         return calls.invoke(frame, calls.define(frame, function), arguments, None)
     except CompileError:
-        if not rules.reads_dead_branches:
+        if not rules.is_first_try:
             raise
     frame.unit.steps = steps
-    pruning = Foreign(function, dataclasses.replace(rules, reads_dead_branches=False))
+    pruning = Foreign(function, dataclasses.replace(rules, is_first_try=False))
     return calls.invoke(frame, calls.define(frame, pruning), arguments, None)
 
 
@@ -252,14 +252,29 @@ def call_plain(
         return None
     name, registration = callee.obj.__name__, captures.ask(frame, "numba registration", callee)
     if registration == "overload":
-        raise frame.error(
-            f"{name} has a Numba overload, which is written in Numba's own types", _REWRITE
-        )
+        callee = _implementation(frame, callee, args, kwargs)
     if not registration:
         raise frame.error(
             f"Numba cannot call the plain function {name}", "Decorate it with @numba.njit."
         )
     return invoke(frame, Foreign(callee, inherited(frame)), args, kwargs)
+
+
+def _implementation(
+    frame: Frame, function: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Static:
+    """Ask a function's `@overload` for the code that it has for these arguments' types."""
+    positional = [*map(declarations.type_of, args)]
+    named = {name: declarations.type_of(value) for name, value in kwargs.items()}
+    found = captures.answer(
+        frame, "numba implementation", function, json.dumps([positional, named])
+    )
+    if not (isinstance(found, Static) and isinstance(found.obj, types.FunctionType)):
+        given = ", ".join(value.describe() for value in (*args, *kwargs.values()))
+        raise frame.error(
+            f"no Numba overload of {function.obj.__name__} has Python code for {given}", _REWRITE
+        )
+    return found
 
 
 def _means(function: Any) -> Callable[..., Val]:
@@ -292,6 +307,8 @@ _FUNCTIONS: dict[str, Callable[..., Val]] = {
     "get_thread_id": functools.partial(_gives, 0),
     "literal_unroll": _unchanged,
     "literally": _unchanged,
-    "empty_list": lambda *call, **named: containers.empty_list(*call, **named),
+    "List.empty_list": lambda *call, **named: containers.empty_list(*call, **named),
+    "Dict": _means(dict),
+    "Dict.empty": lambda *call, **named: containers.empty_dict(*call, **named),
     "List": lambda *call: containers.typed_list(*call),
 }

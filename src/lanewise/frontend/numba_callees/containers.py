@@ -1,4 +1,4 @@
-"""Numba's lists, whose items have one type, and its sets."""
+"""Numba's lists and dictionaries, whose items have one type, and its sets."""
 
 import json
 from typing import Any
@@ -11,13 +11,9 @@ from lanewise.frontend.heap import instances, storage
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.numba_callees import scalars, sets
-from lanewise.frontend.values import NONE, Static, Tuple, Val, is_class
+from lanewise.frontend.values import NONE, Handle, Static, Tuple, Val, is_class
 
 intrinsic(sets.Set)(lambda frame, *args: instances.construct(frame, Static(sets.Set), args, {}))
-
-
-def make_set(frame: Frame, _: Any, *args: Val) -> Val:
-    return calls.call(frame, Static(sets.make), args)
 
 
 def unified(frame: Frame, value: Val) -> Val:
@@ -35,7 +31,23 @@ def typed_list(frame: Frame, _: Val, items: Val | None = None, /) -> Val:
 
 
 def empty_list(frame: Frame, _: Val, cls: Val, /, item_type: Val, allocated: Val = NONE) -> Val:
-    """`numba.typed.List.empty_list(item_type)`. A list of anything but numbers is a plain one."""
+    """`numba.typed.List.empty_list(item_type)`"""
+    return _list_of(frame, item_type)
+
+
+def empty_dict(
+    frame: Frame, _: Val, cls: Val, /, key_type: Val, value_type: Val, n_keys: Val = NONE
+) -> Val:
+    """`numba.typed.Dict.empty(key_type, value_type)`"""
+    made = calls.call(frame, Static(dict), [])
+    assert isinstance(made, Handle)
+    instances.set_attribute(frame, made, "_keys", _list_of(frame, key_type))
+    instances.set_attribute(frame, made, "_values", _list_of(frame, value_type))
+    return made
+
+
+def _list_of(frame: Frame, item_type: Val) -> Val:
+    """Make an empty list. One of anything but numbers, or tuples of them, is a plain one."""
     if isinstance(item_type, Static) and calls.is_numbas(item_type.obj) and not is_class(item_type):
         declared = json.loads(captures.ask(frame, "numba type", item_type))
     else:

@@ -9,7 +9,7 @@ from lanewise.frontend import protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.numba_callees import overloads, scalars
 from lanewise.frontend.numba_callees.overloads import EXACT, SAFE, Cost
-from lanewise.frontend.values import Shaped, Val, is_static
+from lanewise.frontend.values import Shaped, Tuple, Val, is_static
 
 
 def spell(declared: Any) -> str:
@@ -21,6 +21,18 @@ def spell(declared: Any) -> str:
         case {"optional": inner}:
             return f"optional({spell(inner)})"
     return str(declared or "...")
+
+
+def type_of(value: Val) -> Any:
+    """Spell the type of a scalar, an array of them, a tuple or None. None for any other value."""
+    if isinstance(value, Shaped):
+        dtype = value.element.dtype
+        return [dtype.name, value.rank] if dtype.kind in "biufc" else None
+    if isinstance(value, Tuple):
+        return {"items": [*map(type_of, value.parts)]}
+    if (scalar := scalars.dtype_of(value)) is not None:
+        return scalar.name
+    return "none" if is_static(value, None) else None
 
 
 def _cost(value: Val, declared: Any) -> Cost | None:

@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.numba_callees import quicksort
+from lanewise.frontend.numba_callees import overloads, quicksort
 from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
 from lanewise.library.arrays.axes import each_line, reduced
 from lanewise.library.arrays.dtypes import given_or, is_kind, reduction_type
 from lanewise.library.arrays.primitives import (
     allocate,
     as_array,
+    compile_time,
     converted,
     elementwise,
     from_indices,
     in_memory,
+    is_scalar,
     known,
 )
 from lanewise.library.arrays.summation import total
@@ -195,13 +197,66 @@ def argpartition(a: Any, kth: Any) -> Any:
     return _partitioned(a, kth)[1]
 
 
+def ptp(a: Any) -> Any:
+    spread = as_array(a, reduction_type(np.add, a.dtype))
+    return np.max(spread) - np.min(spread)
+
+
+@compile_time
+def _product_type(a: Any, b: Any) -> Any:
+    return (overloads.first_loop(overloads.loops_of(np.multiply), (a, b)) or (a,))[-1]
+
+
+def outer(a: Any, b: Any) -> Any:
+    a, b = as_array(a), as_array(b)
+    return as_array(np.outer(a, b), _product_type(a.dtype, b.dtype))
+
+
+def kron(a: Any, b: Any) -> Any:
+    return as_array(np.kron(a, b), a.dtype)
+
+
+def det(a: Any) -> Any:
+    return np.linalg.det(a) * np.float64(1)
+
+
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
+    return np.trapezoid(as_array(y) * np.float64(1), x, dx)
+
+
+def histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
+    """Count in equal bins by scaling each value, where NumPy compares it with the edges."""
+    if not is_scalar(bins):
+        return np.histogram(a, bins)
+    values = in_memory(as_array(np.ravel(a), np.float64))
+    low, high = (np.nanmin(values), np.nanmax(values)) if range is None else range
+    if bins <= 0 or not low <= high:
+        raise ValueError("a histogram needs some bins, and a range that rises")
+    counts, scale = in_memory(np.zeros(bins, np.int64)), bins / np.float64(high - low)
+    for value in values:
+        place = (value - low) * scale
+        if low < high and (0 <= place < bins or value == high):
+            counts[min(int(place), bins - 1)] += 1
+    return counts, linspace(low, high, bins + 1)
+
+
+def nditer(op: Any) -> Any:
+    """Give a 0-D view of each element, in the order of a row-major or a column-major array."""
+    a = in_memory(op)
+    if a.ndim > 1 and a.strides[0] == a.itemsize < a.strides[-1]:
+        a = a.T
+    return (a[(*index, ...)] for index in np.ndindex(a.shape))
+
+
 _SAME_NAME: list[Callable[..., Any]] = [
     *(mean, var, std, nansum, nanmean, nanvar, nanstd, median, nanmedian, percentile, quantile),
     *(clip, linspace, arange, argsort, partition, argpartition),
+    *(ptp, outer, kron, trapezoid, histogram, nditer),
 ]
 # By NumPy's function, Numba's version of it.
 BY_NUMPY: dict[Any, Callable[..., Any]] = {
     np.sum: sum_,
+    np.linalg.det: det,
     np.round: round_,
     np.around: round_,
     **{getattr(np, function.__name__): function for function in _SAME_NAME},

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import captures, expressions, kinds
+from lanewise.frontend import calls, captures, expressions, kinds
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.numba_callees import (
@@ -19,6 +19,7 @@ from lanewise.frontend.numba_callees import (
     containers,
     declarations,
     scalars,
+    sets,
     ufuncs,
 )
 from lanewise.frontend.rules import Rules
@@ -30,8 +31,10 @@ from lanewise.frontend.values import (
     Place,
     Shaped,
     Slice,
+    Static,
     Tuple,
     Val,
+    is_static,
 )
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Value
@@ -48,8 +51,9 @@ class Numba(Rules):
     reciprocals: bool = False  # whether `fastmath` lets a division become a product
     declared: str = "{}"  # the types of `locals=`, in JSON
     frozen: str = "{}"  # the captured numbers that have changed since Numba compiled it, in JSON
-    # Whether to read a branch that cannot run, whose types Numba merges with the other's.
-    reads_dead_branches: bool = True
+    # The first try reads a branch that cannot run, whose types Numba merges with the other's, and
+    # takes each set to hold integers, which it keeps in Numba's order.
+    is_first_try: bool = True
     reentered: bool = False  # by a call of itself, which is then a function of its own
 
     def evaluate(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
@@ -78,7 +82,7 @@ class Numba(Rules):
             unit.changing = changing
 
     def test(self, frame: Frame, node: ast.expr, holds: Value) -> Value:
-        if self.reads_dead_branches and isinstance(holds, Const):
+        if self.is_first_try and isinstance(holds, Const):
             if not _is_pruned(frame.definition, node):  # hidden from folding until the passes
                 return frame.builder.append(ops.AND, [holds, holds], types.BOOL)
         return holds
@@ -107,6 +111,8 @@ class Numba(Rules):
     def call(
         self, frame: Frame, callee: Val, args: Sequence[Val], kwargs: Mapping[str, Val]
     ) -> Val | None:
+        if self.is_first_try and is_static(callee, set):
+            return calls.call(frame, Static(sets.make), args, kwargs)
         found = builtins.call(frame, callee, args, kwargs)
         return found or callees.call_plain(frame, callee, args, kwargs)
 

@@ -1,13 +1,12 @@
-"""Sets of real numbers, as kernel code.
+"""Sets of integers, as kernel code.
 
-The table is probed, grown and shrunk as Numba's is, so a loop meets integers in Numba's order.
+The table is probed, grown and shrunk as Numba's is, so a loop meets them in Numba's order.
 """
 
 from typing import Any
 
 import numpy as np
 
-from lanewise.language.bits import bitcast
 from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
 from lanewise.library.arrays.dtypes import is_kind
 from lanewise.library.arrays.primitives import allocate, as_array, converted, in_memory
@@ -23,8 +22,6 @@ _SPARE_HASH = -43  # in place of -1 and -2
 
 
 def _hash(key: Any) -> Any:
-    if isinstance(key, np.floating):
-        return bitcast(np.float64(key) + 0.0, np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 32
     size = np.uint64(np.abs(np.int64(key))) if key < 0 else np.uint64(key)
     if size >= _MODULUS:
         size %= np.uint64(_MODULUS)
@@ -69,14 +66,14 @@ def _table(members: Any, slots: int) -> tuple[Any, Any]:
 
 
 def _items(given: Any) -> Any:
-    items = given.members() if isinstance(given, Set) else in_memory(as_array(given))
-    if items.ndim != 1 or not is_kind(items.dtype, "iuf"):
-        raise TypeError("in a kernel, a set holds only integers or floats")
+    items = given.members() if isinstance(given, set | Set) else in_memory(as_array(given))
+    if items.ndim != 1 or not is_kind(items.dtype, "iu"):
+        raise TypeError("this set holds only integers")
     return items
 
 
 def make(items: Any = None) -> "Set":
-    """`set(items)`. One that starts empty holds integers."""
+    """`set(items)`."""
     given = allocate(0, np.int64) if items is None else _items(items)
     made = Set(*_table(given[:0], _slots_for(len(given))), 0)
     for key in given:
@@ -85,6 +82,8 @@ def make(items: Any = None) -> "Set":
 
 
 class Set:
+    __lw_class__ = set
+
     def __init__(self, keys: Any, states: Any, count: int) -> None:
         self.keys, self.states, self.count = keys, states, count
 
@@ -92,11 +91,8 @@ class Set:
         return in_memory(self.keys[self.states == _USED])
 
     def _key(self, item: Any) -> Any:
-        is_whole = isinstance(item, int | np.integer)
-        if not (is_whole or (isinstance(item, np.floating) and is_kind(self.keys.dtype, "f"))):
-            raise TypeError(
-                "in a kernel, a set holds only numbers, of the kind that it was made of"
-            )
+        if not isinstance(item, int | np.integer):
+            raise TypeError("this set holds only integers")
         return converted(item, self.keys.dtype)
 
     def _resize(self, slots: int) -> None:
@@ -127,8 +123,6 @@ class Set:
         return _slot(self.keys, self.states, self._key(item))[0]
 
     def __iter__(self) -> Any:
-        if is_kind(self.keys.dtype, "f"):
-            raise TypeError("a kernel cannot loop over a set of floats; use np.unique")
         return iter(self.members())
 
     def add(self, item: Any) -> None:
@@ -204,20 +198,26 @@ class Set:
     def __eq__(self, other: Any) -> bool:
         return self.count == other.count and self.issubset(other)
 
+    def __and__(self, other: "Set") -> "Set":
+        return self.intersection(other)
+
     def __iand__(self, other: "Set") -> "Set":
         self.intersection_update(other)
         return self
+
+    def __or__(self, other: "Set") -> "Set":
+        return self.union(other)
 
     def __ior__(self, other: "Set") -> "Set":
         self.update(other)
         return self
 
+    def __sub__(self, other: "Set") -> "Set":
+        return self.difference(other)
+
     def __isub__(self, other: "Set") -> "Set":
         self.difference_update(other)
         return self
 
-    __and__ = intersection
-    __or__ = union
-    __sub__ = difference
     __le__ = issubset
     __hash__ = None  # type: ignore[assignment]
