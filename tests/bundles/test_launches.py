@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.abi import extents
 from lanewise.bundles import lookup, stamps
 from lanewise.launch import variants
 from tests.bundles.support import (
@@ -42,6 +43,10 @@ def weigh(cells: lw.Array1[Cell], out: lw.Array1[lw.f32]):
 @lw.kernel(signatures=[(np.zeros((9, 3), "u1"), 2), (lw.Array2[lw.i32], 5)])
 def fill(image, value: lw.Const[int]):
     image[lw.index2()] = value
+
+@lw.kernel(signatures=[(np.zeros(9, "i4"),) * 2])
+def negate(x, out):
+    out[:] = -x
 
 @lw.kernel
 def copy(x: lw.Array1[lw.i32], *, out: lw.Array1[lw.i32] | None = None):
@@ -126,6 +131,16 @@ def test_the_most_special_variant_that_holds_is_taken(k, loads):
             image if image.base is None else image.base
         ).sum() == 2 * image.size
     assert [facts for _, facts in loads] == [[3 | 3 << 2], [3], [0]]
+
+
+def test_an_array_operation_takes_the_variant_for_its_extents_and_its_overlap(k, loads):
+    for length, shift in ((9, 20), (10, 20), (1, 20), (9, 1)):
+        ours, theirs = np.arange(30, dtype=np.int32), np.arange(30, dtype=np.int32)
+        k.negate[1](ours[:length], ours[shift : shift + length])
+        theirs[shift : shift + length] = -theirs[:length]
+        assert (ours == theirs).all()
+    assumed = [dict(extents.by_axis(facts[0])).get(-1) for _, facts in loads]
+    assert assumed == [extents.SEVERAL | 9, extents.SEVERAL, None, None]
 
 
 @pytest.mark.skipif(not ON_X86, reason="only x86-64 has several levels")
