@@ -77,7 +77,7 @@ def test_arrays(device):
     def f(a):
         return a == b"a", a == KEY, a[1:] < a[:-1], a.astype("S2"), np.where(a > b"a", a, b"no")
 
-    agree(device, f, np.array([WORDS, WORDS[::-1]]))
+    agree(device, f, np.array([WORDS, WORDS[::-1]], "S99"))
 
 
 @pytest.mark.devices("cpu")

@@ -32,6 +32,7 @@ def test_lists(size, device):
             *(weights[i], weights[-1], weights[i - 2], len(weights), sum(weights), max(weights)),
             *(sum(k * x for k, x in enumerate(reversed(weights))), sum(weights[i::2]), a + b + w),
             *(i in weights, weights.index(0.5), weights.count(i), sum(weights[1:]), bool(weights)),
+            *(bool(()), bool((0, 0)), bool([i]), np.bool_((0, i)).sum()),
             *(len(ragged[i]), sum(ragged[i]), square[i][1], sum(x for row in ragged for x in row)),
             *(
                 sum([i] + weights),  # noqa: RUF005

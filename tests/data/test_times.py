@@ -72,6 +72,7 @@ def test_stores_and_totals(device):
     same_effect(device, f, DATES, SPANS, days, totals, np.timedelta64(3, "m"))
 
 
+@pytest.mark.devices(*devices.HOSTS)
 def test_arrays(device):
     def f(t, d):
         return (

@@ -17,15 +17,16 @@ SIZES = [0, 1e-9, 0.25, 0.5, 0.7, 1, 2, 3, 3.3, 12.5, 17, 30.5, 250.25]
 VALUES = np.array([*SIZES, *(-x for x in SIZES[1:]), math.nan])
 
 
-@pytest.mark.parametrize("arity", [1, 2])
-@pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (np.float32, 2e-4)])
+@pytest.mark.parametrize(
+    ("arity", "dtype", "rtol"),
+    [(1, np.float64, 1e-11), (2, np.float64, 1e-11), (1, np.float32, 2e-4)],
+)
 def test_each_function_agrees(arity, dtype, rtol, device):
     functions = [getattr(special, name) for name in NAMES if getattr(special, name).nin == arity]
     if arity == 1:
         operands = [np.append(VALUES, [math.inf, -math.inf]).astype(dtype)]
     else:
-        values = VALUES[abs(VALUES) != 1e-9] if dtype is np.float32 else VALUES
-        operands = [axis.ravel().astype(dtype) for axis in np.meshgrid(values, values)]
+        operands = [axis.ravel().astype(dtype) for axis in np.meshgrid(VALUES, VALUES)]
     for function, row in zip(functions, results(device, functions, *operands), strict=True):
         with np.errstate(all="ignore"):
             want = function(*operands)

@@ -80,6 +80,8 @@ def _constructor(name: str, frame: Frame, x: Val = _ZERO, y: Val | None = None, 
 
 for _name in (*NUMPY_SCALARS, *PYTHON_SCALARS, "bf16"):
     intrinsic(_name)(partial(_constructor, _name))
+# Unlike NumPy's, it never makes an array of a sequence.
+intrinsic(bool)(lambda frame, x=_ZERO, /: construct(frame, "bool", x))
 
 
 def element_type(frame: Frame, value: Val) -> Element:

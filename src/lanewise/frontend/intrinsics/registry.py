@@ -76,7 +76,7 @@ def _find(function: Any) -> Callable[..., Val] | None:
     _load()
     if isinstance(function, _Method):
         return function.handler
-    if name := scalar_name(function):
+    if function is not bool and (name := scalar_name(function)):
         return _HANDLERS[name]
     if not callable(function) or is_users(type(function)):  # it could claim to equal any function
         return None
