@@ -26,7 +26,7 @@ from tests.bundles.support import execute, parts_of, without_sources
 from tests.families import CASES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2, 3)}
+STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2, 3, 4)}
 DATA = (STORED[1] / "lanewise.bundle").read_bytes()
 USE = Path(__file__).with_name("use_lasting.py")
 KINDS = {"alias", "array", "class", "code", "complex", "dtype", "fixed member", "function"}
@@ -65,13 +65,25 @@ def test_the_stored_machine_code_runs_with_the_jit_off(installed, name):
     assert "line 16, in saxpy" in done.stdout
 
 
-@pytest.mark.parametrize("installed", [2, 3], indirect=True)
+@pytest.mark.parametrize("installed", [2, 3, 4], indirect=True)
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
 @pytest.mark.parametrize("jit", [0, 1])
 def test_the_stored_bundle_tests_for_conflicts(installed, name, jit):
     script = USE.with_name("use_sharing.py")
     done = execute(sys.executable, script, name, paths=[installed], LANEWISE_JIT=jit)
     assert "out[i + by] = x[i] + 1" in done.stdout
+
+
+@pytest.mark.parametrize("installed", [4], indirect=True)
+@pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
+def test_the_stored_bundle_has_array_operations(installed, name):
+    from lanewise.abi.cpu_target import native
+
+    jit = int(stamps.platform_of(native().triple) != "x86_64-linux")
+    script = USE.with_name("use_arrays.py")
+    assert (
+        "ran" in execute(sys.executable, script, name, paths=[installed], LANEWISE_JIT=jit).stdout
+    )
 
 
 @pytest.mark.parametrize("version", STORED)

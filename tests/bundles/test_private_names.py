@@ -19,7 +19,7 @@ from lanewise.language.structs import field_names
 from tests.bundles.support import LEAST, execute, parts_of, without_sources
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORED = {version: FIXTURES / f"bundle-version-{version}-library" for version in (1, 2, 3)}
+STORED = {version: FIXTURES / f"bundle-version-{version}-library" for version in (1, 2, 3, 4)}
 USE = Path(__file__).with_name("use_derived.py")
 BUNDLE = "derived.lanewise.bundle"
 

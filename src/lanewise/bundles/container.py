@@ -11,7 +11,7 @@ import zlib
 from typing import Any, TypeAlias
 
 MAGIC = b"lanewise bundle\n"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _START = struct.Struct("<16sII")  # the magic, the CRC-32 of all that follows, and the version
 _CHECKED_FROM = len(MAGIC) + 4
 _HEADER = struct.Struct("<QQQ")  # the file's size, and the index's offset and length
