@@ -122,7 +122,7 @@ def test_as_strided_stays_on_its_array(device, strides):
         ("np.add.reduceat(a, c)", "np.add.reduceat", "np.add.reduce;"),
         ("np.r_[a, b]", "np.r_", "np.hstack"),
         ("np.sum(z for z in a)", "a generator", "a list"),
-        ("a.tolist()", ".tolist", ".copy"),
+        ("a.tobytes()", ".tobytes", ".view"),
         ("np.sum(a, where=c > 0)", "`where` of np.sum()", "np.where(mask, a, value)"),
         (
             "a.min(where=c > 0, initial=0)",

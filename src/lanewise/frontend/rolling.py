@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from lanewise.errors import CompileError
-from lanewise.frontend import expressions, iteration, loops, protocols
+from lanewise.frontend import expressions, iteration, loops, protocols, tuples
 from lanewise.frontend.arrays.equivalence import only_reads
 from lanewise.frontend.context import Frame
 from lanewise.frontend.scopes import bound_names
-from lanewise.frontend.tuples import pick_key
 from lanewise.frontend.values import (
     Composite,
     Number,
@@ -122,7 +121,9 @@ def _in_loop(
 
     def round_(at: Value) -> None:
         outer = frame.picked
-        frame.picked = outer | {pick_key(table, at): memory.read(at) for table, memory in stored}
+        frame.picked = outer | {
+            tuples.pick_key(table, at): memory.read(at) for table, memory in stored
+        }
         row, frame.picked = compute(at), outer
         early.clear()
         with frame.builder.resumed(early):

@@ -37,7 +37,7 @@ CASES = {
         np.empty(j).shape[0]; np.empty_like(m).shape[1]; np.zeros(j); np.zeros_like(a); np.ones(2)
         np.ones_like(a); np.full(j, x); np.full_like(a, 3); np.arange(j); np.linspace(0, 1, j)
         np.eye(2); np.identity(2); np.diag(m); np.astype(c, np.int8); c.astype(bool)
-        changed(a, lambda z: z.fill(x))
+        changed(a, lambda z: z.fill(x)); np.array(m.tolist()); np.fromiter(iter(a), a.dtype, 2)
         """,
         "",
     ),

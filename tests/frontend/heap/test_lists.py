@@ -185,7 +185,7 @@ def case_with_numpy(a, log):
     log.all(np.concatenate([a[:2] * k for k in range(3)]))
     log.all(a[[k for k in range(n) if k % 3 == 0]])
     a[:2] = [7] * min(n, 2)
-    log(np.sum(list(a)))
+    log(np.sum(list(a)), *lw.local([2], lw.i32), np.fromiter((x * x for x in a), np.int8).sum())
 
 
 def case_scopes(a, log):
@@ -258,6 +258,11 @@ def refused_mixture(a, log):
     """cannot hold both None and a value"""
     xs = [None] * len(a)
     xs[0] = 1
+
+
+def refused_arrays(a, log):
+    """(?s)a list of arrays.*tolist"""
+    log(len([a * k for k in range(len(a))]))
 
 
 def refused_late_binding(a, log):

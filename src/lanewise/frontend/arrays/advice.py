@@ -32,8 +32,7 @@ _RELATED = {
         "hanning": "blackman bartlett kaiser",
         "flip": "rot90",
         "trunc": "fix",
-        "array": "fromiter fromfunction frombuffer asanyarray tolist",
-        "copy": "tolist",
+        "array": "fromfunction frombuffer asanyarray",
         "reshape": "resize",
         "view": "tobytes byteswap",
     }.items()

@@ -195,7 +195,7 @@ def _encoded(frame: Frame, value: Val, like: Val | None) -> Val:
     if isinstance(value, Shaped):
         raise frame.error(
             "a list of arrays must have a length, and indices, that are known at compile time",
-            "Keep tuples or lists of numbers in it, or fill the rows of np.empty((n, m)).",
+            "Keep each one's .tolist() instead, or fill the rows of np.empty((n, m)).",
         )
     if not isinstance(value, Composite):
         return value

@@ -96,7 +96,9 @@ intrinsic(warp.lane)(lambda frame: integer(_lane(frame)))
 @intrinsic(group.shared)
 def _shared(frame: Frame, shape: Val, dtype: Val) -> Val:
     emit, element = frame.emit, casts.element_type(frame, dtype)
-    extents = [conv.as_index(frame, n, "a shared array's shape") for n in storage.extents(shape)]
+    extents = [
+        conv.as_index(frame, n, "a shared array's shape") for n in storage.extents(frame, shape)
+    ]
     size: Value = i64(element.dtype.itemsize)
     for extent in extents:
         message = "a shared array cannot have the extent {}"
@@ -111,7 +113,7 @@ def _shared(frame: Frame, shape: Val, dtype: Val) -> Val:
 @intrinsic(group.broadcast)
 def _broadcast(frame: Frame, x: Val, thread: Val) -> Val:
     shape, by_axis = _shape(frame), protocols.is_tuple(thread)
-    place = [conv.as_index(frame, part, "a thread") for part in storage.extents(thread)]
+    place = [conv.as_index(frame, part, "a thread") for part in storage.extents(frame, thread)]
     extents = shape if by_axis else (math.prod(shape),)
     if len(place) != len(extents):
         raise frame.error(f"a thread of this group has {len(shape)} indices, not {len(place)}")

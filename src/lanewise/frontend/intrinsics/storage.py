@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import elements, protocols, views
-from lanewise.frontend.arrays import allocation
+from lanewise.frontend import elements, iteration, views
+from lanewise.frontend.arrays import allocation, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
@@ -20,14 +20,16 @@ from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
 _NEGATIVE = "a local array cannot have a negative extent"
 
 
-def extents(shape: Val) -> tuple[Val, ...]:
-    return shape.parts if protocols.is_tuple(shape) else (shape,)
+def extents(frame: Frame, shape: Val) -> list[Val]:
+    return iteration.items(frame, shape) if literals.is_sequence(frame, shape) else [shape]
 
 
 @intrinsic(language.local)
 def _local(frame: Frame, shape: Val, dtype: Val) -> Val:
     element = casts.element_type(frame, dtype)
-    sizes = [conv.as_index(frame, extent, "a local array's shape") for extent in extents(shape)]
+    sizes = [
+        conv.as_index(frame, extent, "a local array's shape") for extent in extents(frame, shape)
+    ]
     known = [size.value for size in sizes if isinstance(size, Const)]
     if min(known, default=0) < 0:
         raise frame.error(_NEGATIVE)

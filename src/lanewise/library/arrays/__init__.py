@@ -19,7 +19,7 @@ def _table(prefix: str = "", /, **names: str) -> dict[str, str]:
 # By its name in NumPy, the module that has each function.
 FUNCTIONS = _table(
     making="array asarray ascontiguousarray copy empty empty_like zeros zeros_like ones ones_like "
-    "full full_like arange linspace eye identity diag astype",
+    "full full_like arange linspace eye identity diag astype fromiter",
     moments="mean average var std",
     reductions="sum prod min max amin amax ptp argmin argmax any all count_nonzero",
     shapes="shape size ndim reshape ravel squeeze expand_dims transpose swapaxes moveaxis "
@@ -55,7 +55,7 @@ FUNCTIONS |= _table(
     powers="matrix_power multi_dot",
 )
 METHODS = _table(
-    making="astype copy fill",
+    making="astype copy fill tolist",
     moments="mean var std",
     reductions="sum prod min max argmin argmax any all",
     shapes="reshape ravel flatten squeeze swapaxes",

@@ -1,5 +1,6 @@
 """Functions that make an array."""
 
+import itertools
 import math
 from typing import Any
 
@@ -97,6 +98,19 @@ def fill_method(a: Any, value: Any) -> None:
     if not is_scalar(value):
         raise TypeError("fill() takes a scalar; to copy an array, write a[...] = b")
     a[...] = value
+
+
+def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    items = list(iter) if count < 0 else list(itertools.islice(iter, count))
+    if len(items) < count:
+        raise ValueError(f"iterator too short: Expected {count} but iterator had only {len(items)}")
+    return array(items, dtype)
+
+
+def tolist_method(a: Any) -> Any:
+    if a.ndim == 0:
+        return a[()].item()
+    return [row.item() if a.ndim == 1 else tolist_method(row) for row in a]
 
 
 def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
