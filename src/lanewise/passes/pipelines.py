@@ -59,11 +59,11 @@ INLINE: Pipeline = (
 
 # The result still suits any device and any launch.
 PORTABLE: Pipeline = (
-    resolve_overlaps,
     simplify,
     eliminate_dead_code,
-    Then(fuse_temporaries, [eliminate_dead_code], rounds=4),  # before hazards, which it adds to
     hoist_shared_arrays,  # before any pass asks what may alias
+    Then(resolve_overlaps, [simplify, eliminate_dead_code]),
+    Then(fuse_temporaries, [eliminate_dead_code], rounds=4),  # before hazards, which it adds to
 )
 
 _FOLD: Pipeline = (fold_ranges, simplify, forward_loads, eliminate_dead_code)

@@ -113,3 +113,17 @@ def test_only_a_store_before_a_load_takes_the_variant_with_a_temporary():
 def test_an_assignment_is_one_loop_with_no_memory_of_its_own(function, target):
     text = lw.kernel(function).compile(*[lw.Array2[lw.f32]] * 3, target=target).ir()
     assert text.count("loop ^") == 1 and "private" not in text
+
+
+def test_views_of_a_shared_array_that_a_branch_makes_may_overlap(device):
+    body = """
+        if n > 0:
+            tile, t = lw.group.shared((8, 16), lw.i32), lw.group.thread()
+            tile[t] = v[i, :16]
+            tile[t, 1:] = tile[t, :-1]
+            v[i, :16] = tile[t]
+    """
+    v = numbers(N, WIDE)
+    found = Case(body, N, 8, v=v).launch(device)["v"]
+    v[:, 1:16] = v[:, :15]
+    oracle.assert_same(found, v)
