@@ -100,12 +100,13 @@ def to_picture(echoes: Floats, states: Floats, spreads: Floats, width: int) -> I
     circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     for radius in (0.1, *range(4, 24, 4)):
         draw.line(pixels(radius * circle), "#1b3a52", round(1.5 * unit))
+    roots = np.linalg.cholesky(spreads[: len(COLOURS)])
     for boat, colour in zip(range(len(echoes)), COLOURS, strict=False):
         for distance, bearing in echoes[boat][~np.isnan(echoes[boat, :, 0])]:
             x, y = pixels(distance * np.array([np.cos(bearing), np.sin(bearing)]))
             draw.circle((x, y), 1.6 * unit, "#8da2b5")
         for t in range(1, SWEEPS, 4):
-            ring = states[boat, t, :2] + 2 * circle @ np.linalg.cholesky(spreads[boat, t]).T
+            ring: Floats = states[boat, t, :2] + 2 * circle @ roots[boat, t].T
             draw.line(pixels(ring), colour, round(unit))
         draw.line(pixels(states[boat, :, :2]), colour, round(2.5 * unit), joint="curve")
     return picture.reduce(3).quantize(128)

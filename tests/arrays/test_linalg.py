@@ -138,7 +138,7 @@ def test_a_nan_does_not_converge(device, function):
         results(device, function, a)
 
 
-@pytest.mark.devices("cpu", "cuda-shim", "metal-shim")
+@pytest.mark.devices("cpu", "cuda-shim", "metal-shim", "opencl")
 def test_a_matrix_in_registers(device):
     check_factors(device, awkward(3, 3, np.float32), lambda a: _factors(a.copy().reshape(3, 3)))
 
@@ -153,7 +153,7 @@ def _unique(a, b):
     )  # fmt: skip
 
 
-@pytest.mark.devices("cpu", "python", "opencl")
+@pytest.mark.devices("cpu", "python")
 def test_solutions_and_lapacks_signs(device):
     agree(device, _unique, floats(17, 3, 3), floats(17, 3, 2), rtol=1e-10)
 

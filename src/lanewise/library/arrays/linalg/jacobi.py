@@ -24,7 +24,7 @@ from lanewise.library.arrays.linalg.common import (
 )
 from lanewise.library.arrays.primitives import allocate, from_indices, in_memory, known
 
-# Convergence is quadratic, so this only bounds the work. Random 100 by 100 matrices take about 10.
+# Convergence is quadratic, so this only bounds the work.
 _MAX_SWEEPS = 60
 
 
