@@ -32,7 +32,9 @@ def test_every_name_of_linalg_has_a_test_of_its_own():
 @pytest.mark.devices(*devices.QUICK)
 @pytest.mark.may_use_64_bits
 @pytest.mark.parametrize("topic", cases.CASES)
-def test_each_name_agrees_with_numpy(device, topic):
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's own, on the `python` device
+def test_each_name_agrees_with_numpy(device, topic, monkeypatch):
+    monkeypatch.delenv("LANEWISE_VERIFY")  # which is slow on kernels of this size
     kind = lw.device(device).kind
     if (topic, kind) == ("linalg", "cpu"):
         pytest.skip("test_linalg.py runs these on the CPU")

@@ -43,7 +43,7 @@ CASES = {
     ),
     "selecting": (
         "np.nonzero(c)[0]; c.nonzero()[0]; np.flatnonzero(c); np.argwhere(c); np.where(c, a, b)",
-        "",
+        "np.where(c > 1, a, 1j); np.where(j > 1, 0, x); np.where(m)[1]",
     ),
     "products": (
         """

@@ -153,7 +153,10 @@ def _clip(
 
 @intrinsic(np.where)
 def _where(frame: Frame, condition: Val, x: Val, y: Val, /) -> Val:
-    return merging.select(frame, conv.truth(frame, condition), *_in_one_type(frame, x, y))
+    holds = conv.truth(frame, condition)
+    if isinstance(x, Complex) or isinstance(y, Complex):
+        return _as_numpy(frame, merging.select(frame, holds, *complexes.in_one_type(frame, x, y)))
+    return merging.select(frame, holds, *_in_one_type(frame, x, y))
 
 
 @intrinsic(np.round, np.around)
