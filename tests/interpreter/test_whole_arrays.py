@@ -1,7 +1,9 @@
 """NumPy works on the device's views, and what it reads and writes is still traced."""
 
 import array
+import copy
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import pytest
 import lanewise as lw
 from tests.arrays.support import agree, floats, integers
 from tests.harness import oracle
-from tests.interpreter.support import grouped, kernel, line_of
+from tests.interpreter.support import gather, grouped, kernel, line_of
 from tests.language.support import Snippet, row_id
 
 
@@ -98,6 +100,8 @@ SOUND = [
     "np.add(grid[j], row, out=grid[j])",
     "np.add.at(grid[j], [0, 0, 1], 1.0)",
     "grid[j][row > 0] += 1",
+    "grid[[j, 0, j]] += row",
+    "out[i] = np.einsum('jk,k->k', grid, row)",
     "for k in range(3):\n    grid[k] += row",
     "grid += row",
     "for k, x in enumerate(values(grid[j])):\n    grid[j, k] = x + 1",
@@ -209,13 +213,12 @@ def test_a_function_may_not_read_uninitialised_shared_memory(count):
             total[2](out)
 
 
-def test_a_function_that_makes_arrays_still_reaches_its_closure():
-    total = 0
+def test_what_a_kernel_makes_serves_as_numpys_own_arrays_do():
+    def function():
+        square, names, things = np.arange(4), np.array(["a", "bc"]), np.empty(2, object)
+        square.shape = (2, 2)
+        names[:], things[:] = "xyz", [len, (1, 2)]
+        copies = copy.deepcopy(square), pickle.loads(pickle.dumps(square))
+        return repr((square[1], names, things, copies, f"{np.ones(()):.1f}"))
 
-    @kernel
-    def count():
-        nonlocal total
-        total += np.ones(3).sum()
-
-    count[2]()
-    assert total == 6
+    assert gather(lambda _: function(), 1, 1) == [function()]

@@ -12,8 +12,9 @@ from lanewise.capture.tensors import mark_written
 from lanewise.errors import RaceError
 from lanewise.interpreter import source, usage
 from lanewise.interpreter.happens_before import Access, Thread
+from lanewise.interpreter.references import Part
 from lanewise.interpreter.shadow import Conflict, Shadow
-from lanewise.interpreter.updates import Load, Updates
+from lanewise.interpreter.updates import Load, Site, Updates
 
 E = TypeVar("E", bound=Exception)
 Array = np.ndarray[Any, Any]
@@ -33,7 +34,8 @@ class Memory:
         self.captured: set[tuple[str, int]] = set()  # see `usage.counts_from_the_end`
         self.reported: Exception | None = None  # the last error that names its thread already
         self.redefining: dict[str, Any] = {}  # by name, the arrays that are not plain ndarrays
-        self._globals: list[Allocation] = []
+        self._globals: dict[Allocation, tuple[int, int]] = {}  # with the bounds of their bytes
+        self._uses: dict[tuple[Site, Part], usage.Use] = {}
 
     def __enter__(self) -> None:
         self.atomic = True
@@ -48,15 +50,22 @@ class Memory:
             return added
         shadow = added.shadow = Shadow(granularity_of(array, added.address))
         low, high = byte_bounds(array)
-        for other in self._globals:
-            other_low, other_high = byte_bounds(other.array)
+        for other, (other_low, other_high) in self._globals.items():
             if low < other_high and other_low < high and (replaced := other.shadow):
                 shadow.refine(replaced.grain)
                 for neighbour in self._globals:
                     if neighbour.shadow is replaced:
                         neighbour.shadow = shadow
-        self._globals.append(added)
+        self._globals[added] = low, high
         return added
+
+    def use_of_element(self, frame: FrameType, part: Part) -> usage.Use:
+        """Find what becomes of a load. That depends on the callers, and on the launch's callees."""
+        if source.is_internal(frame):
+            return usage.WHOLE
+        if (key := (self.updates.site(frame), part)) not in self._uses:
+            self._uses[key] = usage.use_of_element(frame, part)
+        return self._uses[key]
 
     def fence(self) -> None:
         self.updates.interrupt()

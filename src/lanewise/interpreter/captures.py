@@ -1,9 +1,10 @@
 """Put checked views in place of the arrays that a kernel can reach.
 
-Nothing of the user's is changed, since other Python threads may be using it. Whatever leads to an
-array is copied instead: a container, a struct, a module's names, a function. The copy of a
-function has the same code object, so breakpoints and coverage still find it. Classes are never
-copied, so an array that a method takes from a global stays a plain NumPy array.
+Nothing of the user's is replaced, since other Python threads may be using it. Whatever leads to an
+array is copied instead: a container, a struct, a module's names, a function. What the kernel
+assigns in a copy is passed on to the original. The copy of a function has the same code object, so
+breakpoints and coverage still find it. Classes are never copied, so an array that a method takes
+from a global stays a plain NumPy array.
 
 A function such as `np.zeros` leads to an array too, and is replaced with one that gives a view.
 """
@@ -23,9 +24,9 @@ from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.bytecode import names_in
 from lanewise.capture.ownership import is_users
 from lanewise.capture.paths import current_value
-from lanewise.interpreter import elements, numba_calls, numpy_calls, source
+from lanewise.interpreter import elements, numba_calls, numpy_calls, scopes, source
 from lanewise.interpreter.allocations import Allocation, Memory
-from lanewise.interpreter.parts import ArrayPart
+from lanewise.interpreter.parts import ArrayPart, plain
 from lanewise.interpreter.views import View
 from lanewise.language.structs import assemble, field_names
 
@@ -64,10 +65,17 @@ def _parts(value: Any, names: Names) -> list[Any]:
     if isinstance(value, functools.partial):
         return [value.func, value.args, *value.keywords.values()]
     if isinstance(value, tuple) or type(value) is list:
-        return [item for item in value if not isinstance(item, ArrayPart)]
+        return list(value)
     if type(value) is dict:
-        return [item for item in value.values() if not isinstance(item, ArrayPart)]
+        return list(value.values())
     return [getattr(value, name) for name in field_names(type(value)) or ()]
+
+
+def _state(value: Any) -> dict[str, Any]:
+    """An instance's attributes, whether they are in slots or not."""
+    state: Any = object.__getstate__(value)
+    parts = state if isinstance(state, tuple) else [state]
+    return {name: item for part in parts for name, item in (part or {}).items()}
 
 
 @functools.cache
@@ -77,7 +85,7 @@ def _mirror_class(base: type) -> type:
     def mirrored(name: str) -> Callable[..., Any]:
         def change(self: Any, *args: Any, **kwargs: Any) -> Any:
             args = tuple(list(x) if isinstance(x, Iterator) else x for x in args)
-            getattr(self.original, name)(*args, **kwargs)
+            getattr(self.original, name)(*map(plain, args), **kwargs)
             return getattr(base, name)(self, *args, **kwargs)
 
         return change
@@ -93,7 +101,11 @@ class Captures:
         """`origins` has the argument that each NumPy array stands for, by the array's id."""
         self._memory, self._origins = memory, origins
         self._done: dict[int, tuple[Any, Any]] = {}  # the original is kept, so its id stays its own
+        self._scopes: dict[int, scopes.Globals] = {}
         self._modules: dict[int, ModuleType] = {}
+        self._cells: dict[int, CellType] = {}
+        # The copies of cells and instances, with their originals and the attributes that they had.
+        self._copies: list[tuple[Any, Any, dict[str, Any]]] = []
         self._filled: set[tuple[int, str]] = set()
         self.buffers: list[tuple[str, Any]] = []  # the arrays that are on a GPU, with their names
 
@@ -104,7 +116,8 @@ class Captures:
         if not self._leads_to_array(value, names, set()):
             return value
         if isinstance(value, ModuleType):
-            return self._module(vars(value), names)
+            scope = self._fill(vars(value), names)
+            return self._modules.setdefault(id(value), scopes.Module(value, scope))
         if numpy_calls.is_maker(value):
             return numpy_calls.checked(value)
         if numba_calls.is_decorated(value):
@@ -125,21 +138,36 @@ class Captures:
         self._done[id(value)] = value, (copy := self._rebuild(value, label, names))
         return copy
 
-    def _leads_to_array(self, value: Any, names: Names, seen: set[tuple[int, int]]) -> bool:
-        if isinstance(value, int | float | str | type | None):
-            return False
-        if _is_array(value) or isinstance(value, np.void) or numpy_calls.is_maker(value):
+    def write_back(self) -> None:
+        """Give the originals what the kernel has assigned in their copies."""
+        for scope in self._scopes.values():
+            scope.flush()
+        for original, copy, before in self._copies:
+            now = {"cell_contents": copy.cell_contents} if type(copy) is CellType else _state(copy)
+            for name, item in now.items():
+                if name not in before or item is not before[name]:
+                    object.__setattr__(original, name, plain(item))
+
+    def _leads_to_array(
+        self, value: Any, names: Names, seen: set[tuple[int, int, bool]], makers: bool = True
+    ) -> bool:
+        """`makers` says whether a function such as `np.zeros` counts."""
+        if isinstance(value, int | float | str | type | None | ArrayPart):
+            return False  # a view is one that an earlier launch has left
+        if _is_array(value) or isinstance(value, np.void) or numba_calls.is_decorated(value):
             return True
-        if numba_calls.is_decorated(value):
-            return True
+        if numpy_calls.is_maker(value):
+            return makers
         if isinstance(value, FunctionType):
             names = _names_in(value.__code__)
-        if (id(value), id(names)) in seen:
+            # A copy's assignments reach the module late, so checks on its arrays give way to them.
+            makers &= not (scopes.assigned_globals(value.__code__) or "globals" in names)
+        if (id(value), id(names), makers) in seen:
             return False
-        seen.add((id(value), id(names)))
+        seen.add((id(value), id(names), makers))
         if isinstance(value, FunctionType):
             self._memory.captured.update((name, id(content)) for name, content in _closure(value))
-        return any(self._leads_to_array(part, names, seen) for part in _parts(value, names))
+        return any(self._leads_to_array(x, names, seen, makers) for x in _parts(value, names))
 
     def _rebuild(self, value: Any, label: str, names: Names) -> Any:
         if isinstance(value, np.void):
@@ -162,37 +190,30 @@ class Captures:
         copy = _mirror_class(list if type(value) is list else dict)(value)
         copy.original, self._done[id(value)] = value, (value, copy)
         for key, item in enumerate(value) if type(value) is list else value.items():
-            if not isinstance(item, ArrayPart):  # which an earlier launch has left there
-                type(value).__setitem__(
-                    copy, key, self.substitute(item, f"{label}[{key!r}]", names)
-                )
+            type(value).__setitem__(copy, key, self.substitute(item, f"{label}[{key!r}]", names))
         return copy
 
     def instance(self, value: Any) -> Any:
         """Return the `self` of a kernel that is a method, as the kernel sees it."""
-        state: Any = object.__getstate__(value) if is_users(type(value)) else None
-        parts = [part or {} for part in state] if isinstance(state, tuple) else [state or {}]
-        held = {name: item for part in parts for name, item in part.items()}
-        if (
-            field_names(type(value)) is not None
-            or isinstance(value, tuple | list | dict)
-            or not held
-        ):
+        cls = type(value)
+        is_ordinary = field_names(cls) is None and not isinstance(value, tuple | list | dict)
+        # A copy's finaliser would release what the original still holds.
+        held = (
+            _state(value) if is_ordinary and is_users(cls) and not hasattr(cls, "__del__") else {}
+        )
+        if not self._leads_to_array(held, (), set()):
             return self.substitute(value, "self")
-        copy = object.__new__(type(value))
+        copy = object.__new__(cls)
         self._done[id(value)] = value, copy
         for name, item in held.items():
             object.__setattr__(copy, name, self.substitute(item, f"self.{name}"))
+        self._copies.append((value, copy, _state(copy)))
         return copy
 
-    def _copy_of(self, scope: dict[str, Any]) -> ModuleType:
-        if id(scope) not in self._modules:
-            self._modules[id(scope)] = ModuleType(str(scope.get("__name__")))
-            vars(self._modules[id(scope)]).update(scope)
-        return self._modules[id(scope)]
-
-    def _module(self, scope: dict[str, Any], names: Names) -> ModuleType:
-        copy = self._copy_of(scope)
+    def _fill(self, scope: dict[str, Any], names: Names) -> scopes.Globals:
+        """Find the stand-in for a module's globals, and substitute these of them."""
+        if (copy := self._scopes.get(id(scope))) is None:
+            copy = self._scopes[id(scope)] = scopes.Globals(scope)
         for name in names:
             if name not in scope:
                 continue
@@ -203,23 +224,32 @@ class Captures:
                 self._filled.add((id(scope), turn))
                 replaced = self.substitute(value, name, names)
                 if replaced is not value:
-                    vars(copy)[name] = replaced
+                    copy.replace(name, value, replaced)
         return copy
 
     def _function(self, function: FunctionType) -> FunctionType:
         code, names = function.__code__, _names_in(function.__code__)
-        # The other cells stay the function's own, so that `nonlocal` reaches the caller.
+        # The other cells stay the function's own.
         held = {k: x for k, x in _closure(function) if self._leads_to_array(x, names, set())}
-        own = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        cells = {name: CellType() if name in held else cell for name, cell in own}
-        scope = vars(self._copy_of(function.__globals__))
+        own = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        new = [name for name in held if id(own[name]) not in self._cells]
+        self._cells.update((id(own[name]), CellType()) for name in new)
+        cells = {
+            name: self._cells[id(cell)] if name in held else cell for name, cell in own.items()
+        }
+        scope = self._fill(function.__globals__, ())
+        scope.admit(code)
         copy = FunctionType(code, scope, function.__name__, None, tuple(cells.values()))
         vars(copy).update(vars(function))
         self._done[id(function)] = function, copy  # before its parts, which may lead back to it
-        self._module(function.__globals__, names)
+        self._fill(function.__globals__, names)
         for name, content in held.items():
-            cells[name].cell_contents = content = self.substitute(content, name, names)
-            self._memory.captured.add((name, id(content)))
+            if name in new or isinstance(content, ModuleType):  # which has a turn for each function
+                content = self.substitute(content, name, names)
+            if name in new:
+                cells[name].cell_contents = content
+                self._copies.append((own[name], cells[name], {"cell_contents": content}))
+                self._memory.captured.add((name, id(content)))
         label = f"{function.__name__}'s defaults"
         copy.__defaults__ = self.substitute(function.__defaults__, label)
         defaults = (function.__kwdefaults__ or {}).items()

@@ -44,7 +44,7 @@ class InterpretedLaunch:
             )
         self._launch, options = launch, kernel.options
         self._memory = Memory(options.checks, options.independent, _run_thread.__code__)
-        captures = Captures(self._memory, origins)
+        captures = self._captures = Captures(self._memory, origins)
         views: Any = {
             name: captures.instance(value) if name == "self" else captures.substitute(value, name)
             for name, value in arguments.items()
@@ -72,6 +72,7 @@ class InterpretedLaunch:
             memory.confirm_races()
         finally:
             memory.close()
+            self._captures.write_back()
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """Lets Numba run its own functions on the arrays behind checked views.
 
-Its code is not traced, so only the elements that a call changes are seen, as stores.
+Its code is not traced, so only the elements that a call changes are seen, each as an update.
 """
 
 from typing import Any
@@ -38,6 +38,8 @@ class Callee:
         for part, old, new in zip(parts, before, after, strict=True):
             if (changed := _differing(old, new)).any():
                 part._array[changed] = old[changed]
+                if part._allocation.stall is None:  # shared memory may be uninitialised
+                    part._read(changed, frame)
                 part._write(changed, new[changed], frame)
         return numpy_calls.closed(result, parts, [], [])
 

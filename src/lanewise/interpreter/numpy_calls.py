@@ -142,8 +142,9 @@ def caller() -> FrameType:
 
 @functools.cache
 def _position_of_out(function: Function) -> int | None:
-    with contextlib.suppress(ValueError):  # it has no `out`, or no signature
-        return [*inspect.signature(function).parameters].index("out")
+    with contextlib.suppress(ValueError):  # it has no such `out`, or no signature
+        parameters = inspect.signature(function).parameters.values()
+        return [item.name for item in parameters if item.kind < item.VAR_POSITIONAL].index("out")
     return None
 
 
@@ -177,7 +178,7 @@ def closed(
         if part._holds(value):
             viewed.append(part)
             return part if value is part._array else part._viewed_as(value)
-    return position.wrap(value)
+    return value if value.dtype.kind in "OUT" else position.wrap(value)  # no kernel has those
 
 
 def _used(part: ArrayPart, where: Any) -> Any:

@@ -65,6 +65,13 @@ class ArrayPart:
         allocation, array = self._allocation, self._array
         allocation.require_writable(frame, array)
         if allocation.shadow is not None or allocation.origin is not None:
-            for store in zip(self._addresses(key), array[key].flat, new.flat, strict=True):
-                allocation.write(*store, frame)
+            # Of the stores to an element that an index array repeats, only the last is made.
+            changes = zip(array[key].flat, new.flat, strict=True)
+            for address, change in dict(zip(self._addresses(key), changes, strict=True)).items():
+                allocation.write(address, *change, frame)
         array[key] = new
+
+
+def plain(value: Any) -> Any:
+    """Return NumPy's own array for a part, and any other value as it is."""
+    return value._contents() if isinstance(value, ArrayPart) else value

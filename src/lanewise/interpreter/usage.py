@@ -108,20 +108,9 @@ def describe_operands(frame: FrameType) -> tuple[str | None, list[str]]:
 
 def use_of_element(frame: FrameType, part: references.Part) -> Use:
     """Find what becomes of the part of an array that `frame` is loading."""
-    if source.is_internal(frame):
-        return WHOLE
-    caller = frame.f_back or frame  # which may store through the result
-    known, key = _uses(frame.f_code), (frame.f_lasti, id(caller.f_code), caller.f_lasti, part)
-    if key not in known:
-        use, node = _find_use(frame.f_code, frame.f_lasti)
-        refers = node is not None and references.is_stored_through(frame, node, part)
-        known[key] = use._replace(refers=refers)
-    return known[key]
-
-
-@source.CodeCache
-def _uses(code: CodeType) -> dict[object, Use]:
-    return {}
+    use, node = _find_use(frame.f_code, frame.f_lasti)
+    refers = node is not None and references.is_stored_through(frame, node, part)
+    return use._replace(refers=refers)
 
 
 def _find_use(code: CodeType, offset: int) -> tuple[Use, ast.expr | None]:

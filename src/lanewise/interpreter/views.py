@@ -42,19 +42,29 @@ _OTHERS = ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert")
 class View(ArrayPart):
     """A checked array, or a part of one. It passes for an `np.ndarray`."""
 
-    __slots__ = ("_numeric", "dtype", "shape", "strides")
+    __slots__ = ("_numeric", "_shape", "dtype", "strides")
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, allocation: Allocation, array: Array, address: int) -> None:
         super().__init__(allocation, array, address)
         self.dtype: np.dtype[Any] = array.dtype
-        self.shape: tuple[int, ...] = array.shape
+        self._shape: tuple[int, ...] = array.shape
         self.strides: tuple[int, ...] = array.strides
         self._numeric = self.dtype.kind in "biufc" and self.dtype.metadata is None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        array = self._array.view()
+        array.shape = shape
+        self._array, self._shape, self.strides = array, array.shape, array.strides
 
     def __len__(self) -> int:
         return len(self._array)
@@ -124,6 +134,13 @@ class View(ArrayPart):
     real = property(lambda a: a.__getattr__("real"), lambda a, x: a.real.__setitem__(..., x))
     imag = property(lambda a: a.__getattr__("imag"), lambda a, x: a.imag.__setitem__(..., x))
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Be copied and pickled as NumPy's own array."""
+        return np.array(self).__reduce_ex__(protocol)
+
+    def __format__(self, specification: str) -> str:
+        return format(self._array, specification)
+
     def __repr__(self) -> str:
         return repr(self._array)
 
@@ -132,7 +149,7 @@ class View(ArrayPart):
 
     def _locate(self, key: Any) -> int | None:
         """Return the element's address if `key` is integers within bounds, as most are."""
-        shape = self.shape
+        shape = self._shape
         if type(key) is not int and isinstance(key, np.integer):
             key = int(key)
         if type(key) is int:
@@ -169,9 +186,10 @@ class View(ArrayPart):
             chosen = self._private(self._array[part])
             self._read(part, frame)
             return chosen
-        use = usage.use_of_element(frame, Part(self.dtype)) if self.dtype.names else usage.WHOLE
+        memory = self._allocation.memory
+        use = memory.use_of_element(frame, Part(self.dtype)) if self.dtype.names else usage.WHOLE
         value = _load_or_refer(part, use, frame)
-        is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not self._allocation.memory.atomic
+        is_plain = indexing_of(self.dtype) is Indexing.PYTHON and not memory.atomic
         return value.item() if is_plain else value
 
     def _set(self, key: Any, value: Any, frame: FrameType) -> None:
@@ -272,7 +290,7 @@ class FieldView(View):
         if not isinstance(found, View) or found._allocation is not self._allocation:
             return found
         part = Part(np.dtype((found.dtype, found.shape)), is_array=True)
-        use = usage.use_of_element(frame, part)
+        use = self._allocation.memory.use_of_element(frame, part)
         if use.stores or use.refers:
             return found
         if use.steps:
@@ -342,7 +360,7 @@ class NamedReference(ElementReference):
         return structs.element_class(dtype) or elements.record_class(dtype.names or ())
 
     def _lw_get(self, field: Slot, frame: FrameType) -> Any:
-        use = usage.use_of_element(frame, Part(field.dtype, field.is_array))
+        use = field.allocation.memory.use_of_element(frame, Part(field.dtype, field.is_array))
         return _load_or_refer(field, use, frame)
 
     def __getattr__(self, name: str) -> Any:
