@@ -34,7 +34,7 @@ def test_every_name_of_linalg_has_a_test_of_its_own():
 @pytest.mark.parametrize("topic", cases.CASES)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's own, on the `python` device
 def test_each_name_agrees_with_numpy(device, topic, monkeypatch):
-    monkeypatch.delenv("LANEWISE_VERIFY")  # which is slow on kernels of this size
+    monkeypatch.delenv("LANEWISE_VERIFY")  # which would add about a sixth to the time
     kind = lw.device(device).kind
     if (topic, kind) == ("linalg", "cpu"):
         pytest.skip("test_linalg.py runs these on the CPU")
