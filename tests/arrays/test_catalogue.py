@@ -23,10 +23,10 @@ def test_every_name_has_a_case():
     assert not wanted - used, "add a case to the first group of a topic in catalogue/cases.py"
 
 
-def test_every_name_of_linalg_has_a_test_of_its_own():
+def _is_in_test_linalg(case):
     text = Path(__file__).with_name("test_linalg.py").read_text()
-    names = [name.removeprefix("linalg.") for name in table.FUNCTIONS if "linalg." in name]
-    assert [name for name in names if f".{name}(" not in text] == []
+    names = [name for name in running.names_used(case) if name.startswith("np.linalg.")]
+    return all(f"{name.removeprefix('np.')}(" in text for name in names)
 
 
 @pytest.mark.devices(*devices.QUICK)
@@ -35,15 +35,15 @@ def test_every_name_of_linalg_has_a_test_of_its_own():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's own, on the `python` device
 def test_each_name_agrees_with_numpy(device, topic, monkeypatch):
     monkeypatch.delenv("LANEWISE_VERIFY")  # which would add about a sixth to the time
-    kind = lw.device(device).kind
-    if (topic, kind) == ("linalg", "cpu"):
-        pytest.skip("test_linalg.py runs these on the CPU")
+    kind, batch = lw.device(device).kind, cases.basic(topic)
+    if (topic, kind) == ("linalg", "cpu"):  # these are slow to compile twice
+        batch = [batch[0], *(case for case in batch[1:] if not _is_in_test_linalg(case))]
     turn = [*cases.CASES].index(topic) + 2 * (kind == "cpu")
     made = running.inputs(TYPES[turn % len(TYPES)], 37)
     is_refused = topic in cases.REAL_ONLY and made["x"].dtype.kind == "c"
-    if is_refused or any(running.numpys_error(case, made) for case in cases.basic(topic)):
+    if is_refused or any(running.numpys_error(case, made) for case in batch):
         made = running.inputs("f4", 37)
-    running.check_agreement(device, cases.basic(topic), made)
+    running.check_agreement(device, batch, made)
 
 
 def test_the_manual_lists_the_names_of_the_table():
