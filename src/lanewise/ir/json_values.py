@@ -127,6 +127,7 @@ def schedule(value: Any) -> Schedule:
         whole(given.tile_rows, "tile_rows", 1, _MAX_GROUP),
         whole(given.tile_axis, "tile_axis", 0, MAX_RANK - 2),
         choice(given.disjoint, "disjoint", (False, True)),
+        choice(given.clears_stack, "clears_stack", (False, True)),
     )
 
 

@@ -29,3 +29,4 @@ class Schedule(NamedTuple):
     tile_rows: int = 1  # how many rows are walked together, a few columns at a time
     tile_axis: int = 0  # the outer axis that numbers those rows
     disjoint: bool = False  # whether the interior assumes that no written array overlaps another
+    clears_stack: bool = False  # whether a chunk begins by zeroing its local storage, on a CPU

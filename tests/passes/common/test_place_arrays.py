@@ -1,6 +1,6 @@
 import pytest
 
-from tests.passes.support import counted, find, kernel, leaves_alone, run, text, when
+from tests.passes.support import CUDA, counted, find, kernel, leaves_alone, run, text, when
 
 PASS = "place_arrays"
 
@@ -47,7 +47,10 @@ def test_an_array_of_any_size_is_reserved_in_a_slot_once_its_size_is_checked():
 
 
 def test_a_small_array_is_local_and_is_never_read_unwritten():
-    assert text(run(PASS, "%a: private = allocate [4] i64(2)\n" + read("a"))) == text("""
+    body = "%a: private = allocate [4] i64(2)\n" + read("a")
+    on_cpu = run(PASS, body)
+    assert on_cpu.schedule.clears_stack and len(find(on_cpu, "store")) == 1
+    assert text(run(PASS, body, CUDA)) == text("""
     %a: private = local [8]
     store %a, u32(0)
     %second: private = address %a, i64(4), i64(1)

@@ -338,7 +338,4 @@ def store(vectors: Vectors, op: Op, streams: str | None, scopes: str = "") -> No
 def shared(vectors: Vectors, op: Op) -> str:
     """Allocate a shared array, and clear it once: LLVM may assume anything of unwritten memory."""
     size = int(vectors.scalar(op.operands[0])) + 2 * _MARGIN
-    room = vectors.storage.allocate(size)
-    clear = f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
-    vectors.writer.at_entry(clear)
-    return vectors.writer.offset(room, _MARGIN)
+    return vectors.writer.offset(vectors.storage.allocate(size, zeroed=True), _MARGIN)

@@ -40,6 +40,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     flow, chunk = Flow(region), split_chunk(region)
     uniformity = Uniformity(region, vector_seed(module.rank, count), flow)
     vectors = Vectors(writer, target, count, uniformity)
+    vectors.storage.clears_all = schedule.clears_stack
     words = max((len(op.operands) for op in walk(region) if op.code is ops.PRINT), default=0)
     reporter = ReportWriter(vectors, words, writer.fresh("done"))
     body = Body(module, vectors, reporter, flow)

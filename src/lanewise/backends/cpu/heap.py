@@ -55,12 +55,7 @@ class Heap:
         self._list = ""  # a slot for the latest block, which leads to the others
 
     def slots(self, op: Op) -> str:
-        size = SLOT_BYTES * op.attr
-        room = self.vectors.storage.allocate(size)
-        self.writer.at_entry(
-            f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
-        )
-        return room
+        return self.vectors.storage.allocate(SLOT_BYTES * op.attr, zeroed=True)
 
     def grow(self, op: Op) -> None:
         vectors, writer = self.vectors, self.writer

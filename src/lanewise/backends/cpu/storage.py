@@ -14,9 +14,18 @@ class Storage:
     def __init__(self, writer: Writer) -> None:
         self.writer, self._on_stack = writer, 0
         self._blocks: list[str] = []
+        self.clears_all = False
 
-    def allocate(self, size: int) -> str:
+    def allocate(self, size: int, *, zeroed: bool = False) -> str:
         """The address of so many bytes, which is valid from the function's entry on."""
+        room = self._find_room(size)
+        if zeroed or self.clears_all:
+            self.writer.at_entry(
+                f"call void @llvm.memset.p0.i64(ptr {room}, i8 0, i64 {size}, i1 false)"
+            )
+        return room
+
+    def _find_room(self, size: int) -> str:
         if self._on_stack + size <= STACK_BYTES:
             self._on_stack += size
             return self.writer.slot(f"[{size} x i8]", _ALIGNMENT)

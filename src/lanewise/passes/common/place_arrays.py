@@ -25,11 +25,8 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Const, Message, Module, Op, Value, const, find, i64
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.types import I32, PRIVATE, Type
-from lanewise.passes.utils.local_arrays import (
-    MAX_ARRAY_BYTES,
-    MAX_THREAD_BYTES,
-    clear,
-)
+from lanewise.passes.context import Context
+from lanewise.passes.utils.local_arrays import MAX_ARRAY_BYTES, MAX_THREAD_BYTES, clear
 from lanewise.passes.utils.splitting import Splitter
 from lanewise.support.diagnostics import report
 
@@ -58,8 +55,12 @@ class _Cell:
     size: int = 0  # if it is local
     sites: list[Op] = field(default_factory=list)
 
+    @property
+    def may_be_read_unset(self) -> bool:
+        return not self.is_scratch and any(site.code is ops.ALLOCATE for site in self.sites)
 
-def place_arrays(module: Module) -> Module:
+
+def place_arrays(module: Module, context: Context) -> Module:
     for function in module.functions()[:-1] if module.group else ():
         for site in find(function.body, ops.ALLOCATE):
             complaint = "the operator of a reduction or a scan cannot make an array"
@@ -67,7 +68,14 @@ def place_arrays(module: Module) -> Module:
     if not module.find(ops.LOCAL, ops.ALLOCATE):
         return module
     plan = _Plan(module)
-    return _Placer(plan).run(module) if plan.cells_of else module
+    if not plan.cells_of:
+        return module
+    # A compiler may assume anything of unwritten memory, even that one index has two values. On a
+    # CPU, the threads of a chunk use the same cells in turn, so they are cleared only once.
+    unset = [cell for cell in plan.cells if cell.may_be_read_unset]
+    if context.gpu:
+        return _Placer(plan, unset).run(module)
+    return _Placer(plan, ()).run(module).with_schedule(clears_stack=bool(unset))
 
 
 class _Plan:
@@ -177,9 +185,9 @@ class _Plan:
 class _Placer(Splitter):
     """The parts of a pointer that may hold a rival are itself, and the number of its cell."""
 
-    def __init__(self, plan: _Plan) -> None:
+    def __init__(self, plan: _Plan, to_clear: Sequence[_Cell]) -> None:
         super().__init__()
-        self.plan = plan
+        self.plan, self.to_clear = plan, to_clear
         self.storage = {cell: self.make(cell) for cell in plan.cells}
 
     def make(self, cell: _Cell) -> Value:
@@ -187,8 +195,7 @@ class _Placer(Splitter):
             return self.emit(ops.SLOT)
         self.builder.location = cell.sites[0].location
         array = self.emit(ops.LOCAL, attr=cell.size)
-        # A compiler may assume anything of unwritten memory, even that one index has two values.
-        if any(site.code is ops.ALLOCATE for site in cell.sites):
+        if cell in self.to_clear:
             clear(self.builder, array, cell.size, cell.layout)
         return array
 
