@@ -183,6 +183,19 @@ def test_a_launch_of_one_thread_has_scalar_code_and_others_keep_their_vectors(co
     assert sorted(a.lanes > 1 for known in variants for a in known) == [False, True]
 
 
+def test_a_captured_number_that_sizes_a_local_array_stays_a_constant():
+    def last(out, n):
+        small, large = lw.local(size, lw.i64), lw.local(n, lw.i64)
+        out[lw.index()] = len(small) + len(large) + offset
+
+    kernel = lw.kernel(last, device="cpu")
+    for size, offset in ((1, 0), (2, 10), (2, 20), (3, 30), (2, 40)):
+        kernel[2](out := np.zeros(2, int), 100)
+        assert (out == size + 100 + offset).all()
+    # There is a variant for each size, and `offset` is passed at run time.
+    assert [len(known) for known in cache_for(last.__code__).artefacts.values()] == [3]
+
+
 def test_a_thread_keeps_its_arrays_while_it_waits_for_a_lock():
     @lw.kernel(device="cpu")
     def total(lock, sums, n):

@@ -130,6 +130,8 @@ class Unit:
     steps: int = 0
     fixing: int = 0  # a `fixed_extents.Fixed`
     fixed_extents: dict[Value, Value] = field(default_factory=dict)  # parameters and constants
+    # Where `lw.local` is given a shape that is not known at compile time.
+    unsized_locals: set[Location | None] = field(default_factory=set)
     objects: int = 0  # how many names have been given to lists and instances
     # Each jump so far, as a join and its count of edges before, so that a loop can undo a try.
     jumps: list[tuple["Join", int]] = field(default_factory=list)

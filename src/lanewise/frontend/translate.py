@@ -38,6 +38,19 @@ def _root_frame(unit: Unit, function: Static) -> Frame:
 
 
 def translate(request: Request, warp_size: int) -> Translation:
+    """Translate a kernel. A captured number that sizes an `lw.local` must not be `changing`.
+
+    It would move the array from registers or the stack to scratch memory.
+    """
+    made, unsized = _with_restarts(request, warp_size)
+    if unsized and request.changing:
+        _, anyway = _with_restarts(request._replace(changing=frozenset()), warp_size)
+        for where in unsized - anyway:
+            raise CompileError(report("this shape is needed at compile time", where))
+    return made
+
+
+def _with_restarts(request: Request, warp_size: int) -> tuple[Translation, set[Location | None]]:
     sites, fixing = None, 0
     while True:
         try:
@@ -51,7 +64,7 @@ def translate(request: Request, warp_size: int) -> Translation:
 
 def _translate(
     request: Request, warp_size: int, sites: frozenset[Site] | None, fixing: int
-) -> Translation:
+) -> tuple[Translation, set[Location | None]]:
     function, names = request.function, tuple(p.name for p in request.parameters)
     module = Module(Function(function.__name__), (), request.rank or 1, None, request.math)
     unit = Unit(module, GuardSet(request.roots), names, request.changing, request.group, warp_size)
@@ -75,7 +88,8 @@ def _translate(
     read = warp_size if unit.reads_warp_size else None
     options = request.checks, request.independent, unit.uses_arrays
     module.origin = Origin(function.__name__, "frontend", read, unit.first_double, *options)
-    return Translation(module, [*unit.guard_set.guards.values()], unit.guard_set.objects, warnings)
+    made = Translation(module, [*unit.guard_set.guards.values()], unit.guard_set.objects, warnings)
+    return made, unit.unsized_locals
 
 
 def _argument(frame: Frame, position: int, parameter: Parameter) -> Val:

@@ -34,6 +34,8 @@ def _local(frame: Frame, shape: Val, dtype: Val) -> Val:
     if min(known, default=0) < 0:
         raise frame.error(_NEGATIVE)
     total = math.prod(known) * element.dtype.itemsize
+    if len(known) < len(sizes):
+        frame.unit.unsized_locals.add(frame.builder.location)
     if len(known) < len(sizes) or total > MAX_THREAD_BYTES:
         return _zeros(frame, sizes, element)
     strides = views.packed_strides(frame, sizes, element.dtype.itemsize)
