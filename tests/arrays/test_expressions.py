@@ -106,6 +106,50 @@ def test_an_operand_is_read_before_a_later_one_changes_it(device):
     agree(device, f, floats(N, 3), floats(N, 3, seed=1))
 
 
+def test_the_items_of_a_display_are_computed_once_and_first(device):
+    def f(a):
+        total = 0.0
+        for v in [a + 1, a + 2]:
+            a[0] += 1
+            total += v[0]
+        twins = (a * 3,) * 2
+        twins[0][1] = 4
+        return total, twins[1], (a * 2, a + 1)[int(a[1] > 0)]
+
+    agree(device, f, floats(N, 3))
+
+
+@on_cpu
+def test_a_new_array_may_be_the_output_of_a_ufunc(device):
+    def f(a, b):
+        return np.divide(a, b, out=np.zeros_like(a), where=b != 0), np.add(a, 1, a.copy())
+
+    agree(device, f, floats(N, 3), integers(N, 3, low=0, high=2))
+
+
+@on_cpu
+def test_a_tuple_that_is_stored_in_records_is_one_record(device):
+    def f(r, s):
+        r[0] = 1.5, 2
+        r[1][r[1]["b"] == 0] = 2.5, 3
+        r[2, [1, 0]] = [(3.5, 4), (4.5, 5)]
+        s[:] = (1, 2), (3, 4)
+        s[0] = s[0]["v"] * 2, s[0]["p"] * 3
+        return r["a"], r["b"], s["p"], s["v"], np.array([((1, 2), 7)], s.dtype)["v"]
+
+    plain, nested = [("a", "f8"), ("b", "i8")], [("p", "f8", 2), ("v", "f8", 2)]
+    agree(device, f, np.zeros((N, 3, 2), plain), np.zeros((N, 2), nested))
+
+
+@on_cpu
+def test_keys_and_values_at_the_limits_of_their_types(device):
+    def f(a, least):
+        a[[0, 1]] = 2**53 + 1, 0.5
+        return a[[]], a[:: int(least)], a[:0][:: int(least)]
+
+    agree(device, f, integers(N, 3), np.full(N, -(2**63)))
+
+
 def test_an_update_in_place_is_seen_through_every_name(device):
     def f(a):
         made = a * 1
@@ -187,6 +231,8 @@ def _masked(a, b):
         (lambda a, b: a[np.arange(len(b))], IndexError, "index 3 is out of bounds"),
         (lambda a, b: 1 if a > 0 else 0, ValueError, "ambiguous"),
         (lambda a, b: np.zeros(len(a) - len(b)), ValueError, "negative dimensions"),
+        (lambda a, b: np.zeros((len(b) << 30, 2**32)).size, ValueError, "too big"),
+        (lambda a, b: np.outer(a, b)[[0], len(b)], IndexError, "axis 1 with size 4"),
         (lambda a, b: np.array((a, b)), ValueError, "shapes (3,) and (4,)"),
     ],
 )

@@ -43,7 +43,7 @@ def test_ranges(device):
     def f(x, n):
         points, step = np.linspace(x[0], 2, n + 2, retstep=True)
         return (
-            *(np.arange(n), np.arange(n, -3, -2), np.arange(x[0], 2, 0.3), points, step),
+            *(np.arange(stop=n), np.arange(n, -3, -2), np.arange(x[0], 2, 0.3), points, step),
             *(np.arange(n, dtype=np.float32), np.arange(0, 1, 0.1, np.float32), np.arange(2.5)),
             *(np.linspace(0, 1, n), np.linspace(x[0], x[1], n, endpoint=False)),
             *(np.linspace(-5, 5, n, dtype=int), np.linspace(np.float32(0), np.float32(x[0]), 4)),
@@ -54,9 +54,11 @@ def test_ranges(device):
 
 def test_diagonals(device):
     def f(m, n):
+        view = np.diag(m)
+        m[0, 0] = 9
         return (
             *(np.eye(n), np.eye(2, n, n - 2, np.int8), np.identity(3), np.diag(m[0])),
-            *(np.diag(m[0], n - 2), np.diag(m), np.diag(m, n - 3)),
+            *(np.diag(m[0], n - 2), view, np.diag(m, n - 3)),
         )
 
     agree(device, f, floats(N, 2, 3), integers(N, low=0, high=7))

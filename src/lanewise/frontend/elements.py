@@ -17,7 +17,7 @@ from lanewise.frontend import (
     views,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import assignment, lazy, literals
+from lanewise.frontend.arrays import allocation, assignment, lazy, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import (
     Array,
@@ -134,6 +134,8 @@ def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -
     dtype, cls = target.tag.dtype, target.tag.cls
     if isinstance(value, Shaped) and not value.rank and dtype.kind not in "biufc":
         value = lazy.item(frame, value, (), ())
+    if dtype.names is not None and isinstance(value, Tuple):  # one field may be read for the next
+        value = allocation.computed(frame, value)
     if isinstance(target, Place) and is_opaque(dtype):
         _write_opaque(frame, target, value)
         return
@@ -214,7 +216,8 @@ def _write_row(frame: Frame, row: Array, value: Val, streaming: bool) -> None:
     elif row.tag.dtype.kind == "S":
         value = byte_strings.of_buffer(value)
     items = iteration.items(frame, value) if literals.is_sequence(frame, value) else []
-    if not _has_rank(frame, row, items, row.rank):
+    is_one_record = literals.is_record(frame, value, row.tag.dtype)
+    if is_one_record or not _has_rank(frame, row, items, row.rank):
         assignment.assign(frame, row, value)
         return
     fits = frame.emit(ops.EQ, row.shape[0], i64(len(items)))
@@ -233,6 +236,7 @@ def _has_rank(frame: Frame, row: Array, items: Sequence[Val], rank: int) -> bool
         return is_record or not any(literals.is_array_like(frame, item) for item in items)
     return all(
         literals.is_sequence(frame, item)
+        and not literals.is_record(frame, item, row.tag.dtype)
         and _has_rank(frame, row, iteration.items(frame, item), rank - 1)
         for item in items
     )

@@ -180,7 +180,9 @@ def _compare(frame: Frame, node: ast.Compare) -> Val:
 
 def iterable(frame: Frame, node: ast.expr, displays: tuple[type, ...] = (ast.List,)) -> Val:
     """Evaluate what is only iterated over. A list display there serves as a tuple."""
-    return _tuple(frame, node) if isinstance(node, displays) else evaluate(frame, node)
+    if isinstance(node, displays):
+        return allocation.settled(frame, _tuple(frame, node))
+    return evaluate(frame, node)
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Val:

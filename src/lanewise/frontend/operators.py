@@ -94,7 +94,7 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
                 raise frame.error("two items cannot share an iterator", "Make one for each.")
             if times * len(items.parts) > MAX_OPERATIONS // 10:
                 raise frame.error("this tuple is too long", "Use lw.local(n, dtype).")
-            return Tuple(items.parts * times)
+            return Tuple([allocation.settled(frame, item) for item in items.parts] * times)
     if any(isinstance(side, Struct | Tuple | Handle) for side in (a, b)):
         raise frame.error(
             f"there is no {SYMBOLS[name]} between {a.describe()} and {b.describe()}",

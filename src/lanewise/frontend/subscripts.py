@@ -98,6 +98,8 @@ def subscript(frame: Frame, container: Val, key: Val) -> Val:
             item: Val = container.parts[fields.index(key.obj)]
             return item
     if protocols.is_tuple(container) or (isinstance(container, Struct) and not container.tag.cls):
+        if isinstance(key, Number) and key.constant is None:  # expressions do not merge
+            container = container.with_parts(allocation.settled(frame, x) for x in container.parts)
         return tuples.index(frame, container, key)
     if isinstance(container, Range):
         return iteration.range_item(frame, container, key)

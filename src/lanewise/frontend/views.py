@@ -205,7 +205,8 @@ def _slice(frame: Frame, key: Slice, extent: Value) -> tuple[Value, Value, Value
     distance = emit(ops.SELECT, up, emit(ops.SUB, stop, start), emit(ops.SUB, start, stop))
     if up is TRUE:
         distance = emit(ops.MIN, distance, emit(ops.SUB, extent, start))
-    rounds = emit(ops.FLOORDIV, emit(ops.SUB, distance, i64(1)), emit(ops.ABS, step))
+    pace = emit(ops.ABS, emit(ops.MAX, step, i64(1 - 2**63)))  # the least i64 has no opposite
+    rounds = emit(ops.FLOORDIV, emit(ops.SUB, distance, i64(1)), pace)
     return start, emit(ops.MAX, emit(ops.ADD, rounds, i64(1)), zero), step
 
 

@@ -72,6 +72,17 @@ def test_an_expression_is_fused_and_typed_as_in_numba(device):
 
 
 @pytest.mark.needs("cpu")
+def test_a_diagonal_is_a_copy():
+    @numba.njit
+    def scaled(m):
+        diagonal = np.diag(m)
+        diagonal *= 2
+        return diagonal
+
+    agree("cpu", scaled, floats(9, 3, 3))
+
+
+@pytest.mark.needs("cpu")
 def test_fastmath_divides_an_array_as_numba_does():
     agree("cpu", numba.njit(fastmath=True)(lambda a: a / a[0]), floats(9, 40))
 

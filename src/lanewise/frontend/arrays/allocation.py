@@ -12,14 +12,19 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Region, Value, i64, made_by, walk
 
 
-def allocate(frame: Frame, shape: Shape, element: Element) -> Array:
-    """Make a new row-major array, whose elements are not yet set. No extent may be negative."""
+def check_size(frame: Frame, extents: Shape) -> None:
+    """Check that a product of extents does not overflow."""
     size: Value = i64(1)
-    itemsize, frame.unit.uses_arrays = element.dtype.itemsize, True
-    for extent in (*shape, i64(itemsize)):
+    for extent in extents:
         fits = frame.emit(ops.MUL_FITS, size, extent)
         frame.check(fits, "ValueError", "this array is too big", optional=False)
         size = frame.emit(ops.MUL, size, extent)
+
+
+def allocate(frame: Frame, shape: Shape, element: Element) -> Array:
+    """Make a new row-major array, whose elements are not yet set. No extent may be negative."""
+    itemsize, frame.unit.uses_arrays = element.dtype.itemsize, True
+    check_size(frame, [*shape, i64(itemsize)])
     pointer = frame.emit(ops.ALLOCATE, views.size(frame, shape), attr=itemsize)
     strides = views.packed_strides(frame, shape, itemsize)
     element = element._replace(indexing=Indexing.NUMPY)

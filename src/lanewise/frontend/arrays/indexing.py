@@ -21,6 +21,7 @@ from lanewise.frontend.values import (
     EVERYWHERE,
     NONE,
     Array,
+    Element,
     Expression,
     Number,
     Place,
@@ -84,7 +85,7 @@ def _split(frame: Frame, array: Shaped, key: Val) -> tuple[Shaped, dict[int, Val
             basic.append(item)
         else:
             places.append(place)
-            for index in _as_indices(frame, item, array.shape[source : source + taken]):
+            for index in _as_indices(frame, item, source, array.shape[source : source + taken]):
                 indices[len(basic)] = index
                 basic.append(_WHOLE)
         source += taken
@@ -93,15 +94,17 @@ def _split(frame: Frame, array: Shaped, key: Val) -> tuple[Shaped, dict[int, Val
     return view, indices, places[-1] - places[0] < len(places)
 
 
-def _as_indices(frame: Frame, key: Val, shape: Sequence[Value]) -> Sequence[Val]:
+def _as_indices(frame: Frame, key: Val, axis: int, shape: Sequence[Value]) -> Sequence[Val]:
     if not isinstance(key, Shaped):
-        return [integer(views.position(frame, key, 0, shape[0]))]
+        return [integer(views.position(frame, key, axis, shape[0]))]
     if _is_mask(key) and key.rank:
         _check_mask(frame, key, shape)
         found = calls.call(frame, Static(np.nonzero), [key])
         assert isinstance(found, Tuple)
         return found.parts
-    if key.element.dtype.kind not in "iu" and not any(n is i64(0) for n in key.shape):
+    if any(extent is i64(0) for extent in key.shape):  # as of `[]`, whose type is float
+        return [lazy.astype(frame, key, Element(np.dtype(np.int64)))]
+    if key.element.dtype.kind not in "iu":
         advice = "Convert it with .astype(np.int64)."
         raise frame.error(f"an index must hold integers or bools, not {key.element.dtype}", advice)
     return [key]
@@ -146,7 +149,8 @@ def _take(frame: Frame, array: Shaped, *items: Val) -> Val:
 
 def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None = None) -> None:
     """`array[key] = value`, or with an operator, `array[key] += value` and the like."""
-    value = literals.operand(frame, value)
+    if literals.is_array_like(frame, value):
+        value = literals.as_array(frame, value, None if operator else array.element)
     is_full_mask = isinstance(key, Shaped) and _is_mask(key) and key.rank == array.rank
     if isinstance(key, Shaped) and is_full_mask and not isinstance(value, Shaped):
         _check_mask(frame, key, array.shape)

@@ -23,10 +23,12 @@ from lanewise.frontend.values import (
     Array,
     Element,
     Handle,
+    Number,
     Range,
     Shaped,
     Static,
     Struct,
+    Tuple,
     Val,
     number,
 )
@@ -56,6 +58,31 @@ def has_axes(frame: Frame, value: Val) -> bool:
     return value.rank > 0 if isinstance(value, Shaped) else is_array_like(frame, value)
 
 
+def is_record(frame: Frame, value: Val, dtype: np.dtype[Any]) -> bool:
+    """Whether a value has the fields of one record of a type, and so is not a row of them."""
+    if dtype.names is None or not isinstance(value, Struct | Tuple):
+        return False
+    if isinstance(value, Struct) and value.tag.names == dtype.names:
+        return True
+    return (
+        protocols.is_tuple(value)
+        and len(value.parts) == len(dtype.names)
+        and all(_fits_field(frame, part, dtype[k]) for k, part in enumerate(value.parts))
+    )
+
+
+def _fits_field(frame: Frame, value: Val, dtype: np.dtype[Any]) -> bool:
+    if isinstance(value, Shaped):
+        return value.rank <= dtype.ndim
+    if is_record(frame, value, dtype.base):
+        return True
+    if not is_array_like(frame, value):
+        return not isinstance(value, Struct)
+    items = iteration.items(frame, value) if is_sequence(frame, value) else []
+    inner = np.dtype((dtype.base, dtype.shape[1:]))
+    return dtype.ndim > 0 and all(_fits_field(frame, item, inner) for item in items)
+
+
 def operand(frame: Frame, value: Val) -> Val:
     """Make an array of an operand of a ufunc, unless it is a scalar, which may be weak."""
     return as_array(frame, value) if is_array_like(frame, value) else value
@@ -82,17 +109,22 @@ def as_array(frame: Frame, value: Val, element: Element | None = None) -> Shaped
 
 def _of_sequence(frame: Frame, value: Val, element: Element | None) -> Array:
     leaves: list[tuple[tuple[int, ...], Val]] = []
-    has_records = element is not None and element.dtype.names is not None
+    fields = element and element.dtype.names
 
     def measure(part: Val, index: tuple[int, ...]) -> list[Value]:
         if isinstance(part, Range) or captured.is_list(part):
             part = as_array(frame, part)
         elif storage.is_list(part) and not is_sequence(frame, part):
             part = _of_list(frame, part, element)
-        inner = iteration.items(frame, part) if is_sequence(frame, part) else None
-        if inner is None or (has_records and not any(is_sequence(frame, x) for x in inner)):
+        if not is_sequence(frame, part) or (element and is_record(frame, part, element.dtype)):
             leaves.append((index, part))
             return part.shape if isinstance(part, Shaped) else []
+        inner = iteration.items(frame, part)
+        if fields and isinstance(part, Tuple) and inner and isinstance(inner[0], Number):
+            raise frame.error(
+                f"{part.describe()} is not a record of this type",
+                f"Give a value for each of the fields {', '.join(fields)}.",
+            )
         first, *rest = [measure(row, (*index, k)) for k, row in enumerate(inner)] or [[]]
         for shape in rest:
             fits = broadcasting.same(frame, first, shape) if len(shape) == len(first) else FALSE

@@ -7,7 +7,15 @@ import numpy as np
 
 from lanewise.capture.arrays import Indexing
 from lanewise.frontend import calls, kinds, promotions, protocols
-from lanewise.frontend.arrays import assignment, broadcasting, lazy, literals, meanings, vectors
+from lanewise.frontend.arrays import (
+    allocation,
+    assignment,
+    broadcasting,
+    lazy,
+    literals,
+    meanings,
+    vectors,
+)
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
@@ -18,6 +26,7 @@ from lanewise.frontend.values import (
     Array,
     Complex,
     Element,
+    Expression,
     Member,
     Modelled,
     Number,
@@ -84,6 +93,8 @@ def call(frame: Frame, ufunc: np.ufunc, args: Sequence[Val], kwargs: Mapping[str
         if where is not EVERYWHERE:
             raise frame.error(f"{name}() with `where` leaves elements unset", "Give it an `out`.")
         return _apply(frame, ufunc, operands)
+    if isinstance(out, Expression):  # as in `out=np.zeros_like(a)`
+        out = allocation.copy(frame, out)
     if not isinstance(out, Array) or ufunc.nout > 1:
         raise frame.error(f"in a kernel, {name}() cannot write into {out.describe()}")
     _into(frame, ufunc, operands, out, where)

@@ -87,6 +87,7 @@ def _from_indices(frame: Frame, shape: Val, function: Val) -> Val:
 @intrinsic(primitives.broadcast, lazy=True)
 def _broadcast(frame: Frame, value: Val, shape: Val) -> Shaped:
     extents, value = shape_of(frame, shape), literals.operand(frame, value)
+    allocation.check_size(frame, extents)
     if isinstance(value, Shaped):
         template = "could not broadcast an array from shape {} into shape {}"
         broadcasting.require(frame, value.shape, extents, template)

@@ -207,6 +207,11 @@ def _product_type(a: Any, b: Any) -> Any:
     return (overloads.first_loop(overloads.loops_of(np.multiply), (a, b)) or (a,))[-1]
 
 
+def diag(v: Any, k: Any = 0) -> Any:
+    """A new array, where NumPy gives a view."""
+    return np.copy(np.diag(v, k))
+
+
 def outer(a: Any, b: Any) -> Any:
     a, b = as_array(a), as_array(b)
     return as_array(np.outer(a, b), _product_type(a.dtype, b.dtype))
@@ -251,7 +256,7 @@ def nditer(op: Any) -> Any:
 _SAME_NAME: list[Callable[..., Any]] = [
     *(mean, var, std, nansum, nanmean, nanvar, nanstd, median, nanmedian, percentile, quantile),
     *(clip, linspace, arange, argsort, partition, argpartition),
-    *(ptp, outer, kron, trapezoid, histogram, nditer),
+    *(ptp, diag, outer, kron, trapezoid, histogram, nditer),
 ]
 # By NumPy's function, Numba's version of it.
 BY_NUMPY: dict[Any, Callable[..., Any]] = {

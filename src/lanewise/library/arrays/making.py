@@ -17,6 +17,7 @@ from lanewise.library.arrays.primitives import (
     reshaped,
     zero,
 )
+from lanewise.library.arrays.windows import diagonal
 
 
 def _row_major(order: Any) -> None:
@@ -113,7 +114,11 @@ def tolist_method(a: Any) -> Any:
     return [row.item() if a.ndim == 1 else tolist_method(row) for row in a]
 
 
-def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if start is None and stop is None:
+        raise TypeError("np.arange() needs a `stop`")
+    if start is None:
+        return arange(0, stop, step, dtype)
     if isinstance(start, str):
         return arange(as_array(start, dtype)[()], as_array(stop, dtype)[()], step)
     if stop is None:
@@ -182,11 +187,9 @@ def identity(n: Any, dtype: Any = None) -> Any:
 
 def diag(v: Any, k: Any = 0) -> Any:
     v = as_array(v)
-    down, right = max(-k, 0), max(k, 0)
     if v.ndim == 2:
-        count = max(min(v.shape[0] - down, v.shape[1] - right), 0)
-        return from_indices(count, lambda i: v[i + down, i + right])
+        return diagonal(v, k)
     if v.ndim != 1:
         raise TypeError("np.diag() needs an array with one or two axes")
-    n, zero = len(v) + abs(k), v.dtype.type(0)
+    n, down, zero = len(v) + abs(k), max(-k, 0), v.dtype.type(0)
     return from_indices((n, n), lambda i, j: v[i - down] if j - i == k else zero)

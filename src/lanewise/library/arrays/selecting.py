@@ -50,4 +50,6 @@ def flatnonzero(a: Any) -> Any:
 def where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     if x is None and y is None:
         return nonzero(condition)
+    if x is None or y is None:
+        raise TypeError("np.where() takes a condition alone, or with both of x and y")
     return elementwise(np.where, condition, x, y)
