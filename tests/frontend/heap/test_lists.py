@@ -1,5 +1,6 @@
 """Lists that a kernel makes, against plain Python."""
 
+import enum
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,11 @@ import pytest
 
 import lanewise as lw
 from tests.frontend.heap.support import agree, cases, in_kernel, in_python, translate
+
+
+class Side(enum.Enum):
+    LEFT = 0
+    RIGHT = 1
 
 
 class Span(NamedTuple):
@@ -86,7 +92,11 @@ def case_types_widen(a, log):
     for x in a:
         flags[x % len(a)] = True
     log(*totals, big[0], big[-1], sum(flags))
-    log.all(z.imag for z in [complex(1, x) for x in a])
+    mixed = [(1, np.timedelta64(1, "m"), Side.LEFT)]
+    for x in a:
+        mixed.append((lw.c64(x * 1j), np.timedelta64(x, "s"), Side(x % 2)))
+    for z, span, side in mixed:
+        log(z.imag, span / np.timedelta64(1, "s"), side is Side.LEFT)
 
 
 def _push_halves(stack, span):
@@ -263,6 +273,11 @@ def refused_mixture(a, log):
 def refused_arrays(a, log):
     """(?s)a list of arrays.*tolist"""
     log(len([a * k for k in range(len(a))]))
+
+
+def refused_bytes(a, log):
+    """can hold a byte string only if"""
+    log(len([b"ab" for _ in a]))
 
 
 def refused_late_binding(a, log):

@@ -76,6 +76,14 @@ def refused_order(a, log):
     log.all(set(a))
 
 
+def refused_strings(a, log):
+    """which strings a list or a dictionary holds must be known"""
+    named = {"first": 1}
+    if len(a):
+        named["second"] = 2
+    log(named["first"])
+
+
 def refused_key(a, log):
     """a key must be a real number"""
     log(len({a: 1}))

@@ -27,6 +27,7 @@ from lanewise.frontend.values import (
     Element,
     Handle,
     Mismatch,
+    Modelled,
     Number,
     Place,
     Shaped,
@@ -35,6 +36,7 @@ from lanewise.frontend.values import (
     Val,
     holds_handle,
     integer,
+    is_string,
     leaves,
     map_leaves,
     number,
@@ -64,6 +66,11 @@ class Column(Composite):
 
     tag: ColumnTag
     parts: tuple[Number]
+
+    @property
+    def kind(self) -> Kind:
+        """That of the scalar, for which it stands in an item's tree."""
+        return self.tag.kind
 
 
 class Untyped(Composite):
@@ -192,6 +199,12 @@ def _encoded(frame: Frame, value: Val, like: Val | None) -> Val:
         is_alike = isinstance(like, Slot) and like.tag == value.cls
         pool = like.parts[0] if like and is_alike else pools.pool_for(frame, value)  # type: ignore[attr-defined]
         return Slot([pool, integer(pools.slot_in(frame, value, pool))], value.cls)
+    if isinstance(value, Modelled) and any(leaf.ir.type.is_pointer for leaf in leaves(value)):
+        raise frame.error(
+            f"a list can hold {value.describe()} only if its length, and its "
+            "indices, are known at compile time",
+            "Keep its index instead.",
+        )
     if isinstance(value, Shaped):
         raise frame.error(
             "a list of arrays must have a length, and indices, that are known at compile time",
@@ -215,6 +228,11 @@ def _decoded(frame: Frame, item: Val) -> Val:
 def _common(frame: Frame, items: Sequence[Val]) -> Val:
     schema = merging.unify(items)
     assert schema is not None
+    if isinstance(schema, Mismatch) and all(map(is_string, items)):
+        raise frame.error(
+            "which strings a list or a dictionary holds must be known at compile time",
+            "Add them outside any loop or branch, or use an Enum or numbers instead.",
+        )
     if isinstance(schema, Mismatch):
         raise frame.error(f"this list cannot hold both {schema.complaint}", _ONE_TYPE)
     return schema
@@ -259,7 +277,7 @@ def _is_declared(columns: Val) -> bool:
 
 
 def _place(frame: Frame, column: Column, at: Value) -> Place:
-    element = _element(column.tag.kind)
+    element = _element(column.kind)
     pointer = frame.builder.address(column.parts[0].ir, at, element.dtype.itemsize)
     return Place.of(pointer, (), (), element)
 
@@ -280,7 +298,7 @@ def _read(frame: Frame, columns: Val, at: Value | None) -> Val:
 def _write(frame: Frame, columns: Val, at: Value, item: Val) -> None:
     values = [*merging.coerce(frame, item, _read(frame, columns, None))]
     for column, ir in zip(_columns(columns), values, strict=True):
-        elements.write(frame, _place(frame, column, at), Number(ir, column.tag.kind))
+        elements.write(frame, _place(frame, column, at), Number(ir, column.kind))
 
 
 def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
@@ -315,7 +333,7 @@ def _admitted(frame: Frame, xs: Handle, value: Val, room: int = 1) -> Val:
     objects.touch(frame, xs)
     columns = _stored(frame, xs, room).columns
     item = _encoded(frame, value, columns)
-    wanted = [column.tag.kind for column in _columns(columns) if column.tag.is_declared]
+    wanted = [column.kind for column in _columns(columns) if column.tag.is_declared]
     if wanted and len(wanted) == len([*leaves(item)]):
         item = map_leaves(
             item, lambda leaf: conv.convert(frame, leaf, wanted.pop(0), checked=False)
