@@ -168,6 +168,15 @@ def test_memory_follows_the_threads_in_flight_and_is_given_back(small_device):
     assert machine.used[0] == used
 
 
+def test_a_full_device_takes_back_what_streams_hold(small_device):
+    device, machine = small_device
+    counts, out = device.array(np.full(9, 3)), device.zeros(9, np.int64)
+    by_data.options(stream=device.stream())[9](counts, out)
+    machine.capacity = machine.used[0]
+    assert len(device.empty(64 << 20, np.uint8)) == 64 << 20
+    assert out.numpy().tolist() == [*range(0, 27, 3)]
+
+
 def test_a_count_that_loops_bound_needs_no_heap(small_device):
     @lw.kernel
     def positives(rows, out):

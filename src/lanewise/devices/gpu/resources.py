@@ -98,8 +98,9 @@ class Resources:
             raise failures[0]
 
     def _wait_idle(self) -> None:
-        """Wait for every queue, and report nothing."""
+        """Wait for every queue, take back its scratch memory, and report nothing."""
         for queue in [*self._queues]:
+            queue.scratch.drop()
             self.driver.finish(queue.handle)
 
     def check_usable(self) -> None:

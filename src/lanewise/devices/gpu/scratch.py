@@ -59,12 +59,13 @@ class ScratchMemory:
     def take(self, plan_for: Callable[[int], ScratchPlan]) -> tuple[ScratchPlan, Block]:
         """Find a block for the plan of the largest budget that the device has room for."""
         while True:
-            chosen = plan_for(self._budget)
-            if self._block is not None and self._block.size >= chosen.size:
-                return chosen, self._block
-            self._block = None  # first, so that the pool can give its memory back
+            chosen, block = plan_for(self._budget), self._block
+            if block is not None and block.size >= chosen.size:
+                return chosen, block
+            self._block = block = None  # first, so that the pool can give its memory back
             try:
-                self._block = self._allocate(chosen.size)
+                self._block = block = self._allocate(chosen.size)
+                return chosen, block
             except OutOfMemoryError as error:
                 if self._budget <= scratch.LEAST_BUDGET:
                     self.release()
@@ -72,6 +73,13 @@ class ScratchMemory:
                     raise
                 self._budget //= scratch.BUDGET_STEP
 
+    def drop(self) -> None:
+        """Leave the block to the pool, which keeps others from it until the stream is done.
+
+        This needs no lock, since a launch that is being queued holds the block too.
+        """
+        self._block = None
+
     def release(self) -> None:
-        """Leave the block to the pool, which keeps others from it until the stream is done."""
+        """Drop the block, and try the whole budget again at the next launch."""
         self._block, self._budget = None, scratch.BUDGET
