@@ -135,6 +135,11 @@ def test_a_stamp_follows_the_layouts(monkeypatch):
 
     monkeypatch.setattr(host_layout, "STEP_WORDS", host_layout.STEP_WORDS + 1)
     assert changed() == [False, False, True]
+    with monkeypatch.context() as patch:
+        patch.setattr(scratch, "GRAIN", 2 * scratch.GRAIN)
+        assert changed() == [False, True, True]
+        patch.setattr(extents, "FIRST_BIT", extents.FIRST_BIT + 1)
+        assert changed() == [True, True, True]
     monkeypatch.setattr(host_layout, "Job", host_layout.Pool)
     assert changed() == [True, False, True]
     monkeypatch.setattr(launches, "Header", launches.Status)

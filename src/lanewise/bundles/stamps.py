@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.abi import buffers, facts, host_layout, launches
+from lanewise.abi import buffers, extents, facts, host_layout, launches, scratch
 from lanewise.abi import cpu_target as cpu
 from lanewise.abi.targets import GpuTarget
 from lanewise.support.digests import digest
@@ -19,8 +19,13 @@ from lanewise.support.digests import digest
 # The stamps follow the tables by themselves. Raise one of these when a meaning changes and no
 # number does: "cpu" and "gpu" for kernels, and "launcher" for what only plans and the pool see.
 REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 2}
-# In version 1, the stamp of a CPU kernel covers the launcher too. Its code suits this stamp.
-_LEGACY_STAMPS = {"f487c9965f1e046394ae29d6916887b5": "e1e1489305754b0aa5f25246dc89cd33"}
+# Earlier stamps, and the one that their code suits. They cover neither extents nor scratch memory,
+# which it does not use. In version 1, the stamp of a CPU kernel covers the launcher too.
+_LEGACY_STAMPS = {
+    "f487c9965f1e046394ae29d6916887b5": "a0c4bbf719b84f2ce0f6b979f9f84195",
+    "e1e1489305754b0aa5f25246dc89cd33": "a0c4bbf719b84f2ce0f6b979f9f84195",
+    "0575862fff78bc6efd0bee686f9ba717": "0460d6f7fe01930fb40b2f1a050a30d4",
+}
 # Stamps digest names too, so what has been renamed is digested as stored bundles know it.
 _STAMPED_AS = {"Report": "Record", "INSPECTOR": "JUDGE", "Constants": "IntEnum"}
 
@@ -44,10 +49,11 @@ def _numbers(module: ModuleType) -> dict[str, object]:
 @functools.cache
 def stamp(side: str) -> str:
     numbers = _numbers(facts) | _numbers(buffers) | _numbers(launches)
+    numbers["extents"] = sorted(_numbers(extents).items())
     if side == "gpu":
-        # Stored code lacks the fields that have defaults, and has no need of them.
-        layout = launches.Layout
-        numbers["Layout"] = tuple(k for k in layout._fields if k not in layout._field_defaults)
+        numbers["Layout"] = launches.Layout._fields
+        # The other numbers only tune how many threads are in flight.
+        numbers["scratch"] = [_numbers(scratch)[name] for name in ("Scratch", "GRAIN", "BUDGET")]
     elif side == "cpu":
         numbers["Job"] = _numbers(host_layout)["Job"]
     else:
