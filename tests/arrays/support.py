@@ -9,11 +9,11 @@ from tests.harness import oracle
 
 
 @lw.kernel
-def _each_row(function, inputs, outputs, shapes):
+def _each_row(function, inputs, outputs, shapes, first: lw.Const[int]):
     i = lw.index()
     results = function(*(a[i] for a in inputs))
     results = results if isinstance(results, tuple) else (results,)
-    for result, out, shape in zip(results, outputs, shapes, strict=True):
+    for result, out, shape in zip(results[first:], outputs, shapes, strict=False):
         _keep(np.asarray(result), out[i], shape[i])
 
 
@@ -42,6 +42,12 @@ def _expected(function, inputs):
     return [*zip(*rows, strict=True)]
 
 
+def batches(device, count, size):
+    """Slices of so many results. Devices that allow few arguments get `size` in each kernel."""
+    size = size if lw.device(device).kind in ("opencl", "spirv", "metal") else max(count, 1)
+    return [slice(first, first + size) for first in range(0, max(count, 1), size)]
+
+
 def agree(device, function, *inputs, ulps=0, rtol=None, **options):
     """`function(a[i], b[i], ...)` gives NumPy's types, shapes and values in each thread `i`.
 
@@ -49,7 +55,7 @@ def agree(device, function, *inputs, ulps=0, rtol=None, **options):
     threads. What it does to its arguments must agree too. `rtol` is relative to a result's largest
     element, and may be a list with one for each result.
     """
-    theirs, ours = ([np.array(a, order="K") for a in inputs] for _ in range(2))
+    theirs = [np.array(a, order="K") for a in inputs]
     expected, threads = _expected(function, theirs), len(inputs[0])
     outputs = [
         np.zeros((threads, max(r.size for r in rows) + 8), rows[0].dtype) for rows in expected
@@ -58,7 +64,9 @@ def agree(device, function, *inputs, ulps=0, rtol=None, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", lw.KernelWarning)
         kernel = _each_row.options(device=device, **options)
-        kernel[threads](function, tuple(ours), tuple(outputs), tuple(shapes))
+        for part in batches(device, len(outputs), 7):
+            ours = tuple(np.array(a, order="K") for a in inputs)
+            kernel[threads](function, ours, tuple(outputs[part]), tuple(shapes[part]), part.start)
     rtols = rtol if isinstance(rtol, list) else [rtol] * len(expected)
     for k, (rows, out, shape) in enumerate(zip(expected, outputs, shapes, strict=True)):
         for i, row in enumerate(rows):

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 
 import lanewise as lw
+from tests.arrays.support import batches
 
 
 @lw.kernel
@@ -44,15 +45,17 @@ def same_results(device, function, *columns):
         wanted = [np.array(column) for column in zip(*map(function, *columns), strict=True)]
     got = [np.zeros_like(column) for column in wanted]
     with _any_function():
-        _keep.options(device=device)[len(columns[0])](function, columns, tuple(got))
+        kernel = _keep.options(device=device)[len(columns[0])]
+        for part in batches(device, len(got), 24):
+            kernel(function, columns, tuple(got[part]), part.start)
     for k, pair in enumerate(zip(got, wanted, strict=True)):
         np.testing.assert_array_equal(*pair, f"result {k}")
 
 
 @lw.kernel
-def _keep(function, columns, outputs):
+def _keep(function, columns, outputs, first: lw.Const[int]):
     i = lw.index()
-    for result, out in zip(function(*(a[i] for a in columns)), outputs, strict=True):
+    for result, out in zip(function(*(a[i] for a in columns))[first:], outputs, strict=False):
         if out.dtype.kind in "mM":
             assert result.dtype == out.dtype
         out[i] = result
