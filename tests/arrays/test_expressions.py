@@ -144,8 +144,10 @@ def test_a_tuple_that_is_stored_in_records_is_one_record(device):
 @on_cpu
 def test_keys_and_values_at_the_limits_of_their_types(device):
     def f(a, least):
+        flags = a > 0
+        flags[0] = a[2:]
         a[[0, 1]] = 2**53 + 1, 0.5
-        return a[[]], a[:: int(least)], a[:0][:: int(least)]
+        return flags, a[[]], a[:: int(least)], a[:0][:: int(least)]
 
     agree(device, f, integers(N, 3), np.full(N, -(2**63)))
 
@@ -265,6 +267,15 @@ def test_what_numpy_refuses_for_its_types_does_not_compile(f, text, device):
         f(a[0], b[0])
     with pytest.raises(lw.CompileError, match=text):
         launch(device, f, a, b)
+
+
+@on_cpu
+def test_a_shape_cannot_be_assigned(device):
+    def f(a):
+        a.shape = 2, 2
+
+    with pytest.raises(lw.CompileError, match=re.escape("a = a.reshape(...)")):
+        launch(device, f, floats(N, 4))
 
 
 @on_cpu

@@ -35,6 +35,7 @@ from lanewise.frontend.values import (
     Time,
     Tuple,
     Val,
+    boolean,
     number,
 )
 from lanewise.ir import ops, types
@@ -156,6 +157,8 @@ def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -
     elif dtype.kind in "mM":
         pairs = [(target.pointer, times.stored(frame, value, dtype))]
     else:
+        if dtype.kind == "b" and isinstance(value, Shaped):  # which may have one element
+            value = boolean(conv.truth(frame, value))
         value = enums.look_up(frame, cls, value).parts[0] if cls else value
         item = conv.as_number(frame, value, f"an element of an array of {dtype}")
         item = containers.stored_item(frame, target.tag, item)

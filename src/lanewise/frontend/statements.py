@@ -182,6 +182,11 @@ def _storage(frame: Frame, target: ast.expr) -> Val:
             f"Write {name} = lw.replace({name}, {target.attr}=...), or assign to an array's "
             f"element directly: a[i].{target.attr} = ...",
         )
+    if isinstance(target, ast.Attribute) and isinstance(holder, Array):
+        raise frame.error(
+            f"in a kernel, an array's .{target.attr} cannot be assigned",
+            f"Take a new view, as in {name} = {name}.reshape(...).",
+        )
     raise frame.error(
         f"part of {holder.describe()} cannot be assigned",
         "Only arrays, and lists and objects that the kernel has made, can be changed.",
