@@ -29,6 +29,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = {version: FIXTURES / f"bundle-version-{version}" / "lasting" for version in (1, 2, 3, 4)}
 DATA = (STORED[1] / "lanewise.bundle").read_bytes()
 USE = Path(__file__).with_name("use_lasting.py")
+# Makes all stored machine code outdated, so that its IR is compiled.
+LATER = "from lanewise.bundles.stamps import REVISIONS; REVISIONS.update(cpu=0, gpu=0)"
 KINDS = {"alias", "array", "class", "code", "complex", "dtype", "fixed member", "function"}
 KINDS |= {"member", "method", "named", "number", "object", "own code", "partial", "record", "same"}
 KINDS |= {"scalar", "table", "text", "tuple", "void"}
@@ -49,8 +51,7 @@ def test_each_version_is_stored():
 
 @pytest.mark.parametrize("name", ["cpu", pytest.param("opencl", marks=pytest.mark.needs("opencl"))])
 def test_the_stored_bundle_runs_from_its_ir(installed, name):
-    later = "from lanewise.bundles.stamps import REVISIONS; REVISIONS.update(cpu=0, gpu=0)"
-    script = f"{later}; import runpy; runpy.run_path({str(USE)!r})"
+    script = f"{LATER}; import runpy; runpy.run_path({str(USE)!r})"
     done = execute(sys.executable, "-c", script, name, paths=[installed])
     assert f'"{installed / "lasting" / "kernels.py"}", line 16, in saxpy' in done.stdout
 
@@ -80,10 +81,12 @@ def test_the_stored_bundle_has_array_operations(installed, name):
     from lanewise.abi.cpu_target import native
 
     jit = int(stamps.platform_of(native().triple) != "x86_64-linux")
-    script = USE.with_name("use_arrays.py")
-    assert (
-        "ran" in execute(sys.executable, script, name, paths=[installed], LANEWISE_JIT=jit).stdout
-    )
+    script = f"import runpy; runpy.run_path({str(USE.with_name('use_arrays.py'))!r})"
+    done = execute(sys.executable, "-c", script, name, paths=[installed], LANEWISE_JIT=jit)
+    assert "ran" in done.stdout
+    if name == "cpu":
+        done = execute(sys.executable, "-c", f"{LATER}; {script}", name, paths=[installed])
+        assert "ran" in done.stdout
 
 
 @pytest.mark.parametrize("version", STORED)
@@ -91,7 +94,7 @@ def test_the_stored_bundle_has_every_kind_of_guard_and_no_path(version):
     bundle = Bundle("", data := (STORED[version] / "lanewise.bundle").read_bytes())
     entries = [entry for key in bundle.index["kernels"] for entry in bundle.entries(key)]
     kinds = {record[0] for entry in entries for _, record, _, _ in entry["observed"]}
-    assert kinds == KINDS
+    assert kinds == (KINDS | {"time"} if version >= 4 else KINDS)
     assert not [part for part in parts_of(data) if b"fixtures" in part or b".py" in part]
 
 
