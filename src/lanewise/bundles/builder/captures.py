@@ -9,7 +9,7 @@ from typing import Any
 from lanewise.bundles import imported_name
 from lanewise.capture import guards
 from lanewise.capture.bytecode import names_in
-from lanewise.capture.ownership import has_own_code
+from lanewise.capture.ownership import has_own_code, package_of
 from lanewise.capture.paths import Path, spell
 from lanewise.compiler.portable import Portable
 from lanewise.language.structs import field_names
@@ -63,6 +63,7 @@ def captured_values(portable: Portable, parameters: tuple[str, ...]) -> Iterator
             and value is not None
             and step not in _QUESTIONS
             and ("contents", "columns") not in path  # whose text only gives the arrays' form
+            and package_of(type(objects.get(path[:-1]))) != "numba"  # the state of a decorator
         ):
             is_field = field_names(type(objects.get(path[:-1]))) is not None
             is_hidden = type(value) is str and is_field and key not in named
