@@ -44,6 +44,26 @@ def test_an_instance_binds_a_kernel(device):
     assert sim.x.tolist() == [1, 1]
 
 
+def test_an_instance_that_is_passed_again_is_not_taken_for_another_argument():
+    @dataclasses.dataclass(frozen=True)
+    class Body:
+        x: np.ndarray
+
+        @lw.kernel
+        def add(self, other):
+            self.x[lw.index()] += other.x[lw.index()]
+
+    sim = Sim(np.zeros(2))
+    for arguments in [(sim,), (sim, 2.0)]:
+        with pytest.raises(TypeError, match="leave out the first argument"):
+            sim.step[2](*arguments)
+    body = Body(np.ones(2))
+    body.add[2](body)
+    with pytest.raises(TypeError, match="leave out the first argument"):
+        body.add[2](body, body)
+    assert body.x.tolist() == [2, 2]
+
+
 def test_attributes_are_passed_on_the_fast_path():
     sim = Sim(np.zeros(2))
     sim.step[2](1.0)

@@ -66,6 +66,9 @@ def _binder(function: FunctionType, signature: inspect.Signature) -> FunctionTyp
     return made
 
 
+SECOND_SELF = "a method is given its instance already, so leave out the first argument"
+
+
 def takes_self(function: FunctionType) -> bool:
     code = function.__code__
     return code.co_varnames[: code.co_argcount][:1] == ("self",)
@@ -125,6 +128,8 @@ class Parameters:
         try:
             arguments: tuple[Any, ...] = binder(*args, **kwargs)
         except TypeError as error:
+            if takes_self(self.function) and len(args) > 1 and args[0] is args[1]:
+                error = TypeError(f"{error}; {SECOND_SELF}")
             raise error.with_traceback(None) from None
         return arguments
 

@@ -24,7 +24,7 @@ from lanewise.capture import source_files
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.declaration.options import Options, OptionValues
-from lanewise.declaration.parameters import takes_self
+from lanewise.declaration.parameters import SECOND_SELF, takes_self
 from lanewise.devices import registry
 from lanewise.devices.base import Device
 from lanewise.language.annotations import annotations_of, defining_scope
@@ -164,7 +164,17 @@ class BoundKernel(Generic[P]):
         self.__func__, self.__self__ = kernel, instance
 
     def __getitem__(self, shape: SupportsIndex | tuple[SupportsIndex, ...]) -> Callable[P, None]:
-        return MethodType(self.__func__[shape], self.__self__)
+        kernel, instance = self.__func__, self.__self__
+        launch = kernel[shape]
+        if not kernel._declaration.function.__defaults__:  # so a second `self` is one too many
+            return MethodType(launch, instance)
+
+        def launch_bound(*args: Any, **kwargs: Any) -> None:
+            if args and args[0] is instance:
+                _refuse_second_self(kernel, args, kwargs)
+            launch(instance, *args, **kwargs)
+
+        return launch_bound
 
     def __call__(self, *args: NoReturn, **kwargs: NoReturn) -> NoReturn:
         self.__func__()
@@ -186,6 +196,17 @@ class BoundKernel(Generic[P]):
 
     def __repr__(self) -> str:
         return f"<lanewise kernel {self.__func__.__name__} of {self.__self__!r}>"
+
+
+def _refuse_second_self(kernel: Kernel[...], args: Any, kwargs: Any) -> None:
+    """Refuse `sim.step[n](sim)` if it is whole without binding, which would shift its arguments."""
+    try:
+        kernel._declaration.parameters.bind(args, kwargs)
+    except TypeError:
+        return
+    raise TypeError(
+        f"{kernel.__name__}: {SECOND_SELF}, or name it if it is meant for another parameter"
+    )
 
 
 class _Method(Protocol[P]):
