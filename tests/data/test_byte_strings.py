@@ -87,9 +87,27 @@ def test_arrays(device):
         (lambda s: s[len(s)], IndexError, "out of range"),
         (lambda s: s.index(b"zz"), ValueError, "not found"),
         (lambda s: s.startswith("a"), lw.CompileError, 'b"..."'),
+        (lambda s: int(s, 16), lw.CompileError, "takes one argument"),
         (lambda s: s.split(), lw.CompileError, r"\.split of a byte string"),
     ],
 )
 def test_errors(function, error, message, device):
     with pytest.raises(error, match=message):
         launch(device, lambda i, a: function(a[i]), WORDS)
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_chararray_is_refused(device):
+    with pytest.raises(TypeError, match=r"np\.asarray"):
+        launch(device, lambda i, a: len(a[i]), WORDS.view(np.char.chararray))
+
+
+@pytest.mark.devices("cpu")
+def test_what_a_method_of_a_bytearray_gives_is_a_copy(device):
+    def f(i, buffer, out):
+        word = buffer.strip()
+        buffer[1] = 0
+        out[0] = word[0]
+
+    same_effect(device, f, bytearray(b" ab"), np.zeros(1), threads=1)

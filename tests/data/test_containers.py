@@ -122,6 +122,7 @@ def test_the_identity_of_lists(device):
 
 
 NUMBERS, TABLE, COUNTS = [1, 2], {1: 2}, collections.defaultdict(int, {1: 2})
+NESTED = [{0}, {1}, {2}]
 
 
 def _store(i):
@@ -142,6 +143,8 @@ def _extend(i):
         (_extend, lw.CompileError, "cannot change NUMBERS"),
         (lambda i: TABLE.pop(i), lw.CompileError, "cannot change TABLE"),
         (lambda i: COUNTS[i], lw.CompileError, r"\.get"),
+        (lambda i: 0 in NESTED[i], lw.CompileError, "cannot choose a set"),
+        (lambda i: TABLE.keys() == {i}, lw.CompileError, r"Compare set\(\)"),
         (lambda i: NUMBERS[i], IndexError, "index 2 is out of range"),
         (lambda i: NUMBERS[5], IndexError, "out of range"),
         (lambda i: TABLE[i + 1], KeyError, "[23]"),

@@ -1,5 +1,6 @@
 """Records: fields with a shape, fields that kernels lack, and stores through names."""
 
+import operator
 from typing import Literal
 
 import numpy as np
@@ -308,3 +309,51 @@ def test_a_field_that_is_not_used_is_not_read(device):
         r[i]["v"] = other["p"]
 
     same_effect(device, f, records())  # with no warning of a conflict
+
+
+@pytest.mark.devices("cpu")
+def test_a_copy_that_meets_a_reference_becomes_one(device):
+    def f(i, r):
+        best = r[i, 0]
+        for p in r[i]:
+            if p["id"] % 3 == 1:
+                best = p
+        best["id"] = -1
+        r[i, 0].copy()["p"][0] = -2
+        operator.getitem(r[i], 2)["v"][0] = -3
+
+    same_effect(device, f, records(9).reshape(3, 3))
+
+
+@pytest.mark.devices("cpu")
+def test_a_record_is_whole_before_it_is_stored(device):
+    def f(i, r):
+        old = r[i].copy()
+        r[i] = (1, r[i]["p"] + r[i]["v"], r[i]["v"] - r[i]["p"], old["m"] * r[i]["id"])
+        r[i]["m"] += old["p"]
+
+    same_effect(device, f, records())
+
+
+def _numbered(i, r):
+    for _, p in np.ndenumerate(r[i]):
+        p["v"][0] = 1
+
+
+def _flat(i, r):
+    r.flat[i]["v"][0] = 1
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("function", [_numbered, _flat])
+def test_a_store_that_would_be_lost_is_refused(function, device):
+    with pytest.raises(lw.CompileError, match="would be lost"):
+        launch(device, function, records(6).reshape(3, 2))
+
+
+@on_hosts
+def test_a_recarray(device):
+    def f(i, r):
+        r[i].p += r["v"][i] * 2
+
+    same_effect(device, f, records().view(np.recarray))

@@ -140,6 +140,7 @@ def test_print(device, capsys):
         (lambda t, d: np.sqrt(d), "Divide a duration"),
         (lambda t, d: t > "2020", "np.datetime64"),
         (lambda t, d: np.datetime64("now"), "no clock"),
+        (lambda t, d: np.full(1, "today", "M8[D]"), "no clock"),
         (lambda t, d: t > TODAY, "convert it with np.datetime64"),
         (lambda t, d: np.isnat(1.0), "isnat"),
     ],

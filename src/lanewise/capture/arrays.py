@@ -138,7 +138,8 @@ def _indexing_of_class(cls: type) -> tuple[Indexing, tuple[type, ...]]:
         name, before = f"{base.__module__}.{base.__name__}", cls.__mro__[:position]
         if base in (bytes, bytearray, memoryview, ctypes.Array) or name in _PYTHON_BUFFERS:
             return Indexing.PYTHON, before
-        if issubclass(base, np.ndarray) and name.startswith("numpy."):
+        # The items of a `chararray` lose their trailing spaces.
+        if issubclass(base, np.ndarray) and name.startswith("numpy.") and "chararray" not in name:
             return Indexing.MATRIX if base is np.matrix else Indexing.NUMPY, before
     return Indexing.NUMPY, ()
 

@@ -56,7 +56,10 @@ def is_users(cls: type) -> bool:
     if package in sys.stdlib_module_names:  # unless a module of the program has taken the name
         file = getattr(sys.modules.get(package), "__file__", None) or _STANDARD_LIBRARY
         return not (file.startswith(_STANDARD_LIBRARY) and _is_importable(cls))
-    return not (package in ("numpy", "ml_dtypes") and _is_importable(cls))
+    if package not in ("numpy", "ml_dtypes"):
+        return True
+    # `np.recarray` names a module that NumPy does not load by itself.
+    return not (_is_importable(cls) or named(package, cls.__qualname__) is cls)
 
 
 def _is_importable(cls: type) -> bool:

@@ -215,6 +215,8 @@ def _modelled_method(frame: Frame, value: Val, name: str) -> Val | None:
 def _struct_attribute(frame: Frame, value: Struct, name: str) -> Val | None:
     cls = value.tag.cls
     is_field = name in value.tag.names
+    if cls is None and name == "copy" and not is_field:
+        return bound(name, references.copy_record, value)
     if cls is None or (is_field and not protocols.is_tuple(value)):
         return value.fields().get(name)
     role = protocols.role(frame, cls, name)

@@ -9,6 +9,7 @@ import numpy as np
 from lanewise.capture.arrays import Indexing
 from lanewise.frontend import calls, comparisons, elements, snapshots, views
 from lanewise.frontend import conversions as conv
+from lanewise.frontend.arrays import allocation
 from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.values import (
@@ -141,6 +142,8 @@ def _method(name: str, takes: str, frame: Frame, text: Bytes, /, *args: Val) -> 
     result: Val = _library(frame, name, text.data, *given)
     if not isinstance(result, Array):
         return result
+    if result.pointer.type is not types.PRIVATE:  # part of a buffer, which may be changed later
+        result = allocation.copy(frame, result)
     return Bytes([result, result.parts[1] if name == "replace" else text.parts[1]])
 
 

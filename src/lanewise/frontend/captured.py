@@ -52,6 +52,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
 
 _READERS = ("__iter__", "__len__", "__getitem__", "__contains__", "keys", "values", "items")
+_VIEWS = [("contents", form) for form in ("keys", "values", "items")]
 
 
 class Rows(Composite):
@@ -67,6 +68,11 @@ def is_container(value: Val) -> bool:
         and bool(value.path)
         and isinstance(value.obj, contents.CONTAINERS)
     )
+
+
+def is_view(value: Val) -> bool:
+    """Whether it is a dictionary's keys, values or items, which are held as a list."""
+    return isinstance(value, Static) and bool(value.path) and value.path[-1] in _VIEWS  # type: ignore[index]
 
 
 def is_list(value: Val) -> bool:
@@ -180,6 +186,12 @@ def _list_item(frame: Frame, source: Val, key: Val) -> Val:
     at = _library(frame, "position", integer(conv.as_index(frame, index, "")), _count(items)).ir
     if isinstance(items, Rows):
         return row(frame, items, at)
+    if len(items.parts) > 1 and all(is_container(part) for part in items.parts):
+        if len({part.path for part in items.parts}) > 1:  # type: ignore[attr-defined]
+            raise frame.error(
+                f"a kernel cannot choose {items.parts[0].describe()} from among others at run time",
+                "Nest lists of numbers instead, or use one dict or set of tuples: d[i, j].",
+            )
     return tuples.pick(frame, items.parts, at, "list")
 
 

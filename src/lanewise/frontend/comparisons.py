@@ -134,6 +134,9 @@ def compare(frame: Frame, name: str, a: Val, b: Val) -> Val:
     """Apply a comparison to any two values. `name` is a key of `COMPARISONS`."""
     if isinstance(a, Number) and isinstance(b, Number):
         return boolean(compare_numbers(frame, name, a, b))
+    if captured.is_view(a) or captured.is_view(b):
+        advice = "Compare set() or list() of them."
+        raise frame.error("a kernel cannot compare the keys, values or items of a dict", advice)
     a, b = byte_strings.alike([a, b])
     if isinstance(b, Shaped) and vectors.is_componentwise(a) and name in ("eq", "ne"):
         a, b = b, a  # the vector declines, so Python asks the array

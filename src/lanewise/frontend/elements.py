@@ -12,6 +12,7 @@ from lanewise.frontend import (
     iteration,
     kinds,
     protocols,
+    references,
     snapshots,
     times,
     views,
@@ -89,7 +90,7 @@ def read(frame: Frame, value: Val, *, streaming: bool = False, to_copy: bool = F
 
 
 def _kept(frame: Frame, field: Field, to_copy: bool) -> Array:
-    return field if to_copy else snapshots.take(frame, field)
+    return field if to_copy else references.copy_field(frame, field)
 
 
 def _read_fixed(frame: Frame, buffer: Array, streaming: bool, to_copy: bool) -> Val:

@@ -103,7 +103,9 @@ def _unify(values: Sequence[Val], rules: Rules) -> Val:
         first = values[0]
     for value in values:
         if type(value) is not type(first) or not _same_form(first, value):
-            return Mismatch(f"{first.describe()} and {value.describe()}")
+            return Mismatch(
+                f"{first.describe()} and {value.describe()}", references.meeting(values)
+            )
     if isinstance(first, Number):
         return _unify_numbers(values, rules)  # type: ignore[arg-type]
     if not isinstance(first, Composite):
@@ -173,6 +175,7 @@ def generic(frame: Frame, pointer: Value) -> Value:
 
 
 def mismatch_error(frame: Frame, subject: str, mismatch: Mismatch) -> Exception:
+    references.refer(frame.unit, mismatch.sites)
     return frame.error(f"{subject} cannot be both {mismatch.complaint}", _ONE_TYPE)
 
 

@@ -9,11 +9,11 @@ from lanewise.frontend import (
     attributes,
     captures,
     comparisons,
-    elements,
     expressions,
     iteration,
     merging,
     protocols,
+    references,
     statements,
 )
 from lanewise.frontend import conversions as conv
@@ -151,6 +151,6 @@ def _instance(
         raise frame.error(f"{cls.obj.__name__}() takes {len(positional)} positional patterns")
     named = zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True)
     for name, part in [*zip(positional, parts, strict=False), *named]:
-        field = elements.read(frame, attributes.attribute(frame, subject, name))
+        field = references.read(frame, attributes.attribute(frame, subject, name))
         bound |= _match(frame, part, field, require)
     return bound

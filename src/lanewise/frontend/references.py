@@ -7,7 +7,9 @@ the *site* that made the copy giving a reference instead.
 
 from collections.abc import Iterable, Sequence
 
+from lanewise.errors import CompileError
 from lanewise.frontend import elements, kinds, protocols, snapshots, views
+from lanewise.frontend.arrays import allocation
 from lanewise.frontend.context import Frame, Unit
 from lanewise.frontend.values import (
     Array,
@@ -24,6 +26,7 @@ from lanewise.frontend.values import (
     leaves,
 )
 from lanewise.ir.nodes import Var
+from lanewise.support.diagnostics import report
 
 
 class Restart(Exception):
@@ -70,10 +73,26 @@ def keep(frame: Frame, field: Field) -> Array:
     view, site = Array(field.parts, field.tag), _site(frame, field)
     if site is None or site in (frame.unit.references or ()):
         return view
-    first, copy = len(frame.unit.snapshots), snapshots.take(frame, view)
-    _note_site(frame.unit, first, site)
-    _mark(copy, site, records=False)
+    return copy_field(frame, view)
+
+
+def copy_field(frame: Frame, field: Array) -> Array:
+    """Copy a field. A store to the copy is refused, unless `read` or `keep` can give a view."""
+    first, copy = len(frame.unit.snapshots), snapshots.take(frame, field)
+    if where := frame.builder.location or frame.location():
+        _note_site(frame.unit, first, site := (where, field.tag.dtype))
+        _mark(copy, site, records=False)
     return copy
+
+
+def copy_record(frame: Frame, record: Val) -> Val:
+    """`record.copy()`, which no store can turn into a reference."""
+    record = elements.read(frame, record)
+    if isinstance(record, Array):
+        return allocation.copy(frame, record)
+    if not isinstance(record, Struct):
+        return record
+    return Struct([copy_record(frame, part) for part in record.parts], record.tag)
 
 
 def rebound(method: Val, copy: Val, place: Val) -> Val:
@@ -99,15 +118,28 @@ def store_through(frame: Frame, holder: Val) -> None:
     if isinstance(holder, Struct | Tuple):
         if frame.unit.references is None:
             raise Restart(frozenset())
-        _refer(frame.unit, holder.sites)
+        refer(frame.unit, holder.sites)
 
 
 def check_snapshots(unit: Unit) -> None:
     """Start again if the translated kernel has stored to the copy of a field."""
-    _refer(unit, (snapshot.site for snapshot in snapshots.settle(unit) if snapshot.site))
+    sites = [snapshot.site for snapshot in snapshots.settle(unit) if snapshot.site]
+    refer(unit, sites)
+    if sites:
+        complaint = "this gives the copy of a record, so a store to its field would be lost"
+        advice = "Index the array itself, as in p = a[i], and store through that."
+        raise CompileError(report(complaint, sites[0][0], advice))
 
 
-def _refer(unit: Unit, sites: Iterable[Site]) -> None:
+def meeting(values: Sequence[Val]) -> frozenset[Site]:
+    """Find the sites of the copies among some values that meet a reference."""
+    if not any(isinstance(value, Place) for value in values):
+        return frozenset()
+    return frozenset().union(*(v.sites for v in values if isinstance(v, Struct | Tuple)))
+
+
+def refer(unit: Unit, sites: Iterable[Site]) -> None:
+    """Start again with these sites giving references, unless they all do."""
     known = unit.references or frozenset()
     if new := frozenset(sites) - known:
         raise Restart(known | new)

@@ -91,6 +91,8 @@ def cast(frame: Frame, value: Val, dtype: Dtype) -> Val:
             raise frame.error(f"a kernel cannot convert {value.describe()} to {dtype}")
         return casts.convert(frame, value.parts[0], dtype)
     if is_string(value):
+        if value.obj.strip().lower() in ("now", "today"):
+            raise frame.error("a kernel has no clock", "Pass the time as an argument.")
         try:
             value = constant(dtype.type(value.obj))
         except ValueError as error:

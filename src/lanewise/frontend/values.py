@@ -376,6 +376,9 @@ class Array(Shaped):
 class Place(Array):
     """One element that has not been read yet, so that a field of it can be read or stored."""
 
+    def describe(self) -> str:
+        return "a view of a record" if self.tag.dtype.names else super().describe()
+
 
 class Field(Array):
     """A view of a record's field that has a shape. If it is kept, it may be copied."""
@@ -496,10 +499,11 @@ class MaybeSet(Composite):
 class Mismatch(Val):
     """A variable whose paths hold values that cannot merge. Reading it is the error."""
 
-    __slots__ = ("complaint",)
+    __slots__ = ("complaint", "sites")
 
-    def __init__(self, complaint: str) -> None:
-        self.complaint = complaint
+    def __init__(self, complaint: str, sites: frozenset[Site] = _NO_SITES) -> None:
+        """The values might merge if these `sites` gave references; see `references.py`."""
+        self.complaint, self.sites = complaint, sites
 
 
 class Exhausted(Val):

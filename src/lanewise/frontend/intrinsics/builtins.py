@@ -18,6 +18,7 @@ from lanewise.frontend import (
     names,
     operators,
     protocols,
+    references,
     subclasses,
     subscripts,
 )
@@ -75,7 +76,7 @@ intrinsic(operator.is_not)(
 )
 intrinsic(operator.contains)(lambda frame, a, b, /: boolean(comparisons.contains(frame, a, b)))
 intrinsic(operator.getitem)(
-    lambda frame, a, key, /: elements.read(frame, subscripts.subscript(frame, a, key))
+    lambda frame, a, key, /: references.read(frame, subscripts.subscript(frame, a, key))
 )
 
 
@@ -206,7 +207,7 @@ def _getattr(frame: Frame, value: Val, name: Val, default: Val | None = None, /)
     text = _attribute_name(frame, name)
     if default is not None and not attributes.has_attribute(frame, value, text):
         return default
-    return elements.read(frame, attributes.attribute(frame, value, text))
+    return references.read(frame, attributes.attribute(frame, value, text))
 
 
 @intrinsic(setattr)

@@ -40,8 +40,9 @@ def construct(
     if name == "bool":
         return boolean(conv.truth(frame, value))
     value = value.parts[0] if isinstance(value, Time) else value
-    if name in PYTHON_SCALARS and (own := protocols.call_method(frame, value, f"__{name}__")):
-        return own
+    if name in PYTHON_SCALARS and imaginary is None:
+        if own := protocols.call_method(frame, value, f"__{name}__"):
+            return own
     if part := kinds.COMPLEX_PARTS.get(name):
         frame.note_kind(part)
         if imaginary is None:
@@ -49,7 +50,7 @@ def construct(
         parts = (conv.as_number(frame, given) for given in (value, imaginary))
         return Complex(conv.convert(frame, given, part) for given in parts)
     if imaginary is not None:
-        raise frame.error(f"{name}() takes one argument")
+        raise frame.error(f"in a kernel, {name}() takes one argument")
     kind = kinds.BY_NAME[name]
     frame.note_kind(kind)
     if name == "float" and is_string(value):

@@ -52,8 +52,6 @@ def _time(kind: str, frame: Frame, value: Val | None = None, unit: Val = NONE, /
         raise frame.error(str(error)) from None
     if value is None or is_static(value, None):
         value = number(0) if value is None and kind == "m" else Static("NaT")
-    if is_string(value) and value.obj.lower() in ("now", "today"):
-        raise frame.error("a kernel has no clock", "Pass the time as an argument.")
     if not isinstance(value, Time) and not is_string(value):
         value = conv.as_integer(frame, value, f"np.{dtype.type.__name__}()")
     return times.cast(frame, value, dtype)
