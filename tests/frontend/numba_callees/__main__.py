@@ -1,6 +1,7 @@
 """Compare random scalar functions that have a Numba decorator with Numba itself."""
 
 import argparse
+import os
 import sys
 import traceback
 
@@ -15,6 +16,8 @@ def main(argv=None):
     parser.add_argument("--seed", type=int, default=0, help="the first one's; the rest count up")
     parser.add_argument("--device", default="cpu", help=f"one of {', '.join(devices.ALL)}")
     args = parser.parse_args(argv)
+    # Numba's optimiser may assume that a signed integer never overflows. Without it, each wraps.
+    os.environ.setdefault("NUMBA_OPT", "0")
     failures, device = 0, devices.resolve(args.device)
     for seed in range(args.seed, args.seed + args.count):
         try:

@@ -18,11 +18,13 @@ def from_the_end(a, small, k):
     a[k] = 2**40 + k
     small[k] = 300 * k
     small[k - 1] += 2.75
+    small[a > 3] += np.uint8(200)
+    a[np.array([0, -1])] = 2**33 + 5
     s = slice(k, None)
     return a[k - 1], a[k:], a[: k + 1], a[k::-2], a[s], (1, 2, 3, 4, 5, 6)[k], a[np.uint8(1)]
 
 
-@pytest.mark.devices(*devices.QUICK)
+@pytest.mark.devices(*devices.QUICK, "opencl")
 def test_an_index_counts_from_the_end_and_a_store_wraps(device):
     rows = integers(9, 6, dtype=np.int32), integers(9, 6, low=0, dtype=np.uint8)
     agree(device, from_the_end, *rows, np.arange(-4, 5))

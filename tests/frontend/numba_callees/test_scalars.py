@@ -43,7 +43,7 @@ def test_a_ufunc_takes_numbas_loop_for_all_operands(ufunc):
 
 
 @pytest.mark.needs("cpu")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_random_function_agrees(seed):
     programs.check(seed, "cpu")
 

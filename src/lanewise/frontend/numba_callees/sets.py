@@ -66,7 +66,8 @@ def _table(members: Any, slots: int) -> tuple[Any, Any]:
 
 
 def _items(given: Any) -> Any:
-    items = given.members() if isinstance(given, set | Set) else in_memory(as_array(given))
+    is_set = isinstance(given, set)
+    items = given.members() if is_set else in_memory(as_array(given))
     if items.ndim != 1 or not is_kind(items.dtype, "iu"):
         raise TypeError("this set holds only integers")
     return items
