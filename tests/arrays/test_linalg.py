@@ -61,11 +61,11 @@ def adjoint(a):
     return a.conj().swapaxes(-1, -2)
 
 
-def assert_near(actual, expected, beside):
+def assert_near(actual, expected, beside, roundings=8):
     """They differ by a few roundings of the largest element in each matrix of `beside`."""
     size = np.abs(beside).max(axis=(1, 2), initial=0)
     error = np.abs(actual - expected).reshape(len(size), -1).max(axis=1, initial=0)
-    bound = size * (8 * max(beside.shape[1:]) * np.finfo(actual.dtype).eps)
+    bound = size * (roundings * max(beside.shape[1:]) * np.finfo(actual.dtype).eps)
     assert (error <= bound).all(), np.flatnonzero(~(error <= bound))
 
 
@@ -86,12 +86,14 @@ def check_factors(device, a, function=_factors):
         assert_orthonormal(factor)
     assert (s >= 0).all() and (np.diff(s) <= 0).all()
     assert_near(s, linalg.svdvals(a), a)
-    assert_near(u[:, :, :k] * s[:, None] @ vh[:, :k], a, a)
+    is_lapack = lw.device(device).kind == "python"  # which stops iterating sooner
+    assert_near(u[:, :, :k] * s[:, None] @ vh[:, :k], a, a, 64 if is_lapack else 8)
     assert_near(q @ r, a, a)
     assert not np.tril(r, -1).any()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+@pytest.mark.usefixtures("without_verifier")
 def test_svd_and_qr_are_sound(device, dtype):
     for m, n in ((3, 3), (2, 2), (9, 12), (11, 4), (1, 1), (1, 5), (0, 3), (3, 0)):
         check_factors(device, awkward(m, n, dtype) if m * n else np.zeros((2, m, n), dtype))
@@ -158,6 +160,7 @@ def test_solutions_and_lapacks_signs(device):
     agree(device, _unique, floats(17, 3, 3), floats(17, 3, 2), rtol=1e-10)
 
 
+@pytest.mark.usefixtures("without_verifier")
 def test_complex_solutions(device):
     def solutions(a):
         positive = a @ a.T.conj()
@@ -169,6 +172,7 @@ def test_complex_solutions(device):
     agree(device, solutions, sample(5, 33, 33, dtype=complex), rtol=1e-8)
 
 
+@pytest.mark.usefixtures("without_verifier")
 def test_determinants_at_the_edges(device):
     big, eye = 1e200, np.eye(4)
     diagonals = [(big, big, 1 / big, -1 / big), (1 / big, 1 / big, big, big), (big, big, big, 0)]
@@ -188,6 +192,7 @@ def _on_stacks(s):
     )  # fmt: skip
 
 
+@pytest.mark.usefixtures("without_verifier")
 def test_stacks_of_large_matrices_of_integers(device):
     agree(device, _on_stacks, integers(2, 34, 33, 33), rtol=1e-9)
 
@@ -197,11 +202,30 @@ def _least_squares(whole, m):
     return linalg.pinv(a), *linalg.lstsq(a, b), linalg.matrix_rank(a), linalg.matrix_rank(a[0])
 
 
+@pytest.mark.usefixtures("without_verifier")
 def test_least_squares(device):
     deficient = integers(6, 9, 2) @ integers(6, 2, 9)
     a = np.concatenate([floats(6, 9, 9), deficient, np.zeros((6, 9, 9))]).astype(np.float32)
     a[:, :, 7:] = floats(18, 9, 2)
     agree(device, _least_squares, a, np.arange(18) % 6 + 2, rtol=1e-4)
+
+
+def _sensitive(a):
+    return linalg.inv(a), linalg.det(a), linalg.cholesky(a), linalg.lstsq(a, a[0] * a[1])[0]
+
+
+@pytest.mark.usefixtures("without_verifier")
+def test_f32_is_computed_in_doubles_where_errors_grow(device):
+    hilbert = 1 / (1 + np.arange(8) + np.arange(8)[:, None])
+    a = np.array([hilbert + 1e-7 * np.eye(8), np.diag(0.1 ** np.arange(8))], np.float32)
+    agree(device, _sensitive, a, rtol=1e-6)
+
+
+@pytest.mark.devices("metal-shim")
+@pytest.mark.usefixtures("without_verifier")
+def test_a_device_without_doubles_still_drops_rounding_errors(device):
+    a = (integers(9, 3, 2) @ integers(9, 2, 3)).astype(np.float32)
+    agree(device, linalg.pinv, a, rtol=1e-4)
 
 
 def test_powers(device):
@@ -222,6 +246,7 @@ def _norms(a, p):
     )  # fmt: skip
 
 
+@pytest.mark.usefixtures("without_verifier")
 def test_norms(device):
     orders = np.array([0, 1, 2, 2.5, -1, np.inf, -np.inf], np.float32)
     agree(device, _norms, floats(7, 2, 2, dtype=np.float32), orders, rtol=1e-5)
@@ -245,12 +270,12 @@ def _with(value, *at):
         (lambda a: linalg.norm(a, 3), _with(1), ValueError, "Invalid norm order"),
     ],
 )
-def test_errors_are_numpys(device, function, a, error, text):
+def test_errors_are_numpys(compiled_device, function, a, error, text):
     with pytest.raises(error):
         for matrix in a:
             function(matrix)
     with pytest.raises(error, match=text):
-        launch(device, function, a)
+        launch(compiled_device, function, a)
 
 
 @pytest.mark.parametrize(
@@ -262,6 +287,6 @@ def test_errors_are_numpys(device, function, a, error, text):
         (lambda a: linalg.matrix_power(a, 0.5), "must be an integer"),
     ],
 )
-def test_refusals(device, function, text):
+def test_refusals(compiled_device, function, text):
     with pytest.raises(lw.CompileError, match=text):
-        launch(device, function, floats(2, 3, 3))
+        launch(compiled_device, function, floats(2, 3, 3))

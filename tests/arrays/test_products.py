@@ -16,13 +16,15 @@ def _of_each_rank(a, b, v, w):
         np.dot(a, b), a.dot(w), np.dot(v, a), w.dot(w), np.dot(2, a), np.dot(w[0], w[1]),
         np.inner(a, w), np.inner(a, a), np.inner(w, 2), np.vdot(a, a), np.vdot(a.T, a),
         np.outer(v, w), np.outer(a, v), np.kron(a, b), np.kron(v, a), np.kron(v, w),
-        np.trace(a), a.trace(1), np.trace(b, -1), np.trace(a, 7), np.trace(a @ a.T),
+        np.trace(a), a.trace(1), np.trace(b, -1), np.trace(a, np.uint32(2)),
+        np.trace(a, 7), np.trace(a @ a.T),
         np.cross(w, a[0]), np.cross(a, w), np.cross(w, (1, 0, 0)), np.vecdot(a, w),
         a[:, :0] @ b[:0], a[:0] @ b,
     )  # fmt: skip
 
 
 @pytest.mark.devices(*devices.QUICK)
+@pytest.mark.usefixtures("without_verifier")
 def test_products_of_vectors_and_matrices(device):
     shapes = (2, 3), (3, 4), (2,), (3,)
     agree(device, _of_each_rank, *(integers(19, *shape) for shape in shapes))
@@ -40,6 +42,7 @@ def _of_stacks(s, t, a, w):
 
 
 @on_cpu
+@pytest.mark.usefixtures("without_verifier")
 def test_stacks_and_axes(device):
     shapes = (2, 1, 2, 3), (4, 3, 2), (2, 3), (3,)
     agree(device, _of_stacks, *(floats(5, *shape) for shape in shapes), rtol=1e-6)
@@ -55,6 +58,7 @@ def _of_types(a):
 
 
 @on_cpu
+@pytest.mark.usefixtures("without_verifier")
 def test_types_are_numpys(device):
     agree(device, _of_types, integers(5, 3, 3))
 

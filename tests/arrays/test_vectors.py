@@ -16,8 +16,8 @@ STEP = lw.vec3(0.5, -1.0, 2.0)
 def _vectors(v, w, a, m):
     cell = np.floor(v).astype(int)
     return (
-        np.sqrt(abs(v)), np.maximum(v, 0), np.minimum(w, v), np.modf(v)[1], np.clip(v, -0.5, w),
-        np.round(v, 1), v**2, 2**w, v + a, a - v, a / v, v * (a + 1), v * (v > 0), m @ a, a @ m,
+        np.sqrt(abs(v)), np.maximum(v, 0), np.minimum(w, v), np.modf(v)[1], v.clip(-0.5, w),
+        v.round(1), v**2, 2**w, v + a, a - v, a / v, v * (a + 1), v * (v > 0), m @ a, a @ m,
         np.matmul(m, v), cell, (cell >> 1) & 3, ~cell ^ 1 << abs(cell), cell + (1, 0, -1),
         divmod(v, 0.5)[1], divmod(7, w)[0], m.dot(a).copy(),
     )  # fmt: skip
@@ -33,7 +33,8 @@ def _others(v, w, a, m):
         v.sum(), np.sum(v), sum(v), m.sum(axis=0), v.prod(), v.mean(), np.max(v), np.min(m, 1),
         v.argmax(), v @ a, a @ v, v.dot(a), np.dot(v, w), np.cross(v, w), np.linalg.norm(v),
         np.where(v > 0, v, a), np.outer(a, a) - v, np.outer(a, a) @ v, np.trace(m),
-        v[v > 0].sum(), v[[2, 0]], np.float32(v),
+        v[v > 0].sum(), v[[2, 0]], np.float32(v), np.clip(v, 0, 1), np.round(v), m[:, 1],
+        np.vecdot(a[None], v), np.int64(m.shape[1] * v.size),
     )  # fmt: skip
 
 
@@ -68,6 +69,7 @@ def _each(function, cls, rows, out):
 @pytest.mark.parametrize(
     ("function", "cls"), [(_vectors, lw.vec3), (_matrices, lw.mat3), (_others, None)]
 )
+@pytest.mark.usefixtures("without_verifier")
 def test_kernels_agree_with_plain_python(device, function, cls):
     rows = _rows()
     found = (_wrapped(function, *row) for row in zip(*rows, strict=True))

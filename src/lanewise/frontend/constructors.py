@@ -13,7 +13,7 @@ from lanewise.frontend import attributes, calls, captures, enums, iteration, pro
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound, intrinsic
-from lanewise.frontend.values import Handle, Static, Struct, StructTag, Tuple, Val
+from lanewise.frontend.values import Handle, Shaped, Static, Struct, StructTag, Tuple, Val
 from lanewise.language import structs
 from lanewise.language.scalars import scalar_name
 
@@ -232,6 +232,8 @@ def _convert(frame: Frame, value: Val, hint: Any, where: str) -> Val:
         return enums.look_up(frame, captures.locate(frame, cls), value)
     if structs.field_names(cls) is None:
         return value
+    if structs.default_element(cls) and isinstance(value, Shaped):
+        value = calls.call(frame, captures.locate(frame, cls), [value])
     if not isinstance(value, Struct) or not issubclass(protocols.class_of(frame, value).obj, cls):
         raise frame.error(f"{where} must be a {cls.__name__}, not {value.describe()}")
     return value if cls is hint else _convert_fields(frame, value, hint)

@@ -28,6 +28,7 @@ from lanewise.frontend.values import (
     Handle,
     Member,
     Number,
+    Shaped,
     Static,
     Struct,
     Text,
@@ -135,6 +136,11 @@ class Template:
                 fields = captures.ask(self.frame, "shown fields", value.cls).split()
                 shown = [(f"{n}=", attributes.attribute(self.frame, value, n)) for n in fields]
                 self.show_labelled(f"{value.cls.obj.__qualname__}(", shown, ")")
+            case Shaped():
+                raise self.frame.error(
+                    f"{value.describe()} cannot be shown here",
+                    "Show its elements in a loop, or those of a short row as in print(*row).",
+                )
             case _:
                 raise self.frame.error(
                     f"{value.describe()} cannot be shown here", "Show its elements one by one."

@@ -15,7 +15,7 @@ from lanewise.interpreter.usage import FieldPath
 from lanewise.language.bits import cast
 from lanewise.language.scalars import as_time, scalar_name
 from lanewise.language.storage import offsetof
-from lanewise.language.structs import assemble, element_class, field_names
+from lanewise.language.structs import assemble, default_element, element_class, field_names
 from lanewise.language.threads import position
 
 
@@ -170,6 +170,8 @@ def _fields_of(value: Any, slot: Slot, frame: FrameType) -> list[Any]:
         return [
             value[given.index(n)] if isinstance(value, tuple) else getattr(value, n) for n in names
         ]
+    if isinstance(value, np.ndarray) and value.ndim and default_element(element_class(slot.dtype)):
+        return broadcast(value.copy(), len(names), slot.allocation, frame)
     if isinstance(value, tuple) and len(value) == len(names):
         return list(value)
     problem = f"cannot store a {type(value).__name__} in an element with fields {', '.join(names)}"

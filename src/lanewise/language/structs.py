@@ -176,6 +176,8 @@ def convert_field(value: Any, hint: Any, where: str) -> Any:
         return cls(value)
     if field_names(cls) is None:
         return value
+    if default_element(cls) and isinstance(value, np.ndarray):
+        value = cls(value)
     if not isinstance(value, cls):
         raise TypeError(f"{where} must be a {cls.__name__}, not {type(value).__name__}")
     if cls is hint:

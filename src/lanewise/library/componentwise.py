@@ -97,6 +97,9 @@ class Componentwise:
     """Operators by component, with another of the class, a scalar, a tuple or an array."""
 
     __lw_default_element__ = np.float32
+    # There is no `ndim`, by which functions such as `np.flip` would take it for an array.
+    shape: tuple[int, ...]
+    size: int
 
     if not TYPE_CHECKING:
 
@@ -286,26 +289,14 @@ class Componentwise:
         """Whether no component is zero, as for an array."""
         return np.asarray(self).all(*args, **options)
 
-    def clip(
-        self,
-        a_min: Any = None,
-        a_max: Any = None,
-        out: Any = None,
-        *,
-        min: Any = None,
-        max: Any = None,
-    ) -> Any:
+    # These take no `out`, so `np.clip` and `np.round` pass them over, and give an array.
+    def clip(self, min: Any = None, max: Any = None) -> Any:
         """Each component, kept between two bounds as by `np.clip`."""
-        low, high = a_min if min is None else min, a_max if max is None else max
-        return _given_to(out, vector_ufuncs.on_components(np.clip, self, low, high))
+        return vector_ufuncs.on_components(np.clip, self, min, max)
 
-    def round(self, decimals: int = 0, out: Any = None) -> Any:
+    def round(self, decimals: int = 0) -> Any:
         """Each component, rounded as by `np.round`."""
-        return _given_to(out, self._map(lambda part: np.round(part, decimals)))
-
-
-def _given_to(out: Any, result: Any) -> Any:
-    return result if out is None else np.positive(result, out=out)
+        return self._map(lambda part: np.round(part, decimals))
 
 
 # Last, because it works on the class above.

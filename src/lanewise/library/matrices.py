@@ -77,11 +77,13 @@ class Matrix(Componentwise, Generic[Row, Element]):
     def __getitem__(self, index: SupportsIndex) -> Row: ...
     @overload
     def __getitem__(self, index: tuple[SupportsIndex, SupportsIndex]) -> Element: ...
+    @overload
+    def __getitem__(self, index: tuple[slice, SupportsIndex | slice]) -> Any: ...
     def __getitem__(self, index: Any) -> Any:
         rows: Any = tuple(self)
         if isinstance(index, tuple):
             row, column = index
-            return rows[row][column]
+            return np.asarray(self)[index] if isinstance(row, slice) else rows[row][column]
         return rows[index]
 
     @overload
@@ -156,6 +158,8 @@ class mat2(Matrix[vec2[Element], Element], Generic[Element]):
     x: vec2[Element]
     y: vec2[Element]
 
+    shape, size = (2, 2), 4
+
     if TYPE_CHECKING:
 
         def __init__(self, x: Any, y: Any = ..., *more: Any) -> None: ...
@@ -200,6 +204,8 @@ class mat3(Matrix[vec3[Element], Element], Generic[Element]):
     x: vec3[Element]
     y: vec3[Element]
     z: vec3[Element]
+
+    shape, size = (3, 3), 9
 
     if TYPE_CHECKING:
 
@@ -258,6 +264,8 @@ class mat4(Matrix[vec4[Element], Element], Generic[Element]):
     y: vec4[Element]
     z: vec4[Element]
     w: vec4[Element]
+
+    shape, size = (4, 4), 16
 
     if TYPE_CHECKING:
 

@@ -85,9 +85,9 @@ def _equals(a: Any, b: Any) -> bool:
 
 
 def apply(ufunc: Any, *operands: Any, **options: Any) -> Any:
-    if ufunc is np.matmul:
-        if len(options) == 0:
-            return _product(*operands)
+    if ufunc is np.matmul and len(options) == 0:
+        return _product(*operands)
+    if ufunc.signature is not None:  # it sums over an axis, so the result is not of components
         return ufunc(*(as_operand(x, *operands) for x in operands), **options)
     first, last = operands[0], operands[-1]
     if (ufunc is np.equal or ufunc is np.not_equal) and len(options) == 0:

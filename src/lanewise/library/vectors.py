@@ -37,6 +37,11 @@ def _larger(a: Any, b: Any) -> Any:
     return max(promote(a, b))
 
 
+def _is_advanced(index: Any) -> bool:
+    """Whether an index is a mask, or holds several positions."""
+    return isinstance(index, list) or (isinstance(index, np.ndarray) and index.ndim > 0)
+
+
 class Vector(Componentwise, Generic[Element]):
     """The methods that do not depend on the number of components."""
 
@@ -99,6 +104,8 @@ class vec2(Vector[Element], Generic[Element]):
     x: Element
     y: Element
 
+    shape, size = (2,), 2
+
     if TYPE_CHECKING:
 
         def __init__(self, x: Any, y: Any = ...) -> None: ...
@@ -118,7 +125,7 @@ class vec2(Vector[Element], Generic[Element]):
         return iter((self.x, self.y))
 
     def __getitem__(self, index: SupportsIndex) -> Element:
-        if isinstance(index, np.ndarray | list):
+        if _is_advanced(index):
             return np.asarray(self)[index]  # type: ignore[return-value]
         return (self.x, self.y)[index]
 
@@ -163,6 +170,8 @@ class vec3(Vector[Element], Generic[Element]):
     y: Element
     z: Element
 
+    shape, size = (3,), 3
+
     if TYPE_CHECKING:
 
         def __init__(self, x: Any, y: Any = ..., z: Any = ...) -> None: ...
@@ -182,7 +191,7 @@ class vec3(Vector[Element], Generic[Element]):
         return iter((self.x, self.y, self.z))
 
     def __getitem__(self, index: SupportsIndex) -> Element:
-        if isinstance(index, np.ndarray | list):
+        if _is_advanced(index):
             return np.asarray(self)[index]  # type: ignore[return-value]
         return (self.x, self.y, self.z)[index]
 
@@ -231,6 +240,8 @@ class vec4(Vector[Element], Generic[Element]):
     z: Element
     w: Element
 
+    shape, size = (4,), 4
+
     if TYPE_CHECKING:
 
         def __init__(self, x: Any, y: Any = ..., z: Any = ..., w: Any = ...) -> None: ...
@@ -250,7 +261,7 @@ class vec4(Vector[Element], Generic[Element]):
         return iter((self.x, self.y, self.z, self.w))
 
     def __getitem__(self, index: SupportsIndex) -> Element:
-        if isinstance(index, np.ndarray | list):
+        if _is_advanced(index):
             return np.asarray(self)[index]  # type: ignore[return-value]
         return (self.x, self.y, self.z, self.w)[index]
 

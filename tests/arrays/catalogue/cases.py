@@ -49,7 +49,7 @@ CASES = {
         """
         ~np.matmul(q, q); ~np.dot(u, u); ~u.dot(u); ~np.vdot(u, u); ~np.vecdot(u, u)
         ~np.inner(u, u); ~np.outer(u, v); ~np.kron(v, v); ~np.trace(q); ~q.trace()
-        ~np.cross(q[0], q[1]); a.conj(); a.conjugate()
+        ~np.cross(q[0], q[1]); a.conj(); a.conjugate(); ~np.matvec(q, q[0]); ~np.vecmat(q[0], q)
         """,
         "",
     ),
@@ -61,6 +61,9 @@ CASES = {
         ~np.linalg.lstsq(q, q[0])[0]; ~np.linalg.pinv(q); np.linalg.matrix_rank(q)
         ~np.linalg.norm(u); ~np.linalg.vector_norm(u); ~np.linalg.matrix_norm(q)
         ~np.linalg.matrix_power(q, 2); ~np.linalg.multi_dot([q, q, q[0]]); ~np.linalg.cond(q)
+        ~np.linalg.matmul(q, q); ~np.linalg.vecdot(q, q); ~np.linalg.outer(u, v)
+        ~np.linalg.cross(q[0], q[1]); ~np.linalg.trace(t); np.linalg.diagonal(t, offset=1)
+        np.linalg.matrix_transpose(t)
         """,
         "",
     ),
@@ -140,7 +143,8 @@ CASES = {
         np.ravel(m.T); m.ravel(); m.flatten(); np.squeeze(t[:1], 0); a[None].squeeze(0)
         np.expand_dims(a, 0); np.transpose(t, (1, -1, 0)); np.swapaxes(t, 0, 1); m.swapaxes(0, 1)
         np.moveaxis(t, 0, -1); np.atleast_1d(x); np.atleast_2d(a); np.atleast_3d(a)
-        np.broadcast_to(x, 2); np.flip(m); np.fliplr(m); np.flipud(a)
+        np.broadcast_to(x, 2); np.flip(m); np.fliplr(m); np.flipud(a); t.mT
+        np.matrix_transpose(t)
         """,
         """
         np.size(m, -1); np.shape([a, b])[0]; np.ndim(x); m.reshape(-1, order="F"); m.ravel("F")

@@ -34,7 +34,9 @@ _FUSED = (abs, len, sum, min, max, any, all, pow, isinstance)
 
 @functools.cache
 def _names() -> dict[Any, str]:
-    return {operator.attrgetter(name)(np): name for name in table.FUNCTIONS}
+    """By NumPy's function, its name in the table. An older release lacks a few."""
+    present = (name for name in table.FUNCTIONS if hasattr(np, name.partition(".")[0]))
+    return {operator.attrgetter(name)(np): name for name in present}
 
 
 def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:

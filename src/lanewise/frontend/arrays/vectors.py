@@ -5,13 +5,10 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from lanewise.frontend import attributes, calls, protocols
+from lanewise.frontend import calls, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import Static, Struct, Val, is_static
 from lanewise.language.structs import default_element
-
-# NumPy passes these on to a method of their first argument.
-_METHODS: dict[Any, str] = {np.clip: "clip", np.round: "round", np.around: "round"}
 
 
 def is_componentwise(value: Val) -> TypeGuard[Struct]:
@@ -37,9 +34,6 @@ def key_items(key: Val) -> list[Val]:
 
 def call(frame: Frame, callee: Any, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val | None:
     """Translate a call that NumPy would hand to a vector or a matrix. None for any other."""
-    if callee in _METHODS and args and is_componentwise(args[0]):
-        method = attributes.attribute(frame, args[0], _METHODS[callee])
-        return calls.call(frame, method, args[1:], kwargs)
     if not isinstance(callee, np.ufunc) or len(args) not in (callee.nin, callee.nin + 1):
         return None
     if not any(map(is_componentwise, args[: callee.nin])):

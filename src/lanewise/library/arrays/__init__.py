@@ -23,7 +23,7 @@ FUNCTIONS = _table(
     moments="mean average var std",
     reductions="sum prod min max amin amax ptp argmin argmax any all count_nonzero",
     shapes="shape size ndim reshape ravel squeeze expand_dims transpose swapaxes moveaxis "
-    "atleast_1d atleast_2d atleast_3d broadcast_to flip fliplr flipud",
+    "atleast_1d atleast_2d atleast_3d broadcast_to flip fliplr flipud matrix_transpose",
     nans="nansum nanprod nanmin nanmax nanargmin nanargmax nanmean nanvar nanstd nancumsum "
     "nancumprod",
     quantiles="median percentile quantile nanmedian nanpercentile nanquantile",
@@ -42,7 +42,7 @@ FUNCTIONS = _table(
     formulas="clip round around angle sinc polyval convolve correlate hanning hamming select",
     iterators="ndenumerate nditer split array_split",
     dtypes="result_type",
-    products="matmul dot vdot vecdot inner outer kron trace cross",
+    products="matmul dot vdot vecdot matvec vecmat inner outer kron trace cross",
     selecting="nonzero flatnonzero argwhere where",
 )
 FUNCTIONS |= _table(
@@ -53,6 +53,7 @@ FUNCTIONS |= _table(
     least_squares="lstsq pinv matrix_rank cond",
     norms="norm vector_norm matrix_norm",
     powers="matrix_power multi_dot",
+    aliases="matmul vecdot outer cross trace diagonal matrix_transpose",
 )
 METHODS = _table(
     making="astype copy fill tolist",
@@ -69,7 +70,7 @@ METHODS = _table(
     products="dot trace conj conjugate",
     selecting="nonzero",
 )
-ATTRIBUTES = _table(iterators="flat flags")
+ATTRIBUTES = _table(iterators="flat flags", shapes="mT")
 UFUNC_METHODS = _table(ufunc_methods="reduce accumulate outer at")
 
 

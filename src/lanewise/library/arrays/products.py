@@ -1,5 +1,6 @@
 """Products of vectors and matrices. Each sum adds its terms in order, from the first."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -142,7 +143,23 @@ def vdot(a: Any, b: Any, /) -> Any:
 def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: int = -1) -> Any:
     a, b = _in_one_type(x1, x2)
     rows, columns = conjugated(np.moveaxis(a, axis, -1)), np.moveaxis(b, axis, -1)
+    if rows.shape[-1] != columns.shape[-1]:
+        raise ValueError(f"vecdot: shapes {a.shape} and {b.shape} differ in the axis to sum over")
     return _delivered(matmul(rows[..., None, :], columns[..., None])[..., 0, 0], out)
+
+
+def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    a, v = _in_one_type(x1, x2)
+    if a.ndim < 2 or v.ndim < 1 or a.shape[-1] != v.shape[-1]:
+        raise ValueError(f"matvec: shapes {a.shape} and {v.shape} are not (..., m, n) and (..., n)")
+    return _delivered(matmul(a, v[..., None])[..., 0], out)
+
+
+def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    v, a = _in_one_type(x1, x2)
+    if a.ndim < 2 or v.ndim < 1 or a.shape[-2] != v.shape[-1]:
+        raise ValueError(f"vecmat: shapes {v.shape} and {a.shape} are not (..., n) and (..., n, m)")
+    return _delivered(matmul(conjugated(v)[..., None, :], a)[..., 0, :], out)
 
 
 def outer(a: Any, b: Any) -> Any:
@@ -165,7 +182,8 @@ def trace(a: Any, offset: Any = 0, axis1: int = 0, axis2: int = 1, dtype: Any = 
         raise ValueError("a trace needs an array with at least two axes")
     planes = np.moveaxis(a, (axis1, axis2), (-2, -1))
     planes = as_array(planes, _sum_type(a.dtype) if dtype is None else dtype)
-    down, right = max(-offset, 0), max(offset, 0)
+    shift = max(operator.index(offset), -planes.shape[-2])  # so that it can be negated
+    down, right = max(-shift, 0), max(shift, 0)
     count = min(planes.shape[-2] - down, planes.shape[-1] - right)
 
     def total(*at: int) -> Any:

@@ -100,6 +100,16 @@ def _moved(source: Any, destination: Any, ndim: int) -> tuple[int, ...]:
     return tuple(placed[k] if k in placed else next(others) for k in range(ndim))
 
 
+def matrix_transpose(x: Any, /) -> Any:
+    a = as_array(x)
+    if a.ndim < 2:
+        raise ValueError(f"a matrix transpose needs at least two axes, not {a.ndim}")
+    return swapaxes(a, -1, -2)
+
+
+mT = matrix_transpose
+
+
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     a = as_array(a)
     return a.transpose(_moved(source, destination, a.ndim))

@@ -1,5 +1,6 @@
 """Views with strides that no slice can give: diagonals and sliding windows."""
 
+import operator
 from typing import Any
 
 from lanewise.language.semantics import ARRAYS as __lw_semantics__
@@ -12,7 +13,9 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
     a = in_memory(a)
     if a.ndim < 2 or axis_number(axis1, a.ndim) == axis_number(axis2, a.ndim):
         raise ValueError("a diagonal needs two different axes")
-    corner = moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    planes = moveaxis(a, (axis1, axis2), (-2, -1))
+    shift = max(operator.index(offset), -planes.shape[-2])  # so that it can be negated
+    corner = planes[..., max(-shift, 0) :, max(shift, 0) :]
     shape, strides = corner.shape, corner.strides
     return restrided(corner, (*shape[:-2], min(shape[-2:])), (*strides[:-2], sum(strides[-2:])))
 

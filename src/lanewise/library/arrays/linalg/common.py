@@ -7,6 +7,7 @@ import numpy as np
 
 from lanewise.language.semantics import LINALG as __lw_semantics__
 from lanewise.library.arrays.primitives import as_array, converted, in_memory
+from lanewise.library.primitives import fast_math
 
 
 def inexact(a: Any) -> Any:
@@ -35,6 +36,14 @@ def square_matrices(a: Any) -> Any:
     a = matrices(a)
     require_square(a)
     return a
+
+
+def widened(a: Any) -> Any:
+    """An array in doubles, for a method that multiplies rounding errors by the condition number.
+
+    With `math="fast"` it keeps its type.
+    """
+    return a if fast_math() else as_array(a, np.promote_types(a.dtype, np.float64))
 
 
 def working_copy(a: Any) -> Any:

@@ -15,6 +15,7 @@ from lanewise.library.arrays.linalg.common import (
     square_matrices,
     squared,
     transposed,
+    widened,
     working_copy,
 )
 from lanewise.library.arrays.primitives import allocate, as_array, broadcast, in_memory
@@ -79,12 +80,12 @@ def solve(a: Any, b: Any) -> Any:
     if b.shape[-2] != a.shape[-1]:
         raise ValueError(f"solve: a has {a.shape[-1]} rows, but b has {b.shape[-2]}")
     dtype, stack = np.promote_types(a.dtype, b.dtype), stack_of(a, b)
-    left, right = as_stack(as_array(a, dtype), stack), as_stack(as_array(b, dtype), stack)
+    left, right = (as_stack(widened(as_array(side, dtype)), stack) for side in (a, b))
     # The extent that `a` has twice is used throughout, so the loops' bounds are seen to agree.
     x = working_copy(broadcast(right, (*stack, a.shape[-1], b.shape[-1])))
     for at in np.ndindex(stack):
         _solve_in_place(working_copy(left[at]), x[at])
-    return x
+    return as_array(x, dtype)
 
 
 def inv(a: Any) -> Any:
@@ -94,8 +95,8 @@ def inv(a: Any) -> Any:
 
 def _triangular(a: Any) -> tuple[Any, Any]:
     """A triangular matrix, and the sign by which its determinant differs from that of `a`."""
-    u, kind = working_copy(a), a.dtype.type
-    return u, kind(-1) if _eliminate(u) else kind(1)
+    u = working_copy(widened(a))
+    return u, u.dtype.type(-1) if _eliminate(u) else u.dtype.type(1)
 
 
 def _sign_and_log(u: Any, sign: Any) -> tuple[Any, Any]:
@@ -126,7 +127,7 @@ def _determinant(a: Any) -> Any:
 def det(a: Any) -> Any:
     a = square_matrices(a)
     if a.ndim == 2:
-        return _determinant(a)
+        return a.dtype.type(_determinant(a))
     result = allocate(a.shape[:-2], a.dtype)
     for at in np.ndindex(result.shape):
         result[at] = _determinant(a[at])
@@ -136,7 +137,8 @@ def det(a: Any) -> Any:
 def slogdet(a: Any) -> Any:
     a = square_matrices(a)
     if a.ndim == 2:
-        return SlogdetResult(*_sign_and_log(*_triangular(a)))
+        sign, log = _sign_and_log(*_triangular(a))
+        return SlogdetResult(a.dtype.type(sign), real_type(a)(log))
     signs, logs = allocate(a.shape[:-2], a.dtype), allocate(a.shape[:-2], real_type(a))
     for at in np.ndindex(signs.shape):
         signs[at], logs[at] = _sign_and_log(*_triangular(a[at]))
@@ -160,11 +162,12 @@ def _cholesky(a: Any, low: Any) -> None:
 
 
 def cholesky(a: Any, /, *, upper: Any = False) -> Any:
-    a = square_matrices(a)
+    given = square_matrices(a)
+    a = widened(given)
     result = in_memory(np.zeros(a.shape, a.dtype))
     for at in np.ndindex(a.shape[:-2]):
         if upper:
             _cholesky(transposed(a)[at], transposed(result)[at])
         else:
             _cholesky(a[at], result[at])
-    return result
+    return as_array(result, given.dtype)

@@ -13,6 +13,7 @@ from lanewise.library.arrays.linalg.common import (
     real_type,
     squared,
     transposed,
+    widened,
 )
 from lanewise.library.arrays.linalg.jacobi import svd
 from lanewise.library.arrays.primitives import allocate, as_array, elementwise, in_memory, known
@@ -45,7 +46,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: Any = False, *, rtol: Any = 
     a = as_array(A)
     if a.ndim < 2:
         return int(np.any(a != 0))
-    values = svd(a, compute_uv=False, hermitian=hermitian)
+    values = svd(widened(inexact(a)), compute_uv=False, hermitian=hermitian)
     if tol is not None:
         return np.sum(values > as_array(tol)[..., None], axis=-1)
     return np.sum(_is_above(values, _noise(inexact(a)) if rtol is None else rtol), axis=-1)
@@ -59,23 +60,25 @@ def cond(x: Any, p: Any = None) -> Any:
     a = matrices(x)
     if a.shape[-1] * a.shape[-2] == 0:
         raise np.linalg.LinAlgError("cond is not defined on empty arrays")
-    values = svd(a, compute_uv=False)
-    ratio = values[..., 0] / values[..., -1]
+    values = svd(widened(a), compute_uv=False)
+    ratio = as_array(values[..., 0] / values[..., -1], real_type(a))
     return np.where(np.isnan(ratio), np.inf, ratio)
 
 
 def pinv(a: Any, rcond: Any = None, hermitian: Any = False, *, rtol: Any = ...) -> Any:
     if rcond is not None and rtol is not ...:
         raise TypeError("pinv takes rcond or rtol, but not both")
-    a = matrices(a)
+    given = matrices(a)
+    a = widened(given)
     if rcond is not None:
         share = rcond
-    elif rtol is ...:  # NumPy's 1e-15 suits only doubles, in which it always computes
+    elif rtol is ...:  # NumPy's 1e-15 suits only doubles
         share = 1e-15 if epsilon(real_type(a)) < 1e-15 else _noise(a)
     else:
-        share = _noise(a) if rtol is None else rtol
+        share = _noise(given) if rtol is None else rtol
     u, values, vh = svd(a, full_matrices=False, hermitian=hermitian)
-    return conjugated(transposed(matmul(_divided(u, values, _is_above(values, share)), vh)))
+    adjoint = matmul(_divided(u, values, _is_above(values, share)), vh)
+    return as_array(conjugated(transposed(adjoint)), given.dtype)
 
 
 def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
@@ -88,15 +91,17 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     (m, n), dtype = a.shape, np.promote_types(a.dtype, b.dtype)
     if len(b) != m:
         raise np.linalg.LinAlgError(f"Incompatible dimensions: a has {m} rows, and b {len(b)}")
-    a, b = as_array(a, dtype), in_memory(as_array(b, dtype))
-    real = real_type(a)
+    given = as_array(a, dtype)
+    a, b = widened(given), in_memory(widened(as_array(b, dtype)))
+    real, given_real = real_type(a), real_type(given)
     share = _noise(a) if rcond is None else real(rcond) if 0 < rcond < 1 else epsilon(real) / 2
     u, values, vh = svd(a, full_matrices=False)
     is_kept = _is_above(values, share)
     weights = matmul(conjugated(u).T, b)
     x = matmul(conjugated(vh).T, _divided(weights.T, values, is_kept).T)
     rank = np.int32(sum(is_kept))
-    misses, residuals = b - matmul(u, weights), allocate(b.shape[1], real)
+    misses, residuals = b - matmul(u, weights), allocate(b.shape[1], given_real)
     for j in range(len(residuals)):
         residuals[j] = sum((squared(miss) for miss in misses[:, j]), real(0))
-    return x, residuals[: len(residuals) if rank == n and m > n else 0], rank, values
+    count = len(residuals) if rank == n and m > n else 0
+    return as_array(x, dtype), residuals[:count], rank, as_array(values, given_real)

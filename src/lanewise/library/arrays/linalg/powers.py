@@ -7,7 +7,7 @@ import numpy as np
 from lanewise.language.semantics import ARRAYS as __lw_semantics__
 from lanewise.library.arrays.linalg.common import require_square, working_copy
 from lanewise.library.arrays.linalg.elimination import inv
-from lanewise.library.arrays.primitives import as_array, broadcast, is_constant
+from lanewise.library.arrays.primitives import as_array, broadcast, in_memory, is_constant
 from lanewise.library.arrays.products import dot, matmul
 
 
@@ -27,7 +27,7 @@ def matrix_power(a: Any, n: Any) -> Any:
         raise TypeError("the exponent of matrix_power must be an integer")
     square = working_copy(a)
     if is_constant(n) and n < 0:
-        square = inv(a)
+        square = in_memory(inv(a))
     elif n < 0:
         if not np.issubdtype(a.dtype, np.inexact):  # the result's type cannot depend on `n`
             raise ValueError("a negative power of a matrix of integers needs a.astype(float)")
