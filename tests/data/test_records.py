@@ -311,7 +311,7 @@ def test_a_field_that_is_not_used_is_not_read(device):
     same_effect(device, f, records())  # with no warning of a conflict
 
 
-@pytest.mark.devices("cpu")
+@on_hosts
 def test_a_copy_that_meets_a_reference_becomes_one(device):
     def f(i, r):
         best = r[i, 0]
@@ -325,7 +325,7 @@ def test_a_copy_that_meets_a_reference_becomes_one(device):
     same_effect(device, f, records(9).reshape(3, 3))
 
 
-@pytest.mark.devices("cpu")
+@on_hosts
 def test_a_record_is_whole_before_it_is_stored(device):
     def f(i, r):
         old = r[i].copy()

@@ -187,7 +187,7 @@ def _list_item(frame: Frame, source: Val, key: Val) -> Val:
     if isinstance(items, Rows):
         return row(frame, items, at)
     if len(items.parts) > 1 and all(is_container(part) for part in items.parts):
-        if len({part.path for part in items.parts}) > 1:  # type: ignore[attr-defined]
+        if len({part.path for part in items.parts}) > 1:
             raise frame.error(
                 f"a kernel cannot choose {items.parts[0].describe()} from among others at run time",
                 "Nest lists of numbers instead, or use one dict or set of tuples: d[i, j].",

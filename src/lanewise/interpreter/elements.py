@@ -75,7 +75,15 @@ class StructuredItem(tuple[Any, ...]):
 @functools.lru_cache(maxsize=256)
 def record_class(names: tuple[str, ...]) -> type:
     named = collections.namedtuple("record", names, rename=True)  # type: ignore[misc]
-    return type("record", (StructuredItem, named), {"__slots__": (), "_fields": names})
+    methods = {} if "copy" in names else {"copy": _copy_record}
+    return type("record", (StructuredItem, named), {"__slots__": (), "_fields": names, **methods})
+
+
+def _copy_record(record: Any) -> Any:
+    """`record.copy()`, whose fields with a shape can be changed."""
+    if isinstance(record, StructuredItem):
+        return tuple.__new__(type(record), map(_copy_record, record))
+    return record.copy() if isinstance(record, np.ndarray) else record
 
 
 def load(slot: Slot, frame: FrameType, live: frozenset[FieldPath] | None = None) -> Any:
