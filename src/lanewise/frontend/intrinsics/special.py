@@ -11,7 +11,6 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import of_arity
 from lanewise.frontend.values import Val
-from lanewise.support.diagnostics import did_you_mean
 
 NAMES = [
     "erf",
@@ -60,7 +59,7 @@ def handler(ufunc: np.ufunc) -> Callable[..., Val] | None:
 
 def _refusal(ufunc: np.ufunc) -> Callable[..., Val]:
     def refuse(frame: Frame, *_: Val) -> Val:
-        advice = did_you_mean(ufunc.__name__, NAMES, cutoff=0)
+        advice = f"They have {', '.join(sorted(NAMES))}."
         raise frame.error(f"kernels do not support scipy.special.{ufunc.__name__}", advice)
 
     return refuse
