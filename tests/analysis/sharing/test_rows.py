@@ -30,6 +30,9 @@ def test_statements_on_a_threads_own_row_need_no_atomic(device):
         own[keys[i]] += 1
         own += 1
         v[i, :n] -= own
+        u[i][v[i] % 3] = u[i][v[i] % 3] + 1
+        a[p[i] : p[i + 1]] = np.cumsum(a[p[i] : p[i + 1]])
+        u[i, : keys[i]] = np.cumsum(u[i, : keys[i]] + v[i, : keys[i]])
     """
     case = Case(body, u=numbers(N, WIDE), v=numbers(N, WIDE, seed=1))
     case.check(device)
@@ -64,6 +67,68 @@ def test_shared_rows_are_updated_atomically(device, width):
     assert case.levels() == {Sharing.USUAL}
 
 
+def test_a_row_that_is_stored_back_in_step_is_an_update(device):
+    body = """
+        def doubled(row):
+            return row * 2
+
+        c = keys[i]
+        new = v[i] + cells[0, c]
+        cells[0, c] = new
+        old = cells[1, c].copy()
+        cells[1, c] = np.maximum(old, v[i])
+        cells[2, c] = doubled(cells[2, c]) // 2 + v[i]
+        a[v[i]] = v[i, ::-1] + a[v[i]] + 2 * v[i]
+    """
+    case = Case(body, cells=numbers(3, 8, WIDE), v=abs(numbers(N, WIDE)))
+    case.check(device)
+    assert case.levels() == {Sharing.USUAL}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "c = keys[i]; new = grid[c] + x[i]; grid[c] = new; b[i] = new[0]",
+        "c = bin_of(x[i]); grid[c, :c] = np.cumsum(grid[c, :c] + a[:c])",
+        "grid[keys[i]] = grid[keys[i], ::-1]",
+        "m = grid[i % 12] > 4; a[:16][m] = a[:16][m] + 1",
+    ],
+)
+def test_any_other_copy_of_a_shared_row_that_is_stored_back_is_a_conflict(device, body):
+    if device == "cpu":
+        with pytest.warns(lw.KernelWarning, match="(?s)copies.*stores back.*in place"):
+            Case(body).check(device)
+    else:
+        with pytest.raises(lw.RaceError, match="stores back"):
+            Case(body).launch(device)
+
+
+@pytest.mark.devices("cpu")
+def test_a_copy_that_goes_to_another_row_is_no_conflict(device):
+    body = """
+        u[pairs[i, 0]] = u[pairs[i, 1], ::-1]
+        v[perm[i], one] = v[perm[i], one - 1, ::-1]
+    """
+    pairs = np.random.default_rng(0).permutation(2 * N).reshape(N, 2)
+    case = Case(body, u=numbers(2 * N, 3), v=numbers(N, 2, 3), pairs=pairs)
+    case.check(device)
+    assert case.levels() == {Sharing.NONE}
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("body", ["u[i] += 1", "new = u[i] + 1; u[i] = new"])
+def test_a_row_whose_elements_are_one_cannot_be_updated(device, body):
+    repeated = np.lib.stride_tricks.as_strided(numbers(N), (N, 3), (4, 0))
+    with pytest.raises(ValueError, match="stride is 0"):
+        Case(body, u=repeated).kernel(device)[N](repeated)
+
+
+@pytest.mark.devices("cpu")
+def test_a_temporary_may_be_made_before_the_one_that_fills_it(device):
+    body = "late = np.empty_like(v[i]); early = v[i] + 1; late[:] = early * 2; u[i] = late"
+    Case(body, u=numbers(N, WIDE), v=numbers(N, WIDE, seed=1)).check(device)
+
+
 def assign(a, b, out):
     i = lw.index()
     out[i] = a[i] * 2 + b[i]
@@ -73,6 +138,12 @@ def through_a_name(a, b, out):
     i = lw.index()
     doubled = a[i] * 2
     out[i] = doubled + b[i]
+
+
+def stored_back(a, b, out):
+    i = lw.index()
+    new = out[i] + a[i] * b[i]
+    out[i] = new
 
 
 # Views of one array, and whether a thread stores an element that it has yet to load.
@@ -88,7 +159,12 @@ OVERLAPS = [
 
 @pytest.mark.parametrize(
     ("function", "width", "independent"),
-    [(assign, 3, False), (assign, WIDE, True), (through_a_name, WIDE, False)],
+    [
+        (assign, 3, False),
+        (assign, WIDE, True),
+        (through_a_name, WIDE, False),
+        (stored_back, WIDE, True),
+    ],
 )
 def test_arguments_that_overlap_are_read_first(device, function, width, independent):
     kernel = lw.kernel(function, device=device, independent=independent)

@@ -33,6 +33,18 @@ def test_a_store_to_another_argument_keeps_it_behind_a_test_of_overlap():
     assert len([op for op in find(after, "if") if op.operands[0] is test]) == 2
 
 
+def stored_back(index):
+    step = f"%back: global = address %x, {index}, i64(4)\nstore %back, %item"
+    return kernel(counted("i64(0)", "%n", f"{READ}%later: i64 = add %k, i64(1)\n{step}"))
+
+
+def test_the_reader_may_store_only_to_the_element_that_was_loaded_for_it():
+    (loop,) = find(run(PASS, stored_back("%k")), "loop")
+    ((load,), (store,)) = find(loop, "load"), find(loop, "store")
+    assert load.operands[0].operands == store.operands[0].operands
+    assert leaves_alone(PASS, stored_back("%later"))
+
+
 def test_it_stays_if_what_it_was_computed_from_may_change():
     for change in ("store %x, f32(1)", '%old: f32 = atomic ["add"] %y, f32(1)', "fence"):
         assert leaves_alone(PASS, kernel(f"{change}\n{SUM}"))

@@ -7,8 +7,11 @@ from lanewise.abi.sharing.hazards import Hazard, Kind
 from lanewise.errors import RaceError
 from lanewise.support.diagnostics import report, trace
 
+COPYING = ("copies", "stores back")  # the verbs of an update that goes through a temporary
+
 _PROMISE = "If threads never meet there, or do so harmlessly, say so with independent=True."
 _BARRIER = "Put lw.group.barrier() between the two."
+_IN_PLACE = "Change it in place, as `g[c] += row` and `np.maximum(g[c], row, out=g[c])` do."
 _REMEDIES = {
     Kind.SERIAL_UPDATE: "No atomic covers this element. Update each part from itself alone, in an "
     "aligned array that overlaps no other.",
@@ -27,7 +30,8 @@ def _describe(complaint: str, hazard: Hazard, remedy: str = "") -> str:
         first = "a thread tests an element that others store to"
         second = "and then also stores here"
     lines = [complaint, f"  {first}:", trace(hazard.first), f"  {second}:", trace(hazard.second)]
-    lines += [f"  {_REMEDIES[Kind(hazard.kind)]}{remedy}", f"  {_PROMISE}"]
+    advice = _IN_PLACE if hazard.first_verb == COPYING[0] else _REMEDIES[Kind(hazard.kind)]
+    lines += [f"  {advice}{remedy}", f"  {_PROMISE}"]
     return "\n".join(filter(None, lines))
 
 

@@ -6,6 +6,7 @@ from lanewise.abi.sharing.hazards import Hazards, Kind, Sharing
 from lanewise.analysis.access.accesses import Accesses
 from lanewise.analysis.groups import uses_warps
 from lanewise.analysis.sharing.conflicts import Conflicts
+from lanewise.analysis.sharing.copied_rows import CopiedRows
 from lanewise.analysis.sharing.dependences import DependenceTester, ThreadPairs
 from lanewise.analysis.sharing.guarded_stores import guarded_stores
 from lanewise.analysis.sharing.overlaps import Assignments
@@ -54,6 +55,7 @@ def find_hazards(module: Module) -> Shared:
     ownership = Ownership(accesses, tester)
     tests += [*ownership.tests, *misaligned_updates(ownership), *guarded_stores(ownership)]
     tests += [*aliased_updates(ownership), *reordered_updates(ownership)]
+    tests += CopiedRows(ownership).runtime_tests()
     tester.budget = _PROOFS
     tests += Conflicts(ownership).find()
     hazards = write_program(accesses, tests)

@@ -10,7 +10,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.values import EVERYWHERE, Array, Composite, Expression, Place, Shaped, Val
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, Value, i64, made_by
-from lanewise.ir.types import GENERIC
+from lanewise.ir.types import GENERIC, PRIVATE
 
 _MISFIT = "could not broadcast input array from shape {} into shape {}"
 
@@ -82,26 +82,41 @@ def guarded(
             for operand in value.operands:
                 yield from rivals(operand)
         elif not is_target(value):
-            yield from _arrays(value)
+            yield from (array for array in _arrays(value) if not _are_apart(target, array))
 
-    def reads_target(value: Val) -> bool:
+    def reads(is_wanted: Callable[[Val], bool], value: Val) -> bool:
         operands = value.operands if isinstance(value, Expression) else ()
-        return is_target(value) or any(map(reads_target, operands))
+        return is_wanted(value) or any(reads(is_wanted, operand) for operand in operands)
+
+    def may_hold_target(value: Val) -> bool:
+        """Whether it is the target, or a temporary that passes may find to be computed from it."""
+        is_temporary = isinstance(value, Array) and value.pointer.type is PRIVATE
+        return is_target(value) or (is_temporary and in_step and target.pointer.type is not PRIVATE)
 
     def detached(value: Val) -> Val:
         if not isinstance(value, Shaped) or not any(rivals(value)):
             return value
-        if isinstance(value, Expression) and reads_target(value):
+        if isinstance(value, Expression) and reads(may_hold_target, value):
             if not any(_arrays(value.function)):
                 operands = [*map(detached, value.operands)]
                 return Expression.of(value.function, operands, value.shape, value.element)
         return allocation.copy(frame, value)
 
     sources = [*map(unified, sources)]
+    if any(reads(is_target, source) for source in sources):
+        _check_distinct(frame, target)
     risk: Value = FALSE
     for rival in (array for source in sources for array in rivals(source)):
         risk = frame.emit(ops.OR, risk, _may_overlap(frame, target, rival))
     merging.branch(frame, risk, lambda: write(*map(detached, sources)), lambda: write(*sources))
+
+
+def _check_distinct(frame: Frame, target: Array) -> None:
+    """Refuse to update a broadcast view, whose element would change once for each of its places."""
+    for extent, stride in zip(target.shape, target.strides, strict=True):
+        is_short, moves = frame.emit(ops.LE, extent, i64(1)), frame.emit(ops.NE, stride, i64(0))
+        holds = frame.emit(ops.OR, moves, is_short)
+        frame.check(holds, "ValueError", "cannot update a row whose stride is 0")
 
 
 def _arrays(value: Val) -> Iterator[Array]:
@@ -123,15 +138,16 @@ def _same_elements(frame: Frame, a: Array, b: Array) -> bool:
     return equivalence.are_equal(frame.builder.region, first, second)
 
 
-def _may_overlap(frame: Frame, a: Array, b: Array) -> Value:
-    spaces = {a.pointer.type, b.pointer.type}
-    if isinstance(a, Place) or len(spaces - {GENERIC}) > 1:
-        return FALSE
+def _are_apart(a: Array, b: Array) -> bool:
+    if isinstance(a, Place) or len({a.pointer.type, b.pointer.type} - {GENERIC}) > 1:
+        return True
     bases = {base_of(array.pointer) for array in (a, b)}
-    if len(bases) > 1 and all(made_by(base, ops.ALLOCATE) for base in bases):
-        return FALSE
+    return len(bases) > 1 and all(made_by(base, ops.ALLOCATE) for base in bases)
+
+
+def _may_overlap(frame: Frame, a: Array, b: Array) -> Value:
     (first, *own), (second, *other) = _span(frame, a), _span(frame, b)
-    if GENERIC in spaces:
+    if GENERIC in (first.type, second.type):
         first, second = merging.generic(frame, first), merging.generic(frame, second)
     return frame.emit(ops.OVERLAP, first, *own, second, *other)
 

@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from itertools import starmap
 
+from lanewise.frontend.values import Val, leaves, signature
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value, Var, walk
 
 _REPEATABLE = (ops.LOAD, ops.RANGE, ops.CHECK, ops.RARE, *ops.UNBOUNDED)
+
+
+def is_same_value(region: Region, a: Val, b: Val) -> bool:
+    """Whether two values have one form, and equal numbers in it."""
+    first, second = ([leaf.ir for leaf in leaves(value)] for value in (a, b))
+    return signature(a) == signature(b) and are_equal(region, first, second)
 
 
 def are_equal(region: Region, first: Sequence[Value], second: Sequence[Value]) -> bool:

@@ -10,6 +10,7 @@ from lanewise.frontend.arrays import (
     allocation,
     assignment,
     broadcasting,
+    equivalence,
     lazy,
     literals,
     ufuncs,
@@ -33,11 +34,14 @@ from lanewise.frontend.values import (
     Val,
     integer,
     is_static,
+    leaves,
     number,
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
 from lanewise.ir.types import PRIVATE
+
+_Change = Callable[..., None]  # of an element's place, and an item of each operand
 
 _WHOLE = Slice([NONE] * 3)
 _MISFIT = "a value of shape {} could not be broadcast to the indexing result of shape {}"
@@ -161,9 +165,19 @@ def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None
         return
     chosen = gather(frame, array, key)
     if operator and operator != "matmul" and array.pointer.type is not PRIVATE:
-        repeats = any(isinstance(k, Shaped) and not _is_mask(k) for k in _operands(frame, key))
-        _update_in_place(frame, operator, chosen, value, repeats=repeats)
+
+        def update(place: Place, item: Val) -> None:
+            ufuncs.update(frame, operator, Array(place.parts, place.tag), item)
+
+        _update_in_place(frame, key, chosen, [value], update)
         return
+    # A whole argument is seldom a thread's own, so it is worth looking for repeated indices.
+    is_whole = array.pointer in frame.unit.module.kernel.params
+    if is_whole and not operator and isinstance(value, Expression):
+        if spelt_out := _as_update(frame, chosen, value):
+            broadcasting.require(frame, value.shape, chosen.shape, _MISFIT)
+            _update_in_place(frame, key, chosen, *spelt_out)
+            return
     if operator:  # on a copy, so an index that comes twice is updated once
         value, operand = allocation.copy(frame, chosen), value
         ufuncs.update(frame, operator, value, operand)
@@ -174,26 +188,57 @@ def store(frame: Frame, array: Array, key: Val, value: Val, operator: str | None
             frame, place, lazy.as_element(frame, item, array.element) if is_cast else item
         )
 
-    _scatter(frame, chosen, value, write)
+    _scatter(frame, chosen, [value], write)
+
+
+def _as_update(frame: Frame, chosen: Expression, value: Val) -> tuple[list[Val], _Change] | None:
+    """The other operands of `a[key] = a[key] + x` and the like, and what it does to an element."""
+
+    def is_old(part: Val) -> bool:
+        return equivalence.is_same_value(frame.builder.region, part, chosen)
+
+    def others(part: Val) -> list[Val] | None:
+        """The largest parts that do not use the old element, or None if that is all of it."""
+        if is_old(part):
+            old.append(part)
+            return []
+        if not isinstance(part, Expression) or any(leaves(part.function)):
+            return None
+        found = [(x, others(x)) for x in part.operands]
+        if all(inner is None for _, inner in found):
+            return None
+        return [other for x, inner in found for other in ([x] if inner is None else inner)]
+
+    def update(place: Place, *items: Val) -> None:
+        def compute(part: Val) -> Val:
+            if id(part) in given:
+                return given[id(part)]
+            assert isinstance(part, Expression)
+            result = calls.call(frame, part.function, [*map(compute, part.operands)])
+            return lazy.as_element(frame, result, part.element)
+
+        given = dict(zip(map(id, operands or ()), items, strict=True))
+        given |= dict.fromkeys(map(id, old), elements.read(frame, place))
+        elements.write(frame, place, lazy.as_element(frame, compute(value), place.element))
+
+    old: list[Val] = []
+    operands = others(value)
+    return None if operands is None else (operands, update)
 
 
 def _update_in_place(
-    frame: Frame, operator: str, chosen: Expression, value: Val, *, repeats: bool
+    frame: Frame, key: Val, chosen: Expression, values: list[Val], update: _Change
 ) -> None:
     """Update each element where it is, so that other threads may share it.
 
     As in NumPy, an index that comes twice is updated once, by its last operand.
     """
     view, where = _view_of(chosen), EVERYWHERE
-    if repeats:
+    if any(isinstance(k, Shaped) and not _is_mask(k) for k in _operands(frame, key)):
         indices = [number(0) if isinstance(x, Positions) else x for x in chosen.operands]
         flat = lazy.elementwise(frame, bound("position", _flat_position, view), indices)
         where = calls.call_library(frame, "arrays.repeats", "last_occurrences", flat)
-
-    def update(place: Place, item: Val) -> None:
-        ufuncs.update(frame, operator, Array(place.parts, place.tag), item)
-
-    _scatter(frame, chosen, value, update, where)
+    _scatter(frame, chosen, values, update, where)
 
 
 def _flat_position(frame: Frame, array: Shaped, *items: Val) -> Val:
@@ -220,7 +265,7 @@ def update_each(frame: Frame, ufunc: Static, array: Array, key: Val, operand: Va
         elements.write(frame, place, lazy.as_element(frame, result, array.element))
 
     value = NONE if operand is None else literals.operand(frame, operand)
-    _scatter(frame, gather(frame, array, Tuple(keys)), value, update)
+    _scatter(frame, gather(frame, array, Tuple(keys)), [value], update)
 
 
 def _view_of(chosen: Expression) -> Array:
@@ -231,22 +276,24 @@ def _view_of(chosen: Expression) -> Array:
 def _scatter(
     frame: Frame,
     chosen: Expression,
-    value: Val,
-    change: Callable[[Place, Val], None],
+    values: list[Val],
+    change: _Change,
     where: Val = EVERYWHERE,
 ) -> None:
-    """Change the elements that `gather` chose, in order, each by its item of `value`."""
-    if isinstance(value, Shaped):
-        broadcasting.require(frame, value.shape, chosen.shape, _MISFIT)
+    """Change the elements that `gather` chose, in order, each by its items of `values`."""
+    for value in values:
+        if isinstance(value, Shaped):
+            broadcasting.require(frame, value.shape, chosen.shape, _MISFIT)
     view = _view_of(chosen)
 
     def scatter(*sources: Val) -> None:
         def write(index: list[Value]) -> None:
-            item, *at = (lazy.item(frame, source, index, chosen.shape) for source in sources)
+            every = [lazy.item(frame, source, index, chosen.shape) for source in sources]
+            items, at = every[: len(values)], every[len(values) :]
             place = lazy.place(frame, view, _checked(frame, view.shape, at))
             is_wanted = conv.truth(frame, lazy.item(frame, where, index, chosen.shape))
-            merging.branch(frame, is_wanted, lambda: change(place, item), lambda: None)
+            merging.branch(frame, is_wanted, lambda: change(place, *items), lambda: None)
 
         lazy.for_each(frame, chosen.shape, write)
 
-    assignment.guarded(frame, view, [value, *chosen.operands], scatter, in_step=False)
+    assignment.guarded(frame, view, [*values, *chosen.operands], scatter, in_step=False)
