@@ -96,7 +96,8 @@ def test_pythons_numbers_stay_weak_beside_a_row(device):
 def test_a_sum_of_vectors_or_rows_may_start_from_zero(device):
     def sums(a, count):
         vectors = sum(lw.vec3(row) for row in a[:count] if row[0] < 1)
-        return vectors + lw.vec3(0.0), sum(a), sum((row * 2 for row in a), 0.5)
+        started = sum((lw.vec3(row) for row in a[:count]), np.ones(3))
+        return vectors + lw.vec3(0.0), started, sum(a), sum((row * 2 for row in a), 0.5)
 
     agree(device, sums, floats(5, 4, 3), np.arange(5))
 

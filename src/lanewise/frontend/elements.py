@@ -42,7 +42,7 @@ from lanewise.frontend.values import (
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Value, i64
 from lanewise.language.scalars import scalar_name
-from lanewise.language.structs import field_hints, field_names
+from lanewise.language.structs import default_element, field_hints, field_names
 
 # A fixed buffer that is read as a value becomes this many scalars at most.
 MAX_BUFFER = 1024
@@ -201,6 +201,8 @@ def _fields(frame: Frame, target: Place, value: Val) -> tuple[Val, ...]:
         return (value,) * len(names)
     if isinstance(value, Struct) and value.tag.names == names:
         return value.parts
+    if isinstance(value, Shaped) and value.rank and cls and default_element(cls.obj):
+        return (*iteration.items(frame, allocation.copy(frame, value), len(names)),)
     positional = protocols.is_tuple(value) or (isinstance(value, Struct) and not value.tag.cls)
     if positional and isinstance(value, Composite) and len(value.parts) == len(names):
         return value.parts

@@ -24,7 +24,7 @@ from lanewise.frontend import (
     subscripts,
 )
 from lanewise.frontend import conversions as conv
-from lanewise.frontend.arrays import allocation
+from lanewise.frontend.arrays import allocation, either
 from lanewise.frontend.closures import Closure, ClosureTag
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.heap import lists, storage
@@ -59,6 +59,8 @@ def reference(frame: Frame, node: ast.expr) -> Val:
         raise frame.error(f"kernels do not support {what}", advice)
     result = frame.rules.evaluate(frame, node, handler)
     frame.spend(1, result.size)
+    if frame.unit.has_either:
+        either.check_use(frame, node, result)
     builder.location = outer
     return result
 
@@ -97,6 +99,8 @@ def optional(frame: Frame, node: ast.expr | None) -> Val:
 
 def condition(frame: Frame, node: ast.expr) -> Value:
     """Evaluate an expression's truth. Only that is wanted, so `x and y` needs no common type."""
+    if either.is_read(frame, node):
+        return either.reading(frame, [node], lambda: boolean(condition(frame, node))).ir
     if isinstance(node, ast.BoolOp):
         result = _and_or(frame, node, node.values, lambda n: boolean(condition(frame, n)))
         return conv.truth(frame, result)

@@ -442,15 +442,16 @@ def _each_in_step(
 
 
 def summed(frame: Frame, source: Val, start: Val, add: Callable[[Val, Val], Val]) -> Val:
-    """`sum(source, start)`. A loop carries a sum of arrays or vectors apart from a scalar start."""
+    """`sum(source, start)`. A loop carries the sum apart from a start of another form."""
     apart = f".sum{len(frame.loops)}.{frame.nesting}"
     depth = len(frame.loops) - len(frame.rounds)  # how many loops run at run time
 
     def step(scalar: Val, item: Val) -> Val:
         old = frame.variables.get(apart)
         has_parts = isinstance(item, Shaped) or vectors.is_componentwise(item)
+        changes_form = (has_parts and isinstance(scalar, Number)) or vectors.absorbs(item, scalar)
         is_carried = len(frame.loops) - len(frame.rounds) > depth
-        if old is None and not (has_parts and is_carried and isinstance(scalar, Number)):
+        if old is None and not (changes_form and is_carried):
             return add(scalar, item)
 
         def onto(base: Val) -> Val:
@@ -506,6 +507,8 @@ def fold(
 
     def step(item: Val) -> None:
         old, item = frame.variables.get(total), allocation.computed(frame, item)
+        if isinstance(old, Mismatch):
+            raise merging.mismatch_error(frame, "the result so far", old)
         if isinstance(old, MaybeSet):
             is_set, value = old.parts
             new = merging.branch(frame, is_set.ir, lambda: combined(value, item), lambda: item)

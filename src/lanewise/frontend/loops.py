@@ -254,7 +254,7 @@ def _widen(
     schemas = {}
     for name in names:
         column = [held.get(name) for held in sources if held is not optional or name in held]
-        if (schema := merging.unify(column, frame.rules)) is not None:
+        if (schema := merging.unify_variable(frame, name, column)) is not None:
             schemas[name] = schema if isinstance(schema, Mismatch) else merging.loosen(schema)
     return schemas
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, NoReturn, TypeVar, cast
 
 from lanewise.frontend import containers, conversions, kinds, references, times
-from lanewise.frontend.arrays import literals
+from lanewise.frontend.arrays import either, literals
 from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.heap import alignment
 from lanewise.frontend.rules import PYTHON, Rules
@@ -79,20 +79,33 @@ def _as_int(value: Val) -> Val:
     return value.parts[0] if isinstance(value, Member) and issubclass(value.tag.obj, int) else value
 
 
-def unify(values: Sequence[Val | None], rules: Rules = PYTHON) -> Val | None:
+def unify_variable(frame: Frame, name: str, values: Sequence[Val | None]) -> Val | None:
+    """As `unify`, but a variable or a result of the program's own may become an `Either`."""
+    schema = unify(values, frame.rules)
+    if isinstance(schema, Mismatch) and (name == RESULT or name.lstrip("^").isidentifier()):
+        mixed = unify(values, frame.rules, mixing=True)
+        if not isinstance(mixed, Mismatch):
+            frame.unit.has_either = True
+            return mixed
+    return schema
+
+
+def unify(values: Sequence[Val | None], rules: Rules = PYTHON, mixing: bool = False) -> Val | None:
     """Find a schema that can hold any of the values. None stands for a variable that is not set."""
     values = [value for value in values if value is not ABSENT]
     present = [v.parts[1] if isinstance(v, MaybeSet) else v for v in values if v is not None]
     if not present:
         return None
-    schema = _unify(present, rules)
+    schema = _unify(present, rules, mixing)
     is_set = all(v is not None and not isinstance(v, MaybeSet) for v in values)
     if is_set or isinstance(schema, Mismatch):
         return schema
     return MaybeSet([Number(Var(kinds.BOOL.type), kinds.BOOL), schema])
 
 
-def _unify(values: Sequence[Val], rules: Rules) -> Val:
+def _unify(values: Sequence[Val], rules: Rules, mixing: bool = False) -> Val:
+    if mixing:
+        values = either.alike([value for value in values if value is not ABSENT])
     first = values[0]
     if mismatch := next((value for value in values if isinstance(value, Mismatch)), None):
         return mismatch
@@ -110,7 +123,8 @@ def _unify(values: Sequence[Val], rules: Rules) -> Val:
         return _unify_numbers(values, rules)  # type: ignore[arg-type]
     if not isinstance(first, Composite):
         return first
-    parts = [_unify(column, rules) for column in zip(*(v.parts for v in values), strict=True)]  # type: ignore[attr-defined]
+    columns = zip(*(v.parts for v in values), strict=True)  # type: ignore[attr-defined]
+    parts = [_unify(column, rules, mixing) for column in columns]
     if mismatch := next((part for part in parts if isinstance(part, Mismatch)), None):
         return mismatch
     if isinstance(first, Complex) and parts[0].kind is not parts[1].kind:  # type: ignore[attr-defined]
@@ -162,6 +176,8 @@ def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
     elif isinstance(schema, Composite):
         if isinstance(schema, Complex):
             value = _as_complex(_as_int(value))
+        elif isinstance(schema, either.Either):
+            value = either.wrapped(value) or value
         elif isinstance(schema, Time):
             value = times.cast(frame, value, schema.tag)
         elif isinstance(schema, Array) and isinstance(value, Tuple):
@@ -246,7 +262,7 @@ class Join:
             if name in self.before and all(value is self.before[name] for value in column):
                 variables[name] = self.before[name]
             elif is_live(name, self.live):
-                if (schema := unify(column, frame.rules)) is not None:
+                if (schema := unify_variable(frame, name, column)) is not None:
                     schemas[name] = schema
         if isinstance(mismatch := schemas.get(RESULT), Mismatch):
             raise mismatch_error(frame, subject, mismatch)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from lanewise.frontend import (
@@ -21,7 +22,7 @@ from lanewise.frontend import (
     references,
     subscripts,
 )
-from lanewise.frontend.arrays import allocation, indexing, ufuncs
+from lanewise.frontend.arrays import allocation, either, indexing, ufuncs
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances
 from lanewise.frontend.heap import storage as list_storage
@@ -73,7 +74,8 @@ def function_body(frame: Frame) -> Val:
     """Translate the frame's function, and give its result."""
     body = frame.definition.node.body
     if isinstance(body, ast.expr):
-        return closures.seal(frame, expressions.evaluate(frame, body))
+        result = either.reading(frame, [body], partial(expressions.evaluate, frame, body))
+        return closures.seal(frame, result)
     last = body[-1]
     if not frame.definition.scope.returns_early:
         run(frame, body[:-1] if isinstance(last, ast.Return) else body)
@@ -87,7 +89,7 @@ def function_body(frame: Frame) -> Val:
 
 
 def _returned(frame: Frame, node: ast.expr | None) -> Val:
-    value = expressions.optional(frame, node)
+    value = either.reading(frame, [node], partial(expressions.optional, frame, node))
     if frame.caller is None and node and value != NONE and not frame.definition.semantics.library:
         frame.builder.location = frame.definition.locate(node)
         raise frame.error(
@@ -108,12 +110,25 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> None:
             frame.rules.unsupported(frame, node)
             what, advice = _UNSUPPORTED.get(type(node), ("this kind of statement", ""))
             raise frame.error(f"kernels do not support {what}", advice)
-        handler(frame, node)
+        if frame.unit.has_either:  # or else it would deepen Python's stack for nothing
+            either.reading(frame, _evaluated_first(node), partial(handler, frame, node))
+        else:
+            handler(frame, node)
+
+
+def _evaluated_first(node: ast.stmt) -> list[ast.AST]:
+    """List what a statement evaluates, apart from conditions and the statements inside it."""
+    match node:
+        case ast.For(iter=source) | ast.Match(subject=source):
+            return [source]
+    return [] if isinstance(node, ast.If | ast.While | ast.FunctionDef) else [node]
 
 
 def assign(frame: Frame, target: ast.expr, value: Val) -> None:
     if isinstance(target, ast.Name):
         frame.bind(target.id, value)
+    elif either.is_in(frame, value):
+        either.each_form(frame, value, partial(assign, frame, target))
     elif isinstance(target, ast.Tuple | ast.List):
         _unpack(frame, target.elts, value)
     else:
@@ -295,7 +310,7 @@ def _expression(frame: Frame, node: ast.Expr) -> None:
         expressions.evaluate(frame, node.value)
 
 
-_HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], object]] = {
+_HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], None]] = {
     ast.Expr: _expression,
     ast.Pass: lambda frame, node: None,
     ast.Nonlocal: _nonlocal,

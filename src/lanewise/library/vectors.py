@@ -126,7 +126,7 @@ class vec2(Vector[Element], Generic[Element]):
 
     def __getitem__(self, index: SupportsIndex) -> Element:
         if _is_advanced(index):
-            return np.asarray(self)[index]  # type: ignore[return-value]
+            return np.asarray(self)[index]  # type: ignore[no-any-return]
         return (self.x, self.y)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
@@ -192,7 +192,7 @@ class vec3(Vector[Element], Generic[Element]):
 
     def __getitem__(self, index: SupportsIndex) -> Element:
         if _is_advanced(index):
-            return np.asarray(self)[index]  # type: ignore[return-value]
+            return np.asarray(self)[index]  # type: ignore[no-any-return]
         return (self.x, self.y, self.z)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:
@@ -262,7 +262,7 @@ class vec4(Vector[Element], Generic[Element]):
 
     def __getitem__(self, index: SupportsIndex) -> Element:
         if _is_advanced(index):
-            return np.asarray(self)[index]  # type: ignore[return-value]
+            return np.asarray(self)[index]  # type: ignore[no-any-return]
         return (self.x, self.y, self.z, self.w)[index]
 
     def _map(self, f: Callable[[Any], Any]) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.frontend import calls, protocols
 from lanewise.frontend.context import Frame
-from lanewise.frontend.values import Static, Struct, Val, is_static
+from lanewise.frontend.values import Shaped, Static, Struct, Val, is_static
 from lanewise.language.structs import default_element
 
 
@@ -15,6 +15,13 @@ def is_componentwise(value: Val) -> TypeGuard[Struct]:
     """Whether a value is a vector or a matrix."""
     cls = value.tag.cls if isinstance(value, Struct) else None
     return cls is not None and default_element(cls.obj) is not None
+
+
+def absorbs(value: Val, other: Val) -> bool:
+    """Whether a value is a vector or a matrix, and stays one when this array is added to it."""
+    if not (is_componentwise(value) and isinstance(other, Shaped)):
+        return False
+    return other.rank == (2 if isinstance(value.parts[0], Struct) else 1)
 
 
 def takes_arrays(value: Val) -> bool:

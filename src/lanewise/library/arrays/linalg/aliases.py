@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from lanewise.language.semantics import ARRAYS as __lw_semantics__
+from lanewise.library.arrays import products
 from lanewise.library.arrays.primitives import as_array
 
 
 def matmul(x1: Any, x2: Any, /) -> Any:
-    return np.matmul(as_array(x1), as_array(x2))
+    return products.matmul(x1, x2)
 
 
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
-    return np.vecdot(as_array(x1), as_array(x2), axis=axis)
+    return products.vecdot(x1, x2, axis=axis)
 
 
 def outer(x1: Any, x2: Any, /) -> Any:
