@@ -14,6 +14,7 @@ PATHS = [
         "analysis/test_addresses.py",
         "analysis/test_analysis.py",
         "analysis/test_uses.py",
+        "arrays/test_expressions.py",
         "bundles/test_format.py",
         "capture",
         "compiler/test_remarks.py",
