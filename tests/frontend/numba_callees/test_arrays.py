@@ -115,12 +115,12 @@ def test_other_functions_have_numbas_types_and_order():
 
 @numba.njit
 def orders(keys):
-    return np.argsort(keys), np.argpartition(keys, 20)
+    return np.argsort(keys), np.argpartition(keys, 20), np.partition(keys[:0], 0)
 
 
 @pytest.mark.needs("cpu")
 def test_equal_keys_come_in_numbas_order():
-    keys = integers(9, 90).astype(float)
+    keys = integers(60, 90).astype(float)
     agree("cpu", orders, np.where(keys == 3, np.nan, keys))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend.numba_callees import overloads, quicksort
+from lanewise.frontend.numba_callees import overloads, powers, quicksort
 from lanewise.language.semantics import ARRAYS_IN_BOUNDS as __lw_semantics__
 from lanewise.library.arrays.axes import each_line, reduced
 from lanewise.library.arrays.dtypes import given_or, is_kind, reduction_type
@@ -119,21 +119,19 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
 
 
 def _ten_to(digits: Any) -> Any:
-    power = np.float64(1)
-    for _ in range(min(digits, 400)):
-        power *= 10
-    return power
+    return powers.power(np.float64(1), np.float64(10), max(digits, 0))
 
 
 def rounded(x: Any, digits: Any) -> Any:
-    """Round a real number to some decimals, by scaling it as a double."""
-    if digits < 0:
-        scale = _ten_to(-digits)
-        return np.rint(x / scale) * scale if np.isfinite(x) else np.float64(x)
-    first = _ten_to(digits - _EXACT_DIGITS if digits > _EXACT_DIGITS else digits)
-    second = np.float64(10.0**_EXACT_DIGITS if digits > _EXACT_DIGITS else 1)
-    scaled = x * first * second
-    return np.rint(scaled) / second / first if np.isfinite(scaled) else np.float64(x)
+    """Round a real number to some decimals, by scaling it as a double.
+
+    Each factor is 1 unless `digits` calls for it. A number that cannot be scaled is kept.
+    """
+    digits = int(digits)
+    coarse, fine = _ten_to(-digits), _ten_to(min(digits, _EXACT_DIGITS))
+    finer = _ten_to(digits - _EXACT_DIGITS)
+    scaled = x / coarse * finer * fine
+    return np.rint(scaled) / fine / finer * coarse if np.isfinite(scaled) else np.float64(x)
 
 
 def round_(a: Any, decimals: Any = 0) -> Any:
@@ -181,9 +179,9 @@ def argsort(a: Any, *, kind: Any = "quicksort") -> Any:
 def _partitioned(a: Any, kth: Any) -> tuple[Any, Any]:
     keys, given = in_memory(np.copy(a)), np.atleast_1d(kth)
     size = keys.shape[-1]
-    if np.any(np.abs(given) >= size):
+    if keys.size and np.any(np.abs(given) >= size):
         raise ValueError("kth out of bounds")
-    places, order = in_memory(np.unique(given % size)), allocate(keys.shape, np.int64)
+    places, order = in_memory(np.unique(given % max(size, 1))), allocate(keys.shape, np.int64)
     order[...] = np.arange(size)
     each_line(lambda line, at: quicksort.select(line, at, places), keys.ndim - 1, keys, order)
     return keys, order

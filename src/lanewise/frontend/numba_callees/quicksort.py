@@ -14,8 +14,6 @@ from lanewise.library.arrays.primitives import allocate
 
 # A range of up to this many keys is sorted by insertion.
 _SHORT = 15
-# The longer part of a range waits, so no more can wait than an extent has bits.
-_WAITING = 48
 
 
 def _exchange(keys: Any, order: Any, i: int, j: int) -> None:
@@ -24,24 +22,27 @@ def _exchange(keys: Any, order: Any, i: int, j: int) -> None:
 
 
 def _split(keys: Any, order: Any, first: int, last: int) -> int:
-    """Partition a range about the median of its ends and its middle, and give the pivot's place."""
+    """Partition a range about the median of its ends and its middle, and give the pivot's place.
+
+    Each round narrows the unread keys from both ends, so that lanes have just one loop to share.
+    """
     middle = (first + last) // 2
     for turn in range(3):
         left, right = (middle, last) if turn == 1 else (first, middle)
         if sorts_before(keys[right], keys[left]):
             _exchange(keys, order, left, right)
     _exchange(keys, order, middle, last)
-    pivot, up, down = keys[last], first, last - 1
-    while True:
-        while up < last and sorts_before(keys[up], pivot):
-            up += 1
-        while down >= first and sorts_before(pivot, keys[down]):
-            down -= 1
-        if up >= down:
-            _exchange(keys, order, up, last)
-            return up
-        _exchange(keys, order, up, down)
-        up, down = up + 1, down - 1
+    pivot, front, back = keys[last], first, last - 1
+    while front < back:
+        front_stays, back_stays = sorts_before(keys[front], pivot), sorts_before(pivot, keys[back])
+        if front_stays or back_stays:
+            front, back = front + int(front_stays), back - int(back_stays)
+        else:
+            _exchange(keys, order, front, back)
+            front, back = front + 1, back - 1
+    place = front + int(front == back and sorts_before(keys[front], pivot))
+    _exchange(keys, order, place, last)
+    return place
 
 
 def _insert_each(keys: Any, order: Any) -> None:
@@ -55,26 +56,23 @@ def _insert_each(keys: Any, order: Any) -> None:
 
 def sort(keys: Any, order: Any) -> None:
     """Split until every range is short. A pass of insertion then keeps each key in its range."""
-    waiting, count = allocate((_WAITING, 2), np.int64), 0
-    first, last = 0, len(keys) - 1
-    while last - first >= _SHORT or count:
-        if last - first < _SHORT:
-            count -= 1
-            first, last = int(waiting[count, 0]), int(waiting[count, 1])
-            continue
-        at = _split(keys, order, first, last)
-        is_upper_longer = last - at > at - first
-        waiting[count, 0] = at + 1 if is_upper_longer else first
-        waiting[count, 1] = last if is_upper_longer else at - 1
-        first, last = (first, at - 1) if is_upper_longer else (at + 1, last)
-        count += 1
+    size = len(keys)
+    ends = allocate(size + 1, np.int64)  # by the start of each range that waits, its end
+    ends[0], start = size, 0
+    while start < size:
+        end = int(ends[start])
+        if end - start <= _SHORT:
+            start = end + 1  # past the pivot
+        else:
+            place = _split(keys, order, start, end - 1)
+            ends[start], ends[place + 1] = place, end
     _insert_each(keys, order)
 
 
 def select(keys: Any, order: Any, places: Any) -> None:
     """Bring the right key to each of some places, which rise."""
     start = 0
-    for place in places:
+    for place in places if len(keys) else places[:0]:
         first, last, at = start, len(keys) - 1, -1
         while at != place:
             at = _split(keys, order, first, last)
