@@ -98,10 +98,16 @@ def _implementation(function: Any, types: str) -> Any:
     return next(filter(inspect.isfunction, found), False)
 
 
+def _codes(code: Any) -> Iterator[Any]:
+    yield code
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _codes(inner)
+
+
 def _statements(dispatcher: Any) -> Iterator[tuple[Any, Any, Any]]:
     """List each assignment that Numba has compiled, with its value and the variables' types."""
-    code = dispatcher.py_func.__code__
-    lines = {(code.co_filename, line) for *_, line in code.co_lines()}  # the rest was inlined
+    codes = _codes(dispatcher.py_func.__code__)  # any other line is from a callee that was inlined
+    lines = {(code.co_filename, line) for code in codes for *_, line in code.co_lines()}
     for overload in dispatcher.overloads.values():
         typed = overload.type_annotation  # only text, if it came from Numba's cache
         for statement in _assignments(getattr(typed, "blocks", {}).values()):
@@ -122,8 +128,12 @@ def _is_captured(read: Any) -> bool:
 
 
 def _captured(dispatcher: Any) -> dict[str, Any]:
-    found = inspect.getclosurevars(dispatcher.py_func)
-    return {**found.builtins, **found.globals, **found.nonlocals}
+    """What a function reads by name, in its lambdas and comprehensions too."""
+    function = dispatcher.py_func
+    names = {name for code in _codes(function.__code__) for name in code.co_names}
+    spaces = function.__builtins__, function.__globals__
+    found = {name: space[name] for space in spaces for name in names if name in space}
+    return found | dict(inspect.getclosurevars(function).nonlocals)
 
 
 def _rebound(dispatcher: Any) -> str:

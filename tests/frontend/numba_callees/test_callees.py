@@ -109,6 +109,20 @@ def test_a_global_number_keeps_the_value_that_numba_compiled_in():
     assert kernel.check() != frozen
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@numba.vectorize(['i8(i8)'])\ndef f(a): return a + K",
+        "@numba.njit\ndef f(a):\n    def g(b):\n        return b + K\n    return g(a)",
+    ],
+)
+def test_so_does_one_in_a_ufunc_or_a_nested_function(text):
+    kernel = Expressions(f"import numba\nK = 1\n{text}", "f(n)")
+    frozen = kernel.check()
+    kernel.module.K = 2
+    assert kernel.check() == frozen
+
+
 def test_a_global_array_that_is_rebound_is_refused():
     kernel = Expressions("import numba\nA = np.ones(4)\nf = numba.njit(lambda a: A[a])", "f(n)")
     kernel.check()

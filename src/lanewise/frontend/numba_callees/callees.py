@@ -114,14 +114,15 @@ def declared_function(frame: Frame, dispatcher: Static, **options: Any) -> Forei
     """Find the Python function inside a dispatcher, and the rules that its decorator gives it."""
     function = attribute(frame, dispatcher, "py_func")
     declared = json.loads(captures.ask(frame, "numba declaration", dispatcher))
+    name = function.obj.__name__
     if declared["objects"]:
-        name = function.obj.__name__
         advice = f"Remove forceobj, or call {name}.py_func."
         raise frame.error(f"{name} {_OBJECT_MODE}", advice)
     if declared["error_model"]:
         options.setdefault("raises", declared["error_model"] == "python")
     if declared["reciprocals"] is not None:
         options["reciprocals"] = declared["reciprocals"]
+    options["frozen"] = _frozen(frame, dispatcher, name)
     options |= {"parallel": declared["parallel"], "declared": json.dumps(declared["locals"])}
     return Foreign(function, dataclasses.replace(inherited(frame), **options))
 
@@ -130,10 +131,12 @@ def _frozen(frame: Frame, dispatcher: Static, name: str) -> str:
     """Find the numbers that Numba has kept, and refuse anything else that has changed since."""
     frozen: str = captures.ask(frame, "numba frozen", dispatcher)
     lost = [variable for variable, spelt in json.loads(frozen).items() if spelt is None]
+    can_recompile = hasattr(type(dispatcher.obj), "recompile")  # a ufunc's cannot
+    remedy = f"Call {name}.recompile()" if can_recompile else f"Define {name} again"
     for variable in filter(None, [*lost, captures.ask(frame, "numba rebound", dispatcher)]):
         raise frame.error(
             f"in {name}, Numba keeps the value that {variable} had when it compiled",
-            f"Call {name}.recompile() for it to see the new one.",
+            f"{remedy} for it to see the new one.",
         )
     # Nothing else would show that Numba has compiled it again.
     return frozen if frozen == "{}" else captures.ask(frame, "numba still frozen", dispatcher)
@@ -142,8 +145,7 @@ def _frozen(frame: Frame, dispatcher: Static, name: str) -> str:
 def _call_dispatcher(
     frame: Frame, dispatcher: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
 ) -> Val:
-    name = dispatcher.obj.py_func.__name__
-    function = declared_function(frame, dispatcher, frozen=_frozen(frame, dispatcher, name))
+    function = declared_function(frame, dispatcher)
     signatures = (
         None if is_set(frame, dispatcher, "_can_compile") else signatures_of(frame, dispatcher)
     )
