@@ -55,3 +55,14 @@ def test_a_set_of_floats_has_no_order():
     agree("cpu", counts, keys)
     with pytest.raises(lw.CompileError, match="items of a set"):
         launch("cpu", numba.njit(lambda a: [*set(a)]), keys)
+
+
+def test_a_set_keeps_the_largest_unsigned_integers():
+    @numba.njit
+    def largest(a):
+        seen = set()
+        for x in a:
+            seen.add(x)
+        return np.asarray(max(seen))
+
+    agree("cpu", largest, np.array([[5, 2**63 + 1]], np.uint64))

@@ -67,7 +67,11 @@ def functions(k, x):
     real = math.sqrt(x * x), math.sqrt(np.int8(k)), math.hypot(x, k), math.pow(x, 2), round(x, 2)
     whole = round(x), math.floor(x), divmod(np.uint8(k), np.uint8(2))[0], math.gcd(k, 6)
     mixed = min(x, 1), max(math.nan, x), max(x, math.nan), sum((x, x)), abs(np.int8(k)), float(x)
-    return (*real, *whole, *mixed, complex(x, x) * x / 3, isinstance(k, int), isinstance(x, float))
+    narrow = np.uint8(k + 9)
+    kept = np.float32(k).item() / x, len(range(narrow, narrow - np.uint8(3), -1))
+    scaled = round(x * 1e-24, 27), round(x * 1e5, -2)
+    others = *real, *whole, *mixed, *kept, *scaled
+    return (*others, complex(x, x) * x / 3, isinstance(k, int), isinstance(x, float))
 
 
 @numba.njit

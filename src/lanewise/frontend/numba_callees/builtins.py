@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import attributes, calls, expressions, iteration, kinds, protocols
+from lanewise.frontend import attributes, calls, expressions, iteration, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame
@@ -61,6 +61,8 @@ def attribute(frame: Frame, node: ast.Attribute) -> Val:
     """Read an attribute, which may be a method of arrays that Numba has its own version of."""
     owner = expressions.reference(frame, node.value)
     found = attributes.attribute(frame, owner, node.attr)
+    if node.attr == "item" and (given := ufuncs.element_dtypes([owner])):
+        return registry.bound("item", _item, Tuple([found, Static(given[0])]))
     if (
         node.attr in functions.METHODS
         and isinstance(owner, Shaped)
@@ -68,6 +70,12 @@ def attribute(frame: Frame, node: ast.Attribute) -> Val:
     ):
         return registry.bound(node.attr, _method, Tuple([Static(node.attr), owner, found]))
     return found
+
+
+def _item(frame: Frame, method: Tuple, /, *args: Val) -> Val:
+    """`x.item()`, which keeps its type where NumPy's gives one of Python's numbers."""
+    numpys, dtype = method.parts
+    return scalars.cast(frame, calls.call(frame, numpys, args), dtype.obj)
 
 
 def _method(frame: Frame, named: Tuple, /, *args: Val, **kwargs: Val) -> Val:
@@ -207,7 +215,7 @@ def _range(frame: Frame, function: Any, *args: Val) -> Val | None:
         return None
     case = scalars.choose(frame, "range", overloads.RANGE[len(args)], args)
     typed = [conv.as_number(frame, bound) for bound in scalars.cast_all(frame, args, case)]
-    made = calls.call(frame, Static(function), [conv.stored(frame, x, kinds.I64) for x in typed])
+    made = calls.call(frame, Static(function), [scalars.cast(frame, x, I64) for x in typed])
     assert isinstance(made, Range)
     return Range(made.parts, typed[0].kind)
 

@@ -128,6 +128,8 @@ class Set:
 
     def add(self, item: Any) -> None:
         key = self._key(item)
+        if isinstance(item, np.uint64) and not isinstance(key, np.uint64):
+            raise TypeError("this set holds only signed integers")
         found, at = _slot(self.keys, self.states, key)
         if not found:
             self.keys[at], self.states[at] = key, _USED
