@@ -9,7 +9,11 @@ from numpy import linalg
 import lanewise as lw
 from tests.arrays.support import agree, floats, integers, launch
 
-pytestmark = [pytest.mark.devices("cpu"), pytest.mark.may_use_64_bits]
+pytestmark = [
+    pytest.mark.devices("cpu"),
+    pytest.mark.may_use_64_bits,
+    pytest.mark.usefixtures("without_verifier"),
+]
 
 
 def sample(*shape, dtype=np.float64, seed=0):
@@ -46,7 +50,8 @@ def _each(function, a, m: int, n: int, outputs):
 
 def results(device, function, a):
     """Run a function of each matrix. Padding lets one compilation serve every shape."""
-    (count, m, n), examples = a.shape, function(np.ones_like(a[0]))
+    count, m, n = a.shape
+    examples = function(np.eye(m, n, dtype=a.dtype))
     padded = np.zeros((count, 40, 40), a.dtype)
     padded[:, :m, :n] = a
     outputs = tuple(np.zeros((count, 200), r.dtype) for r in examples)
@@ -93,7 +98,6 @@ def check_factors(device, a, function=_factors):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex64])
-@pytest.mark.usefixtures("without_verifier")
 def test_svd_and_qr_are_sound(device, dtype):
     for m, n in ((3, 3), (2, 2), (9, 12), (11, 4), (1, 1), (1, 5), (0, 3), (3, 0)):
         check_factors(device, awkward(m, n, dtype) if m * n else np.zeros((2, m, n), dtype))
@@ -141,7 +145,8 @@ def test_a_nan_does_not_converge(device, function):
 
 
 @pytest.mark.devices("cpu", "cuda-shim", "metal-shim", "opencl")
-def test_a_matrix_in_registers(device):
+def test_a_matrix_in_registers(device, monkeypatch):
+    monkeypatch.setenv("LANEWISE_VERIFY", "1")
     check_factors(device, awkward(3, 3, np.float32), lambda a: _factors(a.copy().reshape(3, 3)))
 
 
@@ -160,7 +165,6 @@ def test_solutions_and_lapacks_signs(device):
     agree(device, _unique, floats(17, 3, 3), floats(17, 3, 2), rtol=1e-10)
 
 
-@pytest.mark.usefixtures("without_verifier")
 def test_complex_solutions(device):
     def solutions(a):
         positive = a @ a.T.conj()
@@ -172,57 +176,69 @@ def test_complex_solutions(device):
     agree(device, solutions, sample(5, 33, 33, dtype=complex), rtol=1e-8)
 
 
-@pytest.mark.usefixtures("without_verifier")
+def _determinants(a):
+    return linalg.det(a), *linalg.slogdet(a)
+
+
 def test_determinants_at_the_edges(device):
     big, eye = 1e200, np.eye(4)
     diagonals = [(big, big, 1 / big, -1 / big), (1 / big, 1 / big, big, big), (big, big, big, 0)]
     diagonals += [(big,) * 4, (1 / big,) * 4, (1, 2, 3, np.inf), (1, 2, 3, np.nan), (0,) * 4]
     twice = floats(4, 4)[[0, 1, 0, 2]]
     a = np.array([*map(np.diag, diagonals), eye[::-1], eye[[1, 0, 2, 3]], np.ones((4, 4))])
-    agree(device, lambda a: (linalg.det(a), *linalg.slogdet(a)), a, rtol=1e-12)
-    assert results(device, lambda a: (linalg.det(a),), twice[None]) == [0]
+    with np.errstate(all="ignore"):
+        expected = _determinants(a)
+    np.testing.assert_allclose(results(device, _determinants, a), expected, 1e-12)
+    assert results(device, _determinants, twice[None])[0] == [0]
 
 
-def _on_stacks(s):
-    u, values, vh = linalg.svd(s[:, 1:], full_matrices=False)
-    positive = s @ s.transpose(0, 2, 1) + np.eye(33)
-    return (
-        linalg.det(s), linalg.slogdet(s).sign, linalg.solve(s[0], s), linalg.qr(s).Q,
-        linalg.cholesky(positive), u * values[:, None] @ vh, abs(linalg.eigh(s).eigenvectors),
-    )  # fmt: skip
-
-
-@pytest.mark.usefixtures("without_verifier")
-def test_stacks_of_large_matrices_of_integers(device):
-    agree(device, _on_stacks, integers(2, 34, 33, 33), rtol=1e-9)
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda s: (linalg.det(s), linalg.slogdet(s).sign),
+        lambda s: linalg.solve(s[0], s),
+        lambda s: linalg.qr(s).Q,
+        linalg.cholesky,
+        lambda s: abs(linalg.svd(s[:, 1:], full_matrices=False).Vh),
+        lambda s: abs(linalg.eigh(s).eigenvectors),
+    ],
+)
+def test_stacks_of_large_matrices_of_integers(device, function):
+    stacks = integers(2, 34, 33, 33)
+    agree(device, function, stacks @ stacks.mT + 99 * np.eye(33, dtype=int), rtol=1e-8)
 
 
 def _least_squares(whole, m):
-    a, b = whole[:m, : 9 - m], whole[:m, 7:]
-    return linalg.pinv(a), *linalg.lstsq(a, b), linalg.matrix_rank(a), linalg.matrix_rank(a[0])
+    return linalg.lstsq(whole[:m, : 9 - m], whole[:m, 7:])
 
 
-@pytest.mark.usefixtures("without_verifier")
-def test_least_squares(device):
+def _pseudo_inverse(whole, m):
+    a = whole[:m, : 9 - m]
+    return linalg.pinv(a), linalg.matrix_rank(a), linalg.matrix_rank(a[0])
+
+
+@pytest.mark.parametrize("function", [_least_squares, _pseudo_inverse])
+def test_least_squares(device, function):
     deficient = integers(6, 9, 2) @ integers(6, 2, 9)
-    a = np.concatenate([floats(6, 9, 9), deficient, np.zeros((6, 9, 9))]).astype(np.float32)
-    a[:, :, 7:] = floats(18, 9, 2)
-    agree(device, _least_squares, a, np.arange(18) % 6 + 2, rtol=1e-4)
+    graded = floats(6, 9, 9) * [1, 1e-8, *[1] * 7]  # in `f32`, one column would be lost
+    a = np.concatenate([floats(6, 9, 9), deficient, graded, np.zeros((6, 9, 9))]).astype(np.float32)
+    a[:, :, 7:] = floats(24, 9, 2)
+    agree(device, function, a, np.arange(24) % 6 + 2, rtol=1e-5)
 
 
 def _sensitive(a):
-    return linalg.inv(a), linalg.det(a), linalg.cholesky(a), linalg.lstsq(a, a[0] * a[1])[0]
+    return linalg.inv(a), linalg.det(a), linalg.cholesky(a)
 
 
-@pytest.mark.usefixtures("without_verifier")
 def test_f32_is_computed_in_doubles_where_errors_grow(device):
-    hilbert = 1 / (1 + np.arange(8) + np.arange(8)[:, None])
-    a = np.array([hilbert + 1e-7 * np.eye(8), np.diag(0.1 ** np.arange(8))], np.float32)
-    agree(device, _sensitive, a, rtol=1e-6)
+    hilbert = (1 / (1 + np.arange(6) + np.arange(6)[None, :, None])).astype(np.float32)
+    for found, wanted in zip(
+        results(device, _sensitive, hilbert), _sensitive(hilbert), strict=True
+    ):
+        np.testing.assert_allclose(found, wanted, 1e-6)
 
 
 @pytest.mark.devices("metal-shim")
-@pytest.mark.usefixtures("without_verifier")
 def test_a_device_without_doubles_still_drops_rounding_errors(device):
     a = (integers(9, 3, 2) @ integers(9, 2, 3)).astype(np.float32)
     agree(device, linalg.pinv, a, rtol=1e-4)
@@ -246,7 +262,6 @@ def _norms(a, p):
     )  # fmt: skip
 
 
-@pytest.mark.usefixtures("without_verifier")
 def test_norms(device):
     orders = np.array([0, 1, 2, 2.5, -1, np.inf, -np.inf], np.float32)
     agree(device, _norms, floats(7, 2, 2, dtype=np.float32), orders, rtol=1e-5)

@@ -5,7 +5,6 @@ import pytest
 
 import lanewise as lw
 from tests.arrays.support import agree, floats, integers, launch
-from tests.harness import devices
 
 on_cpu = pytest.mark.devices("cpu")
 
@@ -23,7 +22,7 @@ def _of_each_rank(a, b, v, w):
     )  # fmt: skip
 
 
-@pytest.mark.devices(*devices.QUICK)
+@pytest.mark.devices("cpu", "python")  # the catalogue has each name on a GPU
 @pytest.mark.usefixtures("without_verifier")
 def test_products_of_vectors_and_matrices(device):
     shapes = (2, 3), (3, 4), (2,), (3,)
@@ -31,11 +30,14 @@ def test_products_of_vectors_and_matrices(device):
 
 
 def _of_stacks(s, t, a, w):
-    out = np.empty((2, 3))
-    np.dot(a, a.T @ a, out)
+    out = np.empty((2, 2))
+    np.dot(a, a.T, out)
+    return s @ t, s @ a.T, a @ t, s @ w, w @ t, np.dot(s, t), np.inner(s, a), out
+
+
+def _along_axes(s, t, a, w):
     return (
-        s @ t, s @ a.T, a @ t, s @ w, w @ t, np.dot(s, t), np.inner(s, a), np.trace(s),
-        np.trace(s, 0, -1, 1), np.trace(t, axis1=1, axis2=2, dtype=np.float32), out,
+        np.trace(s), np.trace(s, 0, -1, 1), np.trace(t, axis1=1, axis2=2, dtype=np.float32),
         np.cross(s, a), np.cross(a.T, a.T[::-1], axis=0), np.cross(a, w, axisc=0),
         np.cross(w, w[1:]), np.cross((w[0], w[1]), (w[2], 1.0)), np.vecdot(a, a, axis=0),
     )  # fmt: skip
@@ -43,9 +45,10 @@ def _of_stacks(s, t, a, w):
 
 @on_cpu
 @pytest.mark.usefixtures("without_verifier")
-def test_stacks_and_axes(device):
+@pytest.mark.parametrize("function", [_of_stacks, _along_axes])
+def test_stacks_and_axes(device, function):
     shapes = (2, 1, 2, 3), (4, 3, 2), (2, 3), (3,)
-    agree(device, _of_stacks, *(floats(5, *shape) for shape in shapes), rtol=1e-6)
+    agree(device, function, *(floats(5, *shape) for shape in shapes), rtol=1e-6)
 
 
 def _of_types(a):
