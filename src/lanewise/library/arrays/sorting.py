@@ -1,7 +1,8 @@
-"""Sorting. Rows go through a sorting network, and those too long for that through a heapsort.
+"""Sorting, by a sorting network.
 
 A network compares the same positions whatever the data, so the lanes of a vector stay together and
-need no gathers. Neither sort is stable by itself: where that shows, positions break the ties.
+need no gathers. That makes it quicker than a heapsort even for one row of a million items, though
+it makes n log² n / 4 comparisons. It is not stable: where that shows, positions break the ties.
 """
 
 from collections.abc import Callable
@@ -26,8 +27,6 @@ from lanewise.library.arrays.shapes import line_and_axis
 
 # The longest network that is written out, so that the row can stay in registers.
 _UNROLLED = 12
-# A network makes n log² n / 4 comparisons, and a heapsort 2 n log n, each of which costs more.
-_LONGEST_NETWORK = 8192
 
 
 def _network(count: int, compare: Callable[[int, int], Any]) -> None:
@@ -59,25 +58,11 @@ def _precedes(keys: Any, ranks: Any, i: int, j: int) -> Any:
     return sorts_before(x, y) | ((ranks[i] < ranks[j]) & ~sorts_before(y, x))
 
 
-def _swap(keys: Any, ranks: Any, i: int, j: int, wanted: Any = True) -> None:
+def _swap(keys: Any, ranks: Any, i: int, j: int, wanted: Any) -> None:
     x, y = keys[i], keys[j]
     keys[i], keys[j] = (y, x) if wanted else (x, y)
     if ranks is not None:
         _swap(ranks, None, i, j, wanted)
-
-
-def _heapsort(keys: Any, ranks: Any) -> None:
-    count = len(keys)
-    for step in range(count + (count >> 1) - 1, 0, -1):  # first build the heap, then empty it
-        parent, end = max(step - count, 0), min(step, count)
-        if step < count:
-            _swap(keys, ranks, 0, end)
-        while (child := 2 * parent + 1) < end:
-            child += _precedes(keys, ranks, child, min(child + 1, end - 1))
-            if not _precedes(keys, ranks, parent, child):
-                break
-            _swap(keys, ranks, parent, child)
-            parent = child
 
 
 def sort_line(keys: Any, ranks: Any = None) -> None:
@@ -89,10 +74,8 @@ def sort_line(keys: Any, ranks: Any = None) -> None:
     if is_constant(len(keys)) and len(keys) <= _UNROLLED:
         for low, high in _pairs(len(keys)):
             order(low, high)
-    elif len(keys) <= _LONGEST_NETWORK:
-        _network(len(keys), order)
     else:
-        _heapsort(keys, ranks)
+        _network(len(keys), order)
 
 
 def sorted_with_ranks(a: Any, axis: int) -> tuple[Any, Any]:
