@@ -72,7 +72,7 @@ def _enter(frame: Frame, callee: Callee, args: Sequence[Val], kwargs: Mapping[st
         _note_dtype(frame, callee, args, kwargs)
     used_arrays = frame.unit.uses_arrays
     result = calls.call(frame, Static(callee.own), args, kwargs)
-    if callee.title.endswith((".reshape", ".ravel")):  # `settle_reshapes` knows if it may copy
+    if callee.title == "a.reshape":  # `settle_reshapes` knows if it may copy
         frame.unit.uses_arrays = used_arrays
     if out is None:
         return result

@@ -20,12 +20,14 @@ def reshape(frame: Frame, array: Shaped, extents: Sequence[Val], *, strided: boo
     shape = _resolve(frame, extents, views.size(frame, array.shape))
     if not isinstance(array, Array):
         return array if shape == array.shape else _copied(frame, array, shape)
+    if strided and shape == array.shape:
+        return array
     if strided and array.rank == 1:
         strides = views.packed_strides(frame, shape, 1)
         strides = [frame.emit(ops.MUL, pitch, array.strides[0]) for pitch in strides]
         return Array.of(array.pointer, shape, strides, array.tag)
     packed = views.is_packed(frame, array)
-    if not isinstance(packed, Const):
+    if not isinstance(packed, Const) and shape != array.shape:  # else a copy is what was asked for
         packed = frame.emit(ops.VIEWS_PACKED, packed, *array.shape, *array.strides)
 
     def otherwise() -> Array:
@@ -59,6 +61,11 @@ def _resolve(frame: Frame, extents: Sequence[Val], total: Value) -> list[Value]:
         raise frame.error("reshape can work out only one extent")
     if unknown and len(shape) == 1:
         return [total]
+    given = [*shape]
+    for extent in (n for n in shape if not isinstance(n, Const)):
+        message = "a new shape has the extent {}; only a -1 known at compile time is worked out"
+        is_natural = emit(ops.LE, i64(0), extent)
+        frame.check(is_natural, "ValueError", message, integer(extent), optional=False)
     valid: Value = TRUE
     for k in unknown:
         others = views.size(frame, shape[:k] + shape[k + 1 :])
@@ -72,7 +79,7 @@ def _resolve(frame: Frame, extents: Sequence[Val], total: Value) -> list[Value]:
         left = emit(ops.FLOORDIV, left, extent)
     valid = emit(ops.AND, valid, emit(ops.OR, emit(ops.EQ, left, _ONE), is_empty))
     message = f"cannot reshape array of size {{}} into shape ({', '.join(['{}'] * len(shape))})"
-    frame.check(valid, "ValueError", message, *map(integer, [total, *shape]), optional=False)
+    frame.check(valid, "ValueError", message, *map(integer, [total, *given]), optional=False)
     return shape
 
 
