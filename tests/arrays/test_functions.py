@@ -70,8 +70,97 @@ def test_a_reshape_is_a_view_where_numpys_is(device):
     agree(device, _store_through_reshapes, floats(3, 2, 3, 4))
 
 
-def test_an_argument_that_is_not_contiguous_is_copied_if_it_is_only_read(device):
-    agree(device, lambda m: m.ravel()[1:], floats(4, 3, 5).T)
+def _read_through_reshapes(m):
+    m[0, 0] = m.ravel()[1] + m.reshape(-1)[2]
+    np.ascontiguousarray(m)[0, 1] = 7  # a copy
+    return m[:, 1].ravel(), m.T.reshape(-1)
+
+
+def test_an_argument_that_is_not_contiguous_can_be_read_through_a_reshape(device):
+    agree(device, _read_through_reshapes, floats(4, 3, 5).T)
+
+
+def test_the_advice_for_an_argument_that_is_not_contiguous_works(device):
+    @lw.kernel(device=device)
+    def gather(m, out, read: lw.Const):
+        out[lw.index()] = read(m, lw.index())
+
+    @lw.kernel(device=device)
+    def scatter(m, flat: lw.Const):
+        flat(m)[lw.index() % 12] += 1
+
+    m, out = np.arange(12.0).reshape(3, 4).T, np.zeros(12)
+    with pytest.raises(ValueError, match=r"np\.reshape\(a, shape\)"):
+        gather[12](m, out, lambda m, i: m.reshape(-1)[i])
+    gather[12](m, out, lambda m, i: np.reshape(m, -1)[i])
+    assert out.tolist() == m.ravel().tolist()
+    with pytest.raises(ValueError, match=r"a\.flat"):
+        scatter[1200](m, lambda m: m.ravel())
+    scatter[1200](m, lambda m: m.flat)
+    assert (out + 100).tolist() == m.ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a, n: a.reshape(n, 2), "only a -1 known at compile time"),
+        (lambda a, _: a.reshape(-1, 4), r"size 6 into shape \(-1, 4\)"),
+    ],
+)
+def test_a_bad_new_shape_is_shown_as_it_was_given(device, function, message):
+    with pytest.raises(ValueError, match=message):
+        launch(device, function, floats(2, 6), np.full(2, -1))
+
+
+def test_a_quantile_stays_on_its_row_if_its_position_overflows(device):
+    row = np.broadcast_to(np.float32(3), 200)
+
+    @lw.kernel(device=device, checks=False)
+    def top(q, out):
+        out[0] = np.quantile(row, q[0])
+
+    top[1](np.ones(1, np.int8), out := np.zeros(1))
+    assert out[0] == 3
+
+
+def test_a_count_of_a_narrow_type_does_not_wrap(device):
+    def function(a, n):
+        return np.histogram(a, n[0])[0], np.diag(a, n[1])
+
+    agree(device, function, floats(1, 4), np.array([[255, 2]], np.uint8))
+
+
+def _store_through(view, m):
+    view(m)[..., 0] += 1
+
+
+@pytest.mark.devices("cpu", "python")
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda m: np.diag(m)[::-1],
+        lambda m: np.broadcast_to(m[0], (2, 3)).T,
+        lambda m: np.lib.stride_tricks.sliding_window_view(m[0], 2),
+    ],
+)
+def test_a_view_that_numpy_makes_read_only_cannot_be_stored_to(device, view):
+    with pytest.raises(ValueError, match="read-only"):
+        launch(device, lambda m: _store_through(view, m), floats(2, 3, 3))
+
+
+def _change_what_came_from_read_only_views(m):
+    d = np.diag(m)
+    made = d.copy(), d * 2, np.zeros_like(d), np.sort(d), d[[0, 1]], np.empty(1, d.dtype)
+    for array in made:
+        array[0] = 5
+    for _ in range(2):
+        d = d + 1 if d[0] > 0 else d
+    np.lib.stride_tricks.sliding_window_view(m[0], 2, writeable=True)[1] = 7
+    return *made, d
+
+
+def test_an_array_made_from_a_read_only_view_can_be_stored_to(device):
+    agree(device, _change_what_came_from_read_only_views, floats(5, 3, 3))
 
 
 @pytest.mark.devices(*devices.QUICK)
@@ -100,6 +189,7 @@ def test_a_method_of_a_ufunc_is_guarded_by_its_ufunc(device):
         "np.repeat(a, k)",
         "np.take(a, 99)",
         "np.bincount(k)",
+        "np.array([z for z in np.nditer(a[:0])])",
     ],
 )
 def test_bad_input_raises_numpys_exception(device, case):

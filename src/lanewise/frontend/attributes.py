@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from lanewise.capture import classes
-from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import (
@@ -104,7 +103,7 @@ _ARRAY: dict[str, Callable[[Frame, Shaped], Val]] = {
     "size": lambda frame, a: integer(views.size(frame, a.shape)),
     "ndim": lambda _, a: number(a.rank),
     "itemsize": lambda _, a: number(a.element.dtype.itemsize),
-    "dtype": lambda _, a: ElementType(a.element._replace(indexing=Indexing.NUMPY)),
+    "dtype": lambda _, a: ElementType(a.element.plain),
     "nbytes": _nbytes,
     "T": _transpose,
     **{name: partial(_part, name) for name in ("real", "imag")},

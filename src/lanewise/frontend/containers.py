@@ -34,10 +34,14 @@ def stored_item(frame: Frame, element: Element, item: Number) -> Number:
 def alike(values: Sequence[Val]) -> Sequence[Val]:
     """Make buffers ndarrays where the two meet, so that their items take the 64-bit types.
 
-    A 0-D array that meets a number is read.
+    A 0-D array that meets a number is read. A read-only view that meets another is so no longer.
     """
     if any(isinstance(value, Number) for value in values):
         return [*map(_as_scalar, values)]
+    values = [
+        Array(value.parts, value.tag._replace(read_only=False)) if type(value) is Array else value
+        for value in values
+    ]
     return [
         Array(value.parts, value.tag._replace(indexing=Indexing.NUMPY))
         if type(value) is Array
@@ -52,6 +56,11 @@ def _as_scalar(value: Val) -> Val:
     is_cell = type(value) is Array and not value.rank and not value.tag.cls
     kind = kinds.of_class(value.tag.dtype.type) if is_cell and isinstance(value, Array) else None
     return Number(Var(kind.type), kind) if kind else value
+
+
+def require_writable(frame: Frame, array: Array) -> None:
+    if array.tag.read_only:
+        frame.fail("ValueError", "assignment destination is read-only; store to a copy of it")
 
 
 def require_flat_rows(frame: Frame, array: Array) -> None:

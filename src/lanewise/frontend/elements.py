@@ -133,6 +133,7 @@ def _read_buffer(frame: Frame, array: Array, streaming: bool) -> Val:
 
 def write(frame: Frame, target: Array, value: Val, *, streaming: bool = False) -> None:
     """Store into a `Place`, or anything that broadcasts into a view."""
+    containers.require_writable(frame, target)
     dtype, cls = target.tag.dtype, target.tag.cls
     if isinstance(value, Shaped) and not value.rank and dtype.kind not in "biufc":
         value = lazy.item(frame, value, (), ())

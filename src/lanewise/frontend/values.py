@@ -298,6 +298,12 @@ class Element(NamedTuple):
     dtype: np.dtype[Any]
     classes: tuple[tuple[tuple[str, ...], Static], ...] = ()
     indexing: Indexing = Indexing.NUMPY
+    read_only: bool = False  # as NumPy makes some views, such as a diagonal
+
+    @property
+    def plain(self) -> "Element":
+        """The same type, as a new ndarray has it."""
+        return Element(self.dtype, self.classes)
 
     @property
     def cls(self) -> Static | None:
@@ -306,7 +312,8 @@ class Element(NamedTuple):
     def field(self, name: str) -> "Element":
         inside = tuple((path[1:], cls) for path, cls in self.classes if path[:1] == (name,))
         dtype = self.dtype[name]  # a class declares the types of its own fields
-        return Element(dtype, inside, Indexing.NUMPY if self.cls else indexing_of(dtype))
+        indexing = Indexing.NUMPY if self.cls else indexing_of(dtype)
+        return Element(dtype, inside, indexing, self.read_only)
 
 
 class ElementType(Static):

@@ -319,7 +319,8 @@ CASES = {
         """
         m.flat[k]; m.flat[1::2]; m.flat[-1]; m.flat[999]; len(t.flat); np.array(m.T.flat)
         m.flat[(m > m[0]).ravel() if m.dtype.kind != "c" else ...]; np.sum((t + t).flat)
-        np.array([y == z for y, z in zip(m.flat, m.T.flat)]); m.flags.c_contiguous
+        np.array([y == z for y, z in zip(m.flat, m.T.flat)], bool); m.flags.c_contiguous
+        changed(m, lambda z: np.asarray(z.flat).fill(x))
         changed(m, lambda z: operator.setitem(z.T.flat, j, x)); m.T.flags.f_contiguous
         changed(m, lambda z: operator.setitem(z.flat, slice(None, None, 4), v[:2]))
         np.array([i[1] for i, _ in np.ndenumerate(m)], int); m[:, :1].flags.c_contiguous

@@ -21,7 +21,7 @@ _RELATED = {
         "concatenate": "pad block",
         "diff": "gradient unwrap",
         "linalg.lstsq": "polyfit",
-        "linalg.eigh": "roots",
+        "polyval": "roots",
         "histogram": "histogram2d histogramdd",
         "select": "piecewise choose",
         "copyto": "putmask place",

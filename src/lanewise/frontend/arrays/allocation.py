@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from lanewise.capture.arrays import Indexing
 from lanewise.frontend import elements, references, views
 from lanewise.frontend.arrays import lazy
 from lanewise.frontend.arrays.broadcasting import Shape
@@ -27,8 +26,7 @@ def allocate(frame: Frame, shape: Shape, element: Element) -> Array:
     check_size(frame, [*shape, i64(itemsize)])
     pointer = frame.emit(ops.ALLOCATE, views.size(frame, shape), attr=itemsize)
     strides = views.packed_strides(frame, shape, itemsize)
-    element = element._replace(indexing=Indexing.NUMPY)
-    return views.unfold(frame, Array.of(pointer, shape, strides, element))
+    return views.unfold(frame, Array.of(pointer, shape, strides, element.plain))
 
 
 def copy(frame: Frame, value: Shaped) -> Array:

@@ -113,6 +113,13 @@ def _restrided(frame: Frame, array: Array, shape: Tuple, strides: Tuple) -> Val:
     return Array.of(array.pointer, extents, steps, array.tag)
 
 
+@intrinsic(primitives.read_only, lazy=True)
+def _read_only(frame: Frame, array: Shaped) -> Val:
+    if not isinstance(array, Array):
+        return array
+    return Array(array.parts, array.tag._replace(read_only=True))
+
+
 @intrinsic(primitives.update_at, lazy=True)
 def _update_at(frame: Frame, ufunc: Static, a: Array, key: Val, operand: Val | None = None) -> Val:
     indexing.update_each(frame, ufunc, a, key, operand)

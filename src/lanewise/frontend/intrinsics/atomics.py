@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from lanewise.frontend import calls, iteration, kinds, views
+from lanewise.frontend import calls, containers, iteration, kinds, views
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts, storage
@@ -88,6 +88,8 @@ def _modify(name: str, frame: Frame, array: Val, index: Val, value: Val) -> Val:
             return frame.emit(ops.ATOMIC, pointer, frame.emit(ops.NEG, operand), attr="add")
         return frame.emit(ops.ATOMIC, pointer, operand, attr=name)
 
+    if isinstance(array, Array):
+        containers.require_writable(frame, array)
     return _apply(frame, array, index, action, value)
 
 

@@ -1,5 +1,6 @@
 """Counts of the elements that fall in each of some bins."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,7 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None) -> Any:
         if any_(edges[1:] < edges[:-1]):
             raise ValueError("the edges of bins must increase monotonically")
         return edges
+    bins = operator.index(bins)
     if bins < 1:
         raise ValueError(f"the number of bins must be positive, and not {bins}")
     low, high = _ends(a, range)

@@ -21,7 +21,7 @@ from lanewise.library.arrays.primitives import (
     snapshot,
 )
 from lanewise.library.arrays.searching import as_line
-from lanewise.library.arrays.shapes import flatten_method
+from lanewise.library.arrays.shapes import ravel
 
 # More pieces than this are made one at a time, in a loop.
 _MAX_LISTED = 16
@@ -40,10 +40,13 @@ class flatiter:
         return flattened(self.base)
 
     def __array__(self) -> Any:
-        return flatten_method(self.base)
+        return ravel(self.base)
 
     def __getitem__(self, key: Any) -> Any:
-        return take(self.base, _flat_indices(key, self.base.size))
+        a = self.base
+        if isinstance(key, int | np.integer):  # spelt as in a store, so that `+=` is an update
+            return a[unravelled(position(key, a.size), a.shape)]
+        return take(a, _flat_indices(key, a.size))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         a = self.base
@@ -104,6 +107,8 @@ def nditer(op: Any) -> Iterator[Any]:
     if not isinstance(op, np.ndarray):
         raise TypeError("in a kernel, np.nditer() takes one array; for several, use np.ndindex()")
     a = in_memory(op)
+    if a.size == 0:
+        raise ValueError("np.nditer() does not take an empty array; loop over a.flat")
     a = a[(*(slice(None, None, -1 if stride < 0 else 1) for stride in a.strides), ...)]
     axes = _by_stride(tuple(zip(a.shape, a.strides, strict=True)))
     a = restrided(a, tuple(axis[0] for axis in axes), tuple(axis[1] for axis in axes))

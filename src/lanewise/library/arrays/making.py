@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -191,5 +192,6 @@ def diag(v: Any, k: Any = 0) -> Any:
         return diagonal(v, k)
     if v.ndim != 1:
         raise TypeError("np.diag() needs an array with one or two axes")
+    k = operator.index(k)
     n, down, zero = len(v) + abs(k), max(-k, 0), v.dtype.type(0)
     return from_indices((n, n), lambda i, j: v[i - down] if j - i == k else zero)

@@ -31,7 +31,7 @@ def position(index: Any, extent: int, mode: Any = "raise") -> int:
     if not (-extent <= k < extent if mode == "raise" else extent > 0):
         raise IndexError(f"index {k} is out of bounds for size {extent}")
     if mode == "raise":
-        return k + extent if k < 0 else k
+        return k + extent * (k < 0)  # with no branch, so that two of these are seen to be equal
     return k % extent if mode == "wrap" else min(max(k, 0), extent - 1)
 
 

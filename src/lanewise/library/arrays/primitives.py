@@ -92,6 +92,11 @@ def restrided(array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> A
     return np.lib.stride_tricks.as_strided(array, shape, strides)
 
 
+def read_only(array: Any) -> Any:
+    """The same view, to which a store raises ValueError. An expression is left as it is."""
+    return np.broadcast_to(array, array.shape)
+
+
 def update_at(ufunc: np.ufunc, array: Any, key: Any, *operands: Any) -> None:
     """Update an element each time that the key names it, atomically where threads share it."""
     ufunc.at(array, key, *operands)

@@ -80,7 +80,7 @@ def _quantile(line: Any, count: int, q: Any, method: str, dtype: Any) -> Any:
         place = type(place * 0.5)(0.5 * (np.floor(place) + np.ceil(place)))
     whole = np.ceil(place) if method == "higher" else np.floor(place)
     whole = np.rint(place) if method == "nearest" else whole
-    below = int(min(converted(whole, np.int64), count - 1))  # a short float may round up
+    below = min(max(int(converted(whole, np.int64)), 0), count - 1)  # a short `q` may overflow
     if not _interpolates(method, line.dtype, operand_type(q)):
         return line[below]
     low, high, share = line[below], line[min(below + 1, count - 1)], place - below

@@ -13,6 +13,7 @@ from lanewise.library.arrays.primitives import (
     is_constant,
     is_scalar,
     known,
+    read_only,
     reshaped,
 )
 
@@ -166,7 +167,7 @@ def broadcast_to(array: Any, shape: Any) -> Any:
     a = as_array(array)
     if a.ndim > (1 if is_scalar(shape) else len(shape)):
         raise ValueError(f"an array of shape {a.shape} cannot be broadcast to fewer axes")
-    return broadcast_view(a, shape)
+    return read_only(broadcast_view(a, shape))
 
 
 def flip(m: Any, axis: Any = None) -> Any:

@@ -5,7 +5,14 @@ from typing import Any
 
 from lanewise.language.semantics import ARRAYS as __lw_semantics__
 from lanewise.library.arrays.axes import axis_number, axis_numbers, replaced
-from lanewise.library.arrays.primitives import broadcast, in_memory, is_scalar, restrided
+from lanewise.library.arrays.primitives import (
+    broadcast,
+    in_memory,
+    is_scalar,
+    known,
+    read_only,
+    restrided,
+)
 from lanewise.library.arrays.shapes import moveaxis
 
 
@@ -17,10 +24,13 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Any:
     shift = max(operator.index(offset), -planes.shape[-2])  # so that it can be negated
     corner = planes[..., max(-shift, 0) :, max(shift, 0) :]
     shape, strides = corner.shape, corner.strides
-    return restrided(corner, (*shape[:-2], min(shape[-2:])), (*strides[:-2], sum(strides[-2:])))
+    line = restrided(corner, (*shape[:-2], min(shape[-2:])), (*strides[:-2], sum(strides[-2:])))
+    return read_only(line)
 
 
-def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
+def sliding_window_view(
+    x: Any, window_shape: Any, axis: Any = None, *, writeable: Any = False
+) -> Any:
     x, window = in_memory(x), broadcast(0, window_shape).shape
     axes = axis_numbers(axis, x.ndim)
     if len(axes) != len(window):
@@ -30,7 +40,8 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
         if width > shape[k]:
             raise ValueError(f"a window of shape {window} is larger than the array, {x.shape}")
         shape = replaced(shape, k, shape[k] - width + 1)
-    return restrided(x, shape + window, x.strides + tuple(x.strides[k] for k in axes))
+    view = restrided(x, shape + window, x.strides + tuple(x.strides[k] for k in axes))
+    return view if known(writeable=writeable) else read_only(view)
 
 
 def _reach(shape: Any, strides: Any) -> tuple[int, int]:
@@ -53,4 +64,5 @@ def as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: Any
         fits &= step % x.itemsize == 0 and (extent == 1 or -longest <= step <= longest)
     if not fits and 0 not in shape:
         raise ValueError(f"the shape {shape} and the strides {steps} do not stay on the array")
-    return restrided(x, shape, steps)
+    view = restrided(x, shape, steps)
+    return view if known(writeable=writeable) else read_only(view)
