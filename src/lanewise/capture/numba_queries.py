@@ -8,6 +8,7 @@ import functools
 import inspect
 import json
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -104,15 +105,17 @@ def _codes(code: Any) -> Iterator[Any]:
         yield from _codes(inner)
 
 
-def _statements(dispatcher: Any) -> Iterator[tuple[Any, Any, Any]]:
-    """List each assignment that Numba has compiled, with its value and the variables' types."""
-    codes = _codes(dispatcher.py_func.__code__)  # any other line is from a callee that was inlined
-    lines = {(code.co_filename, line) for code in codes for *_, line in code.co_lines()}
-    for overload in dispatcher.overloads.values():
-        typed = overload.type_annotation  # only text, if it came from Numba's cache
-        for statement in _assignments(getattr(typed, "blocks", {}).values()):
-            if (statement.loc.filename, statement.loc.line) in lines:
-                yield statement, statement.value, typed.typemap
+def _versions(dispatcher: Any) -> list[Any]:
+    """List the typed code of each compiled version. Numba's cache keeps only text, so not those."""
+    found = (overload.type_annotation for overload in dispatcher.overloads.values())
+    return [typed for typed in found if hasattr(typed, "blocks")]
+
+
+def _statements(code: Any, typed: Any) -> Iterator[Any]:
+    """List the assignments of a version, but not those of the callees that it has inlined."""
+    lines = {(inner.co_filename, line) for inner in _codes(code) for *_, line in inner.co_lines()}
+    found = _assignments(typed.blocks.values())
+    return (one for one in found if (one.loc.filename, one.loc.line) in lines)
 
 
 def _assignments(blocks: Iterable[Any]) -> Iterator[Any]:
@@ -127,19 +130,32 @@ def _is_captured(read: Any) -> bool:
     return type(read).__name__ in ("Global", "FreeVar")
 
 
+@functools.lru_cache(maxsize=1024)
+def _names(code: Any) -> frozenset[str]:
+    return frozenset(name for inner in _codes(code) for name in inner.co_names)
+
+
 def _captured(dispatcher: Any) -> dict[str, Any]:
     """What a function reads by name, in its lambdas and comprehensions too."""
     function = dispatcher.py_func
-    names = {name for code in _codes(function.__code__) for name in code.co_names}
-    spaces = function.__builtins__, function.__globals__
-    found = {name: space[name] for space in spaces for name in names if name in space}
-    return found | dict(inspect.getclosurevars(function).nonlocals)
+    code, spaces = function.__code__, (function.__builtins__, function.__globals__)
+    found = {name: space[name] for space in spaces for name in _names(code) if name in space}
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    return found | {name: cell.cell_contents for name, cell in cells}
+
+
+def _is_data(value: Any) -> bool:
+    return not (callable(value) or inspect.ismodule(value))
 
 
 def _rebound(dispatcher: Any) -> str:
     """A name of a function or a module that has changed since Numba compiled it in, if any."""
     current, modules = _captured(dispatcher), dict[str, Any]()  # by the variables that hold them
-    for statement, read, types in _statements(dispatcher):
+    code, versions = dispatcher.py_func.__code__, _versions(dispatcher)
+    for statement, typed in (
+        (one, typed) for typed in versions for one in _statements(code, typed)
+    ):
+        read, types = statement.value, typed.typemap
         if _is_captured(read):
             name, then, now = read.name, read.value, current.get(read.name, read.value)
         elif getattr(read, "op", "") == "getattr" and read.value.name in modules:
@@ -149,7 +165,7 @@ def _rebound(dispatcher: Any) -> str:
             continue
         if inspect.ismodule(then):
             modules[statement.target.name] = then
-        if then is not now and (callable(then) or inspect.ismodule(then)):
+        if then is not now and not _is_data(then):
             return str(name)
     return ""
 
@@ -160,30 +176,44 @@ def _spelt(value: Any) -> list[str] | None:
     return [np.asarray(value).dtype.str, np.asarray(value).tobytes().hex()]
 
 
+_DATA = weakref.WeakKeyDictionary[Any, list[tuple[str, Any]]]()  # since every launch asks
+
+
+def _compiled_in(code: Any, typed: Any) -> list[tuple[str, Any]]:
+    if typed not in _DATA:
+        reads = filter(_is_captured, (one.value for one in _statements(code, typed)))
+        _DATA[typed] = [(read.name, read.value) for read in reads if _is_data(read.value)]
+    return _DATA[typed]
+
+
 def _frozen(dispatcher: Any) -> str:
     """The data that Numba compiled in under names that now have other values.
 
     A number is its dtype and its bytes. Anything else is null, as is a name with several values.
     """
+    if not (versions := _versions(dispatcher)):
+        return "{}"
     current, seen = _captured(dispatcher), dict[str, list[Any]]()
-    for _, read, _ in _statements(dispatcher):
-        if _is_captured(read) and read.name in current:
-            if not (callable(read.value) or inspect.ismodule(read.value)):
-                seen.setdefault(read.name, []).append(read.value)
+    for typed in versions:
+        for name, value in _compiled_in(dispatcher.py_func.__code__, typed):
+            if name in current:
+                seen.setdefault(name, []).append(value)
     changed = {
         name: _spelt(values[0]) if all(_same(values[0], other) for other in values) else None
         for name, values in seen.items()
         if not all(_same(value, current[name]) for value in values)
     }
-    return json.dumps(changed, sort_keys=True)
+    return json.dumps(changed, sort_keys=True) if changed else "{}"
 
 
 def _same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
     if isinstance(a, tuple) and type(a) is type(b) and len(a) == len(b):
         return all(map(_same, a, b))
     if isinstance(a, str) and isinstance(b, str):
         return a == b
-    return a is b or (_spelt(a) is not None and _spelt(a) == _spelt(b))
+    return _spelt(a) is not None and _spelt(a) == _spelt(b)
 
 
 def _options(dispatcher: Any) -> str:
@@ -199,7 +229,7 @@ def _signatures(dispatcher: Any) -> str:
     return json.dumps([[*map(spelt, (*one.args, one.return_type))] for one in found])
 
 
-LIVE: dict[str, Callable[..., Any]] = {"numba still frozen": _frozen}
+LIVE: dict[str, Callable[..., Any]] = {"numba frozen": _frozen}
 SETTLED: dict[str, Callable[..., Any]] = {
     "numba type": lambda type_: json.dumps(_type(type_)),
     "numba declaration": _declaration,
@@ -208,7 +238,7 @@ SETTLED: dict[str, Callable[..., Any]] = {
     "numba registration": _registration,
     "numba implementation": _implementation,
     "numba rebound": _rebound,
-    "numba frozen": _frozen,
+    "numba captures data": lambda dispatcher: any(map(_is_data, _captured(dispatcher).values())),
     # Only stored bundles ask these.
     "numba options": _options,
     "numba signatures": _signatures,

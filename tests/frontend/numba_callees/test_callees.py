@@ -107,6 +107,8 @@ def test_a_global_number_keeps_the_value_that_numba_compiled_in():
     assert kernel.check() == frozen
     kernel.module.f.recompile()
     assert kernel.check() != frozen
+    kernel.module.K = 2  # as it was for an earlier variant of the kernel
+    assert kernel.check() != frozen
 
 
 @pytest.mark.parametrize(

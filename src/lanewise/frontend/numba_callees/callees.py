@@ -129,7 +129,10 @@ def declared_function(frame: Frame, dispatcher: Static, **options: Any) -> Forei
 
 def _frozen(frame: Frame, dispatcher: Static, name: str) -> str:
     """Find the numbers that Numba has kept, and refuse anything else that has changed since."""
-    frozen: str = captures.ask(frame, "numba frozen", dispatcher)
+    frozen = "{}"
+    if captures.ask(frame, "numba captures data", dispatcher):
+        # Each launch asks again, as nothing else would show that Numba has recompiled it.
+        frozen = captures.ask(frame, "numba frozen", dispatcher)
     lost = [variable for variable, spelt in json.loads(frozen).items() if spelt is None]
     can_recompile = hasattr(type(dispatcher.obj), "recompile")  # a ufunc's cannot
     remedy = f"Call {name}.recompile()" if can_recompile else f"Define {name} again"
@@ -138,8 +141,7 @@ def _frozen(frame: Frame, dispatcher: Static, name: str) -> str:
             f"in {name}, Numba keeps the value that {variable} had when it compiled",
             f"{remedy} for it to see the new one.",
         )
-    # Nothing else would show that Numba has compiled it again.
-    return frozen if frozen == "{}" else captures.ask(frame, "numba still frozen", dispatcher)
+    return frozen
 
 
 def _call_dispatcher(
