@@ -152,10 +152,9 @@ def _rebound(dispatcher: Any) -> str:
     """A name of a function or a module that has changed since Numba compiled it in, if any."""
     current, modules = _captured(dispatcher), dict[str, Any]()  # by the variables that hold them
     code, versions = dispatcher.py_func.__code__, _versions(dispatcher)
-    for statement, typed in (
-        (one, typed) for typed in versions for one in _statements(code, typed)
-    ):
-        read, types = statement.value, typed.typemap
+    found = ((one, typed.typemap) for typed in versions for one in _statements(code, typed))
+    for statement, types in found:
+        read = statement.value
         if _is_captured(read):
             name, then, now = read.name, read.value, current.get(read.name, read.value)
         elif getattr(read, "op", "") == "getattr" and read.value.name in modules:

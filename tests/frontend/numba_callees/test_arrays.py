@@ -105,7 +105,8 @@ def mixed(x, k):
     total, grid = 0, np.outer(k, k + 1)
     for item in np.nditer(grid.T):
         total = total * 3 + item.item()
-    return np.asarray(np.ptp(k)), np.outer(x, k), np.histogram(k, 6)[0], total
+    scalars = np.asarray(np.average(x, weights=k[:3] > -999)), np.asarray(np.sinc(x[0] * 0))
+    return *scalars, np.asarray(np.ptp(k)), np.outer(x, k), np.histogram(k, 6)[0], total
 
 
 @pytest.mark.needs("cpu")

@@ -215,6 +215,24 @@ def outer(a: Any, b: Any) -> Any:
     return as_array(np.outer(a, b), _product_type(a.dtype, b.dtype))
 
 
+def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
+    if axis is not None:
+        return np.average(a, axis, weights)
+    if weights is None:
+        return mean(a)
+    a, weights = as_array(a), in_memory(weights)
+    dtype, whole = _product_type(a.dtype, weights.dtype), sum_(weights)
+    if whole == 0:
+        raise ZeroDivisionError("the weights sum to zero")
+    return sum_(as_array(a, dtype) * as_array(weights, dtype)) / whole
+
+
+def sinc(x: Any) -> Any:
+    """Compute in doubles. An array keeps its type."""
+    wide = np.sinc(x * np.float64(1))
+    return converted(wide, x.dtype) if isinstance(x, np.ndarray) else wide
+
+
 def kron(a: Any, b: Any) -> Any:
     return as_array(np.kron(a, b), a.dtype)
 
@@ -254,7 +272,7 @@ def nditer(op: Any) -> Any:
 _SAME_NAME: list[Callable[..., Any]] = [
     *(mean, var, std, nansum, nanmean, nanvar, nanstd, median, nanmedian, percentile, quantile),
     *(clip, linspace, arange, argsort, partition, argpartition),
-    *(ptp, diag, outer, kron, trapezoid, histogram, nditer),
+    *(average, sinc, ptp, diag, outer, kron, trapezoid, histogram, nditer),
 ]
 # By NumPy's function, Numba's version of it.
 BY_NUMPY: dict[Any, Callable[..., Any]] = {
