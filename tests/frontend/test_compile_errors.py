@@ -25,8 +25,6 @@ def helper(a, b):
 
 # The body, and the text within which the carets must start.
 UNSUPPORTED = [
-    ("v = {1: x[i]}", "{1: x[i]}"),
-    ("v = {x[i]}", "{x[i]}"),
     ("v = str(x[i])", "str(x[i])"),
     ('x[i] = "text"', 'x[i] = "text"'),
     ('v = "a" if x[i] else "b"', '"a" if x[i] else "b"'),

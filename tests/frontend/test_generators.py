@@ -89,6 +89,23 @@ def case_expressions(a, log):
     log.all(shifted())
 
 
+def case_an_early_exit_keeps_the_functions_variables(a, log):
+    x, y = 50, 60
+    log(any(x > 7 for x in a), x, next((x + y for x in a for y in range(x)), 0), x, y)
+    log(3 in (y for y in a), all(x for x in (1, len(a), 2)), x, y)
+
+
+def case_made_by_a_nested_function(a, log):
+    def make():
+        return (lambda: scale), (x * scale for x in a)
+
+    scale = 1
+    function, items = make()
+    others = [(lambda: lambda: scale)()() for scale in (7, 8)]  # noqa: B023
+    scale = len(a)
+    log(function(), sum(items), *others)
+
+
 @lw.struct
 class Interval:
     low: int
@@ -239,6 +256,13 @@ def refused_pair(a, log):
     r"""(?s)one generator at a time.*list\("""
     for x, y in zip(_twice(a), _twice(a), strict=False):
         log(x, y)
+
+
+def refused_kept_by_a_nested_function(a, log):
+    """reads k, which may change"""
+    k, kept = 1, []
+    (lambda: kept.append(lambda: k))()
+    k = 2
 
 
 def refused_changing_variable(a, log):

@@ -138,7 +138,9 @@ def attribute(frame: Frame, value: Val, name: str) -> Val:
         return result if value is kept else references.rebound(result, value, kept)
     known = dir(value.obj if isinstance(value, Static) else protocols.class_of(frame, value).obj)
     known = [*value.tag.names, *known] if isinstance(value, Struct) else known
-    if isinstance(value, Handle) and not storage.is_list(value):
+    if isinstance(value, Handle) and value.shown_class != value.cls:
+        known = dir(value.shown_class.obj)
+    elif isinstance(value, Handle) and not storage.is_list(value):
         known = [*instances.own_names(frame, value), *known]
         if name not in known or protocols.role(frame, value.cls, name) == classes.FIELD:
             advice = did_you_mean(name, set(known) - {name}) or "Set it in __init__."

@@ -321,6 +321,7 @@ def receive(frame: Frame, names: tuple[str, ...], values: Sequence[Val]) -> None
     frame.variables = dict(zip(names, values, strict=False))
     for closure in values[len(names) :]:
         assert isinstance(closure, Closure)
+        frame.owners = closures.owners(closure)
         for name, value in closure.captured().items():
             is_self = isinstance(value, closures.SelfReference) and value.tag is definition
             frame.captured[name] = closure if is_self else value

@@ -3,7 +3,8 @@
 While the frame that defined a closure is being translated, the closure is open and sees that
 frame's variables as they are. When it leaves the frame, as an argument or a result, it is sealed:
 it takes their values along. Only the frame itself, or a closure that it calls directly, can assign
-them, so that is what Python would see.
+them, so that is what Python would see. One that a nested function hands back stays sealed, and
+takes the outer frame's variables anew whenever that frame uses it.
 """
 
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ class ClosureTag(NamedTuple):
     frame: Frame
     defaults: tuple[str, ...]
     depth: int  # how many clauses of comprehensions it is written in
+    hidden: frozenset[str]  # the variables of those clauses
     captured: tuple[str, ...] | None = None  # None while it is open
 
 
@@ -51,17 +53,37 @@ def seal(frame: Frame, value: Val, sealing: tuple[Definition, ...] = ()) -> Val:
             return SelfReference((), definition)
         own = frame.definition.scope.locals
         visible = {name: item for name, item in frame.captured.items() if name not in own}
-        variables = frame.variables
-        for shadow in reversed(frame.shadows[value.tag.depth :]):
-            variables = shadow.lifted(variables)
-        visible |= variables
+        visible |= frame.variables_outside(value.tag.depth)
         names = tuple(sorted(definition.scope.free & visible.keys()))
         parts = [*value.parts, *(visible[name] for name in names)]
         sealed = [seal(frame, part, (*sealing, definition)) for part in parts]
         return Closure(sealed, value.tag._replace(captured=names))
+    if isinstance(value, Closure) and value.tag.definition not in sealing:
+        if (current := _refreshed(frame, value)) is not value:
+            value, sealing = current, (*sealing, value.tag.definition)
     parts = [seal(frame, part, sealing) for part in value.parts]
     is_same = all(a is b for a, b in zip(parts, value.parts, strict=True))
     return value if is_same else value.with_parts(parts)
+
+
+def owners(closure: Closure) -> dict[str, Frame]:
+    """Find the frame that each captured variable belongs to. A comprehension's own has none."""
+    tag = closure.tag
+    scope = tag.frame.definition.scope
+    own = scope.locals.difference(scope.nonlocals)
+    found = tag.frame.owners | dict.fromkeys(own, tag.frame)
+    return {n: found[n] for n in tag.captured or () if n in found and n not in tag.hidden}
+
+
+def _refreshed(frame: Frame, closure: Closure) -> Closure:
+    """Update the frame's variables in a closure that one of its nested functions has made."""
+    if closure.tag.frame is frame or not closure.tag.frame.owners:
+        return closure
+    variables, rebound = frame.variables_outside(0), frame.definition.scope.rebound
+    names = [n for n, owner in owners(closure).items() if owner is frame and n in rebound]
+    current = closure.captured() | {n: variables[n] for n in names if n in variables}
+    parts = [*closure.defaults().values(), *current.values()]
+    return closure.with_parts(parts) if names else closure
 
 
 def is_shadowed(frame: Frame, closure: Closure, names: Iterable[str]) -> bool:
@@ -71,8 +93,8 @@ def is_shadowed(frame: Frame, closure: Closure, names: Iterable[str]) -> bool:
 
 def captures(value: Val, names: Iterable[str], frame: Frame | None = None) -> bool:
     """Whether a value holds a sealed closure that has one of the variables, of `frame` if set."""
-    if isinstance(value, Closure) and frame in (None, value.tag.frame):
-        if not set(value.tag.captured or ()).isdisjoint(names):
+    if isinstance(value, Closure) and (shared := set(value.tag.captured or ()).intersection(names)):
+        if frame in (None, value.tag.frame, *map(owners(value).get, shared)):
             return True
     parts = value.parts if isinstance(value, Composite) else ()
     return any(captures(part, names, frame) for part in parts)

@@ -8,6 +8,7 @@ from lanewise.frontend import byte_strings, calls, closures, iteration, merging
 from lanewise.frontend.arrays import allocation, lazy, literals
 from lanewise.frontend.associativity import is_not_associative, simplified
 from lanewise.frontend.context import Frame, Unreachable
+from lanewise.frontend.heap import storage
 from lanewise.frontend.values import (
     Array,
     Bytes,
@@ -45,6 +46,8 @@ def spread(frame: Frame, value: Val, *, in_record: bool = False) -> Val:
     if isinstance(value, Array) and (in_record or value.sites):
         rows = iteration.items(frame, value)
         return Spread(spread(frame, row, in_record=True) for row in rows)
+    if (items := storage.held(frame, value)) is not None:
+        value = Tuple(items)
     if isinstance(value, Array | closures.Closure | Handle | Bytes):
         raise frame.error(
             f"threads cannot exchange {value.describe()}", "Exchange an index instead."
@@ -62,6 +65,8 @@ def restored(frame: Frame, original: Val, value: Val) -> Val:
     if isinstance(original, Bytes):
         raw = literals.as_array(frame, value, byte_strings.BYTE)
         return byte_strings.load(frame, Array(raw.parts[:1], lazy.element_for(frame, original)))
+    if (items := storage.held(frame, original)) is not None:
+        return storage.make(frame, iteration.items(frame, restored(frame, Tuple(items), value)))
     if not (isinstance(original, Composite) and isinstance(value, Composite)):
         return value
     return value.with_parts(map(partial(restored, frame), original.parts, value.parts))

@@ -28,7 +28,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import literals, ufuncs, vectors
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import lists, pools, storage
+from lanewise.frontend.heap import lists, objects, pools, storage
 from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.values import (
     Array,
@@ -245,6 +245,8 @@ def _compare_containers(frame: Frame, name: str, left: Val, right: Val) -> Val |
 
 
 def _compare_lists(frame: Frame, name: str, left: Val, right: Val) -> Val | None:
+    for side in (left, right):
+        objects.require_known_class(frame, side)
     if not (storage.is_list(left) and storage.is_list(right)):
         return None if storage.is_list(left) else _compare_containers(frame, name, left, right)
     a, b = storage.held(frame, left), storage.held(frame, right)
@@ -392,7 +394,8 @@ def _found_in(frame: Frame, container: Val, item: Val) -> Value:
         return merging.select(frame, _same_item(frame, other, item), number(True), found)
 
     container = iteration.opened(frame, container)
-    stops = holds_iterator(container) or storage.is_list(container)
+    is_stored = storage.is_list(container) and storage.held(frame, container) is None
+    stops = is_stored or holds_iterator(container)
     until = partial(conv.truth, frame) if stops else None
     return conv.truth(frame, iteration.fold(frame, container, number(False), accumulate, until))
 

@@ -176,6 +176,7 @@ class Frame:
         self.emit = self.builder.emit
         self.variables: dict[str, Val] = {}
         self.captured: dict[str, Val] = {}
+        self.owners: dict[str, Frame] = {}  # the frame that each captured variable belongs to
         self.warnings: list[PendingWarning] = []
         self.loops: list[LoopExits] = []
         self.returns: Join | None = None
@@ -208,6 +209,13 @@ class Frame:
 
     def unbind(self, *names: str) -> None:
         self.variables = {n: value for n, value in self.variables.items() if n not in names}
+
+    def variables_outside(self, clauses: int) -> dict[str, Val]:
+        """Give the variables as they are within only so many clauses of comprehensions."""
+        variables = self.variables
+        for shadow in reversed(self.shadows[clauses:]):
+            variables = shadow.lifted(variables)
+        return variables
 
     def error(self, complaint: str, advice: str = "") -> CompileError:
         return CompileError(report(complaint, self.location(), advice))

@@ -284,7 +284,9 @@ def closure(frame: Frame, node: FunctionNode) -> Closure:
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
     defaults = {item.arg: evaluate(frame, default) for item, default in pairs if default}
-    tag = ClosureTag(frame.unit.definitions[key], frame, tuple(defaults), len(frame.shadows))
+    hidden = frozenset(name for shadow in frame.shadows for name in shadow.names)
+    definition = frame.unit.definitions[key]
+    tag = ClosureTag(definition, frame, tuple(defaults), len(frame.shadows), hidden)
     return Closure(defaults.values(), tag)
 
 

@@ -195,10 +195,9 @@ class _Head:
         self.before = self.first = frame.variables
         self.assigned = {name for name in live.assigned if merging.is_live(name, live.head)}
         self.object_names: list[str] = []
-        names = self.assigned | known.schemas.keys() | (known.fields & self.before.keys())
-        self.schemas = _widen(
-            frame, sorted(names), [self.before, known.schemas], optional=known.schemas
-        )
+        old = _without_objects(known.schemas, self.before)
+        names = self.assigned | old.keys() | (known.fields & self.before.keys())
+        self.schemas = _widen(frame, sorted(names), [self.before, old], optional=old)
 
     def variables(self, params: Sequence[Value]) -> dict[str, Val]:
         supply = iter(params)
@@ -219,7 +218,7 @@ class _Head:
             again.edges = [e._replace(variables=v) for e, v in zip(again.edges, edges, strict=True)]
         hidden = {n for path in (first, *edges) for n in path if generators.is_shared(n)}
         changed = {n for n in hidden if not all(_same(e.get(n), first.get(n)) for e in edges)}
-        old = self.carried().schemas
+        old = _without_objects(self.carried().schemas, first)
         names = sorted(self.assigned | changed | old.keys())
         wider = _widen(self.frame, names, [first, old, *edges], optional=old)
         stands = _description(first, wider) == _description(self.first, self.schemas)
@@ -231,6 +230,11 @@ class _Head:
         if k == len(self.object_names):
             self.object_names.append(objects.new_name(self.unit))
         return self.object_names[k]
+
+
+def _without_objects(schemas: dict[str, Val], first: dict[str, Val]) -> dict[str, Val]:
+    """Drop the schemas of variables whose tuples have since become lists."""
+    return {n: s for n, s in schemas.items() if not (n in first and holds_handle(first[n]))}
 
 
 def _same(a: Val | None, b: Val | None) -> bool:

@@ -219,12 +219,13 @@ class Join:
     def __init__(self, frame: Frame, construct: Op, live: Container[str] | None = None) -> None:
         """`live` names the variables to keep; None keeps all."""
         self.frame, self.construct, self.live = frame, construct, live
-        self.before = frame.variables
+        self.before, self.clauses = frame.variables, len(frame.shadows)
         self.edges: list[Edge] = []
 
     def jump(self, result: Val | None = None) -> NoReturn:
         frame = self.frame
-        variables = frame.variables if result is None else {**frame.variables, RESULT: result}
+        variables = frame.variables_outside(self.clauses)
+        variables = variables if result is None else {**variables, RESULT: result}
         frame.unit.jumps.append((self, len(self.edges)))
         self.edges.append(Edge(frame.builder.region, variables, frame.builder.location))
         raise Unreachable
@@ -320,7 +321,7 @@ def select(frame: Frame, condition: Value, yes: Val, no: Val) -> Val:
     """Choose between values that are already computed."""
     if isinstance(condition, Const):
         return yes if condition is TRUE else no
-    if holds_handle(yes):
+    if holds_handle(yes) or holds_handle(no):
         return branch(frame, condition, lambda: yes, lambda: no)
     schema = merged(frame, [yes, no], "this expression")
     if any(leaf.kind is kinds.INT for leaf in (*leaves(yes), *leaves(no))) and any(

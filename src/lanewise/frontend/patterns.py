@@ -9,6 +9,7 @@ from lanewise.frontend import (
     attributes,
     captures,
     comparisons,
+    comprehensions,
     expressions,
     iteration,
     merging,
@@ -18,10 +19,11 @@ from lanewise.frontend import (
 )
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import storage
+from lanewise.frontend.heap import lists, storage
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     Array,
+    Handle,
     Number,
     Static,
     Tuple,
@@ -107,7 +109,7 @@ def _alternatives(
 def _is_sequence(frame: Frame, subject: Val) -> bool:
     if isinstance(subject, Array) and subject.tag.indexing is Indexing.PYTHON:
         raise frame.error("a kernel cannot match a Python buffer against a sequence pattern")
-    cls = protocols.class_of(frame, subject)
+    cls = subject.shown_class if isinstance(subject, Handle) else protocols.class_of(frame, subject)
     if issubclass(cls.obj, tuple):
         protocols.refuse_overrides(frame, cls, "__len__", "__getitem__")
         return True
@@ -120,12 +122,16 @@ def _sequence(
     frame: Frame, pattern: ast.MatchSequence, subject: Val, require: Require
 ) -> dict[str, Val]:
     require(TRUE if _is_sequence(frame, subject) else FALSE)
-    expected = None
-    if storage.is_list(subject) and not any(isinstance(p, ast.MatchStar) for p in pattern.patterns):
-        expected = len(pattern.patterns)
-        require(frame.emit(ops.EQ, storage.length(frame, subject), i64(expected)))
-    found = iteration.items(frame, subject, expected)
-    items = statements.gather_starred(frame, found, pattern.patterns)
+    stars = [k for k, part in enumerate(pattern.patterns) if isinstance(part, ast.MatchStar)]
+    count = len(pattern.patterns) - len(stars)
+    if isinstance(subject, Handle) and not storage.is_list(subject):
+        subject = comprehensions.as_list(frame, subject)
+    if storage.is_list(subject):
+        require(frame.emit(ops.LE if stars else ops.EQ, i64(count), storage.length(frame, subject)))
+    if stars:
+        items = lists.split(frame, subject, stars[0], count - stars[0]) or []
+    else:
+        items = iteration.items(frame, subject, count if storage.is_list(subject) else None)
     require(TRUE if len(items) == len(pattern.patterns) else FALSE)
     bound: dict[str, Val] = {}
     for part, item in zip(pattern.patterns, items, strict=True):

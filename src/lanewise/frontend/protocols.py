@@ -17,7 +17,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import calls, captures, constructors, kinds, models
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import instances
+from lanewise.frontend.heap import instances, objects
 from lanewise.frontend.values import (
     Array,
     Complex,
@@ -102,6 +102,7 @@ def _unknown_class(frame: Frame, value: Val) -> CompileError:
 
 
 def _possible_classes(frame: Frame, value: Val) -> list[Static]:
+    objects.require_known_class(frame, value)
     cls = value.shown_class if isinstance(value, Handle) else class_of(frame, value)
     if isinstance(value, Partial):
         return [*map(Static, _BOUND)]

@@ -24,8 +24,7 @@ from lanewise.frontend import (
 )
 from lanewise.frontend.arrays import allocation, either, indexing, ufuncs
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import instances
-from lanewise.frontend.heap import storage as list_storage
+from lanewise.frontend.heap import instances, lists
 from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.rules import PYTHON
 from lanewise.frontend.values import (
@@ -151,18 +150,12 @@ def store(frame: Frame, storage: Val, value: Val) -> None:
         elements.write(frame, storage, frame.rules.stored(frame, storage, value))
 
 
-def gather_starred(frame: Frame, items: list[Val], targets: Sequence[ast.AST]) -> list[Val]:
-    """Put the items that a starred target takes in one list, if the others have enough."""
-    for k, target in enumerate(targets):
-        end = len(items) - (len(targets) - k - 1)
-        if isinstance(target, ast.Starred | ast.MatchStar) and end >= k:
-            return [*items[:k], list_storage.make(frame, items[k:end]), *items[end:]]
-    return items
-
-
 def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
-    expected = None if any(isinstance(t, ast.Starred) for t in targets) else len(targets)
-    items = gather_starred(frame, iteration.items(frame, value, expected), targets)
+    stars = [k for k, target in enumerate(targets) if isinstance(target, ast.Starred)]
+    if not stars:
+        items = iteration.items(frame, value, len(targets))
+    elif not (items := lists.split(frame, value, stars[0], len(targets) - stars[0] - 1) or []):
+        raise frame.error(f"too few values to be unpacked into {len(targets)} targets")
     if len(items) != len(targets):
         raise frame.error(f"{len(items)} values cannot be unpacked into {len(targets)} targets")
     for target, item in zip(targets, items, strict=True):

@@ -27,7 +27,7 @@ from lanewise.frontend import (
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import advice, allocation, indexing, lazy
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import lists, storage
+from lanewise.frontend.heap import lists, objects, storage
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     NONE,
@@ -55,6 +55,8 @@ from lanewise.frontend.values import (
 def is_advanced(container: Val, key: Val, frame: Frame) -> TypeGuard[Shaped]:
     """Whether an array is indexed by a mask or by an array of indices."""
     is_array = isinstance(container, Shaped) and not isinstance(container, Place)
+    if is_array:
+        objects.require_known_class(frame, key)
     return is_array and indexing.is_advanced(frame, key)
 
 

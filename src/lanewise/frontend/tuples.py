@@ -57,7 +57,7 @@ def pick(frame: Frame, parts: Sequence[Val], at: Value, noun: str = "tuple") -> 
     """Select the item at a run-time position that is known to be in range."""
     if frame.picked and (item := frame.picked.get(pick_key(parts, at))):
         return item
-    if len(parts) > 1 and holds_handle(parts[0]):  # objects merge only at a join
+    if len(parts) > 1 and any(map(holds_handle, parts)):  # objects merge only at a join
         half = len(parts) // 2
         return merging.branch(
             frame,

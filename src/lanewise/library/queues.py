@@ -44,6 +44,10 @@ class Deque:
             if (first, size) != (self._first, self._size):
                 raise RuntimeError("deque mutated during iteration")
 
+    def __reversed__(self) -> Iterator[Any]:
+        for position in range(self._size - 1, -1, -1):
+            yield self[position]
+
     def __eq__(self, other: Any) -> Any:
         return isinstance(other, collections.deque) and list(self) == list(other)
 

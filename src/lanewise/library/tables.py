@@ -1,5 +1,6 @@
 """Dictionaries and sets, as hash tables. `__lw_class__` is the class that one stands for."""
 
+import abc
 import collections
 import enum
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from lanewise.language.semantics import LIBRARY as __lw_semantics__
 
 _FREE = _DELETED = -1
 _UNORDERED = "a kernel cannot give the items of a set in Python's order; write sorted(...) of it"
+_NO_COMPARISON = "a kernel cannot compare a dict's keys, values or items; use set(...) or list(...)"
 
 
 def _hash(key: Any) -> int:
@@ -149,6 +151,9 @@ class Dict(_Table):
         for position in self._positions():
             yield self._keys[position]
 
+    def __reversed__(self) -> Any:
+        return reversed(list(self))
+
     def __eq__(self, other: Any) -> Any:
         if not isinstance(other, dict):
             return False
@@ -156,16 +161,14 @@ class Dict(_Table):
             k in other and other[k] == v for k, v in self.items()
         )
 
-    def keys(self) -> Iterator[Any]:
-        return iter(self)
+    def keys(self) -> "Keys":
+        return Keys(self)
 
-    def values(self) -> Iterator[Any]:
-        for position in self._positions():
-            yield self._values[position]
+    def values(self) -> "Values":
+        return Values(self)
 
-    def items(self) -> Iterator[Any]:
-        for position in self._positions():
-            yield self._keys[position], self._values[position]
+    def items(self) -> "Items":
+        return Items(self)
 
     def get(self, key: Any, default: Any = None, /) -> Any:
         position = self._find(key)
@@ -190,6 +193,53 @@ class Dict(_Table):
 
     def copy(self) -> "Dict":
         return Dict(self)
+
+
+class _View:
+    """A live view of a dictionary. A subclass's `_at` gives the item at a position."""
+
+    def __init__(self, table: Dict) -> None:
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __iter__(self) -> Iterator[Any]:
+        for position in self._table._positions():
+            yield self._at(position)
+
+    def __reversed__(self) -> Any:
+        return reversed(list(self))
+
+    def __eq__(self, other: Any) -> Any:
+        raise TypeError(_NO_COMPARISON)
+
+    @abc.abstractmethod
+    def _at(self, position: int) -> Any: ...
+
+
+class Keys(_View):
+    __lw_class__: type = type({}.keys())
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._table
+
+    def _at(self, position: int) -> Any:
+        return self._table._keys[position]
+
+
+class Values(_View):
+    __lw_class__: type = type({}.values())
+
+    def _at(self, position: int) -> Any:
+        return self._table._values[position]
+
+
+class Items(_View):
+    __lw_class__: type = type({}.items())
+
+    def _at(self, position: int) -> Any:
+        return self._table._keys[position], self._table._values[position]
 
 
 def pairs(items: Any) -> Any:
@@ -277,7 +327,12 @@ class Set(_Table):
         return len(self.intersection(other)) == len(self)
 
     def __eq__(self, other: Any) -> Any:
-        return isinstance(other, set) and len(self) == len(other) and self.issuperset(other)
+        if not isinstance(other, set | frozenset):
+            return NotImplemented
+        return len(self) == len(other) and all(item in other for item in self._members())
+
+    def __lt__(self, other: Any) -> Any:
+        return self <= other and len(self) < len(other)
 
     def __le__(self, other: Any) -> Any:
         return self.issubset(other) if isinstance(other, set) else NotImplemented

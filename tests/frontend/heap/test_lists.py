@@ -205,12 +205,51 @@ def case_scopes(a, log):
     log(sum(shifted(k) for k in (1, 2)), *[sum(late) for x in (7,)], k, x)
 
 
+def _tail(items):
+    first, *rest = items
+    if first > 3:
+        return rest
+    return first, 0
+
+
+def case_starred_targets(a, log):
+    window, n = (0, 0), len(a)
+    for x in a:
+        for _ in range(x % 3):
+            _, *window = *window, x
+        log(window[x % 2])
+    _, *pair = 0, n, 1
+    for x in a:
+        pair = pair[1], x
+    log(*pair, *_tail((n, 1, 2)), *((5, 6), [n, 7])[n % 2])
+    _, *functions = 0, lambda: n, zip(a, a, strict=True)
+    n += 1
+    log(functions[0]())
+    low, *middle, high = [1, *a, 2]
+    log(low, len(middle), high)
+    match middle:
+        case [x, *others, y]:
+            log(x, sum(others), y)
+
+
 CASES = cases(globals(), "case_")
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_lists_agree_with_python(case):
     agree(case)
+
+
+def test_threads_exchange_a_starred_target():
+    @lw.kernel(group=4)
+    def exchange(rows, out):
+        i = lw.index()
+        _, *rest = rows[i, 0], rows[i, 1], rows[i, 2]
+        out[i] = lw.group.broadcast(rest, 3)
+
+    rows, out = np.arange(12).reshape(4, 3), np.zeros((4, 2), np.int64)
+    exchange[4](rows, out)
+    assert out.tolist() == [[10, 11]] * 4
 
 
 def failing_index(a, log):
@@ -232,6 +271,11 @@ def failing_search(a, log):
 def failing_unpacking(a, log):
     x, y = list(a)
     log(x, y)
+
+
+def failing_starred_unpacking(a, log):
+    x, *rest = list(a)
+    log(x, len(rest))
 
 
 def failing_ragged_array(a, log):
@@ -262,6 +306,16 @@ def refused_identity(a, log):
     """same object depends on the path"""
     xs, ys = [1], [2]
     log((xs if len(a) else ys) is xs)
+
+
+def refused_comparison_of_either(a, log):
+    """a list on one path and a tuple on another"""
+    log(([1, 2] if len(a) else (1, 2)) == (1, 2))
+
+
+def refused_index_of_either(a, log):
+    """a list on one path and a tuple on another"""
+    log(np.eye(2)[[0, 1] if len(a) else (0, 1)].sum())
 
 
 def refused_mixture(a, log):

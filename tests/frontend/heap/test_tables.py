@@ -41,6 +41,20 @@ def case_set(a, log):
     log.all(sorted(seen))
 
 
+def case_views(a, log):
+    last = {x: k for k, x in enumerate(a[:3])}
+    keys = last.keys()
+    log(bool(keys), len(last.values()), sum(keys))
+    last[50] = 1
+    log(50 in keys, *reversed({"a": 1, "b": 2}.values()))
+    log.all(reversed(last))
+    queue = collections.deque(a)
+    log.all(reversed(queue))
+    match queue:
+        case [x, y]:
+            log(x - y)
+
+
 def case_queues(a, log):
     queue, heap, ordered = collections.deque(maxlen=20), [], []
     for k, x in enumerate(a):
@@ -82,6 +96,16 @@ def refused_strings(a, log):
     if len(a):
         named["second"] = 2
     log(named["first"])
+
+
+def refused_method(a, log):
+    r"""do not support \.rotate of a deque"""
+    collections.deque(a).rotate()
+
+
+def refused_comparison(a, log):
+    """cannot compare a dict's keys"""
+    log({1: 2}.keys() == {1: 3}.keys())
 
 
 def refused_key(a, log):

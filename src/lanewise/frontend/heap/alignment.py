@@ -1,6 +1,7 @@
 """Matches up the objects of the paths that meet at a join, so that their fields can be merged."""
 
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 
 from lanewise.errors import CompileError
 from lanewise.frontend import merging
@@ -9,10 +10,12 @@ from lanewise.frontend.heap import objects, pools, storage
 from lanewise.frontend.heap.objects import Header, Variables
 from lanewise.frontend.values import (
     ABSENT,
+    LIST,
     Composite,
     Handle,
     Identity,
     MaybeSet,
+    Tuple,
     Val,
     holds_handle,
 )
@@ -39,7 +42,7 @@ class Alignment:
         live: Container[str] | None,
         new_name: Callable[[int], str],
     ) -> None:
-        self.paths, self.before, self.new_name = paths, before, new_name
+        self.paths, self.before, self.new_name = [*paths], before, new_name
         self.names: dict[Key, str] = {}
         self.headers: dict[Key, Header] = {}
         self.conflicts: list[Key] = []  # objects whose state has different forms
@@ -76,6 +79,7 @@ class Alignment:
                 _with_parts(old, [old.parts[0], new]) if isinstance(old, MaybeSet) else new
                 for old, new in zip(column, inner, strict=True)
             ]
+        column = self._as_lists(column)
         trees = [value if isinstance(value, Composite) else None for value in column]
         forms = {(isinstance(t, Handle) and t.cls, len(t.parts)) for t in trees if t}
         if len(forms) > 1 or not all(isinstance(value, Composite) for value in present):
@@ -89,6 +93,21 @@ class Alignment:
         return [
             tree and _with_parts(tree, [row[k] for row in rows]) for k, tree in enumerate(trees)
         ]
+
+    def _as_lists(self, column: Column) -> Column:
+        """Make lists of the tuples that meet held lists of their length, as `*rest` may."""
+        pairs = [*zip(self.paths, column, strict=True)]
+        lists = [(path, value) for path, value in pairs if value and storage.is_list(value)]
+        held = (objects.fields_in(path, xs.name).get("items") for path, xs in lists)
+        lengths = {len(items.parts) if isinstance(items, Tuple) else None for items in held}
+        result = [*column]
+        for k, (path, value) in enumerate(pairs):
+            if type(value) is Tuple and lengths == {len(value.parts)}:
+                name = f"{objects.PREFIX}tuple{len(path)}"
+                header = Header(LIST, ("items",), may_be_tuple=True)
+                self.paths[k] = path | objects.entries(name, header, {"items": value})
+                result[k] = Handle((), Identity(name, LIST))
+        return result
 
     def _visit(self, key: Key) -> str:
         first, *others = {name for name in key if name}
@@ -119,7 +138,7 @@ class Alignment:
             column = self._walk([state.get(field) if state else None for state in states])
             filled = [ABSENT if s is None else v for s, v in zip(states, column, strict=True)]
             self._set(f"{self.names[key]}.{field}", filled)
-        return Header(cls, fields)
+        return Header(cls, fields, may_be_tuple=any(header.may_be_tuple for header in headers))
 
     def _relate(self) -> None:
         """Finish the headers. Two objects may be one if on some path they are, or may be."""
@@ -134,7 +153,7 @@ class Alignment:
                 for other in (own, *objects.header(self.paths[k], own).aliases) if own else ():
                     aliases |= means.get((k, other), set())
             if aliases - {name}:
-                header = Header(header.cls, header.fields, frozenset(aliases - {name}))
+                header = replace(header, aliases=frozenset(aliases - {name}))
             old = self.before.get(name)
             self._set(name, [old if old == header else header] * len(key))
 

@@ -7,6 +7,7 @@ types. An index counts from the end whenever it is negative, as in Python.
 import operator
 from collections.abc import Callable
 
+from lanewise.errors import CompileError
 from lanewise.frontend import calls, captured, comprehensions, iteration, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
@@ -108,6 +109,31 @@ def _remove_at(frame: Frame, xs: Handle, at: Value) -> None:
         storage.hold(frame, xs, [*items[: at.value], *items[at.value + 1 :]])
     else:
         _library("delete", frame, xs, integer(at))
+
+
+def split(frame: Frame, source: Val, before: int, after: int) -> list[Val] | None:
+    """Give the values for a starred target and so many around it. None if there are too few.
+
+    The length of a list that is not held is checked at run time.
+    """
+    if storage.is_list(source) and storage.held(frame, source) is None:
+        size = storage.length(frame, source)
+        message = f"expected at least {before + after} values to unpack, but there are {{}}"
+        fits = frame.emit(ops.LE, i64(before + after), size)
+        frame.check(fits, "ValueError", message, integer(size), optional=False)
+        end = frame.emit(ops.SUB, size, i64(after))
+        ends = [*map(i64, range(before)), *(frame.emit(ops.ADD, end, i64(k)) for k in range(after))]
+        items = [storage.get(frame, source, at) for at in ends]
+        rest = subscript(frame, source, Slice([number(before), integer(end), NONE]))
+        return [*items[:before], rest, *items[before:]]
+    items = iteration.items(frame, source)
+    if (stop := len(items) - after) < before:
+        return None
+    try:
+        rest = storage.make(frame, items[before:stop])
+    except CompileError:  # an iterator, or a function whose variables change: only a tuple holds it
+        rest = Tuple(items[before:stop])
+    return [*items[:before], rest, *items[stop:]]
 
 
 def _append(frame: Frame, xs: Handle, item: Val, /) -> Val:

@@ -36,6 +36,7 @@ class Header(Val):
     aliases: frozenset[str] = frozenset()
     is_lost: bool = False
     error: CompileError | None = field(default=None, compare=False)
+    may_be_tuple: bool = False  # a list that stands for a tuple on some path
 
 
 class WithState(Composite):
@@ -98,14 +99,25 @@ def restate(frame: Frame, target: Handle, values: Mapping[str, Val]) -> None:
     """Replace all of an object's fields, with no effect on the objects that it may be."""
     old = header(frame.variables, target.name)
     is_same = old.fields == tuple(values) and not old.is_lost
-    new = old if is_same else Header(old.cls, tuple(values), old.aliases)
+    new = old if is_same else replace(old, fields=tuple(values), is_lost=False, error=None)
     frame.unbind(*(f"{target.name}.{key}" for key in old.fields if key not in values))
     frame.variables |= entries(target.name, new, values)
 
 
+def require_known_class(frame: Frame, value: Val) -> None:
+    """Refuse a list that may be a tuple, for a use in which the two differ."""
+    if isinstance(value, Handle):
+        fields(frame, value)
+        if header(frame.variables, value.name).may_be_tuple:
+            raise frame.error(
+                "this is a list on one path and a tuple on another, which differ here",
+                "Put tuple(...) or list(...) around one of them. A starred target is a list.",
+            )
+
+
 def touch(frame: Frame, target: Handle) -> None:
     """Note that an object is about to change, which loses those that it may be."""
-    fields(frame, target)
+    require_known_class(frame, target)
     own = header(frame.variables, target.name)
     if own.aliases:
         for name in sorted(own.aliases & frame.variables.keys()):

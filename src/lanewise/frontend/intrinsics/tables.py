@@ -29,6 +29,8 @@ def _construct(cls: Any, frame: Frame, /, *args: Val, **kwargs: Val) -> Val:
 
 for _cls in (tables.Dict, tables.DefaultDict, tables.Set, queues.Deque):
     intrinsic(_cls, _cls.__lw_class__)(partial(_construct, _cls))
+for _view in (tables.Keys, tables.Values, tables.Items):
+    intrinsic(_view)(partial(_construct, _view))
 for _module, _names in (
     (heapq, "heapify heappop heappush heappushpop heapreplace"),
     (bisect, "bisect_left bisect_right insort_left insort_right"),
