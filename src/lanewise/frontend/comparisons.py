@@ -19,6 +19,7 @@ from lanewise.frontend import (
     captures,
     complexes,
     enums,
+    folds,
     iteration,
     kinds,
     merging,
@@ -397,7 +398,7 @@ def _found_in(frame: Frame, container: Val, item: Val) -> Value:
     is_stored = storage.is_list(container) and storage.held(frame, container) is None
     stops = is_stored or holds_iterator(container)
     until = partial(conv.truth, frame) if stops else None
-    return conv.truth(frame, iteration.fold(frame, container, number(False), accumulate, until))
+    return conv.truth(frame, folds.fold(frame, container, number(False), accumulate, until))
 
 
 def _in_captured(frame: Frame, container: Static, item: Val) -> Val:

@@ -17,6 +17,7 @@ from lanewise.frontend import (
     merging,
     rolling,
     statements,
+    traversal,
 )
 from lanewise.frontend.context import Frame, Shadow
 from lanewise.frontend.heap import storage
@@ -135,7 +136,7 @@ def generate(
             if collector:
                 collector.as_list()
             unroll = collector.unroll if collector and collector.unroll > _MAX_HELD else None
-            iteration.each(frame, source, loops.Liveness(clause, assigned), body, unroll=unroll)
+            traversal.each(frame, source, loops.Liveness(clause, assigned), body, unroll=unroll)
 
     def filtered(tests: Sequence[ast.expr], rest: Sequence[ast.comprehension]) -> None:
         if tests:
@@ -212,7 +213,7 @@ def _add_each(collector: Collector, source: Val, unroll: int | None = None) -> N
         generate(frame, node, source.parts[0], collector)
     elif not collector.unrolled(source, None, collector.add):
         live = loops.Liveness(collector.as_list().name, ())
-        iteration.each(frame, source, live, collector.add, unroll=unroll)
+        traversal.each(frame, source, live, collector.add, unroll=unroll)
 
 
 def append_each(frame: Frame, target: Handle, source: Val) -> None:

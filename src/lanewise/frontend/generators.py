@@ -10,7 +10,15 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from lanewise.frontend import calls, closures, expressions, iteration, loops, merging, statements
+from lanewise.frontend import (
+    calls,
+    closures,
+    expressions,
+    loops,
+    merging,
+    statements,
+    traversal,
+)
 from lanewise.frontend.arrays import allocation
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import MAX_CALL_DEPTH, Definition, Frame
@@ -217,4 +225,4 @@ def yield_(frame: Frame, node: ast.Yield) -> Val:
 def yield_from(frame: Frame, node: ast.YieldFrom) -> None:
     consumer, source = _consumer(frame), expressions.iterable(frame, node.value)
     live = loops.Liveness(node, ())
-    iteration.each(frame, source, live, lambda x: consumer(closures.detached(frame, x), node))
+    traversal.each(frame, source, live, lambda x: consumer(closures.detached(frame, x), node))

@@ -6,7 +6,14 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from lanewise.frontend import expressions, generators, iteration, kinds, merging, statements
+from lanewise.frontend import (
+    expressions,
+    generators,
+    kinds,
+    merging,
+    statements,
+    traversal,
+)
 from lanewise.frontend.context import Frame, LoopExits, Unreachable
 from lanewise.frontend.heap import alignment, objects
 from lanewise.frontend.scopes import bound_names
@@ -67,7 +74,7 @@ def for_statement(frame: Frame, node: ast.For) -> None:
         statements.assign(frame, node.target, item)
         statements.run(frame, node.body)
 
-    _with_else(frame, node, lambda live, broken: iteration.each(frame, source, live, body, broken))
+    _with_else(frame, node, lambda live, broken: traversal.each(frame, source, live, body, broken))
 
 
 def _with_else(

@@ -9,27 +9,22 @@
 The items of a stored list have one type, which widens as that of a variable does.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeGuard
 
-import numpy as np
-
-from lanewise.frontend import calls, elements, kinds, merging, tuples
+from lanewise.frontend import calls, merging, tuples
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, lazy
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import objects, pools
+from lanewise.frontend.heap import item_arrays, objects, pools
+from lanewise.frontend.heap.item_arrays import Column, Untyped
 from lanewise.frontend.heap.objects import Variables
-from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import (
     LIST,
     Composite,
-    Element,
     Handle,
     Mismatch,
     Modelled,
-    Number,
-    Place,
     Shaped,
     Static,
     Tuple,
@@ -42,39 +37,14 @@ from lanewise.frontend.values import (
     number,
 )
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Value, Var, i64
+from lanewise.ir.nodes import Const, Value, i64
 
 # A list that may grow starts with room for this many items.
 _FIRST_CAPACITY = 16
-# The ends of the integer types. A span of constants matters only as far as it passes these.
-_LOWS = (0, -(2**7), -(2**15), -(2**31), -(2**63))
-_HIGHS = (2**7 - 1, 2**8 - 1, 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**63 - 1)
 _ONE_TYPE = (
     "A list has items of one type once its length, or an index, is known only at run time.\n"
     "  In place of None, use a flag or a value such as -1."
 )
-
-
-class ColumnTag(NamedTuple):
-    kind: Kind
-    literals: tuple[int, int] | None
-    is_declared: bool = False  # so that it never widens, and an item is cast to it
-
-
-class Column(Composite):
-    """One scalar of every item. Its part points to their array."""
-
-    tag: ColumnTag
-    parts: tuple[Number]
-
-    @property
-    def kind(self) -> Kind:
-        """That of the scalar, for which it stands in an item's tree."""
-        return self.tag.kind
-
-
-class Untyped(Composite):
-    """The columns of a list that has never had an item."""
 
 
 class Slot(Composite):
@@ -123,27 +93,17 @@ def empty(frame: Frame) -> Handle:
 def declared(frame: Frame, sample: Val) -> Handle:
     """Make an empty list whose items always have the type of a number, or of a tuple of them."""
     capacity = i64(_FIRST_CAPACITY)
-    columns = _allocated(frame, sample, capacity, is_declared=True)
+    columns = item_arrays.allocated(frame, sample, capacity, is_declared=True)
     return objects.create(frame, LIST, Stored(i64(0), capacity, columns).fields())
 
 
 def form(cls: Static, fields: Variables) -> Hashable:
     """Return a key that is equal for two objects of a class if their fields can be merged."""
     if cls.obj is list and "columns" in fields:
-        return _layout(fields["columns"])
+        return item_arrays.layout(fields["columns"])
     if cls.obj is list and isinstance(items := fields.get("items"), Tuple):
         return len(items.parts)
     return tuple(fields) if cls.obj in (list, pools.Pool) else pools.PLACE in fields
-
-
-def _layout(columns: Val) -> Hashable:
-    if isinstance(columns, Column):
-        return columns.tag
-    if isinstance(columns, Handle):
-        return None
-    if isinstance(columns, Composite):
-        return (type(columns).__name__, columns.tag, *map(_layout, columns.parts))
-    return columns
 
 
 def _fields(frame: Frame, xs: Handle) -> Variables:
@@ -187,9 +147,13 @@ def _spill(frame: Frame, xs: Handle, items: Sequence[Val], capacity: int) -> Non
     encoded: list[Val] = []
     for item in items:
         encoded.append(_encoded(frame, item, encoded[0] if encoded else None))
-    columns = _allocated(frame, _common(frame, encoded), i64(capacity)) if items else Untyped(())
+    columns = (
+        item_arrays.allocated(frame, _common(frame, encoded), i64(capacity))
+        if items
+        else Untyped(())
+    )
     for position, item in enumerate(encoded):
-        _write(frame, columns, i64(position), item)
+        item_arrays.write(frame, columns, i64(position), item)
     _restate(frame, xs, Stored(i64(len(items)), i64(capacity), columns))
 
 
@@ -238,74 +202,13 @@ def _common(frame: Frame, items: Sequence[Val]) -> Val:
     return schema
 
 
-def _tag(leaf: Number) -> ColumnTag:
-    if leaf.kind is not kinds.INT:
-        return ColumnTag(leaf.kind, None)
-    low, high = leaf.literals or (0, 0)
-    lowest = next((end for end in _LOWS if end <= low), _LOWS[-1])
-    return ColumnTag(leaf.kind, (lowest, next((end for end in _HIGHS if end >= high), _HIGHS[-1])))
-
-
-def _element(kind: Kind) -> Element:
-    return Element(np.dtype(kinds.strong(kind).cls))
-
-
-def _allocated(
-    frame: Frame, schema: Val, capacity: Value | None, *, is_declared: bool = False
-) -> Val:
-    """Make the columns for items of a type. With no capacity, only their layout is of use."""
-
-    def column(leaf: Number) -> Val:
-        if capacity is None:
-            return Column([], _tag(leaf))
-        array = allocation.allocate(frame, [capacity], _element(leaf.kind))
-        return Column(array.parts[:1], _tag(leaf)._replace(is_declared=is_declared))
-
-    return map_leaves(schema, column)  # type: ignore[arg-type]
-
-
-def _columns(tree: Val) -> Iterator[Column]:
-    if isinstance(tree, Column):
-        yield tree
-    elif isinstance(tree, Composite):
-        for part in tree.parts:
-            yield from _columns(part)
-
-
-def _is_declared(columns: Val) -> bool:
-    return any(column.tag.is_declared for column in _columns(columns))
-
-
-def _place(frame: Frame, column: Column, at: Value) -> Place:
-    element = _element(column.kind)
-    pointer = frame.builder.address(column.parts[0].ir, at, element.dtype.itemsize)
-    return Place.of(pointer, (), (), element)
-
-
-def _read(frame: Frame, columns: Val, at: Value | None) -> Val:
-    """Load an encoded item. With no position, give its schema."""
-    if isinstance(columns, Column):
-        kind, literals, _ = columns.tag
-        if at is None:
-            return Number(Var(kind.type), kind, literals)
-        loaded = conv.as_number(frame, elements.read(frame, _place(frame, columns, at)))
-        return Number(frame.builder.convert(loaded.ir, kind.type), kind, literals)
-    if isinstance(columns, Composite):
-        return columns.with_parts([_read(frame, part, at) for part in columns.parts])
-    return columns
-
-
-def _write(frame: Frame, columns: Val, at: Value, item: Val) -> None:
-    values = [*merging.coerce(frame, item, _read(frame, columns, None))]
-    for column, ir in zip(_columns(columns), values, strict=True):
-        elements.write(frame, _place(frame, column, at), Number(ir, column.kind))
-
-
 def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
-    columns = _allocated(frame, schema, capacity, is_declared=_is_declared(old.columns))
+    columns = item_arrays.allocated(
+        frame, schema, capacity, is_declared=item_arrays.are_declared(old.columns)
+    )
 
     def copy(index: list[Value]) -> None:
-        _write(frame, columns, index[0], _read(frame, old.columns, index[0]))
+        item_arrays.write(frame, columns, index[0], item_arrays.read(frame, old.columns, index[0]))
 
     if not isinstance(old.columns, Untyped):
         lazy.for_each(frame, [old.length], copy)
@@ -315,14 +218,18 @@ def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
 def _widen(frame: Frame, xs: Handle, item: Val) -> None:
     """Make a stored list's type one that also holds an encoded item."""
     old = _stored(frame, xs)
-    own = [] if isinstance(old.columns, Untyped) else [_read(frame, old.columns, None)]
+    own = [] if isinstance(old.columns, Untyped) else [item_arrays.read(frame, old.columns, None)]
     schema = _common(frame, [*own, item])
-    layout = _allocated(frame, schema, None)
-    if _layout(layout) == _layout(old.columns) or _is_declared(old.columns):
+    layout = item_arrays.allocated(frame, schema, None)
+    if item_arrays.layout(layout) == item_arrays.layout(old.columns) or item_arrays.are_declared(
+        old.columns
+    ):
         return
     if own and [leaf.kind for leaf in leaves(schema)] == [leaf.kind for leaf in leaves(own[0])]:
-        arrays = _columns(old.columns)
-        columns = map_leaves(schema, lambda leaf: Column(next(arrays).parts, _tag(leaf)))  # type: ignore[arg-type, return-value]
+        arrays = item_arrays.each_column(old.columns)
+        columns = map_leaves(
+            schema, lambda leaf: Column(next(arrays).parts, item_arrays.tag_for(leaf))
+        )  # type: ignore[arg-type, return-value]
         _restate(frame, xs, old._replace(columns=columns))
     else:
         _restate(frame, xs, _copied(frame, old, schema, old.capacity))
@@ -333,7 +240,7 @@ def _admitted(frame: Frame, xs: Handle, value: Val, room: int = 1) -> Val:
     objects.touch(frame, xs)
     columns = _stored(frame, xs, room).columns
     item = _encoded(frame, value, columns)
-    wanted = [column.kind for column in _columns(columns) if column.tag.is_declared]
+    wanted = [column.kind for column in item_arrays.each_column(columns) if column.tag.is_declared]
     if wanted and len(wanted) == len([*leaves(item)]):
         item = map_leaves(
             item, lambda leaf: conv.convert(frame, leaf, wanted.pop(0), checked=False)
@@ -361,7 +268,7 @@ def conform(frame: Frame, xs: Handle, rivals: Iterable[tuple[Variables, str]]) -
         theirs = objects.fields_in(path, name).get("columns")
         if theirs and not isinstance(theirs, Untyped):
             own = _stored(frame, xs).columns
-            _widen(frame, xs, localised(path, _read(frame, theirs, None), own))
+            _widen(frame, xs, localised(path, item_arrays.read(frame, theirs, None), own))
 
 
 class _Row(NamedTuple):
@@ -400,7 +307,7 @@ def get(frame: Frame, xs: Handle, at: Value) -> Val:
         return tuples.pick(frame, items, at)
     if items == () or isinstance(columns := _stored(frame, xs).columns, Untyped):
         frame.fail("IndexError", "list index out of range")
-    return _decoded(frame, _read(frame, columns, at))
+    return _decoded(frame, item_arrays.read(frame, columns, at))
 
 
 def put(frame: Frame, xs: Handle, at: Value, value: Val) -> None:
@@ -412,7 +319,7 @@ def put(frame: Frame, xs: Handle, at: Value, value: Val) -> None:
         hold(frame, xs, [*items[: at.value], value, *items[at.value + 1 :]])
     else:
         item = _admitted(frame, xs, value)
-        _write(frame, _stored(frame, xs).columns, at, item)
+        item_arrays.write(frame, _stored(frame, xs).columns, at, item)
 
 
 def append(frame: Frame, xs: Handle, value: Val, at: Value | None = None) -> None:
@@ -430,7 +337,7 @@ def append(frame: Frame, xs: Handle, value: Val, at: Value | None = None) -> Non
             at = _stored(frame, xs).length
             _make_room(frame, xs)
         old = _stored(frame, xs)
-        _write(frame, old.columns, at, item)
+        item_arrays.write(frame, old.columns, at, item)
         _restate(frame, xs, old._replace(length=frame.emit(ops.ADD, at, i64(1))))
 
 
@@ -444,7 +351,9 @@ def _make_room(frame: Frame, xs: Handle) -> None:
         # The length is the capacity here, and a loop's rounds bound it, which sizes GPU scratch.
         doubled = frame.emit(ops.ADD, old.length, old.length)
         capacity = frame.emit(ops.MAX, doubled, i64(_FIRST_CAPACITY))
-        _restate(frame, xs, _copied(frame, old, _read(frame, old.columns, None), capacity))
+        _restate(
+            frame, xs, _copied(frame, old, item_arrays.read(frame, old.columns, None), capacity)
+        )
 
     merging.branch(frame, is_full, grow, lambda: None)
 
@@ -468,4 +377,4 @@ def sample(frame: Frame, xs: Handle) -> Val:
     columns = _stored(frame, xs).columns
     if isinstance(columns, Untyped):
         return number(0.0)
-    return _decoded(frame, _read(frame, columns, None))
+    return _decoded(frame, item_arrays.read(frame, columns, None))

@@ -11,6 +11,7 @@ from lanewise.frontend import (
     comparisons,
     constructors,
     elements,
+    folds,
     iteration,
     kinds,
     merging,
@@ -113,7 +114,7 @@ def _partial(frame: Frame, function: Val, /, *args: Val, **kwargs: Val) -> Val:
 
 @intrinsic(reduce)
 def _reduce(frame: Frame, function: Val, items: Val, initial: Val | None = None, /) -> Val:
-    return iteration.fold(frame, items, initial, lambda a, b: calls.call(frame, function, [a, b]))
+    return folds.fold(frame, items, initial, lambda a, b: calls.call(frame, function, [a, b]))
 
 
 @intrinsic(super)
@@ -223,7 +224,7 @@ def _setattr(frame: Frame, target: Val, name: Val, value: Val, /) -> Val:
 @intrinsic(sum)
 def _sum(frame: Frame, items: Val, /, start: Val = _ZERO) -> Val:
     items = tables.unordered(frame, items)
-    return iteration.summed(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
+    return folds.summed(frame, items, start, lambda a, b: operators.binary(frame, "add", a, b))
 
 
 def _quantifier(stop_at: bool, frame: Frame, items: Val, /) -> Val:
@@ -232,7 +233,7 @@ def _quantifier(stop_at: bool, frame: Frame, items: Val, /) -> Val:
         return holds if stop_at else frame.emit(ops.NOT, holds)
 
     start, items = number(not stop_at), tables.unordered(frame, items)
-    return iteration.fold(frame, items, start, lambda _, x: boolean(conv.truth(frame, x)), decided)
+    return folds.fold(frame, items, start, lambda _, x: boolean(conv.truth(frame, x)), decided)
 
 
 intrinsic(any)(partial(_quantifier, True))
@@ -271,7 +272,7 @@ def _extremum(
     if more:
         return reduce(combine, more, first)
     first = tables.unordered(frame, first) if is_static(key, None) else first
-    return iteration.fold(frame, first, None, combine, default=default)
+    return folds.fold(frame, first, None, combine, default=default)
 
 
 intrinsic(min)(partial(_extremum, "min"))

@@ -10,7 +10,7 @@ from lanewise.frontend import (
     calls,
     comparisons,
     complexes,
-    iteration,
+    folds,
     kinds,
     merging,
     operators,
@@ -184,4 +184,4 @@ intrinsic(math.lcm)(partial(_variadic, "lcm", _ONE))
 
 @intrinsic(math.prod)
 def _prod(frame: Frame, items: Val, /, *, start: Val = _ONE) -> Val:
-    return iteration.fold(frame, items, start, lambda a, b: operators.binary(frame, "mul", a, b))
+    return folds.fold(frame, items, start, lambda a, b: operators.binary(frame, "mul", a, b))

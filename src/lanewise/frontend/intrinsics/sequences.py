@@ -2,7 +2,7 @@
 
 import itertools
 
-from lanewise.frontend import calls, comprehensions, iteration, kinds
+from lanewise.frontend import calls, comprehensions, folds, iteration, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation
 from lanewise.frontend.context import Frame
@@ -65,7 +65,7 @@ def _next(frame: Frame, iterator: Val, default: Val | None = None, /) -> Val:
     if not isinstance(iterator, OneShot):
         raise frame.error(f"next() needs a generator or the like, not {iterator.describe()}")
     empty = "StopIteration", "the iterator has no item"
-    return iteration.fold(frame, iterator, None, lambda a, _: a, lambda _: TRUE, default, empty)
+    return folds.fold(frame, iterator, None, lambda a, _: a, lambda _: TRUE, default, empty)
 
 
 @intrinsic(iterators.snapshot)

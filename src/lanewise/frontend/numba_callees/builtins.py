@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import attributes, calls, expressions, iteration, protocols
+from lanewise.frontend import attributes, calls, expressions, folds, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import literals
 from lanewise.frontend.context import Frame
@@ -197,7 +197,7 @@ def _sum(frame: Frame, _: Any, *args: Val) -> Val | None:
     if len(args) not in (1, 2):
         return None
     start = args[1] if len(args) == 2 else number(np.int64(0))
-    return iteration.fold(frame, args[0], start, functools.partial(_operate, "add", frame))
+    return folds.fold(frame, args[0], start, functools.partial(_operate, "add", frame))
 
 
 def _isinstance(frame: Frame, function: Any, *args: Val) -> Val | None:
