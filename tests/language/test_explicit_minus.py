@@ -31,6 +31,15 @@ def test_a_power_is_a_fraction(device):
     agree(device, powers, np.arange(-2, 7))
 
 
+@pytest.mark.may_use_64_bits
+def test_a_power_is_whole_if_only_part_of_its_exponent_has_a_minus(device):
+    def powers(typed):
+        k, n = int(typed), 39
+        return 3 ** (-1 + k), 3 ** (-k + n), 2 ** (-k % 63), 3 ** (-k if k < 0 else k)
+
+    agree(device, powers, np.arange(1, 40))
+
+
 @pytest.mark.parametrize(
     "function",
     [lambda a, k: a[-k - 3], lambda a, k: a[k - 2], lambda a, k: a[: 0 - k], lambda a, k: a[~k]],

@@ -31,6 +31,24 @@ def has_minus(node: ast.AST) -> bool:
     return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
 
 
+def is_negated(node: ast.AST) -> bool:
+    """Whether a number is written to fall as its variables rise: `-k`, `-k + 1` or `2 * -k`.
+
+    `-1 + k`, `-k + n` and `-k % 8` have a minus too, but are seldom meant to be negative.
+    """
+    match node:
+        case ast.BinOp(op=ast.Mult()):
+            return is_negated(node.left) != is_negated(node.right)
+        case ast.BinOp(op=ast.Sub() | ast.FloorDiv()):
+            return is_negated(node.left) and not has_minus(node.right)
+        case ast.BinOp(op=ast.Add()):
+            is_offset = isinstance(node.right, ast.Constant) or is_negated(node.right)
+            return is_negated(node.left) and is_offset
+        case ast.IfExp():
+            return is_negated(node.body) and is_negated(node.orelse)
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
+
+
 class NoSource(Exception):
     """A function's source cannot be found. The arguments are the complaint and the advice."""
 

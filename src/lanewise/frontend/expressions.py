@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
-from lanewise.capture.syntax_trees import FunctionNode, has_minus
+from lanewise.capture.syntax_trees import FunctionNode, is_negated
 from lanewise.frontend import (
     attributes,
     calls,
@@ -138,7 +138,7 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
 
 def _binary(frame: Frame, node: ast.BinOp) -> Val:
     name, (left, right) = BY_SYNTAX[type(node.op)], operands(frame, node.left, node.right)
-    if name == "pow" and has_minus(node.right) and all(map(_is_int, (left, right))):
+    if name == "pow" and is_negated(node.right) and all(map(_is_int, (left, right))):
         left = _as_base(frame, left, right)
     return frame.rules.operate(frame, name, left, right) or operators.binary(
         frame, name, left, right
