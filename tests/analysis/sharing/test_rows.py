@@ -116,6 +116,14 @@ def test_a_copy_that_goes_to_another_row_is_no_conflict(device):
 
 
 @pytest.mark.devices("cpu")
+def test_a_number_that_is_computed_from_a_row_is_no_copy_of_it(device):
+    body = "row = u[perm[i]]; error = (row * v[i]).sum(); row += error * v[i]"
+    case = Case(body, u=numbers(N, 3) * 1.0, v=numbers(N, 3, seed=1))
+    case.check(device)
+    assert case.levels() == {Sharing.USUAL}
+
+
+@pytest.mark.devices("cpu")
 @pytest.mark.parametrize("body", ["u[i] += 1", "new = u[i] + 1; u[i] = new"])
 def test_a_row_whose_elements_are_one_cannot_be_updated(device, body):
     repeated = np.lib.stride_tricks.as_strided(numbers(N), (N, 3), (4, 0))

@@ -13,6 +13,7 @@ from lanewise.abi.sharing.inspector import POSSIBLE
 from lanewise.abi.sharing.messages import COPYING
 from lanewise.analysis.access.accesses import Access
 from lanewise.analysis.points_to import ORDERING
+from lanewise.analysis.sharing.overlaps import is_for_overlap
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.program import RuntimeTest, hazard
 from lanewise.analysis.uses import closure
@@ -26,11 +27,12 @@ class CopiedRows:
         self.ownership, self.accesses = ownership, ownership.accesses
         self.control, self.points_to = self.accesses.control, self.accesses.points_to
         self._keys = functools.cache(self._find_keys)
-        self._contents: dict[Value, list[Value]] = defaultdict(list)  # of each private array
+        self._is_for_overlap = functools.cache(lambda op: is_for_overlap(op, self.control))
+        self._contents: dict[Value, list[Op]] = defaultdict(list)  # each private array's stores
         for op in self.accesses.of:
             if op.code is ops.STORE and op.operands[0].type is PRIVATE:
                 for root in self.points_to.of(op.operands[0]):
-                    self._contents[root] += op.operands
+                    self._contents[root].append(op)
 
     def runtime_tests(self) -> Iterator[RuntimeTest]:
         if not (self.accesses.module.uses_arrays and self._contents):
@@ -50,22 +52,47 @@ class CopiedRows:
         arrays = {*wanted.values()}
         for store in self.accesses.all:
             if store.op.code is ops.STORE and store.array in arrays and _is_read(store):
-                direct = self.control.flow.slice(store.op.operands[1])
-                copied = self._slice(part for value in direct for part in self._stored(value))
-                for op in filter(wanted.__contains__, copied):
+                for op in filter(wanted.__contains__, self._copied(store.op)):
                     assert isinstance(op, Op)
                     found = (load for load in self.accesses.of[op] if self._is_one_row(load, store))
                     yield from ((load, store) for load in found if self._is_unordered(op, store.op))
 
-    def _stored(self, value: Value) -> list[Value]:
-        """All that a load from a private array may give."""
+    def _copied(self, store: Op) -> Iterable[Value]:
+        """What a store's value takes from copies of rows.
+
+        A number from before its loop is not one, even if it goes through the temporary for an
+        overlap: a loop written by hand would have no copy.
+        """
+        control = self.control
+
+        def origins(value: Value) -> list[Value]:
+            passing = (op.operands[1] for op in self._stores(value) if self._is_for_overlap(op))
+            return [*control.flow.origins(value), *passing]
+
+        direct = (made_by(value, ops.LOAD) for value in closure(store.operands[1:], origins))
+        found: list[Value] = []
+        for load in filter(None, direct):
+            if load.operands[0].type is not PRIVATE:
+                found += [load] * self._is_for_overlap(load)
+            elif self._is_for_overlap(load) or {*control.loops[store]} <= {*control.loops[load]}:
+                kept = (op for op in self._stores(load) if not self._is_for_overlap(op))
+                found += (value for op in kept for value in op.operands)
+        return self._slice(found)
+
+    def _stores(self, value: Value) -> list[Op]:
+        """The stores whose values a load from a private array may give."""
         load = made_by(value, ops.LOAD)
         roots = self.points_to.of(load.operands[0]) if load else ()
-        return [part for root, parts in self._contents.items() if root in roots for part in parts]
+        return [op for root, stores in self._contents.items() if root in roots for op in stores]
 
     def _slice(self, values: Iterable[Value]) -> Iterable[Value]:
         """All that some values are computed from, through private arrays too."""
-        return closure(values, lambda v: (*self.control.flow.origins(v), *self._stored(v)))
+
+        def origins(value: Value) -> list[Value]:
+            stored = (part for op in self._stores(value) for part in op.operands)
+            return [*self.control.flow.origins(value), *stored]
+
+        return closure(values, origins)
 
     def _is_unordered(self, load: Op, store: Op) -> bool:
         """Whether the store can follow the load, with no barrier or lock to keep others away."""

@@ -12,16 +12,24 @@ from lanewise.abi.sharing.hazards import Kind
 from lanewise.abi.sharing.inspector import APPLIES, OVERLAPPING, POSSIBLE
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access, Accesses
+from lanewise.analysis.access.control import Branch, Control
 from lanewise.analysis.access.forms import Scope
 from lanewise.analysis.sharing.dependences import Dependence, DependenceTester
 from lanewise.analysis.sharing.program import RuntimeTest, hazard
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value, handed_over, walk
+from lanewise.ir.nodes import Op, Value, handed_over, made_by, walk
 from lanewise.ir.types import BOOL
 
 # More dependences than this are not solved for: any overlap of their arrays is taken for one.
 _MAX_SOLVED = 32
+
+
+def is_for_overlap(op: Op, control: Control) -> bool:
+    """Whether an operation runs only if some arrays may overlap."""
+    taken = (one for one in control.predicates[op] if isinstance(one, Branch) and one.outcome)
+    tests = control.flow.arithmetic_slice(branch.value for branch in taken)
+    return any(made_by(value, ops.OVERLAP) for value in tests)
 
 
 class Assignments:

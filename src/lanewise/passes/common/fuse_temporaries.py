@@ -12,10 +12,11 @@ The second loop may store each element that the first one loaded for it, as `g[c
 from itertools import product
 from typing import NamedTuple
 
-from lanewise.analysis.access.control import Branch, Control
+from lanewise.analysis.access.control import Control
 from lanewise.analysis.access.numbering import Numbering, has_effect
 from lanewise.analysis.in_step import InStep
 from lanewise.analysis.points_to import PointsTo, access_size, base_of
+from lanewise.analysis.sharing.overlaps import is_for_overlap
 from lanewise.analysis.small_arrays import private_accesses
 from lanewise.ir import ops
 from lanewise.ir.loops import Counter, counter_of, loop_variables
@@ -95,14 +96,8 @@ def _match(site: Op, accesses: list[Op], control: Control, numbering: Numbering)
     fusion = _Fusion(producer, counter, store, loads, {}, {})
     if not _can_pass(fusion, between, control, numbering):
         return None
-    return None if fusion.rivals and _is_for_overlap(site, control) else fusion
-
-
-def _is_for_overlap(site: Op, control: Control) -> bool:
-    """Whether an array is made only if arguments overlap, so that a further test gains nothing."""
-    taken = (one for one in control.predicates[site] if isinstance(one, Branch) and one.outcome)
-    tests = control.flow.arithmetic_slice(branch.value for branch in taken)
-    return any(made_by(value, ops.OVERLAP) for value in tests)
+    # Where arrays are known to overlap, a further test would gain nothing.
+    return None if fusion.rivals and is_for_overlap(site, control) else fusion
 
 
 def _fills(site: Op, loop: Op, counter: Counter, store: Op) -> bool:
