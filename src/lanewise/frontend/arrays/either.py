@@ -11,7 +11,7 @@ from typing import TypeVar
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
 from lanewise.frontend import merging
-from lanewise.frontend.arrays.vectors import is_componentwise
+from lanewise.frontend.arrays import vectors
 from lanewise.frontend.context import Frame
 from lanewise.frontend.scopes import bound_names, read_names
 from lanewise.frontend.values import ABSENT, Array, Composite, Val, number
@@ -28,7 +28,7 @@ class Either(Composite):
 
 def wrapped(value: Val) -> Either | None:
     """Give a vector or an array the form of an `Either`, whose other part is absent."""
-    if is_componentwise(value):
+    if vectors.is_componentwise(value):
         return Either([number(True), value, ABSENT])
     if type(value) is Array:
         return Either([number(False), ABSENT, value])
