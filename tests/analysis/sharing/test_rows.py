@@ -91,6 +91,7 @@ def test_a_row_that_is_stored_back_in_step_is_an_update(device):
         "c = keys[i]; new = grid[c] + x[i]; grid[c] = new; b[i] = new[0]",
         "c = bin_of(x[i]); grid[c, :c] = np.cumsum(grid[c, :c] + a[:c])",
         "grid[keys[i]] = grid[keys[i], ::-1]",
+        "grid.flat[keys[i : i + 1]] += 1",
         "m = grid[i % 12] > 4; a[:16][m] = a[:16][m] + 1",
     ],
 )
