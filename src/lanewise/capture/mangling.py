@@ -23,11 +23,11 @@ def first_line(node: ast.stmt | ast.expr) -> int:
 
 def functions(node: ast.AST, line: int, cls: str = "") -> Iterator[ast.FunctionDef | ast.Lambda]:
     """The functions that span a line, outermost first, with their names as Python sees them."""
-    if isinstance(node, ast.FunctionDef | ast.Lambda):
+    if isinstance(node, ast.stmt | ast.Lambda):
         start = first_line(node)
         if not start <= line <= (node.end_lineno or line):
             return
-        if start == line:
+        if start == line and isinstance(node, ast.FunctionDef | ast.Lambda):
             yield _mangled(node, cls.lstrip("_"))
     for child in ast.iter_child_nodes(node):
         inside = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)

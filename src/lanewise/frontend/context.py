@@ -66,15 +66,6 @@ class Definition:
             self.name = re.sub(r"(?<=[^_])_(method)?$", "", self.name)
         self._locations: dict[ast.AST, Location] = {}
 
-    def mangled(self, name: str) -> str:
-        """Spell an attribute as Python does in this function: `__x` in class `C` is `_C__x`."""
-        if not name.startswith("__") or name.endswith("__"):
-            return name
-        *outer, _ = path = self.function.obj.__code__.co_qualname.split(".")
-        owners = [a for a, b in zip(outer, path[1:], strict=True) if "<locals>" not in (a, b)]
-        owner = owners[-1].lstrip("_") if owners else ""
-        return f"_{owner}{name}" if owner else name
-
     def locate(self, node: Any) -> Location | None:
         """Locate a node. None in the library, whose operations are placed at the user's call."""
         if self.semantics.library:

@@ -294,7 +294,7 @@ _HANDLERS: dict[type[ast.AST], Callable[[Frame, Any], Val]] = {
     ast.Constant: lambda frame, node: captures.constant(frame, node.value),
     ast.Name: lambda frame, node: names.read(frame, node.id),
     ast.Attribute: lambda frame, node: attributes.attribute(
-        frame, reference(frame, node.value), frame.definition.mangled(node.attr)
+        frame, reference(frame, node.value), node.attr
     ),
     ast.Subscript: _subscript,
     ast.Tuple: _tuple,

@@ -170,7 +170,7 @@ def _storage(frame: Frame, target: ast.expr) -> Val:
     if isinstance(target, ast.Subscript) and subscripts.is_mutable(frame, holder):
         return Item([holder, subscripts.evaluate_key(frame, target.slice)])
     if isinstance(target, ast.Attribute) and isinstance(holder, Handle):
-        return Attribute([holder], frame.definition.mangled(target.attr))
+        return Attribute([holder], target.attr)
     if isinstance(holder, Array):
         if isinstance(target, ast.Attribute):
             found = attributes.attribute(frame, holder, target.attr)

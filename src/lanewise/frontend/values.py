@@ -149,12 +149,16 @@ class Composite(Val):
 
     def __init__(self, parts: Iterable[Val], tag: Any = None) -> None:
         self.parts: tuple[Any, ...] = tuple(parts)
-        self.tag, self.size = tag, 1 + sum([part.size for part in self.parts])
-        self.iterators: bool = isinstance(self, OneShot) or any(map(holds_iterator, self.parts))
-        self.handles: bool = type(self) is Handle or any(map(holds_handle, self.parts))
-        self.is_lazy: bool = isinstance(self, _UNCOPIED) or any(
-            isinstance(part, Composite) and part.is_lazy for part in self.parts
-        )
+        self.tag, self.size = tag, 1 + len(self.parts)
+        self.iterators: bool = isinstance(self, OneShot)
+        self.handles: bool = type(self) is Handle
+        self.is_lazy: bool = isinstance(self, _UNCOPIED)
+        for part in self.parts:
+            if isinstance(part, Composite):
+                self.size += part.size - 1
+                self.iterators |= part.iterators
+                self.handles |= part.handles
+                self.is_lazy |= part.is_lazy
         self.sites = _NO_SITES  # where it was copied from an array; see `references.py`
 
     def with_parts(self, parts: Iterable[Val]) -> Self:

@@ -245,7 +245,7 @@ def test_threads_exchange_a_starred_target():
     def exchange(rows, out):
         i = lw.index()
         _, *rest = rows[i, 0], rows[i, 1], rows[i, 2]
-        out[i] = lw.group.broadcast(rest, 3)
+        lw.atomic.add(out, i, lw.group.broadcast(rest, 3))
 
     rows, out = np.arange(12).reshape(4, 3), np.zeros((4, 2), np.int64)
     exchange[4](rows, out)

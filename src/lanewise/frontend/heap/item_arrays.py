@@ -62,7 +62,7 @@ def layout(columns: Val) -> Hashable:
     return columns
 
 
-def tag_for(leaf: Number) -> ColumnTag:
+def _tag(leaf: Number) -> ColumnTag:
     if leaf.kind is not kinds.INT:
         return ColumnTag(leaf.kind, None)
     low, high = leaf.literals or (0, 0)
@@ -81,11 +81,17 @@ def allocated(
 
     def column(leaf: Number) -> Val:
         if capacity is None:
-            return Column([], tag_for(leaf))
+            return Column([], _tag(leaf))
         array = allocation.allocate(frame, [capacity], _element(leaf.kind))
-        return Column(array.parts[:1], tag_for(leaf)._replace(is_declared=is_declared))
+        return Column(array.parts[:1], _tag(leaf)._replace(is_declared=is_declared))
 
     return map_leaves(schema, column)  # type: ignore[arg-type]
+
+
+def retagged(columns: Val, schema: Val) -> Val:
+    """Use the same arrays for items whose scalars have the same kinds."""
+    arrays = each_column(columns)
+    return map_leaves(schema, lambda leaf: Column(next(arrays).parts, _tag(leaf)))  # type: ignore[arg-type, return-value]
 
 
 def each_column(tree: Val) -> Iterator[Column]:

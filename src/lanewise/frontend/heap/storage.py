@@ -17,7 +17,6 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import item_arrays, objects, pools
-from lanewise.frontend.heap.item_arrays import Column, Untyped
 from lanewise.frontend.heap.objects import Variables
 from lanewise.frontend.values import (
     LIST,
@@ -57,7 +56,7 @@ class Slot(Composite):
 
 
 class Stored(NamedTuple):
-    """A stored list's fields. `columns` is an item, with a `Column` in place of each scalar."""
+    """A stored list's fields. `columns` is an item, with a column in place of each scalar."""
 
     length: Value
     capacity: Value
@@ -83,7 +82,7 @@ def keepable(frame: Frame, item: Val) -> Val:
 
 def with_room(frame: Frame, capacity: Value) -> Handle:
     """Make an empty stored list."""
-    return objects.create(frame, LIST, Stored(i64(0), capacity, Untyped(())).fields())
+    return objects.create(frame, LIST, Stored(i64(0), capacity, item_arrays.Untyped(())).fields())
 
 
 def empty(frame: Frame) -> Handle:
@@ -150,7 +149,7 @@ def _spill(frame: Frame, xs: Handle, items: Sequence[Val], capacity: int) -> Non
     columns = (
         item_arrays.allocated(frame, _common(frame, encoded), i64(capacity))
         if items
-        else Untyped(())
+        else item_arrays.Untyped(())
     )
     for position, item in enumerate(encoded):
         item_arrays.write(frame, columns, i64(position), item)
@@ -210,7 +209,7 @@ def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
     def copy(index: list[Value]) -> None:
         item_arrays.write(frame, columns, index[0], item_arrays.read(frame, old.columns, index[0]))
 
-    if not isinstance(old.columns, Untyped):
+    if not isinstance(old.columns, item_arrays.Untyped):
         lazy.for_each(frame, [old.length], copy)
     return Stored(old.length, capacity, columns)
 
@@ -218,19 +217,17 @@ def _copied(frame: Frame, old: Stored, schema: Val, capacity: Value) -> Stored:
 def _widen(frame: Frame, xs: Handle, item: Val) -> None:
     """Make a stored list's type one that also holds an encoded item."""
     old = _stored(frame, xs)
-    own = [] if isinstance(old.columns, Untyped) else [item_arrays.read(frame, old.columns, None)]
+    own = (
+        []
+        if isinstance(old.columns, item_arrays.Untyped)
+        else [item_arrays.read(frame, old.columns, None)]
+    )
     schema = _common(frame, [*own, item])
-    layout = item_arrays.allocated(frame, schema, None)
-    if item_arrays.layout(layout) == item_arrays.layout(old.columns) or item_arrays.are_declared(
-        old.columns
-    ):
+    wanted = item_arrays.layout(item_arrays.allocated(frame, schema, None))
+    if wanted == item_arrays.layout(old.columns) or item_arrays.are_declared(old.columns):
         return
     if own and [leaf.kind for leaf in leaves(schema)] == [leaf.kind for leaf in leaves(own[0])]:
-        arrays = item_arrays.each_column(old.columns)
-        columns = map_leaves(
-            schema, lambda leaf: Column(next(arrays).parts, item_arrays.tag_for(leaf))
-        )  # type: ignore[arg-type, return-value]
-        _restate(frame, xs, old._replace(columns=columns))
+        _restate(frame, xs, old._replace(columns=item_arrays.retagged(old.columns, schema)))
     else:
         _restate(frame, xs, _copied(frame, old, schema, old.capacity))
 
@@ -266,7 +263,7 @@ def conform(frame: Frame, xs: Handle, rivals: Iterable[tuple[Variables, str]]) -
 
     for path, name in rivals:
         theirs = objects.fields_in(path, name).get("columns")
-        if theirs and not isinstance(theirs, Untyped):
+        if theirs and not isinstance(theirs, item_arrays.Untyped):
             own = _stored(frame, xs).columns
             _widen(frame, xs, localised(path, item_arrays.read(frame, theirs, None), own))
 
@@ -305,7 +302,7 @@ def get(frame: Frame, xs: Handle, at: Value) -> Val:
     if items and not any(map(holds_handle, items)):
         _common(frame, items)
         return tuples.pick(frame, items, at)
-    if items == () or isinstance(columns := _stored(frame, xs).columns, Untyped):
+    if items == () or isinstance(columns := _stored(frame, xs).columns, item_arrays.Untyped):
         frame.fail("IndexError", "list index out of range")
     return _decoded(frame, item_arrays.read(frame, columns, at))
 
@@ -375,6 +372,6 @@ def sample(frame: Frame, xs: Handle) -> Val:
     while row := _row(frame, xs):
         xs = row.data
     columns = _stored(frame, xs).columns
-    if isinstance(columns, Untyped):
+    if isinstance(columns, item_arrays.Untyped):
         return number(0.0)
     return _decoded(frame, item_arrays.read(frame, columns, None))

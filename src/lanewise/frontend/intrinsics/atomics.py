@@ -6,6 +6,7 @@ from functools import partial
 from lanewise.frontend import calls, containers, iteration, kinds, views
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import storage as heap
 from lanewise.frontend.intrinsics import casts, storage
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.values import (
@@ -45,7 +46,10 @@ def _each(
     dtype = target.tag.dtype
     if isinstance(target, Place) and not dtype.names and not dtype.shape:
         return step(target, operands)
-    operands = [Tuple(iteration.items(frame, x)) if isinstance(x, Array) else x for x in operands]
+    operands = [
+        Tuple(iteration.items(frame, x)) if isinstance(x, Array) or heap.is_list(x) else x
+        for x in operands
+    ]
     vectors = [operand for operand in operands if isinstance(operand, Tuple | Struct)]
     if isinstance(target, Place) and dtype.names:
         parts = [views.field(frame, target, name) for name in dtype.names]
