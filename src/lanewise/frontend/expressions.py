@@ -195,6 +195,8 @@ def _conditional(frame: Frame, node: ast.IfExp) -> Val:
 
 
 def _unpack(frame: Frame, nodes: Sequence[ast.expr]) -> list[Val]:
+    if not any(isinstance(node, ast.Starred) for node in nodes):
+        return operands(frame, *nodes)
     groups = allocation.in_order(frame, (partial(_items, frame, n) for n in nodes))
     return [value for group in groups for value in cast(Tuple, group).parts]
 

@@ -310,7 +310,8 @@ def refused_identity(a, log):
 
 def refused_comparison_of_either(a, log):
     """a list on one path and a tuple on another"""
-    log(([1, 2] if len(a) else (1, 2)) == (1, 2))
+    either = [1, 2] if len(a) else (1, 2)
+    log((either + either * 2)[:2] == (1, 2))
 
 
 def refused_index_of_either(a, log):

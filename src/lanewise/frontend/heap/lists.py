@@ -11,7 +11,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import calls, captured, comprehensions, iteration, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import storage
+from lanewise.frontend.heap import objects, storage
 from lanewise.frontend.intrinsics.registry import bound
 from lanewise.frontend.values import (
     NONE,
@@ -69,8 +69,8 @@ def subscript(frame: Frame, xs: Handle, key: Val) -> Val:
     if not isinstance(key, Slice):
         return storage.get(frame, xs, _position(frame, xs, key, "list index out of range"))
     if (items := storage.held(frame, xs)) is not None and (known := _known_slice(frame, key)):
-        return storage.make(frame, items[known])
-    return _library("sliced", frame, xs, *_bounds(frame, key))
+        return objects.of_same_class(frame, storage.make(frame, items[known]), xs)
+    return objects.of_same_class(frame, _library("sliced", frame, xs, *_bounds(frame, key)), xs)
 
 
 def assign(frame: Frame, xs: Handle, key: Val, value: Val) -> None:
@@ -226,7 +226,7 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool) -> Val | 
     ):
         result = a if in_place else comprehensions.as_list(frame, a)
         extend(frame, result, b)
-        return result
+        return objects.of_same_class(frame, result, a, b)
     items, count = (a, b) if storage.is_list(a) else (b, a)
     if name != "mul" or not (storage.is_list(items) and isinstance(count, Number)):
         return None
@@ -234,7 +234,7 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool) -> Val | 
     if in_place and storage.is_list(a):
         assign(frame, a, Slice([NONE] * 3), result)
         return a
-    return result
+    return objects.of_same_class(frame, result, items)
 
 
 def _repeated(frame: Frame, source: Val, times: Value) -> Handle:

@@ -115,6 +115,15 @@ def require_known_class(frame: Frame, value: Val) -> None:
             )
 
 
+def of_same_class(frame: Frame, made: Val, *sources: Val) -> Val:
+    """Note that a slice, a sum or a repetition may be a tuple, if all that it came from may."""
+    headers = (frame.variables[s.name] if isinstance(s, Handle) else None for s in sources)
+    if isinstance(made, Handle) and all(isinstance(h, Header) and h.may_be_tuple for h in headers):
+        marked = replace(header(frame.variables, made.name), may_be_tuple=True)
+        frame.variables = frame.variables | {made.name: marked}
+    return made
+
+
 def touch(frame: Frame, target: Handle) -> None:
     """Note that an object is about to change, which loses those that it may be."""
     require_known_class(frame, target)
