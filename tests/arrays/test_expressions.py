@@ -163,6 +163,15 @@ def test_an_update_in_place_is_seen_through_every_name(device):
     agree(device, f, floats(N, 3))
 
 
+def test_an_empty_array_is_updated_though_its_strides_are_zero(device):
+    def f(n):
+        made = np.ones((3, n))
+        made *= 2
+        return made
+
+    agree(device, f, integers(N, low=0, high=3))
+
+
 def test_masks_and_index_arrays_select(device):
     def f(t, p):
         m, row = t[0], t[0, 0]

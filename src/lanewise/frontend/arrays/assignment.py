@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from lanewise.analysis.points_to import base_of
 from lanewise.frontend import conversions as conv
-from lanewise.frontend import elements, merging
+from lanewise.frontend import elements, merging, views
 from lanewise.frontend.arrays import allocation, broadcasting, equivalence, lazy, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.values import EVERYWHERE, Array, Composite, Expression, Place, Shaped, Val
@@ -113,9 +113,10 @@ def guarded(
 
 def _check_distinct(frame: Frame, target: Array) -> None:
     """Refuse to update a broadcast view, whose element would change once for each of its places."""
+    is_empty = frame.emit(ops.EQ, views.size(frame, target.shape), i64(0))  # may have any strides
     for extent, stride in zip(target.shape, target.strides, strict=True):
         is_short, moves = frame.emit(ops.LE, extent, i64(1)), frame.emit(ops.NE, stride, i64(0))
-        holds = frame.emit(ops.OR, moves, is_short)
+        holds = frame.emit(ops.OR, frame.emit(ops.OR, moves, is_short), is_empty)
         frame.check(holds, "ValueError", "cannot update a row whose stride is 0")
 
 
