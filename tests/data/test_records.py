@@ -59,6 +59,20 @@ def test_a_field_still_serves_as_a_sequence(device):
     assert (out.tolist(), r[2]["p"].tolist()) == ([62, 62 * 63, 81, 1, 0, 1, 41], [40, 41])
 
 
+@on_hosts
+def test_a_field_that_has_met_a_tuple_can_meet_another(device):
+    def f(i, r, out):
+        best = (0.0, 0.0)
+        for k in range(len(r)):
+            if r[k]["id"] < i:
+                best = r[k]["v"]
+        if i == 2:
+            best = (1.0, 2.0)
+        out[i] = best[1]
+
+    same_effect(device, f, records(), np.zeros(3))
+
+
 def test_a_name_is_a_copy_so_that_swaps_work(device):
     def swap(i, r, s):
         t = r[i]["p"]

@@ -39,7 +39,9 @@ def alike(values: Sequence[Val]) -> Sequence[Val]:
     if any(isinstance(value, Number) for value in values):
         return [*map(_as_scalar, values)]
     values = [
-        Array(value.parts, value.tag._replace(read_only=False)) if type(value) is Array else value
+        Array(value.parts, value.tag._replace(read_only=False))
+        if type(value) is Array and value.tag.read_only
+        else value
         for value in values
     ]
     return [
