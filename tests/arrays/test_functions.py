@@ -148,6 +148,18 @@ def test_a_view_that_numpy_makes_read_only_cannot_be_stored_to(device, view):
         launch(device, lambda m: _store_through(view, m), floats(2, 3, 3))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m: lw.atomic.compare_exchange(np.diag(m), 0, 0, 1),
+        lambda m: lw.atomic.update(np.diag(m), 0, lambda x: x + 1),
+    ],
+)
+def test_nor_can_it_be_changed_atomically(device, change):
+    with pytest.raises(ValueError, match="read-only"):
+        launch(device, change, integers(2, 3, 3))
+
+
 def _change_what_came_from_read_only_views(m):
     d = np.diag(m)
     made = d.copy(), d * 2, np.zeros_like(d), np.sort(d), d[[0, 1]], np.empty(1, d.dtype)

@@ -121,6 +121,8 @@ def _compare_exchange(frame: Frame, array: Val, index: Val, expected: Val, value
         old = frame.emit(ops.COMPARE_EXCHANGE, pointer, *(casts.bits_of(frame, v) for v in pair))
         return frame.emit(ops.BITCAST, old, type=kind.type)
 
+    if isinstance(array, Array):
+        containers.require_writable(frame, array)
     return _apply(frame, array, index, action, expected, value)
 
 
