@@ -70,6 +70,15 @@ def test_a_reshape_is_a_view_where_numpys_is(device):
     agree(device, _store_through_reshapes, floats(3, 2, 3, 4))
 
 
+@pytest.mark.devices("cpu", "python")
+def test_flat_is_compared_by_element(device):
+    def compare(m):
+        a, x = m.flat, m[0, 1]
+        return a == x, a != m.T.flat, a < x, a <= x, a > x, a >= x
+
+    agree(device, compare, floats(2, 2, 2))
+
+
 def _read_through_reshapes(m):
     m[0, 0] = m.ravel()[1] + m.reshape(-1)[2]
     np.ascontiguousarray(m)[0, 1] = 7  # a copy

@@ -27,7 +27,7 @@ from lanewise.library.arrays.shapes import ravel
 _MAX_LISTED = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class flatiter:
     """`a.flat`. Unlike NumPy's, it keeps no position, so each loop over it begins again."""
 
@@ -41,6 +41,24 @@ class flatiter:
 
     def __array__(self) -> Any:
         return ravel(self.base)
+
+    def __eq__(self, other: Any) -> Any:
+        return ravel(self.base) == other
+
+    def __ne__(self, other: Any) -> Any:
+        return ravel(self.base) != other
+
+    def __lt__(self, other: Any) -> Any:
+        return ravel(self.base) < other
+
+    def __le__(self, other: Any) -> Any:
+        return ravel(self.base) <= other
+
+    def __gt__(self, other: Any) -> Any:
+        return ravel(self.base) > other
+
+    def __ge__(self, other: Any) -> Any:
+        return ravel(self.base) >= other
 
     def __getitem__(self, key: Any) -> Any:
         a = self.base
