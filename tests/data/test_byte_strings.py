@@ -1,5 +1,7 @@
 """Byte strings, against Python and NumPy."""
 
+import enum
+
 import numpy as np
 import pytest
 
@@ -111,3 +113,16 @@ def test_what_a_method_of_a_bytearray_gives_is_a_copy(device):
         out[0] = word[0]
 
     same_effect(device, f, bytearray(b" ab"), np.zeros(1), threads=1)
+
+
+@pytest.mark.devices("cpu", "python")
+def test_a_member_of_an_enum_of_bytes_keeps_its_identity(device):
+    class Code(bytes, enum.Enum):
+        A = b"ab"
+
+    @lw.kernel(device=device)
+    def is_a(code, out):
+        out[0] = code is Code.A
+
+    is_a[1](Code.A, out := np.zeros(1, bool))
+    assert out[0]

@@ -1,5 +1,6 @@
 """Converts a launch's arguments as its annotations ask, as compiled code does."""
 
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ def converted_arguments(launch: BoundLaunch) -> tuple[dict[str, Any], dict[int, 
             value = convert_argument(value, scalar_class(cast))
         elif (time := as_time(value)) is not None:
             value = time
+        elif isinstance(value, Enum):
+            pass  # a member keeps its identity, even if it is a `bytes`
         elif isinstance(value, bytes):
             value = _Bytes(value)
             value.name = name
