@@ -1,5 +1,7 @@
 """Kernels with array operations are specialised on small extents, and no others are."""
 
+import warnings
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -101,6 +103,19 @@ def test_ever_changing_shapes_stop_being_compiled_for(monkeypatch):
     shapes = [(3, m, n) for m in (2, 3, 1) for n in (2, 3, 4, 9, 40, 1)]
     assert count_variants(by_matrix, shapes)[:7] == [1, 2, 3, 3, 3, 4, 4]
     assert set(count_variants(by_matrix, shapes)) == {4}
+
+
+def test_variants_for_extents_do_not_count_towards_the_warning(monkeypatch):
+    @lw.kernel
+    def total(a, out, times: lw.Const[int]):
+        out[0] = times * a.sum()
+
+    monkeypatch.setattr(variants, "RECOMPILE_LIMIT", 2)
+    out = np.zeros(1)
+    with warnings.catch_warnings(action="error"):
+        for length, times in (2, 1), (3, 1), (3, 2):
+            total[1](np.ones(length), out, times)
+            assert out[0] == length * times
 
 
 def test_a_signature_of_types_is_for_long_rows():

@@ -5,6 +5,7 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -147,6 +148,11 @@ def _changes(earlier: list[Artefact], request: Request) -> dict[Path, bool]:
     return found
 
 
+def _keeps_changing(known: list[Artefact]) -> bool:
+    """Whether the limit is reached, leaving out variants that differ only in their facts."""
+    return 1 + sum(a.guards != b.guards for a, b in pairwise(known)) >= RECOMPILE_LIMIT
+
+
 def find(request: Request, gpu: "GpuTarget | None", small_grid: bool) -> Match:
     """Find or make the variant for a launch. The caller holds `LOCK`.
 
@@ -185,7 +191,7 @@ class _Search:
         changes = _changes(known, request)
         memory.changing.update(path for path, is_number in changes.items() if is_number)
         found = self.with_bundle(bundle) if bundle else self.from_disk() or self.from_source("")
-        self.warn_once(found.artefact, [*changes] if len(known) >= RECOMPILE_LIMIT else [])
+        self.warn_once(found.artefact, [*changes] if changes and _keeps_changing(known) else [])
         (generic if found.is_generic else known).insert(0, found.artefact)
         del known[MAX_ARTEFACTS:]
         return found
