@@ -115,6 +115,16 @@ def test_other_functions_have_numbas_types_and_order():
 
 
 @numba.njit
+def in_narrow_bins(x):
+    return np.histogram(x, 6, (0.0, 3e-308))[0]
+
+
+@pytest.mark.needs("cpu")
+def test_a_histogram_counts_its_upper_edge_when_the_scale_overflows():
+    agree("cpu", in_narrow_bins, np.array([[3e-308, 1.0, -1.0, 3e-308]]))
+
+
+@numba.njit
 def orders(keys):
     return np.argsort(keys), np.argpartition(keys, 20), np.partition(keys[:0], 0)
 

@@ -180,7 +180,7 @@ def _partitioned(a: Any, kth: Any) -> tuple[Any, Any]:
     keys, given = in_memory(np.copy(a)), np.atleast_1d(kth)
     size = keys.shape[-1]
     if keys.size and np.any(np.abs(given) >= size):
-        raise ValueError("kth out of bounds")
+        raise ValueError(f"kth is out of bounds for an axis of {size} items")
     places, order = in_memory(np.unique(given % max(size, 1))), allocate(keys.shape, np.int64)
     order[...] = np.arange(size)
     each_line(lambda line, at: quicksort.select(line, at, places), keys.ndim - 1, keys, order)
@@ -253,11 +253,11 @@ def histogram(a: Any, bins: Any = 10, range: Any = None) -> Any:
     low, high = (np.nanmin(values), np.nanmax(values)) if range is None else range
     if bins <= 0 or not low <= high:
         raise ValueError("a histogram needs some bins, and a range that rises")
-    counts, scale = in_memory(np.zeros(bins, np.int64)), bins / np.float64(high - low)
-    for value in values:
-        place = (value - low) * scale
-        if low < high and (0 <= place < bins or value == high):
-            counts[min(int(place), bins - 1)] += 1
+    places = (values - low) * (bins / np.float64(high - low))
+    is_inside = (places >= 0) & (places < bins)
+    chosen = np.where(is_inside, places, bins - 1).astype(np.int64)
+    counts = in_memory(np.zeros(bins, np.int64))
+    np.add.at(counts, chosen, (is_inside | (values == high)) & (low < high))
     return counts, linspace(low, high, bins + 1)
 
 
