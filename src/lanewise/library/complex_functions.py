@@ -74,28 +74,31 @@ def _is_large(x: Any, y: Any) -> Any:
     return abs(x) > _LARGE or abs(y) > _LARGE
 
 
-def _log_of_twice(x: Any, y: Any) -> Any:
-    """`log(2 * abs(z))`, with no overflow on the way."""
-    return np.log(np.hypot(0.5 * x, 0.5 * y)) + math.log(4)
+def _arc(x: Any, y: Any) -> Pair:
+    """What `asin(z)` and `acos(z)` share, which depends on the sign of neither part.
 
-
-def asinh(x: Any, y: Any) -> Pair:
+    That is the side that makes their angles with `x`, and the size of their imaginary parts.
+    """
+    x, y = abs(x), abs(y)
     if _is_large(x, y):
-        return np.copysign(_log_of_twice(x, y), x), np.arctan2(y, abs(x))
-    (a, b), (c, d) = sqrt(1 + y, -x), sqrt(1 - y, x)
-    return np.arcsinh(a * d - b * c), y if y == 0 else np.arctan2(y, a * c - b * d)
+        return y, log(x, y)[0] + math.log(2)
+    (a, b), (c, d) = sqrt(1 - x, y), sqrt(1 + x, y)  # no part is negative, so no sum cancels
+    return a * c + b * d, np.arcsinh(a * d + b * c)
 
 
 def asin(x: Any, y: Any) -> Pair:
-    real, imag = asinh(-y, x)
-    return imag, -real
+    side, size = _arc(x, y)
+    return x if x == 0 else np.arctan2(x, side), np.copysign(size, y)
 
 
 def acos(x: Any, y: Any) -> Pair:
-    if _is_large(x, y):
-        return np.arctan2(abs(y), x), np.copysign(_log_of_twice(x, y), -y)
-    (a, b), (c, d) = sqrt(1 - x, -y), sqrt(1 + x, y)
-    return math.pi / 2 if x == 0 else 2 * np.arctan2(a, c), np.arcsinh(c * b - d * a)
+    side, size = _arc(x, y)
+    return math.pi / 2 if x == 0 else np.arctan2(side, x), np.copysign(size, -y)
+
+
+def asinh(x: Any, y: Any) -> Pair:
+    angle, size = asin(y, x)
+    return size, angle
 
 
 def acosh(x: Any, y: Any) -> Pair:
