@@ -282,7 +282,7 @@ def _with(value, *at):
         (linalg.det, floats(2, 8, 9), linalg.LinAlgError, r"shape \(8, 9\)"),
         (linalg.inv, floats(2, 8), linalg.LinAlgError, "needs a matrix"),
         (lambda a: linalg.solve(a, a[0, 1:]), _with(1, 0, 0), ValueError, "3 rows, but b has 2"),
-        (lambda a: linalg.norm(a, 3), _with(1), ValueError, "Invalid norm order"),
+        (lambda a: linalg.norm(a, 3), _with(1), ValueError, "order of a matrix norm"),
     ],
 )
 def test_errors_are_numpys(compiled_device, function, a, error, text):

@@ -105,7 +105,7 @@ def fill_method(a: Any, value: Any) -> None:
 def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
     items = list(iter) if count < 0 else list(itertools.islice(iter, count))
     if len(items) < count:
-        raise ValueError(f"iterator too short: Expected {count} but iterator had only {len(items)}")
+        raise ValueError(f"np.fromiter() was asked for {count} items, but found {len(items)}")
     return array(items, dtype)
 
 

@@ -59,7 +59,7 @@ def cond(x: Any, p: Any = None) -> Any:
         )
     a = matrices(x)
     if a.shape[-1] * a.shape[-2] == 0:
-        raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+        raise np.linalg.LinAlgError("an empty matrix has no condition number")
     values = svd(widened(a), compute_uv=False)
     ratio = as_array(values[..., 0] / values[..., -1], real_type(a))
     return np.where(np.isnan(ratio), np.inf, ratio)
@@ -90,7 +90,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
         return x[:, 0], residuals, rank, values
     (m, n), dtype = a.shape, np.promote_types(a.dtype, b.dtype)
     if len(b) != m:
-        raise np.linalg.LinAlgError(f"Incompatible dimensions: a has {m} rows, and b {len(b)}")
+        raise np.linalg.LinAlgError(f"lstsq: a has {m} rows, but b has {len(b)}")
     given = as_array(a, dtype)
     a, b = widened(given), in_memory(widened(as_array(b, dtype)))
     real, given_real = real_type(a), real_type(given)

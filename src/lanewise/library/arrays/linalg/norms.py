@@ -28,7 +28,7 @@ def _euclidean(a: Any, axis: Any) -> Any:
 
 def _of_vectors(a: Any, order: Any, axis: Any) -> Any:
     if isinstance(order, str):
-        raise ValueError(f"Invalid norm order '{order}' for vectors")
+        raise ValueError(f"a vector has no norm of order {order!r}")
     if order is None or order == 2:
         return _euclidean(a, axis)
     real = real_type(a)
@@ -50,7 +50,9 @@ def _of_matrices(a: Any, order: Any, axes: Any) -> Any:
     if order == "nuc":
         return np.sum(svdvals(planes), axis=-1)
     if isinstance(order, str) or abs(order) not in (1, 2, np.inf):
-        raise ValueError("Invalid norm order for matrices.")
+        raise ValueError(
+            "the order of a matrix norm is 'fro', 'nuc', or 1, 2 or inf of either sign"
+        )
     if abs(order) == 2:
         return _extreme(svdvals(planes), order)
     if abs(order) == 1:
@@ -78,7 +80,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
     elif len(axes) == 2:
         result = _of_matrices(a, ord, axes)
     else:
-        raise ValueError("Improper number of dimensions to norm.")
+        raise ValueError("a norm of this kind needs one axis, or two")
     return _kept(result, a, axis, keepdims)
 
 
