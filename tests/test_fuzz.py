@@ -99,7 +99,7 @@ def written(*lines, **options):
         # A merge gives one type in a kernel and two in Python.
         (written("x[i] = isinstance(1 if i else 0.5, float)"), "wrong values"),
         (written("assert i < 5", checks=False), "missed exception"),
-        (written("x[i] = len([i])"), "unexpected CompileError"),
+        (written("x[i] = len(str(i))"), "unexpected CompileError"),
         (written("x[i] = lw.group.reduce(x[i], max)", group=(67,)), "same values"),
         (written("x[i] = lw.warp.first(n * 4 % 7)", group=(67,)), "undecided"),
         (written("x[0] = lw.group.thread()", group=(67,)), "invalid"),
@@ -111,7 +111,7 @@ def test_a_trial_tells_the_outcomes_apart(program, kind, tmp_path):
 
 
 def test_two_errors_of_one_class_are_one_symptom_only_if_they_say_the_same(tmp_path):
-    lines = "x[i] = len([i])", "x[i] = 1 + len([i, 5])", "x[i] = len({{i}})"
+    lines = "x[i] = len(str(i))", "x[i] = 1 + len(str(5 + i))", "x[i] = len(repr(i))"
     first, alike, other = (trial(written(line), "cpu", tmp_path) for line in lines)
     assert first.kind == other.kind
     assert first.symptom == alike.symptom != other.symptom
@@ -153,7 +153,7 @@ def test_the_command_prints_failing_seeds_and_exits_with_one(capsys, monkeypatch
     common = ["--count", "2", "--seed", "7", "--jobs", "1", "--shrink", "0"]
     assert main(common) == 0
     assert "2 agreed" in capsys.readouterr().out
-    monkeypatch.setattr("tests.fuzz.__main__.generate", lambda *_: written("x[i] = len([i])"))
+    monkeypatch.setattr("tests.fuzz.__main__.generate", lambda *_: written("x[i] = len(str(i))"))
     assert main(common) == 1
     assert "seed 8" in capsys.readouterr().out
 

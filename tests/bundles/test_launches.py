@@ -354,7 +354,7 @@ def test_general_code_gives_way_once_it_has_cost_what_compiling_would(linear, lo
 
 
 def test_general_code_stays_with_a_warning_if_there_is_no_compiler(linear, monkeypatch):
-    def lacking(_):
+    def lacking(_, detail):
         raise lw.DeviceError("no compiler")
 
     monkeypatch.setenv("LANEWISE_JIT", "1")

@@ -37,7 +37,7 @@ def misfit(x): ...
 
 @lw.kernel
 def refused(x: Floats):
-    x[0] = {1: 2}[1]
+    x[0] = len(str(x[0]))
 
 if __name__ == "__main__":
     raise AssertionError("the script ran")
@@ -86,7 +86,7 @@ def test_each_signature(folder, capsys):
         ("script.py:vague", "for 'x', an array's type needs a rank"),
         ("script.py:constant", "with a value for each lw.Const"),
         ("script.py:misfit", "takes 1 positional argument but 2 were given"),
-        ("script.py:refused", "x[0] = {1: 2}[1]"),
+        ("script.py:refused", "x[0] = len(str(x[0]))"),
         ("script.py:pick --target vax", "there is no compiler for 'vax'"),
         ("script.py:pick --target cpu:vax", "vax"),
     ],

@@ -263,7 +263,7 @@ def test_a_copied_buffer_has_its_own_memory(gpu_device, duplicate):
     [
         (-1, "f4", ValueError, "negative"),
         (2.5, "f4", TypeError, "integer"),
-        (3, "O", TypeError, "numbers and structs"),
+        (3, "O", TypeError, "numbers, times, byte strings and structs"),
         (3, ">f4", TypeError, "byte order"),
         (2**50, "f4", MemoryError, "out of memory.*4096 TiB"),
         ((2**40, 2**40), "f4", lw.DeviceError, "out of memory"),
