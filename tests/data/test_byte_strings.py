@@ -126,3 +126,23 @@ def test_a_member_of_an_enum_of_bytes_keeps_its_identity(device):
 
     is_a[1](Code.A, out := np.zeros(1, bool))
     assert out[0]
+
+
+@pytest.mark.devices("cpu")
+def test_a_class_is_given_where_bytes_and_numpys_scalar_agree(device):
+    def f(s):
+        tests = isinstance(s, bytes), isinstance(s, (np.bytes_, bytes)), isinstance(s, str | int)
+        return *tests, np.isscalar(s), np.isscalar(s[1:])
+
+    same_results(device, f, WORDS)
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize("text", [WORDS, np.bytes_(b"ab")], ids=["element", "argument"])
+@pytest.mark.parametrize(
+    "ask",
+    [lambda s: isinstance(s, np.bytes_), lambda s: isinstance(s, np.generic), lambda s: type(s)],
+)
+def test_a_class_is_refused_where_they_differ(ask, text, device):
+    with pytest.raises(lw.CompileError, match="cannot tell the class"):
+        launch(device, lambda i, a: ask(a[i] if isinstance(a, np.ndarray) else a), text)

@@ -1,5 +1,6 @@
 """The functions of `scipy.special`, against SciPy."""
 
+import inspect
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.frontend.intrinsics.special import NAMES
-from tests.arrays.support import agree, floats
+from tests.arrays.support import agree, floats, launch
 from tests.library.test_complex_functions import results
 
 special = pytest.importorskip("scipy.special")
@@ -51,3 +52,25 @@ def test_arrays_and_types_are_scipys(device):
 def test_another_function_is_refused_by_name(device):
     with pytest.raises(lw.CompileError, match=r"(?s)scipy\.special\.erfi\b.*erf"):
         results(device, [special.erfi], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("special.logsumexp", "erf"), ("linalg.det", "np.linalg.det"), ("stats.zscore", "numpy.md")],
+)
+def test_a_function_written_in_python_is_refused_by_name_too(name, advice, device):
+    module, own = name.split(".")
+    function = getattr(pytest.importorskip(f"scipy.{module}"), own)
+    with pytest.raises(lw.CompileError) as raised:
+        launch(device, lambda m: function(m), floats(1, 3, 3))
+    message = str(raised.value)
+    assert message.startswith(f"kernels do not support scipy.{name}\n")
+    assert advice in message
+    assert inspect.getfile(inspect.unwrap(function)) not in message
+
+
+def test_the_inverse_of_box_cox_is_finite_where_its_product_is_not(device):
+    functions = [special.inv_boxcox, special.inv_boxcox1p]
+    y, power = np.array([[1e300, 1e10], [1e10, 1e300], [-1e300, -1e10], [1e300, 1e300]]).T
+    for function, row in zip(functions, results(device, functions, y, power), strict=True):
+        np.testing.assert_allclose(row, function(y, power), 1e-8)

@@ -12,6 +12,7 @@ from typing import get_origin
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_own, is_users, package_of, qualified_name
 from lanewise.capture.syntax_trees import NoSource, find_source
+from lanewise.errors import CompileError
 from lanewise.frontend import (
     captures,
     closures,
@@ -133,7 +134,7 @@ def _call_static(
     if (result := registry.call(frame, obj, args, kwargs)) is not None:
         return result
     if isinstance(obj, types.FunctionType) and (callee.path or is_own(obj)):
-        return invoke(frame, define(frame, callee), bind_static(frame, callee, args, kwargs), None)
+        return _call_function(frame, callee, args, kwargs)
     if (result := _call_instance(frame, callee, args, kwargs)) is not None:
         return result
     if isinstance(obj, enum.EnumType) and len(args) == 1 and not kwargs:
@@ -152,6 +153,21 @@ def _call_static(
     name = _name(obj).removeprefix("builtins.") or callee.describe()
     name = (_name(obj) and advice.spelt(obj)) or name
     raise frame.error(f"a kernel cannot call {name}", _advice(obj))
+
+
+def _call_function(
+    frame: Frame, function: Static, args: Sequence[Val], kwargs: Mapping[str, Val]
+) -> Val:
+    """Call a function by its source. SciPy's is refused by its name: users cannot change it."""
+    try:
+        definition = define(frame, function)
+        return invoke(frame, definition, bind_static(frame, function, args, kwargs), None)
+    except CompileError:
+        if package_of(function.obj) != "scipy":
+            raise
+        from lanewise.frontend.intrinsics import special
+
+        raise special.refusal(frame, advice.public_name(function.obj)) from None
 
 
 def is_numbas(obj: object) -> bool:

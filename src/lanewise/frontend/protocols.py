@@ -20,6 +20,7 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, objects
 from lanewise.frontend.values import (
     Array,
+    Bytes,
     Complex,
     Composite,
     Enumerate,
@@ -98,6 +99,8 @@ def class_of(frame: Frame, value: Val) -> Static:
 def _unknown_class(frame: Frame, value: Val) -> CompileError:
     what = "a method or a partial function" if isinstance(value, Partial) else value.describe()
     advice = "Pass np.asarray of it." if isinstance(value, Array) else ""
+    if isinstance(value, Bytes):
+        advice = "It may be a bytes or an np.bytes_; isinstance(x, bytes) is true of both."
     return frame.error(f"a kernel cannot tell the class of {what}", advice)
 
 
@@ -107,9 +110,12 @@ def _possible_classes(frame: Frame, value: Val) -> list[Static]:
     if isinstance(value, Partial):
         return [*map(Static, _BOUND)]
     if isinstance(value, Array) and value.tag.indexing is Indexing.PYTHON:
-        return [*map(Static, _BUFFERS)]
+        texts = [np.bytes_] * (value.rank == 1 and value.tag.dtype == np.uint8)
+        return [*map(Static, (*_BUFFERS, *texts))]
     if isinstance(value, Array) and value.tag.indexing is Indexing.MATRIX:
         return [Static(np.matrix)]
+    if isinstance(value, Bytes):
+        return [cls, Static(np.bytes_)]
     if cls.obj is types.FunctionType and not isinstance(value, Static | Closure):
         raise _unknown_class(frame, value)
     return [cls, Static(np.bool_)] if cls.obj is bool else [cls]
@@ -284,7 +290,8 @@ def _is_proxy(obj: object) -> bool:
     return claimed is not type(obj) or classes.owner(type(obj), "__class__") is not object
 
 
-def _is_instance(frame: Frame, value: Val, base: Static) -> bool:
+def _is_instance(frame: Frame, value: Val, base: Static) -> bool | None:
+    """None where that depends on which of several classes the value has."""
     check = classes.owner(type(base.obj), "__instancecheck__")
     is_hooked = check is not None and is_users(check)
     if isinstance(value, Static):
@@ -298,9 +305,9 @@ def _is_instance(frame: Frame, value: Val, base: Static) -> bool:
         )
     answers = {_is_subclass(frame, c, base, "isinstance") for c in _possible_classes(frame, value)}
     if len(answers) > 1 and not isinstance(value, Number):
-        raise _unknown_class(frame, value)
+        return None
     if answers == {False} and isinstance(value, Array) and _may_have_been(frame, base.obj):
-        raise _unknown_class(frame, value)
+        return None
     return True in answers
 
 
@@ -313,5 +320,11 @@ def _may_have_been(frame: Frame, cls: object) -> bool:
 
 
 def is_instance(frame: Frame, value: Val, wanted: Val, /) -> Val:
-    bases = _alternatives(frame, wanted, "isinstance")
-    return number(any(_is_instance(frame, value, base) for base in bases))
+    is_known = True
+    for base in _alternatives(frame, wanted, "isinstance"):
+        if answer := _is_instance(frame, value, base):
+            return number(True)
+        is_known &= answer is not None
+    if not is_known:
+        raise _unknown_class(frame, value)
+    return number(False)

@@ -1,7 +1,7 @@
 """`np.datetime64` and `np.timedelta64`. NumPy itself chooses the unit of each operation."""
 
+import math
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -38,11 +38,10 @@ UFUNCS = [
     for name in names.split()
 ] + [entry.ufunc for entry in COMPARISONS.values()]
 
-# Each unit in days. A month is the calendar's mean one, as NumPy has it for a duration.
-_DAYS = {"W": Fraction(7), "D": Fraction(1), "h": Fraction(1, 24), "m": Fraction(1, 1440)}
-_DAYS |= {"M": Fraction(146_097, 4800), "Y": Fraction(146_097, 400)}
-for _power, _unit in enumerate(("s", "ms", "us", "ns", "ps", "fs", "as")):
-    _DAYS[_unit] = Fraction(1, 86_400 * 1000**_power)
+# A month is the calendar's mean one, as NumPy has it for a duration.
+_SECONDS = {"Y": 31_556_952, "M": 2_629_746, "W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1}
+_ATTOSECONDS = {unit: seconds * 1000**6 for unit, seconds in _SECONDS.items()}
+_ATTOSECONDS |= {unit: 1000**k for k, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms"))}
 
 
 def constant(value: np.datetime64 | np.timedelta64) -> Time:
@@ -54,9 +53,9 @@ def is_generic(dtype: Dtype) -> bool:
     return dtype.kind in "mM" and np.datetime_data(dtype)[0] == "generic"
 
 
-def _length(dtype: Dtype) -> Fraction:
+def _length(dtype: Dtype) -> int:
     unit, count = np.datetime_data(dtype)
-    return _DAYS[unit] * count
+    return _ATTOSECONDS[unit] * count
 
 
 def _library(frame: Frame, name: str, *values: Val) -> Any:
@@ -64,11 +63,12 @@ def _library(frame: Frame, name: str, *values: Val) -> Any:
 
 
 def _scaled(frame: Frame, count: Val, source: Dtype, target: Dtype) -> Val:
-    ratio = _length(source) / _length(target)
-    if max(ratio.as_integer_ratio()) >= 2**63:
+    lengths = _length(source), _length(target)
+    ratio = [length // math.gcd(*lengths) for length in lengths]
+    if max(ratio) >= 2**63:
         raise frame.error(f"the units of {source} and {target} are too far apart to convert")
-    factors = (number(np.int64(part)) for part in ratio.as_integer_ratio())
-    return count if ratio == 1 else _library(frame, "scale", count, *factors)
+    factors = (number(np.int64(part)) for part in ratio)
+    return count if ratio == [1, 1] else _library(frame, "scale", count, *factors)
 
 
 def _in_unit(frame: Frame, value: Time, dtype: Dtype) -> Val:

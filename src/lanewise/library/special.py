@@ -204,7 +204,10 @@ def boxcox1p(x: Any, power: Any) -> Any:
 
 
 def _inverse_exponent(y: Any, power: Any) -> Any:
-    return y if power == 0 or abs(power * y) < 1e-19 else np.log1p(power * y) / power
+    scaled = power * y
+    if scaled == math.inf:  # the product alone may overflow
+        return (np.log(abs(power)) + np.log(abs(y))) / power
+    return y if power == 0 or abs(scaled) < 1e-19 else np.log1p(scaled) / power
 
 
 def inv_boxcox(y: Any, power: Any) -> Any:

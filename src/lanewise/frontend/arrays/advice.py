@@ -1,6 +1,5 @@
 """Says what kernels have in place of a NumPy function, method or argument that they lack."""
 
-import difflib
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -66,12 +65,19 @@ def spelt(function: Any) -> str:
     """Name a function of NumPy, or a method of a ufunc, as programs do. Empty for any other."""
     if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
         return f"{spelt(owner) or owner.__name__}.{function.__name__}"
-    package, *path = qualified_name(function).split(".")
-    public = [part for part in path[:-1] if not part.startswith("_")]
-    return ".".join(["np", *public, path[-1]]) if package == "numpy" else ""
+    package, _, path = public_name(function).partition(".")
+    return f"np.{path}" if package == "numpy" else ""
+
+
+def public_name(function: Any) -> str:
+    """Name a function without the private modules that it is defined in."""
+    *modules, name = qualified_name(function).split(".")
+    return ".".join([*(part for part in modules if not part.startswith("_")), name])
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:
+    import difflib
+
     by_ending = {full.rpartition(".")[2]: full for full in sorted(known, key=len, reverse=True)}
     for part in reversed(name.split(".")):
         if _RELATED.get(part) in by_ending.values():

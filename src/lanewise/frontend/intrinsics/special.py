@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.errors import CompileError
 from lanewise.frontend import calls, kinds, promotions, protocols
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics.registry import of_arity
 from lanewise.frontend.values import Val
+from lanewise.library import arrays as table
 
 NAMES = [
     "erf",
@@ -54,15 +56,23 @@ def handler(ufunc: np.ufunc) -> Callable[..., Val] | None:
     """Find what translates a ufunc's calls. None unless it is SciPy's."""
     if getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is not ufunc:
         return None
-    return of_arity(ufunc.nin, _call, ufunc) if ufunc.__name__ in NAMES else _refusal(ufunc)
 
-
-def _refusal(ufunc: np.ufunc) -> Callable[..., Val]:
     def refuse(frame: Frame, *_: Val) -> Val:
-        advice = f"They have {', '.join(sorted(NAMES))}."
-        raise frame.error(f"kernels do not support scipy.special.{ufunc.__name__}", advice)
+        raise refusal(frame, f"scipy.special.{ufunc.__name__}")
 
-    return refuse
+    return of_arity(ufunc.nin, _call, ufunc) if ufunc.__name__ in NAMES else refuse
+
+
+def refusal(frame: Frame, name: str) -> CompileError:
+    """Say that kernels lack a function of SciPy's, and what they have."""
+    own = name.rpartition(".")[2]
+    if alike := next((x for x in (f"linalg.{own}", own) if x in table.FUNCTIONS), None):
+        advice = f"The nearest that they have is np.{alike}, whose options may differ."
+    elif name.startswith("scipy.special."):
+        advice = f"They have {', '.join(sorted(NAMES))}."
+    else:
+        advice = "Write it with the functions that docs/numpy.md lists."
+    return frame.error(f"kernels do not support {name}", advice)
 
 
 def _call(frame: Frame, ufunc: np.ufunc, *operands: Val) -> Val:

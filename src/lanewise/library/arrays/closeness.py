@@ -57,7 +57,7 @@ def isrealobj(x: Any) -> Any:
 
 
 def isscalar(element: Any) -> Any:
-    return isinstance(element, int | float | complex | str | np.generic)
+    return isinstance(element, int | float | complex | str | bytes | memoryview | np.generic)
 
 
 def _finite(x: Any, nan: Any, posinf: Any, neginf: Any) -> Any:
