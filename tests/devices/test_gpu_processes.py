@@ -94,6 +94,26 @@ def test_a_forked_child_is_refused_and_the_parent_goes_on(gpu_device, device_nam
     assert python(write("forks.py", script)) == "[1 2 3 4]\n0 [1 2 3 4]"
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_child_that_was_forked_during_a_launch_can_exit(gpu_device, device_name, write, python):
+    script = f"""{START}
+    import signal
+
+    @lw.kernel
+    def spin(x):
+        for _ in range(20_000_000):
+            x[0] = (x[0] * 5 + 1) % 7
+
+    x = devices.resolve({device_name!r}).array(ints(1))
+    spin[1](x)
+    if os.fork() == 0:
+        signal.alarm(60)
+        sys.exit()
+    print(os.wait()[1])
+    """
+    assert python(write("forks.py", script)) == "0"
+
+
 @pytest.mark.needs("opencl")
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
 def test_a_child_lists_no_device_of_a_driver_that_its_parent_started(write, python):

@@ -18,6 +18,13 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+def before_fork(action: Callable[[], None]) -> Callable[[], None]:
+    """Have `fork` run `action` before it takes the lock."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=action)
+    return action
+
+
 def after_fork_in_child(action: Callable[[], None]) -> Callable[[], None]:
     """Have each forked child run `action` first. Windows has no `fork`."""
     if hasattr(os, "register_at_fork"):

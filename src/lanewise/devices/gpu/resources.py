@@ -15,7 +15,7 @@ from lanewise.devices.gpu.programs import Programs
 from lanewise.devices.gpu.queues import WorkQueue
 from lanewise.devices.reports import Reporter
 from lanewise.errors import DeviceError
-from lanewise.support.forks import after_fork_in_child
+from lanewise.support.forks import after_fork_in_child, before_fork
 
 # Streams that were dropped before they were synchronised are waited for, once there are this many.
 MAX_ABANDONED = 16
@@ -103,6 +103,13 @@ class Resources:
             queue.scratch.drop()
             self.driver.finish(queue.handle)
 
+    def finish_on_host(self) -> None:
+        """Wait for the work that runs on threads of this process, and report nothing."""
+        if self.driver.is_cpu and not isinstance(self.lock, _PoisonedLock):
+            with suppress(DeviceError):
+                for queue in [*self._queues]:
+                    self.driver.finish(queue.handle)
+
     def check_usable(self) -> None:
         """Raise `DeviceError` in a forked child, and once the device has been closed."""
         with self.lock:
@@ -144,6 +151,13 @@ class Resources:
 def _close_all() -> None:
     for resources in reversed(_ALL):
         resources.close()
+
+
+@before_fork
+def _finish_all() -> None:
+    """As a child exits, Intel's driver waits for what was queued, though its threads are gone."""
+    for resources in [*_ALL]:
+        resources.finish_on_host()
 
 
 @after_fork_in_child
