@@ -31,6 +31,7 @@ from lanewise.passes.common.split_interior import split_interior
 from lanewise.passes.common.strip_checks import strip_checks
 from lanewise.passes.common.suspend_waits import suspend_waits
 from lanewise.passes.common.unroll_array_loops import unroll_array_loops
+from lanewise.passes.common.unroll_picks import unroll_picks
 from lanewise.passes.common.zero_local_arrays import zero_local_arrays
 from lanewise.passes.cpu.assume_disjoint import assume_disjoint
 from lanewise.passes.cpu.barrier_fission import barrier_fission
@@ -80,6 +81,7 @@ OPTIMISE: Pipeline = (
     eliminate_dead_code,
     # The passes above remove the checks and flags that hide a count.
     Then(recognise_counted_loops, [eliminate_dead_code]),
+    Then(unroll_picks, _FOLD, rounds=3),  # from the inside out
     Then(copy_carried_arrays, [eliminate_dead_code]),  # which lets them be in registers
     # An array in registers may have held the sizes or the indices of another.
     Then(unroll_array_loops, [promote_arrays, *_FOLD], rounds=2),

@@ -13,7 +13,7 @@ from lanewise.ir.nodes import Const, Module, Op, Region, Value, find, walk
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.interleave import MAX_UNROLLED
 from lanewise.passes.utils.rows import maps_known_row
-from lanewise.passes.utils.unrolling import MAX_ROUNDS, Unroller
+from lanewise.passes.utils.unrolling import MAX_ROUNDS, unrolled
 
 
 def unroll_loops(module: Module) -> Module:
@@ -27,7 +27,7 @@ def unroll_loops(module: Module) -> Module:
             continue  # it is better off with vectors along the row
         if rounds is not None and rounds * len([*walk(loop.regions[0])]) <= MAX_UNROLLED:
             chosen[loop] = rounds
-    return _Unroller(chosen).run(module) if chosen else module
+    return unrolled(module, chosen)
 
 
 def _always_leaves(arm: Region, loop: Op) -> bool:
@@ -64,12 +64,3 @@ def _count_rounds(loop: Op, flow: Flow) -> int | None:
         onward = [{trial[v] for v in flow.sources(param)[1:]} for param in loop.params]
         state = [values.pop() if len(values) == 1 else None for values in onward]
     return None
-
-
-class _Unroller(Unroller):
-    def __init__(self, counts: dict[Op, int]) -> None:
-        super().__init__()
-        self.counts = counts
-
-    def rounds(self, loop: Op) -> int | None:
-        return self.counts.get(loop)

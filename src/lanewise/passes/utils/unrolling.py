@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.loops import Counter, counter_of
-from lanewise.ir.nodes import Const, Op, Value, const, find, types_of
+from lanewise.ir.nodes import Const, Module, Op, Value, const, find, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL
 
@@ -96,3 +96,17 @@ class Unroller(Rewriter, ABC):
             self.copy_region(loop.regions[0])
         known = [value and self[value] for value in shared]
         return [v if isinstance(v, Const) else r for v, r in zip(known, block.results, strict=True)]
+
+
+def unrolled(module: Module, counts: dict[Op, int]) -> Module:
+    """Unroll these loops, which have so many rounds unless they break."""
+    return _ChosenLoops(counts).run(module) if counts else module
+
+
+class _ChosenLoops(Unroller):
+    def __init__(self, counts: dict[Op, int]) -> None:
+        super().__init__()
+        self.counts = counts
+
+    def rounds(self, loop: Op) -> int | None:
+        return self.counts.get(loop)
