@@ -5,6 +5,7 @@ from tests.passes.support import (
     AVX2,
     F1,
     I1,
+    counted,
     explained,
     in_lanes,
     kernel,
@@ -97,3 +98,15 @@ def test_many_scattered_bytes_get_one_lane(element, count, is_scalar):
     )
     module = with_arrays(f"%i: i64 = index [0]\n{''.join(moves)}")
     assert (lanes(module, "cpu:avx512") == 1) == is_scalar
+
+
+@pytest.mark.parametrize(
+    ("element", "chains", "wanted"), [("f64", 12, 8), ("f64", 2, 16), ("f32", 12, 16)]
+)
+def test_a_long_loop_with_many_chains_of_doubles_gets_one_register(element, chains, wanted):
+    lines = [f"%i: i64 = index [0]\n%at: global = address %x, %i, i64(8)\n%v: {element} = load %at"]
+    for k in range(240):
+        earlier = f"%v{k - chains}" if k >= chains else f"{element}({k + 2}.0)"
+        lines.append(f"%v{k}: {element} = mul {earlier}, %v")
+    lines += (f"store %at, %v{k}" for k in range(240 - chains, 240))
+    assert lanes(counted("i64(0)", "%n", "\n".join(lines)), "cpu:avx512") == wanted

@@ -26,12 +26,12 @@ def unroll_picks(module: Module) -> Module:
 
 
 def _pays(loop: Op, counter: Counter, static: StaticValues) -> bool:
-    picks, kept = 0, 0
+    picks, kept, own = 0, 0, frozenset([loop])
     for op in walk(counter.body[:-1]):
         if op.code is ops.LOCAL:  # each copy would take its own memory
             return False
-        if op.code in (ops.SELECT, ops.CHECK) and static.loops(op.operands[0]) == {loop}:
+        if op.code in (ops.SELECT, ops.CHECK) and static.loops(op.operands[0]) == own:
             picks += op.code is ops.SELECT
         else:
-            kept += static.loops(op) != {loop}
+            kept += static.loops(op) != own
     return 0 < (counter.trip_count or 0) * max(kept, 1) <= _GROWTH * picks

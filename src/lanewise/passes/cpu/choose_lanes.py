@@ -43,6 +43,10 @@ _INTERLEAVED = 8
 _MANY_BYTES = 16
 # As many as a sum of a row keeps.
 _PARTIAL_SUMS = 8
+# So many chains of arithmetic at once fill the processor's pipelines.
+_CHAINS = 8
+# A loop that costs no more than this fills or copies an array.
+_ONLY_MOVES = 10
 _REDUCTIONS = (ops.ADD, ops.MIN, ops.MAX, ops.AND, ops.OR, ops.XOR)
 
 
@@ -104,6 +108,9 @@ def _best(module: Module, context: Context) -> int:
             return because(1, "each thread's loop runs along its own row")
     longest = max(cost_of(loop.regions[0]) for loop in innermost)
     if longest > LONG_BODY // 2:
+        busy = (loop.regions[0] for loop in innermost if cost_of(loop.regions[0]) > _ONLY_MOVES)
+        if width > 4 and all(map(_is_wide_work_on_doubles, busy)):
+            return because(width // 2, "one register of doubles keeps the processor busy")
         return because(width, "a long loop hides its own latency")
     if module.uses_arrays and module.find(ops.LOCAL, ops.SLOT):
         return because(width, "more would multiply the memory that its arrays take")
@@ -187,6 +194,17 @@ def _suits_llvm(found: RowLoop) -> bool:
         if uses.count(following) > 1 or not (is_exact or is_fast):
             return False
     return True
+
+
+def _is_wide_work_on_doubles(body: Region) -> bool:
+    """Whether a loop's round is many short chains of doubles, as a row of a matrix product is."""
+    work = [op for op in walk(body) if op.code.pure and op.type.is_float]
+    if any(op.regions for op in body[2:]) or any(op.type.bits < 64 for op in work):
+        return False
+    ready = Counter[Value]()  # the cost of the longest chain that ends in each
+    for op in work:
+        ready[op] = op.code.cost + max(map(ready.__getitem__, op.operands), default=0)
+    return cost_of(work) >= _CHAINS * max(ready.values(), default=1)
 
 
 def _walks_ragged_rows(loop: Op, uniformity: Uniformity) -> bool:
