@@ -12,6 +12,7 @@ import pytest
 import lanewise as lw
 from lanewise.abi import cpu_target
 from lanewise.backends.cpu import llvm
+from lanewise.compiler.cpu import effort_for
 from lanewise.launcher import system
 from lanewise.launcher.entry import launcher_source
 from lanewise.support import cache
@@ -50,7 +51,7 @@ def hungry(x, y):
 def test_a_kernel_probes_its_stack_and_calls_only_what_is_supplied(triple):
     case = SimpleNamespace(function=hungry, options={}, shape=4)
     made = compile_case(case, (np.zeros(4, np.float32), np.zeros(4)), machine(triple))
-    code = llvm.assembly(made.source, machine(triple), llvm.level_for(made.artefact.lanes))
+    code = llvm.assembly(made.source, machine(triple), effort_for(made.lowered))
     names = re.findall(SYMBOL, code) + re.findall(r"(\w+)@GOTPCREL", code)
     called = {name for name in names if not name.startswith("lCPI")}
     called = {name[1:] for name in called} if "apple" in triple else called
@@ -66,7 +67,7 @@ def test_a_kernel_probes_its_stack_and_calls_only_what_is_supplied(triple):
 def test_the_launcher_compiles_with_the_system_s_own_long(triple):
     text, windows = launcher_source(triple), "windows" in triple
     magic = b"\xcf\xfa\xed\xfe" if "apple" in triple else b"\x7fELF"
-    assert llvm.compile_object(text, machine(triple), 0).startswith(magic)
+    assert llvm.compile_object(text, machine(triple), llvm.Effort(0)).startswith(magic)
     assert f"declare {'i32' if windows else 'i64'} @lw_thread_start(" in text
     assert ("@SwitchToThread" in text) == windows
 

@@ -7,11 +7,15 @@ from lanewise.abi.facts import EXTENT_LIMIT
 from lanewise.backends.cpu import llvm
 from lanewise.backends.cpu.entry import ENTRY, write_kernel
 from lanewise.compiler.lowered import Lowered
+from lanewise.ir import ops
 from lanewise.ir.nodes import Module
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Machine
 from lanewise.passes.manager import Pipeline
 from lanewise.support.digests import digest
+
+# Level 3 copies the loop over threads for each test that it moves out, with all the loops inside.
+_FEW_LOOPS = 12
 
 
 class CpuBackEnd(NamedTuple):
@@ -35,5 +39,13 @@ class CpuBackEnd(NamedTuple):
         sites = [(op.attr, op.location) for op in code.sites]
         return Lowered(code.text.replace(ENTRY, f"@{symbol}"), symbol, sites, self.target, tile)
 
-    def build(self, source: str, lanes: int) -> bytes:
-        return llvm.compile_object(source, self.target, llvm.level_for(lanes))
+    def build(self, source: str, lowered: Module) -> bytes:
+        return llvm.compile_object(source, self.target, effort_for(lowered))
+
+
+def effort_for(lowered: Module) -> llvm.Effort:
+    """Scalar code mostly compiles quickly, and gains from level 3 and from loop vectorisation."""
+    if lowered.schedule.lanes > 1:
+        return llvm.USUAL_EFFORT
+    level = 3 if len(lowered.find(ops.LOOP)) <= _FEW_LOOPS else 2
+    return llvm.Effort(level, vectorises_loops=True)

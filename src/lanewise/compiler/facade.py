@@ -37,6 +37,7 @@ from lanewise.passes.context import Context, Facts
 from lanewise.passes.manager import run_passes
 from lanewise.support.diagnostics import report
 from lanewise.support.float_mode import default_float_mode
+from lanewise.support.garbage import seldom_collected
 
 if TYPE_CHECKING:
     from lanewise.compiler.cpu import CpuBackEnd
@@ -64,7 +65,7 @@ class Compilation(NamedTuple):
 
 def guarded(name: str, work: Callable[[], T]) -> T:
     """Make room to recurse, and keep the compiler's own frames out of what the user sees."""
-    with room_to_recurse(), default_float_mode():
+    with room_to_recurse(), default_float_mode(), seldom_collected():
         try:
             return work()
         except RecursionError:
@@ -191,7 +192,7 @@ def build(made: Compilation) -> bytes:
 
 def _build_here(made: Compilation) -> bytes:
     back_end, name = back_end_for(made.target), made.module.kernel.name
-    return guarded(name, lambda: back_end.build(made.source, made.artefact.lanes))
+    return guarded(name, lambda: back_end.build(made.source, made.lowered))
 
 
 def context_for(module: Module, facts: Facts, target: Target | GpuTarget) -> Context:

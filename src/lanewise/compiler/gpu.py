@@ -63,7 +63,7 @@ class GpuBackEnd:
             target = target._replace(optimises=False)
         return Lowered(text.replace(SYMBOL, symbol), symbol, launch.sites, target, layout=layout)
 
-    def build(self, source: str, _lanes: int) -> bytes:
+    def build(self, source: str, _lowered: Module) -> bytes:
         return toolchains.build(source, self.target)
 
 

@@ -10,6 +10,7 @@ from lanewise.abi.cpu_target import Target
 from lanewise.backends.cpu import llvm
 from lanewise.compiler import facade
 from lanewise.compiler.artefact import Artefact
+from lanewise.compiler.cpu import effort_for
 from lanewise.declaration.examples import example_request
 from lanewise.export.functions import Function
 from lanewise.export.levels import Level, host_target
@@ -52,9 +53,8 @@ def _linkable(made: facade.Compilation, target: Target, symbol: str, tuning: str
     text = _hidden(made.source.replace(f"@{made.artefact.symbol}", f"@{symbol}"))
     if tuning:
         text = re.sub(r"(?m)^(define .*) \{$", rf'\1 "tune-cpu"="{tuning}" {{', text)
-    level = llvm.level_for(made.artefact.lanes)
-    name = made.portable.origin.name
-    binary = facade.guarded(name, lambda: llvm.compile_linkable(text, target, level))
+    name, effort = made.portable.origin.name, effort_for(made.lowered)
+    binary = facade.guarded(name, lambda: llvm.compile_linkable(text, target, effort))
     return made.artefact._replace(symbol=symbol, binary=binary)
 
 

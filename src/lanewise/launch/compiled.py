@@ -5,6 +5,7 @@ from typing import Any
 
 from lanewise.abi.targets import GpuTarget
 from lanewise.backends.cpu import llvm
+from lanewise.compiler.cpu import effort_for
 from lanewise.compiler.explain import explain
 from lanewise.compiler.facade import Compilation, build, lower, make_portable
 from lanewise.compiler.portable import Portable, warp_size_of
@@ -47,13 +48,13 @@ class Compiled:
         return explain(self._compilation.lowered, self._compilation.remarks)
 
     def _assembly(self) -> str:
-        target, lanes = self._compilation.target, self._compilation.artefact.lanes
+        target, lowered = self._compilation.target, self._compilation.lowered
         if isinstance(target, GpuTarget):
             from lanewise.toolchains.build import assembly
 
             return assembly(self.source, target)
         with LOCK:
-            return llvm.assembly(self.source, target, llvm.level_for(lanes))
+            return llvm.assembly(self.source, target, effort_for(lowered))
 
 
 def portable_for(

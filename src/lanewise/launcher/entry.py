@@ -32,14 +32,14 @@ _EQUALS = 2  # Py_EQ
 # What `attempt` gives.
 _MISS, _RAN, _RAISED = 0, 1, 2
 # Optimising the launcher would add more to a cold start than a million launches win back.
-_OPTIMISATION_LEVEL = 0
+_EFFORT = llvm.Effort(level=0)
 
 
 def compile_launcher(machine: Target) -> tuple[bytes, list[str]]:
     """The object code of the launcher and the pool, and the symbols that it needs from CPython."""
     text = launcher_source(machine.triple)
     names = sorted({*re.findall(r"@(_?Py\w+)", text)})
-    return llvm.compile_object(text, machine, _OPTIMISATION_LEVEL), names
+    return llvm.compile_object(text, machine, _EFFORT), names
 
 
 def launcher_source(triple: str) -> str:

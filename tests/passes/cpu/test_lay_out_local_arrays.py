@@ -102,4 +102,4 @@ def test_a_small_local_array_with_constant_indices_takes_no_memory():
 
     source = lw.kernel(sort3, checks=False).compile(F1, F1).source
     assert " x i8], align 64" in source
-    assert "alloca" not in str(llvm._optimise(source, cpu_target.host(), 2))
+    assert "alloca" not in str(llvm._optimise(source, cpu_target.host(), llvm.USUAL_EFFORT))

@@ -7,7 +7,7 @@ import mmap
 import re
 import weakref
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from lanewise.abi.cpu_target import Target, native
 from lanewise.support.forks import LOCK
@@ -16,10 +16,17 @@ from lanewise.support.interrupts import uninterrupted
 # If its import were interrupted, the next would leave the package without its submodules.
 binding = uninterrupted(importlib.import_module)("llvmlite.binding")
 
-_SCALAR_LEVEL = 3
 # A loaded object takes three memory maps, and LLVM aborts the process if it cannot have one.
 _SPARE_MAPS = 24
 _UNUSED_ENGINES: list[Any] = []
+
+
+class Effort(NamedTuple):
+    level: int = 2
+    vectorises_loops: bool = False
+
+
+USUAL_EFFORT = Effort()
 
 
 @functools.cache
@@ -75,13 +82,13 @@ def _without_stubs(text: str, target: Target) -> str:
     return text + '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
 
 
-def _optimise(text: str, target: Target, level: int) -> Any:
-    machine = _machine(target, level)
+def _optimise(text: str, target: Target, effort: Effort) -> Any:
+    machine = _machine(target, effort.level)
     module = binding.parse_assembly(_without_stubs(text, target), binding.create_context())
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
-    options = binding.create_pipeline_tuning_options(level)
-    options.loop_vectorization = options.loop_interleaving = level == _SCALAR_LEVEL
+    options = binding.create_pipeline_tuning_options(effort.level)
+    options.loop_vectorization = options.loop_interleaving = effort.vectorises_loops
     options.slp_vectorization = False
     builder = binding.create_pass_builder(machine, options)
     manager = builder.getModulePassManager()
@@ -92,15 +99,10 @@ def _optimise(text: str, target: Target, level: int) -> Any:
     return module
 
 
-def level_for(lanes: int) -> int:
-    """Choose LLVM's level. Scalar code compiles quickly, and gains from loop vectorisation."""
-    return _SCALAR_LEVEL if lanes == 1 else 2
-
-
 @uninterrupted
-def compile_object(text: str, target: Target, level: int = 2) -> bytes:
+def compile_object(text: str, target: Target, effort: Effort = USUAL_EFFORT) -> bytes:
     target = _for_loader(target)
-    return bytes(_machine(target, level).emit_object(_optimise(text, target, level)))
+    return bytes(_machine(target, effort.level).emit_object(_optimise(text, target, effort)))
 
 
 @functools.cache
@@ -109,15 +111,17 @@ def _linkable_machine(target: Target, level: int) -> Any:
 
 
 @uninterrupted
-def compile_linkable(text: str, target: Target, level: int = 2) -> bytes:
+def compile_linkable(text: str, target: Target, effort: Effort = USUAL_EFFORT) -> bytes:
     """A position-independent object file, for the system's linker."""
-    return bytes(_linkable_machine(target, level).emit_object(_optimise(text, target, level)))
+    return bytes(
+        _linkable_machine(target, effort.level).emit_object(_optimise(text, target, effort))
+    )
 
 
 @uninterrupted
-def assembly(text: str, target: Target, level: int = 2) -> str:
+def assembly(text: str, target: Target, effort: Effort = USUAL_EFFORT) -> str:
     target = _for_loader(target)
-    return str(_machine(target, level).emit_assembly(_optimise(text, target, level)))
+    return str(_machine(target, effort.level).emit_assembly(_optimise(text, target, effort)))
 
 
 def _has_room() -> bool:
