@@ -46,6 +46,8 @@ def _declaration(dispatcher: Any) -> str:
         "parallel": bool(options.get("parallel")),
         "locals": {name: _type(type_) for name, type_ in dispatcher.locals.items()},
     }
+    if (inline := options.get("inline") or "never") != "never":
+        declared["inline"] = "sometimes" if callable(inline) else "always"
     return json.dumps(declared, sort_keys=True)
 
 
@@ -144,6 +146,11 @@ def _captured(dispatcher: Any) -> dict[str, Any]:
     return found | {name: cell.cell_contents for name, cell in cells}
 
 
+def _is_unbound(value: Any) -> bool:
+    """Whether it stands for a function's own name, unbound while its signatures are compiled."""
+    return value is getattr(sys.modules.get("numba.core.ir"), "UNDEFINED", _is_unbound)
+
+
 def _is_data(value: Any) -> bool:
     return not (callable(value) or inspect.ismodule(value))
 
@@ -181,7 +188,8 @@ _DATA = weakref.WeakKeyDictionary[Any, list[tuple[str, Any]]]()  # since every l
 def _compiled_in(code: Any, typed: Any) -> list[tuple[str, Any]]:
     if typed not in _DATA:
         reads = filter(_is_captured, (one.value for one in _statements(code, typed)))
-        _DATA[typed] = [(read.name, read.value) for read in reads if _is_data(read.value)]
+        data = (read for read in reads if _is_data(read.value) and not _is_unbound(read.value))
+        _DATA[typed] = [(read.name, read.value) for read in data]
     return _DATA[typed]
 
 

@@ -27,6 +27,7 @@ from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import (
     MAX_CALL_DEPTH,
     MAX_OPERATIONS,
+    RECURSION,
     Definition,
     Frame,
     Specialisation,
@@ -53,7 +54,6 @@ from lanewise.language.structs import field_names
 _NO_KEYWORDS: Mapping[str, Val] = {}
 # Objects whose call means that of the function that they wrap.
 _TRANSPARENT = (staticmethod, type(functools.cache(len)))
-_RECURSION = "Recursion must end by a condition known at compile time; otherwise write a loop."
 
 
 class Keywords(Composite):
@@ -284,7 +284,7 @@ def invoke(
     specialisations = frame.unit.specialisations
     if key not in specialisations:
         if frame.calls >= MAX_CALL_DEPTH:
-            raise frame.error(f"calls nest more than {MAX_CALL_DEPTH} deep", _RECURSION)
+            raise frame.error(f"calls nest more than {MAX_CALL_DEPTH} deep", RECURSION)
         specialisations[key] = None
         try:
             specialisations[key] = _specialise(frame, definition, tuple(arguments), passed)
@@ -292,7 +292,7 @@ def invoke(
             if specialisations[key] is None:
                 del specialisations[key]
     if (callee := specialisations[key]) is None:
-        raise frame.error(f"{definition.name} calls itself at run time", _RECURSION)
+        raise frame.error(f"{definition.name} calls itself at run time", RECURSION)
     result = _emit_call(frame, callee, variable_leaves(passed))
     return closures.reopen(frame, objects.received(frame, result, own_names))
 

@@ -2,10 +2,11 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from lanewise.capture.guard_sets import GuardSet
 from lanewise.capture.paths import Path
@@ -30,6 +31,7 @@ MAX_CALL_DEPTH = 64
 MAX_NESTING = 200
 MAX_STEPS = 250_000  # expressions evaluated, and values passed to functions
 MAX_OPERATIONS = 100_000  # once every call is inlined
+RECURSION = "Recursion must end by a condition known at compile time; otherwise write a loop."
 
 
 class Unreachable(Exception):
@@ -258,10 +260,20 @@ class Frame:
         self.builder.jump(ops.UNREACHABLE)
         raise Unreachable
 
+    def _recursing(self) -> Definition | None:
+        """Find a function of the user's that is in the chain of calls many times."""
+        chain, frame = Counter[Definition](), cast(Frame | None, self)
+        while frame:
+            chain[frame.definition] += not frame.definition.semantics.library
+            frame = frame.caller
+        return next((function for function, count in chain.most_common(1) if count > 2), None)
+
     @contextmanager
     def arm(self, region: Region) -> Iterator[None]:
         """Translate into a region. Its variables do not outlive it, except through a `Join`."""
         if self.nesting >= MAX_NESTING:
+            if repeated := self._recursing():
+                raise self.error(f"{repeated.name} calls itself at run time", RECURSION)
             raise self.error(
                 f"branches and loops nest more than {MAX_NESTING} deep",
                 "Replace a long chain of `elif` with a table, or with `if`s that return.",

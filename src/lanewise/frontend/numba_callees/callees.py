@@ -1,11 +1,9 @@
 """Calls of Numba's objects, from a kernel or from one of Numba's functions."""
 
-import ast
 import dataclasses
 import functools
 import inspect
 import json
-import operator
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -23,14 +21,15 @@ from lanewise.frontend.intrinsics import casts, registry
 from lanewise.frontend.numba_callees import (
     containers,
     declarations,
+    reflections,
     scalars,
     semantics,
     stencils,
     vectorised,
 )
 from lanewise.frontend.rules import Foreign
-from lanewise.frontend.scopes import bound_names, parameter_names
-from lanewise.frontend.values import Complex, Number, Static, Val, number
+from lanewise.frontend.scopes import parameter_names
+from lanewise.frontend.values import Complex, Number, Static, Val, is_static, number
 
 _OBJECT_MODE = "runs in Numba's object mode, which needs the Python interpreter"
 # Why a kernel cannot call an instance of each of these classes.
@@ -151,8 +150,32 @@ def _call_dispatcher(
     signatures = (
         None if is_set(frame, dispatcher, "_can_compile") else signatures_of(frame, dispatcher)
     )
+    if _is_inlined(frame, dispatcher, function, signatures):
+        own, outer = function.rules, frame.rules
+        assert isinstance(own, semantics.Numba) and isinstance(outer, semantics.Numba)
+        rules = dataclasses.replace(outer, declared="{}", frozen=own.frozen, is_inlined=True)
+        function, signatures = Foreign(function, rules), None
     result = invoke(frame, function, args, kwargs, signatures)
     return result if isinstance(frame.rules, semantics.Numba) else _boxed(frame, result)
+
+
+def _is_inlined(
+    frame: Frame, dispatcher: Static, function: Foreign, signatures: list[list[Any]] | None
+) -> bool:
+    """Whether Numba copies a callee into its caller, and so ignores the rest of its decorator."""
+    declared, outer = json.loads(captures.ask(frame, "numba declaration", dispatcher)), frame.rules
+    if "inline" not in declared or not isinstance(outer, semantics.Numba):
+        return False
+    passed = map(frame.variables.get, parameter_names(frame.definition.node.args))
+    if not outer.is_inlined and any(is_static(value, dispatcher.obj) for value in passed if value):
+        return False  # it inlines before it knows the arguments
+    matters = signatures is not None or declared["locals"] or declared["error_model"]
+    if declared["inline"] == "sometimes" and matters:
+        raise frame.error(
+            f"what {function.obj.__name__} means depends on whether Numba's cost model inlines it",
+            'Give it inline="always" or inline="never".',
+        )
+    return bool(declared["inline"] == "always")
 
 
 def invoke(
@@ -203,19 +226,11 @@ def _with_keywords(
 
 
 def _reenters(frame: Frame, function: Foreign) -> bool:
-    """Whether a function calls itself only to exchange two arguments, which once is enough for."""
+    """Whether a function calls itself on a reflection of its arguments, which it does only once."""
     definition, rules = frame.definition, frame.rules
     if definition.function.obj is not function.obj or not isinstance(rules, semantics.Numba):
         return False
-    names = parameter_names(definition.node.args)
-    found = (node for node in ast.walk(definition.node) if isinstance(node, ast.Call))
-    own = [node for node in found if ast.unparse(node.func) == definition.name]
-    passed = [[*map(ast.unparse, node.args)] for node in own]
-    if len(own) != 1 or sorted(passed[0]) != sorted(names):
-        return False
-    if sum(map(operator.ne, passed[0], names)) != 2 or bound_names(definition.scope.body) & {
-        *names
-    }:
+    if not reflections.only_reflects(definition):
         return False
     if rules.reentered:
         frame.fail(

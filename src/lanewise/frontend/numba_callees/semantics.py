@@ -55,6 +55,7 @@ class Numba(Rules):
     # takes each set to hold integers, which it keeps in Numba's order.
     is_first_try: bool = True
     reentered: bool = False  # by a call of itself, which is then a function of its own
+    is_inlined: bool = False  # by Numba, so that it has its caller's options
 
     def evaluate(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
         if isinstance(node, ast.BinOp | ast.UnaryOp) and (folded := _folded(node)) is not None:
