@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.capture import numba_containers
 from lanewise.language.scalars import scalar_name
 
 MAPPINGS = (dict, types.MappingProxyType)
@@ -48,18 +49,24 @@ CHANGES = [
 _PYTHONS = (bool, int, float, complex)
 
 
+def is_guarded_by_class(cls: type) -> bool:
+    return cls in CONTAINERS or numba_containers.is_class(cls)
+
+
 def columns(items: Sequence[Any]) -> tuple[Any, ...]:
     """Lay out items of one form as arrays, whose number does not depend on how many there are.
 
     The result is ("python", array) or ("numpy", array) for numbers, ("tuple", *columns) for
     tuples, or ("list", offsets, columns) for lists, whose items are joined. Raises TypeError for
-    anything else.
+    anything else. Numba's lists are as Python's, under the name "typed list".
     """
     classes = set(map(type, items))
     if classes == {list}:
         rows = [*map(tuple, items)]  # so that the offsets hold, whatever another thread does
         offsets = np.fromiter(itertools.accumulate(map(len, rows), initial=0), np.int64)
         return "list", offsets, columns([*itertools.chain.from_iterable(rows)])
+    if len(classes) == 1 and numba_containers.is_list(items[0]):
+        return numba_containers.nested_columns(items)
     if classes == {tuple} and len(set(map(len, items))) == 1:
         return "tuple", *map(columns, zip(*items, strict=True))
     if not all(map(scalar_name, classes)):
@@ -97,4 +104,7 @@ FORMS: dict[str, Callable[[Any], Any]] = {
     "values": lambda mapping: list(mapping.values()),
     "items": lambda mapping: list(mapping.items()),
     "sorted": _in_order,
+    "boxed": numba_containers.boxed,
+    "unboxed": numba_containers.unboxed,
+    "typed columns": numba_containers.columns,
 }

@@ -6,7 +6,7 @@ import sys
 import types
 from typing import Any
 
-from lanewise.capture import classes
+from lanewise.capture import classes, numba_containers
 from lanewise.language.annotations import HEAP_TYPE
 from lanewise.language.references import named
 from lanewise.support.package import is_own_module
@@ -50,7 +50,7 @@ def is_open(cls: type) -> bool:
 
 def is_users(cls: type) -> bool:
     """Whether a program may change a class, as it does not Python's, NumPy's or this package's."""
-    if not is_open(cls) or cls.__flags__ & _IMMUTABLE_TYPE:
+    if not is_open(cls) or cls.__flags__ & _IMMUTABLE_TYPE or numba_containers.is_class(cls):
         return False
     package = package_of(cls)
     if package in sys.stdlib_module_names:  # unless a module of the program has taken the name

@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.capture import classes, numba_queries
+from lanewise.capture import classes, numba_containers, numba_queries
 from lanewise.language.references import named
 
 CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
@@ -47,6 +47,7 @@ LIVE: dict[str, Callable[..., Any]] = {
     "format": _format,
     "format members": _format_members,
     **{name: _comparison(name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    "numba item types": numba_containers.spelt_types,
     **numba_queries.LIVE,
 }
 # The answers to these stand while their operands are the same objects, as the launcher checks.

@@ -9,6 +9,7 @@ import numpy as np
 
 from lanewise.abi.buffers import DeviceArray
 from lanewise.abi.facts import EXTENT_LIMIT
+from lanewise.capture import numba_containers
 from lanewise.capture.arrays import describe_dtype, is_array, layout_of, remedy
 from lanewise.capture.ownership import is_users
 from lanewise.language import structs
@@ -94,7 +95,7 @@ def _check(value: Any, hint: Any, constant: bool) -> None:
     elif scalar_name(type(value)):
         if not constant:
             _check_number(value, type(value))
-    elif as_time(value) is not None:
+    elif as_time(value) is not None or numba_containers.is_container(value):
         return
     elif not (callable(value) or isinstance(value, _VALUES) or is_record(type(value))):
         raise TypeError(

@@ -3,7 +3,7 @@
 import enum
 from typing import Any, NamedTuple, assert_never, get_origin
 
-from lanewise.capture import guard_sets, guards, paths
+from lanewise.capture import guard_sets, guards, numba_containers, paths
 from lanewise.capture.paths import Path, Step
 from lanewise.export.declarations import CType, Declarations
 from lanewise.export.functions import Function
@@ -92,7 +92,8 @@ class Interface:
     def _is_data(self, path: Path) -> bool:
         """Whether an object is a list, or is an argument that is no function."""
         value = self._objects[path]
-        return isinstance(value, list) or (len(path) == 1 and not callable(value))
+        is_list = isinstance(value, list) or numba_containers.is_container(value)
+        return is_list or (len(path) == 1 and not callable(value))
 
     def _array(self, path: Path) -> CValue:
         """Pass an array. A field is never const, so that its readers and writers share a struct."""

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from lanewise.capture import contents, guards, paths
+from lanewise.capture import contents, guards, numba_containers, paths
 from lanewise.capture.paths import Path
 from lanewise.frontend import (
     calls,
@@ -28,6 +28,7 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import lazy, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
+from lanewise.frontend.numba_callees import typed_containers
 from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.values import (
     NONE,
@@ -41,6 +42,7 @@ from lanewise.frontend.values import (
     Slice,
     Static,
     Tuple,
+    TypedListed,
     Val,
     boolean,
     integer,
@@ -52,6 +54,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Value, i64
 
 _READERS = ("__iter__", "__len__", "__getitem__", "__contains__", "keys", "values", "items")
+_LISTS = {"list": Listed, "typed list": TypedListed}
 _VIEWS = [("contents", form) for form in ("keys", "values", "items")]
 
 
@@ -66,7 +69,7 @@ def is_container(value: Val) -> bool:
     return (
         isinstance(value, Static)
         and bool(value.path)
-        and isinstance(value.obj, contents.CONTAINERS)
+        and (isinstance(value.obj, contents.CONTAINERS) or numba_containers.is_container(value.obj))
     )
 
 
@@ -76,7 +79,9 @@ def is_view(value: Val) -> bool:
 
 
 def is_list(value: Val) -> bool:
-    return isinstance(value, Listed) or (isinstance(value, Static) and isinstance(value.obj, list))
+    if isinstance(value, Static):
+        return isinstance(value.obj, list) or numba_containers.is_list(value.obj)
+    return isinstance(value, Listed)
 
 
 def _path(container: Static, form: str) -> Path:
@@ -107,7 +112,7 @@ def _is_short(frame: Frame, source: Static, size: int) -> bool:
 
 
 def _has_lists(layout: tuple[Any, ...]) -> bool:
-    return layout[0] == "list" or (layout[0] == "tuple" and any(map(_has_lists, layout[1:])))
+    return layout[0] in _LISTS or (layout[0] == "tuple" and any(map(_has_lists, layout[1:])))
 
 
 def _items(frame: Frame, source: Val) -> Tuple | Rows:
@@ -120,7 +125,10 @@ def _items(frame: Frame, source: Val) -> Tuple | Rows:
     layout = _layout(source.obj)
     if layout is None or (_is_short(frame, source, len(source.obj)) and not _has_lists(layout)):
         return _read(frame, source, "tuple")  # type: ignore[no-any-return]
-    table = _read(frame, source, "columns")
+    return all_rows(frame, _read(frame, source, "columns"))
+
+
+def all_rows(frame: Frame, table: Tuple) -> Rows:
     return Rows([number(0), _height(frame, table), number(1), table])
 
 
@@ -128,7 +136,7 @@ def _height(frame: Frame, table: Tuple) -> Val:
     form, *parts = table.parts
     if form.obj == "tuple":
         return _height(frame, parts[0])
-    return integer(frame.emit(ops.SUB, parts[0].shape[0], i64(form.obj == "list")))
+    return integer(frame.emit(ops.SUB, parts[0].shape[0], i64(form.obj in _LISTS)))
 
 
 def _row(frame: Frame, table: Tuple, at: Value) -> Val:
@@ -136,11 +144,11 @@ def _row(frame: Frame, table: Tuple, at: Value) -> Val:
     if form.obj == "tuple":
         return Tuple(_row(frame, column, at) for column in parts)
     item: Any = elements.read(frame, views.row(frame, parts[0], at))
-    if form.obj != "list":
+    if form.obj not in _LISTS:
         return casts.item(frame, item) if form.obj == "python" else item
     end: Any = elements.read(frame, views.row(frame, parts[0], frame.emit(ops.ADD, at, i64(1))))
     count = frame.emit(ops.SUB, end.ir, item.ir)
-    return Listed([Rows([integer(item.ir), integer(count), number(1), parts[1]])])
+    return _LISTS[form.obj]([Rows([integer(item.ir), integer(count), number(1), parts[1]])])
 
 
 def row(frame: Frame, rows: Rows, at: Value) -> Val:
@@ -225,6 +233,8 @@ def _in_columns(frame: Frame, items: Tuple) -> Rows:
 def as_array(frame: Frame, source: Val, element: Element | None) -> Shaped:
     """`np.array(source, element)`"""
     array = None
+    if typed_containers.is_container(source):
+        source = typed_containers.for_array(frame, source)
     if isinstance(source, Static):
         size = _regular_size(source.obj)
         if size is None or _is_short(frame, source, size):
@@ -236,6 +246,8 @@ def as_array(frame: Frame, source: Val, element: Element | None) -> Shaped:
         first, count, step, table = items.parts
         selection = views.Selection({0: first.ir}, [views.Axis(count.ir, 0, step.ir)])
         array = views.apply(frame, table.parts[1], selection)
+        if table.parts[0].obj == "python" and (dtype := array.element.dtype) != np.uint64:
+            element = element or Element(np.dtype(type(dtype.type(0).item())))
     if not isinstance(array, Array):
         advice = "Make an array of the whole list, and index that."
         raise frame.error("a kernel cannot make an array of part of a nested list", advice)
@@ -296,7 +308,7 @@ def _look_up(frame: Frame, source: Static, key: Val) -> tuple[Value, Callable[[]
     """Search for a key. Give whether it is there, and what reads its value if so."""
     if _is_searched(frame, source, key):
         table = _read(frame, _read(frame, source, "sorted"), "columns")
-        pairs = Rows([number(0), _height(frame, table), number(1), table])
+        pairs = all_rows(frame, table)
         at = _library(frame, "bisect", Listed([pairs]), key)
         return frame.emit(ops.LE, i64(0), at.ir), lambda: _row(frame, table.parts[2], at.ir)
     at = _library(frame, "search", _items(frame, source), key)

@@ -8,7 +8,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from lanewise.abi.facts import widest_scalar
-from lanewise.capture import classes, guards, paths, queries
+from lanewise.capture import classes, guards, numba_containers, paths, queries
 from lanewise.capture.arrays import indexing_of, is_array, is_opaque
 from lanewise.capture.ownership import is_own, is_users
 from lanewise.capture.paths import Path, Step
@@ -168,6 +168,7 @@ def _is_passed(frame: Frame, holder: Path, step: Step) -> bool:
     return isinstance(guard.expected, guards.Instance) and (
         isinstance(obj, list)
         or isinstance(guard_set.objects[holder[:1]], list | dict)
+        or any(numba_containers.is_container(x) for x in (obj, guard_set.objects[holder[:1]]))
         or frame.unit.parameters[position] == "self"
     )
 

@@ -14,10 +14,11 @@ from lanewise.capture import classes, guards, paths
 from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
-from lanewise.frontend import calls, captures, constructors, kinds, models
+from lanewise.frontend import calls, captured, captures, constructors, kinds, models
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, objects
+from lanewise.frontend.numba_callees import typed_containers
 from lanewise.frontend.values import (
     Array,
     Bytes,
@@ -40,6 +41,7 @@ from lanewise.frontend.values import (
     Super,
     Text,
     Tuple,
+    TypedListed,
     Val,
     Zip,
     is_class,
@@ -116,7 +118,10 @@ def _possible_classes(frame: Frame, value: Val) -> list[Static]:
         return [Static(np.matrix)]
     if isinstance(value, Bytes):
         return [cls, Static(np.bytes_)]
-    if cls.obj is types.FunctionType and not isinstance(value, Static | Closure):
+    if typed_containers.is_container(value) and frame.definition.semantics.library:
+        return [Static(list if captured.is_list(value) else dict)]  # which it stands for there
+    is_unknown = cls.obj is types.FunctionType and not isinstance(value, Static | Closure)
+    if is_unknown or isinstance(value, TypedListed):
         raise _unknown_class(frame, value)
     return [cls, Static(np.bool_)] if cls.obj is bool else [cls]
 

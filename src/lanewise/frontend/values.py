@@ -296,6 +296,13 @@ class Listed(Modelled):
         return "a list"
 
 
+class TypedListed(Listed):
+    """Part of a captured `numba.typed.List`. The tag says whether a Numba function holds it."""
+
+    def describe(self) -> str:
+        return "part of a numba.typed.List"
+
+
 class Element(NamedTuple):
     """An array's element type, and the class that each nested field path is read as."""
 

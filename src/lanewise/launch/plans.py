@@ -227,7 +227,7 @@ class PlanWriter:
                 expect = functools.partial(guards.expect, dynamic=False, cast=guard.cast)
                 self.same_class(register, obj)
                 self.step(Step.EQUAL, self.call(expect, register), self.keep(expect(obj)))
-            case guards.Instance() if type(obj) in contents.CONTAINERS:
+            case guards.Instance() if contents.is_guarded_by_class(type(obj)):
                 self.same_class(register, obj)
             case guards.Instance():
                 self.instance(register, obj)

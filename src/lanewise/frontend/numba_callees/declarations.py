@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.frontend import protocols
 from lanewise.frontend.context import Frame
-from lanewise.frontend.numba_callees import overloads, scalars
+from lanewise.frontend.numba_callees import overloads, scalars, typed_containers
 from lanewise.frontend.numba_callees.overloads import EXACT, SAFE, Cost
 from lanewise.frontend.values import Shaped, Tuple, Val, is_static
 
@@ -75,6 +75,11 @@ def choose(frame: Frame, name: str, signatures: list[list[Any]], args: Sequence[
     """Find the signature that needs the mildest conversions."""
     rated = [(overloads.total(map(_cost, args, one[:-1])), one) for one in signatures]
     if possible := [(cost, one) for cost, one in rated if cost is not None]:
+        if len(possible) > 1 and any(map(typed_containers.is_container, args)):
+            raise frame.error(
+                f"a kernel cannot choose among {name}'s signatures by a numba.typed.List or Dict",
+                "Give it one signature, or none.",
+            )
         return min(possible, key=lambda pair: pair[0])[1]
     raise mismatch(frame, name, signatures, args)
 

@@ -9,7 +9,7 @@ from lanewise.frontend import arithmetic, calls, comparisons, complexes, kinds, 
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.numba_callees import overloads, powers
+from lanewise.frontend.numba_callees import overloads, powers, typed_containers
 from lanewise.frontend.numba_callees.overloads import I32, I64, Case, Dtype
 from lanewise.frontend.operator_table import CODES, COMPARISONS, SYMBOLS
 from lanewise.frontend.values import (
@@ -56,6 +56,8 @@ def typed(frame: Frame, value: Val, *, checked: bool = False) -> Val:
         kind = kinds.of_class(np.dtype(dtype_of(value)).type)
         assert kind is not None
         return conv.convert(frame, value, kind, checked=checked or value.constant is not None)
+    if typed_containers.is_container(value):
+        return typed_containers.unboxed(value)
     if isinstance(value, Tuple | Struct | Complex):
         parts = [typed(frame, part, checked=checked) for part in value.parts]
         if any(new is not old for new, old in zip(parts, value.parts, strict=True)):
