@@ -45,6 +45,7 @@ from lanewise.frontend.values import (
     Place,
     Range,
     Shaped,
+    Slice,
     Static,
     Struct,
     Super,
@@ -59,6 +60,7 @@ from lanewise.support.diagnostics import did_you_mean
 
 # What Taichi and NumPy call the methods of vectors and matrices.
 _OTHER_NAMES = {"norm": "length", "transpose": "T", "determinant": "det", "cast": "astype"}
+_BOUNDS = ("start", "stop", "step")
 
 
 def _from_library(name: str, frame: Frame, value: Val) -> Val:
@@ -93,6 +95,12 @@ def _part(name: str, frame: Frame, array: Shaped) -> Val:
     half = dtype.itemsize // 2
     pointer = frame.builder.address(array.pointer, i64(int(name == "imag")), half)
     return Array.of(pointer, array.shape, array.strides, Element(np.dtype(f"f{half}")))
+
+
+def _indices(frame: Frame, key: Slice, length: Val, /) -> Val:
+    bounds = [x if is_static(x, None) else conv.as_integer(frame, x, "a slice") for x in key.parts]
+    length = conv.as_integer(frame, length, "a length")
+    return calls.call_library(frame, "sequences", "indices", *bounds, length)
 
 
 def _nbytes(frame: Frame, array: Shaped) -> Val:
@@ -198,8 +206,12 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
             return instances.attribute(frame, value, name)
         case Member():
             return _member_attribute(frame, value, name)
-        case Range() if name in ("start", "stop", "step"):
-            return value.parts[("start", "stop", "step").index(name)]
+        case Range() if name in _BOUNDS:
+            return value.parts[_BOUNDS.index(name)]
+        case Slice() if name in _BOUNDS:
+            return frame.rules.slice_bounds(frame, value)[_BOUNDS.index(name)]
+        case Slice() if name == "indices":
+            return bound(name, _indices, value)
         case Number() | Complex():
             return _scalar_attribute(frame, value, name)
     return None

@@ -39,6 +39,7 @@ from lanewise.frontend.values import (
     Tuple,
     Val,
     boolean,
+    is_static,
     number,
 )
 from lanewise.ir import ops
@@ -258,7 +259,12 @@ def _call(frame: Frame, node: ast.Call) -> Val:
         for name in given.keys() & kwargs.keys():
             raise frame.error(f"this call has two values for its argument {name!r}")
         kwargs |= given
-    return frame.rules.call(frame, callee, args, kwargs) or calls.call(frame, callee, args, kwargs)
+    result = frame.rules.call(frame, callee, args, kwargs) or calls.call(
+        frame, callee, args, kwargs
+    )
+    if is_static(callee, next) and isinstance(node.args[0], ast.Name):
+        iteration.resume(frame, node.args[0].id, args[0])
+    return result
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Val:

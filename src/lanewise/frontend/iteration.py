@@ -28,6 +28,7 @@ from lanewise.frontend.values import (
     Array,
     Count,
     Enumerate,
+    Exhausted,
     Expression,
     Handle,
     Mismatch,
@@ -36,6 +37,7 @@ from lanewise.frontend.values import (
     Place,
     Product,
     Range,
+    Rest,
     Reversed,
     Static,
     Struct,
@@ -139,6 +141,23 @@ def has_list(source: Val) -> bool:
     return storage.is_list(source)
 
 
+def resume(frame: Frame, name: str, iterator: Val) -> None:
+    """Give a variable the rest of its iterator after `next(name)`, if that has random access."""
+    if isinstance(frame.variables.get(name), Exhausted) and _can_skip(iterator):
+        whole, taken = (
+            (iterator.parts[0], iterator.tag) if type(iterator) is Rest else (iterator, 0)
+        )
+        frame.bind(name, Rest([whole], taken + 1))
+
+
+def _can_skip(source: Val) -> bool:
+    """Whether an item can be found from its position alone, at any later time."""
+    if isinstance(source, OneShot):
+        is_strict = isinstance(source, Zip) and source.tag
+        return not (is_strict or is_stream(source)) and all(map(_can_skip, source.parts))
+    return isinstance(source, Range | Array | Tuple | Number | captured.Rows)
+
+
 def _list_cursor(frame: Frame, xs: Handle) -> Cursor:
     held = storage.held(frame, xs)
     unrolled = None if held is None else _tuple_cursor(frame, held).unrolled
@@ -189,6 +208,13 @@ def cursor(frame: Frame, source: Val, position: Value = _START) -> Cursor:
                 return arithmetic.binary(frame, "add", first, offset)
 
             return Cursor(i64(types.I64.high), counter)
+        case Rest(parts=(whole,), tag=taken):
+            base = cursor(frame, whole)
+            return Cursor(
+                emit(ops.MAX, emit(ops.SUB, base.length, i64(taken)), i64(0)),
+                lambda at: base.item(emit(ops.ADD, at, i64(taken))),
+                None if base.unrolled is None else max(base.unrolled - taken, 0),
+            )
         case Reversed(parts=(xs, size)):
             base, last = cursor(frame, xs), emit(ops.SUB, size.ir, i64(1))
             is_there = emit(ops.LT, emit(ops.SUB, last, position), base.length)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
-from lanewise.frontend.values import Array, Static, Val
+from lanewise.frontend.values import Array, Slice, Static, Val
 from lanewise.ir.nodes import Value
 
 if TYPE_CHECKING:
@@ -44,6 +44,10 @@ class Rules:
     def key(self, frame: "Frame", value: Val) -> Val | None:
         """Prepare an index, or a bound of a slice."""
         return None
+
+    def slice_bounds(self, frame: "Frame", key: Slice) -> Sequence[Val]:
+        """Give a slice's `start`, `stop` and `step`."""
+        return key.parts
 
     def bound(self, frame: "Frame", name: str, value: Val) -> Val:
         """Convert what is assigned to a variable."""

@@ -503,6 +503,13 @@ class Count(OneShot):
     """`itertools.count(*parts)` of `int`s."""
 
 
+class Rest(OneShot):
+    """What `next` has left of the iterator `parts[0]`. The tag counts the items that it took."""
+
+    def describe(self) -> str:
+        return f"an iterator after {self.tag} next()"
+
+
 class Text(Composite):
     """An f-string. The tag holds literal text, or a (conversion, format) for the next part."""
 

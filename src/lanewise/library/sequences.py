@@ -17,14 +17,26 @@ def _bound(given: Any, length: int, low: int, default: int) -> int:
     return max(int(given) + length, low) if given < 0 else min(int(given), length + low)
 
 
-def span(start: Any, stop: Any, step: Any, length: int) -> tuple[int, int, int]:
-    """The first position of a slice, its length and its step."""
+def _clamped(start: Any, stop: Any, step: Any, length: int) -> tuple[int, int, int]:
     by = 1 if step is None else int(step)
     if by == 0:
         raise ValueError("slice step cannot be zero")
     low = -1 if by < 0 else 0
     first = _bound(start, length, low, length - 1 if by < 0 else 0)
-    return first, len(range(first, _bound(stop, length, low, -1 if by < 0 else length), by)), by
+    return first, _bound(stop, length, low, -1 if by < 0 else length), by
+
+
+def span(start: Any, stop: Any, step: Any, length: int) -> tuple[int, int, int]:
+    """The first position of a slice, its length and its step."""
+    first, end, by = _clamped(start, stop, step, length)
+    return first, len(range(first, end, by)), by
+
+
+def indices(start: Any, stop: Any, step: Any, length: int) -> tuple[int, int, int]:
+    """`slice(start, stop, step).indices(length)`"""
+    if length < 0:
+        raise ValueError("length should not be negative")
+    return _clamped(start, stop, step, int(length))
 
 
 def search(items: Any, wanted: Any) -> int:

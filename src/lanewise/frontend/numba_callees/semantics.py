@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.frontend import calls, captures, expressions, kinds
+from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.numba_callees import (
@@ -22,6 +23,7 @@ from lanewise.frontend.numba_callees import (
     sets,
     ufuncs,
 )
+from lanewise.frontend.numba_callees.overloads import I64
 from lanewise.frontend.rules import Rules
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
@@ -37,7 +39,7 @@ from lanewise.frontend.values import (
     is_static,
 )
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Value
+from lanewise.ir.nodes import Const, Value, i64
 
 _LITERAL = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
@@ -121,6 +123,18 @@ class Numba(Rules):
         if isinstance(value, Tuple | Slice):
             return value.with_parts([self.key(frame, part) for part in value.parts])
         return FromEitherEnd.of(value) if isinstance(value, Number) else value
+
+    def slice_bounds(self, frame: Frame, key: Slice) -> Sequence[Val]:
+        """Fill in what is missing. An open end is the furthest integer in its direction."""
+        start, stop, step = (
+            None if is_static(part, None) else conv.as_number(frame, scalars.cast(frame, part, I64))
+            for part in key.parts
+        )
+        by, high = step.ir if step else i64(1), i64(types.I64.high)
+        down = frame.emit(ops.LT, by, i64(0))
+        first = start.ir if start else frame.emit(ops.SELECT, down, high, i64(0))
+        end = stop.ir if stop else frame.emit(ops.SELECT, down, i64(types.I64.low), high)
+        return [Number(ir, kinds.I64) for ir in (first, end, by)]
 
     def bound(self, frame: Frame, name: str, value: Val) -> Val:
         declared = None if frame.definition.enclosing else _parsed(self.declared).get(name)
