@@ -104,7 +104,7 @@ FORMS: dict[str, Callable[[Any], Any]] = {
     "values": lambda mapping: list(mapping.values()),
     "items": lambda mapping: list(mapping.items()),
     "sorted": _in_order,
-    "boxed": numba_containers.boxed,
-    "unboxed": numba_containers.unboxed,
+    "boxed": functools.partial(numba_containers.copied, unboxed=False),
+    "unboxed": functools.partial(numba_containers.copied, unboxed=True),
     "typed columns": numba_containers.columns,
 }

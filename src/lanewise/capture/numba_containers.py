@@ -33,7 +33,7 @@ def is_list(obj: object) -> bool:
 
 
 def _types(container: Any) -> tuple[Any, ...]:
-    """Numba's type of a list's items, or of a dictionary's keys and values; `...` until it has one."""
+    """The type of a list's items, or of a dictionary's keys and values. `...` until it has one."""
     if is_list(container):
         return (container._numba_type_.item_type if container._typed else ...,)
     return tuple(container._numba_type_.keyvalue_type) if container._typed else (..., ...)
@@ -49,27 +49,31 @@ def spelt_types(container: Any) -> str:
     return _spelt(_types(container))
 
 
-def boxed(container: Any) -> Any:
+def copied(container: Any, *, unboxed: bool) -> Any:
     """Copy it to a plain list or dictionary. Its arrays and inner containers share their memory."""
-    return list(container) if is_list(container) else dict(container.items())
-
-
-def unboxed(container: Any) -> Any:
     first, *rest = json.loads(spelt_types(container))
+    item = functools.partial(_item, unboxed)
     if is_list(container):
-        return [_unboxed(item, first) for item in container]
-    return {_unboxed(key, first): _unboxed(value, *rest) for key, value in container.items()}
+        return [item(value, first) for value in container]
+    return {item(key, first): item(value, *rest) for key, value in container.items()}
 
 
-def _unboxed(item: Any, spelt: Any) -> Any:
+def _item(unboxed: bool, item: Any, spelt: Any) -> Any:
     match spelt:
-        case str() if isinstance(item, int | float | complex):
+        case str() if unboxed and isinstance(item, int | float | complex):
             return np.dtype(spelt).type(item)
         case {"items": items} if item is not None:
-            return getattr(type(item), "_make", tuple)(map(_unboxed, item, items))
+            parts = map(functools.partial(_item, unboxed), item, items)
+            return getattr(type(item), "_make", tuple)(parts)
         case {"optional": inner}:
-            return _unboxed(item, inner)
-    return item
+            return _item(unboxed, item, inner)
+    return item.view(_interned(item.dtype)) if isinstance(item, np.void) else item
+
+
+@functools.cache
+def _interned(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The first equal dtype. A record's is guarded by identity, and Numba makes it anew."""
+    return dtype
 
 
 def has_columns(container: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, get_args, get_origin
 
 import numpy as np
 
-from lanewise.capture import classes
+from lanewise.capture import classes, numba_containers
 from lanewise.capture.requests import Request
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.parameters import Parameters
@@ -89,6 +89,8 @@ def _example(hint: Any, otherwise: Any, weak: bool) -> Any:
     cls = get_origin(hint) or hint
     if cls is list and get_args(hint):  # so long that its code serves any length but zero
         return [_example(read_annotation(get_args(hint)[0], {}, {}), None, weak)] * _EXTENT
+    if isinstance(cls, type) and numba_containers.is_class(cls):
+        raise TypeError(f"a numba.typed.{cls.__name__} needs an example in place of its class")
     if structs.field_names(cls) is None:
         return next(iter(cls)) if isinstance(cls, enum.EnumType) else otherwise
     fields = structs.typed_field_hints(hint, float if weak else None)

@@ -8,7 +8,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from lanewise.abi.facts import widest_scalar
-from lanewise.capture import classes, guards, numba_containers, paths, queries
+from lanewise.capture import classes, guards, paths, queries
 from lanewise.capture.arrays import indexing_of, is_array, is_opaque
 from lanewise.capture.ownership import is_own, is_users
 from lanewise.capture.paths import Path, Step
@@ -44,6 +44,8 @@ from lanewise.language.scalars import convert_argument, scalar_class, scalar_nam
 from lanewise.language.structs import element_class, field_names
 
 _INSTEAD = "Use a tuple or an array instead."
+# The steps to a copy of one of Numba's containers, none of whose numbers is compiled in.
+_COPIES = {("contents", "boxed"), ("contents", "unboxed")}
 
 
 class BadObject(Exception):
@@ -159,6 +161,12 @@ def _is_passed(frame: Frame, holder: Path, step: Step) -> bool:
     """Whether a step leads to an argument's own data: that of a list, a dictionary or `self`."""
     guard_set, (root, position) = frame.unit.guard_set, holder[0]
     guard = guard_set.guards.get(holder)
+    if (
+        step[0] != "query"
+        and not _COPIES.isdisjoint(holder)
+        and type(guard_set.objects[holder]) in (list, dict)
+    ):
+        return True
     if root != "argument" or guard is None or not guard.dynamic or step[0] == "query":
         return False
     obj = guard_set.objects[holder]
@@ -168,7 +176,6 @@ def _is_passed(frame: Frame, holder: Path, step: Step) -> bool:
     return isinstance(guard.expected, guards.Instance) and (
         isinstance(obj, list)
         or isinstance(guard_set.objects[holder[:1]], list | dict)
-        or any(numba_containers.is_container(x) for x in (obj, guard_set.objects[holder[:1]]))
         or frame.unit.parameters[position] == "self"
     )
 

@@ -107,12 +107,13 @@ def ragged():
 
 
 def test_launches_see_changes_and_need_no_new_plan(monkeypatch):
-    scales = singles(2)
+    scales, wide = singles(2), Dict()
+    wide[0] = (1.0,) * 20
 
     @lw.kernel
     def fill(rows, xs):
         i = lw.index()
-        rows[i][i] = sum(xs) * scales[-1]
+        rows[i][i] = sum(xs) * scales[-1] + wide[0][i]
 
     fill[3](ragged(), singles(1))
     monkeypatch.delattr(planner.Planner, "add_plan")
@@ -120,14 +121,23 @@ def test_launches_see_changes_and_need_no_new_plan(monkeypatch):
         rows, xs = ragged(), singles(*range(n))
         for scale in (3, 5):
             scales.append(np.float32(scale))
-            xs.append(np.float32(n)) if n else None
+            wide[0] = (float(scale),) * 20
             fill[3](rows, xs)
-            assert [row[-1] for row in rows] == [sum(xs) * scale] * 3
+            assert [row[-1] for row in rows] == [sum(xs) * scale + scale] * 3
 
 
 def test_another_type_of_item_is_another_variant():
     for xs in (singles(0.1, 0.7), List([0.1, 0.7]), singles(0.3)):
         agrees(lambda i, xs: (xs[0] * xs[-1], product(xs)), xs)
+
+
+def test_compiling_needs_an_example():
+    @lw.kernel
+    def first(xs, out):
+        out[0] = xs[0]
+
+    with pytest.raises(TypeError, match=r"for 'xs', a .*List needs an example"):
+        first.compile(List[float], lw.Array1[float])
 
 
 def _store(i, xs):

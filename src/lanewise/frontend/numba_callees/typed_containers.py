@@ -170,14 +170,14 @@ _COMMON: dict[str, Callable[..., Val]] = {
     **{f"__{name}__": _refuse_comparison for name in COMPARISONS},
     **{name: partial(_plain, name) for name in ("__iter__", "__len__")},
 }
-_LIST = {
+_LIST: dict[str, Callable[..., Val]] = {
     **_COMMON,
     **{name: partial(_search, name) for name in ("__contains__", "index", "count")},
     "__reversed__": partial(_plain, "__reversed__"),
     "__getitem__": _item,
     "copy": _copy,
 }
-_DICT = {
+_DICT: dict[str, Callable[..., Val]] = {
     **_COMMON,
     **{name: partial(_look_up, name) for name in ("__contains__", "__getitem__")},
     **{name: partial(_plain, name) for name in ("keys", "values", "items")},
