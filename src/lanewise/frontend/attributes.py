@@ -12,6 +12,7 @@ from lanewise.errors import CompileError
 from lanewise.frontend import (
     byte_strings,
     calls,
+    captured,
     captures,
     complexes,
     constructors,
@@ -31,7 +32,6 @@ from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, lists, storage
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import bound
-from lanewise.frontend.numba_callees import typed_containers
 from lanewise.frontend.values import (
     Alias,
     Array,
@@ -220,7 +220,7 @@ def _find(frame: Frame, value: Val, name: str) -> Val | None:
 def _modelled_method(frame: Frame, value: Val, name: str) -> Val | None:
     """Bind a method that the compiler supplies, unless a subclass or an instance has its own."""
     handler = models.method(value, name)
-    if handler and typed_containers.is_container(value):
+    if handler and captured.is_typed(value):
         return bound(name, handler, value)
     cls = protocols.class_of(frame, value)
     is_hidden = isinstance(value, Static) and name in (classes.peek(value.obj, "__dict__") or ())

@@ -28,7 +28,6 @@ from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import lazy, literals
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.numba_callees import typed_containers
 from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.values import (
     NONE,
@@ -76,6 +75,13 @@ def is_container(value: Val) -> bool:
 def is_view(value: Val) -> bool:
     """Whether it is a dictionary's keys, values or items, which are held as a list."""
     return isinstance(value, Static) and bool(value.path) and value.path[-1] in _VIEWS  # type: ignore[index]
+
+
+def is_typed(value: Val) -> bool:
+    """Whether it is a `numba.typed.List` or `Dict`, or part of one."""
+    if isinstance(value, Static):
+        return bool(value.path) and numba_containers.is_container(value.obj)
+    return isinstance(value, TypedListed)
 
 
 def is_list(value: Val) -> bool:
@@ -233,7 +239,9 @@ def _in_columns(frame: Frame, items: Tuple) -> Rows:
 def as_array(frame: Frame, source: Val, element: Element | None) -> Shaped:
     """`np.array(source, element)`"""
     array = None
-    if typed_containers.is_container(source):
+    if is_typed(source):
+        from lanewise.frontend.numba_callees import typed_containers
+
         source = typed_containers.for_array(frame, source)
     if isinstance(source, Static):
         size = _regular_size(source.obj)

@@ -5,7 +5,6 @@ from typing import NoReturn
 
 from lanewise.frontend import byte_strings, captured, times
 from lanewise.frontend.context import Frame
-from lanewise.frontend.numba_callees import typed_containers
 from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.values import Bytes, Listed, Modelled, Spread, Static, Time, Val
 
@@ -28,7 +27,9 @@ _SPREAD = {f"__{n}__": _refuse_whole for n in (*COMPARISONS, "bool", "add", "rad
 def method(value: Val, name: str) -> Handler | None:
     """Find a method's handler, which takes the frame, the value and the arguments."""
     match value:
-        case Static() | Listed() if typed_containers.is_container(value):
+        case Static() | Listed() if captured.is_typed(value):
+            from lanewise.frontend.numba_callees import typed_containers
+
             return typed_containers.method(value, name)
         case Static() if captured.is_container(value):
             return captured.methods(value).get(name) if hasattr(type(value.obj), name) else None

@@ -18,7 +18,6 @@ from lanewise.frontend import calls, captured, captures, constructors, kinds, mo
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, objects
-from lanewise.frontend.numba_callees import typed_containers
 from lanewise.frontend.values import (
     Array,
     Bytes,
@@ -118,7 +117,7 @@ def _possible_classes(frame: Frame, value: Val) -> list[Static]:
         return [Static(np.matrix)]
     if isinstance(value, Bytes):
         return [cls, Static(np.bytes_)]
-    if typed_containers.is_container(value) and frame.definition.semantics.library:
+    if captured.is_typed(value) and frame.definition.semantics.library:
         return [Static(list if captured.is_list(value) else dict)]  # which it stands for there
     is_unknown = cls.obj is types.FunctionType and not isinstance(value, Static | Closure)
     if is_unknown or isinstance(value, TypedListed):

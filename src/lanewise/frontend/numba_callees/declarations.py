@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import protocols
+from lanewise.frontend import captured, protocols
 from lanewise.frontend.context import Frame
-from lanewise.frontend.numba_callees import overloads, scalars, typed_containers
+from lanewise.frontend.numba_callees import overloads, scalars
 from lanewise.frontend.numba_callees.overloads import EXACT, SAFE, Cost
 from lanewise.frontend.values import Shaped, Tuple, Val, is_static
 
@@ -75,7 +75,7 @@ def choose(frame: Frame, name: str, signatures: list[list[Any]], args: Sequence[
     """Find the signature that needs the mildest conversions."""
     rated = [(overloads.total(map(_cost, args, one[:-1])), one) for one in signatures]
     if possible := [(cost, one) for cost, one in rated if cost is not None]:
-        if len(possible) > 1 and any(map(typed_containers.is_container, args)):
+        if len(possible) > 1 and any(map(captured.is_typed, args)):
             raise frame.error(
                 f"a kernel cannot choose among {name}'s signatures by a numba.typed.List or Dict",
                 "Give it one signature, or none.",

@@ -5,7 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from lanewise.frontend import arithmetic, calls, comparisons, complexes, kinds, merging, operators
+from lanewise.frontend import (
+    arithmetic,
+    calls,
+    captured,
+    comparisons,
+    complexes,
+    kinds,
+    merging,
+    operators,
+)
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
@@ -56,7 +65,7 @@ def typed(frame: Frame, value: Val, *, checked: bool = False) -> Val:
         kind = kinds.of_class(np.dtype(dtype_of(value)).type)
         assert kind is not None
         return conv.convert(frame, value, kind, checked=checked or value.constant is not None)
-    if typed_containers.is_container(value):
+    if captured.is_typed(value):
         return typed_containers.unboxed(value)
     if isinstance(value, Tuple | Struct | Complex):
         parts = [typed(frame, part, checked=checked) for part in value.parts]

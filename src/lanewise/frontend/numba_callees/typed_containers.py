@@ -32,12 +32,6 @@ class _Unboxed(Static):
         return hash((id(self.obj),))
 
 
-def is_container(value: Val) -> bool:
-    if isinstance(value, Static):
-        return bool(value.path) and numba_containers.is_container(value.obj)
-    return isinstance(value, TypedListed)
-
-
 def unboxed(value: Val) -> Val:
     """Mark a container as one that a Numba function holds."""
     if isinstance(value, Static):
