@@ -52,13 +52,17 @@ def settle(unit: Unit) -> list[Snapshot]:
     if not unit.snapshots:
         return []
     sources: dict[Value, list[Value]] = defaultdict(list)
-    reads, writes = list[Value](), list[Value]()
+    reads, writes, listed = list[Value](), list[Value](), list[Value]()
     filling = {
         op: snapshot.pointer
         for snapshot in unit.snapshots
         for op in find(snapshot.block.regions[0], ops.STORE)
     }
     for op in _operations(unit.module.kernel):
+        if op.code is ops.TO_TOKEN:
+            listed.append(op.operands[0])
+        elif op.code is ops.FROM_TOKEN:
+            sources[op] = listed
         pairs = [*_moves(op)]
         for to, value in pairs:
             sources[to].append(value)

@@ -131,6 +131,9 @@ BITCAST = Opcode("bitcast", "S -> ?", evaluate.bitcast, cost=0)
 # Memory. An address is a base plus pairs of an index (i32 or i64) and a stride in bytes (i64).
 ADDRESS = Opcode("address", "P * -> P")
 TO_GENERIC = Opcode("to_generic", "P -> generic", cost=0)
+# What stands in memory for an array's pointer, extent or stride, and that value again.
+TO_TOKEN = Opcode("to_token", "A -> i64", effect="read", cost=0)
+FROM_TOKEN = Opcode("from_token", "i64 -> A", effect="read", cost=0)
 TABLE = Opcode("table", "-> constant", attribute="table", cost=0)
 # Uninitialised storage of so many bytes: a thread's own, or the group's for this location.
 LOCAL = Opcode("local", "-> private", effect="read", varies="thread", attribute="number")

@@ -34,6 +34,7 @@ def stage_of(module: Module) -> str:
         return least
     stage = module.origin.stage
     is_untouched = not codes.isdisjoint((ops.CALL, ops.ARGUMENT, *ops.UNBOUNDED))
+    is_untouched |= not codes.isdisjoint((ops.TO_TOKEN, ops.FROM_TOKEN))
     is_untouched |= any(GENERIC in types_of(op.operands) for op in module.operations())
     if (stage in ("frontend", "portable") and least != "frontend") or (
         stage == "portable" and is_untouched
@@ -95,6 +96,10 @@ def _value_fault(op: Op, module: Module) -> str | None:
             return "does not match a parameter of the kernel"
         case ops.TO_GENERIC if op.operands[0].type in (GENERIC, CONSTANT):
             return "must take a global, shared or private pointer"
+        case ops.TO_TOKEN if not (op.operands[0].type is I64 or op.operands[0].type.is_pointer):
+            return "must take a pointer or an i64"
+        case ops.FROM_TOKEN if op.type not in (GENERIC, I64):
+            return "must give a generic pointer or an i64"
         case ops.RANGE if op.operands[2] is const(op.operands[2].type, 0):
             return "has a step of 0"
         case ops.LOCAL | ops.ALLOCATE if op.attr >= EXTENT_LIMIT:
@@ -103,7 +108,7 @@ def _value_fault(op: Op, module: Module) -> str | None:
             return "reports a pointer"
         case ops.CHECK | ops.PRINT if bool(op.attr.error) is not (op.code is ops.CHECK):
             return "must name an exception if it is a check, and only then"
-    if op.code not in (ops.ADDRESS, ops.SELECT, ops.TO_GENERIC):
+    if op.code not in (ops.ADDRESS, ops.SELECT, ops.TO_GENERIC, ops.FROM_TOKEN):
         if op.type is GENERIC or (op.code.pure and GENERIC in types_of(op.operands)):
             return "cannot give or take a generic pointer"
     if op.code in ops.WRITES and op.operands[0].type is CONSTANT:

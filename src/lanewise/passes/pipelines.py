@@ -16,6 +16,7 @@ from lanewise.passes.common.lower_counted_loops import lower_counted_loops
 from lanewise.passes.common.lower_fits import lower_fits
 from lanewise.passes.common.lower_ints import lower_ints
 from lanewise.passes.common.lower_overlaps import lower_overlaps
+from lanewise.passes.common.lower_tokens import lower_tokens
 from lanewise.passes.common.make_updates_atomic import make_updates_atomic
 from lanewise.passes.common.narrow_integers import narrow_integers
 from lanewise.passes.common.place_arrays import place_arrays
@@ -55,6 +56,7 @@ INLINE: Pipeline = (
     inline_calls,
     Then(settle_reshapes, [simplify]),  # once inlining shows which are of arguments
     lower_ints,  # once inlining shows every use of an `int`
+    lower_tokens,  # once inlining shows which arrays each list may hold; it makes generic pointers
     Then(split_generic_pointers, [eliminate_dead_code]),  # once inlining shows each one's spaces
 )
 

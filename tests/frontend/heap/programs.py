@@ -176,9 +176,9 @@ def text_of(seed):
     return _Writer(seed).program()
 
 
-def judge(seed, device="cpu"):
+def judge(seed, device="cpu", write=text_of):
     """Give "agrees", "refused" or "skipped" if Python fails. Raise if the kernel is wrong."""
-    main = load(text_of(seed)).main
+    main = load(write(seed)).main
     try:
         expected = in_python(main)
     except (IndexError, ZeroDivisionError):

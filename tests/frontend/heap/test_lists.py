@@ -325,9 +325,12 @@ def refused_mixture(a, log):
     xs[0] = 1
 
 
-def refused_arrays(a, log):
-    """(?s)a list of arrays.*tolist"""
-    log(len([a * k for k in range(len(a))]))
+_TABLES = ({"a": 1}, {"b": 2, "c": 3})
+
+
+def refused_captured_dicts(a, log):
+    """holds a dict and a different one, but which of them is meant"""
+    log(len([*_TABLES][len(a) % 2]))
 
 
 def refused_bytes(a, log):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.frontend.heap import array_programs
 from tests.frontend.heap.programs import judge
 from tests.harness import devices
 
@@ -11,6 +12,10 @@ from tests.harness import devices
 def test_random_programs_agree_with_python():
     verdicts = [judge(seed) for seed in range(6)]
     assert verdicts.count("agrees") >= 4, verdicts
+
+
+def test_random_lists_of_arrays_agree_with_python():
+    assert [judge(seed, write=array_programs.text_of) for seed in range(2)] == ["agrees"] * 2
 
 
 class Tally:

@@ -16,7 +16,7 @@ from lanewise.frontend import calls, merging, tuples
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.arrays import allocation, lazy
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import item_arrays, objects, pools
+from lanewise.frontend.heap import array_items, item_arrays, objects, pools
 from lanewise.frontend.heap.objects import Variables
 from lanewise.frontend.values import (
     LIST,
@@ -157,7 +157,10 @@ def _spill(frame: Frame, xs: Handle, items: Sequence[Val], capacity: int) -> Non
 
 
 def _encoded(frame: Frame, value: Val, like: Val | None) -> Val:
-    """Replace each object in an item with its slot, in the pool that another item has there."""
+    """Replace each object in an item with its slot, in the pool that another item has there.
+
+    Replace each array with its tokens.
+    """
     if isinstance(value, Handle):
         is_alike = isinstance(like, Slot) and like.tag == value.cls
         pool = like.parts[0] if like and is_alike else pools.pool_for(frame, value)  # type: ignore[attr-defined]
@@ -169,10 +172,7 @@ def _encoded(frame: Frame, value: Val, like: Val | None) -> Val:
             "Keep its index instead.",
         )
     if isinstance(value, Shaped):
-        raise frame.error(
-            "a list of arrays must have a length, and indices, that are known at compile time",
-            "Keep each one's .tolist() instead, or fill the rows of np.empty((n, m)).",
-        )
+        return array_items.encoded(frame, value)
     if not isinstance(value, Composite):
         return value
     others = like.parts if isinstance(like, Composite) else ()
@@ -183,9 +183,21 @@ def _encoded(frame: Frame, value: Val, like: Val | None) -> Val:
 def _decoded(frame: Frame, item: Val) -> Val:
     if isinstance(item, Slot):
         return objects.create(frame, item.tag, {pools.PLACE: Tuple(item.parts)})
-    if holds_handle(item):
+    if isinstance(item, array_items.ArrayItem):
+        return array_items.decoded(frame, item)
+    if isinstance(item, Composite):
         return item.with_parts([_decoded(frame, part) for part in item.parts])
     return item
+
+
+def _rivals(items: Sequence[Val]) -> str | None:
+    """Describe what the items have in one place, if those are different objects of one kind."""
+    if all(isinstance(item, Static) for item in items):
+        first, *others = {item.describe() for item in items}
+        return first if not others and len({*items}) > 1 else None
+    trees = [item.parts for item in items if isinstance(item, Composite)]
+    columns = zip(*trees, strict=False) if len(trees) == len(items) else ()
+    return next(filter(None, map(_rivals, columns)), None)
 
 
 def _common(frame: Frame, items: Sequence[Val]) -> Val:
@@ -195,6 +207,12 @@ def _common(frame: Frame, items: Sequence[Val]) -> Val:
         raise frame.error(
             "which strings a list or a dictionary holds must be known at compile time",
             "Add them outside any loop or branch, or use an Enum or numbers instead.",
+        )
+    if isinstance(schema, Mismatch) and (noun := _rivals(items)):
+        raise frame.error(
+            f"this list holds {noun} and a different one, but which of them is meant must be "
+            "known at compile time",
+            "Loop over the list itself, or index it with constants. Or keep their numbers instead.",
         )
     if isinstance(schema, Mismatch):
         raise frame.error(f"this list cannot hold both {schema.complaint}", _ONE_TYPE)

@@ -19,20 +19,17 @@ from lanewise.library.arrays.shapes import (
 )
 
 
-def _is_uniform(arrays: Any) -> bool:
-    """Whether the items have one type and shape, as they must if their number is not known."""
-    return isinstance(arrays, np.ndarray) or not is_constant(len(arrays))
-
-
 def _joined(arrays: Any, prepare: Callable[[Any], Any], axis: Any, dtype: Any) -> Any:
     """Join the items of a sequence, or the rows of an array, once `prepare` has shaped each."""
     if is_scalar(arrays):
         raise TypeError("this needs a tuple, a list or an array of the arrays to join")
     if len(arrays) == 0:
         raise ValueError("there must be at least one array to join")
-    if _is_uniform(arrays):
+    if isinstance(arrays, np.ndarray):
         rows = as_array(arrays)
         return _filled(rows, prepare, axis, rows.dtype, dtype)
+    if not is_constant(len(arrays)):  # so its items have one type
+        return _filled(arrays, prepare, axis, prepare(arrays[0]).dtype, dtype)
     parts = tuple(prepare(a) for a in arrays)
     return _filled(parts, as_array, axis, common_type(*(a.dtype for a in parts)), dtype)
 
@@ -85,9 +82,9 @@ def hstack(tup: Any, *, dtype: Any = None) -> Any:
 
 
 def _first_rank(arrays: Any) -> Any:
-    if _is_uniform(arrays):
-        return np.ndim(arrays) - 1
-    return np.ndim(arrays[0]) if len(arrays) else 0
+    if len(arrays) == 0:
+        raise ValueError("there must be at least one array to join")
+    return np.ndim(arrays[0])
 
 
 def dstack(tup: Any) -> Any:
