@@ -28,6 +28,7 @@ OWN = cases(
     "grid[i // n, i % n] += 1",
     "grid[i % 12, i // 12] += 1",
     "rows[i, keys[i] % 3] += 1",
+    "for k in range(1, 4): rows[i, ::k] += 1",
     "a[4 * i + keys[i] % 4] += 1",
     "a.reshape(-1, 4)[i, keys[i] // 2] += 1",
     "row = a[4 * i : 4 * i + 4]\nfor k in range(1, len(row)): row[k] += row[k - 1]",

@@ -94,6 +94,7 @@ SHARED = cases(
         N,
         32,
     ),
+    "a[:: keys[i] % 2 + 1][keys[i]] += 1",
 )
 
 

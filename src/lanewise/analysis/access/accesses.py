@@ -183,9 +183,9 @@ class Accesses:
         for index, stride in address_terms(pointer):
             step = self._stride(stride, array) if base is not array else self.indices.form(stride)
             at = self.indices.form(index)
-            if step is None or not (step.is_fixed or at.is_fixed):
+            if step is None:
                 return None
-            total += at * step
+            total += self.indices.arithmetic.product(at, step)
         return total
 
     def _choices(self, value: Value) -> list[Value]:

@@ -56,6 +56,19 @@ class Arithmetic:
             scope,
         )
 
+    def product(self, a: Form, b: Form) -> Form:
+        """`a * b`, with an unknown for `a` times each variable of `b`, unless `a` is fixed."""
+        total = forms.ZERO
+        for variable, factor in b.coefficients().items():
+            if a.is_fixed or variable is forms.ONE:
+                total += a * (forms.of(variable) * factor)
+                continue
+            if (key := ("product", a, variable)) not in self._known:
+                scope = max(a.scope, variable.scope)
+                self._known[key] = self.variable(scope, lambda _: forms.TRUE, is_exact=False)
+            total += self._known[key] * factor
+        return total
+
     def least(self, a: Form, b: Form) -> Form:
         if a.is_fixed and b.is_fixed:
             return computed(MIN, a, b)
