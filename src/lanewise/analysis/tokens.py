@@ -1,7 +1,7 @@
 """What each `from_token` may give back, and which pointers must therefore be tokens too."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.flow import Flow
@@ -9,7 +9,7 @@ from lanewise.analysis.lifetimes import holder_of
 from lanewise.analysis.points_to import PointsTo
 from lanewise.analysis.uses import closure
 from lanewise.ir import ops
-from lanewise.ir.nodes import Const, Module, Op, Value, find, made_by, walk
+from lanewise.ir.nodes import Const, Module, Op, Value, Var, find, made_by, walk
 
 # What the offset of each array in an arena is a multiple of.
 ALIGNMENT = 8
@@ -83,10 +83,24 @@ class Tokens:
                 families.append([value for value in every if value in members])
         return families
 
-    def alignments(self) -> dict[Value, int]:
-        """What each `from_token` gives a multiple of. A pointer counts from its array's start."""
+    def inputs(self, pointer: Value) -> Collection[Value]:
+        """What a pointer is computed from, through tokens but not through other loads."""
+
+        def earlier(value: Value) -> Iterable[Value]:
+            if made_by(value, ops.LOAD):
+                return ()
+            return self.meanings.get(value) or self.flow.origins(value)
+
+        return closure([pointer], earlier)
+
+    def alignments(self, assumed: Iterable[Var]) -> Alignments:
+        """What offsets are multiples of, if these parameters are multiples of `ALIGNMENT`.
+
+        Where those are less aligned, an offset is as aligned as the least of them in its `inputs`.
+        """
         units = dict.fromkeys(self.meanings, ALIGNMENT)
-        starts = {param: ALIGNMENT for param in self.params if param.type.is_pointer}
+        starts = [param for param in self.params if param.type.is_pointer]
+        given = dict.fromkeys([*starts, *assumed], ALIGNMENT)
 
         class Assuming(Alignments):
             def _transfer(self, op: Op) -> int:
@@ -95,8 +109,8 @@ class Tokens:
                 return units.get(op) or super()._transfer(op)
 
         while True:
-            of = Assuming(self.body, starts).of
-            lower = {op: min([units[op], *map(of, given)]) for op, given in self.meanings.items()}
+            found = Assuming(self.body, given)
+            lower = {op: min([units[op], *map(found.of, self.meanings[op])]) for op in units}
             if lower == units:
-                return units
+                return found
             units = lower

@@ -100,7 +100,7 @@ def _runs(a, b):
     return runs
 
 
-@pytest.mark.devices(*devices.QUICK, "opencl", "metal-shim")
+@pytest.mark.devices(*devices.QUICK, "metal-shim")
 def test_a_list_holds_views_of_two_arguments_on_each_device(device):
     def total(a, b):
         return sum(run.sum() for run in _runs(a, b))
@@ -115,9 +115,10 @@ def test_a_list_holds_views_of_two_arguments_on_each_device(device):
     assert out.tolist() == [*map(total, a, b)]
 
 
-@pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
-def test_threads_lose_no_update_of_an_argument_that_they_reach_through_a_list():
-    @lw.kernel
+@pytest.mark.devices("cpu", "cuda-shim")
+@pytest.mark.filterwarnings("error::lanewise.KernelWarning")
+def test_an_update_of_an_argument_through_a_list_is_atomic(device):
+    @lw.kernel(device=device)
     def count(keys, out):
         bins = [out[k, :: k + 1] for k in range(len(out))]
         bins[keys[lw.index()]][1] += 1

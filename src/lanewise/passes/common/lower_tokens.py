@@ -73,7 +73,9 @@ class _Lowering(Rewriter):
     def __init__(self, module: Module) -> None:
         super().__init__()
         self.module, self.tokens = module, Tokens(module)
-        self.units, self.paths = self.tokens.alignments(), dict(_paths(module.kernel.body))
+        self.paths = dict(_paths(module.kernel.body))
+        self.strides = [stride for array in module.arrays().values() for stride in array.strides]
+        self.in_arena, self.in_argument = map(self.tokens.alignments, ([], self.strides))
         pointers = (param for param in module.kernel.params if param.type.is_pointer)
         self.origins: dict[Value, int] = {p: k * _SPACING for k, p in enumerate(pointers, 1)}
         self.arena_of: dict[Value, _Arena | None] = {}
@@ -121,11 +123,22 @@ class _Lowering(Rewriter):
             starts.insert(0, (self.states[arena].start, 0))
         chosen: Value | None = None
         for start, origin in starts:
-            found = self.builder.address(start, self.emit(ops.SUB, token, i64(origin)), 1)
+            found = self.address(old, start, self.emit(ops.SUB, token, i64(origin)))
             found = found if found.type is old.type else self.emit(ops.TO_GENERIC, found)
             is_past = self.emit(ops.LT, i64(origin - _SPACING // 2), token)
             chosen = self.emit(ops.SELECT, is_past, found, chosen) if chosen else found
         return chosen or const(old.type, 0)
+
+    def address(self, old: Value, start: Value, offset: Value) -> Value:
+        """Spell an offset as a multiple of its alignment, which later passes could not find."""
+        emit, is_argument = self.emit, start in self.origins
+        known = self.in_argument if is_argument else self.in_arena
+        bits: Value = i64(min(known.of(old), ALIGNMENT))
+        inputs = self.tokens.inputs(old) if is_argument else ()
+        for stride in (stride for stride in self.strides if stride in inputs):
+            bits = emit(ops.OR, bits, stride)
+        unit = emit(ops.AND, bits, emit(ops.NEG, bits))
+        return self.builder.address(start, emit(ops.SHR, offset, emit(ops.CTZ, unit)), unit)
 
     def type_of(self, result: Var) -> types.Type:
         return types.I64 if self.is_token(result) else result.type
@@ -188,8 +201,7 @@ class _Lowering(Rewriter):
             self.builder.jump(ops.UNREACHABLE)
             return None
         known = None if op.type.is_pointer else self.tokens.fixed(op)
-        # The mask changes nothing, but shows later passes that accesses are aligned.
-        return known or self.emit(ops.AND, self[op.operands[0]], i64(-self.units[op]))
+        return known or self[op.operands[0]]
 
     def allocate(self, arena: _Arena, size: Value) -> Value:
         count = self.emit(ops.FLOORDIV, size, i64(arena.unit))
