@@ -55,6 +55,8 @@ from lanewise.ir.nodes import Value, i64
 _READERS = ("__iter__", "__len__", "__getitem__", "__contains__", "keys", "values", "items")
 _LISTS = {"list": Listed, "typed list": TypedListed}
 _VIEWS = [("contents", form) for form in ("keys", "values", "items")]
+# Python would convert what is looked for in these to the type of the keys.
+_TYPED_KEYS = [(("contents", "boxed"), ("contents", form)) for form in ("keys", "items")]
 
 
 class Rows(Composite):
@@ -254,8 +256,11 @@ def as_array(frame: Frame, source: Val, element: Element | None) -> Shaped:
         first, count, step, table = items.parts
         selection = views.Selection({0: first.ir}, [views.Axis(count.ir, 0, step.ir)])
         array = views.apply(frame, table.parts[1], selection)
-        if table.parts[0].obj == "python" and (dtype := array.element.dtype) != np.uint64:
-            element = element or Element(np.dtype(type(dtype.type(0).item())))
+        if table.parts[0].obj == "python" and not element:
+            if (dtype := array.element.dtype) == np.uint64:
+                complaint = "the type of an array of these integers depends on their values"
+                raise frame.error(complaint, "Give it one, as in np.array(x, np.uint64).")
+            element = Element(np.dtype(type(dtype.type(0).item())))
     if not isinstance(array, Array):
         advice = "Make an array of the whole list, and index that."
         raise frame.error("a kernel cannot make an array of part of a nested list", advice)
@@ -372,6 +377,9 @@ def _on_items(name: str, frame: Frame, source: Val, value: Val, /) -> Val:
 
 
 def _contains(frame: Frame, source: Val, value: Val) -> Val:
+    if isinstance(source, Static) and source.path and source.path[-2:] in _TYPED_KEYS:
+        complaint = "a kernel cannot search the keys() or items() of a numba.typed.Dict"
+        raise frame.error(complaint, "Write `key in d`.")
     if isinstance(source, Static) and is_string(value):
         return captures.answer(frame, "contains", source, value)
     at = conv.as_number(frame, _on_items("search", frame, source, value))

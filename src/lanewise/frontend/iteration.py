@@ -143,7 +143,8 @@ def has_list(source: Val) -> bool:
 
 def resume(frame: Frame, name: str, iterator: Val) -> None:
     """Give a variable the rest of its iterator after `next(name)`, if that has random access."""
-    if isinstance(frame.variables.get(name), Exhausted) and _can_skip(iterator):
+    used = frame.variables.get(name)
+    if isinstance(used, Exhausted) and used.iterator is iterator and _can_skip(iterator):
         whole, taken = (
             (iterator.parts[0], iterator.tag) if type(iterator) is Rest else (iterator, 0)
         )

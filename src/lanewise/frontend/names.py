@@ -41,7 +41,7 @@ def _consume_iterator(frame: Frame, name: str, value: Val) -> None:
             f"{subject} holds an iterator, which a kernel can use only once, where it was made",
             "Make it again at each use, or keep its items with list(...).",
         )
-    frame.bind(name, Exhausted())
+    frame.bind(name, Exhausted(value))
 
 
 def _unset(frame: Frame, name: str) -> Val:

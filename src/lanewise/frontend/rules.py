@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
-from lanewise.frontend.values import Array, Slice, Static, Val
+from lanewise.frontend.values import Array, Handle, Slice, Static, Val
 from lanewise.ir.nodes import Value
 
 if TYPE_CHECKING:
@@ -59,6 +59,10 @@ class Rules:
 
     def stored(self, frame: "Frame", target: Array, value: Val) -> Val:
         """Convert what is assigned to an array, or to a part of one."""
+        return value
+
+    def list_item(self, frame: "Frame", xs: Handle, value: Val) -> Val:
+        """Convert what is assigned to an item of a list."""
         return value
 
     def unsupported(self, frame: "Frame", node: ast.stmt) -> None:

@@ -116,7 +116,7 @@ def is_mutable(frame: Frame, container: Val) -> bool:
 def assign(frame: Frame, container: Val, key: Val, value: Val) -> None:
     """`container[key] = value`, for one that `is_mutable`."""
     if storage.is_list(container):
-        lists.assign(frame, container, key, value)
+        lists.assign(frame, container, key, frame.rules.list_item(frame, container, value))
     else:
         protocols.call_method(frame, container, "__setitem__", key, value)
 

@@ -534,6 +534,9 @@ class Mismatch(Val):
 class Exhausted(Val):
     """A variable whose iterator has been handed on."""
 
+    def __init__(self, iterator: Val) -> None:
+        self.iterator = iterator
+
     def describe(self) -> str:
         return "a used iterator"
 

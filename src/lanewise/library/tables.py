@@ -192,7 +192,10 @@ class Dict(_Table):
             self[key] = value
 
     def copy(self) -> "Dict":
-        return Dict(self)
+        made = Dict()  # list by list, so that each keeps any type that it was declared to have
+        made._keys, made._values = self._keys.copy(), self._values.copy()
+        made._hashes, made._index, made._size = self._hashes.copy(), self._index.copy(), self._size
+        return made
 
 
 class _View:

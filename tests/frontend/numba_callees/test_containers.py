@@ -66,3 +66,19 @@ def test_a_set_keeps_the_largest_unsigned_integers():
         return np.asarray(max(seen))
 
     agree("cpu", largest, np.array([[5, 2**63 + 1]], np.uint64))
+
+
+@numba.njit
+def assigned(a):
+    held, counts, singles, grown = [0, 0], [0] * len(a), [np.float32(x) for x in a], [0]
+    held[1] = a[0] / 4
+    for k in range(len(a)):
+        counts[k] += a[k] / 4
+        singles[k] *= 0.1
+        grown[k] += 0.25
+        grown.append(a[k] / 2)
+    return held[1], sum(counts), singles[-1], grown[0]
+
+
+def test_an_item_that_is_assigned_takes_the_type_of_its_list():
+    agree("cpu", assigned, integers(9, 40))

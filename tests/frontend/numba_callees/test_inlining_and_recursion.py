@@ -30,11 +30,22 @@ def passed(x): return apply(twice, x + 0.75)
 def passed_and_inlined(x): return apply_here(twice, x + 0.75)
 @numba.njit(error_model="numpy")
 def lenient(x): return inverse(x) > 9
+@numba.njit
+def handed_on(function, x):
+    def inner(y): return function(y)
+    return apply_here(function, x) + 10 * inner(x) + 100 * twice(x)
+@numba.njit(parallel=True)
+def in_parallel(x):
+    total = 0.0
+    for k in numba.prange(2):
+        total += inverse(k * x)
+    return total > 9
 """
 
 
 def test_an_inlined_callee_has_its_callers_options_and_no_signature():
     calls = "named(n)", "passed(n)", "passed_and_inlined(n)", "lenient(n)"
+    calls += "handed_on(twice, n + 0.75)", "in_parallel(n)"
     Expressions(INLINED, *calls, "twice(n + 0.75)", "third(n)").check()
 
 

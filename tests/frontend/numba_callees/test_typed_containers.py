@@ -171,3 +171,37 @@ def _first(xs):
 def test_errors(function, error, message):
     with pytest.raises(error, match=message):
         launch("cpu", function, List([0.1, 0.7]))
+
+
+@numba.njit
+def copies(xs, x):
+    made, table = List.empty_list(numba.uint8), Dict.empty(numba.int64, numba.uint8)
+    made.append(x)
+    outer, whole, part, new = xs.copy(), made.copy(), made[:], List(np.zeros(2, np.uint8))
+    outer[0] = outer[0] + outer[1]
+    whole.append(x)
+    part.append(x)
+    new.append(x)
+    other = table.copy()
+    other[1] = x
+    return outer[0], whole[1], part[1], new[2], other[1], len(table), len(made)
+
+
+def test_a_copy_keeps_the_type_of_the_items():
+    agrees(lambda i, xs: copies(xs, 300 + i), listed(numba.uint8, [np.uint8(200)] * 2))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda i, xs, d: i / 2 in xs, "among the items, which are integers"),
+        (lambda i, xs, d: d[i / 2], "keys, which are integers"),
+        (lambda i, xs, d: i in d.keys(), "key in d"),  # noqa: SIM118
+        (lambda i, xs, d: np.array(xs), "depends on their values"),
+    ],
+)
+def test_what_would_differ_from_python_is_refused(function, message):
+    table = Dict.empty(numba.int64, numba.int64)
+    table[1] = 2
+    with pytest.raises(lw.CompileError, match=message):
+        launch("cpu", function, listed(numba.uint64, [np.uint64(1)]), table)

@@ -70,7 +70,20 @@ def subscript(frame: Frame, xs: Handle, key: Val) -> Val:
         return storage.get(frame, xs, _position(frame, xs, key, "list index out of range"))
     if (items := storage.held(frame, xs)) is not None and (known := _known_slice(frame, key)):
         return objects.of_same_class(frame, storage.make(frame, items[known]), xs)
-    return objects.of_same_class(frame, _library("sliced", frame, xs, *_bounds(frame, key)), xs)
+    part = _library("sliced", frame, xs, *_bounds(frame, key))
+    return objects.of_same_class(frame, typed_copy(frame, part, xs) or part, xs)
+
+
+def typed_copy(frame: Frame, items: Val, like: Handle) -> Handle | None:
+    """Copy items to a list of the type that another was declared to have, if it was."""
+    sample = storage.declared_sample(frame, like)
+    return None if sample is None else of_type(frame, sample, items)
+
+
+def of_type(frame: Frame, sample: Val, items: Val) -> Handle:
+    """Make a list whose items always have the type of a sample."""
+    extend(frame, made := storage.declared(frame, sample), items)
+    return made
 
 
 def assign(frame: Frame, xs: Handle, key: Val, value: Val) -> None:
@@ -201,7 +214,7 @@ def _remove(frame: Frame, xs: Handle, item: Val, /) -> Val:
 _METHODS: dict[str, Callable[..., Val]] = {
     "append": _append,
     "clear": _clear,
-    "copy": lambda frame, xs, /: comprehensions.as_list(frame, xs),
+    "copy": lambda frame, xs, /: typed_copy(frame, xs, xs) or comprehensions.as_list(frame, xs),
     "count": lambda frame, xs, item, /: _library("count", frame, xs, item),
     "extend": lambda frame, xs, source, /: extend(frame, xs, source),
     "index": _index,

@@ -24,6 +24,7 @@ from lanewise.frontend.values import (
     Handle,
     Mismatch,
     Modelled,
+    Number,
     Shaped,
     Static,
     Tuple,
@@ -94,6 +95,23 @@ def declared(frame: Frame, sample: Val) -> Handle:
     capacity = i64(_FIRST_CAPACITY)
     columns = item_arrays.allocated(frame, sample, capacity, is_declared=True)
     return objects.create(frame, LIST, Stored(i64(0), capacity, columns).fields())
+
+
+def declared_sample(frame: Frame, xs: Handle) -> Val | None:
+    """Find a value of the type that a list's items always have, if it was `declared`."""
+    columns = _fields(frame, xs).get("columns")
+    is_declared = columns is not None and item_arrays.are_declared(columns)
+    return item_arrays.read(frame, columns, None) if columns and is_declared else None
+
+
+def numbers_sample(frame: Frame, xs: Handle) -> Number | None:
+    """Find a value of the type that a list's items have now, if they are numbers."""
+    if (items := held(frame, xs)) is not None:
+        sample = merging.unify(items) if items else None
+    else:
+        columns = _fields(frame, xs).get("columns")
+        sample = columns and item_arrays.read(frame, columns, None)
+    return sample if isinstance(sample, Number) else None
 
 
 def form(cls: Static, fields: Variables) -> Hashable:

@@ -28,8 +28,7 @@ from lanewise.frontend.numba_callees import (
     vectorised,
 )
 from lanewise.frontend.rules import Foreign
-from lanewise.frontend.scopes import parameter_names
-from lanewise.frontend.values import Complex, Number, Static, Val, is_static, number
+from lanewise.frontend.values import Complex, Number, Static, Tuple, Val, number
 
 _OBJECT_MODE = "runs in Numba's object mode, which needs the Python interpreter"
 # Why a kernel cannot call an instance of each of these classes.
@@ -153,10 +152,31 @@ def _call_dispatcher(
     if _is_inlined(frame, dispatcher, function, signatures):
         own, outer = function.rules, frame.rules
         assert isinstance(own, semantics.Numba) and isinstance(outer, semantics.Numba)
-        rules = dataclasses.replace(outer, declared="{}", frozen=own.frozen, is_inlined=True)
-        function, signatures = Foreign(function, rules), None
+        rules = dataclasses.replace(
+            outer, raises=outer.raises_here(frame), declared="{}", frozen=own.frozen
+        )
+        return invoke(frame, Foreign(function, rules), args, kwargs, is_inlined=True)
     result = invoke(frame, function, args, kwargs, signatures)
     return result if isinstance(frame.rules, semantics.Numba) else _boxed(frame, result)
+
+
+class _Passed(Static):
+    """A function that came as an argument. Numba inlines before it knows those."""
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Passed) and self.obj is other.obj
+
+    def __hash__(self) -> int:
+        return hash((id(self.obj),))
+
+
+def _passed(value: Val) -> Val:
+    if isinstance(value, Tuple):
+        return value.with_parts(map(_passed, value.parts))
+    is_dispatcher = isinstance(value, Static) and type(value.obj).__name__ == "CPUDispatcher"
+    return _Passed(value.obj, value.path) if isinstance(value, Static) and is_dispatcher else value
 
 
 def _is_inlined(
@@ -164,11 +184,10 @@ def _is_inlined(
 ) -> bool:
     """Whether Numba copies a callee into its caller, and so ignores the rest of its decorator."""
     declared, outer = json.loads(captures.ask(frame, "numba declaration", dispatcher)), frame.rules
-    if "inline" not in declared or not isinstance(outer, semantics.Numba):
+    if "inline" not in declared or isinstance(dispatcher, _Passed):
         return False
-    passed = map(frame.variables.get, parameter_names(frame.definition.node.args))
-    if not outer.is_inlined and any(is_static(value, dispatcher.obj) for value in passed if value):
-        return False  # it inlines before it knows the arguments
+    if not isinstance(outer, semantics.Numba):
+        return False
     matters = signatures is not None or declared["locals"] or declared["error_model"]
     if declared["inline"] == "sometimes" and matters:
         raise frame.error(
@@ -184,6 +203,8 @@ def invoke(
     args: Sequence[Val],
     kwargs: Mapping[str, Val],
     signatures: list[list[Any]] | None = None,
+    *,
+    is_inlined: bool = False,
 ) -> Val:
     """Call a function by Numba's rules. With `signatures`, it has only those."""
     rules, name = function.rules, function.obj.__name__
@@ -200,7 +221,7 @@ def invoke(
             value = declarations.converted(
                 frame, value, wanted, f"{name}'s parameter {parameter!r}"
             )
-        arguments[parameter] = allocation.computed(frame, value)
+        arguments[parameter] = allocation.computed(frame, value if is_inlined else _passed(value))
     rules = dataclasses.replace(rules, reentered=_reenters(frame, function))
     warnings = len(frame.warnings)
     result = _translate(frame, Foreign(function, rules), rules, arguments)

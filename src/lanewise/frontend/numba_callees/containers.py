@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.frontend import calls, captures, comprehensions
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import instances, storage
+from lanewise.frontend.heap import instances, lists, storage
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.numba_callees import scalars, sets
@@ -27,7 +27,9 @@ def unified(frame: Frame, value: Val) -> Val:
 
 def typed_list(frame: Frame, _: Val, items: Val | None = None, /) -> Val:
     """`numba.typed.List(items)`"""
-    return storage.make(frame, ()) if items is None else comprehensions.as_list(frame, items)
+    made = storage.make(frame, ()) if items is None else comprehensions.as_list(frame, items)
+    sample = storage.numbers_sample(frame, made)
+    return made if sample is None else lists.of_type(frame, sample, made)
 
 
 def empty_list(frame: Frame, _: Val, cls: Val, /, item_type: Val, allocated: Val = NONE) -> Val:

@@ -1,6 +1,6 @@
 """Recognises the recursion that cannot go deeper than one call, as in `f(b, a)` and `1 - f(-x)`.
 
-Such a call gives back the first arguments if it is made twice, so a second one would never end.
+Made twice, such a call gives back the first arguments but for rounding, so a second is an error.
 """
 
 import ast

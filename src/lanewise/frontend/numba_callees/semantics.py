@@ -13,6 +13,7 @@ import numpy as np
 from lanewise.frontend import calls, captures, expressions, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.heap import storage
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.numba_callees import (
     builtins,
@@ -29,6 +30,7 @@ from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     Array,
     FromEitherEnd,
+    Handle,
     Number,
     Place,
     Shaped,
@@ -57,7 +59,6 @@ class Numba(Rules):
     # takes each set to hold integers, which it keeps in Numba's order.
     is_first_try: bool = True
     reentered: bool = False  # by a call of itself, which is then a function of its own
-    is_inlined: bool = False  # by Numba, so that it has its caller's options
 
     def evaluate(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
         if isinstance(node, ast.BinOp | ast.UnaryOp) and (folded := _folded(node)) is not None:
@@ -148,6 +149,10 @@ class Numba(Rules):
         if isinstance(target, Place) and isinstance(value, Shaped):
             return value
         return ufuncs.stored(frame, target, value)
+
+    def list_item(self, frame: Frame, xs: Handle, value: Val) -> Val:
+        sample = storage.numbers_sample(frame, xs) if isinstance(value, Number) else None
+        return scalars.cast(frame, value, np.dtype(sample.kind.cls)) if sample else value
 
     def unsupported(self, frame: Frame, node: ast.stmt) -> None:
         for item in node.items if isinstance(node, ast.With) else ():

@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lanewise.capture import contents, numba_containers
-from lanewise.frontend import calls, captured, captures, rules
+from lanewise.frontend import captured, captures, rules
 from lanewise.frontend.context import Frame
 from lanewise.frontend.intrinsics import casts
-from lanewise.frontend.numba_callees import declarations, scalars
+from lanewise.frontend.numba_callees import containers, declarations, scalars
 from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.values import NONE, Array, Listed, Slice, Static, Tuple, TypedListed, Val
 
@@ -116,7 +116,19 @@ def _search(name: str, frame: Frame, source: Val, wanted: Val, /) -> Val:
     """Look for an item, which Numba first converts to the list's type, whoever asks."""
     plain = _opened(frame, source, typed=True)
     item_type = _item_types(frame, source)[0] if isinstance(source, Static) else _type_in(plain)
-    return _run(name, frame, plain, declarations.converted(frame, wanted, item_type, "the items"))
+    return _run(name, frame, plain, _sought(frame, wanted, item_type, "the items"))
+
+
+def _sought(frame: Frame, value: Val, declared: Any, subject: str) -> Val:
+    """Convert what is looked for. As in Numba, that may round it, but not drop its fraction."""
+    given = scalars.dtype_of(value)
+    if isinstance(declared, str) and given is not None and declared != "none":
+        if np.dtype(given).kind == "f" and np.dtype(declared).kind in "iu":
+            raise frame.error(
+                f"Numba cannot look for {value.describe()} among {subject}, which are integers",
+                "Convert it with int().",
+            )
+    return declarations.converted(frame, value, declared, subject)
 
 
 def _type_in(value: Val) -> Any:
@@ -134,13 +146,13 @@ def _type_in(value: Val) -> Any:
 def _copy(frame: Frame, source: Val, /) -> Val:
     if not _is_unboxed(frame, source):
         raise frame.error("only a Numba function can copy a numba.typed.List", "Use list(x).")
-    return calls.call(frame, Static(list), [source])
+    return containers.typed_list(frame, source, source)
 
 
 def _look_up(name: str, frame: Frame, source: Static, key: Val, /, *default: Val) -> Val:
     """Find a key, which Numba first converts to the dictionary's type."""
     key_type, _ = _item_types(frame, source)
-    key = declarations.converted(frame, key, key_type, "this dictionary's keys")
+    key = _sought(frame, key, key_type, "this dictionary's keys")
     return _plain(name, frame, source, key, *default)
 
 
