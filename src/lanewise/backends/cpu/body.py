@@ -23,6 +23,7 @@ from lanewise.backends.cpu.alias_scopes import alias_scopes
 from lanewise.backends.cpu.atomics import Atomics
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.heap import Heap
+from lanewise.backends.cpu.outlining import Parts
 from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.cpu.wide_accesses import WideAccesses
@@ -77,7 +78,7 @@ class Body:
             )
         self.wide_accesses, checked = WideAccesses(vectors, wide), conversions.find_checked(region)
         self._scopes = alias_scopes(module, vectors.writer, self.addresses)
-        self.heap = Heap(vectors)
+        self.heap, self._parts = Heap(vectors), Parts(module, vectors.writer)
         self._has_own_sizes = module.uses_arrays or bool(module.find(ops.GROW))
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **{code: functools.partial(rule, vectors) for code, rule in _RULES.items()},
@@ -98,7 +99,7 @@ class Body:
 
     def emit(self, region: Sequence[Op]) -> None:
         is_explained = is_collecting()
-        for op in region:
+        for op in self._parts.marking(region):
             if is_explained:
                 self._remark(op)
             handler = self.handlers.get(op.code)

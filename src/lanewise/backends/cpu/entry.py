@@ -11,6 +11,7 @@ from lanewise.analysis.interior import find_split, split_chunk
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
 from lanewise.backends.cpu.chunk_loops import MultiStride, each_row, each_stretch, smin
+from lanewise.backends.cpu.outlining import outline
 from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.storage import stack_probes
 from lanewise.backends.cpu.streaming import Traffic
@@ -80,7 +81,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     parameters = f"ptr noalias readonly %arguments, ptr %job, {units}"
     attributes = f"nounwind {width} {stack_probes(target.triple)}"
     writer.finish(ENTRY, f"void {ENTRY}({parameters}) {attributes}")
-    return KernelText(writer.text(), reporter.sites)
+    return KernelText(outline(writer.text(), ENTRY, attributes), reporter.sites)
 
 
 def _claim_whole_launch(module: Module, writer: Writer, shape: list[str], done: str) -> None:

@@ -1,4 +1,4 @@
-"""Calls LLVM: to optimise text into an object file, and to load one into this process."""
+"""Calls LLVM: to read text or optimise it into an object file, and to load one in this process."""
 
 import functools
 import gc
@@ -122,6 +122,16 @@ def compile_linkable(text: str, target: Target, effort: Effort = USUAL_EFFORT) -
 def assembly(text: str, target: Target, effort: Effort = USUAL_EFFORT) -> str:
     target = _for_loader(target)
     return str(_machine(target, effort.level).emit_assembly(_optimise(text, target, effort)))
+
+
+@uninterrupted
+def types_of(text: str, function: str, places: Mapping[str, str]) -> dict[str, str]:
+    """The types of a function's values, given the block of each, or "" for a parameter."""
+    module, blocks = binding.parse_assembly(text, binding.create_context()), {*places.values()}
+    found = module.get_function(function[1:])
+    wanted = (block for block in found.blocks if block.name in blocks)
+    values = [*found.arguments, *(item for block in wanted for item in block.instructions)]
+    return {name: str(value.type) for value in values if (name := f"%{value.name}") in places}
 
 
 def _has_room() -> bool:
