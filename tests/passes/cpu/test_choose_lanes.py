@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import lanewise as lw
@@ -81,6 +83,17 @@ def test_ragged_rows_get_one_lane_and_a_divergent_loop_gets_four_registers():
 
     assert "rows: 1 lane," in explained(rows, I1, F1, F1)
     assert "halvings: 32 lanes" in explained(halvings, F1, I1)
+
+
+@pytest.mark.parametrize(
+    ("ragged", "others", "is_scalar"), [(48, 24, True), (48, 25, False), (8, 1, False)]
+)
+def test_very_many_loops_get_one_lane_if_most_are_ragged(ragged, others, is_scalar):
+    walk = counted("%i", "%end", "%at: global = address %x, %end, %k\nstore %at, %k")
+    loops = [walk] * ragged + [counted("i64(0)", "%n", "store %y, %k")] * others
+    own = (re.sub(r"(%k|%more|%at|\^\w+)\b", rf"\1_{k}", loop) for k, loop in enumerate(loops))
+    head = "%t: i64 = index [0]\n%i: i64 = mul %t, %t\n%end: i64 = mul %i, %t\n"
+    assert (lanes(head + "\n".join(own)) == 1) == is_scalar
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ _TEMPORARIES = 4
 # A gather takes about this many times as long as the scalar loads that it replaces, once the
 # lanes that idle in a loop of uneven length are counted.
 _RAGGED_GATHER = 6
+# So many such loops take twice as long to compile for vectors, and gain next to nothing from them.
+_MANY_RAGGED = 48
 # About the cost of moving one lane of an atomic out of its vectors.
 _LANE_TRANSFER = 4
 # A compare-exchange costs as many atomics, with its load, and the lanes that lose and try again.
@@ -100,8 +102,11 @@ def _best(module: Module, context: Context) -> int:
     if has_windows(module):
         return because(width, "away from the edges, its slices have the same length")
     innermost = [*filter(is_innermost, loops)]
-    if all(_walks_ragged_rows(loop, uniformity) for loop in innermost):
+    ragged = sum(_walks_ragged_rows(loop, uniformity) for loop in innermost)
+    if ragged == len(innermost):
         return because(1, "each thread walks a stretch of memory of its own length")
+    if ragged >= max(_MANY_RAGGED, 2 * (len(innermost) - ragged)):
+        return because(1, "most of its many loops walk memory for a length of each thread's own")
     rows = [*find_row_loops(body, uniformity, flow)]
     if len(rows) == len(innermost) and all(map(_suits_llvm, rows)) and any(r.own for r in rows):
         if not (module.uses_arrays and _mostly_straight(body, rows)):
