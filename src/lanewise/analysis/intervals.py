@@ -13,7 +13,7 @@ EITHER: Interval = (0, 1)
 
 
 def hull(a: Interval, b: Interval) -> Interval:
-    return min(a[0], b[0]), max(a[1], b[1])
+    return (a[0] if a[0] < b[0] else b[0]), (a[1] if a[1] > b[1] else b[1])  # quicker than `min`
 
 
 def _corners(function: Callable[[int, int], int], a: Interval, b: Interval) -> Interval:

@@ -58,10 +58,19 @@ def _widen(old: Interval, new: Interval, limit: Interval) -> Interval:
     return max(low, limit[0]), min(high, limit[1])
 
 
+class _Defined(Intervals):
+    """Ranges at definitions. A constant has its value, and what is not listed may be anything."""
+
+    def __missing__(self, value: Value) -> Interval:
+        if isinstance(value, Const) and not value.type.is_float:
+            return self.setdefault(value, (value.value, value.value))
+        return self.setdefault(value, _full(value))
+
+
 class Ranges:
     def __init__(self, module: Module, flow: Flow | None = None) -> None:
         self.module, self.flow = module, flow or Flow(module.kernel.body)
-        self._defined: Intervals = {p: p.bounds for p in module.kernel.params if p.bounds}
+        self._defined = _Defined((p, p.bounds) for p in module.kernel.params if p.bounds)
         self._seen: dict[Op, list[Interval]] = {}
         self.exact: set[Op] = set()  # the operations that cannot wrap, a `range`'s step included
         self.rounds: dict[Op, int] = {}  # how many times each loop can repeat
@@ -74,16 +83,14 @@ class Ranges:
 
     def of(self, value: Value) -> Interval:
         """The range of a value where it is defined."""
-        if isinstance(value, Const) and not value.type.is_float:
-            return value.value, value.value
-        return self._defined.get(value) or _full(value)
+        return self._defined[value]
 
     def operands(self, op: Op) -> list[Interval]:
         """The ranges of an operation's operands, where it uses them."""
         return self._seen.get(op) or [*map(self.of, op.operands)]
 
     def _now(self, value: Value) -> Interval:
-        return self._known.get(value) or self.of(value)
+        return self._known.get(value) or self._defined[value]
 
     def _region(self, region: Region, final: bool) -> None:
         for op in region:
@@ -179,9 +186,9 @@ class Ranges:
         return holds
 
     def _narrow(self, value: Value, low: int, high: int) -> None:
-        now = self._now(value)
-        if not isinstance(value, Const) and max(low, now[0]) <= min(high, now[1]):
-            self._known[value] = max(low, now[0]), min(high, now[1])
+        least, most = self._now(value)
+        if low <= most and least <= high and low <= high and not isinstance(value, Const):
+            self._known[value] = (low if low > least else least), (high if high < most else most)
 
     def _assume(self, condition: Value, holds: bool) -> None:
         if isinstance(condition, Const) or condition in self._known:

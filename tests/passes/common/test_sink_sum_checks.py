@@ -2,6 +2,7 @@ from tests.passes.support import (
     check_fits,
     counted,
     find,
+    leaves_alone,
     outermost,
     run,
 )
@@ -31,6 +32,7 @@ def test_a_total_of_small_terms_is_checked_once_after_its_loop():
 
 def test_terms_that_could_wrap_all_the_way_round_are_checked_one_by_one():
     assert find(find(run(PASS, total_of("u64")), "loop"), "check")
+    assert leaves_alone(PASS, total_of("u64"))
 
 
 def test_so_is_a_total_that_is_read_on_the_way():

@@ -22,6 +22,8 @@ from lanewise.ir.types import I64, U64
 _MAX_DEPTH = 24
 _LINEAR = (ops.ADD, ops.SUB, ops.NEG, ops.NOT, ops.MUL, ops.SHL, ops.CONVERT)
 _SYNCHRONISING = (*ORDERING, ops.NATIVE, *ops.ATOMIC_ACCESSES)
+# The only operations for which `Addresses.may_write` can hold.
+MAY_WRITE = frozenset((ops.STORE, *_SYNCHRONISING))
 
 
 class Address(NamedTuple):

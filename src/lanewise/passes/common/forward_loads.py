@@ -5,7 +5,7 @@ What is known of an element ends at whatever may write it.
 
 from collections.abc import Sequence
 
-from lanewise.analysis.access.addresses import Addresses
+from lanewise.analysis.access.addresses import MAY_WRITE, Addresses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Op, Value, walk
 from lanewise.ir.rewriter import Rewriter
@@ -27,7 +27,7 @@ class _Forwarder(Rewriter):
         self.held: dict[Value, tuple[Op, Value]] = {}
 
     def forget(self, op: Op) -> None:
-        if self.held and op.code.effect not in ("pure", "read"):
+        if self.held and op.code in MAY_WRITE:
             may_write = self.addresses.may_write
             self.held = {p: held for p, held in self.held.items() if not may_write(op, held[0])}
 

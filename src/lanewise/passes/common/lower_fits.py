@@ -29,7 +29,7 @@ def lower_fits(module: Module, context: Context) -> Module:
 class _Lowerer(Rewriter):
     def __init__(self, module: Module, *, on_cpu: bool) -> None:
         super().__init__()
-        self.module, self.ranges, self.on_cpu = module, Ranges(module), on_cpu
+        self.module, self.ranges, self.on_cpu = module, module.analysis(Ranges), on_cpu
         self.following = dict(pairwise(walk(module.kernel.body)))
 
     def checks_after(self, op: Op) -> Iterator[Op]:

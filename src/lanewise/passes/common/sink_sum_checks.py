@@ -23,13 +23,15 @@ def sink_sum_checks(module: Module) -> Module:
     loops = [op for op in module.find(ops.LOOP) if is_innermost(op) and find([op], *_TESTS)]
     if not loops:
         return module
-    flow, sunk = Flow(module.kernel.body), dict[Var, list[Op]]()
-    ranges = Ranges(module, flow)
+    ranges = module.analysis(Ranges)  # which `lower_fits` reuses, if nothing is sunk
+    flow, sunk = ranges.flow, dict[Var, list[Op]]()
     for loop in loops:
         for total in loop.params:
             drift = ranges.drift.get(total)
             if total.type is I64 and drift and I64.holds(2 * drift[0], 2 * drift[1]):
                 sunk[total] = _own_checks(loop, total, flow)
+    if not any(sunk.values()):
+        return module
 
     def sink(copier: Rewriter, op: Op) -> None:
         if op.code is ops.CHECK:
