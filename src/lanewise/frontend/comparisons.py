@@ -322,8 +322,10 @@ def _same_item(frame: Frame, a: Val, b: Val) -> Value:
 
 def _compare_items(frame: Frame, name: str, a: tuple[Val, ...], b: tuple[Val, ...]) -> Val:
     """Compare sequences: the first pair that differs decides, and then the lengths."""
-    result = _known(name, len(a), len(b))
-    for x, y in reversed([*zip(a, b, strict=False)]):
+    result, pairs = _known(name, len(a), len(b)), [*zip(a, b, strict=False)]
+    if any(_may_fail(item) for pair in pairs for item in pair):
+        return _compare_in_turn(frame, name, pairs, result)
+    for x, y in reversed(pairs):
         equal = _same_item(frame, x, y)
         if name in ("eq", "ne"):
             decided: Value = _known(name, 0, 1)
@@ -333,6 +335,27 @@ def _compare_items(frame: Frame, name: str, a: tuple[Val, ...], b: tuple[Val, ..
             decided = conv.truth(frame, compare(frame, name, x, y))
         result = frame.emit(ops.SELECT, equal, result, decided)
     return boolean(result)
+
+
+def _may_fail(item: Val) -> bool:
+    """Whether comparing an item may raise, as it does for an array, or for an object with one."""
+    is_nested = isinstance(item, Tuple | Struct) and any(map(_may_fail, item.parts))
+    return is_nested or isinstance(item, Shaped | Handle)
+
+
+def _compare_in_turn(frame: Frame, name: str, pairs: list[tuple[Val, Val]], tie: Value) -> Val:
+    """Compare sequences without looking past the pair that decides."""
+    if not pairs:
+        return boolean(tie)
+    (x, y), *rest = pairs
+
+    def decided() -> Val:
+        if name in ("eq", "ne"):
+            return number(name == "ne")
+        return boolean(conv.truth(frame, compare(frame, name, x, y)))
+
+    go_on = partial(_compare_in_turn, frame, name, rest, tie)
+    return merging.branch(frame, _same_item(frame, x, y), go_on, decided)
 
 
 def identical(frame: Frame, a: Val, b: Val) -> Value:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from lanewise.language.semantics import STRICT_LIBRARY as __lw_semantics__
+from lanewise.library.items import holds, is_less, is_same, key_of
 
 # A sort first orders runs of this many items by insertion.
 _RUN = 8
@@ -92,30 +93,30 @@ def reverse(xs: list[Any]) -> None:
 def index(xs: list[Any], item: Any, start: Any, stop: Any) -> int:
     chosen = _indices(len(xs), start, stop, None)
     for k, x in enumerate(xs):
-        if k in chosen and item in (x,):
+        if k in chosen and is_same(item, x):
             return k
     raise ValueError("the item is not in the list")
 
 
 def count(xs: list[Any], item: Any) -> int:
-    return sum(item in (x,) for x in xs)
+    return sum(is_same(item, x) for x in xs)
 
 
 def compare(a: list[Any], b: list[Any], test: Any) -> bool:
     for k in range(min(len(a), len(b))):
-        if a[k] not in (b[k],):
-            return bool(test(a[k], b[k]))
+        if not is_same(a[k], b[k]):
+            return holds(test, a[k], b[k])
     return bool(test(len(a), len(b)))
 
 
 def sort(xs: list[Any], key: Any, descending: Any) -> None:
     if key is None:
-        _merge_sort(xs, lambda a, b: b < a if descending else a < b)
+        _merge_sort(xs, lambda a, b: is_less(b, a) if descending else is_less(a, b))
         return
-    pairs = [(key(x), x) for x in xs]
+    pairs = [(key_of(key, x), x) for x in xs]
     if len(pairs) != len(xs):
         raise ValueError("list modified during sort")
-    _merge_sort(pairs, lambda a, b: b[0] < a[0] if descending else a[0] < b[0])
+    _merge_sort(pairs, lambda a, b: is_less(b[0], a[0]) if descending else is_less(a[0], b[0]))
     for k in range(len(pairs)):
         xs[k] = pairs[k][1]
 

@@ -1,5 +1,7 @@
 """Arrays as items of lists whose length or indices are known only at run time."""
 
+import heapq
+
 import numpy as np
 import pytest
 
@@ -88,6 +90,14 @@ def case_views_that_are_not_aligned(a, log):
     log.all(x[1] for x in xs)
 
 
+def case_a_comparison_stops_before_the_arrays(a, log):
+    heap = []
+    for k, x in enumerate(a):
+        heapq.heappush(heap, (x, k, np.full(k + 2, k)))
+    while heap:
+        log(heapq.heappop(heap)[2].sum())
+
+
 @pytest.mark.parametrize("case", cases(globals(), "case_"))
 def test_lists_of_arrays_agree_with_python(case):
     agree(case)
@@ -148,6 +158,24 @@ def failing_ragged(a, log):
 def failing_size(a, log):
     xs = [np.empty(2**60 - 1 if k else 1) for k in range(len(a))]
     log.all(x[0] * 0 for x in xs)
+
+
+def failing_search(a, log):
+    xs = [np.array([0, k]) for k in range(len(a) + 2)]
+    log(xs.index(xs[1]))
+
+
+def failing_equality(a, log):
+    xs = [np.array([0, k]) for k in range(len(a) + 2)]
+    log(xs == xs[::-1])
+
+
+def failing_sort(a, log):
+    log(len(sorted(np.array([0, k]) for k in range(len(a)))))
+
+
+def failing_key(a, log):
+    log(len(sorted([np.array([0, k]) for k in range(len(a))], key=bool)))
 
 
 @pytest.mark.parametrize("case", cases(globals(), "failing_"))
