@@ -122,6 +122,8 @@ class Accesses:
         self.numbering, self.points_to = self.indices.numbering, self.indices.numbering.points_to
         self.arguments = module.arrays()
         self._arrays = [*self.arguments, *(op for op in self.control.body if op.code is ops.SHARED)]
+        self._starts: dict[tuple[Value, Value], Form] = {}
+        self._elements: dict[Op, Any] = {}
         self.of: dict[Op, list[Access]] = {op: [*self._describe(op)] for op in accesses(module)}
         self.all = [access for found in self.of.values() for access in found]
 
@@ -130,7 +132,7 @@ class Accesses:
         roots = self.points_to.of(pointer) if pointer.type in (types.GLOBAL, types.SHARED) else ()
         checked = self.control.extents.get(op, ())
         for array in (root for root in self._arrays if root in roots):
-            offset = self._offset(pointer, array) or self.indices.inexact(pointer)
+            offset = self._offset(pointer, array) or self._from_unknown_start(pointer, array)
             subscripts, field = self.split(offset, array, size)
             is_certain = base_of(pointer) is array
             found = Access(op, array, size, offset, subscripts, field, is_certain, checked, self)
@@ -167,25 +169,53 @@ class Accesses:
 
     def element(self, op: Op) -> Any:
         """A key that is equal for two accesses if one thread makes them to the same place."""
-        found, canonical = self.of[op], self.numbering.canonical
-        if len(found) == 1 and found[0].is_certain:
-            return found[0].array, found[0].offset
-        return canonical(op.operands[0])
+        if op not in self._elements:
+            offset = forms.polynomial(self._past_base(op.operands[0]))
+            self._elements[op] = self.base(op), frozenset(offset.items())
+        return self._elements[op]
+
+    def base(self, op: Op) -> Value:
+        """The array or the chosen view that an access adds its indices to."""
+        return self.numbering.canonical(base_of(op.operands[0]))
+
+    def _past_base(self, pointer: Value) -> Form:
+        form, product = self.indices.form, self.indices.arithmetic.product
+        return sum((product(form(at), form(by)) for at, by in address_terms(pointer)), forms.ZERO)
+
+    def _from_unknown_start(self, pointer: Value, array: Value) -> Form:
+        """An offset in a view that cannot be read. Its accesses still know their distances."""
+        if (key := (self.numbering.canonical(base_of(pointer)), array)) not in self._starts:
+            self._starts[key] = self.indices.inexact(key[0])
+        return self._starts[key] + self._past_base(pointer)
 
     def _offset(self, pointer: Value, array: Value, depth: int = 0) -> Form | None:
-        """A pointer's offset in an array. If it is one of several views, the one of that array."""
-        base, total = base_of(pointer), forms.ZERO
-        if base is not array:
-            views = [view for view in self._choices(base) if array in self.points_to.of(view)]
-            if depth or len(views) != 1 or (start := self._offset(views[0], array, 1)) is None:
-                return None
-            total = start
+        """A pointer's offset in an array. If it is one of several views, those of that array."""
+        if (base := base_of(pointer)) is array:
+            return self._past_base(pointer)
+        views = [view for view in self._choices(base) if array in self.points_to.of(view)]
+        found = () if depth else (self._offset(view, array, 1) for view in views)
+        if not (starts := [start for start in found if start]) or len(starts) < len(views):
+            return None
+        step: Form | None
+        total, form = self._one_of(starts, base, array), self.indices.form
         for index, stride in address_terms(pointer):
-            step = self._stride(stride, array) if base is not array else self.indices.form(stride)
-            at = self.indices.form(index)
-            if step is None:
+            if len(starts) > 1:
+                step = self._one_of([*map(form, self._choices(stride))], stride, array)
+            elif (step := self._stride(stride, array)) is None:
                 return None
-            total += self.indices.arithmetic.product(at, step)
+            total += self.indices.arithmetic.product(form(index), step)
+        return total
+
+    def _one_of(self, options: list[Form], value: Value, array: Value) -> Form:
+        """A chosen start or step. It is chosen axis by axis, to keep the indices that all share."""
+        total, value = forms.ZERO, self.numbering.canonical(value)
+        choice, scope = self.indices.arithmetic.choice, self.scopes.of(value)
+        for symbols in dict.fromkeys(symbols for one in options for _, symbols in one.terms):
+            cases = [
+                (forms.TRUE, Form({(v, ()): f for (v, m), f in one.terms.items() if m == symbols}))
+                for one in options
+            ]
+            total += choice((value, array, symbols), cases, scope) * Form({(forms.ONE, symbols): 1})
         return total
 
     def _choices(self, value: Value) -> list[Value]:

@@ -65,7 +65,8 @@ class Arithmetic:
                 continue
             if (key := ("product", a, variable)) not in self._known:
                 scope = max(a.scope, variable.scope)
-                self._known[key] = self.variable(scope, lambda _: forms.TRUE, is_exact=False)
+                traits = {"is_exact": False, "factors": (a, forms.of(variable))}
+                self._known[key] = self.variable(scope, lambda _: forms.TRUE, **traits)
             total += self._known[key] * factor
         return total
 

@@ -37,6 +37,7 @@ class Variable:
     loop: Op | None = None  # the loop whose rounds it counts
     # An argument of which it is a one-to-one function, where the second form is not zero.
     preimage: "tuple[Form, Form] | None" = None
+    factors: "tuple[Form, Form] | None" = None  # the two of which it is the product
     is_primed: bool = False  # whether it is a second thread's, in a condition over two
 
 
@@ -177,6 +178,8 @@ ZERO = Form({})
 _MAX_ALTERNATIVES = 12
 # The most terms and symbols in a coefficient that is kept multiplied out.
 _MAX_COEFFICIENT = 48
+# Products are multiplied out to this depth.
+_MAX_PRODUCTS = 3
 
 
 def number(value: int) -> Form:
@@ -223,6 +226,23 @@ def linear(code: ops.Opcode, a: Form, b: Form) -> Form | None:
         case ops.SHL if b.is_fixed:
             return a * computed(inspector.SHL, 1, b)
     return None
+
+
+def polynomial(form: Form, depth: int = _MAX_PRODUCTS) -> dict[tuple[int, ...], Form]:
+    """A form with its products multiplied out: the coefficient of each product of variables."""
+    found: dict[tuple[int, ...], Form] = {}
+    terms: list[tuple[tuple[int, ...], Form]]
+    for variable, coefficient in form.coefficients().items():
+        terms = [(() if variable is ONE else (variable.number,), coefficient)]
+        if variable.factors and depth:
+            left, right = (polynomial(part, depth - 1).items() for part in variable.factors)
+            if len(left) * len(right) <= _MAX_COEFFICIENT:
+                terms = [
+                    ((*sorted(u + v),), coefficient * f * g) for u, f in left for v, g in right
+                ]
+        for key, part in terms:
+            found[key] = found.get(key, ZERO) + part
+    return {key: part for key, part in found.items() if part != ZERO}
 
 
 def compact(form: Form) -> Form:

@@ -184,7 +184,8 @@ class Indices:
     def _scaled(self, op: Op, a: Form, by: Form, factor: Form) -> Form:
         """A variable for `a` scaled by `by`. It is one-to-one in `a` unless a narrow type wraps."""
         is_one_to_one = by.scope < Scope.THREAD and op.type.bits == 64
-        return self.inexact(op, preimage=(a, factor) if is_one_to_one else None)
+        factors = (a, by) if op.code is ops.MUL and op.type.bits == 64 else None
+        return self.inexact(op, preimage=(a, factor) if is_one_to_one else None, factors=factors)
 
     def _bitwise(self, op: Op, a: Form, b: Form) -> Form | None:
         if op.code is ops.AND and b.constant == 1:

@@ -81,7 +81,7 @@ def can_split(accesses: Accesses, update: Update) -> bool:
         and all(op.code is ops.CHECK for op in checks)
         and all(any(control.dominates(op, store) for store in stores) for op in checks)
         and all(control.dominates(op, store) for op, store in ordered)
-        and all(a.is_certain for op in (*stores, *update.intervening) for a in accesses.of[op])
+        and len({*map(accesses.base, (*stores, *update.intervening))}) == 1
     )
 
 

@@ -10,6 +10,7 @@ from lanewise.abi.sharing.hazards import SEVERAL, Kind
 from lanewise.abi.sharing.inspector import AND, APPLIES, MIN, OR, OVERLAPPING, POSSIBLE
 from lanewise.analysis.access import forms
 from lanewise.analysis.access.accesses import Access
+from lanewise.analysis.alignment import Alignments
 from lanewise.analysis.sharing.dependences import any_dependence, unordered_dependences
 from lanewise.analysis.sharing.ownership import Ownership
 from lanewise.analysis.sharing.partitions import crossed
@@ -63,6 +64,19 @@ def misaligned_updates(ownership: Ownership) -> Iterator[RuntimeTest]:
             yield RuntimeTest(found, any_dependence(access, access), APPLIES, when)
 
 
+def _whole_strides(access: Access) -> list[forms.Form]:
+    """Its array's strides, if it is aligned when those are, though a branch or data picks them."""
+    argument = access.source.arguments.get(access.array)
+    strides = argument.strides if argument else ()
+    assumed = dict.fromkeys([argument.pointer, *strides] if argument else (), access.size)
+    if (
+        Alignments(access.source.module.kernel.body, assumed).of(access.op.operands[0])
+        < access.size
+    ):
+        return []
+    return [forms.ZERO, *map(access.source.indices.form, strides)]
+
+
 def _low_bits(access: Access) -> forms.Form:
     """All that is added to make its address, or-ed together, but for multiples of its size."""
     form = access.source.indices.form
@@ -71,6 +85,8 @@ def _low_bits(access: Access) -> forms.Form:
         parts = [*map(form, strides), forms.number(access.field)]
     else:
         parts = [*access.offset.coefficients().values()]
+        if not access.offset.is_exact and any((p.constant or 0) % access.size for p in parts):
+            parts = _whole_strides(access) or parts
     total = forms.ZERO if access.is_shared else form(access.array)
     for part in parts:
         if any(factor % access.size for factor in part.terms.values()):

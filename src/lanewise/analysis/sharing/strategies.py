@@ -46,6 +46,9 @@ class Strategies:
             return False
         if first.subscripts:
             return all(other.subscripts == first.subscripts for other in others)
+        argument = self._accesses.arguments.get(first.array)
+        if argument and all(abs(gap or 0) < argument.input.itemsize for gap in gaps):
+            return True
         is_pair = gaps in ([first.size], [-first.size]) and first.op.operands[1].type.is_float
         return is_pair and first.op.location == others[0].op.location
 

@@ -62,9 +62,9 @@ def find_updates(accesses: Accesses) -> list[Update]:
     owners: dict[Op, Update] = {}
     for op in (op for op, found in accesses.of.items() if found):
         if op.code is ops.LOAD:
-            loads[accesses.element(op), op.type].append(op)
+            loads[accesses.element(op), op.type.size].append(op)
         elif op.code is ops.STORE:
-            earlier = loads[accesses.element(op), op.operands[1].type]
+            earlier = loads[accesses.element(op), op.operands[1].type.size]
             if not (own := _open_loads(accesses, earlier, op)):
                 continue
             # After a store that may be to the element, a fresh load begins a fresh update.

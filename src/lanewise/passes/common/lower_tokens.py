@@ -117,28 +117,30 @@ class _Lowering(Rewriter):
         """What a value is here. A pointer is good until its arena next grows."""
         if not self.is_token(old):
             return self[old]
-        token, reached = self.token(old), closure([holder(old)], self.tokens.sources)
+        if isinstance(old, Op) and old is not holder(old):  # so that updates are recognised
+            return self.emit(old.code, *map(self.pointer, old.operands))
+        token, reached = self.token(old), closure([old], self.tokens.sources)
         starts = [(start, origin) for start, origin in self.origins.items() if start in reached]
-        if (arena := self.arena_of[holder(old)]) and any(map(_is_site, reached)):
+        if (arena := self.arena_of[old]) and any(map(_is_site, reached)):
             starts.insert(0, (self.states[arena].start, 0))
         chosen: Value | None = None
         for start, origin in starts:
-            found = self.address(old, start, self.emit(ops.SUB, token, i64(origin)))
+            offset = self.emit(ops.SUB, token, i64(origin))
+            found = self.builder.address(start, *self.in_units(old, offset, start in self.origins))
             found = found if found.type is old.type else self.emit(ops.TO_GENERIC, found)
             is_past = self.emit(ops.LT, i64(origin - _SPACING // 2), token)
             chosen = self.emit(ops.SELECT, is_past, found, chosen) if chosen else found
         return chosen or const(old.type, 0)
 
-    def address(self, old: Value, start: Value, offset: Value) -> Value:
-        """Spell an offset as a multiple of its alignment, which later passes could not find."""
-        emit, is_argument = self.emit, start in self.origins
-        known = self.in_argument if is_argument else self.in_arena
+    def in_units(self, old: Value, new: Value, is_argument: bool) -> tuple[Value, Value]:
+        """Split an offset or a stride into a count and its alignment, which later passes need."""
+        emit, known = self.emit, self.in_argument if is_argument else self.in_arena
         bits: Value = i64(min(known.of(old), ALIGNMENT))
         inputs = self.tokens.inputs(old) if is_argument else ()
         for stride in (stride for stride in self.strides if stride in inputs):
             bits = emit(ops.OR, bits, stride)
         unit = emit(ops.AND, bits, emit(ops.NEG, bits))
-        return self.builder.address(start, emit(ops.SHR, offset, emit(ops.CTZ, unit)), unit)
+        return emit(ops.SHR, new, emit(ops.CTZ, unit)), unit
 
     def type_of(self, result: Var) -> types.Type:
         return types.I64 if self.is_token(result) else result.type
@@ -200,8 +202,10 @@ class _Lowering(Rewriter):
         if not self.tokens.meanings[op]:  # the list is always empty
             self.builder.jump(ops.UNREACHABLE)
             return None
-        known = None if op.type.is_pointer else self.tokens.fixed(op)
-        return known or self[op.operands[0]]
+        token = self[op.operands[0]]
+        if op.type.is_pointer:
+            return token
+        return self.tokens.fixed(op) or self.emit(ops.MUL, *self.in_units(op, token, True))
 
     def allocate(self, arena: _Arena, size: Value) -> Value:
         count = self.emit(ops.FLOORDIV, size, i64(arena.unit))

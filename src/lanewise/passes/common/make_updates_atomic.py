@@ -136,11 +136,19 @@ def _combine(builder: Builder, update: Update, found: Combiner) -> dict[Value, V
     total, *rest = (builder.emit(ops.NEG, v) if negated else v for v, negated in found.operands)
     for operand in rest:
         total = builder.emit(ops.BY_NAME[found.name], total, operand)
-    pointer, type_ = update.stores[0].operands[0], total.type
+    pointer = update.stores[0].operands[0]
     if found.name == "exchange":
         old = builder.emit(ops.ATOMIC, pointer, to_bits(builder, total), attr=found.name)
-        return dict.fromkeys(update.loads, from_bits(builder, old, type_))
-    return dict.fromkeys(update.loads, builder.emit(ops.ATOMIC, pointer, total, attr=found.name))
+        return _as_loaded(builder, update, old)
+    return _as_loaded(builder, update, builder.emit(ops.ATOMIC, pointer, total, attr=found.name))
+
+
+def _as_loaded(builder: Builder, update: Update, old: Value) -> dict[Value, Value]:
+    """What each load gives. Through a view, its type may be another of the same size."""
+    return {
+        load: old if load.type is old.type else from_bits(builder, to_bits(builder, old), load.type)
+        for load in update.loads
+    }
 
 
 class _Retry:
@@ -232,7 +240,7 @@ def _reload(update: Update, store: Op) -> tuple[list[Op], list[Op]]:
     choice = builder.construct(ops.IF, is_apart)
     with builder.inside(choice.regions[0]):
         copier, load = Rewriter(builder), builder.append(ops.LOAD, [pointer], value.type)
-        copier.values = dict[Value, Value].fromkeys(update.loads, load)
+        copier.values = _as_loaded(builder, update, load)
         users = (op for op in update.slice.users if control.dominates(op, store))
         copier.copy_region(control.in_order(users))
         builder.location = store.location
