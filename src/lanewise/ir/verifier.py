@@ -14,6 +14,7 @@
     empty and whose second leaves the loop.
 """
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -33,6 +34,7 @@ from lanewise.ir.nodes import (
     types_of,
     walk,
 )
+from lanewise.ir.ops import Opcode
 from lanewise.ir.types import BOOL, I32, I64, VOID, Type
 
 _LONGEST_COMPLAINT = 500
@@ -115,21 +117,28 @@ def _launch_fault(module: Module) -> str | None:
 
 
 def _signature_fault(op: Op) -> str | None:
-    pattern, types = op.code.operands, types_of(op.operands)
+    if fault := _type_fault(op.code, op.type, *[value.type for value in op.operands]):
+        return fault
+    return None if _ATTRIBUTES[op.code.attribute](op.attr) else "has the wrong kind of attribute"
+
+
+@functools.lru_cache(maxsize=4096)
+def _type_fault(code: Opcode, result: Type, *operands: Type) -> str | None:
+    pattern, types = code.operands, operands
     if pattern[-1:] == ["*"]:
         pattern = pattern[:-1]
         types = types[: len(pattern)]
     if len(pattern) != len(types):
         return f"takes {len(pattern)} operands"
     chosen: dict[str, Type] = {}
-    for letter, type_ in zip([*pattern, op.code.result], [*types, op.type], strict=True):
+    for letter, type_ in zip([*pattern, code.result], [*types, result], strict=True):
         if letter in _CLASSES:
             fits = _CLASSES[letter](type_) and chosen.setdefault(letter, type_) is type_
         else:
             fits = type_.kind in "biuf" if letter == "?" else letter == type_.name
         if not fits:
-            return f"cannot have the types {types_of(op.operands)} -> {op.type}"
-    return None if _ATTRIBUTES[op.code.attribute](op.attr) else "has the wrong kind of attribute"
+            return f"cannot have the types {[*operands]} -> {result}"
+    return None
 
 
 def _special_fault(op: Op, module: Module) -> str | None:

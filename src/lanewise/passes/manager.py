@@ -65,7 +65,7 @@ def _run(module: Module, step: Pass, context: Context | None) -> Module:
         if os.environ.get("LANEWISE_VERIFY"):
             from lanewise.ir.verifier import verify
 
-            verify(result)
+            result.analysis(verify)
     except Exception as error:
         if is_compiler_fault(error):
             error.add_note(f"in the pass {step.__name__}, on {module.kernel.name}")
