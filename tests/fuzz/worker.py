@@ -8,8 +8,11 @@ from pathlib import Path
 from tests.fuzz.case_trial import trial_of_case
 from tests.fuzz.cases import Case
 from tests.fuzz.trial import Verdict, trial
+from tests.harness import devices
 
 PATIENCE_SECONDS = 30
+# With AVX2, Intel's OpenCL driver takes 40 s to compile some kernels that have many barriers.
+OPENCL_PATIENCE_SECONDS = 180
 # Compiled code is never unloaded, so a long campaign needs a new process now and then.
 TRIALS_PER_PROCESS = 400
 
@@ -28,6 +31,7 @@ def _serve(connection, device, folder):
 class Worker:
     def __init__(self, device):
         self._device = device
+        self._patience = OPENCL_PATIENCE_SECONDS if device in devices.OPENCL else PATIENCE_SECONDS
         self._process = None
 
     def __enter__(self):
@@ -36,7 +40,8 @@ class Worker:
     def __exit__(self, *exception):
         self._stop()
 
-    def trial(self, program, patience=PATIENCE_SECONDS):
+    def trial(self, program, patience=None):
+        patience = patience or self._patience
         if self._process is None:
             self._start()
         try:
