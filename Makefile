@@ -25,7 +25,7 @@ demo: $(VENV)/.base
 # Many tests start a process, which PYTHONDONTWRITEBYTECODE would have compile the sources again.
 # For another version of Python: make test PYTHON=python3.14 VENV=/tmp/venv-3.14
 test: $(VENV)/$(if $(FULL),.dev,.test)
-	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m compileall -q src tests/fuzz tests/harness tests/shim
 	LANEWISE_REQUIRE=$(REQUIRE) $(BIN)/pytest -q $(if $(FULL),,--core) -n auto --dist worksteal $(ARGS)
 
 soak: $(VENV)/.base

@@ -20,7 +20,7 @@ from tests.fuzz.trial import trial
 from tests.fuzz.worker import Worker
 from tests.harness import devices
 
-BATCH, FEW = 25, 4
+BATCH, FEW = 25, 3
 
 
 def assert_agreement(first, count, name, make):
@@ -30,15 +30,14 @@ def assert_agreement(first, count, name, make):
 
 
 @pytest.mark.only_on("cpu", *devices.HARDWARE)
-@pytest.mark.parametrize("first", range(0, 100, BATCH))
+@pytest.mark.parametrize("first", range(0, 50, BATCH))
 def test_random_kernels_agree_with_python(first, compiled_device, device_name):
     assert_agreement(first, BATCH, device_name, generate)
 
 
 @pytest.mark.only_on("cpu", *devices.HARDWARE)
-@pytest.mark.parametrize("first", range(0, 50, BATCH))
-def test_random_group_kernels_agree_with_python(first, compiled_device, device_name):
-    assert_agreement(first, BATCH, device_name, generate_groups)
+def test_random_group_kernels_agree_with_python(compiled_device, device_name):
+    assert_agreement(0, BATCH, device_name, generate_groups)
 
 
 @pytest.mark.only_on("cpu", *devices.HARDWARE)

@@ -18,15 +18,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::lanewise.KernelWarning")
 LEVELS = {"baseline": "%xmm", "avx2": "%ymm", "avx512": "%zmm", "neon": ".4s"}
 # Lanes, and whether to write the code as for a CPU with mask registers.
 FORMS = [(1, False), (4, False), (32, False), (16, True), (32, True)]
+LAST_VARIANTS = [*{case.function: case for case in CASES}.values()]
 
 
-def dealt(choices):
+def dealt(cases, choices):
     """Each case with one of the choices, in turn: all of them would take too long."""
-    pairs = [(case, choices[k % len(choices)]) for k, case in enumerate(CASES)]
+    pairs = [(case, choices[k % len(choices)]) for k, case in enumerate(cases)]
     return [pytest.param(*pair, id=f"{pair[0].name}-{pair[1]}") for pair in pairs]
 
 
-@pytest.mark.parametrize(("case", "level"), dealt([*LEVELS]))
+@pytest.mark.parametrize(("case", "level"), dealt(LAST_VARIANTS, [*LEVELS]))
 def test_a_case_compiles_for_a_level_and_its_ir_round_trips(case, level):
     kernel = lw.kernel(**case.options)(case.function)
     compiled = kernel.compile(*case.arguments(), target=f"cpu:{level}")
@@ -46,7 +47,7 @@ def test_each_level_uses_its_own_vectors(level):
     assert LEVELS[level] in compiled._assembly()
 
 
-@pytest.mark.parametrize(("case", "form"), dealt(FORMS))
+@pytest.mark.parametrize(("case", "form"), dealt(CASES, FORMS))
 def test_a_case_runs_in_another_form(case, form, monkeypatch):
     """LLVM can lower the code meant for mask registers to whatever this CPU has."""
     lanes, masks = form

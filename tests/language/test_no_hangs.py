@@ -39,6 +39,7 @@ BODIES = [
 ]
 
 
+@pytest.mark.dealt(*devices.OPENCL)
 @pytest.mark.parametrize("body", BODIES, ids=row_id)
 def test_a_failure_leaves_no_thread_waiting(body, device):
     x, y = np.ones(THREADS, lw.i32), np.zeros(THREADS, lw.i32)

@@ -84,6 +84,7 @@ def test_so_do_the_functions_whose_results_are_exact(cls, gpu_device):
         assert_same(actual, expected, name)
 
 
+@pytest.mark.dealt("opencl", "spirv")
 @batches
 @precisions
 def test_fused_functions_are_within_4_ulp_and_keep_special_values(names, cls, gpu_device):

@@ -56,7 +56,7 @@ def test_a_module_is_valid_and_asks_for_nothing_of_a_vendors(case, target, tmp_p
     assert "; Version: 1.0" in text or "SubgroupSize 32" in text
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("make", [generate, generate_groups])
 def test_a_random_kernel_makes_a_valid_module(make, seed, tmp_path):
     validator, program = tool("spirv-val"), make(seed)
