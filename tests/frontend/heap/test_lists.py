@@ -205,6 +205,20 @@ def case_scopes(a, log):
     log(sum(shifted(k) for k in (1, 2)), *[sum(late) for x in (7,)], k, x)
 
 
+def case_a_list_that_some_rounds_store_and_some_replace(a, log):
+    runs, run = [[0]], [7]
+    for x in a:
+        run.append(x)
+        if x % 2:
+            runs.append(run)
+        if x == 4:
+            break
+        if x % 3:
+            run = [x]
+    log.all([sum(kept) for kept in runs])
+    log.all(run)
+
+
 def _tail(items):
     first, *rest = items
     if first > 3:

@@ -100,16 +100,22 @@ def slot_in(frame: Frame, target: Handle, pool: Handle) -> Value:
 
 
 def move(frame: Frame, target: Handle, pool: Handle) -> None:
-    pool = (locate(frame, pool) or Location(pool, i64(0))).pool
+    """Its place names `pool` even if that has moved on, so as to match the other paths'."""
+    final, offset = locate(frame, pool) or Location(pool, i64(0))
+    if final.name == target.name:
+        raise frame.error(
+            "a kernel cannot follow how the items of these lists are shared between them",
+            "Keep the items in one list, and their indices in the others.",
+        )
     objects.touch(frame, target)
-    into, fields = lists_of(frame, pool), objects.fields(frame, target)
+    into, fields = lists_of(frame, final), objects.fields(frame, target)
     is_partial = any(isinstance(value, MaybeSet | Mismatch) for value in fields.values())
     if tuple(into) != _keys(frame, target) or (is_partial and not storage.is_list(target)):
         raise frame.error(
             "the objects in this list must have the same attributes, each of one type",
             "Set every attribute in __init__.",
         )
-    slot = storage.length(frame, into[HEADS])
+    slot = frame.emit(ops.SUB, storage.length(frame, into[HEADS]), offset)
     nested = "a list cannot hold objects that contain themselves, or others of that list"
     objects.lose(frame, target.name, frame.error(nested, "Refer to them by their indices."))
     if storage.is_list(target):
