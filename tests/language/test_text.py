@@ -85,6 +85,13 @@ def test_so_does_the_text_of_an_exception(device):
         assert text in str(caught.value)
 
 
+@pytest.mark.devices(*devices.QUICK)
+def test_strings_are_joined_with_plus(device):
+    body = 'raise ValueError("one {part}, " + "then " + f"{x[i]:02}" + " and " + f"{i}")'
+    with pytest.raises(ValueError, match=r"one \{part\}, then 07 and 0"):
+        Snippet(body, dict(x=np.full(1, 7, lw.i32))).launch(device, 1)
+
+
 def test_a_file_may_have_any_path(compiled_device, tmp_path):
     """The folders join up to end a comment, and to make a trigraph."""
     folder = tmp_path.joinpath(*FILE_NAMES)

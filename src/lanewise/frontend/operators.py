@@ -25,9 +25,11 @@ from lanewise.frontend.values import (
     Shaped,
     Static,
     Struct,
+    Text,
     Tuple,
     Val,
     holds_iterator,
+    is_string,
 )
 
 
@@ -87,6 +89,10 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
         return Tuple([a, b])  # a union of classes, which only isinstance can use
     if name == "add" and protocols.is_tuple(a) and protocols.is_tuple(b):
         return Tuple(a.parts + b.parts)
+    if name == "add" and all(is_string(side) or isinstance(side, Text) for side in (a, b)):
+        if is_string(a) and is_string(b):
+            return Static(a.obj + b.obj)
+        return Text([a, b], (("s", ""), ("s", "")))
     for items, count in ((a, b), (b, a)):
         if name == "mul" and protocols.is_tuple(items) and isinstance(count, Number):
             times = conv.constant_int(frame, count, "the number of times that a tuple repeats")
