@@ -198,6 +198,8 @@ def _advice(obj: object) -> str:
         return "Write a generator function that yields the same items."
     if name and advice.spelt(obj):
         return advice.for_function(obj)
+    if hasattr(type(obj), "__wrapper_address__"):
+        return "Numba calls it as compiled code, by its address. Write the function in Python."
     if isinstance(obj, type):
         return "Kernels can make plain classes, dataclasses, named tuples and structs."
     return "Kernels can call plain Python functions, the math module and much of NumPy."
@@ -285,9 +287,15 @@ def invoke(
     if key not in specialisations:
         if frame.calls >= MAX_CALL_DEPTH:
             raise frame.error(f"calls nest more than {MAX_CALL_DEPTH} deep", RECURSION)
+        failures = frame.unit.failures
+        if failures and (failure := failures.get((key, frame.location()))):
+            raise failure
         specialisations[key] = None
         try:
             specialisations[key] = _specialise(frame, definition, tuple(arguments), passed)
+        except CompileError as error:
+            failures[key, frame.location()] = error
+            raise
         finally:
             if specialisations[key] is None:
                 del specialisations[key]

@@ -117,6 +117,8 @@ class Unit:
     definitions: dict[Hashable, Definition] = field(default_factory=dict)
     # None while one is being translated.
     specialisations: dict[Hashable, Specialisation | None] = field(default_factory=dict)
+    # What failed, and where it was called. Callers that try again would double the time each.
+    failures: dict[Hashable, CompileError] = field(default_factory=dict)
     sizes: dict[Function, int] = field(default_factory=dict)  # operations, with calls inlined
     named_kinds: set[Kind] = field(default_factory=set)
     first_double: tuple[str, Location | None] | None = None  # what names an f64, and where
@@ -173,6 +175,8 @@ class Frame:
         self.warnings: list[PendingWarning] = []
         self.loops: list[LoopExits] = []
         self.returns: Join | None = None
+        # Takes the arguments of a call of the function itself, and jumps if that is a tail call.
+        self.tail_call: Callable[[dict[str, Val]], None] | None = None
         # The types that each loop settled on, so that an outer loop's next try starts from them.
         self.loop_types: dict[Hashable, Carried] = {}
         # Which round of each unrolled loop this is, and which `yield` of each generator.

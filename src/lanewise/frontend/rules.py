@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 class Rules:
     """Python's rules, which change nothing. A hook that gives None leaves its work undone."""
 
+    def body(self, frame: "Frame") -> Val | None:
+        """Translate the frame's function, and give its result."""
+        return None
+
     def evaluate(self, frame: "Frame", node: ast.expr, handler: Callable[..., Val]) -> Val:
         """Evaluate an expression, which `handler(frame, node)` would do."""
         return handler(frame, node)

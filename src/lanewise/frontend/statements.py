@@ -75,6 +75,8 @@ def function_body(frame: Frame) -> Val:
     if isinstance(body, ast.expr):
         result = either.reading(frame, [body], partial(expressions.evaluate, frame, body))
         return closures.seal(frame, result)
+    if (own := frame.rules.body(frame)) is not None:
+        return own
     last = body[-1]
     if not frame.definition.scope.returns_early:
         run(frame, body[:-1] if isinstance(last, ast.Return) else body)

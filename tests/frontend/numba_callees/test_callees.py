@@ -84,10 +84,16 @@ REFUSED = {
     "Numba cannot call the plain function g": "def g(a): return a\nf = numba.njit(lambda a: g(a))",
     "f is a Numba cfunc": "@numba.cfunc('i8(i8)')\ndef f(a): return a",
     "f is a jitclass": "@numba.experimental.jitclass\nclass f:\n    def __init__(self, a): pass",
+    "Numba calls it as compiled code": (
+        "class Native(numba.types.WrapperAddressProtocol):\n"
+        "    def __wrapper_address__(self): return 0\n"
+        "    def signature(self): return numba.int64(numba.int64)\n"
+        "g = Native()\n@numba.njit\ndef f(a): return g(a)"
+    ),
     "Numba's typeof": "@numba.njit\ndef f(a): return numba.typeof(a)",
     "no signature of f takes a value of type i64": "@numba.njit('i8(f8[:])')\ndef f(a): return 1",
     "Numba has no << for": "@numba.njit\ndef f(a): return a << 0.5",
-    "f calls itself at run time": "@numba.njit\ndef f(a): return f(a - 1) if a else 0",
+    "f calls itself at run time": "@numba.njit\ndef f(a): return 1 + f(a - 1) if a else 0",
 }
 
 

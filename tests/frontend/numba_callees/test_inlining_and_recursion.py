@@ -113,3 +113,102 @@ def test_other_recursion_is_refused_as_such(arguments):
     """
     with pytest.raises(lw.CompileError, match="walk calls itself at run time"):
         Expressions(text, "f(n)").in_kernel()
+
+
+TAIL_CALLS = """
+import numba
+@numba.njit
+def divisor(a, b): return a if b == 0 else divisor(b, a % b)
+@numba.njit
+def count(k, total=0, by=2):
+    if k == 0:
+        return total
+    return count(k - 1, total=total + by * k)
+@numba.njit
+def raised(a, k):
+    for j in range(len(a)):
+        while a[j] < k:
+            a[j] += 2
+            return raised(a, k - 1)
+    return a.sum() + 100 * k
+@numba.njit("void(f8[:], i8, i8)")
+def spread(a, at, limit):
+    if at > limit:
+        return
+    a[at % len(a)] += at
+    spread(a, at + 1, limit)
+@numba.njit
+def halves(a, total):
+    if len(a) < 2:
+        return total + a[0]
+    return halves(a[: len(a) // 2] + a[len(a) // 2 :][: len(a) // 2], total + a[-1])
+@numba.njit
+def widening(x, k):
+    if k <= 0:
+        return np.float64(x)
+    return widening(np.float64(x * x), k - 1)
+@numba.njit
+def evens(k):
+    for j in range(k):
+        yield 2 * j
+@numba.njit
+def from_a_generator(k, total):
+    for j in evens(k):
+        if j > 1:
+            return from_a_generator(k - 1, total + j)
+    return total
+@numba.njit
+def runs_of(k, runs, run):
+    run.append(k)
+    if k % 2:
+        runs.append(run)
+    if k <= 0:
+        return
+    if k % 2:
+        run = [k]
+    runs_of(k - 1, runs, run)
+@numba.njit
+def in_a_loop(n):
+    a = np.zeros(3)
+    for start in range(2):
+        spread(a, start, 500 * n)
+    return a[0] + 2 * a[1]
+@numba.njit
+def listed(n):
+    runs = [[0]]
+    runs_of(n + 2, runs, [7])
+    return 100 * len(runs) + sum(runs[-1])
+@numba.njit
+def searched(n): return raised(np.arange(4), n + 2)
+@numba.njit
+def halved(n): return halves(np.arange(3.0 * n + 1), 0.5)
+@numba.njit
+def squared(n): return widening(np.float32(1.1), n)
+"""
+
+
+def test_a_tail_call_is_a_loop():
+    calls = "divisor(12 * n, 18)", "count(300 * n)", "searched(n)", "in_a_loop(n)", "halved(n)"
+    calls += "squared(n)", "from_a_generator(n + 1, 0)", "listed(n)"
+    Expressions(TAIL_CALLS, *calls).check()
+
+
+def test_a_call_whose_result_is_dropped_is_no_tail_call():
+    text = """
+    import numba
+    @numba.njit
+    def walk(k):
+        if k == 0:
+            return 5
+        walk(k - 1)
+    """
+    with pytest.raises(lw.CompileError, match="walk calls itself at run time"):
+        Expressions(text, "walk(n) is None").in_kernel()
+
+
+def test_an_error_deep_in_a_chain_of_calls_is_not_found_over_and_over():
+    """Each function is tried twice, which would make 2**40 translations of the last."""
+    chain = [f"@numba.njit\ndef f{k + 1}(x): return f{k}(x) + 1" for k in range(40)]
+    text = "\n".join(["import numba\n@numba.njit\ndef f0(x): return len(str(x))", *chain])
+    with pytest.raises(lw.CompileError, match="cannot call str"):
+        Expressions(text, "f40(n)").in_kernel()

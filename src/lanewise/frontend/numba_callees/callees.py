@@ -222,6 +222,8 @@ def invoke(
                 frame, value, wanted, f"{name}'s parameter {parameter!r}"
             )
         arguments[parameter] = allocation.computed(frame, value if is_inlined else _passed(value))
+    if frame.tail_call and _is_running(frame, function):
+        frame.tail_call(arguments)
     rules = dataclasses.replace(rules, reentered=_reenters(frame, function))
     warnings = len(frame.warnings)
     result = _translate(frame, Foreign(function, rules), rules, arguments)
@@ -244,6 +246,13 @@ def _with_keywords(
     ):
         return args, kwargs
     return args[:count], {**named, **kwargs}
+
+
+def _is_running(frame: Frame, function: Foreign) -> bool:
+    """Whether a callee is the frame's own function, with the same options."""
+    assert isinstance(frame.rules, semantics.Numba)
+    rules = dataclasses.replace(frame.rules, is_first_try=True)
+    return Foreign(frame.definition.function, rules) == function
 
 
 def _reenters(frame: Frame, function: Foreign) -> bool:

@@ -22,6 +22,7 @@ from lanewise.frontend.numba_callees import (
     declarations,
     scalars,
     sets,
+    tail_calls,
     ufuncs,
 )
 from lanewise.frontend.numba_callees.overloads import I64
@@ -59,6 +60,9 @@ class Numba(Rules):
     # takes each set to hold integers, which it keeps in Numba's order.
     is_first_try: bool = True
     reentered: bool = False  # by a call of itself, which is then a function of its own
+
+    def body(self, frame: Frame) -> Val | None:
+        return tail_calls.body(frame)
 
     def evaluate(self, frame: Frame, node: ast.expr, handler: Callable[..., Val]) -> Val:
         if isinstance(node, ast.BinOp | ast.UnaryOp) and (folded := _folded(node)) is not None:
