@@ -102,11 +102,9 @@ def slot_in(frame: Frame, target: Handle, pool: Handle) -> Value:
 def move(frame: Frame, target: Handle, pool: Handle) -> None:
     """Its place names `pool` even if that has moved on, so as to match the other paths'."""
     final, offset = locate(frame, pool) or Location(pool, i64(0))
-    if final.name == target.name:
-        raise frame.error(
-            "a kernel cannot follow how the items of these lists are shared between them",
-            "Keep the items in one list, and their indices in the others.",
-        )
+    if final.name == target.name:  # on another path its items are in a pool that has moved here
+        objects.lose(frame, target.name)
+        return
     objects.touch(frame, target)
     into, fields = lists_of(frame, final), objects.fields(frame, target)
     is_partial = any(isinstance(value, MaybeSet | Mismatch) for value in fields.values())
