@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.capture import classes, numba_containers, numba_queries
+from lanewise.capture import classes, numba_classes, numba_containers, numba_queries
 from lanewise.language.references import named
 
 CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
@@ -58,6 +58,7 @@ SETTLED: dict[str, Callable[..., Any]] = {
     "constructor": classes.constructor_parameters,
     "members hold": _members_hold,
     "boundary": lambda flag: flag._boundary_.name,
+    "numba members": numba_classes.members,
     **numba_queries.SETTLED,
 }
 QUERIES = LIVE | SETTLED

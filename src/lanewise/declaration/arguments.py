@@ -9,7 +9,7 @@ import numpy as np
 
 from lanewise.abi.buffers import DeviceArray
 from lanewise.abi.facts import EXTENT_LIMIT
-from lanewise.capture import numba_containers
+from lanewise.capture import numba_classes, numba_containers
 from lanewise.capture.arrays import describe_dtype, is_array, layout_of, remedy
 from lanewise.capture.ownership import is_users
 from lanewise.language import structs
@@ -77,6 +77,10 @@ def _is_enforced(cls: Any) -> bool:
     return is_record(cls) or isinstance(cls, enum.EnumType) or cls is tuple or cls is NoneType
 
 
+def _is_numbas_data(value: Any) -> bool:
+    return numba_containers.is_container(value) or numba_classes.is_instance(value)
+
+
 def _check(value: Any, hint: Any, constant: bool) -> None:
     cls, given = _class_of(hint), type(value).__name__
     if scalar_name(hint):
@@ -95,7 +99,7 @@ def _check(value: Any, hint: Any, constant: bool) -> None:
     elif scalar_name(type(value)):
         if not constant:
             _check_number(value, type(value))
-    elif as_time(value) is not None or numba_containers.is_container(value):
+    elif as_time(value) is not None or _is_numbas_data(value):
         return
     elif not (callable(value) or isinstance(value, _VALUES) or is_record(type(value))):
         raise TypeError(

@@ -172,6 +172,10 @@ def _is_stored(frame: Frame, cls: Static | None, field: str) -> bool:
 
 
 def _find(frame: Frame, value: Val, name: str) -> Val | None:
+    if instances.is_jitted(value):
+        from lanewise.frontend.numba_callees import jitclasses
+
+        return jitclasses.attribute(frame, value, name)
     if models.method(receiver := byte_strings.of_buffer(value), name):
         if method := _modelled_method(frame, receiver, name):
             return method

@@ -117,6 +117,8 @@ def _possible_classes(frame: Frame, value: Val) -> list[Static]:
         return [Static(np.matrix)]
     if isinstance(value, Bytes):
         return [cls, Static(np.bytes_)]
+    if instances.is_jitted(value) and not frame.definition.semantics.library:
+        raise _unknown_class(frame, value)  # Python and Numba each give it another
     if captured.is_typed(value) and frame.definition.semantics.library:
         return [Static(list if captured.is_list(value) else dict)]  # which it stands for there
     is_unknown = cls.obj is types.FunctionType and not isinstance(value, Static | Closure)
@@ -195,6 +197,10 @@ def compiled_or_asked(
 
 def _bind(frame: Frame, instance: Val, cls: Static, holder: Static, name: str) -> Val | None:
     """Look `instance.name` up in `holder`, which is the class `cls` or one of its bases."""
+    if instances.is_jitted(instance):
+        from lanewise.frontend.numba_callees import jitclasses
+
+        return jitclasses.special_method(frame, instance, name) if holder is cls else None
     step = ("attr", name)
     match found := role(frame, holder, name):
         case classes.FUNCTION:

@@ -49,6 +49,10 @@ class Rules:
         """Prepare an index, or a bound of a slice."""
         return None
 
+    def subscript(self, frame: "Frame", container: Static, key: Val) -> Val | None:
+        """Index an object that is known at compile time, and that Python does not index."""
+        return None
+
     def slice_bounds(self, frame: "Frame", key: Slice) -> Sequence[Val]:
         """Give a slice's `start`, `stop` and `step`."""
         return key.parts

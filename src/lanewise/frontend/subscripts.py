@@ -134,6 +134,8 @@ def _cannot_index(frame: Frame, container: Val, key: Val) -> Exception:
 
 def _of_captured(frame: Frame, container: Static, key: Val) -> Val:
     obj = container.obj
+    if (own := frame.rules.subscript(frame, container, key)) is not None:
+        return own
     if isinstance(obj, enum.EnumType) and is_string(key) and key.obj in obj.__members__:
         return enums.constant(container, obj.__members__[key.obj])
     if isinstance(obj, type) and (maker := classes.owner(obj, "__class_getitem__")):

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.capture import contents
+from lanewise.capture import contents, numba_classes
 from lanewise.capture.arrays import as_indexed, on_device
 from lanewise.capture.bytecode import names_in
 from lanewise.capture.ownership import is_users
@@ -122,6 +122,8 @@ class Captures:
             return numpy_calls.checked(value)
         if numba_calls.is_decorated(value):
             return numba_calls.Callee(value)
+        if numba_classes.is_instance(value):
+            return numba_calls.stand_in(value)
         if isinstance(value, FunctionType):
             return self._function(value)
         if type(value) in (list, dict):
@@ -152,9 +154,11 @@ class Captures:
         self, value: Any, names: Names, seen: set[tuple[int, int, bool]], makers: bool = True
     ) -> bool:
         """`makers` says whether a function such as `np.zeros` counts."""
+        if numba_calls.is_decorated(value) or numba_classes.is_instance(value):
+            return True
         if isinstance(value, int | float | str | type | None | ArrayPart):
             return False  # a view is one that an earlier launch has left
-        if _is_array(value) or isinstance(value, np.void) or numba_calls.is_decorated(value):
+        if _is_array(value) or isinstance(value, np.void):
             return True
         if numpy_calls.is_maker(value):
             return makers

@@ -3,16 +3,18 @@
 Its code is not traced, so only the elements that a call changes are seen, each as an update.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
 
+from lanewise.capture import numba_classes
 from lanewise.capture.ownership import package_of
 from lanewise.interpreter import numpy_calls
 from lanewise.interpreter.allocations import Array
 from lanewise.interpreter.parts import ArrayPart
 
-_DECORATED = ("CPUDispatcher", "DUFunc", "GUFunc", "StencilFunc")
+_DECORATED = ("CPUDispatcher", "DUFunc", "GUFunc", "StencilFunc", "JitClassType")
 
 
 def is_decorated(value: object) -> bool:
@@ -41,12 +43,52 @@ class Callee:
                 if part._allocation.stall is None:  # shared memory may be uninitialised
                     part._read(changed, frame)
                 part._write(changed, new[changed], frame)
-        return numpy_calls.closed(result, parts, [], [])
+        return _with_instances(numpy_calls.closed(result, parts, [], []))
+
+
+class _Instance:
+    """Stands for an instance of a jitclass, whose methods may be given checked views."""
+
+    _instance: Any
+
+    def __init__(self, instance: Any) -> None:
+        vars(self)["_instance"] = instance
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._instance, name)
+        return Callee(found) if callable(found) else _with_instances(found)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        Callee(functools.partial(setattr, self._instance, name))(value)
+
+
+@functools.cache
+def _instance_class(cls: type) -> type:
+    """Make a subclass of `_Instance` with the special methods of a jitclass."""
+
+    def forwarded(name: str) -> Any:
+        return lambda self, *args: Callee(getattr(self._instance, name))(*args)
+
+    names = [name for name, value in vars(cls).items() if name.startswith("__") and callable(value)]
+    return type(cls.__name__, (_Instance,), {name: forwarded(name) for name in names})
+
+
+def stand_in(instance: Any) -> Any:
+    """Wrap an instance of a jitclass."""
+    return _instance_class(type(instance))(instance)
+
+
+def _with_instances(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_with_instances, value))
+    return stand_in(value) if numba_classes.is_instance(value) else value
 
 
 def _opened(value: Any, found: list[ArrayPart]) -> Any:
     if isinstance(value, Callee):
         return value._function
+    if isinstance(value, _Instance):
+        return value._instance
     if isinstance(value, ArrayPart):
         found.append(value)
         return value._contents()

@@ -83,7 +83,6 @@ REFUSED = {
     ),
     "Numba cannot call the plain function g": "def g(a): return a\nf = numba.njit(lambda a: g(a))",
     "f is a Numba cfunc": "@numba.cfunc('i8(i8)')\ndef f(a): return a",
-    "f is a jitclass": "@numba.experimental.jitclass\nclass f:\n    def __init__(self, a): pass",
     "Numba calls it as compiled code": (
         "class Native(numba.types.WrapperAddressProtocol):\n"
         "    def __wrapper_address__(self): return 0\n"

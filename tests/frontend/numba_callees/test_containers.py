@@ -82,3 +82,15 @@ def assigned(a):
 
 def test_an_item_that_is_assigned_takes_the_type_of_its_list():
     agree("cpu", assigned, integers(9, 40))
+
+
+@numba.njit
+def tails(a):
+    parts = numba.typed.List.empty_list(numba.int32[::1])
+    for k in range(len(a)):
+        parts.append(a[k:].astype(np.int32))
+    return parts[-2]
+
+
+def test_an_array_type_can_be_written_inside():
+    agree("cpu", tails, integers(5, 4))

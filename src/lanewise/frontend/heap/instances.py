@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 
-from lanewise.capture import classes
+from lanewise.capture import classes, numba_classes
 from lanewise.capture.ownership import is_users
 from lanewise.frontend import attributes, calls, constructors, merging, protocols
 from lanewise.frontend.context import Frame
@@ -31,6 +31,13 @@ def is_plain_class(cls: object) -> bool:
     return all(
         classes.role(base, "__new__") in (_OBJECTS, classes.STATIC_METHOD) for base in cls.__mro__
     )
+
+
+def is_jitted(value: Val) -> bool:
+    """Whether a value is an instance of one of Numba's jitclasses, whoever made it."""
+    if isinstance(value, Handle):
+        return numba_classes.is_jitclass(value.cls.obj)
+    return isinstance(value, Static) and numba_classes.is_instance(value.obj)
 
 
 def construct(frame: Frame, cls: Static, args: Sequence[Val], kwargs: Mapping[str, Val]) -> Val:
@@ -71,7 +78,7 @@ def own_names(frame: Frame, instance: Handle) -> list[str]:
     return [name for name in fields if name != pools.HEADS]
 
 
-def _own(frame: Frame, instance: Handle, name: str) -> Val | None:
+def own(frame: Frame, instance: Handle, name: str) -> Val | None:
     if place := pools.locate(frame, instance):
         column = pools.lists_of(frame, place.pool).get(name)
         return column and storage.get(frame, column, place.slot)
@@ -93,7 +100,7 @@ def _role(frame: Frame, instance: Handle, name: str) -> str:
 
 def attribute(frame: Frame, instance: Handle, name: str) -> Val | None:
     role = _role(frame, instance, name)
-    own = None if role == classes.PROPERTY else _own(frame, instance, name)
+    held = None if role == classes.PROPERTY else own(frame, instance, name)
 
     def inherited() -> Val | None:
         absent = role == classes.FIELD
@@ -103,28 +110,32 @@ def attribute(frame: Frame, instance: Handle, name: str) -> Val | None:
         text = f"{instance.cls.obj.__name__!r} object has no attribute {name!r}"
         return inherited() or frame.fail("AttributeError", text)
 
-    if isinstance(own, MaybeSet):
-        is_set, value = own.parts
+    if isinstance(held, MaybeSet):
+        is_set, value = held.parts
         return merging.branch(frame, is_set.ir, lambda: value, inherited_or_fail)
-    return own or inherited()
+    return held or inherited()
 
 
 def has_attribute(frame: Frame, instance: Handle, name: str) -> bool | None:
     """Whether an instance has an attribute of its own. None if its class decides."""
     role = _role(frame, instance, name)
-    own = _own(frame, instance, name)
+    held = own(frame, instance, name)
     if role not in (classes.ABSENT, classes.FIELD):
         return None
-    if isinstance(own, MaybeSet):
+    if isinstance(held, MaybeSet):
         raise frame.error(
             f"whether this object has {name!r} depends on the path taken", "Set it in __init__."
         )
-    if own is None:
+    if held is None:
         protocols.refuse_overrides(frame, instance.cls, "__getattr__")
-    return own is not None
+    return held is not None
 
 
 def set_attribute(frame: Frame, instance: Handle, name: str, value: Val) -> None:
+    if is_jitted(instance):
+        from lanewise.frontend.numba_callees import jitclasses
+
+        return jitclasses.set_attribute(frame, instance, name, value)
     cls, role = instance.cls.obj, _role(frame, instance, name)
     if role == classes.PROPERTY:
         setter = protocols.accessor(frame, instance.cls, name, "fset")
@@ -135,7 +146,12 @@ def set_attribute(frame: Frame, instance: Handle, name: str, value: Val) -> None
         raise frame.error(f"a kernel cannot assign {name}")
     elif role != classes.FIELD and not cls.__dictoffset__:
         raise frame.error(f"{instance.describe()} has no attribute {name!r} that can be assigned")
-    elif place := pools.locate(frame, instance):
+    else:
+        set_own(frame, instance, name, value)
+
+
+def set_own(frame: Frame, instance: Handle, name: str, value: Val) -> None:
+    if place := pools.locate(frame, instance):
         if (column := pools.lists_of(frame, place.pool).get(name)) is None:
             raise frame.error(
                 f"an object in a list cannot gain the attribute {name!r}", "Set it in __init__."

@@ -21,6 +21,7 @@ from lanewise.frontend.intrinsics import casts, registry
 from lanewise.frontend.numba_callees import (
     containers,
     declarations,
+    jitclasses,
     reflections,
     scalars,
     semantics,
@@ -35,12 +36,10 @@ _OBJECT_MODE = "runs in Numba's object mode, which needs the Python interpreter"
 _REFUSED = {
     "_ObjModeContextType": _OBJECT_MODE,
     "_Intrinsic": "is a Numba intrinsic, which writes LLVM IR itself",
-    "JitClassType": "is a jitclass",
     "CFunc": "is a Numba cfunc",
     "CUDADispatcher": "is a function of numba.cuda",
 }
 _ADVICE = {
-    "JitClassType": "Use a plain class, or a @lw.struct.",
     "CFunc": "Decorate the function with @numba.njit instead.",
     "CUDADispatcher": "Remove the decorator, and see the guide to migrating for CUDA's names.",
     "_ObjModeContextType": "Do that work before or after the launch.",
@@ -157,7 +156,7 @@ def _call_dispatcher(
         )
         return invoke(frame, Foreign(function, rules), args, kwargs, is_inlined=True)
     result = invoke(frame, function, args, kwargs, signatures)
-    return result if isinstance(frame.rules, semantics.Numba) else _boxed(frame, result)
+    return result if isinstance(frame.rules, semantics.Numba) else boxed(frame, result)
 
 
 class _Passed(Static):
@@ -284,10 +283,10 @@ def _translate(
     return calls.invoke(frame, calls.define(frame, pruning), arguments, None)
 
 
-def _boxed(frame: Frame, value: Val) -> Val:
+def boxed(frame: Frame, value: Val) -> Val:
     """Make Python's numbers of a result, as Numba does for a caller in Python."""
     if protocols.is_tuple(value):
-        return value.with_parts([_boxed(frame, part) for part in value.parts])
+        return value.with_parts([boxed(frame, part) for part in value.parts])
     return casts.item(frame, value) if isinstance(value, Number | Complex) else value
 
 
@@ -344,6 +343,7 @@ def _unchanged(frame: Frame, _: Val, value: Val, /) -> Val:
 
 _DECORATED: dict[str, Callable[..., Val]] = {
     "CPUDispatcher": _call_dispatcher,
+    "JitClassType": lambda *call: jitclasses.construct(*call),
     "DUFunc": lambda *call: vectorised.call_ufunc(*call),
     "GUFunc": lambda *call: vectorised.call_gufunc(*call),
     "StencilFunc": lambda *call: stencils.call(*call),

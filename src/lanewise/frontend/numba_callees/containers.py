@@ -11,9 +11,22 @@ from lanewise.frontend.heap import instances, lists, storage
 from lanewise.frontend.intrinsics import casts
 from lanewise.frontend.intrinsics.registry import intrinsic
 from lanewise.frontend.numba_callees import scalars, sets
-from lanewise.frontend.values import NONE, Handle, Static, Tuple, Val, is_class
+from lanewise.frontend.values import NONE, Composite, Handle, Slice, Static, Tuple, Val, is_class
+from lanewise.language.scalars import NUMPY_SCALARS, scalar_name
 
 intrinsic(sets.Set)(lambda frame, *args: instances.construct(frame, Static(sets.Set), args, {}))
+
+
+class _ArrayType(Composite):
+    def describe(self) -> str:
+        return "one of Numba's array types"
+
+
+def array_type(element: Static, key: Val) -> Val | None:
+    """`numba.int32[::1]` and its like. None for any other subscript."""
+    axes = key.parts if isinstance(key, Tuple) else [key]
+    is_scalar = scalar_name(element.obj) in NUMPY_SCALARS
+    return _ArrayType(()) if is_scalar and all(isinstance(axis, Slice) for axis in axes) else None
 
 
 def unified(frame: Frame, value: Val) -> Val:
@@ -50,6 +63,8 @@ def empty_dict(
 
 def _list_of(frame: Frame, item_type: Val) -> Val:
     """Make an empty list. One of anything but numbers, or tuples of them, is a plain one."""
+    if isinstance(item_type, _ArrayType):
+        return storage.make(frame, ())
     if isinstance(item_type, Static) and calls.is_numbas(item_type.obj) and not is_class(item_type):
         declared = json.loads(captures.ask(frame, "numba type", item_type))
     else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lanewise.frontend import captured, protocols
 from lanewise.frontend.context import Frame
+from lanewise.frontend.heap import instances
 from lanewise.frontend.numba_callees import overloads, scalars
 from lanewise.frontend.numba_callees.overloads import EXACT, SAFE, Cost
 from lanewise.frontend.values import Shaped, Tuple, Val, is_static
@@ -78,6 +79,11 @@ def choose(frame: Frame, name: str, signatures: list[list[Any]], args: Sequence[
         if len(possible) > 1 and any(map(captured.is_typed, args)):
             raise frame.error(
                 f"a kernel cannot choose among {name}'s signatures by a numba.typed.List or Dict",
+                "Give it one signature, or none.",
+            )
+        if len(possible) > 1 and any(map(instances.is_jitted, args)):
+            raise frame.error(
+                f"a kernel cannot choose among {name}'s signatures by an instance of a jitclass",
                 "Give it one signature, or none.",
             )
         return min(possible, key=lambda pair: pair[0])[1]

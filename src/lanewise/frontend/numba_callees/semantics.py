@@ -20,12 +20,14 @@ from lanewise.frontend.numba_callees import (
     callees,
     containers,
     declarations,
+    jitclasses,
     scalars,
     sets,
     tail_calls,
     ufuncs,
 )
 from lanewise.frontend.numba_callees.overloads import I64
+from lanewise.frontend.operator_table import COMPARISONS
 from lanewise.frontend.rules import Rules
 from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
@@ -103,6 +105,8 @@ class Numba(Rules):
         return self.raises
 
     def operate(self, frame: Frame, name: str, *operands: Val) -> Val | None:
+        if name in COMPARISONS:
+            jitclasses.check_comparison(frame, name, *operands)
         if name == "matmul" or ufuncs.element_dtypes(operands) is None:
             return None
         if any(isinstance(value, Shaped) for value in operands):
@@ -128,6 +132,9 @@ class Numba(Rules):
         if isinstance(value, Tuple | Slice):
             return value.with_parts([self.key(frame, part) for part in value.parts])
         return FromEitherEnd.of(value) if isinstance(value, Number) else value
+
+    def subscript(self, frame: Frame, container: Static, key: Val) -> Val | None:
+        return containers.array_type(container, key)
 
     def slice_bounds(self, frame: Frame, key: Slice) -> Sequence[Val]:
         """Fill in what is missing. An open end is the furthest integer in its direction."""
