@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.capture import numba_containers
+from lanewise.capture import numba_classes, numba_containers
 from lanewise.language.scalars import scalar_name
 
 MAPPINGS = (dict, types.MappingProxyType)
@@ -50,7 +50,7 @@ _PYTHONS = (bool, int, float, complex)
 
 
 def is_guarded_by_class(cls: type) -> bool:
-    return cls in CONTAINERS or numba_containers.is_class(cls)
+    return cls in CONTAINERS or numba_containers.is_class(cls) or numba_classes.is_box(cls)
 
 
 def columns(items: Sequence[Any]) -> tuple[Any, ...]:

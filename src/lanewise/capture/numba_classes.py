@@ -17,7 +17,11 @@ def is_jitclass(obj: object) -> bool:
 
 def is_instance(obj: object) -> bool:
     """Whether an object is an instance of a jitclass, as Python sees one."""
-    cls = type(obj)
+    return is_box(type(obj))
+
+
+def is_box(cls: type) -> bool:
+    """Whether a class wraps a jitclass's instances. Each read of a field makes a new wrapper."""
     return "_numba_type_" in vars(cls) and cls.__module__ == f"{_PACKAGE}.boxing"
 
 

@@ -75,7 +75,8 @@ def _instance_class(cls: type) -> type:
 
 def stand_in(instance: Any) -> Any:
     """Wrap an instance of a jitclass."""
-    return _instance_class(type(instance))(instance)
+    cls: type = type(instance)
+    return _instance_class(cls)(instance)
 
 
 def _with_instances(value: Any) -> Any:

@@ -51,7 +51,7 @@ def _pins_an_object(launch: ResolvedLaunch) -> bool:
     """Whether the plan must hold an object strongly, which keeps any arrays inside it alive."""
     made = launch.artefact.guards
     found = (type(launch.objects[g.path]) for g in made if isinstance(g.expected, guards.Instance))
-    return any(not cls.__weakrefoffset__ and cls not in contents.CONTAINERS for cls in found)
+    return any(not (cls.__weakrefoffset__ or contents.is_guarded_by_class(cls)) for cls in found)
 
 
 class PlanCache:

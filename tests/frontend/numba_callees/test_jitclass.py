@@ -41,7 +41,7 @@ class Tally:
         return self.data[k] * self.single
 
     def __len__(self):
-        return self.count
+        return np.uint8(self.count)
 
     def __lt__(self, other):
         return self.small < other.small
@@ -53,15 +53,10 @@ def tallied(a, b):
     for x in b:
         if x > 0:
             tally.add(x)
-    other.level = 300.75
+    other.level = 300
     other.count = 2.5
-    return (
-        np.asarray(tally.level),
-        np.asarray(tally.single),
-        np.asarray(tally.halved(tally.single)),
-        np.asarray(other[-1] + len(other)),
-        np.asarray((tally < other, bool(tally))),
-    )
+    square = tally.single * tally.single
+    return tally.level, tally.halved(square), other[-1] + -len(other), tally < other, bool(tally)
 
 
 @pytest.mark.devices("cpu", "cuda-shim")
@@ -107,6 +102,17 @@ def test_each_launch_reads_an_instance_that_python_made(device):
             theirs.put(i, row)
         assert ours.values.tolist() == theirs.values.tolist()
         assert captured.values.tolist() == [theirs.gain] * 4
+
+
+@jitclass([("table", Table.class_type.instance_type)])
+class Holder:
+    def __init__(self, table):
+        self.table = table
+
+
+def test_a_field_may_hold_another_instance():
+    holder = Holder(Table(np.zeros(1), 0.1))
+    agree("cpu", lambda a: holder.table.gain + Holder(Table(a, a[0])).table.gain, floats(3, 2))
 
 
 @jitclass([("data", numba.float64[:]), ("items", numba.types.List(numba.float64))])

@@ -196,6 +196,8 @@ def check_comparison(frame: Frame, name: str, left: Val, right: Val) -> None:
     if not any(map(instances.is_jitted, (left, right))):
         return
     methods = _members(frame, left).methods if instances.is_jitted(left) else []
+    if is_static(right, None) and not {"__eq__", "__ne__"} & {*methods}:
+        return
     if f"__{name}__" not in methods and not (name == "ne" and "__eq__" in methods):
         raise frame.error(
             f"in a Numba function, {SYMBOLS[name]} between {left.describe()} and "

@@ -13,7 +13,7 @@ import numpy as np
 from lanewise.frontend import calls, captures, expressions, kinds
 from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Definition, Frame
-from lanewise.frontend.heap import storage
+from lanewise.frontend.heap import instances, storage
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.numba_callees import (
     builtins,
@@ -125,6 +125,8 @@ class Numba(Rules):
     ) -> Val | None:
         if self.is_first_try and is_static(callee, set):
             return calls.call(frame, Static(sets.make), args, kwargs)
+        if is_static(callee, len) and len(args) == 1 and instances.is_jitted(args[0]):
+            return calls.call(frame, jitclasses.special_method(frame, args[0], "__len__"), [])
         found = builtins.call(frame, callee, args, kwargs)
         return found or callees.call_plain(frame, callee, args, kwargs)
 
