@@ -6,7 +6,7 @@ bounded by the number of rounds.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -305,7 +305,8 @@ class Ranges:
     def _bound_totals(
         self, loop: Op, first: list[Interval], reached: list[Interval]
     ) -> list[Interval]:
-        steps = [self._step(p, self.drift) if p.type.is_int else None for p in loop.params]
+        moved = self.drift.__getitem__
+        steps = [self._step(p, moved) if p.type.is_int else None for p in loop.params]
         if counter := counter_of(loop):
             steps.append(self._seen[counter.head][2])
         rounds, variables = _ENDLESS, loop_variables(loop)
@@ -318,8 +319,7 @@ class Ranges:
         for param, step, start, (low, high) in zip(variables, steps, first, reached, strict=True):
             self.drift.pop(param, None)
             if step is not None:
-                pace = self._step(param, self._pace) or step
-                self._pace[param] = _repeated(pace, 1)
+                self._pace[param] = pace = self._pace_of(param, step)
                 drift = _meet(_repeated(step, rounds), _repeated(pace, _ENDLESS))
                 self.drift[param] = drift
                 if param.type.holds(start[0] + drift[0], start[1] + drift[1]):
@@ -327,7 +327,21 @@ class Ranges:
             tight.append((low, high))
         return tight
 
-    def _step(self, param: Var, inner: Intervals) -> Interval | None:
+    def _pace_of(self, param: Var, step: Interval) -> Interval:
+        """What one round adds at most, be it of the parameter's loop or of a loop inside.
+
+        The two do not cancel, since an inner loop may have many rounds for each outer one.
+        """
+        paces = [NO]
+
+        def apart(total: Var) -> Interval:
+            paces.append(self._pace[total])
+            return NO
+
+        own = self._step(param, apart) or step
+        return reduce(hull, paces, own)
+
+    def _step(self, param: Var, inner: Callable[[Var], Interval]) -> Interval | None:
         """The range of what a round adds to a loop's parameter, modulo its width.
 
         `inner` says how far to take each total of a loop inside to have moved.
@@ -351,7 +365,7 @@ class Ranges:
                 if value.owner is None or value not in value.owner.params:
                     return over(sources, depth)
                 start = over(sources[:1], depth) if value in self.drift else None
-                return start and TRANSFER[ops.ADD](start, inner[value])
+                return start and TRANSFER[ops.ADD](start, inner(value))
             if choice := made_by(value, ops.SELECT):
                 return over(choice.operands[1:], depth)
             if isinstance(value, Op) and value.code in (ops.ADD, ops.SUB):
