@@ -170,6 +170,18 @@ def _call_function(
         raise special.refusal(frame, advice.public_name(function.obj)) from None
 
 
+def is_programs(callee: Val) -> bool:
+    """Whether a callee is a function that the program defines, and not one of a library's."""
+    if isinstance(callee, Partial):
+        return is_programs(callee.parts[0])
+    if not isinstance(callee, Static):
+        return isinstance(callee, Closure)
+    if isinstance(callee.obj, types.FunctionType):
+        is_known = registry.knows(callee.obj) or is_own(callee.obj)
+        return not is_known and package_of(callee.obj) not in ("numba", "numpy", "scipy")
+    return type(callee.obj).__name__ == "CPUDispatcher"
+
+
 def is_numbas(obj: object) -> bool:
     """Whether an object is one of Numba's functions or classes, or an instance of one."""
     is_named = isinstance(obj, type | types.FunctionType)

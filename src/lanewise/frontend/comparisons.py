@@ -23,6 +23,7 @@ from lanewise.frontend import (
     iteration,
     kinds,
     merging,
+    optionals,
     protocols,
     subclasses,
 )
@@ -34,6 +35,7 @@ from lanewise.frontend.operator_table import CODES, SYMBOLS
 from lanewise.frontend.values import (
     Array,
     Handle,
+    MaybeNone,
     Member,
     Number,
     Range,
@@ -46,6 +48,7 @@ from lanewise.frontend.values import (
     Val,
     boolean,
     holds_iterator,
+    is_static,
     is_string,
     number,
 )
@@ -360,6 +363,11 @@ def _compare_in_turn(frame: Frame, name: str, pairs: list[tuple[Val, Val]], tie:
 
 def identical(frame: Frame, a: Val, b: Val) -> Value:
     """`a is b`"""
+    for value, other in ((a, b), (b, a)):
+        if isinstance(value, MaybeNone) and is_static(other, None):
+            return frame.emit(ops.NOT, value.is_present)
+    if isinstance(a, MaybeNone) or isinstance(b, MaybeNone):
+        return optionals.each_case(frame, lambda x, y: boolean(identical(frame, x, y)), a, b).ir
     for member, other in ((a, b), (b, a)):
         if isinstance(member, Member) and issubclass(member.tag.obj, int):
             if isinstance(other, Number) and other.constant is None:  # they merge into a number
@@ -388,6 +396,11 @@ def _same_object(frame: Frame, a: Val, b: Val) -> Value:
 
 
 def contains(frame: Frame, container: Val, item: Val) -> Value:
+    if optionals.is_in(frame, container, item):
+        found = optionals.each_case(
+            frame, lambda *pair: boolean(contains(frame, *pair)), container, item
+        )
+        return found.ir
     container, item = byte_strings.alike([container, item])
     if isinstance(container, Static):
         return conv.truth(frame, _in_captured(frame, container, item))

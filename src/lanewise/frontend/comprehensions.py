@@ -15,6 +15,7 @@ from lanewise.frontend import (
     iteration,
     loops,
     merging,
+    optionals,
     rolling,
     statements,
     traversal,
@@ -143,7 +144,12 @@ def generate(
             holds = expressions.test(frame, tests[0])
             if collector and not isinstance(holds, Const):
                 collector.as_list()
-            merging.branch(frame, holds, lambda: filtered(tests[1:], rest), lambda: None)
+
+            def passed() -> None:
+                optionals.narrow(frame, tests[0], True)
+                filtered(tests[1:], rest)
+
+            merging.branch(frame, holds, passed, lambda: None)
         elif rest:
             loop(rest, expressions.iterable(frame, rest[0].iter))
         else:

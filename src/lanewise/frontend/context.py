@@ -128,6 +128,7 @@ class Unit:
     # Where `lw.local` is given a shape that is not known at compile time.
     unsized_locals: set[Location | None] = field(default_factory=set)
     has_either: bool = False  # some value is a vector on one path and an array on another
+    has_optionals: bool = False  # some value is None on only some paths
     objects: int = 0  # how many names have been given to lists and instances
     # Each jump so far, as a join and its count of edges before, so that a loop can undo a try.
     jumps: list[tuple["Join", int]] = field(default_factory=list)

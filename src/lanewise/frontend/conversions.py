@@ -4,13 +4,14 @@ import math
 
 from lanewise.capture import classes
 from lanewise.capture.ownership import is_users
-from lanewise.frontend import calls, captures, enums, iteration, kinds, protocols
+from lanewise.frontend import calls, captures, enums, iteration, kinds, merging, protocols
 from lanewise.frontend.arrays import lazy
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import storage
 from lanewise.frontend.kinds import Kind
 from lanewise.frontend.values import (
     Complex,
+    MaybeNone,
     Member,
     Number,
     Range,
@@ -20,6 +21,7 @@ from lanewise.frontend.values import (
     Text,
     Time,
     Val,
+    boolean,
     integer,
     is_string,
     number,
@@ -191,6 +193,9 @@ def truth(frame: Frame, value: Val) -> Value:
             return frame.emit(ops.OR, *(truth(frame, part) for part in value.parts))
         case Static():
             return truth(frame, _truth_of_captured(frame, value))
+        case MaybeNone():
+            sides = (lambda: boolean(truth(frame, value.payload))), (lambda: number(False))
+            return merging.branch(frame, value.is_present, *sides).ir
         case Shaped():
             return truth(frame, lazy.only_item(frame, value, _AMBIGUOUS))
         case Text() | Struct(tag=(None, _)):

@@ -15,6 +15,7 @@ from lanewise.frontend import (
     comparisons,
     kinds,
     merging,
+    optionals,
     protocols,
     subclasses,
     tuples,
@@ -188,6 +189,7 @@ def _missing(frame: Frame, model: Member, value: Val) -> Val:
         frame.builder.location = location
         why = str(error).partition("\n")[0]
         frame.fail("ValueError", f"this is no value of {name}, whose _missing_ cannot run: {why}")
+    result = optionals.required(frame, result, "ValueError", f"this is not a valid {name}")
     if not (isinstance(result, Member) and result.tag == model.tag):
         frame.fail("ValueError", f"this is not a valid {name}")
     return result

@@ -20,6 +20,7 @@ from lanewise.frontend import (
     messages,
     names,
     operators,
+    optionals,
     references,
     subscripts,
 )
@@ -32,6 +33,7 @@ from lanewise.frontend.operator_table import BY_SYNTAX
 from lanewise.frontend.values import (
     NONE,
     Composite,
+    MaybeNone,
     Number,
     Place,
     Shaped,
@@ -62,6 +64,8 @@ def reference(frame: Frame, node: ast.expr) -> Val:
     frame.spend(1, result.size)
     if frame.unit.has_either:
         either.check_use(frame, node, result)
+    if frame.unit.has_optionals:
+        result = optionals.admitted(frame, node, result)
     builder.location = outer
     return result
 
@@ -123,10 +127,13 @@ def _and_or(
         return first
     is_and = isinstance(node.op, ast.And)
     is_bool = getattr(first, "kind", None) is number(True).kind
-    sides: tuple[Callable[[], Val], Callable[[], Val]] = (
-        lambda: _and_or(frame, node, rest[1:], side),
-        lambda: number(not is_and) if is_bool else first,
-    )
+    decisive = first.payload if isinstance(first, MaybeNone) and not is_and else first
+
+    def go_on() -> Val:
+        optionals.narrow(frame, rest[0], is_and)
+        return _and_or(frame, node, rest[1:], side)
+
+    sides = go_on, lambda: number(not is_and) if is_bool else decisive
     return merging.branch(frame, conv.truth(frame, first), *(sides if is_and else sides[::-1]))
 
 
@@ -134,11 +141,17 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Val:
     if isinstance(node.op, ast.Not):
         return boolean(frame.emit(ops.NOT, condition(frame, node.operand)))
     name, value = BY_SYNTAX[type(node.op)], operand(frame, node.operand)
+    value = optionals.required(frame, value)
     return frame.rules.operate(frame, name, value) or operators.unary(frame, name, value)
 
 
 def _binary(frame: Frame, node: ast.BinOp) -> Val:
-    name, (left, right) = BY_SYNTAX[type(node.op)], operands(frame, node.left, node.right)
+    values = operands(frame, node.left, node.right)
+    return optionals.each_case(frame, partial(_operated, frame, node), *values)
+
+
+def _operated(frame: Frame, node: ast.BinOp, left: Val, right: Val) -> Val:
+    name = BY_SYNTAX[type(node.op)]
     if name == "pow" and is_negated(node.right) and all(map(_is_int, (left, right))):
         left = _as_base(frame, left, right)
     return frame.rules.operate(frame, name, left, right) or operators.binary(
@@ -158,6 +171,8 @@ def _as_base(frame: Frame, base: Val, exponent: Val) -> Val:
 
 
 def _compared(frame: Frame, name: str, a: Val, b: Val) -> Val:
+    if optionals.is_in(frame, a, b):
+        return optionals.each_case(frame, partial(_compared, frame, name), a, b)
     return frame.rules.operate(frame, name, a, b) or comparisons.compare(frame, name, a, b)
 
 
@@ -191,8 +206,11 @@ def iterable(frame: Frame, node: ast.expr, displays: tuple[type, ...] = (ast.Lis
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Val:
-    sides = (lambda: evaluate(frame, node.body)), (lambda: evaluate(frame, node.orelse))
-    return merging.branch(frame, test(frame, node.test), *sides)
+    def side(outcome: bool) -> Val:
+        optionals.narrow(frame, node.test, outcome)
+        return evaluate(frame, node.body if outcome else node.orelse)
+
+    return merging.branch(frame, test(frame, node.test), partial(side, True), partial(side, False))
 
 
 def _unpack(frame: Frame, nodes: Sequence[ast.expr]) -> list[Val]:
@@ -259,12 +277,24 @@ def _call(frame: Frame, node: ast.Call) -> Val:
         for name in given.keys() & kwargs.keys():
             raise frame.error(f"this call has two values for its argument {name!r}")
         kwargs |= given
-    result = frame.rules.call(frame, callee, args, kwargs) or calls.call(
-        frame, callee, args, kwargs
-    )
+    if optionals.is_in(frame, callee, *args, *kwargs.values()) and not calls.is_programs(callee):
+        result = _call_each_case(frame, callee, args, kwargs)
+    else:
+        result = frame.rules.call(frame, callee, args, kwargs) or calls.call(
+            frame, callee, args, kwargs
+        )
     if is_static(callee, next) and isinstance(node.args[0], ast.Name):
         iteration.resume(frame, node.args[0].id, args[0])
     return result
+
+
+def _call_each_case(frame: Frame, callee: Val, args: Sequence[Val], kwargs: dict[str, Val]) -> Val:
+    def call(function: Val, *values: Val) -> Val:
+        given, named = values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True))
+        result = frame.rules.call(frame, function, given, named)
+        return result or calls.call(frame, function, given, named)
+
+    return optionals.each_case(frame, call, callee, *args, *kwargs.values())
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Val:

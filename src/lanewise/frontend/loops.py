@@ -6,11 +6,13 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
+from lanewise.errors import CompileError
 from lanewise.frontend import (
     expressions,
     generators,
     kinds,
     merging,
+    optionals,
     statements,
     traversal,
 )
@@ -22,6 +24,7 @@ from lanewise.frontend.values import (
     Number,
     Val,
     holds_handle,
+    is_static,
     leaves,
     signature,
     variable_leaves,
@@ -61,6 +64,7 @@ def while_statement(frame: Frame, node: ast.While) -> None:
         holds = expressions.condition(frame, node.test)
         frame.builder.location = frame.definition.locate(node.test)
         require(holds)
+        optionals.narrow(frame, node.test, True)
         statements.run(frame, node.body)
 
     _with_else(frame, node, lambda live, broken: repeat(frame, live, round_, broken))
@@ -156,13 +160,18 @@ def repeat(frame: Frame, live: Liveness, body: Callable[[Require], None], broken
         builder.region.pop()  # until the types are settled, and the first values converted
         loop.params = merging.fresh_variables(head.schemas, loop)
         ended, again = merging.Join(frame, loop, live.otherwise), merging.Join(frame, loop)
-        with frame.arm(loop.regions[0]):
-            frame.variables = head.variables(loop.params)
-            _round(frame, body, ended, LoopExits(broken or ended, again))
-        if not _has_its_forms(frame, again, live):
-            head = _Head(frame, live, head.carried())
-        elif head.settle(again):
-            break
+        try:
+            with frame.arm(loop.regions[0]):
+                frame.variables = head.variables(loop.params)
+                _round(frame, body, ended, LoopExits(broken or ended, again))
+        except CompileError:
+            if not head.expect_payloads():
+                raise
+        else:
+            if not _has_its_forms(frame, again, live):
+                head = _Head(frame, live, head.carried())
+            elif head.settle(again):
+                break
         for join, count in reversed(jumps[mark:]):
             del join.edges[count:]
         del jumps[mark:], frame.warnings[warnings:]
@@ -231,6 +240,16 @@ class _Head:
         stands = _description(first, wider) == _description(self.first, self.schemas)
         self.first, self.schemas = first, wider
         return stands
+
+    def expect_payloads(self) -> bool:
+        """Let the variables that start as None be used as if an earlier round had set them.
+
+        False if there are none.
+        """
+        names = [n for n, s in self.schemas.items() if is_static(s, None) and n.isidentifier()]
+        self.schemas |= dict.fromkeys(names, merging.loosen(optionals.NONE_SO_FAR))
+        self.unit.has_optionals |= bool(names)
+        return bool(names)
 
     def _object_name(self, k: int) -> str:
         """Name the objects that differ from round to round, alike in each try."""

@@ -8,25 +8,29 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, NoReturn, TypeVar, cast
 
-from lanewise.frontend import containers, conversions, kinds, references, times
+from lanewise.frontend import containers, conversions, kinds, optionals, references, times
 from lanewise.frontend.arrays import either, literals
 from lanewise.frontend.context import Frame, Unreachable
 from lanewise.frontend.heap import alignment
 from lanewise.frontend.rules import PYTHON, Rules
 from lanewise.frontend.values import (
     ABSENT,
+    NONE,
     Array,
     Bytes,
     Complex,
     Composite,
+    MaybeNone,
     MaybeSet,
     Member,
     Mismatch,
     Number,
+    Struct,
     Time,
     Tuple,
     Val,
     holds_handle,
+    is_static,
     leaves,
     map_leaves,
     number,
@@ -44,7 +48,7 @@ _GENERIC = kinds.BY_NAME[GENERIC.name]
 
 _ONE_TYPE = (
     "A value has one type wherever paths meet: convert them to one, or use two variables.\n"
-    "  In place of None, use a flag or a value such as -1."
+    "  In place of None for an attribute, a list or an object, use a flag."
 )
 
 
@@ -80,35 +84,68 @@ def _as_int(value: Val) -> Val:
 
 
 def unify_variable(frame: Frame, name: str, values: Sequence[Val | None]) -> Val | None:
-    """As `unify`, but a variable or a result of the program's own may become an `Either`."""
+    """As `unify`, but a variable or a result of the program's own may take more forms.
+
+    It may become a `MaybeNone` or an `Either`.
+    """
     schema = unify(values, frame.rules)
     if isinstance(schema, Mismatch) and (name == RESULT or name.lstrip("^").isidentifier()):
+        optional = unify(values, frame.rules, optional=True)
+        if not isinstance(optional, Mismatch):
+            frame.unit.has_optionals = True
+            return optional
         mixed = unify(values, frame.rules, mixing=True)
         if not isinstance(mixed, Mismatch):
             frame.unit.has_either = True
             return mixed
+        return optional
     return schema
 
 
-def unify(values: Sequence[Val | None], rules: Rules = PYTHON, mixing: bool = False) -> Val | None:
+def unify(
+    values: Sequence[Val | None],
+    rules: Rules = PYTHON,
+    mixing: bool = False,
+    optional: bool = False,
+) -> Val | None:
     """Find a schema that can hold any of the values. None stands for a variable that is not set."""
     values = [value for value in values if value is not ABSENT]
     present = [v.parts[1] if isinstance(v, MaybeSet) else v for v in values if v is not None]
     if not present:
         return None
-    schema = _unify(present, rules, mixing)
+    schema = _unify(present, rules, mixing, optional)
     is_set = all(v is not None and not isinstance(v, MaybeSet) for v in values)
     if is_set or isinstance(schema, Mismatch):
         return schema
     return MaybeSet([Number(Var(kinds.BOOL.type), kinds.BOOL), schema])
 
 
-def _unify(values: Sequence[Val], rules: Rules, mixing: bool = False) -> Val:
+def _payload(value: Val) -> Val:
+    if isinstance(value, MaybeNone):
+        return value.payload
+    return ABSENT if is_static(value, None) else value
+
+
+def _unify_optionals(values: Sequence[Val], rules: Rules) -> Val:
+    payloads = [payload for payload in map(_payload, values) if payload is not ABSENT]
+    schema = _unify(payloads, rules, optional=True) if payloads else ABSENT
+    if isinstance(schema, Mismatch):
+        return schema
+    if not optionals.can_be_payload(schema):
+        return Mismatch(f"{schema.describe()} and None")
+    return MaybeNone([Number(Var(kinds.BOOL.type), kinds.BOOL), schema])
+
+
+def _unify(
+    values: Sequence[Val], rules: Rules, mixing: bool = False, optional: bool = False
+) -> Val:
     if mixing:
         values = either.alike([value for value in values if value is not ABSENT])
     first = values[0]
     if mismatch := next((value for value in values if isinstance(value, Mismatch)), None):
         return mismatch
+    if MaybeNone in map(type, values) or (optional and 0 < values.count(NONE) < len(values)):
+        return _unify_optionals(values, rules)
     if len({(type(value), getattr(value, "tag", None)) for value in values}) > 1:
         values = containers.alike(references.alike(times.alike([*map(_as_int, values)])))
         if any(isinstance(value, Complex) for value in values):
@@ -124,7 +161,8 @@ def _unify(values: Sequence[Val], rules: Rules, mixing: bool = False) -> Val:
     if not isinstance(first, Composite):
         return first
     columns = zip(*(v.parts for v in values), strict=True)  # type: ignore[attr-defined]
-    parts = [_unify(column, rules, mixing) for column in columns]
+    optional = optional and type(first) in (Tuple, Struct)
+    parts = [_unify(column, rules, mixing, optional) for column in columns]
     if mismatch := next((part for part in parts if isinstance(part, Mismatch)), None):
         return mismatch
     if isinstance(first, Complex) and parts[0].kind is not parts[1].kind:  # type: ignore[attr-defined]
@@ -168,6 +206,10 @@ def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
         yield from coerce(frame, value, schema.parts[1])
     elif value is None:
         yield from (const(ir.type, 0) for ir in variable_leaves(schema))
+    elif isinstance(schema, MaybeNone):
+        is_present = FALSE if is_static(value, None) else TRUE
+        yield value.is_present if isinstance(value, MaybeNone) else is_present
+        yield from coerce(frame, _payload(value), schema.payload)
     elif isinstance(schema, Number):
         if schema.kind is _GENERIC and isinstance(value, Number):
             yield generic(frame, value.ir)
@@ -321,7 +363,7 @@ def select(frame: Frame, condition: Value, yes: Val, no: Val) -> Val:
     """Choose between values that are already computed."""
     if isinstance(condition, Const):
         return yes if condition is TRUE else no
-    if holds_handle(yes) or holds_handle(no):
+    if holds_handle(yes) or holds_handle(no) or is_static(yes, None) != is_static(no, None):
         return branch(frame, condition, lambda: yes, lambda: no)
     schema = merged(frame, [yes, no], "this expression")
     if any(leaf.kind is kinds.INT for leaf in (*leaves(yes), *leaves(no))) and any(

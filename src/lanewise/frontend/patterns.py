@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from lanewise.capture import classes
 from lanewise.capture.arrays import Indexing
@@ -13,6 +14,7 @@ from lanewise.frontend import (
     expressions,
     iteration,
     merging,
+    optionals,
     protocols,
     references,
     statements,
@@ -24,6 +26,7 @@ from lanewise.frontend.scopes import read_names
 from lanewise.frontend.values import (
     Array,
     Handle,
+    MaybeNone,
     Number,
     Static,
     Tuple,
@@ -62,9 +65,15 @@ def _match(frame: Frame, pattern: ast.pattern, subject: Val, require: Require) -
     match pattern:
         case ast.MatchValue():
             wanted = expressions.evaluate(frame, pattern.value)
-            require(conv.truth(frame, comparisons.compare(frame, "eq", subject, wanted)))
+            equals = partial(comparisons.compare, frame, "eq")
+            require(conv.truth(frame, optionals.each_case(frame, equals, subject, wanted)))
+        case ast.MatchSingleton(value=None) if isinstance(subject, MaybeNone):
+            require(frame.emit(ops.NOT, subject.is_present))
         case ast.MatchSingleton(value=None):
             require(TRUE if is_static(subject, None) else FALSE)
+        case ast.MatchSingleton() | ast.MatchSequence() if isinstance(subject, MaybeNone):
+            require(subject.is_present)
+            return _match(frame, pattern, subject.payload, require)
         case ast.MatchSingleton():
             require(TRUE if isinstance(subject, Number) and subject.kind.name == "bool" else FALSE)
             equal = comparisons.compare(frame, "eq", subject, number(pattern.value))
@@ -145,7 +154,10 @@ def _instance(
     cls = expressions.evaluate(frame, pattern.cls)
     if not is_class(cls):
         raise frame.error(f"a class pattern needs a class, not {cls.describe()}")
-    require(conv.truth(frame, protocols.is_instance(frame, subject, cls)))
+    is_instance = optionals.each_case(frame, partial(protocols.is_instance, frame), subject, cls)
+    require(conv.truth(frame, is_instance))
+    if pattern.patterns or pattern.kwd_patterns:
+        subject = optionals.required(frame, subject)
     bound: dict[str, Val] = {}
     parts, positional = pattern.patterns, []
     if parts and protocols.role(frame, cls, "__match_args__") != classes.ABSENT:

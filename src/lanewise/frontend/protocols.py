@@ -14,7 +14,7 @@ from lanewise.capture import classes, guards, paths
 from lanewise.capture.arrays import Indexing
 from lanewise.capture.ownership import is_users
 from lanewise.errors import CompileError
-from lanewise.frontend import calls, captured, captures, constructors, kinds, models
+from lanewise.frontend import calls, captured, captures, constructors, kinds, models, optionals
 from lanewise.frontend.closures import Closure
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances, objects
@@ -27,6 +27,7 @@ from lanewise.frontend.values import (
     Expression,
     Field,
     Handle,
+    MaybeNone,
     Member,
     Modelled,
     Number,
@@ -94,6 +95,8 @@ def class_of(frame: Frame, value: Val) -> Static:
             return Static(value.cls)
         case calls.Keywords():
             return Static(dict)
+        case MaybeNone():
+            raise optionals.refusal(frame, value)
     return Static(_CLASSES.get(type(value), types.FunctionType))
 
 

@@ -1,10 +1,12 @@
 """Statements, apart from loops and `match`."""
 
 import ast
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from lanewise.capture.arrays import Indexing
 from lanewise.frontend import (
     attributes,
     calls,
@@ -18,6 +20,7 @@ from lanewise.frontend import (
     messages,
     names,
     operators,
+    optionals,
     patterns,
     references,
     subscripts,
@@ -30,12 +33,15 @@ from lanewise.frontend.rules import PYTHON
 from lanewise.frontend.values import (
     NONE,
     Array,
+    Complex,
     Composite,
     Handle,
     Place,
     Tuple,
     Val,
     holds_iterator,
+    is_static,
+    number,
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const
@@ -50,6 +56,9 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.ClassDef: ("class definitions", "Define the class outside the kernel."),
     ast.Global: ("`global`", f"Globals can be read without it, but not assigned. {_SHARE}"),
 }
+_NAN = number(math.nan)
+# What None becomes in an array, by the kind of its dtype.
+_STORED_NONE: dict[str, Val] = {"f": _NAN, "c": Complex([_NAN, _NAN]), "b": number(False)}
 
 
 class Scatter(Composite):
@@ -131,7 +140,7 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
     elif either.is_in(frame, value):
         either.each_form(frame, value, partial(assign, frame, target))
     elif isinstance(target, ast.Tuple | ast.List):
-        _unpack(frame, target.elts, value)
+        _unpack(frame, target.elts, optionals.iterated(frame, value))
     else:
         outer, frame.builder.location = frame.builder.location, frame.definition.locate(target)
         steps = (lambda: value), (lambda: _storage(frame, target))
@@ -141,7 +150,11 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
 
 
 def store(frame: Frame, storage: Val, value: Val) -> None:
-    if isinstance(storage, Item):
+    if optionals.is_in(frame, value):
+        optionals.each_case(
+            frame, lambda x: store(frame, storage, _as_element(frame, storage, x)), value
+        )
+    elif isinstance(storage, Item):
         subscripts.assign(frame, storage.parts[0], storage.parts[1], value)
     elif isinstance(storage, Attribute):
         instances.set_attribute(frame, storage.parts[0], storage.tag, value)
@@ -150,6 +163,15 @@ def store(frame: Frame, storage: Val, value: Val) -> None:
     else:
         assert isinstance(storage, Array)
         elements.write(frame, storage, frame.rules.stored(frame, storage, value))
+
+
+def _as_element(frame: Frame, storage: Val, value: Val) -> Val:
+    """Give what NumPy stores for None, in the arrays that take it. Numba's take none."""
+    target = storage.parts[0] if isinstance(storage, Scatter) else storage
+    if is_static(value, None) and isinstance(target, Array) and frame.rules is PYTHON:
+        if target.element.indexing is not Indexing.PYTHON:
+            return _STORED_NONE.get(target.element.dtype.kind, value)
+    return value
 
 
 def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
@@ -221,6 +243,8 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
 
     def updated(old: Val, operand: Val | None = None) -> Val:
         operand = operand or expressions.operand(frame, node.value)
+        if optionals.is_in(frame, old, operand):
+            return optionals.each_case(frame, updated, old, operand)
         new = frame.rules.update(frame, name, old, operand)
         new = new or operators.binary(frame, name, old, operand, in_place=True)
         return allocation.settled(frame, new)
@@ -241,6 +265,7 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
     elif isinstance(storage, Scatter):
         steps = (lambda: storage.parts[1]), (lambda: expressions.operand(frame, node.value))
         key, operand = allocation.in_order(frame, steps)
+        operand = optionals.all_required(frame, operand)
         if frame.rules is PYTHON:
             indexing.store(frame, storage.parts[0], key, operand, name)
         else:
@@ -248,7 +273,7 @@ def _augment(frame: Frame, node: ast.AugAssign) -> None:
             store(frame, Scatter([storage.parts[0], key]), updated(chosen, operand))
     else:
         assert isinstance(storage, Array)
-        operand = expressions.operand(frame, node.value)
+        operand = optionals.all_required(frame, expressions.operand(frame, node.value))
         if not frame.rules.update(frame, name, storage, operand):
             ufuncs.update(frame, name, storage, operand)
 
@@ -261,9 +286,14 @@ def _if(frame: Frame, node: ast.If) -> None:
     def then() -> None:
         if frame.definition.semantics.rare_ifs and live is not None and not node.orelse:
             frame.builder.append(ops.RARE)
+        optionals.narrow(frame, node.test, True)
         run(frame, node.body)
 
-    merging.branch(frame, holds, then, lambda: run(frame, node.orelse), live)
+    def otherwise() -> None:
+        optionals.narrow(frame, node.test, False)
+        run(frame, node.orelse)
+
+    merging.branch(frame, holds, then, otherwise, live)
 
 
 def _return(frame: Frame, node: ast.Return) -> None:

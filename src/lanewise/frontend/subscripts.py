@@ -20,6 +20,7 @@ from lanewise.frontend import (
     enums,
     expressions,
     iteration,
+    optionals,
     protocols,
     tuples,
     views,
@@ -177,14 +178,16 @@ def _or_end(bound: ast.expr, end: int) -> ast.expr:
     return ast.copy_location(new, bound)
 
 
-def evaluate_key(frame: Frame, node: ast.expr) -> Val:
+def evaluate_key(frame: Frame, node: ast.expr, *, is_bound: bool = False) -> Val:
     if isinstance(node, ast.Tuple) and not any(isinstance(n, ast.Starred) for n in node.elts):
         items = (partial(evaluate_key, frame, item) for item in node.elts)
         return Tuple(allocation.in_order(frame, items))
     if isinstance(node, ast.Slice):
         bounds = node.lower, node.upper, node.step
-        return Slice([evaluate_key(frame, bound) if bound else NONE for bound in bounds])
+        return Slice([evaluate_key(frame, b, is_bound=True) if b else NONE for b in bounds])
     key, definition = expressions.operand(frame, node), frame.definition
+    key = optionals.certain(frame, key) if is_bound else key
+    key = optionals.all_required(frame, key, "an index that has a value on other paths is None")
     if isinstance(key, Shaped):
         return key
     if (own := frame.rules.key(frame, key)) is not None:

@@ -10,7 +10,7 @@ from lanewise.capture.classes import peek
 from lanewise.capture.paths import Path
 from lanewise.frontend import kinds
 from lanewise.frontend.kinds import Kind
-from lanewise.ir.nodes import Const, Location, Value, const
+from lanewise.ir.nodes import FALSE, Const, Location, Value, const
 
 # A place in the user's code that reads an element of this type.
 Site = tuple[Location, np.dtype[Any]]
@@ -519,6 +519,24 @@ class Text(Composite):
 
 class MaybeSet(Composite):
     """A variable that only some paths have set: whether it is set, and its value."""
+
+
+class MaybeNone(Composite):
+    """None on some paths: whether it is anything else, and that payload. See `optionals.py`."""
+
+    @property
+    def payload(self) -> Val:
+        """What it is if it is not None. `ABSENT` while no path has given it anything."""
+        payload: Val = self.parts[1]
+        return payload
+
+    @property
+    def is_present(self) -> Value:
+        flag: Number = self.parts[0]
+        return FALSE if self.payload is ABSENT else flag.ir
+
+    def describe(self) -> str:
+        return "None" if self.payload is ABSENT else f"{self.payload.describe()} or None"
 
 
 class Mismatch(Val):
