@@ -199,6 +199,7 @@ def test_a_missing_array_is_not_touched(device):
         (lambda i, a: a[: maybe(i)], "needs to know"),
         (lambda i, a: print(f"{maybe(i)}"), "needs to know"),
         (lambda i, a: a.sum(axis=0 if i else None), "cannot be both"),
+        (lambda i, a: maybe(i) in range(3), "not None"),
         (lambda i, a: [1] if i else None, "cannot be both a list and None"),
     ],
 )

@@ -397,10 +397,12 @@ def _same_object(frame: Frame, a: Val, b: Val) -> Value:
 
 def contains(frame: Frame, container: Val, item: Val) -> Value:
     if optionals.is_in(frame, container, item):
-        found = optionals.each_case(
-            frame, lambda *pair: boolean(contains(frame, *pair)), container, item
-        )
-        return found.ir
+
+        def found(*pair: Val) -> Number:
+            return boolean(contains(frame, *pair))
+
+        container = optionals.iterated(frame, container)
+        return optionals.each_case(frame, found, container, item, may_raise=False).ir
     container, item = byte_strings.alike([container, item])
     if isinstance(container, Static):
         return conv.truth(frame, _in_captured(frame, container, item))

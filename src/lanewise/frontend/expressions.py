@@ -172,7 +172,8 @@ def _as_base(frame: Frame, base: Val, exponent: Val) -> Val:
 
 def _compared(frame: Frame, name: str, a: Val, b: Val) -> Val:
     if optionals.is_in(frame, a, b):
-        return optionals.each_case(frame, partial(_compared, frame, name), a, b)
+        compared, orders = partial(_compared, frame, name), name not in ("eq", "ne")
+        return optionals.each_case(frame, compared, a, b, may_raise=orders)
     return frame.rules.operate(frame, name, a, b) or comparisons.compare(frame, name, a, b)
 
 

@@ -39,7 +39,7 @@ V = TypeVar("V", bound=Val | None)
 
 # None, in a variable that a later round of a loop may give a payload.
 NONE_SO_FAR = MaybeNone([number(False), ABSENT])
-_NEEDS_VALUE = "this needs a value, not None"
+_NEEDS_VALUE = "a kernel needs a value here, not None"
 # The syntax whose translation takes a `MaybeNone` as any of its operands.
 _TAKERS = (
     *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr, ast.Return, ast.Expr, ast.Tuple),
@@ -93,20 +93,24 @@ def all_required(frame: Frame, value: Val, text: str = _NEEDS_VALUE) -> Val:
     return value
 
 
-def each_case(frame: Frame, use: Callable[..., V], *values: Val) -> V:
-    """Translate `use(*values)`, apart for None and for the payload of each that may be None."""
+def each_case(frame: Frame, use: Callable[..., V], *values: Val, may_raise: bool = True) -> V:
+    """Translate `use(*values)`, apart for None and for the payload of each that may be None.
+
+    Unless it `may_raise`, it must compile for None, as is right for what Python never refuses.
+    """
     found = _first(Tuple(values)) if frame.unit.has_optionals else None
     if found is None:
         return use(*values)
 
     def case(form: Val) -> V:
-        return each_case(frame, use, *(_replaced(value, found, form) for value in values))
+        forms = (_replaced(value, found, form) for value in values)
+        return each_case(frame, use, *forms, may_raise=may_raise)
 
     def merging_case(form: Val) -> V:
         result = case(form)
         return cast(V, result and allocation.computed(frame, result))
 
-    if not _compiles(frame, partial(case, NONE)):
+    if may_raise and not _compiles(frame, partial(case, NONE)):
         return case(required(frame, found))
     sides = partial(merging_case, found.payload), partial(merging_case, NONE)
     return merging.branch(frame, found.is_present, *sides)

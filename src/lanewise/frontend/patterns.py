@@ -66,7 +66,8 @@ def _match(frame: Frame, pattern: ast.pattern, subject: Val, require: Require) -
         case ast.MatchValue():
             wanted = expressions.evaluate(frame, pattern.value)
             equals = partial(comparisons.compare, frame, "eq")
-            require(conv.truth(frame, optionals.each_case(frame, equals, subject, wanted)))
+            equal = optionals.each_case(frame, equals, subject, wanted, may_raise=False)
+            require(conv.truth(frame, equal))
         case ast.MatchSingleton(value=None) if isinstance(subject, MaybeNone):
             require(frame.emit(ops.NOT, subject.is_present))
         case ast.MatchSingleton(value=None):
