@@ -131,6 +131,18 @@ def test_arrays(device):
     same_effect(device, arrays, ROWS, np.zeros((19, 5)), threads=19)
 
 
+def test_a_conflict_is_found_through_an_array_that_may_be_none():
+    def count(i, a):
+        whole = a if i else None
+        _, part = (1, a[1]) if i else (0, None)
+        if i:
+            whole[0, i] = whole[0, i - 1] + 1
+            part[i] = part[i - 1] + 2
+
+    with pytest.warns(lw.KernelWarning, match="conflict"):
+        same_effect("cpu", count, np.zeros((2, 40)), threads=40)
+
+
 def test_get_and_next():
     squares = {1: 1, 2: 4}
 

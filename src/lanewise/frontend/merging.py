@@ -120,14 +120,8 @@ def unify(
     return MaybeSet([Number(Var(kinds.BOOL.type), kinds.BOOL), schema])
 
 
-def _payload(value: Val) -> Val:
-    if isinstance(value, MaybeNone):
-        return value.payload
-    return ABSENT if is_static(value, None) else value
-
-
 def _unify_optionals(values: Sequence[Val], rules: Rules) -> Val:
-    payloads = [payload for payload in map(_payload, values) if payload is not ABSENT]
+    payloads = [payload for payload in map(optionals.payload_of, values) if payload is not ABSENT]
     schema = _unify(payloads, rules, optional=True) if payloads else ABSENT
     if isinstance(schema, Mismatch):
         return schema
@@ -209,7 +203,7 @@ def coerce(frame: Frame, value: Val | None, schema: Val) -> Iterator[Value]:
     elif isinstance(schema, MaybeNone):
         is_present = FALSE if is_static(value, None) else TRUE
         yield value.is_present if isinstance(value, MaybeNone) else is_present
-        yield from coerce(frame, _payload(value), schema.payload)
+        yield from coerce(frame, optionals.payload_of(value), schema.payload)
     elif isinstance(schema, Number):
         if schema.kind is _GENERIC and isinstance(value, Number):
             yield generic(frame, value.ir)
@@ -292,6 +286,16 @@ class Join:
                 builder.jump(code, self.construct, *values)
         builder.location = location
 
+    def _pad(self, schemas: dict[str, Val]) -> None:
+        outer = Tuple([*self.before.values(), *self.frame.captured.values()])
+        at_hand = set(variable_leaves(outer))
+        for name, schema in schemas.items():
+            column = [edge.variables.get(name, ABSENT) for edge in self.edges]
+            for k, value in enumerate(optionals.padded(column, schema, at_hand)):
+                if value is not column[k]:
+                    edge = self.edges[k]
+                    self.edges[k] = edge._replace(variables=edge.variables | {name: value})
+
     def close(self, subject: str = "this expression") -> Val | None:
         """Go on after the construct with the merged variables, and return the merged result."""
         frame = self.frame
@@ -309,6 +313,8 @@ class Join:
                     schemas[name] = schema
         if isinstance(mismatch := schemas.get(RESULT), Mismatch):
             raise mismatch_error(frame, subject, mismatch)
+        if frame.unit.has_optionals:
+            self._pad(schemas)
         self.patch(ops.EXIT, schemas)
         self.construct.results = results = fresh_variables(schemas, self.construct)
         supply = iter(results)

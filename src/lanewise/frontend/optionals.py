@@ -6,7 +6,7 @@ does not compile for None, it checks the flag instead, and raises `TypeError`.
 """
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache, partial
 from typing import TypeVar, cast
 
@@ -32,8 +32,11 @@ from lanewise.frontend.values import (
     Time,
     Tuple,
     Val,
+    is_static,
+    map_leaves,
     number,
 )
+from lanewise.ir.nodes import Const, Value, const
 
 V = TypeVar("V", bound=Val | None)
 
@@ -55,6 +58,35 @@ def can_be_payload(value: Val) -> bool:
         return all(map(can_be_payload, value.parts))
     is_plain = isinstance(value, Number | Static | Complex | Member | Time | Bytes | Range)
     return is_plain or value is ABSENT or type(value) is Array
+
+
+def payload_of(value: Val) -> Val:
+    """Give what a value is when it is not None, or `ABSENT` if it always is."""
+    if isinstance(value, MaybeNone):
+        return value.payload
+    return ABSENT if is_static(value, None) else value
+
+
+def padded(column: Sequence[Val], schema: Val, at_hand: Container[Value]) -> Sequence[Val]:
+    """Give each None that meets an array the parts of it that were at hand before the branch.
+
+    Those parts then need no merge, so the analysis of conflicts still knows the pointer and the
+    strides. The other parts are zero.
+    """
+
+    def kept(leaf: Number) -> Number:
+        is_known = isinstance(leaf.ir, Const) or leaf.ir in at_hand
+        return leaf if is_known else Number(const(leaf.ir.type, 0), leaf.kind)
+
+    if isinstance(schema, MaybeNone) and isinstance(schema.payload, Array):
+        if sample := next((p for p in map(payload_of, column) if isinstance(p, Array)), None):
+            none = MaybeNone([number(False), map_leaves(sample, kept)])
+            return [none if payload_of(value) is ABSENT else value for value in column]
+    trees = [value for value in column if isinstance(value, Tuple | Struct)]
+    if isinstance(schema, Tuple | Struct) and _first(schema) and len(trees) == len(column):
+        rows = [padded([t.parts[k] for t in trees], s, at_hand) for k, s in enumerate(schema.parts)]
+        return [tree.with_parts(row[k] for row in rows) for k, tree in enumerate(trees)]
+    return column
 
 
 def _first(value: Val) -> MaybeNone | None:
