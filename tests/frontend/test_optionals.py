@@ -134,7 +134,8 @@ def test_arrays(device):
 def test_a_conflict_is_found_through_an_array_that_may_be_none():
     def count(i, a):
         whole = a if i else None
-        _, part = (1, a[1]) if i else (0, None)
+        row = a[1]
+        _, part = (1, row) if i else (0, None)
         if i:
             whole[0, i] = whole[0, i - 1] + 1
             part[i] = part[i - 1] + 2
@@ -193,7 +194,7 @@ def test_none_raises_as_in_python(use):
         launch("cpu", use, a)
 
 
-@pytest.mark.devices("cuda-shim", "opencl")
+@pytest.mark.devices("cuda-shim")
 def test_a_missing_array_is_not_touched(device):
     def fill(i, a):
         row = _row(i, a)

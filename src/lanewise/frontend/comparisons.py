@@ -398,11 +398,11 @@ def _same_object(frame: Frame, a: Val, b: Val) -> Value:
 def contains(frame: Frame, container: Val, item: Val) -> Value:
     if optionals.is_in(frame, container, item):
 
-        def found(*pair: Val) -> Number:
+        def holds(*pair: Val) -> Number:
             return boolean(contains(frame, *pair))
 
         container = optionals.iterated(frame, container)
-        return optionals.each_case(frame, found, container, item, may_raise=False).ir
+        return optionals.each_case(frame, holds, container, item, may_raise=False).ir
     container, item = byte_strings.alike([container, item])
     if isinstance(container, Static):
         return conv.truth(frame, _in_captured(frame, container, item))

@@ -139,8 +139,8 @@ def each_case(frame: Frame, use: Callable[..., V], *values: Val, may_raise: bool
         return each_case(frame, use, *forms, may_raise=may_raise)
 
     def merging_case(form: Val) -> V:
-        result = case(form)
-        return cast(V, result and allocation.computed(frame, result))
+        result: Val | None = case(form)
+        return cast(V, None if result is None else allocation.computed(frame, result))
 
     if may_raise and not _compiles(frame, partial(case, NONE)):
         return case(required(frame, found))
