@@ -98,9 +98,8 @@ def test_loops_and_results(device):
             out[i, 3] = k + x + found[1]
         point = Point(best, 1.0) if i % 2 else None
         out[i, 4] = point.x if i % 2 else math.sqrt(where)
-        out[i, 5] = maybe(i)  # NumPy stores None as NaN
 
-    same_effect(device, search, ROWS, np.zeros((19, 6)), threads=19)
+    same_effect(device, search, ROWS, np.zeros((19, 5)), threads=19)
 
 
 def work_space(row, wanted):
@@ -221,6 +220,8 @@ def test_refusals(use, complaint):
         launch("cpu", use, np.ones((3, 2)))
 
 
-def test_none_as_an_index_is_an_error():
+def test_none_is_no_index_and_no_element():
+    with pytest.raises(TypeError, match="not None"):
+        launch("cpu", _store, np.ones((3, 2)))
     with pytest.raises(TypeError, match="an index"):
         launch("cpu", lambda i, a: a[maybe(i)], np.ones(3))

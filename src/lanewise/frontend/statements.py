@@ -1,12 +1,10 @@
 """Statements, apart from loops and `match`."""
 
 import ast
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from lanewise.capture.arrays import Indexing
 from lanewise.frontend import (
     attributes,
     calls,
@@ -33,15 +31,12 @@ from lanewise.frontend.rules import PYTHON
 from lanewise.frontend.values import (
     NONE,
     Array,
-    Complex,
     Composite,
     Handle,
     Place,
     Tuple,
     Val,
     holds_iterator,
-    is_static,
-    number,
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Const
@@ -56,9 +51,6 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.ClassDef: ("class definitions", "Define the class outside the kernel."),
     ast.Global: ("`global`", f"Globals can be read without it, but not assigned. {_SHARE}"),
 }
-_NAN = number(math.nan)
-# What None becomes in an array, by the kind of its dtype.
-_STORED_NONE: dict[str, Val] = {"f": _NAN, "c": Complex([_NAN, _NAN]), "b": number(False)}
 
 
 class Scatter(Composite):
@@ -151,9 +143,7 @@ def assign(frame: Frame, target: ast.expr, value: Val) -> None:
 
 def store(frame: Frame, storage: Val, value: Val) -> None:
     if optionals.is_in(frame, value):
-        optionals.each_case(
-            frame, lambda x: store(frame, storage, _as_element(frame, storage, x)), value
-        )
+        optionals.each_case(frame, partial(store, frame, storage), value)
     elif isinstance(storage, Item):
         subscripts.assign(frame, storage.parts[0], storage.parts[1], value)
     elif isinstance(storage, Attribute):
@@ -163,15 +153,6 @@ def store(frame: Frame, storage: Val, value: Val) -> None:
     else:
         assert isinstance(storage, Array)
         elements.write(frame, storage, frame.rules.stored(frame, storage, value))
-
-
-def _as_element(frame: Frame, storage: Val, value: Val) -> Val:
-    """Give what NumPy stores for None, in the arrays that take it. Numba's take none."""
-    target = storage.parts[0] if isinstance(storage, Scatter) else storage
-    if is_static(value, None) and isinstance(target, Array) and frame.rules is PYTHON:
-        if target.element.indexing is not Indexing.PYTHON:
-            return _STORED_NONE.get(target.element.dtype.kind, value)
-    return value
 
 
 def _unpack(frame: Frame, targets: list[ast.expr], value: Val) -> None:
