@@ -29,7 +29,7 @@ from lanewise.frontend.numba_callees import (
     vectorised,
 )
 from lanewise.frontend.rules import Foreign
-from lanewise.frontend.values import Complex, Number, Static, Tuple, Val, number
+from lanewise.frontend.values import Complex, MaybeNone, Number, Static, Tuple, Val, number
 
 _OBJECT_MODE = "runs in Numba's object mode, which needs the Python interpreter"
 # Why a kernel cannot call an instance of each of these classes.
@@ -285,6 +285,8 @@ def _translate(
 
 def boxed(frame: Frame, value: Val) -> Val:
     """Make Python's numbers of a result, as Numba does for a caller in Python."""
+    if isinstance(value, MaybeNone):
+        return value.with_parts([value.parts[0], boxed(frame, value.payload)])
     if protocols.is_tuple(value):
         return value.with_parts([boxed(frame, part) for part in value.parts])
     return casts.item(frame, value) if isinstance(value, Number | Complex) else value

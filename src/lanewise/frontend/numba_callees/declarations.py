@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.frontend import captured, protocols
+from lanewise.frontend import captured, optionals, protocols
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import instances
 from lanewise.frontend.numba_callees import overloads, scalars
 from lanewise.frontend.numba_callees.overloads import EXACT, SAFE, Cost
-from lanewise.frontend.values import Shaped, Tuple, Val, is_static
+from lanewise.frontend.values import ABSENT, MaybeNone, Shaped, Tuple, Val, is_static
 
 
 def spell(declared: Any) -> str:
@@ -38,6 +38,8 @@ def type_of(value: Val) -> Any:
 
 def _cost(value: Val, declared: Any) -> Cost | None:
     """Rate the conversion of a value to a type. None if Numba has none."""
+    if isinstance(value, MaybeNone):
+        return SAFE if value.payload is ABSENT else _cost(value.payload, declared)
     match declared:
         case "none":
             return EXACT if is_static(value, None) else None
@@ -61,6 +63,14 @@ def converted(frame: Frame, value: Val, declared: Any, subject: str) -> Val:
         raise frame.error(
             f"Numba cannot convert {value.describe()} to {spell(declared)}, the type of {subject}"
         )
+    if isinstance(value, MaybeNone) and declared:
+        if not (isinstance(declared, dict) and "optional" in declared):
+            value = optionals.required(frame, value, text=f"{subject} cannot be None")
+        elif value.payload is ABSENT:
+            return value
+        else:
+            payload = converted(frame, value.payload, declared, subject)
+            return value.with_parts([value.parts[0], payload])
     match declared:
         case str() if declared != "none":
             return scalars.cast(frame, value, np.dtype(declared))

@@ -23,6 +23,7 @@ from lanewise.frontend.numba_callees.overloads import I32, I64, Case, Dtype
 from lanewise.frontend.operator_table import CODES, COMPARISONS, SYMBOLS
 from lanewise.frontend.values import (
     Complex,
+    MaybeNone,
     Member,
     Number,
     Static,
@@ -67,7 +68,7 @@ def typed(frame: Frame, value: Val, *, checked: bool = False) -> Val:
         return conv.convert(frame, value, kind, checked=checked or value.constant is not None)
     if captured.is_typed(value):
         return typed_containers.unboxed(value)
-    if isinstance(value, Tuple | Struct | Complex):
+    if isinstance(value, Tuple | Struct | Complex | MaybeNone):
         parts = [typed(frame, part, checked=checked) for part in value.parts]
         if any(new is not old for new, old in zip(parts, value.parts, strict=True)):
             return value.with_parts(parts)

@@ -8,7 +8,6 @@ import ast
 import functools
 from collections.abc import Hashable, Iterator, Sequence
 
-from lanewise.capture.syntax_trees import FunctionNode
 from lanewise.frontend import loops, merging, statements
 from lanewise.frontend.context import Definition, Frame
 from lanewise.frontend.numba_callees import reflections
@@ -43,10 +42,8 @@ def _last_expressions(body: Sequence[ast.stmt], ends: bool) -> Iterator[ast.Retu
 
 
 @functools.lru_cache(maxsize=256)
-def _tail_calls(function: FunctionNode) -> list[ast.Call]:
+def _tail_calls(function: ast.FunctionDef) -> list[ast.Call]:
     """Find a function's calls of its own name whose result is its result."""
-    if not isinstance(function, ast.FunctionDef):
-        return []
 
     def is_own(node: ast.AST | None) -> bool:
         return isinstance(node, ast.Call) and ast.unparse(node.func) == function.name
@@ -59,11 +56,11 @@ def _tail_calls(function: FunctionNode) -> list[ast.Call]:
     return [node for node in found if isinstance(node, ast.Call) and is_own(node)]
 
 
-def _changing(definition: Definition) -> set[str]:
+def _changing(definition: Definition, calls: list[ast.Call]) -> set[str]:
     """Find the parameters that a tail call may not hand on as they came."""
     names = parameter_names(definition.node.args)
     kept = {*names} - bound_names(definition.scope.body) - definition.scope.shared
-    for call in _tail_calls(definition.node):
+    for call in calls:
         given = dict(zip(names, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}
         is_spread = any(isinstance(item, ast.Starred) for item in call.args)
         if is_spread or definition.node.args.vararg:
@@ -80,18 +77,20 @@ def _type(value: Val) -> Hashable:
     if isinstance(value, Handle):
         return value.cls
     if isinstance(value, Composite):
-        return type(value), value.tag, *map(_type, value.parts)
+        return type(value).__name__, value.tag, *map(_type, value.parts)
     return value
 
 
 def body(frame: Frame) -> Val | None:
     """Translate the frame's function as a loop and give its result. None if it has no tail call."""
     definition, scope = frame.definition, frame.definition.scope
-    calls = _tail_calls(definition.node)
-    if not calls or definition.enclosing or scope.yields or reflections.only_reflects(definition):
+    node = definition.node
+    if not isinstance(node, ast.FunctionDef) or not (calls := _tail_calls(node)):
         return None
-    types = {name: _type(frame.variables[name]) for name in parameter_names(definition.node.args)}
-    places, changing = [*map(definition.locate, calls)], _changing(definition)
+    if definition.enclosing or scope.yields or reflections.only_reflects(definition):
+        return None
+    types = {name: _type(frame.variables[name]) for name in parameter_names(node.args)}
+    places, changing = [*map(definition.locate, calls)], _changing(definition, calls)
 
     def go_round(arguments: dict[str, Val]) -> None:
         is_alike = types == {name: _type(value) for name, value in arguments.items()}
@@ -101,12 +100,12 @@ def body(frame: Frame) -> Val | None:
             frame.loops[0].again.jump()
 
     def round_(_: loops.Require) -> None:
-        statements.run(frame, scope.body)
+        statements.run(frame, node.body)
         returns.jump(NONE)
 
     block = frame.builder.construct(ops.BLOCK)
     frame.returns = returns = merging.Join(frame, block, live=())
     frame.tail_call = go_round
     with frame.arm(block.regions[0]):
-        loops.repeat(frame, loops.Liveness(definition.node, changing), round_, None)
+        loops.repeat(frame, loops.Liveness(node, changing), round_, None)
     return returns.close(f"the result of {definition.name}") or NONE
