@@ -193,6 +193,21 @@ def test_a_tail_call_is_a_loop():
     Expressions(TAIL_CALLS, *calls).check()
 
 
+def test_a_list_of_another_type_makes_a_call_of_its_own():
+    text = """
+    import numba
+    @numba.njit
+    def walk(xs, k):
+        if k == 0:
+            return xs[0] * 1.0
+        xs[0] = 2.75
+        return walk([xs[0] + 0.5], k - 1)
+    @numba.njit
+    def f(n): return walk([n], n)
+    """
+    Expressions(text, "f(n)").check()
+
+
 def test_a_call_whose_result_is_dropped_is_no_tail_call():
     text = """
     import numba

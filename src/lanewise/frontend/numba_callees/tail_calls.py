@@ -10,6 +10,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from lanewise.frontend import loops, merging, statements
 from lanewise.frontend.context import Definition, Frame
+from lanewise.frontend.heap import storage
+from lanewise.frontend.kinds import Kind, strong
 from lanewise.frontend.numba_callees import reflections
 from lanewise.frontend.scopes import bound_names, parameter_names
 from lanewise.frontend.values import NONE, Array, Composite, Handle, Number, Val
@@ -81,6 +83,12 @@ def _type(value: Val) -> Hashable:
     return value
 
 
+def _item_kinds(frame: Frame, values: dict[str, Val]) -> dict[str, Kind]:
+    """Find the type of the items of each list that is known to hold numbers."""
+    samples = {n: storage.numbers_sample(frame, v) for n, v in values.items() if storage.is_list(v)}
+    return {name: strong(sample.kind) for name, sample in samples.items() if sample}
+
+
 def body(frame: Frame) -> Val | None:
     """Translate the frame's function as a loop and give its result. None if it has no tail call."""
     definition, scope = frame.definition, frame.definition.scope
@@ -89,11 +97,13 @@ def body(frame: Frame) -> Val | None:
         return None
     if definition.enclosing or scope.yields or reflections.only_reflects(definition):
         return None
-    types = {name: _type(frame.variables[name]) for name in parameter_names(node.args)}
+    given = {name: frame.variables[name] for name in parameter_names(node.args)}
+    types, items = {name: _type(value) for name, value in given.items()}, _item_kinds(frame, given)
     places, changing = [*map(definition.locate, calls)], _changing(definition, calls)
 
     def go_round(arguments: dict[str, Val]) -> None:
         is_alike = types == {name: _type(value) for name, value in arguments.items()}
+        is_alike &= all(items.get(n, k) is k for n, k in _item_kinds(frame, arguments).items())
         if is_alike and frame.builder.location in places:
             frame.unbind(*scope.locals)
             frame.variables = frame.variables | arguments
