@@ -208,6 +208,21 @@ def test_a_list_of_another_type_makes_a_call_of_its_own():
     Expressions(text, "f(n)").check()
 
 
+def test_a_tail_call_is_a_loop_beside_a_dead_branch_that_cannot_compile():
+    text = """
+    import numba
+    NOISY = 0
+    @numba.njit
+    def count(k, total):
+        noisy = NOISY
+        noisy += 0
+        if noisy:
+            total += np.random.randint(3)
+        return total if k == 0 else count(k - 1, total + k)
+    """
+    Expressions(text, "count(100 * n, 0)").check()
+
+
 def test_a_call_whose_result_is_dropped_is_no_tail_call():
     text = """
     import numba

@@ -249,9 +249,7 @@ def _with_keywords(
 
 def _is_running(frame: Frame, function: Foreign) -> bool:
     """Whether a callee is the frame's own function, with the same options."""
-    assert isinstance(frame.rules, semantics.Numba)
-    rules = dataclasses.replace(frame.rules, is_first_try=True)
-    return Foreign(frame.definition.function, rules) == function
+    return Foreign(frame.definition.function, frame.rules) == function
 
 
 def _reenters(frame: Frame, function: Foreign) -> bool:
