@@ -169,6 +169,10 @@ def _row(i, a):
     return a[i] if i else None
 
 
+def _four(i):
+    return maybe(i), maybe(i + 1), maybe(i + 2), maybe(i + 3)
+
+
 def _store(i, a):
     a[i, 0] = maybe(i)
 
@@ -212,6 +216,7 @@ def test_a_missing_array_is_not_touched(device):
         (lambda i, a: print(f"{maybe(i)}"), "needs to know"),
         (lambda i, a: a.sum(axis=0 if i else None), "cannot be both"),
         (lambda i, a: maybe(i) in range(3), "not None"),
+        (lambda i, a: len((*_four(i), *_four(i + 1), *_four(i + 2))), "more than 8 values"),
         (lambda i, a: [1] if i else None, "cannot be both a list and None"),
     ],
 )

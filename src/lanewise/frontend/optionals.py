@@ -6,7 +6,7 @@ does not compile for None, it checks the flag instead, and raises `TypeError`.
 """
 
 import ast
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import TypeVar, cast
 
@@ -43,6 +43,8 @@ V = TypeVar("V", bound=Val | None)
 # None, in a variable that a later round of a loop may give a payload.
 NONE_SO_FAR = MaybeNone([number(False), ABSENT])
 _NEEDS_VALUE = "a kernel needs a value here, not None"
+# Each one triples the time that an operation takes to translate.
+_MAX_AT_ONCE = 8
 # The syntax whose translation takes a `MaybeNone` as any of its operands.
 _TAKERS = (
     *(ast.Assign, ast.AnnAssign, ast.AugAssign, ast.NamedExpr, ast.Return, ast.Expr, ast.Tuple),
@@ -89,11 +91,16 @@ def padded(column: Sequence[Val], schema: Val, at_hand: Container[Value]) -> Seq
     return column
 
 
-def _first(value: Val) -> MaybeNone | None:
+def _outermost(value: Val) -> Iterator[MaybeNone]:
     if isinstance(value, MaybeNone):
-        return value
-    parts = value.parts if isinstance(value, Tuple | Struct | Partial | calls.Keywords) else ()
-    return next(filter(None, map(_first, parts)), None)
+        yield value
+    elif isinstance(value, Tuple | Struct | Partial | calls.Keywords):
+        for part in value.parts:
+            yield from _outermost(part)
+
+
+def _first(value: Val) -> MaybeNone | None:
+    return next(_outermost(value), None)
 
 
 def _replaced(value: Val, old: MaybeNone, new: Val) -> Val:
@@ -133,6 +140,11 @@ def each_case(frame: Frame, use: Callable[..., V], *values: Val, may_raise: bool
     found = _first(Tuple(values)) if frame.unit.has_optionals else None
     if found is None:
         return use(*values)
+    if len({*map(id, _outermost(Tuple(values)))}) > _MAX_AT_ONCE:
+        raise frame.error(
+            f"this operation is given more than {_MAX_AT_ONCE} values that may be None",
+            "Use fewer of them at a time, or test them first with `is not None`.",
+        )
 
     def case(form: Val) -> V:
         forms = (_replaced(value, found, form) for value in values)
