@@ -28,6 +28,21 @@ def test_a_result_and_an_argument_have_numbas_types():
     same_results("cpu", results, np.float32([-1, 5, 7]))
 
 
+def test_the_branch_for_none_widens_a_value_that_is_not_none():
+    @numba.njit
+    def square(x=None):
+        if x is None:
+            x = 0.5
+        return x * x
+
+    @numba.njit
+    def weighted(x, by):
+        y = x if by is None else x * by
+        return y * y
+
+    same_results("cpu", lambda x: (square(x), square(), weighted(x, None)), np.float32([0.1, 0.7]))
+
+
 def test_a_signature_refuses_none():
     @numba.njit("f4(f4)")
     def declared(x):

@@ -44,7 +44,7 @@ from lanewise.frontend.values import (
     is_static,
 )
 from lanewise.ir import ops, types
-from lanewise.ir.nodes import Const, Value, i64
+from lanewise.ir.nodes import TRUE, Const, Value, i64
 
 _LITERAL = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
@@ -93,7 +93,8 @@ class Numba(Rules):
 
     def test(self, frame: Frame, node: ast.expr, holds: Value) -> Value:
         if self.is_first_try and isinstance(holds, Const):
-            if not _is_pruned(frame.definition, node):  # hidden from folding until the passes
+            tested = _found_not_none(node, holds is TRUE) or node
+            if not _is_pruned(frame.definition, tested):  # hidden from folding until the passes
                 return frame.builder.append(ops.AND, [holds, holds], types.BOOL)
         return holds
 
@@ -194,6 +195,16 @@ def _folded(node: ast.expr) -> Any:
         return None
     value = eval(code, {})
     return value if isinstance(value, int | float | complex) else None
+
+
+def _found_not_none(test: ast.expr, outcome: bool) -> ast.expr | None:
+    """Find the operand of a test for None that it fails. Numba settles that only for a constant."""
+    match test:
+        case ast.UnaryOp(op=ast.Not()):
+            return _found_not_none(test.operand, not outcome)
+        case ast.Compare(ops=[ast.Is() | ast.IsNot() as op], comparators=[ast.Constant(None)]):
+            return test.left if isinstance(op, ast.IsNot) == outcome else None
+    return None
 
 
 def _is_pruned(definition: Definition, test: ast.expr, depth: int = 4) -> bool:
