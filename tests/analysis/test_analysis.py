@@ -61,6 +61,34 @@ def test_a_sum_that_may_wrap_has_the_whole_range():
     assert (ranges.of(wraps), ranges.of(fits)) == ((-128, 127), (107, 127))
 
 
+def test_a_result_says_nothing_of_the_arm_that_has_both_exits():
+    body = """
+    %small: bool = lt %n, i64(10)
+    block ^0 {
+      %found: bool = if ^1 %small {
+        if ^2 %flag {
+          exit ^1 bool(1)
+        } else {
+          exit ^2
+        }
+        exit ^1 bool(0)
+      } else {
+        exit ^0
+      }
+      if ^3 %found {
+        %next: i64 = add %n, i64(1)
+        exit ^3
+      } else {
+        exit ^3
+      }
+      exit ^0
+    }
+    """
+    made = module("%n: i64 [0, 100], %flag: bool", body)
+    low, high = Ranges(made).of(find(made.kernel.body, "add")[0])
+    assert low <= 1 and high >= 10
+
+
 def test_strides_follow_the_index():
     made = counting("%limit")
     body = made.kernel.body

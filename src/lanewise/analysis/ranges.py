@@ -222,10 +222,11 @@ class Ranges:
         owner = result.owner
         if owner is None or owner.code is not ops.IF or len(self.flow.exits[owner]) != 2:
             return
-        for arm, region in enumerate(owner.regions):
-            last, position = region[-1], owner.results.index(result)
-            if last.attr is owner and last.operands[position] is (FALSE if holds else TRUE):
-                self._assume(owner.operands[0], arm == 1)
+        ends = [region[-1] for region in owner.regions]
+        if all(end.attr is owner for end in ends):
+            for arm, end in enumerate(ends):
+                if end.operands[owner.results.index(result)] is (FALSE if holds else TRUE):
+                    self._assume(owner.operands[0], arm == 1)
 
     def _assume_order(self, code: ops.Opcode, a: Value, b: Value, holds: bool) -> None:
         if code is ops.EQ or code is ops.NE:
