@@ -180,7 +180,7 @@ class Control:
     def loop(self, op: Op, each_round: Callable[[], None], *, stays_rolled: bool) -> None:
         vectors, writer = self.vectors, self.writer
         entered, end, head = vectors.mask, self._open(op, ops.EXIT), writer.fresh("head")
-        hint = writer.loop_hint('!"llvm.loop.unroll.disable"') if stays_rolled else ""
+        hint = writer.loop_hint('!"llvm.loop.unroll.disable"' if stays_rolled else "")
         self._clear(end)
         self.depth += 1
         again = self._open(op, ops.CONTINUE)

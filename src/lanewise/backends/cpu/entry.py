@@ -45,6 +45,10 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     words = max((len(op.operands) for op in walk(region) if op.code is ops.PRINT), default=0)
     reporter = ReportWriter(vectors, words, writer.fresh("done"))
     body = Body(module, vectors, reporter, flow)
+    if count == 1:
+        # At level 3, which scalar code gets, LLVM would copy a loop for each two checks of one
+        # index, to compare their bounds outside it. With rows of 16 arrays, that takes seconds.
+        writer.loop_options.append('!"llvm.loop.unswitch.injection.disable"')
     _unpack(module, vectors)
     end = Job.SHAPE + module.rank + bool(schedule.folded_row)
     shape = [writer.load("i64", writer.word("%job", word)) for word in range(Job.SHAPE, end)]

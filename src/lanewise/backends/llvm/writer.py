@@ -12,6 +12,7 @@ class Writer:
         self._slots: list[str] = []
         self._top: dict[str, str] = {}  # declarations, data and finished functions, by name
         self._count = 0
+        self.loop_options: list[str] = []  # for every loop
 
     def fresh(self, hint: str = "v") -> str:
         self._count += 1
@@ -89,15 +90,16 @@ class Writer:
         node = self.fresh("").replace("%", "!")
         return self.data(node, f"distinct !{{{', '.join([node, *items])}}}")
 
-    def loop_hint(self, option: str) -> str:
-        """What gives a loop an option, after its jump back."""
-        return f", !llvm.loop {self.distinct(f'!{{{option}}}')}"
+    def loop_hint(self, own: str) -> str:
+        """What gives a loop its options, after its jump back. It may have none of its own."""
+        items = [f"!{{{option}}}" for option in (own, *self.loop_options) if option]
+        return f", !llvm.loop {self.distinct(*items)}" if items else ""
 
     @contextmanager
     def loop(self, align: int = 0) -> Iterator[str]:
         """Repeat until the body jumps to the label that this gives. `align` is for its code."""
         head, after = self.fresh("loop"), self.fresh("after")
-        hint = self.loop_hint(f'!"llvm.loop.align", i32 {align}') if align else ""
+        hint = self.loop_hint(f'!"llvm.loop.align", i32 {align}' if align else "")
         self.enter(head)
         yield after
         self.do(f"br label {head}{hint}")
