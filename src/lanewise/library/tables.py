@@ -19,10 +19,10 @@ _NO_COMPARISON = "a kernel cannot compare a dict's keys, values or items; use se
 def _hash(key: Any) -> int:
     """A number that is not negative, and that is the same for equal keys."""
     if isinstance(key, tuple):
-        code = len(key)
+        code = np.uint64(len(key))
         for part in key:
-            code = (code * 1000003 + _hash(part)) & (2**62 - 1)
-        return code
+            code = code * np.uint64(1000003) + np.uint64(_hash(part))
+        return int(code & np.uint64(2**62 - 1))
     if isinstance(key, enum.Enum):
         return _hash(key.value)
     if isinstance(key, float | np.floating):

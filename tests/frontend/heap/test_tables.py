@@ -34,6 +34,15 @@ def case_groups(a, log):
         log.all(rows)
 
 
+def case_keys_that_are_partly_constant(a, log):
+    seen = {(x % 3, x % 2, k % 2) for k, x in enumerate(a)}
+    log((1, 1, 0) in seen, (2, len(a) % 2, 1) in seen, (len(a) % 3, 1, 1) in seen)
+    counts = {}
+    for x in a:
+        counts[1, x % 2] = counts.get((1, x % 2), 0) + 1
+    log.all(counts.values())
+
+
 def case_set(a, log):
     seen = {x // 2 for x in a}
     seen -= {0, len(a)}
