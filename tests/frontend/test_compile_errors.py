@@ -25,7 +25,7 @@ def helper(a, b):
 
 # The body, and the text within which the carets must start.
 UNSUPPORTED = [
-    ("v = str(x[i])", "str(x[i])"),
+    ("v = hex(x[i])", "hex(x[i])"),
     ('x[i] = "text"', 'x[i] = "text"'),
     ('v = "a" if x[i] else "b"', '"a" if x[i] else "b"'),
     ('v = f"{i}"; x[i] = len(v)', 'v = f"{i}"; x[i] = len(v)'),
@@ -152,7 +152,7 @@ def test_a_kernel_cannot_return_a_value(compiled_device):
 def test_the_chain_of_calls_is_shown(compiled_device):
     definitions = """
         def inner(v):
-            return str(v)  # here
+            return hex(v)  # here
 
         def outer(v):
             return inner(v)[0]  # middle

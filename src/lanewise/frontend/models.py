@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from lanewise.frontend import byte_strings, captured, times
+from lanewise.frontend import byte_strings, captured, formats, times
 from lanewise.frontend.context import Frame
 from lanewise.frontend.operator_table import COMPARISONS
-from lanewise.frontend.values import Bytes, Listed, Modelled, Spread, Static, Time, Val
+from lanewise.frontend.values import Bytes, Listed, Modelled, Spread, Static, Time, Val, is_string
 
 Handler = Callable[..., Val]
 
@@ -33,6 +33,8 @@ def method(value: Val, name: str) -> Handler | None:
             return typed_containers.method(value, name)
         case Static() if captured.is_container(value):
             return captured.methods(value).get(name) if hasattr(type(value.obj), name) else None
+        case Static() if name == "format" and is_string(value):
+            return formats.format_method
         case Time():
             return times.METHODS.get(name)
         case Bytes():

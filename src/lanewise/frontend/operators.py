@@ -8,6 +8,7 @@ from lanewise.frontend import (
     byte_strings,
     complexes,
     enums,
+    formats,
     protocols,
     subclasses,
 )
@@ -66,6 +67,8 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
     """Apply an operator to any two values. `name` is a key of `BINARY`."""
     if isinstance(a, Number) and isinstance(b, Number):
         return arithmetic.binary(frame, name, a, b)
+    if name == "mod" and is_string(a):
+        return formats.percent(frame, a.obj, b)
     if name == "add" and not (in_place and isinstance(a, Shaped)):
         a, b = byte_strings.alike([a, b])
     if isinstance(a, Shaped) and in_place:

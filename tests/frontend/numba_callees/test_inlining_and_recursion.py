@@ -239,6 +239,6 @@ def test_a_call_whose_result_is_dropped_is_no_tail_call():
 def test_an_error_deep_in_a_chain_of_calls_is_not_found_over_and_over():
     """Each function is tried twice, which would make 2**40 translations of the last."""
     chain = [f"@numba.njit\ndef f{k + 1}(x): return f{k}(x) + 1" for k in range(40)]
-    text = "\n".join(["import numba\n@numba.njit\ndef f0(x): return len(str(x))", *chain])
-    with pytest.raises(lw.CompileError, match="cannot call str"):
+    text = "\n".join(["import numba\n@numba.njit\ndef f0(x): return len(hex(x))", *chain])
+    with pytest.raises(lw.CompileError, match="cannot call hex"):
         Expressions(text, "f40(n)").in_kernel()

@@ -12,6 +12,7 @@ from lanewise.frontend import (
     constructors,
     elements,
     folds,
+    formats,
     iteration,
     kinds,
     merging,
@@ -63,6 +64,9 @@ from lanewise.language import structs
 _ZERO, _ONE, _FALSE = number(0), number(1), number(False)
 
 intrinsic(print)(messages.print_call)
+intrinsic(str)(of_arity(1, formats.converted, "s"))
+intrinsic(repr)(of_arity(1, formats.converted, "r"))
+intrinsic(format)(formats.format_call)
 intrinsic(structs.replace, dataclasses.replace)(constructors.replace)
 intrinsic(isinstance)(protocols.is_instance)
 intrinsic(issubclass)(protocols.is_subclass)

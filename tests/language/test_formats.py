@@ -1,0 +1,100 @@
+"""Every way to format a message gives the text that Python gives."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.harness import devices
+from tests.language.support import Snippet
+
+pytestmark = pytest.mark.devices(*devices.QUICK)
+
+ARGUMENTS = dict(
+    n=np.array([-42, 0, 255], lw.i32),
+    x=np.array([-2.75, 0.1, 1e7], lw.f32),
+    b=np.array([True, False, True]),
+)
+
+
+def assert_prints_as_python(texts, device, capsys, definitions=""):
+    body = "print(" + ", ".join(f"{text}, '|'" for text in texts) + ")"
+    Snippet(body, ARGUMENTS, definitions).launch(device, 3)
+    printed, scope = capsys.readouterr().out, dict(ARGUMENTS)
+    exec(definitions, scope)
+    for i in range(3):
+        exec(body, scope | {"i": i})
+    assert sorted(printed.splitlines()) == sorted(capsys.readouterr().out.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("letters", "precisions", "value"),
+    [("dxo", [""], "n[i]"), ("feG", ["", ".", ".2"], "x[i]"), ("sr", ["", ".3"], "n[i]")],
+)
+def test_the_flags_of_percent(letters, precisions, value, device, capsys):
+    flags = ["", "-", "0", "-0", " ", " +", "#0"]
+    specs = itertools.product(flags, ["", "9"], precisions, letters)
+    texts = [f"'%{''.join(spec)}' % {value}" for spec in specs]
+    assert_prints_as_python(texts[:: len(precisions) + 1], device, capsys)
+
+
+def test_percent_converts_its_values(device, capsys):
+    texts = [
+        "'%d of %i, %lu%%' % (x[i], b[i], i)",
+        "'%.1f %g %X' % (n[i], b[i], n[i])",
+        "'{%s} %5s %r %a' % (b[i], 'ab', 'é', 'é')",
+        "'%s' % ((i, n[i]),)",
+        "'100%%' % ()",
+        "'%s' % f'{x[i]:.1f}'",
+        "FORMAT % PAIR",
+        "('a %d' + ' b') % i + ' c'",
+    ]
+    assert_prints_as_python(texts, device, capsys, "FORMAT, PAIR = '%d and %s', (1, 2.5)")
+
+
+def test_format_str_and_repr(device, capsys):
+    texts = [
+        "'{} {{}} {:>8.2f} {!r}'.format(n[i], x[i], 'a')",
+        "'{1} {0:04} {1}'.format(i, b[i], 'unused')",
+        "'{template} {frame:+}'.format(template=i, frame=n[i])",
+        "FORMAT.format(i)",
+        "'n is ' + str(n[i]) + ', ' + repr(x[i]) + ', ' + str('a') + repr('a')",
+        "format(x[i], '.3e') + format(i)",
+    ]
+    assert_prints_as_python(texts, device, capsys, "FORMAT = 'thread {}'")
+
+
+def test_an_exception_has_the_text(device):
+    body = "if n[i] > 0:\n    raise ValueError('%d is past %s' % (n[i], len(n)))"
+    with pytest.raises(ValueError, match="255 is past 3"):
+        Snippet(body, ARGUMENTS).launch(device, 3)
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("'%d %d' % i", "not enough arguments"),
+        ("'%d' % (i, i)", "not all arguments"),
+        ("'50%' % i", "does not have the format '%'"),
+        ("'%.3d' % i", "Write an f-string"),
+        ("'%*d' % (3, i)", "Write an f-string"),
+        ("'%(a)d' % {'a': i}", "Write an f-string"),
+        ("'%x' % x[i]", "cannot show"),
+        ("'%d' % '3'", "cannot show"),
+        ("'{} {0}'.format(i)", "number all of its fields"),
+        ("'{} {}'.format(i)", "no value for its field"),
+        ("'{'.format(i)", "does not work"),
+        ("'{0.real}'.format(i)", "Write an f-string"),
+        ("'{:{}}'.format(i, 3)", "Write an f-string"),
+        ("format(i, i)", "must be a plain string"),
+        ("str(i) == '1'", "a string"),
+        ("str(i) == str(i * 1.0)", "a string"),
+        ("str(i) in ('0', '1')", "a string"),
+        ("{'0': 1}[str(i)]", "string"),
+    ],
+)
+def test_what_cannot_be_formatted_is_refused(text, complaint, device):
+    with pytest.raises(lw.CompileError, match=complaint):
+        Snippet(f"print({text})", ARGUMENTS).launch(device, 3)
