@@ -48,9 +48,14 @@ def test_percent_converts_its_values(device, capsys):
         "'100%%' % ()",
         "'%s' % f'{x[i]:.1f}'",
         "FORMAT % PAIR",
+        "'%02d' % Level.LOW",
         "('a %d' + ' b') % i + ' c'",
     ]
-    assert_prints_as_python(texts, device, capsys, "FORMAT, PAIR = '%d and %s', (1, 2.5)")
+    definitions = """
+import enum
+FORMAT, PAIR, Level = '%d and %s', (1, 2.5), enum.IntEnum('Level', 'LOW')
+"""
+    assert_prints_as_python(texts, device, capsys, definitions)
 
 
 def test_format_str_and_repr(device, capsys):
@@ -60,9 +65,37 @@ def test_format_str_and_repr(device, capsys):
         "'{template} {frame:+}'.format(template=i, frame=n[i])",
         "FORMAT.format(i)",
         "'n is ' + str(n[i]) + ', ' + repr(x[i]) + ', ' + str('a') + repr('a')",
-        "format(x[i], '.3e') + format(i)",
+        "format(x[i], '.3e') + format(i) + format(x[i], '.%df' % 2)",
     ]
     assert_prints_as_python(texts, device, capsys, "FORMAT = 'thread {}'")
+
+
+def test_a_string_inside_another_has_its_quotes(device, capsys):
+    texts = [
+        "repr(str(i)), '%r' % ('%d' % n[i]), (str(i), 1), [f'{x[i]:.1f}']",
+        """repr(f"it's {i}"), repr(f"'{i}" + '"'), repr(f'{i}"'), repr(f'{i}' + chr_10)""",
+        "'%a %a %a' % (f'é{i}', ['é', f'{i}'], ('é', i)), '%5s' % f'ab'",
+    ]
+    assert_prints_as_python(texts, device, capsys, "chr_10 = chr(10)")
+
+
+def test_strings_of_one_form_merge(device, capsys):
+    texts = ["str(7) if b[i] else str(i)", "'at %d' % i if b[i] else f'at {-i:d}'"]
+    assert_prints_as_python(texts, device, capsys)
+
+
+def test_an_objects_text_is_made_once_and_at_once(device, capsys):
+    definitions = """
+class Loud:
+    def __init__(self, count):
+        self.count = count
+
+    def __str__(self):
+        self.count += 1
+        return 'L%d' % self.count
+"""
+    texts = ["(loud := Loud(i)).count, (a := str(loud)), a, f'{loud}', loud.count"]
+    assert_prints_as_python(texts, device, capsys, definitions)
 
 
 def test_an_exception_has_the_text(device):
@@ -88,10 +121,16 @@ def test_an_exception_has_the_text(device):
         ("'{'.format(i)", "does not work"),
         ("'{0.real}'.format(i)", "Write an f-string"),
         ("'{:{}}'.format(i, 3)", "Write an f-string"),
-        ("format(i, i)", "must be a plain string"),
-        ("str(i) == '1'", "a string"),
-        ("str(i) == str(i * 1.0)", "a string"),
-        ("str(i) in ('0', '1')", "a string"),
+        ("format(i, i)", "must be a string"),
+        ("format(i, '{<5')", "braces"),
+        ("'{!x}'.format((i, 1))", "does not work"),
+        ("'%5s' % str(i)", "a format of its own"),
+        ("repr(f'{i:c}')", "the repr of this string"),
+        ("str(3) if b[i] else str(x[i])", "cannot be both"),
+        ("(f'{i}', f'{x[i]}')[i % 2]", "type"),
+        ("str(i) == '1'", "a formatted string"),
+        ("str(i) == str(i * 1.0)", "a formatted string"),
+        ("str(i) in ('0', '1')", "a formatted string"),
         ("{'0': 1}[str(i)]", "string"),
     ],
 )

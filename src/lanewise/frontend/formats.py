@@ -1,38 +1,57 @@
-"""`%`, `str.format`, `str`, `repr` and `format`, each as the f-string that means the same."""
+"""The ways to make a string: f-strings, `+`, `%`, `str.format`, `str`, `repr` and `format`."""
 
+import ast
 import re
 import string
-from collections.abc import Sequence
 
-from lanewise.frontend import calls, protocols
+from lanewise.frontend import calls, expressions, messages, protocols, texts
 from lanewise.frontend.context import Frame
-from lanewise.frontend.heap import objects
-from lanewise.frontend.values import Number, Static, Text, Val, is_string
+from lanewise.frontend.values import Member, Number, Static, Text, Val, is_string
 
 _ADVICE = "Write an f-string."
 _PERCENT = re.compile(
-    r"(?P<text>[^%]+)|%(?P<flags>[-+ #0]*)(?P<width>\d*)(?P<precision>\.\d*)?[hlL]?(?P<type>.?)"
+    r"(?P<text>[^%]+)|%(?P<flags>[-+ #0]*)(?P<width>\d*)(?P<precision>\.\d*)?[hlL]?(?P<type>.?)",
+    re.ASCII,
 )
 
-# Literal text, or a value with its conversion and its format.
-Piece = str | tuple[Val, str, str]
+
+def f_string(frame: Frame, node: ast.JoinedStr) -> Val:
+    pieces: list[texts.Piece] = []
+    for item in node.values:
+        if isinstance(item, ast.FormattedValue):
+            value = expressions.evaluate(frame, item.value)
+            spec = expressions.evaluate(frame, item.format_spec) if item.format_spec else Static("")
+            conversion = chr(item.conversion) if item.conversion > 0 else ""
+            pieces += texts.show(frame, value, conversion, _known_spec(frame, spec))
+        else:
+            assert isinstance(item, ast.Constant)
+            pieces.append(str(item.value))
+    return texts.joined(pieces)
 
 
-def _joined(frame: Frame, pieces: Sequence[Piece]) -> Text:
-    parts = [objects.copied(frame, piece[0]) for piece in pieces if isinstance(piece, tuple)]
-    return Text(parts, tuple(p if isinstance(p, str) else (p[1], p[2]) for p in pieces))
+def _known_spec(frame: Frame, spec: Val) -> str:
+    template = messages.Template(frame, [spec])
+    if template.values:
+        raise frame.error("a format must be known at compile time")
+    return template.text.format()
+
+
+def concatenate(frame: Frame, a: Val, b: Val) -> Val:
+    if is_string(a) and is_string(b):
+        return Static(a.obj + b.obj)
+    return texts.joined([*texts.show(frame, a), *texts.show(frame, b)])
 
 
 def converted(frame: Frame, conversion: str, value: Val) -> Val:
     if conversion == "s" and is_string(value):
         return Static(str(value.obj))
-    return _joined(frame, [(value, conversion, "")])
+    return texts.joined(texts.show(frame, value, conversion))
 
 
 def format_call(frame: Frame, value: Val, spec: Val = Static(""), /) -> Val:
-    if not is_string(spec):
-        raise frame.error("a format must be a plain string")
-    return _joined(frame, [(value, "", spec.obj)])
+    if not (is_string(spec) or isinstance(spec, Text)):
+        raise frame.error("a format must be a string")
+    return texts.joined(texts.show(frame, value, "", _known_spec(frame, spec)))
 
 
 def format_method(frame: Frame, template: Static, /, *args: Val, **kwargs: Val) -> Val:
@@ -44,7 +63,7 @@ def format_method(frame: Frame, template: Static, /, *args: Val, **kwargs: Val) 
     if "" in names and any(name.isdecimal() for name in names):
         raise frame.error("a format must number all of its fields, or none")
     given = {str(position): value for position, value in enumerate(args)} | kwargs
-    pieces: list[Piece] = []
+    pieces: list[texts.Piece] = []
     unnumbered = map(str, range(len(names)))
     for literal, name, spec, conversion in fields:
         pieces.append(literal)
@@ -54,26 +73,28 @@ def format_method(frame: Frame, template: Static, /, *args: Val, **kwargs: Val) 
             raise frame.error("a field of this format is more than a name or a number", _ADVICE)
         if (name := name or next(unnumbered)) not in given:
             raise frame.error(f"this format has no value for its field {{{name}}}")
-        pieces.append((given[name], conversion or "", spec))
-    return _joined(frame, pieces)
+        texts.formatted(frame, "", conversion or "", "")  # which refuses an unknown conversion
+        pieces += texts.show(frame, given[name], conversion or "", spec)
+    return texts.joined(pieces)
 
 
 def percent(frame: Frame, template: str, given: Val) -> Val:
     values = [*given.parts] if protocols.is_tuple(given) else [given]
-    pieces: list[Piece] = []
+    pieces: list[texts.Piece] = []
     for found in _PERCENT.finditer(template):
         if found["text"] or found[0] == "%%":
             pieces.append(found["text"] or "%")
         elif not values:
             raise frame.error("not enough arguments for format string")
         else:
-            pieces.append(_percent_field(frame, found, values.pop(0)))
+            pieces += texts.show(frame, *_percent_field(frame, found, values.pop(0)))
     if values:
         raise frame.error("not all arguments converted during string formatting")
-    return _joined(frame, pieces)
+    return texts.joined(pieces)
 
 
-def _percent_field(frame: Frame, found: re.Match[str], value: Val) -> Piece:
+def _percent_field(frame: Frame, found: re.Match[str], value: Val) -> tuple[Val, str, str]:
+    """Give the value, conversion and format by which an f-string would show the same."""
     flags, width, letter = found["flags"], found["width"], found["type"]
     precision = (found["precision"] or "").replace(".", ".0")
     if letter in {*"sra"}:
@@ -81,6 +102,8 @@ def _percent_field(frame: Frame, found: re.Match[str], value: Val) -> Piece:
     is_float = letter in {*"eEfFgG"}
     if not is_float and (precision or letter not in {*"diuoxX"}):
         raise frame.error(f"a kernel does not have the format {found[0]!r}", _ADVICE)
+    if isinstance(value, Member) and issubclass(value.tag.obj, int):
+        value = value.parts[0]
     if not isinstance(value, Number) or (letter in "oxX" and value.kind.is_float):
         raise frame.error(f"the format {found[0]!r} cannot show {value.describe()}")
     align, zero = ("<", "") if "-" in flags else ("", "0" * ("0" in flags))

@@ -93,9 +93,7 @@ def binary(frame: Frame, name: str, a: Val, b: Val, *, in_place: bool = False) -
     if name == "add" and protocols.is_tuple(a) and protocols.is_tuple(b):
         return Tuple(a.parts + b.parts)
     if name == "add" and all(is_string(side) or isinstance(side, Text) for side in (a, b)):
-        if is_string(a) and is_string(b):
-            return Static(a.obj + b.obj)
-        return Text([a, b], (("s", ""), ("s", "")))
+        return formats.concatenate(frame, a, b)
     for items, count in ((a, b), (b, a)):
         if name == "mul" and protocols.is_tuple(items) and isinstance(count, Number):
             times = conv.constant_int(frame, count, "the number of times that a tuple repeats")

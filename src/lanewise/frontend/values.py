@@ -511,10 +511,10 @@ class Rest(OneShot):
 
 
 class Text(Composite):
-    """An f-string. The tag holds literal text, or a (conversion, format) for the next part."""
+    """A formatted string. The tag holds literal text, or the `texts.Style` of the next numbers."""
 
     def describe(self) -> str:
-        return "a string"
+        return "a formatted string"
 
 
 class MaybeSet(Composite):

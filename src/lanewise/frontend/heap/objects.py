@@ -224,11 +224,6 @@ def sent(frame: Frame, value: Val) -> tuple[WithState, dict[str, str]]:
     return packed, {given: name for name, given in names.items()}
 
 
-def copied(frame: Frame, value: Val) -> Val:
-    """Copy the objects in a value, to keep their fields as they are now. Memory is not copied."""
-    return received(frame, sent(frame, value)[0], {}) if holds_handle(value) else value
-
-
 def returned(frame: Frame, result: Val, given: Variables) -> Val:
     """Pack a function's result with its new objects, and what it has changed of those `given`."""
     roots = [*names_in(given), *(handle.name for handle in _handles(result))]
