@@ -80,8 +80,27 @@ def test_a_string_inside_another_has_its_quotes(device, capsys):
 
 
 def test_strings_of_one_form_merge(device, capsys):
-    texts = ["str(7) if b[i] else str(i)", "'at %d' % i if b[i] else f'at {-i:d}'"]
-    assert_prints_as_python(texts, device, capsys)
+    texts = [
+        "str(7) if b[i] else str(n[i])",
+        "str(0.5) if b[i] else str(np.float64(x[i]))",
+        "'at %d' % i if b[i] else f'at {-i:d}'",
+        "f'{Side.LEFT} {i}' if b[i] else f'{Side.RIGHT} {i}'",
+    ]
+    definitions = "import enum, numpy as np\nSide = enum.Enum('Side', 'LEFT RIGHT')"
+    assert_prints_as_python(texts, device, capsys, definitions)
+
+
+def test_flags_that_are_combined_at_run_time(device, capsys):
+    texts = ["Mode(i + 1), Mode(i), [Mode(i) | Mode.C]", "f'{Bits(i + 1):03b}', repr(Bits(i + 1))"]
+    definitions = (
+        "import enum\nMode, Bits = enum.Flag('Mode', 'A B C'), enum.IntFlag('Bits', 'A B')"
+    )
+    assert_prints_as_python(texts, device, capsys, definitions)
+
+
+def test_a_string_that_is_never_shown_may_hold_an_array(device, capsys):
+    definitions = "def log(text, wanted):\n    return text if wanted else 'quiet'"
+    assert_prints_as_python(["log(f'all of {x}', False)"], device, capsys, definitions)
 
 
 def test_an_objects_text_is_made_once_and_at_once(device, capsys):
@@ -123,14 +142,16 @@ def test_an_exception_has_the_text(device):
         ("'{:{}}'.format(i, 3)", "Write an f-string"),
         ("format(i, i)", "must be a string"),
         ("format(i, '{<5')", "braces"),
+        ("f'{-1:c}'", "does not work"),
+        ("f'all of {x}'", "cannot be shown here"),
         ("'{!x}'.format((i, 1))", "does not work"),
         ("'%5s' % str(i)", "a format of its own"),
         ("repr(f'{i:c}')", "the repr of this string"),
-        ("str(3) if b[i] else str(x[i])", "cannot be both"),
+        ("str(3) if b[i] else str(x[i])", "both .*'{int!s}' and .*'{f32!s}'"),
         ("(f'{i}', f'{x[i]}')[i % 2]", "type"),
-        ("str(i) == '1'", "a formatted string"),
-        ("str(i) == str(i * 1.0)", "a formatted string"),
-        ("str(i) in ('0', '1')", "a formatted string"),
+        ("str(i) == '1'", "a string of the form"),
+        ("str(i) == str(i * 1.0)", "a string of the form"),
+        ("str(i) in ('0', '1')", "a string of the form"),
         ("{'0': 1}[str(i)]", "string"),
     ],
 )

@@ -26,7 +26,7 @@ def f_string(frame: Frame, node: ast.JoinedStr) -> Val:
         else:
             assert isinstance(item, ast.Constant)
             pieces.append(str(item.value))
-    return texts.joined(pieces)
+    return texts.joined(frame, pieces)
 
 
 def _known_spec(frame: Frame, spec: Val) -> str:
@@ -39,19 +39,19 @@ def _known_spec(frame: Frame, spec: Val) -> str:
 def concatenate(frame: Frame, a: Val, b: Val) -> Val:
     if is_string(a) and is_string(b):
         return Static(a.obj + b.obj)
-    return texts.joined([*texts.show(frame, a), *texts.show(frame, b)])
+    return texts.joined(frame, [*texts.show(frame, a), *texts.show(frame, b)])
 
 
 def converted(frame: Frame, conversion: str, value: Val) -> Val:
     if conversion == "s" and is_string(value):
         return Static(str(value.obj))
-    return texts.joined(texts.show(frame, value, conversion))
+    return texts.joined(frame, texts.show(frame, value, conversion))
 
 
 def format_call(frame: Frame, value: Val, spec: Val = Static(""), /) -> Val:
     if not (is_string(spec) or isinstance(spec, Text)):
         raise frame.error("a format must be a string")
-    return texts.joined(texts.show(frame, value, "", _known_spec(frame, spec)))
+    return texts.joined(frame, texts.show(frame, value, "", _known_spec(frame, spec)))
 
 
 def format_method(frame: Frame, template: Static, /, *args: Val, **kwargs: Val) -> Val:
@@ -75,7 +75,7 @@ def format_method(frame: Frame, template: Static, /, *args: Val, **kwargs: Val) 
             raise frame.error(f"this format has no value for its field {{{name}}}")
         texts.formatted(frame, "", conversion or "", "")  # which refuses an unknown conversion
         pieces += texts.show(frame, given[name], conversion or "", spec)
-    return texts.joined(pieces)
+    return texts.joined(frame, pieces)
 
 
 def percent(frame: Frame, template: str, given: Val) -> Val:
@@ -90,7 +90,7 @@ def percent(frame: Frame, template: str, given: Val) -> Val:
             pieces += texts.show(frame, *_percent_field(frame, found, values.pop(0)))
     if values:
         raise frame.error("not all arguments converted during string formatting")
-    return texts.joined(pieces)
+    return texts.joined(frame, pieces)
 
 
 def _percent_field(frame: Frame, found: re.Match[str], value: Val) -> tuple[Val, str, str]:

@@ -26,8 +26,10 @@ class Template:
             for piece in texts.show(frame, value):
                 if isinstance(piece, str):
                     self.literal(piece)
-                else:
+                elif isinstance(piece, texts.Field):
                     self.field(piece)
+                else:
+                    raise frame.error(*piece)
 
     def message(self, error: str = "", *, optional: bool = False) -> Message:
         if error and len(self.values) > MAX_REPORTED:

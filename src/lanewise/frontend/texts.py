@@ -1,14 +1,18 @@
 """Takes what `str`, `repr` or `format` makes of a value apart, into text and run-time fields."""
 
+import enum
+import itertools
 import json
 import string
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from lanewise.capture import classes
 from lanewise.frontend import attributes, captures, collectives, enums, kinds, optionals, protocols
+from lanewise.frontend import conversions as conv
 from lanewise.frontend.context import Frame
 from lanewise.frontend.heap import storage
 from lanewise.frontend.values import (
@@ -26,6 +30,7 @@ from lanewise.frontend.values import (
     Tuple,
     Val,
 )
+from lanewise.ir import types
 from lanewise.language.scalars import scalar_class
 from lanewise.language.structs import field_names
 
@@ -37,34 +42,68 @@ class Style(NamedTuple):
     conversion: str
     spec: str
 
+    def __str__(self) -> str:
+        name = self.classes[0] if self.is_number else "..."
+        return f"{{{name}{self.conversion and '!'}{self.conversion}{self.spec and ':'}{self.spec}}}"
+
+    @property
+    def is_number(self) -> bool:
+        """False for a date, whose class is its dtype, and a member, whose class lists texts."""
+        return self.classes[0].isidentifier()
+
 
 class Field(NamedTuple):
     numbers: tuple[Number, ...]
     style: Style
 
 
-Piece = str | Field
+class Refusal(NamedTuple):
+    """Stands for what cannot be shown, which is no error in a string that is never shown."""
+
+    complaint: str
+    advice: str
+
+    def __str__(self) -> str:
+        return "{...}"
 
 
-def joined(pieces: Iterable[Piece]) -> Text:
+Piece = str | Field | Refusal
+
+# A flag that is chosen at run time has a text for each combination of up to this many bits.
+_MAX_FLAG_BITS = 8
+
+
+def joined(frame: Frame, pieces: Iterable[Piece]) -> Text:
     """Make a string. Its tag names each number's class, so no merge can promote one."""
     numbers: list[Number] = []
-    tag: list[str | Style] = []
+    tag: list[str | Style | Refusal] = []
     for piece in pieces:
         if isinstance(piece, Field):
+            piece = _with_pythons_class(frame, piece)
             numbers += piece.numbers
             tag.append(piece.style)
-        elif tag and isinstance(tag[-1], str):
+        elif isinstance(piece, str) and tag and isinstance(tag[-1], str):
             tag[-1] += piece
         elif piece:
             tag.append(piece)
     return Text(numbers, tuple(tag))
 
 
+def _with_pythons_class(frame: Frame, field: Field) -> Field:
+    """Show a number as an `int` or a `float` if its text is the same, so that more can merge."""
+    (number, *_), style = field
+    kind = number.kind
+    if style.classes != (kind.name,) or style.conversion in ("r", "a"):
+        return field
+    if kind is kinds.F64 or (kind.is_int and kind.type is not types.U64):
+        number = conv.convert(frame, number, kinds.INT if kind.is_int else kinds.FLOAT)
+    return Field((number,), style._replace(classes=(number.kind.name,)))
+
+
 def formatted(frame: Frame, obj: object, conversion: str, spec: str) -> str:
     try:
         return format(string.Formatter().convert_field(obj, conversion or None), spec)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise frame.error(f"this format does not work: {error}") from None
 
 
@@ -86,12 +125,12 @@ def show(frame: Frame, value: Val, conversion: str = "s", spec: str = "") -> lis
         case Array() if value.sites and not spec:
             return show(frame, collectives.spread(frame, value), conversion)
         case Member():
-            return [_member(frame, value, conversion, spec)]
+            return _member(frame, value, conversion, spec)
         case Static() if captures.is_immutable(value):
             return [formatted(frame, value.obj, conversion, spec)]
         case Static():
             return [captures.ask(frame, "format", value, conversion, spec)]
-        case Text() if not value.parts:
+        case Text() if all(isinstance(item, str) for item in value.tag):
             return [formatted(frame, "".join(value.tag), conversion, spec)]
         case Text() if not spec and conversion in ("r", "a"):
             return _quoted(frame, [*_pieces(value)], conversion)
@@ -107,7 +146,7 @@ def show(frame: Frame, value: Val, conversion: str = "s", spec: str = "") -> lis
             advice = "Show its elements in a loop, or those of a short row as in print(*row)."
         case _:
             advice = "Show its elements one by one."
-    raise frame.error(f"{value.describe()} cannot be shown here", advice)
+    return [Refusal(f"{value.describe()} cannot be shown here", advice)]
 
 
 def _field(
@@ -125,21 +164,20 @@ def _field(
 def _pieces(text: Text) -> Iterator[Piece]:
     numbers = iter(text.parts)
     for item in text.tag:
-        yield (
-            item
-            if isinstance(item, str)
-            else Field((*(next(numbers) for _ in item.classes),), item)
-        )
+        if isinstance(item, Style):
+            yield Field((*itertools.islice(numbers, len(item.classes)),), item)
+        else:
+            yield item
 
 
 def _quoted(frame: Frame, pieces: list[Piece], conversion: str) -> list[Piece]:
     """Give the `repr` of a string whose fields cannot hold anything that it would escape."""
     for piece in pieces:
         if isinstance(piece, Field):
-            names, _, spec = piece.style
-            is_number = names[0].isidentifier()  # as neither a date's dtype nor an enum's texts are
-            if not is_number or ascii(spec) != f"'{spec}'" or '"' in spec or spec.endswith("c"):
-                raise frame.error("the repr of this string cannot be shown here", "Show it alone.")
+            spec = piece.style.spec
+            is_plain = ascii(spec) == f"'{spec}'" and '"' not in spec and not spec.endswith("c")
+            if not (piece.style.is_number and is_plain):
+                return [Refusal("the repr of this string cannot be shown here", "Show it alone.")]
     quote = repr("".join(piece for piece in pieces if isinstance(piece, str)))[0]
     other = "'" if quote == '"' else '"'  # which makes each piece's repr choose the same quote
     inside = [
@@ -168,16 +206,30 @@ def _own_text(frame: Frame, value: Val, conversion: str, spec: str) -> Val | Non
     return plain or protocols.call_method(frame, value, "__repr__")
 
 
-def _member(frame: Frame, value: Member, conversion: str, spec: str) -> Field:
-    cls = value.tag
-    members, known = [*cls.obj.__members__.values()], enums.known_member(value)
-    texts = {
-        enums.code_of(member): formatted(frame, member, conversion, spec)
-        for member in (members if known is None else [known])
-    }
-    if any(protocols.overrides(frame, value, f"__{n}__") for n in ("str", "repr", "format")):
+def _member(frame: Frame, value: Member, conversion: str, spec: str) -> list[Piece]:
+    cls, known = value.tag, enums.known_member(value)
+    members = [*cls.obj.__members__.values(), *([] if known is None else [known])]
+    is_own = any(protocols.overrides(frame, value, f"__{n}__") for n in ("str", "repr", "format"))
+    if enums.is_flag(value):
+        if issubclass(cls.obj, enum.IntFlag) and conversion in "s" and not is_own:
+            return show(frame, value.parts[0], conversion, spec)
+        flags = enums.all_flags(cls.obj)
+        if flags.bit_count() <= _MAX_FLAG_BITS:
+            choices = [(0, 1 << k) for k in range(flags.bit_length()) if flags >> k & 1]
+            members += _combinations(cls.obj, map(sum, itertools.product(*choices)))
+        elif known is None:
+            complaint = f"a {cls.obj.__name__} has too many flags to be shown by name"
+            return [Refusal(complaint, "Show its .value.")]
+    texts = {enums.code_of(m): formatted(frame, m, conversion, spec) for m in members}
+    if is_own:
         captures.ask(frame, "format members", cls, conversion, spec)
-    return Field((*value.parts,), Style((json.dumps(texts),), "", ""))
+    return [Field((*value.parts,), Style((json.dumps(texts, sort_keys=True),), "", ""))]
+
+
+def _combinations(cls: type[enum.Flag], codes: Iterable[int]) -> Iterator[enum.Flag]:
+    for code in codes:
+        with suppress(ValueError):  # a part of a member with several bits may be no flag
+            yield enum.Enum.__new__(cls, code)
 
 
 def _container(frame: Frame, value: Tuple | Struct | Handle) -> list[Piece] | None:

@@ -511,10 +511,10 @@ class Rest(OneShot):
 
 
 class Text(Composite):
-    """A formatted string. The tag holds literal text, or the `texts.Style` of the next numbers."""
+    """A formatted string. The tag holds its `texts.Piece`s, with only the style of a field."""
 
     def describe(self) -> str:
-        return "a formatted string"
+        return f"a string of the form {''.join(map(str, self.tag))!r}"
 
 
 class MaybeSet(Composite):
