@@ -63,11 +63,11 @@ def test_format_str_and_repr(device, capsys):
         "'{} {{}} {:>8.2f} {!r}'.format(n[i], x[i], 'a')",
         "'{1} {0:04} {1}'.format(i, b[i], 'unused')",
         "'{template} {frame:+}'.format(template=i, frame=n[i])",
-        "FORMAT.format(i)",
+        "FORMAT.format(i), str(2**70), str(np.uint64(2**64 - 1) - np.uint64(i))",
         "'n is ' + str(n[i]) + ', ' + repr(x[i]) + ', ' + str('a') + repr('a')",
         "format(x[i], '.3e') + format(i) + format(x[i], '.%df' % 2)",
     ]
-    assert_prints_as_python(texts, device, capsys, "FORMAT = 'thread {}'")
+    assert_prints_as_python(texts, device, capsys, "import numpy as np\nFORMAT = 'thread {}'")
 
 
 def test_a_string_inside_another_has_its_quotes(device, capsys):

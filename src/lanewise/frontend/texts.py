@@ -95,7 +95,7 @@ def _with_pythons_class(frame: Frame, field: Field) -> Field:
     kind = number.kind
     if style.classes != (kind.name,) or style.conversion in ("r", "a"):
         return field
-    if kind is kinds.F64 or (kind.is_int and kind.type is not types.U64):
+    if kind is kinds.F64 or (kind.is_int and not kind.weak and kind.type is not types.U64):
         number = conv.convert(frame, number, kinds.INT if kind.is_int else kinds.FLOAT)
     return Field((number,), style._replace(classes=(number.kind.name,)))
 
