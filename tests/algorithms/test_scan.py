@@ -186,7 +186,7 @@ def test_an_operators_error_surfaces(on_device):
         ({"out": np.ones(4, lw.i16)}, TypeError, "out has items of type int16"),
         ({"out": np.broadcast_to(lw.i32(0), 4)}, ValueError, "read-only"),
         ({"out": [0] * 4}, TypeError, "out must be an array"),
-        ({"op": lambda a, b: str(a)}, lw.CompileError, "test_scan.py"),
+        ({"op": lambda a, b: hex(a)}, lw.CompileError, "test_scan.py"),
     ],
 )
 def test_bad_input_changes_nothing(options, error, message):

@@ -49,7 +49,7 @@ def test_another_checkout_gives_the_same_bytes(earlier, tmp_path):
 @pytest.mark.parametrize(
     ("text", "options", "complaint"),
     [
-        (KERNEL.format("a: int", "str(a)"), QUICK, 'mine.py", line 6, in k'),
+        (KERNEL.format("a: int", "hex(a)"), QUICK, 'mine.py", line 6, in k'),
         (KERNEL.format("a", "pass"), QUICK, "begin its name with an underscore"),
         (KERNEL.format("a: lw.Const[int]", "pass"), QUICK, "'a' has no value"),
         (KERNEL.format("a: float", "print(f'{a:.2000f}')"), QUICK, "the format '.2000f'"),

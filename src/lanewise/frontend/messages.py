@@ -39,7 +39,7 @@ class Template:
     def literal(self, text: str) -> None:
         self.text += text.replace("{", "{{").replace("}", "}}")
 
-    def field(self, field: texts.Field) -> None:
+    def field(self, field: "texts.Field") -> None:
         (first, *_), (classes, conversion, spec) = field
         if first.constant is not None and classes == (first.kind.name,):
             obj = first.kind.cls(first.constant)
