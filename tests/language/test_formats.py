@@ -98,6 +98,25 @@ def test_flags_that_are_combined_at_run_time(device, capsys):
     assert_prints_as_python(texts, device, capsys, definitions)
 
 
+def test_flags_with_a_text_of_their_own(device, capsys):
+    definitions = """
+import enum
+Wide = enum.IntFlag('Wide', 'A B C D E F G H I')
+
+class Named(enum.IntFlag):
+    A, B = 1, 2
+    __str__ = enum.Flag.__str__
+
+class Lower(enum.Flag):
+    A, B = 1, 2
+
+    def __str__(self):
+        return self.name.lower()
+"""
+    texts = ["Wide(i + 1), Named.A, Named(i + 1), Lower.A, Lower(i + 1)"]
+    assert_prints_as_python(texts, device, capsys, definitions)
+
+
 def test_a_string_that_is_never_shown_may_hold_an_array(device, capsys):
     definitions = "def log(text, wanted):\n    return text if wanted else 'quiet'"
     assert_prints_as_python(["log(f'all of {x}', False)"], device, capsys, definitions)
@@ -143,6 +162,7 @@ def test_an_exception_has_the_text(device):
         ("format(i, i)", "must be a string"),
         ("format(i, '{<5')", "braces"),
         ("f'{-1:c}'", "does not work"),
+        ("(f'{x:d}', 1)[1]", "cannot be shown here"),
         ("f'all of {x}'", "cannot be shown here"),
         ("'{!x}'.format((i, 1))", "does not work"),
         ("'%5s' % str(i)", "a format of its own"),

@@ -146,7 +146,10 @@ def show(frame: Frame, value: Val, conversion: str = "s", spec: str = "") -> lis
             advice = "Show its elements in a loop, or those of a short row as in print(*row)."
         case _:
             advice = "Show its elements one by one."
-    return [Refusal(f"{value.describe()} cannot be shown here", advice)]
+    refusal = Refusal(f"{value.describe()} cannot be shown here", advice)
+    if spec:  # Python may reject it, whether the string is shown or not
+        raise frame.error(*refusal)
+    return [refusal]
 
 
 def _field(
@@ -210,26 +213,24 @@ def _member(frame: Frame, value: Member, conversion: str, spec: str) -> list[Pie
     cls, known = value.tag, enums.known_member(value)
     members = [*cls.obj.__members__.values(), *([] if known is None else [known])]
     is_own = any(protocols.overrides(frame, value, f"__{n}__") for n in ("str", "repr", "format"))
+    texts = {enums.code_of(m): formatted(frame, m, conversion, spec) for m in members}
     if enums.is_flag(value):
-        if issubclass(cls.obj, enum.IntFlag) and conversion in "s" and not is_own:
+        is_as_int = (cls.obj.__str__, cls.obj.__format__) == (int.__repr__, int.__format__)
+        if is_as_int and conversion in "s":
             return show(frame, value.parts[0], conversion, spec)
         flags = enums.all_flags(cls.obj)
         if flags.bit_count() <= _MAX_FLAG_BITS:
             choices = [(0, 1 << k) for k in range(flags.bit_length()) if flags >> k & 1]
-            members += _combinations(cls.obj, map(sum, itertools.product(*choices)))
+            for code in map(sum, itertools.product(*choices)):
+                with suppress(Exception):  # the class may reject one that the kernel never makes
+                    flag = enum.Enum.__new__(cls.obj, code)
+                    texts[code] = formatted(frame, flag, conversion, spec)
         elif known is None:
             complaint = f"a {cls.obj.__name__} has too many flags to be shown by name"
             return [Refusal(complaint, "Show its .value.")]
-    texts = {enums.code_of(m): formatted(frame, m, conversion, spec) for m in members}
     if is_own:
         captures.ask(frame, "format members", cls, conversion, spec)
     return [Field((*value.parts,), Style((json.dumps(texts, sort_keys=True),), "", ""))]
-
-
-def _combinations(cls: type[enum.Flag], codes: Iterable[int]) -> Iterator[enum.Flag]:
-    for code in codes:
-        with suppress(ValueError):  # a part of a member with several bits may be no flag
-            yield enum.Enum.__new__(cls, code)
 
 
 def _container(frame: Frame, value: Tuple | Struct | Handle) -> list[Piece] | None:
