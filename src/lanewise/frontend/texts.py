@@ -211,13 +211,13 @@ def _own_text(frame: Frame, value: Val, conversion: str, spec: str) -> Val | Non
 
 def _member(frame: Frame, value: Member, conversion: str, spec: str) -> list[Piece]:
     cls, known = value.tag, enums.known_member(value)
-    members = [*cls.obj.__members__.values(), *([] if known is None else [known])]
     is_own = any(protocols.overrides(frame, value, f"__{n}__") for n in ("str", "repr", "format"))
+    is_as_int = (cls.obj.__str__, cls.obj.__format__) == (int.__repr__, int.__format__)
+    if enums.is_flag(value) and is_as_int and conversion in "s":
+        return show(frame, value.parts[0], conversion, spec)
+    members = [*cls.obj.__members__.values(), *([] if known is None else [known])]
     texts = {enums.code_of(m): formatted(frame, m, conversion, spec) for m in members}
     if enums.is_flag(value):
-        is_as_int = (cls.obj.__str__, cls.obj.__format__) == (int.__repr__, int.__format__)
-        if is_as_int and conversion in "s":
-            return show(frame, value.parts[0], conversion, spec)
         flags = enums.all_flags(cls.obj)
         if flags.bit_count() <= _MAX_FLAG_BITS:
             choices = [(0, 1 << k) for k in range(flags.bit_length()) if flags >> k & 1]
