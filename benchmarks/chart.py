@@ -15,7 +15,7 @@ LEFT, RIGHT = 140, 590  # the plot's edges: names are before it, and the rivals 
 MARGIN = 40  # room within those edges for the number at a bar's end
 # Mid-tones on no background: each has a contrast above 3.5 with both white and near-black.
 INK, FASTER, SLOWER = "#777d85", "#2a7fd4", "#cf5f1c"
-TITLES = {"core": "Core set", "wide": "Wide set"}
+TITLES = {"core": "Core set", "wide": "Wide set", "field": "Field set"}
 NAMES = {
     "lanewise": "Lanewise",
     "numba": "Numba",
