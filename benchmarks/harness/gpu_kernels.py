@@ -37,6 +37,7 @@ def _peer_launch(peer: str, name: str, values: list[Any], out: Any) -> Any:
     if peer == "cuda":
         kernel, held = _cuda_kernel(name), [scalars.get(type(v), cupy.asarray)(v) for v in given]
         return functools.partial(kernel, grid, block, tuple(held))
+    vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 needs it, and NumPy 2.5 lacks it
     from numba import cuda
 
     from peers.numba import gpu_numba
