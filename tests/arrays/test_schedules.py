@@ -79,7 +79,7 @@ def test_slices_of_rows_run_along_the_rows():
         out[i, :n] = twice * b[i, 1 : n + 1]
         out[i, :n] += twice
 
-    assert "each thread's loop runs along its own row" in explained(product, F2, F2, F2, int)
+    assert "product: 1 lane," in explained(product, F2, F2, F2, int)
 
 
 @pytest.mark.parametrize("width", [8, 12])
@@ -90,9 +90,9 @@ def test_a_short_row_is_vectors_unless_its_arguments_overlap(width):
         out[i, 0] = a[i, 1]
 
     ours, theirs = (floats(9, 2 * width) for _ in range(2))
-    assert "!alias.scope" in compiled(shift, ours[:, :width], ours[:, width:]).source
+    assert "!alias.scope" in compiled(shift, ours[:, :width], ours[:, width:], lanes=1).source
     for start in (width, 0, 1):
-        lw.kernel(shift)[9](ours[:, :width], ours[:, start : start + width])
+        lw.kernel(shift, lanes=1)[9](ours[:, :width], ours[:, start : start + width])
         oracle.run(shift, 9, theirs[:, :width], theirs[:, start : start + width])
     oracle.assert_same(ours, theirs)
 

@@ -231,7 +231,7 @@ def _ends(sizes, out):
 @pytest.mark.parametrize("checks", [True, False])
 def test_too_large_an_array_is_a_memory_error_that_gives_its_size(checks):
     kernel, sizes, out = (
-        lw.kernel(_ends, checks=checks, device="cpu"),
+        lw.kernel(_ends, checks=checks, device="cpu", lanes=8),
         np.ones(64, int),
         np.zeros(64, int),
     )

@@ -29,7 +29,7 @@ int main(void) {
         char* memory = receive(header->size);
         for (int k = 0; k < header->count; k++)
             if (is_offset[k]) arguments[k] += (int64_t)memory;
-        job[JOB_POLL] = job[JOB_PRINT] = (int64_t)go_on;
+        job[JOB_POLL] = job[JOB_PRINT] = job[JOB_CLAIM] = job[JOB_HOLD] = (int64_t)go_on;
         job[JOB_FAIL] = (int64_t)fail;
         // In two chunks, as the pool's threads would share it.
         int64_t half = header->units / 2;

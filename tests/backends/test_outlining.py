@@ -46,8 +46,8 @@ def grows(table, n):
     return total
 
 
-def kernel_of(function):
-    @lw.kernel
+def kernel_of(function, lanes=None):
+    @lw.kernel(lanes=lanes)
     def each(table, out):
         i = lw.index()
         out[i] = function(table, i)
@@ -58,7 +58,8 @@ def kernel_of(function):
 @pytest.mark.usefixtures("_every_loop_is_a_part")
 @pytest.mark.parametrize(("function", "has_vectors"), [(jumps, True), (grows, False)])
 def test_parts_give_what_python_gives(function, has_vectors):
-    table, out, kernel = np.arange(70) ** 2, np.zeros(70, np.int64), kernel_of(function)
+    table, out = np.arange(70) ** 2, np.zeros(70, np.int64)
+    kernel = kernel_of(function, 8 if has_vectors else 1)
     source = kernel.compile(table, out, target="cpu").source
     assert "@part2(" in source
     assert (" x i64>" in source) == has_vectors

@@ -8,7 +8,6 @@ import lanewise as lw
 from lanewise.abi import cpu_target
 from lanewise.ir.parser import parse_module
 from lanewise.ir.printer import print_module
-from lanewise.passes.cpu import choose_lanes
 from tests.families import CASES
 from tests.harness import oracle
 
@@ -60,9 +59,7 @@ def test_a_case_runs_in_another_form(case, form, monkeypatch):
 
     pretend = Pretend(*cpu_target.host())
     monkeypatch.setattr(cpu_target, "host", lambda: pretend)
-    for chooser in ("_best", "_for_group"):
-        monkeypatch.setattr(choose_lanes, chooser, lambda *_: lanes)
     with warnings.catch_warnings(action="ignore"):
         expected, actual = case.expected(), case.arguments()
-    lw.kernel(device="cpu", **case.options)(case.function)[case.shape](*actual)
+    lw.kernel(device="cpu", lanes=lanes, **case.options)(case.function)[case.shape](*actual)
     oracle.assert_same(actual, expected, "argument", case.ulps)

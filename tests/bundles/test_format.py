@@ -158,7 +158,7 @@ def test_a_change_to_the_abi_is_considered():
     )
     texts.append(inspect.getsource(scratch))
     words = " ".join(texts).split()
-    assert digest(words) == "3988e879618376544b77c30624d2a1e3", (
+    assert digest(words) == "751df18275cb4573a1d8174d6dea5c7a", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

@@ -37,7 +37,7 @@ def summed(arrays):
 def test_checks_of_one_index_do_not_multiply_the_loops_of_scalar_code():
     def instructions(**options):
         arrays = tuple(np.zeros((3, 50)) for _ in range(16))
-        compiled = summed.options(**options).compile(arrays, target="cpu:avx2")
+        compiled = summed.options(lanes=1, **options).compile(arrays, target="cpu:avx2")
         assert effort_for(compiled._compilation.lowered).level == 3
         return compiled._assembly().count("\n")
 

@@ -65,9 +65,11 @@ def test_a_check_of_a_total_that_follows_its_loop_says_only_that():
 
 
 def test_the_heading_says_why_there_are_so_many_lanes():
-    assert explained(count, I1, I1, math="exact").splitlines()[:3] == [
+    *heading, prices, alone = explained(count, I1, I1, math="exact").splitlines()[:4]
+    assert prices.startswith("Its estimates of the time, for each number of lanes: 1: 1.00, 4: ")
+    assert [*heading, alone] == [
         "count: 1 lane, math='exact'",
-        "That many, because its atomics go a lane at a time, and there is little else.",
+        "That many, because the cost model finds it the cheapest.",
         "Threads run one at a time, and LLVM vectorises the loops that it can.",
     ]
 

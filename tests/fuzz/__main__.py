@@ -5,6 +5,7 @@ import os
 import sys
 
 import lanewise as lw
+from tests.fuzz import schedules
 from tests.fuzz.campaign import campaign
 from tests.fuzz.conflict_program import generate_conflicts
 from tests.fuzz.group_program import generate_groups
@@ -28,6 +29,7 @@ def main(argv=None):
     ):
         modes.add_argument(flag, dest="make", action="store_const", const=make, help=about)
     parser.add_argument("--device", default="cpu", help=f"one of {', '.join(devices.ALL)}")
+    parser.add_argument("--schedules", action="store_true", help="try every one, on the CPU")
     parser.add_argument("--shrink", type=float, default=30, help="seconds to spend on a failure")
     parser.add_argument("--show", action="store_true", help="print the kernels and run nothing")
     args = parser.parse_args(argv)
@@ -40,6 +42,8 @@ def main(argv=None):
     if args.show:
         print(*(make(seed, traits) for seed in seeds), sep="\n")
         return 0
+    if args.schedules:
+        os.environ[schedules.EVERY] = "1"
     results = campaign(
         seeds, args.device, args.jobs, args.shrink, lambda report: print(report, flush=True), make
     )

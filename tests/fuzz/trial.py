@@ -9,7 +9,7 @@ from unittest import mock
 
 import lanewise as lw
 from lanewise.backends.cpu import streaming
-from tests.fuzz import inputs, referee
+from tests.fuzz import inputs, referee, schedules
 from tests.fuzz.modules import loaded
 from tests.harness import devices, oracle
 
@@ -47,20 +47,31 @@ def trial(program, device_name, folder):
             return Verdict(UNDECIDED, str(reason))
         except Exception:
             return Verdict(INVALID, traceback.format_exc(limit=-2))
-        arguments, actual = inputs.build(program.parameters())
-        try:
-            with _as_if_large() if program.as_if_large else nullcontext():
-                _launch(source, folder, program.shape, arguments, device=device, **program.options)
-        except Exception as error:
-            name = type(error).__name__
-            if name not in raised:
-                wanted = " or ".join(sorted(raised)) or "no exception"
-                report = "".join(traceback.format_exception(error.__cause__ or error, limit=-3))
-                return Verdict(f"unexpected {name}", f"expected {wanted}\n{report}")
-            # What a failed launch wrote inside its arrays is unspecified.
-            for name in actual:
-                arguments[name][...] = expected[name][...] = 1
-            return _compare(actual, expected, "stray store") or Verdict("same exception")
+        for schedule in schedules.to_try(program, device):
+            with schedule.applied():
+                verdict = _run(program, device, folder, schedule.lanes, expected, raised)
+            if verdict.failed:
+                return verdict._replace(detail=f"{verdict.detail}\nunder {schedule}")
+    return verdict
+
+
+def _run(program, device, folder, lanes, expected, raised):
+    arguments, actual = inputs.build(program.parameters())
+    options = {"device": device, "lanes": lanes} | program.options
+    try:
+        with _as_if_large() if program.as_if_large else nullcontext():
+            _launch(program.source(), folder, program.shape, arguments, **options)
+    except Exception as error:
+        name = type(error).__name__
+        if name not in raised:
+            wanted = " or ".join(sorted(raised)) or "no exception"
+            report = "".join(traceback.format_exception(error.__cause__ or error, limit=-3))
+            return Verdict(f"unexpected {name}", f"expected {wanted}\n{report}")
+        # What a failed launch wrote inside its arrays is unspecified.
+        untouched, expected = inputs.build(program.parameters())
+        for name in actual:
+            arguments[name][...] = untouched[name][...] = 1
+        return _compare(actual, expected, "stray store") or Verdict("same exception")
     if raised:
         return Verdict("missed exception", f"expected {' or '.join(sorted(raised))}")
     return _compare(actual, expected, "wrong values") or Verdict("same values")

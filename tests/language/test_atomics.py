@@ -145,8 +145,8 @@ def scatter(keys, x, sums, peaks):
 LAYOUTS = {
     "small": lambda a: a[:100],
     "large": lambda a: a[:100_000],
-    "as large as a private copy": lambda a: a[: 65536 // a.itemsize],
-    "one larger": lambda a: a[: 65536 // a.itemsize + 1],
+    "whole vectors": lambda a: a[:16384],
+    "one larger": lambda a: a[:16385],
     "strided": lambda a: a[1:300:3],
     "reversed": lambda a: a[200:0:-2],
 }

@@ -12,6 +12,7 @@ import lanewise as lw
 from lanewise.abi.facts import (
     ALIGNED,
     CHANNELS_SHIFT,
+    COLUMNS,
     CONTIGUOUS,
     MAX_CHANNELS,
     SMALL,
@@ -227,7 +228,7 @@ def test_the_native_launcher_finds_the_same_facts_as_python():
     rng, seen = np.random.default_rng(3), set()
     counts = range(2, MAX_CHANNELS + 1)
     channels = [CONTIGUOUS | n << CHANNELS_SHIFT for n in counts]
-    every = [f | small for f in (0, CONTIGUOUS, *channels) for small in (0, SMALL)]
+    every = [f | small for f in (0, COLUMNS, CONTIGUOUS, *channels) for small in (0, SMALL)]
     for _ in range(1500):
         size, rank = int(rng.choice([1, 2, 4, 8])), rng.integers(0, 5)
         shape = rng.choice([*range(MAX_CHANNELS + 2), 1000], rank)

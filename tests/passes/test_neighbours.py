@@ -175,7 +175,7 @@ def masked(a, mask, out):
 @pytest.mark.parametrize("dtype", ["u1", "f4"])
 def test_a_test_of_the_pixel_is_shared_and_its_channels_move_together(dtype, target):
     a = numbers(50, 3, dtype=dtype)
-    text = explained(masked, a, a[:, 0] > 0, a, target=target)
+    text = explained(masked, a, a[:, 0] > 0, a, target=target, lanes=16)
     assert "a whole row of 3" in text and "interleaved load" in text and "interleaved store" in text
     assert "overlaps" not in text
 

@@ -42,7 +42,7 @@ def scale_channels(a, out):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
 def test_channels_are_moved_by_shuffles_and_never_an_item_at_a_time(dtype):
-    made = compiled(scale_channels, *np.zeros((2, 9, 3), dtype))
+    made = compiled(scale_channels, *np.zeros((2, 9, 3), dtype), lanes=8)
     assert "interleaved store" in made.explain() and "overlaps" in made.explain()
     assert len(re.findall("vpinsr|vpextr", made._assembly())) <= 6 * 2 * 8  # those of the edge
 

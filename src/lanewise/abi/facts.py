@@ -19,6 +19,7 @@ MAX_CHANNELS = 7
 ALIGNED = 32  # the pointer and every stride are multiples of the element's widest scalar
 WIDE = 64  # and of WIDE_BYTES, but for the stride of a contiguous last axis
 WIDE_BYTES = 16
+COLUMNS = 128  # the first axis has unit stride, and the last has not
 
 MAX_RANK = 4  # of a launch
 SMALL_LIMIT, SPAN_LIMIT = 2**30, 2**31
@@ -32,6 +33,8 @@ def array_facts(array: np.ndarray[Any, Any]) -> int:
         facts = CONTIGUOUS
         if len(shape) > 1 and 2 <= shape[-1] <= MAX_CHANNELS and strides[-2] == shape[-1] * size:
             facts |= shape[-1] << CHANNELS_SHIFT
+    elif shape and strides[0] == size:
+        facts = COLUMNS
     span = size + sum(abs(stride) * extent for extent, stride in zip(shape, strides, strict=True))
     if max(shape, default=0) < SMALL_LIMIT and span < SPAN_LIMIT:
         facts |= SMALL
@@ -44,7 +47,7 @@ def channels(facts: int) -> int:
 
 def implies(known: int, assumed: int) -> bool:
     """Whether code that assumes some facts about an input is right where others are known."""
-    flags = CONTIGUOUS | SMALL | ALIGNED | WIDE
+    flags = CONTIGUOUS | COLUMNS | SMALL | ALIGNED | WIDE
     if assumed & WIDE and known & ~assumed & CONTIGUOUS:  # WIDE then omits the last stride
         return False
     if (known ^ assumed) & extents.mask_of(assumed):

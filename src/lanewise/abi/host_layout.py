@@ -20,13 +20,19 @@ class Job(Constants):
     ENTRY = SHAPE + MAX_RANK
     ARGUMENTS = 9
     UNITS = 10
-    THREADS = 11
+    THREADS = 11  # how many of the pool's share the units; 0 if one call runs them all
     INTERRUPT = 12  # i64 (job): looks for a signal, on the thread below only
     LISTENER = 13
     LAST_POLL = 14
     FAILED = 15
     HANDLER = 16  # the Python function that formats records
     EXCEPTION = 17  # three words: a Python error that arose during the launch
+    CLAIM = 20  # i64 (job, range): puts the next chunk in place of the last, or gives 0
+    HOLD = 21  # i64 (job, whether to wait): gives 1 if this thread's updates need no lock
+    RELEASE = 22  # i64 (job): gives that up
+    MAY_HOLD = 23
+    POOL = 24
+    SHARE_SIZE = 25  # in units
     SHARE = 28  # the caller's `Share`, on a cache line of its own
     RECORD = 40
     SIZE = RECORD + Report.SIZE
@@ -45,6 +51,8 @@ class Pool(Constants):
     OWNED = 2
     NAP = 3  # a lock that is never released, to sleep on
     MAIN_THREAD = 4
+    UPDATERS = 8  # how many launches with atomics are running
+    HOLDER = 9  # the thread that updates arrays with no lock, or 0
     STATE = 16  # the job's number << 16, | OPEN, | how many workers are in it
     JOB = 17
     HELPERS = 18  # how many workers the job may use
@@ -83,9 +91,24 @@ class Plan(Constants):
     STATUS = 11
     TICKET = 12
     HAZARDS = 13  # the address of a `HazardTest`, or 0
-    THREADS = 14  # 1 if the launch must have one thread, 2 if it must have more, or else 0
-    TILE = 15
+    ATOMICS = 14  # one of `Atomics`
+    # The address of the nanoseconds for which the plan may still be shared among cores, or 0.
+    METER = 15
+    # Unless this is 0, the pool must have so many threads, and the launch must be within `LIMITS`:
+    # the least and the greatest extent along `AXIS`, and then the same for the number of such rows.
+    CORES = 16
+    AXIS = 17
+    LIMITS = 18
+    TILE = LIMITS + 4
     STEPS = TILE + MAX_RANK
+
+
+class Atomics(Constants):
+    """Whether a launch has atomics on its arrays, and whether another process may have them too."""
+
+    NONE = 0
+    IN_ANY_MEMORY = 1
+    IN_OWN_MEMORY = 2
 
 
 class Step(Constants):
@@ -114,6 +137,7 @@ class Step(Constants):
     EXTENTS = (
         17  # the array in the slots from a, of rank b and itemsize c, has facts e under mask d
     )
+    OWNED = 18  # whether NumPy has allocated the array's memory is b; a is `np.ndarray`
 
 
 STEP_WORDS = 8

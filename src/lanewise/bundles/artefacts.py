@@ -10,8 +10,8 @@ from lanewise.abi.sharing.hazards import Hazards
 from lanewise.compiler.artefact import Artefact
 
 # The launch supplies the first two, the build has given the warnings, and the binary is a part.
-# A bundle's code serves a launch of one thread too.
-_NOT_STORED = ("guards", "facts", "warnings", "binary", "is_serial_alone")
+# A bundle's code serves a launch of any shape.
+_NOT_STORED = ("guards", "facts", "warnings", "binary", "pricing", "seconds")
 STORED = tuple(name for name in Artefact._fields if name not in _NOT_STORED)
 
 

@@ -23,7 +23,7 @@ from lanewise.compiler.artefact import Artefact
 
 _CPU_WARP = 32
 _LEGACY_MATH = "fused"
-_OPTIONS = ("rank", "math", "checks", "independent")
+_OPTIONS = ("rank", "math", "checks", "independent", "lanes")
 
 
 class BundledKernel:
@@ -36,13 +36,13 @@ class BundledKernel:
         self.bundle, self.entry = bundle, entry = matcher.bundle, matcher.entry
         self.objects = matcher.objects
         on_gpu = isinstance(target, GpuTarget)
-        self.shape, self.sharing, masks = request.shape, 0, ()
+        self.request, self.sharing, masks = request, 0, ()
         current = (item for item in entry["variants"] if stamps.is_current(self._built(item)))
         if (first := next(current, None)) and not bundle.is_legacy:
             about = bundle.record(first["about"])
             hazards, masks = Hazards.restore(about["hazards"]), about.get("extent_masks", ())
             self.sharing = needed(
-                hazards, matcher.guards, matcher.objects, self.shape, on_gpu=on_gpu
+                hazards, matcher.guards, matcher.objects, request.shape, on_gpu=on_gpu
             )
         self.facts = guard_sets.facts(matcher.guards, matcher.objects, masks, alignment=on_gpu)
         suitable = filter(self._suits, entry["variants"])
@@ -139,8 +139,12 @@ class BundledKernel:
         text, functions = self.bundle.text(self.entry["ir"]), self.matcher.functions
         portable = read_ir(text, functions, is_legacy=self.bundle.is_legacy)
         live = replace(portable, guards=self.matcher.guards, objects=self.objects)
-        made = finish_for(live, self.shape, self.target, small_grid=self.small_grid, detail=detail)
-        return made.artefact._replace(sites=self._with_live_errors(made.artefact.sites))
+        made = finish_for(
+            live, self.request, self.target, small_grid=self.small_grid, detail=detail
+        )
+        sites, pricing = self._with_live_errors(made.artefact.sites), made.artefact.pricing
+        # Rivals are compiled from the source, which a bundle may be without.
+        return made.artefact._replace(sites=sites, pricing=pricing._replace(may_be_timed=False))
 
 
 def entry_options(request: Request) -> dict[str, Any]:
@@ -152,7 +156,7 @@ def entry_options(request: Request) -> dict[str, Any]:
         "independent": bool(request.independent),
         "parameters": [[item.name, item.constant, item.cast] for item in request.parameters],
         "structs": [path[0][1] for path in request.roots if path[0][0] == "annotation"],
-    }
+    } | ({"lanes": request.lanes} if request.lanes else {})
 
 
 def _acceptable(bundle: Bundle, request: Request) -> list[dict[str, Any]]:
@@ -199,7 +203,7 @@ def find_entry(
         if _has_options(entry, wanted, request, warp_size)
     ]
     if not candidates:
-        names = ("math", "checks", "independent", "group")
+        names = ("math", "checks", "independent", "group", *["lanes"] * bool(request.lanes))
         options = ", ".join(f"{name}={getattr(request, name)!r}" for name in names)
         return f"{bundle.path} has it, but not for a launch of rank {request.rank} with {options}"
     mismatches = []

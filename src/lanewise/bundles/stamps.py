@@ -19,12 +19,15 @@ from lanewise.support.digests import digest
 # The stamps follow the tables by themselves. Raise one of these when a meaning changes and no
 # number does: "cpu" and "gpu" for kernels, and "launcher" for what only plans and the pool see.
 REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 2}
-# Earlier stamps, and the one that their code suits. They cover neither extents nor scratch memory,
-# which it does not use. In version 1, the stamp of a CPU kernel covers the launcher too.
+# Earlier stamps, and the one that their code suits, since that has only added what it does not use.
+# In version 1, the stamp of a CPU kernel covers the launcher too.
+_CPU, _GPU = "d1d6ddca12489b4f9994dc2422471f11", "696eca6bb7b953608bf9c8dc22b4b840"
 _LEGACY_STAMPS = {
-    "f487c9965f1e046394ae29d6916887b5": "a0c4bbf719b84f2ce0f6b979f9f84195",
-    "e1e1489305754b0aa5f25246dc89cd33": "a0c4bbf719b84f2ce0f6b979f9f84195",
-    "0575862fff78bc6efd0bee686f9ba717": "0460d6f7fe01930fb40b2f1a050a30d4",
+    "f487c9965f1e046394ae29d6916887b5": _CPU,
+    "e1e1489305754b0aa5f25246dc89cd33": _CPU,
+    "a0c4bbf719b84f2ce0f6b979f9f84195": _CPU,
+    "0575862fff78bc6efd0bee686f9ba717": _GPU,
+    "0460d6f7fe01930fb40b2f1a050a30d4": _GPU,
 }
 # Stamps digest names too, so what has been renamed is digested as stored bundles know it.
 _STAMPED_AS = {"Report": "Record", "INSPECTOR": "JUDGE", "Constants": "IntEnum"}

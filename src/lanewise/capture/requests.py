@@ -32,3 +32,5 @@ class Request(NamedTuple):
     changing: frozenset[Path] = frozenset()
     math_given: bool = False  # by the user, so that it is not just the default
     shape: tuple[int, ...] = ()  # of the launch, if there is one
+    lanes: int | None = None  # the option
+    cores: int = 1  # that a launch on the CPU may use

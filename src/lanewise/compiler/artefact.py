@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from lanewise.abi.launches import Layout, Site
+from lanewise.abi.schedules import Pricing
 from lanewise.abi.sharing.hazards import Hazards
 from lanewise.capture.guards import Guard
 
@@ -23,7 +24,9 @@ class Artefact(NamedTuple):
     hazards: Hazards = Hazards()
     sharing: int = 0  # the level of `Sharing` that it serves
     extent_masks: tuple[int, ...] = ()  # of `abi.extents`: one for each input, or none
-    is_serial_alone: bool = False  # whether a launch of one thread has the serial variant instead
+    has_atomics: bool = True  # on its arguments; a bundle that does not say may have some
+    pricing: Pricing = Pricing()  # with no prices, it suits a launch of any shape
+    seconds: float = 0  # that it took to compile
 
     def flatten(self) -> Any:
         return _plain(self)
@@ -36,6 +39,7 @@ class Artefact(NamedTuple):
             sites=tuple(Site(*site) for site in made.sites),
             layout=made.layout and Layout(*made.layout),
             hazards=Hazards.restore(made.hazards),
+            pricing=Pricing(*made.pricing),
         )
 
 

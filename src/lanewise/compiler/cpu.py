@@ -35,6 +35,9 @@ class CpuBackEnd(NamedTuple):
             [1] * (module.rank - 1) + [schedule.lanes] + [EXTENT_LIMIT] * bool(schedule.folded_row)
         )
         unit[schedule.tile_axis] *= schedule.tile_rows
+        if schedule.block_rows > 1:
+            unit[module.rank - 2] = schedule.block_rows
+        unit = [unit[schedule.axes.index(k)] for k in range(len(unit))] if schedule.axes else unit
         tile = module.group or ((EXTENT_LIMIT,) * len(unit) if schedule.in_order else (*unit,))
         sites = [(op.attr, op.location) for op in code.sites]
         return Lowered(code.text.replace(ENTRY, f"@{symbol}"), symbol, sites, self.target, tile)

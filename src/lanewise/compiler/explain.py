@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from lanewise.ir.nodes import Module
 from lanewise.ir.remarks import Kind, Remark
 
-_OF_KERNEL = (Kind.LANES, Kind.FOLDED_ROWS, Kind.TILES, Kind.DISJOINT, Kind.INTERIOR)
+_OF_KERNEL = (
+    Kind.LANES,
+    Kind.PRICES,
+    Kind.AXIS,
+    Kind.FOLDED_ROWS,
+    Kind.CONTRACTION,
+    Kind.TILES,
+    Kind.DISJOINT,
+    Kind.INTERIOR,
+)
 
 
 def explain(module: Module, remarks: Sequence[Remark]) -> str:
@@ -17,7 +26,8 @@ def explain(module: Module, remarks: Sequence[Remark]) -> str:
     lines += [str(latest[kind]) for kind in _OF_KERNEL if kind in latest]
     if count == 1:
         alone = "Threads run one at a time, and LLVM vectorises the loops that it can."
-        lines.insert(1 + (Kind.LANES in latest), alone)
+        lines.insert(1 + (Kind.LANES in latest) + (Kind.PRICES in latest), alone)
+    lines += [str(remark) for remark in remarks if remark.kind is Kind.COSTLY]
     notes: dict[tuple[str, int, str], dict[str, None]] = defaultdict(dict)
     for remark in _worth_showing(remarks):
         if where := remark.location:

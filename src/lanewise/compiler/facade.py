@@ -4,8 +4,8 @@
 """
 
 import functools
-import math
 import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import Detail
 from lanewise.abi.launches import Report, Site
-from lanewise.abi.sharing.hazards import Sharing
 from lanewise.abi.targets import GpuTarget, is_remote
 from lanewise.analysis.groups import WARP_SIZE, check_convergence
 from lanewise.analysis.points_to import written_inputs
@@ -30,7 +29,7 @@ from lanewise.ir.inputs import ScalarInput
 from lanewise.ir.limits import room_to_recurse
 from lanewise.ir.nodes import Function, Location, Message, Module, cost_of
 from lanewise.ir.remarks import Remark, collecting
-from lanewise.ir.types import Type
+from lanewise.ir.types import GLOBAL, Type
 from lanewise.library import FUNCTIONS
 from lanewise.passes import pipelines
 from lanewise.passes.context import Context, Facts
@@ -90,13 +89,14 @@ def compile_kernel(
     request: Request, target: Target | GpuTarget, *, small_grid: bool, detail: Detail = Detail.EXACT
 ) -> Compilation:
     """Translate and finish a kernel, on the facts of the request's own arguments."""
-    portable = make_portable(request, warp_size_of(target))
-    return finish_for(portable, request.shape, target, small_grid=small_grid, detail=detail)
+    start, portable = time.perf_counter(), make_portable(request, warp_size_of(target))
+    made = finish_for(portable, request, target, small_grid=small_grid, detail=detail)
+    return made._replace(artefact=made.artefact._replace(seconds=time.perf_counter() - start))
 
 
 def finish_for(
     portable: Portable,
-    shape: tuple[int, ...],
+    request: Request,
     target: Target | GpuTarget,
     *,
     small_grid: bool,
@@ -105,17 +105,12 @@ def finish_for(
     """Finish for a launch on the kernel's own arguments; without a shape, for the usual one."""
     facts, on_gpu = portable.facts(target, small_grid=small_grid), isinstance(target, GpuTarget)
     facts = facts._replace(inputs=detail.of(facts.inputs))
-    if shape:
+    if shape := request.shape:
         found = (shared_by(portable).hazards, portable.guards, portable.objects)
         facts = facts._replace(sharing=needed(*found, shape, on_gpu=on_gpu))
-    made = lower(portable, facts, target)
-    # One thread in a vector would be many times slower on a large array than in scalar code.
-    in_vectors = made.artefact.lanes > 1 and not (on_gpu or made.module.group)
-    if in_vectors and made.module.find(ops.SLOT):
-        if shape and math.prod(shape) == 1:
-            made = lower(portable, facts._replace(sharing=int(Sharing.SERIAL)), target)
-        made = made._replace(artefact=made.artefact._replace(is_serial_alone=True))
-    return _built(made)
+    if not on_gpu:
+        facts = facts._replace(shape=shape, cores=request.cores)
+    return finish(portable, facts, target)
 
 
 def shared_by(portable: Portable) -> Shared:
@@ -198,6 +193,8 @@ def _build_here(made: Compilation) -> bytes:
 def context_for(module: Module, facts: Facts, target: Target | GpuTarget) -> Context:
     if facts.inputs and not facts_fit(module, facts):
         raise CompileError(f"the facts do not fit the inputs of {module.kernel.name}")
+    if len(facts.shape) not in (0, module.rank):
+        raise CompileError(f"the shape does not fit the rank of {module.kernel.name}")
     facts = facts._replace(inputs=facts.inputs or (0,) * len(module.inputs))
     return back_end_for(target).context(Context(_resolve, facts))
 
@@ -294,6 +291,8 @@ def _lower(
         shared.hazards,
         facts.sharing or 0,
         portable.extent_masks,
+        pricing=lowered.pricing,
+        has_atomics=any(op.operands[0].type is GLOBAL for op in lowered.find(*ops.ATOMIC_ACCESSES)),
     )
     seen = (trace.stages, trace.remarks) if trace else ({}, [])
     return Compilation(artefact, portable, code.source, module, lowered, code.target, facts, *seen)

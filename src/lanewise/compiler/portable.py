@@ -7,7 +7,7 @@ from typing import Any
 
 from lanewise.abi import extents
 from lanewise.abi.cpu_target import Target
-from lanewise.abi.facts import ALIGNED, CONTIGUOUS, SMALL, WIDE, channels
+from lanewise.abi.facts import ALIGNED, COLUMNS, CONTIGUOUS, SMALL, WIDE, channels
 from lanewise.abi.targets import GpuTarget
 from lanewise.analysis.extents import extent_masks
 from lanewise.analysis.groups import WARP_SIZE
@@ -38,7 +38,7 @@ def facts_fit(module: Module, facts: Facts) -> bool:
 
 
 def _fit(rank: int, known: int) -> bool:
-    has_axes = rank >= (2 if channels(known) else known & CONTIGUOUS)
+    has_axes = rank >= (2 if channels(known) or known & COLUMNS else known & CONTIGUOUS)
     return has_axes and all(rank >= -axis for axis, _ in extents.by_axis(known))
 
 

@@ -46,4 +46,5 @@ class Declaration:
             options.independent,
             math_given=options.math_given,
             shape=shape,
+            lanes=options.lanes,
         )

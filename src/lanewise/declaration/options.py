@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
+from lanewise.abi.schedules import LANE_COUNTS
 from lanewise.declaration.shapes import group_shape
 from lanewise.devices.base import Device
 from lanewise.devices.registry import check_name, device
@@ -17,6 +18,7 @@ class OptionValues(TypedDict, total=False):
     math: Literal["exact", "fused", "fast"]
     checks: bool
     independent: bool
+    lanes: int | None
     stream: Stream | None
     signatures: Sequence[tuple[Any, ...]] | None
 
@@ -30,6 +32,7 @@ class Options(NamedTuple):
     signatures: Any = None
     independent: bool = False
     math_given: bool = False  # not an option itself: whether `math` was named, or is the default
+    lanes: int | None = None
 
     def changed(self, given: Mapping[str, Any]) -> "Options":
         names = [*OptionValues.__annotations__]
@@ -44,6 +47,9 @@ class Options(NamedTuple):
         for name in ("checks", "independent"):
             if (value := getattr(new, name)) not in (True, False):
                 raise TypeError(f"{name} must be True or False, not {value!r}")
+        if new.lanes is not None and (type(new.lanes) is not int or new.lanes not in LANE_COUNTS):
+            counts = ", ".join(map(str, LANE_COUNTS))
+            raise ValueError(f"lanes must be one of {counts} or None, not {new.lanes!r}")
         if new.device is not None:
             check_name(new.device)
         if new.stream is not None:

@@ -86,7 +86,7 @@ def _translate(
     unwanted = (w for w in compiled.warnings if w.kind not in unit.named_kinds)
     warnings = _one_a_line(promotions.one_for_each_cause(unwanted))
     read = warp_size if unit.reads_warp_size else None
-    options = request.checks, request.independent, unit.uses_arrays
+    options = request.checks, request.independent, unit.uses_arrays, request.lanes
     module.origin = Origin(function.__name__, "frontend", read, unit.first_double, *options)
     made = Translation(module, [*unit.guard_set.guards.values()], unit.guard_set.objects, warnings)
     return made, unit.unsized_locals

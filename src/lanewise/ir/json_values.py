@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_CHANNELS, MAX_RANK
+from lanewise.abi.schedules import LANE_COUNTS
 from lanewise.ir import types
 from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
 from lanewise.ir.nodes import STAGES, Launch, Location, Message, Origin, Table, Trips
@@ -114,6 +115,7 @@ def origin(value: Any, locate: Locate) -> Origin:
         choice(given.get("checks", True), "checks", (False, True)),
         choice(given.get("independent", False), "independent", (False, True)),
         choice(given.get("uses_arrays", False), "uses_arrays", (False, True)),
+        choice(given.get("lanes"), "lanes", (None, *LANE_COUNTS)),
     )
 
 
@@ -128,6 +130,9 @@ def schedule(value: Any) -> Schedule:
         whole(given.tile_axis, "tile_axis", 0, MAX_RANK - 2),
         choice(given.disjoint, "disjoint", (False, True)),
         choice(given.clears_stack, "clears_stack", (False, True)),
+        _wholes([*given.axes] if given.axes == () else given.axes, "axes", 0),
+        whole(given.block_rows, "block_rows", 1, _MAX_GROUP),
+        choice(given.is_tentative, "is_tentative", (False, True)),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from lanewise.abi.facts import EXTENT_LIMIT
+from lanewise.abi.schedules import Pricing
 from lanewise.ir import ops
 from lanewise.ir.inputs import ArrayInput, Input, ScalarInput
 from lanewise.ir.ops import Opcode
@@ -143,6 +144,7 @@ class Origin(NamedTuple):
     checks: bool = True  # the option, which every stage but the first has applied
     independent: bool = False  # the option
     uses_arrays: bool = False  # whether it makes arrays, or has operations on whole ones
+    lanes: int | None = None  # the option
 
 
 class Launch(NamedTuple):
@@ -172,6 +174,7 @@ class Module:
     interruptible: bool = True  # or on the CPU, a group that has begun runs to its end
     schedule: Schedule = field(default_factory=Schedule)
     launch: Launch = field(default_factory=Launch)
+    pricing: Pricing = field(default_factory=Pricing)  # for the launcher; no part of the text
     _analyses: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
     @property

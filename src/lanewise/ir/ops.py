@@ -195,6 +195,11 @@ GROW = Opcode("grow", "private i64 i64", effect="effect", varies="warp", cost=4)
 # One whole vector runs what stands before and after it, once a chunk.
 CHUNK_LOOP = Opcode("chunk_loop", "", effect="construct")
 CHUNK_SIZE = Opcode("chunk_size", "-> i64", cost=0)  # in threads, with the lanes that are off
+# Lets the core's later updates go without a lock: all of them if it runs the launch alone. If the
+# first operand holds, and so many updates repay it, some arrays' updates may go to a private copy
+# until the kernel ends. Each array is its pointer, the range of its offsets and its identity, and
+# the attribute names their atomics.
+PRIVATISE = Opcode("privatise", "bool i64 *", effect="effect", attribute="name")
 # Runs its region with every lane of the vector on, whichever of them reached it.
 UNMASKED = Opcode("unmasked", "", effect="construct")
 

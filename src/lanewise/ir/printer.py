@@ -30,6 +30,8 @@ def print_module(module: Module, *, locations: bool = False) -> str:
     if origin:
         double = origin.double and (origin.double[0], places.number(origin.double[1]))
         fields = origin._asdict() | {"double": double}
+        if origin.lanes is None:
+            del fields["lanes"]
         head.append(f"origin {json.dumps(fields)}")
     sites = [(message, locate and locate(where)) for message, where in module.launch.sites]
     launch = module.launch._asdict() | {"sites": tuple(sites)}

@@ -17,10 +17,14 @@ class Kind(Enum):
 
     # Of the whole kernel, in the order in which they are shown.
     LANES = "That many, because {}."
+    PRICES = "Its estimates of the time, for each number of lanes: {}."
+    AXIS = "The lanes lie along axis {} of the launch, as its arrays do in memory."
     FOLDED_ROWS = "Each lane runs a whole row of {} threads."
+    CONTRACTION = "Each lane runs {} rows at a time, on a copy of what a block of {} rows share."
     TILES = "It reads or writes down columns, so {} rows are run as tiles."
     DISJOINT = "It is slower if an array that it writes overlaps another argument."
     INTERIOR = "Threads near an edge run a masked copy with every check; the rest run this:"
+    COSTLY = "Line {} takes about {}% of the time, mostly in {}."
     # Of a load or a store.
     SCALAR = "scalar {}"
     VECTOR = "vector {}"
@@ -33,7 +37,7 @@ class Kind(Enum):
     IN_SPACE = "{} {}"
     ATOMIC_UPDATE = "atomic update (faster with independent=True, if no two threads share it)"
     ACCUMULATED = "combined in registers, and applied once a {}"
-    PRIVATE_COPY = "combined in a private copy (if the array spans at most {} KiB)"
+    PRIVATE_COPY = "plain update (of a private copy, if several cores run and that pays)"
     # Of an array that a thread makes.
     IN_REGISTERS = "array in registers"
     ON_STACK = "array of {:,} bytes in local memory"

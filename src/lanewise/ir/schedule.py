@@ -30,3 +30,6 @@ class Schedule(NamedTuple):
     tile_axis: int = 0  # the outer axis that numbers those rows
     disjoint: bool = False  # whether the interior assumes that no written array overlaps another
     clears_stack: bool = False  # whether a chunk begins by zeroing its local storage, on a CPU
+    axes: tuple[int, ...] = ()  # the launch's axis for each of the kernel's, if they are reordered
+    block_rows: int = 1  # how many rows each lane runs; the last index but one then counts blocks
+    is_tentative: bool = False  # whether the lanes are yet to be priced

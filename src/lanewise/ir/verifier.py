@@ -102,6 +102,10 @@ def _schedule_fault(module: Module) -> str | None:
         return "folds or tiles rows, though the threads are in groups or in order"
     if schedule.in_order and lanes > 1:
         return "runs threads in order, but several at a time"
+    if schedule.block_rows > 1 and (threads or schedule.in_order or module.rank == 1):
+        return "blocks rows, though there are none or the threads are in groups or in order"
+    if schedule.axes and sorted(schedule.axes) != [*range(module.rank + bool(schedule.folded_row))]:
+        return "has axes that are no order of the launch's"
     is_outer = schedule.tile_rows == 1 or schedule.tile_axis < module.rank - 1
     return None if is_outer else "tiles an axis that is not an outer one"
 

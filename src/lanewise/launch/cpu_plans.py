@@ -1,11 +1,14 @@
 """Plans by which the native launcher runs a kernel on the CPU."""
 
-import math
+import ctypes
 import weakref
 
+import numpy as np
+
 from lanewise.abi.facts import SMALL_LIMIT
-from lanewise.abi.host_layout import Plan
+from lanewise.abi.host_layout import Atomics, Plan, Step
 from lanewise.backends.cpu import llvm
+from lanewise.capture import guard_sets
 from lanewise.compiler.artefact import Artefact
 from lanewise.launch import hazards
 from lanewise.launch.plans import PlanWriter, WrittenPlan
@@ -32,7 +35,25 @@ def shared_from(artefact: Artefact) -> int:
     return artefact.cost and SHARED_WORK * artefact.lanes // artefact.cost
 
 
-def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
+def _is_owned(array: object) -> bool:
+    """Whether NumPy has allocated an array's memory, which no other process can then see."""
+    return isinstance(array, np.ndarray) and (array.flags.owndata or _is_owned(array.base))
+
+
+def _guard_atomics(writer: PlanWriter, launch: ResolvedLaunch) -> int:
+    artefact, kind = launch.artefact, Atomics.IN_OWN_MEMORY
+    if not artefact.has_atomics:
+        return Atomics.NONE
+    for path, written in zip(guard_sets.inputs(artefact.guards), artefact.written, strict=True):
+        if written:
+            is_owned = _is_owned(launch.objects[path])
+            writer.step(Step.OWNED, writer.register(path), id(np.ndarray), is_owned)
+            kind = kind if is_owned else Atomics.IN_ANY_MEMORY
+    return kind
+
+
+def write_plan(launch: ResolvedLaunch, meter: ctypes.c_int64 | None = None) -> WrittenPlan:
+    """With a meter, the plan applies only until it has run for so many nanoseconds."""
     artefact = launch.artefact
     writer = PlanWriter(launch.objects, len(launch.kernel.parameters.hints))
     writer.guard_all(artefact)
@@ -42,7 +63,13 @@ def write_plan(launch: ResolvedLaunch) -> WrittenPlan:
         Plan.ENTRY: code.address,
         Plan.GROUPED: bool(artefact.group),
         Plan.SHARED_FROM: shared_from(artefact),
-        Plan.THREADS: artefact.is_serial_alone and (1 if math.prod(launch.shape) == 1 else 2),
+        Plan.ATOMICS: _guard_atomics(writer, launch),
         Plan.HAZARDS: hazards.write_test(writer, launch, 0, {}),
     }
+    if meter is not None:
+        writer.keep(meter)
+        header[Plan.METER] = ctypes.addressof(meter)
+    if limits := artefact.pricing.limits(launch.shape, launch.cores):
+        header |= {Plan.CORES: launch.cores, Plan.AXIS: artefact.pricing.axis}
+        header |= dict(enumerate(limits, Plan.LIMITS))
     return writer.finish(header, artefact.tile, launch.reporter())

@@ -119,6 +119,6 @@ class NativeLauncher:
 
 @after_fork_in_child
 def _forget_workers() -> None:
-    for field in (Pool.STARTED, Pool.OWNED, Pool.NAP, Pool.STATE):
+    for field in (Pool.STARTED, Pool.OWNED, Pool.NAP, Pool.STATE, Pool.UPDATERS, Pool.HOLDER):
         threads.POOL[field] = 0
     threads.POOL[Pool.MAIN_THREAD] = system.thread_word(threading.get_ident())

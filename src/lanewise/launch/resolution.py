@@ -17,6 +17,7 @@ from lanewise.declaration import shapes
 from lanewise.declaration.kernels import Declaration
 from lanewise.declaration.launches import BoundLaunch
 from lanewise.declaration.parameters import as_given
+from lanewise.devices import threads
 from lanewise.devices.base import Device
 from lanewise.devices.reports import Reporter
 from lanewise.errors import KernelWarning
@@ -33,6 +34,7 @@ class ResolvedLaunch(NamedTuple):
     objects: dict[Path, Any]  # at each path that the code relies on
     is_generic: bool  # so that it serves only until tier-up
     hazard: Hazard | None  # the gravest that holds for this launch
+    cores: int  # that its schedule is fitted to
 
     def reporter(self) -> Reporter:
         classes = (obj for obj in self.objects.values() if isinstance(obj, type))
@@ -40,10 +42,19 @@ class ResolvedLaunch(NamedTuple):
         return Reporter(self.kernel.name, len(self.shape), self.artefact.sites, errors)
 
 
-def resolve(launch: BoundLaunch) -> ResolvedLaunch:
-    """Choose the device and the variant, and check the launch. The caller holds `LOCK`."""
+def request_for(launch: BoundLaunch) -> Request:
+    request = launch.kernel.request(launch.arguments, launch.shape)
+    return request._replace(cores=threads.pool_size())
+
+
+def resolve(launch: BoundLaunch, lanes: int | None = None) -> ResolvedLaunch:
+    """Choose the device and the variant, and check the launch. The caller holds `LOCK`.
+
+    `lanes` stands in for the kernel's option.
+    """
     kernel, shape, names = launch.kernel, launch.shape, tuple(launch.kernel.parameters.hints)
-    request, first = kernel.request(launch.arguments, shape), launch.device_of_arguments()
+    request, first = request_for(launch), launch.device_of_arguments()
+    request = request._replace(lanes=lanes or request.lanes)
     artefact, objects, is_generic = _variant(request, first)
     # What a kernel captures is known only once it has been compiled for some device.
     views = [path for path, found in objects.items() if isinstance(found, DeviceView)]
@@ -66,7 +77,9 @@ def resolve(launch: BoundLaunch) -> ResolvedLaunch:
     if hazard := inspection.find_hazard(artefact.hazards, artefact.guards, objects, shape):
         _report_hazard(kernel, artefact.hazards, hazard, device.name if device._target else None)
     objects = as_given(objects, launch.arguments)
-    return ResolvedLaunch(kernel, shape, device, artefact, objects, is_generic, hazard)
+    return ResolvedLaunch(
+        kernel, shape, device, artefact, objects, is_generic, hazard, request.cores
+    )
 
 
 def _variant(request: Request, device: Any) -> variants.Match:

@@ -1,10 +1,9 @@
 """Finds compiled code that suits a launch: in memory, in a bundle, on disk, or by compiling."""
 
-import math
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lanewise import bundles
 from lanewise.abi import cpu_target as cpu
 from lanewise.abi.facts import Detail
-from lanewise.abi.sharing.hazards import Sharing
 from lanewise.capture import guard_sets, guards, paths
 from lanewise.capture.arrays import layout_of
 from lanewise.capture.bytecode import code_digest
@@ -26,6 +24,7 @@ from lanewise.compiler.artefact import Artefact
 from lanewise.errors import CompileError, DeviceError, KernelWarning
 from lanewise.language.scalars import scalar_name
 from lanewise.launch.tiering import GENERIC_THRESHOLD, TierUp
+from lanewise.launch.trials import Trial
 from lanewise.support.diagnostics import excerpt
 
 if TYPE_CHECKING:
@@ -58,6 +57,7 @@ class VariantCache:
         self.artefacts: dict[object, list[Artefact]] = {}
         self.generic: dict[object, list[Artefact]] = {}
         self.tier_up = TierUp(GENERIC_THRESHOLD)
+        self.trials: dict[object, Trial] = {}  # by the variant
         self.changing: set[Path] = set()  # captured numbers seen to change
         self.pinned: set[Path] = set()  # those that are needed at compile time
         self.warned: set[object] = set()
@@ -93,7 +93,7 @@ def _key(request: Request, target: object, small_grid: bool) -> object:
     annotated = [
         (path, str(obj)) for path, obj in request.roots.items() if path[0][0] == "annotation"
     ]
-    chosen = (request.group, request.math, request.checks, request.independent)
+    chosen = (request.group, request.math, request.checks, request.independent, request.lanes)
     options = (request.rank, *chosen, small_grid, target)
     return repr(
         (code_digest(request.function.__code__), request.parameters, kinds, annotated, options)
@@ -127,9 +127,7 @@ def _matching(
         on_gpu = artefact.layout is not None
         if holds and artefact.facts == detail.of(_facts_of_launch(artefact, objects)):
             level = needed(artefact.hazards, artefact.guards, objects, request.shape, on_gpu=on_gpu)
-            if artefact.is_serial_alone and math.prod(request.shape) == 1:
-                level = Sharing.SERIAL
-            if artefact.sharing == level:
+            if artefact.sharing == level and artefact.pricing.suits(request.shape, request.cores):
                 return Match(artefact, objects)
     return None
 
@@ -159,9 +157,32 @@ def find(request: Request, gpu: "GpuTarget | None", small_grid: bool) -> Match:
     It bears the launch's facts, however few it assumes, so that its plan hides no better one.
     """
     artefact, objects, is_generic = _Search(request, gpu, small_grid).run()
-    if artefact.extent_masks:
-        artefact = artefact._replace(facts=_facts_of_launch(artefact, objects))
+    if artefact.extent_masks and (facts := _facts_of_launch(artefact, objects)) != artefact.facts:
+        # A rival would assume all of these, and so could not take its place.
+        pricing = artefact.pricing._replace(may_be_timed=False)
+        artefact = artefact._replace(facts=facts, pricing=pricing)
     return Match(artefact, objects, is_generic)
+
+
+def replacer(request: Request, small_grid: bool) -> Callable[[Artefact, Artefact], None]:
+    """A function that puts a new variant for the CPU in an old one's place, on disk too.
+
+    It keeps none of the request's objects alive. Its caller holds `LOCK`.
+    """
+    search = _Search(request, None, small_grid)
+    key, known = search.disk_key(), search.memory.artefacts.setdefault(search.known_key(), [])
+
+    def replace(old: Artefact, new: Artefact) -> None:
+        known[:] = [new if found == old else found for found in known]
+        _store(key, new)
+
+    return replace
+
+
+def _store(key: object, made: Artefact) -> None:
+    from lanewise.support import cache
+
+    cache.store(key, (made.guards, made.facts, made.sharing, made.pricing.chosen), made.flatten())
 
 
 class _Search:
@@ -173,11 +194,14 @@ class _Search:
         self.code, self.key = request.function.__code__, _key(request, self.target, small_grid)
         self.memory, self.detail = cache_for(self.code), Detail.EXACT
 
+    def known_key(self) -> object:
+        """Legacy code may have fused math, which a kernel with exact math must not find."""
+        bundle = bundles.bundle_of(self.request.function)
+        return (self.key, self.request.math_given) if bundle and bundle.is_legacy else self.key
+
     def run(self) -> Match:
         request, memory = self.request, self.memory
-        bundle = bundles.bundle_of(request.function)
-        # Legacy code may have fused math, which a kernel that asks for exact math must not find.
-        key = (self.key, request.math_given) if bundle and bundle.is_legacy else self.key
+        bundle, key = bundles.bundle_of(request.function), self.known_key()
         known, generic = memory.artefacts.setdefault(key, []), memory.generic.setdefault(key, [])
         if found := _matching(known, request):
             return found
@@ -256,10 +280,7 @@ class _Search:
         return _matching(stored, self.request, self.detail)
 
     def stored(self, found: Match) -> Match:
-        from lanewise.support import cache
-
-        made = found.artefact
-        cache.store(self.disk_key(), (made.guards, made.facts, made.sharing), made.flatten())
+        _store(self.disk_key(), found.artefact)
         return found
 
     def require_jit(self, why: str) -> None:

@@ -11,13 +11,14 @@ from contextlib import AbstractContextManager
 from lanewise.abi.buffers import ORIGIN
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL_LIMIT
-from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Job, Plan, Pool, Step
+from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Atomics, Job, Plan, Pool, Step
 from lanewise.abi.launches import Header
 from lanewise.backends.cpu import llvm
+from lanewise.launcher.exclusion import write_exclusion
 from lanewise.launcher.facts import array_facts, extent_facts
 from lanewise.launcher.float_mode import give_in_default_mode
 from lanewise.launcher.overlaps import write_hazard_test
-from lanewise.launcher.pool import write_pool
+from lanewise.launcher.pool import now, write_pool
 from lanewise.launcher.words import Operand, Program, Variable, Word
 
 # Words from the start of an object. NumPy's fields are fixed by its version 2 ABI.
@@ -25,8 +26,8 @@ _HEAD = object.__basicsize__ // 8
 _TYPE = _HEAD - 1
 # Without a GIL another thread may drop what a list or a dict lent, so the launcher never borrows.
 _FREE_THREADED = "free-threading" in sys.version
-_DATA, _RANK, _EXTENTS, _STRIDES, _, _DTYPE, _FLAGS = range(_HEAD, _HEAD + 7)
-_WRITEABLE = 0x400
+_DATA, _RANK, _EXTENTS, _STRIDES, _BASE, _DTYPE, _FLAGS = range(_HEAD, _HEAD + 7)
+_OWNS_DATA, _WRITEABLE = 0x4, 0x400
 _EQUALS = 2  # Py_EQ
 
 # What `attempt` gives.
@@ -45,11 +46,13 @@ def compile_launcher(machine: Target) -> tuple[bytes, list[str]]:
 def launcher_source(triple: str) -> str:
     program = Program(triple)
     write_pool(program)
+    write_exclusion(program)
     for part in (
         _keep_error,
         _interrupt,
         _print,
         _read_array,
+        _is_owned,
         _step,
         write_hazard_test,
         _execute,
@@ -156,6 +159,17 @@ def _read_array(p: Program) -> None:
         p.give(found.equals(facts) & (longest < EXTENT_LIMIT))
 
 
+def _is_owned(p: Program) -> None:
+    """Whether an array, or one that it is a view of, has allocated its memory."""
+    with p.function("is_owned", 2) as (given, ndarray):
+        array = p.variable(given)
+        with p.loop():
+            p.give_if(array.get().load_int(_FLAGS) & _OWNS_DATA, 1)
+            array.set(base := array.get()[_BASE])
+            p.give_if(base.equals(0))
+            p.give_if(p.call("PyType_IsSubtype", base[_TYPE], ndarray, returns="i32").equals(0))
+
+
 def _step(p: Program) -> None:
     """Gives what a fetch found, as a new reference, or whether a guard holds."""
     with p.function("step", 3) as (step, registers, slots):
@@ -219,6 +233,8 @@ def _step(p: Program) -> None:
             p.give(1)
         with case(Step.EXTENTS):
             p.give((extent_facts(p, slots.offset(a + 1), b, c) & d).equals(step[6]))
+        with case(Step.OWNED):
+            p.give(p.call("is_owned", value, a).equals(b))
 
 
 def _execute(p: Program) -> None:
@@ -232,14 +248,20 @@ def _execute(p: Program) -> None:
             units.set(units.get() * tiles)
             threads.set(threads.get() * extent)
         p.give_if(units.get().equals(0), _RAN)
-        wanted, handed = plan[Plan.THREADS], plan[Plan.HANDED]
-        p.give_if(wanted.differs(0) & wanted.differs(threads.get().at_most(2)), _MISS)
+        with p.when(cores := plan[Plan.CORES]):
+            width, limits = shape[plan[Plan.AXIS]], plan.offset(Plan.LIMITS)
+            p.give_if(cores.differs(pool[Pool.THREADS]), _MISS)
+            for k, size in enumerate((width, (threads.get() // width).at_most(EXTENT_LIMIT))):
+                p.give_if((size < limits[2 * k]) | (size > limits[2 * k + 1]), _MISS)
+        meter, handed = plan[Plan.METER], plan[Plan.HANDED]
+        with p.when(meter):
+            p.give_if(meter[0] < 1, _MISS)
         with p.when(handed):
             first = registers_end - handed * 8
             result = p.call("PyObject_Vectorcall", plan[Plan.HANDLER], first, handed, 0)
             p.call("Py_DecRef", result, returns="void")
             p.give(result.choose(_RAN, _RAISED))
-        for field in (Job.STOP, Job.FAILED, Job.EXCEPTION, Job.LAST_POLL):
+        for field in (Job.STOP, Job.FAILED, Job.EXCEPTION, Job.LAST_POLL, Job.THREADS):
             job[field] = 0
         for name in ("poll", "fail", "print", "interrupt"):
             job[getattr(Job, name.upper())] = p.address_of(name)
@@ -249,13 +271,28 @@ def _execute(p: Program) -> None:
             units.get(),
             pool[Pool.MAIN_THREAD],
         )
-        brief = threads.get() < plan[Plan.SHARED_FROM]
-        with p.when(brief):
+        job[Job.POOL], atomics = pool, plan[Plan.ATOMICS]
+        brief = p.variable(threads.get() < plan[Plan.SHARED_FROM])
+        with p.when(atomics):
+            for name in ("claim", "hold", "release"):
+                job[getattr(Job, name.upper())] = p.address_of(name)
+            is_first = pool.update(Pool.UPDATERS, "add", 1).equals(0)
+            job[Job.MAY_HOLD] = is_first & atomics.equals(Atomics.IN_OWN_MEMORY)
+            with p.when(p.call("is_held_elsewhere", pool)):
+                brief.set(0)  # since the holder may need the GIL
+        with p.when(brief.get()):
             p.call(plan[Plan.ENTRY], slots, job, 0, units.get(), returns="void")
-        with p.when(brief.equals(0)):
+        with p.when(brief.get().equals(0)):
             state = p.call("PyEval_SaveThread")
+            with p.when(atomics):
+                p.call("await_release", job)
+            start = now(p)
             p.call("run", pool, job)
+            with p.when(meter):
+                meter.update(0, "add", start - now(p))
             p.call("PyEval_RestoreThread", state, returns="void")
+        with p.when(atomics):
+            pool.update(Pool.UPDATERS, "add", -1)
         with p.when(job[Job.EXCEPTION]):
             p.call("PyErr_Restore", *(job[Job.EXCEPTION + k] for k in range(3)), returns="void")
             p.give(_RAISED)

@@ -14,6 +14,7 @@ from lanewise.abi.extents import (
 from lanewise.abi.facts import (
     ALIGNED,
     CHANNELS_SHIFT,
+    COLUMNS,
     CONTIGUOUS,
     MAX_CHANNELS,
     SMALL,
@@ -45,9 +46,11 @@ def array_facts(
         with p.when(found.get() & (rank > 1) & (last > 1) & (last < MAX_CHANNELS + 1)):
             packed = strides[rank - 2].equals(last * size)
             found.set(found.get() | packed * last * (1 << CHANNELS_SHIFT))
+        with p.when(found.get().equals(0) & strides[0].equals(size)):
+            found.set(COLUMNS)
     with p.when(widest):
         every = outer.get() | inner.get()
-        wide = (found.get().choose(outer.get(), every) & (WIDE_BYTES - 1)).equals(0)
+        wide = ((found.get() & CONTIGUOUS).choose(outer.get(), every) & (WIDE_BYTES - 1)).equals(0)
         aligned = (every & (widest - 1)).equals(0)
         found.set(found.get() | aligned * (wide * WIDE + ALIGNED))
     small = (longest.get() < SMALL_LIMIT) & (span.get() < SPAN_LIMIT)

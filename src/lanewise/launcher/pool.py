@@ -13,7 +13,7 @@ alone. A worker ends if its wait without a limit gives 0.
 from lanewise.abi.host_layout import OPEN, Job, Pool, Share, Worker
 from lanewise.abi.launches import Report
 from lanewise.launcher.float_mode import set_default_mode
-from lanewise.launcher.words import Operand, Program, Word
+from lanewise.launcher.words import Operand, Program, Variable, Word
 
 # Rounds of waiting before a thread sleeps: about 100 microseconds, which bridges the gap between
 # the launches of a Python loop.
@@ -29,18 +29,22 @@ MAX_CHUNK = 1 << 18
 
 
 def write_pool(program: Program) -> None:
-    for part in (_poll, _fail, _drain, _work, _worker, _recruit, _run):
+    for part in (_poll, _fail, _claim, _work, _worker, _recruit, _nap, _run):
         part(program)
+
+
+def now(p: Program) -> Word:
+    """The time, in nanoseconds."""
+    p.call("lw_clock", time := p.words(2), 1, returns="i32")
+    return time[0] * 1_000_000_000 + time.load_int(1)
 
 
 def _poll(p: Program) -> None:
     with p.function("poll", 1) as (job,):
         with p.when(p.call("lw_thread_id", returns=p.long).equals(job[Job.LISTENER])):
-            time = p.words(2)
-            p.call("lw_clock", time, 1, returns="i32")
-            now, last = time[0] * 1_000_000_000 + time.load_int(1), job[Job.LAST_POLL]
-            with p.when((now - last).compare("ugt", SIGNAL_NANOSECONDS)):
-                job[Job.LAST_POLL] = now
+            time, last = now(p), job[Job.LAST_POLL]
+            with p.when((time - last).compare("ugt", SIGNAL_NANOSECONDS)):
+                job[Job.LAST_POLL] = time
                 with p.when(last):
                     p.call(job[Job.INTERRUPT], job)
         p.give(job.load_shared(Job.STOP))
@@ -63,32 +67,36 @@ def _share(pool: Word, job: Word, thread: Word) -> Word:
     return thread.choose(own, job.offset(Job.SHARE))
 
 
-def _drain(p: Program) -> None:
-    with p.function("drain", 3) as (job, share, polls), p.loop() as done:
-        end, threads = share[Share.END], job[Job.THREADS]
-        left = end - share.load_shared(Share.NEXT)
-        p.leave_if(left < 1, done)
-        least = job[Job.UNITS] // (threads * LEAST_CHUNK_DIVISOR)
-        size = (threads > 1).choose((left // CHUNK_DIVISOR).at_least(least), left)
-        size = size.at_most(MAX_CHUNK).at_least(1)
-        begin = share.update(Share.NEXT, "add", size)
-        p.leave_if((begin > end - 1) | job.load_shared(Job.STOP), done)
-        p.call(
-            job[Job.ENTRY],
-            job[Job.ARGUMENTS],
-            job,
-            begin,
-            (begin + size).at_most(end),
-            returns="void",
-        )
-        with p.when(polls & (left > MAX_CHUNK)):
+def _claim(p: Program) -> None:
+    """Find the next chunk: in the share that the last one began in, or else in a later one."""
+    with p.function("claim", 2) as (job, chunk):
+        threads, units = job[Job.THREADS], job[Job.UNITS]
+        p.give_if(threads.equals(0))
+        with p.when(units > MAX_CHUNK):
             p.call("poll", job)
+        first = chunk[0] // job[Job.SHARE_SIZE]
+        least = units // (threads * LEAST_CHUNK_DIVISOR)
+        with p.count(first, first + threads) as turn:
+            share = _share(job[Job.POOL], job, turn.binary("urem", threads))
+            end = share[Share.END]
+            left = end - share.load_shared(Share.NEXT)
+            with p.when(left > 0):
+                size = (threads > 1).choose((left // CHUNK_DIVISOR).at_least(least), left)
+                size = size.at_most(MAX_CHUNK).at_least(1)
+                begin = share.update(Share.NEXT, "add", size)
+                p.give_if(job.load_shared(Job.STOP))
+                with p.when(begin < end):
+                    chunk[0], chunk[1] = begin, (begin + size).at_most(end)
+                    p.give(1)
 
 
 def _work(p: Program) -> None:
-    with p.function("work", 3) as (pool, job, thread), p.count(0, job[Job.THREADS]) as turn:
-        owner = (thread + turn).binary("urem", job[Job.THREADS])
-        p.call("drain", job, _share(pool, job, owner), thread.equals(0))
+    with p.function("work", 2) as (job, thread):
+        chunk = p.words(2)
+        chunk[0] = thread * job[Job.SHARE_SIZE]
+        with p.loop():
+            p.give_if(p.call("claim", job, chunk).equals(0))
+            p.call(job[Job.ENTRY], job[Job.ARGUMENTS], job, chunk[0], chunk[1], returns="void")
 
 
 def _worker(p: Program) -> None:
@@ -103,7 +111,7 @@ def _worker(p: Program) -> None:
         with p.loop():
             state = pool.load_shared(Pool.STATE)
             with p.when(is_wanted(state)), p.when(pool.replace(Pool.STATE, state, state + 1)):
-                p.call("work", pool, pool[Pool.JOB], worker[Worker.NUMBER] + 1)
+                p.call("work", pool[Pool.JOB], worker[Worker.NUMBER] + 1)
                 pool.update(Pool.STATE, "add", -1)
                 finished.set(state & -OPEN)
                 spins.set(0)
@@ -128,11 +136,15 @@ def _held_lock(p: Program) -> Word:
     return lock
 
 
+def _make_nap(p: Program, pool: Word) -> None:
+    with p.when(pool.load_shared(Pool.NAP).equals(0)):
+        pool.replace(Pool.NAP, 0, _held_lock(p))
+
+
 def _recruit(p: Program) -> None:
     """Start workers up to a count, as far as the system allows."""
     with p.function("recruit", 2) as (pool, count):
-        with p.when(pool[Pool.NAP].equals(0)):
-            pool[Pool.NAP] = _held_lock(p)
+        _make_nap(p, pool)
         with p.count(pool[Pool.STARTED], count) as number:
             worker = _worker_at(pool, number)
             worker[Worker.LOCK], worker[Worker.ASLEEP] = _held_lock(p), 0
@@ -144,16 +156,27 @@ def _recruit(p: Program) -> None:
 
 def _share_out(p: Program, pool: Word, job: Word, threads: Operand) -> None:
     job[Job.THREADS], units = threads, job[Job.UNITS]
-    size = (units - 1) // threads + 1
+    job[Job.SHARE_SIZE] = size = (units - 1) // threads + 1
     with p.count(0, threads) as thread:
         share = _share(pool, job, thread)
         share[Share.NEXT], share[Share.END] = thread * size, (thread * size + size).at_most(units)
 
 
-def _nap(p: Program, pool: Word) -> None:
-    if p.is_windows:  # where a wait lasts until the clock's next tick, up to 15.6 ms away
-        p.call("SwitchToThread", returns="i32")
-    else:
+def wait(p: Program, job: Word, spins: Variable) -> None:
+    """One round of waiting for another thread: at first a pause, and later a nap and a poll."""
+    p.pause()
+    spins.set(spins.get() + 1)
+    with p.when(spins.get() > 4 * SPINS):
+        p.call("nap", job[Job.POOL])
+        p.call("poll", job)
+
+
+def _nap(p: Program) -> None:
+    with p.function("nap", 1) as (pool,):
+        if p.is_windows:  # where a wait lasts until the clock's next tick, up to 15.6 ms away
+            p.call("SwitchToThread", returns="i32")
+            return
+        _make_nap(p, pool)
         p.call("lw_lock_wait", pool[Pool.NAP], NAP_MICROSECONDS, 0, returns="i32")
 
 
@@ -165,7 +188,7 @@ def _run(p: Program) -> None:
             owns.set(pool.replace(Pool.OWNED, 0, 1))
         with p.when(owns.get().equals(0)):
             _share_out(p, pool, job, 1)
-            p.give(p.call("work", pool, job, 0))
+            p.give(p.call("work", job, 0))
         p.call("recruit", pool, wanted - 1)
         helpers = pool[Pool.STARTED].at_most(wanted - 1)
         _share_out(p, pool, job, helpers + 1)
@@ -179,14 +202,10 @@ def _run(p: Program) -> None:
                 p.when(worker.update(Worker.ASLEEP, "xchg", 0)),
             ):
                 p.call("lw_lock_release", worker[Worker.LOCK], returns="void")
-        p.call("work", pool, job, 0)
+        p.call("work", job, 0)
         pool.update(Pool.STATE, "and", ~OPEN)
         spins = p.variable()
         with p.loop() as done:
             p.leave_if((pool.load_shared(Pool.STATE) & OPEN - 1).equals(0), done)
-            p.pause()
-            spins.set(spins.get() + 1)
-            with p.when(spins.get() > 4 * SPINS):
-                _nap(p, pool)
-                p.call("poll", job)
+            wait(p, job, spins)
         pool.update(Pool.OWNED, "xchg", 0)

@@ -5,6 +5,7 @@ Every symbol that it defines or needs begins with `lw_`.
 
 from lanewise.abi.host_layout import Job
 from lanewise.launcher import facts
+from lanewise.launcher.exclusion import write_exclusion
 from lanewise.launcher.float_mode import give_in_default_mode
 from lanewise.launcher.overlaps import write_overlaps
 from lanewise.launcher.pool import write_pool
@@ -22,6 +23,7 @@ def standalone_source(triple: str, *, with_pool: bool) -> str:
     write_overlaps(p, exported=True)
     if with_pool:
         write_pool(p)
+        write_exclusion(p)
         _run_job(p)
     return p.writer.text()
 
@@ -29,7 +31,9 @@ def standalone_source(triple: str, *, with_pool: bool) -> str:
 def _run_job(p: Program) -> None:
     """The caller has described the work, and has zeroed the job's other words."""
     with p.function("run_job", 3) as (pool, job, is_brief):
-        job[Job.POLL], job[Job.FAIL] = p.address_of("poll"), p.address_of("fail")
+        job[Job.POOL] = pool
+        for name in ("poll", "fail", "claim", "hold"):
+            job[getattr(Job, name.upper())] = p.address_of(name)
         with p.when(is_brief):
             p.call(job[Job.ENTRY], job[Job.ARGUMENTS], job, 0, job[Job.UNITS], returns="void")
             p.give()

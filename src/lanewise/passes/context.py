@@ -18,6 +18,9 @@ class Facts(NamedTuple):
     inputs: tuple[int, ...] = ()
     small_grid: bool = False
     sharing: int | None = None  # a level of `Sharing`; by default, what an ordinary launch needs
+    # For a CPU, the launch that the lanes are fitted to; by default, a large one. It is a hint.
+    shape: tuple[int, ...] = ()
+    cores: int = 1
 
 
 class Machine(NamedTuple):

@@ -36,17 +36,21 @@ from lanewise.passes.common.unroll_picks import unroll_picks
 from lanewise.passes.common.zero_local_arrays import zero_local_arrays
 from lanewise.passes.cpu.assume_disjoint import assume_disjoint
 from lanewise.passes.cpu.barrier_fission import barrier_fission
+from lanewise.passes.cpu.block_contractions import block_contractions
 from lanewise.passes.cpu.block_rows import block_rows
 from lanewise.passes.cpu.choose_lanes import choose_lanes
-from lanewise.passes.cpu.fit_interior import fit_interior
 from lanewise.passes.cpu.fold_rows import fold_rows
 from lanewise.passes.cpu.hide_short_counts import hide_short_counts
 from lanewise.passes.cpu.lay_out_local_arrays import lay_out_local_arrays
 from lanewise.passes.cpu.merge_stores import merge_stores
 from lanewise.passes.cpu.narrow_pixels import narrow_pixels
+from lanewise.passes.cpu.order_axes import order_axes
 from lanewise.passes.cpu.privatise_atomics import privatise_atomics
+from lanewise.passes.cpu.promote_elements import promote_elements
+from lanewise.passes.cpu.propose_lanes import propose_lanes
 from lanewise.passes.cpu.saturate_sums import saturate_sums
 from lanewise.passes.cpu.split_guards import split_guards
+from lanewise.passes.cpu.tile_rows import tile_rows
 from lanewise.passes.cpu.unroll_loops import unroll_loops
 from lanewise.passes.cpu.version_broadcasts import version_broadcasts
 from lanewise.passes.manager import Pipeline, Then, Within
@@ -115,19 +119,26 @@ SUSPEND_WAITS = Then(suspend_waits, [eliminate_dead_code, simplify, eliminate_de
 _UNROLL = Then(unroll_loops, _FOLD, rounds=3)
 # Away from the edges, a slice has its full length.
 _OPEN_SLICES = Within(parts.with_arrays, [eliminate_dead_code, _UNROLL])
+# A branch whose loads were hoisted is now cheap.
+_SPLIT = Then(
+    split_interior, [Within(parts.usual_version, [simplify, _OPEN_SLICES]), promote_elements]
+)
 
 CPU: Pipeline = (
     _UNROLL,  # first, so that the edges of a window are solved too
     version_broadcasts,  # before any pass asks which loops run along rows
     merge_stores,
+    order_axes,
     Then(fold_rows, [Within(parts.usual_version, [*_FOLD, _UNROLL])]),
-    choose_lanes,
+    propose_lanes,
     SUSPEND_WAITS,  # one lane has no other to wait for
-    # While a library call is still one operation. A branch whose loads were hoisted is now cheap.
-    Then(split_interior, [Within(parts.usual_version, [simplify, _OPEN_SLICES, block_rows])]),
+    _SPLIT,  # while a library call is still one operation
+    choose_lanes,  # once it is known what most threads run
+    _SPLIT,  # for one lane
+    Then(block_contractions, [eliminate_dead_code]),
     block_rows,
     assume_disjoint,  # after block_rows, whose blocks may need it
-    fit_interior,
+    tile_rows,
     hide_short_counts,  # once no pass needs to know them
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,

@@ -6,15 +6,15 @@ import lanewise as lw
 from tests.passes.support import (
     AVX2,
     F1,
+    F2,
     I1,
-    counted,
+    compiled,
     explained,
     in_lanes,
-    kernel,
     leaves_alone,
     run,
     text,
-    with_arrays,
+    when,
 )
 
 PASS = "choose_lanes"
@@ -39,14 +39,18 @@ SCATTER = """
 """
 
 
-def lanes(module, target=AVX2):
-    return run(PASS, module, target).schedule.lanes
+def chosen(module, target=AVX2, **facts):
+    return run(PASS, run("propose_lanes", module, target, **facts), target, **facts)
+
+
+def lanes(module, target=AVX2, **facts):
+    return chosen(module, target, **facts).schedule.lanes
 
 
 @pytest.mark.parametrize(("element", "size"), [("u8", 1), ("f32", 4), ("f64", 8)])
 def test_a_copy_fills_whole_registers_and_keeps_its_operations(element, size):
-    after = run(PASS, copy(element, size))
-    assert after.schedule.lanes * size in (32, 64)
+    after = chosen(copy(element, size))
+    assert after.schedule.lanes * size >= 32
     assert text(after) == text(copy(element, size))
 
 
@@ -54,72 +58,92 @@ def test_a_kernel_that_only_scatters_stays_on_one_lane():
     assert lanes(SCATTER) == 1
 
 
-def test_so_does_a_launch_that_must_run_in_order():
-    assert leaves_alone(PASS, in_lanes(1, copy("f32", 4), schedule={"in_order": True}))
-
-
-@pytest.mark.parametrize(("group", "wanted"), [(64, 32), (5, 8)])
-def test_a_warp_is_one_vector(group, wanted):
-    body = "%votes: u64 = ballot bool(1)\nstore %x, %votes"
-    assert lanes(kernel(body, group=[group])) == wanted
+def test_lanes_that_are_settled_stay():
+    assert leaves_alone(PASS, in_lanes(2, copy("f32", 4)))
 
 
 def test_local_arrays_limit_the_lanes_to_what_a_stack_holds():
-    assert lanes(f"%a: private = local [{128 * 1024}]\nstore %a, %n\n{copy('f32', 4)}") == 2
+    assert lanes(f"%a: private = local [{64 * 1024}]\nstore %a, %n\n{copy('f32', 4)}") == 4
 
 
-def test_ragged_rows_get_one_lane_and_a_divergent_loop_gets_four_registers():
-    def rows(starts, values, out):
-        i = lw.index()
-        for k in range(starts[i], starts[i + 1]):
-            out[i] += values[k]
-
-    def halvings(x, out):
-        i = lw.index()
-        value, count = x[i], 0
-        while value > 1 and count < 200:
-            value, count = value / 2, count + 1
-        out[i] = count
-
-    assert "rows: 1 lane," in explained(rows, I1, F1, F1)
-    assert "halvings: 32 lanes" in explained(halvings, F1, I1)
+def test_the_lanes_are_chosen_for_what_the_interior_does():
+    inside = "%at: global = address %x, %i, i64(1)\nstore %at, u8(0)"
+    edge = "%last: i64 = min %i, %n\n%to: global = address %x, %last, i64(1)\nstore %to, u8(0)"
+    body = "%i: i64 = index [0]\n%c: bool = interior i64(0), %n\n" + when("%c", inside, edge)
+    assert lanes(body) == 32 and lanes(f"%i: i64 = index [0]\n{edge}") == 1
 
 
-@pytest.mark.parametrize(
-    ("ragged", "others", "is_scalar"), [(48, 24, True), (48, 25, False), (8, 1, False)]
-)
-def test_very_many_loops_get_one_lane_if_most_are_ragged(ragged, others, is_scalar):
-    walk = counted("%i", "%end", "%at: global = address %x, %end, %k\nstore %at, %k")
-    loops = [walk] * ragged + [counted("i64(0)", "%n", "store %y, %k")] * others
-    own = (re.sub(r"(%k|%more|%at|\^\w+)\b", rf"\1_{k}", loop) for k, loop in enumerate(loops))
-    head = "%t: i64 = index [0]\n%i: i64 = mul %t, %t\n%end: i64 = mul %i, %t\n"
-    assert (lanes(head + "\n".join(own)) == 1) == is_scalar
+def ragged_sums(starts: I1, values: F1, out: F1):
+    i = lw.index()
+    for k in range(starts[i], starts[i + 1]):
+        out[i] += values[k]
 
 
-@pytest.mark.parametrize(
-    ("element", "count", "is_scalar"), [("u8", 8, True), ("u8", 2, False), ("f32", 8, False)]
-)
-def test_many_scattered_bytes_get_one_lane(element, count, is_scalar):
-    moves = (
-        f"""
-        %from{k}: global = address %x, %i, i64(64), i64({4 * k}), i64(1)
-        %to{k}: global = address %y, %i, i64(64), i64({4 * k}), i64(1)
-        %v{k}: {element} = load %from{k}
-        store %to{k}, %v{k}
-        """
-        for k in range(count)
-    )
-    module = with_arrays(f"%i: i64 = index [0]\n{''.join(moves)}")
-    assert (lanes(module, "cpu:avx512") == 1) == is_scalar
+def first_above(x: F2, out: I1):
+    i = lw.index()
+    for k in range(x.shape[1]):
+        if x[i, k] > 1:
+            out[i] = k
+            break
 
 
-@pytest.mark.parametrize(
-    ("element", "chains", "wanted"), [("f64", 12, 8), ("f64", 2, 16), ("f32", 12, 16)]
-)
-def test_a_long_loop_with_many_chains_of_doubles_gets_one_register(element, chains, wanted):
-    lines = [f"%i: i64 = index [0]\n%at: global = address %x, %i, i64(8)\n%v: {element} = load %at"]
-    for k in range(240):
-        earlier = f"%v{k - chains}" if k >= chains else f"{element}({k + 2}.0)"
-        lines.append(f"%v{k}: {element} = mul {earlier}, %v")
-    lines += (f"store %at, %v{k}" for k in range(240 - chains, 240))
-    assert lanes(counted("i64(0)", "%n", "\n".join(lines)), "cpu:avx512") == wanted
+def tree_walk(children: I1, weights: F1, out: F1):
+    stack, top, total = lw.local(32, lw.i32), 1, 0.0
+    stack[0] = lw.index()
+    while top:
+        top -= 1
+        node = stack[top]
+        if children[node] < 0:
+            total += weights[node]
+        else:
+            stack[top], stack[top + 1] = children[node], children[node] + 1
+            top += 2
+    out[lw.index()] = total
+
+
+def own_histogram(keys: lw.Array2[lw.i32], out: F2):
+    i = lw.index()
+    for k in range(keys.shape[1]):
+        out[i, keys[i, k]] += 1
+
+
+def halvings(x: F1, out: I1):
+    i = lw.index()
+    value, count = x[i], 0
+    while value > 1 and count < 200:
+        value, count = value / 2, count + 1
+    out[i] = count
+
+
+def smooth(x: F2, out: F2):
+    i, level = lw.index(), lw.f32(0)
+    for t in range(x.shape[1]):
+        level += 0.1 * (x[i, t] - level)
+        out[i, t] = level
+
+
+@pytest.mark.parametrize("target", [AVX2, "cpu:avx512", "cpu:neon"])
+def test_threads_that_wander_in_memory_get_one_lane_and_arithmetic_gets_vectors(target):
+    for function in (ragged_sums, first_above, tree_walk, own_histogram):
+        assert ": 1 lane," in explained(function, target=target), function
+    for function in (halvings, smooth):
+        assert re.match(r"\w+: (8|16|32) lanes", explained(function, target=target)), function
+
+
+def test_a_narrow_launch_gets_as_few_lanes_as_it_can_fill():
+    pricing = compiled(smooth)._compilation.artefact.pricing
+    assert [pricing.best_for((n,), 1) for n in (1, 4, 8)] == [1, 4, 8]
+    assert pricing.best_for((8,), 8) == 1 and pricing.best_for((10**6,), 8) == pricing.usual
+
+
+def test_explain_gives_the_estimates_and_the_costliest_line():
+    def tally(keys: I1, x: F1, sums: F1):
+        value = x[lw.index()] * 2
+        for k in range(4):
+            lw.atomic.add(sums, keys[lw.index()] * k, value)
+
+    said = explained(tally, checks=False)
+    assert re.search(r"each number of lanes: 1: [\d.]+, 4: [\d.]+, 8: .* 32: [\d.]+\.", said)
+    line = tally.__code__.co_firstlineno + 3
+    assert re.search(rf"Line {line} takes about \d+% of the time, mostly in atomics", said)
+    assert "8 lanes" in (said := explained(tally, lanes=8)) and "the option says so" in said

@@ -85,21 +85,27 @@ def test_a_rows_element_is_merged_by_every_lane_when_it_moves():
 
 
 @pytest.mark.parametrize("index", ["%key", "%column"])
-def test_scattered_updates_share_a_copy_that_is_cleared_and_merged_in_loops(index):
+def test_scattered_updates_share_a_copy(index):
     after = run(PASS, updating(("max", index), ("max", "%key")))
-    prologue, body, epilogue = split_chunk(after.kernel.body)
-    (copy,), (clear,) = find(prologue, "scratch"), find(find(prologue, "loop"), "store")
-    assert copy.attr >= 64 * 1024 and math.isnan(clear.operands[1].value)
-    assert spaces(body) == ["private", "global"] * 2
-    assert [op.attr for op in find(find(epilogue, "loop"), "atomic")] == ["max"]
+    (privatise,) = find(split_chunk(after.kernel.body).prologue, "privatise")
+    applies, _, array, _, _, identity = privatise.operands
+    assert (privatise.attr, array.name) == ("max", "y") and math.isnan(identity.value)
+    assert find(after, "distance")[0] in Flow(after.kernel.body).slice(applies)
+
+
+def stays_shared(module):
+    """Whether each update is still applied at once to the array itself."""
+    after = run(PASS, module)
+    copied = [op.attr for op in find(after, "privatise")]
+    return copied == [""] and spaces(after) == spaces(module)
 
 
 def test_updates_of_two_kinds_need_elements_of_their_own():
     after = run(PASS, updating(("min", "i64(1)"), ("max", "i64(2)")))
     assert spaces(split_chunk(after.kernel.body).body).count("private") == 2
-    assert leaves_alone(PASS, updating(("min", "i64(1)"), ("max", "i64(1)")))
-    assert leaves_alone(PASS, updating(("min", "i64(1)"), ("max", "%n")))
-    assert leaves_alone(PASS, updating(("min", "%key"), ("max", "%key")))
+    assert stays_shared(updating(("min", "i64(1)"), ("max", "i64(1)")))
+    assert stays_shared(updating(("min", "i64(1)"), ("max", "%n")))
+    assert stays_shared(updating(("min", "%key"), ("max", "%key")))
 
 
 def test_the_next_rows_element_is_not_an_updates_own():
@@ -107,7 +113,7 @@ def test_the_next_rows_element_is_not_an_updates_own():
     %beside: global = address %y, %row, i64(4), i64(4), i64(1)
     %old: f32 = atomic ["max"] %beside, %v
     """
-    assert leaves_alone(PASS, updating(("min", "%row"), also=also))
+    assert stays_shared(updating(("min", "%row"), also=also))
 
 
 @pytest.mark.parametrize(
@@ -125,10 +131,10 @@ def test_the_next_rows_element_is_not_an_updates_own():
     ids=["old value", "load", "atomic load", "store", "exchange", "fence", "either", "unknown"],
 )
 def test_an_array_that_the_kernel_can_see_is_updated_at_once(also):
-    assert leaves_alone(PASS, updating(("add", "%n"), also=also))
+    assert stays_shared(updating(("add", "%n"), also=also))
 
 
-def test_only_so_many_arrays_get_a_copy():
+def test_each_array_may_get_a_copy():
     names = "abcdef"
     updates = (
         f'%to_{a}: global = address %{a}, %i, i64(4)\n%v_{a}: f32 = atomic ["add"] %to_{a}, f32(1)'
@@ -136,7 +142,7 @@ def test_only_so_many_arrays_get_a_copy():
     )
     inputs = ", ".join(f"{a}: f32[1]" for a in names)
     after = run(PASS, in_lanes(8, "\n".join(["%i: i64 = index [0]", *updates]), inputs))
-    assert len(find(after, "scratch")) == 4
+    assert find(after, "privatise")[0].attr.split() == ["add"] * len(names)
 
 
 def test_its_result_is_read_back_from_text_and_not_privatised_again():
@@ -145,7 +151,13 @@ def test_its_result_is_read_back_from_text_and_not_privatised_again():
 
 
 @pytest.mark.parametrize(
-    "body", ["chunk_loop ^0 {\nexit ^0\n}", "unmasked ^0 {\nexit ^0\n}", "%size: i64 = chunk_size"]
+    "body",
+    [
+        "chunk_loop ^0 {\nexit ^0\n}",
+        "unmasked ^0 {\nexit ^0\n}",
+        "%size: i64 = chunk_size",
+        'privatise [""] bool(0), i64(0)',
+    ],
 )
 @pytest.mark.parametrize("stage", [None, "frontend", "portable", "optimised"])
 def test_text_from_outside_cannot_bring_its_operations_into_a_compilation(body, stage):
@@ -186,6 +198,6 @@ def test_explain_says_how_each_update_is_combined_and_nothing_of_the_bookkeeping
     assert notes[:3] == [
         "^ combined in registers, and applied once a chunk",
         "^ combined in registers, and applied once a row or group",
-        "^ combined in a private copy (if the array spans at most 64 KiB)",
+        "^ plain update (of a private copy, if several cores run and that pays)",
     ]
-    assert "combined" not in notes[3]
+    assert "combined" not in notes[3] and "plain" not in notes[3]

@@ -1,14 +1,22 @@
-"""Writes atomics. One group runs on one core, so shared and private memory need no lock."""
+"""Writes atomics. One group runs on one core, so shared and private memory need no lock.
+
+Nor does an argument, while `private_copies` says so.
+"""
+
+from collections.abc import Callable
 
 from lanewise.analysis.uses import Uses
 from lanewise.backends.cpu import warps
+from lanewise.backends.cpu.accesses import VectorAccess
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.ir import ops, types
 from lanewise.ir.identities import atomic_identity
 from lanewise.ir.idioms import unsigned
-from lanewise.ir.nodes import Op, Region
+from lanewise.ir.nodes import Op, Region, Value
+
+_USUALLY = ', !prof !{!"branch_weights", i32 100, i32 1}'
 
 
 def combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
@@ -19,7 +27,7 @@ def combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
     return warps.combine(arithmetic, name, old, new)
 
 
-def _modify(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> str:
+def _update_plainly(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> str:
     """Write an update with no lock, and give the old value."""
     old = arithmetic.value(f"load {arithmetic.text}, ptr {pointer}, align 1")
     new = combine(arithmetic, name, old, operand)
@@ -27,72 +35,107 @@ def _modify(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> st
     return old
 
 
+def update_atomically(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> str:
+    """Write one scalar update with a lock, and give the old value."""
+    writer, type_, element = arithmetic.writer, arithmetic.type, arithmetic.text
+    if type_.is_int or name in ("add", "exchange"):
+        is_unsigned = type_.kind == "u" and name in ("min", "max")
+        prefix = "f" if type_.is_float else "u" if is_unsigned else ""
+        kind = "xchg" if name == "exchange" else prefix + name
+        return writer.value(f"atomicrmw {kind} ptr {pointer}, {element} {operand} monotonic")
+    bits = arithmetic.of(unsigned(type_))
+    with writer.loop() as done:
+        seen = _load(bits, pointer)
+        old = bits.cast("bitcast", seen, arithmetic)
+        new = arithmetic.cast("bitcast", combine(arithmetic, name, old, operand), bits)
+        writer.goto_if(_exchange_atomically(bits, pointer, seen, new)[1], done)
+    return old
+
+
+def _load(arithmetic: Arithmetic, pointer: str) -> str:
+    load = f"load atomic {arithmetic.text}, ptr {pointer}"
+    return arithmetic.value(f"{load} monotonic, align {arithmetic.type.size}")
+
+
+def _exchange_atomically(bits: Arithmetic, pointer: str, expected: str, new: str) -> list[str]:
+    """Give the old value, and whether it was replaced."""
+    operands = f"ptr {pointer}, {bits.text} {expected}, {bits.text} {new}"
+    pair = bits.value(f"cmpxchg {operands} monotonic monotonic")
+    return [bits.value(f"extractvalue {{{bits.text}, i1}} {pair}, {k}") for k in (0, 1)]
+
+
+def _exchange_plainly(bits: Arithmetic, pointer: str, expected: str, new: str) -> str:
+    old = _load(bits, pointer)
+    with bits.writer.when(bits.compare(ops.EQ, old, expected)):
+        bits.writer.do(f"store {bits.text} {new}, ptr {pointer}, align 1")
+    return old
+
+
 class Atomics:
-    def __init__(self, vectors: Vectors, body: Region) -> None:
+    def __init__(
+        self, vectors: Vectors, body: Region, needs_no_lock: Callable[[Value], str | None]
+    ) -> None:
+        """`needs_no_lock` writes the test for a pointer into an argument, if there is one."""
         self.vectors, self.writer = vectors, vectors.writer
-        self.used = Uses(body)
+        self.used, self.needs_no_lock = Uses(body), needs_no_lock
 
     def emit(self, op: Op) -> str | None:
-        if op.code is not ops.ATOMIC or op in self.used:
-            return self._collect(op)
-        self._update_all(op)
-        return None
-
-    def _update_all(self, op: Op) -> None:
-        """Apply every lane's operand, where no lane wants the old value."""
-        vectors, (pointer, value) = self.vectors, op.operands
-        stride = vectors.uniformity.stride(pointer)
-        is_private_vector = stride == op.type.size and pointer.type is types.PRIVATE
-        if op.attr == "exchange" or vectors.count == 1 or not (stride == 0 or is_private_vector):
-            with vectors.each_lane(pointer, value) as (_, at, operand):
-                self._update(op, at, operand)
-            return
-        operand = warps.fill_inactive(vectors, value, atomic_identity(op.attr, op.type))
-        if is_private_vector:
-            _modify(Arithmetic(vectors, op.type, True), op.attr, vectors.scalar(pointer), operand)
-        else:
-            total = warps.reduce(vectors, op.type, op.attr, operand, combine)
-            self._update(op, vectors.scalar(pointer), total)
-
-    def _collect(self, op: Op) -> str:
-        """Give each lane the value that it found."""
-        vectors, writer, element = self.vectors, self.writer, scalar_type(op.type)
-        found = writer.slot(vectors.wide(element))
-        writer.store(vectors.wide(element), "zeroinitializer", found)
-        with vectors.each_lane(*op.operands) as (lane, pointer, *operands):
-            if op.code is ops.ATOMIC:
-                old = self._update(op, pointer, operands[0])
-            elif op.code is ops.COMPARE_EXCHANGE:
-                old = self._exchange_if(element, pointer, *operands)[0]
-            else:
-                old = self._load(op.type, pointer)
-            writer.store(element, old, writer.offset(found, lane, element))
+        vectors, writer = self.vectors, self.writer
+        if op.code is ops.ATOMIC and op not in self.used:
+            self._in_each_form(op, lambda is_locked: self._update_all(op, is_locked))
+            return None
+        found = writer.slot(wide := vectors.wide(scalar_type(op.type)))
+        writer.store(wide, "zeroinitializer", found)
+        self._in_each_form(op, lambda is_locked: self._collect(op, found, is_locked))
         return writer.load(vectors.type_of(op), found)
 
-    def _load(self, type_: types.Type, pointer: str) -> str:
-        load = f"load atomic {scalar_type(type_)}, ptr {pointer}"
-        return self.writer.value(f"{load} monotonic, align {type_.size}")
+    def _in_each_form(self, op: Op, write: Callable[[bool], None]) -> None:
+        """Call `write` with whether to lock, on each side of a test if only the launch shows."""
+        writer, pointer = self.writer, op.operands[0]
+        if pointer.type is not types.GLOBAL or op.code is ops.ATOMIC_LOAD:
+            write(False)
+        elif is_plain := self.needs_no_lock(pointer):
+            after = writer.fresh("after")
+            with writer.when(is_plain, _USUALLY):
+                write(False)
+                writer.goto(after)
+            write(True)
+            writer.enter(after)
+        else:
+            write(True)
 
-    def _exchange_if(self, element: str, pointer: str, expected: str, new: str) -> list[str]:
-        operands = f"ptr {pointer}, {element} {expected}, {element} {new}"
-        pair = self.writer.value(f"cmpxchg {operands} monotonic monotonic")
-        return [self.writer.value(f"extractvalue {{{element}, i1}} {pair}, {k}") for k in (0, 1)]
+    def _update_all(self, op: Op, is_locked: bool) -> None:
+        """Apply every lane's operand, where no lane wants the old value."""
+        vectors, (pointer, value) = self.vectors, op.operands
+        update = update_atomically if is_locked else _update_plainly
+        one, wide = (Arithmetic(vectors, op.type, varying) for varying in (False, True))
+        stride = vectors.uniformity.stride(pointer)
+        is_run = stride == op.type.size and not is_locked
+        if op.attr == "exchange" or vectors.count == 1 or not (stride == 0 or is_run):
+            with vectors.each_lane(pointer, value) as (_, at, operand):
+                update(one, op.attr, at, operand)
+        elif is_run and pointer.type is not types.PRIVATE:
+            access, start = VectorAccess(vectors, pointer, op.type), vectors.scalar(pointer)
+            old = access.load_contiguous(start, vectors.mask)
+            new = combine(wide, op.attr, old, vectors.vector(value))
+            access.store_contiguous(start, new, vectors.mask, None)
+        else:
+            operand = warps.fill_inactive(vectors, value, atomic_identity(op.attr, op.type))
+            if not is_run:
+                operand = warps.reduce(vectors, op.type, op.attr, operand, combine)
+            update(wide if is_run else one, op.attr, vectors.scalar(pointer), operand)
 
-    def _update(self, op: Op, pointer: str, operand: str) -> str:
-        """Write one scalar update, and give the old value."""
-        writer, arithmetic = self.writer, Arithmetic(self.vectors, op.type, False)
-        name, type_, element = op.attr, op.type, arithmetic.text
-        if op.operands[0].type is not types.GLOBAL:
-            return _modify(arithmetic, name, pointer, operand)
-        if type_.is_int or name in ("add", "exchange"):
-            is_unsigned = type_.kind == "u" and name in ("min", "max")
-            prefix = "f" if type_.is_float else "u" if is_unsigned else ""
-            kind = "xchg" if name == "exchange" else prefix + name
-            return writer.value(f"atomicrmw {kind} ptr {pointer}, {element} {operand} monotonic")
-        bits = arithmetic.of(unsigned(type_))
-        with writer.loop() as done:
-            seen = self._load(bits.type, pointer)
-            old = bits.cast("bitcast", seen, arithmetic)
-            new = arithmetic.cast("bitcast", combine(arithmetic, name, old, operand), bits)
-            writer.goto_if(self._exchange_if(bits.text, pointer, seen, new)[1], done)
-        return old
+    def _collect(self, op: Op, found: str, is_locked: bool) -> None:
+        """Give each lane the value that it found."""
+        writer, one = self.writer, Arithmetic(self.vectors, op.type, False)
+        with self.vectors.each_lane(*op.operands) as (lane, pointer, *operands):
+            if op.code is ops.ATOMIC:
+                update = update_atomically if is_locked else _update_plainly
+                old = update(one, op.attr, pointer, operands[0])
+            elif op.code is ops.ATOMIC_LOAD:
+                old = _load(one, pointer)
+            elif is_locked:
+                old = _exchange_atomically(one, pointer, *operands)[0]
+            else:
+                old = _exchange_plainly(one, pointer, *operands)
+            writer.store(one.text, old, writer.offset(found, lane, one.text))

@@ -24,12 +24,13 @@ from lanewise.backends.cpu.atomics import Atomics
 from lanewise.backends.cpu.control import Control
 from lanewise.backends.cpu.heap import Heap
 from lanewise.backends.cpu.outlining import Parts
+from lanewise.backends.cpu.private_copies import PrivateCopies
 from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.cpu.wide_accesses import WideAccesses
 from lanewise.backends.llvm.instructions import RULES
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value
+from lanewise.ir.nodes import Module, Op, Value, find
 from lanewise.ir.remarks import Kind, is_collecting, remark
 from lanewise.ir.types import F32, F64, I64, U64
 from lanewise.passes.utils.costs import remark_on_control
@@ -79,6 +80,8 @@ class Body:
         self.wide_accesses, checked = WideAccesses(vectors, wide), conversions.find_checked(region)
         self._scopes = alias_scopes(module, vectors.writer, self.addresses)
         self.heap, self._parts = Heap(vectors), Parts(module, vectors.writer)
+        self.copies = PrivateCopies(vectors, reporter)
+        atomics = Atomics(vectors, region, self._needs_no_lock)
         self._has_own_sizes = module.uses_arrays or bool(module.find(ops.GROW))
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **{code: functools.partial(rule, vectors) for code, rule in _RULES.items()},
@@ -87,7 +90,8 @@ class Body:
             ops.STORE: self._store,
             **dict.fromkeys((ops.FLOORDIV, ops.MOD), self._divide),
             ops.CONVERT: lambda op: conversions.convert(vectors, op, op in checked),
-            **dict.fromkeys(ops.ATOMIC_ACCESSES, Atomics(vectors, region).emit),
+            **dict.fromkeys(ops.ATOMIC_ACCESSES, atomics.emit),
+            ops.PRIVATISE: self.copies.begin,
             ops.HEAP_SLOTS: self.heap.slots,
             ops.GROW: self.heap.grow,
             ops.CHECK: reporter.check,
@@ -123,6 +127,9 @@ class Body:
     def _ranges(self) -> Ranges:
         return Ranges(self.module, self.flow)
 
+    def _needs_no_lock(self, pointer: Value) -> str | None:
+        return self.copies.needs_no_lock(self.addresses.points_to.of(pointer))
+
     def _load(self, op: Op) -> str:
         if op in self._sequential:
             prefetches.prefetch(self.vectors, op)
@@ -148,9 +155,21 @@ class Body:
         return elementwise.emit(self.vectors, op)
 
     def _loop(self, loop: Op) -> None:
-        """Where passes have left a loop over an array of known size, LLVM should leave it too."""
-        is_known = bool(loop.attr and loop.attr.rounds) and self.module.uses_arrays
-        self.control.loop(loop, lambda: self._poll(loop), stays_rolled=is_known)
+        self.control.loop(loop, lambda: self._poll(loop), self._unrolling(loop))
+
+    def _unrolling(self, loop: Op) -> str:
+        """Where passes have left a loop over an array of known size, LLVM should leave it too.
+
+        Nor should it unroll a recurrence through `min` or `max`, as in dynamic programming. Those
+        would then make so long a chain that it would turn them into branches.
+        """
+        if loop.attr and loop.attr.rounds and self.module.uses_arrays:
+            return '!"llvm.loop.unroll.disable"'
+        if self.vectors.count == 1 and is_innermost(loop):
+            stored = self.flow.arithmetic_slice(op.operands[1] for op in find([loop], ops.STORE))
+            if any(op in stored for op in find([loop], ops.MIN, ops.MAX)):
+                return '!"llvm.loop.unroll.runtime.disable"'
+        return ""
 
     def _poll(self, loop: Op) -> None:
         if not self.module.interruptible:

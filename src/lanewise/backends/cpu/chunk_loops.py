@@ -1,4 +1,4 @@
-"""Writes the loops over a chunk's units of work, from %begin to %end."""
+"""Writes the loops over a chunk's units of work."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,19 +23,21 @@ def smin(writer: Writer, a: str, b: str) -> str:
 
 
 @contextmanager
-def each_stretch(writer: Writer, strides: MultiStride | None) -> Iterator[tuple[str, str]]:
+def each_stretch(
+    writer: Writer, strides: MultiStride | None, first: str, end: str
+) -> Iterator[tuple[str, str]]:
     """Loop over the runs of consecutive units in the chunk. Yield each one's range."""
     if strides is None:
-        yield "%begin", "%end"
+        yield first, end
         return
-    value, i64, length = writer.value, writer.i64, writer.i64("sub", "%end", "%begin")
+    value, i64, length = writer.value, writer.i64, writer.i64("sub", end, first)
     share = i64("udiv", i64("add", length, strides.parts - 1), strides.parts)
     share = value(f"select i1 {strides.large}, i64 {share}, i64 {length}")
     stretch = value(f"select i1 {strides.large}, i64 {strides.units}, i64 {length}")
     with writer.count(0, share, stretch) as done:
         size = smin(writer, stretch, i64("sub", share, done))
-        with writer.count(i64("add", "%begin", done), "%end", share) as begin:
-            yield begin, smin(writer, i64("add", begin, size), "%end")
+        with writer.count(i64("add", first, done), end, share) as begin:
+            yield begin, smin(writer, i64("add", begin, size), end)
 
 
 @contextmanager

@@ -177,10 +177,11 @@ class Control:
                 return False
         return True
 
-    def loop(self, op: Op, each_round: Callable[[], None], *, stays_rolled: bool) -> None:
+    def loop(self, op: Op, each_round: Callable[[], None], option: str) -> None:
+        """`option` is LLVM's metadata for the loop, if it has any of its own."""
         vectors, writer = self.vectors, self.writer
         entered, end, head = vectors.mask, self._open(op, ops.EXIT), writer.fresh("head")
-        hint = writer.loop_hint('!"llvm.loop.unroll.disable"' if stays_rolled else "")
+        hint = writer.loop_hint(option)
         self._clear(end)
         self.depth += 1
         again = self._open(op, ops.CONTINUE)

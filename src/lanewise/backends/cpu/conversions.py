@@ -54,8 +54,10 @@ def quickly_fits(vectors: Vectors, condition: Value) -> str | None:
     if not tested:
         return None
     value, least, limit = tested
-    if least > -(2**31) or limit < 2**31 or vectors.uniformity.is_uniform(value):
+    if least > -(2**31) or limit < 2**31:
         return None
+    if vectors.uniformity.is_uniform(value):
+        return _is_small(Arithmetic(vectors, value.type, False), vectors.scalar(value))
     small = _is_small(Arithmetic(vectors, value.type, True), vectors.vector(value))
     return vectors.masks.all(vectors.masks.from_flags(small))
 

@@ -4,8 +4,8 @@ from typing import Self
 
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.instructions import RULES, Instructions
-from lanewise.ir import types
-from lanewise.ir.nodes import Op
+from lanewise.ir import ops, types
+from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.types import Type
 
 _FLAGS = {None: "", "fused": "contract ", "fast": "contract reassoc arcp afn nsz "}
@@ -46,6 +46,17 @@ class Arithmetic(Instructions):
         whole = real.intrinsic("floor", ratio) if self.sign == "s" else ratio
         return real.cast(f"fpto{self.sign}i", whole, self)
 
+    def modulo(self, a: str, b: str, known: bool) -> str:
+        """One lane has an instruction for the remainder, which is 0 for a divisor set aside."""
+        if self.varying or known or self.sign == "u":
+            return super().modulo(a, b, known)
+        zero, one = self.constant(0), self.constant(1)
+        special = self.compare(ops.WITHIN, self.binary("add", b, one), self.constant(2))
+        rest = self.binary("srem", a, self.select(special, one, b))
+        opposite = self.compare(ops.LT, self.binary("xor", rest, b), zero)
+        down = self.of(types.BOOL).binary("and", self.compare(ops.NE, rest, zero), opposite)
+        return self.binary("add", rest, self.select(down, b, zero))
+
     def high_product(self, a: str, b: str) -> str:
         if self.type.bits == 64 and self.varying:
             return self._high_product_by_halves(a, b)
@@ -85,4 +96,23 @@ def emit(vectors: Vectors, op: Op) -> str:
     varying = vectors.uniformity.varies(op)
     mode = op.attr if op.code.attribute == "mode" else None
     arithmetic = Arithmetic(vectors, op.operands[-1].type, varying, mode)
-    return RULES[op.code](arithmetic, op, *(vectors.get(value, varying) for value in op.operands))
+    operands = [vectors.get(value, varying) for value in op.operands]
+    if op.code is ops.SELECT and not varying and _tests_a_bit(op.operands[0]):
+        condition, *arms = operands
+        chosen = ", ".join(f"{arithmetic.text} {arm}" for arm in arms)
+        return arithmetic.value(f"select i1 {condition}, {chosen}, !unpredictable !{{}}")
+    return RULES[op.code](arithmetic, op, *operands)
+
+
+def _tests_a_bit(value: Value, depth: int = 4) -> bool:
+    """Whether a condition is made of single bits of data, as in a checksum.
+
+    LLVM would make a choice on it into a branch, which no processor could predict.
+    """
+    if not (depth and isinstance(value, Op)):
+        return False
+    parts = [operand for operand in value.operands if not isinstance(operand, Const)]
+    if value.code is ops.AND and isinstance(mask := value.operands[1], Const):
+        return bool(value.type.is_int and mask.value.bit_count() == 1)
+    is_logic = value.code in (ops.EQ, ops.NE, ops.XOR, ops.NOT, ops.CONVERT)
+    return is_logic and all(_tests_a_bit(part, depth - 1) for part in parts)

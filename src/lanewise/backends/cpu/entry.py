@@ -50,31 +50,32 @@ def write_kernel(module: Module, target: Target) -> KernelText:
         # index, to compare their bounds outside it. With rows of 16 arrays, that takes seconds.
         writer.loop_options.append('!"llvm.loop.unswitch.injection.disable"')
     _unpack(module, vectors)
-    end = Job.SHAPE + module.rank + bool(schedule.folded_row)
-    shape = [writer.load("i64", writer.word("%job", word)) for word in range(Job.SHAPE, end)]
+    reporter.axes = schedule.axes or range(module.rank + bool(schedule.folded_row))
+    shape = [writer.load("i64", writer.word("%job", Job.SHAPE + axis)) for axis in reporter.axes]
     if schedule.folded_row:
         body.position[ops.ROW_LENGTH, None] = shape.pop()
         reporter.carried_indices = module.rank + 1
+    elif schedule.block_rows > 1:
+        reporter.carried_indices = module.rank
     body.position |= {(ops.GRID_SIZE, axis): extent for axis, extent in enumerate(shape)}
     if schedule.in_order:
         _claim_whole_launch(module, writer, shape, reporter.done)
     kernel = module.with_body(chunk.body)
     traffic = Traffic(kernel, body, reduce(partial(writer.i64, "mul"), shape))
     traffic.mark_streaming_stores()
-    threads = math.prod(module.group or [count, schedule.tile_rows])
-    units = writer.i64("sub", "%end", "%begin")
-    body.position[ops.CHUNK_SIZE, None] = writer.i64("mul", units, threads)
     body.emit(chunk.prologue)
-    if module.group:
-        _each_group(kernel, body, shape)
-    else:
-        rows = _RowLoops(kernel, body, shape, is_one_unit=schedule.in_order)
-        rows.write(schedule, None if schedule.in_order else traffic.multi_stride())
+    with body.copies.each_chunk(claims=not schedule.in_order) as ends:
+        if module.group:
+            _each_group(kernel, body, shape, *ends)
+        else:
+            rows = _RowLoops(kernel, body, shape, is_one_unit=schedule.in_order)
+            rows.write(schedule, None if schedule.in_order else traffic.multi_stride(), *ends)
     vectors.mask = None
     body.emit(chunk.epilogue)
     writer.enter(reporter.done)
     if body.streams and target.is_x86:
         writer.call("void", "@llvm.x86.sse.sfence")
+    body.copies.end()
     body.heap.release()
     vectors.storage.release()
     writer.do("ret void")
@@ -108,12 +109,12 @@ def _unpack(module: Module, vectors: Vectors) -> None:
         vectors.names[param] = value
 
 
-def _each_group(module: Module, body: Body, shape: list[str]) -> None:
+def _each_group(module: Module, body: Body, shape: list[str], begin: str, end: str) -> None:
     """Write the loop over a chunk's groups. After barrier fission, the body runs a whole group."""
     writer, pairs = body.vectors.writer, zip(shape, module.group or (), strict=True)
     body.reporter.carried_indices = module.rank
     counts = [writer.i64("udiv", extent, size) for extent, size in pairs]
-    with each_row(writer, counts, "%begin", "%end") as (outer, *ids), writer.count(*ids) as inner:
+    with each_row(writer, counts, begin, end) as (outer, *ids), writer.count(*ids) as inner:
         body.position |= {(ops.GROUP_ID, axis): at for axis, at in enumerate([*outer, inner])}
         body.control.run_vector(None, module.kernel.body, None)
         body.reporter.poll(OUTER_ROUND)
@@ -130,15 +131,17 @@ class _RowLoops:
         self.align = _LINE if split_chunk(body.module.kernel.body).epilogue else 0
         self.polls = is_one_unit or any(op.code is ops.LOOP for op in walk(self.region))
 
-    def write(self, schedule: Schedule, strides: MultiStride | None) -> None:
+    def write(self, schedule: Schedule, strides: MultiStride | None, begin: str, end: str) -> None:
         """Write the loops, for units of work that are one vector in each row of a tile."""
         writer, i64, (*units, width) = self.writer, self.writer.i64, self.shape
         together, axis = schedule.tile_rows, schedule.tile_axis
         if together > 1:
             units[axis] = i64("udiv", i64("add", units[axis], together - 1), together)
+        if (block := schedule.block_rows) > 1:
+            units[-1] = i64("udiv", i64("add", units[-1], block - 1), block)
         units.append(i64("udiv", i64("add", width, self.count - 1), self.count))
         with (
-            each_stretch(writer, strides if together == 1 else None) as stretch,
+            each_stretch(writer, strides if together == 1 else None, begin, end) as stretch,
             each_row(writer, units, *stretch) as (outer, first, last),
         ):
             start = i64("mul", first, self.count)

@@ -29,13 +29,16 @@ class ReportWriter:
         # Gives the launch indices of a lane of the vector that is being written.
         self.indices: Callable[[str], Sequence[str]] = lambda lane: ()
         self.carried_indices = 0  # or how many of them end each check's operands
+        self.axes: Sequence[int] = ()  # the launch's own axis for each of those
+        self.at_poll: Callable[[], None] = lambda: None  # writes what else is due now and then
         self._record = self.writer.slot(f"[{max(Report.SIZE, Report.VALUES + words)} x i64]")
         self._budget, self._failed = self.writer.slot("i32"), self.writer.fresh("failed")
         self.writer.store("i32", str(POLL_BUDGET), self._budget)
 
-    def _host(self, field: int, *arguments: str) -> str:
+    def host(self, field: int, *arguments: tuple[str, str]) -> str:
+        """Call one of the job's functions."""
         function = self.writer.load("ptr", self.writer.word("%job", int(field)))
-        return self.writer.call("i64", function, *(("ptr", a) for a in ("%job", *arguments)))
+        return self.writer.call("i64", function, ("ptr", "%job"), *arguments)
 
     def _fill(self, op: Op, values: Sequence[Value], lane: str) -> None:
         """Fill in the record for one lane. A value has its own type, at the start of its word."""
@@ -44,7 +47,7 @@ class ReportWriter:
         self.sites.append(op)
         split = len(values) - self.carried_indices * (op.code is ops.CHECK)
         values, indices = values[:split], [self.vectors.lane(v, lane) for v in values[split:]]
-        for axis, index in enumerate(indices or self.indices(lane)):
+        for axis, index in zip(self.axes, indices or self.indices(lane), strict=False):
             writer.store("i64", index, writer.word(self._record, Report.INDEX + axis))
         for position, value in enumerate(values):
             item, element = self.vectors.lane(value, lane), scalar_type(value.type)
@@ -99,7 +102,7 @@ class ReportWriter:
     def print(self, op: Op) -> None:
         with self.vectors.each_lane() as (lane,):
             self._fill(op, op.operands, lane)
-            self._stop_if(self._host(Job.PRINT, self._record))
+            self._stop_if(self.host(Job.PRINT, ("ptr", self._record)))
 
     def _stop_if(self, answer: str) -> None:
         self.writer.goto_if(self.writer.i64("icmp ne", answer, 0), self.done, RARELY)
@@ -111,10 +114,11 @@ class ReportWriter:
         writer.store("i32", left, self._budget)
         with writer.when(writer.value(f"icmp slt i32 {left}, 0"), RARELY):
             writer.store("i32", str(POLL_BUDGET), self._budget)
-            self._stop_if(self._host(Job.POLL))
+            self._stop_if(self.host(Job.POLL))
+            self.at_poll()
 
     def finish(self) -> None:
         """Write the block that every failed check jumps to."""
         self.writer.place(self._failed)
-        self._host(Job.FAIL, self._record)
+        self.host(Job.FAIL, ("ptr", self._record))
         self.writer.do(f"br label {self.done}")

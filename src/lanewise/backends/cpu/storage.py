@@ -6,7 +6,7 @@ that macOS starts, and 1 MiB on Windows. So only the first arrays go on the stac
 
 from lanewise.backends.llvm.writer import Writer
 
-STACK_BYTES = 144 * 1024  # holds a group's shared memory, and one private copy of an array
+STACK_BYTES = 144 * 1024  # holds a group's shared memory, and its threads' own values
 _ALIGNMENT = 64
 
 

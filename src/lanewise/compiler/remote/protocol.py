@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.extents import EVERY_FACT
+from lanewise.abi.facts import EXTENT_LIMIT
+from lanewise.abi.host_layout import MAX_THREADS
 from lanewise.abi.sharing.hazards import Sharing
 from lanewise.abi.targets import ALL_FLOAT_ADDS, KINDS, GpuTarget
 from lanewise.errors import DeviceError
@@ -75,12 +77,15 @@ def decode(body: bytes) -> CompileRequest:
         given = json_values.keys(json.loads(body), "the request", CompileRequest._fields)
         facts = json_values.keys(given.get("facts", {}), "facts", Facts._fields)
         inputs = json_values.items(facts.get("inputs", []), "the facts' inputs")
+        shape = json_values.items(facts.get("shape", []), "the shape")
         return CompileRequest(
             json_values.string(given.get("ir"), "ir"),
             Facts(
                 tuple(json_values.whole(bits, "an input's facts", 0, _MOST) for bits in inputs),
                 json_values.choice(facts.get("small_grid", False), "small_grid", (False, True)),
                 json_values.choice(facts.get("sharing"), "sharing", (None, *map(int, Sharing))),
+                tuple(json_values.whole(n, "the shape", 0, EXTENT_LIMIT) for n in shape),
+                json_values.whole(facts.get("cores", 1), "cores", 1, MAX_THREADS),
             ),
             _target(given.get("target")),
         )

@@ -31,6 +31,8 @@ def specialise(module: Module, context: Context) -> Module:
             extent.bounds = (0, (SMALL_LIMIT if small else EXTENT_LIMIT) - 1)
         if known & fact_bits.CONTIGUOUS:
             rewriter.values[old.strides[-1]] = i64(itemsize)
+        if known & fact_bits.COLUMNS:
+            rewriter.values[old.strides[0]] = i64(itemsize)
         if channels := fact_bits.channels(known):
             rewriter.values[old.extents[-1]] = i64(channels)
             rewriter.values[old.strides[-2]] = i64(channels * itemsize)

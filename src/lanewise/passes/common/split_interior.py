@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from lanewise.abi.facts import CONTIGUOUS, EXTENT_LIMIT
 from lanewise.analysis.access.bounds import Bounds, SymbolicBounds, difference
 from lanewise.analysis.access.forms import Form
+from lanewise.analysis.interior import find_split
 from lanewise.analysis.points_to import base_of
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.analysis.windows import has_windows
@@ -39,6 +40,7 @@ from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import BOOL, I64, U64
 from lanewise.passes.context import Context
+from lanewise.passes.utils.contractions import shared_loads
 from lanewise.passes.utils.rows import blockable_loops
 from lanewise.passes.utils.versions import MAX_COST, Versions
 
@@ -54,6 +56,8 @@ _Axes = list[tuple[Value, Value]]
 
 def split_interior(module: Module, context: Context) -> Module:
     body, rows = module.kernel.body, None
+    if find_split(body):
+        return module
     if module.schedule.folded_row and body[-2].code is ops.IF:
         rows = Versions.of(module)
     elif module.group or not _gains(module, context):
@@ -99,6 +103,8 @@ def _gains(module: Module, context: Context) -> bool:
     if loops and module.uses_arrays and cost_of(body) > _MAX_COST_WITH_ARRAYS:
         return False
     if not loops or module.schedule.lanes == 1:
+        return True
+    if shared_loads(module, body, despite_checks=True):
         return True
     uniformity = Uniformity.in_vector(module)
     if any(uniformity.stride(op.operands[0]) for op in find(loops, ops.LOAD, ops.STORE)):

@@ -6,20 +6,21 @@ transposes the blocks. The order of each thread's operations does not change.
 
 from collections.abc import Sequence
 
-from lanewise.analysis.interior import find_split
+from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import access_size
 from lanewise.analysis.rows import RowLoop
 from lanewise.analysis.wide_accesses import BLOCK_BYTES
 from lanewise.ir import ops
-from lanewise.ir.nodes import Module, Op, Value, i64, types_of
+from lanewise.ir.nodes import Module, Op, Value, find, i64, types_of
 from lanewise.ir.rewriter import Rewriter
 from lanewise.ir.types import I64
 from lanewise.passes.utils.rows import blockable_loops
 
 
 def block_rows(module: Module) -> Module:
-    """Block the loops, unless the kernel has an interior, whose edges are not worth it."""
-    loops = {} if find_split(module.kernel.body) else blockable_loops(module)
+    """Block the loops that most threads run. Those of an edge are not worth it."""
+    usual = {*find(usual_path(module.kernel.body), ops.LOOP)}
+    loops = {loop: found for loop, found in blockable_loops(module).items() if loop in usual}
     return _Blocker(loops).run(module) if loops else module
 
 

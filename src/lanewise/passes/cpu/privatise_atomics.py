@@ -1,17 +1,17 @@
-"""Combine atomic updates in private memory, and merge them into their array once a chunk.
+"""Combine atomic updates in private memory, and merge them into their array later.
 
 Atomics are relaxed, so without a fence an update may wait while nothing in the kernel can see its
 array: every access to it is an update whose old value is unused, the updates of each element
-commute, and no other argument overlaps it. Only the launch shows the last, so each update keeps its
-shared form in the other arm of a uniform branch.
+commute, and no other argument overlaps it. Only the launch shows the last, so it is tested there.
 
-The kernel's body moves into a `chunk_loop`. Each `_Strategy` sets up its memory before that loop,
-updates it inside, and merges it afterwards. A failed check ends the chunk with no merge.
+The kernel's body moves into a `chunk_loop`. An element that is the same for a launch, a row or a
+group gets an accumulator, which is set up before that loop and merged after it. A failed check ends
+the chunk with no such merge. The other arrays are left to a `privatise`.
 """
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from itertools import combinations, product
+from typing import NamedTuple
 
 from lanewise.analysis.access.addresses import Addresses, is_launch_constant
 from lanewise.analysis.interior import find_split
@@ -20,86 +20,104 @@ from lanewise.analysis.uses import Uses
 from lanewise.ir import ops, types
 from lanewise.ir.builder import Builder
 from lanewise.ir.identities import atomic_identity
-from lanewise.ir.idioms import to_bits
-from lanewise.ir.nodes import TRUE, Module, Op, Value, const, i64, made_by, walk
+from lanewise.ir.nodes import FALSE, TRUE, Module, Op, Region, Value, const, i64, walk
 from lanewise.ir.remarks import Kind, remark
 from lanewise.ir.rewriter import Rewriter
 from lanewise.passes.utils.overlaps import Span, are_apart, span_of
 
-MAX_COPY_BYTES = 64 * 1024
-MAX_COPIES = 4
-# Clearing and merging a copy pays once a chunk has this many threads for each element.
-_THREADS_AN_ELEMENT = 2
 # The offset that an accumulator has until its first update.
 _NO_ELEMENT = i64(types.I64.low)
+# What a loop of unknown length counts for, and the most that a thread's updates do.
+_ROUNDS, _MOST_UPDATES = 8, 1 << 12
+
+
+class _Copied(NamedTuple):
+    """An array that may have private copies, in a launch where `applies` holds."""
+
+    array: Span
+    updates: list[Op]
+    applies: Value
 
 
 def privatise_atomics(module: Module) -> Module:
-    codes, builder = {op.code for op in walk(module.kernel.body)}, Builder()
-    may_wait = ops.ATOMIC in codes and codes.isdisjoint((ops.FENCE, ops.CHUNK_LOOP))
-    strategies = _choose(module, builder, module.schedule.lanes) if may_wait else {}
-    if not strategies:
+    updates = module.find(ops.ATOMIC, ops.COMPARE_EXCHANGE)
+    updates = [op for op in updates if op.operands[0].type is types.GLOBAL]
+    if not updates or module.find(ops.CHUNK_LOOP):
         return module
-    loop, body = builder.construct(ops.CHUNK_LOOP), module.kernel.body
+    builder, body = Builder(), module.kernel.body
+    accumulators, copied = ({}, []) if module.find(ops.FENCE) else _choose(module, builder)
+    if any(type(accumulators.get(op)) is not _Accumulator for op in updates):
+        _privatise(module, builder, copied)
+    loop = builder.construct(ops.CHUNK_LOOP)
     with builder.resumed(loop.regions[0]):
-        _Redirector(builder, loop, strategies, find_split(body)).copy_region(body)
+        _Redirector(builder, loop, accumulators, find_split(body)).copy_region(body)
     builder.location = None
-    for strategy in dict.fromkeys(strategies.values()):
-        strategy.merge()
+    for accumulator in accumulators.values():
+        accumulator.merge()
     builder.jump(ops.RETURN)
     return module.with_body(builder.region)
 
 
-class _Strategy(ABC):
-    """A way to privatise updates of one kind to one array. Making it writes its set-up."""
-
-    note: tuple[Kind, str | int]  # the remark on each update
-
-    def __init__(self, builder: Builder, lanes: int, array: Span, update: Op, alone: Value) -> None:
-        self.builder, self.emit, self.lanes, self.array = builder, builder.emit, lanes, array
-        self.kind, self.type, self.lane = update.attr, update.type, self.emit(ops.LANE, attr=lanes)
-        self.identity = const(self.type, atomic_identity(self.kind, self.type))
-        self.applies = alone  # whether this chunk's updates take this way
-        self.set_up()
-
-    @abstractmethod
-    def set_up(self) -> None:
-        """Reserve and clear the private memory, and add to `applies` what else must hold."""
-
-    @abstractmethod
-    def redirect(self, pointer: Value) -> Value:
-        """The private element that takes an update of `pointer`."""
-
-    @abstractmethod
-    def merge(self) -> None:
-        """Apply what the private memory holds to the array, with every lane on."""
-
-    def offset_of(self, pointer: Value) -> Value:
-        base = self.array.base
-        return i64(0) if pointer is base else self.emit(ops.DISTANCE, base, pointer)
+def _identity(update: Op) -> Value:
+    return const(update.type, atomic_identity(update.attr, update.type))
 
 
-class _Accumulator(_Strategy):
-    """A total for each lane, which LLVM keeps in registers, for one element of the launch."""
+def _privatise(module: Module, builder: Builder, copied: list[_Copied]) -> None:
+    updates = {op for item in copied for op in item.updates}
+    for op in updates:
+        remark(Kind.PRIVATE_COPY, op.location)
+    each = len(updates) if module.group else _count(module.kernel.body, updates)
+    count: Value = i64(min(each, _MOST_UPDATES))
+    for axis in range(module.rank):
+        count = builder.emit(ops.MUL, count, builder.emit(ops.GRID_SIZE, attr=axis))
+    applies = builder.all_of(item.applies for item in copied) if copied else FALSE
+    described = [
+        part for a, (first, *_), _ in copied for part in (a.base, a.low, a.high, _identity(first))
+    ]
+    kinds = " ".join(item.updates[0].attr for item in copied)
+    builder.emit(ops.PRIVATISE, applies, count, *described, attr=kinds)
 
-    note = Kind.ACCUMULATED, "chunk"
 
-    def set_up(self) -> None:
+def _count(region: Region, updates: set[Op]) -> int:
+    """About how many of these updates a thread makes."""
+    count = 0
+    for op in region:
+        rounds = ((op.attr and op.attr.rounds) or _ROUNDS) if op.code is ops.LOOP else 1
+        count += rounds * max((_count(arm, updates) for arm in op.regions), default=op in updates)
+    return count
+
+
+class _Accumulator:
+    """A total for each lane, which LLVM keeps in registers, for one element of the launch.
+
+    Making it writes its set-up. It `applies` to a launch in which no other array overlaps its own.
+    """
+
+    period = "chunk"
+
+    def __init__(self, builder: Builder, lanes: int, base: Value, update: Op, applies: Value):
+        self.builder, self.emit, self.base, self.applies = builder, builder.emit, base, applies
+        self.kind, self.type, self.identity = update.attr, update.type, _identity(update)
         emit, size = self.emit, self.type.size
-        totals = emit(ops.SCRATCH, attr=size * self.lanes)
-        self.total = self.builder.address(totals, self.lane, size)
+        lane = emit(ops.LANE, attr=lanes)
+        self.total = builder.address(emit(ops.SCRATCH, attr=size * lanes), lane, size)
         self.offset = emit(ops.SCRATCH, attr=types.I64.size)  # of the element, in the array
         emit(ops.STORE, self.total, self.identity)
         emit(ops.STORE, self.offset, _NO_ELEMENT)
 
+    def offset_of(self, pointer: Value) -> Value:
+        return i64(0) if pointer is self.base else self.emit(ops.DISTANCE, self.base, pointer)
+
     def redirect(self, pointer: Value) -> Value:
+        """The private element that takes an update of `pointer`."""
         self.emit(ops.STORE, self.offset, self.offset_of(pointer))
         return self.total
 
     def merge(self) -> None:
+        """Apply the totals to the array, with every lane on."""
         emit, offset = self.emit, self.emit(ops.LOAD, self.offset, type=types.I64)
         with self.builder.when(emit(ops.NE, offset, _NO_ELEMENT)):
-            shared = self.builder.address(self.array.base, offset, 1)
+            shared = self.builder.address(self.base, offset, 1)
             emit(ops.ATOMIC, shared, emit(ops.LOAD, self.total, type=self.type), attr=self.kind)
             emit(ops.STORE, self.total, self.identity)
 
@@ -107,7 +125,7 @@ class _Accumulator(_Strategy):
 class _RowAccumulator(_Accumulator):
     """The same for one element of each row or group. It also merges whenever the element moves."""
 
-    note = Kind.ACCUMULATED, "row or group"
+    period = "row or group"
 
     def redirect(self, pointer: Value) -> Value:
         emit, offset = self.emit, self.offset_of(pointer)
@@ -120,55 +138,6 @@ class _RowAccumulator(_Accumulator):
         return super().redirect(pointer)
 
 
-class _PrivateCopy(_Strategy):
-    """A copy of all that the array spans, if that is small and the chunk is long."""
-
-    note = Kind.PRIVATE_COPY, MAX_COPY_BYTES // 1024
-
-    def set_up(self) -> None:
-        builder, emit, array, size = self.builder, self.emit, self.array, self.type.size
-        count = emit(ops.FLOORDIV, emit(ops.SUB, array.high, array.low), i64(size))
-        repaid = emit(ops.FLOORDIV, emit(ops.CHUNK_SIZE), i64(_THREADS_AN_ELEMENT))
-        tests = [emit(ops.LE, count, emit(ops.MIN, repaid, i64(MAX_COPY_BYTES // size)))]
-        tests += [emit(ops.EQ, emit(ops.MOD, s, i64(size)), i64(0)) for s in array.strides]
-        for test in tests:
-            self.applies = emit(ops.AND, test, self.applies)
-        vectors = emit(ops.FLOORDIV, emit(ops.ADD, count, i64(self.lanes - 1)), i64(self.lanes))
-        self.vectors = emit(ops.SELECT, self.applies, vectors, i64(0))
-        # The lanes of a vector that are off may lie beyond either end.
-        margin = size * self.lanes if self.lanes > 1 else 0
-        room = emit(ops.SCRATCH, attr=MAX_COPY_BYTES + 2 * margin)
-        self.copy = builder.address(room, i64(margin), 1)
-
-        def clear(vector: Value) -> None:
-            emit(ops.STORE, self._element(self.copy, vector), self.identity)
-
-        builder.count(i64(0), self.vectors, clear)
-
-    def _element(self, start: Value, vector: Value) -> Value:
-        size = self.type.size
-        return self.emit(ops.ADDRESS, start, vector, i64(size * self.lanes), self.lane, i64(size))
-
-    def redirect(self, pointer: Value) -> Value:
-        if address := made_by(pointer, ops.ADDRESS):
-            base, *terms = address.operands
-            return self.emit(ops.ADDRESS, self.redirect(base), *terms)
-        start = self.builder.address(self.copy, self.array.low, -1)
-        return self.builder.address(start, self.offset_of(pointer), 1)
-
-    def merge(self) -> None:
-        """Apply the elements that have changed. The others may lie in the gaps of a view."""
-        builder, start = self.builder, self.builder.address(self.array.base, self.array.low, 1)
-
-        def merge_one(vector: Value) -> None:
-            total = self.emit(ops.LOAD, self._element(self.copy, vector), type=self.type)
-            changed = self.emit(ops.NE, to_bits(builder, total), to_bits(builder, self.identity))
-            with builder.when(changed):
-                self.emit(ops.ATOMIC, self._element(start, vector), total, attr=self.kind)
-
-        builder.count(i64(0), self.vectors, merge_one)
-
-
 class _Redirector(Rewriter):
     """Copies the body, with each update in both forms.
 
@@ -177,42 +146,41 @@ class _Redirector(Rewriter):
     """
 
     def __init__(
-        self, builder: Builder, loop: Op, strategies: dict[Op, _Strategy], split: Op | None
+        self, builder: Builder, loop: Op, accumulators: dict[Op, _Accumulator], split: Op | None
     ) -> None:
         super().__init__(builder)
-        self.loop, self.strategies = loop, strategies
+        self.loop, self.accumulators = loop, accumulators
         interior = walk(split.regions[0] if split else [])
-        self.assumed = [op for op in interior if isinstance(strategies.get(op), _Accumulator)]
+        self.assumed = [op for op in interior if op in accumulators]
 
     def rewrite(self, op: Op) -> Value | None:
-        builder, strategy = self.builder, self.strategies.get(op)
+        builder, accumulator = self.builder, self.accumulators.get(op)
         if op.code is ops.RETURN:
             builder.jump(ops.EXIT, self.loop)
             return None
         if op.code is ops.INTERIOR:
             low, high = self.operands(op)
-            for applies in dict.fromkeys(self.strategies[item].applies for item in self.assumed):
+            for applies in dict.fromkeys(self.accumulators[item].applies for item in self.assumed):
                 high = builder.emit(ops.SELECT, applies, high, const(high.type, 0))
             return self.copy(op, [low, high])
-        if strategy is None:
+        if accumulator is None:
             return super().rewrite(op)
         pointer, operand = self.operands(op)
-        remark(strategy.note[0], op.location, strategy.note[1])
+        remark(Kind.ACCUMULATED, op.location, accumulator.period)
         builder.location = None  # so that no remark blames the user's line for the bookkeeping
-        branch = builder.construct(ops.IF, TRUE if op in self.assumed else strategy.applies)
+        branch = builder.construct(ops.IF, TRUE if op in self.assumed else accumulator.applies)
         for arm, is_private in zip(branch.regions, (True, False), strict=True):
             with builder.inside(arm):
-                self.copy(op, [strategy.redirect(pointer) if is_private else pointer, operand])
+                self.copy(op, [accumulator.redirect(pointer) if is_private else pointer, operand])
                 builder.jump(ops.EXIT, branch)
         return None
 
 
-def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]:
-    """Set up a strategy for each update that can have one."""
-    addresses, chosen, copies = Addresses(module.kernel.body), dict[Op, _Strategy](), 0
-    arrays = _accesses_by_array(module, addresses)
-    used = Uses(module.kernel.body)
-    inputs = module.arrays()
+def _choose(module: Module, builder: Builder) -> tuple[dict[Op, _Accumulator], list[_Copied]]:
+    """Set up an accumulator for each update that can have one, and find the arrays to copy."""
+    addresses, used = Addresses(module.kernel.body), Uses(module.kernel.body)
+    arrays, inputs = _accesses_by_array(module, addresses), module.arrays()
+    chosen, copied, lanes = dict[Op, _Accumulator](), list[_Copied](), module.schedule.lanes
 
     def can_wait(op: Op) -> bool:
         is_update = op.code is ops.ATOMIC and op.attr != "exchange" and op not in used
@@ -230,12 +198,24 @@ def _choose(module: Module, builder: Builder, lanes: int) -> dict[Op, _Strategy]
         spans = {other: span_of(builder, inputs[other]) for other in arrays}
         array = spans.pop(base)
         alone = builder.all_of(are_apart(builder, array, other) for other in spans.values())
-        chosen |= {op: kind(builder, lanes, array, op, alone) for op, kind in kinds.items() if kind}
-        rest = [op for op in updates if op not in chosen]
-        if rest and rest[0].type.size == array.itemsize and copies < MAX_COPIES:
-            chosen |= dict.fromkeys(rest, _PrivateCopy(builder, lanes, array, rest[0], alone))
-            copies += 1
-    return chosen
+        chosen |= {op: kind(builder, lanes, base, op, alone) for op, kind in kinds.items() if kind}
+        rest, size = [op for op in updates if op not in chosen], updates[0].type.size
+        if rest and _are_whole_items(updates, array, addresses):
+            rests = (builder.emit(ops.MOD, stride, i64(size)) for stride in array.strides)
+            even = (builder.emit(ops.EQ, rest, i64(0)) for rest in rests)
+            copied.append(_Copied(array, rest, builder.all_of([alone, *even])))
+    return chosen, copied
+
+
+def _are_whole_items(updates: list[Op], array: Span, addresses: Addresses) -> bool:
+    """Whether each update is to one of the equal items that an element could be divided into."""
+    size = updates[0].type.size
+    if size == array.itemsize:
+        return True
+    found = [*map(addresses.of, updates)]
+    steps = [stride.constant or 0 for at in found for i, stride in at.terms if i.constant is None]
+    offsets = [array.itemsize, *steps, *(at.constant for at in found)]
+    return all(at.base is array.base for at in found) and not any(n % size for n in offsets)
 
 
 def _accesses_by_array(module: Module, addresses: Addresses) -> dict[Value, list[Op]]:

@@ -54,13 +54,13 @@ def blockable_loops(module: Module) -> dict[Op, RowLoop]:
     if module.schedule.lanes == 1 or module.group or not module.find(ops.LOOP):
         return {}
     flow = Flow(body := module.kernel.body)
-    return {
-        found.loop: found
-        for found in find_row_loops(body, Uniformity.in_vector(module, flow), flow)
-        if found.own
-        and all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
-        and cost_of(found.loop.regions[0]) <= _MAX_COST
-    }
+    rows = find_row_loops(body, Uniformity.in_vector(module, flow), flow)
+    return {found.loop: found for found in rows if is_blockable(found)}
+
+
+def is_blockable(found: RowLoop) -> bool:
+    has_blocks = all(access_size(op) in BLOCK_ITEM_SIZES for op in found.own)
+    return bool(found.own) and has_blocks and cost_of(found.loop.regions[0]) <= _MAX_COST
 
 
 def maps_known_row(loop: Op) -> bool:
