@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.algorithms import sort
+from lanewise.algorithms import numpy_sort, sort
 from lanewise.algorithms.radix import FEW
 from lanewise.algorithms.sort import DIGITS, MIN_TILE, TILES_PER_UNIT
 from tests.algorithms.support import (
@@ -20,6 +20,11 @@ from tests.algorithms.support import (
 )
 
 pytestmark = pytest.mark.devices(*SWEPT)
+
+
+@pytest.fixture(autouse=True)
+def _radix_sort_alone(monkeypatch):
+    monkeypatch.setattr(numpy_sort, "is_faster", lambda *_: False)
 
 
 def check(keys, descending=False):
@@ -127,6 +132,20 @@ def test_keys_may_be_a_field_of_the_values(on_device):
     expected = a[np.argsort(a["shift"], kind="stable")]
     sort(a["shift"], a)
     assert_same(a, expected)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", [lw.i32, lw.u64, lw.f32, lw.f64])
+def test_bare_keys_end_with_the_same_bits_whichever_sort_they_take(dtype, descending, monkeypatch):
+    monkeypatch.setattr(numpy_sort, "is_faster", lambda *_: True)
+    plain = np.random.default_rng(0).integers(0, 90, 600).astype(dtype)
+    for odd in [0, -0.0, np.nan, -np.nan] if plain.dtype.kind == "f" else [0]:
+        keys = plain.copy()
+        keys[::14] = odd
+        expected = keys.copy()
+        check(expected[::2], descending)
+        sort(keys[::2], descending=descending)
+        assert keys.tobytes() == expected.tobytes()
 
 
 def test_other_host_arrays(on_device):

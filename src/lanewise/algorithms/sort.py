@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.algorithms import arguments, cleanup, layout, radix, ranks
+from lanewise.algorithms import arguments, cleanup, layout, numpy_sort, radix, ranks
 from lanewise.algorithms.arguments import NDArray
 from lanewise.algorithms.ranks import DIGIT_BITS, DIGITS, Ranking, digit_of, rank_of
 from lanewise.devices import registry
@@ -112,6 +112,9 @@ def sort(keys: Any, values: Any = None, *, descending: bool = False) -> None:
     device = arguments.gpu_for("sort", keys, values)
     if len(keys) <= 1:
         return
+    if device is None and values is None and _is_for_numpy(keys):
+        if numpy_sort.attempt(keys, bool(descending)):
+            return
     ranking = ranks.ranking(keys.dtype, bool(descending))
     keys, values = _bits(keys), None if values is None else _bits(values)
     if device is None:
@@ -120,6 +123,12 @@ def sort(keys: Any, values: Any = None, *, descending: bool = False) -> None:
         from lanewise.algorithms.gpu import sort as gpu
 
         gpu.sort(device, keys, values, ranking)
+
+
+def _is_for_numpy(keys: NDArray) -> bool:
+    device = registry.in_use.get() or registry.default_device()
+    cores = device.compute_units if len(keys) > 2 * MIN_TILE else 1
+    return device.kind == "cpu" and numpy_sort.is_faster(keys, cores)
 
 
 def _sort(keys: NDArray, values: NDArray | None, ranking: Ranking) -> None:

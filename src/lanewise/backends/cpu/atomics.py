@@ -3,8 +3,9 @@
 Nor does an argument, while `private_copies` says so.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from lanewise.analysis.update_runs import Run
 from lanewise.analysis.uses import Uses
 from lanewise.backends.cpu import warps
 from lanewise.backends.cpu.accesses import VectorAccess
@@ -73,14 +74,29 @@ def _exchange_plainly(bits: Arithmetic, pointer: str, expected: str, new: str) -
 
 class Atomics:
     def __init__(
-        self, vectors: Vectors, body: Region, needs_no_lock: Callable[[Value], str | None]
+        self,
+        vectors: Vectors,
+        body: Region,
+        runs: Iterable[Run],
+        needs_no_lock: Callable[[Value], str | None],
     ) -> None:
         """`needs_no_lock` writes the test for a pointer into an argument, if there is one."""
         self.vectors, self.writer = vectors, vectors.writer
         self.used, self.needs_no_lock = Uses(body), needs_no_lock
+        # Lanes that share an address have a better way: they combine their operands first.
+        apart = (
+            r
+            for r in runs
+            if vectors.count == 1 or vectors.uniformity.stride(r[0].operands[0]) != 0
+        )
+        self.runs = {op: run for run in apart for op in run}
 
     def emit(self, op: Op) -> str | None:
         vectors, writer = self.vectors, self.writer
+        if run := self.runs.get(op):
+            if op is run[-1]:
+                self._in_each_form(op, lambda is_locked: self._update_run(run, is_locked))
+            return None
         if op.code is ops.ATOMIC and op not in self.used:
             self._in_each_form(op, lambda is_locked: self._update_all(op, is_locked))
             return None
@@ -124,6 +140,22 @@ class Atomics:
             if not is_run:
                 operand = warps.reduce(vectors, op.type, op.attr, operand, combine)
             update(wide if is_run else one, op.attr, vectors.scalar(pointer), operand)
+
+    def _update_run(self, run: Run, is_locked: bool) -> None:
+        """Update each lane's neighbouring items, as one short vector if they need no lock."""
+        vectors, writer, first = self.vectors, self.writer, run[0]
+        one, values = Arithmetic(vectors, first.type, False), [op.operands[1] for op in run]
+        items = Arithmetic(vectors.of_width(len(run)), first.type, True)
+        with vectors.each_lane(first.operands[0], *values) as (_, start, *operands):
+            joined = "poison"
+            for k, operand in enumerate(operands):
+                if is_locked:
+                    update_atomically(one, first.attr, writer.offset(start, k, one.text), operand)
+                else:
+                    item = f"{one.text} {operand}, i32 {k}"
+                    joined = writer.value(f"insertelement {items.text} {joined}, {item}")
+            if not is_locked:
+                _update_plainly(items, first.attr, start, joined)
 
     def _collect(self, op: Op, found: str, is_locked: bool) -> None:
         """Give each lane the value that it found."""

@@ -9,6 +9,7 @@ from lanewise.analysis.interior import usual_path
 from lanewise.analysis.lookups import Lookup, find_keys, find_lookups
 from lanewise.analysis.points_to import short_lived_loads
 from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.update_runs import find_update_runs
 from lanewise.analysis.wide_accesses import WideAccess, find_wide_accesses
 from lanewise.backends.cpu import (
     accesses,
@@ -81,7 +82,8 @@ class Body:
         self._scopes = alias_scopes(module, vectors.writer, self.addresses)
         self.heap, self._parts = Heap(vectors), Parts(module, vectors.writer)
         self.copies = PrivateCopies(vectors, reporter)
-        atomics = Atomics(vectors, region, self._needs_no_lock)
+        runs = find_update_runs(usual_path(region), self.addresses)
+        atomics = Atomics(vectors, region, runs, self._needs_no_lock)
         self._has_own_sizes = module.uses_arrays or bool(module.find(ops.GROW))
         self.handlers: dict[ops.Opcode, Callable[[Op], str | None]] = {
             **{code: functools.partial(rule, vectors) for code, rule in _RULES.items()},

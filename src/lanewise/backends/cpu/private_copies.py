@@ -105,8 +105,7 @@ class PrivateCopies:
         return self.writer.offset(self.writer.load("ptr", self._block), array.place)
 
     def _wide(self, array: _Array) -> Arithmetic:
-        wide = Vectors(self.writer, self.vectors.target, _LANES, self.vectors.uniformity)
-        return Arithmetic(wide, array.identity.type, True)
+        return Arithmetic(self.vectors.of_width(_LANES), array.identity.type, True)
 
     def _make_copies(self, total: str) -> None:
         writer = self.writer

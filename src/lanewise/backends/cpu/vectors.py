@@ -41,6 +41,10 @@ class Vectors:
         self.is_at_edge = False  # in the copy that few threads run, where short code is best
         self.masks, self.storage = Masks(self), Storage(writer)
 
+    def of_width(self, count: int) -> "Vectors":
+        """For vectors of items, which are not the lanes of threads."""
+        return Vectors(self.writer, self.target, count, self.uniformity)
+
     def load_instruction(self, *loads: Op) -> str:
         return "load" if self.keys.isdisjoint(loads) else "load volatile"
 

@@ -8,6 +8,7 @@ from lanewise.analysis.access.addresses import Addresses
 from lanewise.analysis.flow import Flow
 from lanewise.analysis.interior import find_split
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.analysis.update_runs import find_update_runs
 from lanewise.analysis.wide_accesses import find_wide_accesses
 from lanewise.ir import ops
 from lanewise.ir.nodes import Module, Region, find
@@ -29,6 +30,11 @@ def assume_disjoint(module: Module, context: Context) -> Module:
 
 def _gains(module: Module, interior: Region, machine: Machine) -> bool:
     """Whether more accesses could then be done as wide ones, or a short row as vectors."""
+    if find(interior, ops.ATOMIC):
+        each = (Addresses(module.kernel.body, disjoint=flag) for flag in (False, True))
+        before, after = (sum(map(len, find_update_runs(interior, found))) for found in each)
+        if after > before:
+            return True
     if module.schedule.lanes == 1:
         return module.uses_arrays and any(map(maps_known_row, find(interior, ops.LOOP)))
     if len(find(interior, ops.STORE)) < 2:
