@@ -17,6 +17,8 @@ BODIES = {
     "x[i] = lw.atomic.add(keys, 0, 1)": False,
     "lw.atomic.exchange(x, keys[i], i)": False,
     "lw.atomic.add(x, keys[i], 1); lw.atomic.max(x, keys[i], 5)": False,
+    "lw.atomic.add(x, keys[i], 1); lw.atomic.max(y, (0, keys[i]), 5)": False,
+    "y[0, i] = lw.atomic.add(x, i, 1)": False,
     "print(x[i])": False,
 }
 

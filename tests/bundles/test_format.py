@@ -158,7 +158,7 @@ def test_a_change_to_the_abi_is_considered():
     )
     texts.append(inspect.getsource(scratch))
     words = " ".join(texts).split()
-    assert digest(words) == "751df18275cb4573a1d8174d6dea5c7a", (
+    assert digest(words) == "6bd9e4c9bebecc2a23c4ae423c9e3caa", (
         "The launcher, the pool or a contract with kernels has changed. If code in an existing "
         "bundle could now go wrong, raise REVISIONS in bundles/stamps.py. Then put "
         "the new digest in this test."

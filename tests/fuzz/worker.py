@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from tests.fuzz import schedules
 from tests.fuzz.case_trial import trial_of_case
 from tests.fuzz.cases import Case
 from tests.fuzz.trial import Verdict, trial
@@ -32,6 +33,7 @@ class Worker:
     def __init__(self, device):
         self._device = device
         self._patience = OPENCL_PATIENCE_SECONDS if device in devices.OPENCL else PATIENCE_SECONDS
+        self._patience *= 7 if os.environ.get(schedules.EVERY) else 1
         self._process = None
 
     def __enter__(self):

@@ -1,5 +1,6 @@
 """Updates go without a lock only while no other thread, launch or process could race them."""
 
+import io
 import mmap
 import os
 import signal
@@ -75,7 +76,7 @@ def test_a_long_launch_gives_up_the_hold_for_one_that_it_waits_for():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no timers that signal")
 @pytest.mark.timeout(method="thread")
-def test_a_signals_handler_may_launch_while_its_thread_has_the_hold():
+def test_a_signals_handler_may_launch_or_wait_for_a_launch():
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("only the main thread has signals")
     flag, counts, rounds = np.zeros(1, lw.i32), np.zeros(1024, int), np.zeros(1, int)
@@ -83,6 +84,8 @@ def test_a_signals_handler_may_launch_while_its_thread_has_the_hold():
 
     def handler(*_):
         count[MANY](keys, counts)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(count[MANY], keys, counts).result()
         flag[0] = 1
 
     count[MANY](keys, counts.copy())
@@ -93,7 +96,27 @@ def test_a_signals_handler_may_launch_while_its_thread_has_the_hold():
         count_until[1](flag, counts, rounds)
     finally:
         signal.signal(signal.SIGVTALRM, earlier)
-    assert counts.sum() == MANY + rounds[0]
+    assert counts.sum() == 2 * MANY + rounds[0]
+
+
+def test_a_print_may_wait_for_another_threads_launch(monkeypatch, threads):
+    @lw.kernel
+    def report(keys, counts):
+        lw.atomic.add(counts, keys[lw.index()], 1)
+        if lw.index() == 5:
+            print("busy")
+
+    class Waiting(io.StringIO):
+        def write(self, text):
+            pool.submit(count[MANY], keys, counts).result(timeout=60)
+            return super().write("w")
+
+    threads(1)
+    keys, counts = np.arange(MANY) % 1024, np.zeros(1024, int)
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(sys, "stdout", output := Waiting())
+        report[MANY](keys, counts)
+    assert output.getvalue() and counts.sum() == MANY * (1 + len(output.getvalue()))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")

@@ -15,6 +15,10 @@ def is_order_free(module: Module) -> bool:
     if module.find(ops.PRINT, ops.COMPARE_EXCHANGE, ops.ATOMIC_LOAD, ops.NATIVE):
         return False
     addresses, used = Addresses(module.kernel.body), Uses(module.kernel.body)
+    updates = module.find(ops.ATOMIC)
+    # Updates of two kinds do not commute, and their arrays may overlap.
+    if any(op in used or op.attr == "exchange" or op.attr != updates[0].attr for op in updates):
+        return False
     arrays: dict[Value, list[Op]] = {}
     for op in (op for op in accesses(module) if op.operands[0].type is types.GLOBAL):
         for base in addresses.points_to.of(op.operands[0]):
@@ -24,10 +28,7 @@ def is_order_free(module: Module) -> bool:
         if all(op.code is ops.STORE for op in every):  # as when any thread may raise a flag
             first = every[0].operands[1]
             return isinstance(first, Const) and all(op.operands[1] is first for op in every)
-        kinds = {(op.code, op.attr) for op in every}
-        if len(kinds) > 1 or (ops.ATOMIC, "exchange") in kinds:
-            return False
-        return every[0].code is ops.LOAD or not any(op in used for op in every)
+        return len({op.code for op in every}) == 1
 
     def are_own(every: list[Op]) -> bool:
         return all(

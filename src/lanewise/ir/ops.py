@@ -194,7 +194,7 @@ GROW = Opcode("grow", "private i64 i64", effect="effect", varies="warp", cost=4)
 # Runs its region for every thread of the chunk: the part of a launch that one core takes at a time.
 # One whole vector runs what stands before and after it, once a chunk.
 CHUNK_LOOP = Opcode("chunk_loop", "", effect="construct")
-CHUNK_SIZE = Opcode("chunk_size", "-> i64", cost=0)  # in threads, with the lanes that are off
+CHUNK_SIZE = Opcode("chunk_size", "-> i64", cost=0)  # only in stored text of version 4
 # Lets the core's later updates go without a lock: all of them if it runs the launch alone. If the
 # first operand holds, and so many updates repay it, some arrays' updates may go to a private copy
 # until the kernel ends. Each array is its pointer, the range of its offsets and its identity, and

@@ -14,7 +14,7 @@ from lanewise.abi.facts import EXTENT_LIMIT, MAX_RANK, SMALL_LIMIT
 from lanewise.abi.host_layout import STEP_WORDS, ArrayFlag, Atomics, Job, Plan, Pool, Step
 from lanewise.abi.launches import Header
 from lanewise.backends.cpu import llvm
-from lanewise.launcher.exclusion import write_exclusion
+from lanewise.launcher.exclusion import without_hold, write_exclusion
 from lanewise.launcher.facts import array_facts, extent_facts
 from lanewise.launcher.float_mode import give_in_default_mode
 from lanewise.launcher.overlaps import write_hazard_test
@@ -114,7 +114,7 @@ def _keep_error(p: Program) -> None:
 
 
 def _interrupt(p: Program) -> None:
-    with p.function("interrupt", 1) as (job,):
+    with p.function("interrupt", 1) as (job,), without_hold(p, job):
         state = p.call("PyGILState_Ensure", returns="i32")
         with p.when(p.call("PyErr_CheckSignals", returns="i32")):
             p.call("keep_error", job)
@@ -133,10 +133,11 @@ def _call_handler(p: Program, handler: Word, record: Word) -> Word:
 def _print(p: Program) -> None:
     with p.function("print", 2) as (job, record):
         p.give_if(job.load_shared(Job.STOP), 1)
-        state = p.call("PyGILState_Ensure", returns="i32")
-        with p.when(_call_handler(p, job[Job.HANDLER], record).equals(0)):
-            p.call("keep_error", job)
-        p.call("PyGILState_Release", state, returns="void")
+        with without_hold(p, job):
+            state = p.call("PyGILState_Ensure", returns="i32")
+            with p.when(_call_handler(p, job[Job.HANDLER], record).equals(0)):
+                p.call("keep_error", job)
+            p.call("PyGILState_Release", state, returns="void")
 
 
 def _read_array(p: Program) -> None:
@@ -278,8 +279,8 @@ def _execute(p: Program) -> None:
                 job[getattr(Job, name.upper())] = p.address_of(name)
             is_first = pool.update(Pool.UPDATERS, "add", 1).equals(0)
             job[Job.MAY_HOLD] = is_first & atomics.equals(Atomics.IN_OWN_MEMORY)
-            with p.when(p.call("is_held_elsewhere", pool)):
-                brief.set(0)  # since the holder may need the GIL
+            with p.when(pool.load_shared(Pool.HOLDER)):
+                brief.set(0)  # so as not to wait with the GIL
         with p.when(brief.get()):
             p.call(plan[Plan.ENTRY], slots, job, 0, units.get(), returns="void")
         with p.when(brief.get().equals(0)):

@@ -5,18 +5,35 @@ it may take the hold. The holder asks again at each poll and each chunk, and giv
 good once another launch has come, which waits for that before it begins.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from lanewise.abi.host_layout import Job, Pool
 from lanewise.launcher.pool import wait
 from lanewise.launcher.words import Program, Word
 
+# `Job.MAY_HOLD` once a thread has had the hold. The others then get it only by waiting their turn.
+_TAKEN = 2
+
 
 def write_exclusion(program: Program) -> None:
-    for part in (_release, _hold, _is_held_elsewhere, _await_release):
+    for part in (_release, _hold, _await_release):
         part(program)
 
 
 def _thread(p: Program) -> Word:
     return p.call("lw_thread_id", returns=p.long)
+
+
+@contextmanager
+def without_hold(p: Program, job: Word) -> Iterator[None]:
+    """For calling Python, which may wait for another launch. The kernel must then ask again."""
+    is_holder = job[Job.POOL].load_shared(Pool.HOLDER).equals(_thread(p))
+    with p.when(is_holder):
+        p.call("release", job)
+    yield
+    with p.when(is_holder):
+        p.call("hold", job, 1)
 
 
 def _release(p: Program) -> None:
@@ -31,26 +48,20 @@ def _hold(p: Program) -> None:
         with p.loop() as taken:
             p.give_if(job.load_shared(Job.MAY_HOLD).equals(0))
             p.leave_if(pool.load_shared(Pool.HOLDER).equals(thread := _thread(p)), taken)
+            with p.when(waits.equals(0)):
+                p.give_if(job.replace(Job.MAY_HOLD, 1, _TAKEN).equals(0))
             p.leave_if(pool.replace(Pool.HOLDER, 0, thread), taken)
             p.give_if(waits.equals(0))
             wait(p, job, spins)
-        p.give_if(job.load_shared(Job.MAY_HOLD) & pool.load_shared(Pool.UPDATERS).equals(1), 1)
+        is_allowed = job.load_shared(Job.MAY_HOLD).differs(0)
+        p.give_if(is_allowed & pool.load_shared(Pool.UPDATERS).equals(1), 1)
         job.update(Job.MAY_HOLD, "xchg", 0)
         p.call("release", job)
-
-
-def _is_held_elsewhere(p: Program) -> None:
-    """The caller itself has the hold if a signal's handler has launched from within a poll."""
-    with p.function("is_held_elsewhere", 1) as (pool,):
-        holder = pool.load_shared(Pool.HOLDER)
-        p.give_if(holder.equals(0))
-        p.give(holder.differs(_thread(p)))
 
 
 def _await_release(p: Program) -> None:
     with p.function("await_release", 1) as (job,):
         spins = p.variable()
         with p.loop():
-            p.give_if(job.load_shared(Job.STOP))
-            p.give_if(p.call("is_held_elsewhere", job[Job.POOL]).equals(0))
+            p.give_if(job.load_shared(Job.STOP) | job[Job.POOL].load_shared(Pool.HOLDER).equals(0))
             wait(p, job, spins)

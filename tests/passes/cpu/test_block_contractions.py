@@ -111,6 +111,19 @@ def test_a_batch_with_two_totals_and_a_loop_that_starts_late():
     assert np.array_equal(best, gaps.min(3)) and np.array_equal(place, gaps.argmin(3) + 4)
 
 
+def test_a_guard_for_a_padded_launch_is_only_an_edge():
+    def guarded(a, b, out):
+        i, j = lw.index2()
+        if i >= out.shape[0] or j >= out.shape[1]:
+            return
+        product(a, b, out)
+
+    a, b, out = operands(200, 40, 130)
+    assert BLOCKED in explained(guarded, a, b, out)
+    lw.kernel(guarded)[224, 160](a, b, out)
+    oracle.assert_same(out, in_order(a, b))
+
+
 def test_a_row_past_the_end_is_named_in_the_error():
     a, b, _ = operands(150, 40, 130)
     with pytest.raises(IndexError, match=r"(?s)index 150 .* size 150.*in thread \(150, \d+\)"):

@@ -67,7 +67,7 @@ class PrivateCopies:
         self._holds, self._block = writer.slot("i1"), writer.slot("ptr")
         writer.at_entry(f"store i1 false, ptr {self._holds}")
         writer.at_entry(f"store ptr null, ptr {self._block}")
-        self.is_used, self.reporter.at_poll = True, self._renew
+        self.is_used, self.reporter.after_callback = True, self._renew
         with writer.when(self._logic("or", self._is_alone, pays)):
             self._hold(waits=False)
         if self.arrays:
@@ -144,8 +144,8 @@ class PrivateCopies:
         with writer.loop() as done:
             yield writer.load("i64", ends[0]), writer.load("i64", ends[1])
             claimed = self.reporter.host(Job.CLAIM, ("ptr", chunk))
-            writer.goto_if(writer.i64("icmp eq", claimed, 0), done)
             self._renew()
+            writer.goto_if(writer.i64("icmp eq", claimed, 0), done)
 
     def end(self) -> None:
         """Merge the copies and give up the hold, however the thread has ended."""

@@ -30,7 +30,7 @@ class ReportWriter:
         self.indices: Callable[[str], Sequence[str]] = lambda lane: ()
         self.carried_indices = 0  # or how many of them end each check's operands
         self.axes: Sequence[int] = ()  # the launch's own axis for each of those
-        self.at_poll: Callable[[], None] = lambda: None  # writes what else is due now and then
+        self.after_callback: Callable[[], None] = lambda: None  # writes what must then be renewed
         self._record = self.writer.slot(f"[{max(Report.SIZE, Report.VALUES + words)} x i64]")
         self._budget, self._failed = self.writer.slot("i32"), self.writer.fresh("failed")
         self.writer.store("i32", str(POLL_BUDGET), self._budget)
@@ -102,9 +102,12 @@ class ReportWriter:
     def print(self, op: Op) -> None:
         with self.vectors.each_lane() as (lane,):
             self._fill(op, op.operands, lane)
-            self._stop_if(self.host(Job.PRINT, ("ptr", self._record)))
+            self._call_back(Job.PRINT, ("ptr", self._record))
 
-    def _stop_if(self, answer: str) -> None:
+    def _call_back(self, field: int, *arguments: tuple[str, str]) -> None:
+        """Call what may run Python, and stop if it says so."""
+        answer = self.host(field, *arguments)
+        self.after_callback()
         self.writer.goto_if(self.writer.i64("icmp ne", answer, 0), self.done, RARELY)
 
     def poll(self, weight: int) -> None:
@@ -114,8 +117,7 @@ class ReportWriter:
         writer.store("i32", left, self._budget)
         with writer.when(writer.value(f"icmp slt i32 {left}, 0"), RARELY):
             writer.store("i32", str(POLL_BUDGET), self._budget)
-            self._stop_if(self.host(Job.POLL))
-            self.at_poll()
+            self._call_back(Job.POLL)
 
     def finish(self) -> None:
         """Write the block that every failed check jumps to."""

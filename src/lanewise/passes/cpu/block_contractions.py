@@ -28,7 +28,6 @@ BLOCK_ROWS = 96
 _TOGETHER = (8, 6, 4, 3, 2)  # each divides a block
 # A longer panel would not stay in the cache. Its rows run one at a time, on the arrays themselves.
 _PANEL_BYTES = 512 << 10
-_EDGES = (ops.IF, ops.MIN, ops.MAX, ops.MOD)
 
 
 def block_contractions(module: Module, context: Context) -> Module:
@@ -39,9 +38,6 @@ def block_contractions(module: Module, context: Context) -> Module:
         return module
     versions = Versions.of(module)
     if {versions.usual[-1].code, versions.general[-1].code} != {ops.RETURN}:
-        return module
-    # One row at an edge would send its whole block down the general path.
-    if len(find(versions.usual, *_EDGES)) < len(find(versions.general, *_EDGES)):
         return module
     (loop,), machine = find(versions.usual, ops.LOOP), context.machine
     bits, lanes = [max(param.type.bits, 32) for param in loop.params], schedule.lanes

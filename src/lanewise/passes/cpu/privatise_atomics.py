@@ -5,8 +5,9 @@ array: every access to it is an update whose old value is unused, the updates of
 commute, and no other argument overlaps it. Only the launch shows the last, so it is tested there.
 
 The kernel's body moves into a `chunk_loop`. An element that is the same for a launch, a row or a
-group gets an accumulator, which is set up before that loop and merged after it. A failed check ends
-the chunk with no such merge. The other arrays are left to a `privatise`.
+group gets an accumulator, which is set up before that loop and merged after it, or after the last
+of the chunks that a core claims for a `privatise`. A failed check skips that merge. The other
+arrays are left to a `privatise`.
 """
 
 from collections import defaultdict
