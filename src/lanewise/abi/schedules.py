@@ -26,7 +26,7 @@ class Pricing(NamedTuple):
     axis: int = 0  # of the launch, along which the lanes lie
     cycles: tuple[tuple[int, float], ...] = ()  # for a vector of each number of lanes
     is_bounded: bool = True  # whether every loop's length is known, so that cycles are too
-    is_divergent: bool = False  # whether threads may take different ways through a loop
+    is_divergent: bool = False  # whether threads may take different ways, as the data says
     may_be_timed: bool = False  # whether the order of the threads cannot change a result
     chosen: int = 0  # the lanes that the model chose, which timing may have overruled
 

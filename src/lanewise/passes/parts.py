@@ -19,6 +19,11 @@ def with_arrays(module: Module, transform: Callable[[Module], Module]) -> Module
     return transform(module) if module.uses_arrays else module
 
 
+def one_lane(module: Module, transform: Callable[[Module], Module]) -> Module:
+    """The whole kernel, if it runs one thread at a time."""
+    return transform(module) if module.schedule.lanes == 1 else module
+
+
 def operators(module: Module, transform: Callable[[Module], Module]) -> Module:
     """The operator of each reduction and scan, once the kernel has no other calls."""
     for op in walk(module.kernel.body if module.group else []):

@@ -134,7 +134,7 @@ CPU: Pipeline = (
     SUSPEND_WAITS,  # one lane has no other to wait for
     _SPLIT,  # while a library call is still one operation
     choose_lanes,  # once it is known what most threads run
-    _SPLIT,  # for one lane
+    Within(parts.one_lane, [_SPLIT]),
     Then(block_contractions, [eliminate_dead_code]),
     block_rows,
     assume_disjoint,  # after block_rows, whose blocks may need it

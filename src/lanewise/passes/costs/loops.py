@@ -67,6 +67,8 @@ def suits_llvm(loop: Op, addresses: Addresses) -> bool:
         return False
     accesses = find([loop], ops.LOAD, ops.STORE)
     moving = [op for op in accesses if not addresses.is_invariant(op.operands[0], loop)]
+    if any(op.code is ops.STORE and op not in moving for op in accesses):
+        return False
     for op in moving:
         step = addresses.step(addresses.of(op).offset, counter.induction, loop)
         if step != forms.number(access_size(op)):

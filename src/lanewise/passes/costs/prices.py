@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from lanewise.ir.nodes import Op
 from lanewise.passes.context import Machine
-from lanewise.passes.costs.profile import CACHE_LINE, Chance, Item, Nest, Spread
+from lanewise.passes.costs.profile import CACHE_LINE, ON_DATA, Chance, Item, Nest, Spread
 from lanewise.passes.costs.tables import Work, table_for
 
 # How many more rounds a divergent loop runs for each doubling of its lanes.
@@ -30,7 +30,7 @@ EVICTION = 0.027
 _WAYS = 8
 # What twice or half a register's worth of lanes must gain. Four times must gain four times that.
 _UNUSUAL = 0.03
-# What vectors must gain, and if the data decides: one lane is sure to keep up with a plain loop.
+# What vectors must gain, and if a loop diverges: one lane is sure to keep up with a plain loop.
 _DOUBT = 1.1, 1.4
 # The registers that a loop needs for constants, on top of its values.
 _TEMPORARIES = 3
@@ -44,7 +44,11 @@ class Pricer:
         if self.lanes == 1:
             return self._nest(nest)
         unusual = math.log2(self.lanes * 32 / self.machine.vector_bits) ** 2
-        return self._nest(nest) * _DOUBT[nest.is_divergent] * (1 + _UNUSUAL * unusual)
+        return (
+            self._nest(nest)
+            * _DOUBT[any(inner.is_divergent for inner in nest.inner)]
+            * (1 + _UNUSUAL * unusual)
+        )
 
     def parts(self, nest: Nest, times: float = 1) -> Iterator[tuple[Op, Work, float]]:
         """Each operation's work, and its cycles over all the rounds."""
@@ -95,6 +99,6 @@ class Pricer:
         bits = sum(
             count * self.table[item.scalar].once * item.bits
             for item, count in nest.counts.items()
-            if item.vector and item.scalar and item.scalar is not Work.GUESS
+            if item.vector and item.scalar and item.scalar not in ON_DATA
         )
         return LLVM_WORK * bits / self.machine.vector_bits

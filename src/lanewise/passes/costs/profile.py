@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 from lanewise.analysis.flow import Flow, is_innermost, is_merge, outward_jumps
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import access_size
+from lanewise.analysis.points_to import access_size, base_of
 from lanewise.analysis.uniformity import Uniformity, vector_seed
 from lanewise.analysis.wide_accesses import MAX_FIELDS
 from lanewise.ir import ops, types
 from lanewise.ir.loops import counter_of, loop_variables
-from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms, made_by
+from lanewise.ir.nodes import Const, Module, Op, Region, Value, address_terms
 from lanewise.passes.context import Machine
 from lanewise.passes.costs.classify import VectorWork, scalar_work
 from lanewise.passes.costs.loops import recurrences, scans, suits_llvm
@@ -38,6 +38,7 @@ _LATENCY = {
     Work.SCALAR_LOAD: 5.0,
 }
 _FLOAT_LATENCY, GATHER_LATENCY, MASK_LATENCY = 3.0, 20.0, 3.0
+ON_DATA = (Work.GUESS, Work.SKEWED)
 _GATHERS = (Work.GATHER, Work.MASKED_GATHER, Work.NARROW_GATHER, Work.MASKED_NARROW_GATHER)
 
 
@@ -98,7 +99,7 @@ class Nest:
     @property
     def is_divergent(self) -> bool:
         """Whether lanes part in it or in a loop inside, so that its time depends on the data."""
-        guesses = any(item.scalar is Work.GUESS for item in self.counts) and bool(self.op)
+        guesses = any(item.scalar in ON_DATA for item in self.counts)
         return bool(self.spread) or guesses or any(inner.is_divergent for inner in self.inner)
 
     @functools.cached_property
@@ -126,6 +127,7 @@ class _Round:
             self.ready[counter.induction] = Chains(vector=0) if nest.spread else Chains()
         self.defined: dict[Value, int] = dict.fromkeys(variables, 0)
         self.last_use: dict[Value, int] = {}
+        self.rows: set[object] = set()
 
     def chains(self, op: Op) -> Chains:
         found = [self.ready[v] for v in op.operands if v in self.ready]
@@ -201,9 +203,11 @@ class _Profiler:
         is_regular, counter = self.work.is_regular(condition), nest.op and counter_of(nest.op)
         is_guard = bool(counter and counter.guard is op)
         odds = (1.0, 0.0) if is_guard else _odds(op, nest.op)
-        is_guess = not is_regular and min(odds) > LEAVING
+        scalar = Work.BRANCH
+        if not is_regular and min(odds) > LEAVING:
+            scalar = Work.GUESS if _compares_sizes(condition) else Work.SKEWED
         vector = None if self.uniformity.is_uniform(condition) else Work.MASK
-        nest.items.append((Item(Work.GUESS if is_guess else Work.BRANCH, vector, 32, chance), op))
+        nest.items.append((Item(scalar, vector, 32, chance), op))
         for arm, share in zip(op.regions, odds, strict=True):
             if share:
                 self.region(state, arm, _scaled(chance, share, is_regular))
@@ -225,10 +229,11 @@ class _Profiler:
         vector, bits = found or (None, 0)
         if scalar or vector:
             nest.items.append((Item(scalar, vector, bits, chance), op))
-        if op.code in (ops.LOAD, ops.STORE, ops.ATOMIC) and self.jumps_rows(state, op.operands[0]):
+        if op.code in (ops.LOAD, ops.STORE, ops.ATOMIC) and self.opens_row(state, op.operands[0]):
             stride = self.uniformity.stride(op.operands[0])
             apart = CACHE_LINE if stride is None else min(abs(stride), CACHE_LINE)
             nest.items.append((Item(Work.MISS, Work.MISS, 8 * apart, chance), op))
+            nest.walks += not nest.op and vector in _GATHERS  # as a transpose's tiles do
         if op.code in (ops.LOAD, ops.STORE) and op.operands[0].type is types.GLOBAL:
             if not self.uniformity.is_uniform(op.operands[0]):
                 nest.streamed += access_size(op) * chance.shared * chance.own
@@ -258,16 +263,19 @@ class _Profiler:
         if after.depth > nest.chains.depth:
             nest.chains = nest.chains._replace(depth=after.depth)
 
-    def jumps_rows(self, state: _Round, pointer: Value) -> bool:
-        """Whether each round of the innermost loop takes an access to another line of the cache."""
+    def opens_row(self, state: _Round, pointer: Value) -> bool:
+        """Whether an access is the first of its round in a row that is new in each round."""
         if pointer.type is not types.GLOBAL:
             return False
-        for index, stride in address_terms(pointer):
-            is_long = not isinstance(stride, Const) or abs(stride.value) >= CACHE_LINE
-            if is_long and index in state.moving:
-                return True
-        address = made_by(pointer, ops.ADDRESS)
-        return bool(address and self.jumps_rows(state, address.operands[0]))
+        row = tuple(
+            index
+            for index, stride in address_terms(pointer)
+            if not isinstance(stride, Const) or abs(stride.value) >= CACHE_LINE
+        )
+        if state.moving.isdisjoint(row) or (base_of(pointer), row) in state.rows:
+            return False
+        state.rows.add((base_of(pointer), row))
+        return True
 
     def pressure(self, state: _Round) -> float:
         """What a loop only reads counts for half, since that can wait in memory at little cost."""
@@ -287,6 +295,13 @@ def _scaled(chance: Chance, share: float, is_shared: bool) -> Chance:
     if is_shared:
         return Chance(chance.shared * share, chance.own)
     return Chance(chance.shared, chance.own * share)
+
+
+def _compares_sizes(condition: Value) -> bool:
+    """Whether a test may go either way, unlike one for NaN, a flag or some special value."""
+    if isinstance(condition, Op) and condition.code in (ops.AND, ops.OR, ops.NOT):
+        return any(map(_compares_sizes, condition.operands))
+    return isinstance(condition, Op) and condition.code in (ops.LT, ops.LE)
 
 
 def _odds(branch: Op, loop: Op | None) -> tuple[float, float]:

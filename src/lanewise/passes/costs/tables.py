@@ -24,6 +24,7 @@ class Work(Enum):
     SCALAR_CHECK = "scalar checks"
     BRANCH = "branches"
     GUESS = "branches on data"
+    SKEWED = "branches for special cases"
     LAST_ROUND = "ending loops of uneven length"
     # Done for each register, or for each lane.
     ARITHMETIC = "arithmetic"
@@ -69,7 +70,8 @@ _WITHOUT_MASKS: Table = {
     Work.SCALAR_ATOMIC: Rate(2.3),
     Work.SCALAR_CHECK: Rate(0.19),
     Work.BRANCH: Rate(0.12),
-    Work.GUESS: Rate(4.5),
+    Work.GUESS: Rate(10),
+    Work.SKEWED: Rate(2.5),
     Work.LAST_ROUND: Rate(30),
     Work.ARITHMETIC: Rate(0, 0.23),
     Work.WIDE_ARITHMETIC: Rate(0, 2.6),
