@@ -6,20 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from peers.ispc.impl_ispc import build, to_c
+from peers.ispc.impl_ispc import SCALAR, USUAL, build, runnable, to_c
 from workloads import Inputs, Prepare, Prepared
 from workloads.wide import WIDE, arguments, prepared
 
 SOURCE = Path(__file__).with_name("wide.ispc")
-USUAL, SCALAR = ["i32x8", "i32x16"], ["i32x8"]
 FORMS = {
     "sepia": {"": USUAL, "packed": USUAL},
-    "box_blur": {"split": [*USUAL, "i16x16"]},
-    "life": {"split": [*USUAL, "i8x32"]},
+    "box_blur": {"split": [*USUAL, "avx2-i16x16", "avx512skx-i16x32"]},
+    "life": {"split": [*USUAL, "avx2-i8x32", "avx512skx-i8x64"]},
     "particles": {"": USUAL, "scalar": SCALAR},
-    "heat3d": {"": ["i64x4", *USUAL]},
+    "heat3d": {"": ["avx2-i64x4", *USUAL]},
     "tone_map": {"": USUAL, "scalar": SCALAR},
-    "hash64": {"": ["i64x4", *USUAL], "scalar": SCALAR},
+    "hash64": {"": ["avx2-i64x4", *USUAL], "scalar": SCALAR},
     "transpose": {"": USUAL, "blocked": USUAL},
     "standardise": {"": SCALAR, "flat": USUAL},
 }
@@ -39,5 +38,5 @@ IMPLS: dict[str, Prepare] = {
     f"{name}:{form} {target}".replace(": ", ":"): partial(prepare, name, form, target)
     for name in WIDE
     for form, targets in FORMS.get(name, {"": USUAL}).items()
-    for target in targets
+    for target in runnable(targets)
 }
