@@ -26,6 +26,8 @@ NAMES = {
     "intel_ocl": "Intel OpenCL",
     "ispc": "ISPC",
     "numpy": "NumPy",
+    "halide": "Halide",
+    "drjit": "Dr.Jit",
 }
 
 

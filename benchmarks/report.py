@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from harness.processes import UNCHECKED, print_table
+from harness.processes import SPECIALISTS, UNCHECKED, print_table
 from workloads import EVERY, SETS
 
 Result = dict[str, Any]  # of one variant of one workload on one peer
@@ -35,10 +35,22 @@ def summarise(ratios: dict[str, float]) -> dict[str, Any]:
     }
 
 
+def summarise_sets(ratios: Table) -> dict[str, dict[str, Any]]:
+    return {
+        title: {
+            peer: summarise(chosen)
+            for peer, row in ratios.items()
+            if (chosen := {name: ratio for name, ratio in row.items() if name in members})
+        }
+        for title, members in SETS.items()
+    }
+
+
 def score(results: list[Result], limits: dict[str, float]) -> dict[str, Any]:
     """The results with their ratios: what the JSON holds. A run without checks is no rival."""
     best = {key: r["min_ms"] for key, r in best_results(results).items()}
     ratios: Table = {}
+    general: Table = {}  # the ratios of a run without the specialists
     shares: Table = {}
     costs: Table = {}
     rivals: dict[str, dict[str, str]] = {}
@@ -48,18 +60,12 @@ def score(results: list[Result], limits: dict[str, float]) -> dict[str, Any]:
             if rival := min(row.keys() - {peer}, key=row.__getitem__, default=None):
                 ratios.setdefault(peer, {})[name] = ms / row[rival]
                 rivals.setdefault(peer, {})[name] = rival
+            if peer not in SPECIALISTS and (others := row.keys() - {peer, *SPECIALISTS}):
+                general.setdefault(peer, {})[name] = ms / min(row[other] for other in others)
             if share := share_of_limit(name, ms, limits):
                 shares.setdefault(peer, {})[name] = share
             if unchecked := best.get((name, peer + UNCHECKED)):
                 costs.setdefault(peer, {})[name] = ms / unchecked
-    sets = {
-        title: {
-            peer: summarise(chosen)
-            for peer, row in ratios.items()
-            if (chosen := {name: ratio for name, ratio in row.items() if name in members})
-        }
-        for title, members in SETS.items()
-    }
     return {
         "results": results,
         "limits": limits,
@@ -67,7 +73,8 @@ def score(results: list[Result], limits: dict[str, float]) -> dict[str, Any]:
         "fastest_other": rivals,
         "share_of_limit": shares,
         "cost_of_checks": costs,
-        "sets": sets,
+        "sets": summarise_sets(ratios),
+        "sets_without_specialists": summarise_sets(general),
     }
 
 
@@ -90,15 +97,23 @@ def print_times(title: str, results: list[Result], names: list[str], peers: list
     print_table([*rows, ["geomean over lanewise's", *means]])
 
 
+def total_rows(totals: list[dict[str, Any] | None], suffix: str = "") -> list[list[str]]:
+    means = (f"{t['geomean']:.2f} ({t['workloads']})" if t else "-" for t in totals)
+    worst = (f"{t['worst']:.2f}" if t else "-" for t in totals)
+    return [[f"geomean (workloads){suffix}", *means], [f"worst{suffix}", *worst]]
+
+
 def print_ratios(title: str, scores: dict[str, Any], names: list[str], peers: list[str]) -> None:
-    totals = [scores["sets"][title][peer] for peer in peers]
+    totals = total_rows([scores["sets"][title][peer] for peer in peers])
+    if specialists := [peer for peer in peers if peer in SPECIALISTS]:
+        without = scores["sets_without_specialists"][title]
+        totals += total_rows([*map(without.get, peers)], f", without {' and '.join(specialists)}")
     ratios = [scores["ratio_to_fastest_other"][peer] for peer in peers]
     print_table(
         [
             [f"{title}: time / fastest other", *peers],
             *([name, *(cell(column.get(name)) for column in ratios)] for name in names),
-            ["geomean (workloads)", *(f"{t['geomean']:.2f} ({t['workloads']})" for t in totals)],
-            ["worst", *(f"{t['worst']:.2f}" for t in totals)],
+            *totals,
         ]
     )
 
