@@ -62,6 +62,32 @@ def test_launches_from_several_threads_lose_no_update(cores, size, threads):
     assert np.array_equal(counts[:7], repeats * np.bincount(keys)) and not counts[7:].any()
 
 
+@pytest.mark.parametrize("launches", [1, 4])
+def test_cores_that_take_turns_at_a_large_array_lose_no_update(launches, threads):
+    threads(4)
+    keys, counts = np.random.default_rng(0).integers(0, MANY, MANY), np.zeros(MANY, int)
+    with ThreadPoolExecutor(launches) as pool:
+        list(pool.map(lambda _: count[MANY](keys, counts), range(12)))
+    assert np.array_equal(counts, 12 * np.bincount(keys, minlength=MANY))
+    keys[MANY // 2] = MANY
+    with pytest.raises(IndexError):
+        count[MANY](keys, counts)
+    assert not POOL[Pool.HOLDER]
+
+
+def test_only_a_kernel_whose_loops_must_end_may_take_turns():
+    @lw.kernel
+    def repeat(keys, counts):
+        for _ in range(keys[0]):
+            lw.atomic.add(counts, keys[lw.index()], 1)
+
+    def cycles(kernel):
+        text = kernel.compile(np.arange(9), np.arange(9)).ir("lowered")
+        return next(line for line in text.splitlines() if "privatise" in line).split(", ")[2]
+
+    assert cycles(repeat) == "i64(0)" != cycles(count)
+
+
 def test_a_long_launch_gives_up_the_hold_for_one_that_it_waits_for():
     flag, counts, rounds = np.zeros(1, lw.i32), np.zeros(1024, int), np.zeros(1, int)
     keys = np.arange(MANY) % 1024

@@ -6,6 +6,8 @@ A `pair` is keys and their values, or None for those. A `digit` is a function of
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lanewise.algorithms.operators import Function
 from lanewise.algorithms.ranks import Ranking, digit_of, rank_of
 from lanewise.language.bits import clz, ctz
@@ -16,6 +18,8 @@ from lanewise.language.storage import local, sizeof
 BATCH = 8
 # The counts of a wider digit than this no longer fit in the nearest cache.
 MAX_WIDTH = 12
+# The most items of a part, whose counts have 32 bits so that they leave room in that cache.
+MAX_PART = 2**32 - 1
 # Up to this many keys are sorted by insertion alone.
 FEW = 24
 
@@ -96,17 +100,22 @@ def _pass(source: Any, target: Any, start: int, stop: int, digit: Function, free
     for k in range(len(free)):
         free[k] = 0
     count_digits(source[0], start, stop, digit, free)
-    total = start
+    total = np.uint32(0)
     for k in range(len(free)):
-        free[k], total = total, total + int(free[k])
-    scatter(source, target, start, stop, digit, free)
+        free[k], total = total, total + free[k]
+    scatter(source, _from(target, start), start, stop, digit, free)
+
+
+def _from(pair: Any, start: int) -> Any:
+    keys, values = pair
+    return keys[start:], None if values is None else values[start:]
 
 
 def _by_bits(
     home: Any, spare: Any, start: int, stop: int, low: int, high: int, widest: int, ranking: Ranking
 ) -> None:
     """Sort by the bits from `low` to `high`, in the fewest digits of equal width."""
-    free, passes = local(1 << MAX_WIDTH, int), (high - low + widest - 1) // widest
+    free, passes = local(1 << MAX_WIDTH, np.uint32), (high - low + widest - 1) // widest
     width = (high - low + passes - 1) // passes
     for number in range(passes):
         digit = partial(digit_of, ranking=ranking, shift=low + number * width, width=width)

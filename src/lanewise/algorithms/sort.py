@@ -145,7 +145,7 @@ def _sort(keys: NDArray, values: NDArray | None, ranking: Ranking) -> None:
 def _sort_in_place(home: Pair, ranking: Ranking, tiles: int) -> None:
     keys, values = home
     spare = (np.empty_like(keys), None if values is None else np.empty_like(values))
-    longest, bits = max(len(keys) // tiles, 2 * MIN_TILE), 8 * keys.itemsize
+    longest, bits = min(max(len(keys) // tiles, 2 * MIN_TILE), radix.MAX_PART), 8 * keys.itemsize
     if len(keys) <= longest:
         _finish[1](home, spare, True, np.array([[0, len(keys)]]), bits, ranking)
         return

@@ -181,6 +181,10 @@ LANE = Opcode("lane", "-> i64", varies="thread", attribute="number", cost=0)  # 
 
 # May be true only if the last index is in [first, second). On the CPU it is true for whole vectors.
 INTERIOR = Opcode("interior", "i64 i64 -> bool", effect="read", varies="warp")
+# Before an `interior`: if its operand holds, running a thread twice changes nothing.
+MAY_REPEAT = Opcode("may_repeat", "bool", effect="effect", cost=0)
+# Whether the vector is one thread at an edge, which all of its lanes then stand for.
+ALONE = Opcode("alone", "-> bool", effect="read", varies="warp", cost=0)
 # The extent of the launch's last axis, once that axis has become a loop inside each thread.
 ROW_LENGTH = Opcode("row_length", "-> i64", cost=0)
 DISTANCE = Opcode("distance", "P P -> i64")  # in bytes, from the first to the second
@@ -197,9 +201,9 @@ CHUNK_LOOP = Opcode("chunk_loop", "", effect="construct")
 CHUNK_SIZE = Opcode("chunk_size", "-> i64", cost=0)  # only in stored text of version 4
 # Lets the core's later updates go without a lock: all of them if it runs the launch alone. If the
 # first operand holds, and so many updates repay it, some arrays' updates may go to a private copy
-# until the kernel ends. Each array is its pointer, the range of its offsets and its identity, and
-# the attribute names their atomics.
-PRIVATISE = Opcode("privatise", "bool i64 *", effect="effect", attribute="name")
+# until the kernel ends. The third is the launch's cycles if known, and else 0. Each array is its
+# pointer, the range of its offsets and its identity, and the attribute names their atomics.
+PRIVATISE = Opcode("privatise", "bool i64 i64 *", effect="effect", attribute="name")
 # Runs its region with every lane of the vector on, whichever of them reached it.
 UNMASKED = Opcode("unmasked", "", effect="construct")
 

@@ -15,7 +15,7 @@ _LOWERED = frozenset(
         *(ops.INTERIOR, ops.ROW_LENGTH, ops.SCRATCH, ops.HARDWARE, ops.SHARED_REGION),
         *(ops.BARRIER_ANY, ops.QUIT_GROUP, ops.QUIT_WARP, ops.SAME_IN_GROUP, ops.SAME_IN_WARP),
         *(ops.POINTER_BITS, ops.CHUNK_LOOP, ops.CHUNK_SIZE, ops.UNMASKED),
-        *(ops.HEAP_SLOTS, ops.GROW, ops.SIZED_SLOT, ops.PRIVATISE),
+        *(ops.HEAP_SLOTS, ops.GROW, ops.SIZED_SLOT, ops.PRIVATISE, ops.MAY_REPEAT, ops.ALONE),
     }
 )
 _IN_GROUPS = (ops.SHARED, ops.GROUP_ID, ops.THREAD, ops.WARP_ID, ops.LANE)

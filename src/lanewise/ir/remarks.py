@@ -23,7 +23,7 @@ class Kind(Enum):
     CONTRACTION = "Each lane runs {} rows at a time, on a copy of what a block of {} rows share."
     TILES = "It reads or writes down columns, so {} rows are run as tiles."
     DISJOINT = "It is slower if an array that it writes overlaps another argument."
-    INTERIOR = "Threads near an edge run a masked copy with every check; the rest run this:"
+    INTERIOR = "Threads near an edge run a copy with every check; the rest run this:"
     COSTLY = "Line {} takes about {}% of the time, mostly in {}."
     # Of a load or a store.
     SCALAR = "scalar {}"

@@ -45,6 +45,7 @@ from lanewise.passes.cpu.lay_out_local_arrays import lay_out_local_arrays
 from lanewise.passes.cpu.merge_stores import merge_stores
 from lanewise.passes.cpu.narrow_pixels import narrow_pixels
 from lanewise.passes.cpu.order_axes import order_axes
+from lanewise.passes.cpu.plan_edges import plan_edges
 from lanewise.passes.cpu.privatise_atomics import privatise_atomics
 from lanewise.passes.cpu.promote_elements import promote_elements
 from lanewise.passes.cpu.propose_lanes import propose_lanes
@@ -139,6 +140,7 @@ CPU: Pipeline = (
     block_rows,
     assume_disjoint,  # after block_rows, whose blocks may need it
     tile_rows,
+    plan_edges,
     hide_short_counts,  # once no pass needs to know them
     lower_collectives,  # adds barriers, so before the group is cut
     link_library,

@@ -88,7 +88,7 @@ def test_a_rows_element_is_merged_by_every_lane_when_it_moves():
 def test_scattered_updates_share_a_copy(index):
     after = run(PASS, updating(("max", index), ("max", "%key")))
     (privatise,) = find(split_chunk(after.kernel.body).prologue, "privatise")
-    applies, _, array, _, _, identity = privatise.operands
+    applies, _, _, array, _, _, identity = privatise.operands
     assert (privatise.attr, array.name) == ("max", "y") and math.isnan(identity.value)
     assert find(after, "distance")[0] in Flow(after.kernel.body).slice(applies)
 
@@ -156,7 +156,7 @@ def test_its_result_is_read_back_from_text_and_not_privatised_again():
         "chunk_loop ^0 {\nexit ^0\n}",
         "unmasked ^0 {\nexit ^0\n}",
         "%size: i64 = chunk_size",
-        'privatise [""] bool(0), i64(0)',
+        'privatise [""] bool(0), i64(0), i64(0)',
     ],
 )
 @pytest.mark.parametrize("stage", [None, "frontend", "portable", "optimised"])

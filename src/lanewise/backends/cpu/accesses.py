@@ -302,7 +302,8 @@ def load(vectors: Vectors, op: Op, lookup: Lookup | None, scopes: str = "") -> s
         case int(step) if step > 1 and vectors.mask and vectors.is_at_edge and access.size < 4:
             return access.each_lane(vectors.mask, access.at(0), step)
     remark_on_gaps(op, vectors.uniformity, by_lane=True)
-    if not vectors.target.has_masks and (offsets := vectors.offsets.get(op.operands[0])):
+    has_gather = vectors.target.has_masks and access.size >= 4
+    if not has_gather and (offsets := vectors.offsets.get(op.operands[0])):
         if lookup and vectors.mask is None:
             return gathers.look_up(vectors, op, lookup, offsets.base)
         if gathered := gathers.masked_gather(vectors, op, offsets):

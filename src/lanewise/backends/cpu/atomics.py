@@ -20,7 +20,7 @@ from lanewise.ir.nodes import Op, Region, Value
 _USUALLY = ', !prof !{!"branch_weights", i32 100, i32 1}'
 
 
-def combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
+def _combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
     if name == "exchange":
         return new
     if arithmetic.type.is_float and name in ("min", "max"):  # -0.0 is below 0.0, and NaN loses
@@ -28,10 +28,10 @@ def combine(arithmetic: Arithmetic, name: str, old: str, new: str) -> str:
     return warps.combine(arithmetic, name, old, new)
 
 
-def _update_plainly(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> str:
+def update_plainly(arithmetic: Arithmetic, name: str, pointer: str, operand: str) -> str:
     """Write an update with no lock, and give the old value."""
     old = arithmetic.value(f"load {arithmetic.text}, ptr {pointer}, align 1")
-    new = combine(arithmetic, name, old, operand)
+    new = _combine(arithmetic, name, old, operand)
     arithmetic.writer.do(f"store {arithmetic.text} {new}, ptr {pointer}, align 1")
     return old
 
@@ -48,7 +48,7 @@ def update_atomically(arithmetic: Arithmetic, name: str, pointer: str, operand: 
     with writer.loop() as done:
         seen = _load(bits, pointer)
         old = bits.cast("bitcast", seen, arithmetic)
-        new = arithmetic.cast("bitcast", combine(arithmetic, name, old, operand), bits)
+        new = arithmetic.cast("bitcast", _combine(arithmetic, name, old, operand), bits)
         writer.goto_if(_exchange_atomically(bits, pointer, seen, new)[1], done)
     return old
 
@@ -123,7 +123,7 @@ class Atomics:
     def _update_all(self, op: Op, is_locked: bool) -> None:
         """Apply every lane's operand, where no lane wants the old value."""
         vectors, (pointer, value) = self.vectors, op.operands
-        update = update_atomically if is_locked else _update_plainly
+        update = update_atomically if is_locked else update_plainly
         one, wide = (Arithmetic(vectors, op.type, varying) for varying in (False, True))
         stride = vectors.uniformity.stride(pointer)
         is_run = stride == op.type.size and not is_locked
@@ -133,12 +133,12 @@ class Atomics:
         elif is_run and pointer.type is not types.PRIVATE:
             access, start = VectorAccess(vectors, pointer, op.type), vectors.scalar(pointer)
             old = access.load_contiguous(start, vectors.mask)
-            new = combine(wide, op.attr, old, vectors.vector(value))
+            new = _combine(wide, op.attr, old, vectors.vector(value))
             access.store_contiguous(start, new, vectors.mask, None)
         else:
             operand = warps.fill_inactive(vectors, value, atomic_identity(op.attr, op.type))
             if not is_run:
-                operand = warps.reduce(vectors, op.type, op.attr, operand, combine)
+                operand = warps.reduce(vectors, op.type, op.attr, operand, _combine)
             update(wide if is_run else one, op.attr, vectors.scalar(pointer), operand)
 
     def _update_run(self, run: Run, is_locked: bool) -> None:
@@ -155,14 +155,14 @@ class Atomics:
                     item = f"{one.text} {operand}, i32 {k}"
                     joined = writer.value(f"insertelement {items.text} {joined}, {item}")
             if not is_locked:
-                _update_plainly(items, first.attr, start, joined)
+                update_plainly(items, first.attr, start, joined)
 
     def _collect(self, op: Op, found: str, is_locked: bool) -> None:
         """Give each lane the value that it found."""
         writer, one = self.writer, Arithmetic(self.vectors, op.type, False)
         with self.vectors.each_lane(*op.operands) as (lane, pointer, *operands):
             if op.code is ops.ATOMIC:
-                update = update_atomically if is_locked else _update_plainly
+                update = update_atomically if is_locked else update_plainly
                 old = update(one, op.attr, pointer, operands[0])
             elif op.code is ops.ATOMIC_LOAD:
                 old = _load(one, pointer)

@@ -51,7 +51,7 @@ _RULES: dict[ops.Opcode, Callable[[Vectors, Op], str | None]] = {
     ops.SHARED: accesses.shared,
     ops.SCRATCH: lambda vectors, op: vectors.storage.allocate(op.attr),
     ops.FENCE: lambda vectors, op: vectors.writer.do("fence seq_cst"),
-    ops.RARE: lambda vectors, op: None,
+    **dict.fromkeys((ops.RARE, ops.MAY_REPEAT), lambda vectors, op: None),
 }
 
 

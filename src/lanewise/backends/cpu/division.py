@@ -60,7 +60,9 @@ def _by_float(vectors: Vectors, op: Op, seen: list[Interval]) -> str | None:
     """
     (a, b), ((low, high), (least, _)) = op.operands, seen
     is_small = max(-low, high) < _EXACT_IN_SINGLE
-    if op.type.bits != 32 or least < 0 or (isinstance(b, Const) and not is_small):
+    if op.type.bits != 32 or least < 0:
+        return None
+    if isinstance(b, Const) and (low >= 0 or not is_small):  # LLVM's multiplication is faster
         return None
     real = types.F32 if is_small else types.F64
     own, whole = (Arithmetic(vectors, op.type, varying) for varying in (False, True))

@@ -7,27 +7,23 @@ from typing import NamedTuple
 from lanewise.abi.cpu_target import Target
 from lanewise.abi.host_layout import Job
 from lanewise.analysis.flow import Flow
-from lanewise.analysis.interior import find_split, split_chunk
-from lanewise.analysis.uniformity import Uniformity, vector_seed
+from lanewise.analysis.interior import split_chunk
+from lanewise.analysis.uniformity import Seed, Uniformity, vector_seed
 from lanewise.backends.cpu.body import OUTER_ROUND, Body
-from lanewise.backends.cpu.chunk_loops import MultiStride, each_row, each_stretch, smin
+from lanewise.backends.cpu.chunk_loops import each_row
 from lanewise.backends.cpu.outlining import outline
 from lanewise.backends.cpu.reporting import ReportWriter
+from lanewise.backends.cpu.row_loops import RowLoops
 from lanewise.backends.cpu.storage import stack_probes
 from lanewise.backends.cpu.streaming import Traffic
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.spelling import scalar_type
 from lanewise.backends.llvm.writer import Writer
-from lanewise.ir import ops, types
-from lanewise.ir.nodes import Module, Op, Region, made_by, walk
-from lanewise.ir.remarks import collecting
-from lanewise.ir.schedule import Schedule
+from lanewise.ir import ops
+from lanewise.ir.nodes import Module, Op, made_by, walk
 
 # The placeholder for the entry's name, which is made from a hash of the text.
 ENTRY = "@lanewise_kernel"
-
-# A loop that only accumulates fits in one line of code, and takes a fifth longer across two.
-_LINE = 64
 
 
 class KernelText(NamedTuple):
@@ -39,7 +35,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     schedule = module.schedule
     writer, region, count = Writer(), module.kernel.body, schedule.lanes
     flow, chunk = Flow(region), split_chunk(region)
-    uniformity = Uniformity(region, vector_seed(module.rank, count), flow)
+    uniformity = Uniformity(region, _seed(module), flow)
     vectors = Vectors(writer, target, count, uniformity)
     vectors.storage.clears_all = schedule.clears_stack
     words = max((len(op.operands) for op in walk(region) if op.code is ops.PRINT), default=0)
@@ -68,7 +64,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
         if module.group:
             _each_group(kernel, body, shape, *ends)
         else:
-            rows = _RowLoops(kernel, body, shape, is_one_unit=schedule.in_order)
+            rows = RowLoops(kernel, body, shape, is_one_unit=schedule.in_order)
             rows.write(schedule, None if schedule.in_order else traffic.multi_stride(), *ends)
     vectors.mask = None
     body.emit(chunk.epilogue)
@@ -87,6 +83,14 @@ def write_kernel(module: Module, target: Target) -> KernelText:
     attributes = f"nounwind {width} {stack_probes(target.triple)}"
     writer.finish(ENTRY, f"void {ENTRY}({parameters}) {attributes}")
     return KernelText(outline(writer.text(), ENTRY, attributes), reporter.sites)
+
+
+def _seed(module: Module) -> Seed:
+    """All that a thread computes when it is `alone` is uniform, and so is scalar code."""
+    seed = vector_seed(module.rank, module.schedule.lanes)
+    branches = (op for op in module.find(ops.IF) if made_by(op.operands[0], ops.ALONE))
+    alone = {op for branch in branches for op in walk(branch.regions[0])}
+    return lambda op: 0 if op in alone else seed(op)
 
 
 def _claim_whole_launch(module: Module, writer: Writer, shape: list[str], done: str) -> None:
@@ -118,82 +122,3 @@ def _each_group(module: Module, body: Body, shape: list[str], begin: str, end: s
         body.position |= {(ops.GROUP_ID, axis): at for axis, at in enumerate([*outer, inner])}
         body.control.run_vector(None, module.kernel.body, None)
         body.reporter.poll(OUTER_ROUND)
-
-
-class _RowLoops:
-    """Runs a kernel without groups, a vector at a time along each row of the launch."""
-
-    def __init__(self, module: Module, body: Body, shape: list[str], *, is_one_unit: bool) -> None:
-        self.body, self.shape = body, shape
-        self.vectors, self.writer = body.vectors, body.vectors.writer
-        self.region, self.axis, self.count = module.kernel.body, module.rank - 1, body.vectors.count
-        self.column = self.writer.slot("i64")
-        self.align = _LINE if split_chunk(body.module.kernel.body).epilogue else 0
-        self.polls = is_one_unit or any(op.code is ops.LOOP for op in walk(self.region))
-
-    def write(self, schedule: Schedule, strides: MultiStride | None, begin: str, end: str) -> None:
-        """Write the loops, for units of work that are one vector in each row of a tile."""
-        writer, i64, (*units, width) = self.writer, self.writer.i64, self.shape
-        together, axis = schedule.tile_rows, schedule.tile_axis
-        if together > 1:
-            units[axis] = i64("udiv", i64("add", units[axis], together - 1), together)
-        if (block := schedule.block_rows) > 1:
-            units[-1] = i64("udiv", i64("add", units[-1], block - 1), block)
-        units.append(i64("udiv", i64("add", width, self.count - 1), self.count))
-        with (
-            each_stretch(writer, strides if together == 1 else None, begin, end) as stretch,
-            each_row(writer, units, *stretch) as (outer, first, last),
-        ):
-            start = i64("mul", first, self.count)
-            stop = smin(writer, i64("mul", last, self.count), width)
-            if together == 1:
-                self._row(outer, start, stop)
-                return
-            top = i64("mul", outer[axis], together)
-            bottom = smin(writer, i64("add", top, together), self.shape[axis])
-            with writer.count(start, stop, together) as left, writer.count(top, bottom) as row:
-                right = smin(writer, i64("add", left, together), stop)
-                self._row([*outer[:axis], row, *outer[axis + 1 :]], left, right)
-
-    def _row(self, outer: list[str], start: str, stop: str) -> None:
-        writer, i64, position = self.writer, self.writer.i64, self.body.position
-        position |= {(ops.INDEX, axis): index for axis, index in enumerate(outer)}
-        column = (ops.INDEX, self.axis)
-        self.body.reporter.indices = lambda lane: [*outer, i64("add", position[column], lane)]
-        writer.store("i64", start, self.column)
-        if (split := find_split(self.region)) is None:
-            with writer.loop() as done:
-                self._step(None, self.region, stop, done, is_whole=False)
-            return
-        test = made_by(split.operands[0], ops.INTERIOR)
-        assert test is not None
-        self.body.emit(self.region[: self.region.index(test)])
-        (low, high), (interior, general) = map(self.vectors.scalar, test.operands), split.regions
-        last = i64("sub", smin(writer, high, stop), self.count)
-        with writer.loop() as done:
-            is_inside = i64("icmp sge", writer.load("i64", self.column), low)
-            with writer.when(is_inside), writer.loop(self.align) as edge:
-                self._step(split, interior, last, edge, is_whole=True)
-            self.vectors.is_at_edge = True
-            with collecting(None):  # few threads run an edge
-                self._step(split, general, stop, done, is_whole=False)
-
-    def _step(self, split: Op | None, region: Region, end: str, done: str, is_whole: bool) -> None:
-        """Run one vector, or leave for `done`.
-
-        A whole vector may start at `end` at the latest. Any other has its lanes from `end` on off.
-        """
-        writer, vectors = self.writer, self.vectors
-        at = self.body.position[ops.INDEX, self.axis] = writer.load("i64", self.column)
-        writer.goto_unless(writer.i64("icmp sle" if is_whole else "icmp slt", at, end), done)
-        writer.store("i64", writer.i64("add nsw", at, self.count), self.column)
-        mask = None
-        if not is_whole and self.count > 1:
-            left = smin(writer, writer.i64("sub", end, at), str(self.count))
-            limit = vectors.splat("i32", writer.value(f"trunc i64 {left} to i32"))
-            numbers = vectors.sequence(types.I32, range(self.count))
-            flags = writer.value(f"icmp slt {vectors.wide('i32')} {numbers}, {limit}")
-            mask = vectors.masks.from_flags(flags)
-        self.body.control.run_vector(split, region, mask)
-        if self.polls:
-            self.body.reporter.poll(OUTER_ROUND)

@@ -3,7 +3,8 @@
 One thread of the launch takes the hold (see `launcher/exclusion.py`) and updates the arrays
 themselves. Each other updates copies, keeps them for as many chunks as it can claim, and then takes
 its turn at the hold to merge them. Where there is no hold to be had, it merges with atomics. Where
-copies would not pay, several threads all use atomics.
+copies would not pay, several threads all use atomics. But if one core alone would be faster than
+either, as with a light kernel on a large array, each thread just waits for the hold.
 """
 
 from collections.abc import Iterator
@@ -12,17 +13,23 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 from lanewise.abi.host_layout import Job
-from lanewise.backends.cpu.atomics import combine, update_atomically
+from lanewise.backends.cpu.atomics import update_atomically, update_plainly
 from lanewise.backends.cpu.elementwise import Arithmetic
 from lanewise.backends.cpu.reporting import ReportWriter
 from lanewise.backends.cpu.vectors import Vectors
-from lanewise.backends.llvm.spelling import scalar_type, suffix
+from lanewise.backends.llvm.spelling import scalar_type
+from lanewise.ir import ops
 from lanewise.ir.idioms import unsigned
-from lanewise.ir.nodes import Op, Value
+from lanewise.ir.nodes import Const, Op, Value
+from lanewise.ir.types import F64, I64
 from lanewise.passes.utils.overlaps import MAX_COPIED_BYTES
 
 # Filling and merging so many bytes of a copy takes as long as a locked instruction adds.
 _BYTES_AN_UPDATE = 8
+# The cycles of a locked update whose line may be on another core, and of each byte of a copy.
+_LOCKED, _COPIED = 24.0, 0.25
+# In arrays of more than so many bytes, an update waits so many cycles for memory.
+_CACHED_BYTES, _MISSED = 32 << 20, 20.0
 # Each copy has its own cache lines, and is whole vectors of so many elements.
 _LINE, _LANES = 64, 8
 # A vector's lanes that are off may lie so far beyond either end of an array.
@@ -47,7 +54,7 @@ class PrivateCopies:
     def begin(self, op: Op) -> None:
         """Take the hold or make the copies, and point the arrays' parameters at whichever it is."""
         writer, i64, scalar = self.writer, self.writer.i64, self.vectors.scalar
-        applies, updates, *described = op.operands
+        applies, updates, cycles, *described = op.operands
         total = str(_MARGIN)
         for number, kind in enumerate(op.attr.split()):
             base, low, high, identity = described[4 * number : 4 * number + 4]
@@ -68,6 +75,10 @@ class PrivateCopies:
         writer.at_entry(f"store i1 false, ptr {self._holds}")
         writer.at_entry(f"store ptr null, ptr {self._block}")
         self.is_used, self.reporter.after_callback = True, self._renew
+        if self.arrays and not isinstance(cycles, Const):
+            is_faster = self._is_one_faster(scalar(cycles), scalar(updates), total, threads, pays)
+            with writer.when(self._logic("and", scalar(applies), is_faster)):
+                self._hold(waits=True)
         with writer.when(self._logic("or", self._is_alone, pays)):
             self._hold(waits=False)
         if self.arrays:
@@ -80,6 +91,21 @@ class PrivateCopies:
             )
             chosen = f"select i1 {self._is_copied}, ptr {copy}, ptr {scalar(array.base)}"
             self.vectors.names[array.base] = writer.value(chosen)
+
+    def _is_one_faster(self, cycles: str, updates: str, size: str, threads: str, pays: str) -> str:
+        """Test whether what sharing the work saves is less than what copies or locks add."""
+        real, whole = (Arithmetic(self.vectors, type_, False) for type_ in (F64, I64))
+        work, count, copied, cores = (
+            whole.convert(number, F64) for number in (cycles, updates, size, threads)
+        )
+        copies = real.binary("mul", real.binary("mul", copied, cores), real.constant(_COPIED))
+        locks = real.binary("div", real.binary("mul", count, real.constant(_LOCKED)), cores)
+        misses = real.binary("mul", count, real.constant(_MISSED))
+        is_large = whole.compare(ops.LT, whole.constant(_CACHED_BYTES), size)
+        work = real.select(is_large, real.binary("add", work, misses), work)
+        saved = real.binary("sub", work, real.binary("div", work, cores))
+        is_less = real.compare(ops.LT, saved, real.select(pays, copies, locks))
+        return self._logic("and", is_less, self.writer.negate(self._is_alone))
 
     def _share(self, updates: Value, threads: str) -> str:
         return self.writer.i64("udiv", self.vectors.scalar(updates), threads)
@@ -171,18 +197,37 @@ class PrivateCopies:
             now, was = (
                 wide.cast("bitcast", x, bits) for x in (totals, vectors.vector(array.identity))
             )
-            changed = (vectors.wide("i1"), writer.value(f"icmp ne {bits.text} {now}, {was}"))
-            vectors.mask, merged = vectors.masks.from_flags(changed[1]), writer.fresh("merged")
+            changed = bits.compare(ops.NE, now, was)
+            vectors.mask, merged = vectors.masks.from_flags(changed), writer.fresh("merged")
             writer.goto_unless(vectors.masks.any(vectors.mask), merged)
             with writer.when(self._is_holder()):
-                at, overload = ("ptr align 1", target), f"{suffix(wide.text)}.p0"
-                spare = (wide.text, "zeroinitializer")
-                old = writer.call(wide.text, f"@llvm.masked.load.{overload}", at, changed, spare)
-                new = (wide.text, combine(wide, array.kind, old, totals))
-                writer.call("void", f"@llvm.masked.store.{overload}", new, at, changed)
+                self._merge_plainly(array, source, target, totals, changed)
                 writer.goto(merged)
             with vectors.each_lane() as (lane,):
                 total = writer.load(element, writer.offset(source, lane, element))
                 own = Arithmetic(vectors, wide.type, False)
                 update_atomically(own, array.kind, writer.offset(target, lane, element), total)
             writer.enter(merged)
+
+    def _merge_plainly(
+        self, array: _Array, source: str, target: str, totals: str, changed: str
+    ) -> None:
+        """An element that has not changed is merged into its own copy, which takes no branch.
+
+        Some processors take tens of cycles over a masked store.
+        """
+        writer, wide, after = self.writer, self._wide(array), self.writer.fresh("after")
+        vectors, own = wide.vectors, Arithmetic(wide.vectors, wide.type, False)
+        with writer.when(vectors.masks.all(vectors.masks.from_flags(changed))):
+            update_plainly(wide, array.kind, target, totals)
+            writer.goto(after)
+        identity = Arithmetic(vectors, unsigned(own.type), False)
+        was = own.cast("bitcast", vectors.scalar(array.identity), identity)
+        for lane in range(_LANES):
+            total = writer.load(own.text, writer.offset(source, lane, own.text))
+            differs = identity.compare(ops.NE, own.cast("bitcast", total, identity), was)
+            at = writer.value(
+                f"select i1 {differs}, ptr {target}, ptr {source}, !unpredictable !{{}}"
+            )
+            update_plainly(own, array.kind, writer.offset(at, lane, own.text), total)
+        writer.enter(after)

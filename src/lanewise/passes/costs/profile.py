@@ -140,6 +140,7 @@ class _Profiler:
         self.axis, self.is_masked, self.flow = axis, region is body, Flow(body)
         self.uniformity = Uniformity(body, vector_seed(axis + 1, MAX_FIELDS), self.flow)
         self.work = VectorWork(module, region, self.uniformity, self.flow, machine)
+        self.has_tiles = module.rank > 1
         self.recurrent: set[Op] = set()  # the accesses by which a round hands on to the next
 
     def nest(self, loop: Op | None, region: Region, chance: Chance) -> Nest:
@@ -232,8 +233,9 @@ class _Profiler:
         if op.code in (ops.LOAD, ops.STORE, ops.ATOMIC) and self.opens_row(state, op.operands[0]):
             stride = self.uniformity.stride(op.operands[0])
             apart = CACHE_LINE if stride is None else min(abs(stride), CACHE_LINE)
+            if self.has_tiles and not nest.op and vector in (*_GATHERS, Work.SCATTER):
+                apart, nest.walks = 0, nest.walks + 1  # a vector prefetches the next tile
             nest.items.append((Item(Work.MISS, Work.MISS, 8 * apart, chance), op))
-            nest.walks += not nest.op and vector in _GATHERS  # as a transpose's tiles do
         if op.code in (ops.LOAD, ops.STORE) and op.operands[0].type is types.GLOBAL:
             if not self.uniformity.is_uniform(op.operands[0]):
                 nest.streamed += access_size(op) * chance.shared * chance.own

@@ -10,6 +10,7 @@ of the chunks that a core claims for a `privatise`. A failed check skips that me
 arrays are left to a `privatise`.
 """
 
+import math
 from collections import defaultdict
 from itertools import combinations, product
 from typing import NamedTuple
@@ -68,15 +69,23 @@ def _privatise(module: Module, builder: Builder, copied: list[_Copied]) -> None:
     for op in updates:
         remark(Kind.PRIVATE_COPY, op.location)
     each = len(updates) if module.group else _count(module.kernel.body, updates)
-    count: Value = i64(min(each, _MOST_UPDATES))
+    threads: Value = i64(1)
     for axis in range(module.rank):
-        count = builder.emit(ops.MUL, count, builder.emit(ops.GRID_SIZE, attr=axis))
+        threads = builder.emit(ops.MUL, threads, builder.emit(ops.GRID_SIZE, attr=axis))
+    count = builder.emit(ops.MUL, threads, i64(min(each, _MOST_UPDATES)))
+    cycles = builder.emit(ops.MUL, threads, i64(own)) if (own := _cycles(module)) else i64(0)
     applies = builder.all_of(item.applies for item in copied) if copied else FALSE
     described = [
         part for a, (first, *_), _ in copied for part in (a.base, a.low, a.high, _identity(first))
     ]
     kinds = " ".join(item.updates[0].attr for item in copied)
-    builder.emit(ops.PRIVATISE, applies, count, *described, attr=kinds)
+    builder.emit(ops.PRIVATISE, applies, count, cycles, *described, attr=kinds)
+
+
+def _cycles(module: Module) -> int:
+    """The estimate of a thread's time. It is 0 if a loop's length is unknown, as a wait's is."""
+    pricing, lanes = module.pricing, module.schedule.lanes
+    return math.ceil(dict(pricing.cycles).get(lanes, 0) / lanes) if pricing.is_bounded else 0
 
 
 def _count(region: Region, updates: set[Op]) -> int:

@@ -43,6 +43,14 @@ def are_apart(builder: Builder, a: Span, b: Span) -> Value:
     return emit(ops.OR, before, emit(ops.LE, emit(ops.ADD, gap, b.high), a.low))
 
 
+def are_disjoint(builder: Builder, module: Module) -> Value:
+    """Test that no array which the kernel writes overlaps another."""
+    written = written_inputs(module)
+    arrays = [(span_of(builder, one), written[one.number]) for one in module.arrays().values()]
+    pairs = [(a, b) for (a, first), (b, second) in combinations(arrays, 2) if first or second]
+    return builder.all_of(are_apart(builder, a, b) for a, b in pairs)
+
+
 def assuming_disjoint(
     module: Module,
     also: Callable[[Builder], Value] = lambda _: TRUE,
@@ -53,12 +61,10 @@ def assuming_disjoint(
     It is also empty unless a further condition holds, for which `also` writes the test.
     """
     remark(Kind.DISJOINT)
-    versions, written = Versions.of(module), written_inputs(module)
+    versions = Versions.of(module)
     *prologue, test = versions.prologue
     builder, (low, high) = Builder(prologue), test.operands
-    arrays = [(span_of(builder, one), written[one.number]) for one in module.arrays().values()]
-    pairs = [(a, b) for (a, first), (b, second) in combinations(arrays, 2) if first or second]
-    holds = builder.all_of([also(builder), *(are_apart(builder, a, b) for a, b in pairs)])
+    holds = builder.all_of([are_disjoint(builder, module), also(builder)])
     is_inside = builder.emit(ops.INTERIOR, low, builder.emit(ops.SELECT, holds, high, i64(0)))
     module = versions._replace(prologue=prologue, condition=is_inside).joined(module)
     return (rewriter or Rewriter()).run(module).with_schedule(disjoint=True)
