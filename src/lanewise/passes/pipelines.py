@@ -1,6 +1,7 @@
 """The order of the passes."""
 
 from lanewise.passes import parts
+from lanewise.passes.common.close_bit_loops import close_bit_loops
 from lanewise.passes.common.copy_carried_arrays import copy_carried_arrays
 from lanewise.passes.common.eliminate_dead_code import eliminate_dead_code
 from lanewise.passes.common.fold_ranges import fold_ranges
@@ -95,6 +96,7 @@ OPTIMISE: Pipeline = (
     Then(promote_arrays, _FOLD),
     sink_sum_checks,
     Then(lower_fits, [eliminate_dead_code]),  # once the passes above have removed all that they can
+    Then(close_bit_loops, [eliminate_dead_code]),  # whose counts then have no check
     hoist_checks,
     zero_local_arrays,
     place_arrays,  # last, when most sizes are known and dead arrays are gone

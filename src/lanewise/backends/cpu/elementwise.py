@@ -4,6 +4,7 @@ from typing import Self
 
 from lanewise.backends.cpu.vectors import Vectors
 from lanewise.backends.llvm.instructions import RULES, Instructions
+from lanewise.backends.llvm.writer import RARELY
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import Const, Op, Value
 from lanewise.ir.types import Type
@@ -47,15 +48,19 @@ class Arithmetic(Instructions):
         return real.cast(f"fpto{self.sign}i", whole, self)
 
     def modulo(self, a: str, b: str, known: bool) -> str:
-        """One lane has an instruction for the remainder, which is 0 for a divisor set aside."""
+        """One lane has an instruction for the remainder, which a positive divisor can use."""
         if self.varying or known or self.sign == "u":
             return super().modulo(a, b, known)
-        zero, one = self.constant(0), self.constant(1)
-        special = self.compare(ops.WITHIN, self.binary("add", b, one), self.constant(2))
-        rest = self.binary("srem", a, self.select(special, one, b))
-        opposite = self.compare(ops.LT, self.binary("xor", rest, b), zero)
-        down = self.of(types.BOOL).binary("and", self.compare(ops.NE, rest, zero), opposite)
-        return self.binary("add", rest, self.select(down, b, zero))
+        writer, zero = self.writer, self.constant(0)
+        result, after = writer.slot(self.text), writer.fresh("after")
+        with writer.when(self.compare(ops.LE, b, zero), RARELY):
+            writer.store(self.text, super().modulo(a, b, known), result)
+            writer.goto(after)
+        rest = self.binary("srem", a, b)
+        sign = self.binary("ashr", rest, self.constant(self.type.bits - 1))
+        writer.store(self.text, self.binary("add", rest, self.binary("and", sign, b)), result)
+        writer.enter(after)
+        return writer.load(self.text, result)
 
     def high_product(self, a: str, b: str) -> str:
         if self.type.bits == 64 and self.varying:

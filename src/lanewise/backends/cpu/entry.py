@@ -58,7 +58,7 @@ def write_kernel(module: Module, target: Target) -> KernelText:
         _claim_whole_launch(module, writer, shape, reporter.done)
     kernel = module.with_body(chunk.body)
     traffic = Traffic(kernel, body, reduce(partial(writer.i64, "mul"), shape))
-    traffic.mark_streaming_stores()
+    traffic.mark_streaming_stores(shape[-1])
     body.emit(chunk.prologue)
     with body.copies.each_chunk(claims=not schedule.in_order) as ends:
         if module.group:

@@ -4,6 +4,10 @@ A light kernel then stores its write-only outputs around the caches, and works o
 its range by turns, since a core fetches ahead only so far in each stream.
 """
 
+from collections.abc import Iterator
+from itertools import combinations
+
+from lanewise.analysis.flow import outward_jumps
 from lanewise.analysis.interior import usual_path
 from lanewise.analysis.points_to import accesses
 from lanewise.backends.cpu.body import Body
@@ -14,6 +18,8 @@ from lanewise.ir.nodes import Module, Op, Region, Value, walk
 # A launch that moves this many bytes has flushed the last-level cache of most CPUs by its end, so
 # reading an output's lines in before overwriting them only wastes bandwidth.
 LARGE_LAUNCH = 48 << 20
+# A row's ends take ordinary stores, and a line with both kinds is slow. So it needs these bytes.
+_LONG_ROW = 4096
 # A core fetches ahead only so far in each stream, and needs about this many to use its bandwidth.
 _STREAMS = 4
 # Longer stretches than this, in bytes of one stream, lose most of the gain.
@@ -55,9 +61,13 @@ class Traffic:
         pointer = access.operands[0]
         return self.uniformity.stride(pointer) if pointer.type is types.GLOBAL else None
 
-    def mark_streaming_stores(self) -> None:
-        """Mark the stores that ask to stream, and those that fill a large write-only array."""
+    def mark_streaming_stores(self, width: str) -> None:
+        """Mark the stores that ask to stream, and those that fill a large write-only array.
+
+        `width` is the number of threads in a row of the launch.
+        """
         body, points_to, read = self.body, self.points_to, set[Value]()
+        writer = body.vectors.writer
         for op in accesses(self.module):
             if op.code is not ops.STORE:
                 read |= points_to.of(op.operands[0])
@@ -66,12 +76,36 @@ class Traffic:
         # Arm's cores find such streams by themselves. A slow kernel leaves lines half written.
         if not body.vectors.target.is_x86 or not self.is_light:
             return
+        read |= self._revisited()
         for op in _once_a_thread(self.module.kernel.body):
             pointer, value = op.operands
             whole_lines = body.vectors.count * value.type.size >= 32
             is_output = pointer.type is types.GLOBAL and read.isdisjoint(points_to.of(pointer))
             if is_output and whole_lines:
-                body.streams.setdefault(op, self.large)
+                is_long = writer.i64("icmp sge", width, _LONG_ROW // value.type.size)
+                body.streams.setdefault(op, writer.value(f"and i1 {self.large}, {is_long}"))
+
+    def _revisited(self) -> set[Value]:
+        """The arrays that most threads may not store to exactly once.
+
+        Their lines would take both kinds of store, which is many times slower than either.
+        """
+        stores = [op for op in self.usual if op.code is ops.STORE]
+        sure = {*self._by_every_lane(usual_path(self.module.kernel.body))}
+        bad = [op for op in stores if op not in sure]
+        bad += (a for a, b in combinations(stores, 2) if self.body.addresses.distance(a, b) == 0)
+        return {base for op in bad for base in self.points_to.of(op.operands[0])}
+
+    def _by_every_lane(self, region: Region) -> Iterator[Op]:
+        """The operations outside loops that all of a vector's lanes run, or none."""
+        for op in region:
+            yield op
+            if op.regions and op.code is not ops.LOOP and not self.uniformity.divergent_branch(op):
+                for arm in op.regions:
+                    yield from self._by_every_lane(arm)
+            leaving = outward_jumps([op]) if op.regions else []
+            if any((jump.attr, jump.code) in self.uniformity.reconvergence for jump in leaving):
+                return
 
     def multi_stride(self) -> MultiStride | None:
         """Plan multi-striding, if the kernel is light and reads few streams."""
