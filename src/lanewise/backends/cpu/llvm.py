@@ -87,6 +87,8 @@ def _optimise(text: str, target: Target, effort: Effort) -> Any:
     module = binding.parse_assembly(_without_stubs(text, target), binding.create_context())
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     module.verify()
+    if not effort.level:
+        return module
     options = binding.create_pipeline_tuning_options(effort.level)
     options.loop_vectorization = options.loop_interleaving = effort.vectorises_loops
     options.slp_vectorization = False
