@@ -20,6 +20,8 @@ _PARTIAL = 1.3
 _LEAST_SHARE, _LEAST_CYCLES = 0.2, 20_000
 # Which schedules are worth timing, by their prices over the best. Divergence depends on the data.
 _CLOSE, _CLOSE_IF_DIVERGENT, _MOST_RIVALS = 1.15, 3.0, 3
+# One lane is timed at a higher price, since the model knows little of how memory limits vectors.
+_CLOSE_IF_ALONE = 2.0
 
 
 class Pricing(NamedTuple):
@@ -86,9 +88,10 @@ class Pricing(NamedTuple):
             return []
         width, rows = self._classes(shape)
         times = self.times(_SIZES[width], _SIZES[rows], cores)
-        limit = times.pop(self.chosen) * (_CLOSE_IF_DIVERGENT if self.is_divergent else _CLOSE)
+        own = times.pop(self.chosen)
+        limit = own * (_CLOSE_IF_DIVERGENT if self.is_divergent else _CLOSE)
         close = sorted((n for n in times if times[n] <= limit), key=times.__getitem__)
-        alone = [1] * (self.is_divergent and self.chosen > 1)  # however good vectors look
+        alone = [1] * (1 in times and (self.is_divergent or times[1] <= own * _CLOSE_IF_ALONE))
         return [*dict.fromkeys([*alone, *close])][:_MOST_RIVALS]
 
 

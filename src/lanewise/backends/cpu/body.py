@@ -64,7 +64,7 @@ class Body:
         self.addresses = Addresses(region, flow, disjoint=module.schedule.disjoint)
         self.control = control = Control(vectors, region, self.emit, reporter.done)
         self.position: prefetches.Position = {(ops.LANE, vectors.count): "0"}  # the entry adds more
-        self.streams: dict[Value, str] = {}  # the stores that may bypass the caches, and when
+        self.streams: dict[Op, str] = {}  # the stores that may bypass the caches, and when
         self._lookups: dict[Op, Lookup] = {}
         self._sequential = prefetches.find_sequential_loads(module, uniformity)
         self._columns = prefetches.find_column_accesses(module, self.addresses)

@@ -70,8 +70,10 @@ class ReportWriter:
     def _quickly_no_overflow(self, op: Op) -> str | None:
         """For an overflow check `usual or exact`, a test that every lane passes the first."""
         vectors, either = self.vectors, made_by(op.operands[0], ops.OR)
-        if not either or not is_overflow_check(op) or vectors.uniformity.is_uniform(either):
+        if not either or not is_overflow_check(op):
             return None
+        if vectors.uniformity.is_uniform(either):  # LLVM might branch on the second first
+            return vectors.scalar(either.operands[0])
         return self.writer.negate(vectors.masks.any(vectors.masks.failing(either.operands[0])))
 
     def _quickly_within(self, condition: Value) -> str | None:

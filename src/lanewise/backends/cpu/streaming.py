@@ -117,4 +117,14 @@ class Traffic:
             return None
         vector_bytes = self.body.vectors.count * max(self.moved.values())
         parts = -(-_STREAMS // len(streams))
-        return MultiStride(parts, max(_STRETCH_BYTES // vector_bytes, 2), self.large)
+        return MultiStride(parts, max(_STRETCH_BYTES // vector_bytes, 2), self._may_stride())
+
+    def _may_stride(self) -> str:
+        """A stretch must not end within a line that streams, which would be written out twice."""
+        vectors, test = self.body.vectors, self.large
+        streamed = {base for op in self.body.streams for base in self.points_to.of(op.operands[0])}
+        for base in (param for param in self.module.kernel.params if param in streamed):
+            address = vectors.writer.value(f"ptrtoint ptr {vectors.scalar(base)} to i64")
+            is_aligned = vectors.writer.i64("icmp eq", vectors.writer.i64("and", address, 63), 0)
+            test = vectors.writer.value(f"and i1 {test}, {is_aligned}")
+        return test
