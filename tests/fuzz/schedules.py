@@ -1,4 +1,4 @@
-"""The schedules under which a random kernel runs on the CPU: one by chance, or every one."""
+"""The schedules under which a random kernel runs on the CPU: one by chance, or all that are priced."""
 
 import os
 import random
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from lanewise.abi.schedules import LANE_COUNTS
+from lanewise.passes.costs.choice import PRICED
 from lanewise.passes.cpu import order_axes
 
 EVERY = "LANEWISE_FUZZ_SCHEDULES"  # in the environment, which the workers inherit
@@ -29,5 +30,5 @@ def to_try(program, device):
     rng = random.Random(repr((program.shape, program.inputs)))
     axes = [None, *range(len(program.shape) - 1)]
     if os.environ.get(EVERY):  # a variant is cached by its lanes, so each has one axis
-        return [Schedule(), *(Schedule(lanes, rng.choice(axes)) for lanes in LANE_COUNTS)]
+        return [Schedule(), *(Schedule(lanes, rng.choice(axes)) for lanes in PRICED)]
     return [Schedule(rng.choice([None, None, 8, 16, *LANE_COUNTS]), rng.choice(axes))]

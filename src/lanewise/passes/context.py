@@ -1,7 +1,7 @@
 """What a pass may know besides the module."""
 
 from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lanewise.abi.targets import GpuTarget
@@ -32,11 +32,12 @@ class Machine(NamedTuple):
     has_masks: bool = False
 
 
-class Abilities(NamedTuple):
+@dataclass(frozen=True)
+class Abilities:
     """What a GPU back end can write for its target. Passes lower the rest."""
 
     # By math mode, the `math` operations that it takes, as (name, type).
-    functions: Mapping[str, frozenset[tuple[str, Type]]] = MappingProxyType({})
+    functions: Mapping[str, frozenset[tuple[str, Type]]] = field(default_factory=dict)
     # Its `warp_reduce` and `warp_scan` operations, as (opcode, combiner, type).
     collectives: frozenset[tuple[Opcode, str, Type]] = frozenset()
     votes: bool = False  # whether it has `barrier_any`

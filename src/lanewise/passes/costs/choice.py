@@ -16,7 +16,7 @@ from lanewise.passes.costs.tables import Work
 from lanewise.passes.utils.local_arrays import MAX_THREAD_BYTES
 
 # Two lanes gain too little over one to be worth a variant.
-_PRICED = tuple(lanes for lanes in LANE_COUNTS if lanes != 2)
+PRICED = tuple(lanes for lanes in LANE_COUNTS if lanes != 2)
 # `explain()` names so many lines, if each takes this share of the time.
 _COSTLIEST, _NOTABLE = 3, 0.1
 
@@ -30,7 +30,7 @@ def cheapest(module: Module, context: Context) -> Module:
     nest, most = profile(module, module.rank - 1, context.machine), most_lanes(module)
     if module.find(ops.SLOT):  # more would multiply the memory that its arrays take
         most = min(most, context.machine.vector_bits // 32)
-    pricers = {lanes: Pricer(context.machine, lanes) for lanes in _PRICED if lanes <= most}
+    pricers = {lanes: Pricer(context.machine, lanes) for lanes in PRICED if lanes <= most}
     pricing = Pricing(
         module.schedule.axes[module.rank - 1] if module.schedule.axes else module.rank - 1,
         tuple((lanes, round(pricer.total(nest), 2)) for lanes, pricer in pricers.items()),
