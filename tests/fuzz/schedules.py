@@ -1,4 +1,4 @@
-"""The schedules under which a random kernel runs on the CPU: one by chance, or all that are priced."""
+"""The schedules under which a random kernel runs on the CPU: one by chance, or each priced one."""
 
 import os
 import random
