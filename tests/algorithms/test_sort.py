@@ -144,6 +144,7 @@ def test_bare_keys_end_with_the_same_bits_whichever_sort_they_take(dtype, descen
         keys[::14] = odd
         expected = keys.copy()
         check(expected[::2], descending)
+        assert numpy_sort.attempt(keys[::2].copy(), descending) == (repr(odd) == "0")
         sort(keys[::2], descending=descending)
         assert keys.tobytes() == expected.tobytes()
 

@@ -75,6 +75,21 @@ def test_cores_that_take_turns_at_a_large_array_lose_no_update(launches, threads
     assert not POOL[Pool.HOLDER]
 
 
+@pytest.mark.parametrize("lanes", [None, 1])
+def test_a_light_scatter_takes_turns_if_it_is_priced(lanes, threads):
+    threads(2)
+    keys, counts, kernel = np.arange(MANY), np.zeros(3 * MANY, int), count.options(lanes=lanes)
+    was_held = False
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(20 if lanes else 2000):
+            launch = pool.submit(kernel[MANY], keys, counts)
+            while not launch.done():
+                was_held |= bool(POOL[Pool.HOLDER])
+            if was_held:
+                break
+    assert was_held == (lanes is None)
+
+
 def test_only_a_kernel_whose_loops_must_end_may_take_turns():
     @lw.kernel
     def repeat(keys, counts):

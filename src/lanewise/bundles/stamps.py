@@ -18,7 +18,7 @@ from lanewise.support.digests import digest
 
 # The stamps follow the tables by themselves. Raise one of these when a meaning changes and no
 # number does: "cpu" and "gpu" for kernels, and "launcher" for what only plans and the pool see.
-REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 2}
+REVISIONS = {"cpu": 1, "gpu": 1, "launcher": 3}
 # Earlier stamps, and the one that their code suits, since that has only added what it does not use.
 # In version 1, the stamp of a CPU kernel covers the launcher too.
 _CPU, _GPU = "d1d6ddca12489b4f9994dc2422471f11", "696eca6bb7b953608bf9c8dc22b4b840"

@@ -120,7 +120,7 @@ class Traffic:
         return MultiStride(parts, max(_STRETCH_BYTES // vector_bytes, 2), self._may_stride())
 
     def _may_stride(self) -> str:
-        """A stretch must not end within a line that streams, which would be written out twice."""
+        """Only if the outputs that stream are aligned, or each stretch would end within a line."""
         vectors, test = self.body.vectors, self.large
         streamed = {base for op in self.body.streams for base in self.points_to.of(op.operands[0])}
         for base in (param for param in self.module.kernel.params if param in streamed):
