@@ -78,7 +78,9 @@ def _run(program, device, folder, lanes, expected, raised):
 
 
 def _as_if_large():
-    return mock.patch.multiple(streaming, LARGE_LAUNCH=0, _STRETCH_BYTES=0, _LONG_ROW=0)
+    return mock.patch.multiple(
+        streaming, LARGE_LAUNCH=0, _STRETCH_BYTES=0, _EVEN_ROW=0, _LONG_ROW=0
+    )
 
 
 def _compare(actual, expected, kind):

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from lanewise.analysis.flow import outward_jumps
 from lanewise.analysis.interior import usual_path
-from lanewise.analysis.points_to import accesses
+from lanewise.analysis.points_to import access_size, accesses
 from lanewise.backends.cpu.body import Body
 from lanewise.backends.cpu.chunk_loops import MultiStride
 from lanewise.ir import ops, types
@@ -18,8 +18,10 @@ from lanewise.ir.nodes import Module, Op, Region, Value, walk
 # A launch that moves this many bytes has flushed the last-level cache of most CPUs by its end, so
 # reading an output's lines in before overwriting them only wastes bandwidth.
 LARGE_LAUNCH = 48 << 20
-# A row's ends take ordinary stores, and a line with both kinds is slow. So it needs these bytes.
-_LONG_ROW = 4096
+# A row's ends may take ordinary stores, and a line with both kinds is slow. So a row must have so
+# many bytes: if each begins at the same place in a line, and if not.
+_EVEN_ROW, _LONG_ROW = 256, 4096
+_LINE = 64
 # A core fetches ahead only so far in each stream, and needs about this many to use its bandwidth.
 _STREAMS = 4
 # Longer stretches than this, in bytes of one stream, lose most of the gain.
@@ -82,8 +84,21 @@ class Traffic:
             whole_lines = body.vectors.count * value.type.size >= 32
             is_output = pointer.type is types.GLOBAL and read.isdisjoint(points_to.of(pointer))
             if is_output and whole_lines:
-                is_long = writer.i64("icmp sge", width, _LONG_ROW // value.type.size)
+                is_long = self._is_long(op, width)
                 body.streams.setdefault(op, writer.value(f"and i1 {self.large}, {is_long}"))
+
+    def _is_long(self, store: Op, width: str) -> str:
+        vectors, size = self.body.vectors, access_size(store)
+        writer, i64, arrays = vectors.writer, vectors.writer.i64, self.module.arrays()
+        row = spread = i64("mul", width, size)
+        bases = self.points_to.of(store.operands[0])
+        strides = (s for base, array in arrays.items() if base in bases for s in array.strides)
+        for stride in map(vectors.scalar, strides):
+            is_item = i64("icmp eq", stride, size)
+            spread = i64("or", spread, writer.value(f"select i1 {is_item}, i64 0, i64 {stride}"))
+        is_even = i64("icmp eq", i64("and", spread, _LINE - 1), 0)
+        least = writer.value(f"select i1 {is_even}, i64 {_EVEN_ROW}, i64 {_LONG_ROW}")
+        return i64("icmp sge", row, least)
 
     def _revisited(self) -> set[Value]:
         """The arrays that most threads may not store to exactly once.
@@ -125,6 +140,8 @@ class Traffic:
         streamed = {base for op in self.body.streams for base in self.points_to.of(op.operands[0])}
         for base in (param for param in self.module.kernel.params if param in streamed):
             address = vectors.writer.value(f"ptrtoint ptr {vectors.scalar(base)} to i64")
-            is_aligned = vectors.writer.i64("icmp eq", vectors.writer.i64("and", address, 63), 0)
-            test = vectors.writer.value(f"and i1 {test}, {is_aligned}")
+            misfit = vectors.writer.i64("and", address, _LINE - 1)
+            test = vectors.writer.value(
+                f"and i1 {test}, {vectors.writer.i64('icmp eq', misfit, 0)}"
+            )
         return test
