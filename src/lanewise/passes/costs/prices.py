@@ -31,7 +31,7 @@ _WAYS = 8
 # What twice or half a register's worth of lanes must gain. Four times must gain four times that.
 _UNUSUAL = 0.03
 # What vectors must gain, and if a loop diverges: one lane is sure to keep up with a plain loop.
-_DOUBT = 1.1, 1.4
+_DOUBT = 1.1, 1.55
 # The registers that a loop needs for constants, on top of its values.
 _TEMPORARIES = 3
 
